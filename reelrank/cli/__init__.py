@@ -1,0 +1,1 @@
+"""Thin commands that read settings and wire the parts."""

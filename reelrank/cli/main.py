@@ -1,0 +1,50 @@
+"""The `reelrank` command."""
+
+import logging
+import signal
+import sys
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+import click
+
+from reelrank import __version__
+from reelrank.domain.errors import ReelrankError
+
+# Each is the function of that name in the module of that name. Importing on demand keeps Spark out of the rest.
+COMMANDS = ("demo", "prep", "ingest", "batch", "replay", "stream", "serve", "audit", "sql")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return getattr(import_module(f"reelrank.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except BrokenPipeError:
+            raise  # click ends quietly, as `| head` expects
+        except (ReelrankError, OSError) as error:
+            raise click.ClickException(str(error)) from None
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.option("--home", type=click.Path(file_okay=False, path_type=Path), help="Folder for all local state.")
+@click.version_option(__version__, prog_name="reelrank")
+@click.pass_context
+def cli(context: click.Context, home: Path | None) -> None:
+    """Exact, live movie ratings and rankings."""
+    context.obj = home
+
+
+def main() -> None:
+    progress = logging.getLogger("reelrank")
+    progress.addHandler(logging.StreamHandler())
+    progress.setLevel(logging.INFO)
+    progress.propagate = False
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that cleanup runs
+    cli(prog_name="reelrank")

@@ -1,0 +1,1 @@
+"""Access to SQL databases."""

@@ -1,0 +1,51 @@
+"""Failures that a user can act on. Anything else is a bug and keeps its traceback."""
+
+from enum import StrEnum
+
+
+class ReelrankError(Exception):
+    """Its message gives the cause and the remedy, in a line or two."""
+
+
+class Unavailable(ReelrankError):
+    """A part (`log`, `store`) cannot be reached just now. Trying again later may work."""
+
+    def __init__(self, part: str, message: str) -> None:
+        super().__init__(part, message)
+        self.part = part
+        self.message = message
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class InvalidValue(ReelrankError):
+    """One named field of a request or an event is at fault."""
+
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(field, problem)
+        self.field = field
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.field} {self.problem}"
+
+
+class Reason(StrEnum):
+    """Why a row of a file or of the log was quarantined. These values are stored."""
+
+    MALFORMED = "malformed"
+    BAD_USER_ID = "bad_user_id"
+    BAD_MOVIE_ID = "bad_movie_id"
+    BAD_RATING = "bad_rating"
+    OFF_SCALE = "rating_off_scale"
+    BAD_TIME = "bad_time"
+    FUTURE_TIME = "time_in_future"
+    UNKNOWN_VERSION = "unknown_version"
+
+
+class InvalidEvent(InvalidValue):
+    def __init__(self, reason: Reason, field: str, problem: str) -> None:
+        super().__init__(field, problem)
+        self.args = (reason, field, problem)
+        self.reason = reason

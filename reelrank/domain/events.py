@@ -1,0 +1,132 @@
+"""Live events and their JSON, as docs/events.md specifies it."""
+
+import threading
+from enum import StrEnum
+
+import msgspec
+
+from reelrank.domain.errors import InvalidEvent, Reason
+from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id, clean_user_id, is_id
+from reelrank.domain.scale import Scale
+from reelrank.domain.times import DAY_MS, now_ms
+
+EVENT_VERSION = 1
+MAX_EVENT_BYTES = 16_384
+
+
+class EventType(StrEnum):
+    RATING = "rating"
+    WITHDRAWAL = "withdrawal"
+    WATCH = "watch"
+
+
+class Event(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
+    """Always valid: `checked_event` and `decode_event` are the ways to make one from outside data."""
+
+    v: int
+    type: EventType
+    user_id: str
+    movie_id: str
+    time_ms: int
+    received_ms: int
+    rating: float | None = None
+    kind: str | None = None
+    show: str | None = None
+
+
+class _Incoming(msgspec.Struct, gc=False):
+    """What another program may write: numeric ids, and no times."""
+
+    type: EventType
+    user_id: str | int
+    movie_id: str | int
+    v: int = EVENT_VERSION
+    time_ms: int | None = None
+    received_ms: int | None = None
+    rating: float | None = None
+    kind: str | None = None
+    show: str | None = None
+
+
+_decode_incoming = msgspec.json.Decoder(_Incoming).decode
+encode_event = msgspec.json.Encoder().encode
+
+
+def checked_event(
+    event_type: EventType,
+    user_id: str | int,
+    movie_id: str | int,
+    *,
+    scale: Scale,
+    received_ms: int,
+    rating: float | None = None,
+    time_ms: int | None = None,
+    kind: str | None = None,
+    show: str | None = None,
+) -> Event:
+    """Raises `InvalidEvent`, which names the field."""
+    user_id, movie_id = clean_user_id(user_id), clean_movie_id(movie_id)
+    if event_type is not EventType.RATING:
+        rating = None
+    elif rating is None:
+        raise InvalidEvent(Reason.BAD_RATING, "rating", "is required")
+    else:
+        scale.steps(rating)
+    if time_ms is None:
+        time_ms = received_ms
+    elif time_ms < 0:
+        raise InvalidEvent(Reason.BAD_TIME, "timestamp", "is before 1970")
+    elif time_ms > received_ms + DAY_MS:
+        raise InvalidEvent(Reason.FUTURE_TIME, "timestamp", "is more than a day ahead")
+    if (kind and not is_id(kind)) or (show and not is_id(show)):
+        raise InvalidEvent(Reason.MALFORMED, "kind and show", f"must be plain text of up to {MAX_ID_LENGTH} characters")
+    # A time left in the future would beat the user's next vote.
+    time_ms = min(time_ms, received_ms)
+    return Event(EVENT_VERSION, event_type, user_id, movie_id, time_ms, received_ms, rating, kind or None, show or None)
+
+
+def decode_event(payload: bytes, logged_ms: int, scale: Scale) -> Event:
+    """Read one record of the log. The result depends on stored values alone, never on the reader's clock."""
+    if len(payload) > MAX_EVENT_BYTES:
+        raise InvalidEvent(Reason.MALFORMED, "event", f"is over {MAX_EVENT_BYTES} bytes")
+    try:
+        raw = _decode_incoming(payload)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InvalidEvent(Reason.MALFORMED, "event", f"is not readable: {error}") from None
+    if raw.v != EVENT_VERSION:
+        raise InvalidEvent(Reason.UNKNOWN_VERSION, "v", f"must be {EVENT_VERSION}")
+    received_ms = logged_ms if raw.received_ms is None else raw.received_ms
+    if not 0 <= received_ms <= logged_ms + DAY_MS:
+        raise InvalidEvent(Reason.BAD_TIME, "received_ms", "is before 1970, or over a day ahead of the log's clock")
+    return checked_event(
+        raw.type,
+        raw.user_id,
+        raw.movie_id,
+        scale=scale,
+        received_ms=received_ms,
+        rating=raw.rating,
+        time_ms=raw.time_ms,
+        kind=raw.kind,
+        show=raw.show,
+    )
+
+
+class ReceiptClock:
+    """Gives events their time received, so that of two within a millisecond the later still wins.
+
+    Only a repeat of the same user and movie is moved on: a burst of other votes never runs ahead of the real time.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._now_ms = 0
+        self._latest: dict[tuple[str, str], int] = {}
+
+    def received_ms(self, user_id: str | int, movie_id: str | int) -> int:
+        key = str(user_id).strip(), str(movie_id).strip()
+        with self._lock:
+            if (now := now_ms()) > self._now_ms:
+                self._now_ms = now
+                self._latest = {seen: stamp for seen, stamp in self._latest.items() if stamp >= now}
+            self._latest[key] = stamp = max(self._now_ms, self._latest.get(key, 0) + 1)
+            return stamp

@@ -1,0 +1,56 @@
+"""The home: the folder that holds all local state."""
+
+import uuid
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import msgspec
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.files import file_lock, write_atomically
+
+FORMAT_VERSION = 1
+
+
+class _Label(msgspec.Struct):
+    format: int
+    id: str = ""
+
+
+class Home:
+    """Opening a home creates it if need be, and refuses one that a newer reelrank wrote."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self.master = root / "master"
+        self.log = root / "log"
+        self.store = root / "store"
+        self.hive = root / "hive"
+        self.checkpoints = root / "checkpoints"
+        self.downloads = root / "downloads"
+        self.logs = root / "logs"
+        self.scratch = root / "scratch"
+
+        label = self._label()
+        if label.format > FORMAT_VERSION:
+            raise ReelrankError(
+                f"{root} has format {label.format}, and this reelrank reads up to {FORMAT_VERSION}. Upgrade reelrank."
+            )
+        self.id = label.id
+
+    def lock(
+        self, name: str, *, waiting: str | None = None, refusal: str | None = None
+    ) -> AbstractContextManager[None]:
+        return file_lock(self.root / "locks" / name, waiting=waiting, refusal=refusal)
+
+    def _label(self) -> _Label:
+        path = self.root / "home.json"
+        try:
+            with self.lock("home"):
+                if not path.exists():
+                    write_atomically(path, msgspec.json.encode(_Label(FORMAT_VERSION, uuid.uuid4().hex)))
+            return msgspec.json.decode(path.read_bytes(), type=_Label)
+        except OSError as error:
+            raise ReelrankError(f"Cannot use {self.root} as a home: {error.strerror}. Set REELRANK_HOME.") from None
+        except msgspec.DecodeError as error:
+            raise ReelrankError(f"{path} is damaged ({error}). Restore it from a backup.") from None

@@ -1,0 +1,77 @@
+"""Settings: flags, then the environment, then `reelrank.toml` in the home. docs/settings.md describes each."""
+
+import os
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import SettingsError as UnparsableSetting
+from pydantic_settings import TomlConfigSettingsSource as TomlSource
+
+from reelrank.domain.errors import ReelrankError
+
+EMBEDDED = "embedded"
+DEFAULT_HOME = Path(".reelrank")
+SETTINGS_FILE = "reelrank.toml"
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="REELRANK_", env_ignore_empty=True, extra="forbid", frozen=True)
+
+    home: Path = DEFAULT_HOME
+    store: str = EMBEDDED
+    log: str = EMBEDDED
+    data_url: str = "https://files.grouplens.org/datasets/movielens/ml-latest-small.zip"
+
+    warehouse: str | None = None
+    buckets: int = Field(16, ge=1, le=4096)
+    prior_votes: int = Field(25, ge=0, le=1_000_000)
+    grace_seconds: float = Field(300, ge=0)
+
+    spark_master: str = "local[*]"
+    spark_memory: str = Field("4g", pattern=r"^[0-9]+[mgMG]$")
+    spark_conf: dict[str, str] = {}
+
+    host: str = "127.0.0.1"
+    port: int = Field(8000, ge=0, le=65535)
+    workers: int = Field(2, ge=1, le=256)
+    api_key: SecretStr | None = None
+    writes_per_minute: int = Field(120, ge=1)
+    trusted_proxies: Annotated[list[str], NoDecode] = []
+
+    @field_validator("home")
+    @classmethod
+    def _absolute(cls, home: Path) -> Path:
+        return home.expanduser().resolve()
+
+    @field_validator("trusted_proxies", mode="before")
+    @classmethod
+    def _comma_separated(cls, value: object) -> object:
+        return value.replace(",", " ").split() if isinstance(value, str) else value
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        home = init_settings().get("home") or os.environ.get("REELRANK_HOME") or DEFAULT_HOME
+        return init_settings, env_settings, TomlSource(settings_cls, Path(home).expanduser() / SETTINGS_FILE)
+
+
+def load_settings(**flags: Any) -> Settings:
+    """A flag that is None was not given."""
+    try:
+        return Settings(**{name: value for name, value in flags.items() if value is not None})
+    except ValidationError as error:
+        problems = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+        raise ReelrankError(f"Bad setting {problems}. Check REELRANK_* variables and {SETTINGS_FILE}.") from None
+    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
+        raise ReelrankError(f"{SETTINGS_FILE} is not valid TOML: {error}") from None
+    except UnparsableSetting as error:
+        raise ReelrankError(f"Bad setting: {error}. Give it as JSON.") from None

@@ -1,0 +1,62 @@
+"""Film titles: MovieLens's way of writing them, and the form in which they are compared."""
+
+import re
+import unicodedata
+from typing import NamedTuple
+
+MAX_TITLE_LENGTH = 500
+
+_ARTICLES = "The|An?|L'|Les?|La|Une?|Der|Die|Das|Eine?|El|Los|Las|Una|Il|Lo|Gli|I|Os?|As|De|Het|Den|Det|En"
+_MOVED_ARTICLE = re.compile(rf"(.+?), ?({_ARTICLES})(:.*)?", re.IGNORECASE)
+_LEADING_ARTICLE = re.compile(r"(?:the|an?|l|les?|la|el|il|der|das) (?=\S)")
+_FINAL_YEAR = re.compile(r"\(\s*((?:18|19|20|21)\d\d)\s*(?:[-\u2013]\s*(?:\d{4})?\s*)?\)+$")
+_FINAL_BRACKETS = re.compile(r"(?<=\S) ?\(((?:[^()]|\([^()]*\))+)\)$")
+_ALSO_KNOWN_AS = re.compile(r"^a\.?k\.?a\.? ", re.IGNORECASE)
+# Letters that Unicode does not take apart into a base and an accent, and marks that join a word.
+_PLAIN_SPELLING = str.maketrans(
+    {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "\u0131": "i", "&": " and "}
+    | dict.fromkeys("'\u2019`.*", "")
+)
+
+
+class Title(NamedTuple):
+    title: str
+    year: int | None
+    other_titles: tuple[str, ...]
+
+
+def parse_title(text: str) -> Title:
+    """`Seven Samurai, The (Shichinin no samurai) (1954)` is `The Seven Samurai`, 1954, and one other title."""
+    text = " ".join(text.split())
+    year = None
+    if (match := _FINAL_YEAR.search(text)) and match.start():
+        text, year = text[: match.start()].rstrip(), int(match[1])
+    others: list[str] = []
+    while match := _FINAL_BRACKETS.search(text):
+        others.insert(0, _article_in_front(_ALSO_KNOWN_AS.sub("", match[1].strip())))
+        text = text[: match.start()]
+    return Title(_article_in_front(text), year, tuple(others))
+
+
+def _article_in_front(title: str) -> str:
+    if not (match := _MOVED_ARTICLE.fullmatch(title)):
+        return title
+    name, article, subtitle = match.groups(default="")
+    if subtitle and article.lower() not in ("the", "a", "an"):
+        return title
+    if name.lower().startswith(f"{article.lower()} ") or (article == "I" and "," in name):
+        return title  # "Die, Mommie, Die" and "Me, Myself, I" end in words, not articles
+    space = "" if article.endswith("'") else " "
+    return f"{article}{space}{name}{subtitle}"
+
+
+def normalise(text: str) -> str:
+    """Lower-case words without accents or punctuation."""
+    letters = unicodedata.normalize("NFKD", text).casefold()
+    plain = "".join(letter for letter in letters if not unicodedata.combining(letter)).translate(_PLAIN_SPELLING)
+    return " ".join(re.findall(r"[^\W_]+", plain))
+
+
+def without_article(normalised: str) -> str:
+    match = _LEADING_ARTICLE.match(normalised)
+    return normalised[match.end() :] if match else normalised

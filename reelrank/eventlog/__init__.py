@@ -1,0 +1,1 @@
+"""The event log: every live rating, withdrawal and watch, addressed by offset."""

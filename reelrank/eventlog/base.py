@@ -1,0 +1,90 @@
+"""What the rest of reelrank knows of an event log."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.events import Event, encode_event
+
+# Per partition, the offset of the next record. A partition left out is at 0.
+Offsets = dict[int, int]
+
+MAX_QUARANTINED_BYTES = 2000
+
+
+class Position(msgspec.Struct, frozen=True):
+    """Offsets mean nothing without their log: a recreated topic starts at 0 again."""
+
+    log_id: str
+    offsets: Offsets
+
+
+class Extent(NamedTuple):
+    """The records that a log holds now."""
+
+    log_id: str
+    start: Offsets
+    end: Offsets
+
+
+class Message(NamedTuple):
+    key: bytes
+    payload: bytes
+
+
+class Record(NamedTuple):
+    partition: int
+    offset: int
+    logged_ms: int
+    payload: bytes
+
+    def excerpt(self) -> str:
+        """The payload as the quarantine keeps it."""
+        return self.payload[:MAX_QUARANTINED_BYTES].decode(errors="backslashreplace")
+
+
+class EventsLost(ReelrankError):
+    """The log no longer holds records that were never archived."""
+
+    def __init__(self, count: int) -> None:
+        super().__init__(
+            f"EVENTS LOST: the log has dropped up to {count:,} events that were never archived. "
+            "Stop it expiring records (retention.ms=-1, retention.bytes=-1), run `reelrank batch --accept-loss`, "
+            "and send the events again if you have them."
+        )
+
+
+class EventLog(ABC):
+    """Safe to share between threads. It connects on first use, and raises `Unavailable` when it cannot."""
+
+    @abstractmethod
+    def append(self, messages: Sequence[Message]) -> None:
+        """Return once every message is durable. One key always goes to one partition."""
+
+    @abstractmethod
+    def extent(self) -> Extent: ...
+
+    @abstractmethod
+    def read(self, start: Offsets, end: Offsets) -> Iterator[list[Record]]:
+        """The records from `start` up to `end`, in bounded chunks, each partition in order.
+
+        Offsets may skip numbers. Raises `EventsLost` if `start` is below what the log still holds.
+        """
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+    def send(self, events: Iterable[Event]) -> None:
+        self.append([Message(event.user_id.encode(), encode_event(event)) for event in events])
+
+
+def distance(start: Offsets, end: Offsets) -> int:
+    """How many offsets lie from `start` up to `end`."""
+    return sum(max(0, offset - start.get(partition, 0)) for partition, offset in end.items())
+
+
+def furthest(first: Offsets, second: Offsets) -> Offsets:
+    return {partition: max(first.get(partition, 0), second.get(partition, 0)) for partition in first | second}

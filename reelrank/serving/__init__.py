@@ -1,0 +1,1 @@
+"""The serving store, its generations, the live writer and the queries."""

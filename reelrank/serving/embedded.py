@@ -1,0 +1,91 @@
+"""The embedded store: a SQLite file for each space, so dropping a generation frees its disk at once."""
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from reelrank.db.sqlite import SqliteFile
+from reelrank.serving.store import NoSuchTable, Row, Store, Table, prefix_end
+
+_KEYS_PER_QUERY = 500
+
+
+class EmbeddedTable(Table):
+    def __init__(self, file: SqliteFile, name: str) -> None:
+        self._file = file
+        self._name = f'"{name}"'
+
+    def get_many(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
+        wanted = sorted(keys)
+        found: dict[bytes, bytes] = {}
+        for start in range(0, len(wanted), _KEYS_PER_QUERY):
+            chunk = wanted[start : start + _KEYS_PER_QUERY]
+            found.update(self._select(f"key IN ({','.join('?' * len(chunk))})", chunk))
+        return found
+
+    def put(self, rows: Mapping[bytes, bytes]) -> None:
+        if rows:
+            self._write(f"INSERT OR REPLACE INTO {self._name} VALUES (?, ?)", sorted(rows.items()))
+
+    def delete(self, keys: Collection[bytes]) -> None:
+        if keys:
+            self._write(f"DELETE FROM {self._name} WHERE key = ?", zip(sorted(keys)))
+
+    def page(self, prefix: bytes, after: bytes | None, reverse: bool, limit: int) -> list[Row]:
+        low, high = prefix, prefix_end(prefix)
+        if after is not None:
+            low, high = (low, min(high, after)) if reverse else (max(low, after + b"\0"), high)
+        return self._select(
+            f"key >= ? AND key < ? ORDER BY key {'DESC' if reverse else ''} LIMIT ?", (low, high, limit)
+        )
+
+    def _select(self, condition: str, parameters: Sequence[bytes | int]) -> list[Row]:
+        try:
+            return self._file.query(f"SELECT key, value FROM {self._name} WHERE {condition}", parameters)
+        except FileNotFoundError:
+            raise NoSuchTable(self._file.path.stem) from None
+
+    def _write(self, sql: str, rows: Iterable[tuple[bytes, ...]]) -> None:
+        try:
+            with self._file.transaction() as connection:
+                connection.executemany(sql, rows)
+        except FileNotFoundError:
+            raise NoSuchTable(self._file.path.stem) from None
+
+
+class EmbeddedStore(Store):
+    is_remote = False
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._files: dict[str, SqliteFile] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EmbeddedStore, (self._folder,)
+
+    def create(self, space: str, tables: Sequence[str]) -> None:
+        columns = "(key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID"
+        self._file(space).create("; ".join(f'CREATE TABLE "{table}" {columns}' for table in tables))
+
+    def drop(self, space: str) -> None:
+        self._file(space).delete()
+
+    def spaces(self) -> set[str]:
+        return {path.stem for path in self._folder.glob("*.sqlite")}
+
+    def table(self, space: str, name: str) -> Table:
+        return EmbeddedTable(self._file(space), name)
+
+    def close(self) -> None:
+        for file in list(self._files.values()):
+            file.close()
+
+    def _file(self, space: str) -> SqliteFile:
+        if (file := self._files.get(space)) is None:
+            # A new generation: let go of the old ones, whose disk an open handle would keep.
+            self.close()
+            self._files = {name: file for name, file in list(self._files.items()) if file.path.exists()}
+            # A power cut may lose the last writes, but in order, and the log replays them.
+            file = SqliteFile(self._folder / f"{space}.sqlite", part="store", synchronous="NORMAL")
+            self._files[space] = file
+        return file

@@ -1,0 +1,72 @@
+"""A generation: one complete set of serving tables, and the facts that are fixed for its life."""
+
+from enum import StrEnum
+from typing import Literal
+
+import msgspec
+
+from reelrank.domain.scale import Scale
+from reelrank.domain.tally import Tally
+from reelrank.eventlog.base import Offsets, Position
+from reelrank.serving.store import Store, Table
+
+RankBy = Literal["weighted", "average"]
+
+# Movies with at least this many votes are ranked a second time, among themselves, so that `min_votes`
+# starts near its answer. The weighted order needs fewer floors: it keeps thin movies away from both ends.
+VOTE_FLOORS: dict[RankBy, tuple[int, ...]] = {"average": (2, 5, 25, 100, 1000), "weighted": (25, 1000)}
+
+DESCRIPTION_KEY = b"ready"
+PROGRESS_KEY = b"applied"
+REDO_KEY = b"redo"
+
+
+class TableName(StrEnum):
+    MOVIES = "movies"
+    LINKS = "links"
+    TITLES = "titles"
+    COUNTS = "counts"
+    RANKINGS = "rankings"
+    WEIGHTED = "weighted"
+    FLOORS = "floors"
+    INDEX = "index"
+    HISTORY = "history"
+    QUARANTINE = "quarantine"
+    STATE = "state"
+
+
+class Generation(msgspec.Struct, frozen=True):
+    id: str
+    built_ms: int
+    archived: Position  # O: master data held the log up to here
+    last_load: int  # and the loads up to this number
+    scale: Scale
+    prior_votes: int  # m of the weighted score
+    prior_mean_micro: int  # C of the weighted score
+    genres: list[str]
+    has_catalogue: bool  # without one, items are served under their ids
+    has_generated_ratings: bool
+    floors: dict[RankBy, tuple[int, ...]] = msgspec.field(default_factory=VOTE_FLOORS.copy)
+
+
+class Progress(msgspec.Struct, frozen=True):
+    """How far the live writer has taken a generation beyond its batch."""
+
+    offsets: Offsets
+    tally: Tally = msgspec.field(default_factory=Tally)
+    applied_ms: int | None = None
+
+
+class Tables:
+    """One generation's tables in a store."""
+
+    def __init__(self, store: Store, generation: Generation) -> None:
+        self.generation = generation
+        self._store = store
+
+    def __getitem__(self, name: TableName) -> Table:
+        return self._store.table(self.generation.id, name)
+
+    def progress(self) -> Progress:
+        stored = self[TableName.STATE].get(PROGRESS_KEY)
+        return msgspec.json.decode(stored, type=Progress) if stored else Progress(self.generation.archived.offsets)

@@ -1,0 +1,28 @@
+"""The one codec for row keys: text parts joined by `:::`, readable in an HBase shell."""
+
+from reelrank.domain.scale import MICRO
+
+SEPARATOR = ":::"
+
+
+def row_key(*parts: str) -> bytes:
+    """No part keeps a colon, so no genre or id can pose as two parts."""
+    return SEPARATOR.join([part.replace("%", "%25").replace(":", "%3A") for part in parts]).encode()
+
+
+def key_prefix(*parts: str) -> bytes:
+    """What the keys that begin with these parts, and have more, begin with."""
+    return row_key(*parts, "") if parts else b""
+
+
+def key_parts(key: bytes) -> list[str]:
+    return [part.replace("%3A", ":").replace("%25", "%") for part in key.decode().split(SEPARATOR)]
+
+
+def score_part(score_micro: int) -> str:
+    """Fixed width, since keys sort as bytes: unpadded, 4.5 would outrank 4.55, and 9.5 would outrank 10."""
+    return f"{score_micro // MICRO:03d}.{score_micro % MICRO:06d}"
+
+
+def number_part(number: int) -> str:
+    return f"{number:019d}"

@@ -1,0 +1,139 @@
+"""Everything that the web app asks of the store. No query's cost grows with the number of ratings."""
+
+import heapq
+import threading
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+from reelrank.domain.errors import Unavailable
+from reelrank.domain.votes import mark_steps, mark_time_ms
+from reelrank.serving import history, rankings
+from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
+from reelrank.serving.directory import Directory
+from reelrank.serving.generation import Generation, Progress, TableName, Tables
+from reelrank.serving.rows import (
+    ALL_GENRES,
+    Histogram,
+    Movie,
+    RankedMovie,
+    Standing,
+    read_histograms,
+    read_movies,
+    standing_of,
+)
+from reelrank.serving.search import TitleIndex
+from reelrank.serving.store import Store
+
+
+class NothingPublished(Unavailable):
+    def __init__(self) -> None:
+        super().__init__("store", "Nothing is published yet. Run `reelrank ingest` and then `reelrank batch`.")
+
+
+class RatedMovie(NamedTuple):
+    movie: Movie
+    histogram: Histogram
+    standing: Standing | None  # None without votes
+
+
+class Vote(NamedTuple):
+    movie_id: str
+    rating: float
+    time_ms: int
+
+
+class _VotePlace(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
+    time_ms: int
+    movie_id: str
+
+
+class Queries:
+    """One for each process."""
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+        self._directory = Directory(store)
+        self._index_lock = threading.Lock()
+        self._index: tuple[str, TitleIndex] | None = None
+
+    def live(self) -> "LiveView":
+        """Call this once a request, so that all its answers come from one generation."""
+        if (generation := self._directory.live()) is None:
+            raise NothingPublished
+        return LiveView(self, generation)
+
+    def title_index(self, tables: Tables) -> TitleIndex:
+        with self._index_lock:
+            if self._index is None or self._index[0] != tables.generation.id:
+                self._index = tables.generation.id, TitleIndex.load(tables)
+            return self._index[1]
+
+
+class LiveView:
+    def __init__(self, queries: Queries, generation: Generation) -> None:
+        self.generation = generation
+        self._queries = queries
+        self._tables = Tables(queries.store, generation)
+
+    def movies(self, movie_ids: Sequence[str]) -> list[RatedMovie]:
+        """In the order asked for. Unknown ids are left out."""
+        movies = read_movies(self._tables, movie_ids)
+        counts = read_histograms(self._tables, movies)
+        return [
+            RatedMovie(movies[movie_id], counts[movie_id], standing_of(counts[movie_id], self.generation))
+            for movie_id in dict.fromkeys(movie_ids)
+            if movie_id in movies
+        ]
+
+    def search(self, query: str, limit: int) -> list[RatedMovie]:
+        movie_ids = self._queries.title_index(self._tables).search(query, limit)
+        if not self.generation.has_catalogue:
+            movie_ids.insert(0, query.strip())  # an item first seen since the last batch is not in the index
+        return self.movies(movie_ids)[:limit]
+
+    def find_genre(self, name: str) -> str | None:
+        """The genre as the catalogue spells it, whatever the letter case of `name`."""
+        genres = [ALL_GENRES, *self.generation.genres]
+        return name if name in genres else next((g for g in genres if g.casefold() == name.strip().casefold()), None)
+
+    def rankings(self, query: rankings.RankingQuery, limit: int, cursor: str | None = None) -> Page[RankedMovie]:
+        """Raises `BadCursor` or `CursorExpired`."""
+        if cursor:
+            return rankings.next_page(self._queries.store, query, limit, cursor)
+        return rankings.first_page(self._tables, query, limit)
+
+    def top_places(self, rated: RatedMovie) -> dict[str, int]:
+        """Its place in each of its genres, `ALL` included, where it is in the top 250."""
+        movie, _, standing = rated
+        if standing is None:
+            return {}
+        places = {g: rankings.top_place(self._tables, movie, standing, g) for g in (ALL_GENRES, *movie.genres)}
+        return {genre: place for genre, place in places.items() if place}
+
+    def vote(self, user_id: str, movie_id: str) -> Vote | None:
+        marks = history.current_marks(self._tables[TableName.HISTORY], [(user_id, "votes", movie_id)])
+        return next(iter(self._votes({entry[2]: mark for entry, mark in marks.items()})), None)
+
+    def votes(self, user_id: str, limit: int, cursor: str | None = None) -> Page[Vote]:
+        """Newest first. Raises `BadCursor`."""
+        votes = self._votes(history.read_marks(self._tables[TableName.HISTORY], user_id, "votes"))
+        if cursor:
+            place = decode_cursor(cursor, _VotePlace)
+            votes = [vote for vote in votes if (vote.time_ms, vote.movie_id) < (place.time_ms, place.movie_id)]
+        page = heapq.nlargest(limit, votes, key=lambda vote: (vote.time_ms, vote.movie_id))
+        return Page(
+            page, encode_cursor(_VotePlace(page[-1].time_ms, page[-1].movie_id)) if len(votes) > limit else None
+        )
+
+    def progress(self) -> Progress:
+        return self._tables.progress()
+
+    def _votes(self, marks: history.Marks) -> list[Vote]:
+        ratings = self.generation.scale.ratings
+        return [
+            Vote(movie_id, ratings[steps], mark_time_ms(mark))
+            for movie_id, mark in marks.items()
+            if (steps := mark_steps(mark)) is not None
+        ]

@@ -1,0 +1,145 @@
+"""The redo record: what a run of log records does to a generation, as absolute values.
+
+Applying a record twice is the same as applying it once, so a crash at any write is mended by applying it again.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+import msgspec
+
+from reelrank.domain.errors import InvalidEvent
+from reelrank.domain.events import Event, EventType, decode_event
+from reelrank.domain.scale import Scale
+from reelrank.domain.tally import Tally
+from reelrank.domain.times import now_ms
+from reelrank.domain.votes import mark_steps, vote_mark, watch_mark
+from reelrank.eventlog.base import Record, furthest
+from reelrank.serving import history
+from reelrank.serving.generation import PROGRESS_KEY, Progress, TableName, Tables
+from reelrank.serving.keys import number_part, row_key
+from reelrank.serving.rows import (
+    Histogram,
+    Standing,
+    add_catalogue_rows,
+    add_vote_rows,
+    new_rows,
+    placeholder,
+    ranking_keys,
+    read_histograms,
+    read_movies,
+    read_standings,
+)
+
+
+class Quarantined(msgspec.Struct, frozen=True):
+    """A malformed record. The next batch moves it to the quarantine of master data."""
+
+    partition: int
+    offset: int
+    reason: str
+    detail: str
+    raw: str
+
+
+class Recount(msgspec.Struct, frozen=True, array_like=True):
+    histogram: Histogram
+    ranked_as: Standing | None  # until now
+
+
+class Redo(msgspec.Struct, frozen=True):
+    recounts: dict[str, Recount]  # by movie id
+    new_items: list[str]  # first seen now, in a home that has no catalogue
+    history_rows: dict[bytes, bytes]
+    quarantined: list[Quarantined]
+    progress: Progress
+
+
+def plan(tables: Tables, progress: Progress, records: Sequence[Record]) -> Redo:
+    """Reads the generation and changes nothing."""
+    scale = tables.generation.scale
+    events, quarantined = _decode(records, scale)
+    incoming = Counter(_entry_and_mark(event, scale) for event in events)
+    winners: dict[history.Entry, int] = {}
+    for entry, mark in incoming:
+        winners[entry] = max(mark, winners.get(entry, mark))
+    current = history.current_marks(tables[TableName.HISTORY], winners)
+    changes = {entry: mark for entry, mark in winners.items() if mark > current.get(entry, -1)}
+
+    new_items: set[str] = set()
+    if not tables.generation.has_catalogue:
+        mentioned = {event.movie_id for event in events if event.type is not EventType.WITHDRAWAL}
+        new_items = mentioned - read_movies(tables, mentioned).keys()
+
+    accepted = sum(mark != current.get(entry) for entry, mark in incoming)
+    tally = Tally(accepted, len(events) - accepted, dict(Counter(row.reason for row in quarantined)))
+    offsets = furthest(progress.offsets, {record.partition: record.offset + 1 for record in records})
+    return Redo(
+        recounts=_recount(tables, changes, current),
+        new_items=sorted(new_items),
+        history_rows=dict(history.live_row(entry, mark) for entry, mark in changes.items()),
+        quarantined=quarantined,
+        progress=Progress(offsets, progress.tally + tally, now_ms()),
+    )
+
+
+def apply(tables: Tables, redo: Redo) -> None:
+    rows = new_rows()
+    movies = read_movies(tables, redo.recounts)
+    for movie_id in redo.new_items:
+        movies[movie_id] = placeholder(movie_id)
+        add_catalogue_rows(rows, movies[movie_id])
+
+    old_keys: defaultdict[TableName, set[bytes]] = defaultdict(set)
+    for movie_id, recount in redo.recounts.items():
+        add_vote_rows(rows, movie_id, movies.get(movie_id), recount.histogram, tables.generation)
+        old_keys[TableName.COUNTS].add(row_key(movie_id))
+        if recount.ranked_as:
+            old_keys[TableName.INDEX].add(row_key(movie_id))
+            for _, name, key in ranking_keys(movies[movie_id], recount.ranked_as, tables.generation):
+                old_keys[name].add(key)
+    for row in redo.quarantined:
+        rows[TableName.QUARANTINE][row_key(str(row.partition), number_part(row.offset))] = msgspec.json.encode(row)
+
+    # New keys before old ones go, so a reader may see a movie twice but never miss it.
+    for name, values in rows.items():
+        tables[name].put(values)
+    for name, keys in old_keys.items():
+        tables[name].delete(keys - rows[name].keys())
+    # History after the counts: a visitor who sees their vote also sees the chart that includes it.
+    tables[TableName.HISTORY].put(redo.history_rows)
+    save_progress(tables, redo.progress)
+
+
+def save_progress(tables: Tables, progress: Progress) -> None:
+    tables[TableName.STATE].put({PROGRESS_KEY: msgspec.json.encode(progress)})
+
+
+def _decode(records: Sequence[Record], scale: Scale) -> tuple[list[Event], list[Quarantined]]:
+    events, quarantined = [], []
+    for record in records:
+        try:
+            events.append(decode_event(record.payload, record.logged_ms, scale))
+        except InvalidEvent as fault:
+            quarantined.append(Quarantined(record.partition, record.offset, fault.reason, str(fault), record.excerpt()))
+    return events, quarantined
+
+
+def _entry_and_mark(event: Event, scale: Scale) -> tuple[history.Entry, int]:
+    if event.type is EventType.WATCH:
+        return (event.user_id, "watches", event.movie_id), watch_mark(event.time_ms)
+    steps = None if event.rating is None else scale.steps(event.rating)
+    return (event.user_id, "votes", event.movie_id), vote_mark(event.time_ms, steps)
+
+
+def _recount(
+    tables: Tables, changes: dict[history.Entry, int], current: dict[history.Entry, int]
+) -> dict[str, Recount]:
+    votes = [entry for entry in changes if entry[1] == "votes"]
+    histograms = read_histograms(tables, {movie_id for _, _, movie_id in votes})
+    for entry in votes:
+        for mark, change in (current.get(entry), -1), (changes[entry], +1):
+            if mark is not None and (steps := mark_steps(mark)) is not None:
+                histograms[entry[2]][steps] += change
+    standings = read_standings(tables, histograms)
+    return {movie_id: Recount(histogram, standings.get(movie_id)) for movie_id, histogram in histograms.items()}

@@ -1,0 +1,157 @@
+"""From a movie and its histogram to its serving rows. The batch and speed layers both use this, and nothing else."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from reelrank.domain.scale import MICRO
+from reelrank.domain.titles import normalise
+from reelrank.serving.generation import Generation, RankBy, TableName, Tables
+from reelrank.serving.keys import key_prefix, row_key, score_part
+
+ALL_GENRES = "ALL"
+
+T = TypeVar("T")
+Histogram = list[int]  # votes per step of the scale, lowest first
+Rows = defaultdict[TableName, dict[bytes, bytes]]
+
+_encode = msgspec.json.Encoder().encode
+
+
+class Movie(msgspec.Struct, frozen=True, omit_defaults=True):
+    movie_id: str
+    title: str
+    year: int | None = None
+    genres: list[str] = []
+    other_titles: list[str] = []
+    imdb_id: str | None = None
+    shares_imdb_id: bool = False
+    overview: str | None = None
+    runtime: int | None = None
+
+    @property
+    def key_id(self) -> str:
+        """The last part of its ranking keys: the IMDb id, where that is the movie's alone."""
+        return self.imdb_id if self.imdb_id and not self.shares_imdb_id else f"{self.imdb_id or ''}~{self.movie_id}"
+
+
+class Standing(msgspec.Struct, frozen=True):
+    """A row of the secondary index: all that a movie's ranking keys depend on, apart from the movie."""
+
+    count: int
+    average_micro: int
+    weighted_micro: int
+
+    def score_micro(self, by: RankBy) -> int:
+        return self.average_micro if by == "average" else self.weighted_micro
+
+
+class RankedMovie(msgspec.Struct, frozen=True, gc=False):
+    """A row of a ranking. `score` is what that ranking is ordered by."""
+
+    movie_id: str
+    title: str
+    year: int | None
+    count: int
+    average: float
+    score: float
+
+
+HISTOGRAM = msgspec.json.Decoder(Histogram)
+RANKED_MOVIE = msgspec.json.Decoder(RankedMovie)
+_MOVIE = msgspec.json.Decoder(Movie)
+_STANDING = msgspec.json.Decoder(Standing)
+
+
+class Ranking(NamedTuple):
+    """Where one ranking is stored: its keys are `head` and then `genre:::score:::imdbid`."""
+
+    table: TableName
+    head: bytes
+
+
+def ranking(by: RankBy, floor: int) -> Ranking:
+    if floor > 1:
+        return Ranking(TableName.FLOORS, key_prefix(by, str(floor)))
+    return Ranking(TableName.RANKINGS if by == "average" else TableName.WEIGHTED, b"")
+
+
+def ranking_key(genre: str, score_micro: int, movie: Movie) -> bytes:
+    return row_key(genre, score_part(score_micro), movie.key_id)
+
+
+def standing_of(histogram: Sequence[int], generation: Generation) -> Standing | None:
+    if not (count := sum(histogram)):
+        return None
+    scale, prior_votes = generation.scale, generation.prior_votes
+    total = count * scale.minimum_micro + scale.step_micro * sum(steps * votes for steps, votes in enumerate(histogram))
+    weighted = (total + prior_votes * generation.prior_mean_micro) // (count + prior_votes)
+    return Standing(count, total // count, weighted)
+
+
+def displayed(score_micro: int) -> float:
+    """To four places, halves up."""
+    return (score_micro + 50) // 100 * 100 / MICRO
+
+
+def ranking_keys(movie: Movie, standing: Standing, generation: Generation) -> Iterator[tuple[RankBy, TableName, bytes]]:
+    for by, floors in generation.floors.items():
+        keys = [ranking_key(genre, standing.score_micro(by), movie) for genre in {ALL_GENRES, *movie.genres}]
+        for floor in (1, *floors):
+            if floor <= standing.count:
+                table, head = ranking(by, floor)
+                for key in keys:
+                    yield by, table, head + key
+
+
+def new_rows() -> Rows:
+    return defaultdict(dict)
+
+
+def add_catalogue_rows(rows: Rows, movie: Movie) -> None:
+    """The rows that votes do not change."""
+    rows[TableName.MOVIES][row_key(movie.movie_id)] = _encode(movie)
+    if movie.imdb_id:
+        rows[TableName.LINKS][row_key(movie.key_id)] = _encode(movie.movie_id)
+    for title in movie.title, *movie.other_titles:
+        rows[TableName.TITLES][row_key(normalise(title), movie.movie_id)] = _encode(movie.year)
+
+
+def add_vote_rows(rows: Rows, movie_id: str, movie: Movie | None, histogram: Histogram, generation: Generation) -> None:
+    """A movie without votes has none of these rows. One that is not in the catalogue is counted but not ranked."""
+    if (standing := standing_of(histogram, generation)) is None:
+        return
+    rows[TableName.COUNTS][row_key(movie_id)] = _encode(histogram)
+    if movie is None:
+        return
+    rows[TableName.INDEX][row_key(movie_id)] = _encode(standing)
+    shown = movie_id, movie.title, movie.year, standing.count, displayed(standing.average_micro)
+    values = {by: _encode(RankedMovie(*shown, displayed(standing.score_micro(by)))) for by in generation.floors}
+    for by, table, key in ranking_keys(movie, standing, generation):
+        rows[table][key] = values[by]
+
+
+def placeholder(movie_id: str) -> Movie:
+    """An item of a home that has no catalogue."""
+    return Movie(movie_id, title=movie_id)
+
+
+def read_movies(tables: Tables, movie_ids: Collection[str]) -> dict[str, Movie]:
+    return _read(tables, TableName.MOVIES, movie_ids, _MOVIE)
+
+
+def read_histograms(tables: Tables, movie_ids: Collection[str]) -> dict[str, Histogram]:
+    """One for every id, of zeros where there are no votes."""
+    stored = _read(tables, TableName.COUNTS, movie_ids, HISTOGRAM)
+    return {movie_id: stored.get(movie_id) or [0] * tables.generation.scale.levels for movie_id in movie_ids}
+
+
+def read_standings(tables: Tables, movie_ids: Collection[str]) -> dict[str, Standing]:
+    return _read(tables, TableName.INDEX, movie_ids, _STANDING)
+
+
+def _read(tables: Tables, name: TableName, ids: Collection[str], decoder: "msgspec.json.Decoder[T]") -> dict[str, T]:
+    id_of_key = {row_key(movie_id): movie_id for movie_id in ids}
+    return {id_of_key[key]: decoder.decode(value) for key, value in tables[name].get_many(id_of_key).items()}

@@ -1,0 +1,112 @@
+"""Title search that forgives case, accents, a moved article, an unfinished word and a typo.
+
+Each web worker keeps a generation's titles in memory: a typo can be anywhere, so no key order would find it.
+"""
+
+import heapq
+import math
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Self
+
+import msgspec
+from rapidfuzz import process
+from rapidfuzz.distance import OSA
+
+from reelrank.domain.titles import normalise, parse_title, without_article
+from reelrank.serving.generation import TableName, Tables
+from reelrank.serving.keys import key_parts
+from reelrank.serving.rows import HISTOGRAM
+
+_MAX_QUERY_WORDS = 24
+_CANDIDATES = 200  # of the many titles that a short query fits, only the most rated are scored
+_ENOUGH_MATCHES = 3  # with fewer, a typo is suspected
+
+
+class Name(NamedTuple):
+    """One of a movie's titles, normalised."""
+
+    text: str
+    movie_id: str
+    year: int | None
+    votes: int
+
+
+class TitleIndex:
+    def __init__(self, names: Iterable[Name]) -> None:
+        self._names = sorted(names, key=lambda name: -name.votes)
+        self._by_word: defaultdict[str, list[int]] = defaultdict(list)
+        self._by_spelling: defaultdict[str, list[int]] = defaultdict(list)
+        for number, name in enumerate(self._names):
+            for spelling in _spellings(name.text):
+                self._by_spelling[spelling].append(number)
+            for word in set(name.text.split()):
+                self._by_word[word].append(number)
+        self._words = sorted(self._by_word)
+        self._spellings = list(self._by_spelling)
+
+    @classmethod
+    def load(cls, tables: Tables) -> Self:
+        votes = {key_parts(key)[0]: sum(HISTOGRAM.decode(value)) for key, value in tables[TableName.COUNTS].scan()}
+        rows = ((key_parts(key), msgspec.json.decode(value)) for key, value in tables[TableName.TITLES].scan())
+        return cls(Name(text, movie_id, year, votes.get(movie_id, 0)) for (text, movie_id), year in rows)
+
+    def search(self, query: str, limit: int) -> list[str]:
+        """Movie ids, best match first."""
+        title, year, _ = parse_title(query)
+        text = " ".join(normalise(title).split()[:_MAX_QUERY_WORDS])
+        scores = self._scores(text, year)
+        # In "heat 1995" the number is a year; in "blade runner 2049" it is not. Both readings compete.
+        start, _, last_word = text.rpartition(" ")
+        if start and len(last_word) == 4 and last_word.isdecimal():
+            for number, score in self._scores(start, int(last_word)).items():
+                if self._names[number].year == int(last_word):
+                    scores[number] = max(score, scores.get(number, score))
+        ranked = sorted(scores, key=lambda number: scores[number], reverse=True)
+        return list(dict.fromkeys(self._names[number].movie_id for number in ranked))[:limit]
+
+    def _scores(self, text: str, year: int | None) -> dict[int, tuple[int, bool, float]]:
+        """Per name: how it matched (the whole title, its words, a typo), whether the year fits, and its appeal."""
+        if not text:
+            return {}
+        bare = without_article(text)
+        whole = {number for spelling in _spellings(text) for number in self._by_spelling.get(spelling, ())}
+        by_words = self._having_words(bare, self._completions)
+        tiers = dict.fromkeys(by_words, 2) | dict.fromkeys(whole, 3)
+        if not whole and len(by_words) < _ENOUGH_MATCHES:
+            misspelt = self._having_words(bare, lambda word: self._completions(word) + _near(word, self._words))
+            nearly_whole = [
+                n for near in _near(bare.replace(" ", ""), self._spellings) for n in self._by_spelling[near]
+            ]
+            # A famous title with one slip is likelier than an obscure one that happens to contain the slip.
+            tiers = dict.fromkeys(misspelt, 1) | dict.fromkeys(nearly_whole, 2) | tiers
+        return {
+            number: (tier, self._names[number].year == year and year is not None, _appeal(self._names[number], text))
+            for number, tier in tiers.items()
+        }
+
+    def _having_words(self, text: str, readings: Callable[[str], list[str]]) -> list[int]:
+        matches = ({n for reading in readings(word) for n in self._by_word[reading]} for word in set(text.split()))
+        return heapq.nsmallest(_CANDIDATES, set.intersection(*matches))
+
+    def _completions(self, start: str) -> list[str]:
+        return self._words[bisect_left(self._words, start) : bisect_left(self._words, start + chr(0x10FFFF))]
+
+
+def _spellings(text: str) -> set[str]:
+    """With and without the article, and without spaces, so that "spiderman" is "Spider-Man"."""
+    return {text.replace(" ", ""), without_article(text).replace(" ", "")}
+
+
+def _near(word: str, known: list[str]) -> list[str]:
+    slips = 0 if len(word) < 4 else 1 if len(word) < 9 else 2
+    found = process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=50) if slips else []
+    return [match for match, _, _ in found]
+
+
+def _appeal(name: Name, text: str) -> float:
+    """Popularity, raised by each way in which the title fits the query more closely."""
+    bare = without_article(text)
+    fits = name.text == text, without_article(name.text).startswith(bare), f" {bare} " in f" {name.text} "
+    return math.log1p(name.votes) + sum(fits)

@@ -1,0 +1,83 @@
+"""What the rest of reelrank knows of a serving store.
+
+It promises only what HBase can keep: byte keys in order, scans both ways, and writes that are
+atomic for one row. A call that writes several rows may fail with any of them written.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Collection, Iterator, Mapping, Sequence
+
+Row = tuple[bytes, bytes]
+
+MAX_VALUE_BYTES = 8 << 20  # an HBase cell holds 10 MiB, key included
+_MAX_PAGE_ROWS = 2000
+
+
+class NoSuchTable(LookupError):
+    """The table's space was never created, or has been dropped."""
+
+
+class Table(ABC):
+    @abstractmethod
+    def get_many(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
+        """Missing keys are left out."""
+
+    @abstractmethod
+    def put(self, rows: Mapping[bytes, bytes]) -> None: ...
+
+    @abstractmethod
+    def delete(self, keys: Collection[bytes]) -> None: ...
+
+    @abstractmethod
+    def page(self, prefix: bytes, after: bytes | None, reverse: bool, limit: int) -> list[Row]:
+        """The first `limit` rows of `scan`."""
+
+    def get(self, key: bytes) -> bytes | None:
+        return self.get_many([key]).get(key)
+
+    def scan(
+        self, prefix: bytes = b"", *, after: bytes | None = None, reverse: bool = False, expected: int = _MAX_PAGE_ROWS
+    ) -> Iterator[Row]:
+        """The rows whose keys start with `prefix`, from just past `after`.
+
+        It fetches `expected` rows and then ever larger pages, and holds no connection in between.
+        """
+        limit = min(expected, _MAX_PAGE_ROWS)
+        while True:
+            rows = self.page(prefix, after, reverse, limit)
+            yield from rows
+            if len(rows) < limit:
+                return
+            after, limit = rows[-1][0], min(limit * 4, _MAX_PAGE_ROWS)
+
+
+class Store(ABC):
+    """Tables are created and dropped in named groups, called spaces. Space names are `[a-z0-9]+`.
+
+    Safe to share between threads, and to pickle for an executor. It connects on first use, and
+    raises `Unavailable` when it cannot.
+    """
+
+    is_remote: bool  # whether other hosts and other homes can reach it
+
+    @abstractmethod
+    def create(self, space: str, tables: Sequence[str]) -> None:
+        """Does nothing if the space exists."""
+
+    @abstractmethod
+    def drop(self, space: str) -> None:
+        """Does nothing if the space is gone."""
+
+    @abstractmethod
+    def spaces(self) -> set[str]: ...
+
+    @abstractmethod
+    def table(self, space: str, name: str) -> Table: ...
+
+    @abstractmethod
+    def close(self) -> None: ...
+
+
+def prefix_end(prefix: bytes) -> bytes:
+    """A key above all that start with `prefix`. Keys are UTF-8, which never holds this byte."""
+    return prefix + b"\xff"

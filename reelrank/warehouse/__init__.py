@@ -1,0 +1,1 @@
+"""Master data, its manifest, and the Spark session that reads it."""

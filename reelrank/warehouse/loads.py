@@ -1,0 +1,188 @@
+"""Writing a load: its files first, then one manifest write that commits it."""
+
+import hashlib
+import secrets
+import shutil
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from reelrank.domain.events import EventType
+from reelrank.domain.files import write_atomically
+from reelrank.domain.scale import Scale
+from reelrank.domain.tally import Tally
+from reelrank.domain.times import now_ms
+from reelrank.eventlog.base import Position
+from reelrank.warehouse.buckets import bucket_file_name, bucket_of_file
+from reelrank.warehouse.manifest import Load, Manifest, Origin, SourceFile
+from reelrank.warehouse.master import MasterData, with_scale
+from reelrank.warehouse.ordering import IDENTITY, repeated_rows, sort_events
+from reelrank.warehouse.schemas import EVENTS, SCHEMAS, TYPE_CODES, conform
+from reelrank.warehouse.spill import BucketSpill
+
+_BUFFERED_BYTES = 64 << 20
+_WRITER_THREADS = 4
+_SPILLED = EVENTS.remove(EVENTS.get_field_index("load"))
+
+
+class _WrittenPiece(NamedTuple):
+    name: str
+    accepted: Counter[str]
+    duplicates: Counter[str]
+    time_range_ms: tuple[int, int]
+
+
+class LoadWriter:
+    """Collects rows, each table in (part of) its schema in `schemas`. Nothing is visible before `commit`."""
+
+    def __init__(self, master: MasterData, origin: Origin, scratch: Path) -> None:
+        self.manifest = master.manifest()
+        self.started_ms = now_ms()
+        self._master = master
+        self._origin = origin
+        self._number = self.manifest.last_load + 1
+        self.segment = f"{self._number:06d}-{secrets.token_hex(4)}"
+        self._sources: list[SourceFile] = []
+        self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
+        self._files: defaultdict[str, list[str]] = defaultdict(list)
+        self._buffers: defaultdict[str, list[pa.Table]] = defaultdict(list)
+        self._spill = BucketSpill(scratch, self.manifest.buckets)
+
+    def begin_source(self, name: str, digest: str) -> None:
+        """The rows added from now on come from this file, and give their line as `position`."""
+        self._sources.append(SourceFile(name, digest, {}))
+
+    def add_events(self, events: pa.Table) -> None:
+        """Valid events. One with a null `time_ms` gets the time of ingestion, later rows later."""
+        if len(events):
+            self._count_read(_by_subject(events))
+            self._spill.add(conform(events, _SPILLED, source=len(self._sources) - 1, received_ms=self.started_ms))
+
+    def add_catalogue(self, subject: str, rows: pa.Table, *, duplicates: int = 0) -> None:
+        """`duplicates` counts the repeated rows that the reader left out."""
+        self._count_read({subject: len(rows) + duplicates})
+        self._tallies[subject] += Tally(accepted=len(rows), duplicates=duplicates)
+        self._buffer("catalogue", rows)
+
+    def add_rejects(self, rows: pa.Table) -> None:
+        for group in rows.group_by(["subject", "reason"]).aggregate([([], "count_all")]).to_pylist():
+            self._count_read({group["subject"]: group["count_all"]})
+            self._tallies[group["subject"]] += Tally(rejected_by_reason={group["reason"]: group["count_all"]})
+        self._buffer("quarantine", rows)
+
+    def write(self, archived: Position | None = None) -> Load:
+        """Write the files and count duplicates. Without a `commit` they last as long as the `open_load` block."""
+        for table in list(self._buffers):
+            self._flush(table)
+        with ThreadPoolExecutor(min(_WRITER_THREADS, pa.cpu_count())) as pool:
+            pieces = [piece for written in pool.map(self._write_bucket, self._spill.finish()) for piece in written]
+        for piece in pieces:
+            self._files["events"].append(piece.name)
+            for subject in piece.accepted | piece.duplicates:
+                self._tallies[subject] += Tally(piece.accepted[subject], piece.duplicates[subject])
+        times = [time_ms for piece in pieces for time_ms in piece.time_range_ms]
+        content = repr(archived) if archived else " ".join(sorted(source.digest for source in self._sources))
+        return Load(
+            id=hashlib.sha256(content.encode()).hexdigest()[:12],
+            number=self._number,
+            origin=self._origin,
+            loaded_ms=self.started_ms,
+            segment=self.segment,
+            files=dict(self._files),
+            sources=self._sources,
+            tallies=dict(self._tallies),
+            time_range_ms=(min(times), max(times)) if times else None,
+        )
+
+    def commit(self, load: Load, scale: Scale | None, archived: Position | None = None) -> None:
+        """`scale` is that of the load's ratings, if it has any. `archived` is how far it has read the log."""
+
+        def with_load(manifest: Manifest) -> Manifest:
+            if scale:
+                manifest = with_scale(manifest, scale)
+            if archived:
+                manifest = replace(manifest, archived=manifest.archived | {archived.log_id: archived.offsets})
+            return replace(
+                manifest, buckets=self.manifest.buckets, last_load=load.number, loads=[*manifest.loads, load]
+            )
+
+        self._master.update(with_load)
+
+    def _count_read(self, rows_by_subject: dict[str, int]) -> None:
+        if self._sources:
+            read = self._sources[-1].rows
+            read.update(Counter(read) + Counter(rows_by_subject))
+
+    def _buffer(self, table: str, rows: pa.Table) -> None:
+        if len(rows):
+            buffer = self._buffers[table]
+            buffer.append(conform(rows, SCHEMAS[table], load=self._number, source=len(self._sources) - 1))
+            if sum(part.nbytes for part in buffer) > _BUFFERED_BYTES:
+                self._flush(table)
+
+    def _flush(self, table: str) -> None:
+        name = f"part-{len(self._files[table])}.orc"
+        self._master.storage.write(table, self.segment, name, pa.concat_tables(self._buffers.pop(table)))
+        self._files[table].append(name)
+
+    def _write_bucket(self, bucket: int) -> list[_WrittenPiece]:
+        written = []
+        for number, unsorted in enumerate(self._spill.pieces(bucket)):
+            events, duplicates = sort_events(unsorted, self.started_ms)
+            name = bucket_file_name(bucket, number)
+            stored = conform(events, EVENTS, load=self._number)
+            self._master.storage.write("events", self.segment, name, stored)
+            span = pc.min_max(events["time_ms"]).as_py()
+            time_range_ms = span["min"], span["max"]
+            # These count as duplicates but are stored too, so that no load depends on another.
+            known = _by_subject(events.take(self._in_earlier_loads(events, bucket, time_range_ms)))
+            written.append(
+                _WrittenPiece(name, _by_subject(events) - known, _by_subject(duplicates) + known, time_range_ms)
+            )
+        return written
+
+    def _in_earlier_loads(self, events: pa.Table, bucket: int, time_range_ms: tuple[int, int]) -> pa.Array:
+        rows = np.empty(0, np.int64)
+        for load in self.manifest.loads:
+            span = load.time_range_ms
+            if span and span[0] <= time_range_ms[1] and time_range_ms[0] <= span[1]:
+                for name in (name for name in load.files["events"] if bucket_of_file(name) == bucket):
+                    earlier = self._master.storage.read("events", load.segment, name, IDENTITY)
+                    earlier = earlier.filter(pc.is_in(earlier["time_ms"], events["time_ms"].combine_chunks()))
+                    rows = np.union1d(rows, repeated_rows(events, earlier))
+        return pa.array(rows)
+
+
+@contextmanager
+def open_load(master: MasterData, origin: Origin) -> Iterator[LoadWriter]:
+    """One load is written at a time. Whatever an uncommitted one wrote is removed, now or by the next."""
+    with master.home.lock("load", waiting="Waiting for another load to finish"):
+        scratch = master.home.scratch / "load"
+        _clear_uncommitted(master, scratch)
+        writer = LoadWriter(master, origin, scratch)
+        write_atomically(scratch / "segment", writer.segment.encode())
+        try:
+            yield writer
+        finally:
+            _clear_uncommitted(master, scratch)
+
+
+def _clear_uncommitted(master: MasterData, scratch: Path) -> None:
+    if (note := scratch / "segment").exists():
+        segment = note.read_text()
+        if all(load.segment != segment for load in master.manifest().loads):
+            master.storage.delete_segment(segment)
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+def _by_subject(events: pa.Table) -> Counter[str]:
+    watches = int(np.count_nonzero(events["type"].to_numpy() == TYPE_CODES[EventType.WATCH]))
+    return +Counter(ratings=len(events) - watches, watches=watches)

@@ -1,0 +1,66 @@
+"""The ORC schemas of master data. Released files must stay readable: add columns, never change one."""
+
+import pyarrow as pa
+
+from reelrank.domain.events import EventType
+
+TYPE_CODES = {EventType.RATING: 0, EventType.WITHDRAWAL: 1, EventType.WATCH: 2}
+
+# Where a row came from: the load's number, then a file's index in that load and the line,
+# or the log's partition and the offset.
+_ORIGIN = [("load", pa.int32()), ("source", pa.int32()), ("position", pa.int64())]
+
+EVENTS = pa.schema(
+    [
+        ("user_id", pa.string()),
+        ("movie_id", pa.string()),
+        ("type", pa.int8()),
+        ("steps", pa.int8()),  # above the scale's minimum; null unless a rating
+        ("time_ms", pa.int64()),
+        ("received_ms", pa.int64()),
+        ("kind", pa.string()),
+        ("show", pa.string()),
+        *_ORIGIN,
+    ]
+)
+
+# A row states some of a movie's fields; null is "not stated". Without a movie id it applies by IMDb id.
+CATALOGUE = pa.schema(
+    [
+        ("movie_id", pa.string()),
+        ("imdb_id", pa.string()),
+        ("tmdb_id", pa.string()),
+        ("title", pa.string()),
+        ("other_titles", pa.list_(pa.string())),
+        ("year", pa.int32()),
+        ("genres", pa.list_(pa.string())),
+        ("overview", pa.string()),
+        ("runtime", pa.int32()),
+        *_ORIGIN,
+    ]
+)
+
+QUARANTINE = pa.schema(
+    [
+        ("subject", pa.string()),  # what the row should have been: ratings, watches, movies, links
+        ("reason", pa.string()),
+        ("detail", pa.string()),
+        ("raw", pa.string()),
+        *_ORIGIN,
+    ]
+)
+
+SCHEMAS = {"events": EVENTS, "catalogue": CATALOGUE, "quarantine": QUARANTINE}
+
+
+def conform(rows: pa.Table, schema: pa.Schema, **constants: int) -> pa.Table:
+    """`rows` in `schema`. A column that it lacks is filled with its constant, or else with nulls."""
+    if unknown := set(rows.column_names) - set(schema.names):
+        raise ValueError(f"not columns of master data: {sorted(unknown)}")
+    columns = [
+        rows[field.name].cast(field.type)
+        if field.name in rows.column_names
+        else pa.repeat(pa.scalar(constants.get(field.name), field.type), len(rows))
+        for field in schema
+    ]
+    return pa.Table.from_arrays(columns, schema=schema)

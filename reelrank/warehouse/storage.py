@@ -1,0 +1,54 @@
+"""The files of master data: TABLE/segment=NAME/FILE.orc, on any file system that Arrow and Spark both reach."""
+
+from contextlib import suppress
+from pathlib import Path
+
+import pyarrow as pa
+from pyarrow import fs, orc
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.files import sync_to_disk
+from reelrank.warehouse.schemas import SCHEMAS
+
+
+class Storage:
+    def __init__(self, location: str) -> None:
+        if "://" not in location:
+            self._files, self._root = fs.LocalFileSystem(), str(Path(location).resolve())
+        else:
+            try:
+                self._files, self._root = fs.FileSystem.from_uri(location.replace("s3a://", "s3://", 1))
+            except (OSError, pa.ArrowException) as error:
+                raise ReelrankError(f"Cannot open the warehouse {location}: {error}") from None
+        self._is_local = isinstance(self._files, fs.LocalFileSystem)
+        # Hadoop takes a path as it is written, so a local one must not be percent-encoded.
+        self.uri = f"file://{self._root}" if self._is_local else location.rstrip("/")
+
+    def segment_uri(self, table: str, segment: str) -> str:
+        return f"{self.uri}/{table}/segment={segment}"
+
+    def read(self, table: str, segment: str, name: str, columns: list[str] | None = None) -> pa.Table:
+        with self._files.open_input_file(f"{self._folder(table, segment)}/{name}") as file:
+            return orc.ORCFile(file).read(columns)
+
+    def write(self, table: str, segment: str, name: str, rows: pa.Table) -> None:
+        """Durable on return, since the manifest is about to name it."""
+        folder = self._folder(table, segment)
+        self._files.create_dir(folder)
+        with self._files.open_output_stream(f"{folder}/{name}") as file:
+            orc.write_table(rows, file, compression="zstd", batch_size=8192)
+        if self._is_local:
+            for path in Path(folder, name), Path(folder), Path(folder).parent:
+                sync_to_disk(path)
+
+    def create_table_folders(self) -> None:
+        for table in SCHEMAS:
+            self._files.create_dir(f"{self._root}/{table}")
+
+    def delete_segment(self, segment: str) -> None:
+        for table in SCHEMAS:
+            with suppress(FileNotFoundError):
+                self._files.delete_dir(self._folder(table, segment))
+
+    def _folder(self, table: str, segment: str) -> str:
+        return f"{self._root}/{table}/segment={segment}"

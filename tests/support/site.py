@@ -1,0 +1,97 @@
+"""A home with the real log, store and live writer, whose batch is a few lines of plain Python instead of Spark."""
+
+import struct
+from collections import defaultdict
+
+from reelrank.domain.events import EventType, checked_event
+from reelrank.domain.home import Home
+from reelrank.domain.scale import HALF_STARS, MICRO
+from reelrank.domain.times import now_ms
+from reelrank.domain.votes import vote_mark
+from reelrank.eventlog.base import Position
+from reelrank.eventlog.connect import open_log
+from reelrank.serving.connect import open_store
+from reelrank.serving.directory import Directory
+from reelrank.serving.generation import Generation, TableName, Tables
+from reelrank.serving.history import packed_rows
+from reelrank.serving.queries import Queries
+from reelrank.serving.rows import add_catalogue_rows, add_vote_rows, new_rows, placeholder
+from reelrank.serving.writer import LiveWriter
+
+
+def winning_votes(votes):
+    """Invariant 1, spelled out. Votes are (user, movie, rating or None for a withdrawal, time_ms)."""
+    latest = {}
+    for user, movie, rating, time_ms in sorted(votes, key=lambda vote: (vote[3], vote[2] is None, vote[2] or 0)):
+        latest[user, movie] = rating, time_ms
+    return latest
+
+
+def histograms_of(votes, scale=HALF_STARS):
+    histograms = defaultdict(lambda: [0] * scale.levels)
+    for (_, movie), (rating, _) in winning_votes(votes).items():
+        if rating is not None:
+            histograms[movie][scale.ratings.index(rating)] += 1
+    return dict(histograms)
+
+
+def vote_event(user, movie, rating, time_ms=None, scale=HALF_STARS):
+    event_type = EventType.WITHDRAWAL if rating is None else EventType.RATING
+    return checked_event(event_type, user, movie, scale=scale, received_ms=now_ms(), rating=rating, time_ms=time_ms)
+
+
+class Site:
+    def __init__(self, settings, store=None, log=None):
+        self.settings = settings
+        self.store = store or open_store(settings)
+        self.log = log or open_log(settings)
+        self.directory = Directory(self.store)
+        self.writer = LiveWriter(Home(settings.home), self.store, self.log)
+        self.queries = Queries(self.store)
+
+    def stage(self, movies, votes=(), *, offsets=None, scale=HALF_STARS, generated=False):
+        """A ready generation of `votes`, which stand for master data with the log archived up to `offsets`."""
+        extent = self.log.extent()
+        generation = Generation(
+            id=self.directory.create_generation(),
+            built_ms=now_ms(),
+            archived=Position(extent.log_id, extent.start if offsets is None else offsets),
+            last_load=0,
+            scale=scale,
+            prior_votes=self.settings.prior_votes,
+            prior_mean_micro=round(0.7 * scale.maximum * MICRO),
+            genres=sorted({genre for movie in movies for genre in movie.genres}),
+            has_catalogue=bool(movies),
+            has_generated_ratings=generated,
+        )
+        movies = movies or [placeholder(movie) for _, movie, rating, _ in votes if rating is not None]
+        catalogue = {movie.movie_id: movie for movie in movies}
+        rows = new_rows()
+        for movie in movies:
+            add_catalogue_rows(rows, movie)
+        for movie_id, histogram in histograms_of(votes, scale).items():
+            add_vote_rows(rows, movie_id, catalogue.get(movie_id), histogram, generation)
+        marks = defaultdict(dict)
+        for (user, movie), (rating, time_ms) in winning_votes(votes).items():
+            marks[user][movie] = vote_mark(time_ms, None if rating is None else scale.steps(rating))
+        for user, own in marks.items():
+            packed = struct.pack(f"<{len(own)}q", *own.values())
+            rows[TableName.HISTORY].update(packed_rows(user, "votes", "\n".join(own).encode(), packed))
+        for name, values in rows.items():
+            Tables(self.store, generation)[name].put(values)
+        self.directory.mark_ready(generation)
+        return generation
+
+    def publish(self, movies, votes=(), **options):
+        generation = self.stage(movies, votes, **options)
+        self.writer.promote(generation)
+        return generation
+
+    def send(self, *votes):
+        self.log.send([vote_event(*vote) for vote in votes])
+
+    def drain(self):
+        """What the speed job does, without Spark."""
+        extent = self.log.extent()
+        with self.writer.turn(extent.log_id) as writer:
+            writer.catch_up(extent.end)
