@@ -1,0 +1,1 @@
+"""The JSON routes, a blueprint for each feature."""

@@ -1,0 +1,52 @@
+"""Reading a JSON body that holds one item or a list of them."""
+
+import json
+from collections.abc import Callable
+from typing import TypeVar
+
+import msgspec
+from flask import request
+from werkzeug.exceptions import UnsupportedMediaType
+
+from reelrank.domain.errors import InvalidValue
+
+MAX_ITEMS = 10_000
+
+Item = TypeVar("Item")
+Checked = TypeVar("Checked")
+
+
+def read_items(item_type: type[Item], check: Callable[[Item], Checked]) -> list[Checked]:
+    """Raises `InvalidValue` for the first fault, with its field and, in a list, its index."""
+    body = _parsed_body()
+    if not isinstance(body, list):
+        return [check(_converted(body, item_type))]
+    if not 1 <= len(body) <= MAX_ITEMS:
+        raise InvalidValue("body", f"must list from 1 to {MAX_ITEMS:,} items")
+    checked = []
+    for index, item in enumerate(body):
+        try:
+            checked.append(check(_converted(item, item_type)))
+        except InvalidValue as error:
+            raise InvalidValue(f"[{index}].{error.field}", error.problem) from None
+    return checked
+
+
+def _parsed_body() -> object:
+    # No form can send this type, and another site's script cannot without asking first.
+    if not request.is_json:
+        raise UnsupportedMediaType("Content-Type must be application/json.")
+    try:
+        return json.loads(request.get_data())  # unlike msgspec it reads NaN, which can then be refused by field name
+    except RecursionError:
+        raise InvalidValue("body", "is nested too deeply") from None
+    except ValueError as error:
+        raise InvalidValue("body", f"is not valid JSON: {error}") from None
+
+
+def _converted(item: object, item_type: type[Item]) -> Item:
+    try:
+        return msgspec.convert(item, item_type)
+    except (msgspec.ValidationError, UnicodeEncodeError) as error:
+        problem, _, field = str(error).partition(" - at `$.")
+        raise InvalidValue(field.rstrip("`") or "body", f"is not valid: {problem}") from None

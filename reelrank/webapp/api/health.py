@@ -1,0 +1,63 @@
+"""Whether the parts behind the web app answer, and how far the stream is behind."""
+
+import logging
+from typing import Literal
+
+import msgspec
+from apiflask import APIBlueprint
+from flask import Response
+
+from reelrank.domain.errors import Unavailable
+from reelrank.eventlog.base import distance
+from reelrank.serving.queries import NothingPublished
+from reelrank.serving.store import NoSuchTable
+from reelrank.webapp.backend import backend, live_view
+from reelrank.webapp.openapi import documented
+from reelrank.webapp.responses import json_response
+
+logger = logging.getLogger(__name__)
+
+blueprint = APIBlueprint("health", __name__)
+
+State = Literal["ok", "down"]
+
+
+class Health(msgspec.Struct):
+    """`stream_lag` counts the events that are in the log and not yet served. It is null when that cannot be told."""
+
+    status: State
+    message: str
+    store: State
+    log: State
+    generation: str | None
+    stream_lag: int | None
+
+
+@blueprint.get("/healthz")
+@documented(blueprint, Health, errors=[503])
+def get_health() -> Response:
+    """The state of each part."""
+    health = _check()
+    return json_response(health, 200 if health.status == "ok" else 503)
+
+
+def _check() -> Health:
+    health = Health(status="ok", message="Serving.", store="ok", log="ok", generation=None, stream_lag=None)
+    applied = None
+    try:
+        view = live_view()
+        health.generation, applied = view.generation.id, view.progress().offsets
+    except NothingPublished as error:
+        health.message = str(error)
+    except (Unavailable, NoSuchTable) as error:
+        logger.warning("The store is down: %s", error)
+        health.store = "down"
+    try:
+        end = backend().log.extent().end
+        health.stream_lag = None if applied is None else distance(applied, end)
+    except Unavailable as error:
+        logger.warning("The log is down: %s", error)
+        health.log = "down"
+    if down := [part for part, state in (("store", health.store), ("log", health.log)) if state == "down"]:
+        health.status, health.message = "down", f"Cannot reach the {' or the '.join(down)}."
+    return health

@@ -1,0 +1,25 @@
+"""The application factory."""
+
+from apiflask import APIFlask
+
+from reelrank import __version__
+from reelrank.domain.settings import Settings
+from reelrank.webapp import errors, headers, openapi, routing, visitors
+from reelrank.webapp.api import health, movies, rankings, ratings
+from reelrank.webapp.backend import Backend
+from reelrank.webapp.pages import layout, movie_rankings, movie_ratings
+
+MAX_BODY_BYTES = 4 << 20
+
+
+def create_app(settings: Settings) -> APIFlask:
+    """Call this after any fork: the app holds connections."""
+    app = APIFlask("reelrank.webapp", title="reelrank", version=__version__, docs_path=None)
+    app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, VALIDATION_ERROR_STATUS_CODE=400)
+    app.extensions["reelrank"] = backend = Backend(settings)
+    visitors.install(app, backend.master.home)
+    for concern in routing, errors, headers, openapi, layout:
+        concern.install(app)
+    for feature in movies, rankings, ratings, health, movie_ratings, movie_rankings:
+        app.register_blueprint(feature.blueprint)
+    return app

@@ -1,0 +1,32 @@
+"""The parts behind the web app. Each worker has one of each."""
+
+from flask import current_app
+
+from reelrank.domain.events import ReceiptClock
+from reelrank.domain.settings import Settings
+from reelrank.eventlog.connect import open_log
+from reelrank.serving.connect import open_store
+from reelrank.serving.queries import LiveView, Queries
+from reelrank.warehouse.master import MasterData
+from reelrank.webapp.clients import Proxies
+from reelrank.webapp.limits import WriteLimit
+
+
+class Backend:
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.master = MasterData(settings)
+        self.queries = Queries(open_store(settings))
+        self.log = open_log(settings)
+        self.clock = ReceiptClock()
+        self.proxies = Proxies(settings.trusted_proxies)
+        self.write_limit = WriteLimit(self.master.home.root / "web" / "writes.sqlite", settings.writes_per_minute)
+
+
+def backend() -> Backend:
+    found: Backend = current_app.extensions["reelrank"]
+    return found
+
+
+def live_view() -> LiveView:
+    return backend().queries.live()

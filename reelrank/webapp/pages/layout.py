@@ -1,0 +1,52 @@
+"""What every template can use."""
+
+import zlib
+
+from flask import Flask, g
+from flask_wtf.csrf import generate_csrf
+
+from reelrank.domain.errors import Unavailable
+from reelrank.serving.queries import LiveView
+from reelrank.serving.rows import ALL_GENRES
+from reelrank.webapp.backend import live_view
+
+_TINTS = 8  # as many as site.css defines
+
+
+def install(app: Flask) -> None:
+    app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
+    app.jinja_env.globals.update(
+        ALL_GENRES=ALL_GENRES, csrf_token=generate_csrf, has_generated_ratings=_has_generated_ratings
+    )
+    app.jinja_env.filters.update(
+        votes=lambda count: f"{count:,} vote{'' if count == 1 else 's'}",
+        compact=_compact,
+        rating=lambda rating: f"{rating:g}",
+        score=lambda score: f"{score:.2f}",
+        tint=lambda movie_id: zlib.crc32(movie_id.encode()) % _TINTS,
+    )
+
+
+def page_view() -> LiveView:
+    """One view for the whole of a page."""
+    if "view" not in g:
+        g.view = None  # so that the error page does not wait for a dead store a second time
+        g.view = live_view()
+    view: LiveView | None = g.view
+    if view is None:
+        raise Unavailable("store", "The store did not answer.")
+    return view
+
+
+def _has_generated_ratings() -> bool:
+    try:
+        return page_view().generation.has_generated_ratings
+    except Unavailable:
+        return False
+
+
+def _compact(count: int) -> str:
+    """Short enough to stand on a bar of the chart on a phone."""
+    if count < 1000:
+        return str(count)
+    return f"{count / 1000:.3g}k" if count < 999_500 else f"{count / 1e6:.3g}M"

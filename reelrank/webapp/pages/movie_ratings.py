@@ -1,0 +1,100 @@
+"""The page that finds a movie, shows its votes and takes the visitor's own."""
+
+from apiflask import APIBlueprint
+from flask import redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from reelrank.domain.errors import InvalidValue
+from reelrank.domain.titles import normalise, without_article
+from reelrank.serving.queries import LiveView, RatedMovie
+from reelrank.serving.rankings import RankingQuery
+from reelrank.webapp.access import admit_page_write
+from reelrank.webapp.movies import details, find_movie
+from reelrank.webapp.pages.ballots import ballot, fits_stars, remember
+from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.parameters import Parameters, Text
+from reelrank.webapp.visitors import current_visitor, known_visitor
+from reelrank.webapp.voting import home_scale, record, vote_event
+
+blueprint = APIBlueprint("movie_ratings", __name__, enable_openapi=False)
+
+_MATCHES = 30
+_SHELF = 6
+
+
+class MovieChoice(Parameters):
+    title: Text = ""
+    movie_id: Text = ""
+
+
+@blueprint.get("/")
+def front_door() -> ResponseReturnValue:
+    return redirect(url_for(".show"))
+
+
+@blueprint.get("/movie_ratings")
+@blueprint.input(MovieChoice, location="query", arg_name="asked")
+def show(asked: MovieChoice) -> str:
+    view = page_view()
+    if asked.movie_id:
+        return _movie_page(view, find_movie(view, asked.movie_id), [])
+    if not asked.title:
+        return _start_page(view)
+    matches = view.search(asked.title, _MATCHES)
+    namesakes = _namesakes(matches, asked.title)
+    others = [rated for rated in matches if rated not in namesakes][:_SHELF]
+    if len(namesakes) == 1:
+        return _movie_page(view, namesakes[0], others)
+    return render_template(
+        "choice.html",
+        namesakes=[details(view, rated) for rated in namesakes],
+        others=[details(view, rated) for rated in others],
+    )
+
+
+@blueprint.post("/movie_ratings")
+def vote() -> ResponseReturnValue:
+    visitor_id = admit_page_write()
+    movie_id = find_movie(page_view(), request.form.get("movie_id", "")).movie.movie_id
+    rating = None
+    if "withdraw" not in request.form and (rating := request.form.get("rating", type=float)) is None:
+        raise InvalidValue("rating", "must be a number")
+    scale = home_scale()
+    event = vote_event(scale, visitor_id, movie_id, rating)
+    record([event], scale)
+    remember(event)
+    return redirect(url_for(".show", movie_id=movie_id, _anchor="your-rating"), 303)
+
+
+def _namesakes(matches: list[RatedMovie], query: str) -> list[RatedMovie]:
+    """The matches that share the best one's title, narrowed by a year if the query gives one."""
+    titles = [without_article(normalise(rated.movie.title)) for rated in matches]
+    namesakes = [rated for rated, title in zip(matches, titles, strict=True) if title == titles[0]]
+    words = normalise(query).split()
+    return [rated for rated in namesakes if str(rated.movie.year) in words] or namesakes
+
+
+def _start_page(view: LiveView) -> str:
+    visitor_id = known_visitor()
+    own = {vote.movie_id: vote.rating for vote in view.votes(visitor_id, _SHELF).results} if visitor_id else {}
+    return render_template(
+        "start.html",
+        best=view.rankings(RankingQuery(), _SHELF).results,
+        rated=[details(view, rated) for rated in view.movies(list(own))],
+        own=own,
+        genres=view.generation.genres,
+    )
+
+
+def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> str:
+    movie_id, scale = rated.movie.movie_id, view.generation.scale
+    return render_template(
+        "movie.html",
+        movie=details(view, rated),
+        other_titles=rated.movie.other_titles,
+        places=view.top_places(rated),
+        others=[details(view, other) for other in others],
+        scale=scale,
+        has_stars=fits_stars(scale),
+        ballot=ballot(movie_id, view.vote(current_visitor(), movie_id)),
+    )

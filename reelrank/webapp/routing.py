@@ -1,0 +1,41 @@
+"""Paths. An id may hold any character, so `%2F` in a path is part of an id and never a separator."""
+
+from collections.abc import Iterable
+from urllib.parse import quote, unquote
+from wsgiref.types import StartResponse, WSGIEnvironment
+
+from flask import Flask
+from werkzeug.routing import BaseConverter
+
+_JSON_PATHS = ("/api/", "/healthz", "/openapi.json")
+
+
+class _IdConverter(BaseConverter):
+    regex = ".+?"
+    part_isolating = False
+    weight = 200
+
+    def to_python(self, value: str) -> str:
+        return unquote(value)
+
+    def to_url(self, value: str) -> str:
+        return quote(value, safe="")
+
+
+def install(app: Flask) -> None:
+    app.url_map.converters["id"] = _IdConverter
+    app.url_map.merge_slashes = False
+    route = app.wsgi_app
+
+    def route_by_raw_path(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        raw_path = environ.get("RAW_URI", "").partition("?")[0]
+        if "%" in raw_path and raw_path.startswith("/"):
+            segments = (unquote(segment, "latin-1") for segment in raw_path.split("/"))
+            environ["PATH_INFO"] = "/".join(segment.replace("%", "%25").replace("/", "%2F") for segment in segments)
+        return route(environ, start_response)
+
+    app.wsgi_app = route_by_raw_path  # type: ignore[method-assign]
+
+
+def is_json_path(path: str) -> bool:
+    return f"{path}/".startswith(_JSON_PATHS)

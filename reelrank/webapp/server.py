@@ -1,0 +1,78 @@
+"""The app on gunicorn."""
+
+import logging
+import os
+import socket
+import sys
+
+from flask import Flask
+from gunicorn.app.base import BaseApplication
+from gunicorn.arbiter import Arbiter
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.home import Home
+from reelrank.domain.settings import Settings
+from reelrank.webapp.app import create_app
+from reelrank.webapp.clients import Proxies, is_loopback
+
+logger = logging.getLogger(__name__)
+
+_OPTIONS = {
+    "worker_class": "gthread",
+    "threads": 8,
+    "graceful_timeout": 3,
+    "limit_request_line": 8190,
+    "forwarded_allow_ips": "",  # the app applies `trusted_proxies` itself
+    "control_socket_disable": True,
+    "loglevel": "warning",
+}
+
+
+class _Gunicorn(BaseApplication):  # type: ignore[misc]
+    def __init__(self, settings: Settings, descriptor: int) -> None:
+        self._settings = settings
+        self._options = _OPTIONS | {"bind": f"fd://{descriptor}", "workers": settings.workers}
+        super().__init__()
+
+    def load_config(self) -> None:
+        for name, value in self._options.items():
+            self.cfg.set(name, value)
+
+    def load(self) -> Flask:
+        """Runs in each worker, after the fork."""
+        try:
+            return create_app(self._settings)
+        except ReelrankError as error:
+            logger.error("Error: %s", error)
+            sys.exit(Arbiter.APP_LOAD_ERROR)
+
+
+def run_server(settings: Settings) -> None:
+    """Serve until a signal ends the process."""
+    # A fault in either is told once, here, and not by every worker.
+    Home(settings.home)
+    Proxies(settings.trusted_proxies)
+    listener = _listen(settings)
+    host, port = listener.getsockname()[:2]
+    logger.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
+    _Gunicorn(settings, listener.detach()).run()
+
+
+def _listen(settings: Settings) -> socket.socket:
+    """Gunicorn would retry a busy port for seconds, and could not tell us which port 0 turned into."""
+    try:
+        choices = socket.getaddrinfo(settings.host.strip("[]"), settings.port, type=socket.SOCK_STREAM)
+    except (socket.gaierror, UnicodeError):
+        raise ReelrankError(f"{settings.host!r} is not a known host. Give --host an address of this machine.") from None
+    family, *_, address = min(choices, key=lambda choice: choice[0] != socket.AF_INET)
+    if not settings.api_key and not is_loopback(str(address[0])):
+        raise ReelrankError(
+            f"On {settings.host} anyone could write as any user. Set REELRANK_API_KEY first."
+        )
+    try:
+        return socket.create_server(address, family=family)
+    except OSError as error:
+        raise ReelrankError(
+            f"Cannot listen on {settings.host}:{settings.port}: {os.strerror(error.errno or 0)}. "
+            "Choose another --port or --host."
+        ) from None

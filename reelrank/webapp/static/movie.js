@@ -1,0 +1,46 @@
+// Votes without leaving the page, and watches for the vote to land.
+
+import { keepFresh, load } from "./live.js";
+
+const REFRESH_MS = { pending: 300, late: 2000, counted: 3000 };
+
+const form = document.getElementById("your-rating");
+const stars = [...form.querySelectorAll(".stars button")];
+const failure = document.getElementById("vote-failure");
+const address = document.querySelector("link[rel=canonical]").href;
+let sending = Promise.resolve();
+
+async function send(body) {
+  try {
+    await load(form.action, { method: "POST", body });
+    failure.textContent = "";
+  } catch (error) {
+    failure.textContent = `Your vote was not saved. ${error.message}`;
+  }
+}
+
+/** The stars are one stop for Tab; the arrow keys move within them. */
+function placeTabStop() {
+  const stop = stars.find((star) => star === document.activeElement) ?? form.querySelector("[aria-pressed=true]");
+  for (const star of stars) star.tabIndex = star === (stop ?? stars[0]) ? 0 : -1;
+}
+
+form.addEventListener("submit", (event) => {
+  event.preventDefault();
+  const body = new URLSearchParams(new FormData(form, event.submitter));
+  if (body.has("withdraw")) form.querySelector("[name=rating]").focus(); // the button is about to be hidden
+  sending = sending.then(() => send(body)); // one at a time, so that the last click is the last vote
+});
+
+form.addEventListener("keydown", (event) => {
+  const at = stars.indexOf(event.target);
+  const moves = { ArrowLeft: at - 1, ArrowDown: at - 1, ArrowRight: at + 1, ArrowUp: at + 1, Home: 0, End: stars.length - 1 };
+  if (at < 0 || event.altKey || event.metaKey || !(event.key in moves)) return;
+  event.preventDefault();
+  stars[moves[event.key]]?.focus();
+  placeTabStop();
+});
+
+document.addEventListener("refreshed", placeTabStop);
+placeTabStop();
+keepFresh(() => address, () => REFRESH_MS[form.dataset.state]);
