@@ -1,0 +1,1 @@
+"""One module for each format of file. `registry` lists them."""

@@ -1,0 +1,54 @@
+"""What a format has to provide. It only finds the cells: the shared validators judge them."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+import pyarrow as pa
+
+from reelrank.data_prep.headers import Layout, Synonyms, find_layout
+from reelrank.data_prep.table import read_table
+from reelrank.data_prep.text import TextFile
+from reelrank.domain.scale import HALF_STARS
+
+USER_ID = ("userid", "user", "uid", "customerid", "memberid", "raterid", "username", "customer", "member", "rater")
+MOVIE_ID = ("movieid", "filmid", "itemid", "productid", "movielensid", "movie", "film", "item")
+IMDB_ID = ("imdbid", "imdb", "tconst", "imdburl", "imdblink")
+TMDB_ID = ("tmdbid", "tmdb")
+
+
+class Format(ABC):
+    name: ClassVar[str]  # what --format takes
+    subject: ClassVar[str]  # ratings, movies or links
+    file_names: ClassVar[tuple[str, ...]]  # a file of such a name is never skipped as unwanted
+    example: ClassVar[str]  # how such a file begins
+    encoding = "utf-8"
+    scale = HALF_STARS
+
+    @abstractmethod
+    def recognises(self, file: TextFile) -> bool:
+        """Judge by the file's name and head alone."""
+
+    @abstractmethod
+    def read(self, file: TextFile) -> Iterator[pa.Table]:
+        """Batches of rows, in file order, with a column of text for each field that the subject's validator takes.
+
+        Each row also has its line (`position`), its text (`raw`) and, if it could not be cut into cells, why (`fault`).
+        """
+
+
+class TableFormat(Format):
+    """A delimited file, known by the names in its header."""
+
+    required: ClassVar[Synonyms]
+    optional: ClassVar[Synonyms] = {}
+
+    def layout(self, file: TextFile) -> Layout | None:
+        return find_layout(file, self.required, self.optional)
+
+    def recognises(self, file: TextFile) -> bool:
+        return self.layout(file) is not None
+
+    def read(self, file: TextFile) -> Iterator[pa.Table]:
+        if layout := self.layout(file):
+            yield from read_table(file, layout)

@@ -1,0 +1,51 @@
+"""Movies with a 0/1 column for each genre: prep's movie_genres.csv."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reelrank.data_prep.cells import NO_TEXT, formulas_unescaped, trimmed
+from reelrank.data_prep.formats.movies import Movies
+from reelrank.data_prep.headers import Layout, split_line
+from reelrank.data_prep.text import TextFile
+
+_YES = ["1", "1.0", "1,0", "true"]
+_NO = ["0", "0.0", "0,0", "false"]
+_GENRE = "genre:"
+
+
+class MovieGenres(Movies):
+    name = "movie-genres"
+    file_names = ("movie_genres.csv",)
+    example = "movieId,title,imdbId,Action,Comedy"
+
+    def layout(self, file: TextFile) -> Layout | None:
+        layout = super().layout(file)
+        if layout is None or "genres" in layout.columns:
+            return None
+        rows = [split_line(line.lower(), layout.separator) for line in file.head[layout.header_line :]]
+        genres = {
+            _GENRE + name: index
+            for index, name in enumerate(formulas_unescaped(pa.array(layout.names)).to_pylist())
+            if name and index not in layout.columns.values() and _are_flags([row[index] for row in rows if row[index:]])
+        }
+        return replace(layout, columns=layout.columns | genres) if genres else None
+
+    def read(self, file: TextFile) -> Iterator[pa.Table]:
+        for rows in super().read(file):
+            genres, faults = pa.repeat("", len(rows)), rows["fault"]
+            for column in (name for name in rows.column_names if name.startswith(_GENRE)):
+                genre, flags = column.removeprefix(_GENRE), pc.utf8_lower(trimmed(rows[column]))
+                is_flag = pc.is_in(flags, pa.array([*_YES, *_NO, ""]))
+                faults = pc.coalesce(faults, pc.if_else(is_flag, NO_TEXT, f"the {genre} column must hold 0 or 1"))
+                named = pc.if_else(pc.is_in(flags, pa.array(_YES)), f"{genre}|", "")
+                genres = pc.binary_join_element_wise(genres, named, "")
+            yield rows.drop_columns("fault").append_column("fault", faults).append_column("genres", genres)
+
+
+def _are_flags(cells: list[str]) -> bool:
+    """By majority, so that a typo costs its row and not the whole genre."""
+    filled = [cell for cell in cells if cell]
+    return 2 * sum(cell in _YES or cell in _NO for cell in filled) > len(filled)

@@ -1,0 +1,43 @@
+"""A table of ratings: MovieLens's ratings.csv, prep's two parts of it, or a spreadsheet like them."""
+
+from collections.abc import Iterator
+from typing import ClassVar
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reelrank.data_prep.formats.base import MOVIE_ID, USER_ID, TableFormat
+from reelrank.data_prep.headers import Synonyms
+from reelrank.data_prep.text import TextFile
+
+_TIMESTAMP = "timestamp ts tstamp epoch unixtime unixtimestamp timestampms timestamputc timems"
+_DATE = (
+    "datetime ratedat ratedon daterated rateddate ratingdate ratingtime reviewdate dateandtime dateutc date "
+    "updatedat createdat created watchedat watchedon watcheddate datewatched when day"
+)
+
+
+class Ratings(TableFormat):
+    name = "ratings"
+    subject = "ratings"
+    file_names = ("ratings.csv", "ratings_batch_input.csv", "ratings_stream.csv")
+    example = "userId,movieId,rating,timestamp"
+    required: ClassVar[Synonyms] = {
+        "user_id": USER_ID,
+        "movie_id": MOVIE_ID,
+        "rating": ("rating", "userrating", "myrating", "yourrating", "starrating", "stars", "score", "ratings", "vote"),
+    }
+    optional: ClassVar[Synonyms] = {"timestamp": _TIMESTAMP.split(), "date": _DATE.split(), "time": ("time",)}
+
+    def read(self, file: TextFile) -> Iterator[pa.Table]:
+        for rows in super().read(file):
+            if "time" not in rows.column_names or "timestamp" in rows.column_names:
+                yield rows
+            elif "date" not in rows.column_names:
+                yield rows.rename_columns({"time": "timestamp"})
+            else:  # the day in one column and the time of day in another
+                has_clock = pc.match_substring_regex(rows["time"], r"(?i)^\s*\d\d?(?:[:.h]\d\d| ?[ap]m)")
+                joined = pc.if_else(
+                    has_clock, pc.binary_join_element_wise(rows["date"], rows["time"], " "), rows["date"]
+                )
+                yield rows.drop_columns("date").append_column("date", joined)

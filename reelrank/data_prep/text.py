@@ -1,0 +1,64 @@
+"""A source as lines of text."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cached_property
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reelrank.data_prep.sources import Source
+from reelrank.domain.errors import ReelrankError
+
+MAX_LINE_LENGTH = 1_000_000
+BLOCK_LENGTH = 4_000_000
+HEAD_LINES = 100
+
+_HEAD_LENGTH = 65_536
+
+
+class TextFile:
+    def __init__(self, source: Source, encoding: str) -> None:
+        self.source = source
+        self.name = source.name
+        self._encoding = encoding
+
+    @cached_property
+    def head(self) -> list[str]:
+        """The first lines, to recognise a format by. Any file has them, whatever its bytes."""
+        with self._open(errors="replace") as file:
+            return file.read(_HEAD_LENGTH).removeprefix("\ufeff").split("\n")[:HEAD_LINES]
+
+    def blocks(self) -> Iterator[pa.Table]:
+        """Every line, as `raw`, with its number as `position`."""
+        position = 1
+        with self._open(errors="strict") as file:
+            while text := file.read(BLOCK_LENGTH) + file.readline(MAX_LINE_LENGTH + 1):
+                lines = pc.split_pattern(pa.array([text.removeprefix("\ufeff")]), "\n").values
+                if text.endswith("\n"):
+                    lines = lines[:-1]
+                if pc.max(pc.binary_length(lines)).as_py() > MAX_LINE_LENGTH:
+                    line = position + pc.index(pc.greater(pc.binary_length(lines), MAX_LINE_LENGTH), True).as_py()
+                    raise ReelrankError(
+                        f"Line {line:,} of {self.name} is over {MAX_LINE_LENGTH:,} bytes long. Put one row on each line."
+                    )
+                yield pa.table({"position": pa.arange(position, position + len(lines)), "raw": lines})
+                position += len(lines)
+
+    @contextmanager
+    def _open(self, errors: str) -> Iterator[io.TextIOWrapper]:
+        try:
+            with self.source.open() as file, io.TextIOWrapper(file, self._encoding, errors) as text:
+                yield text
+        except UnicodeError as error:
+            raise ReelrankError(
+                f"{self.name} is not {self._encoding} text{_place(error)}. "
+                "Name its encoding with --encoding, such as cp1252 or utf-16."
+            ) from None
+
+
+def _place(error: UnicodeError) -> str:
+    if not isinstance(error, UnicodeDecodeError):
+        return ""
+    return f", at {repr(error.object[max(0, error.start - 20) : error.end + 10])[1:]}"
