@@ -5,10 +5,10 @@ from collections.abc import Iterable
 from urllib.parse import urlsplit
 
 from flask import request
-from flask_wtf.csrf import validate_csrf
+from flask_wtf.csrf import validate_csrf  # type: ignore[import-untyped]
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, Forbidden, Unauthorized
-from wtforms import ValidationError
+from wtforms import ValidationError  # type: ignore[import-untyped]
 
 from reelrank.webapp.backend import backend
 from reelrank.webapp.clients import is_loopback, subscriber
@@ -34,7 +34,8 @@ def limit_api_write(user_ids: Iterable[str]) -> None:
     """A script on this machine may write for any number of users, so loopback has no limit of its own."""
     if not backend().settings.api_key:
         address = backend().proxies.client(request)
-        remote = [] if address and address.is_loopback else [f"address {subscriber(address)}"]
+        is_local = address and address.is_loopback and "X-Forwarded-For" not in request.headers
+        remote = [] if is_local else [f"address {subscriber(address)}"]
         backend().write_limit.charge([*remote, *{f"user_id {user_id}" for user_id in user_ids}])
 
 

@@ -66,9 +66,7 @@ def _listen(settings: Settings) -> socket.socket:
         raise ReelrankError(f"{settings.host!r} is not a known host. Give --host an address of this machine.") from None
     family, *_, address = min(choices, key=lambda choice: choice[0] != socket.AF_INET)
     if not settings.api_key and not is_loopback(str(address[0])):
-        raise ReelrankError(
-            f"On {settings.host} anyone could write as any user. Set REELRANK_API_KEY first."
-        )
+        raise ReelrankError(f"On {settings.host} anyone could write as any user. Set REELRANK_API_KEY first.")
     try:
         return socket.create_server(address, family=family)
     except OSError as error:

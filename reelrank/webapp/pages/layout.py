@@ -3,7 +3,7 @@
 import zlib
 
 from flask import Flask, g
-from flask_wtf.csrf import generate_csrf
+from flask_wtf.csrf import generate_csrf  # type: ignore[import-untyped]
 
 from reelrank.domain.errors import Unavailable
 from reelrank.serving.queries import LiveView

@@ -9,6 +9,8 @@ const stars = [...form.querySelectorAll(".stars button")];
 const failure = document.getElementById("vote-failure");
 const address = document.querySelector("link[rel=canonical]").href;
 let sending = Promise.resolve();
+let state = form.dataset.state;
+let pause = REFRESH_MS[state];
 
 async function send(body) {
   try {
@@ -28,7 +30,7 @@ function placeTabStop() {
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   const body = new URLSearchParams(new FormData(form, event.submitter));
-  if (body.has("withdraw")) form.querySelector("[name=rating]").focus(); // the button is about to be hidden
+  if (body.has("withdraw")) form.querySelector("[name=rating]").focus(); // its button is about to be hidden
   sending = sending.then(() => send(body)); // one at a time, so that the last click is the last vote
 });
 
@@ -41,6 +43,12 @@ form.addEventListener("keydown", (event) => {
   placeTabStop();
 });
 
-document.addEventListener("refreshed", placeTabStop);
+document.addEventListener("refreshed", () => {
+  placeTabStop();
+  // A vote's rows are not written all at once, so one more quick look follows its landing.
+  pause = Math.min(REFRESH_MS[state], REFRESH_MS[form.dataset.state]);
+  state = form.dataset.state;
+});
+
 placeTabStop();
-keepFresh(() => address, () => REFRESH_MS[form.dataset.state]);
+keepFresh(() => address, () => pause);

@@ -1,0 +1,32 @@
+import pytest
+
+from reelrank.domain.settings import load_settings
+from reelrank.webapp.app import create_app
+from tests.support.site import Site
+from tests.webapp.catalogue import MOVIES, VOTES
+
+
+@pytest.fixture
+def site(settings):
+    return Site(settings)
+
+
+@pytest.fixture
+def published(site):
+    site.publish(MOVIES, VOTES)
+    return site
+
+
+@pytest.fixture
+def new_client(settings):
+    """Each client has an app of its own on the one home, as each worker does."""
+
+    def make(**changes):
+        return create_app(load_settings(**settings.model_dump() | changes)).test_client()
+
+    return make
+
+
+@pytest.fixture
+def client(new_client, published):
+    return new_client()

@@ -1,0 +1,43 @@
+from reelrank.domain.scale import HALF_STARS
+from tests.webapp.helpers import rating, ruin, words
+
+
+def test_health_gives_the_streams_lag(client, published):
+    published.send(("ann", "1", 4.0), ("bob", "1", 4.0))
+    health = client.get("/healthz").json
+    assert [health[field] for field in ("status", "store", "log", "stream_lag")] == ["ok", "ok", "ok", 2]
+    published.drain()
+    assert client.get("/healthz").json["stream_lag"] == 0
+
+
+def test_an_empty_home_is_healthy_and_says_what_to_do(new_client):
+    client = new_client()
+    for path, status in ("/healthz", 200), ("/api/rankings", 503), ("/movie_ratings", 503), ("/movie_rankings", 503):
+        response = client.get(path)
+        assert (response.status_code, "reelrank batch" in response.text) == (status, True)
+
+
+def test_votes_are_taken_while_the_store_is_down(client, master):
+    master.settle_scale(HALF_STARS)
+    ruin(master.home.store)
+    health = client.get("/healthz")
+    assert (health.status_code, health.json["store"], health.json["log"]) == (503, "down", "ok")
+    answer, page = client.get("/api/movies/1"), client.get("/movie_rankings")
+    assert (answer.status_code, page.status_code, page.mimetype) == (503, 503, "text/html")
+    assert answer.json["message"] in words(page)
+    assert client.post("/api/ratings", json=rating()).status_code == 202
+
+
+def test_pages_are_served_while_the_log_is_down(client, master):
+    ruin(master.home.log)
+    health = client.get("/healthz")
+    assert (health.status_code, health.json["store"], health.json["log"]) == (503, "ok", "down")
+    refusal = client.post("/api/ratings", json=rating())
+    assert (refusal.status_code, "log" in refusal.json["message"]) == (503, True)
+    assert client.get("/movie_ratings?title=matrix").status_code == 200
+
+
+def test_tables_that_vanish_under_a_request(client, published):
+    published.store.drop(published.directory.live().id)
+    for path in "/api/movies/1", "/api/movies?q=matrix", "/movie_ratings?title=matrix", "/healthz":
+        assert client.get(path).status_code == 503

@@ -1,0 +1,44 @@
+import json
+import signal
+import socket
+import subprocess
+from contextlib import closing
+from http.client import HTTPConnection
+
+import pytest
+
+from tests.webapp.helpers import rating, serve_command, serving
+
+
+def refusal(settings, *flags):
+    result = subprocess.run(serve_command(settings, *flags), capture_output=True, text=True, timeout=60)
+    assert result.returncode == 1
+    [line] = result.stderr.splitlines()
+    return line
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
+def test_gunicorn_serves_and_ends_cleanly_with_a_connection_open(published, settings, ending):
+    with serving(settings) as (process, address), closing(HTTPConnection(address.removeprefix("http://"))) as http:
+
+        def ask(method, path, body=None):
+            http.request(method, path, body and json.dumps(body), {"Content-Type": "application/json"})
+            response = http.getresponse()
+            return response.status, json.load(response)
+
+        assert ask("POST", "/api/ratings", [rating(user_id=user, movie_id="a/b") for user in ("é/1", "2")])[0] == 202
+        assert ask("DELETE", "/api/ratings/%C3%A9%2F1/a%2Fb")[0] == 202
+        published.drain()
+        assert ask("GET", "/api/movies/a%2Fb")[1]["count"] == 1
+        process.send_signal(ending)
+        assert (process.wait(60), process.stderr.read()) == (0, "")
+
+
+def test_a_busy_port_is_told_in_one_line(settings):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        assert "already in use" in refusal(settings, "--port", str(taken.getsockname()[1]))
+
+
+def test_a_public_address_needs_a_key(settings):
+    # An address reserved for documentation: nothing could listen on it even if the guard were gone.
+    assert "REELRANK_API_KEY" in refusal(settings, "--host", "192.0.2.1", "--port", "0")
