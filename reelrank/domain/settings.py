@@ -25,6 +25,7 @@ class Settings(BaseSettings):
     log: str = EMBEDDED
     data_url: str = "https://files.grouplens.org/datasets/movielens/ml-latest-small.zip"
 
+    prefix: str = Field("reelrank", pattern=r"^[a-z][a-z0-9_]{0,39}$")
     warehouse: str | None = None
     buckets: int = Field(16, ge=1, le=4096)
     prior_votes: int = Field(25, ge=0, le=1_000_000)

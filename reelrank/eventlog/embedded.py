@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from reelrank.db.sqlite import SqliteFile
 from reelrank.domain.times import now_ms
@@ -20,6 +21,9 @@ class EmbeddedLog(EventLog):
     def __init__(self, path: Path) -> None:
         self.path = path
         self._sqlite = SqliteFile(path, part="log", synchronous="FULL")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return EmbeddedLog, (self.path,)
 
     def append(self, messages: Sequence[Message]) -> None:
         logged_ms = now_ms()

@@ -10,13 +10,15 @@ from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
 from typing import Literal
 
-from reelrank.serving.keys import key_parts, key_prefix, row_key
+from reelrank.serving.keys import key_parts, key_prefix, leading_parts, row_key
 from reelrank.serving.store import Row, Table
 
 Section = Literal["votes", "watches"]
 Marks = dict[str, int]  # by movie id
 Entry = tuple[str, Section, str]  # user id, section, movie id
 
+SECTIONS: tuple[Section, ...] = ("votes", "watches")
+DAMAGED_ROW = ValueError, struct.error  # what reading one raises
 MARK_BYTES = 8
 PACK_ENTRIES = 10_000  # with the longest ids, a full pack still fits in a cell
 
@@ -55,13 +57,17 @@ def merge_rows(rows: Iterable[Row]) -> Marks:
     return packed | live
 
 
+def owner_prefix(user_id: str, section: Section) -> bytes:
+    return key_prefix(user_id, section)
+
+
 def read_marks(history: Table, user_id: str, section: Section) -> Marks:
-    return merge_rows(history.scan(key_prefix(user_id, section)))
+    return merge_rows(history.scan(owner_prefix(user_id, section)))
 
 
-def scan_users(history: Table) -> Iterator[tuple[tuple[str, ...], Iterator[Row]]]:
-    """The whole table, grouped by user id and section."""
-    return groupby(history.scan(expected=100), lambda row: tuple(key_parts(row[0])[:2]))
+def scan_users(history: Table) -> Iterator[tuple[bytes, Iterator[Row]]]:
+    """The whole table, grouped by `owner_prefix`."""
+    return groupby(history.scan(), lambda row: leading_parts(row[0], 2))
 
 
 def current_marks(history: Table, entries: Collection[Entry]) -> dict[Entry, int]:

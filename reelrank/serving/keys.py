@@ -15,6 +15,12 @@ def key_prefix(*parts: str) -> bytes:
     return row_key(*parts, "") if parts else b""
 
 
+def leading_parts(key: bytes, count: int) -> bytes:
+    """The `key_prefix` of a key's first parts."""
+    separator = SEPARATOR.encode()
+    return separator.join(key.split(separator)[:count]) + separator
+
+
 def key_parts(key: bytes) -> list[str]:
     return [part.replace("%3A", ":").replace("%25", "%") for part in key.decode().split(SEPARATOR)]
 

@@ -30,6 +30,7 @@ from reelrank.serving.rows import (
     read_movies,
     read_standings,
 )
+from reelrank.serving.store import Row
 
 
 class Quarantined(msgspec.Struct, frozen=True):
@@ -98,8 +99,7 @@ def apply(tables: Tables, redo: Redo) -> None:
             old_keys[TableName.INDEX].add(row_key(movie_id))
             for _, name, key in ranking_keys(movies[movie_id], recount.ranked_as, tables.generation):
                 old_keys[name].add(key)
-    for row in redo.quarantined:
-        rows[TableName.QUARANTINE][row_key(str(row.partition), number_part(row.offset))] = msgspec.json.encode(row)
+    rows[TableName.QUARANTINE].update(map(quarantine_row, redo.quarantined))
 
     # New keys before old ones go, so a reader may see a movie twice but never miss it.
     for name, values in rows.items():
@@ -109,6 +109,10 @@ def apply(tables: Tables, redo: Redo) -> None:
     # History after the counts: a visitor who sees their vote also sees the chart that includes it.
     tables[TableName.HISTORY].put(redo.history_rows)
     save_progress(tables, redo.progress)
+
+
+def quarantine_row(record: Quarantined) -> Row:
+    return row_key(str(record.partition), number_part(record.offset)), msgspec.json.encode(record)
 
 
 def save_progress(tables: Tables, progress: Progress) -> None:

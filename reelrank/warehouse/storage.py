@@ -24,9 +24,6 @@ class Storage:
         # Hadoop takes a path as it is written, so a local one must not be percent-encoded.
         self.uri = f"file://{self._root}" if self._is_local else location.rstrip("/")
 
-    def segment_uri(self, table: str, segment: str) -> str:
-        return f"{self.uri}/{table}/segment={segment}"
-
     def read(self, table: str, segment: str, name: str, columns: list[str] | None = None) -> pa.Table:
         with self._files.open_input_file(f"{self._folder(table, segment)}/{name}") as file:
             return orc.ORCFile(file).read(columns)
@@ -47,8 +44,11 @@ class Storage:
 
     def delete_segment(self, segment: str) -> None:
         for table in SCHEMAS:
-            with suppress(FileNotFoundError):
-                self._files.delete_dir(self._folder(table, segment))
+            self.delete_folder(f"{table}/segment={segment}")
+
+    def delete_folder(self, folder: str) -> None:
+        with suppress(FileNotFoundError):
+            self._files.delete_dir(f"{self._root}/{folder}")
 
     def _folder(self, table: str, segment: str) -> str:
         return f"{self._root}/{table}/segment={segment}"

@@ -49,14 +49,14 @@ class Site:
         self.writer = LiveWriter(Home(settings.home), self.store, self.log)
         self.queries = Queries(self.store)
 
-    def stage(self, movies, votes=(), *, offsets=None, scale=HALF_STARS, generated=False):
+    def stage(self, movies, votes=(), *, offsets=None, scale=HALF_STARS, generated=False, last_load=0):
         """A ready generation of `votes`, which stand for master data with the log archived up to `offsets`."""
         extent = self.log.extent()
         generation = Generation(
             id=self.directory.create_generation(),
             built_ms=now_ms(),
             archived=Position(extent.log_id, extent.start if offsets is None else offsets),
-            last_load=0,
+            last_load=last_load,
             scale=scale,
             prior_votes=self.settings.prior_votes,
             prior_mean_micro=round(0.7 * scale.maximum * MICRO),

@@ -1,0 +1,79 @@
+"""Copies the event log into master data, by offsets."""
+
+import logging
+from collections.abc import Sequence
+
+import pyarrow as pa
+
+from reelrank.domain.errors import InvalidEvent
+from reelrank.domain.events import decode_event
+from reelrank.domain.scale import HALF_STARS, Scale
+from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
+from reelrank.warehouse.loads import LoadWriter, open_load
+from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.schemas import TYPE_CODES
+
+logger = logging.getLogger(__name__)
+
+_EVENT_COLUMNS = "user_id movie_id type steps time_ms received_ms kind show source position"
+_REJECT_COLUMNS = "subject reason detail raw source position"
+
+
+def archive_log(master: MasterData, log: EventLog, *, accept_loss: bool = False) -> Position:
+    """Archive all that is new, as one load. Returns how far master data now holds this log."""
+    with open_load(master, "log") as writer:
+        extent = log.extent()
+        position = Position(extent.log_id, extent.end)
+        archived = writer.manifest.archived.get(extent.log_id, {})
+        if distance(archived, extent.end) or distance(extent.end, archived):
+            scale = writer.manifest.scale or HALF_STARS
+            add_records(writer, log, _first_unarchived(archived, extent, accept_loss), extent.end, scale)
+            load = writer.write(position)
+            ratings = load.tallies.get("ratings")
+            writer.commit(load, scale if ratings and ratings.accepted else None, position)
+            for subject, tally in load.tallies.items():
+                logger.info("Archived from the log, %s: %s", subject, tally)
+    return position
+
+
+def add_records(writer: LoadWriter, log: EventLog, start: Offsets, end: Offsets, scale: Scale) -> None:
+    for records in log.read(start, end):
+        events, rejects = _decode(records, scale)
+        if events:
+            writer.add_events(_table(events, _EVENT_COLUMNS))
+        if rejects:
+            writer.add_rejects(_table(rejects, _REJECT_COLUMNS))
+
+
+def _first_unarchived(archived: Offsets, extent: Extent, accept_loss: bool) -> Offsets:
+    if lost := distance(archived, extent.start):
+        if not accept_loss:
+            raise EventsLost(lost)
+        logger.warning("Going on without up to %s events that the log dropped before they were archived.", f"{lost:,}")
+    start = furthest(archived, extent.start)
+    for partition, end in extent.end.items():
+        if start[partition] > end:
+            # Its offsets are being used a second time. Reading too much is harmless, and too little is not.
+            logger.warning("Partition %d of the log is shorter than it was, so it is read from its start.", partition)
+            start[partition] = extent.start[partition]
+    return start
+
+
+def _decode(records: Sequence[Record], scale: Scale) -> tuple[list[tuple[object, ...]], list[tuple[object, ...]]]:
+    events: list[tuple[object, ...]] = []
+    rejects: list[tuple[object, ...]] = []
+    for record in records:
+        origin = record.partition, record.offset
+        try:
+            event = decode_event(record.payload, record.logged_ms, scale)
+        except InvalidEvent as fault:
+            rejects.append(("ratings", fault.reason.value, str(fault), record.excerpt(), *origin))
+        else:
+            steps = None if event.rating is None else scale.steps(event.rating)
+            what = event.user_id, event.movie_id, TYPE_CODES[event.type], steps
+            events.append((*what, event.time_ms, event.received_ms, event.kind, event.show, *origin))
+    return events, rejects
+
+
+def _table(rows: list[tuple[object, ...]], columns: str) -> pa.Table:
+    return pa.table(dict(zip(columns.split(), map(list, zip(*rows, strict=True)), strict=True)))

@@ -1,0 +1,74 @@
+"""The batch job: archive the log, compute the views, stage a generation, make it live."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from pyspark.sql import SparkSession
+
+from reelrank.batch.archive import archive_log
+from reelrank.batch.publish import stage_rows
+from reelrank.batch.serving_rows import genres
+from reelrank.domain.home import Home
+from reelrank.domain.scale import HALF_STARS
+from reelrank.domain.settings import Settings
+from reelrank.domain.times import now_ms
+from reelrank.eventlog.base import EventLog
+from reelrank.serving.directory import Directory
+from reelrank.serving.generation import Generation
+from reelrank.serving.store import Store
+from reelrank.serving.writer import LiveWriter
+from reelrank.warehouse import tables
+from reelrank.warehouse.master import MasterData
+
+logger = logging.getLogger(__name__)
+
+
+@contextmanager
+def batch_lock(home: Home) -> Iterator[None]:
+    """Held by whatever rebuilds, audits or opens the metastore."""
+    with home.lock("batch", waiting="Waiting for another batch, audit or query to finish"):
+        yield
+
+
+def rebuild(
+    spark: SparkSession, settings: Settings, store: Store, log: EventLog, *, accept_loss: bool = False
+) -> Generation:
+    """Call under `batch_lock`. Returns once the new generation is live; if it raises, the old one still is."""
+    master, directory = MasterData(settings), Directory(store)
+    writer = LiveWriter(master.home, store, log)
+    writer.claim_role()
+    archived = archive_log(master, log, accept_loss=accept_loss)
+    manifest = master.manifest()
+    if not manifest.loads:
+        logger.warning("%s holds no data yet, so this generation is empty. See `reelrank ingest`.", settings.home)
+
+    logger.info("Computing the Hive tables")
+    scale = manifest.scale or HALF_STARS
+    tables.use_database(spark, settings.prefix)
+    tables.drop_tables(spark)
+    tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
+    has_catalogue = tables.has_catalogue(spark)
+    parameters = tables.view_parameters(scale, settings.prior_votes, has_catalogue=has_catalogue)
+    tables.compute_derived_tables(spark, master.storage, "derived", parameters)
+    [site] = spark.table("site_average").collect()
+
+    directory.drop_abandoned()
+    generation = Generation(
+        id=directory.create_generation(),
+        built_ms=now_ms(),
+        archived=archived,
+        last_load=manifest.last_load,
+        scale=scale,
+        prior_votes=settings.prior_votes,
+        prior_mean_micro=site.mean_micro,
+        genres=genres(spark),
+        has_catalogue=has_catalogue,
+        has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
+    )
+    logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)
+    stage_rows(spark, store, generation)
+    directory.mark_ready(generation)
+    writer.promote(generation)
+    directory.drop_retired(settings.grace_seconds)
+    return generation

@@ -1,0 +1,30 @@
+import logging
+
+import click
+
+from reelrank.batch.rebuild import batch_lock, rebuild
+from reelrank.cli.shared import connected, current_settings, json_option, print_json
+from reelrank.domain.home import Home
+from reelrank.warehouse.spark import spark_session
+
+logger = logging.getLogger(__name__)
+
+
+@click.command()
+@click.option("--accept-loss", is_flag=True, help="Go on although the log has lost events that were never archived.")
+@json_option
+def batch(accept_loss: bool, as_json: bool) -> None:
+    """Rebuild every view and publish it as a new generation.
+
+    The site and the stream keep running meanwhile. If the rebuild fails, the old generation stays live.
+    """
+    settings = current_settings()
+    with (
+        connected(settings) as (store, log),
+        batch_lock(Home(settings.home)),
+        spark_session(settings, "batch", metastore=True) as spark,
+    ):
+        generation = rebuild(spark, settings, store, log, accept_loss=accept_loss)
+    logger.info("Generation %s is live", generation.id)
+    if as_json:
+        print_json({"generation": generation.id})

@@ -1,0 +1,32 @@
+"""The Hive tables and views, one .hql file each."""
+
+from collections.abc import Mapping
+from importlib.resources import files
+from string import Template
+
+# External tables over master data, partitioned by the segments that the manifest names.
+MASTER_TABLES = ("events", "catalogue", "quarantine")
+
+# Each comes after all that it reads.
+DERIVED = (
+    "movies",
+    "winning_events",
+    "user_history",
+    "latest_votes",
+    "rating_counts",
+    "movie_averages",
+    "site_average",
+    "rankings",
+)
+
+
+def definition(name: str, parameters: Mapping[str, str | int | bool]) -> str:
+    """The statement in NAME.hql, with each `${parameter}` as a SQL literal."""
+    template = Template(files(__name__).joinpath(f"{name}.hql").read_text(encoding="utf-8"))
+    return template.substitute({key: literal(value) for key, value in parameters.items()})
+
+
+def literal(value: str | int | bool) -> str:
+    if isinstance(value, str):
+        return "'" + value.replace("\\", "\\\\").replace("'", "\\'") + "'"
+    return str(value).upper()

@@ -1,0 +1,19 @@
+-- What each catalogue file said about each movie. NULL means that the file did not say.
+CREATE EXTERNAL TABLE catalogue (
+    movie_id     STRING COMMENT 'without one, the row describes whichever movies have its IMDb id',
+    imdb_id      STRING,
+    tmdb_id      STRING,
+    title        STRING,
+    other_titles ARRAY<STRING>,
+    year         INT,
+    genres       ARRAY<STRING>,
+    overview     STRING,
+    runtime      INT,
+    load         INT,
+    source       INT,
+    position     BIGINT,
+    segment      STRING
+)
+USING ORC
+PARTITIONED BY (segment)
+LOCATION ${location}

@@ -1,0 +1,20 @@
+-- Every rating, withdrawal and watch that was ever accepted, superseded ones included.
+-- The files are bucketed by user as they are written, so grouping by user needs no shuffle.
+CREATE EXTERNAL TABLE events (
+    user_id     STRING,
+    movie_id    STRING,
+    type        TINYINT COMMENT '0 rating, 1 withdrawal, 2 watch',
+    steps       TINYINT COMMENT 'a rating, in steps above the minimum of the scale',
+    time_ms     BIGINT,
+    received_ms BIGINT,
+    kind        STRING,
+    show        STRING,
+    load        INT     COMMENT 'the number of the load that brought it',
+    source      INT     COMMENT 'the index of its file in that load, or its partition of the log',
+    position    BIGINT  COMMENT 'its line in that file, or its offset in that partition',
+    segment     STRING
+)
+USING ORC
+PARTITIONED BY (segment)
+CLUSTERED BY (user_id) INTO ${buckets} BUCKETS
+LOCATION ${location}

@@ -1,0 +1,11 @@
+-- The votes that count: one for each user and movie, without the withdrawn ones.
+CREATE VIEW latest_votes AS
+SELECT
+    user_id,
+    movie_id,
+    tinyint(mark % 256) AS steps,
+    (${minimum_micro} + ${step_micro} * (mark % 256)) / 1e6 AS rating,
+    timestamp_millis(mark DIV 256) AS rated_at
+FROM user_history
+LATERAL VIEW inline(arrays_zip(movie_ids, marks)) votes AS movie_id, mark
+WHERE section = 'votes' AND mark % 256 <> 255

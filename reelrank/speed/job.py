@@ -1,0 +1,118 @@
+"""The speed job: a Structured Streaming query that hands each micro-batch to the live writer."""
+
+import logging
+import shutil
+import threading
+
+from pyspark.errors import StreamingQueryException
+from pyspark.sql import DataFrame, SparkSession
+
+from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.home import Home
+from reelrank.domain.settings import Settings
+from reelrank.eventlog.base import EventLog, EventsLost, Offsets, Record, distance
+from reelrank.serving.directory import Directory
+from reelrank.serving.store import NoSuchTable, Store
+from reelrank.serving.writer import LiveWriter, NeedsBatch
+from reelrank.speed.sources import read_stream
+from reelrank.warehouse.spark import summary
+
+logger = logging.getLogger(__name__)
+
+_CHECK_SECONDS = 1
+_DRAIN_CHECK_SECONDS = 0.1
+
+_STREAMING_CONF = {
+    "spark.sql.streaming.pollingDelay": "25ms",
+    "spark.sql.streaming.minBatchesToRetain": "2",
+    # The checkpoint is scratch, so it gets the cheapest writes: the default manager forks a shell for each.
+    "spark.sql.streaming.checkpointFileManagerClass": (
+        "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
+    ),
+}
+
+
+class SpeedJob:
+    """Every query starts from the store's applied offsets with a new checkpoint, so the two can never disagree."""
+
+    def __init__(self, spark: SparkSession, settings: Settings, store: Store, log: EventLog) -> None:
+        self._spark = spark
+        self._home = Home(settings.home)
+        self._log = log
+        self._writer = LiveWriter(self._home, store, log)
+        self._directory = Directory(store)
+        self._grace_seconds = settings.grace_seconds
+        self._stopping = threading.Event()
+        self._failure: Exception | None = None
+
+    def drain(self) -> None:
+        """Apply all that the log holds now."""
+        self._follow(until_drained=True)
+
+    def run(self) -> None:
+        """Follow the log until `stop`, and wait out whatever another process or an operator can mend."""
+        reported = None
+        while not self._stopping.is_set():
+            try:
+                self._follow(until_drained=False)
+            except (NeedsBatch, EventsLost, Unavailable, NoSuchTable, StreamingQueryException) as error:
+                cause = str(error) if isinstance(error, ReelrankError) else summary(error)
+                if cause != reported:
+                    logger.warning("The stream is paused and will keep trying. %s", cause)
+                reported = cause
+                self._stopping.wait(_CHECK_SECONDS)
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _follow(self, *, until_drained: bool) -> None:
+        extent = self._log.extent()
+        applied = self._check(extent.log_id)
+        if until_drained and not distance(applied, extent.end):
+            return
+        checkpoint = self._home.checkpoints / "stream"
+        shutil.rmtree(checkpoint, ignore_errors=True)
+        for key, value in _STREAMING_CONF.items():
+            self._spark.conf.set(key, value)
+        self._failure = None
+        query = (
+            read_stream(self._spark, self._log, applied)
+            .writeStream.foreachBatch(lambda batch, _: self._apply(batch, extent.log_id))
+            .option("checkpointLocation", f"file://{checkpoint}")
+            .start()
+        )
+        logger.info("Following the log, %s events behind", f"{distance(applied, extent.end):,}")
+        try:
+            while not self._stopping.wait(_DRAIN_CHECK_SECONDS if until_drained else _CHECK_SECONDS):
+                if error := query.exception():
+                    raise self._failure or error
+                applied = self._check(extent.log_id)
+                if until_drained and not distance(applied, extent.end):
+                    return
+        finally:
+            query.stop()
+
+    def _apply(self, batch: DataFrame, log_id: str) -> None:
+        columns = batch.toArrow().select(Record._fields).columns
+        records = sorted(map(Record._make, zip(*(column.to_pylist() for column in columns), strict=True)))
+        try:
+            with self._writer.turn(log_id) as live:
+                before = live.progress.tally.rejected
+                live.apply(records)
+        except Exception as error:
+            self._failure = error  # Spark would pass on only its text
+            raise
+        if rejected := live.progress.tally.rejected - before:
+            logger.warning("Quarantined %s malformed events", f"{rejected:,}")
+
+    def _check(self, log_id: str) -> Offsets:
+        """What an idle log, which fires no micro-batch, would leave unnoticed. Returns the applied offsets."""
+        with self._writer.turn(log_id) as live:
+            applied = live.progress.offsets
+        extent = self._log.extent()
+        if extent.log_id != log_id or distance(extent.end, applied):
+            raise NeedsBatch("The log has been replaced or cut short. Run `reelrank batch`, which reads it afresh.")
+        if lost := distance(applied, extent.start):
+            raise EventsLost(lost)
+        self._directory.drop_retired(self._grace_seconds)
+        return applied

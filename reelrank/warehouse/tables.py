@@ -1,0 +1,56 @@
+"""Defines the tables of hql/ in a Spark session."""
+
+from collections.abc import Sequence
+
+from pyspark.sql import SparkSession
+
+from reelrank import hql
+from reelrank.domain.scale import Scale
+from reelrank.warehouse.manifest import Load
+from reelrank.warehouse.storage import Storage
+
+
+def use_database(spark: SparkSession, database: str) -> None:
+    spark.sql(f"CREATE DATABASE IF NOT EXISTS `{database}`")
+    spark.sql(f"USE `{database}`")
+
+
+def drop_tables(spark: SparkSession) -> None:
+    """Every table is external, so this deletes no file, even where the metastore was copied with a home."""
+    views = {row.viewName for row in spark.sql("SHOW VIEWS").collect()}
+    for name in (*reversed(hql.DERIVED), *hql.MASTER_TABLES):
+        spark.sql(f"DROP {'VIEW' if name in views else 'TABLE'} IF EXISTS {name}")
+
+
+def define_master_tables(spark: SparkSession, storage: Storage, buckets: int, loads: Sequence[Load]) -> None:
+    """They show `loads` and nothing else, whatever an ingest is writing beside them."""
+    storage.create_table_folders()
+    for table in hql.MASTER_TABLES:
+        spark.sql(hql.definition(table, {"location": f"{storage.uri}/{table}", "buckets": buckets}))
+        if partitions := [
+            f"PARTITION (segment = {hql.literal(load.segment)})" for load in loads if table in load.files
+        ]:
+            spark.sql(f"ALTER TABLE {table} ADD {' '.join(partitions)}")
+
+
+def has_catalogue(spark: SparkSession) -> bool:
+    return not spark.table("catalogue").where("movie_id IS NOT NULL AND title IS NOT NULL").isEmpty()
+
+
+def view_parameters(scale: Scale, prior_votes: int, *, has_catalogue: bool) -> dict[str, str | int | bool]:
+    return {
+        "minimum_micro": scale.minimum_micro,
+        "step_micro": scale.step_micro,
+        "middle_micro": scale.minimum_micro + scale.step_micro * (scale.levels - 1) // 2,
+        "prior_votes": prior_votes,
+        "has_catalogue": has_catalogue,
+    }
+
+
+def compute_derived_tables(
+    spark: SparkSession, storage: Storage, folder: str, parameters: dict[str, str | int | bool]
+) -> None:
+    """Their files replace whatever `folder` of the warehouse held."""
+    storage.delete_folder(folder)
+    for name in hql.DERIVED:
+        spark.sql(hql.definition(name, parameters | {"location": f"{storage.uri}/{folder}/{name}"}))

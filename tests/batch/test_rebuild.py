@@ -1,0 +1,101 @@
+import random
+import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from reelrank.batch import rebuild as rebuilding
+from reelrank.batch.query import query_on_spark
+from reelrank.batch.rebuild import rebuild
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.scale import Scale
+from reelrank.domain.settings import load_settings
+from reelrank.serving.rankings import RankingQuery
+from reelrank.serving.rows import Movie, placeholder
+from reelrank.warehouse.master import MasterData
+from tests.support.checks import assert_serves
+from tests.support.films import MOVIES, random_votes
+from tests.support.loading import load
+from tests.support.site import Site
+
+
+def run_batch(spark, site):
+    return rebuild(spark, site.settings, site.store, site.log)
+
+
+def test_files_and_log_in_any_order_give_the_same_served_rows_as_the_hive_views(spark, site, master):
+    rng = random.Random(1)
+    first, second, archived, streamed = (random_votes(rng, 15) for _ in range(4))
+    load(master, MOVIES, first)
+    load(master, votes=second)
+    site.send(*archived)
+    generation = run_batch(spark, site)
+    view = site.queries.live()
+    assert_serves(view, MOVIES, first + second + archived)
+    assert [rated.movie for rated in view.movies([movie.movie_id for movie in MOVIES])] == MOVIES
+    assert generation.genres == ["Action", "Action:::005", "Animation", "Comedy"]
+
+    in_hive = list(
+        query_on_spark(spark, "reelrank", "SELECT genre, movie_id, votes, average, weighted FROM rankings").rows
+    )
+    served = [
+        (genre, movie.movie_id, standing.count, standing.average_micro / 1e6, standing.weighted_micro / 1e6)
+        for movie, _, standing in view.movies([movie.movie_id for movie in MOVIES])
+        if standing
+        for genre in ("ALL", *movie.genres)
+    ]
+    assert sorted(map(tuple, in_hive)) == sorted(served)
+    plan = next(query_on_spark(spark, "reelrank", "EXPLAIN SELECT * FROM winning_events").rows)[0]
+    assert "Exchange" not in plan, "grouping by user should need no shuffle"
+    with pytest.raises(ReelrankError, match="no_such_column"):
+        query_on_spark(spark, "reelrank", "SELECT no_such_column FROM rankings")
+
+    site.send(*streamed)
+    site.drain()
+    assert_serves(site.queries.live(), MOVIES, first + second + archived + streamed)
+
+
+def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, master, monkeypatch):
+    load(master, MOVIES)
+    old = site.publish(MOVIES)
+    site.send(("early", "arrives later", 5.0, 1), ("early", "1", 5.0, 1))
+    site.drain()
+    assert site.queries.live().movies(["arrives later"]) == []
+    load(master, [Movie("arrives later", "Late")])
+    finished = threading.Event()
+
+    def vote_and_watch():
+        counts = []
+        while not finished.wait(0.02):
+            site.send((f"user {len(counts)}", "1", 3.0))
+            site.drain()
+            view = site.queries.live()
+            assert view.rankings(RankingQuery(), 5).results
+            counts.append(view.movies(["1"])[0].standing.count)
+        return counts
+
+    with ThreadPoolExecutor() as pool:
+        watching = pool.submit(vote_and_watch)
+        try:
+            with monkeypatch.context() as patch:
+                patch.setattr(rebuilding, "stage_rows", lambda *_: 1 / 0)
+                with pytest.raises(ZeroDivisionError):
+                    run_batch(spark, site)
+            assert site.directory.live() == old
+            new = run_batch(spark, site)
+        finally:
+            finished.set()
+    counts = watching.result()
+    assert counts == list(range(2, len(counts) + 2))
+    assert [rated.standing.count for rated in site.queries.live().movies(["1", "arrives later"])] == [counts[-1], 1]
+    assert site.store.spaces() == {"control", old.id, new.id}
+
+
+def test_a_moved_home_without_catalogue_or_store_is_rebuilt_on_its_own_scale(spark, site, master, tmp_path):
+    votes = [("u", "a", 0, 1), ("v", "a", 10, 1), ("u", "b", 7, 1)]
+    load(master, votes=votes, scale=Scale(0, 10, 1))
+    moved = Site(load_settings(home=shutil.move(site.settings.home, tmp_path / "Zoë's 100% home")))
+    assert MasterData(moved.settings).manifest().buckets == 2
+    run_batch(spark, moved)
+    assert_serves(moved.queries.live(), [placeholder("a"), placeholder("b")], votes)

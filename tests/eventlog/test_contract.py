@@ -1,0 +1,91 @@
+"""What every event log must do."""
+
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from reelrank.domain.times import now_ms
+from reelrank.eventlog.base import EventsLost, Message, distance
+from reelrank.eventlog.connect import open_log
+from tests.support.log_admin import delete_log, trim_log
+
+
+@pytest.fixture
+def log(settings):
+    with closing(open_log(settings)) as log:
+        yield log
+
+
+def messages(numbers):
+    return [Message(b"user %d" % (number % 7), b"%d" % number) for number in numbers]
+
+
+def read(log, start, end):
+    return [record for chunk in log.read(start, end) for record in chunk]
+
+
+def numbers_in(records):
+    return sorted(int(record.payload) for record in records)
+
+
+def test_a_new_log_is_empty(log):
+    log.append([])
+    extent = log.extent()
+    assert extent.start == extent.end
+    assert read(log, {}, extent.end) == []
+
+
+def test_a_range_of_offsets_holds_exactly_what_was_appended_in_between(log):
+    log.append(messages(range(20)))
+    first = log.extent().end
+    log.append(messages(range(20, 50)))
+    second = log.extent().end
+    log.append(messages(range(50, 60)))
+    assert numbers_in(read(log, {}, first)) == list(range(20))
+    assert numbers_in(read(log, first, second)) == list(range(20, 50))
+
+
+def test_a_key_keeps_to_one_partition_and_its_order(log):
+    log.append(messages(range(70)))
+    records = read(log, {}, log.extent().end)
+    for user in range(7):
+        own = [record for record in records if int(record.payload) % 7 == user]
+        assert len({record.partition for record in own}) == 1
+        assert [int(record.payload) for record in own] == list(range(user, 70, 7))
+
+
+def test_any_bytes_survive_with_the_time_they_were_logged(log, settings):
+    before = now_ms()
+    log.append([Message(b"k", b"\xff\x00"), Message(b"k", b"")])
+    with closing(open_log(settings)) as reopened:
+        assert reopened.extent() == log.extent()
+        records = read(reopened, {}, reopened.extent().end)
+    assert [record.payload for record in records] == [b"\xff\x00", b""]
+    assert all(before <= record.logged_ms <= now_ms() for record in records)
+
+
+def test_threads_append_without_losing_a_record(log):
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda number: log.append(messages([number])), range(40)))
+    assert numbers_in(read(log, {}, log.extent().end)) == list(range(40))
+
+
+def test_reading_what_was_trimmed_is_an_error_and_offsets_are_not_reused(log, settings):
+    log.append(messages(range(10)))
+    trimmed = log.extent().end
+    trim_log(settings, trimmed)
+    assert log.extent()[1:] == (trimmed, trimmed)
+    log.append(messages([10]))
+    with pytest.raises(EventsLost):
+        read(log, {}, log.extent().end)
+    assert numbers_in(read(log, trimmed, log.extent().end)) == [10]
+
+
+def test_a_recreated_log_has_another_identity(log, settings):
+    log.append(messages(range(3)))
+    before = log.extent()
+    delete_log(settings)
+    after = log.extent()
+    assert after.log_id != before.log_id
+    assert distance({}, after.end) == 0

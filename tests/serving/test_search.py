@@ -1,0 +1,78 @@
+import pytest
+
+from reelrank.domain.settings import load_settings
+from reelrank.domain.titles import parse_title
+from reelrank.serving.rows import Movie
+from tests.support.site import Site
+
+VOTES = {
+    "Matrix, The (1999)": 20,
+    "Matrix Reloaded, The (2003)": 30,
+    "Amelie (Fabuleux destin d'Amélie Poulain, Le) (2001)": 9,
+    "Amelia (2009)": 12,
+    "Shawshank Redemption, The (1994)": 31,
+    "Heat (1995)": 9,
+    "Heat (1986)": 1,
+    "Blade Runner (1982)": 9,
+    "Blade Runner 2049 (2017)": 2,
+    "Spider-Man (2002)": 5,
+    "Star Wars (1977)": 25,
+    "Warsaw Story (1996)": 0,
+    "Pulp Fiction (1994)": 9,
+    "Faction Wars (2001)": 0,
+    "Ocean's Eleven (2001)": 4,
+    "Léon (1994)": 4,
+    "Fast & Furious (2009)": 1,
+    "七人の侍 (1954)": 1,
+}
+
+
+@pytest.fixture(scope="module")
+def view(tmp_path_factory):
+    site = Site(load_settings(home=tmp_path_factory.mktemp("home")))
+    titles = {text: parse_title(text) for text in VOTES}
+    movies = [Movie(text, title, year, other_titles=list(others)) for text, (title, year, others) in titles.items()]
+    site.publish(movies, [(str(user), text, 3.0, 1) for text, count in VOTES.items() for user in range(count)])
+    return site.queries.live()
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("matrix", "Matrix, The (1999)"),
+        ("THE MATRIX", "Matrix, The (1999)"),
+        ("Matrix, The (1999)", "Matrix, The (1999)"),
+        ("matirx", "Matrix, The (1999)"),
+        ("the matrix rel", "Matrix Reloaded, The (2003)"),
+        ("amélie", "Amelie (Fabuleux destin d'Amélie Poulain, Le) (2001)"),
+        ("fabuleux destin", "Amelie (Fabuleux destin d'Amélie Poulain, Le) (2001)"),
+        ("shawshank redemtion", "Shawshank Redemption, The (1994)"),
+        ("shawshenk", "Shawshank Redemption, The (1994)"),
+        ("heat", "Heat (1995)"),
+        ("heat 1986", "Heat (1986)"),
+        ("Heat (1986)", "Heat (1986)"),
+        ("blade runner 2049", "Blade Runner 2049 (2017)"),
+        ("spiderman", "Spider-Man (2002)"),
+        ("wars", "Star Wars (1977)"),
+        ("pulp faction", "Pulp Fiction (1994)"),
+        ("oceans eleven", "Ocean's Eleven (2001)"),
+        ("leon", "Léon (1994)"),
+        ("fast and furious", "Fast & Furious (2009)"),
+        ("七人", "七人の侍 (1954)"),
+    ],
+)
+def test_the_best_match_comes_first(view, query, first):
+    assert view.search(query, 5)[0].movie.movie_id == first
+
+
+@pytest.mark.parametrize("query", ["", " ", "?!", "zzzzzz", "(1999)" * 30])
+def test_nonsense_finds_nothing(view, query):
+    assert view.search(query, 5) == []
+
+
+def test_without_a_catalogue_a_streamed_item_is_found_by_its_id(site):
+    site.publish([], [("u", "the+third+man+1949", 4.0, 1)])
+    assert [rated.movie.title for rated in site.queries.live().search("third man", 5)] == ["the+third+man+1949"]
+    site.send(("u", "m+1931", 4.0))
+    site.drain()
+    assert [rated.standing.count for rated in site.queries.live().search("m+1931", 5)] == [1]
