@@ -40,6 +40,7 @@ class WriteLimit:
                 if writes > self._writes_per_minute:
                     seconds = math.ceil((began_ms + _MINUTE_MS - now) / 1000)
                     raise TooManyRequests(
-                        f"The limit for {writer} is {self._writes_per_minute} writes a minute. Wait {seconds} s.",
+                        f"Too many writes for {writer}: the limit is {self._writes_per_minute} a minute. "
+                        f"Try again in {seconds} s.",
                         retry_after=seconds,
                     )

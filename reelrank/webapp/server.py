@@ -3,17 +3,16 @@
 import logging
 import os
 import socket
-import sys
+from concurrent.futures import ProcessPoolExecutor
+from multiprocessing import get_context
 
 from flask import Flask
 from gunicorn.app.base import BaseApplication
-from gunicorn.arbiter import Arbiter
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.webapp.app import create_app
-from reelrank.webapp.clients import Proxies, is_loopback
+from reelrank.webapp.clients import is_loopback
 
 logger = logging.getLogger(__name__)
 
@@ -40,22 +39,22 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Flask:
         """Runs in each worker, after the fork."""
-        try:
-            return create_app(self._settings)
-        except ReelrankError as error:
-            logger.error("Error: %s", error)
-            sys.exit(Arbiter.APP_LOAD_ERROR)
+        return create_app(self._settings)
 
 
 def run_server(settings: Settings) -> None:
     """Serve until a signal ends the process."""
-    # A fault in either is told once, here, and not by every worker.
-    Home(settings.home)
-    Proxies(settings.trusted_proxies)
     listener = _listen(settings)
+    # A bad setting is told once, here, and not in a traceback from every worker. No connection is left to inherit.
+    with ProcessPoolExecutor(1, get_context("fork")) as rehearsal:
+        rehearsal.submit(_try_app, settings).result()
     host, port = listener.getsockname()[:2]
     logger.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
     _Gunicorn(settings, listener.detach()).run()
+
+
+def _try_app(settings: Settings) -> None:
+    create_app(settings)
 
 
 def _listen(settings: Settings) -> socket.socket:

@@ -42,3 +42,8 @@ def test_a_busy_port_is_told_in_one_line(settings):
 def test_a_public_address_needs_a_key(settings):
     # An address reserved for documentation: nothing could listen on it even if the guard were gone.
     assert "REELRANK_API_KEY" in refusal(settings, "--host", "192.0.2.1", "--port", "0")
+
+
+def test_a_setting_that_only_a_worker_would_trip_over_is_told_in_one_line(settings, monkeypatch):
+    monkeypatch.setenv("REELRANK_STORE", "nonsense")
+    assert "REELRANK_STORE" in refusal(settings, "--port", "0")

@@ -9,8 +9,8 @@ from tests.webapp.catalogue import MOVIES, ODD_IDS
 from tests.webapp.helpers import logged, rating
 
 
-def post_text(client, text):
-    return client.post("/api/ratings", data=text, content_type="application/json")
+def post_text(client, text, **options):
+    return client.post("/api/ratings", data=text, content_type="application/json", **options)
 
 
 def test_rate_rerate_and_withdraw(client, published):
@@ -67,17 +67,21 @@ def test_a_bad_field_is_named_and_nothing_is_kept(client, published):
 
 def test_a_bad_body_is_refused(client, published):
     too_many = json.dumps([rating()] * 10_001)
-    for body in "", "{", "null", "[]", "[[]]", "[" * 100_000, "9" * 5000, b"\xff\xfe\xfd", '{"\\ud800": 1}', too_many:
+    for body in "", "{", "null", "[]", "[" * 100_000, "9" * 5000, b"\xff\xfe\xfd", '{"\\ud800": 1}', too_many:
         response = post_text(client, body)
         assert (response.status_code, "body" in response.json["message"]) == (400, True), body[:20]
+    assert post_text(client, "[[]]").json["message"].startswith("[0] is not valid")
     response = post_text(client, " " * (5 << 20))
     assert (response.status_code, "4,194,304 bytes" in response.json["message"]) == (413, True)
+    chunked = {"headers": {"Transfer-Encoding": "chunked"}, "environ_overrides": {"wsgi.input_terminated": True}}
+    assert post_text(client, json.dumps(rating()) + " " * (5 << 20), **chunked).status_code == 413
     assert logged(published) == 0
 
 
 def test_no_json_gives_a_server_error(new_client):
     client = new_client(writes_per_minute=10_000)
-    values = st.recursive(st.none() | st.booleans() | st.integers() | st.floats() | st.text(st.characters()), st.lists)
+    scalars = st.none() | st.booleans() | st.integers() | st.floats() | st.text("1.-T: é\0\ud800")
+    values = scalars | st.lists(scalars, max_size=2)
 
     @given(st.dictionaries(st.sampled_from(["user_id", "movie_id", "rating", "timestamp", "other"]), values))
     def check(changes):

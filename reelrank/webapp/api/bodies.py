@@ -6,7 +6,7 @@ from typing import TypeVar
 
 import msgspec
 from flask import request
-from werkzeug.exceptions import UnsupportedMediaType
+from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
 
 from reelrank.domain.errors import InvalidValue
 
@@ -28,7 +28,7 @@ def read_items(item_type: type[Item], check: Callable[[Item], Checked]) -> list[
         try:
             checked.append(check(_converted(item, item_type)))
         except InvalidValue as error:
-            raise InvalidValue(f"[{index}].{error.field}", error.problem) from None
+            raise InvalidValue(f"[{index}].{error.field}".removesuffix(".body"), error.problem) from None
     return checked
 
 
@@ -36,8 +36,11 @@ def _parsed_body() -> object:
     # No form can send this type, and another site's script cannot without asking first.
     if not request.is_json:
         raise UnsupportedMediaType("Content-Type must be application/json.")
+    body = request.get_data()
+    if request.content_length is None and len(body) == request.max_content_length:
+        raise RequestEntityTooLarge  # Werkzeug cuts a chunked body off at the limit, and says nothing
     try:
-        return json.loads(request.get_data())  # unlike msgspec it reads NaN, which can then be refused by field name
+        return json.loads(body)  # unlike msgspec it reads NaN, which can then be refused by field name
     except RecursionError:
         raise InvalidValue("body", "is nested too deeply") from None
     except ValueError as error:

@@ -17,7 +17,7 @@ async function send(body) {
     await load(form.action, { method: "POST", body });
     failure.textContent = "";
   } catch (error) {
-    failure.textContent = `Your vote was not saved. ${error.message}`;
+    failure.textContent = `Your vote did not go through. ${error.message}`;
   }
 }
 
