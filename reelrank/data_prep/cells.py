@@ -15,6 +15,11 @@ def trimmed(cells: pa.Array) -> pa.Array:
     return pc.utf8_trim(cells, _WHITESPACE)
 
 
+def are_digits(cells: pa.Array, longest: int) -> bool:
+    """Whether every cell is bare digits, as in most large files. Such a column needs no cleaning."""
+    return bool(pc.all(pc.ascii_is_decimal(cells)).as_py() and pc.max(pc.binary_length(cells)).as_py() <= longest)
+
+
 def numbers(cells: pa.Array) -> pa.Array:
     """Null where a cell is no number. A comma is a decimal point."""
     valid = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, NO_TEXT)

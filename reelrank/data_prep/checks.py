@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import NO_TEXT, by_distinct_value, formulas_unescaped, trimmed
+from reelrank.data_prep.cells import NO_TEXT, are_digits, by_distinct_value, formulas_unescaped, trimmed
 from reelrank.domain.errors import Reason
 from reelrank.domain.ids import MAX_ID_LENGTH
 
@@ -30,7 +30,7 @@ class Check(NamedTuple):
 
 def clean_ids(cells: pa.Array) -> pa.Array:
     """Null where a cell is no id. A spreadsheet's `1.0` is `1`."""
-    return by_distinct_value(cells, _clean_ids)
+    return cells if are_digits(cells, MAX_ID_LENGTH) else by_distinct_value(cells, _clean_ids)
 
 
 def sift(subject: str, rows: pa.Table, values: pa.Table, checks: list[Check]) -> Checked:
@@ -53,11 +53,6 @@ def sift(subject: str, rows: pa.Table, values: pa.Table, checks: list[Check]) ->
 
 
 def _clean_ids(cells: pa.Array) -> pa.Array:
-    if pc.all(pc.ascii_is_decimal(cells)).as_py():
-        is_bad = pc.greater(pc.binary_length(cells), MAX_ID_LENGTH)
-    else:
-        cells = pc.replace_substring_regex(formulas_unescaped(trimmed(cells)), r"^(\d+)[.,]0{1,2}$", r"\1")
-        is_bad = pc.or_(
-            pc.greater(pc.utf8_length(cells), MAX_ID_LENGTH), pc.match_substring_regex(cells, _FORBIDDEN_IN_ID)
-        )
-    return pc.if_else(is_bad, NO_TEXT, cells)
+    cells = pc.replace_substring_regex(formulas_unescaped(trimmed(cells)), r"^(\d+)[.,]0{1,2}$", r"\1")
+    is_long = pc.greater(pc.utf8_length(cells), MAX_ID_LENGTH)
+    return pc.if_else(pc.or_(is_long, pc.match_substring_regex(cells, _FORBIDDEN_IN_ID)), NO_TEXT, cells)

@@ -8,13 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from reelrank.data_prep.cells import by_distinct_value, numbers, trimmed
+from reelrank.data_prep.cells import are_digits, by_distinct_value, numbers, trimmed
 from reelrank.data_prep.options import DateOrder
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import DAY_MS
 
 _SMALLEST_MILLISECONDS = 10**11  # as milliseconds this is in 1973, and as seconds in 5138
-_LARGEST_NUMBER = 10**17
+_LONGEST_COUNT = 13  # digits; 20190304183000 is a date
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 
 _MONTHS = "january february march april may june july august september october november december"
@@ -26,7 +26,8 @@ _MONTH_NAME = r"(?P<month_name>[a-z]{3,9})\.?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _ZONE = r" ?(?:z|utc|gmt)? ?(?:(?P<zone_sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
 _SECONDS = r"(?P<second>\d\d)(?:[.,](?P<fraction>\d+))?"
-_CLOCK = rf"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d)(?:[:.]{_SECONDS})?| ?(?P<bare_half>[ap])m) ?(?:(?P<half>[ap])\.?m\.?)?{_ZONE}"
+_HALF = r" ?(?:(?P<half>[ap])\.?m\.?)?"
+_CLOCK = rf"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d)(?:[:.]{_SECONDS})?| ?(?P<bare_half>[ap])m){_HALF}{_ZONE}"
 _TIME = rf"(?:(?:t|_|,? (?:at |- )?){_CLOCK})?"
 _DAY_AND_MONTH = rf"^{_WEEKDAY}(?P<first>\d\d?)[-/.] ?(?P<middle>\d\d?)[-/.] ?{_YEAR}\.?{_TIME}$"
 _SPELLINGS = [
@@ -48,7 +49,7 @@ def parse_times(cells: pa.Array, date_order: Callable[[], DateOrder], *, numbers
     A number counts seconds or milliseconds since 1970. With `numbers_are_days`, a small one is instead 20190304 or a
     spreadsheet's count of days.
     """
-    if not numbers_are_days and _are_digits(cells):
+    if not numbers_are_days and are_digits(cells, _LONGEST_COUNT):
         counts = cells.cast(pa.int64()).to_numpy()
         return pa.array(np.where(counts < _SMALLEST_MILLISECONDS, counts * 1000, counts))
     for zone in None, "UTC":
@@ -80,10 +81,6 @@ def find_date_order(name: str, columns: Iterable[pa.Array]) -> DateOrder:
     )
 
 
-def _are_digits(cells: pa.Array) -> bool:
-    return bool(pc.all(pc.ascii_is_decimal(cells)).as_py() and pc.max(pc.binary_length(cells)).as_py() <= 13)
-
-
 def _tidied(cells: pa.Array) -> pa.Array:
     return pc.replace_substring_regex(pc.utf8_lower(trimmed(pc.utf8_normalize(cells, "NFKC"))), r"\s+", " ")
 
@@ -95,11 +92,11 @@ def _parse_any(cells: pa.Array, date_order: Callable[[], DateOrder], numbers_are
         is_day_count = (values >= _SPREADSHEET_DAYS_TO_1970) & (values < 100_000)
         days_ms = np.round((values - _SPREADSHEET_DAYS_TO_1970) * 86_400) * 1000
         times = np.where(is_day_count, days_ms, np.where(values < 10**8, np.nan, times))
-    times[values >= 10**13] = np.nan  # 20190304183000 is a date
+    times[np.abs(values) >= 10**_LONGEST_COUNT] = np.nan
     unread = np.flatnonzero(np.isnan(times))
     for matched, parts in _matches(cells.take(unread), _SPELLINGS):
         times[unread[matched]] = _assemble(parts, date_order)
-    return pa.array(times.clip(-_LARGEST_NUMBER, None), from_pandas=True).cast(pa.int64(), safe=False)
+    return pa.array(times, from_pandas=True).cast(pa.int64())
 
 
 def _matches(cells: pa.Array, spellings: list[str]) -> Iterator[tuple[_Integers, pa.StructArray]]:
@@ -147,7 +144,8 @@ def _month_and_day(parts: pa.StructArray, date_order: Callable[[], DateOrder]) -
 
 
 def _is_ambiguous(first: _Integers, middle: _Integers) -> NDArray[np.bool_]:
-    return (first != middle) & (np.minimum(first, middle) >= 1) & (np.maximum(first, middle) <= 12)
+    are_both_months: NDArray[np.bool_] = (np.minimum(first, middle) >= 1) & (np.maximum(first, middle) <= 12)
+    return are_both_months & np.not_equal(first, middle)
 
 
 def _integers(parts: pa.StructArray, name: str) -> _Integers:

@@ -63,15 +63,12 @@ def ingest(
 
 def _add_rows(writer: LoadWriter, reader: FileReader) -> int:
     """Returns how many were valid."""
-    valid = undated = 0
+    valid = 0
     for accepted, rejected, duplicates in reader.batches():
         if reader.subject == "ratings":
             writer.add_events(accepted)
-            undated += accepted["time_ms"].null_count
         else:
             writer.add_catalogue(reader.subject, accepted.drop_columns("full_title"), duplicates=duplicates)
         writer.add_rejects(rejected)
         valid += len(accepted)
-    if undated:
-        logger.warning("%s has no column named timestamp or date, so its ratings are dated now", reader.name)
     return valid

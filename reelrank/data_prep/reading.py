@@ -3,6 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from typing import Any
 
@@ -37,18 +38,20 @@ class FileReader:
         self._received_ms = received_ms
         self._date_order = cache(lambda: options.date_order or self._find_date_order())
 
-    def batches(self, *, shown_rejects: int = SHOWN_REJECTS) -> Iterator[Checked]:
-        """Logs the first few rejected rows. After the last batch, raises if they were over half of the file."""
+    def batches(self, *, quiet: bool = False) -> Iterator[Checked]:
+        """Ends by logging the first few rejected rows, or by raising if they were over half of the file."""
         check = self._validator()
         read = 0
         reasons: Counter[str] = Counter()
         examples: dict[str, dict[str, Any]] = {}
         shown: list[dict[str, Any]] = []
-        for rows in self._file.format.read(self._file.text):
+        for rows in _read_ahead(self._file.format.read(self._file.text)):
             checked = check(rows)
+            if not quiet and not read and self.subject == "ratings" and not time_field(rows):
+                logger.warning("%s has no timestamp or date column, so its ratings count as made now", self.name)
             read += len(rows)
             rejected = checked.rejected
-            shown += rejected[: shown_rejects - len(shown)].to_pylist()
+            shown += rejected[: SHOWN_REJECTS - len(shown)].to_pylist()
             for reason in rejected["reason"].value_counts().to_pylist():
                 reasons[reason["values"]] += reason["counts"]
                 first = rejected["reason"].index(reason["values"]).as_py()
@@ -56,9 +59,11 @@ class FileReader:
             yield checked
         if 2 * reasons.total() > read:
             raise self._refusal(read, reasons.total(), examples[reasons.most_common(1)[0][0]])
+        if quiet:
+            return
         for row in shown:
             logger.warning("Rejected %s, %s [%s]", self.name, _described(row), row["reason"])
-        if shown and reasons.total() > len(shown):
+        if reasons.total() > len(shown):
             logger.warning("Rejected %s more rows of %s", f"{reasons.total() - len(shown):,}", self.name)
 
     def _validator(self) -> Callable[[pa.Table], Checked]:
@@ -78,8 +83,17 @@ class FileReader:
         else:
             remedy = f"The scale is {self.scale}: name the file's own with --scale MIN:MAX:STEP, such as 1:10:1."
         return ReelrankError(
-            f"{self.name} is refused, as {rejected:,} of its {read:,} rows are bad, like {_described(typical)}. {remedy}"
+            f"{self.name} is refused: {rejected:,} of its {read:,} rows are bad, like {_described(typical)}. {remedy}"
         )
+
+
+def _read_ahead(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    """Cuts the next batch into cells on a second core while this one is checked and stored."""
+    with ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, batches, None)
+        while (rows := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield rows
 
 
 def _described(row: dict[str, Any]) -> str:

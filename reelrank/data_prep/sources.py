@@ -76,7 +76,7 @@ def _sources_at(path: Path, archives: ExitStack) -> Iterator[Source]:
 
 def _file_or_members(path: Path, inner_path: PurePath | None, archives: ExitStack) -> Iterator[Source]:
     name = os.fsencode(path).decode(errors="backslashreplace")  # it is stored, so it must be valid Unicode
-    source = Source(name, partial(path.open, "rb"), inner_path)
+    source = Source(name, lambda: path.open("rb"), inner_path)
     if path.suffix.lower() != ".zip" or source.is_clutter:
         yield source
         return

@@ -22,7 +22,7 @@ _CELL_END = "\ufdd0"  # a noncharacter, put in place of each separator outside q
 
 
 def read_table(file: TextFile, layout: Layout) -> Iterator[pa.Table]:
-    """Batches as `Format.read` promises them. Titles, blank rows and repeats of the header are left out."""
+    """Batches as `Format.read` promises them. Titles, blank rows, repeated headers and code fences are left out."""
     syntax = _Syntax(layout)
     for rows in _whole_rows(file, layout, syntax):
         if pc.any(is_filler := pc.match_substring_regex(rows["raw"], syntax.filler)).as_py():
@@ -36,16 +36,18 @@ class _Syntax:
 
     def __init__(self, layout: Layout) -> None:
         self.separator = separator = rf"\x{ord(layout.separator):02x}"
-        self.padding = padding = " *" if layout.separator == "\t" else r"[ \t]*"
+        padding = " *" if layout.separator == "\t" else r"[ \t]*"
         self.quoted = quoted = rf'{padding}"(?:[^"]|"")*"{padding}'
         # Quotes within a cell are plain text, as in: "Great Performances" Cats
         plain = rf'{padding}(?:[^" \t{separator}][^{separator}]*|"[^"{separator}]+" *[^" {separator}][^{separator}]*)?'
         self.cell = cell = f"(?:{quoted}|{plain})"
         self.closed_row = f"^{cell}(?:{separator}{cell})*$"
         self.full_row = f"^{cell}(?:{separator}{cell}){{{len(layout.names) - 1}}}$"
+        # For Python, one row at a time. Atomic cells keep it from backtracking without end.
+        self.is_closed = re.compile(f"(?>{cell}{separator})*+{cell}").fullmatch
         gap = rf'[\s\pZ\x{{feff}}"{separator}]*'
         words = [re.escape(word) for name in layout.names for word in name.split()]
-        self.filler = f"(?i)^{gap}(?:{gap.join(words)}{gap})?$"
+        self.filler = f"(?i)^{gap}(?:{gap.join(words)}{gap}|```\\w*)?$"
 
 
 def _whole_rows(file: TextFile, layout: Layout, syntax: _Syntax) -> Iterator[pa.Table]:
@@ -65,22 +67,23 @@ def _join_lines(lines: pa.Table, layout: Layout, syntax: _Syntax, is_last: bool)
         return lines, None
     texts = raw.to_pylist()
     is_full = pc.match_substring_regex(raw, syntax.full_row).to_numpy(zero_copy_only=False)
-    quotes_so_far = np.cumsum(pc.count_substring(raw, '"').to_numpy())
-    is_closed_row = re.compile(syntax.closed_row.replace('(?:[^"]|"")*', '(?:[^"]|"")*+')).match
+    odd_lines = np.flatnonzero(pc.count_substring(raw, '"').to_numpy() % 2)
+    opening = np.flatnonzero(~is_closed.to_numpy(zero_copy_only=False))
+    closing = np.append(odd_lines, len(raw))[np.searchsorted(odd_lines, opening, side="right")]
     keep = np.ones(len(raw), bool)
     end = len(raw)
-    for first in pc.indices_nonzero(pc.invert(is_closed)).to_pylist():
-        if not keep[first]:
+    for first, last in zip(opening.tolist(), closing.tolist(), strict=True):
+        if not keep[first] or last - first >= MAX_ROW_LINES:
             continue
-        closing = np.flatnonzero((quotes_so_far[first + 1 : first + MAX_ROW_LINES] - quotes_so_far[first]) % 2)
-        if not len(closing):
-            if not is_last and first + MAX_ROW_LINES > len(raw):
-                end = first
-                break
-            continue
-        rest = slice(first + 1, first + 2 + closing[0])
-        swallows_rows = texts[first].count(layout.separator) >= len(layout.names) - 1 and is_full[rest].any()
-        if not swallows_rows and is_closed_row(joined := "\n".join([texts[first], *texts[rest]])):
+        if last == len(raw):
+            if is_last:
+                continue
+            end = first
+            break
+        rest = slice(first + 1, last + 1)
+        if texts[first].count(layout.separator) >= len(layout.names) - 1 and is_full[rest].any():
+            continue  # these are whole rows between two stray quotes
+        if syntax.is_closed(joined := "\n".join([texts[first], *texts[rest]])):
             texts[first], keep[rest] = joined, False
     rows = pa.table({"position": lines["position"], "raw": pa.array(texts, pa.string())})
     return rows[:end].filter(keep[:end]), lines[end:]

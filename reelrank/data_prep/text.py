@@ -41,7 +41,7 @@ class TextFile:
                 if pc.max(pc.binary_length(lines)).as_py() > MAX_LINE_LENGTH:
                     line = position + pc.index(pc.greater(pc.binary_length(lines), MAX_LINE_LENGTH), True).as_py()
                     raise ReelrankError(
-                        f"Line {line:,} of {self.name} is over {MAX_LINE_LENGTH:,} bytes long. Put one row on each line."
+                        f"Line {line:,} of {self.name} is over {MAX_LINE_LENGTH:,} bytes long. Give each row a line."
                     )
                 yield pa.table({"position": pa.arange(position, position + len(lines)), "raw": lines})
                 position += len(lines)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 MAX_TITLE_LENGTH = 500
 
-_ARTICLES = "The|An?|L'|Les?|La|Une?|Der|Die|Das|Eine?|El|Los|Las|Una|Il|Lo|Gli|I|Os?|As|De|Het|Den|Det|En"
+_ARTICLES = "The|An?|L['\u2019]|Les?|La|Une?|Der|Die|Das|Eine?|El|Los|Las|Una|Il|Lo|Gli|I|Os?|As|De|Het|Den|Det|En"
 _MOVED_ARTICLE = re.compile(rf"(.+?), ?({_ARTICLES})(:.*)?", re.IGNORECASE)
 _LEADING_ARTICLE = re.compile(r"(?:the|an?|l|les?|la|el|il|der|das) (?=\S)")
 _FINAL_YEAR = re.compile(r"\(\s*((?:18|19|20|21)\d\d)\s*(?:[-\u2013]\s*(?:\d{4})?\s*)?\)+$")
 _FINAL_BRACKETS = re.compile(r"(?<=\S) ?\(((?:[^()]|\([^()]*\))+)\)$")
+_WORD_ENDING = re.compile(r"\([a-z]{1,3}\)")  # as in Frontière(s)
 _ALSO_KNOWN_AS = re.compile(r"^a\.?k\.?a\.? ", re.IGNORECASE)
 # Letters that Unicode does not take apart into a base and an accent, and marks that join a word.
 _PLAIN_SPELLING = str.maketrans(
@@ -32,7 +33,7 @@ def parse_title(text: str) -> Title:
     if (match := _FINAL_YEAR.search(text)) and match.start():
         text, year = text[: match.start()].rstrip(), int(match[1])
     others: list[str] = []
-    while match := _FINAL_BRACKETS.search(text):
+    while (match := _FINAL_BRACKETS.search(text)) and not _WORD_ENDING.fullmatch(match[0]):
         others.insert(0, _article_in_front(_ALSO_KNOWN_AS.sub("", match[1].strip())))
         text = text[: match.start()]
     return Title(_article_in_front(text), year, tuple(others))
@@ -44,9 +45,9 @@ def _article_in_front(title: str) -> str:
     name, article, subtitle = match.groups(default="")
     if subtitle and article.lower() not in ("the", "a", "an"):
         return title
-    if name.lower().startswith(f"{article.lower()} ") or (article == "I" and "," in name):
+    if name.lower().startswith((f"{article.lower()} ", f"{article.lower()},")) or (article == "I" and "," in name):
         return title  # "Die, Mommie, Die" and "Me, Myself, I" end in words, not articles
-    space = "" if article.endswith("'") else " "
+    space = "" if article.endswith(("'", "\u2019")) else " "
     return f"{article}{space}{name}{subtitle}"
 
 

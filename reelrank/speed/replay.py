@@ -82,7 +82,7 @@ def replay(
 
 def _chunks(readers: list[FileReader], size: int) -> Iterator[tuple[pa.Table, Scale]]:
     for reader in readers:
-        for accepted, _, _ in reader.batches(shown_rejects=0):
+        for accepted, _, _ in reader.batches(quiet=True):
             for start in range(0, len(accepted), size):
                 yield accepted.slice(start, size), reader.scale
 

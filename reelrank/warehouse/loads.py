@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +31,7 @@ from reelrank.warehouse.spill import BucketSpill
 
 _BUFFERED_BYTES = 64 << 20
 _WRITER_THREADS = 4
-_SPILLED = EVENTS.remove(EVENTS.get_field_index("load"))
+_ALWAYS_SPILLED = {*IDENTITY, "source"}
 
 
 class _WrittenPiece(NamedTuple):
@@ -64,7 +65,8 @@ class LoadWriter:
         """Valid events. One with a null `time_ms` gets the time of ingestion, later rows later."""
         if len(events):
             self._count_read(_by_subject(events))
-            self._spill.add(conform(events, _SPILLED, source=len(self._sources) - 1, received_ms=self.started_ms))
+            spilled = pa.schema(field for field in EVENTS if field.name in _ALWAYS_SPILLED | {*events.column_names})
+            self._spill.add(conform(events, spilled, source=len(self._sources) - 1))
 
     def add_catalogue(self, subject: str, rows: pa.Table, *, duplicates: int = 0) -> None:
         """`duplicates` counts the repeated rows that the reader left out."""
@@ -83,7 +85,7 @@ class LoadWriter:
         for table in list(self._buffers):
             self._flush(table)
         with ThreadPoolExecutor(min(_WRITER_THREADS, pa.cpu_count())) as pool:
-            pieces = [piece for written in pool.map(self._write_bucket, self._spill.finish()) for piece in written]
+            pieces = list(chain.from_iterable(pool.map(self._write_bucket, self._spill.filled_buckets())))
         for piece in pieces:
             self._files["events"].append(piece.name)
             for subject in piece.accepted | piece.duplicates:
@@ -138,7 +140,9 @@ class LoadWriter:
         for number, unsorted in enumerate(self._spill.pieces(bucket)):
             events, duplicates = sort_events(unsorted, self.started_ms)
             name = bucket_file_name(bucket, number)
-            stored = conform(events, EVENTS, load=self._number)
+            stored = conform(events, EVENTS, load=self._number, received_ms=self.started_ms)
+            received = stored["received_ms"].fill_null(self.started_ms)
+            stored = stored.set_column(EVENTS.get_field_index("received_ms"), "received_ms", received)
             self._master.storage.write("events", self.segment, name, stored)
             span = pc.min_max(events["time_ms"]).as_py()
             time_range_ms = span["min"], span["max"]

@@ -11,7 +11,9 @@ from reelrank.data_prep.table import read_table
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.scale import HALF_STARS
 
-USER_ID = ("userid", "user", "uid", "customerid", "memberid", "raterid", "username", "customer", "member", "rater")
+_USERS = ("user", "customer", "member", "rater", "viewer", "reviewer", "voter", "person")
+USER_ID = (*(f"{user}id" for user in _USERS), "uid", *_USERS, "username")
+RATING = ("rating", "userrating", "myrating", "yourrating", "starrating", "stars", "score", "ratings", "vote")
 MOVIE_ID = ("movieid", "filmid", "itemid", "productid", "movielensid", "movie", "film", "item")
 IMDB_ID = ("imdbid", "imdb", "tconst", "imdburl", "imdblink")
 TMDB_ID = ("tmdbid", "tmdb")

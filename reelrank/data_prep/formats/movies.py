@@ -2,7 +2,7 @@
 
 from typing import ClassVar
 
-from reelrank.data_prep.formats.base import IMDB_ID, MOVIE_ID, TMDB_ID, USER_ID, TableFormat
+from reelrank.data_prep.formats.base import IMDB_ID, MOVIE_ID, RATING, TMDB_ID, USER_ID, TableFormat
 from reelrank.data_prep.headers import Layout, Synonyms, name_key
 from reelrank.data_prep.text import TextFile
 
@@ -28,8 +28,9 @@ class Movies(TableFormat):
 
     def layout(self, file: TextFile) -> Layout | None:
         layout = super().layout(file)
-        if layout is None or not _FOREIGN_COLUMNS.isdisjoint(map(name_key, layout.names)):
+        if layout is None:
             return None
-        movie, title = (name_key(layout.names[layout.columns[field]]) for field in self.required)
-        # Any table has an id and a name, and a table of people must not rename the movies.
-        return None if (movie, title) == ("id", "name") and "genres" not in layout.columns else layout
+        names = set(map(name_key, layout.names))
+        # Without genres, a table with ratings or a bare "name" may be of people, and must not rename the movies.
+        is_doubtful = not names.isdisjoint(RATING) or name_key(layout.names[layout.columns["title"]]) == "name"
+        return None if names & _FOREIGN_COLUMNS or (is_doubtful and "genres" not in layout.columns) else layout

@@ -6,7 +6,7 @@ from typing import ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.formats.base import MOVIE_ID, USER_ID, TableFormat
+from reelrank.data_prep.formats.base import MOVIE_ID, RATING, USER_ID, TableFormat
 from reelrank.data_prep.headers import Synonyms
 from reelrank.data_prep.text import TextFile
 
@@ -25,7 +25,7 @@ class Ratings(TableFormat):
     required: ClassVar[Synonyms] = {
         "user_id": USER_ID,
         "movie_id": MOVIE_ID,
-        "rating": ("rating", "userrating", "myrating", "yourrating", "starrating", "stars", "score", "ratings", "vote"),
+        "rating": RATING,
     }
     optional: ClassVar[Synonyms] = {"timestamp": _TIMESTAMP.split(), "date": _DATE.split(), "time": ("time",)}
 

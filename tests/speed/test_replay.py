@@ -1,0 +1,106 @@
+import json
+import signal
+from contextlib import closing
+
+import pytest
+from click.testing import CliRunner
+
+from reelrank.cli.main import cli
+from reelrank.data_prep.options import ReadOptions
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.events import decode_event
+from reelrank.domain.scale import HALF_STARS, Scale
+from reelrank.domain.times import now_ms
+from reelrank.eventlog.connect import open_log
+from reelrank.speed.replay import CHUNK_EVENTS, replay
+from tests.data_prep.support import HEADER, SAMPLES, write
+
+
+@pytest.fixture
+def log(settings):
+    with closing(open_log(settings)) as log:
+        yield log
+
+
+def logged(log, scale=HALF_STARS):
+    records = [record for chunk in log.read({}, log.extent().end) for record in chunk]
+    return [decode_event(record.payload, record.logged_ms, scale) for record in records]
+
+
+def many_ratings(tmp_path, count):
+    return write(tmp_path / "ratings.csv", HEADER + "".join(f"{user},1,4,100\n" for user in range(count)))
+
+
+def test_valid_rows_are_sent_in_file_order_and_bad_ones_reported(master, log, tmp_path, caplog):
+    path = write(tmp_path / "r.csv", HEADER + "2,1,4.5,300.25\n1,1,9,200\n1,1,delete,100\n")
+    assert replay(master, log, path) == (2, 1, False)
+    assert [(event.type, event.user_id, event.rating, event.time_ms) for event in logged(log)] == [
+        ("rating", "2", 4.5, 300_250),
+        ("withdrawal", "1", None, 100_000),
+    ]
+    [message] = caplog.messages
+    assert "line 3" in message
+    assert "rating_off_scale" in message
+
+
+@pytest.mark.parametrize("is_dated", [False, True])
+def test_of_undated_or_early_rows_the_later_wins(master, log, tmp_path, is_dated):
+    header, time = (HEADER, f",{now_ms() + 3_600_000}") if is_dated else ("user,movie,rating\n", "")
+    replay(master, log, write(tmp_path / "r.csv", header + "".join(f"1,1,{stars}{time}\n" for stars in (5, 3, 1))))
+    first, second, third = (event.time_ms for event in logged(log))
+    assert first < second < third <= now_ms() + 3
+
+
+def test_the_scale_is_settled_before_the_first_send_and_not_by_a_refused_file(master, log, tmp_path, monkeypatch):
+    path = write(tmp_path / "r.csv", HEADER + "1,1,4,100\n1,2,9,100\n1,3,8,100\n")
+    with pytest.raises(ReelrankError, match="--scale"):
+        replay(master, log, path)
+    assert (logged(log), master.manifest().scale) == ([], None)
+    scales = []
+    monkeypatch.setattr(log, "send", lambda events: scales.append(master.manifest().scale))
+    replay(master, log, path, options=ReadOptions(scale=Scale(0, 10, 1)))
+    assert scales == [Scale(0, 10, 1)]
+
+
+@pytest.mark.parametrize(("rate", "count"), [(0.2, 5), (7, 50), (1000, 2000)])
+def test_slow_sends_and_long_sleeps_cause_no_drift(master, log, tmp_path, monkeypatch, rate, count):
+    now, sent, lags = [1000.0], [], []
+
+    def sleep(seconds):
+        now[0] += seconds + 0.004
+
+    def send(events):
+        lags.append(now[0] - 1000 - len(sent) / rate)
+        sent.extend(events)
+        now[0] += 0.02
+
+    monkeypatch.setattr(log, "send", send)
+    replay(master, log, many_ratings(tmp_path, count), rate, clock=lambda: now[0], sleep=sleep)
+    assert len(sent) == count
+    assert lags == pytest.approx([0] + [0.004] * (len(lags) - 1))
+    assert len(lags) >= min(count, 40)
+
+
+def test_ctrl_c_during_a_send_gives_the_exact_count(master, log, tmp_path, monkeypatch):
+    def send(events, send=log.send):
+        send(events)
+        signal.raise_signal(signal.SIGINT)
+
+    monkeypatch.setattr(log, "send", send)
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts with it ignored
+    try:
+        assert replay(master, log, many_ratings(tmp_path, CHUNK_EVENTS + 1)) == (CHUNK_EVENTS, 0, True)
+    finally:
+        signal.signal(signal.SIGINT, previous)
+    assert len(logged(log)) == CHUNK_EVENTS
+
+
+def test_the_command(settings, log):
+    def run(path, *flags):
+        return CliRunner().invoke(cli, ["--home", str(settings.home), "replay", str(SAMPLES / path), *flags])
+
+    for rate in "0", "0.1", "nan", "inf":
+        assert "--rate must be" in run("bad-rows", "--rate", rate).stderr
+    assert "holds no ratings" in run("movielens-csv/movies.csv").stderr
+    assert json.loads(run("bad-rows/ratings.csv", "--json").stdout) == {"sent": 10, "rejected": 8, "interrupted": False}
+    assert len(logged(log)) == 10
