@@ -11,9 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import NO_TEXT
+from reelrank.data_prep.cells import NO_TEXT, are_digits
 from reelrank.data_prep.headers import Layout
-from reelrank.data_prep.text import TextFile
+from reelrank.data_prep.text import MAX_LINE_LENGTH, TextFile
 
 MAX_ROW_LINES = 100
 
@@ -24,11 +24,13 @@ _CELL_END = "\ufdd0"  # a noncharacter, put in place of each separator outside q
 def read_table(file: TextFile, layout: Layout) -> Iterator[pa.Table]:
     """Batches as `Format.read` promises them. Titles, blank rows, repeated headers and code fences are left out."""
     syntax = _Syntax(layout)
-    for rows in _whole_rows(file, layout, syntax):
-        if pc.any(is_filler := pc.match_substring_regex(rows["raw"], syntax.filler)).as_py():
-            rows = rows.filter(pc.invert(is_filler))
+    for lines in filter(len, _whole_rows(file, layout, syntax)):
+        rows = _with_cells(lines, layout, syntax)
+        # A column of nothing but digits rules out blank rows and headers, at a tenth of the cost of looking.
+        if not any(are_digits(rows[field], MAX_LINE_LENGTH) for field in layout.columns):
+            rows = rows.filter(pc.invert(pc.match_substring_regex(rows["raw"], syntax.filler)))
         if len(rows):
-            yield _with_cells(rows, layout, syntax)
+            yield rows
 
 
 class _Syntax:

@@ -26,7 +26,7 @@ class BucketSpill:
         grouped = events.take(np.argsort(buckets, kind="stable"))
         sizes = np.bincount(buckets, minlength=self._buckets)
         self._sizes += sizes
-        with self._path.open("ab") as file:
+        with pa.OSFile(str(self._path), "ab") as file:
             for bucket, start in enumerate(np.cumsum(sizes) - sizes):
                 if sizes[bucket]:
                     self._starts[bucket].append(file.tell())
