@@ -42,7 +42,7 @@ def site(settings):
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     """The one Spark session of the test run. Its tables are external, so it can serve any test's home."""
-    conf = {"spark.sql.shuffle.partitions": "1", "spark.default.parallelism": "2"}
+    conf = {"spark.sql.shuffle.partitions": "1", "spark.sql.codegen.wholeStage": "false"}
     settings = load_settings(home=tmp_path_factory.mktemp("spark"), spark_memory="1g", spark_conf=conf)
     with spark_session(settings, "tests", metastore=True) as session:
         yield session

@@ -34,6 +34,11 @@ def ingest(
 ) -> IngestReport:
     """All or nothing: if one file is refused, none is stored."""
     with open_data_files(paths, options) as (files, skipped), open_load(master, origin) as writer:
+        if origin != "sample" and any(load.origin == "sample" for load in writer.manifest.loads):
+            raise ReelrankError(
+                f"{master.home.root} holds the demo's generated ratings, which must not mix with yours. "
+                "Delete that folder, or name another with --home."
+            )
         known = {source.digest: source for load in writer.manifest.loads for source in load.sources}
         fresh: set[str] = set()
         repeats = []

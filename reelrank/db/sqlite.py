@@ -3,7 +3,7 @@
 import sqlite3
 import threading
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any, Literal
@@ -31,15 +31,16 @@ class SqliteFile:
         """Make the file unless it exists. No process ever sees it without its schema."""
         if self.path.exists():
             return
-        self.path.parent.mkdir(parents=True, exist_ok=True)
-        with TemporaryDirectory(dir=self.path.parent, prefix=".") as folder:
-            draft = Path(folder, self.path.name)
-            with closing(sqlite3.connect(draft)) as connection:
-                connection.executescript(f"BEGIN; {schema}; COMMIT; PRAGMA journal_mode = WAL")
-            try:
-                self.path.hardlink_to(draft)
-            except FileExistsError:
-                return  # another process made it first
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(dir=self.path.parent, prefix=".") as folder:
+                draft = Path(folder, self.path.name)
+                with closing(sqlite3.connect(draft)) as connection:
+                    connection.executescript(f"BEGIN; {schema}; COMMIT; PRAGMA journal_mode = WAL")
+                with suppress(FileExistsError):  # another process made it first
+                    self.path.hardlink_to(draft)
+        except (OSError, sqlite3.DatabaseError) as error:
+            raise self._unavailable(error) from error
 
     def query(self, sql: str, parameters: Any = ()) -> list[Any]:
         with self._lock:
@@ -82,5 +83,5 @@ class SqliteFile:
             self._connection, self._inode = connection, inode
         return self._connection
 
-    def _unavailable(self, error: sqlite3.DatabaseError) -> Unavailable:
+    def _unavailable(self, error: Exception) -> Unavailable:
         return Unavailable(self._part, f"The embedded {self._part} cannot use {self.path.name}: {error}.")

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from reelrank.domain.errors import Unavailable
+from reelrank.domain.ids import parse_imdb_id
 from reelrank.domain.votes import mark_steps, mark_time_ms
 from reelrank.serving import history, rankings
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
@@ -19,6 +20,7 @@ from reelrank.serving.rows import (
     Movie,
     RankedMovie,
     Standing,
+    movies_with_imdb_id,
     read_histograms,
     read_movies,
     standing_of,
@@ -89,6 +91,8 @@ class LiveView:
 
     def search(self, query: str, limit: int) -> list[RatedMovie]:
         movie_ids = self._queries.title_index(self._tables).search(query, limit)
+        if query.strip().lower().startswith("tt") and (imdb_id := parse_imdb_id(query)):
+            movie_ids = movies_with_imdb_id(self._tables, imdb_id) + movie_ids
         if not self.generation.has_catalogue:
             movie_ids.insert(0, query.strip())  # an item first seen since the last batch is not in the index
         return self.movies(movie_ids)[:limit]

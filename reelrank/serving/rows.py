@@ -152,6 +152,11 @@ def read_standings(tables: Tables, movie_ids: Collection[str]) -> dict[str, Stan
     return _read(tables, TableName.INDEX, movie_ids, _STANDING)
 
 
+def movies_with_imdb_id(tables: Tables, imdb_id: str) -> list[str]:
+    links = tables[TableName.LINKS].scan(row_key(imdb_id), expected=20)
+    return [msgspec.json.decode(value) for key, value in links if key.partition(b"~")[0] == row_key(imdb_id)]
+
+
 def _read(tables: Tables, name: TableName, ids: Collection[str], decoder: "msgspec.json.Decoder[T]") -> dict[str, T]:
     id_of_key = {row_key(movie_id): movie_id for movie_id in ids}
     return {id_of_key[key]: decoder.decode(value) for key, value in tables[name].get_many(id_of_key).items()}

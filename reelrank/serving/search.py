@@ -23,6 +23,13 @@ _MAX_QUERY_WORDS = 24
 _CANDIDATES = 200  # of the many titles that a short query fits, only the most rated are scored
 _ENOUGH_MATCHES = 3  # with fewer, a typo is suspected
 
+# Sequels and counts are typed as digits, however the poster spells them.
+_DIGITS = {
+    word: str(number)
+    for words in ("ii iii iv v vi vii viii ix x", "two three four five six seven eight nine ten eleven twelve thirteen")
+    for number, word in enumerate(words.split(), start=2)
+}
+
 
 class Name(NamedTuple):
     """One of a movie's titles, normalised."""
@@ -41,10 +48,11 @@ class TitleIndex:
         for number, name in enumerate(self._names):
             for spelling in _spellings(name.text):
                 self._by_spelling[spelling].append(number)
-            for word in set(name.text.split()):
+            words = name.text.split()
+            for word in {*words, *(_DIGITS.get(word, word) for word in words)}:
                 self._by_word[word].append(number)
         self._words = sorted(self._by_word)
-        self._spellings = list(self._by_spelling)
+        self._spellings = sorted(self._by_spelling)
 
     @classmethod
     def load(cls, tables: Tables) -> Self:
@@ -71,14 +79,14 @@ class TitleIndex:
         if not text:
             return {}
         bare = without_article(text)
-        whole = {number for spelling in _spellings(text) for number in self._by_spelling.get(spelling, ())}
-        by_words = self._having_words(bare, self._completions)
+        whole = self._spelled(_spellings(text))
+        by_words = self._having_words(bare, self._readings)
         tiers = dict.fromkeys(by_words, 2) | dict.fromkeys(whole, 3)
         if not whole and len(by_words) < _ENOUGH_MATCHES:
-            misspelt = self._having_words(bare, lambda word: self._completions(word) + _near(word, self._words))
-            nearly_whole = [
-                n for near in _near(bare.replace(" ", ""), self._spellings) for n in self._by_spelling[near]
-            ]
+            run_together = min(_spellings(bare), key=len)
+            misspelt = self._having_words(bare, lambda word: self._readings(word) + self._misspellings(word))
+            misspelt += self._spelled(_completions(run_together, self._spellings))
+            nearly_whole = self._spelled(_near(run_together, self._spellings))
             # A famous title with one slip is likelier than an obscure one that happens to contain the slip.
             tiers = dict.fromkeys(misspelt, 1) | dict.fromkeys(nearly_whole, 2) | tiers
         return {
@@ -90,13 +98,26 @@ class TitleIndex:
         matches = ({n for reading in readings(word) for n in self._by_word[reading]} for word in set(text.split()))
         return heapq.nsmallest(_CANDIDATES, set.intersection(*matches))
 
-    def _completions(self, start: str) -> list[str]:
-        return self._words[bisect_left(self._words, start) : bisect_left(self._words, start + chr(0x10FFFF))]
+    def _spelled(self, spellings: Iterable[str]) -> list[int]:
+        numbers = {number for spelling in spellings for number in self._by_spelling.get(spelling, ())}
+        return heapq.nsmallest(_CANDIDATES, numbers)
+
+    def _readings(self, word: str) -> list[str]:
+        return _completions(word, self._words) + ([_DIGITS[word]] if _DIGITS.get(word) in self._by_word else [])
+
+    def _misspellings(self, word: str) -> list[str]:
+        """Words that are a slip away, or would be once `word` is finished."""
+        starts = _near(word, list({known[: len(word)] for known in _completions(word[:2], self._words)}))
+        return _near(word, self._words) + [known for start in starts for known in _completions(start, self._words)]
+
+
+def _completions(start: str, ordered: list[str]) -> list[str]:
+    return ordered[bisect_left(ordered, start) : bisect_left(ordered, start + chr(0x10FFFF))]
 
 
 def _spellings(text: str) -> set[str]:
-    """With and without the article, and without spaces, so that "spiderman" is "Spider-Man"."""
-    return {text.replace(" ", ""), without_article(text).replace(" ", "")}
+    """With and without the article. Spaces go and numbers become digits, so "spiderman2" is "Spider-Man II"."""
+    return {"".join(_DIGITS.get(word, word) for word in form.split()) for form in (text, without_article(text))}
 
 
 def _near(word: str, known: list[str]) -> list[str]:

@@ -16,10 +16,12 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.home import Home
 from reelrank.domain.java import find_java_home
 from reelrank.domain.settings import Settings
+from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
 
 _MAX_LOG_BYTES = 10 << 20
+_SMALL_HOME_ROWS = 3_000_000
 
 
 @contextmanager
@@ -65,6 +67,8 @@ def _base_conf(settings: Settings, job: str) -> dict[str, str]:
         "spark.driver.memory": settings.spark_memory,
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
+        "spark.driver.defaultJavaOptions": " ".join(_java_options(settings)),
+        "spark.sql.artifact.isolation.enabled": "false",  # one session needs none, and it slows every query
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.warehouse.dir": f"file://{Home(settings.home).hive}",
         "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
@@ -74,12 +78,19 @@ def _base_conf(settings: Settings, job: str) -> dict[str, str]:
     return conf
 
 
+def _java_options(settings: Settings) -> list[str]:
+    options = ["-XX:+UseParallelGC", "-Dderby.stream.error.field=java.lang.System.err"]
+    loads = MasterData(settings).manifest().loads
+    if sum(tally.accepted for load in loads for tally in load.tallies.values()) < _SMALL_HOME_ROWS:
+        options.append("-XX:TieredStopAtLevel=1")  # a short job ends before the optimising compiler has paid for itself
+    return options
+
+
 def _metastore_conf(home: Home) -> dict[str, str]:
     home.hive.mkdir(parents=True, exist_ok=True)
     return {
         "spark.sql.catalogImplementation": "hive",
         "spark.hadoop.javax.jdo.option.ConnectionURL": f"jdbc:derby:{home.hive / 'metastore'};create=true",
-        "spark.driver.defaultJavaOptions": "-Dderby.stream.error.field=java.lang.System.err",
     }
 
 

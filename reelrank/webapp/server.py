@@ -44,7 +44,7 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
 
 def run_server(settings: Settings) -> None:
     """Serve until a signal ends the process."""
-    listener = _listen(settings)
+    listener = listen(settings)
     # A bad setting is told once, here, and not in a traceback from every worker. No connection is left to inherit.
     with ProcessPoolExecutor(1, get_context("fork")) as rehearsal:
         rehearsal.submit(_try_app, settings).result()
@@ -57,7 +57,7 @@ def _try_app(settings: Settings) -> None:
     create_app(settings)
 
 
-def _listen(settings: Settings) -> socket.socket:
+def listen(settings: Settings) -> socket.socket:
     """Gunicorn would retry a busy port for seconds, and could not tell us which port 0 turned into."""
     try:
         choices = socket.getaddrinfo(settings.host.strip("[]"), settings.port, type=socket.SOCK_STREAM)

@@ -3,6 +3,7 @@ import pytest
 from reelrank.domain.settings import load_settings
 from reelrank.domain.titles import parse_title
 from reelrank.serving.rows import Movie
+from tests.support.films import MOVIES
 from tests.support.site import Site
 
 VOTES = {
@@ -22,6 +23,8 @@ VOTES = {
     "Faction Wars (2001)": 0,
     "Ocean's Eleven (2001)": 4,
     "Léon (1994)": 4,
+    "Rocky (1976)": 9,
+    "Rocky II (1979)": 4,
     "Fast & Furious (2009)": 1,
     "七人の侍 (1954)": 1,
 }
@@ -56,6 +59,11 @@ def view(tmp_path_factory):
         ("wars", "Star Wars (1977)"),
         ("pulp faction", "Pulp Fiction (1994)"),
         ("oceans eleven", "Ocean's Eleven (2001)"),
+        ("oceans 11", "Ocean's Eleven (2001)"),
+        ("rocky 2", "Rocky II (1979)"),
+        ("rocky two", "Rocky II (1979)"),
+        ("bladerun", "Blade Runner (1982)"),
+        ("shawshank redemt", "Shawshank Redemption, The (1994)"),
         ("leon", "Léon (1994)"),
         ("fast and furious", "Fast & Furious (2009)"),
         ("七人", "七人の侍 (1954)"),
@@ -76,3 +84,8 @@ def test_without_a_catalogue_a_streamed_item_is_found_by_its_id(site):
     site.send(("u", "m+1931", 4.0))
     site.drain()
     assert [rated.standing.count for rated in site.queries.live().search("m+1931", 5)] == [1]
+
+
+def test_an_imdb_id_finds_every_movie_that_has_it(site):
+    site.publish([*MOVIES, Movie("longer", "Longer", imdb_id="tt01161910")])
+    assert [rated.movie.movie_id for rated in site.queries.live().search("tt116191", 5)] == ["3", "4"]

@@ -1,0 +1,31 @@
+VENV ?= .venv
+BIN := $(VENV)/bin
+PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+
+.PHONY: demo test lint
+
+demo: $(VENV)/.installed
+	@exec $(BIN)/reelrank demo $(if $(DATA),--data "$(DATA)") $(if $(PORT),--port "$(PORT)")
+
+test: $(VENV)/.installed-dev
+	$(BIN)/pytest --cov
+
+lint: $(VENV)/.installed-dev
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+$(BIN)/pip:
+	@test -n "$(PYTHON)" || { echo "reelrank needs Python 3.11 or later. Install it, or set PYTHON=path." >&2; exit 1; }
+	$(PYTHON) -m venv $(VENV)
+
+$(VENV)/.installed: setup.cfg | $(BIN)/pip
+	@echo "Installing reelrank into $(VENV). Spark is a large download, so the first time takes a few minutes."
+	$(BIN)/pip install --quiet --editable .
+	@touch $@
+
+$(VENV)/.installed-dev: setup.cfg | $(BIN)/pip
+	$(BIN)/pip install --quiet --editable '.[all,dev]'
+	@touch $@ $(VENV)/.installed

@@ -1,0 +1,1 @@
+"""Measurements of speed. Each runs its baseline in the same run, since machines differ."""

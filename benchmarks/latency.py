@@ -1,0 +1,135 @@
+"""Seconds from POST /api/ratings until the vote is served, beside Spark streaming the same log into an empty sink.
+
+python -m benchmarks.latency [--rate 200] [--seconds 30]
+
+It runs in a scratch home with the built-in sample, on the log and store that the environment names.
+"""
+
+import http.client
+import json
+import random
+import statistics
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
+from typing import Any
+
+import click
+from pyspark.sql import DataFrame
+
+from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.sample import write_sample
+from reelrank.domain.settings import Settings, load_settings
+from reelrank.domain.times import now_ms
+from reelrank.eventlog.connect import open_log
+from reelrank.ops.ports import free_port
+from reelrank.ops.supervisor import Supervisor
+from reelrank.speed.sources import read_stream
+from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.spark import spark_session
+
+WARM_UP_SECONDS = 15
+PROBES_A_SECOND = 4
+
+_JSON = {"Content-Type": "application/json"}
+
+
+class Client:
+    def __init__(self, port: int) -> None:
+        self._port = port
+        self._local = threading.local()
+
+    def call(self, path: str, body: object = None) -> Any:
+        if not hasattr(self._local, "connection"):
+            self._local.connection = http.client.HTTPConnection("127.0.0.1", self._port)
+        connection = self._local.connection
+        try:
+            connection.request("POST" if body else "GET", path, body and json.dumps(body), _JSON)
+            response = connection.getresponse()
+        except (ConnectionResetError, BrokenPipeError):  # the server closed an idle connection
+            connection.close()
+            return self.call(path, body)
+        answer = json.load(response)
+        if response.status >= 400:
+            raise RuntimeError(f"{path}: {response.status} {answer}")
+        return answer
+
+    def vote(self) -> str:
+        user_id = uuid.uuid4().hex
+        self.call(
+            "/api/ratings", {"user_id": user_id, "movie_id": random.randint(1, 200), "rating": random.randint(1, 5)}
+        )
+        return user_id
+
+    def seconds_until_served(self) -> float:
+        started, user_id = time.monotonic(), self.vote()
+        while not self.call(f"/api/users/{user_id}/ratings")["results"]:
+            time.sleep(0.05)
+        return time.monotonic() - started
+
+
+def at_rate(action: Callable[[], Any], rate: float, seconds: float) -> list[Any]:
+    started = time.monotonic()
+    with ThreadPoolExecutor(16) as pool:
+        futures = []
+        for number in range(int(rate * seconds)):
+            time.sleep(max(0.0, started + number / rate - time.monotonic()))
+            futures.append(pool.submit(action))
+    if (elapsed := time.monotonic() - started) > 1.1 * seconds + 3:
+        click.echo(f"Fell behind: reached {len(futures) / elapsed:.0f} a second, not {rate:g}", err=True)
+    return [future.result() for future in futures]
+
+
+def through_reelrank(settings: Settings, client: Client, rate: float, seconds: float) -> list[float]:
+    with Supervisor(settings) as children, ThreadPoolExecutor() as pool:
+        children.start("stream")
+        client.seconds_until_served()
+        at_rate(client.vote, rate, WARM_UP_SECONDS)
+        traffic = pool.submit(at_rate, client.vote, max(0.1, rate - PROBES_A_SECOND), seconds)
+        waits = at_rate(client.seconds_until_served, min(rate, PROBES_A_SECOND), seconds)
+        traffic.result()
+    return waits
+
+
+def into_an_empty_sink(settings: Settings, client: Client, rate: float, seconds: float) -> list[float]:
+    waits: list[float] = []
+
+    def note_waits(batch: DataFrame, _: int) -> None:
+        logged = batch.select("logged_ms").toArrow()["logged_ms"].to_pylist()
+        waits.extend((now_ms() - logged_ms) / 1000 for logged_ms in logged)
+
+    with closing(open_log(settings)) as log, spark_session(settings, "baseline") as spark:
+        query = read_stream(spark, log, log.extent().end).writeStream.foreachBatch(note_waits).start()
+        at_rate(client.vote, rate, WARM_UP_SECONDS)
+        waits.clear()
+        at_rate(client.vote, rate, seconds)
+        query.stop()
+    return waits
+
+
+@click.command()
+@click.option("--rate", default=200.0, help="Ratings posted a second.")
+@click.option("--seconds", default=30.0)
+def main(rate: float, seconds: float) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        settings = load_settings(home=folder, port=free_port(), prefix=f"benchmark_{uuid.uuid4().hex[:8]}")
+        ingest(MasterData(settings), [write_sample(Path(folder, "sample"))], origin="sample")
+        client = Client(settings.port)
+        with Supervisor(settings) as children:
+            children.start("serve")
+            children.run("batch")
+            measures = {"reelrank": through_reelrank, "empty sink": into_an_empty_sink}
+            results = {name: measure(settings, client, rate, seconds) for name, measure in measures.items()}
+    p95 = {name: statistics.quantiles(waits, n=20)[-1] for name, waits in results.items()}
+    for name, waits in results.items():
+        click.echo(f"{name}: p50 {statistics.median(waits):.2f} s, p95 {p95[name]:.2f} s")
+    click.echo(f"ratio at p95: {p95['reelrank'] / p95['empty sink']:.2f}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,53 @@
+"""Data, batch, stream, replay and web, in one go."""
+
+import logging
+import socket
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from reelrank.domain.java import find_java_home
+from reelrank.domain.settings import Settings
+from reelrank.ops.demo_data import load_demo_data
+from reelrank.ops.ports import free_port
+from reelrank.ops.supervisor import Supervisor
+from reelrank.webapp.server import listen
+
+logger = logging.getLogger(__name__)
+
+REPLAY_RATE = 10
+_POLL_SECONDS = 0.2
+
+
+def run_demo(settings: Settings, data: Path | None, announce: Callable[[str], None]) -> None:
+    """Calls `announce` with the site's address once it is up, and runs until interrupted."""
+    # Whatever would stop the demo should do so before the batch, not after.
+    find_java_home()
+    if not settings.port or "port" not in settings.model_fields_set:
+        settings = settings.model_copy(update={"port": free_port(settings.port)})
+    listen(settings).close()
+
+    settings, to_replay = load_demo_data(settings, data)
+    with Supervisor(settings) as children:
+        children.run("batch")
+        children.start("serve")
+        children.start("stream")
+        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
+        while not _is_listening(host, settings.port):
+            children.check()
+            time.sleep(_POLL_SECONDS)
+        if to_replay:
+            logger.info("Replaying the newest ratings, %d a second", REPLAY_RATE)
+            children.start("replay", str(to_replay), "--rate", str(REPLAY_RATE))
+        announce(f"http://{f'[{host}]' if ':' in host else host}:{settings.port}")
+        while True:
+            children.check()
+            time.sleep(_POLL_SECONDS)
+
+
+def _is_listening(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), timeout=1).close()
+    except OSError:
+        return False
+    return True

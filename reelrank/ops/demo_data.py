@@ -1,0 +1,84 @@
+"""The demo's data: where it comes from, which home it goes into, and what is held back for the stream."""
+
+import hashlib
+import logging
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from reelrank.data_prep import prep
+from reelrank.data_prep.download import DownloadFailed, fetch
+from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.options import DEFAULT_OPTIONS
+from reelrank.data_prep.reading import FileReader
+from reelrank.data_prep.recognition import DataFile, open_data_files
+from reelrank.data_prep.sample import write_sample
+from reelrank.domain.files import write_atomically
+from reelrank.domain.home import Home
+from reelrank.domain.settings import EMBEDDED, Settings
+from reelrank.domain.times import now_ms
+from reelrank.warehouse.manifest import Origin
+from reelrank.warehouse.master import MasterData
+
+logger = logging.getLogger(__name__)
+
+HELD_BACK = 1000  # the newest ratings, or a tenth of a small set
+_MAX_SPLIT_RATINGS = 2_000_000  # splitting copies the ratings, which is not worth a long wait
+
+
+class DemoData(NamedTuple):
+    settings: Settings
+    to_replay: Path | None
+
+
+def load_demo_data(settings: Settings, data: Path | None) -> DemoData:
+    path, origin = (data, "files") if data else _download_or_sample(settings)
+    with open_data_files([path], DEFAULT_OPTIONS) as (files, _):
+        settings = _home_for(settings, files)
+        split_ms = _split_time(files)
+    master = MasterData(settings)
+    folder = settings.home / "demo"
+    if split_ms:
+        prep.prep([path], split_ms, folder)
+    report = ingest(
+        master, [folder / prep.GENRES_FILE, folder / prep.BATCH_FILE] if split_ms else [path], origin=origin
+    )
+    logger.info("Ratings: %s", report.tallies["ratings"])
+    return DemoData(settings, folder / prep.STREAM_FILE if split_ms else None)
+
+
+def _download_or_sample(settings: Settings) -> tuple[Path, Origin]:
+    home = Home(settings.home)
+    try:
+        return fetch(settings.data_url, home.downloads), "files"
+    except DownloadFailed as error:
+        logger.warning("%s\nUsing the built-in sample instead: real films, with generated ratings.", error)
+        return write_sample(home.downloads / "sample"), "sample"
+
+
+def _home_for(settings: Settings, files: list[DataFile]) -> Settings:
+    """Two data sets use the same ids for different things, so they never share a home."""
+    name = hashlib.sha256(" ".join(sorted(file.text.source.digest() for file in files)).encode()).hexdigest()[:12]
+    note = settings.home / "demo" / "data_set"
+    if not MasterData(settings).manifest().loads:
+        write_atomically(note, name.encode())
+    if note.exists() and note.read_text() == name:
+        return settings
+    beside = settings.home / "demos" / name
+    logger.warning("%s holds other data, so this demo has a home of its own: %s", settings.home, beside)
+    return settings.model_copy(update={"home": beside, "store": EMBEDDED, "log": EMBEDDED, "warehouse": None})
+
+
+def _split_time(files: list[DataFile]) -> int | None:
+    """The time of the first rating to hold back, or None if the data should be ingested whole."""
+    times = np.empty(0, np.int64)
+    for file in files:
+        if file.format.subject == "ratings":
+            for accepted, rejected, _ in FileReader(file, DEFAULT_OPTIONS, None, now_ms()).batches(quiet=True):
+                # Ingested whole, bad rows reach the home's quarantine with their own line numbers.
+                if len(rejected) or accepted["time_ms"].null_count or len(times) > _MAX_SPLIT_RATINGS:
+                    return None
+                times = np.append(times, accepted["time_ms"].to_numpy())
+    held_back = min(HELD_BACK, len(times) // 10)
+    return int(np.sort(times)[-held_back]) if held_back else None

@@ -1,0 +1,32 @@
+import random
+
+from reelrank.eventlog.base import distance
+from reelrank.speed.job import SpeedJob
+from tests.support.checks import assert_serves
+from tests.support.films import MOVIE_IDS, MOVIES, RATINGS, TIMES
+from tests.support.processes import run, running
+from tests.support.waiting import wait_until
+
+
+def test_a_stream_killed_in_mid_flight_is_finished_by_the_next(site, spark):
+    rng, votes = random.Random(5), []
+    site.publish(MOVIES)
+
+    def send_more():
+        votes.extend(
+            more := [(str(rng.randrange(50)), *map(rng.choice, (MOVIE_IDS, RATINGS, TIMES))) for _ in range(99)]
+        )
+        site.send(*more)
+        return site.queries.live().progress().tally.read
+
+    with running(site.settings, "stream") as stream:
+        stream.wait_for_output("Following the log")
+        assert "already running" in run(site.settings, "stream", "--once", status=1).stderr
+        wait_until(lambda: send_more() > 1000, "the stream to be under way")
+        stream.process.kill()
+        send_more()
+    assert distance(site.queries.live().progress().offsets, site.log.extent().end)
+
+    SpeedJob(spark, site.settings, site.store, site.log).drain()
+    assert_serves(site.queries.live(), MOVIES, votes)
+    assert site.queries.live().progress().tally.read == len(votes)

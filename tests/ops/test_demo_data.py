@@ -1,0 +1,56 @@
+import functools
+import shutil
+import threading
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+
+from reelrank.data_prep.ingest import ingest
+from reelrank.domain.errors import ReelrankError
+from reelrank.ops.demo_data import load_demo_data
+from reelrank.ops.ports import free_port
+from reelrank.warehouse.master import MasterData
+
+
+def data_set(folder, ratings, title="Heat (1995)"):
+    folder.mkdir()
+    (folder / "movies.csv").write_text(f"movieId,title,genres\n1,{title},Crime\n")
+    rows = "".join(f"{user},1,{rating},{1_600_000_000 + user}\n" for user, rating in enumerate(ratings))
+    (folder / "ratings.csv").write_text(f"userId,movieId,rating,timestamp\n{rows}")
+    return folder
+
+
+def ingested(settings):
+    return [(load.origin, load.tallies["ratings"].read) for load in MasterData(settings).manifest().loads]
+
+
+def test_a_download_is_split_and_a_second_demo_changes_nothing(settings, tmp_path):
+    shutil.make_archive(tmp_path / "small", "zip", data_set(tmp_path / "small", [4.0] * 50))
+    with HTTPServer(("127.0.0.1", 0), functools.partial(SimpleHTTPRequestHandler, directory=tmp_path)) as server:
+        threading.Thread(target=server.handle_request, daemon=True).start()
+        settings = settings.model_copy(update={"data_url": f"http://127.0.0.1:{server.server_port}/small.zip"})
+        first = load_demo_data(settings, None)
+    assert load_demo_data(settings, None) == first
+    assert first.settings == settings
+    assert ingested(settings) == [("files", 45)]
+    assert len(first.to_replay.read_text().splitlines()) == 1 + 5
+
+
+def test_other_data_gets_a_home_of_its_own(settings, tmp_path):
+    load_demo_data(settings, data_set(tmp_path / "one", [4.0] * 50))
+    other = load_demo_data(settings, data_set(tmp_path / "two", [1.0] * 20, "Emma (1996)"))
+    assert ingested(settings) == [("files", 45)]
+    assert ingested(other.settings) == [("files", 18)]
+
+
+def test_data_with_a_bad_row_is_ingested_whole_so_that_the_row_is_quarantined(settings, tmp_path):
+    assert load_demo_data(settings, data_set(tmp_path / "one", [4.0] * 50 + ["x"])).to_replay is None
+    assert MasterData(settings).manifest().loads[0].tallies["ratings"].rejected == 1
+
+
+def test_real_ratings_never_join_the_generated_sample(settings, tmp_path):
+    offline = settings.model_copy(update={"data_url": f"http://127.0.0.1:{free_port()}/small.zip"})
+    load_demo_data(offline, None)
+    assert [origin for origin, _ in ingested(settings)] == ["sample"]
+    with pytest.raises(ReelrankError, match="generated"):
+        ingest(MasterData(settings), [data_set(tmp_path / "real", [4.0])])

@@ -1,0 +1,76 @@
+"""The real command in real processes, and its HTTP API."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+from contextlib import contextmanager, suppress
+from urllib.error import HTTPError
+from urllib.request import ProxyHandler, Request, build_opener
+
+import psutil
+
+from reelrank.ops.supervisor import environment_for
+from tests.support.waiting import wait_until
+
+_opener = build_opener(ProxyHandler({}))
+
+
+class Running:
+    def __init__(self, process, output_file):
+        self.process, self._output_file = process, output_file
+
+    def output(self):
+        return self._output_file.read_text()
+
+    def wait_for_output(self, text, seconds=240):
+        def has_printed():
+            has_ended = self.process.poll() is not None
+            assert text in self.output() or not has_ended, self.output()
+            return text in self.output()
+
+        wait_until(has_printed, repr(text), seconds)
+
+    def family(self):
+        parent = psutil.Process(self.process.pid)
+        return [parent, *parent.children(recursive=True)]
+
+
+@contextmanager
+def running(settings, *arguments):
+    """Started in the background. Whatever is left of it when the block ends is killed."""
+    output_file = settings.home.parent / f"{arguments[0]}.out"
+    with output_file.open("w") as output:
+        process = subprocess.Popen(
+            _command(arguments), env=environment_for(settings), stdout=output, stderr=output, start_new_session=True
+        )
+    try:
+        yield Running(process, output_file)
+    finally:
+        with suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+def run(settings, *arguments, status=0):
+    result = subprocess.run(_command(arguments), env=environment_for(settings), capture_output=True, text=True)
+    assert result.returncode == status, result.stderr
+    assert "Traceback" not in result.stderr
+    return result
+
+
+def request(url, body=None):
+    """Returns the status and the answer. With a body, it is a POST."""
+    data = None if body is None else json.dumps(body).encode()
+    try:
+        response = _opener.open(Request(url, data, {"Content-Type": "application/json"}), timeout=30)
+    except HTTPError as error:
+        response = error
+    with response:
+        text = response.read().decode()
+        return response.status, json.loads(text) if response.headers.get_content_type() == "application/json" else text
+
+
+def _command(arguments):
+    return [sys.executable, "-m", "reelrank", *map(str, arguments)]
