@@ -9,6 +9,7 @@ from typing import NamedTuple
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.reading import FileReader
 from reelrank.data_prep.recognition import open_data_files
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.warehouse.loads import LoadWriter, open_load
 from reelrank.warehouse.manifest import Origin

@@ -33,6 +33,7 @@ class DemoData(NamedTuple):
 
 
 def load_demo_data(settings: Settings, data: Path | None) -> DemoData:
+    origin: Origin
     path, origin = (data, "files") if data else _download_or_sample(settings)
     with open_data_files([path], DEFAULT_OPTIONS) as (files, _):
         settings = _home_for(settings, files)

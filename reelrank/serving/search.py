@@ -86,7 +86,7 @@ class TitleIndex:
             run_together = min(_spellings(bare), key=len)
             misspelt = self._having_words(bare, lambda word: self._readings(word) + self._misspellings(word))
             misspelt += self._spelled(_completions(run_together, self._spellings))
-            nearly_whole = self._spelled(_near(run_together, self._spellings))
+            nearly_whole = [] if bare[-1].isdigit() else self._spelled(_near(run_together, self._spellings))
             # A famous title with one slip is likelier than an obscure one that happens to contain the slip.
             tiers = dict.fromkeys(misspelt, 1) | dict.fromkeys(nearly_whole, 2) | tiers
         return {

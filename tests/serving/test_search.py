@@ -25,6 +25,8 @@ VOTES = {
     "Léon (1994)": 4,
     "Rocky (1976)": 9,
     "Rocky II (1979)": 4,
+    "Godfather, The (1972)": 19,
+    "Godfather: Part II, The (1974)": 4,
     "Fast & Furious (2009)": 1,
     "七人の侍 (1954)": 1,
 }
@@ -62,6 +64,7 @@ def view(tmp_path_factory):
         ("oceans 11", "Ocean's Eleven (2001)"),
         ("rocky 2", "Rocky II (1979)"),
         ("rocky two", "Rocky II (1979)"),
+        ("godfather 2", "Godfather: Part II, The (1974)"),
         ("bladerun", "Blade Runner (1982)"),
         ("shawshank redemt", "Shawshank Redemption, The (1994)"),
         ("leon", "Léon (1994)"),

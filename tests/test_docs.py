@@ -1,0 +1,34 @@
+import re
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from reelrank import hql
+from reelrank.cli.main import COMMANDS, cli
+from reelrank.domain.settings import Settings
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    ("page", "names"), [("settings.md", Settings.model_fields), ("events.md", hql.MASTER_TABLES + hql.DERIVED)]
+)
+def test_every_setting_and_table_is_documented(page, names):
+    text = (ROOT / "docs" / page).read_text()
+    assert [name for name in names if f"`{name}`" not in text] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_named_tests_exist(page):
+    text = page.read_text()
+    targets = [page.parent / link for link in re.findall(r"\]\((?!http)([^)#]+)", text)]
+    targets += [ROOT / path for path in re.findall(r"`(tests/[^`]+)`", text)]
+    assert [target for target in targets if not target.exists()] == []
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_every_command_has_help_and_a_place_in_the_docs(command):
+    assert CliRunner().invoke(cli, [command, "--help"]).exit_code == 0
+    assert any(re.search(rf"(reelrank|make) {command}\b", page.read_text()) for page in PAGES)
