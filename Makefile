@@ -3,13 +3,16 @@ BIN := $(VENV)/bin
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: demo test lint
+.PHONY: demo test test-cluster lint
 
 demo: $(VENV)/.installed
 	@exec $(BIN)/reelrank demo $(if $(DATA),--data "$(DATA)") $(if $(PORT),--port "$(PORT)")
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --cov
+	$(BIN)/pytest --cov -m "not cluster"
+
+test-cluster: $(VENV)/.installed-dev
+	$(BIN)/pytest -m cluster
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

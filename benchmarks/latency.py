@@ -103,8 +103,8 @@ def into_an_empty_sink(settings: Settings, client: Client, rate: float, seconds:
         logged = batch.select("logged_ms").toArrow()["logged_ms"].to_pylist()
         waits.extend((now_ms() - logged_ms) / 1000 for logged_ms in logged)
 
-    with closing(open_log(settings)) as log, spark_session(settings, "baseline") as spark:
-        query = read_stream(spark, log, log.extent().end).writeStream.foreachBatch(note_waits).start()
+    with closing(open_log(settings)) as log, spark_session(settings, "stream") as spark:
+        query = read_stream(spark, settings, log.extent().end).writeStream.foreachBatch(note_waits).start()
         at_rate(client.vote, rate, WARM_UP_SECONDS)
         waits.clear()
         at_rate(client.vote, rate, seconds)

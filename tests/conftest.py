@@ -1,4 +1,6 @@
 import os
+import shutil
+from contextlib import closing
 
 import pytest
 from hypothesis import HealthCheck
@@ -7,6 +9,8 @@ from hypothesis import settings as hypothesis_settings
 from reelrank.domain.settings import load_settings
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.spark import spark_session
+from reelrank.warehouse.spark_conf import kafka_connector_jars
+from tests.support.servers import require_maven, running_servers
 from tests.support.site import Site
 
 hypothesis_settings.register_profile(
@@ -33,16 +37,35 @@ def master(settings):
 
 @pytest.fixture
 def site(settings):
-    site = Site(settings)
-    yield site
-    site.store.close()
-    site.log.close()
+    with closing(Site(settings)) as site:
+        yield site
 
 
 @pytest.fixture(scope="session")
 def spark(tmp_path_factory):
     """The one Spark session of the test run. Its tables are external, so it can serve any test's home."""
     conf = {"spark.sql.shuffle.partitions": "1", "spark.sql.codegen.wholeStage": "false"}
+    if shutil.which("mvn"):
+        conf["spark.jars"] = kafka_connector_jars()
     settings = load_settings(home=tmp_path_factory.mktemp("spark"), spark_memory="1g", spark_conf=conf)
-    with spark_session(settings, "tests", metastore=True) as session:
+    with spark_session(settings, "batch") as session:
         yield session
+
+
+@pytest.fixture(scope="session")
+def servers(tmp_path_factory):
+    """Real Kafka and HBase, shared by all tests."""
+    require_maven()
+    with running_servers(tmp_path_factory.mktemp("servers")) as servers:
+        yield servers
+
+
+@pytest.fixture
+def remote_site(settings, servers):
+    with closing(Site(servers.site_settings(settings))) as site:
+        yield site
+
+
+@pytest.fixture(params=["site", "remote_site"])
+def either_site(request):
+    return request.getfixturevalue(request.param)

@@ -2,13 +2,18 @@
 
 import logging
 from collections.abc import Sequence
+from contextlib import closing
 
 import pyarrow as pa
 
-from reelrank.domain.errors import InvalidEvent
+from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import decode_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
+from reelrank.eventlog.connect import embedded_log
+from reelrank.serving.directory import Directory
+from reelrank.serving.generation import Tables
+from reelrank.serving.store import Store
 from reelrank.warehouse.loads import LoadWriter, open_load
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES
@@ -17,6 +22,23 @@ logger = logging.getLogger(__name__)
 
 _EVENT_COLUMNS = "user_id movie_id type steps time_ms received_ms kind show source position"
 _REJECT_COLUMNS = "subject reason detail raw source position"
+
+
+def archive_all(master: MasterData, store: Store, log: EventLog, *, accept_loss: bool = False) -> Position:
+    """Archive `log`, after making sure that no vote stays behind in a log that the home used before it."""
+    log_id = log.extent().log_id
+    with closing(embedded_log(master.home)) as embedded:
+        if embedded.path.exists() and embedded.extent().log_id != log_id:
+            archive_log(master, embedded, accept_loss=accept_loss)
+    if (live := Directory(store).live()) and (earlier := live.archived.log_id) != log_id:
+        logger.warning("The log has changed from %s to %s, which is read from its start.", earlier, log_id)
+        left_behind = distance(master.manifest().archived.get(earlier, {}), Tables(store, live).progress().offsets)
+        if left_behind and not accept_loss:
+            raise ReelrankError(
+                f"EVENTS WOULD BE LOST: {left_behind:,} that are being served were never archived from {earlier}. "
+                "If that log still exists, run `reelrank batch` on it first. If not, pass --accept-loss."
+            )
+    return archive_log(master, log, accept_loss=accept_loss)
 
 
 def archive_log(master: MasterData, log: EventLog, *, accept_loss: bool = False) -> Position:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 from pyspark.sql import SparkSession
 
-from reelrank.batch.archive import archive_log
+from reelrank.batch.archive import archive_all
 from reelrank.batch.publish import stage_rows
 from reelrank.batch.serving_rows import genres
 from reelrank.domain.home import Home
@@ -38,7 +38,7 @@ def rebuild(
     master, directory = MasterData(settings), Directory(store)
     writer = LiveWriter(master.home, store, log)
     writer.claim_role()
-    archived = archive_log(master, log, accept_loss=accept_loss)
+    archived = archive_all(master, store, log, accept_loss=accept_loss)
     manifest = master.manifest()
     if not manifest.loads:
         logger.warning("%s holds no data yet, so this generation is empty. See `reelrank ingest`.", settings.home)

@@ -2,7 +2,7 @@ import click
 
 from reelrank.batch import audit as auditing
 from reelrank.batch.rebuild import batch_lock
-from reelrank.cli.shared import connected, current_settings, json_option, print_json
+from reelrank.cli.shared import connected, job_settings, json_option, print_json
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.home import Home
 from reelrank.warehouse.spark import spark_session
@@ -15,7 +15,7 @@ def audit(as_json: bool) -> None:
 
     Exits 1, with the differences, if the store disagrees with master data and the log. The stream may keep running.
     """
-    settings = current_settings()
+    settings = job_settings()
     with (
         connected(settings) as (store, log),
         batch_lock(Home(settings.home)),

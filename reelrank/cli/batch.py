@@ -3,7 +3,7 @@ import logging
 import click
 
 from reelrank.batch.rebuild import batch_lock, rebuild
-from reelrank.cli.shared import connected, current_settings, json_option, print_json
+from reelrank.cli.shared import connected, job_settings, json_option, print_json, take_over_option
 from reelrank.domain.home import Home
 from reelrank.warehouse.spark import spark_session
 
@@ -12,17 +12,18 @@ logger = logging.getLogger(__name__)
 
 @click.command()
 @click.option("--accept-loss", is_flag=True, help="Go on although the log has lost events that were never archived.")
+@take_over_option
 @json_option
-def batch(accept_loss: bool, as_json: bool) -> None:
+def batch(accept_loss: bool, take_over: bool, as_json: bool) -> None:
     """Rebuild every view and publish it as a new generation.
 
     The site and the stream keep running meanwhile. If the rebuild fails, the old generation stays live.
     """
-    settings = current_settings()
+    settings = job_settings()
     with (
-        connected(settings) as (store, log),
+        connected(settings, take_over=take_over) as (store, log),
         batch_lock(Home(settings.home)),
-        spark_session(settings, "batch", metastore=True) as spark,
+        spark_session(settings, "batch") as spark,
     ):
         generation = rebuild(spark, settings, store, log, accept_loss=accept_loss)
     logger.info("Generation %s is live", generation.id)

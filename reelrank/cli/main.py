@@ -11,9 +11,10 @@ import click
 
 from reelrank import __version__
 from reelrank.domain.errors import ReelrankError
+from reelrank.ops.supervisor import end_with_supervisor
 
 # Each is the function of that name in the module of that name. Importing on demand keeps Spark out of the rest.
-COMMANDS = ("demo", "prep", "ingest", "batch", "replay", "stream", "serve", "audit", "sql")
+COMMANDS = ("demo", "prep", "ingest", "batch", "replay", "stream", "serve", "audit", "sql", "services", "submit")
 
 
 class _Commands(click.Group):
@@ -46,5 +47,7 @@ def main() -> None:
     progress.addHandler(logging.StreamHandler())
     progress.setLevel(logging.INFO)
     progress.propagate = False
+    logging.getLogger().addHandler(logging.NullHandler())  # client libraries log each retry; we report the outcome
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that cleanup runs
+    end_with_supervisor()
     cli(prog_name="reelrank")

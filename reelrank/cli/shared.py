@@ -16,10 +16,22 @@ from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value.")
+take_over_option = click.option(
+    "--take-over", is_flag=True, help="Move the writer's role on HBase here. Stop the jobs at its old place first."
+)
 
 
 def current_settings(**flags: Any) -> Settings:
     return load_settings(home=click.get_current_context().obj, **flags)
+
+
+def job_settings() -> Settings:
+    """Refuses a Spark master that could not work, before anything has connected or waited."""
+    from reelrank.warehouse.spark_conf import check_master  # only commands that run Spark should import it
+
+    settings = current_settings()
+    check_master(settings, settings.spark_master)
+    return settings
 
 
 def print_json(value: object) -> None:

@@ -3,9 +3,9 @@
 import os
 import tomllib
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
-from pydantic import Field, SecretStr, ValidationError, field_validator
+from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 from pydantic_settings import SettingsError as UnparsableSetting
 from pydantic_settings import TomlConfigSettingsSource as TomlSource
@@ -30,6 +30,18 @@ class Settings(BaseSettings):
     buckets: int = Field(16, ge=1, le=4096)
     prior_votes: int = Field(25, ge=0, le=1_000_000)
     grace_seconds: float = Field(300, ge=0)
+
+    metastore: str = Field(EMBEDDED, pattern=r"^(embedded$|thrift://|jdbc:derby://)")
+    hiveserver: str | None = None
+
+    kafka_partitions: int = Field(4, ge=1, le=10_000)
+    kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
+    kafka_username: str | None = None
+    kafka_password: SecretStr | None = None
+    kafka_ca_file: FilePath | None = None
+    kafka_cert_file: FilePath | None = None
+    kafka_key_file: FilePath | None = None
 
     spark_master: str = "local[*]"
     spark_memory: str = Field("4g", pattern=r"^[0-9]+[mgMG]$")

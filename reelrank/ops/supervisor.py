@@ -2,8 +2,10 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
+import threading
 from types import TracebackType
 from typing import Self
 
@@ -13,11 +15,12 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.settings import Settings
 
 _STOP_SECONDS = 20
+_SUPERVISED = "SUPERVISED_BY_REELRANK"
 
 
 class Supervisor:
     def __init__(self, settings: Settings) -> None:
-        self._environment = environment_for(settings)
+        self._environment = environment_for(settings) | {_SUPERVISED: "1"}
         self._children: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Self:
@@ -38,8 +41,9 @@ class Supervisor:
         self._children[command] = subprocess.Popen(
             [sys.executable, "-m", "reelrank", command, *arguments],
             env=self._environment,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,  # never written: it closes when this process ends, however that happens
             stdout=sys.stderr,
+            start_new_session=True,  # Ctrl-C reaches only us, and we stop each child once
         )
 
     def run(self, command: str, *arguments: str) -> None:
@@ -52,6 +56,17 @@ class Supervisor:
         for command, child in self._children.items():
             if status := child.poll():
                 raise ReelrankError(f"`reelrank {command}` ended with status {status}; see its message above.")
+
+
+def end_with_supervisor() -> None:
+    """In a supervised command: stop when the supervisor is gone, even if it was killed outright."""
+
+    def watch() -> None:
+        os.read(0, 1)
+        os.kill(os.getpid(), signal.SIGTERM)
+
+    if os.environ.pop(_SUPERVISED, None):
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def environment_for(settings: Settings) -> dict[str, str]:

@@ -1,13 +1,17 @@
 """From settings to a store."""
 
-from reelrank.domain.errors import ReelrankError
 from reelrank.domain.home import Home
+from reelrank.domain.remote import needing_extra, parse_address
 from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.serving.embedded import EmbeddedStore
 from reelrank.serving.store import Store
 
 
-def open_store(settings: Settings) -> Store:
+def open_store(settings: Settings, *, patient: bool = True) -> Store:
+    """A patient store waits a minute for a server that went away. Any other gives up within seconds."""
     if settings.store == EMBEDDED:
         return EmbeddedStore(Home(settings.home).store)
-    raise ReelrankError(f"REELRANK_STORE is {settings.store!r}; use {EMBEDDED}.")
+    address = parse_address("store", settings.store, "hbase", 9090)
+    with needing_extra("hbase"):
+        from reelrank.serving.hbase import HBaseStore
+    return HBaseStore(address, settings.prefix, patient)

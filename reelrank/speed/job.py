@@ -10,7 +10,7 @@ from pyspark.sql import DataFrame, SparkSession
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
-from reelrank.eventlog.base import EventLog, EventsLost, Offsets, Record, distance
+from reelrank.eventlog.base import EventLog, EventsLost, Offsets, Record, distance, furthest
 from reelrank.serving.directory import Directory
 from reelrank.serving.store import NoSuchTable, Store
 from reelrank.serving.writer import LiveWriter, NeedsBatch
@@ -20,7 +20,8 @@ from reelrank.warehouse.spark import summary
 logger = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 1
-_DRAIN_CHECK_SECONDS = 0.1
+_DRAIN_CHECK_SECONDS = 0.2
+_IDLE = "Waiting for data to arrive"
 
 _STREAMING_CONF = {
     "spark.sql.streaming.pollingDelay": "25ms",
@@ -37,13 +38,15 @@ class SpeedJob:
 
     def __init__(self, spark: SparkSession, settings: Settings, store: Store, log: EventLog) -> None:
         self._spark = spark
+        self._settings = settings
         self._home = Home(settings.home)
         self._log = log
         self._writer = LiveWriter(self._home, store, log)
         self._directory = Directory(store)
-        self._grace_seconds = settings.grace_seconds
         self._stopping = threading.Event()
         self._failure: Exception | None = None
+        self._reported: str | None = None
+        self._waiting: tuple[Offsets, Offsets] | None = None
 
     def drain(self) -> None:
         """Apply all that the log holds now."""
@@ -51,15 +54,14 @@ class SpeedJob:
 
     def run(self) -> None:
         """Follow the log until `stop`, and wait out whatever another process or an operator can mend."""
-        reported = None
         while not self._stopping.is_set():
             try:
                 self._follow(until_drained=False)
             except (NeedsBatch, EventsLost, Unavailable, NoSuchTable, StreamingQueryException) as error:
                 cause = str(error) if isinstance(error, ReelrankError) else summary(error)
-                if cause != reported:
+                if cause != self._reported:
                     logger.warning("The stream is paused and will keep trying. %s", cause)
-                reported = cause
+                self._reported = cause
                 self._stopping.wait(_CHECK_SECONDS)
 
     def stop(self) -> None:
@@ -67,7 +69,7 @@ class SpeedJob:
 
     def _follow(self, *, until_drained: bool) -> None:
         extent = self._log.extent()
-        applied = self._check(extent.log_id)
+        applied = self._check(extent.log_id, is_idle=False)
         if until_drained and not distance(applied, extent.end):
             return
         checkpoint = self._home.checkpoints / "stream"
@@ -76,7 +78,7 @@ class SpeedJob:
             self._spark.conf.set(key, value)
         self._failure = None
         query = (
-            read_stream(self._spark, self._log, applied)
+            read_stream(self._spark, self._settings, furthest(applied, extent.start))
             .writeStream.foreachBatch(lambda batch, _: self._apply(batch, extent.log_id))
             .option("checkpointLocation", f"file://{checkpoint}")
             .start()
@@ -86,7 +88,7 @@ class SpeedJob:
             while not self._stopping.wait(_DRAIN_CHECK_SECONDS if until_drained else _CHECK_SECONDS):
                 if error := query.exception():
                     raise self._failure or error
-                applied = self._check(extent.log_id)
+                applied = self._check(extent.log_id, is_idle=query.status["message"] == _IDLE)
                 if until_drained and not distance(applied, extent.end):
                     return
         finally:
@@ -102,10 +104,11 @@ class SpeedJob:
         except Exception as error:
             self._failure = error  # Spark would pass on only its text
             raise
+        self._reported = None
         if rejected := live.progress.tally.rejected - before:
             logger.warning("Quarantined %s malformed events", f"{rejected:,}")
 
-    def _check(self, log_id: str) -> Offsets:
+    def _check(self, log_id: str, *, is_idle: bool) -> Offsets:
         """What an idle log, which fires no micro-batch, would leave unnoticed. Returns the applied offsets."""
         with self._writer.turn(log_id) as live:
             applied = live.progress.offsets
@@ -114,5 +117,10 @@ class SpeedJob:
             raise NeedsBatch("The log has been replaced or cut short. Run `reelrank batch`, which reads it afresh.")
         if lost := distance(applied, extent.start):
             raise EventsLost(lost)
-        self._directory.drop_retired(self._grace_seconds)
+        # Transaction markers take offsets but reach no micro-batch. Offsets that Spark has let lie are those.
+        if is_idle and distance(applied, extent.end) and self._waiting == (applied, extent.end):
+            with self._writer.turn(log_id) as live:
+                live.catch_up(extent.end)
+        self._waiting = (applied, extent.end) if is_idle else None
+        self._directory.drop_retired(self._settings.grace_seconds)
         return applied

@@ -1,17 +1,45 @@
 """Each log as a streaming DataFrame with the columns of a `Record`."""
 
-from pyspark.sql import DataFrame, SparkSession
+import json
 
-from reelrank.eventlog.base import EventLog, Offsets
-from reelrank.eventlog.embedded import EmbeddedLog
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sql
+
+from reelrank.domain.events import MAX_EVENT_BYTES
+from reelrank.domain.home import Home
+from reelrank.domain.settings import EMBEDDED, Settings
+from reelrank.eventlog.base import Offsets
+from reelrank.eventlog.connect import embedded_log
+from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.speed.embedded_source import EmbeddedLogSource
 
 MAX_BATCH_RECORDS = 50_000  # a micro-batch is applied on the driver, so this bounds its memory
 
 
-def read_stream(spark: SparkSession, log: EventLog, start: Offsets) -> DataFrame:
-    if not isinstance(log, EmbeddedLog):
-        raise TypeError(f"no streaming source for {log}")
+def read_stream(spark: SparkSession, settings: Settings, start: Offsets) -> DataFrame:
+    """`start` names every partition."""
+    if settings.log == EMBEDDED:
+        return _embedded(spark, Home(settings.home), start)
+    return _kafka(spark, KafkaOptions(settings), start)
+
+
+def _embedded(spark: SparkSession, home: Home, start: Offsets) -> DataFrame:
     spark.dataSource.register(EmbeddedLogSource)
-    options = {"path": str(log.path), "start": str(start.get(0, 0)), "limit": str(MAX_BATCH_RECORDS)}
+    options = {"path": str(embedded_log(home).path), "start": str(start[0]), "limit": str(MAX_BATCH_RECORDS)}
     return spark.readStream.format(EmbeddedLogSource.name()).options(**options).load()
+
+
+def _kafka(spark: SparkSession, kafka: KafkaOptions, start: Offsets) -> DataFrame:
+    client = kafka.for_java() | {"isolation.level": "read_committed", "allow.auto.create.topics": "false"}
+    options = {f"kafka.{name}": value for name, value in client.items()} | {
+        "subscribe": kafka.topic,
+        "startingOffsets": json.dumps({kafka.topic: start}),
+        "maxOffsetsPerTrigger": str(MAX_BATCH_RECORDS),
+        "failOnDataLoss": "true",
+    }
+    # One byte over the limit is enough for an oversized record to be rejected as such.
+    payload = sql.substring(sql.coalesce("value", sql.lit(b"")), 1, MAX_EVENT_BYTES + 1)
+    records = spark.readStream.format("kafka").options(**options).load()
+    return records.select(
+        "partition", "offset", sql.unix_millis("timestamp").alias("logged_ms"), payload.alias("payload")
+    )

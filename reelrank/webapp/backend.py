@@ -16,8 +16,8 @@ class Backend:
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
         self.master = MasterData(settings)
-        self.queries = Queries(open_store(settings))
-        self.log = open_log(settings)
+        self.queries = Queries(open_store(settings, patient=False))
+        self.log = open_log(settings, patient=False)
         self.clock = ReceiptClock()
         self.proxies = Proxies(settings.trusted_proxies)
         self.write_limit = WriteLimit(self.master.home.root / "web" / "writes.sqlite", settings.writes_per_minute)

@@ -38,11 +38,6 @@ def subscriber(address: Address | None) -> str:
     return str(ip_network((address, 64), strict=False) if isinstance(address, IPv6Address) else address)
 
 
-def is_loopback(host: str) -> bool:
-    address = _parse(host)
-    return address.is_loopback if address else host == "localhost"
-
-
 def _parse(text: str) -> Address | None:
     try:
         address = ip_address(text)

@@ -10,9 +10,9 @@ from flask import Flask
 from gunicorn.app.base import BaseApplication
 
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.remote import is_loopback
 from reelrank.domain.settings import Settings
 from reelrank.webapp.app import create_app
-from reelrank.webapp.clients import is_loopback
 
 logger = logging.getLogger(__name__)
 

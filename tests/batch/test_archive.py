@@ -2,9 +2,11 @@ import shutil
 
 import pytest
 
-from reelrank.batch.archive import archive_log
+from reelrank.batch.archive import archive_all, archive_log
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import EventsLost, Message
+from tests.support.films import MOVIES
 from tests.support.log_admin import delete_log, trim_log
 
 
@@ -30,7 +32,8 @@ def test_each_record_is_archived_once_and_accounted_for(site, master):
     assert master.manifest().scale == HALF_STARS
 
 
-def test_events_dropped_before_they_were_archived_stop_the_batch_until_the_loss_is_accepted(site, master):
+def test_events_dropped_before_they_were_archived_stop_the_batch_until_the_loss_is_accepted(either_site, master):
+    site = either_site
     site.send(("lost", "1", 4.0))
     trim_log(site.settings, site.log.extent().end)
     site.send(("kept", "1", 4.0))
@@ -41,7 +44,8 @@ def test_events_dropped_before_they_were_archived_stop_the_batch_until_the_loss_
     assert archived(master, "events", "user_id") == [("kept",)]
 
 
-def test_a_recreated_log_is_read_from_its_start(site, master):
+def test_a_recreated_log_is_read_from_its_start(either_site, master):
+    site = either_site
     site.send(("a", "1", 4.0))
     archive_log(master, site.log)
     delete_log(site.settings)
@@ -61,3 +65,13 @@ def test_a_log_put_back_from_an_older_copy_is_read_again(site, master, tmp_path)
     site.send(("a", "3", 4.0))
     archive_log(master, site.log)
     assert archived(master, "events", "movie_id") == [("1",), ("2",), ("3",)]
+
+
+def test_served_events_of_a_log_that_is_gone_are_not_dropped_without_a_word(site, master):
+    site.publish(MOVIES)
+    site.send(("a", "1", 4.0))
+    site.drain()
+    delete_log(site.settings)
+    with pytest.raises(ReelrankError, match="WOULD BE LOST: 1 "):
+        archive_all(master, site.store, site.log)
+    assert archive_all(master, site.store, site.log, accept_loss=True).log_id == site.log.extent().log_id

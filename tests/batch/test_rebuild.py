@@ -99,3 +99,19 @@ def test_a_moved_home_without_catalogue_or_store_is_rebuilt_on_its_own_scale(spa
     assert MasterData(moved.settings).manifest().buckets == 2
     run_batch(spark, moved)
     assert_serves(moved.queries.live(), [placeholder("a"), placeholder("b")], votes)
+
+
+def test_a_home_in_use_moves_to_kafka_and_hbase_with_every_vote(spark, site, master, remote_site):
+    rng = random.Random(6)
+    in_files, streamed, never_applied, on_kafka, afterwards = (random_votes(rng, 12) for _ in range(5))
+    load(master, MOVIES, in_files)
+    site.publish(MOVIES, in_files)
+    site.send(*streamed)
+    site.drain()
+    site.send(*never_applied)
+
+    remote_site.send(*on_kafka)
+    run_batch(spark, remote_site)
+    remote_site.send(*afterwards)
+    remote_site.drain()
+    assert_serves(remote_site.queries.live(), MOVIES, in_files + streamed + never_applied + on_kafka + afterwards)

@@ -17,4 +17,4 @@ def test_the_sample_loads_cleanly_and_is_the_same_every_time(master, tmp_path):
     assert [titles[title] for title in ("Toy Story", "The Matrix", "Amélie", "King Kong")] == [1, 1, 1, 2]
     imdb_ids = [row["imdb_id"] for row in stored(master, "catalogue") if row["imdb_id"]]
     assert len(set(imdb_ids)) == len(imdb_ids)
-    assert ingest(master, [write_sample(tmp_path / "second")]).load is None
+    assert ingest(master, [write_sample(tmp_path / "second")], origin="sample").load is None

@@ -1,10 +1,8 @@
 import os
 import signal
 
-import psutil
-
 from reelrank.ops.ports import free_port
-from tests.support.processes import request, running
+from tests.support.processes import is_alive, request, running
 from tests.support.waiting import wait_until
 
 
@@ -34,10 +32,3 @@ def test_offline_the_demo_serves_the_sample_live_and_ctrl_c_stops_every_process(
         assert demo.process.wait(60) == 0
         wait_until(lambda: not any(map(is_alive, family)), "every process to end")
         assert "Traceback" not in demo.output()
-
-
-def is_alive(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False

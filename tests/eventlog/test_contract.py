@@ -12,9 +12,8 @@ from tests.support.log_admin import delete_log, trim_log
 
 
 @pytest.fixture
-def log(settings):
-    with closing(open_log(settings)) as log:
-        yield log
+def log(either_site):
+    return either_site.log
 
 
 def messages(numbers):
@@ -55,10 +54,10 @@ def test_a_key_keeps_to_one_partition_and_its_order(log):
         assert [int(record.payload) for record in own] == list(range(user, 70, 7))
 
 
-def test_any_bytes_survive_with_the_time_they_were_logged(log, settings):
+def test_any_bytes_survive_with_the_time_they_were_logged(log, either_site):
     before = now_ms()
     log.append([Message(b"k", b"\xff\x00"), Message(b"k", b"")])
-    with closing(open_log(settings)) as reopened:
+    with closing(open_log(either_site.settings)) as reopened:
         assert reopened.extent() == log.extent()
         records = read(reopened, {}, reopened.extent().end)
     assert [record.payload for record in records] == [b"\xff\x00", b""]
@@ -71,10 +70,10 @@ def test_threads_append_without_losing_a_record(log):
     assert numbers_in(read(log, {}, log.extent().end)) == list(range(40))
 
 
-def test_reading_what_was_trimmed_is_an_error_and_offsets_are_not_reused(log, settings):
+def test_reading_what_was_trimmed_is_an_error_and_offsets_are_not_reused(log, either_site):
     log.append(messages(range(10)))
     trimmed = log.extent().end
-    trim_log(settings, trimmed)
+    trim_log(either_site.settings, trimmed)
     assert log.extent()[1:] == (trimmed, trimmed)
     log.append(messages([10]))
     with pytest.raises(EventsLost):
@@ -82,10 +81,10 @@ def test_reading_what_was_trimmed_is_an_error_and_offsets_are_not_reused(log, se
     assert numbers_in(read(log, trimmed, log.extent().end)) == [10]
 
 
-def test_a_recreated_log_has_another_identity(log, settings):
+def test_a_recreated_log_has_another_identity(log, either_site):
     log.append(messages(range(3)))
     before = log.extent()
-    delete_log(settings)
+    delete_log(either_site.settings)
     after = log.extent()
     assert after.log_id != before.log_id
     assert distance({}, after.end) == 0

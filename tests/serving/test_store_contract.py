@@ -10,9 +10,12 @@ from reelrank.serving.connect import open_store
 from reelrank.serving.store import MAX_VALUE_BYTES, NoSuchTable
 
 
-@pytest.fixture(scope="module")
-def store(tmp_path_factory):
-    with closing(open_store(load_settings(home=tmp_path_factory.mktemp("home")))) as store:
+@pytest.fixture(scope="module", params=["embedded", "hbase"])
+def store(request, tmp_path_factory):
+    settings = load_settings(home=tmp_path_factory.mktemp("home"))
+    if request.param == "hbase":
+        settings = request.getfixturevalue("servers").site_settings(settings)
+    with closing(open_store(settings)) as store:
         store.create("space", ["rows"])
         yield store
 

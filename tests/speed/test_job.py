@@ -1,16 +1,19 @@
+import json
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import pytest
 
-from reelrank.eventlog.base import Message, distance
+from reelrank.eventlog.base import EventsLost, Message, distance
 from reelrank.serving.writer import NeedsBatch
 from reelrank.speed import sources
 from reelrank.speed.job import SpeedJob
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, random_votes
-from tests.support.log_admin import delete_log
+from tests.support.log_admin import delete_log, other_producer, trim_log
+from tests.support.site import Site
 from tests.support.waiting import wait_until
 
 
@@ -60,3 +63,32 @@ def test_a_running_job_outlives_its_checkpoint_its_store_and_its_log(site, job):
         finally:
             job.stop()
     running.result()
+
+
+def test_over_tls_and_sasl_from_several_partitions_and_another_programs_transactions(spark, settings, servers):
+    votes = [(str(user), "1", 4.0, 5) for user in range(30)]
+    secure = servers.site_settings(settings, **servers.secure_kafka | {"store": "embedded"})
+    with closing(Site(secure)) as site, other_producer(secure, transactional_id=secure.prefix) as producer:
+        site.publish(MOVIES)
+        site.send(*votes)
+        producer.init_transactions()
+        for user, finish in ("aborted", producer.abort_transaction), ("committed", producer.commit_transaction):
+            producer.begin_transaction()
+            event = {"type": "rating", "user_id": user, "movie_id": 2, "rating": 1, "time_ms": 5}
+            for payload in json.dumps(event).encode(), b"x" * 100_000:
+                producer.send(site.log.options.topic, payload, partition=0).get(30)
+            finish()
+        wait_until(lambda: distance({}, site.log.extent().end) == 30 + 2 * 3, "the last transaction marker")
+
+        SpeedJob(spark, secure, site.store, site.log).drain()
+        assert_serves(site.queries.live(), MOVIES, [*votes, ("committed", "2", 1.0, 5)])
+        progress = site.queries.live().progress()
+        assert (progress.offsets, progress.tally.rejected) == (site.log.extent().end, 1)
+
+
+def test_events_that_the_log_dropped_stop_the_stream_with_the_remedy(spark, either_site):
+    either_site.publish(MOVIES)
+    either_site.send(("a", "1", 4.0))
+    trim_log(either_site.settings, either_site.log.extent().end)
+    with pytest.raises(EventsLost, match="--accept-loss"):
+        SpeedJob(spark, either_site.settings, either_site.store, either_site.log).drain()

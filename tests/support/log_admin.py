@@ -1,14 +1,39 @@
-"""What an operator, or a retention policy, can do to a log."""
+"""What an operator, a retention policy or another program can do to a log."""
 
 import shutil
 import sqlite3
 from contextlib import closing
 
+from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+
+from reelrank.eventlog.kafka_options import KafkaOptions
+from tests.support.waiting import wait_until
+
+
+def kafka_admin(settings):
+    return closing(KafkaAdminClient(**KafkaOptions(settings).for_python()))
+
+
+def other_producer(settings, **options):
+    return closing(KafkaProducer(**KafkaOptions(settings).for_python(), **options))
+
 
 def trim_log(settings, offsets):
-    with closing(sqlite3.connect(settings.home / "log" / "events.sqlite")) as connection, connection:
-        connection.execute("DELETE FROM records WHERE id <= ?", (offsets[0],))
+    if settings.log == "embedded":
+        with closing(sqlite3.connect(settings.home / "log" / "events.sqlite")) as connection, connection:
+            connection.execute("DELETE FROM records WHERE id <= ?", (offsets[0],))
+        return
+    topic = KafkaOptions(settings).topic
+    with kafka_admin(settings) as admin:
+        admin.delete_records({TopicPartition(topic, partition): offset for partition, offset in offsets.items()})
 
 
 def delete_log(settings):
-    shutil.rmtree(settings.home / "log")
+    if settings.log == "embedded":
+        shutil.rmtree(settings.home / "log")
+        return
+    topic = KafkaOptions(settings).topic
+    with kafka_admin(settings) as admin:
+        [before] = admin.describe_topics([topic])
+        admin.delete_topics([topic])
+        wait_until(lambda: admin.describe_topics([topic])[0]["topic_id"] != before["topic_id"], "the topic to go")

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+import uuid
 from contextlib import contextmanager, suppress
 from urllib.error import HTTPError
 from urllib.request import ProxyHandler, Request, build_opener
@@ -40,7 +41,7 @@ class Running:
 @contextmanager
 def running(settings, *arguments):
     """Started in the background. Whatever is left of it when the block ends is killed."""
-    output_file = settings.home.parent / f"{arguments[0]}.out"
+    output_file = settings.home.parent / f"{arguments[0]}-{uuid.uuid4().hex[:6]}.out"
     with output_file.open("w") as output:
         process = subprocess.Popen(
             _command(arguments), env=environment_for(settings), stdout=output, stderr=output, start_new_session=True
@@ -51,6 +52,7 @@ def running(settings, *arguments):
         with suppress(ProcessLookupError):
             os.killpg(process.pid, signal.SIGKILL)
         process.wait()
+        print(output_file.read_text())  # shown if the test fails
 
 
 def run(settings, *arguments, status=0):
@@ -74,3 +76,10 @@ def request(url, body=None):
 
 def _command(arguments):
     return [sys.executable, "-m", "reelrank", *map(str, arguments)]
+
+
+def is_alive(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False

@@ -49,6 +49,10 @@ class Site:
         self.writer = LiveWriter(Home(settings.home), self.store, self.log)
         self.queries = Queries(self.store)
 
+    def close(self):
+        self.store.close()
+        self.log.close()
+
     def stage(self, movies, votes=(), *, offsets=None, scale=HALF_STARS, generated=False, last_load=0):
         """A ready generation of `votes`, which stand for master data with the log archived up to `offsets`."""
         extent = self.log.extent()

@@ -1,0 +1,62 @@
+import shlex
+from typing import TYPE_CHECKING
+
+import click
+
+from reelrank.cli.shared import current_settings, json_option, print_json
+from reelrank.domain.remote import needing_extra
+
+if TYPE_CHECKING:
+    from reelrank.ops.services.manager import LocalServices
+
+
+@click.group()
+def services() -> None:
+    """Local Kafka, HBase and HiveServer2.
+
+    They listen on loopback only, and keep their data in the home.
+    """
+
+
+@services.command()
+@json_option
+def up(as_json: bool) -> None:
+    """Start whichever are not running, and print the settings to export.
+
+    Use it as: eval "$(reelrank services up)"
+    """
+    exports = _services().up()
+    if as_json:
+        print_json(exports)
+    else:
+        for name, value in exports.items():
+            click.echo(f"export {name}={shlex.quote(value)}")
+
+
+@services.command()
+@json_option
+def down(as_json: bool) -> None:
+    """Stop what `up` started. The data stays."""
+    stopped = _services().down()
+    if as_json:
+        print_json({"stopped": stopped})
+    else:
+        click.echo(f"Stopped {', '.join(stopped)}." if stopped else "Nothing was running.")
+
+
+@services.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show whether each is running and answering."""
+    states = _services().status()
+    if as_json:
+        print_json({name: state._asdict() for name, state in states.items()})
+    else:
+        for name, state in states.items():
+            click.echo(f"{name:<12}{state.state:<15}{state.address or ''}")
+
+
+def _services() -> "LocalServices":
+    with needing_extra("all"):
+        from reelrank.ops.services.manager import LocalServices
+    return LocalServices(current_settings())

@@ -1,0 +1,77 @@
+"""What the clients of remote servers share."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ipaddress import ip_address
+from typing import NamedTuple
+from urllib.parse import unquote, urlsplit
+
+from reelrank.domain.errors import ReelrankError, Unavailable
+
+
+class Address(NamedTuple):
+    host: str
+    port: int
+    username: str | None = None
+    password: str | None = None
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+
+def parse_address(setting: str, url: str, scheme: str, default_port: int) -> Address:
+    try:
+        parts = urlsplit(url)
+        if parts.scheme == scheme and parts.hostname and parts.path in ("", "/") and not parts.query:
+            username, password = (text and unquote(text) for text in (parts.username, parts.password))
+            return Address(parts.hostname, parts.port or default_port, username, password)
+    except ValueError:
+        pass
+    raise ReelrankError(f"REELRANK_{setting.upper()} is not understood. Write it as {scheme}://HOST:{default_port}.")
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        address = ip_address(host)
+    except ValueError:
+        return host == "localhost"
+    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+@contextmanager
+def needing_extra(extra: str) -> Iterator[None]:
+    """Around the imports of a client that is not installed by default."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        raise ReelrankError(
+            f"This needs the package {error.name}. In reelrank's folder, run: pip install '.[{extra}]'"
+        ) from None
+
+
+class Breaker:
+    """While a server is down, one thread at a time waits for it and the others fail at once.
+
+    Otherwise every thread of a web worker ends up waiting, and requests that do not need that server starve.
+    """
+
+    def __init__(self) -> None:
+        self._outage: Unavailable | None = None
+        self._probe = threading.Lock()
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        outage = self._outage
+        if outage and not self._probe.acquire(blocking=False):
+            raise Unavailable(outage.part, outage.message)
+        try:
+            yield
+        except Unavailable as error:
+            self._outage = error
+            raise
+        else:
+            self._outage = None
+        finally:
+            if outage:
+                self._probe.release()

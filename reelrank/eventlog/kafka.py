@@ -1,0 +1,197 @@
+"""The log on Kafka: one topic, keyed by user."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
+from kafka.admin import OffsetSpec
+from kafka.errors import KafkaError, KafkaTimeoutError, OffsetOutOfRangeError, TopicAlreadyExistsError, for_code
+from kafka.errors import UnknownTopicOrPartitionError as UnknownTopic
+from kafka.protocol.consumer import IsolationLevel
+from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
+
+from reelrank.domain.errors import Unavailable
+from reelrank.domain.remote import Breaker
+from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offsets, Record, distance
+from reelrank.eventlog.kafka_options import KafkaOptions
+
+T = TypeVar("T")
+
+_REQUEST_SECONDS = 4  # for a web request, which would rather fail than wait
+_JOB_SECONDS = 60  # for a job, which should ride out a restart
+_CHUNK_RECORDS = 50_000
+_CHUNK_BYTES = 32 << 20
+
+# Records never expire, and carry the broker's time: a rating from 1996 is not an old record.
+_TOPIC_CONFIG = {
+    "cleanup.policy": "delete",
+    "retention.ms": "-1",
+    "retention.bytes": "-1",
+    "message.timestamp.type": "LogAppendTime",
+}
+
+
+class KafkaLog(EventLog):
+    """Its clients are made on first use, so each forked worker gets its own, and again after any failure."""
+
+    def __init__(self, options: KafkaOptions, *, patient: bool = True) -> None:
+        self.options = options
+        self._patient = patient
+        self._seconds = _JOB_SECONDS if patient else _REQUEST_SECONDS
+        self._has_answered = False
+        self._breaker = Breaker()
+        self._lock = threading.RLock()
+        self._clients: dict[type, Any] = {}
+
+    def append(self, messages: Sequence[Message]) -> None:
+        self._call(partial(self._produce, messages))
+
+    def extent(self) -> Extent:
+        return self._call(self._extent)
+
+    def read(self, start: Offsets, end: Offsets) -> Iterator[list[Record]]:
+        if not distance(start, end):
+            return
+        with self._failures_as_outage(), closing(self._consumer()) as consumer:
+            try:
+                yield from self._consume(consumer, start, end)
+            except OffsetOutOfRangeError:
+                if lost := distance(start, self.extent().start):
+                    raise EventsLost(lost) from None
+                raise
+
+    def close(self) -> None:
+        with self._lock:
+            clients, self._clients = self._clients, {}
+        for client in clients.values():
+            with suppress(KafkaError):
+                # Whatever a producer still holds was never acknowledged, so it is not worth waiting for.
+                client.close(timeout=0) if isinstance(client, KafkaProducer) else client.close()
+
+    def _call(self, action: Callable[[], T]) -> T:
+        """An append that is tried again may write some events twice, which changes no result."""
+        # An address that has never answered is likelier wrong than restarting.
+        patience = _JOB_SECONDS if self._patient and self._has_answered else 0
+        for attempt in Retrying(
+            retry=retry_if_exception_type(Unavailable),
+            stop=stop_after_delay(patience),
+            wait=wait_fixed(1),
+            reraise=True,
+        ):
+            with attempt, nullcontext() if self._patient else self._breaker.guard(), self._failures_as_outage():
+                result = action()
+        return result
+
+    @contextmanager
+    def _failures_as_outage(self) -> Iterator[None]:
+        try:
+            yield
+        except (KafkaError, OSError) as error:
+            self.close()
+            message = f"Kafka at {','.join(self.options.servers)} is not answering: {error}."
+            if not self._has_answered:  # the client reports a refused login or certificate as a timeout too
+                message += " Check REELRANK_LOG, and the TLS and SASL settings."
+            raise Unavailable("log", message) from error
+
+    def _produce(self, messages: Sequence[Message]) -> None:
+        if KafkaProducer not in self._clients:
+            self._describe_topic()
+        producer = self._client(
+            KafkaProducer,
+            acks="all",
+            enable_idempotence=True,
+            allow_auto_create_topics=False,  # the broker's defaults would expire records after a week
+            max_block_ms=_REQUEST_SECONDS * 1000,
+            batch_size=256 << 10,
+            metrics_enabled=False,
+        )
+        deliveries = [producer.send(self.options.topic, message.payload, message.key) for message in messages]
+        deadline = time.monotonic() + self._seconds
+        for delivery in deliveries:  # `flush` would only log a failure
+            delivery.get(timeout=max(0.001, deadline - time.monotonic()))
+
+    def _extent(self) -> Extent:
+        topic = self._describe_topic()
+        partitions = [TopicPartition(topic["name"], partition["partition_index"]) for partition in topic["partitions"]]
+
+        def offsets(which: OffsetSpec) -> Offsets:
+            found = self._client(KafkaAdminClient).list_partition_offsets(
+                dict.fromkeys(partitions, which), IsolationLevel.READ_COMMITTED, _REQUEST_SECONDS * 1000
+            )
+            return {partition.partition: found[partition].offset for partition in sorted(partitions)}
+
+        return Extent(
+            f"kafka:{topic['name']}:{topic['topic_id']}", offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST)
+        )
+
+    def _describe_topic(self) -> dict[str, Any]:
+        admin, name = self._client(KafkaAdminClient), self.options.topic
+        [topic] = admin.describe_topics([name])
+        if topic["error_code"] == UnknownTopic.errno:
+            with suppress(TopicAlreadyExistsError):
+                admin.create_topics({name: {"num_partitions": self.options.partitions, "configs": _TOPIC_CONFIG}})
+            admin.wait_for_topics([name], timeout_ms=self._seconds * 1000)
+            [topic] = admin.describe_topics([name])
+        if topic["error_code"]:
+            raise for_code(topic["error_code"])(name)
+        self._has_answered = True
+        return dict(topic)
+
+    def _consume(self, consumer: KafkaConsumer, start: Offsets, end: Offsets) -> Iterator[list[Record]]:
+        unread = {TopicPartition(self.options.topic, number) for number in end if end[number] > start.get(number, 0)}
+        consumer.assign(list(unread))
+        for partition in unread:
+            consumer.seek(partition, start.get(partition.partition, 0))
+        chunk: list[Record] = []
+        size = 0
+        deadline = time.monotonic() + self._seconds
+        while unread:
+            fetched = consumer.poll(timeout_ms=200)
+            for record in (record for records in fetched.values() for record in records):
+                if record.offset < end[record.partition]:
+                    chunk.append(Record(record.partition, record.offset, record.timestamp, record.value or b""))
+                    size += len(chunk[-1].payload)
+            # By position, not by the last record: transaction markers take offsets too.
+            finished = {partition for partition in unread if consumer.position(partition) >= end[partition.partition]}
+            consumer.pause(*finished)
+            unread -= finished
+            if chunk and (not unread or len(chunk) >= _CHUNK_RECORDS or size >= _CHUNK_BYTES):
+                yield chunk
+                chunk, size = [], 0
+            if fetched:
+                deadline = time.monotonic() + self._seconds
+            elif unread and time.monotonic() > deadline:
+                raise KafkaTimeoutError(f"no records came for {self._seconds} s")
+
+    def _consumer(self) -> KafkaConsumer:
+        return KafkaConsumer(
+            **self._common_options(),
+            auto_offset_reset="none",
+            enable_auto_commit=False,
+            allow_auto_create_topics=False,
+            isolation_level="read_committed",
+            fetch_max_wait_ms=100,
+            max_poll_records=5000,
+        )
+
+    def _client(self, kind: type[T], **options: Any) -> T:
+        if not self._lock.acquire(timeout=self._seconds):
+            raise KafkaTimeoutError("another thread is still connecting")
+        try:
+            if kind not in self._clients:
+                self._clients[kind] = kind(**self._common_options(), **options)
+            client: T = self._clients[kind]
+            return client
+        finally:
+            self._lock.release()
+
+    def _common_options(self) -> dict[str, Any]:
+        return self.options.for_python() | {
+            "bootstrap_timeout_ms": _REQUEST_SECONDS * 1000,
+            "request_timeout_ms": min(self._seconds, 15) * 1000,
+            "reconnect_backoff_max_ms": 1000,
+        }

@@ -1,0 +1,61 @@
+"""One set of settings, spelled for the two Kafka clients: kafka-python's and the Java one inside Spark."""
+
+from typing import Any
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.remote import parse_address
+from reelrank.domain.settings import Settings
+
+_LOGIN_MODULES = {"PLAIN": "plain.PlainLoginModule", "SCRAM": "scram.ScramLoginModule"}
+
+
+class KafkaOptions:
+    def __init__(self, settings: Settings) -> None:
+        first, *others = (url.strip() for url in settings.log.split(","))
+        urls = [first, *(url if "://" in url else f"kafka://{url}" for url in others)]
+        self.servers = [str(parse_address("log", url, "kafka", 9092)) for url in urls]
+        self.topic = f"{settings.prefix}.events"
+        self.partitions = settings.kafka_partitions
+        self._settings = settings
+        self._uses_sasl = settings.kafka_security_protocol.startswith("SASL")
+        self._password = settings.kafka_password.get_secret_value() if settings.kafka_password else ""
+        if self._uses_sasl and not (settings.kafka_username and self._password):
+            raise ReelrankError("SASL needs REELRANK_KAFKA_USERNAME and REELRANK_KAFKA_PASSWORD.")
+        if bool(settings.kafka_cert_file) != bool(settings.kafka_key_file):
+            raise ReelrankError("A client certificate needs both REELRANK_KAFKA_CERT_FILE and REELRANK_KAFKA_KEY_FILE.")
+
+    def for_python(self) -> dict[str, Any]:
+        settings = self._settings
+        options = {
+            "bootstrap_servers": self.servers,
+            "client_id": "reelrank",
+            "security_protocol": settings.kafka_security_protocol,
+            "ssl_cafile": settings.kafka_ca_file,
+            "ssl_certfile": settings.kafka_cert_file,
+            "ssl_keyfile": settings.kafka_key_file,
+        }
+        if self._uses_sasl:
+            options["sasl_mechanism"] = settings.kafka_sasl_mechanism
+            options |= {"sasl_plain_username": settings.kafka_username, "sasl_plain_password": self._password}
+        return options
+
+    def for_java(self) -> dict[str, str]:
+        """Certificates go as text, so executors need no copy of the files."""
+        settings = self._settings
+        options = {"bootstrap.servers": ",".join(self.servers), "security.protocol": settings.kafka_security_protocol}
+        if settings.kafka_ca_file:
+            options |= {"ssl.truststore.type": "PEM", "ssl.truststore.certificates": settings.kafka_ca_file.read_text()}
+        if settings.kafka_cert_file and settings.kafka_key_file:
+            options["ssl.keystore.type"] = "PEM"
+            options["ssl.keystore.certificate.chain"] = settings.kafka_cert_file.read_text()
+            options["ssl.keystore.key"] = settings.kafka_key_file.read_text()
+        if self._uses_sasl:
+            module = _LOGIN_MODULES[settings.kafka_sasl_mechanism.partition("-")[0]]
+            login = f"username={_quoted(settings.kafka_username or '')} password={_quoted(self._password)}"
+            options["sasl.mechanism"] = settings.kafka_sasl_mechanism
+            options["sasl.jaas.config"] = f"org.apache.kafka.common.security.{module} required {login};"
+        return options
+
+
+def _quoted(text: str) -> str:
+    return '"' + text.replace("\\", "\\\\").replace('"', '\\"') + '"'

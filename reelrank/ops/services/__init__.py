@@ -1,0 +1,1 @@
+"""Kafka, HBase and HiveServer2 on this machine, from Maven jars."""

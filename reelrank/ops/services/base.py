@@ -1,0 +1,51 @@
+"""What a local server must provide to be started, checked and stopped."""
+
+import os
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from reelrank.domain.java import find_java_home
+from reelrank.domain.maven import Artifact
+from reelrank.domain.settings import Settings
+
+LOOPBACK = "127.0.0.1"
+
+LOG4J = [Artifact(f"org.apache.logging.log4j:{name}:2.25.3") for name in ("log4j-core", "log4j-slf4j-impl")]
+
+# log4j needs no file for this much: warnings and errors, to the console, which is the server's log file.
+_JAVA_OPTIONS = ("-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", "-Dlog4j2.level=WARN")
+
+
+class Service(ABC):
+    name: str
+    port_names: tuple[str, ...]  # clients use the first
+
+    def __init__(self, settings: Settings, ports: Mapping[str, int], overrides: Mapping[str, str]) -> None:
+        self.settings = settings
+        self.folder = settings.home / "services" / self.name
+        self.ports = ports
+        self.address = f"{LOOPBACK}:{ports[self.port_names[0]]}"
+        self.overrides = dict(overrides)  # of the server's own properties
+
+    @abstractmethod
+    def prepare(self) -> dict[str, list[str]]:
+        """Fetch the jars and write the configuration. Returns the command of each of its processes, by name."""
+
+    @abstractmethod
+    def exports(self) -> dict[str, str]:
+        """The settings that point reelrank at it."""
+
+    @abstractmethod
+    def probe(self) -> None:
+        """Use it as a client would. Raises `ReelrankError` unless it is ready."""
+
+
+def java_command(classpath: Sequence[Path], *arguments: str) -> list[str]:
+    return [
+        str(find_java_home() / "bin" / "java"),
+        *_JAVA_OPTIONS,
+        "-cp",
+        os.pathsep.join(map(str, classpath)),
+        *arguments,
+    ]

@@ -1,0 +1,175 @@
+"""Starts, checks and stops the local servers, and remembers which processes are ours."""
+
+import logging
+import os
+import subprocess
+import time
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+import msgspec
+import psutil
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.files import write_atomically
+from reelrank.domain.home import Home
+from reelrank.domain.settings import Settings
+from reelrank.ops.ports import free_ports
+from reelrank.ops.services.base import Service
+from reelrank.ops.services.hbase import HBase
+from reelrank.ops.services.hive import HiveServer, Metastore
+from reelrank.ops.services.kafka import Kafka
+from reelrank.warehouse.spark import spark_environment
+
+logger = logging.getLogger(__name__)
+
+SERVICES: tuple[type[Service], ...] = (Metastore, Kafka, HBase, HiveServer)
+
+_START_SECONDS = 300
+_STOP_SECONDS = 30
+_POLL_SECONDS = 0.5
+
+# A process is ours if it carries this variable with our folder in it. Its id alone could have been reused.
+_OWNER_VARIABLE = "SERVICE_OF_REELRANK_HOME"
+
+
+class _State(msgspec.Struct):
+    ports: dict[str, int] = {}  # kept across restarts, so that exported settings stay valid
+    pids: dict[str, dict[str, int]] = {}  # by service, then process
+
+
+class Status(NamedTuple):
+    state: Literal["up", "not answering", "down"]
+    address: str | None
+    pids: dict[str, int]
+
+
+class LocalServices:
+    def __init__(self, settings: Settings, overrides: Mapping[str, Mapping[str, str]] | None = None) -> None:
+        self._settings = settings
+        self._overrides = overrides or {}
+        self._home = Home(settings.home)
+        self._state_file = settings.home / "services" / "state.json"
+
+    def up(self, names: Iterable[str] | None = None) -> dict[str, str]:
+        """Returns once each is ready, with the variables to export. If one fails, those just started are stopped."""
+        kinds = [kind for kind in SERVICES if names is None or kind.name in names]
+        with self._home.lock("services", waiting="Waiting for another `reelrank services` to finish"):
+            state = self._state()
+            # A service that has lost one of its processes starts afresh.
+            starting = [kind for kind in kinds if not self._is_whole(state, kind.name)]
+            self._stop(state, [kind.name for kind in starting])
+            wanted = {port: state.ports.get(port, 0) for kind in starting for port in kind.port_names}
+            state.ports |= free_ports(wanted, avoid=set(state.ports.values()))
+            services = {kind: self._service(kind, state) for kind in kinds}
+            try:
+                commands = {kind: self._prepared(services[kind]) for kind in starting}
+                for kind, service in services.items():
+                    if kind in starting:
+                        self._start(state, service, commands[kind])
+                    if kind is Metastore:  # HiveServer2 exits if it cannot connect
+                        self._wait_until_ready(state, service)
+                for service in services.values():
+                    self._wait_until_ready(state, service)
+            except BaseException:
+                self._stop(state, [kind.name for kind in starting])
+                raise
+        return {f"REELRANK_{name.upper()}": value for s in services.values() for name, value in s.exports().items()}
+
+    def down(self) -> list[str]:
+        """Returns the services that were running."""
+        with self._home.lock("services", waiting="Waiting for another `reelrank services` to finish"):
+            state = self._state()
+            running = [kind.name for kind in SERVICES if self._processes(state, kind.name)]
+            self._stop(state, running)
+        return running
+
+    def status(self) -> dict[str, Status]:
+        state = self._state()
+        return {kind.name: self._status(state, kind) for kind in SERVICES}
+
+    def _status(self, state: _State, kind: type[Service]) -> Status:
+        if not (pids := {name: process.pid for name, process in self._processes(state, kind.name).items()}):
+            return Status("down", None, {})
+        service = self._service(kind, state)
+        with suppress(ReelrankError):
+            service.probe()
+            return Status("up", service.address, pids)
+        return Status("not answering", service.address, pids)
+
+    def _service(self, kind: type[Service], state: _State) -> Service:
+        return kind(self._settings, state.ports, self._overrides.get(kind.name, {}))
+
+    def _prepared(self, service: Service) -> dict[str, list[str]]:
+        service.folder.mkdir(parents=True, exist_ok=True)
+        return service.prepare()
+
+    def _start(self, state: _State, service: Service, commands: dict[str, list[str]]) -> None:
+        logger.info("Starting %s on %s", service.name, service.address)
+        own = {"SPARK_LOCAL_IP": "127.0.0.1", _OWNER_VARIABLE: str(self._home.root)}
+        self._home.logs.mkdir(exist_ok=True)
+        for name, command in commands.items():
+            with self._log_file(name).open("w") as log:
+                process = subprocess.Popen(
+                    command,
+                    cwd=service.folder,
+                    env=os.environ | spark_environment() | own,
+                    stdin=subprocess.DEVNULL,
+                    stdout=log,
+                    stderr=log,
+                    start_new_session=True,
+                )
+            state.pids.setdefault(service.name, {})[name] = process.pid
+            write_atomically(self._state_file, msgspec.json.encode(state))
+
+    def _wait_until_ready(self, state: _State, service: Service) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while True:
+            try:
+                return service.probe()
+            except ReelrankError as error:
+                logs = " and ".join(str(self._log_file(name)) for name in state.pids[service.name])
+                if not self._is_whole(state, service.name):
+                    raise ReelrankError(f"{service.name} exited while starting. See {logs}.") from None
+                if time.monotonic() > deadline:
+                    raise ReelrankError(
+                        f"{service.name} is not ready after {_START_SECONDS} s: {error}\nSee {logs}."
+                    ) from None
+            time.sleep(_POLL_SECONDS)
+
+    def _stop(self, state: _State, names: Sequence[str]) -> None:
+        for name in reversed(names):  # clients before the servers that they use
+            for process in reversed(self._processes(state, name).values()):
+                _end(process)
+            state.pids.pop(name, None)
+        write_atomically(self._state_file, msgspec.json.encode(state))
+
+    def _is_whole(self, state: _State, service: str) -> bool:
+        return 0 < len(self._processes(state, service)) == len(state.pids[service])
+
+    def _processes(self, state: _State, service: str) -> dict[str, psutil.Process]:
+        found = {}
+        for name, pid in state.pids.get(service, {}).items():
+            with suppress(psutil.Error):
+                if (process := psutil.Process(pid)).environ().get(_OWNER_VARIABLE) == str(self._home.root):
+                    found[name] = process
+        return found
+
+    def _state(self) -> _State:
+        return (
+            msgspec.json.decode(self._state_file.read_bytes(), type=_State) if self._state_file.exists() else _State()
+        )
+
+    def _log_file(self, process: str) -> Path:
+        return self._home.logs / f"{process}.log"
+
+
+def _end(process: psutil.Process) -> None:
+    with suppress(psutil.NoSuchProcess):
+        for send_signal in process.terminate, process.kill:
+            send_signal()
+            deadline = time.monotonic() + _STOP_SECONDS
+            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
+                time.sleep(0.05)

@@ -1,0 +1,41 @@
+"""Sends a job through spark-submit, with this package as its `--py-files`."""
+
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from pyspark.find_spark_home import _find_spark_home as find_spark_home
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.settings import Settings
+from reelrank.ops.supervisor import environment_for
+from reelrank.warehouse.bundle import write_bundle
+from reelrank.warehouse.spark import spark_environment, spark_log
+from reelrank.warehouse.spark_conf import job_conf
+
+_ENTRY_POINT = "from reelrank.cli.main import main\n\nmain()\n"
+
+
+def spark_submit_command(conf: dict[str, str]) -> list[str]:
+    """That of SPARK_HOME if it is set, or else the one in the pyspark package."""
+    properties = [argument for name, value in conf.items() for argument in ("--conf", f"{name}={value}")]
+    return [str(Path(find_spark_home(), "bin", "spark-submit")), *properties]
+
+
+def submit_job(settings: Settings, job: str, arguments: Sequence[str]) -> None:
+    log_file = spark_log(settings, job)
+    environment = environment_for(settings) | spark_environment()
+    with TemporaryDirectory() as folder, log_file.open("a") as log:
+        (entry_point := Path(folder, "reelrank_job.py")).write_text(_ENTRY_POINT)
+        bundle = write_bundle(Path(folder))
+        command = [*spark_submit_command(job_conf(settings, job)), "--py-files", str(bundle), str(entry_point)]
+        # spark-submit passes all that the job prints to its standard output, and keeps its own log on standard error.
+        with subprocess.Popen([*command, job, *arguments], env=environment, stdout=sys.stderr, stderr=log) as process:
+            try:
+                status = process.wait()
+            finally:
+                process.terminate()
+    if status:
+        raise ReelrankError(f"spark-submit ended with status {status}. Its log is {log_file}.")

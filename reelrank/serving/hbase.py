@@ -1,0 +1,168 @@
+"""The store on HBase: a table `PREFIX_SPACE_NAME` for each of ours, with its values in one column."""
+
+import re
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import happybase
+from Hbase_thrift import AlreadyExists  # importing happybase generates this module
+from Hbase_thrift import IOError as ServerError
+
+from reelrank.domain.remote import Address
+from reelrank.domain.times import now_ms
+from reelrank.serving.hbase_gateway import Gateway
+from reelrank.serving.store import NoSuchTable, Row, Store, Table, prefix_end
+
+COLUMN = b"d:v"
+
+# The Thrift gateway's own defaults are three versions, no block cache and no bloom filter.
+_FAMILIES = {"d": {"max_versions": 1, "block_cache_enabled": True, "bloom_filter_type": "ROW"}}
+_ROWS_PER_CALL = 2000
+_BYTES_PER_CALL = 4 << 20
+_PARALLEL_TABLE_CHANGES = 12  # each takes most of a second, nearly all of it waiting
+
+
+class HBaseStore(Store):
+    is_remote = True
+
+    def __init__(self, address: Address, prefix: str, patient: bool = True) -> None:
+        self._arguments = address, prefix, patient
+        self._prefix = prefix
+        self._clock = f"{prefix}_clock"
+        self.gateway = Gateway(address, patient=patient)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return HBaseStore, self._arguments
+
+    def create(self, space: str, tables: Sequence[str]) -> None:
+        wanted = {self._clock, *(self._name(space, table) for table in tables)}
+        self._in_parallel(_create_table, wanted - self._existing())
+
+    def drop(self, space: str) -> None:
+        self._in_parallel(_drop_table, [name for name in self._existing() if self._space_of(name) == space])
+
+    def spaces(self) -> set[str]:
+        return {space for name in self._existing() if (space := self._space_of(name))}
+
+    def table(self, space: str, name: str) -> Table:
+        return HBaseTable(self, self._name(space, name))
+
+    def close(self) -> None:
+        self.gateway.close()
+
+    def next_timestamp(self) -> int:
+        """A delete hides every later put whose timestamp is not above its own, such as one in the same millisecond.
+
+        So timestamps come from a counter in HBase, which no host's clock can turn back. A retry only skips a number.
+        """
+
+        def tick(connection: happybase.Connection) -> int:
+            advance = partial(connection.table(self._clock).counter_inc, b"writes", COLUMN)
+            timestamp = advance()
+            return int(timestamp if timestamp > 1 else advance(now_ms()))  # a new counter starts above any old one
+
+        return self.gateway.call(tick)
+
+    def _name(self, space: str, table: str) -> str:
+        return f"{self._prefix}_{space}_{table}"
+
+    def _space_of(self, name: str) -> str | None:
+        """Exactly two parts follow the prefix, so the site `a` never takes the tables of `a_b` for its own."""
+        match = re.fullmatch(rf"{self._prefix}_([a-z0-9]+)_(?!clock$)[a-z]+", name)
+        return match[1] if match else None
+
+    def _existing(self) -> set[str]:
+        return {name.decode() for name in self.gateway.call(happybase.Connection.tables)}
+
+    def _in_parallel(self, change: Callable[[str, happybase.Connection], None], names: Iterable[str]) -> None:
+        def apply(name: str) -> None:
+            with suppress(NoSuchTable):  # another process dropped it first
+                self.gateway.call(partial(change, name))
+
+        with ThreadPoolExecutor(_PARALLEL_TABLE_CHANGES) as pool:
+            list(pool.map(apply, names))
+
+
+class HBaseTable(Table):
+    def __init__(self, store: HBaseStore, name: str) -> None:
+        self._store = store
+        self._name = name
+
+    def get_many(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
+        found: dict[bytes, bytes] = {}
+        for chunk in _chunks(dict.fromkeys(keys)):
+            found.update(self._store.gateway.call(partial(self._get, list(chunk))))
+        return found
+
+    def put(self, rows: Mapping[bytes, bytes]) -> None:
+        self._mutate(rows)
+
+    def delete(self, keys: Collection[bytes]) -> None:
+        self._mutate(dict.fromkeys(keys))
+
+    def page(self, prefix: bytes, after: bytes | None, reverse: bool, limit: int) -> list[Row]:
+        # HBase includes the start and excludes the stop, whichever way it scans.
+        if reverse:
+            start = prefix_end(prefix) if after is None else min(after, prefix_end(prefix))
+            stop = prefix and prefix_end(prefix[:-1] + bytes([prefix[-1] - 1]))
+        else:
+            start, stop = max(prefix, after or b""), prefix_end(prefix)
+        fetched = limit + (after is not None)
+
+        def scan(connection: happybase.Connection) -> list[Row]:
+            rows = connection.table(self._name).scan(
+                start, stop or None, columns=[COLUMN], reverse=reverse, limit=fetched, batch_size=fetched
+            )
+            return [(key, cells[COLUMN]) for key, cells in rows if key != after]
+
+        return self._store.gateway.call(scan)[:limit]
+
+    def _get(self, keys: list[bytes], connection: happybase.Connection) -> list[Row]:
+        return [(key, cells[COLUMN]) for key, cells in connection.table(self._name).rows(keys, [COLUMN])]
+
+    def _mutate(self, rows: Mapping[bytes, bytes | None]) -> None:
+        """Either all puts or all deletes (None): in one batch, the gateway would run the puts first."""
+        if rows:
+            timestamp = self._store.next_timestamp()
+            for chunk in _chunks(rows):
+                self._store.gateway.call(partial(self._send, chunk, timestamp))
+
+    def _send(self, rows: Mapping[bytes, bytes | None], timestamp: int, connection: happybase.Connection) -> None:
+        batch = connection.table(self._name).batch(timestamp=timestamp)
+        for key, value in rows.items():
+            if value is None:
+                batch.delete(key, [COLUMN])
+            else:
+                batch.put(key, {COLUMN: value})
+        try:
+            batch.send()
+        except ServerError:
+            if self._name.encode() not in connection.tables():  # unlike a read's error, a write's does not say so
+                raise NoSuchTable(self._name) from None
+            raise
+
+
+def _chunks(rows: Mapping[bytes, bytes | None]) -> Iterator[dict[bytes, bytes | None]]:
+    chunk: dict[bytes, bytes | None] = {}
+    size = 0
+    for key, value in rows.items():
+        chunk[key] = value
+        size += len(key) + len(value or b"")
+        if len(chunk) == _ROWS_PER_CALL or size >= _BYTES_PER_CALL:
+            yield chunk
+            chunk, size = {}, 0
+    if chunk:
+        yield chunk
+
+
+def _create_table(name: str, connection: happybase.Connection) -> None:
+    with suppress(AlreadyExists):
+        connection.create_table(name, _FAMILIES)
+
+
+def _drop_table(name: str, connection: happybase.Connection) -> None:
+    if name.encode() in connection.tables():
+        connection.delete_table(name, disable=True)

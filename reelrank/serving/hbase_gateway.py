@@ -1,0 +1,79 @@
+"""Calls to HBase's Thrift gateway that survive idle sockets and restarts."""
+
+import threading
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import TypeVar, cast
+
+import happybase
+from Hbase_thrift import IOError as ServerError  # importing happybase generates this module
+from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_exponential
+from thriftpy2.thrift import TException
+
+from reelrank.domain.errors import Unavailable
+from reelrank.domain.remote import Address, Breaker
+from reelrank.serving.store import NoSuchTable
+
+T = TypeVar("T")
+
+_POOL_SIZE = 16
+_REQUEST_SECONDS = 4  # for a web request, which would rather fail than wait
+_JOB_SECONDS = 60  # for a job, which should ride out a restart
+
+_FAILURES = TException, OSError, happybase.NoConnectionsAvailable
+
+
+class Gateway:
+    """The pool is made on first use, so each forked worker and each executor gets its own."""
+
+    def __init__(self, address: Address, *, patient: bool) -> None:
+        self._address = address
+        self._patient = patient
+        self._seconds = _JOB_SECONDS if patient else _REQUEST_SECONDS
+        self._breaker = Breaker()
+        self._lock = threading.Lock()
+        self._pool: happybase.ConnectionPool | None = None
+
+    def call(self, action: Callable[[happybase.Connection], T]) -> T:
+        """`action` may run more than once, so it must be safe to repeat."""
+        if self._patient and self._pool:  # an address that has never answered is likelier wrong than restarting
+            retrying = Retrying(
+                retry=retry_if_exception(lambda error: isinstance(error, _FAILURES)),
+                stop=stop_after_delay(_JOB_SECONDS),
+                wait=wait_exponential(0.02, max=2),
+                reraise=True,
+            )
+        else:
+            retrying = Retrying(retry=retry_if_exception(_is_stale_socket), stop=stop_after_attempt(2), reraise=True)
+        with nullcontext() if self._patient else self._breaker.guard():
+            try:
+                return cast(T, retrying(self._attempt, action))
+            except _FAILURES as error:
+                raise Unavailable("store", f"HBase at {self._address} is not answering: {_cause(error)}") from error
+
+    def close(self) -> None:
+        self._pool = None  # it has no close of its own; a connection closes when it is collected
+
+    def _attempt(self, action: Callable[[happybase.Connection], T]) -> T:
+        with self._lock:
+            pool = self._pool = self._pool or happybase.ConnectionPool(
+                _POOL_SIZE, host=self._address.host, port=self._address.port, timeout=self._seconds * 1000
+            )
+        with pool.connection(self._seconds) as connection:
+            try:
+                return action(connection)
+            except ServerError as error:
+                if b"TableNotFoundException" in error.message or b"TableNotEnabledException" in error.message:
+                    raise NoSuchTable(_cause(error)) from None
+                raise
+
+
+def _is_stale_socket(error: BaseException) -> bool:
+    """The gateway closes idle sockets, and the pool finds out only by failing. It has replaced this one by now."""
+    return isinstance(error, TException | ConnectionError) and not isinstance(error, ServerError)
+
+
+def _cause(error: BaseException) -> str:
+    message = getattr(error, "message", None) or str(error) or type(error).__name__
+    text = message.decode(errors="replace") if isinstance(message, bytes) else message
+    return text.strip().partition("\n")[0][:200]

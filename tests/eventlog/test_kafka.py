@@ -1,0 +1,72 @@
+"""Kafka's own traps, beyond the contract."""
+
+import json
+from contextlib import closing
+
+import pytest
+from kafka.admin import ConfigResource, ConfigResourceType
+
+from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.times import now_ms
+from reelrank.eventlog.base import Message
+from reelrank.eventlog.connect import open_log
+from reelrank.ops.ports import free_port
+from tests.support.log_admin import kafka_admin, other_producer
+from tests.support.site import vote_event
+
+
+def records_of(log):
+    return [record for chunk in log.read({}, log.extent().end) for record in chunk]
+
+
+def test_the_first_append_makes_a_topic_of_several_partitions_that_never_expires(remote_site):
+    started = now_ms()
+    remote_site.log.send(vote_event(user, "1", 4.0, time_ms=5) for user in range(40))
+    records = records_of(remote_site.log)
+    assert {record.partition for record in records} == {0, 1, 2, 3}
+    assert all(record.logged_ms >= started for record in records), "an old rating must not make an old record"
+    topic = remote_site.log.options.topic
+    with kafka_admin(remote_site.settings) as admin:
+        config = admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, topic)])["topic"][topic]
+    assert config["retention.ms"]["value"] == "-1"
+
+
+def test_a_message_that_the_broker_refuses_fails_the_append(remote_site):
+    topic = remote_site.log.options.topic
+    with kafka_admin(remote_site.settings) as admin:
+        admin.create_topics({topic: {"configs": {"max.message.bytes": "500"}}}, wait_for_metadata=True)
+    with closing(open_log(remote_site.settings, patient=False)) as log:
+        with pytest.raises(Unavailable, match="MessageSizeTooLarge"):
+            log.append([Message(b"k", b"x" * 1000)])
+        log.append([Message(b"k", b"small")])
+        assert [record.payload for record in records_of(log)] == [b"small"]
+
+
+@pytest.mark.parametrize("compression", ["gzip", "snappy", "lz4", "zstd"])
+def test_another_programs_compressed_and_empty_records_are_read(remote_site, compression):
+    remote_site.log.extent()
+    payload = json.dumps({"padding": "x" * 500}).encode()
+    with other_producer(remote_site.settings, compression_type=compression) as producer:
+        for value in payload, None:
+            producer.send(remote_site.log.options.topic, value, b"k").get(30)
+    assert [record.payload for record in records_of(remote_site.log)] == [payload, b""]
+
+
+def test_a_wrong_password_is_an_error_that_does_not_show_it(settings, servers):
+    wrong = servers.site_settings(settings, **servers.secure_kafka | {"kafka_password": "hunter2"})
+    with closing(open_log(wrong)) as log, pytest.raises(Unavailable, match="SASL settings") as raised:
+        log.extent()
+    assert "hunter2" not in str(raised.value)
+
+
+def test_with_no_broker_the_log_is_unavailable(settings):
+    nowhere = settings.model_copy(update={"log": f"kafka://127.0.0.1:{free_port()}"})
+    with closing(open_log(nowhere)) as log, pytest.raises(Unavailable, match=r"Kafka at 127\.0\.0\.1") as raised:
+        log.append([Message(b"k", b"v")])
+    assert raised.value.part == "log"
+
+
+@pytest.mark.parametrize("url", ["127.0.0.1:9092", "kafka://", "kafka://127.0.0.1:port", "hbase://127.0.0.1"])
+def test_a_bad_address_shows_the_right_form(settings, url):
+    with pytest.raises(ReelrankError, match="kafka://HOST:9092"):
+        open_log(settings.model_copy(update={"log": url}))

@@ -1,0 +1,38 @@
+import json
+import socket
+import subprocess
+import sys
+
+import pytest
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.ops.ports import free_port, free_ports
+from reelrank.ops.services.manager import LocalServices
+from tests.support.servers import require_maven
+
+
+def test_down_leaves_alone_a_process_that_has_inherited_a_recorded_id(settings):
+    services = LocalServices(settings)
+    with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as stranger:
+        (settings.home / "services").mkdir()
+        (settings.home / "services" / "state.json").write_text(json.dumps({"pids": {"kafka": {"kafka": stranger.pid}}}))
+        assert services.status()["kafka"].state == "down"
+        assert services.down() == []
+        assert stranger.poll() is None
+        stranger.communicate(b"\n")
+
+
+def test_a_server_that_exits_is_reported_with_its_log(settings):
+    require_maven()
+    services = LocalServices(settings, {"hbase": {"hbase.master.impl": "no.such.Class"}})
+    with pytest.raises(ReelrankError, match=r"hbase exited while starting.*hbase\.log"):
+        services.up(["hbase"])
+    assert services.status()["hbase"].state == "down"
+
+
+def test_a_port_is_kept_if_it_is_free_and_replaced_if_not():
+    with socket.create_server(("127.0.0.1", 0)) as busy:
+        taken, free = busy.getsockname()[1], free_port()
+        ports = free_ports({"moved": taken, "kept": free, "new": 0}, set())
+    assert ports["kept"] == free
+    assert len({taken, 0, *ports.values()}) == 5

@@ -1,0 +1,118 @@
+"""HBase's own traps, beyond the contract."""
+
+import socket
+from contextlib import closing
+
+import happybase
+import psutil
+import pytest
+
+from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.home import Home
+from reelrank.domain.settings import load_settings
+from reelrank.ops.ports import free_port
+from reelrank.serving import hbase, hbase_gateway
+from reelrank.serving.connect import open_store
+from reelrank.serving.rankings import RankingQuery
+from reelrank.serving.writer import LiveWriter
+from tests.support.checks import assert_serves, whole_ranking
+from tests.support.films import MOVIES
+from tests.support.site import Site
+from tests.support.waiting import wait_until
+
+IN_BATCH = [("a", "1", 4.0, 1), ("a", "2", 3.0, 1), ("a", "3", 2.0, 1), ("a", "4", 2.0, 1), ("a", "a:::b", 0.5, 1)]
+
+
+@pytest.fixture(scope="module")
+def site(servers, tmp_path_factory):
+    """One generation for the whole module, since HBase takes seconds to make one."""
+    with closing(Site(servers.site_settings(load_settings(home=tmp_path_factory.mktemp("home"))))) as site:
+        site.publish(MOVIES, IN_BATCH)
+        site.votes = list(IN_BATCH)
+        yield site
+
+
+def vote(site, *vote):
+    site.votes.append(vote)
+    site.send(vote)
+    site.drain()
+
+
+def gateway_port(site):
+    return int(site.settings.store.rpartition(":")[2])
+
+
+def test_an_average_that_goes_a_b_a_within_a_millisecond_keeps_its_row(site, monkeypatch):
+    frozen = hbase.now_ms()
+    monkeypatch.setattr(hbase, "now_ms", lambda: frozen)
+    for time_ms, rating in enumerate([1.0, 4.0, 1.0, 4.0], start=2):
+        vote(site, "a", "1", rating, time_ms)
+    assert_serves(site.queries.live(), MOVIES, site.votes)
+
+
+def test_every_write_has_a_later_timestamp_than_the_last_from_any_process(site):
+    with closing(open_store(site.settings)) as other:
+        timestamps = [store.next_timestamp() for store in [site.store, other] * 20]
+    assert timestamps == sorted(set(timestamps))
+
+
+def test_a_vote_that_leaves_the_ranking_key_unchanged_updates_its_row(site):
+    vote(site, "b", "2", 3.0, 1)
+    rows = whole_ranking(site.queries.live(), RankingQuery("Action", by="average"))
+    assert [(row.movie_id, row.count) for row in rows] == [("2", 2), ("a:::b", 1)]
+
+
+@pytest.mark.parametrize("page_size", [1, 2, 3, 4])
+def test_reverse_paging_ends_with_the_genre(site, page_size):
+    rows = whole_ranking(site.queries.live(), RankingQuery("Comedy", "best", "average"), page_size)
+    assert [row.movie_id for row in rows] == ["1", "4", "3"]
+
+
+def test_a_plain_client_sees_readable_keys_in_a_tuned_family(site):
+    with closing(happybase.Connection("127.0.0.1", gateway_port(site))) as connection:
+        rankings = connection.table(f"{site.settings.prefix}_{site.directory.live().id}_rankings")
+        assert [key for key, _ in rankings.scan(row_prefix=b"Animation:::")] == [b"Animation:::004.000000:::tt0114709"]
+        family = rankings.families()[b"d"]
+    assert (family["max_versions"], family["block_cache_enabled"], family["bloom_filter_type"]) == (1, True, b"ROW")
+
+
+@pytest.mark.parametrize("patient", [True, False])
+def test_a_connection_idle_past_the_gateways_timeout_is_replaced(site, patient):
+    def statuses():
+        sockets = psutil.Process().net_connections()
+        return {each.laddr: each.status for each in sockets if each.raddr and each.raddr.port == gateway_port(site)}
+
+    others = statuses()
+    with closing(open_store(site.settings, patient=patient)) as store:
+        table = store.table("control", "state")
+        table.put({b"idle": b"before"})
+        [own] = statuses().keys() - others.keys()
+        wait_until(lambda: statuses()[own] == psutil.CONN_CLOSE_WAIT, "the gateway to hang up")
+        table.put({b"idle": b"after"})
+        assert table.get(b"idle") == b"after"
+
+
+def test_sites_whose_prefixes_overlap_do_not_see_each_other(site):
+    with closing(open_store(site.settings.model_copy(update={"prefix": f"{site.settings.prefix}_g1"}))) as neighbour:
+        before = site.store.spaces()
+        neighbour.create("g2", ["rows"])
+        assert (site.store.spaces(), neighbour.spaces()) == (before, {"g2"})
+
+
+def test_another_home_cannot_write_until_it_takes_over(site, tmp_path):
+    elsewhere = LiveWriter(Home(tmp_path), site.store, site.log)
+    with pytest.raises(ReelrankError, match="--take-over"):
+        elsewhere.claim_role()
+    elsewhere.claim_role(take_over=True)
+    with pytest.raises(ReelrankError, match="--take-over"):
+        site.drain()
+    site.writer.claim_role(take_over=True)
+
+
+def test_a_gateway_that_is_absent_or_silent_makes_the_store_unavailable(settings, monkeypatch):
+    monkeypatch.setattr(hbase_gateway, "_REQUEST_SECONDS", 0.2)
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        for port in free_port(), silent.getsockname()[1]:
+            store = open_store(settings.model_copy(update={"store": f"hbase://127.0.0.1:{port}"}), patient=False)
+            with pytest.raises(Unavailable, match=f"HBase at 127.0.0.1:{port}"):
+                store.spaces()

@@ -1,0 +1,37 @@
+import zipfile
+
+import pytest
+
+from reelrank.domain import maven
+from reelrank.domain.errors import ReelrankError
+from reelrank.warehouse.bundle import write_bundle
+from reelrank.warehouse.spark_conf import check_master
+from tests.support.processes import run
+
+SERVERS = {"store": "hbase://127.0.0.1", "log": "kafka://127.0.0.1"}
+
+
+@pytest.mark.parametrize("command", [["batch"], ["stream"], ["submit", "batch"]])
+def test_a_remote_master_with_an_embedded_part_is_refused_with_the_reason(settings, command):
+    remote = settings.model_copy(update={"spark_master": "spark://127.0.0.1:7077"})
+    assert "embedded store and log: that is a file" in run(remote, *command, status=1).stderr
+
+
+def test_a_master_on_another_host_needs_a_driver_address(settings, monkeypatch):
+    monkeypatch.delenv("SPARK_LOCAL_IP", raising=False)
+    check_master(settings.model_copy(update=SERVERS), "spark://127.0.0.1:7077")
+    with pytest.raises(ReelrankError, match="SPARK_LOCAL_IP"):
+        check_master(settings.model_copy(update=SERVERS), "spark://elsewhere.invalid:7077")
+
+
+def test_the_bundle_holds_one_package_with_its_hive_files(tmp_path):
+    names = zipfile.ZipFile(write_bundle(tmp_path)).namelist()
+    assert {name.split("/")[0] for name in names} == {"reelrank"}
+    assert "reelrank/hql/rankings.hql" in names
+
+
+def test_without_maven_the_message_says_how_to_get_it(tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(maven, "user_cache_path", lambda _: tmp_path)
+    with pytest.raises(ReelrankError, match="apt install maven"):
+        maven.resolve_jars("kafka", [maven.Artifact("org.apache.kafka:kafka_2.13:4.1.2")])
