@@ -8,12 +8,11 @@ from typing import Any, get_args
 import click
 
 from reelrank.cli.shared import current_settings, json_option, print_json
-from reelrank.data_prep import ingest as ingestion
 from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import DateOrder, ReadOptions
+from reelrank.data_prep.recorded_ingest import recorded_ingest
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
-from reelrank.warehouse.master import MasterData
 
 
 def read_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -53,7 +52,7 @@ def ingest(paths: tuple[Path, ...], options: ReadOptions, as_json: bool) -> None
 
     One run is one load: it is stored whole or not at all. A file that was loaded before changes nothing.
     """
-    report = ingestion.ingest(MasterData(current_settings()), paths, options)
+    report = recorded_ingest(current_settings(), paths, options)
     if as_json:
         print_json(report.summary())
     else:

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -41,15 +42,27 @@ def sift(subject: str, rows: pa.Table, values: pa.Table, checks: list[Check]) ->
     for number, check in reversed(list(enumerate(checks))):
         failed[pc.indices_nonzero(check.fails).to_numpy()] = number
     bad = np.flatnonzero(failed >= 0)
-    rows = rows.select(["position", "raw", "fault"]).take(bad)
+    rows = rows.take(bad) if len(bad) else rows.slice(0, 0)
     rejected = {
         "subject": pa.repeat(subject, len(bad)),
         "reason": pa.array([check.reason.value for check in checks]).take(failed[bad]),
         "detail": pc.coalesce(rows["fault"], pa.array([check.detail for check in checks]).take(failed[bad])),
         "raw": pc.utf8_slice_codeunits(rows["raw"], 0, MAX_RAW_LENGTH),
+        "cells": _as_json(rows.drop_columns(["position", "raw", "fault"])),
         "position": rows["position"],
     }
     return Checked(values.filter(failed < 0) if len(bad) else values, pa.table(rejected))
+
+
+def _as_json(cells: pa.Table) -> pa.Array:
+    """For `quarantine export`, which lays out a row of any format in the same columns."""
+    texts = {
+        field.name: pc.utf8_slice_codeunits(cells[field.name], 0, MAX_RAW_LENGTH)
+        for field in cells.schema
+        if pa.types.is_string(field.type)
+    }
+    lines = msgspec.json.Encoder().encode_lines(pa.table(texts).to_pylist() if texts else [{}] * len(cells))
+    return pa.array(lines.splitlines(), pa.string())
 
 
 def _clean_ids(cells: pa.Array) -> pa.Array:

@@ -47,6 +47,13 @@ class Settings(BaseSettings):
     spark_memory: str = Field("4g", pattern=r"^[0-9]+[mgMG]$")
     spark_conf: dict[str, str] = {}
 
+    alert_rejected_share: float = Field(0.05, ge=0, le=1)
+    alert_duplicate_share: float = Field(0.2, ge=0, le=1)
+    alert_webhook: SecretStr | None = None
+    alert_email_to: str | None = Field(None, pattern=r"^[^\r\n]+@[^\r\n]+$")
+    alert_email_from: str = Field("reelrank@localhost", pattern=r"^[^\r\n]+@[^\r\n]+$")
+    smtp_url: SecretStr = SecretStr("smtp://127.0.0.1:25")
+
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     workers: int = Field(2, ge=1, le=256)

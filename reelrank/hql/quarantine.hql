@@ -4,6 +4,7 @@ CREATE EXTERNAL TABLE quarantine (
     reason   STRING,
     detail   STRING,
     raw      STRING,
+    cells    STRING COMMENT 'a JSON object of the fields that were found in it',
     load     INT,
     source   INT,
     position BIGINT,

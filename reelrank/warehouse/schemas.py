@@ -46,6 +46,7 @@ QUARANTINE = pa.schema(
         ("reason", pa.string()),
         ("detail", pa.string()),
         ("raw", pa.string()),
+        ("cells", pa.string()),  # a JSON object of the fields that the reader found in it, as text
         *_ORIGIN,
     ]
 )

@@ -79,7 +79,7 @@ def test_events_catalogue_and_quarantine_show_the_committed_loads_only(spark, ma
         ("v", "1", 1, None, 8, None, None, 1, 0, 2),
     )
     assert_rows(spark.table("catalogue").select("title", "year", "genres", "load"), ("Heat", 1995, ["Crime"], 1))
-    assert_rows(spark.table("quarantine").drop("segment"), ("ratings", "malformed", "d", "{", 2, 3, 9))
+    assert_rows(spark.table("quarantine").drop("segment"), ("ratings", "malformed", "d", "{", None, 2, 3, 9))
 
 
 def catalogue(*rows):

@@ -1,0 +1,1 @@
+"""The one migration history of the SQL database."""

@@ -1,0 +1,1 @@
+"""Runs and their statistics, data quality, and alerts."""

@@ -1,0 +1,59 @@
+"""Raising an alert: it is stored, logged and sent through each channel, once."""
+
+import logging
+from typing import Any
+
+from sqlalchemy import insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from reelrank.db.database import Database
+from reelrank.db.tables import alerts
+from reelrank.domain.home import Home
+from reelrank.domain.settings import Settings
+from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.monitoring.channels import Alert, configured_channels
+
+logger = logging.getLogger(__name__)
+
+RETRY_DAYS = 3
+
+
+class Alerts:
+    def __init__(self, settings: Settings, database: Database) -> None:
+        self._home = Home(settings.home)
+        self._database = database
+        self._channels = configured_channels(settings)
+
+    def raise_once(self, key: str, kind: str, message: str, **details: Any) -> None:
+        """Does nothing if `key` was raised before. A channel that fails never fails the caller."""
+        alert = Alert(key, kind, message, details, now_ms())
+        try:
+            with self._database.transaction() as connection:
+                connection.execute(insert(alerts).values(alert._asdict() | {"unsent": list(self._channels)}))
+        except IntegrityError:
+            return
+        logger.warning("ALERT: %s", message)
+        self.send_unsent()
+
+    def send_unsent(self) -> None:
+        """Also those that a channel could not take earlier."""
+        failed = set()
+        with self._home.lock("alerts"):
+            for alert, unsent in reversed(self._since(now_ms() - RETRY_DAYS * DAY_MS)):
+                for name in [name for name in unsent if name in self._channels and name not in failed]:
+                    try:
+                        self._channels[name](alert)
+                    except OSError as error:
+                        # The text of a client's error can hold the URL, and with it a secret.
+                        cause = error if type(error) is OSError else type(error).__name__
+                        logger.warning("Could not send an alert by %s (%s). It will be tried again.", name, cause)
+                        failed.add(name)
+                        continue
+                    unsent.remove(name)
+                    with self._database.transaction() as connection:
+                        connection.execute(update(alerts).where(alerts.c.key == alert.key).values(unsent=unsent))
+
+    def _since(self, earliest_ms: int) -> list[tuple[Alert, list[str]]]:
+        query = select(alerts).where(alerts.c.raised_ms >= earliest_ms).order_by(alerts.c.raised_ms.desc())
+        with self._database.transaction() as connection:
+            return [(Alert(*row[:-1]), row.unsent) for row in connection.execute(query)]

@@ -1,0 +1,79 @@
+"""The record of each run: an ingest, a batch, a spell of streaming, a scheduled run."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+from sqlalchemy import insert, select, update
+
+from reelrank.db.database import Database
+from reelrank.db.tables import runs
+from reelrank.domain.tally import Tally
+from reelrank.domain.times import now_ms
+
+RUNNING, OK, FAILED, INTERRUPTED = "running", "ok", "failed", "interrupted"
+
+
+class RunRecord(NamedTuple):
+    id: int
+    kind: str
+    status: str
+    started_ms: int
+    updated_ms: int
+    details: dict[str, Any]
+
+
+class Run:
+    def __init__(self, database: Database, run_id: int, details: Mapping[str, Any]) -> None:
+        self.id = run_id
+        self.details = dict(details)
+        self._database = database
+
+    def note(self, **details: Any) -> None:
+        """Add to its details, durably. Values must be JSON."""
+        self.details |= details
+        self._save()
+
+    def note_rows(self, tallies: Mapping[str, Tally]) -> None:
+        """Its account of rows, by subject."""
+        read = {subject: tally for subject, tally in tallies.items() if tally.read}
+        self.note(rows={name: tally.summary() | {"reasons": tally.rejected_by_reason} for name, tally in read.items()})
+
+    def finish(self, status: str) -> None:
+        self._save(status=status)
+
+    def _save(self, **values: str) -> None:
+        with self._database.transaction() as connection:
+            changes = {"details": self.details, "updated_ms": now_ms(), **values}
+            connection.execute(update(runs).where(runs.c.id == self.id).values(changes))
+
+
+@contextmanager
+def recorded_run(database: Database, kind: str, **details: Any) -> Iterator[Run]:
+    """One whose process is killed stays `running` until `close_abandoned`."""
+    with database.transaction() as connection:
+        row = {"kind": kind, "status": RUNNING, "started_ms": now_ms(), "updated_ms": now_ms(), "details": details}
+        run = Run(database, connection.execute(insert(runs).values(row).returning(runs.c.id)).scalar_one(), details)
+    try:
+        yield run
+    except Exception as error:
+        run.details["error"] = str(error) or type(error).__name__
+        run.finish(FAILED)
+        raise
+    except BaseException:
+        run.finish(INTERRUPTED)
+        raise
+    run.finish(OK)
+
+
+def close_abandoned(database: Database, kind: str) -> None:
+    """Call while holding the lock that every run of this kind holds."""
+    with database.transaction() as connection:
+        connection.execute(update(runs).where(runs.c.kind == kind, runs.c.status == RUNNING).values(status=INTERRUPTED))
+
+
+def recent_runs(database: Database, kind: str | None = None, limit: int = 20) -> list[RunRecord]:
+    """Newest first."""
+    query = select(runs).order_by(runs.c.id.desc()).limit(limit)
+    with database.transaction() as connection:
+        return [RunRecord(*row) for row in connection.execute(query.where(runs.c.kind == kind) if kind else query)]
