@@ -15,6 +15,9 @@ from reelrank.domain.errors import ReelrankError
 EMBEDDED = "embedded"
 DEFAULT_HOME = Path(".reelrank")
 SETTINGS_FILE = "reelrank.toml"
+DEFAULT_KINDS = {"V": "Videos", "B": "Books", "M": "Music"}
+
+_KindText = Annotated[str, Field(pattern=r"^[^\s\p{Cc}](?:\P{Cc}*[^\s\p{Cc}])?$", max_length=200)]
 
 
 class Settings(BaseSettings):
@@ -30,6 +33,7 @@ class Settings(BaseSettings):
     buckets: int = Field(16, ge=1, le=4096)
     prior_votes: int = Field(25, ge=0, le=1_000_000)
     grace_seconds: float = Field(300, ge=0)
+    kinds: dict[_KindText, _KindText] = Field(default_factory=DEFAULT_KINDS.copy, min_length=1)
 
     metastore: str = Field(EMBEDDED, pattern=r"^(embedded$|thrift://|jdbc:derby://)")
     hiveserver: str | None = None
