@@ -58,6 +58,10 @@ class Settings(BaseSettings):
     alert_email_from: str = Field("reelrank@localhost", pattern=r"^[^\r\n]+@[^\r\n]+$")
     smtp_url: SecretStr = SecretStr("smtp://127.0.0.1:25")
 
+    schedule: str = "0 22 * * *"
+    drop_folder: Path = Path("drop")
+    drop_settle_seconds: float = Field(60, ge=0)
+
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     workers: int = Field(2, ge=1, le=256)
