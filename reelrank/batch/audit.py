@@ -67,7 +67,7 @@ def audit(spark: SparkSession, settings: Settings, store: Store, log: EventLog) 
         hive.drop_tables(spark)
         hive.define_master_tables(spark, master.storage, tail.manifest.buckets, [*loads, tail.write()])
         parameters = hive.view_parameters(
-            generation.scale, generation.prior_votes, has_catalogue=hive.has_catalogue(spark)
+            generation.scale, generation.prior_votes, generation.kinds, loads, has_catalogue=hive.has_catalogue(spark)
         )
         try:
             hive.compute_derived_tables(spark, master.storage, _SCRATCH_FOLDER, parameters)

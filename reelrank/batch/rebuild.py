@@ -9,11 +9,16 @@ from pyspark.sql import SparkSession
 from reelrank.batch.archive import archive_all
 from reelrank.batch.publish import stage_rows
 from reelrank.batch.serving_rows import genres
+from reelrank.db.database import Database
 from reelrank.domain.home import Home
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import Settings
+from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.base import EventLog
+from reelrank.eventlog.base import EventLog, Position
+from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.quality import check_quality
+from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation
 from reelrank.serving.store import Store
@@ -35,10 +40,24 @@ def rebuild(
     spark: SparkSession, settings: Settings, store: Store, log: EventLog, *, accept_loss: bool = False
 ) -> Generation:
     """Call under `batch_lock`. Returns once the new generation is live; if it raises, the old one still is."""
+    database = Database(settings)
+    close_abandoned(database, "batch")
+    with recorded_run(database, "batch") as run:
+        master = MasterData(settings)
+        LiveWriter(master.home, store, log).claim_role()
+        earlier = master.manifest().last_load
+        archived = archive_all(master, store, log, accept_loss=accept_loss)
+        archives = [load for load in master.manifest().loads if load.number > earlier and load.origin == "log"]
+        tallies = {"events": sum((tally for load in archives for tally in load.tallies.values()), Tally())}
+        run.note_rows(tallies)
+        check_quality(Alerts(settings, database), settings, f"run {run.id}", "The log since the last batch", tallies)
+        generation = _publish(spark, settings, store, log, archived)
+        run.note(generation=generation.id)
+    return generation
+
+
+def _publish(spark: SparkSession, settings: Settings, store: Store, log: EventLog, archived: Position) -> Generation:
     master, directory = MasterData(settings), Directory(store)
-    writer = LiveWriter(master.home, store, log)
-    writer.claim_role()
-    archived = archive_all(master, store, log, accept_loss=accept_loss)
     manifest = master.manifest()
     if not manifest.loads:
         logger.warning("%s holds no data yet, so this generation is empty. See `reelrank ingest`.", settings.home)
@@ -49,7 +68,9 @@ def rebuild(
     tables.drop_tables(spark)
     tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
     has_catalogue = tables.has_catalogue(spark)
-    parameters = tables.view_parameters(scale, settings.prior_votes, has_catalogue=has_catalogue)
+    parameters = tables.view_parameters(
+        scale, settings.prior_votes, settings.kinds, manifest.loads, has_catalogue=has_catalogue
+    )
     tables.compute_derived_tables(spark, master.storage, "derived", parameters)
     [site] = spark.table("site_average").collect()
 
@@ -65,10 +86,11 @@ def rebuild(
         genres=genres(spark),
         has_catalogue=has_catalogue,
         has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
+        kinds=settings.kinds,
     )
     logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)
     stage_rows(spark, store, generation)
     directory.mark_ready(generation)
-    writer.promote(generation)
+    LiveWriter(master.home, store, log).promote(generation)
     directory.drop_retired(settings.grace_seconds)
     return generation

@@ -22,6 +22,10 @@ class Tally(msgspec.Struct, frozen=True):
         reasons = Counter(self.rejected_by_reason) + Counter(other.rejected_by_reason)
         return Tally(self.accepted + other.accepted, self.duplicates + other.duplicates, dict(reasons))
 
+    def __sub__(self, earlier: "Tally") -> "Tally":
+        reasons = Counter(self.rejected_by_reason) - Counter(earlier.rejected_by_reason)
+        return Tally(self.accepted - earlier.accepted, self.duplicates - earlier.duplicates, dict(reasons))
+
     def __str__(self) -> str:
         return ", ".join(f"{count:,} {name}" for name, count in self.summary().items())
 

@@ -9,6 +9,7 @@ MASTER_TABLES = ("events", "catalogue", "quarantine")
 
 # Each comes after all that it reads.
 DERIVED = (
+    "sources",
     "movies",
     "winning_events",
     "user_history",

@@ -1,5 +1,6 @@
 -- One row a movie. Of all that the catalogue files say about it, the latest wins, field by field.
 -- A home without a catalogue gets a row for every item that was rated or watched, titled with its id.
+-- The kind of an item's latest event, where usage data gives one, is one of its genres too.
 CREATE TABLE movies USING ORC LOCATION ${location} AS
 WITH statements AS (
     SELECT *, struct(load, source, position) AS said
@@ -35,25 +36,36 @@ latest AS (
         max_by(runtime, said)      FILTER (WHERE runtime IS NOT NULL)      AS runtime
     FROM statements_by_movie
     GROUP BY movie_id
+),
+
+items AS (
+    SELECT latest.movie_id, title, year, genres, other_titles, imdb_id, overview, runtime
+    FROM latest
+    LEFT JOIN imdb_ids ON latest.movie_id = imdb_ids.movie_id
+    WHERE title IS NOT NULL
+    UNION ALL
+    SELECT movie_id, movie_id, NULL, NULL, NULL, NULL, NULL, NULL
+    FROM events
+    WHERE NOT ${has_catalogue} AND type <> 1
+    GROUP BY movie_id
+),
+
+kinds AS (
+    SELECT movie_id, try_element_at(from_json(${kinds}, 'MAP<STRING, STRING>'), max(struct(time_ms, kind)).kind) AS genre
+    FROM events
+    WHERE kind IS NOT NULL AND load <= ${last_load}  -- the audit adds streamed events, which change no genre
+    GROUP BY movie_id
 )
 
 SELECT
-    latest.movie_id,
+    items.movie_id,
     title,
     year,
-    array_distinct(coalesce(genres, array())) AS genres,
+    array_union(coalesce(genres, array()), array_compact(array(kinds.genre))) AS genres,
     coalesce(other_titles, array()) AS other_titles,
     imdb_id,
     imdb_id IS NOT NULL AND count(*) OVER (PARTITION BY imdb_id) > 1 AS shares_imdb_id,
     overview,
     runtime
-FROM latest
-LEFT JOIN imdb_ids ON latest.movie_id = imdb_ids.movie_id
-WHERE title IS NOT NULL
-
-UNION ALL
-
-SELECT movie_id, movie_id, NULL, array(), array(), NULL, FALSE, NULL, NULL
-FROM events
-WHERE NOT ${has_catalogue} AND type <> 1
-GROUP BY movie_id
+FROM items
+LEFT JOIN kinds ON items.movie_id = kinds.movie_id

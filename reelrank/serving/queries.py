@@ -3,7 +3,7 @@
 import heapq
 import threading
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -46,7 +46,15 @@ class Vote(NamedTuple):
     time_ms: int
 
 
-class _VotePlace(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
+class Watch(NamedTuple):
+    movie_id: str
+    time_ms: int
+
+
+_Dated = TypeVar("_Dated", Vote, Watch)
+
+
+class _HistoryPlace(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
     time_ms: int
     movie_id: str
 
@@ -122,14 +130,14 @@ class LiveView:
 
     def votes(self, user_id: str, limit: int, cursor: str | None = None) -> Page[Vote]:
         """Newest first. Raises `BadCursor`."""
-        votes = self._votes(history.read_marks(self._tables[TableName.HISTORY], user_id, "votes"))
-        if cursor:
-            place = decode_cursor(cursor, _VotePlace)
-            votes = [vote for vote in votes if (vote.time_ms, vote.movie_id) < (place.time_ms, place.movie_id)]
-        page = heapq.nlargest(limit, votes, key=lambda vote: (vote.time_ms, vote.movie_id))
-        return Page(
-            page, encode_cursor(_VotePlace(page[-1].time_ms, page[-1].movie_id)) if len(votes) > limit else None
+        return _newest(
+            self._votes(history.read_marks(self._tables[TableName.HISTORY], user_id, "votes")), limit, cursor
         )
+
+    def watches(self, user_id: str, limit: int, cursor: str | None = None) -> Page[Watch]:
+        """The latest of each movie, newest first. Raises `BadCursor`."""
+        marks = history.read_marks(self._tables[TableName.HISTORY], user_id, "watches")
+        return _newest([Watch(movie_id, mark_time_ms(mark)) for movie_id, mark in marks.items()], limit, cursor)
 
     def progress(self) -> Progress:
         return self._tables.progress()
@@ -141,3 +149,13 @@ class LiveView:
             for movie_id, mark in marks.items()
             if (steps := mark_steps(mark)) is not None
         ]
+
+
+def _newest(entries: list[_Dated], limit: int, cursor: str | None) -> Page[_Dated]:
+    if cursor:
+        place = decode_cursor(cursor, _HistoryPlace)
+        entries = [entry for entry in entries if (entry.time_ms, entry.movie_id) < (place.time_ms, place.movie_id)]
+    page = heapq.nlargest(limit, entries, key=lambda entry: (entry.time_ms, entry.movie_id))
+    return Page(
+        page, encode_cursor(_HistoryPlace(page[-1].time_ms, page[-1].movie_id)) if len(entries) > limit else None
+    )

@@ -14,6 +14,7 @@ from reelrank.eventlog.base import EventLog, EventsLost, Offsets, Record, distan
 from reelrank.serving.directory import Directory
 from reelrank.serving.store import NoSuchTable, Store
 from reelrank.serving.writer import LiveWriter, NeedsBatch
+from reelrank.speed.account import StreamAccount
 from reelrank.speed.sources import read_stream
 from reelrank.warehouse.spark import summary
 
@@ -43,6 +44,7 @@ class SpeedJob:
         self._log = log
         self._writer = LiveWriter(self._home, store, log)
         self._directory = Directory(store)
+        self._account = StreamAccount(settings)
         self._stopping = threading.Event()
         self._failure: Exception | None = None
         self._reported: str | None = None
@@ -50,10 +52,18 @@ class SpeedJob:
 
     def drain(self) -> None:
         """Apply all that the log holds now."""
-        self._follow(until_drained=True)
+        with self._account.recording():
+            self._follow(until_drained=True)
 
     def run(self) -> None:
         """Follow the log until `stop`, and wait out whatever another process or an operator can mend."""
+        with self._account.recording():
+            self._keep_following()
+
+    def stop(self) -> None:
+        self._stopping.set()
+
+    def _keep_following(self) -> None:
         while not self._stopping.is_set():
             try:
                 self._follow(until_drained=False)
@@ -63,9 +73,6 @@ class SpeedJob:
                     logger.warning("The stream is paused and will keep trying. %s", cause)
                 self._reported = cause
                 self._stopping.wait(_CHECK_SECONDS)
-
-    def stop(self) -> None:
-        self._stopping.set()
 
     def _follow(self, *, until_drained: bool) -> None:
         extent = self._log.extent()
@@ -99,14 +106,13 @@ class SpeedJob:
         records = sorted(map(Record._make, zip(*(column.to_pylist() for column in columns), strict=True)))
         try:
             with self._writer.turn(log_id) as live:
-                before = live.progress.tally.rejected
+                before = live.progress.tally
                 live.apply(records)
         except Exception as error:
             self._failure = error  # Spark would pass on only its text
             raise
         self._reported = None
-        if rejected := live.progress.tally.rejected - before:
-            logger.warning("Quarantined %s malformed events", f"{rejected:,}")
+        self._account.add(live.progress.tally - before)
 
     def _check(self, log_id: str, *, is_idle: bool) -> Offsets:
         """What an idle log, which fires no micro-batch, would leave unnoticed. Returns the applied offsets."""
@@ -122,5 +128,6 @@ class SpeedJob:
             with self._writer.turn(log_id) as live:
                 live.catch_up(extent.end)
         self._waiting = (applied, extent.end) if is_idle else None
+        self._account.save_if_due()
         self._directory.drop_retired(self._settings.grace_seconds)
         return applied

@@ -29,6 +29,7 @@ def job_conf(settings: Settings, job: str) -> dict[str, str]:
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.artifact.isolation.enabled": "false",  # one session needs none, and it slows every query
         "spark.sql.session.timeZone": "UTC",
+        "spark.sql.variable.substitute": "false",  # a file's name is text, even if it holds ${env:...}
         "spark.sql.warehouse.dir": f"file://{Home(settings.home).hive}",
         "spark.sql.sources.partitionColumnTypeInference.enabled": "false",
     }

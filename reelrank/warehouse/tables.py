@@ -1,6 +1,7 @@
 """Defines the tables of hql/ in a Spark session."""
 
-from collections.abc import Sequence
+import json
+from collections.abc import Mapping, Sequence
 
 from pyspark.sql import SparkSession
 
@@ -37,12 +38,22 @@ def has_catalogue(spark: SparkSession) -> bool:
     return not spark.table("catalogue").where("movie_id IS NOT NULL AND title IS NOT NULL").isEmpty()
 
 
-def view_parameters(scale: Scale, prior_votes: int, *, has_catalogue: bool) -> dict[str, str | int | bool]:
+def view_parameters(
+    scale: Scale, prior_votes: int, kinds: Mapping[str, str], loads: Sequence[Load], *, has_catalogue: bool
+) -> dict[str, str | int | bool]:
+    sources = [
+        {"load": load.number, "source": index, "load_id": load.id, "file": source.name, "loaded_ms": load.loaded_ms}
+        for load in loads
+        for index, source in enumerate(load.sources)
+    ]
     return {
         "minimum_micro": scale.minimum_micro,
         "step_micro": scale.step_micro,
         "middle_micro": scale.minimum_micro + scale.step_micro * (scale.levels - 1) // 2,
         "prior_votes": prior_votes,
+        "kinds": json.dumps(kinds),
+        "sources": json.dumps(sources),
+        "last_load": max((load.number for load in loads), default=0),
         "has_catalogue": has_catalogue,
     }
 

@@ -5,7 +5,7 @@ from apiflask import APIFlask
 from reelrank import __version__
 from reelrank.domain.settings import Settings
 from reelrank.webapp import errors, headers, openapi, routing, visitors
-from reelrank.webapp.api import health, movies, rankings, ratings
+from reelrank.webapp.api import health, movies, rankings, ratings, watches
 from reelrank.webapp.backend import Backend
 from reelrank.webapp.pages import layout, movie_rankings, movie_ratings
 
@@ -20,6 +20,6 @@ def create_app(settings: Settings) -> APIFlask:
     visitors.install(app, backend.master.home)
     for concern in routing, errors, headers, openapi, layout:
         concern.install(app)
-    for feature in movies, rankings, ratings, health, movie_ratings, movie_rankings:
+    for feature in movies, rankings, ratings, watches, health, movie_ratings, movie_rankings:
         app.register_blueprint(feature.blueprint)
     return app

@@ -1,4 +1,4 @@
-"""From a vote, sent to the API or from a page, to a durable event."""
+"""From a vote or a watch, sent to the API or from a page, to a durable event."""
 
 from collections.abc import Sequence
 
@@ -21,8 +21,30 @@ def vote_event(
     scale: Scale, user_id: str | int, movie_id: str | int, rating: float | None, timestamp: str | float | None = None
 ) -> Event:
     """Without a rating it is a withdrawal. Raises `InvalidEvent`."""
+    return _event(
+        EventType.WITHDRAWAL if rating is None else EventType.RATING, scale, user_id, movie_id, rating, timestamp
+    )
+
+
+def watch_event(user_id: str | int, movie_id: str | int, timestamp: str | float | None) -> Event:
+    return _event(EventType.WATCH, HALF_STARS, user_id, movie_id, None, timestamp)  # it has no use for the scale
+
+
+def record(events: Sequence[Event], scale: Scale) -> None:
+    backend().master.settle_scale(scale)
+    backend().log.send(events)
+
+
+def _event(
+    event_type: EventType,
+    scale: Scale,
+    user_id: str | int,
+    movie_id: str | int,
+    rating: float | None,
+    timestamp: str | float | None,
+) -> Event:
     return checked_event(
-        EventType.WITHDRAWAL if rating is None else EventType.RATING,
+        event_type,
         user_id,
         movie_id,
         scale=scale,
@@ -30,8 +52,3 @@ def vote_event(
         rating=rating,
         time_ms=None if timestamp is None else parse_timestamp(timestamp),
     )
-
-
-def record(events: Sequence[Event], scale: Scale) -> None:
-    backend().master.settle_scale(scale)
-    backend().log.send(events)

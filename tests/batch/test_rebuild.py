@@ -8,9 +8,12 @@ import pytest
 from reelrank.batch import rebuild as rebuilding
 from reelrank.batch.query import query_on_spark
 from reelrank.batch.rebuild import rebuild
+from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import Scale
 from reelrank.domain.settings import load_settings
+from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rankings import RankingQuery
 from reelrank.serving.rows import Movie, placeholder
 from reelrank.warehouse.master import MasterData
@@ -92,13 +95,20 @@ def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, ma
     assert site.store.spaces() == {"control", old.id, new.id}
 
 
-def test_a_moved_home_without_catalogue_or_store_is_rebuilt_on_its_own_scale(spark, site, master, tmp_path):
+def test_a_moved_home_without_catalogue_or_store_is_rebuilt_with_its_scale_watches_and_kinds(
+    spark, site, master, tmp_path
+):
     votes = [("u", "a", 0, 1), ("v", "a", 10, 1), ("u", "b", 7, 1)]
     load(master, votes=votes, scale=Scale(0, 10, 1))
     moved = Site(load_settings(home=shutil.move(site.settings.home, tmp_path / "Zoë's 100% home")))
     assert MasterData(moved.settings).manifest().buckets == 2
+    moved.log.send([checked_event(EventType.WATCH, "u", "b", scale=Scale(0, 10, 1), received_ms=9, kind="B")])
     run_batch(spark, moved)
-    assert_serves(moved.queries.live(), [placeholder("a"), placeholder("b")], votes)
+    view = moved.queries.live()
+    assert_serves(view, [placeholder("a"), Movie("b", "b", genres=["Books"])], votes)
+    assert (view.generation.genres, view.watches("u", 5).results) == (["Books"], [("b", 9)])
+    [run] = recent_runs(Database(moved.settings), "batch")
+    assert (run.details["generation"], run.details["rows"]["events"]["accepted"]) == (view.generation.id, 1)
 
 
 def test_a_home_in_use_moves_to_kafka_and_hbase_with_every_vote(spark, site, master, remote_site):

@@ -20,6 +20,7 @@ from reelrank.warehouse.schemas import CATALOGUE, SCHEMAS, conform
 from tests.support.loading import load
 
 EVENTS = "user_id string, movie_id string, type tinyint, steps tinyint, time_ms long"
+KINDS = {"V": "Videos", "B": "Children's books"}
 HISTORY = "user_id string, section string, movie_ids array<string>, marks array<long>"
 AVERAGES = "movie_id string, title string, year int, genres array<string>, votes long, total_micro long, average double"
 
@@ -29,11 +30,12 @@ def run(spark):
     """Runs the query of one file over temporary views of the given rows."""
     views = set()
 
-    def run(name, has_catalogue=True, **inputs):
+    def run(name, has_catalogue=True, loads=(), **inputs):
         for view, rows in inputs.items():
             (spark.createDataFrame(rows) if isinstance(rows, pa.Table) else frame(spark, *rows)).createTempView(view)
             views.add(view)
-        parameters = tables.view_parameters(HALF_STARS, 2, has_catalogue=has_catalogue) | {"location": ""}
+        parameters = tables.view_parameters(HALF_STARS, 2, KINDS, loads, has_catalogue=has_catalogue)
+        parameters |= {"location": "", "last_load": 1}
         return spark.sql(re.sub(r"^CREATE .* AS$", "", hql.definition(name, parameters), flags=re.MULTILINE))
 
     yield run
@@ -88,6 +90,10 @@ def catalogue(*rows):
     return conform(pa.table(columns), CATALOGUE, source=0)
 
 
+def usage(*rows):
+    return ["movie_id string, type tinyint, time_ms long, kind string, load int", *rows]
+
+
 def test_movies_takes_the_latest_of_each_field(run):
     said = catalogue(
         {"load": 2, "movie_id": "1", "title": "New", "genres": []},
@@ -102,7 +108,7 @@ def test_movies_takes_the_latest_of_each_field(run):
         {"load": 1, "movie_id": "link only", "imdb_id": "tt1"},
     )
     assert_rows(
-        run("movies", catalogue=said, events=[EVENTS, ("u", "rated only", 0, 1, 1)]),
+        run("movies", catalogue=said, events=usage(("rated only", 0, 1, "V", 1))),
         ("1", "New", 1995, [], ["Alt"], "tt1", False, "About it", 81),
         ("2", "Second", None, ["War"], [], "tt2", True, None, None),
         ("3", "Twin", None, [], [], "tt2", True, None, None),
@@ -111,10 +117,30 @@ def test_movies_takes_the_latest_of_each_field(run):
     )
 
 
-def test_movies_without_a_catalogue_lists_what_was_rated_or_watched(run):
-    events = [EVENTS, ("u", "a", 0, 1, 1), ("v", "a", 0, 1, 1), ("u", "b", 2, None, 1), ("u", "c", 1, None, 1)]
+def test_movies_without_a_catalogue_lists_what_was_rated_or_watched_under_its_latest_kind(run):
+    events = usage(
+        *[("a", 0, 1, "V", 1), ("a", 0, 2, "B", 1), ("a", 0, 3, None, 1), ("a", 0, 4, "V", 2)],
+        *[("watched", 2, 1, None, 1), ("withdrawn", 1, 1, None, 1), ("other kind", 0, 1, "X", 1)],
+    )
     movies = run("movies", has_catalogue=False, catalogue=CATALOGUE.empty_table(), events=events)
-    assert_rows(movies.select("movie_id", "title"), ("a", "a"), ("b", "b"))
+    assert_rows(
+        movies.select("movie_id", "title", "genres"),
+        ("a", "a", ["Children's books"]),
+        ("watched", "watched", []),
+        ("other kind", "other kind", []),
+    )
+
+
+def test_sources(run, master):
+    with open_load(master, "files") as writer:
+        for name in "movies.csv", 'it\'s "odd" \\ ${env:HOME} é.csv':
+            writer.begin_source(name, name)
+        load = writer.write()
+    assert_rows(
+        run("sources", loads=[load]).drop("loaded_at"),
+        (1, 0, load.id, "movies.csv"),
+        (1, 1, load.id, 'it\'s "odd" \\ ${env:HOME} é.csv'),
+    )
 
 
 def test_winning_events(run):

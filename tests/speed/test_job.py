@@ -6,7 +6,9 @@ from contextlib import closing
 
 import pytest
 
+from reelrank.db.database import Database
 from reelrank.eventlog.base import EventsLost, Message, distance
+from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.writer import NeedsBatch
 from reelrank.speed import sources
 from reelrank.speed.job import SpeedJob
@@ -35,7 +37,9 @@ def test_draining_applies_a_backlog_in_bounded_micro_batches(site, job, monkeypa
     site.send(*votes)
     job.drain()
     assert_serves(site.queries.live(), MOVIES, votes)
-    assert site.queries.live().progress().tally.rejected == 2
+    [run] = recent_runs(Database(site.settings), "stream")
+    counted = run.details["rows"]["events"]
+    assert (run.status, counted["read"], counted["reasons"]) == ("ok", 62, {"malformed": 2})
 
 
 def test_a_running_job_outlives_its_checkpoint_its_store_and_its_log(site, job):

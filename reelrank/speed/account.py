@@ -1,0 +1,71 @@
+"""The stream's account of the events that it has read, and its alerts when they are poor."""
+
+import logging
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from reelrank.db.database import Database
+from reelrank.domain.errors import Unavailable
+from reelrank.domain.settings import Settings
+from reelrank.domain.tally import Tally
+from reelrank.domain.times import now_ms
+from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.quality import check_quality
+from reelrank.monitoring.runs import Run, close_abandoned, recorded_run
+
+logger = logging.getLogger(__name__)
+
+SAVE_SECONDS = 5
+WINDOW_EVENTS = 20  # the fewest that are judged together: one double click in three votes is no cause for alarm
+
+_HOUR_MS = 3_600_000
+
+
+class StreamAccount:
+    """Micro-batches only add to it. Saving and alerting happen on the job's timer, so they delay no vote."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._database = Database(settings)
+        self._alerts = Alerts(settings, self._database)
+        self._lock = threading.Lock()
+        self._total = self._saved = self._judged = Tally()
+        self._due = 0.0
+        self._run: Run | None = None
+
+    @contextmanager
+    def recording(self) -> Iterator[None]:
+        close_abandoned(self._database, "stream")
+        with recorded_run(self._database, "stream") as self._run:
+            try:
+                yield
+            finally:
+                self._save(fewest_judged=1)
+
+    def add(self, tally: Tally) -> None:
+        if tally.rejected:
+            logger.warning("Quarantined %s malformed events. See `reelrank quarantine list`.", f"{tally.rejected:,}")
+        with self._lock:
+            self._total += tally
+
+    def save_if_due(self) -> None:
+        if time.monotonic() >= self._due:
+            self._due = time.monotonic() + SAVE_SECONDS
+            try:
+                self._save(fewest_judged=WINDOW_EVENTS)
+            except Unavailable as error:
+                logger.warning("The stream's statistics are not being saved. %s", error)
+
+    def _save(self, fewest_judged: int) -> None:
+        total = self._total
+        if self._run and total != self._saved:
+            self._run.note_rows({"events": total})
+            self._saved = total
+        if (window := total - self._judged).read >= fewest_judged:
+            # A lasting fault raises one alert an hour, not one a window.
+            check_quality(
+                self._alerts, self._settings, f"stream {now_ms() // _HOUR_MS}", "The stream", {"events": window}
+            )
+            self._judged = total

@@ -1,0 +1,129 @@
+import email
+import json
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+from types import SimpleNamespace
+
+import pytest
+from aiosmtpd.controller import Controller
+
+from reelrank.data_prep.recorded_ingest import recorded_ingest
+from reelrank.db.database import Database
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.settings import load_settings
+from reelrank.domain.tally import Tally
+from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.runs import close_abandoned, recent_runs, recorded_run
+from reelrank.ops.ports import free_port
+from reelrank.speed import account
+from reelrank.speed.account import StreamAccount
+
+
+@pytest.fixture
+def webhook():
+    received = SimpleNamespace(alerts=[], status=200)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+            if received.status == 200:
+                received.alerts.append(body)
+            self.send_response(received.status)
+            self.end_headers()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        received.url = f"http://127.0.0.1:{server.server_port}/hook"
+        yield received
+        server.shutdown()
+
+
+@pytest.fixture
+def settings(tmp_path, webhook):
+    return load_settings(home=tmp_path / "home", buckets=2, alert_webhook=webhook.url)
+
+
+def ratings_file(path, ratings, users=None):
+    rows = (f"{user},1,{rating},1600000000\n" for user, rating in zip(users or range(999), ratings, strict=False))
+    path.write_text("userId,movieId,rating,timestamp\n" + "".join(rows))
+    return path
+
+
+def test_each_ingest_is_recorded_and_only_poor_ones_raise_an_alert(settings, webhook, tmp_path):
+    recorded_ingest(settings, [ratings_file(tmp_path / "good.csv", [4] * 19 + ["x"])])
+    assert webhook.alerts == []
+    recorded_ingest(settings, [ratings_file(tmp_path / "bad.csv", [3] * 8 + ["x", 4.25])])
+    recorded_ingest(settings, [ratings_file(tmp_path / "repeats.csv", [2] * 4, users="aabc")])
+    with pytest.raises(ReelrankError):
+        recorded_ingest(settings, [ratings_file(tmp_path / "hopeless.csv", ["x"] * 3)])
+
+    assert [alert["message"].partition(" (2")[0].partition(" were")[0] for alert in webhook.alerts] == [
+        "bad.csv: 2 of 10 ratings",
+        "repeats.csv: 1 of 4 ratings",
+        "Nothing was loaded from hopeless.csv.",
+    ]
+    refused, _, bad, _ = recent_runs(Database(settings), "ingest")
+    assert (refused.status, "is refused" in refused.details["error"]) == ("failed", True)
+    assert bad.details["rows"] == {
+        "ratings": {
+            "read": 10,
+            "accepted": 8,
+            "duplicates": 0,
+            "rejected": 2,
+            "reasons": {"bad_rating": 1, "rating_off_scale": 1},
+        }
+    }
+
+
+def test_the_stream_is_judged_in_windows_and_a_lasting_fault_alerts_once(settings, webhook, monkeypatch):
+    monkeypatch.setattr(account, "SAVE_SECONDS", 0)
+    monkeypatch.setattr(account, "now_ms", lambda: 0)
+    stream, alert_counts = StreamAccount(settings), []
+    with stream.recording():
+        for tally in Tally(2, 1), Tally(1000), Tally(10, 0, {"malformed": 10}), Tally(0, 0, {"malformed": 50}):
+            stream.add(tally)
+            stream.save_if_due()
+            alert_counts.append(len(webhook.alerts))
+    assert alert_counts == [0, 0, 1, 1]
+    assert recent_runs(Database(settings))[0].details["rows"]["events"]["reasons"] == {"malformed": 60}
+
+
+def test_a_channel_that_is_down_gets_the_alert_later_and_the_others_only_once(settings, webhook):
+    mails = []
+
+    class Mailbox:
+        async def handle_DATA(self, server, session, envelope):  # noqa: N802
+            mails.append((envelope.rcpt_tos, email.message_from_bytes(envelope.content)))
+            return "250 OK"
+
+    mail_server = Controller(Mailbox(), "127.0.0.1", free_port(), server_hostname="localhost")
+    mailing = {"alert_email_to": "a@example.org, b@example.org", "smtp_url": f"smtp://127.0.0.1:{mail_server.port}"}
+    settings = load_settings(**settings.model_dump() | mailing)
+    alerts = Alerts(settings, Database(settings))
+    message = "x.csv\r\nBcc: c@example.org <!channel>"
+
+    webhook.status = 500
+    alerts.raise_once("key", "test", message)
+    webhook.status = 200
+    alerts.send_unsent()
+    assert (len(webhook.alerts), mails) == (1, [])
+    mail_server.start()
+    try:
+        alerts.raise_once("key", "test", message)
+        alerts.send_unsent()
+        alerts.send_unsent()
+    finally:
+        mail_server.stop()
+
+    [alert], [(recipients, mail)] = webhook.alerts, mails
+    assert (alert["message"], "<" in alert["text"]) == (message, False)
+    assert (recipients, mail["Bcc"]) == (["a@example.org", "b@example.org"], None)
+
+
+def test_a_run_whose_process_was_killed_is_closed_by_the_next(settings):
+    database = Database(settings)
+    killed = recorded_run(database, "batch")
+    killed.__enter__()
+    assert recent_runs(database)[0].status == "running"
+    close_abandoned(database, "batch")
+    assert recent_runs(database)[0].status == "interrupted"
