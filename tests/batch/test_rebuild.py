@@ -95,9 +95,7 @@ def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, ma
     assert site.store.spaces() == {"control", old.id, new.id}
 
 
-def test_a_moved_home_without_catalogue_or_store_is_rebuilt_with_its_scale_watches_and_kinds(
-    spark, site, master, tmp_path
-):
+def test_a_moved_home_without_catalogue_is_rebuilt_with_its_scale_watches_and_kinds(spark, site, master, tmp_path):
     votes = [("u", "a", 0, 1), ("v", "a", 10, 1), ("u", "b", 7, 1)]
     load(master, votes=votes, scale=Scale(0, 10, 1))
     moved = Site(load_settings(home=shutil.move(site.settings.home, tmp_path / "Zoë's 100% home")))
