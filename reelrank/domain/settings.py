@@ -62,6 +62,18 @@ class Settings(BaseSettings):
     drop_folder: Path = Path("drop")
     drop_settle_seconds: float = Field(60, ge=0)
 
+    enrich_movie_url: SecretStr | None = None
+    enrich_user_url: SecretStr | None = None
+    enrich_limit: int = Field(10_000, ge=1, le=1_000_000)
+
+    export_format: Literal["parquet", "csv"] = "parquet"
+    export_user_columns: Annotated[list[str], NoDecode] = ["ratings", "mean_rating", "watches", "last_time"]
+    export_item_columns: Annotated[list[str], NoDecode] = ["title", "genres", "ratings", "mean_rating", "watches"]
+    export_part_bytes: int = Field(100_000_000, ge=1000, le=100_000_000)
+    export_keep: int = Field(7, ge=1)
+    export_url: SecretStr | None = None
+    export_token: SecretStr | None = None
+
     host: str = "127.0.0.1"
     port: int = Field(8000, ge=0, le=65535)
     workers: int = Field(2, ge=1, le=256)
@@ -74,7 +86,7 @@ class Settings(BaseSettings):
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
 
-    @field_validator("trusted_proxies", mode="before")
+    @field_validator("trusted_proxies", "export_user_columns", "export_item_columns", mode="before")
     @classmethod
     def _comma_separated(cls, value: object) -> object:
         return value.replace(",", " ").split() if isinstance(value, str) else value
