@@ -1,7 +1,6 @@
 """Data, batch, stream, replay and web, in one go."""
 
 import logging
-import socket
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +9,7 @@ from reelrank.domain.java import find_java_home
 from reelrank.domain.settings import Settings
 from reelrank.ops.demo_data import load_demo_data
 from reelrank.ops.ports import free_port
+from reelrank.ops.site_address import is_answering, site_address
 from reelrank.ops.supervisor import Supervisor
 from reelrank.webapp.server import listen
 
@@ -32,22 +32,13 @@ def run_demo(settings: Settings, data: Path | None, announce: Callable[[str], No
         children.run("batch")
         children.start("serve")
         children.start("stream")
-        host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(settings.host, settings.host)
-        while not _is_listening(host, settings.port):
+        while not is_answering(settings):
             children.check()
             time.sleep(_POLL_SECONDS)
         if to_replay:
             logger.info("Replaying the newest ratings, %d a second", REPLAY_RATE)
             children.start("replay", str(to_replay), "--rate", str(REPLAY_RATE))
-        announce(f"http://{f'[{host}]' if ':' in host else host}:{settings.port}")
+        announce(site_address(settings))
         while True:
             children.check()
             time.sleep(_POLL_SECONDS)
-
-
-def _is_listening(host: str, port: int) -> bool:
-    try:
-        socket.create_connection((host, port), timeout=1).close()
-    except OSError:
-        return False
-    return True

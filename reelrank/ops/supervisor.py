@@ -1,26 +1,38 @@
 """Runs reelrank commands as child processes, and stops them together."""
 
 import json
+import logging
 import os
 import signal
 import subprocess
 import sys
 import threading
+import time
+from collections import deque
+from collections.abc import Sequence
+from contextlib import suppress
+from io import TextIOWrapper
+from tempfile import TemporaryFile
 from types import TracebackType
-from typing import Self
+from typing import IO, Self
 
 from pydantic import SecretStr
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.settings import Settings
 
-_STOP_SECONDS = 20
+logger = logging.getLogger(__name__)
+
+STOP_SECONDS = 20
+_MESSAGE_LINES = 10
 _SUPERVISED = "SUPERVISED_BY_REELRANK"
 
 
 class Supervisor:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, inherited: Sequence[int] = ()) -> None:
+        """Each child keeps the `inherited` file descriptors open for as long as it lives."""
         self._environment = environment_for(settings) | {_SUPERVISED: "1"}
+        self._inherited = inherited
         self._children: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Self:
@@ -33,29 +45,75 @@ class Supervisor:
             child.terminate()
         for child in self._children.values():
             try:
-                child.wait(_STOP_SECONDS)
+                child.wait(STOP_SECONDS)
             except subprocess.TimeoutExpired:
-                child.kill()
+                _signal_group(child, signal.SIGKILL)
+                child.wait()
+            _close_input(child)
 
     def start(self, command: str, *arguments: str) -> None:
-        self._children[command] = subprocess.Popen(
-            [sys.executable, "-m", "reelrank", command, *arguments],
-            env=self._environment,
-            stdin=subprocess.PIPE,  # never written: it closes when this process ends, however that happens
-            stdout=sys.stderr,
-            start_new_session=True,  # Ctrl-C reaches only us, and we stop each child once
-        )
+        self._spawn(command, arguments, sys.stderr, None)
 
-    def run(self, command: str, *arguments: str) -> None:
-        self.start(command, *arguments)
-        self._children[command].wait()
-        self.check()
+    def run(self, command: str, *arguments: str) -> str:
+        """Returns what it printed. Its progress is passed on; if it fails, its message is raised."""
+        last_lines: deque[str] = deque(maxlen=_MESSAGE_LINES)
+        with TemporaryFile("w+") as output:
+            child = self._spawn(command, arguments, output, subprocess.PIPE)
+            assert child.stderr
+            with TextIOWrapper(child.stderr, errors="replace") as progress:
+                for line in progress:
+                    logger.info("%s", line.rstrip())
+                    last_lines.append(line)
+            child.wait()
+            if status := self.reap(command):
+                _, has_message, message = "".join(["\n", *last_lines]).rpartition("\nError: ")
+                raise ReelrankError(message.strip() if has_message else f"`reelrank {command}` {ending(status)}.")
+            output.seek(0)
+            return output.read()
 
     def check(self) -> None:
         """Raises if a child has failed."""
         for command, child in self._children.items():
             if status := child.poll():
-                raise ReelrankError(f"`reelrank {command}` ended with status {status}; see its message above.")
+                raise ReelrankError(f"`reelrank {command}` {ending(status)}; see its message above.")
+
+    def reap(self, command: str) -> int | None:
+        """None while it runs. Once it has ended, its status: it is forgotten, and its leftovers are stopped."""
+        if (status := self._children[command].poll()) is not None:
+            child = self._children.pop(command)
+            _close_input(child)
+            if status:
+                _signal_group(child, signal.SIGTERM)
+        return status
+
+    def _spawn(
+        self, command: str, arguments: Sequence[str], stdout: IO[str], stderr: int | None
+    ) -> subprocess.Popen[bytes]:
+        self._children[command] = subprocess.Popen(
+            [sys.executable, "-m", "reelrank", command, *arguments],
+            env=self._environment,
+            stdin=subprocess.PIPE,  # never written: it closes when this process ends, however that happens
+            stdout=stdout,
+            stderr=stderr,
+            pass_fds=self._inherited,
+            start_new_session=True,  # Ctrl-C reaches only us, and we stop each child once
+        )
+        return self._children[command]
+
+
+def ending(status: int) -> str:
+    return f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
+
+
+def _signal_group(child: subprocess.Popen[bytes], number: int) -> None:
+    """Reaches its JVM and its web workers too."""
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(child.pid, number)
+
+
+def _close_input(child: subprocess.Popen[bytes]) -> None:
+    if child.stdin:
+        child.stdin.close()
 
 
 def end_with_supervisor() -> None:
@@ -64,6 +122,8 @@ def end_with_supervisor() -> None:
     def watch() -> None:
         os.read(0, 1)
         os.kill(os.getpid(), signal.SIGTERM)
+        time.sleep(STOP_SECONDS)
+        os.killpg(os.getpid(), signal.SIGKILL)
 
     if os.environ.pop(_SUPERVISED, None):
         threading.Thread(target=watch, daemon=True).start()

@@ -1,0 +1,99 @@
+"""One scheduled run: its steps in order, each with its outcome on record."""
+
+import logging
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any, NamedTuple
+
+from reelrank.db.database import Database
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.home import Home
+from reelrank.domain.settings import Settings
+from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.runs import FAILED, INTERRUPTED, OK, RUNNING, Run, close_abandoned, recorded_run
+
+logger = logging.getLogger(__name__)
+
+SCHEDULED = "scheduled"
+SKIPPED = "skipped"
+
+
+class Step(NamedTuple):
+    name: str
+    work: Callable[[Settings, Run], object]  # returns its statistics, as JSON
+    needs: tuple[str, ...] = ()  # it is skipped unless these earlier steps went well
+
+
+class PartlyDone(ReelrankError):
+    """A step's failure, with the statistics of what it did do."""
+
+    def __init__(self, message: str, statistics: object) -> None:
+        super().__init__(message)
+        self.statistics = statistics
+
+
+def scheduled_run(settings: Settings, steps: Sequence[Step]) -> None:
+    database = Database(settings)
+    alerts = Alerts(settings, database)
+    with _alone(Home(settings.home), database), recorded_run(database, SCHEDULED, steps=[]) as run:
+        outcomes: dict[str, str] = {}
+        for step in steps:
+            record: dict[str, Any] = {"name": step.name, "outcome": SKIPPED}
+            run.details["steps"].append(record)
+            if all(outcomes[needed] == OK for needed in step.needs):
+                _attempt(step, settings, run, record)
+            else:
+                logger.warning("Run %d: skipping %s, which needs %s", run.id, step.name, " and ".join(step.needs))
+            outcomes[step.name] = record["outcome"]
+            if record["outcome"] == FAILED:
+                message = f"Step {step.name} of run {run.id} failed: {record['error']}"
+                alerts.raise_once(f"run {run.id}:{step.name}", "step_failed", message, run=run.id, step=step.name)
+        if failed := [name for name, outcome in outcomes.items() if outcome == FAILED]:
+            raise ReelrankError(f"Run {run.id} failed at {', '.join(failed)}. See `reelrank runs list`.")
+    logger.info("Run %d is done", run.id)
+
+
+def is_under_way(home: Home, database: Database) -> bool:
+    """If none is, any that was killed is marked as interrupted."""
+    try:
+        with _alone(home, database):
+            return False
+    except _Busy:
+        return True
+
+
+class _Busy(ReelrankError):
+    pass
+
+
+@contextmanager
+def _alone(home: Home, database: Database) -> Iterator[None]:
+    with ExitStack() as held:
+        try:
+            held.enter_context(home.lock("run", refusal="A run is under way in this home, and runs never overlap."))
+        except ReelrankError as error:
+            raise _Busy(str(error)) from None
+        close_abandoned(database, SCHEDULED)
+        yield
+
+
+def _attempt(step: Step, settings: Settings, run: Run, record: dict[str, Any]) -> None:
+    logger.info("Run %d: %s", run.id, step.name)
+    record["outcome"] = RUNNING
+    run.note()
+    started = time.monotonic()
+    try:
+        record |= {"statistics": step.work(settings, run), "outcome": OK}
+    except PartlyDone as error:
+        record |= {"statistics": error.statistics, "outcome": FAILED, "error": str(error)}
+    except (ReelrankError, OSError) as error:
+        record |= {"outcome": FAILED, "error": str(error)}
+    except Exception as error:
+        logger.exception("A bug in step %s", step.name)
+        record |= {"outcome": FAILED, "error": repr(error)}
+    except BaseException:
+        record["outcome"] = INTERRUPTED
+        raise
+    finally:
+        record["seconds"] = round(time.monotonic() - started, 3)

@@ -1,0 +1,88 @@
+"""Starting each scheduled run when it is due."""
+
+import logging
+from collections.abc import Callable
+
+from reelrank.db.database import Database
+from reelrank.domain.home import Home
+from reelrank.domain.settings import Settings
+from reelrank.domain.times import now_ms
+from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.runs import FAILED, INTERRUPTED, RunRecord, recent_runs
+from reelrank.ops.cron import Cron, local_time
+from reelrank.ops.scheduled_run import SCHEDULED, is_under_way
+from reelrank.ops.supervisor import Supervisor, ending
+
+logger = logging.getLogger(__name__)
+
+
+class Scheduler:
+    """A run is a child process, so its memory goes with it. Times that pass during a run make one run after it."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        children: Supervisor,
+        cron: Cron,
+        built_ms: int | None,
+        clock: Callable[[], int] = now_ms,
+    ) -> None:
+        """`built_ms` is when the live generation was built. None asks for a run at once."""
+        self._home = Home(settings.home)
+        self._database = Database(settings)
+        self._alerts = Alerts(settings, self._database)
+        self._children = children
+        self._cron = cron
+        self._built_ms = built_ms
+        self._clock = clock
+        self._due_ms: int | None = None
+        self._launched_ms: int | None = None
+
+    def tick(self) -> None:
+        if self._launched_ms is not None:
+            if (status := self._children.reap("runs")) is not None:
+                self._after_run(self._launched_ms, status)
+            return
+        now = self._clock()
+        if (self._due_ms is not None and now < self._due_ms) or is_under_way(self._home, self._database):
+            return
+        if self._due_ms is None:
+            self._due_ms = self._first_due(now)
+            self._tell_next()
+        if now >= self._due_ms:
+            self._children.start("runs", "start")
+            self._launched_ms, self._due_ms = now, self._cron.next_after(now)
+
+    def _first_due(self, now: int) -> int:
+        if self._built_ms is None:
+            return now
+        last = self._last_run()
+        if last and last.status == INTERRUPTED:
+            logger.info("Making up for run %d, which was interrupted", last.id)
+            return now
+        due_ms = self._cron.next_after(min(now, last.started_ms if last else self._built_ms))
+        if due_ms <= now:
+            logger.info("Making up for the run that was due at %s", local_time(due_ms))
+        return due_ms
+
+    def _after_run(self, launched_ms: int, status: int) -> None:
+        self._launched_ms = None
+        self._tell_next()
+        if not status or is_under_way(self._home, self._database):  # another may have come first
+            return
+        last = self._last_run()
+        if not (last and last.started_ms >= launched_ms and last.status == FAILED):  # that one has told of itself
+            self._alerts.raise_once(
+                f"run launched at {launched_ms}",
+                "run_died",
+                f"The scheduled run of {local_time(launched_ms)} {ending(status)} before it was done. "
+                "The next run takes up its work; `reelrank runs start` does so now.",
+                status=status,
+            )
+
+    def _last_run(self) -> RunRecord | None:
+        return next(iter(recent_runs(self._database, SCHEDULED, 1)), None)
+
+    def _tell_next(self) -> None:
+        if self._due_ms and self._due_ms > self._clock():
+            logger.info("The next run is at %s", local_time(self._due_ms))

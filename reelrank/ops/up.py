@@ -1,0 +1,103 @@
+"""Web, stream and the schedule, supervised."""
+
+import fcntl
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+
+from reelrank.db.database import Database
+from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.home import Home
+from reelrank.domain.java import find_java_home
+from reelrank.domain.settings import Settings
+from reelrank.eventlog.connect import open_log
+from reelrank.monitoring.alerts import Alerts
+from reelrank.ops.cron import Cron
+from reelrank.ops.drop_folder import DropFolder
+from reelrank.ops.restarts import KeptRunning
+from reelrank.ops.scheduler import Scheduler
+from reelrank.ops.site_address import is_answering, site_address
+from reelrank.ops.supervisor import STOP_SECONDS, Supervisor
+from reelrank.serving.connect import open_store
+from reelrank.serving.directory import Directory
+from reelrank.serving.writer import LiveWriter
+from reelrank.webapp.server import listen
+
+logger = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.2
+_TROUBLE_SECONDS = 5
+
+
+def run_up(settings: Settings, *, now: bool, announce: Callable[[str], None], is_stopping: Callable[[], bool]) -> None:
+    """Calls `announce` with the site's address once it answers. What could never work is raised before that."""
+    cron = Cron(settings.schedule)
+    find_java_home()
+    home = Home(settings.home)
+    alerts = Alerts(settings, Database(settings))
+    with (
+        home.lock("up", refusal=f"`reelrank up` is already running in {home.root}. Stop it, or name another --home."),
+        _childrens_lock(home) as lock,
+    ):
+        with home.lock("stream", refusal="A stream is already running in this home. Stop it: `up` runs its own."):
+            pass
+        with listen(settings) as listener:
+            settings = settings.model_copy(update={"port": listener.getsockname()[1]})
+        drop_folder = DropFolder(settings)
+        built_ms = _built_ms(settings)
+        with Supervisor(settings, inherited=[lock]) as children:
+            web = KeptRunning(children, "serve", alerts)
+            while not is_answering(settings):
+                if is_stopping():
+                    return
+                if children.reap("serve") is not None:
+                    raise ReelrankError("The web app did not start; see its message above.")
+                time.sleep(_POLL_SECONDS)
+            announce(site_address(settings))
+            logger.info("Each run takes new files from %s", drop_folder.root)
+            stream = KeptRunning(children, "stream", alerts)
+            scheduler = Scheduler(settings, children, cron, None if now else built_ms)
+            while not is_stopping():
+                for tick in web.tick, stream.tick, scheduler.tick:
+                    _survive(tick)
+                time.sleep(_POLL_SECONDS)
+            logger.info("Stopping")
+
+
+def _survive(tick: Callable[[], None]) -> None:
+    """A full disk or a busy database must not take the site down."""
+    try:
+        tick()
+    except (ReelrankError, OSError) as error:
+        logger.warning("%s", error)
+        time.sleep(_TROUBLE_SECONDS)
+
+
+@contextmanager
+def _childrens_lock(home: Home) -> Iterator[int]:
+    """A lock for children to inherit. It outlasts a killed `up` for just as long as they hold its port and locks."""
+    with (home.root / "locks" / "children").open("a") as file:
+        for attempt in range(int(2 * STOP_SECONDS / _POLL_SECONDS)):
+            try:
+                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if not attempt:
+                    logger.info("Waiting for the processes of the last `reelrank up` to end")
+                time.sleep(_POLL_SECONDS)
+        else:
+            raise ReelrankError(f"Processes of the last `reelrank up` still hold {file.name}. End them first.")
+        yield file.fileno()
+
+
+def _built_ms(settings: Settings) -> int | None:
+    """When the live generation was built, if one is known. A server that is down now may yet come up."""
+    try:
+        with closing(open_store(settings)) as store, closing(open_log(settings)) as log:
+            LiveWriter(Home(settings.home), store, log).claim_role()
+            live = Directory(store).live()
+    except Unavailable as error:
+        logger.warning("%s", error)
+        return None
+    return live.built_ms if live else None

@@ -1,0 +1,225 @@
+import json
+from contextlib import suppress
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+import pytest
+from click.testing import CliRunner
+from sqlalchemy import select, update
+
+from reelrank.cli.main import cli
+from reelrank.db import tables
+from reelrank.db.database import Database
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.home import Home
+from reelrank.domain.tally import Tally
+from reelrank.domain.times import parse_timestamp as at
+from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.runs import recent_runs, recorded_run
+from reelrank.ops.cron import Cron
+from reelrank.ops.restarts import HEALTHY_MS, KeptRunning
+from reelrank.ops.scheduled_run import PartlyDone, Step, scheduled_run
+from reelrank.ops.scheduler import Scheduler
+from reelrank.ops.steps import STEPS
+
+BERLIN = ZoneInfo("Europe/Berlin")
+
+
+class Children:
+    """Stands in for the supervisor, and for the clock."""
+
+    def __init__(self, now="2026-03-10T12:00"):
+        self.now, self.started, self.status = at(now), [], None
+
+    def clock(self):
+        return self.now
+
+    def start(self, *command):
+        self.started.append(self.now)
+
+    def reap(self, command):
+        status, self.status = self.status, None
+        return status
+
+
+def alerts_raised(settings):
+    with Database(settings).transaction() as connection:
+        return connection.execute(select(tables.alerts.c.kind, tables.alerts.c.message)).all()
+
+
+def record(settings, started, status):
+    with recorded_run(Database(settings), "scheduled") as run:
+        pass
+    with Database(settings).transaction() as connection:
+        connection.execute(
+            update(tables.runs).where(tables.runs.c.id == run.id).values(started_ms=at(started), status=status)
+        )
+
+
+def scheduler(settings, children, built="2026-03-10T08:00"):
+    return Scheduler(settings, children, Cron("0 22 * * *", ZoneInfo("UTC")), built and at(built), children.clock)
+
+
+@pytest.mark.parametrize(
+    ("expression", "after", "times"),
+    [
+        ("0 22 * * *", "2026-03-28T12:00+01:00", ["03-28 22:00 +0100", "03-29 22:00 +0200"]),
+        ("30 2 * * *", "2026-03-28T12:00+01:00", ["03-29 03:00 +0200", "03-30 02:30 +0200"]),
+        ("30 2 * * *", "2026-10-24T12:00+02:00", ["10-25 02:30 +0200", "10-26 02:30 +0100"]),
+        ("30 2 * * *", "2026-10-25T02:10+01:00", ["10-26 02:30 +0100"]),
+        ("0 6 * * 0", "2026-03-10T12:00+01:00", ["03-15 06:00 +0100"]),
+        ("0 6 11 * fri", "2026-03-10T12:00+01:00", ["03-11 06:00 +0100", "03-13 06:00 +0100"]),
+    ],
+    ids=["local", "skipped hour", "repeated hour", "within the repeat", "0 is Sunday", "either day"],
+)
+def test_cron_times(expression, after, times):
+    cron, time_ms = Cron(expression, BERLIN), at(after)
+    for expected in times:
+        time_ms = cron.next_after(time_ms)
+        assert f"{datetime.fromtimestamp(time_ms / 1000, BERLIN):%m-%d %H:%M %z}" == expected
+
+
+@pytest.mark.parametrize("expression", ["daily", "0 25 * * *", "0 0 22 * * *", "0 0 30 2 *", "0 0 */20 * 1#2"])
+def test_a_bad_schedule_is_refused(expression):
+    with pytest.raises(ReelrankError, match="Bad setting schedule"):
+        Cron(expression)
+
+
+def test_a_run_starts_when_due_and_times_that_pass_during_it_make_one_more(settings):
+    children = Children()
+    tick = scheduler(settings, children).tick
+    for now in "10T12:00", "10T21:59:59", "10T22:00", "10T22:00:01", "11T22:00", "12T23:00":
+        children.now = at(f"2026-03-{now}")
+        tick()
+    assert children.started == [at("2026-03-10T22:00")]
+    for _ in range(5):
+        children.status = 0
+        tick()
+    assert children.started[1:] == [at("2026-03-12T23:00")]
+    assert alerts_raised(settings) == []
+
+
+@pytest.mark.parametrize(
+    ("built", "last", "runs"),
+    [
+        (None, ("2026-03-09T22:00", "ok"), 1),
+        ("2026-03-10T08:00", None, 0),
+        ("2026-03-09T08:00", None, 1),
+        ("2026-03-09T22:01", ("2026-03-09T22:00", "ok"), 0),
+        ("2026-03-01T22:01", ("2026-03-09T22:00", "failed"), 0),
+        ("2026-03-10T08:00", ("2026-03-01T22:00", "ok"), 1),
+        ("2026-03-09T22:01", ("2026-03-09T22:00", "running"), 1),
+        ("2026-03-09T22:01", ("2026-03-09T22:00", "interrupted"), 1),
+    ],
+)
+def test_at_start_a_missed_or_interrupted_run_is_made_up_once(settings, built, last, runs):
+    if last:
+        record(settings, *last)
+    children = Children()
+    tick = scheduler(settings, children, built).tick
+    for _ in range(5):
+        children.status = 0
+        tick()
+    assert len(children.started) == runs
+
+
+def test_runs_never_overlap(settings):
+    children = Children()
+    tick = scheduler(settings, children, built=None).tick
+    with Home(settings.home).lock("run"):
+        tick()
+        with pytest.raises(ReelrankError, match="under way"):
+            scheduled_run(settings, [])
+    assert children.started == []
+    tick()
+    assert len(children.started) == 1
+
+
+@pytest.mark.parametrize(("left_as", "status", "alerts"), [("running", -9, ["run_died"]), ("failed", 1, [])])
+def test_a_run_that_could_not_tell_of_its_own_end_raises_an_alert(settings, left_as, status, alerts):
+    children = Children()
+    tick = scheduler(settings, children, built=None).tick
+    tick()
+    record(settings, "2026-03-10T12:00:01", left_as)
+    children.status = status
+    tick()
+    assert [kind for kind, _ in alerts_raised(settings)] == alerts
+    assert recent_runs(Database(settings))[0].status != "running"
+
+
+def failing(*names):
+    def work(name):
+        def do(settings, run):
+            if name in names:
+                raise PartlyDone("It broke.", {"did": 1}) if name == "ingest" else ReelrankError("It broke.")
+            run.note_rows({"ratings": Tally(5, 1, {"bad_time": 2})})
+            return {"did": 2}
+
+        return do
+
+    return [step._replace(work=work(step.name)) for step in STEPS]
+
+
+@pytest.mark.parametrize(
+    ("broken", "outcomes"),
+    [
+        ((), "ok ok ok ok ok"),
+        (("ingest", "enrich"), "failed failed ok ok ok"),
+        (("batch",), "ok ok failed skipped ok"),
+    ],
+)
+def test_each_step_leaves_its_outcome_and_a_failed_one_an_alert(settings, broken, outcomes):
+    with suppress(ReelrankError):
+        scheduled_run(settings, failing(*broken))
+    [run] = recent_runs(Database(settings))
+    assert (run.kind, run.status) == ("scheduled", "failed" if broken else "ok")
+    assert [step["outcome"] for step in run.details["steps"]] == outcomes.split()
+    assert run.details["steps"][0]["statistics"] == {"did": 1 if "ingest" in broken else 2}
+    assert sorted(message for _, message in alerts_raised(settings)) == [
+        f"Step {name} of run 1 failed: It broke." for name in sorted(broken)
+    ]
+
+
+def test_a_stopped_run_is_recorded_as_interrupted(settings):
+    def stop(*_):
+        raise SystemExit
+
+    with pytest.raises(SystemExit):
+        scheduled_run(settings, [Step("batch", stop)])
+    [run] = recent_runs(Database(settings))
+    assert run.status == run.details["steps"][0]["outcome"] == "interrupted"
+
+
+def test_runs_are_listed_with_their_rows_and_steps(settings):
+    def listed(*flags):
+        return CliRunner().invoke(cli, ["--home", str(settings.home), "runs", "list", *flags]).stdout
+
+    assert "No run" in listed()
+    with suppress(ReelrankError):
+        scheduled_run(settings, failing("batch"))
+    with recorded_run(Database(settings), "ingest", source="a\x1b[2J.csv"):
+        pass
+    assert "ratings: 8 read, 5 accepted, 1 duplicates, 2 rejected (2 bad_time)" in listed()
+    assert "step export: skipped" in listed()
+    assert "from a [2J.csv" in listed()
+    assert [run["kind"] for run in json.loads(listed("--limit", "1", "--json"))["runs"]] == ["ingest"]
+    [run] = json.loads(listed("--kind", "scheduled", "--json"))["runs"]
+    assert (run["status"], run["rows"]["ratings"]["reasons"]) == ("failed", {"bad_time": 2})
+
+
+def test_a_dying_child_is_restarted_ever_more_slowly_with_one_alert(settings):
+    children = Children()
+    kept = KeptRunning(children, "stream", Alerts(settings, Database(settings)), children.clock)
+
+    def seconds_to_restart():
+        children.status, died, starts = 1, children.now, len(children.started)
+        kept.tick()
+        while len(children.started) == starts:
+            children.now += 500
+            kept.tick()
+        return (children.started[-1] - died) / 1000
+
+    assert [seconds_to_restart() for _ in range(8)] == [1, 2, 4, 8, 16, 32, 60, 60]
+    children.now += HEALTHY_MS
+    assert seconds_to_restart() == 1
+    assert [kind for kind, _ in alerts_raised(settings)] == ["keeps_dying"]

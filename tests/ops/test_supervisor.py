@@ -1,0 +1,52 @@
+import socket
+
+import psutil
+import pytest
+from click.testing import CliRunner
+
+from reelrank.cli.main import cli
+from reelrank.db.database import Database
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.home import Home
+from reelrank.monitoring.alerts import Alerts
+from reelrank.ops.ports import free_port
+from reelrank.ops.restarts import KeptRunning
+from reelrank.ops.site_address import is_answering
+from reelrank.ops.supervisor import Supervisor
+from tests.support.processes import is_alive
+from tests.support.waiting import wait_until
+
+
+def test_a_killed_web_app_comes_back_and_leaves_no_worker_behind(settings):
+    settings = settings.model_copy(update={"port": free_port(), "workers": 1})
+    with Supervisor(settings) as children:
+        web = KeptRunning(children, "serve", Alerts(settings, Database(settings)))
+        wait_until(lambda: is_answering(settings), "the site")
+        [server] = [child for child in psutil.Process().children() if is_alive(child) and "serve" in child.cmdline()]
+        [worker] = server.children()
+        server.kill()
+        wait_until(lambda: web.tick() or (not is_alive(worker) and is_answering(settings)), "the site again")
+    assert not is_answering(settings)
+
+
+def test_a_failed_command_raises_its_own_message(settings):
+    with Supervisor(settings) as children, pytest.raises(ReelrankError, match=r"^There is no file or folder absent"):
+        children.run("ingest", "absent.csv")
+
+
+@pytest.mark.parametrize(
+    ("variables", "lock", "cause"),
+    [
+        ({}, "other", "Address already in use"),
+        ({}, "up", "`reelrank up` is already running"),
+        ({}, "stream", "A stream is already running"),
+        ({"REELRANK_SCHEDULE": "0 24 * * *"}, "other", "bad hour"),
+    ],
+)
+def test_up_refuses_at_once_what_could_never_work(settings, monkeypatch, variables, lock, cause):
+    monkeypatch.setattr("signal.signal", lambda *_: None)
+    with socket.create_server(("127.0.0.1", 0)) as taken, Home(settings.home).lock(lock):
+        arguments = ["--home", str(settings.home), "up", "--port", str(taken.getsockname()[1])]
+        result = CliRunner().invoke(cli, arguments, env=variables)
+    assert result.exit_code == 1
+    assert cause in result.stderr
