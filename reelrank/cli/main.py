@@ -14,7 +14,22 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.ops.supervisor import end_with_supervisor
 
 # Each is the function of that name in the module of that name. Importing on demand keeps Spark out of the rest.
-COMMANDS = ("demo", "prep", "ingest", "batch", "replay", "stream", "serve", "audit", "sql", "quarantine", "services", "submit")
+COMMANDS = (
+    "demo",
+    "prep",
+    "ingest",
+    "batch",
+    "replay",
+    "stream",
+    "serve",
+    "up",
+    "runs",
+    "audit",
+    "sql",
+    "quarantine",
+    "services",
+    "submit",
+)
 
 
 class _Commands(click.Group):
