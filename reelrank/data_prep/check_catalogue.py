@@ -1,4 +1,4 @@
-"""The rules for any format's rows about movies: titles, genres and links."""
+"""The rules for any format's rows about movies: titles, genres, links and overviews."""
 
 import re
 import unicodedata
@@ -16,11 +16,18 @@ from reelrank.domain.titles import MAX_TITLE_LENGTH, parse_title
 from reelrank.warehouse.schemas import CATALOGUE
 
 MAX_GENRES = 50  # of one movie
+MAX_OVERVIEW_LENGTH = 10_000
+MAX_RUNTIME = 100_000  # minutes
 
 _NOT_KNOWN = {"", "-", "0", "na", "n/a", "#n/a", "nan", "none", "null", "\\n", "(no genres listed)"}
+_NO_OVERVIEW = {"no overview", "no overview found", "no movie overview available"}  # TMDB's placeholders
 _CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f]")
 _IMDB_ADDRESS = re.compile(r".*imdb\.com/title/(tt\d+).*")
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,10})(?:[.,]0+)?")
+_IMDB_RULE = "the IMDb id must be like 114709 or tt0114709"
+_CHECKED = pa.schema(
+    [*(field for field in CATALOGUE if field.name not in ("load", "source")), ("full_title", "string")]
+)
 
 
 class CatalogueChecker:
@@ -33,8 +40,15 @@ class CatalogueChecker:
     def __call__(self, rows: pa.Table) -> Checked:
         """From text in `movie_id` and any of `title`, `year`, `genres`, `imdb_id` and `tmdb_id`, to the catalogue.
 
-        `full_title` is added: the title as it was written, with its year.
+        `full_title` is added: the title as it was written, with its year. Rows with no `movie_id` column give the
+        `overview` and `runtime` of whichever movies have their `imdb_id`.
         """
+        values, checks = self._by_movie_id(rows) if "movie_id" in rows.column_names else _by_imdb_id(rows)
+        accepted, rejected, _ = sift(self._subject, rows, pa.table(values), checks)
+        fresh = [row for row in map(_with_title_parsed, accepted.to_pylist()) if self._is_news(row)]
+        return Checked(pa.Table.from_pylist(fresh, _CHECKED), rejected, len(accepted) - len(fresh))
+
+    def _by_movie_id(self, rows: pa.Table) -> tuple[dict[str, pa.Array], list[Check]]:
         movies = clean_ids(rows["movie_id"].combine_chunks())
         titles, years, genres, imdb, tmdb = (
             _texts(rows, field) for field in ("title", "year", "genres", "imdb_id", "tmdb_id")
@@ -45,7 +59,7 @@ class CatalogueChecker:
         genre_lists = _convert(pc.if_else(is_titled, genres, None), _genres, pa.list_(pa.string()))
         checks = [
             Check(movies.is_null(), Reason.BAD_MOVIE_ID, f"the movie id {ID_RULE}"),
-            Check(_is_unreadable(imdb, imdb_ids), Reason.MALFORMED, "the IMDb id must be like 114709 or tt0114709"),
+            Check(_is_unreadable(imdb, imdb_ids), Reason.MALFORMED, _IMDB_RULE),
             Check(_is_unreadable(tmdb, tmdb_ids), Reason.MALFORMED, "the TMDB id must be a whole number"),
             Check(
                 pc.invert(is_titled_or_linked),
@@ -64,17 +78,41 @@ class CatalogueChecker:
             ),
         ]
         values = {"movie_id": movies, "imdb_id": imdb_ids, "tmdb_id": tmdb_ids, "genres": genre_lists}
-        accepted, rejected, _ = sift(self._subject, rows, pa.table(values | {"title": titles, "year": years}), checks)
-        fresh = [row for row in map(_with_title_parsed, accepted.to_pylist()) if self._is_news(row)]
-        fields = [CATALOGUE.field(name) for name in (*accepted.column_names, "other_titles")]
-        schema = pa.schema([*fields, ("full_title", pa.string())])
-        return Checked(pa.Table.from_pylist(fresh, schema), rejected, len(accepted) - len(fresh))
+        return values | {"title": titles, "year": years}, checks
 
     def _is_news(self, row: dict[str, Any]) -> bool:
         said = hash(repr(row | {"position": None}))
-        is_news = self._latest.get(row["movie_id"]) != said
-        self._latest[row["movie_id"]] = said
+        movie = row.get("movie_id") or row["imdb_id"]
+        is_news = self._latest.get(movie) != said
+        self._latest[movie] = said
         return is_news
+
+
+def _by_imdb_id(rows: pa.Table) -> tuple[dict[str, pa.Array], list[Check]]:
+    imdb, runtimes = _texts(rows, "imdb_id"), _texts(rows, "runtime")
+    imdb_ids, minutes = _convert(imdb, _imdb_id), _convert(runtimes, _whole_number).cast(pa.int64())
+    overviews = _convert(rows["overview"], _overview)
+    checks = [
+        Check(_is_unreadable(imdb, imdb_ids), Reason.MALFORMED, _IMDB_RULE),
+        Check(imdb_ids.is_null(), Reason.MALFORMED, "the IMDb id is missing"),
+        Check(
+            pc.or_kleene(_is_unreadable(runtimes, minutes), pc.greater(minutes, MAX_RUNTIME)),
+            Reason.MALFORMED,
+            f"the runtime must be a whole number of minutes, up to {MAX_RUNTIME:,}",
+        ),
+        Check(
+            pc.greater(pc.utf8_length(overviews), MAX_OVERVIEW_LENGTH),
+            Reason.MALFORMED,
+            f"the overview is over {MAX_OVERVIEW_LENGTH:,} characters",
+        ),
+    ]
+    known_minutes = pc.if_else(pc.greater(minutes, 0), minutes, None)
+    return {"imdb_id": imdb_ids, "overview": overviews, "runtime": known_minutes}, checks
+
+
+def _overview(text: str) -> str | None:
+    overview = "\n".join(map(_tidied, text.split("\n"))).strip()
+    return None if overview.lower().removesuffix(".") in _NOT_KNOWN | _NO_OVERVIEW else overview
 
 
 def _texts(rows: pa.Table, field: str) -> pa.Array:
@@ -114,7 +152,7 @@ def _are_too_many_or_long(genres: list[str]) -> bool:
 
 
 def _with_title_parsed(row: dict[str, Any]) -> dict[str, Any]:
-    if not (full_title := row["title"]):
+    if not (full_title := row.get("title")):
         return row | {"title": None, "year": None}
     title = parse_title(full_title)
     if title.year is None and (year := _whole_number(row["year"] or "")):

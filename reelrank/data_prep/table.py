@@ -16,6 +16,7 @@ from reelrank.data_prep.headers import Layout
 from reelrank.data_prep.text import MAX_LINE_LENGTH, TextFile
 
 MAX_ROW_LINES = 100
+TOO_FEW_CELLS = "the row has too few cells"
 
 _BAD_QUOTES = "the row has a quote that is never closed"
 _CELL_END = "\ufdd0"  # a noncharacter, put in place of each separator outside quotes
@@ -31,6 +32,11 @@ def read_table(file: TextFile, layout: Layout) -> Iterator[pa.Table]:
             rows = rows.filter(pc.invert(pc.match_substring_regex(rows["raw"], syntax.filler)))
         if len(rows):
             yield rows
+
+
+def cut_rows(rows: pa.Table, layout: Layout) -> pa.Table:
+    """Adds `fault` and the cells to whole rows, given as `position` and `raw`."""
+    return _with_cells(rows, layout, _Syntax(layout))
 
 
 class _Syntax:
@@ -133,7 +139,7 @@ def _count_faults(cells: pa.ListArray, counts: np.ndarray, layout: Layout) -> pa
     return pc.if_else(
         is_long,
         "the row has more cells than the header: a value with the separator in it needs quotes",
-        pc.if_else(counts < layout.shortest_row, "the row has too few cells", NO_TEXT),
+        pc.if_else(counts < layout.shortest_row, TOO_FEW_CELLS, NO_TEXT),
     )
 
 

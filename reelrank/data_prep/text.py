@@ -2,7 +2,7 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 import pyarrow as pa
@@ -14,15 +14,18 @@ from reelrank.domain.errors import ReelrankError
 MAX_LINE_LENGTH = 1_000_000
 BLOCK_LENGTH = 4_000_000
 HEAD_LINES = 100
+LATIN_1 = "iso-8859-1"
 
 _HEAD_LENGTH = 65_536
 
 
 class TextFile:
-    def __init__(self, source: Source, encoding: str) -> None:
+    def __init__(self, source: Source, encoding: str, *, is_implied: bool = False) -> None:
+        """`is_implied` when the encoding is the format's, and not the user's word."""
         self.source = source
         self.name = source.name
         self._encoding = encoding
+        self._is_implied = is_implied
 
     @cached_property
     def head(self) -> list[str]:
@@ -30,11 +33,18 @@ class TextFile:
         with self._open(errors="replace") as file:
             return file.read(_HEAD_LENGTH).removeprefix("\ufeff").split("\n")[:HEAD_LINES]
 
+    @cached_property
+    def filled_head(self) -> list[str]:
+        """Those of the first lines that are not blank, trimmed."""
+        return [trimmed for line in self.head if (trimmed := line.strip())]
+
     def blocks(self) -> Iterator[pa.Table]:
         """Every line, as `raw`, with its number as `position`."""
         position = 1
         with self._open(errors="strict") as file:
             while text := file.read(BLOCK_LENGTH) + file.readline(MAX_LINE_LENGTH + 1):
+                if self._is_implied and self._encoding == LATIN_1:
+                    self._refuse_utf_8(text)
                 lines = pc.split_pattern(pa.array([text.removeprefix("\ufeff")]), "\n").values
                 if text.endswith("\n"):
                     lines = lines[:-1]
@@ -45,6 +55,15 @@ class TextFile:
                     )
                 yield pa.table({"position": pa.arange(position, position + len(lines)), "raw": lines})
                 position += len(lines)
+
+    def _refuse_utf_8(self, text: str) -> None:
+        """Any bytes decode as Latin-1, so a file saved again as UTF-8 would be garbled without an error."""
+        with suppress(UnicodeDecodeError):
+            if text.encode(LATIN_1).decode() != text:
+                raise ReelrankError(
+                    f"{self.name} is in a format that is published as {LATIN_1}, but this copy reads as UTF-8. "
+                    "Say which it is with --encoding, such as --encoding utf-8."
+                )
 
     @contextmanager
     def _open(self, errors: str) -> Iterator[io.TextIOWrapper]:

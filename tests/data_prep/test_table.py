@@ -82,7 +82,7 @@ def test_an_unquoted_decimal_comma_is_not_misread(tmp_path, ending):
         ("", "is empty"),
         ("\n \n", "is empty"),
         (bytes(range(256)) * 50, "is binary"),
-        ("1,1,4.0,1600000000\n", "no header"),
+        ("1,1,good,1600000000\n", "no header"),
         ("user,movie,rating,Rating\n", "two columns"),
         ("userId,movieId,title,verdict\n1,1,Up,4\n", "no header"),
         ("Name,Movie,Rating\nAnn,1,4\n", "no header"),

@@ -24,12 +24,19 @@ class Format(ABC):
     subject: ClassVar[str]  # ratings, movies or links
     file_names: ClassVar[tuple[str, ...]]  # a file of such a name is never skipped as unwanted
     example: ClassVar[str]  # how such a file begins
+    companions: ClassVar[tuple[str, ...]] = ()  # patterns of the names that come with it and are skipped in a folder
     encoding = "utf-8"
     scale = HALF_STARS
+    has_any_scale = False  # if so, `scale` is only a default, and the home's goes before it
+    is_personal = False  # one person's ratings, with `imdb_id` or `title` and `year` in place of ids
 
     @abstractmethod
     def recognises(self, file: TextFile) -> bool:
         """Judge by the file's name and head alone."""
+
+    def can_read(self, file: TextFile) -> bool:
+        """Asked instead of `recognises` when --format names it. It need not rule out its look-alikes."""
+        return self.recognises(file)
 
     @abstractmethod
     def read(self, file: TextFile) -> Iterator[pa.Table]:

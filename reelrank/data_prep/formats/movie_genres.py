@@ -11,9 +11,10 @@ from reelrank.data_prep.formats.movies import Movies
 from reelrank.data_prep.headers import Layout, split_line
 from reelrank.data_prep.text import TextFile
 
+GENRE = "genre:"  # begins the name of a 0/1 column
+
 _YES = ["1", "1.0", "1,0", "true"]
 _NO = ["0", "0.0", "0,0", "false"]
-_GENRE = "genre:"
 
 
 class MovieGenres(Movies):
@@ -27,22 +28,26 @@ class MovieGenres(Movies):
             return None
         rows = [split_line(line.lower(), layout.separator) for line in file.head[layout.header_line :]]
         genres = {
-            _GENRE + name: index
+            GENRE + name: index
             for index, name in enumerate(formulas_unescaped(pa.array(layout.names)).to_pylist())
             if name and index not in layout.columns.values() and _are_flags([row[index] for row in rows if row[index:]])
         }
         return replace(layout, columns=layout.columns | genres) if genres else None
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
-        for rows in super().read(file):
-            genres, faults = pa.repeat("", len(rows)), rows["fault"]
-            for column in (name for name in rows.column_names if name.startswith(_GENRE)):
-                genre, flags = column.removeprefix(_GENRE), pc.utf8_lower(trimmed(rows[column]))
-                is_flag = pc.is_in(flags, pa.array([*_YES, *_NO, ""]))
-                faults = pc.coalesce(faults, pc.if_else(is_flag, NO_TEXT, f"the {genre} column must hold 0 or 1"))
-                named = pc.if_else(pc.is_in(flags, pa.array(_YES)), f"{genre}|", "")
-                genres = pc.binary_join_element_wise(genres, named, "")
-            yield rows.drop_columns("fault").append_column("fault", faults).append_column("genres", genres)
+        return map(with_genres, super().read(file))
+
+
+def with_genres(rows: pa.Table) -> pa.Table:
+    """Adds `genres`, from the 0/1 columns."""
+    genres, faults = pa.repeat("", len(rows)), rows["fault"]
+    for column in (name for name in rows.column_names if name.startswith(GENRE)):
+        genre, flags = column.removeprefix(GENRE), pc.utf8_lower(trimmed(rows[column]))
+        is_flag = pc.is_in(flags, pa.array([*_YES, *_NO, ""]))
+        faults = pc.coalesce(faults, pc.if_else(is_flag, NO_TEXT, f"the {genre} column must hold 0 or 1"))
+        named = pc.if_else(pc.is_in(flags, pa.array(_YES)), f"{genre}|", "")
+        genres = pc.binary_join_element_wise(genres, named, "")
+    return rows.drop_columns("fault").append_column("fault", faults).append_column("genres", genres)
 
 
 def _are_flags(cells: list[str]) -> bool:

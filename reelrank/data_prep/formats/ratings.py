@@ -30,14 +30,15 @@ class Ratings(TableFormat):
     optional: ClassVar[Synonyms] = {"timestamp": _TIMESTAMP.split(), "date": _DATE.split(), "time": ("time",)}
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
-        for rows in super().read(file):
-            if "time" not in rows.column_names or "timestamp" in rows.column_names:
-                yield rows
-            elif "date" not in rows.column_names:
-                yield rows.rename_columns({"time": "timestamp"})
-            else:  # the day in one column and the time of day in another
-                has_clock = pc.match_substring_regex(rows["time"], r"(?i)^\s*\d\d?(?:[:.h]\d\d| ?[ap]m)")
-                joined = pc.if_else(
-                    has_clock, pc.binary_join_element_wise(rows["date"], rows["time"], " "), rows["date"]
-                )
-                yield rows.drop_columns("date").append_column("date", joined)
+        return map(with_one_time, super().read(file))
+
+
+def with_one_time(rows: pa.Table) -> pa.Table:
+    """A column named `time` may hold the whole time, or only the time of day beside a date."""
+    if "time" not in rows.column_names or "timestamp" in rows.column_names:
+        return rows
+    if "date" not in rows.column_names:
+        return rows.rename_columns({"time": "timestamp"})
+    has_clock = pc.match_substring_regex(rows["time"], r"(?i)^\s*\d\d?(?:[:.h]\d\d| ?[ap]m)")
+    joined = pc.if_else(has_clock, pc.binary_join_element_wise(rows["date"], rows["time"], " "), rows["date"])
+    return rows.drop_columns("date").append_column("date", joined)

@@ -2,6 +2,7 @@
 
 import gzip
 from pathlib import Path
+from typing import ClassVar
 
 import pytest
 
@@ -17,8 +18,8 @@ FORMATS_PAGE = Path(__file__).parents[3] / "docs" / "formats.md"
 class AnyFormatSuite:
     format: str  # its name in the registry
     file_name: str  # a usual one
-    expected: list[dict]  # the example's accepted rows, each with the fields that matter
-    options = {}  # of ReadOptions, if the format needs any
+    expected: tuple[dict, ...]  # the example's accepted rows, each with the fields that matter
+    options: ClassVar = {}  # of ReadOptions, if the format needs any
     outranks = ()  # more general formats, later in the registry, that also recognise the example
 
     def example(self):
@@ -36,7 +37,7 @@ class AnyFormatSuite:
         accepted, rejected = self.read(support.write(path, content), **options)
         assert (len(accepted), len(rejected)) == (len(self.expected), rejects)
         found = [{field: row[field] for field in wanted} for row, wanted in zip(accepted, self.expected, strict=True)]
-        assert found == self.expected
+        assert found == list(self.expected)
         return rejected
 
     def test_the_example_gives_its_rows(self, tmp_path):

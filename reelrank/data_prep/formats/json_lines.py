@@ -1,0 +1,87 @@
+"""Ratings as JSON Lines: an object a line, with keys like the columns of a ratings table."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from operator import attrgetter
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reelrank.data_prep.cells import NO_TEXT, by_distinct_value
+from reelrank.data_prep.formats.base import Format
+from reelrank.data_prep.formats.lines import filled_lines
+from reelrank.data_prep.formats.ratings import Ratings, with_one_time
+from reelrank.data_prep.headers import find_columns, name_key
+from reelrank.data_prep.text import TextFile
+
+_NOT_JSON = (msgspec.DecodeError, RecursionError)
+
+
+class JsonLines(Format):
+    name = "json-lines"
+    subject = "ratings"
+    file_names = ("ratings.jsonl", "ratings.ndjson")
+    example = '{"userId": 1, "movieId": 2, "rating": 4.5}'
+
+    def recognises(self, file: TextFile) -> bool:
+        return bool(_keys(file))
+
+    def read(self, file: TextFile) -> Iterator[pa.Table]:
+        keys = _keys(file)
+        # Raw keeps a value's own spelling, so one key may hold numbers on some lines and text on others.
+        fields = [(field, msgspec.Raw, msgspec.Raw(b"null")) for field in keys]
+        record = msgspec.defstruct("Record", fields, rename=keys, gc=False)
+        for rows in filled_lines(file):
+            records, is_bad = _decoded(rows["raw"].cast(pa.binary()).to_numpy(), record)
+            rows = rows.append_column("fault", pc.if_else(is_bad, "the line must be one JSON object", NO_TEXT))
+            for field in keys:
+                values = pa.array(map(bytes, map(attrgetter(field), records)), pa.string())
+                rows = rows.append_column(field, by_distinct_value(values, _as_text))
+            yield with_one_time(rows)
+
+
+def _keys(file: TextFile) -> dict[str, str]:
+    """The key that holds each field, from the first lines."""
+    spellings: dict[str, str] = {}
+    for line in file.filled_head:
+        with suppress(*_NOT_JSON):
+            for key in msgspec.json.decode(line, type=dict[str, msgspec.Raw]):
+                if key.isprintable() and not {'"', "\\"} & set(key):  # msgspec takes no others as names
+                    spellings.setdefault(name_key(key), key)
+    names = list(spellings.values())
+    columns = find_columns(file, names, Ratings.required, Ratings.optional) or {}
+    return {field: names[index] for field, index in columns.items()}
+
+
+def _decoded(lines: np.ndarray, record: type[msgspec.Struct]) -> tuple[list[Any], np.ndarray]:
+    """Arrow's JSON reader gives up at a bad line. This runs in C too, and comes back to Python only for those."""
+    records: list[Any] = []
+    is_bad = np.zeros(len(lines), bool)
+    remaining = map(msgspec.json.Decoder(record).decode, lines)
+    while len(records) < len(lines):
+        try:
+            records.extend(remaining)
+        except _NOT_JSON:
+            is_bad[len(records)] = True
+            records.append(record())
+    return records, is_bad
+
+
+def _as_text(values: pa.Array) -> pa.Array:
+    """Strings and numbers. Anything else is as good as missing."""
+    is_string = pc.starts_with(values, '"')
+    texts = pc.if_else(pc.match_substring_regex(values, r"^[-\d]"), values, "")
+    texts = pc.if_else(is_string, pc.utf8_slice_codeunits(values, 1, -1), texts)
+    is_escaped = pc.and_(is_string, pc.match_substring(values, "\\"))
+    unescaped = pa.array(map(_unescaped, values.filter(is_escaped).to_pylist()), pa.string())
+    return pc.replace_with_mask(texts, is_escaped, unescaped)
+
+
+def _unescaped(string: str) -> str:
+    try:
+        return msgspec.json.decode(string, type=str)
+    except msgspec.DecodeError:  # half of a surrogate pair
+        return ""

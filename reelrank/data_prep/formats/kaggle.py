@@ -1,0 +1,62 @@
+"""movies_metadata.csv of Kaggle's The Movies Dataset: overviews and runtimes, by IMDb id."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any, ClassVar
+
+import pyarrow as pa
+
+from reelrank.data_prep.formats.base import IMDB_ID, TableFormat
+from reelrank.data_prep.headers import Layout, Synonyms, name_key, split_line
+from reelrank.data_prep.table import TOO_FEW_CELLS, cut_rows, read_table
+from reelrank.data_prep.text import TextFile
+
+
+class KaggleMetadata(TableFormat):
+    """Its `id` is TMDB's, not the catalogue's, so its rows have no `movie_id`."""
+
+    name = "kaggle-metadata"
+    subject = "movies"
+    file_names = ("movies_metadata.csv",)
+    companions = ("credits.csv", "keywords.csv")
+    example = "id,imdb_id,original_title,overview,runtime"
+    required: ClassVar[Synonyms] = {
+        "imdb_id": IMDB_ID,
+        "original_title": ("originaltitle",),
+        "overview": ("overview",),
+        "runtime": ("runtime",),
+    }
+
+    def layout(self, file: TextFile) -> Layout | None:
+        layout = super().layout(file)
+        if layout is None or "movieid" in map(name_key, layout.names):  # merged into a catalogue of its own
+            return None
+        return replace(layout, shortest_row=len(layout.names))
+
+    def read(self, file: TextFile) -> Iterator[pa.Table]:
+        if not (layout := self.layout(file)):
+            return
+        waiting = None  # the first half of a row may end one batch, and the second begin the next
+        for rows in read_table(file, layout):
+            rows = _rejoined(pa.concat_tables([waiting, rows]) if waiting else rows, layout)
+            end = len(rows) - (rows["fault"][-1].as_py() == TOO_FEW_CELLS)
+            waiting = rows[end:]
+            if end:
+                yield rows[:end]
+        if waiting:
+            yield waiting
+
+
+def _rejoined(rows: pa.Table, layout: Layout) -> pa.Table:
+    """A few overviews have a line break and no quotes. Two short lines that add up to a row are one."""
+    if rows["fault"].null_count == len(rows):
+        return rows
+    whole: list[dict[str, Any]] = []
+    for row in rows.select(["position", "raw", "fault"]).to_pylist():
+        if whole and whole[-1]["fault"] == row["fault"] == TOO_FEW_CELLS:
+            first, second = (len(split_line(half["raw"], layout.separator)) for half in (whole[-1], row))
+            if first == layout.columns["overview"] + 1 and first + second - 1 == len(layout.names):
+                whole[-1] |= {"raw": f"{whole[-1]['raw']}\n{row['raw']}", "fault": None}
+                continue
+        whole.append(row)
+    return cut_rows(pa.Table.from_pylist(whole, rows.select(["position", "raw"]).schema), layout)

@@ -1,0 +1,72 @@
+"""The Netflix Prize: its titles, and its ratings in a file for each movie or combined."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reelrank.data_prep.formats.base import Format
+from reelrank.data_prep.formats.lines import filled_lines, mostly_match, split_lines
+from reelrank.data_prep.text import LATIN_1, TextFile
+
+_HEADING = re.compile(r"\d+:")
+
+
+class NetflixTitles(Format):
+    name = "netflix-titles"
+    subject = "movies"
+    file_names = ("movie_titles.csv", "movie_titles.txt")
+    example = "1,1987,Planes, Trains and Automobiles"
+    encoding = LATIN_1
+
+    def recognises(self, file: TextFile) -> bool:
+        """Most titles have a letter, which tells them from ratings of a movie whose id looks like a year."""
+        return self.can_read(file) and mostly_match(
+            r"\d+,(?:(?:18|19|20)\d\d|NULL|),[^,A-Za-z]*[A-Za-z].*", file.filled_head
+        )
+
+    def can_read(self, file: TextFile) -> bool:
+        # Under a header, the file is an ordinary table with quotes.
+        return bool(file.filled_head and re.match(r"(?:ï»¿)?\d+,(?:\d{4}|NULL|),", file.filled_head[0]))
+
+    def read(self, file: TextFile) -> Iterator[pa.Table]:
+        for lines in filled_lines(file):
+            rows = split_lines(lines, ",", ("movie_id", "year", "title"), open_ended=True)
+            yield rows.drop_columns("title").append_column("title", _as_published(rows["title"]))
+
+
+class NetflixRatings(Format):
+    name = "netflix-ratings"
+    subject = "ratings"
+    file_names = tuple(f"combined_data_{part}.txt" for part in range(1, 5))
+    companions = ("probe.txt", "qualifying.txt", "judging.txt")
+    example = "1: and below it 501,3,2005-09-06"
+
+    def recognises(self, file: TextFile) -> bool:
+        if not (file.filled_head and _HEADING.fullmatch(file.filled_head[0])):
+            return False
+        rows = [line for line in file.filled_head if not line.endswith(":")]
+        return not rows or mostly_match("[^,]+,[^,]+,[^,]+", rows)
+
+    def read(self, file: TextFile) -> Iterator[pa.Table]:
+        movie = pa.array([""])  # that of the last heading, which may be in an earlier block
+        for lines in filled_lines(file):
+            raw = lines["raw"].combine_chunks()
+            is_heading = pc.ends_with(raw, ":").to_numpy(zero_copy_only=False)
+            is_heading[is_heading] = pc.invert(pc.match_substring(raw.filter(is_heading), ","))
+            headings = pc.utf8_slice_codeunits(raw.filter(is_heading), 0, -1)
+            # The rows under a damaged heading are rejected, and not given to the movie before.
+            movies = pa.concat_arrays([movie, pc.if_else(pc.ascii_is_decimal(headings), headings, "")])
+            movie = movies[-1:]
+            if (is_row := ~is_heading).any():
+                rows = split_lines(lines.filter(is_row), ",", ("user_id", "rating", "date"))
+                yield rows.append_column("movie_id", movies.take(np.cumsum(is_heading)[is_row]))
+
+
+def _as_published(titles: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A spreadsheet that saves the file again quotes titles, or pads the rows with commas."""
+    titles = pc.utf8_rtrim(titles, ",")
+    unquoted = pc.replace_substring(pc.utf8_slice_codeunits(titles, 1, -1), '""', '"')
+    return pc.if_else(pc.match_substring_regex(titles, '^"(?:[^"]|"")*"$'), unquoted, titles)

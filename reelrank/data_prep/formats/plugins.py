@@ -1,0 +1,39 @@
+"""Formats that other installed packages offer."""
+
+from collections.abc import Iterable
+from importlib.metadata import EntryPoint, entry_points
+
+from reelrank.data_prep.formats.base import Format
+from reelrank.domain.errors import ReelrankError
+
+GROUP = "reelrank.formats"
+
+
+def with_plugins(built_in: Iterable[Format]) -> dict[str, Format]:
+    """By name. Plugins come first, as they are likely to be more particular than any table."""
+    own = {format.name: format for format in built_in}
+    plugins: dict[str, Format] = {}
+    for point in sorted(entry_points(group=GROUP), key=lambda point: point.name):
+        try:
+            format = _load(point)
+            if format.name in own | plugins:
+                raise ValueError(f"there is already a format named {format.name}")
+        except Exception as error:  # another package's code may raise anything
+            package = point.dist.name if point.dist else point.module
+            raise ReelrankError(
+                f"The format plugin {point.name} ({point.value}) is broken: {type(error).__name__}: {error}. "
+                f"Mend or uninstall the package {package}."
+            ) from None
+        plugins[format.name] = format
+    return plugins | own
+
+
+def _load(point: EntryPoint) -> Format:
+    format = point.load()()
+    if not isinstance(format, Format):
+        raise TypeError("it is not a subclass of Format")
+    if missing := [name for name in ("name", "subject", "file_names", "example") if not hasattr(format, name)]:
+        raise TypeError(f"it has no {' or '.join(missing)}")
+    if format.subject not in ("ratings", "movies", "links"):
+        raise ValueError("its subject must be ratings, movies or links")
+    return format

@@ -1,0 +1,40 @@
+import pytest
+
+from reelrank.data_prep import text
+from reelrank.data_prep.ingest import ingest
+from tests.data_prep.formats.suite import FormatSuite
+from tests.data_prep.support import SAMPLES, columns, stored
+
+
+class TestMetadata(FormatSuite):
+    format = "kaggle-metadata"
+    file_name = "movies_metadata.csv"
+    content = (
+        "belongs_to_collection,id,imdb_id,original_title,overview,runtime,title\n"
+        ',862,tt0114709,Toy Story,"Toys, ""alive"".",81.0,Toy Story\n'
+        ",863,tt0120363,Toy Story 2,No overview found.,0.0,Toy Story 2\n"
+        ",194,tt0211915,Amélie,Café life.,,Amélie\n"
+    )
+    bad_row = ",603,tt0133093,The Matrix,A hacker.,long,The Matrix"
+    expected = (
+        {"movie_id": None, "title": None, "imdb_id": "tt0114709", "overview": 'Toys, "alive".', "runtime": 81},
+        {"imdb_id": "tt0120363", "overview": None, "runtime": None},
+        {"imdb_id": "tt0211915", "overview": "Café life.", "runtime": None},
+    )
+
+    @pytest.mark.parametrize("line", [",1,tt0000001,Cut,Short", ",1,tt0000001,Long,Film,9999999999,Long"])
+    def test_a_cut_row_or_an_endless_film_is_rejected(self, tmp_path, line):
+        self.check(tmp_path / self.file_name, f"{self.content}{line}\n", rejects=1)
+
+
+@pytest.mark.parametrize("block_length", [10, 100_000])
+def test_line_breaks_repeats_and_missing_ids(master, monkeypatch, block_length):
+    monkeypatch.setattr(text, "BLOCK_LENGTH", block_length)
+    tally = ingest(master, [SAMPLES / "kaggle"]).tallies["movies"]
+    assert (tally.read, tally.accepted, tally.duplicates) == (5, 3, 1)
+    assert columns(stored(master, "catalogue"), "imdb_id", "overview", "runtime") == [
+        ("tt0114709", 'Toys come alive.\nOne is "jealous", one is new.', 81),
+        ("tt9999990", "An overview broken by a bare\nline break.", 68),
+        ("tt0133093", "A hacker wakes up.", 136),
+    ]
+    assert columns(stored(master, "quarantine"), "position", "detail") == [(8, "the IMDb id is missing")]
