@@ -70,6 +70,19 @@ def test_files_folders_and_zips_load_catalogue_first_and_a_bad_one_blocks_none(d
     assert take(drop) == drop_folder.DropReport()
 
 
+@pytest.mark.parametrize(
+    ("sample", "in_order"), [("movielens-100k", ["u.item", "u.data"]), ("movielens-1m", ["movies.dat", "ratings.dat"])]
+)
+def test_a_data_set_may_be_dropped_loose(drop, master, sample, in_order):
+    shutil.copytree(Path(__file__).parent.parent / "data_prep/samples" / sample, drop.root, dirs_exist_ok=True)
+    names = files(drop)
+    for name in names:
+        os.utime(drop.root / name, (0, 0))
+    assert take(drop).skipped
+    assert loaded(master) == in_order
+    assert files(drop) == [f"done/{name}" for name in names]
+
+
 def test_what_is_still_being_written_waits(drop, master):
     put(drop, "fresh.csv", ratings(1), age=5)
     put(drop, "folder/old.csv", ratings(2))
