@@ -6,11 +6,13 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from fnmatch import fnmatchcase
 from functools import cache
+from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.registry import FORMATS
+from reelrank.data_prep.joining import joined
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.sources import Source, open_sources
 from reelrank.data_prep.text import TextFile
@@ -18,6 +20,8 @@ from reelrank.data_prep.unpacking import ARCHIVE_SUFFIXES
 from reelrank.domain.errors import ReelrankError
 
 logger = logging.getLogger(__name__)
+
+MOST_SEPARATE_FILES = 100  # of a joinable format, in one folder
 
 _LONGEST_HEADER = 50_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
@@ -48,7 +52,16 @@ def open_data_files(paths: Sequence[Path], options: ReadOptions) -> Iterator[tup
         if not files:
             named = [FORMATS[options.format]] if options.format else []
             raise ReelrankError(f"Found nothing to read in {', '.join(map(str, paths))}. {_expectation(named)}")
-        yield files, skipped
+        yield files if options.encoding else list(_with_crowds_joined(files)), skipped
+
+
+def _with_crowds_joined(files: list[DataFile]) -> Iterator[DataFile]:
+    for (format, _), group in groupby(files, key=lambda file: (file.format, file.text.name.rpartition("/")[0])):
+        alike = list(group)
+        if format.is_joinable and len(alike) > MOST_SEPARATE_FILES:
+            yield DataFile(TextFile(joined([file.text.source for file in alike]), format.encoding), format)
+        else:
+            yield from alike
 
 
 def _why_unwanted(source: Source, names: set[str]) -> str | None:
@@ -75,7 +88,7 @@ def _recognise(source: Source, options: ReadOptions) -> DataFile | None:
     for format in formats:
         text = as_text(format.encoding)
         if format.can_read(text) if options.format else format.recognises(text):
-            return DataFile(text, format)
+            return DataFile(text.without_head(), format)
     named_like = [format for format in formats if source.file_name in format.file_names]
     if source.inner_path is None or named_like:
         raise ReelrankError(f"{source.name} {_diagnosis(text, formats if options.format else named_like)}")

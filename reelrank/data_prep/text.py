@@ -38,6 +38,10 @@ class TextFile:
         """Those of the first lines that are not blank, trimmed."""
         return [trimmed for line in self.head if (trimmed := line.strip())]
 
+    def without_head(self) -> "TextFile":
+        """A copy to keep until its turn comes: the heads of thousands of files add up."""
+        return TextFile(self.source, self._encoding, is_implied=self._is_implied)
+
     def blocks(self) -> Iterator[pa.Table]:
         """Every line, as `raw`, with its number as `position`."""
         position = 1

@@ -44,8 +44,7 @@ def unpacked_limit(packed_bytes: int) -> int:
 def open_unpacked(name: str, opener: Opener, limit: int) -> Iterator[IO[bytes]]:
     """The file's content. Gzip is known by its signature, as browsers unpack a download and keep its name."""
     with _explained(name), opener() as file:
-        is_gzipped = file.read(len(_GZIP_MAGIC)) == _GZIP_MAGIC
-        file.seek(0)
+        is_gzipped = cast(io.BufferedReader, file).peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC)
         yield io.BufferedReader(_Gunzipped(name, file, limit)) if is_gzipped else file
 
 

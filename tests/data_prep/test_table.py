@@ -108,7 +108,7 @@ def test_cells_written_by_the_csv_module_come_back(rows, separator, quoting):
     rows = [(str(number), *row) for number, row in enumerate(rows)]
     written = io.StringIO()
     csv.writer(written, delimiter=separator, quoting=quoting).writerows([("x", "y", "z"), *rows])
-    file = text.TextFile(Source("memory", lambda: io.BytesIO(written.getvalue().encode())), "utf-8")
+    file = text.TextFile(Source("memory", lambda: io.BufferedReader(io.BytesIO(written.getvalue().encode()))), "utf-8")
     batches = read_table(file, Layout(separator, ["x", "y", "z"], 1, {"x": 0, "y": 1, "z": 2}, 3))
     found = columns([row for batch in batches for row in batch.to_pylist()], "x", "y", "z", "fault")
     assert found == [(*row, None) for row in rows]

@@ -25,6 +25,7 @@ class Format(ABC):
     file_names: ClassVar[tuple[str, ...]]  # a file of such a name is never skipped as unwanted
     example: ClassVar[str]  # how such a file begins
     companions: ClassVar[tuple[str, ...]] = ()  # patterns of the names that come with it and are skipped in a folder
+    is_joinable = False  # whether files of it, put end to end, are one file of it
     encoding = "utf-8"
     scale = HALF_STARS
     has_any_scale = False  # if so, `scale` is only a default, and the home's goes before it

@@ -43,6 +43,7 @@ class NetflixRatings(Format):
     file_names = tuple(f"combined_data_{part}.txt" for part in range(1, 5))
     companions = ("probe.txt", "qualifying.txt", "judging.txt")
     example = "1: and below it 501,3,2005-09-06"
+    is_joinable = True
 
     def recognises(self, file: TextFile) -> bool:
         if not (file.filled_head and _HEADING.fullmatch(file.filled_head[0])):

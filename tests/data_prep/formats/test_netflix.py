@@ -1,9 +1,11 @@
 import pytest
 
 from reelrank.data_prep import text
+from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.recognition import MOST_SEPARATE_FILES
 from reelrank.domain.errors import ReelrankError
 from tests.data_prep.formats.suite import FormatSuite
-from tests.data_prep.support import columns, read, write
+from tests.data_prep.support import columns, read, stored, write
 
 
 class TestTitles(FormatSuite):
@@ -48,3 +50,14 @@ def test_probe_and_qualifying_are_not_ratings(tmp_path, content):
 def test_ratings_of_a_movie_numbered_like_a_year_are_not_titles(tmp_path):
     accepted, _ = read(write(tmp_path / "r.txt", "1,1987,4,2005-09-06T10:00:00Z\n"))
     assert columns(accepted, "user_id", "movie_id") == [("1", "1987")]
+
+
+def test_a_crowd_of_files_is_read_as_one(master, tmp_path):
+    movies = range(1, MOST_SEPARATE_FILES + 2)
+    for movie in movies:
+        content = f"{movie}:\n{movie + 500},3,2005-09-06"
+        write(tmp_path / "set" / f"mv_{movie:07}.txt", [content, f"\ufeff{content}\r\n"][movie % 2])
+    assert ingest(master, [tmp_path / "set"]).tallies["ratings"].read == len(movies)
+    assert set(columns(stored(master, "events"), "movie_id", "user_id")) == {(str(n), str(n + 500)) for n in movies}
+    assert [source.name for source in master.manifest().loads[0].sources] == [f"{tmp_path}/set/mv_0000*"]
+    assert ingest(master, [tmp_path / "set"]).load is None
