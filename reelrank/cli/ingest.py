@@ -1,6 +1,7 @@
 """`reelrank ingest`, and the options that it shares with the other commands that read files."""
 
 from collections.abc import Callable
+from datetime import datetime
 from functools import wraps
 from pathlib import Path
 from typing import Any, get_args
@@ -10,9 +11,19 @@ import click
 from reelrank.cli.shared import current_settings, json_option, print_json
 from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import DateOrder, ReadOptions
-from reelrank.data_prep.recorded_ingest import recorded_ingest
+from reelrank.data_prep.recorded_ingest import recorded_ingest, recorded_topic_ingest
+from reelrank.data_prep.topic import TOPIC_SCHEME
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
+from reelrank.domain.times import parse_timestamp
+
+
+def iso_time_ms(text: str) -> int:
+    try:
+        return parse_timestamp(datetime.fromisoformat(text).isoformat())
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a date such as 2018-01-01 or 2018-01-01T12:00Z.") from None
 
 
 def read_options(command: Callable[..., None]) -> Callable[..., None]:
@@ -21,8 +32,11 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--format", type=click.Choice(list(FORMATS), case_sensitive=False), help="Read only files of this format."
     )
-    @click.option("--scale", metavar="MIN:MAX:STEP", help="The rating scale, if not yet set.  [default: 0.5:5:0.5]")
-    @click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: utf-8]")
+    @click.option("--scale", metavar="MIN:MAX:STEP", help="The files' rating scale.  [default: their format's]")
+    @click.option("--rescale", is_flag=True, help="Convert the ratings from the files' scale to the home's.")
+    @click.option("--user", metavar="ID", help="Whose IMDb or Letterboxd export it is.")
+    @click.option("--as-of", type=iso_time_ms, metavar="TIME", help="The time of undated ratings.  [default: now]")
+    @click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: the format's]")
     @click.option(
         "--date-order",
         type=click.Choice(get_args(DateOrder), case_sensitive=False),
@@ -30,9 +44,18 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     @wraps(command)
     def with_options(
-        format: str | None, scale: str | None, encoding: str | None, date_order: DateOrder | None, **others: Any
+        format: str | None,
+        scale: str | None,
+        encoding: str | None,
+        date_order: DateOrder | None,
+        rescale: bool,
+        user: str | None,
+        as_of: int | None,
+        **others: Any,
     ) -> None:
-        command(options=ReadOptions(format, Scale.parse(scale) if scale else None, encoding, date_order), **others)
+        stated = Scale.parse(scale) if scale else None
+        options = ReadOptions(format, stated, encoding, date_order, rescale, user, as_of, current_settings().kinds)
+        command(options=options, **others)
 
     return with_options
 
@@ -44,19 +67,30 @@ def print_tallies(tallies: dict[str, Tally]) -> None:
 
 
 @click.command()
-@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path())
 @read_options
 @json_option
-def ingest(paths: tuple[Path, ...], options: ReadOptions, as_json: bool) -> None:
+def ingest(paths: tuple[str, ...], options: ReadOptions, as_json: bool) -> None:
     """Load files, folders or zips into master data.
 
     One run is one load: it is stored whole or not at all. A file that was loaded before changes nothing.
+
+    Given kafka://HOST:PORT/TOPIC instead, it loads the request lines that are new in that topic.
     """
-    report = recorded_ingest(current_settings(), paths, options)
+    if not any(path.startswith(TOPIC_SCHEME) for path in paths):
+        report = recorded_ingest(current_settings(), list(map(Path, paths)), options)
+    elif len(paths) == 1:
+        report = recorded_topic_ingest(current_settings(), paths[0], options)
+    else:
+        raise ReelrankError("A topic is a load of its own. Name it alone, and the rest in another run.")
     if as_json:
         print_json(report.summary())
     else:
         print_tallies(report.tallies)
+        if report.skipped_lines:
+            click.echo(f"Other requests: {report.skipped_lines:,} skipped")
+        if report.unmatched:
+            click.echo(f"Not matched: {len(report.unmatched):,} films. See `reelrank quarantine list`.")
         click.echo(
             f"Stored as load {report.load}. Publish it with `reelrank batch`." if report.load else "Nothing new."
         )

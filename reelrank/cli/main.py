@@ -24,6 +24,8 @@ COMMANDS = (
     "serve",
     "up",
     "runs",
+    "enrich",
+    "export",
     "audit",
     "sql",
     "quarantine",

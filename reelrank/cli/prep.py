@@ -1,28 +1,20 @@
 """`reelrank prep`."""
 
-from datetime import datetime
 from pathlib import Path
 
 import click
 
-from reelrank.cli.ingest import print_tallies, read_options
+from reelrank.cli.ingest import iso_time_ms, print_tallies, read_options
 from reelrank.cli.shared import json_option, print_json
 from reelrank.data_prep import prep as preparation
 from reelrank.data_prep.options import ReadOptions
-from reelrank.domain.times import parse_timestamp
-
-
-def _iso_time_ms(text: str) -> int:
-    try:
-        return parse_timestamp(datetime.fromisoformat(text).isoformat())
-    except ValueError:
-        raise click.BadParameter(f"{text!r} is not a date such as 2018-01-01 or 2018-01-01T12:00Z.") from None
+from reelrank.domain.scale import HALF_STARS
 
 
 @click.command()
 @click.argument("paths", metavar="DIR...", nargs=-1, required=True, type=click.Path(path_type=Path))
 @click.option(
-    "--split-at", required=True, type=_iso_time_ms, metavar="DATE", help="The stream's first day, such as 2018-01-01."
+    "--split-at", required=True, type=iso_time_ms, metavar="DATE", help="The stream's first day, such as 2018-01-01."
 )
 @click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Folder to write to.")
 @read_options
@@ -41,5 +33,9 @@ def prep(paths: tuple[Path, ...], split_at: int, out: Path, options: ReadOptions
     click.echo(f"Wrote {report.batch_rows:,} ratings to {out / preparation.BATCH_FILE}")
     click.echo(f"Wrote {report.stream_rows:,} ratings to {out / preparation.STREAM_FILE}")
     click.echo(f"Wrote the movies to {out / preparation.GENRES_FILE}")
+    if report.skipped_lines:
+        click.echo(f"Left out {report.skipped_lines:,} lines about other requests")
+    if report.scale != HALF_STARS:
+        click.echo(f"The ratings are on the scale {report.scale}: ingest and replay them with --scale {report.scale}")
     if any(tally.rejected for tally in report.tallies.values()):
         click.echo(f"Wrote the rejected rows to {out / preparation.REJECTED_FILE}")

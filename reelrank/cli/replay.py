@@ -22,7 +22,7 @@ from reelrank.warehouse.master import MasterData
 @read_options
 @json_option
 def replay(file: Path, rate: float | None, options: ReadOptions, as_json: bool) -> None:
-    """Send a ratings file to the event log.
+    """Send a file of ratings or watches to the event log.
 
     Rows go in file order, and the rating `delete` withdraws a vote. Sending a dated file again changes nothing.
     """

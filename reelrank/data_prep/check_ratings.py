@@ -1,36 +1,54 @@
 """The rules of `domain.events`, applied to a whole batch of any format's rating rows."""
 
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import numbers, trimmed
+from reelrank.data_prep.cells import NO_TEXT, by_distinct_value, numbers, trimmed
 from reelrank.data_prep.checks import ID_RULE, Check, Checked, clean_ids, sift
 from reelrank.data_prep.dates import parse_times
 from reelrank.data_prep.options import DateOrder
+from reelrank.data_prep.scales import rescaled_steps
 from reelrank.domain.errors import Reason
 from reelrank.domain.events import EventType
-from reelrank.domain.scale import MICRO, Scale
+from reelrank.domain.scale import MAX_RATING, MICRO, Scale
+from reelrank.domain.settings import DEFAULT_KINDS
 from reelrank.domain.times import DAY_MS
 from reelrank.warehouse.schemas import TYPE_CODES
+from reelrank.warehouse.watches import IS_MINUTE
 
 WITHDRAWAL_WORD = "delete"
+WATCH_WORD = "watch"
 TIME_FIELDS = ("timestamp", "date")  # they differ in what a small number means
 
-_WITHDRAWN, _NO_NUMBER, _OFF_SCALE = -1, -2, -3
+_WITHDRAWN, _WATCHED, _NO_NUMBER, _OFF_SCALE = -1, -2, -3, -4
 
 
-def check_ratings(rows: pa.Table, scale: Scale, received_ms: int, date_order: Callable[[], DateOrder]) -> Checked:
-    """From text in `user_id`, `movie_id`, `rating` and perhaps one of `TIME_FIELDS`, to master data's events."""
+def check_ratings(
+    rows: pa.Table,
+    scale: Scale,
+    received_ms: int,
+    date_order: Callable[[], DateOrder],
+    *,
+    stored_on: Scale | None = None,
+    kinds: Mapping[str, str] = DEFAULT_KINDS,
+    first_checks: Sequence[Check] = (),
+) -> Checked:
+    """From text in `user_id`, `movie_id`, `rating` and perhaps `kind`, `show` and one of `TIME_FIELDS`, to events."""
     users, movies = (clean_ids(rows[field].combine_chunks()) for field in ("user_id", "movie_id"))
     ratings = pc.dictionary_encode(rows["rating"].combine_chunks())
     steps = _steps(ratings.dictionary, scale)[ratings.indices.to_numpy()]
+    if stored_on and stored_on != scale:
+        rows, steps = _converted(rows, steps, scale, stored_on)
+    number_rule = f"the rating must be a number, {WITHDRAWAL_WORD} or {WATCH_WORD}"
     checks = [
+        *first_checks,
         Check(users.is_null(), Reason.BAD_USER_ID, f"the user id {ID_RULE}"),
         Check(movies.is_null(), Reason.BAD_MOVIE_ID, f"the movie id {ID_RULE}"),
-        Check(pa.array(steps == _NO_NUMBER), Reason.BAD_RATING, f"the rating must be a number, or {WITHDRAWAL_WORD}"),
+        Check(pa.array(steps == _NO_NUMBER), Reason.BAD_RATING, number_rule),
         Check(
             pa.array(steps == _OFF_SCALE),
             Reason.OFF_SCALE,
@@ -46,33 +64,81 @@ def check_ratings(rows: pa.Table, scale: Scale, received_ms: int, date_order: Ca
         ]
     else:
         times = pa.nulls(len(rows), pa.int64())
-    is_withdrawal = steps == _WITHDRAWN
-    types = np.where(is_withdrawal, np.int8(TYPE_CODES[EventType.WITHDRAWAL]), np.int8(TYPE_CODES[EventType.RATING]))
+    types = np.full(len(rows), TYPE_CODES[EventType.RATING], np.int8)
+    types[steps == _WITHDRAWN] = TYPE_CODES[EventType.WITHDRAWAL]
+    types[is_watch := steps == _WATCHED] = TYPE_CODES[EventType.WATCH]
     events = {
         "user_id": users,
         "movie_id": movies,
         "type": types,
-        "steps": pa.array(steps, mask=is_withdrawal),
+        "steps": pa.array(steps, mask=steps < 0),
         "time_ms": times,
     }
-    return sift("ratings", rows, pa.table(events), checks)
+    if "kind" in rows.column_names:
+        events["kind"] = by_distinct_value(rows["kind"].combine_chunks(), lambda cells: _kind_codes(cells, kinds))
+        rule = f"the kind must be one of {', '.join(kinds)}, as the setting `kinds` has them"
+        checks.append(Check(_is_lost(rows["kind"], events["kind"]), Reason.UNKNOWN_KIND, rule))
+    if "show" in rows.column_names:
+        events["show"] = clean_ids(rows["show"].combine_chunks())
+        checks.append(Check(_is_lost(rows["show"], events["show"]), Reason.MALFORMED, f"the show {ID_RULE}"))
+    if IS_MINUTE in rows.column_names:
+        events[IS_MINUTE] = rows[IS_MINUTE]
+    subjects = pc.if_else(is_watch, "watches", "ratings") if is_watch.any() else "ratings"
+    return sift(subjects, rows, pa.table(events), checks)
 
 
 def time_field(rows: pa.Table) -> str | None:
     return next((field for field in TIME_FIELDS if field in rows.column_names), None)
 
 
+def count_ratings(rows: pa.Table) -> Counter[float]:
+    """How often each number occurs that some scale could have. Rounding bounds how many there can be."""
+    counts = pc.value_counts(rows["rating"].combine_chunks())
+    values = numbers(_tidied(counts.field("values"))).to_numpy(zero_copy_only=False)
+    is_plausible = (values >= 0) & (values <= MAX_RATING)
+    distinct, places = np.unique(np.round(values[is_plausible], 3), return_inverse=True)
+    totals = np.bincount(places, counts.field("counts").to_numpy()[is_plausible]).astype(np.int64)
+    return Counter(dict(zip(distinct.tolist(), totals.tolist(), strict=True)))
+
+
+def _tidied(cells: pa.Array) -> pa.Array:
+    return pc.utf8_lower(trimmed(pc.utf8_normalize(cells, "NFKC")))
+
+
 def _steps(cells: pa.Array, scale: Scale) -> np.ndarray:
-    cells = pc.utf8_lower(trimmed(pc.utf8_normalize(cells, "NFKC")))
+    cells = _tidied(cells)
     ratings = numbers(cells).to_numpy(zero_copy_only=False)
     with np.errstate(all="ignore"):
         steps, remainder = np.divmod(np.round(ratings * MICRO) - scale.minimum_micro, scale.step_micro)
     return np.select(
         [
             pc.equal(cells, WITHDRAWAL_WORD).to_numpy(zero_copy_only=False),
+            pc.equal(cells, WATCH_WORD).to_numpy(zero_copy_only=False),
             ~np.isfinite(ratings),
             (remainder != 0) | (steps < 0) | (steps >= scale.levels),
         ],
-        [_WITHDRAWN, _NO_NUMBER, _OFF_SCALE],
+        [_WITHDRAWN, _WATCHED, _NO_NUMBER, _OFF_SCALE],
         steps,
     ).astype(np.int8)
+
+
+def _converted(rows: pa.Table, steps: np.ndarray, source: Scale, target: Scale) -> tuple[pa.Table, np.ndarray]:
+    """The cells change too, because a quarantined row comes back as a plain table on the home's scale."""
+    steps = np.where(steps < 0, steps, rescaled_steps(source, target)[np.maximum(steps, 0)])
+    texts = pa.array(f"{rating:g}" for rating in target.ratings).take(pa.array(steps, mask=steps < 0))
+    # A value that is off the file's scale might be on the home's, and must not slip in unmended.
+    marked = pc.binary_join_element_wise(rows["rating"], f"(not on {source})", " ")
+    cells = pc.coalesce(texts, pc.if_else(steps == _OFF_SCALE, marked, rows["rating"]))
+    return rows.set_column(rows.column_names.index("rating"), "rating", cells), steps
+
+
+def _kind_codes(cells: pa.Array, kinds: Mapping[str, str]) -> pa.Array:
+    """From a code, or the name that it stands for, in any case."""
+    spellings = {name.lower(): code for code, name in kinds.items()} | {code.lower(): code for code in kinds}
+    cells = trimmed(cells)
+    loosely = pa.array(spellings.values()).take(pc.index_in(pc.utf8_lower(cells), pa.array(list(spellings))))
+    return pc.coalesce(pc.if_else(pc.is_in(cells, pa.array(list(kinds))), cells, NO_TEXT), loosely)
+
+
+def _is_lost(cells: pa.ChunkedArray, values: pa.Array) -> pa.Array:
+    return pc.and_(values.is_null(), pc.not_equal(trimmed(cells.combine_chunks()), ""))

@@ -34,7 +34,7 @@ def clean_ids(cells: pa.Array) -> pa.Array:
     return cells if are_digits(cells, MAX_ID_LENGTH) else by_distinct_value(cells, _clean_ids)
 
 
-def sift(subject: str, rows: pa.Table, values: pa.Table, checks: list[Check]) -> Checked:
+def sift(subject: str | pa.Array, rows: pa.Table, values: pa.Table, checks: list[Check]) -> Checked:
     """The `values` of the rows that pass. The others are rejected for the first check that they fail."""
     values = values.append_column("position", rows["position"])
     checks = [Check(rows["fault"].combine_chunks().is_valid(), Reason.MALFORMED, ""), *checks]
@@ -44,7 +44,7 @@ def sift(subject: str, rows: pa.Table, values: pa.Table, checks: list[Check]) ->
     bad = np.flatnonzero(failed >= 0)
     rows = rows.take(bad) if len(bad) else rows.slice(0, 0)
     rejected = {
-        "subject": pa.repeat(subject, len(bad)),
+        "subject": pa.repeat(subject, len(bad)) if isinstance(subject, str) else subject.take(bad),
         "reason": pa.array([check.reason.value for check in checks]).take(failed[bad]),
         "detail": pc.coalesce(rows["fault"], pa.array([check.detail for check in checks]).take(failed[bad])),
         "raw": pc.utf8_slice_codeunits(rows["raw"], 0, MAX_RAW_LENGTH),

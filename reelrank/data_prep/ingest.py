@@ -1,80 +1,139 @@
 """Files into master data, as one load."""
 
+import hashlib
 import logging
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+from reelrank.data_prep.live_votes import refuse_if_any_are_live
+from reelrank.data_prep.matching import CatalogueIndex
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
-from reelrank.data_prep.reading import FileReader
-from reelrank.data_prep.recognition import open_data_files
+from reelrank.data_prep.reading import FileReader, RowReader
+from reelrank.data_prep.recognition import DataFile, open_data_files
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
+from reelrank.eventlog.base import EventLog, Position
 from reelrank.warehouse.loads import LoadWriter, open_load
-from reelrank.warehouse.manifest import Origin
+from reelrank.warehouse.manifest import Load, Origin
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
 
-SUBJECTS = ("ratings", "movies", "links")
+SUBJECTS = ("ratings", "watches", "movies", "links")
 
 
 class IngestReport(NamedTuple):
     load: str | None  # None when nothing was new
     tallies: dict[str, Tally]  # for each of SUBJECTS
-    skipped: list[str]
+    skipped: list[str]  # files
+    skipped_lines: int = 0  # of request logs: well formed, but neither a rating nor a watch
+    unmatched: Sequence[dict[str, Any]] = ()  # films of a person's export
 
     def summary(self) -> dict[str, object]:
         tallies = {subject: tally.summary() for subject, tally in self.tallies.items()}
-        return {"load": self.load, **tallies, "skipped": self.skipped}
+        others = {"skipped": self.skipped, "skipped_lines": self.skipped_lines, "unmatched": list(self.unmatched)}
+        return {"load": self.load, **tallies, **others}
 
 
 def ingest(
-    master: MasterData, paths: Sequence[Path], options: ReadOptions = DEFAULT_OPTIONS, origin: Origin = "files"
+    master: MasterData,
+    paths: Sequence[Path],
+    options: ReadOptions = DEFAULT_OPTIONS,
+    origin: Origin = "files",
+    *,
+    open_log: Callable[[], EventLog] | None = None,
 ) -> IngestReport:
-    """All or nothing: if one file is refused, none is stored."""
-    with open_data_files(paths, options) as (files, skipped), open_load(master, origin) as writer:
+    """All or nothing: if one file is refused, none is stored. `open_log` is for a home whose log is not embedded."""
+    with (
+        open_data_files(paths, options) as (files, skipped),
+        open_ingestion(master, origin, options, open_log) as ingestion,
+    ):
+        if options.user and not any(file.format.is_personal for file in files):
+            logger.warning("--user is not used: it is for an IMDb or Letterboxd export, and there is none")
+        # A person's export goes last, so that it finds the catalogue and the scale that the other files bring.
+        for file in sorted(files, key=lambda file: file.format.is_personal):
+            ingestion.add_file(file)
+        return ingestion.finish(skipped)
+
+
+class Ingestion:
+    def __init__(
+        self, master: MasterData, writer: LoadWriter, options: ReadOptions, open_log: Callable[[], EventLog] | None
+    ) -> None:
+        self.manifest = writer.manifest
+        self.started_ms = writer.started_ms
+        self.scale: Scale | None = writer.manifest.scale
+        self._master = master
+        self._writer = writer
+        self._options = options
+        self._open_log = open_log
+        self._may_be_undated = options.as_of_ms is not None
+        self._digests = {source.digest for load in writer.manifest.loads for source in load.sources}
+        self._repeats: list[str] = []
+        self._unmatched: list[dict[str, Any]] = []
+
+    def add_file(self, file: DataFile) -> None:
+        digest, catalogue = file.text.source.digest(), None
+        if file.format.is_personal:
+            loads = [*self.manifest.loads, self._writer.catalogue_so_far()]
+            digest, catalogue = self._personal_digest(digest, loads), CatalogueIndex(self._master, loads)
+        if digest in self._digests:
+            logger.info("Already have %s", file.text.name)
+            self._repeats.append(digest)
+        else:
+            self.add(FileReader(file, self._options, self.scale, self.started_ms, catalogue), digest)
+
+    def add(self, reader: RowReader, digest: str) -> None:
+        logger.info("Reading %s from %s", reader.subject, reader.name)
+        self._digests.add(digest)
+        self._writer.begin_source(reader.name, digest)
+        for accepted, rejected, duplicates in reader.batches():
+            if reader.subject != "ratings":
+                self._writer.add_catalogue(reader.subject, accepted.drop_columns("full_title"), duplicates=duplicates)
+            else:
+                if accepted["time_ms"].null_count and not self._may_be_undated:
+                    refuse_if_any_are_live(reader.name, self._master, self._open_log)
+                    self._may_be_undated = True
+                if accepted["steps"].null_count < len(accepted):
+                    self.scale = reader.scale
+                self._writer.add_events(accepted)
+            self._writer.add_rejects(rejected)
+        self._writer.count_skipped_lines(reader.skipped_lines)
+        self._unmatched += reader.unmatched
+
+    def finish(self, skipped: list[str], read_up_to: Position | None = None) -> IngestReport:
+        load = self._writer.write(read_up_to, undated_ms=self._options.as_of_ms)
+        if is_new := bool(load.tallies or read_up_to):
+            self._writer.commit(load, self.scale, read_up_to)
+        sources = {source.digest: source for one in (*self.manifest.loads, load) for source in one.sources}
+        repeats = [sources[digest] for digest in self._repeats]
+        repeated = sum((Counter(source.rows) for source in repeats), Counter[str]())
+        tallies = {
+            subject: load.tallies.get(subject, Tally()) + Tally(duplicates=repeated[subject]) for subject in SUBJECTS
+        }
+        skipped_lines = sum(source.skipped_lines for source in (*load.sources, *repeats))
+        return IngestReport(load.id if is_new else None, tallies, skipped, skipped_lines, self._unmatched)
+
+    def _personal_digest(self, content: str, loads: list[Load]) -> str:
+        """The same export is news for another user, and again once the catalogue has changed."""
+        catalogue = sorted(
+            source.digest for load in loads for source in load.sources if source.rows.keys() - {"ratings", "watches"}
+        )
+        return hashlib.sha256(repr([content, self._options.user, catalogue]).encode()).hexdigest()
+
+
+@contextmanager
+def open_ingestion(
+    master: MasterData, origin: Origin, options: ReadOptions, open_log: Callable[[], EventLog] | None = None
+) -> Iterator[Ingestion]:
+    with open_load(master, origin) as writer:
         if origin != "sample" and any(load.origin == "sample" for load in writer.manifest.loads):
             raise ReelrankError(
                 f"{master.home.root} holds the demo's generated ratings, which must not mix with yours. "
                 "Delete that folder, or name another with --home."
             )
-        known = {source.digest: source for load in writer.manifest.loads for source in load.sources}
-        fresh: set[str] = set()
-        repeats = []
-        scale = writer.manifest.scale
-        for file in files:
-            reader = FileReader(file, options, scale, writer.started_ms)
-            digest = file.text.source.digest()
-            if digest in known or digest in fresh:
-                logger.info("Already have %s", reader.name)
-                repeats.append(digest)
-                continue
-            logger.info("Reading %s from %s", reader.subject, reader.name)
-            fresh.add(digest)
-            writer.begin_source(reader.name, digest)
-            if _add_rows(writer, reader) and reader.subject == "ratings":
-                scale = reader.scale
-        load = writer.write()
-        if load.tallies:
-            writer.commit(load, scale)
-    known |= {source.digest: source for source in load.sources}
-    repeated = sum((Counter(known[digest].rows) for digest in repeats), Counter[str]())
-    tallies = {
-        subject: load.tallies.get(subject, Tally()) + Tally(duplicates=repeated[subject]) for subject in SUBJECTS
-    }
-    return IngestReport(load.id if load.tallies else None, tallies, skipped)
-
-
-def _add_rows(writer: LoadWriter, reader: FileReader) -> int:
-    """Returns how many were valid."""
-    valid = 0
-    for accepted, rejected, duplicates in reader.batches():
-        if reader.subject == "ratings":
-            writer.add_events(accepted)
-        else:
-            writer.add_catalogue(reader.subject, accepted.drop_columns("full_title"), duplicates=duplicates)
-        writer.add_rejects(rejected)
-        valid += len(accepted)
-    return valid
+        yield Ingestion(master, writer, options, open_log)

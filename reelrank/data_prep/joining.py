@@ -11,7 +11,8 @@ from reelrank.data_prep.sources import Source
 
 def joined(parts: Sequence[Source]) -> Source:
     """UTF-8 files of one folder, end to end, under a name such as `training_set/mv_00*`."""
-    return Source(commonprefix([part.name for part in parts]) + "*", lambda: io.BufferedReader(_Joined(parts)))
+    shared = commonprefix([part.name for part in parts])  # noqa: RUF071 - letters, not folders, are wanted
+    return Source(f"{shared}*", lambda: io.BufferedReader(_Joined(parts)))
 
 
 class _Joined(io.RawIOBase):

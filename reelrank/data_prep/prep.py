@@ -16,13 +16,14 @@ from reelrank.data_prep.check_ratings import WITHDRAWAL_WORD
 from reelrank.data_prep.headers import MAX_COLUMNS
 from reelrank.data_prep.ingest import SUBJECTS
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
-from reelrank.data_prep.reading import FileReader
+from reelrank.data_prep.reading import FileReader, readers_on_one_scale
 from reelrank.data_prep.recognition import open_data_files
 from reelrank.data_prep.time_sort import TimeSorter
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.events import EventType
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
-from reelrank.domain.times import now_ms
+from reelrank.warehouse.schemas import TYPE_CODES
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +33,13 @@ GENRES_FILE = "movie_genres.csv"
 REJECTED_FILE = "rejected_rows.csv"
 
 _OUTPUTS = (BATCH_FILE, STREAM_FILE, GENRES_FILE, REJECTED_FILE)
+_EVENT_COLUMNS = ["user_id", "movie_id", "steps", "time_ms"]
 _MOVIE_COLUMNS = {"movie_id": "movieId", "full_title": "title", "imdb_id": "imdbId", "tmdb_id": "tmdbId"}
+
+
+class CannotCarry(ReelrankError):
+    def __init__(self, name: str, what: str) -> None:
+        super().__init__(f"{name} has {what}, which the prepared files have no place for. Ingest it as it is.")
 
 
 class PrepReport(NamedTuple):
@@ -40,10 +47,13 @@ class PrepReport(NamedTuple):
     stream_rows: int
     tallies: dict[str, Tally]  # for each of SUBJECTS
     skipped: list[str]
+    skipped_lines: int
+    scale: Scale  # the files that are written do not say it
 
     def summary(self) -> dict[str, object]:
         tallies = {subject: tally.summary() for subject, tally in self.tallies.items()}
-        return {"batch_rows": self.batch_rows, "stream_rows": self.stream_rows, **tallies, "skipped": self.skipped}
+        others = {"skipped": self.skipped, "skipped_lines": self.skipped_lines, "scale": str(self.scale)}
+        return {"batch_rows": self.batch_rows, "stream_rows": self.stream_rows, **tallies, **others}
 
 
 def prep(paths: Sequence[Path], split_ms: int, out: Path, options: ReadOptions = DEFAULT_OPTIONS) -> PrepReport:
@@ -52,13 +62,12 @@ def prep(paths: Sequence[Path], split_ms: int, out: Path, options: ReadOptions =
         # `out` may lie within the input, and the last run's files are not more ratings.
         outputs = {(out / name).resolve() for name in _OUTPUTS}
         skipped += (earlier := [file.text.name for file in files if Path(file.text.name).resolve() in outputs])
-        readers = [FileReader(file, options, None, now_ms()) for file in files if file.text.name not in earlier]
-        scales = [reader.scale for reader in readers if reader.subject == "ratings"]
-        if not scales:
+        readers, scale = readers_on_one_scale([file for file in files if file.text.name not in earlier], options, None)
+        if not scale:
             raise ReelrankError(f"Found no ratings to split in {', '.join(map(str, paths))}.")
         out.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=out, prefix=".prep-") as folder:
-            draft = _Draft(Path(folder), split_ms, scales[0])
+            draft = _Draft(Path(folder), split_ms, scale)
             for reader in readers:
                 logger.info("Reading %s from %s", reader.subject, reader.name)
                 draft.add(reader)
@@ -66,7 +75,8 @@ def prep(paths: Sequence[Path], split_ms: int, out: Path, options: ReadOptions =
             (out / REJECTED_FILE).unlink(missing_ok=True)
             for path in Path(folder).glob("*.csv"):
                 path.replace(out / path.name)
-    return PrepReport(draft.written[BATCH_FILE], draft.written[STREAM_FILE], draft.tallies, skipped)
+    written, skipped_lines = draft.written, sum(reader.skipped_lines for reader in readers)
+    return PrepReport(written[BATCH_FILE], written[STREAM_FILE], draft.tallies, skipped, skipped_lines, scale)
 
 
 class _Draft:
@@ -83,6 +93,8 @@ class _Draft:
 
     def add(self, reader: FileReader) -> None:
         for accepted, rejected, duplicates in reader.batches():
+            if what := _not_carried(accepted):
+                raise CannotCarry(reader.name, what)
             reasons = Counter(rejected["reason"].to_pylist())
             self.tallies[reader.subject] += Tally(len(accepted), duplicates, reasons)
             if len(rejected):
@@ -94,7 +106,7 @@ class _Draft:
             else:
                 is_early = pc.less(accepted["time_ms"], self._split_ms)
                 self._append_ratings(BATCH_FILE, accepted.filter(is_early))
-                self._stream.add(accepted.filter(pc.invert(is_early)))
+                self._stream.add(accepted.select(_EVENT_COLUMNS).filter(pc.invert(is_early)))
 
     def finish(self) -> None:
         for events in self._stream.in_order():
@@ -125,6 +137,15 @@ class _Draft:
         self.written[name] += len(rows)
 
 
+def _not_carried(rows: pa.Table) -> str | None:
+    if "type" in rows.column_names and pc.any(pc.equal(rows["type"], TYPE_CODES[EventType.WATCH])).as_py():
+        return "watches"
+    for column in "kind", "show", "overview", "runtime":
+        if column in rows.column_names and rows[column].null_count < len(rows):
+            return f"{column}s"
+    return "rows without a movie id" if rows["movie_id"].null_count else None
+
+
 def _epoch_seconds(times_ms: pa.ChunkedArray) -> pa.ChunkedArray:
     """With a fraction only where there is one."""
     seconds = pc.divide(times_ms, 1000)
@@ -142,7 +163,7 @@ def _one_hot(catalogue: list[pd.DataFrame]) -> pd.DataFrame:
     movies = pd.concat(catalogue).groupby("movie_id", sort=False).last().reset_index()  # the latest of each field
     genres = movies["genres"].explode()
     if genres.nunique() > (most := MAX_COLUMNS - len(_MOVIE_COLUMNS)):
-        raise ReelrankError(f"The movies have over {most} genres, too many for a column each. Ingest them as they are.")
+        raise CannotCarry("The catalogue", f"over {most} genres")
     flags = pd.get_dummies(genres, dtype="int8").groupby(level=0).max()
     flags.columns = formulas_escaped(pa.array(flags.columns, pa.string())).to_pylist()
     unused_links = [name for name in ("imdb_id", "tmdb_id") if movies[name].isna().all()]

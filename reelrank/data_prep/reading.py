@@ -1,90 +1,196 @@
 """Reading a recognised file through the validator for its subject."""
 
+import json
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, cached_property, partial
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from reelrank.data_prep.check_catalogue import CatalogueChecker
-from reelrank.data_prep.check_ratings import check_ratings, time_field
-from reelrank.data_prep.checks import Checked
+from reelrank.data_prep.check_ratings import check_ratings, count_ratings, time_field
+from reelrank.data_prep.checks import Check, Checked
 from reelrank.data_prep.dates import find_date_order
+from reelrank.data_prep.formats.base import Format
+from reelrank.data_prep.matching import UNMATCHED_REASONS, CatalogueIndex
 from reelrank.data_prep.options import DateOrder, ReadOptions
 from reelrank.data_prep.recognition import DataFile
+from reelrank.data_prep.scales import ScaleRule
 from reelrank.domain.errors import Reason, ReelrankError
 from reelrank.domain.scale import Scale
+from reelrank.domain.times import now_ms
 
 logger = logging.getLogger(__name__)
 
 SHOWN_REJECTS = 10  # of each file
+MAX_LISTED_UNMATCHED = 10_000  # of each file
 
 
-class FileReader:
-    def __init__(self, file: DataFile, options: ReadOptions, home_scale: Scale | None, received_ms: int) -> None:
-        if home_scale and options.scale and options.scale != home_scale:
-            raise ReelrankError(
-                f"This home's rating scale is {home_scale}, not {options.scale}, and a home has only one. "
-                "Leave out --scale, or use another home (--home)."
-            )
-        self.name = file.text.name
-        self.subject = file.format.subject
-        self.scale = home_scale or options.scale or file.format.scale
-        self._file = file
-        self._scale_is_fixed = home_scale is not None
+class RowReader:
+    """`skipped_lines` and `unmatched` are known once `batches` has run to its end."""
+
+    refuses_mostly_bad = True
+
+    def __init__(
+        self,
+        name: str,
+        format: Format,
+        read: Callable[[], Iterator[pa.Table]],
+        options: ReadOptions,
+        home_scale: Scale | None,
+        received_ms: int,
+        catalogue: CatalogueIndex | None = None,
+    ) -> None:
+        if format.is_personal and not catalogue:
+            raise ReelrankError(f"{name} names films by title, which takes a home's catalogue. Ingest it with --user.")
+        if format.is_personal and not options.user:
+            raise ReelrankError(f"{name} is one person's export, and does not say whose. Name them with --user ID.")
+        self.name = name
+        self.subject = format.subject
+        self.skipped_lines = 0
+        self.unmatched: list[dict[str, Any]] = []
+        self._format = format
+        self._read = read
+        self._options = options
+        self._home_scale = home_scale
         self._received_ms = received_ms
+        self._catalogue = catalogue if format.is_personal else None
         self._date_order = cache(lambda: options.date_order or self._find_date_order())
 
-    def batches(self, *, quiet: bool = False) -> Iterator[Checked]:
-        """Ends by logging the first few rejected rows, or by raising if they were over half of the file."""
-        check = self._validator()
-        read = 0
-        reasons: Counter[str] = Counter()
-        examples: dict[str, dict[str, Any]] = {}
-        shown: list[dict[str, Any]] = []
-        for rows in _read_ahead(self._file.format.read(self._file.text)):
-            checked = check(rows)
-            if not quiet and not read and self.subject == "ratings" and not time_field(rows):
-                logger.warning("%s has no timestamp or date column, so its ratings count as made now", self.name)
-            read += len(rows)
-            rejected = checked.rejected
-            shown += rejected[: SHOWN_REJECTS - len(shown)].to_pylist()
-            for reason in rejected["reason"].value_counts().to_pylist():
-                reasons[reason["values"]] += reason["counts"]
-                first = rejected["reason"].index(reason["values"]).as_py()
-                examples.setdefault(reason["values"], rejected.slice(first, 1).to_pylist()[0])
-            yield checked
-        if 2 * reasons.total() > read:
-            raise self._refusal(read, reasons.total(), examples[reasons.most_common(1)[0][0]])
-        if quiet:
-            return
-        for row in shown:
-            logger.warning("Rejected %s, %s [%s]", self.name, _described(row), row["reason"])
-        if reasons.total() > len(shown):
-            logger.warning("Rejected %s more rows of %s", f"{reasons.total() - len(shown):,}", self.name)
+    @property
+    def scale(self) -> Scale:
+        """That of the ratings in `batches`."""
+        return self._scales.target
 
-    def _validator(self) -> Callable[[pa.Table], Checked]:
-        if self.subject != "ratings":
-            return CatalogueChecker(self.subject)
-        return lambda rows: check_ratings(rows, self.scale, self._received_ms, self._date_order)
+    def batches(self, *, quiet: bool = False) -> Iterator[Checked]:
+        """Ends by logging the first few rejected rows, or by raising if the file is mostly bad or on another scale."""
+        check = self._check_ratings if self.subject == "ratings" else CatalogueChecker(self.subject)
+        self.skipped_lines, self.unmatched = 0, []
+        read, is_undated = 0, False
+        faults = _Faults()
+        ratings: Counter[float] = Counter()
+        for rows in _read_ahead(self._read()):
+            read += len(rows)
+            if not len(rows := self._without_skipped(rows)):
+                continue
+            checked = check(rows)
+            if self.subject == "ratings":
+                is_undated = is_undated or not time_field(rows)
+                ratings.update(count_ratings(rows))
+            faults.add(self._without_unmatched(checked.rejected))
+            yield checked
+        if self.refuses_mostly_bad and 2 * faults.count > read:
+            raise self._refusal(read, faults.count, faults.typical())
+        if ratings:
+            self._scales.judge(ratings)
+        if not quiet:
+            self._report(faults, is_undated)
+
+    @cached_property
+    def _scales(self) -> ScaleRule:
+        return ScaleRule(self.name, self._format, self._options, self._home_scale)
+
+    def _check_ratings(self, rows: pa.Table) -> Checked:
+        matching: list[Check] = []
+        if self._catalogue:
+            rows, matching = self._catalogue.identify(rows)
+            rows = rows.append_column("user_id", pa.repeat(self._options.user, len(rows)))
+        return check_ratings(
+            rows,
+            self._scales.source,
+            self._received_ms,
+            self._date_order,
+            stored_on=self._scales.target,
+            kinds=self._options.kinds,
+            first_checks=matching,
+        )
+
+    def _without_skipped(self, rows: pa.Table) -> pa.Table:
+        if "is_skipped" not in rows.column_names:
+            return rows
+        self.skipped_lines += pc.sum(rows["is_skipped"], min_count=0).as_py()
+        return rows.filter(pc.invert(rows["is_skipped"])).drop_columns("is_skipped")
+
+    def _without_unmatched(self, rejected: pa.Table) -> pa.Table:
+        """They are listed apart, and are no fault of the file."""
+        if not self._catalogue:
+            return rejected
+        is_unmatched = pc.is_in(rejected["reason"], pa.array([reason.value for reason in UNMATCHED_REASONS]))
+        for row in rejected.filter(is_unmatched)[: MAX_LISTED_UNMATCHED - len(self.unmatched)].to_pylist():
+            cells = json.loads(row["cells"])
+            film = {field: cells.get(field) or None for field in ("title", "year", "imdb_id")}
+            self.unmatched.append({"file": self.name, "line": row["position"], **film, "reason": row["reason"]})
+        return rejected.filter(pc.invert(is_unmatched))
 
     def _find_date_order(self) -> DateOrder:
-        batches = self._file.format.read(self._file.text)
-        return find_date_order(self.name, (rows[time_field(rows)].combine_chunks() for rows in batches))
+        return find_date_order(self.name, (rows[time_field(rows)].combine_chunks() for rows in self._read()))
+
+    def _report(self, faults: "_Faults", is_undated: bool) -> None:
+        if is_undated and self._options.as_of_ms is None:
+            logger.warning("%s has no timestamp or date column, so its ratings count as made now", self.name)
+        for row in faults.first:
+            logger.warning("Rejected %s, %s [%s]", self.name, _described(row), row["reason"])
+        if faults.count > len(faults.first):
+            logger.warning("Rejected %s more rows of %s", f"{faults.count - len(faults.first):,}", self.name)
+        for film in self.unmatched:
+            named = " ".join(filter(None, [film["title"] or film["imdb_id"], film["year"] and f"({film['year']})"]))
+            logger.warning("Not matched: %r, line %d of %s [%s]", named, film["line"], self.name, film["reason"])
 
     def _refusal(self, read: int, rejected: int, typical: dict[str, Any]) -> ReelrankError:
-        if typical["reason"] != Reason.OFF_SCALE:
-            remedy = "Mend the file and try again."
-        elif self._scale_is_fixed:
-            remedy = f"This home's scale is {self.scale}: convert the ratings to it, or use another home with --scale."
-        else:
-            remedy = f"The scale is {self.scale}: name the file's own with --scale MIN:MAX:STEP, such as 1:10:1."
+        remedy = self._scales.remedy() if typical["reason"] == Reason.OFF_SCALE else "Mend the file and try again."
         return ReelrankError(
             f"{self.name} is refused: {rejected:,} of its {read:,} rows are bad, like {_described(typical)}. {remedy}"
         )
+
+
+class FileReader(RowReader):
+    def __init__(
+        self,
+        file: DataFile,
+        options: ReadOptions,
+        home_scale: Scale | None,
+        received_ms: int,
+        catalogue: CatalogueIndex | None = None,
+    ) -> None:
+        read = partial(file.format.read, file.text)
+        super().__init__(file.text.name, file.format, read, options, home_scale, received_ms, catalogue)
+
+
+def readers_on_one_scale(
+    files: Iterable[DataFile], options: ReadOptions, scale: Scale | None, catalogue: CatalogueIndex | None = None
+) -> tuple[list[FileReader], Scale | None]:
+    """Without a `scale`, the first file of ratings sets it."""
+    readers = []
+    for file in files:
+        readers.append(reader := FileReader(file, options, scale, now_ms(), catalogue))
+        if reader.subject == "ratings":
+            scale = reader.scale
+    return readers, scale
+
+
+class _Faults:
+    """Enough of a file's rejected rows to describe them."""
+
+    def __init__(self) -> None:
+        self.count = 0
+        self.first: list[dict[str, Any]] = []
+        self._reasons: Counter[str] = Counter()
+        self._examples: dict[str, dict[str, Any]] = {}
+
+    def add(self, rejected: pa.Table) -> None:
+        self.count += len(rejected)
+        self.first += rejected[: SHOWN_REJECTS - len(self.first)].to_pylist()
+        for reason in rejected["reason"].value_counts().to_pylist():
+            self._reasons[reason["values"]] += reason["counts"]
+            first = rejected["reason"].index(reason["values"]).as_py()
+            self._examples.setdefault(reason["values"], rejected.slice(first, 1).to_pylist()[0])
+
+    def typical(self) -> dict[str, Any]:
+        return self._examples[self._reasons.most_common(1)[0][0]]
 
 
 def _read_ahead(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:

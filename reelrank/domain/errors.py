@@ -42,6 +42,9 @@ class Reason(StrEnum):
     BAD_TIME = "bad_time"
     FUTURE_TIME = "time_in_future"
     UNKNOWN_VERSION = "unknown_version"
+    UNKNOWN_KIND = "unknown_kind"
+    UNMATCHED_TITLE = "unmatched_title"
+    AMBIGUOUS_TITLE = "ambiguous_title"
 
 
 class InvalidEvent(InvalidValue):

@@ -1,5 +1,6 @@
 """From settings to a log."""
 
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.home import Home
 from reelrank.domain.remote import needing_extra
 from reelrank.domain.settings import EMBEDDED, Settings
@@ -12,11 +13,21 @@ def open_log(settings: Settings, *, patient: bool = True) -> EventLog:
     """A patient log waits a minute for a server that went away. Any other gives up within seconds."""
     if settings.log == EMBEDDED:
         return embedded_log(Home(settings.home))
-    options = KafkaOptions(settings)
-    with needing_extra("kafka"):
-        from reelrank.eventlog.kafka import KafkaLog
-    return KafkaLog(options, patient=patient)
+    return _kafka_log(KafkaOptions(settings), patient)
+
+
+def open_other_topic(settings: Settings, servers: str, topic: str) -> EventLog:
+    """For reading a topic that is somebody else's, with the log's TLS and SASL settings. It is never created."""
+    if topic == f"{settings.prefix}.events":
+        raise ReelrankError(f"{topic} is this site's own event log, which `reelrank batch` archives.")
+    return _kafka_log(KafkaOptions(settings.model_copy(update={"log": servers}), topic), patient=True)
 
 
 def embedded_log(home: Home) -> EmbeddedLog:
     return EmbeddedLog(home.log / "events.sqlite")
+
+
+def _kafka_log(options: KafkaOptions, patient: bool) -> EventLog:
+    with needing_extra("kafka"):
+        from reelrank.eventlog.kafka import KafkaLog
+    return KafkaLog(options, patient=patient)

@@ -14,7 +14,7 @@ from kafka.errors import UnknownTopicOrPartitionError as UnknownTopic
 from kafka.protocol.consumer import IsolationLevel
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
-from reelrank.domain.errors import Unavailable
+from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.remote import Breaker
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offsets, Record, distance
 from reelrank.eventlog.kafka_options import KafkaOptions
@@ -94,7 +94,8 @@ class KafkaLog(EventLog):
             self.close()
             message = f"Kafka at {','.join(self.options.servers)} is not answering: {error}."
             if not self._has_answered:  # the client reports a refused login or certificate as a timeout too
-                message += " Check REELRANK_LOG, and the TLS and SASL settings."
+                address = "REELRANK_LOG" if self.options.is_own_topic else "the address"
+                message += f" Check {address}, and the TLS and SASL settings."
             raise Unavailable("log", message) from error
 
     def _produce(self, messages: Sequence[Message]) -> None:
@@ -132,6 +133,8 @@ class KafkaLog(EventLog):
         admin, name = self._client(KafkaAdminClient), self.options.topic
         [topic] = admin.describe_topics([name])
         if topic["error_code"] == UnknownTopic.errno:
+            if not self.options.is_own_topic:
+                raise ReelrankError(f"Kafka at {','.join(self.options.servers)} has no topic {name}. Check its name.")
             with suppress(TopicAlreadyExistsError):
                 admin.create_topics({name: {"num_partitions": self.options.partitions, "configs": _TOPIC_CONFIG}})
             admin.wait_for_topics([name], timeout_ms=self._seconds * 1000)

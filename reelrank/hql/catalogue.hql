@@ -9,6 +9,7 @@ CREATE EXTERNAL TABLE catalogue (
     genres       ARRAY<STRING>,
     overview     STRING,
     runtime      INT,
+    looked_up    BOOLEAN COMMENT 'TRUE if enrichment found it. Such rows alone do not give a home a catalogue',
     load         INT,
     source       INT,
     position     BIGINT,

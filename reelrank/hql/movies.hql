@@ -1,5 +1,6 @@
 -- One row a movie. Of all that the catalogue files say about it, the latest wins, field by field.
--- A home without a catalogue gets a row for every item that was rated or watched, titled with its id.
+-- A home without a catalogue gets a row for every item that was rated or watched, titled with its id
+-- unless enrichment has found its title.
 -- The kind of an item's latest event, where usage data gives one, is one of its genres too.
 CREATE TABLE movies USING ORC LOCATION ${location} AS
 WITH statements AS (
@@ -45,9 +46,8 @@ items AS (
     WHERE title IS NOT NULL
     UNION ALL
     SELECT movie_id, movie_id, NULL, NULL, NULL, NULL, NULL, NULL
-    FROM events
-    WHERE NOT ${has_catalogue} AND type <> 1
-    GROUP BY movie_id
+    FROM (SELECT DISTINCT movie_id FROM events WHERE NOT ${has_catalogue} AND type <> 1) used
+    LEFT ANTI JOIN (SELECT movie_id FROM latest WHERE title IS NOT NULL) looked_up USING (movie_id)
 ),
 
 kinds AS (

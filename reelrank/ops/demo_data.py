@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,14 +11,16 @@ import numpy as np
 from reelrank.data_prep import prep
 from reelrank.data_prep.download import DownloadFailed, fetch
 from reelrank.data_prep.ingest import ingest
-from reelrank.data_prep.options import DEFAULT_OPTIONS
+from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.reading import FileReader
 from reelrank.data_prep.recognition import DataFile, open_data_files
 from reelrank.data_prep.sample import write_sample
 from reelrank.domain.files import write_atomically
 from reelrank.domain.home import Home
+from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.domain.times import now_ms
+from reelrank.eventlog.connect import open_log
 from reelrank.warehouse.manifest import Origin
 from reelrank.warehouse.master import MasterData
 
@@ -35,18 +38,17 @@ class DemoData(NamedTuple):
 def load_demo_data(settings: Settings, data: Path | None) -> DemoData:
     origin: Origin
     path, origin = (data, "files") if data else _download_or_sample(settings)
-    with open_data_files([path], DEFAULT_OPTIONS) as (files, _):
+    options = ReadOptions(kinds=settings.kinds)
+    with open_data_files([path], options) as (files, _):
         settings = _home_for(settings, files)
-        split_ms = _split_time(files)
+        split_ms = _split_time(files, options)
     master = MasterData(settings)
     folder = settings.home / "demo"
-    if split_ms:
-        prep.prep([path], split_ms, folder)
-    report = ingest(
-        master, [folder / prep.GENRES_FILE, folder / prep.BATCH_FILE] if split_ms else [path], origin=origin
-    )
+    is_split = split_ms is not None and _split_without_loss(path, split_ms, folder, options)
+    paths = [folder / prep.GENRES_FILE, folder / prep.BATCH_FILE] if is_split else [path]
+    report = ingest(master, paths, options, origin, open_log=partial(open_log, settings, patient=False))
     logger.info("Ratings: %s", report.tallies["ratings"])
-    return DemoData(settings, folder / prep.STREAM_FILE if split_ms else None)
+    return DemoData(settings, folder / prep.STREAM_FILE if is_split else None)
 
 
 def _download_or_sample(settings: Settings) -> tuple[Path, Origin]:
@@ -71,12 +73,22 @@ def _home_for(settings: Settings, files: list[DataFile]) -> Settings:
     return settings.model_copy(update={"home": beside, "store": EMBEDDED, "log": EMBEDDED, "warehouse": None})
 
 
-def _split_time(files: list[DataFile]) -> int | None:
+def _split_without_loss(path: Path, split_ms: int, folder: Path, options: ReadOptions) -> bool:
+    try:
+        report = prep.prep([path], split_ms, folder, options)
+    except prep.CannotCarry:
+        return False
+    return not any(tally.rejected for tally in report.tallies.values())
+
+
+def _split_time(files: list[DataFile], options: ReadOptions) -> int | None:
     """The time of the first rating to hold back, or None if the data should be ingested whole."""
     times = np.empty(0, np.int64)
     for file in files:
         if file.format.subject == "ratings":
-            for accepted, rejected, _ in FileReader(file, DEFAULT_OPTIONS, None, now_ms()).batches(quiet=True):
+            if file.format.scale != HALF_STARS or file.format.is_personal:  # prep's files would not say the scale
+                return None
+            for accepted, rejected, _ in FileReader(file, options, None, now_ms()).batches(quiet=True):
                 # Ingested whole, bad rows reach the home's quarantine with their own line numbers.
                 if len(rejected) or accepted["time_ms"].null_count or len(times) > _MAX_SPLIT_RATINGS:
                     return None

@@ -5,22 +5,27 @@ import math
 import signal
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import pyarrow as pa
 
+from reelrank.data_prep.matching import CatalogueIndex
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
-from reelrank.data_prep.reading import FileReader
+from reelrank.data_prep.reading import FileReader, readers_on_one_scale
 from reelrank.data_prep.recognition import open_data_files
 from reelrank.domain.errors import InvalidValue, ReelrankError
-from reelrank.domain.events import EVENT_VERSION, Event, EventType, ReceiptClock
+from reelrank.domain.events import EVENT_VERSION, Event, ReceiptClock
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.schemas import TYPE_CODES
+from reelrank.warehouse.watches import IS_MINUTE, LONGEST_PAUSE_MS, WATCH_COLUMNS
 
 logger = logging.getLogger(__name__)
 
@@ -29,6 +34,8 @@ CHUNK_EVENTS = 5000
 
 _SENDS_A_SECOND = 20  # at a set rate; each send waits for the disk
 _PROGRESS_SECONDS = 10
+_COLUMNS = ("type", "user_id", "movie_id", "steps", "time_ms", "kind", "show")
+_TYPES = {code: event_type for event_type, code in TYPE_CODES.items()}
 
 
 class ReplayReport(NamedTuple):
@@ -54,21 +61,24 @@ def replay(
     sent = rejected = 0
     try:
         with open_data_files([path], options) as (files, _):
-            scale = master.manifest().scale
-            readers = [FileReader(file, options, scale, now_ms()) for file in files if file.format.subject == "ratings"]
-            if not readers:
+            manifest = master.manifest()
+            wanted = [file for file in files if file.format.subject == "ratings"]
+            needs_catalogue = any(file.format.is_personal for file in wanted)
+            catalogue = CatalogueIndex(master, manifest.loads) if needs_catalogue else None
+            readers, scale = readers_on_one_scale(wanted, options, manifest.scale, catalogue)
+            if not readers or not scale:
                 raise ReelrankError(f"{path} holds no ratings. Load movies and links with `reelrank ingest`.")
             # Nothing can be taken back from the log, so a file that is going to be refused is refused first.
             rejected = sum(len(checked.rejected) for reader in readers for checked in reader.batches())
-            receipts = ReceiptClock()
+            make_events = _EventMaker(scale, options.as_of_ms)
             started = reported = clock()
-            for rows, scale in _chunks(readers, size):
-                if not sent:
+            for rows in _chunks(readers, size):
+                if rows["steps"].null_count < len(rows):
                     master.settle_scale(scale)
                 # Timed from the start, not from the last send, so that delays do not add up.
                 if rate and (wait := started + sent / rate - clock()) > 0:
                     sleep(wait)
-                events = _events(rows, scale, receipts)
+                events = make_events(rows)
                 with _interrupt_held():
                     log.send(events)
                     sent += len(events)
@@ -80,24 +90,49 @@ def replay(
     return ReplayReport(sent, rejected, interrupted=False)
 
 
-def _chunks(readers: list[FileReader], size: int) -> Iterator[tuple[pa.Table, Scale]]:
+def _chunks(readers: list[FileReader], size: int) -> Iterator[pa.Table]:
+    latest_minutes: dict[tuple[str, str], int] = {}
     for reader in readers:
         for accepted, _, _ in reader.batches(quiet=True):
-            for start in range(0, len(accepted), size):
-                yield accepted.slice(start, size), reader.scale
+            rows = _without_further_minutes(accepted, latest_minutes)
+            for start in range(0, len(rows), size):
+                yield rows.slice(start, size)
 
 
-def _events(rows: pa.Table, scale: Scale, receipts: ReceiptClock) -> list[Event]:
-    now = now_ms()
-    events = []
-    columns = (rows[name].to_pylist() for name in ("user_id", "movie_id", "steps", "time_ms"))
-    for user_id, movie_id, steps, time_ms in zip(*columns, strict=True):
-        received_ms = now
-        if time_ms is None or time_ms > now:  # a time left in the future would beat the user's next vote
-            time_ms = received_ms = receipts.received_ms(user_id, movie_id)
-        event_type, rating = (EventType.WITHDRAWAL, None) if steps is None else (EventType.RATING, scale.ratings[steps])
-        events.append(Event(EVENT_VERSION, event_type, user_id, movie_id, time_ms, received_ms, rating))
-    return events
+def _without_further_minutes(rows: pa.Table, latest: dict[tuple[str, str], int]) -> pa.Table:
+    if IS_MINUTE not in rows.column_names:
+        return rows
+    is_wanted = ~rows[IS_MINUTE].to_numpy()
+    minutes = np.flatnonzero(~is_wanted)
+    columns = (rows[name].take(minutes).to_pylist() for name in WATCH_COLUMNS)
+    for row, user_id, movie_id, time_ms in zip(minutes, *columns, strict=True):
+        is_wanted[row] = abs(time_ms - latest.get((user_id, movie_id), -math.inf)) > LONGEST_PAUSE_MS
+        latest[user_id, movie_id] = time_ms
+    return rows.filter(is_wanted)
+
+
+class _EventMaker:
+    def __init__(self, scale: Scale, as_of_ms: int | None) -> None:
+        self._scale = scale
+        self._as_of_ms = as_of_ms
+        self._receipts = ReceiptClock()
+        self._undated: Counter[tuple[str, str]] = Counter()
+
+    def __call__(self, rows: pa.Table) -> list[Event]:
+        now = now_ms()
+        events = []
+        columns = (rows[name].to_pylist() if name in rows.column_names else [None] * len(rows) for name in _COLUMNS)
+        for code, user_id, movie_id, steps, stated_ms, kind, show in zip(*columns, strict=True):
+            time_ms, received_ms = stated_ms, now
+            if time_ms is None and self._as_of_ms is not None:
+                time_ms = self._as_of_ms + self._undated[user_id, movie_id]  # later rows later
+                self._undated[user_id, movie_id] += 1
+            if time_ms is None or time_ms > now:  # a time left in the future would beat the user's next vote
+                time_ms = received_ms = self._receipts.received_ms(user_id, movie_id)
+            rating = None if steps is None else self._scale.ratings[steps]
+            what = EVENT_VERSION, _TYPES[code], user_id, movie_id
+            events.append(Event(*what, time_ms, received_ms, rating, kind, show))
+        return events
 
 
 @contextmanager

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
@@ -28,10 +29,12 @@ from reelrank.warehouse.master import MasterData, with_scale
 from reelrank.warehouse.ordering import IDENTITY, repeated_rows, sort_events
 from reelrank.warehouse.schemas import EVENTS, SCHEMAS, TYPE_CODES, conform
 from reelrank.warehouse.spill import BucketSpill
+from reelrank.warehouse.watches import IS_MINUTE, LONGEST_PAUSE_MS, WATCH_COLUMNS, join_minutes
 
 _BUFFERED_BYTES = 64 << 20
 _WRITER_THREADS = 4
 _ALWAYS_SPILLED = {*IDENTITY, "source"}
+_INCOMING_EVENTS = EVENTS.append(pa.field(IS_MINUTE, pa.bool_()))
 
 
 class _WrittenPiece(NamedTuple):
@@ -65,7 +68,8 @@ class LoadWriter:
         """Valid events. One with a null `time_ms` gets the time of ingestion, later rows later."""
         if len(events):
             self._count_read(_by_subject(events))
-            spilled = pa.schema(field for field in EVENTS if field.name in _ALWAYS_SPILLED | {*events.column_names})
+            names = _ALWAYS_SPILLED | {*events.column_names}
+            spilled = pa.schema(field for field in _INCOMING_EVENTS if field.name in names)
             self._spill.add(conform(events, spilled, source=len(self._sources) - 1))
 
     def add_catalogue(self, subject: str, rows: pa.Table, *, duplicates: int = 0) -> None:
@@ -80,29 +84,28 @@ class LoadWriter:
             self._tallies[group["subject"]] += Tally(rejected_by_reason={group["reason"]: group["count_all"]})
         self._buffer("quarantine", rows)
 
-    def write(self, archived: Position | None = None) -> Load:
+    def count_skipped_lines(self, count: int) -> None:
+        self._sources[-1] = replace(self._sources[-1], skipped_lines=count)
+
+    def catalogue_so_far(self) -> Load:
+        """This load, as far as needed to read the catalogue rows that have been added."""
+        if "catalogue" in self._buffers:
+            self._flush("catalogue")
+        return self._as_load(None, None)
+
+    def write(self, archived: Position | None = None, *, undated_ms: int | None = None) -> Load:
         """Write the files and count duplicates. Without a `commit` they last as long as the `open_load` block."""
+        write_bucket = partial(self._write_bucket, self.started_ms if undated_ms is None else undated_ms)
         for table in list(self._buffers):
             self._flush(table)
         with ThreadPoolExecutor(min(_WRITER_THREADS, pa.cpu_count())) as pool:
-            pieces = list(chain.from_iterable(pool.map(self._write_bucket, self._spill.filled_buckets())))
+            pieces = list(chain.from_iterable(pool.map(write_bucket, self._spill.filled_buckets())))
         for piece in pieces:
             self._files["events"].append(piece.name)
             for subject in piece.accepted | piece.duplicates:
                 self._tallies[subject] += Tally(piece.accepted[subject], piece.duplicates[subject])
         times = [time_ms for piece in pieces for time_ms in piece.time_range_ms]
-        content = repr(archived) if archived else " ".join(sorted(source.digest for source in self._sources))
-        return Load(
-            id=hashlib.sha256(content.encode()).hexdigest()[:12],
-            number=self._number,
-            origin=self._origin,
-            loaded_ms=self.started_ms,
-            segment=self.segment,
-            files=dict(self._files),
-            sources=self._sources,
-            tallies=dict(self._tallies),
-            time_range_ms=(min(times), max(times)) if times else None,
-        )
+        return self._as_load(archived, (min(times), max(times)) if times else None)
 
     def commit(self, load: Load, scale: Scale | None, archived: Position | None = None) -> None:
         """`scale` is that of the load's ratings, if it has any. `archived` is how far it has read the log."""
@@ -117,6 +120,20 @@ class LoadWriter:
             )
 
         self._master.update(with_load)
+
+    def _as_load(self, archived: Position | None, time_range_ms: tuple[int, int] | None) -> Load:
+        content = repr(archived) if archived else " ".join(sorted(source.digest for source in self._sources))
+        return Load(
+            id=hashlib.sha256(content.encode()).hexdigest()[:12],
+            number=self._number,
+            origin=self._origin,
+            loaded_ms=self.started_ms,
+            segment=self.segment,
+            files=dict(self._files),
+            sources=self._sources,
+            tallies=dict(self._tallies),
+            time_range_ms=time_range_ms,
+        )
 
     def _count_read(self, rows_by_subject: dict[str, int]) -> None:
         if self._sources:
@@ -135,10 +152,10 @@ class LoadWriter:
         self._master.storage.write(table, self.segment, name, pa.concat_tables(self._buffers.pop(table)))
         self._files[table].append(name)
 
-    def _write_bucket(self, bucket: int) -> list[_WrittenPiece]:
+    def _write_bucket(self, undated_ms: int, bucket: int) -> list[_WrittenPiece]:
         written = []
         for number, unsorted in enumerate(self._spill.pieces(bucket)):
-            events, duplicates = sort_events(unsorted, self.started_ms)
+            events, duplicates = sort_events(self._with_minutes_joined(unsorted, bucket), undated_ms)
             name = bucket_file_name(bucket, number)
             stored = conform(events, EVENTS, load=self._number, received_ms=self.started_ms)
             received = stored["received_ms"].fill_null(self.started_ms)
@@ -153,16 +170,31 @@ class LoadWriter:
             )
         return written
 
+    def _with_minutes_joined(self, events: pa.Table, bucket: int) -> pa.Table:
+        if IS_MINUTE not in events.column_names:
+            return events
+        if pc.any(events[IS_MINUTE]).as_py():
+            span = pc.min_max(events["time_ms"].filter(events[IS_MINUTE])).as_py()
+            near = span["min"] - LONGEST_PAUSE_MS, span["max"] + LONGEST_PAUSE_MS
+            is_near_watch = (pc.field("type") == TYPE_CODES[EventType.WATCH]) & (pc.field("time_ms") >= near[0])
+            stored = [part.filter(is_near_watch).select(WATCH_COLUMNS) for part in self._earlier_events(bucket, near)]
+            events = join_minutes(events, stored)
+        return events.drop_columns(IS_MINUTE)
+
     def _in_earlier_loads(self, events: pa.Table, bucket: int, time_range_ms: tuple[int, int]) -> pa.Array:
         rows = np.empty(0, np.int64)
+        for earlier in self._earlier_events(bucket, time_range_ms):
+            at_same_times = earlier.filter(pc.is_in(earlier["time_ms"], events["time_ms"].combine_chunks()))
+            rows = np.union1d(rows, repeated_rows(events, at_same_times))
+        return pa.array(rows)
+
+    def _earlier_events(self, bucket: int, time_range_ms: tuple[int, int]) -> Iterator[pa.Table]:
+        """From each load that reaches into the range."""
         for load in self.manifest.loads:
             span = load.time_range_ms
             if span and span[0] <= time_range_ms[1] and time_range_ms[0] <= span[1]:
                 for name in (name for name in load.files["events"] if bucket_of_file(name) == bucket):
-                    earlier = self._master.storage.read("events", load.segment, name, IDENTITY)
-                    earlier = earlier.filter(pc.is_in(earlier["time_ms"], events["time_ms"].combine_chunks()))
-                    rows = np.union1d(rows, repeated_rows(events, earlier))
-        return pa.array(rows)
+                    yield self._master.storage.read("events", load.segment, name, IDENTITY)
 
 
 @contextmanager

@@ -8,14 +8,15 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import Offsets
 
-# A load reads files, the built-in sample with its generated ratings, or the event log.
-Origin = Literal["files", "sample", "log"]
+# A load reads files, the built-in sample with its generated ratings, the event log, or a topic of request lines.
+Origin = Literal["files", "sample", "lookups", "log", "topic"]
 
 
 class SourceFile(msgspec.Struct, frozen=True):
     name: str
     digest: str
     rows: dict[str, int]  # read, by subject
+    skipped_lines: int = 0  # of a request log, about other things
 
 
 class Load(msgspec.Struct, frozen=True):
@@ -35,7 +36,7 @@ class Manifest(msgspec.Struct, frozen=True):
     scale: Scale | None = None  # set by the home's first ratings
     last_load: int = 0
     loads: list[Load] = []
-    archived: dict[str, Offsets] = {}  # by log id
+    archived: dict[str, Offsets] = {}  # by the id of the log or the topic
 
     def find_source(self, digest: str) -> tuple[Load, SourceFile] | None:
         """Where a file with this content was ingested, if it was."""

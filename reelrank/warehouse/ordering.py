@@ -11,10 +11,9 @@ IDENTITY = ["user_id", "movie_id", "type", "steps", "time_ms"]
 _Integers = NDArray[np.int64]
 
 
-def sort_events(events: pa.Table, ingested_ms: int) -> tuple[pa.Table, pa.Table]:
+def sort_events(events: pa.Table, undated_ms: int) -> tuple[pa.Table, pa.Table]:
     """Sort by user and movie, and date the undated. Returns the events to keep and the duplicates."""
-    users, movies = _ranks(events["user_id"]), _ranks(events["movie_id"])
-    pairs = users * (movies.max() + 1) + movies
+    pairs = pair_keys(events)
     order = np.argsort(pairs, kind="stable")
     pairs = pairs[order]
     starts_pair = np.diff(pairs, prepend=-1) != 0
@@ -23,7 +22,7 @@ def sort_events(events: pa.Table, ingested_ms: int) -> tuple[pa.Table, pa.Table]
         places = np.arange(len(order))
         repeats = np.empty_like(order)
         repeats[order] = places - np.maximum.accumulate(np.where(starts_pair, places, 0))
-        times = pc.coalesce(events["time_ms"], pa.array(ingested_ms + repeats))
+        times = pc.coalesce(events["time_ms"], pa.array(undated_ms + repeats))
         events = events.set_column(events.column_names.index("time_ms"), "time_ms", times)
 
     # Few pairs occur twice, so only those are sorted further.
@@ -34,6 +33,13 @@ def sort_events(events: pa.Table, ingested_ms: int) -> tuple[pa.Table, pa.Table]
     is_duplicate = np.zeros(len(order), bool)
     is_duplicate[contested[by_key][1:]] = ~np.diff(keys[:, by_key]).any(axis=0)
     return events.take(order[~is_duplicate]), events.take(order[is_duplicate])
+
+
+def pair_keys(events: pa.Table) -> _Integers:
+    """A number for each user and movie, rising as they do."""
+    users, movies = _ranks(events["user_id"]), _ranks(events["movie_id"])
+    pairs: _Integers = users * (movies.max() + 1) + movies
+    return pairs
 
 
 def repeated_rows(events: pa.Table, earlier: pa.Table) -> _Integers:

@@ -36,6 +36,7 @@ CATALOGUE = pa.schema(
         ("genres", pa.list_(pa.string())),
         ("overview", pa.string()),
         ("runtime", pa.int32()),
+        ("looked_up", pa.bool_()),  # true if enrichment found it, null if a file said it
         *_ORIGIN,
     ]
 )

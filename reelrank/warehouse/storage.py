@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 from pyarrow import fs, orc
@@ -9,6 +10,9 @@ from pyarrow import fs, orc
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.files import sync_to_disk
 from reelrank.warehouse.schemas import SCHEMAS
+
+if TYPE_CHECKING:
+    from pyarrow.dataset import Dataset
 
 
 class Storage:
@@ -38,6 +42,16 @@ class Storage:
         if self._is_local:
             for path in Path(folder, name), Path(folder), Path(folder).parent:
                 sync_to_disk(path)
+
+    def partitions(self, folder: str) -> dict[str, "Dataset"]:
+        """The Parquet files that Spark wrote to `folder`, by the value of the one column that partitions them."""
+        from pyarrow.dataset import dataset  # slow to import, and an ingest needs none of it
+
+        return {
+            entry.base_name.partition("=")[2]: dataset(entry.path, format="parquet", filesystem=self._files)
+            for entry in self._files.get_file_info(fs.FileSelector(f"{self._root}/{folder}"))
+            if "=" in entry.base_name
+        }
 
     def create_table_folders(self) -> None:
         for table in SCHEMAS:

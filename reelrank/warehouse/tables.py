@@ -35,7 +35,9 @@ def define_master_tables(spark: SparkSession, storage: Storage, buckets: int, lo
 
 
 def has_catalogue(spark: SparkSession) -> bool:
-    return not spark.table("catalogue").where("movie_id IS NOT NULL AND title IS NOT NULL").isEmpty()
+    """Looked-up movies do not count, or the first of them would take every other item off the site."""
+    titled = spark.table("catalogue").where("movie_id IS NOT NULL AND title IS NOT NULL")
+    return not titled.where("looked_up IS NULL").isEmpty()
 
 
 def view_parameters(

@@ -56,7 +56,7 @@ def test_samples_are_accounted_for(master, case, expected):
     printed = json.loads(run(master, SAMPLES / case, "--json").stdout)
     assert printed["ratings"] == dict(zip(["read", "accepted", "duplicates", "rejected"], expected, strict=True))
     assert printed["load"] == master.manifest().loads[0].id
-    assert list(printed) == ["load", "ratings", "movies", "links", "skipped"]
+    assert list(printed) == ["load", "ratings", "watches", "movies", "links", "skipped", "skipped_lines", "unmatched"]
     assert (len(stored(master, "events")), len(stored(master, "quarantine"))) == (expected[1], expected[3])
 
 
@@ -124,7 +124,7 @@ def test_a_file_on_another_scale_is_refused_with_the_remedy(master, tmp_path):
     assert (master.manifest().loads, master.manifest().scale) == ([], None)
     assert counts(ingest(master, [path], ReadOptions(scale=Scale(1, 10, 1)))) == (3, 3, 0, 0)
     assert counts(ingest(master, [write(tmp_path / "more.csv", HEADER + "2,1,10,100\n")])) == (1, 1, 0, 0)
-    with pytest.raises(ReelrankError, match="scale is 1:10:1"):
+    with pytest.raises(ReelrankError, match=r"scale is 1:10:1.*--rescale"):
         ingest(master, [MOVIELENS], ReadOptions(scale=HALF_STARS))
 
 

@@ -87,3 +87,19 @@ def test_a_rerun_ignores_its_own_output_and_a_failed_one_leaves_it(tmp_path):
     with pytest.raises(ReelrankError, match="no timestamp or date column"):
         prep([folder], 0, folder)
     assert {path: path.read_bytes() for path in folder.iterdir() if path != undated} == before
+
+
+@pytest.mark.parametrize(
+    ("cases", "cause"),
+    [
+        (["request-log"], "watches"),
+        (["usage"], "kinds"),
+        (["movielens-csv", "kaggle"], "overviews"),
+        (["movielens-csv", "usage"], "scale"),
+        (["letterboxd"], "catalogue"),
+    ],
+)
+def test_what_the_output_cannot_hold_is_refused(tmp_path, cases, cause):
+    with pytest.raises(ReelrankError, match=cause):
+        prep([SAMPLES / case for case in cases], SPLIT_MS, tmp_path)
+    assert list(tmp_path.iterdir()) == []

@@ -10,6 +10,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.ops.demo_data import load_demo_data
 from reelrank.ops.ports import free_port
 from reelrank.warehouse.master import MasterData
+from tests.data_prep.support import SAMPLES, write
 
 
 def data_set(folder, ratings, title="Heat (1995)"):
@@ -54,3 +55,18 @@ def test_real_ratings_never_join_the_generated_sample(settings, tmp_path):
     assert [origin for origin, _ in ingested(settings)] == ["sample"]
     with pytest.raises(ReelrankError, match="generated"):
         ingest(MasterData(settings), [data_set(tmp_path / "real", [4.0])])
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("ratings.csv", "user,movie,rating,timestamp,kind\n" + "".join(f"{n},1,4,{n},V\n" for n in range(50))),
+        ("ratings.csv", "".join(f"{n},1,2016/06/01T01:00:{n:02d},9,V,1\n" for n in range(50))),
+        ("movies_metadata.csv", (SAMPLES / "kaggle" / "movies_metadata.csv").read_text()),
+    ],
+    ids=["kinds", "usage", "metadata"],
+)
+def test_what_prep_cannot_carry_is_ingested_whole(settings, tmp_path, name, content):
+    write(data_set(tmp_path / "one", [4.0] * 50) / name, content)
+    assert load_demo_data(settings, tmp_path / "one").to_replay is None
+    assert ingested(settings) == [("files", 50)]

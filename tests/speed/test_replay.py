@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from reelrank.cli.main import cli
+from reelrank.data_prep import text
 from reelrank.data_prep.options import ReadOptions
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import decode_event
@@ -104,3 +105,21 @@ def test_the_command(settings, log):
     assert "holds no ratings" in run("movielens-csv/movies.csv").stderr
     assert json.loads(run("bad-rows/ratings.csv", "--json").stdout) == {"sent": 10, "rejected": 8, "interrupted": False}
     assert len(logged(log)) == 10
+
+
+def test_a_films_minutes_are_sent_as_one_watch(master, log, monkeypatch):
+    monkeypatch.setattr(text, "BLOCK_LENGTH", 50)
+    assert replay(master, log, SAMPLES / "request-log") == (7, 2, False)
+    assert [event.type for event in logged(log, Scale(0, 5, 1))] == ["watch"] + ["rating"] * 6
+
+
+def test_kinds_and_shows_are_sent(master, log):
+    replay(master, log, SAMPLES / "usage")
+    events = logged(log, Scale(0, 10, 1))
+    assert [(event.kind, event.show == event.movie_id) for event in events] == [(kind, True) for kind in "VVBBM"]
+
+
+def test_as_of_dates_undated_rows(master, log, tmp_path):
+    path = write(tmp_path / "r.csv", "user,movie,rating\n1,1,5\n1,1,3\n")
+    replay(master, log, path, options=ReadOptions(as_of_ms=1000))
+    assert [event.time_ms for event in logged(log)] == [1000, 1001]

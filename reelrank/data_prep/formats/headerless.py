@@ -25,6 +25,7 @@ _ROW = rf"{_ID}\n{_ID}\n(?:{_RATING})(?:\n(?:{_TIME}))?"  # its cells joined by 
 class Headerless(TableFormat):
     name = "headerless"
     subject = "ratings"
+    has_any_scale = True
     file_names = ("u.data",)
     example = "501,1,4"
 

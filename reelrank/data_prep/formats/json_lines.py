@@ -23,6 +23,7 @@ _NOT_JSON = (msgspec.DecodeError, RecursionError)
 class JsonLines(Format):
     name = "json-lines"
     subject = "ratings"
+    has_any_scale = True
     file_names = ("ratings.jsonl", "ratings.ndjson")
     example = '{"userId": 1, "movieId": 2, "rating": 4.5}'
 

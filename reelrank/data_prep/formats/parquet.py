@@ -25,6 +25,7 @@ _ROW_BYTES = 8  # as the shortest line of text
 class Parquet(Format):
     name = "parquet"
     subject = "ratings"
+    has_any_scale = True
     file_names = ("ratings.parquet",)
     example = "userId,movieId,rating,timestamp as Parquet"
 

@@ -20,6 +20,7 @@ _DATE = (
 class Ratings(TableFormat):
     name = "ratings"
     subject = "ratings"
+    has_any_scale = True
     file_names = ("ratings.csv", "ratings_batch_input.csv", "ratings_stream.csv")
     example = "userId,movieId,rating,timestamp"
     required: ClassVar[Synonyms] = {
@@ -27,7 +28,13 @@ class Ratings(TableFormat):
         "movie_id": MOVIE_ID,
         "rating": RATING,
     }
-    optional: ClassVar[Synonyms] = {"timestamp": _TIMESTAMP.split(), "date": _DATE.split(), "time": ("time",)}
+    optional: ClassVar[Synonyms] = {
+        "timestamp": _TIMESTAMP.split(),
+        "date": _DATE.split(),
+        "time": ("time",),
+        "kind": ("kind",),
+        "show": ("show", "showid"),
+    }
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         return map(with_one_time, super().read(file))

@@ -1,8 +1,10 @@
 """Every format, by name. A file is of the first that recognises it, so the more particular come first."""
 
 from reelrank.data_prep.formats.headerless import Headerless
+from reelrank.data_prep.formats.imdb_export import ImdbExport
 from reelrank.data_prep.formats.json_lines import JsonLines
 from reelrank.data_prep.formats.kaggle import KaggleMetadata
+from reelrank.data_prep.formats.letterboxd import Letterboxd
 from reelrank.data_prep.formats.links import Links
 from reelrank.data_prep.formats.movie_genres import MovieGenres
 from reelrank.data_prep.formats.movielens_100k import Items100k
@@ -13,6 +15,8 @@ from reelrank.data_prep.formats.netflix import NetflixRatings, NetflixTitles
 from reelrank.data_prep.formats.parquet import Parquet
 from reelrank.data_prep.formats.plugins import with_plugins
 from reelrank.data_prep.formats.ratings import Ratings
+from reelrank.data_prep.formats.request_log import RequestLog
+from reelrank.data_prep.formats.usage import Usage
 
 FORMATS = with_plugins(
     [
@@ -25,6 +29,10 @@ FORMATS = with_plugins(
         TweetedRatings(),
         TweetedMovies(),
         Items100k(),
+        RequestLog(),
+        Usage(),
+        ImdbExport(),
+        Letterboxd(),
         Ratings(),
         KaggleMetadata(),
         MovieGenres(),

@@ -1,0 +1,1 @@
+"""Feature tables, and catalogue and usage files for an outside recommender."""

@@ -1,0 +1,41 @@
+"""The columns that a feature table may have. docs/export.md describes each."""
+
+from collections.abc import Sequence
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.settings import Settings
+
+# Over the usage rows of one user, or one item, in one kind.
+MEASURES = {
+    "ratings": "count(rating)",
+    "mean_rating": "avg(rating)",
+    "watches": "count_if(type = 'watch')",
+    "shows": "count(DISTINCT show)",
+    "first_time": "min(time)",
+    "last_time": "max(time)",
+}
+ITEM_FIELDS = ("title", "year", "genres", "imdb_id", "runtime")
+LOOKUP_PREFIX = "lookup_"
+
+
+def check_columns(settings: Settings) -> None:
+    measures = [name for name in settings.export_user_columns if not is_looked_up(name)]
+    _check("export_user_columns", measures, ["user_id", *MEASURES, f"{LOOKUP_PREFIX}FIELD"])
+    _check("export_item_columns", settings.export_item_columns, ["item_id", *MEASURES, *ITEM_FIELDS])
+
+
+def user_columns(settings: Settings) -> list[str]:
+    return list(dict.fromkeys(["user_id", *settings.export_user_columns]))
+
+
+def item_columns(settings: Settings) -> list[str]:
+    return list(dict.fromkeys(["item_id", *settings.export_item_columns]))
+
+
+def is_looked_up(column: str) -> bool:
+    return column.startswith(LOOKUP_PREFIX) and column != LOOKUP_PREFIX
+
+
+def _check(setting: str, names: Sequence[str], known: Sequence[str]) -> None:
+    if unknown := [name for name in names if name not in known]:
+        raise ReelrankError(f"Unknown column in {setting}: {', '.join(unknown)}. Choose from {', '.join(known)}.")

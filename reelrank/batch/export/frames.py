@@ -1,0 +1,70 @@
+"""The rows of an export, as DataFrames. Each has the `folder` of its kind, and times in milliseconds."""
+
+from collections.abc import Mapping, Sequence
+from itertools import chain
+
+from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
+
+from reelrank.batch.export.columns import ITEM_FIELDS, MEASURES
+from reelrank.batch.export.kinds import DEFAULT_FOLDER, MAX_UNNAMED_KINDS, OVERFLOW_FOLDER
+from reelrank.domain.events import EventType
+from reelrank.domain.scale import MICRO, Scale
+from reelrank.warehouse.schemas import TYPE_CODES
+
+
+def unnamed_kinds(events: DataFrame, names: Mapping[str, str]) -> list[str]:
+    """The most used of those that are not in `names`."""
+    counts = events.where(~events.kind.isin(*names)).groupBy("kind").count()
+    return [row.kind for row in counts.orderBy(sql.desc("count"), "kind").limit(MAX_UNNAMED_KINDS).collect()]
+
+
+def usage(events: DataFrame, scale: Scale, folders: Mapping[str, str]) -> DataFrame:
+    """The votes that count, and each user's latest watch of an item in each kind and show."""
+    is_watch = events.type == TYPE_CODES[EventType.WATCH]
+    latest = (
+        events.groupBy("user_id", "movie_id", sql.when(is_watch, sql.struct("kind", "show")))
+        # The greatest is the latest, then a withdrawal, then the higher rating.
+        .agg(sql.max(sql.struct("time_ms", "type", "steps", "kind", "show")).alias("winner"))
+        .select("user_id", "movie_id", "winner.*")
+    )
+    folder = sql.try_element_at(sql.create_map(*map(sql.lit, chain.from_iterable(folders.items()))), latest.kind)
+    return latest.where(latest.type != TYPE_CODES[EventType.WITHDRAWAL]).select(
+        sql.when(latest.kind.isNull(), DEFAULT_FOLDER)
+        .otherwise(sql.coalesce(folder, sql.lit(OVERFLOW_FOLDER)))
+        .alias("folder"),
+        "user_id",
+        latest.movie_id.alias("item_id"),
+        latest.time_ms.alias("time"),
+        sql.when(latest.type == TYPE_CODES[EventType.WATCH], "watch").otherwise("rating").alias("type"),
+        ((latest.steps.cast("long") * scale.step_micro + scale.minimum_micro) / MICRO).alias("rating"),
+        "show",
+    )
+
+
+def users(used: DataFrame, columns: Sequence[str], profiles: DataFrame) -> DataFrame:
+    """`profiles` has a row for each step that found a user. Of two that give a field, the later in `position` wins."""
+    fields = profiles.groupBy("user_id").agg(
+        sql.max("position"),
+        *(
+            sql.max_by(name, sql.when(profiles[name].isNotNull(), profiles.position)).alias(name)
+            for name in profiles.columns
+            if name not in ("user_id", "position")
+        ),
+    )
+    return _measured(used, "user_id", columns).join(fields, "user_id", "left")
+
+
+def items(used: DataFrame, columns: Sequence[str], movies: DataFrame, *, has_catalogue: bool) -> DataFrame:
+    """An item is in each kind that it was used in. One of the catalogue that nobody has used is in the default."""
+    described = movies.select(movies.movie_id.alias("item_id"), *ITEM_FIELDS)
+    joined = _measured(used, "item_id", columns).join(described, "item_id", "full" if has_catalogue else "left")
+    counts = {"ratings", "watches", "shows"} & {*columns}
+    return joined.fillna({"folder": DEFAULT_FOLDER, **dict.fromkeys(counts, 0)}).withColumn(
+        "title", sql.coalesce("title", "item_id")
+    )
+
+
+def _measured(used: DataFrame, key: str, columns: Sequence[str]) -> DataFrame:
+    measures = [sql.expr(MEASURES[name]).alias(name) for name in columns if name in MEASURES]
+    return used.groupBy("folder", key).agg(sql.count("*"), *measures)  # `agg` needs at least one

@@ -1,0 +1,119 @@
+"""One run of the export: write it unless the newest is current, then upload it unless that is done."""
+
+import hashlib
+import re
+import shutil
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec.structs import replace
+from pyspark.sql import SparkSession
+
+from reelrank.batch.export.columns import check_columns, is_looked_up
+from reelrank.batch.export.contents import write_contents
+from reelrank.batch.export.manifest import ExportManifest, read_whole, write_manifest
+from reelrank.batch.export.upload import Recommender
+from reelrank.data_prep.enrichment.cache import LookupCache
+from reelrank.db.database import Database
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.files import sync_to_disk
+from reelrank.domain.settings import Settings
+from reelrank.domain.times import format_timestamp, now_ms
+from reelrank.monitoring.runs import Run, close_abandoned, recorded_run
+from reelrank.warehouse.manifest import Manifest
+from reelrank.warehouse.master import MasterData
+
+_EXPORT_NAME = re.compile(r"[0-9]{6}-[0-9a-f]{12}")
+
+
+class Export(NamedTuple):
+    folder: Path
+    manifest: ExportManifest
+    is_new: bool
+
+
+def export(
+    settings: Settings, start_spark: Callable[[], AbstractContextManager[SparkSession]], out: Path | None = None
+) -> Export | None:
+    """None if the home has no data. Spark is started only if there is something to write."""
+    check_columns(settings)
+    token = settings.export_token.get_secret_value() if settings.export_token else None
+    recommender = Recommender(settings.export_url.get_secret_value(), token) if settings.export_url else None
+    master, database = MasterData(settings), Database(settings)
+    if not any({"events", "catalogue"} & load.files.keys() for load in master.manifest().loads):
+        return None
+    parent = out.resolve() if out else master.home.root / "exports"
+    draft = parent / f".draft-{master.home.id}"
+
+    with master.home.lock("export", waiting="Waiting for another export to finish"):
+        close_abandoned(database, "export")
+        with recorded_run(database, "export") as run:
+            shutil.rmtree(draft, ignore_errors=True)
+            try:
+                result = _current_export(settings, master, LookupCache(database), start_spark, draft)
+                for old in [] if out else _exports_in(parent)[: -settings.export_keep]:
+                    shutil.rmtree(old.rename(draft))  # renamed first, so that no half of it is ever seen
+            finally:
+                shutil.rmtree(draft, ignore_errors=True)
+            files = result.manifest.files
+            run.note(folder=str(result.folder), load=result.manifest.load, new=result.is_new)
+            run.note(files=len(files), bytes=sum(file.bytes for file in files))
+            return _uploaded(result, recommender, run) if recommender else result
+
+
+def _current_export(
+    settings: Settings,
+    master: MasterData,
+    cache: LookupCache,
+    start_spark: Callable[[], AbstractContextManager[SparkSession]],
+    draft: Path,
+) -> Export:
+    source = master.manifest()
+    fingerprint = _fingerprint(settings, source, cache)
+    earlier = _exports_in(draft.parent)
+    if earlier and (newest := read_whole(earlier[-1])) and newest.fingerprint == fingerprint:
+        return Export(earlier[-1], newest, is_new=False)
+
+    draft.mkdir(parents=True)
+    with start_spark() as spark:
+        files = write_contents(spark, settings, master.storage, source, cache, draft)
+    name = f"{int(earlier[-1].name[:6]) + 1 if earlier else 1:06d}-{fingerprint}"
+    manifest = ExportManifest(1, name, format_timestamp(now_ms()), source.last_load, fingerprint, files)
+    write_manifest(draft, manifest)
+    folder = draft.rename(draft.with_name(name))
+    sync_to_disk(folder.parent)
+    return Export(folder, manifest, is_new=True)
+
+
+def _fingerprint(settings: Settings, source: Manifest, cache: LookupCache) -> str:
+    choices = {"kinds", "export_format", "export_user_columns", "export_item_columns", "export_part_bytes"}
+    inputs = (
+        [(load.segment, load.files) for load in source.loads],
+        settings.model_dump(include=choices),
+        cache.version("user") if any(map(is_looked_up, settings.export_user_columns)) else None,
+    )
+    return hashlib.sha256(msgspec.json.encode(inputs, order="sorted")).hexdigest()[:12]
+
+
+def _exports_in(parent: Path) -> list[Path]:
+    """Oldest first."""
+    return sorted(folder for folder in parent.glob("*") if _EXPORT_NAME.fullmatch(folder.name))
+
+
+def _uploaded(result: Export, recommender: Recommender, run: Run) -> Export:
+    earlier = result.manifest.upload
+    if earlier and (earlier.status, earlier.target) == ("started", recommender.target):
+        return result
+    upload = recommender.upload(result.folder, result.manifest)
+    manifest = replace(result.manifest, upload=upload)
+    write_manifest(result.folder, manifest)
+    run.note(upload=msgspec.to_builtins(upload))
+    if upload.status == "failed":
+        raise ReelrankError(
+            f"The upload to {upload.target} failed at {upload.detail}. "
+            f"The export is kept in {result.folder}, and the next `reelrank export` tries again."
+        )
+    return result._replace(manifest=manifest)

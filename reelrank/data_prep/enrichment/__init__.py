@@ -1,0 +1,1 @@
+"""Looks up users and unknown movies, apart from the path that ratings take."""

@@ -1,0 +1,56 @@
+"""The built-in step: one GET for each id."""
+
+import json
+from functools import partial
+from typing import Any
+from urllib.parse import quote, urljoin, urlsplit
+
+from reelrank.data_prep.enrichment.step import InvalidAnswer, Subject
+from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.web_client import MAX_ANSWER_BYTES, Answer, call, parse_url, retried
+
+TIMEOUT_SECONDS = 5.0
+
+_MAX_REDIRECTS = 3
+
+
+class HttpStep:
+    def __init__(self, subject: Subject, template: str) -> None:
+        setting = f"enrich_{subject}_url"
+        parts = parse_url(setting, template)
+        if "{id}" in parts.netloc or "{id}" not in parts.path + parts.query:
+            raise ReelrankError(f"The setting {setting} needs {{id}} after the host: http://HOST/{subject}/{{id}}.")
+        self.subject: Subject = subject
+        self._template = parts.geturl()
+
+    def look_up(self, subject_id: str) -> dict[str, Any] | None:
+        if subject_id in (".", ".."):
+            return None  # however it is encoded, it would name another path
+        answer = _get(self._template.replace("{id}", quote(subject_id, safe="")))
+        if answer.status in (404, 410):
+            return None
+        if answer.status in (401, 403, 407):  # says nothing about this id
+            raise Unavailable("service", f"it refused us with {answer.status}")
+        if answer.status >= 300:
+            raise InvalidAnswer(f"it answered {answer.status}")
+        if len(answer.body) > MAX_ANSWER_BYTES:
+            raise InvalidAnswer(f"the answer is over {MAX_ANSWER_BYTES:,} bytes")
+        try:
+            fields = json.loads(answer.body)
+        except (ValueError, RecursionError):
+            raise InvalidAnswer("the answer is not JSON") from None
+        if not isinstance(fields, dict):
+            raise InvalidAnswer("the answer is not a JSON object")
+        return fields
+
+
+def _get(url: str) -> Answer:
+    for _ in range(_MAX_REDIRECTS + 1):
+        answer = retried(partial(call, "GET", url, seconds=TIMEOUT_SECONDS, headers={"Accept": "application/json"}))
+        if not (300 <= answer.status < 400 and answer.location):
+            return answer
+        target = urljoin(url, answer.location)
+        if urlsplit(target)[:2] != urlsplit(url)[:2]:
+            raise InvalidAnswer("it redirects to another scheme, host or port")
+        url = target
+    raise InvalidAnswer(f"it redirects more than {_MAX_REDIRECTS} times")

@@ -1,0 +1,59 @@
+"""One run of enrichment."""
+
+import logging
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from reelrank.data_prep.enrichment.asking import ask, cause, choose
+from reelrank.data_prep.enrichment.cache import LookupCache, Outcome
+from reelrank.data_prep.enrichment.catalogue_load import load_found_movies
+from reelrank.data_prep.enrichment.ids import candidate_ids
+from reelrank.data_prep.enrichment.registry import step_makers
+from reelrank.data_prep.enrichment.step import Step
+from reelrank.db.database import Database
+from reelrank.domain.settings import Settings
+from reelrank.monitoring.runs import close_abandoned, recorded_run
+from reelrank.warehouse.master import MasterData
+
+logger = logging.getLogger(__name__)
+
+
+class EnrichReport(NamedTuple):
+    steps: dict[str, dict[str, Any]]  # by name: the count of each outcome, and any `warning`
+    movies_added: int
+
+
+def enrich(settings: Settings) -> EnrichReport:
+    if not (makers := step_makers(settings)):
+        return EnrichReport({}, 0)
+    master, database = MasterData(settings), Database(settings)
+    cache = LookupCache(database)
+    with master.home.lock("enrich", waiting="Waiting for another enrichment to finish"):
+        close_abandoned(database, "enrich")
+        with recorded_run(database, "enrich") as run:
+            steps = {}
+            for name, make in makers.items():
+                if result := _run_step(settings, cache, name, make):
+                    steps[name] = result
+                    run.note(steps=steps)
+                    if result["warning"]:
+                        logger.warning("Warning from the step %s: %s.", name, result["warning"])
+            report = EnrichReport(steps, load_found_movies(master, cache))
+            run.note(**report._asdict())
+    return report
+
+
+def _run_step(
+    settings: Settings, cache: LookupCache, name: str, make: Callable[[], Step | None]
+) -> dict[str, Any] | None:
+    nothing = {outcome.value: 0 for outcome in Outcome}
+    try:
+        step = make()
+    except Exception as error:  # a third party's code can raise anything
+        return nothing | {"warning": f"it cannot start: {cause(error)}"}
+    if step is None:
+        return None
+    if chosen := choose(cache, name, step.subject, candidate_ids(settings, step.subject), settings.enrich_limit):
+        logger.info("Asking the step %s about %s ids", name, f"{len(chosen):,}")
+    outcomes, warning = ask(cache, name, step, chosen)
+    return nothing | dict(outcomes) | {"warning": warning}

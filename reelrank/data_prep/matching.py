@@ -1,0 +1,98 @@
+"""Finding the films of a person's export in the home's catalogue."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import pandas as pd
+import pyarrow as pa
+
+from reelrank.data_prep.checks import Check
+from reelrank.domain.errors import Reason
+from reelrank.domain.ids import parse_imdb_id
+from reelrank.domain.titles import MAX_TITLE_LENGTH, normalise, parse_title
+from reelrank.warehouse.manifest import Load
+from reelrank.warehouse.master import MasterData
+
+UNMATCHED_REASONS = (Reason.UNMATCHED_TITLE, Reason.AMBIGUOUS_TITLE)
+
+_ORDER = ["load", "source", "position"]
+_FIELDS = ["title", "other_titles", "year"]
+
+
+class _Movie(NamedTuple):
+    id: str
+    imdb_id: str | None
+    year: int | None
+
+
+class CatalogueIndex:
+    def __init__(self, master: MasterData, loads: Sequence[Load]) -> None:
+        self._by_imdb_id: defaultdict[str, list[_Movie]] = defaultdict(list)
+        self._by_title: defaultdict[str, list[_Movie]] = defaultdict(list)
+        self._by_other_title: defaultdict[str, list[_Movie]] = defaultdict(list)
+        for row in _latest_movies(master, loads):
+            movie = _Movie(row["movie_id"], row["imdb_id"], row["year"])
+            if movie.imdb_id:
+                self._by_imdb_id[movie.imdb_id].append(movie)
+            self._by_title[_key(row["title"])].append(movie)
+            for title in row["other_titles"] or ():
+                self._by_other_title[_key(title)].append(movie)
+
+    def identify(self, rows: pa.Table) -> tuple[pa.Table, list[Check]]:
+        """Adds `movie_id` to rows with any of `imdb_id`, `title`, `original_title` and `year`."""
+        found = [self._candidates(row) for row in rows.to_pylist()]
+        ids = pa.array([next(iter(movies)) if len(movies) == 1 else "" for movies in found], pa.string())
+        return rows.append_column("movie_id", ids), [
+            Check(pa.array([not movies for movies in found]), Reason.UNMATCHED_TITLE, "it is not in the catalogue"),
+            Check(
+                pa.array([len(movies) > 1 for movies in found]),
+                Reason.AMBIGUOUS_TITLE,
+                "it matches several movies of the catalogue",
+            ),
+        ]
+
+    def _candidates(self, row: dict[str, Any]) -> set[str]:
+        imdb_id = parse_imdb_id(row.get("imdb_id") or "")
+        if imdb_id and imdb_id in self._by_imdb_id:
+            return {movie.id for movie in self._by_imdb_id[imdb_id]}
+        texts = ((row.get(field) or "").strip() for field in ("title", "original_title"))
+        titles = [parse_title(text) for text in texts if 0 < len(text) <= MAX_TITLE_LENGTH]
+        year = _year(row.get("year") or "") or next((title.year for title in titles if title.year), None)
+        names = [_key(title.title) for title in titles]
+        other_names = [_key(other) for title in titles for other in title.other_titles]
+        for index, keys in (self._by_title, names), (self._by_other_title, names), (self._by_title, other_names):
+            # A namesake with another IMDb id is another film.
+            namesakes = [movie for key in keys for movie in index.get(key, ()) if not (imdb_id and movie.imdb_id)]
+            if ids := {movie.id for movie in namesakes if year in (None, movie.year)}:
+                return ids
+        return set()
+
+
+def _latest_movies(master: MasterData, loads: Sequence[Load]) -> list[dict[str, Any]]:
+    """The movies as hql/movies.hql gives them: the latest statement wins, field by field."""
+    parts = [
+        master.storage.read("catalogue", load.segment, name, ["movie_id", "imdb_id", *_FIELDS, *_ORDER])
+        for load in loads
+        for name in load.files.get("catalogue", ())
+    ]
+    if not parts:
+        return []
+    stated = pa.concat_tables(parts)
+    statements = stated.to_pandas().sort_values(_ORDER)
+    has_id = statements["movie_id"].notna()
+    imdb_ids = statements[has_id].groupby("movie_id")["imdb_id"].last().dropna().reset_index()
+    by_imdb_id = statements[~has_id].drop(columns="movie_id").merge(imdb_ids, on="imdb_id")
+    everything = pd.concat([statements[has_id], by_imdb_id] if len(by_imdb_id) else [statements[has_id]])
+    latest = everything.sort_values(_ORDER).groupby("movie_id", as_index=False).last().dropna(subset="title")
+    movies: list[dict[str, Any]] = pa.Table.from_pandas(latest, stated.schema).to_pylist()
+    return movies
+
+
+def _key(title: str) -> str:
+    return normalise(title) or title
+
+
+def _year(text: str) -> int | None:
+    digits = text.strip().removesuffix(".0")
+    return int(digits) if len(digits) == 4 and digits.isdecimal() else None
