@@ -12,12 +12,10 @@ ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-@pytest.mark.parametrize(
-    ("page", "names"), [("settings.md", Settings.model_fields), ("events.md", hql.MASTER_TABLES + hql.DERIVED)]
-)
-def test_every_setting_and_table_is_documented(page, names):
-    text = (ROOT / "docs" / page).read_text()
-    assert [name for name in names if f"`{name}`" not in text] == []
+def test_every_setting_and_table_is_documented():
+    first_cells = " ".join(re.findall(r"^\|[^|]+\|", "".join(page.read_text() for page in PAGES), re.MULTILINE))
+    names = *Settings.model_fields, *hql.MASTER_TABLES, *hql.DERIVED
+    assert [name for name in names if f"`{name}`" not in first_cells] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -5,6 +5,7 @@ import signal
 import sys
 from importlib import import_module
 from pathlib import Path
+from pkgutil import iter_modules
 from typing import Any
 
 import click
@@ -14,32 +15,20 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.ops.supervisor import end_with_supervisor
 
 # Each is the function of that name in the module of that name. Importing on demand keeps Spark out of the rest.
-COMMANDS = (
-    "demo",
-    "prep",
-    "ingest",
-    "batch",
-    "replay",
-    "stream",
-    "serve",
-    "up",
-    "runs",
-    "enrich",
-    "export",
-    "audit",
-    "sql",
-    "quarantine",
-    "services",
-    "submit",
+COMMANDS = sorted(
+    module.name.replace("_", "-")
+    for module in iter_modules(import_module("reelrank.cli").__path__)
+    if module.name not in ("main", "shared")
 )
 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return list(COMMANDS)
+        return COMMANDS
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return getattr(import_module(f"reelrank.cli.{cmd_name}"), cmd_name) if cmd_name in COMMANDS else None
+        name = cmd_name.replace("-", "_")
+        return getattr(import_module(f"reelrank.cli.{name}"), name) if cmd_name in COMMANDS else None
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import select
 
 from reelrank.db.database import Database
-from reelrank.db.tables import mended_rows
+from reelrank.db.tables.operations import mended_rows
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.settings import Settings
 from reelrank.serving.directory import Directory

@@ -16,7 +16,7 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 
-REVISION = 1  # the newest in migrations/versions
+REVISION = 5  # the newest in migrations/versions
 
 
 class Database:

@@ -7,7 +7,7 @@ from sqlalchemy import insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from reelrank.db.database import Database
-from reelrank.db.tables import alerts
+from reelrank.db.tables.operations import alerts
 from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS, now_ms

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from sqlalchemy import select, update
 
 from reelrank.cli.main import cli
-from reelrank.db import tables
 from reelrank.db.database import Database
+from reelrank.db.tables import operations as tables
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.home import Home
 from reelrank.domain.tally import Tally

@@ -7,7 +7,6 @@ import pyarrow as pa
 from pyarrow import dataset
 from pyspark.sql import DataFrame, SparkSession
 
-from reelrank import hql
 from reelrank.batch.export import frames
 from reelrank.batch.export.columns import ITEM_FIELDS, is_looked_up, item_columns, user_columns
 from reelrank.batch.export.kinds import kind_folders
@@ -15,10 +14,9 @@ from reelrank.batch.export.manifest import ExportedFile, describe
 from reelrank.batch.export.profiles import stage_profiles
 from reelrank.batch.export.writers import write_csv, write_parquet, write_parts
 from reelrank.data_prep.enrichment.cache import LookupCache
-from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import Settings
-from reelrank.warehouse import tables
 from reelrank.warehouse.manifest import Manifest
+from reelrank.warehouse.snapshot import define_snapshot
 from reelrank.warehouse.storage import Storage
 
 _SCRATCH_FOLDER = "export"
@@ -66,20 +64,12 @@ def _stage(
     aliases: Mapping[str, str],
 ) -> dict[str, str]:
     """Returns the folder of each kind."""
-    scratch, scale = f"{storage.uri}/{_SCRATCH_FOLDER}", manifest.scale or HALF_STARS
+    scratch = f"{storage.uri}/{_SCRATCH_FOLDER}"
 
     def save(name: str, rows: DataFrame) -> None:
         rows.write.partitionBy("folder").parquet(f"{scratch}/{name}")
 
-    tables.use_database(spark, f"{settings.prefix}_export")
-    tables.drop_tables(spark)
-    tables.define_master_tables(spark, storage, manifest.buckets, manifest.loads)
-    has_catalogue = tables.has_catalogue(spark)
-    parameters = tables.view_parameters(
-        scale, settings.prior_votes, settings.kinds, manifest.loads, has_catalogue=has_catalogue
-    )
-    spark.sql(hql.definition("movies", parameters | {"location": f"{scratch}/movies"}))
-
+    _, scale, has_catalogue = define_snapshot(spark, settings, _SCRATCH_FOLDER, manifest)
     events = spark.table("events")
     folders = kind_folders(settings.kinds, frames.unnamed_kinds(events, settings.kinds))
     usage = frames.usage(events, scale, folders)

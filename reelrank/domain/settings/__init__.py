@@ -11,6 +11,10 @@ from pydantic_settings import SettingsError as UnparsableSetting
 from pydantic_settings import TomlConfigSettingsSource as TomlSource
 
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.settings.detection import DetectionSettings
+from reelrank.domain.settings.experiments import ExperimentSettings
+from reelrank.domain.settings.recommendations import RecommendationSettings
+from reelrank.domain.settings.reviews import ReviewSettings
 
 EMBEDDED = "embedded"
 DEFAULT_HOME = Path(".reelrank")
@@ -20,12 +24,13 @@ DEFAULT_KINDS = {"V": "Videos", "B": "Books", "M": "Music"}
 _KindText = Annotated[str, Field(pattern=r"^[^\s\p{Cc}](?:\P{Cc}*[^\s\p{Cc}])?$", max_length=200)]
 
 
-class Settings(BaseSettings):
+class Settings(BaseSettings, RecommendationSettings, ReviewSettings, ExperimentSettings, DetectionSettings):
     model_config = SettingsConfigDict(env_prefix="REELRANK_", env_ignore_empty=True, extra="forbid", frozen=True)
 
     home: Path = DEFAULT_HOME
     store: str = EMBEDDED
     log: str = EMBEDDED
+    db: SecretStr = SecretStr(EMBEDDED)
     data_url: str = "https://files.grouplens.org/datasets/movielens/ml-latest-small.zip"
 
     prefix: str = Field("reelrank", pattern=r"^[a-z][a-z0-9_]{0,39}$")

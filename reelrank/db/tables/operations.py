@@ -1,8 +1,8 @@
-"""The tables of the SQL database, as the migrations leave them."""
+"""Runs, alerts, mended rows and lookups."""
 
-from sqlalchemy import JSON, BigInteger, Column, Index, Integer, MetaData, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, Index, Integer, Table, Text
 
-metadata = MetaData()
+from reelrank.db.tables.base import metadata
 
 runs = Table(
     "runs",

@@ -1,0 +1,7 @@
+"""The settings of detection."""
+
+from pydantic import BaseModel
+
+
+class DetectionSettings(BaseModel):
+    pass

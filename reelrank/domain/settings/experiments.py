@@ -1,0 +1,7 @@
+"""The settings of experiments."""
+
+from pydantic import BaseModel
+
+
+class ExperimentSettings(BaseModel):
+    pass

@@ -1,0 +1,7 @@
+"""The settings of recommendations."""
+
+from pydantic import BaseModel
+
+
+class RecommendationSettings(BaseModel):
+    pass

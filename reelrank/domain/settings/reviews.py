@@ -1,0 +1,7 @@
+"""The settings of reviews."""
+
+from pydantic import BaseModel
+
+
+class ReviewSettings(BaseModel):
+    pass

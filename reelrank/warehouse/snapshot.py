@@ -1,0 +1,42 @@
+"""Master data as it is now, as tables for a job that runs beside the batch and opens no metastore."""
+
+from typing import NamedTuple
+
+from pyspark.sql import SparkSession
+
+from reelrank import hql
+from reelrank.domain.scale import HALF_STARS, Scale
+from reelrank.domain.settings import Settings
+from reelrank.warehouse import tables
+from reelrank.warehouse.manifest import Manifest
+from reelrank.warehouse.master import MasterData
+
+
+class Snapshot(NamedTuple):
+    manifest: Manifest
+    scale: Scale
+    has_catalogue: bool
+
+
+def define_snapshot(
+    spark: SparkSession, settings: Settings, job: str, manifest: Manifest | None = None, *, with_movies: bool = True
+) -> Snapshot:
+    """Defines the master tables, `winning_events` and `movies`, whose files go to the warehouse's folder `job`.
+
+    Call under a lock that keeps two runs of `job` apart, and delete that folder afterwards.
+    """
+    master = MasterData(settings)
+    manifest = manifest or master.manifest()
+    scale = manifest.scale or HALF_STARS
+    tables.use_database(spark, f"{settings.prefix}_{job}")
+    tables.drop_tables(spark)
+    tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
+    has_catalogue = tables.has_catalogue(spark)
+    parameters = tables.view_parameters(
+        scale, settings.prior_votes, settings.kinds, manifest.loads, has_catalogue=has_catalogue
+    )
+    spark.sql(hql.definition("winning_events", parameters))
+    if with_movies:
+        master.storage.delete_folder(f"{job}/movies")
+        spark.sql(hql.definition("movies", parameters | {"location": f"{master.storage.uri}/{job}/movies"}))
+    return Snapshot(manifest, scale, has_catalogue)
