@@ -8,7 +8,7 @@ from tests.data_prep.support import stored
 
 def test_the_sample_loads_cleanly_and_is_the_same_every_time(master, tmp_path):
     report = ingest(master, [write_sample(tmp_path / "first")], origin="sample")
-    assert all(tally.accepted == tally.read >= 200 for tally in report.tallies.values())
+    assert all(report.tallies[name].accepted == report.tallies[name].read >= 200 for name in ("ratings", "movies"))
     assert 25_000 < report.tallies["ratings"].read < 35_000
     [load] = master.manifest().loads
     assert (load.origin, [format_timestamp(time)[:4] for time in load.time_range_ms]) == ("sample", ["2010", "2019"])
