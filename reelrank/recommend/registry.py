@@ -1,7 +1,7 @@
 """Every version of every model, and which one is live. A version never changes once it is registered."""
 
 import shutil
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -79,7 +79,7 @@ class Registry:
         row = {"model": model, "created_ms": now_ms(), "settings": settings, "data": data or {}, "scores": scores or {}}
         with self._database.transaction() as connection:
             added = connection.execute(insert(model_versions).values(row).returning(model_versions)).one()
-            version = _version(*added)
+            version = _version(added)
             if draft:
                 shutil.rmtree(self.folder(version), ignore_errors=True)  # left by a run that died before its commit
                 draft.rename(self.folder(version))
@@ -120,12 +120,13 @@ class Registry:
         return labels
 
 
-def _version(number: int, model: str, *details: Any) -> Version:
+def _version(row: Sequence[Any]) -> Version:
+    number, model, *details = row
     return Version(f"{model}-{number}", model, *details)
 
 
 def _versions(connection: Connection) -> list[Version]:
-    return [_version(*row) for row in connection.execute(select(model_versions).order_by(model_versions.c.number))]
+    return [_version(row) for row in connection.execute(select(model_versions).order_by(model_versions.c.number))]
 
 
 def _find(connection: Connection, label: str) -> Version:
