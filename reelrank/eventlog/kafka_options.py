@@ -10,12 +10,12 @@ _LOGIN_MODULES = {"PLAIN": "plain.PlainLoginModule", "SCRAM": "scram.ScramLoginM
 
 
 class KafkaOptions:
-    def __init__(self, settings: Settings, other_topic: str | None = None) -> None:
+    def __init__(self, settings: Settings, other_topic: str | None = None, *, own_topic: str = "events") -> None:
         """`other_topic` is somebody else's, to be read in place of the log's own."""
         first, *others = (url.strip() for url in settings.log.split(","))
         urls = [first, *(url if "://" in url else f"kafka://{url}" for url in others)]
         self.servers = [str(parse_address("log", url, "kafka", 9092)) for url in urls]
-        self.topic = other_topic or f"{settings.prefix}.events"
+        self.topic = other_topic or f"{settings.prefix}.{own_topic}"
         self.is_own_topic = other_topic is None
         self.partitions = settings.kafka_partitions
         self._settings = settings

@@ -1,0 +1,1 @@
+"""Whether recommendations work in production: served lists, hit rate, A/B tests and canaries."""

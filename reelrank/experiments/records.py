@@ -1,0 +1,70 @@
+"""Experiments in the SQL database."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import msgspec
+from sqlalchemy import ColumnElement, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from reelrank.db.database import Database
+from reelrank.db.tables.experiments import experiments
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.home import Home
+from reelrank.domain.ids import is_id
+from reelrank.domain.settings import Settings
+from reelrank.experiments.state import Experiment
+
+
+class Experiments:
+    def __init__(self, settings: Settings, database: Database | None = None) -> None:
+        self._home = Home(settings.home)
+        self._database = database or Database(settings)
+
+    def recent(self, limit: int = 100) -> list[Experiment]:
+        """Newest first."""
+        return self._select(limit)
+
+    def running(self) -> Experiment | None:
+        return next(iter(self._select(1, experiments.c.running.is_(True))), None)
+
+    def find(self, name: str) -> Experiment:
+        if not (is_id(name) and (found := self._select(1, experiments.c.name == name))):
+            raise ReelrankError(f"No experiment is named {name!r}. See `reelrank experiment list`.")
+        return found[0]
+
+    def add(self, experiment: Experiment) -> None:
+        try:
+            with self._database.transaction() as connection:
+                connection.execute(insert(experiments).values(_row(experiment)))
+        except IntegrityError:
+            if running := self.running():
+                raise ReelrankError(
+                    f"{running.name} is running, and experiments never overlap. Run `reelrank experiment stop` first."
+                ) from None
+            raise ReelrankError(f"There has been an experiment named {experiment.name}. Choose another name.") from None
+
+    @contextmanager
+    def changing(self, name: str) -> Iterator[Experiment]:
+        """Its newest state, which is saved in one write if the block ends well."""
+        with self._home.lock("experiments"):
+            experiment = self.find(name)
+            before = _row(experiment)
+            yield experiment
+            if (row := _row(experiment)) != before:
+                with self._database.transaction() as connection:
+                    connection.execute(update(experiments).where(experiments.c.name == name).values(row))
+
+    def _select(self, limit: int, *conditions: ColumnElement[bool]) -> list[Experiment]:
+        query = select(experiments.c.state).where(*conditions).order_by(experiments.c.started_ms.desc()).limit(limit)
+        with self._database.transaction() as connection:
+            return [msgspec.convert(state, Experiment, str_keys=True) for state in connection.scalars(query)]
+
+
+def _row(experiment: Experiment) -> dict[str, object]:
+    return {
+        "name": experiment.name,
+        "started_ms": experiment.started_ms,
+        "running": experiment.status == "running" or None,
+        "state": msgspec.to_builtins(experiment, str_keys=True),
+    }
