@@ -10,6 +10,7 @@ from reelrank.domain.settings import load_settings
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.spark import spark_session
 from reelrank.warehouse.spark_conf import kafka_connector_jars
+from tests.support.postgres import either_db, postgres, postgres_settings  # noqa: F401
 from tests.support.servers import require_maven, running_servers
 from tests.support.site import Site
 

@@ -1,81 +1,102 @@
-"""The SQL database that holds what reelrank knows of its own work."""
+"""The SQL database: a SQLite file in the home, or PostgreSQL."""
 
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
-from functools import cached_property
-from importlib.resources import files
-from importlib.resources.abc import Traversable
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Any
 
-from sqlalchemy import URL, Connection, Engine, NullPool, create_engine, event, inspect, text
-from sqlalchemy.exc import DatabaseError, IntegrityError
+from sqlalchemy import Connection, Executable, Row
+from sqlalchemy.exc import DBAPIError, IntegrityError
 
+from reelrank.db.embedded import EmbeddedServer
+from reelrank.db.migrate import REVISION, migrate, stored_revision
+from reelrank.db.server import Server, hold_lock
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.home import Home
-from reelrank.domain.settings import Settings
-
-REVISION = 5  # the newest in migrations/versions
+from reelrank.domain.remote import Breaker, needing_extra
+from reelrank.domain.settings import EMBEDDED, Settings
 
 
 class Database:
-    """It is created, or migrated, on first use."""
+    """It is created, or migrated, on first use. Threads can share it, and it can be used after a fork."""
 
     def __init__(self, settings: Settings) -> None:
-        self._home = Home(settings.home)
-        self._path = self._home.root / "reelrank.sqlite"
+        self._server = _named_server(settings)
+        self._breaker = Breaker()
+        self._checked: object = None
+
+    def transaction(self) -> AbstractContextManager[Connection]:
+        """For writing. On SQLite it waits its turn for the one write lock; on PostgreSQL see `hold_lock`."""
+        return self._begun(writes=True)
+
+    def reading(self) -> AbstractContextManager[Connection]:
+        """One snapshot for all its queries. It neither waits for a writer nor makes one wait."""
+        return self._begun(writes=False)
+
+    def query(self, statement: Executable, parameters: Mapping[str, Any] | None = None) -> Sequence[Row[Any]]:
+        """One read, in one round trip."""
+        with self._reporting_outages(), self._connect() as connection:
+            try:
+                return connection.execute(statement, parameters).all()
+            except DBAPIError as error:
+                _forgive_stale(connection, error)
+                return connection.execute(statement, parameters).all()
+
+    def close(self) -> None:
+        self._server.close()
 
     @contextmanager
-    def transaction(self) -> Iterator[Connection]:
+    def _begun(self, *, writes: bool) -> Iterator[Connection]:
+        with self._reporting_outages(), self._connect() as connection:
+            try:
+                self._server.begin(connection, writes=writes)
+            except DBAPIError as error:
+                _forgive_stale(connection, error)
+                self._server.begin(connection, writes=writes)
+            yield connection
+            connection.commit()
+
+    def _connect(self) -> Connection:
+        with self._breaker.guard(), self._reporting_outages():
+            engine = self._server.engine()
+            if engine is not self._checked:
+                with engine.connect() as connection:
+                    self._bring_up_to_date(connection)
+                self._checked = engine
+            return engine.connect()
+
+    def _bring_up_to_date(self, connection: Connection) -> None:
+        if (revision := stored_revision(connection)) > REVISION:
+            raise ReelrankError(f"{self._server.name} was written by a newer reelrank. Upgrade reelrank.")
+        if revision < REVISION:
+            self._server.begin(connection, writes=True)
+            hold_lock(connection, "migration")
+            if stored_revision(connection) < REVISION:
+                migrate(connection)
+            connection.commit()
+
+    @contextmanager
+    def _reporting_outages(self) -> Iterator[None]:
         try:
-            with self._engine.begin() as connection:
-                yield connection
+            yield
         except IntegrityError:
             raise
-        except DatabaseError as error:
-            raise Unavailable("database", f"Cannot use {self._path}: {error.orig}.") from error
-
-    @cached_property
-    def _engine(self) -> Engine:
-        url = URL.create("sqlite", database=str(self._path))
-        engine = create_engine(url, poolclass=NullPool, connect_args={"timeout": 30})
-        event.listen(engine, "connect", _configure)
-        # Python's own BEGIN comes only before a write, which leaves schema changes and reads outside the transaction.
-        event.listen(engine, "begin", lambda connection: connection.exec_driver_sql("BEGIN IMMEDIATE"))
-        with self._home.lock("database"), engine.begin() as connection:
-            if (revision := _revision(connection)) > REVISION:
-                raise ReelrankError(f"{self._path} was written by a newer reelrank. Upgrade reelrank.")
-            if revision < REVISION:
-                _migrate(connection)
-        return engine
+        except (DBAPIError, self._server.driver_error) as error:
+            cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")  # further lines can quote rows
+            raise Unavailable("database", f"Cannot use {self._server.name}: {cause}.") from error
 
 
-def _configure(connection: sqlite3.Connection, _: object) -> None:
-    connection.isolation_level = None
+def _named_server(settings: Settings) -> Server:
+    if (url := settings.db.get_secret_value()) == EMBEDDED:
+        return EmbeddedServer(Home(settings.home))
+    if not url.startswith(("postgresql://", "postgres://")):
+        raise ReelrankError("REELRANK_DB is not understood. Write `embedded` or postgresql://USER:PASSWORD@HOST/NAME.")
+    with needing_extra("postgres"):
+        from reelrank.db.postgres import PostgresServer
+    return PostgresServer(url)
 
 
-def _revision(connection: Connection) -> int:
-    if not inspect(connection).has_table("alembic_version"):
-        return 0
-    return int(connection.scalar(text("SELECT version_num FROM alembic_version")) or 0)
-
-
-def _migrate(connection: Connection) -> None:
-    from alembic import command, config  # slow to import, and seldom needed
-
-    # Alembic reads files, and under spark-submit this package is a zip.
-    with TemporaryDirectory() as folder:
-        _copy(files("reelrank.db.migrations"), Path(folder))
-        alembic = config.Config(attributes={"connection": connection})
-        alembic.set_main_option("script_location", folder.replace("%", "%%"))
-        command.upgrade(alembic, str(REVISION))
-
-
-def _copy(source: Traversable, folder: Path) -> None:
-    folder.mkdir(exist_ok=True)
-    for entry in source.iterdir():
-        if entry.name.endswith(".py"):
-            (folder / entry.name).write_bytes(entry.read_bytes())
-        elif entry.name == "versions":
-            _copy(entry, folder / entry.name)
+def _forgive_stale(connection: Connection, error: DBAPIError) -> None:
+    """A pooled connection may have outlived its server. The next statement then gets a new one."""
+    if not error.connection_invalidated:
+        raise error
+    connection.rollback()

@@ -2,6 +2,7 @@
 
 from flask import current_app
 
+from reelrank.db.database import Database
 from reelrank.domain.events import ReceiptClock
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.connect import open_log
@@ -18,6 +19,7 @@ class Backend:
         self.master = MasterData(settings)
         self.queries = Queries(open_store(settings, patient=False))
         self.log = open_log(settings, patient=False)
+        self.database = Database(settings)
         self.clock = ReceiptClock()
         self.proxies = Proxies(settings.trusted_proxies)
         self.write_limit = WriteLimit(self.master.home.root / "web" / "writes.sqlite", settings.writes_per_minute)

@@ -16,7 +16,7 @@ from reelrank.webapp.app import create_app
 
 logger = logging.getLogger(__name__)
 
-_OPTIONS = {
+GUNICORN_OPTIONS = {
     "worker_class": "gthread",
     "threads": 8,
     "graceful_timeout": 3,
@@ -30,7 +30,7 @@ _OPTIONS = {
 class _Gunicorn(BaseApplication):  # type: ignore[misc]
     def __init__(self, settings: Settings, descriptor: int) -> None:
         self._settings = settings
-        self._options = _OPTIONS | {"bind": f"fd://{descriptor}", "workers": settings.workers}
+        self._options = GUNICORN_OPTIONS | {"bind": f"fd://{descriptor}", "workers": settings.workers}
         super().__init__()
 
     def load_config(self) -> None:

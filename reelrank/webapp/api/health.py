@@ -6,8 +6,9 @@ from typing import Literal
 import msgspec
 from apiflask import APIBlueprint
 from flask import Response
+from sqlalchemy import literal, select
 
-from reelrank.domain.errors import Unavailable
+from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.eventlog.base import distance
 from reelrank.serving.queries import NothingPublished
 from reelrank.serving.store import NoSuchTable
@@ -29,6 +30,7 @@ class Health(msgspec.Struct):
     message: str
     store: State
     log: State
+    database: State
     generation: str | None
     stream_lag: int | None
 
@@ -42,7 +44,7 @@ def get_health() -> Response:
 
 
 def _check() -> Health:
-    health = Health(status="ok", message="Serving.", store="ok", log="ok", generation=None, stream_lag=None)
+    health = Health("ok", "Serving.", store="ok", log="ok", database="ok", generation=None, stream_lag=None)
     applied = None
     try:
         view = live_view()
@@ -58,6 +60,11 @@ def _check() -> Health:
     except Unavailable as error:
         logger.warning("The log is down: %s", error)
         health.log = "down"
-    if down := [part for part, state in (("store", health.store), ("log", health.log)) if state == "down"]:
+    try:
+        backend().database.query(select(literal(1)))
+    except ReelrankError as error:
+        logger.warning("The database is down: %s", error)
+        health.database = "down"
+    if down := [part for part in ("store", "log", "database") if getattr(health, part) == "down"]:
         health.status, health.message = "down", f"Cannot reach the {' or the '.join(down)}."
     return health

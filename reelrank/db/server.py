@@ -1,0 +1,93 @@
+"""What differs between SQLite and PostgreSQL."""
+
+import json
+import os
+import threading
+import weakref
+import zlib
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable
+from typing import Any
+
+from sqlalchemy import Connection, Engine, QueuePool, Table, create_engine, func, select
+from sqlalchemy.dialects import postgresql, sqlite
+
+_POOLED = 8  # as many as a web worker has threads
+_inherited: list[Engine] = []  # never closed, since their connections are the parent process's
+
+
+class Server(ABC):
+    """Its connections commit each statement by itself, until `begin`."""
+
+    name: str  # for messages, so without a password
+    driver_error: type[Exception]
+
+    def __init__(self, dialect: str) -> None:
+        self._dialect = dialect
+        self._lock = threading.Lock()
+        self._engine: Engine | None = None
+        self._made_for: Hashable = None
+        self._release: Callable[[], object] = lambda: None
+
+    @abstractmethod
+    def begin(self, connection: Connection, *, writes: bool) -> None: ...
+
+    @abstractmethod
+    def _open(self) -> Any:
+        """A new connection of the driver's."""
+
+    def _identity(self) -> Hashable:
+        """When this changes, the pooled connections are of no more use."""
+        return os.getpid()
+
+    def engine(self) -> Engine:
+        identity = self._identity()
+        with self._lock:
+            if self._engine is None or identity != self._made_for:
+                self._release()
+                open_connection = weakref.WeakMethod(self._open)  # or the pool would keep its owner alive
+                self._engine = create_engine(
+                    f"{self._dialect}://",
+                    creator=lambda: open_connection()(),  # type: ignore[misc]
+                    poolclass=QueuePool,
+                    pool_size=_POOLED,
+                    max_overflow=-1,
+                    pool_use_lifo=True,
+                    hide_parameters=True,
+                    json_serializer=strict_json,
+                )
+                self._made_for = identity
+                self._release = weakref.finalize(self, _dispose, self._engine, os.getpid())
+            return self._engine
+
+    def close(self) -> None:
+        with self._lock:
+            self._release()
+            self._engine = None
+
+
+def hold_lock(connection: Connection, name: str, *, shared: bool = False) -> None:
+    """Until the transaction ends, against every host. On SQLite a writing transaction is alone anyway."""
+    if connection.dialect.name == "postgresql":
+        take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
+        connection.execute(select(take(zlib.crc32(f"reelrank {name}".encode()))))
+
+
+def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
+    """An insert that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
+    return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def _dispose(engine: Engine, owner_pid: int) -> None:
+    if os.getpid() == owner_pid:
+        engine.dispose()
+    else:
+        _inherited.append(engine)
+
+
+def strict_json(value: object) -> str:
+    """NaN and the infinities become null. They are not JSON, and PostgreSQL refuses them."""
+    try:
+        return json.dumps(value, allow_nan=False)
+    except ValueError:
+        return json.dumps(json.loads(json.dumps(value), parse_constant=lambda _: None))
