@@ -21,6 +21,7 @@ from reelrank.domain.events import decode_event
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import EventLog, Offsets, distance
 from reelrank.serving import history
+from reelrank.serving.exclusions import read_exclusions
 from reelrank.serving.generation import Generation, TableName
 from reelrank.serving.redo import Quarantined, quarantine_row
 from reelrank.serving.store import Row, Store
@@ -70,7 +71,7 @@ def audit(spark: SparkSession, settings: Settings, store: Store, log: EventLog) 
             generation.scale, generation.prior_votes, generation.kinds, loads, has_catalogue=hive.has_catalogue(spark)
         )
         try:
-            hive.compute_derived_tables(spark, master.storage, _SCRATCH_FOLDER, parameters)
+            hive.compute_derived_tables(spark, master.storage, _SCRATCH_FOLDER, parameters, read_exclusions(served))
             differences = [
                 *_row_differences(_expected_rows(spark, generation, tail.segment), snapshot),
                 *_history_differences(spark, stored_histories, moved_on),

@@ -17,13 +17,16 @@ from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog, Position
 from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.quality import check_quality
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Generation
+from reelrank.serving.exclusions import save_exclusions
+from reelrank.serving.generation import Generation, Tables
 from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
 from reelrank.warehouse import tables
+from reelrank.warehouse.exclusions import left_out_by_movie
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
@@ -71,7 +74,8 @@ def _publish(spark: SparkSession, settings: Settings, store: Store, log: EventLo
     parameters = tables.view_parameters(
         scale, settings.prior_votes, settings.kinds, manifest.loads, has_catalogue=has_catalogue
     )
-    tables.compute_derived_tables(spark, master.storage, "derived", parameters)
+    exclusions = current_exclusions(Database(settings))
+    tables.compute_derived_tables(spark, master.storage, "derived", parameters, exclusions)
     [site] = spark.table("site_average").collect()
 
     directory.drop_abandoned()
@@ -87,9 +91,12 @@ def _publish(spark: SparkSession, settings: Settings, store: Store, log: EventLo
         has_catalogue=has_catalogue,
         has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
         kinds=settings.kinds,
+        has_exclusions=bool(exclusions),
     )
     logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)
     stage_rows(spark, store, generation)
+    if exclusions:
+        save_exclusions(Tables(store, generation), exclusions, left_out_by_movie(spark))
     directory.mark_ready(generation)
     LiveWriter(master.home, store, log).promote(generation)
     directory.drop_retired(settings.grace_seconds)

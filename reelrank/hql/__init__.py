@@ -7,6 +7,9 @@ from string import Template
 # External tables over master data, partitioned by the segments that the manifest names.
 MASTER_TABLES = ("events", "catalogue", "quarantine")
 
+# Filled from the SQL database.
+COPIED = ("exclusions",)
+
 # Each comes after all that it reads.
 DERIVED = (
     "sources",

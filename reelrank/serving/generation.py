@@ -47,6 +47,7 @@ class Generation(msgspec.Struct, frozen=True):
     has_catalogue: bool  # without one, items are served under their ids
     has_generated_ratings: bool
     kinds: dict[str, str] = {}  # the genre that each kind of usage event stands for
+    has_exclusions: bool = False  # see serving/exclusions.py
     floors: dict[RankBy, tuple[int, ...]] = msgspec.field(default_factory=VOTE_FLOORS.copy)
 
 

@@ -10,12 +10,14 @@ import msgspec
 
 from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.events import Event, EventType, decode_event
+from reelrank.domain.exclusions import Excluded
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import mark_steps, vote_mark, watch_mark
 from reelrank.eventlog.base import Record, furthest
 from reelrank.serving import history
+from reelrank.serving.exclusions import read_exclusions
 from reelrank.serving.generation import PROGRESS_KEY, Progress, TableName, Tables
 from reelrank.serving.keys import number_part, row_key
 from reelrank.serving.rows import (
@@ -60,7 +62,8 @@ def plan(tables: Tables, progress: Progress, records: Sequence[Record]) -> Redo:
     """Reads the generation and changes nothing."""
     scale = tables.generation.scale
     events, quarantined = _decode(records, scale)
-    incoming = Counter(_entry_and_mark(event, scale) for event in events)
+    counted = _not_excluded(tables, events)
+    incoming = Counter(_entry_and_mark(event, scale) for event in counted)
     winners: dict[history.Entry, int] = {}
     for entry, mark in incoming:
         winners[entry] = max(mark, winners.get(entry, mark))
@@ -72,7 +75,7 @@ def plan(tables: Tables, progress: Progress, records: Sequence[Record]) -> Redo:
         mentioned = {event.movie_id for event in events if event.type is not EventType.WITHDRAWAL}
         new_items = mentioned - read_movies(tables, mentioned).keys()
 
-    accepted = sum(mark != current.get(entry) for entry, mark in incoming)
+    accepted = sum(mark != current.get(entry) for entry, mark in incoming) + len(events) - len(counted)
     tally = Tally(accepted, len(events) - accepted, dict(Counter(row.reason for row in quarantined)))
     offsets = furthest(progress.offsets, {record.partition: record.offset + 1 for record in records})
     return Redo(
@@ -127,6 +130,13 @@ def _decode(records: Sequence[Record], scale: Scale) -> tuple[list[Event], list[
         except InvalidEvent as fault:
             quarantined.append(Quarantined(record.partition, record.offset, fault.reason, str(fault), record.excerpt()))
     return events, quarantined
+
+
+def _not_excluded(tables: Tables, events: list[Event]) -> list[Event]:
+    if not tables.generation.has_exclusions:
+        return events
+    excluded = Excluded(read_exclusions(tables))
+    return [event for event in events if not excluded.covers(event.user_id, event.time_ms)]
 
 
 def _entry_and_mark(event: Event, scale: Scale) -> tuple[history.Entry, int]:

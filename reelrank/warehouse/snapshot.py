@@ -5,9 +5,12 @@ from typing import NamedTuple
 from pyspark.sql import SparkSession
 
 from reelrank import hql
+from reelrank.db.database import Database
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.settings import Settings
+from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.warehouse import tables
+from reelrank.warehouse.exclusions import define_exclusions
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 
@@ -19,9 +22,15 @@ class Snapshot(NamedTuple):
 
 
 def define_snapshot(
-    spark: SparkSession, settings: Settings, job: str, manifest: Manifest | None = None, *, with_movies: bool = True
+    spark: SparkSession,
+    settings: Settings,
+    job: str,
+    manifest: Manifest | None = None,
+    *,
+    with_movies: bool = True,
+    excluding: bool = True,
 ) -> Snapshot:
-    """Defines the master tables, `winning_events` and `movies`, whose files go to the warehouse's folder `job`.
+    """Defines the master tables, `exclusions`, `winning_events` and `movies`, with files in the warehouse's `job`.
 
     Call under a lock that keeps two runs of `job` apart, and delete that folder afterwards.
     """
@@ -35,7 +44,9 @@ def define_snapshot(
     parameters = tables.view_parameters(
         scale, settings.prior_votes, settings.kinds, manifest.loads, has_catalogue=has_catalogue
     )
-    spark.sql(hql.definition("winning_events", parameters))
+    exclusions = current_exclusions(Database(settings)) if excluding else []
+    define_exclusions(spark, master.storage, job, exclusions)
+    spark.sql(hql.definition("winning_events", parameters | {"has_exclusions": bool(exclusions)}))
     if with_movies:
         master.storage.delete_folder(f"{job}/movies")
         spark.sql(hql.definition("movies", parameters | {"location": f"{master.storage.uri}/{job}/movies"}))

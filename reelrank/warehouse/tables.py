@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from pyspark.sql import SparkSession
 
 from reelrank import hql
+from reelrank.domain.exclusions import Exclusion
 from reelrank.domain.scale import Scale
+from reelrank.warehouse.exclusions import define_exclusions
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.storage import Storage
 
@@ -19,7 +21,7 @@ def use_database(spark: SparkSession, database: str) -> None:
 def drop_tables(spark: SparkSession) -> None:
     """Every table is external, so this deletes no file, even where the metastore was copied with a home."""
     views = {row.viewName for row in spark.sql("SHOW VIEWS").collect()}
-    for name in (*reversed(hql.DERIVED), *hql.MASTER_TABLES):
+    for name in (*reversed(hql.DERIVED), *hql.COPIED, *hql.MASTER_TABLES):
         spark.sql(f"DROP {'VIEW' if name in views else 'TABLE'} IF EXISTS {name}")
 
 
@@ -61,9 +63,15 @@ def view_parameters(
 
 
 def compute_derived_tables(
-    spark: SparkSession, storage: Storage, folder: str, parameters: dict[str, str | int | bool]
+    spark: SparkSession,
+    storage: Storage,
+    folder: str,
+    parameters: dict[str, str | int | bool],
+    exclusions: Sequence[Exclusion] = (),
 ) -> None:
     """Their files replace whatever `folder` of the warehouse held."""
     storage.delete_folder(folder)
+    define_exclusions(spark, storage, folder, exclusions)
+    parameters = parameters | {"has_exclusions": bool(exclusions)}
     for name in hql.DERIVED:
         spark.sql(hql.definition(name, parameters | {"location": f"{storage.uri}/{folder}/{name}"}))

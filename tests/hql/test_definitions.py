@@ -35,7 +35,7 @@ def run(spark):
             (spark.createDataFrame(rows) if isinstance(rows, pa.Table) else frame(spark, *rows)).createTempView(view)
             views.add(view)
         parameters = tables.view_parameters(HALF_STARS, 2, KINDS, loads, has_catalogue=has_catalogue)
-        parameters |= {"location": "", "last_load": 1}
+        parameters |= {"location": "", "last_load": 1, "has_exclusions": True}
         return spark.sql(re.sub(r"^CREATE .* AS$", "", hql.definition(name, parameters), flags=re.MULTILINE))
 
     yield run
@@ -57,7 +57,7 @@ def assert_rows(actual, *rows):
 
 def test_every_file_is_in_use():
     present = {path.name for path in files(hql).iterdir() if path.name.endswith(".hql")}
-    assert present == {f"{name}.hql" for name in (*hql.MASTER_TABLES, *hql.DERIVED)}
+    assert present == {f"{name}.hql" for name in (*hql.MASTER_TABLES, *hql.COPIED, *hql.DERIVED)}
 
 
 def test_events_catalogue_and_quarantine_show_the_committed_loads_only(spark, master):
@@ -153,9 +153,11 @@ def test_winning_events(run):
             ("v", "higher wins a tie", 0, 1, 1),
         ],
         *[("u", "later wins", 2, None, 3), ("u", "later wins", 2, None, 4)],
+        *[("v", "higher wins a tie", 0, 9, 2), ("v", "higher wins a tie", 1, None, 3), ("v", "excluded", 2, None, 3)],
     ]
+    exclusions = ["user_id string, start_ms long, end_ms long", ("v", 2, 3), ("u", 5, 9)]
     assert_rows(
-        run("winning_events", events=[EVENTS, *events]),
+        run("winning_events", events=[EVENTS, *events], exclusions=exclusions),
         ("u", "later wins", False, 2 * 256),
         ("u", "withdrawal wins a tie", False, 256 + 255),
         ("u", "higher wins a tie", False, 256 + 4),

@@ -10,6 +10,7 @@ from reelrank.batch.export.columns import ITEM_FIELDS, MEASURES
 from reelrank.batch.export.kinds import DEFAULT_FOLDER, MAX_UNNAMED_KINDS, OVERFLOW_FOLDER
 from reelrank.domain.events import EventType
 from reelrank.domain.scale import MICRO, Scale
+from reelrank.warehouse.exclusions import without_excluded
 from reelrank.warehouse.schemas import TYPE_CODES
 
 
@@ -21,6 +22,7 @@ def unnamed_kinds(events: DataFrame, names: Mapping[str, str]) -> list[str]:
 
 def usage(events: DataFrame, scale: Scale, folders: Mapping[str, str]) -> DataFrame:
     """The votes that count, and each user's latest watch of an item in each kind and show."""
+    events = without_excluded(events)
     is_watch = events.type == TYPE_CODES[EventType.WATCH]
     latest = (
         events.groupBy("user_id", "movie_id", sql.when(is_watch, sql.struct("kind", "show")))

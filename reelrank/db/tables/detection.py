@@ -1,1 +1,26 @@
-"""The tables of detection."""
+"""What the detectors have found, and what operators have excluded."""
+
+from sqlalchemy import BigInteger, Column, Index, Table, Text
+
+from reelrank.db.tables.base import metadata
+
+# Where each detector's alert lies, so that a second sighting finds it. Its evidence is in `alerts`.
+findings = Table(
+    "findings",
+    metadata,
+    Column("alert_key", Text, primary_key=True),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False),  # a movie id, or a model's name
+    Column("start_ms", BigInteger, nullable=False),
+    Column("end_ms", BigInteger, nullable=False),
+    Index("findings_by_subject", "subject", "kind"),
+)
+
+exclusions = Table(
+    "exclusions",
+    metadata,
+    Column("alert_key", Text, primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    Column("start_ms", BigInteger, nullable=False),
+    Column("end_ms", BigInteger, nullable=False),
+)

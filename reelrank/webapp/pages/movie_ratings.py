@@ -6,9 +6,12 @@ from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.titles import normalise, without_article
+from reelrank.serving.exclusions import ratings_left_out
+from reelrank.serving.generation import Tables
 from reelrank.serving.queries import LiveView, RatedMovie
 from reelrank.serving.rankings import RankingQuery
 from reelrank.webapp.access import admit_page_write
+from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import details, find_movie
 from reelrank.webapp.pages.ballots import ballot, fits_stars, remember
 from reelrank.webapp.pages.layout import page_view
@@ -94,6 +97,7 @@ def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> 
         other_titles=rated.movie.other_titles,
         places=view.top_places(rated),
         others=[details(view, other) for other in others],
+        left_out=ratings_left_out(Tables(backend().queries.store, view.generation), movie_id),
         scale=scale,
         has_stars=fits_stars(scale),
         ballot=ballot(movie_id, view.vote(current_visitor(), movie_id)),

@@ -1,0 +1,43 @@
+from reelrank.batch.audit import audit
+from reelrank.batch.export import frames
+from reelrank.batch.rebuild import rebuild
+from reelrank.db.database import Database
+from reelrank.domain.scale import HALF_STARS
+from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
+from reelrank.warehouse.snapshot import define_snapshot
+from reelrank.webapp.app import create_app
+from tests.support.checks import assert_serves
+from tests.support.films import MOVIES
+from tests.support.loading import load
+
+HONEST = [("ann", "1", 5.0, 10), ("bob", "2", 3.0, 20), ("stolen", "1", 4.5, 99), ("stolen", "3", 2.0, 201)]
+ATTACK = [("stolen", "1", 0.5, 100), ("bot", "1", 0.5, 200), ("bot", "2", 4.0, 150), ("stolen", "3", None, 200)]
+
+
+def test_an_exclusion_holds_in_both_layers_and_for_other_jobs_until_it_is_undone(spark, site, master):
+    settings, database = site.settings, Database(site.settings)
+    load(master, MOVIES, HONEST + ATTACK)
+    Alerts(settings, database).raise_once("a", "bombing", "", user_ids=["bot", "stolen"], start_ms=100, end_ms=200)
+    exclude_alert(database, "a")
+    generation = rebuild(spark, settings, site.store, site.log)
+    assert generation.prior_mean_micro == 3_625_000
+    assert "Exchange hashpartitioning" not in spark.sql("EXPLAIN SELECT * FROM winning_events").first()[0]
+
+    later = ("bot", "4", 1.0, 201)
+    site.send(*ATTACK, ("stolen", "2", 0.5, 120), later)
+    site.drain()
+    assert_serves(site.queries.live(), MOVIES, [*HONEST, later])
+    pages = create_app(settings).test_client()
+    assert "2 ratings were left out" in pages.get("/movie_ratings?movie_id=1").text
+    assert "left out" not in pages.get("/movie_ratings?movie_id=3").text
+
+    define_snapshot(spark, settings, "test", with_movies=False)
+    exported = frames.usage(spark.table("events"), HALF_STARS, {"V": "v"})
+    assert sorted(map(tuple, exported.select("user_id", "item_id", "rating", "time").collect())) == sorted(HONEST)
+
+    undo_exclusion(database, "a")
+    assert audit(spark, settings, site.store, site.log).differences == []
+    define_snapshot(spark, settings, "test", with_movies=False)
+    assert "Join" not in spark.sql("EXPLAIN SELECT * FROM winning_events").first()[0]
+    assert spark.table("winning_events").where("user_id = 'bot'").count() == 2
