@@ -1,6 +1,7 @@
 """`reelrank ingest`, and the options that it shares with the other commands that read files."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
@@ -69,14 +70,17 @@ def print_tallies(tallies: dict[str, Tally]) -> None:
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path())
 @read_options
+@click.option("--dry-run", is_flag=True, help="Report what the files would do, and store nothing.")
+@click.option("--yes", is_flag=True, help="Load a catalogue although it retitles most movies.")
 @json_option
-def ingest(paths: tuple[str, ...], options: ReadOptions, as_json: bool) -> None:
+def ingest(paths: tuple[str, ...], options: ReadOptions, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Load files, folders or zips into master data.
 
     One run is one load: it is stored whole or not at all. A file that was loaded before changes nothing.
 
     Given kafka://HOST:PORT/TOPIC instead, it loads the request lines that are new in that topic.
     """
+    options = replace(options, dry_run=dry_run, may_retitle=yes)
     if not any(path.startswith(TOPIC_SCHEME) for path in paths):
         report = recorded_ingest(current_settings(), list(map(Path, paths)), options)
     elif len(paths) == 1:
@@ -91,6 +95,9 @@ def ingest(paths: tuple[str, ...], options: ReadOptions, as_json: bool) -> None:
             click.echo(f"Other requests: {report.skipped_lines:,} skipped")
         if report.unmatched:
             click.echo(f"Not matched: {len(report.unmatched):,} films. See `reelrank quarantine list`.")
-        click.echo(
-            f"Stored as load {report.load}. Publish it with `reelrank batch`." if report.load else "Nothing new."
-        )
+        if report.retitling and dry_run:
+            click.echo(report.retitling.description + (" That needs --yes." if report.retitling.is_suspect else ""))
+        if report.load:
+            click.echo(f"Stored as load {report.load}. Publish it with `reelrank batch`.")
+        else:
+            click.echo("This was a dry run: nothing is stored." if report.is_new else "Nothing new.")

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import click
 
-from reelrank.cli.shared import current_settings, json_option, print_json
+from reelrank.cli.shared import current_settings, json_option, one_line, print_json
 from reelrank.db.database import Database
 from reelrank.domain.times import format_timestamp
 from reelrank.monitoring.runs import RunRecord, recent_runs
@@ -30,7 +30,7 @@ def list_runs(kind: str | None, limit: int, as_json: bool) -> None:
         started = local_time(record.started_ms)
         click.echo(f"{record.id:<6} {record.kind:<10} {record.status:<12} {started} {_seconds(record):>9,.1f} s")
         for line in _details(record):
-            click.echo(f"       {_one_line(line)}")
+            click.echo(f"       {one_line(line)}")
 
 
 @runs.command()
@@ -67,8 +67,3 @@ def _details(record: RunRecord) -> Iterator[str]:
         yield f"step {step['name']}: {step['outcome']}{seconds}" + (f": {step['error']}" if "error" in step else "")
     if "error" in details and "steps" not in details:
         yield details["error"]
-
-
-def _one_line(text: str) -> str:
-    """A file's name or content must not steer the terminal."""
-    return "".join(character if character.isprintable() else " " for character in text)

@@ -16,6 +16,7 @@ from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value.")
+yes_option = click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
 take_over_option = click.option(
     "--take-over", is_flag=True, help="Move the writer's role on HBase here. Stop the jobs at its old place first."
 )
@@ -36,6 +37,20 @@ def job_settings() -> Settings:
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, default=str))
+
+
+def one_line(text: str) -> str:
+    """A file's name or content must not steer the terminal."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def confirm(question: str, yes: bool) -> None:
+    try:
+        if yes or click.confirm(question, err=True):
+            return
+    except click.Abort:
+        click.echo(err=True)
+    raise click.ClickException("Nothing was changed. Answer y, or pass --yes.")
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from reelrank.data_prep.matching import CatalogueIndex
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.reading import FileReader, RowReader
 from reelrank.data_prep.recognition import DataFile, open_data_files
+from reelrank.data_prep.retitling import NeedsConfirmation, Retitling, find_retitling
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
@@ -27,16 +28,19 @@ SUBJECTS = ("ratings", "watches", "movies", "links")
 
 
 class IngestReport(NamedTuple):
-    load: str | None  # None when nothing was new
+    load: str | None  # None when nothing was stored
     tallies: dict[str, Tally]  # for each of SUBJECTS
     skipped: list[str]  # files
     skipped_lines: int = 0  # of request logs: well formed, but neither a rating nor a watch
     unmatched: Sequence[dict[str, Any]] = ()  # films of a person's export
+    is_new: bool = False  # whether there is anything to store, which a dry run does not
+    retitling: Retitling | None = None
 
     def summary(self) -> dict[str, object]:
         tallies = {subject: tally.summary() for subject, tally in self.tallies.items()}
         others = {"skipped": self.skipped, "skipped_lines": self.skipped_lines, "unmatched": list(self.unmatched)}
-        return {"load": self.load, **tallies, **others}
+        retitled = self.retitling.movies if self.retitling else 0
+        return {"load": self.load, **tallies, **others, "new": self.is_new, "retitled": retitled}
 
 
 def ingest(
@@ -107,7 +111,11 @@ class Ingestion:
 
     def finish(self, skipped: list[str], read_up_to: Position | None = None) -> IngestReport:
         load = self._writer.write(read_up_to, undated_ms=self._options.as_of_ms)
-        if is_new := bool(load.tallies or read_up_to):
+        retitling = find_retitling(self._master, self.manifest.loads, load)
+        is_new = bool(load.tallies or read_up_to)
+        if is_stored := is_new and not self._options.dry_run:
+            if retitling and retitling.is_suspect and not self._options.may_retitle:
+                raise NeedsConfirmation(retitling)
             self._writer.commit(load, self.scale, read_up_to)
         sources = {source.digest: source for one in (*self.manifest.loads, load) for source in one.sources}
         repeats = [sources[digest] for digest in self._repeats]
@@ -116,7 +124,8 @@ class Ingestion:
             subject: load.tallies.get(subject, Tally()) + Tally(duplicates=repeated[subject]) for subject in SUBJECTS
         }
         skipped_lines = sum(source.skipped_lines for source in (*load.sources, *repeats))
-        return IngestReport(load.id if is_new else None, tallies, skipped, skipped_lines, self._unmatched)
+        stored_as = load.id if is_stored else None
+        return IngestReport(stored_as, tallies, skipped, skipped_lines, self._unmatched, is_new, retitling)
 
     def _personal_digest(self, content: str, loads: list[Load]) -> str:
         """The same export is news for another user, and again once the catalogue has changed."""

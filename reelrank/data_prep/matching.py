@@ -31,7 +31,7 @@ class CatalogueIndex:
         self._by_imdb_id: defaultdict[str, list[_Movie]] = defaultdict(list)
         self._by_title: defaultdict[str, list[_Movie]] = defaultdict(list)
         self._by_other_title: defaultdict[str, list[_Movie]] = defaultdict(list)
-        for row in _latest_movies(master, loads):
+        for row in latest_movies(master, loads):
             movie = _Movie(row["movie_id"], row["imdb_id"], row["year"])
             if movie.imdb_id:
                 self._by_imdb_id[movie.imdb_id].append(movie)
@@ -69,7 +69,7 @@ class CatalogueIndex:
         return set()
 
 
-def _latest_movies(master: MasterData, loads: Sequence[Load]) -> list[dict[str, Any]]:
+def latest_movies(master: MasterData, loads: Sequence[Load]) -> list[dict[str, Any]]:
     """The movies as hql/movies.hql gives them: the latest statement wins, field by field."""
     parts = [
         master.storage.read("catalogue", load.segment, name, ["movie_id", "imdb_id", *_FIELDS, *_ORDER])

@@ -25,6 +25,8 @@ class ReadOptions:
     user: str | None = None  # whose export it is
     as_of_ms: int | None = None  # the time of undated rows
     kinds: Mapping[str, str] = field(default_factory=DEFAULT_KINDS.copy)
+    dry_run: bool = False
+    may_retitle: bool = False
 
     def __post_init__(self) -> None:
         try:

@@ -41,10 +41,12 @@ def quarantined_rows(settings: Settings, store: Store) -> Iterator[QuarantinedRo
     manifest = master.manifest()
     with Database(settings).transaction() as connection:
         mended = set(connection.scalars(select(mended_rows.c.row_id)))
+    loads = {load.number: load for load in manifest.loads}
     for load in manifest.loads:
         for name in load.files.get("quarantine", ()):
             for batch in master.storage.read("quarantine", load.segment, name).to_batches(max_chunksize=10_000):
-                yield from (row for stored in batch.to_pylist() if (row := _of_load(load, stored)).id not in mended)
+                rows = (_of_load(loads[stored["load"]], stored) for stored in batch.to_pylist())
+                yield from (row for row in rows if row.id not in mended)
     try:
         yield from (row for row in _streamed(store, manifest) if row.id not in mended)
     except Unavailable as error:

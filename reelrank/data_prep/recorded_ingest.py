@@ -23,12 +23,15 @@ def recorded_ingest(settings: Settings, paths: Sequence[Path], options: ReadOpti
     source = ", ".join(path.name or str(path) for path in paths[:3]) + (" and more" if len(paths) > 3 else "")
     remote_log = None if settings.log == EMBEDDED else partial(open_log, settings, patient=False)
     load = partial(ingest, MasterData(settings), paths, replace(options, kinds=settings.kinds), open_log=remote_log)
+    if options.dry_run:
+        return load()
     # A mistyped name is no news to anyone else.
     return _recorded(settings, source, load, alerts_if_refused=all(path.exists() for path in paths))
 
 
 def recorded_topic_ingest(settings: Settings, url: str, options: ReadOptions = DEFAULT_OPTIONS) -> IngestReport:
-    return _recorded(settings, url, partial(ingest_topic, settings, parse_topic(url), options), alerts_if_refused=True)
+    load = partial(ingest_topic, settings, parse_topic(url), options)
+    return load() if options.dry_run else _recorded(settings, url, load, alerts_if_refused=True)
 
 
 def _recorded(

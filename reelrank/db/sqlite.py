@@ -59,6 +59,11 @@ class SqliteFile:
             except sqlite3.DatabaseError as error:
                 raise self._unavailable(error) from error
 
+    def scrub(self) -> None:
+        """Deleted rows linger in free pages and in the write-ahead log until this is called."""
+        self.query("VACUUM")
+        self.query("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         with self._lock:
             if self._connection:

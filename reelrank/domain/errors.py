@@ -45,6 +45,7 @@ class Reason(StrEnum):
     UNKNOWN_KIND = "unknown_kind"
     UNMATCHED_TITLE = "unmatched_title"
     AMBIGUOUS_TITLE = "ambiguous_title"
+    ERASED_USER = "erased_user"  # counted, but not kept
 
 
 class InvalidEvent(InvalidValue):

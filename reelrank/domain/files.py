@@ -7,10 +7,19 @@ import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Generic, TypeVar
+
+import msgspec
 
 from reelrank.domain.errors import ReelrankError
 
 logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+
+class Busy(ReelrankError):
+    """Another process holds a lock that was not to be waited for."""
 
 
 def sync_to_disk(path: Path) -> None:
@@ -33,20 +42,50 @@ def write_atomically(path: Path, content: bytes) -> None:
     sync_to_disk(path.parent)
 
 
+class JsonFile(Generic[T]):
+    """A value that many processes read, cheaply enough to do so on every request."""
+
+    def __init__(self, path: Path, kind: type[T], default: T) -> None:
+        self.path = path
+        self._kind = kind
+        self._default = default
+        self._cached: tuple[tuple[int, int, int], T] | None = None
+
+    def read(self, *, afresh: bool = False) -> T:
+        try:
+            status = self.path.stat()
+        except FileNotFoundError:
+            return self._default
+        version = status.st_ino, status.st_ctime_ns, status.st_size
+        if afresh or (cached := self._cached) is None or cached[0] != version:
+            try:
+                self._cached = cached = version, msgspec.json.decode(self.path.read_bytes(), type=self._kind)
+            except msgspec.DecodeError as error:
+                raise ReelrankError(f"{self.path} is damaged ({error}). Restore it from a backup.") from None
+        return cached[1]
+
+    def write(self, value: T) -> None:
+        write_atomically(self.path, msgspec.json.format(msgspec.json.encode(value), indent=1))
+        self._cached = None
+
+
 @contextmanager
-def file_lock(path: Path, *, waiting: str | None = None, refusal: str | None = None) -> Iterator[None]:
+def file_lock(
+    path: Path, *, shared: bool = False, waiting: str | None = None, refusal: str | None = None
+) -> Iterator[None]:
     """Hold an OS lock, which ends with its process and never before.
 
     If another holds it: raise `refusal` when that is given, or else log `waiting` and wait.
     """
     path.parent.mkdir(parents=True, exist_ok=True)
+    mode = fcntl.LOCK_SH if shared else fcntl.LOCK_EX
     with path.open("a") as file:
         try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, mode | fcntl.LOCK_NB)
         except BlockingIOError:
             if refusal:
-                raise ReelrankError(refusal) from None
+                raise Busy(refusal) from None
             if waiting:
                 logger.info(waiting)
-            fcntl.flock(file, fcntl.LOCK_EX)
+            fcntl.flock(file, mode)
         yield

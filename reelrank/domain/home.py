@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import file_lock, write_atomically
+from reelrank.domain.files import Busy, file_lock, write_atomically
 
 FORMAT_VERSION = 1
 
@@ -42,6 +42,21 @@ class Home:
         self, name: str, *, waiting: str | None = None, refusal: str | None = None
     ) -> AbstractContextManager[None]:
         return file_lock(self.root / "locks" / name, waiting=waiting, refusal=refusal)
+
+    def batch_lock(self) -> AbstractContextManager[None]:
+        """Held by whatever rebuilds, audits, opens the metastore or removes master data."""
+        return self.lock("batch", waiting="Waiting for another batch, audit or query to finish")
+
+    def reader_lock(self) -> AbstractContextManager[None]:
+        """Shared by the jobs that read stored files without the batch lock. None is deleted while it is held."""
+        return file_lock(self.root / "locks" / "readers", shared=True, waiting="Waiting for files to be rewritten")
+
+    def is_locked(self, name: str) -> bool:
+        try:
+            with self.lock(name, refusal=name):
+                return False
+        except Busy:
+            return True
 
     def _label(self) -> _Label:
         path = self.root / "home.json"

@@ -75,6 +75,10 @@ class EventLog(ABC):
         """
 
     @abstractmethod
+    def trim(self, before: Offsets, older_than_ms: int) -> int:
+        """Drop the records that are both below `before` and that old. Returns how many offsets went."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
     def send(self, events: Iterable[Event]) -> None:

@@ -1,6 +1,7 @@
 """The embedded log: one partition, in a SQLite table."""
 
-from collections.abc import Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offset
 _CHUNK_RECORDS = 50_000
 
 # A record's offset is its id less one. AUTOINCREMENT never reuses an id, even once every row is trimmed.
+# An erased record keeps its row, without a payload, so that it is not taken for a lost one.
 _SCHEMA = """
-    CREATE TABLE records (id INTEGER PRIMARY KEY AUTOINCREMENT, logged_ms INTEGER NOT NULL, payload BLOB NOT NULL);
+    CREATE TABLE records (id INTEGER PRIMARY KEY AUTOINCREMENT, logged_ms INTEGER NOT NULL, payload BLOB);
     CREATE TABLE identity AS SELECT 'embedded:' || lower(hex(randomblob(16))) AS log_id
 """
 
@@ -49,7 +51,25 @@ class EmbeddedLog(EventLog):
             )
             if len(rows) < until - first and (lost := self.extent().start[0] - first) > 0:
                 raise EventsLost(lost)
-            yield list(map(Record._make, rows))
+            yield [Record._make(row) for row in rows if row[-1] is not None]
+
+    def trim(self, before: Offsets, older_than_ms: int) -> int:
+        """The file keeps its size, and new records fill the room."""
+        [(first_recent,)] = self._file().query("SELECT min(id) FROM records WHERE logged_ms >= ?", (older_than_ms,))
+        start, end = self.extent().start[0], min(before.get(0, 0), (first_recent or sys.maxsize) - 1)
+        for first in range(start, end, _CHUNK_RECORDS):  # in short turns, since writers wait meanwhile
+            with self._file().transaction() as connection:
+                connection.execute("DELETE FROM records WHERE id <= ?", (min(first + _CHUNK_RECORDS, end),))
+        return max(0, end - start)
+
+    def erase(self, is_unwanted: Callable[[Record], bool]) -> int:
+        """Leaves no trace of them in the file, nor of any record that was trimmed."""
+        _, start, end = self.extent()
+        ids = [(record.offset + 1,) for records in self.read(start, end) for record in records if is_unwanted(record)]
+        with self._file().transaction() as connection:
+            connection.executemany("UPDATE records SET payload = NULL WHERE id = ?", ids)
+        self._file().scrub()
+        return len(ids)
 
     def close(self) -> None:
         self._sqlite.close()

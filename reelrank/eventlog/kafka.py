@@ -64,6 +64,9 @@ class KafkaLog(EventLog):
                     raise EventsLost(lost) from None
                 raise
 
+    def trim(self, before: Offsets, older_than_ms: int) -> int:
+        return self._call(partial(self._trim, before, older_than_ms))
+
     def close(self) -> None:
         with self._lock:
             clients, self._clients = self._clients, {}
@@ -128,6 +131,19 @@ class KafkaLog(EventLog):
         return Extent(
             f"kafka:{topic['name']}:{topic['topic_id']}", offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST)
         )
+
+    def _trim(self, before: Offsets, older_than_ms: int) -> int:
+        admin, start = self._client(KafkaAdminClient), self._extent().start
+        partitions = [TopicPartition(self.options.topic, number) for number in start if number in before]
+        recent = admin.list_partition_offsets(dict.fromkeys(partitions, max(0, older_than_ms))) if partitions else {}
+        cuts = {}
+        for partition, found in recent.items():
+            cut = before[partition.partition] if found.offset < 0 else min(before[partition.partition], found.offset)
+            if cut > start[partition.partition]:
+                cuts[partition] = cut
+        if cuts:
+            admin.delete_records(cuts)
+        return sum(cut - start[partition.partition] for partition, cut in cuts.items())
 
     def _describe_topic(self) -> dict[str, Any]:
         admin, name = self._client(KafkaAdminClient), self.options.topic

@@ -3,11 +3,12 @@
 import logging
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from typing import Any, NamedTuple
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.files import Busy
 from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.monitoring.alerts import Alerts
@@ -59,21 +60,13 @@ def is_under_way(home: Home, database: Database) -> bool:
     try:
         with _alone(home, database):
             return False
-    except _Busy:
+    except Busy:
         return True
-
-
-class _Busy(ReelrankError):
-    pass
 
 
 @contextmanager
 def _alone(home: Home, database: Database) -> Iterator[None]:
-    with ExitStack() as held:
-        try:
-            held.enter_context(home.lock("run", refusal="A run is under way in this home, and runs never overlap."))
-        except ReelrankError as error:
-            raise _Busy(str(error)) from None
+    with home.lock("run", refusal="A run is under way in this home, and runs never overlap."):
         close_abandoned(database, SCHEDULED)
         yield
 

@@ -17,13 +17,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
+from reelrank.domain.erased import erased_users_file
+from reelrank.domain.errors import Reason
 from reelrank.domain.events import EventType
 from reelrank.domain.files import write_atomically
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
-from reelrank.domain.times import now_ms
+from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
 from reelrank.warehouse.buckets import bucket_file_name, bucket_of_file
+from reelrank.warehouse.erased_rows import are_erased_events, are_erased_rejects
 from reelrank.warehouse.manifest import Load, Manifest, Origin, SourceFile
 from reelrank.warehouse.master import MasterData, with_scale
 from reelrank.warehouse.ordering import IDENTITY, repeated_rows, sort_events
@@ -52,6 +55,7 @@ class LoadWriter:
         self.started_ms = now_ms()
         self._master = master
         self._origin = origin
+        self._erased = erased_users_file(master.home).read()
         self._number = self.manifest.last_load + 1
         self.segment = f"{self._number:06d}-{secrets.token_hex(4)}"
         self._sources: list[SourceFile] = []
@@ -66,6 +70,12 @@ class LoadWriter:
 
     def add_events(self, events: pa.Table) -> None:
         """Valid events. One with a null `time_ms` gets the time of ingestion, later rows later."""
+        if len(events) and self._erased:
+            # A file's times may lie up to a day ahead, which a live event's never do.
+            is_erased = are_erased_events(events, self._erased, 0 if self._origin == "log" else DAY_MS)
+            for subject, count in _by_subject(events.filter(is_erased)).items():
+                self._count_rejected(subject, Reason.ERASED_USER, count)
+            events = events.filter(pc.invert(is_erased))
         if len(events):
             self._count_read(_by_subject(events))
             names = _ALWAYS_SPILLED | {*events.column_names}
@@ -80,8 +90,9 @@ class LoadWriter:
 
     def add_rejects(self, rows: pa.Table) -> None:
         for group in rows.group_by(["subject", "reason"]).aggregate([([], "count_all")]).to_pylist():
-            self._count_read({group["subject"]: group["count_all"]})
-            self._tallies[group["subject"]] += Tally(rejected_by_reason={group["reason"]: group["count_all"]})
+            self._count_rejected(group["subject"], group["reason"], group["count_all"])
+        if self._erased:
+            rows = rows.filter(pc.invert(are_erased_rejects(rows, self._erased)))
         self._buffer("quarantine", rows)
 
     def count_skipped_lines(self, count: int) -> None:
@@ -134,6 +145,10 @@ class LoadWriter:
             tallies=dict(self._tallies),
             time_range_ms=time_range_ms,
         )
+
+    def _count_rejected(self, subject: str, reason: str, count: int) -> None:
+        self._count_read({subject: count})
+        self._tallies[subject] += Tally(rejected_by_reason={str(reason): count})
 
     def _count_read(self, rows_by_subject: dict[str, int]) -> None:
         if self._sources:

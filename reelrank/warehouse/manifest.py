@@ -25,10 +25,16 @@ class Load(msgspec.Struct, frozen=True):
     origin: Origin
     loaded_ms: int
     segment: str  # the folder, in each table, that holds its files
-    files: dict[str, list[str]]  # by table
+    files: dict[str, list[str]]  # by table; of loads that share a segment, the newest lists them all
     sources: list[SourceFile]
     tallies: dict[str, Tally]  # by subject
-    time_range_ms: tuple[int, int] | None  # of its events
+    time_range_ms: tuple[int, int] | None  # of the events in `files`
+
+
+class UndoneLoad(msgspec.Struct, frozen=True):
+    id: str
+    number: int
+    undone_ms: int
 
 
 class Manifest(msgspec.Struct, frozen=True):
@@ -37,7 +43,10 @@ class Manifest(msgspec.Struct, frozen=True):
     last_load: int = 0
     loads: list[Load] = []
     archived: dict[str, Offsets] = {}  # by the id of the log or the topic
+    undone: list[UndoneLoad] = []
+    discarded: list[str] = []  # segments that no load uses, and that are yet to be deleted
+    quarantine_pruned: int = 0  # the loads up to this number no longer have their rejected rows
 
-    def find_source(self, digest: str) -> tuple[Load, SourceFile] | None:
-        """Where a file with this content was ingested, if it was."""
-        return next(((load, file) for load in self.loads for file in load.sources if file.digest == digest), None)
+    def with_loads(self, loads: list[Load]) -> "Manifest":
+        unused = {load.segment for load in self.loads} - {load.segment for load in loads}
+        return msgspec.structs.replace(self, loads=loads, discarded=[*self.discarded, *sorted(unused)])

@@ -4,11 +4,10 @@ from collections.abc import Callable
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-import msgspec
 from msgspec.structs import replace
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import write_atomically
+from reelrank.domain.files import JsonFile
 from reelrank.domain.home import Home
 from reelrank.domain.scale import Scale
 from reelrank.domain.settings import Settings
@@ -24,8 +23,7 @@ class MasterData:
     def __init__(self, settings: Settings) -> None:
         self.home = Home(settings.home)
         self._settings = settings
-        self._path = self.home.master / "manifest.json"
-        self._cached: tuple[tuple[int, int], Manifest] | None = None
+        self._manifest = JsonFile(self.home.master / "manifest.json", Manifest, Manifest(buckets=settings.buckets))
 
     @cached_property
     def storage(self) -> "Storage":
@@ -34,25 +32,12 @@ class MasterData:
         return Storage(self._settings.warehouse or str(self.home.master))
 
     def manifest(self) -> Manifest:
-        """Cheap enough to call on every request."""
-        try:
-            status = self._path.stat()
-        except FileNotFoundError:
-            return Manifest(buckets=self._settings.buckets)
-        version = status.st_ino, status.st_ctime_ns
-        if self._cached is None or self._cached[0] != version:
-            try:
-                self._cached = version, msgspec.json.decode(self._path.read_bytes(), type=Manifest)
-            except msgspec.DecodeError as error:
-                raise ReelrankError(f"{self._path} is damaged ({error}). Restore it from a backup.") from None
-        return self._cached[1]
+        return self._manifest.read()
 
     def update(self, change: Callable[[Manifest], Manifest]) -> Manifest:
         with self.home.lock("manifest"):
-            self._cached = None
-            manifest = change(self.manifest())
-            write_atomically(self._path, msgspec.json.format(msgspec.json.encode(manifest), indent=1))
-            self._cached = None
+            manifest = change(self._manifest.read(afresh=True))
+            self._manifest.write(manifest)
         return manifest
 
     def settle_scale(self, scale: Scale) -> None:

@@ -4,7 +4,7 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,6 +23,7 @@ from reelrank.warehouse.spark_conf import check_master, is_local, is_submitted, 
 logger = logging.getLogger(__name__)
 
 _MAX_LOG_BYTES = 10 << 20
+_HOLDERS_OF_OTHER_LOCKS = ("batch", "sql", "audit", "stream")
 
 
 @contextmanager
@@ -41,12 +42,13 @@ def spark_session(settings: Settings, job: str) -> Iterator[SparkSession]:
     for name in "SQLQueryContextLogger", "DataFrameQueryContextLogger":
         PySparkLogger.getLogger(name).disabled = True
 
+    reading = nullcontext() if job in _HOLDERS_OF_OTHER_LOCKS else Home(settings.home).reader_lock()
     log_file = spark_log(settings, job)
     logger.info("Starting Spark (log: %s)", log_file)
     try:
         with _children_write_to(log_file):
             spark = SparkSession.builder.config(map=dict(conf)).getOrCreate()
-        with spark, TemporaryDirectory() as folder:
+        with spark, reading, TemporaryDirectory() as folder:
             check_master(settings, master := str(spark.sparkContext.master))
             if not is_local(master) and not is_bundled():
                 spark.sparkContext.addPyFile(str(write_bundle(Path(folder))))

@@ -43,6 +43,14 @@ class Storage:
             for path in Path(folder, name), Path(folder), Path(folder).parent:
                 sync_to_disk(path)
 
+    def replace(self, table: str, segment: str, name: str, rows: pa.Table) -> None:
+        """A reader sees the old rows or the new."""
+        folder, draft = self._folder(table, segment), f"_{name}"  # Spark ignores a name like that
+        self.write(table, segment, draft, rows)
+        self._files.move(f"{folder}/{draft}", f"{folder}/{name}")
+        if self._is_local:
+            sync_to_disk(Path(folder))
+
     def partitions(self, folder: str) -> dict[str, "Dataset"]:
         """The Parquet files that Spark wrote to `folder`, by the value of the one column that partitions them."""
         from pyarrow.dataset import dataset  # slow to import, and an ingest needs none of it

@@ -1,5 +1,6 @@
 """A visitor is a random user id in a signed cookie."""
 
+import hashlib
 import secrets
 from datetime import timedelta
 
@@ -22,9 +23,11 @@ class _PageSessions(SecureCookieSessionInterface):
 
 def install(app: Flask, home: Home) -> None:
     app.session_interface = _PageSessions()
+    secret = _signing_secret(home)
     app.config.update(
-        SECRET_KEY=_signing_secret(home),
-        SESSION_COOKIE_NAME=f"reelrank_{home.id[:8]}",  # cookies ignore the port, and two homes may share a host
+        SECRET_KEY=secret,
+        # Cookies ignore the port, and two homes may share a host. A restored home keeps its visitors.
+        SESSION_COOKIE_NAME=f"reelrank_{hashlib.sha256(secret).hexdigest()[:8]}",
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_REFRESH_EACH_REQUEST=False,  # or a slow poll would put an older cookie back
         PERMANENT_SESSION_LIFETIME=timedelta(days=400),  # the most that browsers allow

@@ -56,7 +56,7 @@ def test_samples_are_accounted_for(master, case, expected):
     printed = json.loads(run(master, SAMPLES / case, "--json").stdout)
     assert printed["ratings"] == dict(zip(["read", "accepted", "duplicates", "rejected"], expected, strict=True))
     assert printed["load"] == master.manifest().loads[0].id
-    assert list(printed) == ["load", "ratings", "watches", "movies", "links", "skipped", "skipped_lines", "unmatched"]
+    assert (printed["new"], printed["retitled"], printed["skipped_lines"], printed["unmatched"]) == (True, 0, 0, [])
     assert (len(stored(master, "events")), len(stored(master, "quarantine"))) == (expected[1], expected[3])
 
 

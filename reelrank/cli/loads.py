@@ -1,0 +1,58 @@
+import click
+
+from reelrank.cli.shared import confirm, current_settings, json_option, one_line, print_json, yes_option
+from reelrank.domain.times import format_timestamp
+from reelrank.ops.undo import take_back
+from reelrank.warehouse.manifest import Load
+from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.undo import find_load
+
+_NAMED_FILES = 5
+
+
+@click.group()
+def loads() -> None:
+    """List the ingests so far, or take one back."""
+
+
+@loads.command("list")
+@click.option("--all", "with_log", is_flag=True, help="Also the loads that archived live events.")
+@json_option
+def list_loads(with_log: bool, as_json: bool) -> None:
+    """Show each load, oldest first."""
+    listed = [load for load in MasterData(current_settings()).manifest().loads if with_log or load.origin != "log"]
+    if as_json:
+        print_json({"loads": list(map(_as_json, listed))})
+    else:
+        click.echo("\n".join(map(_described, listed)) or "Nothing has been ingested.")
+
+
+@loads.command()
+@click.argument("load_id", metavar="ID")
+@yes_option
+@json_option
+def undo(load_id: str, yes: bool, as_json: bool) -> None:
+    """Take a load back. What it superseded returns at the next batch, and its files can be ingested again."""
+    settings = current_settings()
+    master = MasterData(settings)
+    confirm(f"{_described(find_load(master.manifest(), load_id))}\nUndo this load?", yes)
+    load = take_back(settings, load_id)
+    is_scale_free = master.manifest().scale is None
+    if as_json:
+        print_json({"undone": _as_json(load), "scale_is_free": is_scale_free})
+    else:
+        scale = " The home has no ratings, so the next ones set its scale." if is_scale_free else ""
+        click.echo(f"Undid load {load.id}.{scale} Publish the result with `reelrank batch`.")
+
+
+def _as_json(load: Load) -> dict[str, object]:
+    files = [source.name for source in load.sources]
+    rows = {subject: tally.summary() for subject, tally in load.tallies.items()}
+    return {"id": load.id, "time": format_timestamp(load.loaded_ms), "origin": load.origin, "files": files, **rows}
+
+
+def _described(load: Load) -> str:
+    names = [one_line(source.name) for source in load.sources] or ["the event log"]
+    more = f" and {len(names) - _NAMED_FILES:,} more" if len(names) > _NAMED_FILES else ""
+    heading = f"{load.id}  {format_timestamp(load.loaded_ms)}  {', '.join(names[:_NAMED_FILES])}{more}"
+    return "\n".join([heading, *(f"    {subject}: {tally}" for subject, tally in load.tallies.items())])

@@ -1,0 +1,44 @@
+"""Two catalogues number their movies alike, so one loaded over the other would hang its titles on the other's votes."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from reelrank.data_prep.matching import latest_movies
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.titles import normalise
+from reelrank.warehouse.manifest import Load
+from reelrank.warehouse.master import MasterData
+
+_FEWEST_STRANGERS = 3
+
+
+class Retitling(NamedTuple):
+    movies: int
+    is_suspect: bool
+    description: str
+
+
+class NeedsConfirmation(ReelrankError):
+    def __init__(self, retitling: Retitling) -> None:
+        super().__init__(f"{retitling.description} If it is the same catalogue, confirm with --yes.")
+        self.retitling = retitling
+
+
+def find_retitling(master: MasterData, earlier: Sequence[Load], load: Load) -> Retitling | None:
+    """It is suspect if most movies get a new title, or if most that it names get both a new title and a new year."""
+    before = {row["movie_id"]: row for row in latest_movies(master, earlier)} if "movies" in load.tallies else {}
+    if not before:
+        return None
+    pairs = [(before[new["movie_id"]], new) for new in latest_movies(master, [load]) if new["movie_id"] in before]
+    changed = [(old, new) for old, new in pairs if normalise(old["title"]) != normalise(new["title"])]
+    if not changed:
+        return None
+    strangers = sum(old["year"] != new["year"] for old, new in changed)
+    is_suspect = 2 * len(changed) > len(before) or (2 * strangers > len(pairs) and strangers >= _FEWEST_STRANGERS)
+    old, new = changed[0]
+    return Retitling(
+        len(changed),
+        is_suspect,
+        f"This would retitle {len(changed):,} of the home's {len(before):,} movies: "
+        f"{old['movie_id']} is {old['title']!r}, and would become {new['title']!r}.",
+    )

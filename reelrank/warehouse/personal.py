@@ -1,0 +1,67 @@
+"""One user's rows in master data."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
+
+from reelrank.domain.mentions import possible_owners, without_mentions
+from reelrank.warehouse.buckets import bucket_of_file, spark_hash
+from reelrank.warehouse.erased_rows import texts_of_users
+from reelrank.warehouse.manifest import Load, Manifest
+from reelrank.warehouse.master import MasterData
+
+
+class Holding(NamedTuple):
+    """A file that holds rows of the user."""
+
+    load: Load
+    name: str
+    rows: pa.Table
+    is_theirs: pa.Array
+
+
+def rows_of_user(master: MasterData, table: str, user_id: str) -> list[dict[str, object]]:
+    return [row for held in _holdings(master, table, user_id) for row in held.rows.filter(held.is_theirs).to_pylist()]
+
+
+def erase_rows(master: MasterData, table: str, user_id: str) -> int:
+    """Call while no job reads master data or loads into it. Each file is replaced whole, so it can be run again."""
+    count = 0
+    for load, name, rows, is_theirs in _holdings(master, table, user_id):
+        master.storage.replace(table, load.segment, name, rows.filter(pc.invert(is_theirs)))
+        count += pc.sum(is_theirs).as_py()
+    return count
+
+
+def erase_file_names(master: MasterData, user_id: str) -> None:
+    """A person's export is often named for them."""
+
+    def renamed(manifest: Manifest) -> Manifest:
+        return manifest.with_loads(
+            [
+                replace(load, sources=[replace(one, name=without_mentions(one.name, user_id)) for one in load.sources])
+                for load in manifest.loads
+            ]
+        )
+
+    master.update(renamed)
+
+
+def _holdings(master: MasterData, table: str, user_id: str) -> Iterator[Holding]:
+    manifest = master.manifest()
+    bucket = spark_hash(pa.array([user_id]))[0] % manifest.buckets
+    for load in manifest.loads:
+        for name in load.files.get(table, ()):
+            if table == "events" and bucket_of_file(name) != bucket:
+                continue
+            rows = master.storage.read(table, load.segment, name)
+            if table == "events":
+                is_theirs = pc.equal(rows["user_id"], user_id).combine_chunks()
+            else:
+                owned = [text is not None and user_id in possible_owners(*text) for text in texts_of_users(rows)]
+                is_theirs = pa.array(owned, pa.bool_())
+            if pc.any(is_theirs).as_py():
+                yield Holding(load, name, rows, is_theirs)

@@ -1,0 +1,42 @@
+"""Taking a load back."""
+
+from msgspec.structs import replace
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.times import now_ms
+from reelrank.warehouse.compaction import merge, with_merged
+from reelrank.warehouse.loads import open_load
+from reelrank.warehouse.manifest import Load, Manifest, UndoneLoad
+from reelrank.warehouse.master import MasterData
+
+
+def find_load(manifest: Manifest, load_id: str) -> Load:
+    found = next((load for load in reversed(manifest.loads) if load.id == load_id.strip().lower()), None)
+    if found is None:
+        raise ReelrankError(f"This home has no load {load_id!r}. See `reelrank loads list`.")
+    if found.origin == "log":
+        raise ReelrankError(f"Load {found.id} holds live events, which are not undone. Withdraw or exclude them.")
+    return found
+
+
+def undo_load(master: MasterData, load_id: str, *, log_has_ratings: bool) -> Load:
+    """One manifest write takes it back. Its files stay until the next batch, since the Hive tables name them."""
+    with open_load(master, "files") as draft:
+        load = find_load(draft.manifest, load_id)
+        sharing = [other for other in draft.manifest.loads if other.segment == load.segment]
+        others = merge(master, sharing, draft.segment, leaving_out=load) if len(sharing) > 1 else []
+
+        def without_load(manifest: Manifest) -> Manifest:
+            manifest = with_merged(manifest, others)
+            manifest = manifest.with_loads([other for other in manifest.loads if other.number != load.number])
+            has_ratings = log_has_ratings or any(map(_has_ratings, manifest.loads))
+            undone = [*manifest.undone, UndoneLoad(load.id, load.number, now_ms())]
+            return replace(manifest, scale=manifest.scale if has_ratings else None, undone=undone)
+
+        master.update(without_load)
+    return load
+
+
+def _has_ratings(load: Load) -> bool:
+    ratings = load.tallies.get("ratings")
+    return ratings is not None and ratings.read > ratings.rejected
