@@ -28,6 +28,10 @@ class Experiments:
     def running(self) -> Experiment | None:
         return next(iter(self._select(1, experiments.c.running.is_(True))), None)
 
+    def models_in_use(self) -> list[str]:
+        """The labels that must not be pruned."""
+        return list(running.shares) if (running := self.running()) else []
+
     def find(self, name: str) -> Experiment:
         if not (is_id(name) and (found := self._select(1, experiments.c.name == name))):
             raise ReelrankError(f"No experiment is named {name!r}. See `reelrank experiment list`.")
@@ -57,8 +61,7 @@ class Experiments:
 
     def _select(self, limit: int, *conditions: ColumnElement[bool]) -> list[Experiment]:
         query = select(experiments.c.state).where(*conditions).order_by(experiments.c.started_ms.desc()).limit(limit)
-        with self._database.transaction() as connection:
-            return [msgspec.convert(state, Experiment, str_keys=True) for state in connection.scalars(query)]
+        return [msgspec.convert(row.state, Experiment, str_keys=True) for row in self._database.query(query)]
 
 
 def _row(experiment: Experiment) -> dict[str, object]:

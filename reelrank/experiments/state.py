@@ -39,6 +39,7 @@ class Analysis(msgspec.Struct, frozen=True):
     sample_ratio_p: float
     sample_ratio_alarm: bool
     inputs: str = ""  # a digest of what it was computed from
+    next_judged_ms: int | None = None  # when the next open window closes
 
 
 class Requests(msgspec.Struct):

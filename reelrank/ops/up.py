@@ -15,6 +15,7 @@ from reelrank.eventlog.connect import open_log
 from reelrank.monitoring.alerts import Alerts
 from reelrank.ops.cron import Cron
 from reelrank.ops.drop_folder import DropFolder
+from reelrank.ops.experiment_watch import ExperimentWatch
 from reelrank.ops.restarts import KeptRunning
 from reelrank.ops.scheduler import Scheduler
 from reelrank.ops.site_address import is_answering, site_address
@@ -58,8 +59,9 @@ def run_up(settings: Settings, *, now: bool, announce: Callable[[str], None], is
             logger.info("Each run takes new files from %s", drop_folder.root)
             stream = KeptRunning(children, "stream", alerts)
             scheduler = Scheduler(settings, children, cron, None if now else built_ms)
+            experiments = ExperimentWatch(settings, children)
             while not is_stopping():
-                for tick in web.tick, stream.tick, scheduler.tick:
+                for tick in web.tick, stream.tick, scheduler.tick, experiments.tick:
                     _survive(tick)
                 time.sleep(_POLL_SECONDS)
             logger.info("Stopping")

@@ -1,5 +1,10 @@
 from contextlib import closing
 
+from click.testing import CliRunner
+
+from reelrank.cli.main import cli
+from reelrank.domain.events import EventType, checked_event
+from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.served import encode_served
 from reelrank.eventlog.base import Message, Position
 from reelrank.eventlog.connect import open_served_log
@@ -13,3 +18,19 @@ def log_lists(settings, lists):
 
 def experiment_of(shares, name="test", salt="pepper", **more):
     return Experiment(name, salt, shares, 1000, 100, 250, 0, Position("none", {}), **more)
+
+
+def watch(site, *watches):
+    """Each is (user, movie, time_ms)."""
+    site.log.send(
+        checked_event(EventType.WATCH, user, movie, scale=HALF_STARS, received_ms=time_ms)
+        for user, movie, time_ms in watches
+    )
+
+
+def no_spark():
+    raise AssertionError("Spark was started with nothing to do")
+
+
+def run(settings, *arguments):
+    return CliRunner().invoke(cli, ["--home", str(settings.home), *arguments])

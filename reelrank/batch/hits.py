@@ -1,0 +1,88 @@
+"""What the hit rate and the analysis of experiments share: served lists beside the watches that followed them."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager
+from datetime import date, timedelta
+
+from msgspec.structs import replace
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sql
+
+from reelrank.batch.archive import archive_log
+from reelrank.domain.events import EventType
+from reelrank.domain.settings import Settings
+from reelrank.domain.times import DAY_MS
+from reelrank.eventlog.connect import open_log
+from reelrank.warehouse.manifest import Manifest
+from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.schemas import TYPE_CODES
+from reelrank.warehouse.snapshot import define_snapshot
+
+StartSpark = Callable[[], AbstractContextManager[SparkSession]]
+
+JOB = "hits"
+
+_EPOCH = date(1970, 1, 1)
+
+
+def day_of(time_ms: int) -> date:
+    return _EPOCH + timedelta(days=time_ms // DAY_MS)
+
+
+def start_of(day: date) -> int:
+    return (day - _EPOCH).days * DAY_MS
+
+
+@contextmanager
+def with_watches_archived(settings: Settings) -> Iterator[Manifest]:
+    """Holds the job's lock, and gives master data with every watch that has been logged."""
+    master = MasterData(settings)
+    with master.home.lock(JOB, waiting="Waiting for another hit rate or analysis to finish"):
+        with closing(open_log(settings)) as log:
+            archive_log(master, log)
+        yield master.manifest()
+
+
+def narrowed(manifest: Manifest, start_ms: int, end_ms: int) -> Manifest:
+    """Only the loads that may hold a watch in that time."""
+    loads = [
+        load
+        for load in manifest.loads
+        if "watches" in load.tallies and (span := load.time_range_ms) and span[0] < end_ms and start_ms <= span[1]
+    ]
+    return replace(manifest, loads=loads)
+
+
+def digest(manifest: Manifest, *facts: object) -> str:
+    """The same as long as a result from these loads and facts would be."""
+    return hashlib.sha256(repr(([load.segment for load in manifest.loads], facts)).encode()).hexdigest()[:16]
+
+
+def read_watches(spark: SparkSession, settings: Settings, manifest: Manifest, start_ms: int, end_ms: int) -> DataFrame:
+    """Every single watch, not each user's latest: a later one must not hide one inside a window."""
+    define_snapshot(spark, settings, JOB, narrowed(manifest, start_ms, end_ms), with_movies=False)
+    return (
+        spark.table("events")
+        .where((sql.col("type") == TYPE_CODES[EventType.WATCH]) & sql.col("time_ms").between(start_ms, end_ms - 1))
+        .select("user_id", "movie_id", sql.col("time_ms").alias("watched_ms"))
+    )
+
+
+def recommended_movies(lists: DataFrame, watches: DataFrame, *keys: str) -> DataFrame:
+    """A row for each of `keys`, user and movie, with `is_hit`: whether it was watched from when it was first served.
+
+    `lists` has a column `end_ms`, the same for all of a user's lists under `keys`, at which watching stops counting.
+    """
+    movie = [*keys, "user_id", "movie_id"]
+    first_served = (
+        lists.withColumn("movie_id", sql.explode("movie_ids"))
+        .groupBy(*movie, "end_ms")
+        .agg(sql.min("time_ms").alias("served_ms"))
+    )
+    is_in_window = (sql.col("watched_ms") >= sql.col("served_ms")) & (sql.col("watched_ms") < sql.col("end_ms"))
+    return (
+        first_served.join(watches, ["user_id", "movie_id"], "left")
+        .groupBy(*movie)
+        .agg((sql.count_if(is_in_window) > 0).alias("is_hit"))
+    )

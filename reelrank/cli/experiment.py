@@ -1,0 +1,150 @@
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import click
+
+from reelrank.cli.shared import current_settings, job_settings, json_option, print_json
+from reelrank.domain.errors import ReelrankError
+from reelrank.experiments.records import Experiments
+from reelrank.experiments.referee import Referee
+from reelrank.experiments.report import report
+from reelrank.experiments.starting import start_canary, start_test
+from reelrank.experiments.state import Experiment
+from reelrank.experiments.wording import parse_duration
+
+_name_option = click.option("--name", help="Its name.  [default: from the model and the time]")
+_window_option = click.option(
+    "--window", default="1d", show_default=True, help="How long after their first list a user's watches count."
+)
+
+
+@click.group()
+def experiment() -> None:
+    """Run A/B tests and canaries between registered models."""
+
+
+@experiment.command()
+@click.argument("models", nargs=-1, required=True)
+@click.option("--split", help="Percentages of users, such as 90,10. Any others are left out.  [default: even]")
+@_name_option
+@_window_option
+@json_option
+def start(models: tuple[str, ...], split: str | None, name: str | None, window: str, as_json: bool) -> None:
+    """Start an A/B test between MODELS, of which the first is the control.
+
+    They are labels from `reelrank models list`. One alone is tested against the live model.
+    """
+    percents = None if split is None else _percents(split)
+    _show(start_test(current_settings(), name, models, percents, parse_duration(window)), as_json)
+
+
+@experiment.command()
+@click.argument("model")
+@click.option("--steps", default="5,25,50", show_default=True, help="Its percentage of users at each step.")
+@click.option("--step-time", default="1h", show_default=True, help="The least that each step lasts.")
+@click.option("--deadline", default="14d", show_default=True, help="Roll it back if it is undecided after this long.")
+@_name_option
+@_window_option
+@json_option
+def canary(model: str, steps: str, step_time: str, deadline: str, name: str | None, window: str, as_json: bool) -> None:
+    """Give MODEL a growing share of users, then promote it or roll it back.
+
+    `reelrank up` does the deciding. Without it, run `reelrank experiment check` regularly.
+    """
+    window_ms, step_ms, limit_ms = map(parse_duration, (window, step_time, deadline))
+    started = start_canary(
+        current_settings(), name, model, _percents(steps), window_ms=window_ms, step_ms=step_ms, limit_ms=limit_ms
+    )
+    _show(started, as_json)
+
+
+@experiment.command()
+@click.argument("name", required=False)
+@click.option("--stored", is_flag=True, help="Show the last analysis, and start no Spark.")
+@json_option
+def show(name: str | None, stored: bool, as_json: bool) -> None:
+    """Bring an experiment up to date and show it; by default the newest."""
+    experiments = Experiments(current_settings())
+    if not (found := experiments.find(name) if name else next(iter(experiments.recent(1)), None)):
+        raise ReelrankError("There has been no experiment. See `reelrank experiment start --help`.")
+    _show(found if stored else _updated(found), as_json)
+
+
+@experiment.command()
+@json_option
+def check(as_json: bool) -> None:
+    """Analyse whatever is running, and move a canary on, promote it or roll it back."""
+    if running := Experiments(current_settings()).running():
+        _show(_updated(running), as_json)
+    elif as_json:
+        print_json({"name": None, "status": "none running"})
+    else:
+        click.echo("No experiment is running.")
+
+
+@experiment.command()
+@click.argument("name", required=False)
+@json_option
+def stop(name: str | None, as_json: bool) -> None:
+    """End the running experiment. Everyone gets the live model again."""
+    referee = Referee(current_settings())
+    if not (found := referee.experiments.find(name) if name else referee.experiments.running()):
+        raise ReelrankError("No experiment is running. See `reelrank experiment list`.")
+    _show(referee.stop(found.name), as_json)
+
+
+@experiment.command("list")
+@json_option
+def list_experiments(as_json: bool) -> None:
+    """Show the last hundred experiments, newest first."""
+    reports = [report(found) for found in Experiments(current_settings()).recent()]
+    if as_json:
+        print_json({"experiments": reports})
+    else:
+        click.echo("\n".join(map(_heading, reports)) or "There has been no experiment.")
+
+
+def _percents(text: str) -> list[float]:
+    try:
+        return [float(part.strip().removesuffix("%")) for part in text.replace("/", ",").split(",")]
+    except ValueError:
+        raise ReelrankError(f"{text[:40]!r} is not a list of percentages. Write it as 10,50.") from None
+
+
+def _updated(found: Experiment) -> Experiment:
+    from reelrank.batch import analysis, hits  # the other commands need not wait for PySpark's import
+    from reelrank.warehouse.spark import spark_session
+
+    settings = job_settings()
+    return analysis.update_experiment(settings, partial(spark_session, settings, hits.JOB), found.name)
+
+
+def _show(found: Experiment, as_json: bool) -> None:
+    if as_json:
+        print_json(report(found))
+    else:
+        click.echo("\n".join(_lines(report(found))))
+
+
+def _heading(shown: dict[str, Any]) -> str:
+    models = " against ".join(arm["model"] for arm in reversed(shown["arms"]))
+    return f"{shown['name']}: {shown['kind']} of {models}, {shown['status']}"
+
+
+def _lines(shown: dict[str, Any]) -> Iterator[str]:
+    yield _heading(shown)
+    headings = "share", "requests", "errors", "fallbacks", "slow", "users", "judged", "hit rate"
+    yield f"\n{'model':<16}{''.join(f'{heading:>10}' for heading in headings)}  result"
+    for arm in shown["arms"]:
+        counts = *arm["requests"].values(), arm["users"]["exposed"], arm["users"]["judged"]
+        rate = "-" if arm["hit_rate"] is None else f"{arm['hit_rate']:.1%}"
+        cells = f"{100 * arm['share']:.3g}%", *(f"{count:,}" for count in counts), rate
+        yield f"{arm['model']:<16}{''.join(f'{cell:>10}' for cell in cells)}  {arm['result']}"
+    yield f"\nA user is judged {shown['window']} after their first list. Analysed: {shown['analysed'] or 'not yet'}."
+    if shown["sample_ratio_alarm"]:
+        yield f"SAMPLE RATIO ALARM (p = {shown['sample_ratio_p']:.1g}): find out where lists are being lost."
+    for decision in shown["decisions"]:
+        yield f"{decision['time']} {decision['action']}: {decision['reason']}"
+    if waiting := shown["canary"] and shown["canary"]["waiting_for"]:
+        yield f"Waiting for {waiting}."

@@ -1,0 +1,72 @@
+"""The quick guards: errors, fallbacks and latency, counted straight from the served log."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from scipy.special import bdtrc
+
+from reelrank.domain.errors import InvalidEvent
+from reelrank.domain.served import ServedList, decode_served
+from reelrank.eventlog.base import EventLog, Position, furthest
+from reelrank.experiments.state import Canary, Experiment, Requests
+
+MAX_SLOW_RATE = 0.05  # which makes the limit on latency one on its 95th percentile
+RECENT_REQUESTS = 1000
+
+_FEWEST_BAD_REQUESTS = 10  # a model's first requests in each worker are slow
+_PROOF_P = 0.001
+
+
+class Excess(NamedTuple):
+    """The candidate has more bad requests than the control's rate and the allowance together."""
+
+    what: str
+    bad: int
+    requests: int
+    allowed_rate: float
+
+    @property
+    def is_proven(self) -> bool:
+        chance = float(bdtrc(self.bad - 1, self.requests, self.allowed_rate))
+        return self.bad >= _FEWEST_BAD_REQUESTS and chance < _PROOF_P
+
+    def __str__(self) -> str:
+        return f"{self.bad:,} of {self.requests:,} requests {self.what}, and {self.allowed_rate:.1%} were allowed"
+
+
+def count_requests(experiment: Experiment, log: EventLog) -> None:
+    """Takes in the lists logged since the last call. Counts and offsets are saved together, so none counts twice."""
+    if experiment.recent_requests.get(experiment.candidate, Requests()).count >= RECENT_REQUESTS:
+        experiment.recent_requests = {}
+    extent = log.extent()
+    counted = experiment.counted.offsets if experiment.counted.log_id == extent.log_id else {}
+    for records in log.read(furthest(counted, extent.start), extent.end):
+        for record in records:
+            try:
+                _count(experiment, decode_served(record.payload))
+            except InvalidEvent:
+                continue  # the archive reports these
+    experiment.counted = Position(extent.log_id, extent.end)
+
+
+def excesses(experiment: Experiment, canary: Canary, requests: dict[str, Requests]) -> Iterator[Excess]:
+    """Measured against the control, so that trouble which both arms share is not blamed on the candidate."""
+    own, control = (requests.get(arm, Requests()) for arm in (experiment.candidate, experiment.control))
+    for what, bad, control_bad, allowance in (
+        ("failed", own.errors, control.errors, canary.max_error_rate),
+        ("fell back to popularity", own.fallbacks, control.fallbacks, canary.max_fallback_rate),
+        (f"took over {experiment.slow_ms:g} ms", own.slow, control.slow, MAX_SLOW_RATE),
+    ):
+        allowed_rate = allowance + control_bad / max(1, control.count)
+        if bad > allowed_rate * own.count:
+            yield Excess(what, bad, own.count, allowed_rate)
+
+
+def _count(experiment: Experiment, served: ServedList) -> None:
+    if served.experiment == experiment.name and served.arm in experiment.shares:
+        for by_arm in experiment.requests, experiment.recent_requests:
+            requests = by_arm.setdefault(served.arm, Requests())
+            requests.count += 1
+            requests.errors += served.failed
+            requests.fallbacks += served.fallback
+            requests.slow += served.latency_ms > experiment.slow_ms

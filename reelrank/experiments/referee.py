@@ -1,0 +1,93 @@
+"""Bringing an experiment up to date and acting on what it shows. None of this needs Spark."""
+
+import logging
+from collections.abc import Callable
+from contextlib import closing
+
+import msgspec
+
+from reelrank.db.database import Database
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.settings import Settings
+from reelrank.domain.times import now_ms
+from reelrank.eventlog.connect import open_served_log
+from reelrank.experiments.canary import advance
+from reelrank.experiments.guards import count_requests
+from reelrank.experiments.records import Experiments
+from reelrank.experiments.starting import live_label
+from reelrank.experiments.state import Analysis, Experiment
+from reelrank.monitoring.alerts import Alerts
+from reelrank.recommend.registry import Registry
+
+logger = logging.getLogger(__name__)
+
+
+class Referee:
+    def __init__(self, settings: Settings, clock: Callable[[], int] = now_ms) -> None:
+        database = Database(settings)
+        self.experiments = Experiments(settings, database)
+        self._settings = settings
+        self._alerts = Alerts(settings, database)
+        self._registry = Registry(settings)
+        self._clock = clock
+
+    def check(self, name: str, analysis: Analysis | None = None) -> Experiment:
+        """Counts new requests, takes in a newer analysis, and moves a canary on or ends it."""
+        with self.experiments.changing(name) as experiment:
+            known = len(experiment.decisions)
+            if analysis and analysis.time_ms >= (experiment.analysis or analysis).time_ms:
+                experiment.analysis = analysis
+            if experiment.status == "running":
+                self._count(experiment)
+                self._judge(experiment)
+        for decision in experiment.decisions[known:]:
+            logger.info("Canary %s %s: %s", name, decision.action, decision.reason)
+        self._raise_alerts(experiment)
+        return experiment
+
+    def stop(self, name: str) -> Experiment:
+        """Everyone gets the live model again. It works while the log is down, too."""
+        with self.experiments.changing(name) as experiment:
+            if experiment.status != "running":
+                raise ReelrankError(f"{name} is not running: it was {experiment.status}.")
+            try:
+                self._count(experiment)
+            except ReelrankError as error:
+                logger.warning("Its last requests are not counted. %s", error)
+            experiment.end(self._clock(), "stopped", "by an operator")
+        return experiment
+
+    def _count(self, experiment: Experiment) -> None:
+        with closing(open_served_log(self._settings, patient=False)) as log:
+            count_requests(experiment, log)
+
+    def _judge(self, experiment: Experiment) -> None:
+        if experiment.canary:
+            advance(experiment, experiment.canary, live_label(self._registry), self._clock())
+            # Before the experiment is saved: after a crash in between, the next check finds the candidate live.
+            if experiment.status == "promoted":
+                reason = f"canary {experiment.name}: {experiment.decisions[-1].reason}"
+                self._registry.promote(experiment.candidate, reason)
+
+    def _raise_alerts(self, experiment: Experiment) -> None:
+        name = experiment.name
+        if (analysis := experiment.analysis) and analysis.sample_ratio_alarm:
+            sizes = {model: users.exposed for model, users in analysis.users.items()}
+            self._alerts.raise_once(
+                f"experiment {name}:sample ratio",
+                "sample_ratio",
+                f"The arms of {name} have {' and '.join(f'{size:,}' for size in sizes.values())} users, which is not "
+                f"the planned split (p = {analysis.sample_ratio_p:.1g}). Its results cannot be trusted.",
+                experiment=name,
+                users=sizes,
+                p=analysis.sample_ratio_p,
+            )
+        if experiment.status == "rolled back":
+            decision = experiment.decisions[-1]
+            self._alerts.raise_once(
+                f"experiment {name}:rolled back",
+                "canary_rolled_back",
+                f"The canary of {experiment.candidate} was rolled back: {decision.reason}.",
+                experiment=name,
+                evidence=msgspec.to_builtins(decision),
+            )

@@ -1,0 +1,56 @@
+"""An experiment as the command line and the dashboard show it."""
+
+from typing import Any
+
+import msgspec
+
+from reelrank.domain.times import format_timestamp, now_ms
+from reelrank.experiments.canary import waiting_for
+from reelrank.experiments.state import Comparison, Experiment, Requests, Users
+from reelrank.experiments.wording import describe_comparison, describe_duration
+
+
+def report(experiment: Experiment) -> dict[str, Any]:
+    """Plain JSON. The salt stays out of it."""
+    analysis, canary = experiment.analysis, experiment.canary
+    is_running = experiment.status == "running"
+    return {
+        "name": experiment.name,
+        "kind": experiment.kind,
+        "status": experiment.status,
+        "started": format_timestamp(experiment.started_ms),
+        "ended": experiment.ended_ms and format_timestamp(experiment.ended_ms),
+        "window": describe_duration(experiment.window_ms),
+        "analysed": analysis and format_timestamp(analysis.time_ms),
+        "sample_ratio_p": analysis and analysis.sample_ratio_p,
+        "sample_ratio_alarm": bool(analysis and analysis.sample_ratio_alarm),
+        "arms": [_arm(experiment, model) for model in experiment.shares],
+        "canary": canary
+        and {
+            "steps": canary.steps,
+            "step": experiment.step,
+            "deadline": format_timestamp(canary.deadline_ms),
+            "waiting_for": waiting_for(experiment, canary, now_ms()) if is_running else None,
+        },
+        "decisions": [
+            {"time": format_timestamp(decision.time_ms)} | msgspec.to_builtins(decision)
+            for decision in experiment.decisions
+        ],
+    }
+
+
+def _arm(experiment: Experiment, model: str) -> dict[str, Any]:
+    analysis = experiment.analysis
+    users = analysis.users[model] if analysis else Users()
+    comparisons = {comparison.model: comparison for comparison in analysis.comparisons} if analysis else {}
+    comparison = comparisons.get(model, Comparison(model, "not enough data"))
+    is_control = model == experiment.control
+    return {
+        "model": model,
+        "share": experiment.shares[model],
+        "requests": msgspec.to_builtins(experiment.requests.get(model, Requests())),
+        "users": msgspec.to_builtins(users),
+        "hit_rate": users.rate,
+        "comparison": None if is_control else msgspec.to_builtins(comparison),
+        "result": "control" if is_control else describe_comparison(comparison),
+    }

@@ -1,0 +1,74 @@
+import json
+from contextlib import nullcontext
+
+import pytest
+
+from reelrank.batch.analysis import update_experiment
+from reelrank.domain.served import ServedList
+from reelrank.experiments.records import Experiments
+from reelrank.experiments.state import Users
+from reelrank.recommend.registry import Registry
+from tests.experiments.helpers import experiment_of, log_lists, no_spark, run, watch
+
+
+def test_each_user_has_one_outcome_in_the_arm_that_they_were_assigned(site, settings, spark):
+    Experiments(settings).add(experiment_of({"a": 0.5, "b": 0.5}))  # its window is 1,000 ms
+    log_lists(
+        settings,
+        [
+            *(ServedList("eager", 100 + n, "a", ["1", "2"], "test", "a") for n in range(50)),
+            ServedList("late", 100, "a", ["1"], "test", "a"),
+            ServedList("late", 1100, "a", ["1", "2"], "test", "a"),
+            ServedList("empty", 100, "a", [], "test", "a"),
+            ServedList("fell back", 100, "popularity", ["1"], "test", "b", fallback=True, failed=True),
+            ServedList("early", 100, "b", ["1"], "test", "b"),
+            ServedList("still open", 4500, "b", ["1"], "test", "b"),
+            ServedList("outside", 100, "a", ["1"]),
+            ServedList("elsewhere", 100, "a", ["1"], "other", "a"),
+        ],
+    )
+    watch(site, ("eager", "1", 200), ("eager", "2", 200), ("late", "1", 1100), ("late", "2", 1100))
+    watch(site, ("fell back", "1", 1099), ("early", "1", 99), ("still open", "1", 4600), ("outside", "1", 200))
+    found = update_experiment(settings, lambda: nullcontext(spark), "test", lambda: 5000)
+    assert found.analysis.users == {"a": Users(3, 3, 1), "b": Users(3, 2, 1)}
+    assert (found.requests["a"].count, found.requests["b"].fallbacks) == (53, 1)
+    assert update_experiment(settings, no_spark, "test", lambda: 5499) == found
+    with pytest.raises(AssertionError, match="Spark"):  # the open window has closed
+        update_experiment(settings, no_spark, "test", lambda: 5500)
+
+
+def test_an_experiment_is_started_shown_and_stopped(settings, monkeypatch):
+    monkeypatch.setattr("reelrank.warehouse.spark.spark_session", lambda *_: no_spark())
+    assert json.loads(run(settings, "experiment", "check", "--json").stdout)["status"] == "none running"
+    label = Registry(settings).register("als", {}).label
+    started = json.loads(run(settings, "experiment", "start", label, "--split", "90%/10%", "--json").stdout)
+    assert [(arm["model"], arm["share"]) for arm in started["arms"]] == [("popularity", 0.9), (label, 0.1)]
+    assert "not enough data" in run(settings, "experiment", "show").output
+    assert json.loads(run(settings, "experiment", "check", "--json").stdout) == started
+    assert "stopped: by an operator" in run(settings, "experiment", "stop").output
+    assert f"A/B test of {label} against popularity, stopped" in run(settings, "experiment", "list").output
+    assert "Choose another name" in run(settings, "experiment", "start", label, "--name", started["name"]).output
+
+
+def test_bad_requests_are_refused_with_a_remedy(settings):
+    Registry(settings).register("als", {})
+    for arguments, remedy in {
+        "start nothing-7": "models list",
+        "start als-1 als-1": "different models",
+        "start als-1 --split 60,60": "at most 100",
+        "start als-1 --split nan,5": "above 0",
+        "start als-1 --split half": "Write it as",
+        "start als-1 --name \x00\ud800": "letters",
+        "start als-1 --window 0s": "Give one",
+        "start als-1 --window 999d": "up to a year",
+        "canary popularity": "live already",
+        "canary als-1 --steps 25,5": "rising",
+        "canary als-1 --steps 5,80": "at most 50",
+        "canary als-1 --deadline 1h": "later one",
+        "show": "no experiment",
+        "show \x00\ud800": "experiment list",
+        "stop": "No experiment is running",
+    }.items():
+        result = run(settings, "experiment", *arguments.split())
+        assert (result.exit_code, remedy in result.output) == (1, True), arguments
+    assert Experiments(settings).recent() == []

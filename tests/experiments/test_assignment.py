@@ -1,0 +1,58 @@
+from collections import Counter
+
+import pytest
+
+from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.experiments import assignment
+from reelrank.experiments.assignment import Arm, Assignments, Split
+from reelrank.experiments.records import Experiments
+from reelrank.experiments.referee import Referee
+from tests.experiments.helpers import experiment_of
+from tests.support.waiting import wait_until
+
+USERS = [str(number) for number in range(20_000)]
+
+
+def arms(shares, **more):
+    split = Split(experiment_of(shares, **more))
+    return [(arm := split.arm_for(user)) and arm.model for user in USERS]
+
+
+def test_users_are_split_as_planned():
+    shares = {model: count / len(USERS) for model, count in Counter(arms({"a": 0.6, "b": 0.1, "c": 0.2})).items()}
+    assert shares == pytest.approx({"a": 0.6, "b": 0.1, "c": 0.2, None: 0.1}, abs=0.01)
+
+
+def test_another_salt_splits_them_independently():
+    halves = {"a": 0.5, "b": 0.5}
+    pairs = Counter(zip(arms(halves), arms(halves, salt="other"), strict=True))
+    assert list(pairs.values()) == pytest.approx([len(USERS) / 4] * 4, rel=0.05)
+
+
+def test_nobody_changes_sides_when_a_canary_grows():
+    moves = set(zip(arms({"a": 0.05, "b": 0.05}), arms({"a": 0.5, "b": 0.5}), strict=True))
+    assert moves == {("a", "a"), ("b", "b"), (None, "a"), (None, "b")}
+
+
+def test_workers_agree_follow_the_database_and_outlast_it(either_db, monkeypatch, caplog):
+    monkeypatch.setattr(assignment, "REFRESH_SECONDS", 0.01)
+    first, second = Assignments(either_db), Assignments(either_db)
+    assert first.arm_for("1") is None
+    Experiments(either_db).add(experiment_of({"z": 0.5, "b": 0.5}))
+    wait_until(lambda: first.arm_for("1") and second.arm_for("1"), "the start")
+    given = [first.arm_for(user) for user in USERS[:50]]
+    assert given == [second.arm_for(user) for user in USERS[:50]]
+    assert set(given) == {Arm("test", "z"), Arm("test", "b")}
+    assert Experiments(either_db).running().control == "z"
+
+    def down(_):
+        raise Unavailable("database", "It is down.")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Experiments, "running", down)
+        wait_until(lambda: first.arm_for("1") and "It is down" in caplog.text, "the outage")
+        assert [first.arm_for(user) for user in USERS[:50]] == given
+    with pytest.raises(ReelrankError, match="never overlap"):
+        Experiments(either_db).add(experiment_of({"a": 0.5, "b": 0.5}, name="second"))
+    Referee(either_db).stop("test")
+    wait_until(lambda: first.arm_for("1") is None, "the stop")

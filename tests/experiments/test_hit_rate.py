@@ -1,0 +1,73 @@
+import json
+from contextlib import nullcontext
+from datetime import date
+
+import pytest
+
+from reelrank.batch import hit_rate
+from reelrank.domain.served import ServedList
+from reelrank.domain.times import parse_timestamp as at
+from tests.experiments.helpers import log_lists, no_spark, run, watch
+
+DAY = date(2024, 3, 10)
+
+
+def test_the_worked_example(site, settings, spark, monkeypatch, tmp_path):
+    log_lists(
+        settings,
+        [
+            ServedList("ann", at("2024-03-10T00:00"), "als-1", ["1", "2", "3", "4"]),
+            ServedList("ann", at("2024-03-10T18:00"), "als-1", ["1", "2", "3", "5"]),  # only 5 is new
+            ServedList("bob", at("2024-03-10T23:59:59.999"), "als-1", ["1", "2", "3"]),
+            ServedList("cat", at("2024-03-09T23:59:59.999"), "als-1", ["1"]),  # the day before
+            ServedList("cat", at("2024-03-11T00:00"), "als-1", ["1"]),  # the day after
+            ServedList("dan", at("2024-03-10T12:00"), "=other", ["1", "2"]),
+        ],
+    )
+    watch(
+        site,
+        ("ann", "1", at("2024-03-10T00:00")),  # hit: at the moment of serving
+        ("ann", "1", at("2024-03-11T09:00")),  # counts once
+        ("ann", "2", at("2024-03-12T23:59:59.999")),  # hit: the window's last moment
+        ("ann", "2", at("2024-03-20T00:00")),  # hides nothing
+        ("ann", "3", at("2024-03-13T00:00")),  # too late
+        ("ann", "5", at("2024-03-10T17:59:59.999")),  # before it was served
+        ("ann", "9", at("2024-03-11T00:00")),  # never recommended
+        ("bob", "4", at("2024-03-11T00:00")),  # recommended to somebody else
+        ("cat", "1", at("2024-03-11T12:00")),
+        ("dan", "2", at("2024-03-10T13:00")),  # hit
+    )
+    site.send(("bob", "1", 5.0, at("2024-03-11T00:00")))  # a rating is no watch
+    monkeypatch.setattr(hit_rate, "now_ms", lambda: at("2024-03-13T00:00"))
+    days = hit_rate.update_hit_rates(settings, lambda: nullcontext(spark), 2)
+    assert [(rate.watched, rate.complete) for rate in days[date(2024, 3, 9)]] == [(1, True)]
+    assert [(rate.watched, rate.complete) for rate in days[date(2024, 3, 11)]] == [(1, False)]
+    assert hit_rate.update_hit_rates(settings, no_spark, 2) == days
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("reelrank.cli.hit_rate.spark_session", lambda *_: no_spark())
+    assert "2 of 8 movies watched (25.00%), 1 of 2 users" in run(settings, "hit-rate", "2024-03-10", "2").output
+    assert (tmp_path / "2024-03-10_with_delta_2.csv").read_text().splitlines() == [
+        "date,delta,model,recommended,watched,hit_rate,users,users_with_hit,user_hit_rate,window_complete",
+        "2024-03-10,2,'=other,2,1,0.5,1,1,1.0,true",
+        "2024-03-10,2,als-1,8,2,0.25,2,1,0.5,true",
+    ]
+    assert "not over yet" in run(settings, "hit-rate", "2024-03-11", "2").output
+
+    watch(site, ("bob", "3", at("2024-03-12T00:00")))  # it arrives late
+    [_, als] = hit_rate.update_hit_rates(settings, lambda: nullcontext(spark), 2, DAY)[DAY]
+    assert (als.watched, als.users_with_hit) == (3, 2)
+
+
+def test_with_nothing_served_it_says_so_without_spark(settings, monkeypatch, tmp_path):
+    monkeypatch.setattr("reelrank.cli.hit_rate.spark_session", lambda *_: no_spark())
+    assert json.loads(run(settings, "hit-rate", "--json").stdout) == {"delta": 3, "days": []}
+    result = run(settings, "hit-rate", "9999-12-31", "3650", "--out", str(tmp_path))
+    assert "not over yet" in result.output
+    assert "No list was served" in result.output
+
+
+@pytest.mark.parametrize("arguments", [["2024-02-30", "1"], ["2024-03-10", "1.5"], ["2024-03-10", "99999999999"]])
+def test_a_bad_date_or_delta_is_refused(settings, arguments):
+    result = run(settings, "hit-rate", *arguments)
+    assert (result.exit_code, "Invalid value" in result.output) == (2, True)
