@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession
 
 from reelrank.batch.archive import add_records
 from reelrank.batch.serving_rows import genres, histories, movie_rows, movies_with_counts, user_packs
-from reelrank.domain.errors import InvalidEvent
+from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import decode_event
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import EventLog, Offsets, distance
@@ -28,6 +28,7 @@ from reelrank.serving.store import Row, Store
 from reelrank.serving.writer import LiveWriter
 from reelrank.warehouse import tables as hive
 from reelrank.warehouse.loads import open_load
+from reelrank.warehouse.manifest import UndoneLoad
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
@@ -47,12 +48,15 @@ class AuditReport(NamedTuple):
 
 
 def audit(spark: SparkSession, settings: Settings, store: Store, log: EventLog) -> AuditReport:
-    """Call under `batch_lock`."""
+    """Call under the batch lock."""
     master = MasterData(settings)
     writer, log_id = LiveWriter(master.home, store, log), log.extent().log_id
     with writer.turn(log_id) as live:
         served, applied, generation = live.tables, live.progress.offsets, live.tables.generation
         snapshot = {name: dict(served[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}
+    unpublished = master.manifest().unpublished(generation.last_load, generation.built_ms)
+    if undone := [load.id for load in unpublished if isinstance(load, UndoneLoad)]:
+        raise ReelrankError(f"The store still serves load {undone[0]}, which was undone. Run `reelrank batch` first.")
     stored_histories = {owner: _digest(rows) for owner, rows in history.scan_users(served[TableName.HISTORY])}
     with writer.turn(log_id) as live:
         applied_since = live.progress.offsets
@@ -81,7 +85,7 @@ def audit(spark: SparkSession, settings: Settings, store: Store, log: EventLog) 
         finally:
             master.storage.delete_folder(_SCRATCH_FOLDER)
 
-    if any(load.number > generation.last_load and load.origin != "log" for load in master.manifest().loads):
+    if unpublished:
         logger.info("Files ingested since the last batch are not served yet, and were left out.")
     lag = distance(applied_since, log.extent().end)
     return AuditReport(generation.id, rows_compared, lag, len(differences), differences[:MAX_LISTED])

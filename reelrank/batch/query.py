@@ -6,7 +6,6 @@ from contextlib import contextmanager
 from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
-from reelrank.batch.rebuild import batch_lock
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.home import Home
 from reelrank.domain.remote import needing_extra, parse_address
@@ -24,7 +23,7 @@ def run_query(settings: Settings, query: str) -> Iterator[Result]:
         with query_hiveserver(address, settings.prefix, query) as result:
             yield result
     else:
-        with batch_lock(Home(settings.home)), spark_session(settings, "sql") as spark:
+        with Home(settings.home).batch_lock(), spark_session(settings, "sql") as spark:
             yield query_on_spark(spark, settings.prefix, query)
 
 

@@ -1,8 +1,6 @@
 """The batch job: archive the log, compute the views, stage a generation, make it live."""
 
 import logging
-from collections.abc import Iterator
-from contextlib import contextmanager
 
 from pyspark.sql import SparkSession
 
@@ -10,7 +8,7 @@ from reelrank.batch.archive import archive_all
 from reelrank.batch.publish import stage_rows
 from reelrank.batch.serving_rows import genres
 from reelrank.db.database import Database
-from reelrank.domain.home import Home
+from reelrank.domain.erased import erased_users_file
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import Settings
 from reelrank.domain.tally import Tally
@@ -26,23 +24,17 @@ from reelrank.serving.generation import Generation, Tables
 from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
 from reelrank.warehouse import tables
+from reelrank.warehouse.compaction import compact, delete_discarded
 from reelrank.warehouse.exclusions import left_out_by_movie
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
 
 
-@contextmanager
-def batch_lock(home: Home) -> Iterator[None]:
-    """Held by whatever rebuilds, audits or opens the metastore."""
-    with home.lock("batch", waiting="Waiting for another batch, audit or query to finish"):
-        yield
-
-
 def rebuild(
     spark: SparkSession, settings: Settings, store: Store, log: EventLog, *, accept_loss: bool = False
 ) -> Generation:
-    """Call under `batch_lock`. Returns once the new generation is live; if it raises, the old one still is."""
+    """Call under the batch lock. Returns once the new generation is live; if it raises, the old one still is."""
     database = Database(settings)
     close_abandoned(database, "batch")
     with recorded_run(database, "batch") as run:
@@ -54,7 +46,10 @@ def rebuild(
         tallies = {"events": sum((tally for load in archives for tally in load.tallies.values()), Tally())}
         run.note_rows(tallies)
         check_quality(Alerts(settings, database), settings, f"run {run.id}", "The log since the last batch", tallies)
+        live = Directory(store).live()
+        compact(master, live.last_load if live else master.manifest().last_load)
         generation = _publish(spark, settings, store, log, archived)
+        delete_discarded(master)
         run.note(generation=generation.id)
     return generation
 
@@ -100,4 +95,5 @@ def _publish(spark: SparkSession, settings: Settings, store: Store, log: EventLo
     directory.mark_ready(generation)
     LiveWriter(master.home, store, log).promote(generation)
     directory.drop_retired(settings.grace_seconds)
+    directory.drop_built_before(erased_users_file(master.home).read().latest_ms())
     return generation

@@ -1,7 +1,6 @@
 import click
 
 from reelrank.batch import audit as auditing
-from reelrank.batch.rebuild import batch_lock
 from reelrank.cli.shared import connected, job_settings, json_option, print_json
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.home import Home
@@ -18,7 +17,7 @@ def audit(as_json: bool) -> None:
     settings = job_settings()
     with (
         connected(settings) as (store, log),
-        batch_lock(Home(settings.home)),
+        Home(settings.home).batch_lock(),
         spark_session(settings, "audit") as spark,
     ):
         report = auditing.audit(spark, settings, store, log)

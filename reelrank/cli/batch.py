@@ -2,7 +2,7 @@ import logging
 
 import click
 
-from reelrank.batch.rebuild import batch_lock, rebuild
+from reelrank.batch.rebuild import rebuild
 from reelrank.cli.shared import connected, job_settings, json_option, print_json, take_over_option
 from reelrank.domain.home import Home
 from reelrank.warehouse.spark import spark_session
@@ -22,7 +22,7 @@ def batch(accept_loss: bool, take_over: bool, as_json: bool) -> None:
     settings = job_settings()
     with (
         connected(settings, take_over=take_over) as (store, log),
-        batch_lock(Home(settings.home)),
+        Home(settings.home).batch_lock(),
         spark_session(settings, "batch") as spark,
     ):
         generation = rebuild(spark, settings, store, log, accept_loss=accept_loss)

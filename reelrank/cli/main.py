@@ -1,6 +1,8 @@
 """The `reelrank` command."""
 
+import errno
 import logging
+import os
 import signal
 import sys
 from collections.abc import Iterator
@@ -22,6 +24,10 @@ COMMANDS = sorted(
     for module in iter_modules(import_module("reelrank.cli").__path__)
     if module.name not in ("main", "shared")
 )
+
+# As the system, SQLite and Java each word it.
+_FULL_DISK_SIGNS = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "disk is full", "disk I/O error")
+_FULL_DISK_REMEDY = "The disk seems to be full. Nothing stored is damaged: free some space, and run this again."
 
 
 class _Commands(click.Group):
@@ -48,7 +54,8 @@ def _as_messages() -> Iterator[None]:
     except BrokenPipeError:
         raise  # click ends quietly, as `| head` expects
     except (ReelrankError, OSError) as error:
-        raise click.ClickException(str(error)) from None
+        is_full = any(sign in str(error) for sign in _FULL_DISK_SIGNS)
+        raise click.ClickException(f"{error}\n{_FULL_DISK_REMEDY}" if is_full else str(error)) from None
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -41,6 +41,13 @@ class Database:
                 _forgive_stale(connection, error)
                 return connection.execute(statement, parameters).all()
 
+    def scrub(self) -> None:
+        """On SQLite, leave no trace of deleted rows. PostgreSQL's are for its own VACUUM."""
+        if isinstance(self._server, EmbeddedServer):
+            with self._reporting_outages(), self._connect() as connection:
+                connection.exec_driver_sql("VACUUM")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+
     def close(self) -> None:
         self._server.close()
 

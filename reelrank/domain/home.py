@@ -10,6 +10,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.files import Busy, file_lock, write_atomically
 
 FORMAT_VERSION = 1
+RESTORING_FILE = "restoring"
 
 
 class _Label(msgspec.Struct):
@@ -30,6 +31,8 @@ class Home:
         self.downloads = root / "downloads"
         self.logs = root / "logs"
         self.scratch = root / "scratch"
+        self.database = root / "reelrank.sqlite"
+        self.write_counts = root / "web" / "writes.sqlite"
 
         label = self._label()
         if label.format > FORMAT_VERSION:
@@ -61,6 +64,8 @@ class Home:
     def _label(self) -> _Label:
         path = self.root / "home.json"
         try:
+            if (self.root / RESTORING_FILE).exists():
+                raise ReelrankError(f"A restore into {self.root} has not finished. Run `reelrank restore` again.")
             with self.lock("home"):
                 if not path.exists():
                     write_atomically(path, msgspec.json.encode(_Label(FORMAT_VERSION, uuid.uuid4().hex)))

@@ -42,5 +42,6 @@ STEPS = (
     Step("enrich", command("enrich")),
     Step("batch", command("batch")),
     Step("export", command("export"), needs=("batch",)),
+    Step("tidy", command("tidy")),
     Step("alerts", send_unsent_alerts),
 )

@@ -1,6 +1,7 @@
 """Which generations a store holds, and the one pointer that says which is live."""
 
 import re
+import time
 from functools import lru_cache
 
 import msgspec
@@ -12,6 +13,7 @@ from reelrank.serving.store import NoSuchTable, Store, Table
 _CONTROL_SPACE = "control"
 _POINTER_KEY = b"live"
 _WRITER_KEY = b"writer"
+_REQUEST_SECONDS = 1
 _GENERATION_ID = re.compile(r"g[0-9]{1,20}")
 
 
@@ -62,6 +64,15 @@ class Directory:
             for generation_id in self._generation_ids() & pointer.retired_ms.keys():
                 if now_ms() - pointer.retired_ms[generation_id] >= grace_seconds * 1000:
                     self._store.drop(generation_id)
+
+    def drop_built_before(self, time_ms: int) -> None:
+        """Retired generations go without their grace if they may hold a user who was erased then."""
+        if pointer := self._pointer():
+            stale = [known for known in self._generation_ids() & pointer.retired_ms.keys() if int(known[1:]) <= time_ms]
+            if stale:
+                time.sleep(_REQUEST_SECONDS)  # for requests that read the pointer just before it moved
+            for generation_id in stale:
+                self._store.drop(generation_id)
 
     def drop_abandoned(self) -> None:
         """Drop what failed rebuilds left. Only the holder of the batch lock knows that none is under way."""

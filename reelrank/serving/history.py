@@ -57,6 +57,10 @@ def merge_rows(rows: Iterable[Row]) -> Marks:
     return packed | live
 
 
+def is_pack(key: bytes) -> bool:
+    return key_parts(key)[2] == "packed"
+
+
 def owner_prefix(user_id: str, section: Section) -> bytes:
     return key_prefix(user_id, section)
 

@@ -8,13 +8,14 @@ from collections.abc import Sequence
 
 import msgspec
 
-from reelrank.domain.errors import InvalidEvent
+from reelrank.domain.erased import ErasedUsers
+from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.events import Event, EventType, decode_event
 from reelrank.domain.exclusions import Excluded
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
-from reelrank.domain.votes import mark_steps, vote_mark, watch_mark
+from reelrank.domain.votes import mark_steps, mark_time_ms, vote_mark, watch_mark
 from reelrank.eventlog.base import Record, furthest
 from reelrank.serving import history
 from reelrank.serving.exclusions import read_exclusions
@@ -58,10 +59,15 @@ class Redo(msgspec.Struct, frozen=True):
     progress: Progress
 
 
-def plan(tables: Tables, progress: Progress, records: Sequence[Record]) -> Redo:
+def plan(tables: Tables, progress: Progress, records: Sequence[Record], erased: ErasedUsers) -> Redo:
     """Reads the generation and changes nothing."""
     scale = tables.generation.scale
     events, quarantined = _decode(records, scale)
+    reasons = Counter(row.reason for row in quarantined)
+    if erased:
+        kept = [event for event in events if not erased.covers(event.user_id, event.time_ms)]
+        reasons += Counter({Reason.ERASED_USER.value: len(events) - len(kept)})
+        events, quarantined = kept, [row for row in quarantined if not erased.covers_reject(row.raw)]
     counted = _not_excluded(tables, events)
     incoming = Counter(_entry_and_mark(event, scale) for event in counted)
     winners: dict[history.Entry, int] = {}
@@ -76,7 +82,7 @@ def plan(tables: Tables, progress: Progress, records: Sequence[Record]) -> Redo:
         new_items = mentioned - read_movies(tables, mentioned).keys()
 
     accepted = sum(mark != current.get(entry) for entry, mark in incoming) + len(events) - len(counted)
-    tally = Tally(accepted, len(events) - accepted, dict(Counter(row.reason for row in quarantined)))
+    tally = Tally(accepted, len(events) - accepted, dict(reasons))
     offsets = furthest(progress.offsets, {record.partition: record.offset + 1 for record in records})
     return Redo(
         recounts=_recount(tables, changes, current),
@@ -85,6 +91,14 @@ def plan(tables: Tables, progress: Progress, records: Sequence[Record]) -> Redo:
         quarantined=quarantined,
         progress=Progress(offsets, progress.tally + tally, now_ms()),
     )
+
+
+def plan_withdrawals(tables: Tables, progress: Progress, user_id: str, marks: history.Marks) -> Redo:
+    """Of the votes that have these marks, without any event."""
+    current: dict[history.Entry, int] = {(user_id, "votes", movie_id): mark for movie_id, mark in marks.items()}
+    changes = {entry: vote_mark(mark_time_ms(mark), None) for entry, mark in current.items()}
+    rows = dict(history.live_row(entry, mark) for entry, mark in changes.items())
+    return Redo(_recount(tables, changes, current), [], rows, [], progress)
 
 
 def apply(tables: Tables, redo: Redo) -> None:

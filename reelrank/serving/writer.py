@@ -7,6 +7,7 @@ from contextlib import contextmanager
 import msgspec
 from msgspec.structs import replace
 
+from reelrank.domain.erased import ErasedUsers, erased_users_file
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.home import Home
 from reelrank.eventlog.base import EventLog, Offsets, Record, distance, furthest
@@ -23,8 +24,9 @@ class NeedsBatch(ReelrankError):
 class GenerationWriter:
     """Moves one generation along the log. Opening it finishes whatever a crashed writer left half done."""
 
-    def __init__(self, tables: Tables, log: EventLog) -> None:
+    def __init__(self, tables: Tables, log: EventLog, erased: ErasedUsers) -> None:
         self.tables = tables
+        self._erased = erased
         self._log = log
         self._state = tables[TableName.STATE]
         if leftover := self._state.get(REDO_KEY):
@@ -35,29 +37,31 @@ class GenerationWriter:
         """`records` is an unbroken stretch of each partition. It may start before or after the applied offsets."""
         self.catch_up({record.partition: record.offset for record in reversed(records)})
         applied = self.progress.offsets
-        self._commit([record for record in records if record.offset >= applied.get(record.partition, 0)])
+        self._take([record for record in records if record.offset >= applied.get(record.partition, 0)])
 
     def catch_up(self, end: Offsets) -> None:
         """Read the log directly, up to `end`."""
         if distance(self.progress.offsets, end):
             end = furthest(self.progress.offsets, end)
             for records in self._log.read(self.progress.offsets, end):
-                self._commit(records)
+                self._take(records)
             if distance(self.progress.offsets, end):  # the last offsets held no records
                 self.progress = replace(self.progress, offsets=end)
                 redo.save_progress(self.tables, self.progress)
 
-    def _commit(self, records: Sequence[Record]) -> None:
+    def commit(self, record: redo.Redo, encoded: bytes | None = None) -> None:
+        self._state.put({REDO_KEY: encoded or msgspec.msgpack.encode(record)})
+        self._finish(record)
+
+    def _take(self, records: Sequence[Record]) -> None:
         if not records:
             return
-        record = redo.plan(self.tables, self.progress, records)
-        encoded = msgspec.msgpack.encode(record)
-        if len(encoded) > MAX_VALUE_BYTES:
-            self._commit(records[: len(records) // 2])
-            self._commit(records[len(records) // 2 :])
-            return
-        self._state.put({REDO_KEY: encoded})
-        self._finish(record)
+        record = redo.plan(self.tables, self.progress, records, self._erased)
+        if len(encoded := msgspec.msgpack.encode(record)) > MAX_VALUE_BYTES:
+            self._take(records[: len(records) // 2])
+            self._take(records[len(records) // 2 :])
+        else:
+            self.commit(record, encoded)
 
     def _finish(self, record: redo.Redo) -> None:
         redo.apply(self.tables, record)
@@ -73,6 +77,7 @@ class LiveWriter:
         self._store = store
         self._log = log
         self._directory = Directory(store)
+        self._erased = erased_users_file(home)
         self._identity = f"host {socket.gethostname()}, home {home.id}"
 
     @contextmanager
@@ -111,7 +116,7 @@ class LiveWriter:
         self._directory.set_writer(self._identity)
 
     def _open(self, generation: Generation) -> GenerationWriter:
-        return GenerationWriter(Tables(self._store, generation), self._log)
+        return GenerationWriter(Tables(self._store, generation), self._log, self._erased.read())
 
     def _end_of_log(self, generation: Generation) -> Offsets:
         extent = self._log.extent()

@@ -13,16 +13,19 @@ from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from reelrank.data_prep.matching import CatalogueIndex
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.reading import FileReader, readers_on_one_scale
 from reelrank.data_prep.recognition import open_data_files
+from reelrank.domain.erased import erased_users_file
 from reelrank.domain.errors import InvalidValue, ReelrankError
 from reelrank.domain.events import EVENT_VERSION, Event, ReceiptClock
 from reelrank.domain.scale import Scale
-from reelrank.domain.times import now_ms
+from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import EventLog
+from reelrank.warehouse.erased_rows import are_erased_events
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES
 from reelrank.warehouse.watches import IS_MINUTE, LONGEST_PAUSE_MS, WATCH_COLUMNS
@@ -72,7 +75,11 @@ def replay(
             rejected = sum(len(checked.rejected) for reader in readers for checked in reader.batches())
             make_events = _EventMaker(scale, options.as_of_ms)
             started = reported = clock()
+            erased = erased_users_file(master.home)
             for rows in _chunks(readers, size):
+                if erased_users := erased.read():
+                    kept = rows.filter(pc.invert(are_erased_events(rows, erased_users, DAY_MS)))
+                    rows, rejected = kept, rejected + len(rows) - len(kept)
                 if rows["steps"].null_count < len(rows):
                     master.settle_scale(scale)
                 # Timed from the start, not from the last send, so that delays do not add up.

@@ -83,5 +83,22 @@ def delete_discarded_now(master: MasterData) -> None:
         master.update(lambda manifest: replace(manifest, discarded=[]))
 
 
+def prune_quarantine(master: MasterData, older_than_ms: int) -> int:
+    """Drop the rejected rows of old loads, whose counts remain. Call while no job reads master data."""
+    removed = 0
+    with master.home.lock("load"):
+        manifest = master.manifest()
+        last = max((load.number for load in manifest.loads if load.loaded_ms < older_than_ms), default=0)
+        due = {load.segment for load in manifest.loads if manifest.quarantine_pruned < load.number <= last}
+        for load in (load for load in manifest.loads if load.segment in due):
+            for name in load.files.get("quarantine", ()):
+                rows = master.storage.read("quarantine", load.segment, name)
+                master.storage.replace("quarantine", load.segment, name, kept := rows.filter(pc.field("load") > last))
+                removed += len(rows) - len(kept)
+        if due:
+            master.update(lambda manifest: replace(manifest, quarantine_pruned=last))
+    return removed
+
+
 def _rows(loads: Sequence[Load]) -> int:
     return sum(tally.read for load in loads for tally in load.tallies.values())

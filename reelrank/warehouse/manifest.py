@@ -47,6 +47,11 @@ class Manifest(msgspec.Struct, frozen=True):
     discarded: list[str] = []  # segments that no load uses, and that are yet to be deleted
     quarantine_pruned: int = 0  # the loads up to this number no longer have their rejected rows
 
+    def unpublished(self, last_load: int, built_ms: int) -> list[Load | UndoneLoad]:
+        """What a generation built then, of the loads up to `last_load`, does not show. The stream serves the log's."""
+        added = [load for load in self.loads if load.number > last_load and load.origin != "log"]
+        return [*added, *(load for load in self.undone if load.number <= last_load and load.undone_ms > built_ms)]
+
     def with_loads(self, loads: list[Load]) -> "Manifest":
         unused = {load.segment for load in self.loads} - {load.segment for load in loads}
         return msgspec.structs.replace(self, loads=loads, discarded=[*self.discarded, *sorted(unused)])

@@ -1,7 +1,7 @@
 """One user's rows in master data."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -23,7 +23,7 @@ class Holding(NamedTuple):
     is_theirs: pa.Array
 
 
-def rows_of_user(master: MasterData, table: str, user_id: str) -> list[dict[str, object]]:
+def rows_of_user(master: MasterData, table: str, user_id: str) -> list[dict[str, Any]]:
     return [row for held in _holdings(master, table, user_id) for row in held.rows.filter(held.is_theirs).to_pylist()]
 
 

@@ -1,5 +1,6 @@
 """The files of master data: TABLE/segment=NAME/FILE.orc, on any file system that Arrow and Spark both reach."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,6 +10,7 @@ from pyarrow import fs, orc
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.files import sync_to_disk
+from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.schemas import SCHEMAS
 
 if TYPE_CHECKING:
@@ -50,6 +52,15 @@ class Storage:
         self._files.move(f"{folder}/{draft}", f"{folder}/{name}")
         if self._is_local:
             sync_to_disk(Path(folder))
+
+    def missing_files(self, loads: Sequence[Load]) -> list[str]:
+        paths = [
+            f"{self._folder(table, load.segment)}/{name}"
+            for load in loads
+            for table, names in load.files.items()
+            for name in names
+        ]
+        return [entry.path for entry in self._files.get_file_info(paths) if not entry.is_file]
 
     def partitions(self, folder: str) -> dict[str, "Dataset"]:
         """The Parquet files that Spark wrote to `folder`, by the value of the one column that partitions them."""

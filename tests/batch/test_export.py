@@ -211,7 +211,7 @@ def test_a_failed_export_leaves_nothing_and_the_next_replaces_the_oldest(run, fi
         raise OSError("disk full")
 
     exports, start = settings.home / "exports", partial(nullcontext, spark)
-    changes = {"export_format": "csv", "export_keep": 1, "export_user_columns": "last_time,mean_rating"}
+    changes = {"export_format": "csv", "keep_exports": 1, "export_user_columns": "last_time,mean_rating"}
     with monkeypatch.context() as patch:
         patch.setattr("reelrank.batch.export.job.write_contents", fail)
         with pytest.raises(OSError, match="disk full"):

@@ -18,10 +18,13 @@ from reelrank.batch.export.manifest import ExportManifest, read_whole, write_man
 from reelrank.batch.export.upload import Recommender
 from reelrank.data_prep.enrichment.cache import LookupCache
 from reelrank.db.database import Database
+from reelrank.domain.erased import erased_users_file
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.files import sync_to_disk
+from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp, now_ms
+from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import Run, close_abandoned, recorded_run
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
@@ -54,7 +57,7 @@ def export(
             shutil.rmtree(draft, ignore_errors=True)
             try:
                 result = _current_export(settings, master, LookupCache(database), start_spark, draft)
-                for old in [] if out else _exports_in(parent)[: -settings.export_keep]:
+                for old in [] if out else _exports_in(parent)[: -settings.keep_exports]:
                     shutil.rmtree(old.rename(draft))  # renamed first, so that no half of it is ever seen
             finally:
                 shutil.rmtree(draft, ignore_errors=True)
@@ -91,7 +94,9 @@ def _current_export(
 def _fingerprint(settings: Settings, source: Manifest, cache: LookupCache) -> str:
     choices = {"kinds", "export_format", "export_user_columns", "export_item_columns", "export_part_bytes"}
     inputs = (
-        [(load.segment, load.files) for load in source.loads],
+        [load.number for load in source.loads],
+        erased_users_file(Home(settings.home)).read().latest_ms(),
+        current_exclusions(Database(settings)),
         settings.model_dump(include=choices),
         cache.version("user") if any(map(is_looked_up, settings.export_user_columns)) else None,
     )

@@ -14,6 +14,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.settings.detection import DetectionSettings
 from reelrank.domain.settings.experiments import ExperimentSettings
 from reelrank.domain.settings.recommendations import RecommendationSettings
+from reelrank.domain.settings.retention import RetentionSettings
 from reelrank.domain.settings.reviews import ReviewSettings
 
 EMBEDDED = "embedded"
@@ -24,7 +25,11 @@ DEFAULT_KINDS = {"V": "Videos", "B": "Books", "M": "Music"}
 _KindText = Annotated[str, Field(pattern=r"^[^\s\p{Cc}](?:\P{Cc}*[^\s\p{Cc}])?$", max_length=200)]
 
 
-class Settings(BaseSettings, RecommendationSettings, ReviewSettings, ExperimentSettings, DetectionSettings):
+class _FeatureSettings(RecommendationSettings, ReviewSettings, ExperimentSettings, DetectionSettings):
+    pass
+
+
+class Settings(BaseSettings, _FeatureSettings, RetentionSettings):
     model_config = SettingsConfigDict(env_prefix="REELRANK_", env_ignore_empty=True, extra="forbid", frozen=True)
 
     home: Path = DEFAULT_HOME
@@ -75,7 +80,6 @@ class Settings(BaseSettings, RecommendationSettings, ReviewSettings, ExperimentS
     export_user_columns: Annotated[list[str], NoDecode] = ["ratings", "mean_rating", "watches", "last_time"]
     export_item_columns: Annotated[list[str], NoDecode] = ["title", "genres", "ratings", "mean_rating", "watches"]
     export_part_bytes: int = Field(100_000_000, ge=1000, le=100_000_000)
-    export_keep: int = Field(7, ge=1)
     export_url: SecretStr | None = None
     export_token: SecretStr | None = None
 

@@ -1,0 +1,39 @@
+import json
+
+import click
+
+from reelrank.cli.shared import confirm, current_settings, json_option, print_json, yes_option
+from reelrank.domain.ids import clean_user_id
+from reelrank.ops.personal.erase import erase_user
+from reelrank.ops.personal.export import export_user
+
+
+@click.group()
+def user() -> None:
+    """Export or erase all that is held on a user."""
+
+
+@user.command()
+@click.argument("user_id", metavar="ID")
+@json_option
+def export(user_id: str, as_json: bool) -> None:
+    """Print their ratings, watches, reviews, served lists and more, as JSON."""
+    held = export_user(current_settings(), clean_user_id(user_id))
+    click.echo(json.dumps(held, indent=None if as_json else 2))
+
+
+@user.command()
+@click.argument("user_id", metavar="ID")
+@yes_option
+@json_option
+def erase(user_id: str, yes: bool, as_json: bool) -> None:
+    """Remove them for good. Their votes stop counting at once, and old data cannot bring them back."""
+    user_id = clean_user_id(user_id)
+    confirm(f"Erase the user {user_id}? This cannot be undone.", yes)
+    erasure = erase_user(current_settings(), user_id)
+    if as_json:
+        print_json(erasure._asdict())
+        return
+    removed = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in erasure.removed.items() if count)
+    click.echo(f"Removed {removed}." if removed else "Nothing was stored under that id. It is marked as erased.")
+    click.echo("\n- ".join(["What must wait:", *erasure.waiting]))

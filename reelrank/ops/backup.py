@@ -1,0 +1,137 @@
+"""A consistent copy of a running home, as one tar file.
+
+The logs are archived first, so master data holds every acknowledged event, and neither log nor store is copied.
+"""
+
+import io
+import logging
+import sqlite3
+import tarfile
+import time
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from reelrank.batch.archive import archive_all
+from reelrank.db.database import Database
+from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.files import sync_to_disk
+from reelrank.domain.home import FORMAT_VERSION, Home
+from reelrank.domain.settings import EMBEDDED, SETTINGS_FILE, Settings
+from reelrank.domain.times import format_timestamp, now_ms
+from reelrank.eventlog.connect import open_log
+from reelrank.monitoring.runs import recorded_run
+from reelrank.serving.connect import open_store
+from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.served import archive_served
+
+logger = logging.getLogger(__name__)
+
+LABEL_FILE = "backup.json"
+END_FILE = "backup.end"  # tar itself cannot tell a file that was cut between two members
+
+_COPIED_AS_THEY_ARE = (SETTINGS_FILE, "erased.json", "web/cookie-secret", "models", "hit-rates")
+
+
+class BackupLabel(msgspec.Struct):
+    format: int
+    time: str
+    left_out: list[str]  # what the servers' own tools must copy
+
+
+def back_up(settings: Settings, target: Path) -> BackupLabel:
+    """The file appears whole or not at all, and only its owner can read it."""
+    if not (settings.home / "home.json").exists():
+        raise ReelrankError(f"{settings.home} is not a home, so there is nothing to back up. Name one with --home.")
+    if target.exists():
+        raise ReelrankError(f"{target} exists, and a backup overwrites nothing. Give another name.")
+    if not target.parent.is_dir():
+        raise ReelrankError(f"The folder {target.parent} does not exist. Create it, or give another path.")
+    master, label = MasterData(settings), BackupLabel(FORMAT_VERSION, format_timestamp(now_ms()), _left_out(settings))
+    home, database = master.home, Database(settings)
+    with home.reader_lock(), TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
+        draft = Path(scratch, "draft")
+        draft.touch(mode=0o600)
+        # The database goes first: a review that has left its outbox by then is in the log.
+        database_copy = _copy_database(settings, home, Path(scratch))
+        with recorded_run(database, "backup"):
+            with closing(open_store(settings)) as store, closing(open_log(settings)) as log:
+                archive_all(master, store, log)
+            archive_served(settings)
+            with _opened(draft, is_gzipped=target.suffix in (".gz", ".tgz")) as tar:
+                _add_bytes(tar, LABEL_FILE, msgspec.json.encode(label))
+                if database_copy:
+                    tar.add(database_copy, home.database.name)
+                _add_master_data(tar, settings, master)
+                for name in _COPIED_AS_THEY_ARE:
+                    _add_files(tar, home, home.root / name)
+                _add_bytes(tar, END_FILE, b"")
+            sync_to_disk(draft)
+            draft.rename(target)
+            sync_to_disk(target.parent)
+    return label
+
+
+def _opened(path: Path, *, is_gzipped: bool) -> tarfile.TarFile:
+    if is_gzipped:
+        return tarfile.open(path, "w:gz", compresslevel=1, dereference=True)
+    return tarfile.open(path, "w", dereference=True)
+
+
+def _left_out(settings: Settings) -> list[str]:
+    notes = []
+    if settings.db.get_secret_value() != EMBEDDED:
+        notes.append("The database (reviews, models' records, experiments, alerts) is in PostgreSQL: use pg_dump.")
+    if settings.warehouse:
+        notes.append(f"The ORC files are in {settings.warehouse}: snapshot or copy that before the next batch.")
+    return notes
+
+
+def _copy_database(settings: Settings, home: Home, folder: Path) -> Path | None:
+    if settings.db.get_secret_value() != EMBEDDED or not home.database.exists():
+        return None
+    copy = folder / home.database.name
+    try:
+        with closing(sqlite3.connect(home.database, timeout=300)) as source:
+            source.execute("VACUUM INTO ?", (str(copy),))  # one snapshot, and no writer waits for it
+    except sqlite3.DatabaseError as error:
+        raise Unavailable("database", f"Cannot copy {home.database} to {folder.parent}: {error}.") from error
+    return copy
+
+
+def _add_master_data(tar: tarfile.TarFile, settings: Settings, master: MasterData) -> None:
+    home, manifest = master.home, master.manifest()
+    _add_bytes(tar, "master/manifest.json", msgspec.json.encode(msgspec.structs.replace(manifest, discarded=[])))
+    if not settings.warehouse:
+        for load in manifest.loads:
+            for table, names in load.files.items():
+                for name in names:
+                    path = f"master/{table}/segment={load.segment}/{name}"
+                    tar.add(home.root / path, path)
+    with home.lock("served"):
+        _add_files(tar, home, home.master / "served.json")
+        _add_files(tar, home, home.master / "served")
+
+
+def _add_files(tar: tarfile.TarFile, home: Home, path: Path) -> None:
+    for file in _files_in(path):
+        tar.add(file, str(file.relative_to(home.root)))
+
+
+def _files_in(path: Path) -> Iterator[Path]:
+    """Without drafts, whose names begin with a dot."""
+    if path.is_dir():
+        for entry in sorted(path.iterdir()):
+            if not entry.name.startswith("."):
+                yield from _files_in(entry)
+    elif path.exists():
+        yield path
+
+
+def _add_bytes(tar: tarfile.TarFile, name: str, content: bytes) -> None:
+    member = tarfile.TarInfo(name)
+    member.size, member.mode, member.mtime = len(content), 0o600, int(time.time())
+    tar.addfile(member, io.BytesIO(content))

@@ -1,0 +1,74 @@
+"""Filling an empty home from a backup."""
+
+import shutil
+import tarfile
+import zlib
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+import msgspec
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.files import sync_to_disk
+from reelrank.domain.home import FORMAT_VERSION, RESTORING_FILE
+from reelrank.domain.settings import SETTINGS_FILE
+from reelrank.ops.backup import END_FILE, LABEL_FILE, BackupLabel
+
+_MAX_LABEL_BYTES = 1 << 16
+_LEFT_BY_ANY_COMMAND = {"home.json", "locks", SETTINGS_FILE}
+
+
+def restore(backup: Path, root: Path) -> BackupLabel:
+    """A settings file that is there already stays. The home gets a new id, so it is not the old one's writer."""
+    is_unfinished = (root / RESTORING_FILE).exists()
+    if root.is_dir() and not is_unfinished and (found := {path.name for path in root.iterdir()} - _LEFT_BY_ANY_COMMAND):
+        raise ReelrankError(f"{root} is in use: it holds {min(found)}. Restore into an empty folder, with --home.")
+    try:
+        with tarfile.open(backup) as tar:
+            label = _read_label(tar, backup)
+            root.mkdir(parents=True, exist_ok=True)
+            with TemporaryDirectory(dir=root, prefix=".restore-") as draft:
+                _unpack(tar, Path(draft), backup)
+                _move_in(Path(draft), root)
+    except (tarfile.TarError, EOFError, zlib.error, msgspec.DecodeError) as error:
+        cause = str(error).partition("\n")[0].rstrip(":")
+        raise ReelrankError(f"{backup} is not a whole reelrank backup ({cause}). Nothing was restored.") from None
+    return label
+
+
+def _read_label(tar: tarfile.TarFile, backup: Path) -> BackupLabel:
+    first = tar.next()
+    if not (first and first.name == LABEL_FILE and first.isfile() and (file := tar.extractfile(first))):
+        raise tarfile.ReadError(f"it does not begin with {LABEL_FILE}")
+    label = msgspec.json.decode(file.read(_MAX_LABEL_BYTES), type=BackupLabel)
+    if label.format > FORMAT_VERSION:
+        raise ReelrankError(
+            f"{backup} has format {label.format}, and this reelrank reads up to {FORMAT_VERSION}. Upgrade reelrank."
+        )
+    return label
+
+
+def _unpack(tar: tarfile.TarFile, draft: Path, backup: Path) -> None:
+    for member in tar:
+        name = PurePosixPath(member.name)
+        if not member.isfile() or name.is_absolute() or ".." in name.parts:
+            raise tarfile.ReadError(f"it holds {member.name!r}")
+        if member.size > shutil.disk_usage(draft).free:
+            raise ReelrankError(f"{backup} does not fit on the disk of {draft.parent}. Free some space.")
+        if member.name == END_FILE:
+            return
+        if member.name != LABEL_FILE:
+            tar.extract(member, draft, filter="data")
+            sync_to_disk(draft / name)
+    raise tarfile.ReadError("it is cut short")
+
+
+def _move_in(draft: Path, root: Path) -> None:
+    """Nothing opens the home while the marker is there, and a restore that was killed can be run again."""
+    (root / RESTORING_FILE).touch()
+    for entry in list(draft.iterdir()):
+        if entry.name != SETTINGS_FILE or not (root / entry.name).exists():
+            shutil.rmtree(root / entry.name, ignore_errors=True)
+            entry.replace(root / entry.name)
+    sync_to_disk(root)
+    (root / RESTORING_FILE).unlink()

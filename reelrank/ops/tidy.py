@@ -1,0 +1,103 @@
+"""Applies the retention settings, so that the disk stays bounded."""
+
+import logging
+import shutil
+from collections.abc import Callable
+from contextlib import closing
+from datetime import UTC, datetime
+from pathlib import Path
+
+from sqlalchemy import delete
+
+from reelrank.db.database import Database
+from reelrank.db.tables.operations import runs
+from reelrank.domain.home import Home
+from reelrank.domain.settings import Settings
+from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.eventlog.connect import open_log, open_served_log
+from reelrank.monitoring.runs import RUNNING, recorded_run
+from reelrank.ops.drop_folder import DONE, DropFolder
+from reelrank.recommend.registry import Registry
+from reelrank.serving.connect import open_store
+from reelrank.serving.directory import Directory
+from reelrank.warehouse.compaction import prune_quarantine
+from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.served import archive_served, delete_served_before
+
+logger = logging.getLogger(__name__)
+
+
+def tidy(settings: Settings) -> dict[str, int]:
+    """Returns how many of each thing were removed."""
+    home = Home(settings.home)
+    with (
+        home.batch_lock(),
+        home.lock("readers", waiting="Waiting for the jobs that read master data"),
+        recorded_run(Database(settings), "tidy") as run,
+    ):
+        removed = {name: prune(settings) for name, prune in _PRUNERS.items()}
+        run.note(removed=removed)
+    return removed
+
+
+def _trim_log(settings: Settings) -> int:
+    """Only below the live generation's batch: the stream and an audit read on from there."""
+    with closing(open_store(settings)) as store, closing(open_log(settings)) as log:
+        directory = Directory(store)
+        directory.drop_retired(settings.grace_seconds)
+        if (live := directory.live()) is None or live.archived.log_id != log.extent().log_id:
+            return 0
+        archived = MasterData(settings).manifest().archived.get(live.archived.log_id, {})
+        safe = {partition: min(end, archived.get(partition, 0)) for partition, end in live.archived.offsets.items()}
+        return log.trim(safe, _ago_ms(settings.keep_log_days))
+
+
+def _prune_served_lists(settings: Settings) -> int:
+    archived = archive_served(settings)
+    with closing(open_served_log(settings)) as log:
+        log.trim(archived.offsets, _ago_ms(min(settings.keep_log_days, settings.keep_served_days)))
+    return delete_served_before(settings, datetime.fromtimestamp(_ago_ms(settings.keep_served_days) / 1000, UTC).date())
+
+
+def _prune_quarantine(settings: Settings) -> int:
+    return prune_quarantine(MasterData(settings), _ago_ms(settings.keep_quarantine_days))
+
+
+def _prune_models(settings: Settings) -> int:
+    return len(Registry(settings).prune(settings.keep_models))
+
+
+def _prune_dropped_files(settings: Settings) -> int:
+    """By when they were filed, not written. Those that failed stay for someone to look at."""
+    done = DropFolder(settings).root / DONE
+    old = [entry for entry in done.glob("*") if entry.lstat().st_ctime * 1000 < _ago_ms(settings.keep_dropped_days)]
+    for entry in old:
+        _remove(entry)
+    return len(old)
+
+
+def _prune_runs(settings: Settings) -> int:
+    old = delete(runs).where(runs.c.updated_ms < _ago_ms(settings.keep_runs_days), runs.c.status != RUNNING)
+    with Database(settings).transaction() as connection:
+        return connection.execute(old).rowcount
+
+
+def _remove(entry: Path) -> None:
+    if entry.is_dir() and not entry.is_symlink():
+        shutil.rmtree(entry)
+    else:
+        entry.unlink()
+
+
+def _ago_ms(days: float) -> int:
+    return max(0, now_ms() + 1 - round(days * DAY_MS))
+
+
+_PRUNERS: dict[str, Callable[[Settings], int]] = {
+    "log_records": _trim_log,
+    "served_lists": _prune_served_lists,
+    "quarantined_rows": _prune_quarantine,
+    "models": _prune_models,
+    "dropped_files": _prune_dropped_files,
+    "runs": _prune_runs,
+}

@@ -1,0 +1,128 @@
+import random
+import sqlite3
+from contextlib import closing
+
+import pytest
+from pyarrow import orc, parquet
+
+from reelrank.batch.audit import audit
+from reelrank.batch.rebuild import rebuild
+from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
+from reelrank.db.database import Database
+from reelrank.domain.mentions import possible_owners
+from reelrank.domain.served import ServedList
+from reelrank.domain.times import now_ms
+from reelrank.eventlog.base import Message
+from reelrank.experiments.served_log import ServedLog
+from reelrank.warehouse.master import MasterData
+from tests.data_prep.support import HEADER, stored, write
+from tests.support.checks import assert_serves
+from tests.support.commands import invoke, invoke_json
+from tests.support.films import MOVIES, random_votes
+from tests.support.loading import load
+
+GONE = "zq-forget-me"
+THEIR_FILE = f"{HEADER}{GONE},1,5,1000\n{GONE},2,watch,1000\nkept,2,3,1000\n{GONE},3,nine,1000\nkept,3,nine,1000\n"
+KEPT = ("kept", "2", 3.0, 1_000_000)
+
+
+def traces(home, text):
+    """The files that hold it: as bytes, or in the rows of a compressed table."""
+    found = []
+    for path in filter(lambda path: path.is_file(), home.rglob("*")):
+        content = path.read_bytes()
+        if content[:3] == b"ORC":
+            content += str(orc.read_table(path).to_pylist()).encode()
+        elif content[:4] == b"PAR1":
+            content += str(parquet.ParquetFile(path).read().to_pylist()).encode()
+        elif content[:6] == b"SQLite":
+            with closing(sqlite3.connect(path)) as connection:
+                for (table,) in connection.execute("SELECT name FROM sqlite_master WHERE type = 'table'").fetchall():
+                    content += str(connection.execute(f'SELECT * FROM "{table}"').fetchall()).encode()
+        if text.encode() in content:
+            found.append(str(path.relative_to(home)))
+    return found
+
+
+def serve_lists(settings, *user_ids):
+    log = ServedLog(settings)
+    for user_id in user_ids:
+        log.record(ServedList(user_id, now_ms(), "popularity", ["1", "2"]))
+    log.flush()
+
+
+def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(spark, site, master, tmp_path):
+    settings, others = site.settings, random_votes(random.Random(3), 30)
+    load(master, MOVIES, others)
+    their_file = write(tmp_path / f"{GONE}.csv", THEIR_FILE)
+    invoke(settings, "ingest", their_file)
+    invoke(settings, "ingest", write(tmp_path / "bad.csv", f"{HEADER}{GONE},1,nine,1\n"), status=1)
+    site.publish(MOVIES, [*others, KEPT, (GONE, "1", 5.0, 1_000_000)], last_load=2)
+    site.send((GONE, "2", 1.0), (GONE, "1", None))
+    site.log.append([Message(b"k", b'{"user_id": "%s", "rating": ' % GONE.encode())])
+    site.drain()
+    site.send((GONE, "3", 2.0))  # not applied yet
+    serve_lists(settings, GONE, "kept")
+    LookupCache(Database(settings)).save([Lookup("http:user", "user", GONE, Outcome.FOUND, {"age": 30}, 1, 1)])
+
+    held = invoke_json(settings, "user", "export", GONE)
+    assert [(vote["movie_id"], vote["rating"]) for vote in held["ratings"]] == [("2", 1.0), ("3", 2.0)]
+    counts = {name: len(held[name]) for name in ("watches", "events", "served_lists", "quarantined", "lookups")}
+    assert counts == {"watches": 1, "events": 5, "served_lists": 1, "quarantined": 2, "lookups": 1}
+    assert len(traces(settings.home, GONE)) > 8
+
+    erasure = invoke_json(settings, "user", "erase", GONE, "--yes")
+    assert (erasure["removed"]["events"], erasure["removed"]["quarantined"]) == (5, 2)
+    assert "backups" in " ".join(erasure["waiting"])
+    site.drain()
+    assert_serves(site.queries.live(), MOVIES, [*others, KEPT])
+
+    again = write(tmp_path / "again.csv", THEIR_FILE + "\n")
+    assert invoke_json(settings, "ingest", again)["ratings"] == {
+        "read": 4,
+        "accepted": 0,
+        "duplicates": 1,
+        "rejected": 3,
+    }
+    assert invoke_json(settings, "replay", again)["sent"] == 1
+    rebuild(spark, settings, site.store, site.log)
+    assert_serves(site.queries.live(), MOVIES, [*others, KEPT])
+    assert audit(spark, settings, site.store, site.log).differences == []
+    assert traces(settings.home, GONE) == []
+    kept = invoke_json(settings, "user", "export", "kept")
+    assert (len(kept["ratings"]), len(kept["served_lists"]), len(kept["quarantined"])) == (1, 1, 2)
+
+
+def test_both_layers_drop_old_events_that_another_program_sends_but_take_new_ones(either_site):
+    site, master = either_site, MasterData(either_site.settings)
+    site.publish(MOVIES, [(GONE, "1", 5.0, 1), KEPT])
+    site.send((GONE, "2", 1.0))
+    invoke(site.settings, "user", "erase", GONE, "--yes")
+    assert site.queries.live().votes(GONE, 5).results == []
+    back = (GONE, "4", 2.0, now_ms() - 1)
+    site.send((GONE, "3", 1.0, 5), back)
+    site.drain()
+    assert_serves(site.queries.live(), MOVIES, [KEPT, back])
+    invoke(site.settings, "user", "export", GONE)
+    assert [event["movie_id"] for event in stored(master, "events")] == ["4"]
+
+
+def test_an_undated_file_cannot_bring_a_user_back(settings, master, tmp_path):
+    invoke(settings, "user", "erase", "7", "--yes")
+    invoke(settings, "ingest", write(tmp_path / "ratings.csv", "userId,movieId,rating\n7,1,5\n70,7,4\n"))
+    assert [event["user_id"] for event in stored(master, "events")] == ["70"]
+
+
+@pytest.mark.parametrize(
+    ("raw", "cell", "is_of_7"),
+    [
+        ("7,1,nine,100", "7", True),
+        ("7.0,1,nine,100", " 7.0", True),
+        ("1,7,nine,7", "1", False),
+        ("7;1", None, True),
+        ('{"movie_id": 1, "user_id": 7, "rating":', None, True),
+        ('{"movie_id": 7, "user_id": "17", "rating":', None, False),
+    ],
+)
+def test_a_number_names_a_user_only_in_the_users_place(raw, cell, is_of_7):
+    assert ("7" in possible_owners(raw, cell)) == is_of_7
