@@ -45,23 +45,23 @@ class Registry:
 
     def versions(self) -> list[Version]:
         """Oldest first. The built-in `popularity` is not among them."""
-        with self._database.transaction() as connection:
+        with self._database.reading() as connection:
             return _versions(connection)
 
     def find(self, label: str) -> Version:
         if label == POPULARITY.label:
             return POPULARITY
-        with self._database.transaction() as connection:
+        with self._database.reading() as connection:
             return _find(connection, label)
 
     def live(self) -> Version | None:
-        with self._database.transaction() as connection:
+        with self._database.reading() as connection:
             return next((_find(connection, label) for _, label in _standing(connection, 1)), None)
 
     def promotions(self) -> list[Promotion]:
         """Oldest first."""
         query = select(*(model_promotions.c[name] for name in Promotion._fields)).order_by(model_promotions.c.id)
-        with self._database.transaction() as connection:
+        with self._database.reading() as connection:
             return [Promotion(*row) for row in connection.execute(query)]
 
     def folder(self, version: Version) -> Path:

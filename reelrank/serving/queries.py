@@ -2,7 +2,8 @@
 
 import heapq
 import threading
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from itertools import groupby
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -14,8 +15,10 @@ from reelrank.serving import history, rankings
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, Progress, TableName, Tables
+from reelrank.serving.keys import key_parts
 from reelrank.serving.rows import (
     ALL_GENRES,
+    HISTOGRAM,
     Histogram,
     Movie,
     RankedMovie,
@@ -138,6 +141,20 @@ class LiveView:
         """The latest of each movie, newest first. Raises `BadCursor`."""
         marks = history.read_marks(self._tables[TableName.HISTORY], user_id, "watches")
         return _newest([Watch(movie_id, mark_time_ms(mark)) for movie_id, mark in marks.items()], limit, cursor)
+
+    def marks(self, user_id: str, section: history.Section) -> history.Marks:
+        return history.read_marks(self._tables[TableName.HISTORY], user_id, section)
+
+    def all_movies(self) -> Iterator[Movie]:
+        return (msgspec.json.decode(value, type=Movie) for _, value in self._tables[TableName.MOVIES].scan())
+
+    def all_histograms(self) -> Iterator[tuple[str, Histogram]]:
+        return ((key_parts(key)[0], HISTOGRAM.decode(value)) for key, value in self._tables[TableName.COUNTS].scan())
+
+    def all_users(self) -> Iterator[str]:
+        """It reads the whole of the users' history, so a request may take only the first few."""
+        owners = (key_parts(owner)[0] for owner, _ in history.scan_users(self._tables[TableName.HISTORY]))
+        return (user_id for user_id, _ in groupby(owners))
 
     def progress(self) -> Progress:
         return self._tables.progress()

@@ -1,7 +1,8 @@
 """The settings of recommendations."""
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 
 class RecommendationSettings(BaseModel):
-    pass
+    model_movies: int = Field(8000, ge=1, le=40_000)
+    outside_timeout_seconds: float = Field(0.5, gt=0, le=30)

@@ -1,0 +1,1 @@
+"""Training and evaluating models. Spark does all that grows with the ratings."""

@@ -1,0 +1,84 @@
+"""One user's votes and watches, as the models see them. Training and serving both build it here."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reelrank.domain.scale import Scale
+from reelrank.domain.votes import CODES, WITHDRAWN
+
+Array = NDArray[Any]
+
+WATCHED = WITHDRAWN - 1  # the code of a movie that was watched and has no rating; no scale has this many steps
+MAX_HISTORY = 5000  # older entries are not looked at
+
+# Places on the scale, from 0 to 1. With half stars: 4 and up is liked, 1.5 and down is disliked.
+LIKED, DISLIKED = 0.75, 0.25
+
+
+def merge_marks(votes: Mapping[str, int], watches: Mapping[str, int]) -> dict[str, int]:
+    """One mark for each movie that the user has seen: that of their rating, or else that of their watch."""
+    rated = {movie_id: mark for movie_id, mark in votes.items() if mark % CODES != WITHDRAWN}
+    return {movie_id: mark + WATCHED for movie_id, mark in watches.items()} | rated if watches else rated
+
+
+def strengths_of(levels: Array) -> Array:
+    """How much each says for its movie: 1 if liked, 0 if disliked, and a half in between."""
+    return ((levels >= LIKED).astype(np.float32) + (levels > DISLIKED)) / 2
+
+
+class History(NamedTuple):
+    """Newest first."""
+
+    items: Array  # places in the model's list of movies
+    times_ms: Array
+    ratings: Array  # a watch stands as the lowest rating that is liked
+    levels: Array  # the ratings' places on the scale
+
+    @classmethod
+    def of(cls, marks: Mapping[str, int], places: Mapping[str, int], scale: Scale) -> Self:
+        """Movies without a place are left out."""
+        items = np.array([places.get(movie_id, -1) for movie_id in marks], np.int64)
+        return cls.from_arrays(items, np.fromiter(marks.values(), np.int64, len(marks)), scale)
+
+    @classmethod
+    def from_arrays(cls, items: Array, marks: Array, scale: Scale) -> Self:
+        is_known = items >= 0
+        items, (times_ms, codes) = items[is_known].astype(np.int64), np.divmod(marks[is_known], CODES)
+        # Ties fall in an order that differs from user to user, or files without times would teach a false sequence.
+        shuffle = (items + 1) * ((int(items.sum()) * 2 + 1) * 2654435761 % (1 << 32)) % (1 << 32)
+        order = np.lexsort((shuffle, -times_ms))[:MAX_HISTORY]
+        levels = np.where(codes == WATCHED, LIKED, codes / (scale.levels - 1))[order].astype(np.float32)
+        return cls(items[order], times_ms[order], scale.minimum + levels * (scale.maximum - scale.minimum), levels)
+
+    @property
+    def size(self) -> int:
+        return len(self.items)
+
+    @property
+    def is_liked(self) -> Array:
+        return self.levels >= LIKED
+
+    @property
+    def is_disliked(self) -> Array:
+        return self.levels <= DISLIKED
+
+    @property
+    def strengths(self) -> Array:
+        return strengths_of(self.levels)
+
+    @property
+    def ages(self) -> Array:
+        """How many entries are newer than each. Those of one instant share an age."""
+        rising = -self.times_ms
+        return (np.searchsorted(rising, rising, "left") + np.searchsorted(rising, rising, "right") - 1) / 2
+
+    def part(self, which: Array | slice) -> "History":
+        return History(self.items[which], self.times_ms[which], self.ratings[which], self.levels[which])
+
+    def split(self) -> tuple["History", "History"]:
+        """The past, and the newest fifth."""
+        held_out = max(1, self.size // 5)
+        return self.part(slice(held_out, None)), self.part(slice(held_out))
