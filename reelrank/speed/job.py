@@ -16,6 +16,7 @@ from reelrank.serving.store import NoSuchTable, Store
 from reelrank.serving.writer import LiveWriter, NeedsBatch
 from reelrank.speed.account import StreamAccount
 from reelrank.speed.sources import read_stream
+from reelrank.speed.watch import AttackWatch
 from reelrank.warehouse.spark import summary
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ class SpeedJob:
         self._writer = LiveWriter(self._home, store, log)
         self._directory = Directory(store)
         self._account = StreamAccount(settings)
+        self._watch = AttackWatch(settings, store, log)
         self._stopping = threading.Event()
         self._failure: Exception | None = None
         self._reported: str | None = None
@@ -54,6 +56,7 @@ class SpeedJob:
         """Apply all that the log holds now."""
         with self._account.recording():
             self._follow(until_drained=True)
+            self._watch.look()
 
     def run(self) -> None:
         """Follow the log until `stop`, and wait out whatever another process or an operator can mend."""
@@ -96,7 +99,9 @@ class SpeedJob:
                 if error := query.exception():
                     raise self._failure or error
                 applied = self._check(extent.log_id, is_idle=query.status["message"] == _IDLE)
-                if until_drained and not distance(applied, extent.end):
+                if not until_drained:
+                    self._watch.look_if_due()
+                elif not distance(applied, extent.end):
                     return
         finally:
             query.stop()

@@ -1,0 +1,69 @@
+"""The detectors' alerts. What is seen twice, by either layer, or goes on growing, is one alert."""
+
+import hashlib
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from reelrank.db.database import Database
+from reelrank.db.tables.detection import findings
+from reelrank.db.tables.operations import alerts
+from reelrank.domain.home import Home
+from reelrank.domain.settings import Settings
+from reelrank.domain.times import DAY_MS
+from reelrank.monitoring.alerts import Alerts
+
+SAME_EPISODE_MS = 3 * DAY_MS  # the longest lull within one
+
+
+class Finding(NamedTuple):
+    kind: str
+    movie_id: str | None  # None if it is about the whole site
+    start_ms: int
+    end_ms: int
+    user_ids: list[str]
+    message: str
+    evidence: dict[str, Any]
+
+    def details(self) -> dict[str, Any]:
+        return {name: value for name, value in self._asdict().items() if name not in ("kind", "message")}
+
+
+def raise_finding(settings: Settings, database: Database, finding: Finding) -> str:
+    """Returns the key of its alert, which is sent only if it is new."""
+    with Home(settings.home).lock("findings"):
+        with database.transaction() as connection:
+            key = _place(connection, finding)
+            if earlier := connection.execute(select(alerts).where(alerts.c.key == key)).first():
+                merged = _merged(Finding(finding.kind, message=earlier.message, **earlier.details), finding)
+                changes = {"message": merged.message, "details": merged.details()}
+                connection.execute(update(alerts).where(alerts.c.key == key).values(changes))
+                return key
+        Alerts(settings, database).raise_once(key, finding.kind, finding.message, **finding.details())
+    return key
+
+
+def _place(connection: Connection, finding: Finding) -> str:
+    """Records where it lies, as part of an episode that is known already if there is one."""
+    kind, subject, start, end = finding.kind, finding.movie_id or "", finding.start_ms, finding.end_ms
+    known = select(findings).where(
+        findings.c.subject == subject,
+        findings.c.kind == kind,
+        findings.c.start_ms <= end + SAME_EPISODE_MS,
+        findings.c.end_ms >= start - SAME_EPISODE_MS,
+    )
+    key = f"{kind}-{hashlib.blake2b(f'{subject} {start}'.encode(), digest_size=5).hexdigest()}"
+    if episode := connection.execute(known.order_by(findings.c.start_ms)).first():
+        key, start, end = episode.alert_key, min(start, episode.start_ms), max(end, episode.end_ms)
+        connection.execute(delete(findings).where(findings.c.alert_key == key))
+    connection.execute(insert(findings).values(alert_key=key, kind=kind, subject=subject, start_ms=start, end_ms=end))
+    return key
+
+
+def _merged(earlier: Finding, later: Finding) -> Finding:
+    """It has the accounts and the window of both, and the words of the larger."""
+    return max(later, earlier, key=lambda finding: len(finding.user_ids))._replace(
+        start_ms=min(earlier.start_ms, later.start_ms),
+        end_ms=max(earlier.end_ms, later.end_ms),
+        user_ids=sorted({*earlier.user_ids, *later.user_ids}),
+    )

@@ -1,0 +1,128 @@
+"""The stream's watch for attacks: recent votes, in event time, against the normal that the live generation holds.
+
+It reads the log by itself, on the job's timer, so it delays no vote. It stores nothing: a restart reads the log's
+last events again.
+"""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from reelrank.db.database import Database
+from reelrank.domain.errors import InvalidEvent, Unavailable
+from reelrank.domain.events import EventType, decode_event
+from reelrank.domain.exclusions import Excluded
+from reelrank.domain.settings import Settings
+from reelrank.domain.votes import mark_time_ms, vote_mark
+from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, distance, furthest
+from reelrank.monitoring.attacks import Account, Sighting, attack_findings
+from reelrank.monitoring.bursts import SiteNormal, find_bursts
+from reelrank.monitoring.findings import raise_finding
+from reelrank.monitoring.names import movie_name
+from reelrank.serving.directory import Directory
+from reelrank.serving.exclusions import read_exclusions
+from reelrank.serving.generation import TableName, Tables
+from reelrank.serving.history import read_marks
+from reelrank.serving.rows import HISTOGRAM, read_histograms
+from reelrank.serving.store import NoSuchTable, Store
+from reelrank.speed.recent_votes import RecentVotes
+from reelrank.warehouse.master import MasterData
+
+logger = logging.getLogger(__name__)
+
+LOOK_SECONDS = 5
+MAX_BUSY_SHARE = 0.05  # of the job's time
+
+
+class AttackWatch:
+    def __init__(self, settings: Settings, store: Store, log: EventLog) -> None:
+        self._settings, self._store, self._log = settings, store, log
+        self._database = Database(settings)
+        self._master = MasterData(settings)
+        self._due = 0.0
+        self._start_afresh(None)
+
+    def look_if_due(self) -> None:
+        if (started := time.monotonic()) >= self._due:
+            self.look()
+            self._due = started + max(LOOK_SECONDS, (time.monotonic() - started) / MAX_BUSY_SHARE)
+
+    def look(self) -> None:
+        """At the movies that have had votes since the last time. A part that is down only puts that off."""
+        try:
+            if self._settings.attack_watch_events and (generation := Directory(self._store).live()):
+                tables = Tables(self._store, generation)
+                self._take_in(tables)
+                self._judge(tables)
+        except (Unavailable, NoSuchTable, EventsLost) as error:
+            logger.warning("The watch for attacks will try again. %s", error)
+
+    def _start_afresh(self, generation_id: str | None) -> None:
+        """A new generation has a new normal, and may have other exclusions or lack an erased user."""
+        self._generation_id = generation_id
+        self._recent = RecentVotes(self._settings.attack_watch_events)
+        self._read: Offsets = {}
+        self._changed: set[str] = set()
+        self._site_histogram: list[int] | None = None
+        self._times: list[int] = []  # the earliest and the latest
+
+    def _take_in(self, tables: Tables) -> None:
+        if tables.generation.id != self._generation_id:
+            self._start_afresh(tables.generation.id)
+        applied, extent, scale = tables.progress().offsets, self._log.extent(), tables.generation.scale
+        if extent.log_id != tables.generation.archived.log_id or distance(extent.end, applied):
+            return  # the job reports this
+        if not distance(start := self._first_to_read(applied, extent), applied):
+            return
+        excluded = Excluded(read_exclusions(tables))
+        for records in self._log.read(start, furthest(start, applied)):
+            times = self._times
+            for record in records:
+                with suppress(InvalidEvent):
+                    event = decode_event(record.payload, record.logged_ms, scale)
+                    if event.type is not EventType.WATCH and not excluded.covers(event.user_id, event.time_ms):
+                        steps = None if event.rating is None else scale.steps(event.rating)
+                        self._recent.add(event.user_id, event.movie_id, vote_mark(event.time_ms, steps))
+                        self._changed.add(event.movie_id)
+                        times.append(event.time_ms)
+            self._times = times and [min(times), max(times)]
+        self._read = applied
+
+    def _first_to_read(self, applied: Offsets, extent: Extent) -> Offsets:
+        """Of a backlog, only as much as there is room for."""
+        start = furthest(self._read, extent.start)
+        share = min(1, self._settings.attack_watch_events / max(1, distance(start, applied)))
+        return furthest(start, {part: end - round((end - start.get(part, 0)) * share) for part, end in applied.items()})
+
+    def _judge(self, tables: Tables) -> None:
+        crowded = [movie for movie in self._changed if self._recent.count(movie) >= self._settings.attack_min_accounts]
+        seen = list(self._sightings(tables, crowded)) if crowded else []
+        for finding in attack_findings(seen, tables.generation.scale, partial(movie_name, self._store)):
+            raise_finding(self._settings, self._database, finding)
+        self._changed.clear()
+
+    def _sightings(self, tables: Tables, movie_ids: list[str]) -> Iterator[Sighting]:
+        site, fewest = self._site_normal(tables), self._settings.attack_min_accounts
+        for movie_id, histogram in read_histograms(tables, movie_ids).items():
+            user_ids, times, steps = self._recent.winners(movie_id)
+            for burst in find_bursts(times, steps, np.array(histogram), site, fewest):
+                voters = (user_ids[index] for index in np.flatnonzero(burst.holds(times, steps)))
+                yield Sighting(movie_id, burst, [account for user in voters if (account := _account(tables, user))])
+
+    def _site_normal(self, tables: Tables) -> SiteNormal:
+        if self._site_histogram is None:
+            total = np.zeros(tables.generation.scale.levels, np.int64)
+            for _, stored in tables[TableName.COUNTS].scan():
+                total += HISTOGRAM.decode(stored)
+            self._site_histogram = total.tolist()
+        times = [*self._times, *(end for load in self._master.manifest().loads for end in load.time_range_ms or ())]
+        return SiteNormal(self._site_histogram, max(times) - min(times))
+
+
+def _account(tables: Tables, user_id: str) -> Account | None:
+    marks = read_marks(tables[TableName.HISTORY], user_id, "votes").values()
+    return Account(user_id, mark_time_ms(min(marks)), mark_time_ms(max(marks))) if marks else None

@@ -1,0 +1,68 @@
+import random
+
+import pytest
+
+from reelrank.db.database import Database
+from reelrank.domain.scale import HALF_STARS
+from reelrank.eventlog.base import Message
+from reelrank.monitoring.alert_list import list_alerts
+from reelrank.serving.rows import Movie
+from reelrank.speed.job import SpeedJob
+from reelrank.speed.recent_votes import RecentVotes
+from reelrank.speed.watch import AttackWatch
+from tests.support.attacks import HOUR_MS, ordinary_votes, rated
+from tests.support.loading import load
+
+HONEST = ordinary_votes(random.Random(1), movies=10)
+START_MS = HONEST[0][3]
+BOMBS = [(f"bot{n:02}", "7", 0.5, START_MS + n * HOUR_MS) for n in range(30)]
+
+
+@pytest.fixture(autouse=True)
+def _published(site, master):
+    load(master, votes=rated(HONEST, HALF_STARS))
+    site.publish([Movie("7", "Seven")], rated(HONEST, HALF_STARS))
+
+
+def alerts_after(site, votes, watch=None, **changed):
+    site.send(*votes)
+    site.drain()
+    (watch or AttackWatch(site.settings.model_copy(update=changed), site.store, site.log)).look()
+    return [listed.as_json() for listed in list_alerts(Database(site.settings))]
+
+
+def test_an_attack_that_arrives_out_of_order_and_across_a_restart_is_one_alert(site):
+    votes = random.Random(2).sample(BOMBS, 30)
+    site.log.append([Message(b"k", b"not json")])
+    assert alerts_after(site, votes[:10]) == []
+    watch = AttackWatch(site.settings, site.store, site.log)
+    [early] = alerts_after(site, votes[10:20], watch)
+    [late] = alerts_after(site, votes[20:], watch)
+    assert (late["id"], late["user_ids"]) == (early["id"], [user for user, *_ in BOMBS])
+    assert "Seven (movie 7)" in late["message"]
+
+
+def test_repeats_withdrawn_votes_and_a_fast_replay_of_slow_votes_are_no_attack(site):
+    repeats = [("one", *vote[1:]) for vote in BOMBS]
+    withdrawals = [(user, movie, None, time_ms + 1) for user, movie, _, time_ms in BOMBS]
+    slow = [(f"slow{n}", "7", 0.5, START_MS + n * 200 * HOUR_MS) for n in range(30)]
+    assert alerts_after(site, repeats + withdrawals + BOMBS + slow) == []
+
+
+def test_only_the_end_of_a_backlog_is_read(site):
+    [alert] = alerts_after(site, BOMBS, attack_watch_events=20)
+    assert alert["user_ids"] == [user for user, *_ in BOMBS[10:]]
+
+
+def test_memory_is_bounded():
+    recent = RecentVotes(3)
+    for number, movie in enumerate("aabbb"):
+        recent.add(str(number), movie, number)
+    assert (recent.count("a"), recent.winners("b")[0]) == (0, ["2", "3", "4"])
+
+
+def test_the_job_looks_before_a_drain_ends(spark, site):
+    site.send(*BOMBS)
+    site.drain()
+    SpeedJob(spark, site.settings, site.store, site.log).drain()
+    assert [listed.alert.kind for listed in list_alerts(Database(site.settings))] == ["review_bombing"]
