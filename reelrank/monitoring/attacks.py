@@ -35,7 +35,8 @@ def attack_findings(sightings: Iterable[Sighting], scale: Scale, name: Namer) ->
         sightings, key=lambda seen: _from_end(seen.burst.mean_steps, seen.burst, scale)
     ):
         known = sum(account.user_id in attackers for account in accounts)
-        if accounts and not (_is_mild(burst, scale) and 2 * known >= len(accounts)):
+        is_padding = _is_mild(burst, scale) and 2 * known >= len(accounts)
+        if accounts and not is_padding and not _may_be_first_fans(burst, accounts, scale):
             found.append(_finding(movie_id, name(movie_id), burst, _suspects(burst, accounts), scale))
             attackers.update(found[-1].user_ids)
     return found
@@ -48,6 +49,13 @@ def _from_end(steps: float, burst: Burst, scale: Scale) -> float:
 
 def _is_mild(burst: Burst, scale: Scale) -> bool:
     return _from_end(burst.mean_steps, burst, scale) > min(_MILD, _from_end(burst.usual_steps, burst, scale) / 2)
+
+
+def _may_be_first_fans(burst: Burst, accounts: Sequence[Account], scale: Scale) -> bool:
+    """Regulars who see a movie first like it more. Only its later votes can tell that from a boost."""
+    is_varied_praise = burst.is_up and _from_end(burst.lowest, burst, scale) > _MILD
+    new = sum(_is_new(account, burst) for account in accounts)
+    return burst.is_amid_news and is_varied_praise and new < _MOSTLY * len(accounts)
 
 
 def _is_new(account: Account, burst: Burst) -> bool:

@@ -50,6 +50,7 @@ class Burst(NamedTuple):
     mean_steps: float
     usual_steps: float
     evidence: float
+    is_amid_news: bool  # others voted around it, and a week has not passed since
 
     def holds(self, times: Integers, steps: Integers) -> NDArray[np.bool_]:
         return (self.start_ms <= times) & (times <= self.end_ms) & (self.lowest <= steps) & (steps <= self.highest)
@@ -159,7 +160,9 @@ class _Scan:
         spread = math.sqrt(np.average((levels - usual) ** 2, weights=others))
         if (mean - usual if is_up else usual - mean) <= _MIN_SHIFT * spread:
             return None  # a crowd that gives a movie its usual rating moves nothing
-        return Burst(is_up, start, end, side.start, side.stop - 1, len(pushing), expected, mean, usual, evidence)
+        around = self._times[self._times >= start - LONGEST_MS]
+        is_amid_news = bool(around[-1] <= end + LONGEST_MS and len(around) - len(pushing) >= _SMALL_CROWD)
+        return Burst(is_up, start, end, side[0], side[-1], len(pushing), expected, mean, usual, evidence, is_amid_news)
 
 
 def _count(times: Integers, start: Integers, end: Integers) -> Integers:

@@ -58,6 +58,13 @@ def test_a_premiere_is_no_attack_but_one_can_be_bombed(mean):
     assert [finding.kind for finding in HISTORY.findings(premiere + bombs)] == ["review_bombing"]
 
 
+def test_a_premieres_first_fans_get_the_benefit_of_the_doubt_but_new_accounts_do_not():
+    previews = [(f"critic{n}", "new", 3 + n % 4, MIDWAY_MS - n * 6 * HOUR_MS) for n in range(1, 20)]
+    fans = [(f"u{n}", "new", 7 + n % 3, MIDWAY_MS + n * 600_000) for n in range(60)]
+    assert HISTORY.findings(previews + fans) == []
+    assert len(HISTORY.findings(previews + [(f"new {user}", *vote) for user, *vote in fans])) == 1
+
+
 def test_ordinary_votes_a_revival_and_one_users_long_evening_are_no_attack():
     rng = random.Random(3)
     revival = [(f"fan{n}", "7", rng.choice(HISTORY.movies["7"])[1], MIDWAY_MS + n * 600_000) for n in range(300)]
