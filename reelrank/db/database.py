@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any
 
-from sqlalchemy import Connection, Executable, Row
+from sqlalchemy import Connection, Executable
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from reelrank.db.embedded import EmbeddedServer
@@ -32,8 +32,8 @@ class Database:
         """One snapshot for all its queries. It neither waits for a writer nor makes one wait."""
         return self._begun(writes=False)
 
-    def query(self, statement: Executable, parameters: Mapping[str, Any] | None = None) -> Sequence[Row[Any]]:
-        """One read, in one round trip."""
+    def query(self, statement: Executable, parameters: Mapping[str, Any] | None = None) -> Sequence[Any]:
+        """The rows of one read, in one round trip."""
         with self._reporting_outages(), self._connect() as connection:
             try:
                 return connection.execute(statement, parameters).all()

@@ -6,6 +6,7 @@ from reelrank.db.database import Database
 from reelrank.domain.events import ReceiptClock
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.connect import open_log
+from reelrank.reviews.authors import Authors
 from reelrank.serving.connect import open_store
 from reelrank.serving.queries import LiveView, Queries
 from reelrank.warehouse.master import MasterData
@@ -20,6 +21,7 @@ class Backend:
         self.queries = Queries(open_store(settings, patient=False))
         self.log = open_log(settings, patient=False)
         self.database = Database(settings)
+        self.authors = Authors(self.database)
         self.clock = ReceiptClock()
         self.proxies = Proxies(settings.trusted_proxies)
         self.write_limit = WriteLimit(self.master.home.root / "web" / "writes.sqlite", settings.writes_per_minute)

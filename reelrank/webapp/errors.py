@@ -8,6 +8,7 @@ from flask import Response, render_template, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from reelrank.domain.errors import InvalidValue, ReelrankError, Unavailable
+from reelrank.reviews.rules import NoSuchReview
 from reelrank.serving.cursors import CursorExpired
 from reelrank.serving.queries import NothingPublished
 from reelrank.serving.store import NoSuchTable
@@ -31,6 +32,7 @@ def install(app: APIFlask) -> None:
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(RequestEntityTooLarge, _too_large)
     app.register_error_handler(InvalidValue, lambda error: _failure(400, str(error)))
+    app.register_error_handler(NoSuchReview, lambda error: _failure(404, str(error)))
     app.register_error_handler(CursorExpired, lambda error: _failure(410, str(error)))
     app.register_error_handler(NothingPublished, _nothing_published)
     app.register_error_handler(NoSuchTable, lambda _: _unavailable(Unavailable("store", "Its tables are gone.")))

@@ -43,7 +43,10 @@ def _describe_bodies(spec: Any) -> Any:
         for operation in operations.values():
             if _BODIES in operation:
                 takes, status, gives = operation.pop(_BODIES)
-                operation["responses"][str(status)]["content"] = content(gives)
+                if gives is None:
+                    operation["responses"][str(status)].pop("content", None)
+                else:
+                    operation["responses"][str(status)]["content"] = content(gives)
                 if takes:
                     operation["requestBody"] = {"required": True, "content": content(takes)}
     return spec

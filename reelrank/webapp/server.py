@@ -13,6 +13,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.remote import is_loopback
 from reelrank.domain.settings import Settings
 from reelrank.webapp.app import create_app
+from reelrank.webapp.reviews.courier import start_courier
 
 logger = logging.getLogger(__name__)
 
@@ -39,7 +40,9 @@ class _Gunicorn(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Flask:
         """Runs in each worker, after the fork."""
-        return create_app(self._settings)
+        app = create_app(self._settings)
+        start_courier(app)
+        return app
 
 
 def run_server(settings: Settings) -> None:

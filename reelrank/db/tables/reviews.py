@@ -1,1 +1,128 @@
-"""The tables of reviews."""
+"""The tables of reviews. They have no foreign keys: writers check the links, an import a whole chunk's at once."""
+
+from typing import Any
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Index, Integer, SmallInteger, Table, Text, text
+
+from reelrank.db.tables.base import metadata
+
+FIRST_POSTED_ID = 1_000_000_001  # so that what is posted before or during an import takes none of its ids
+
+_ID = BigInteger().with_variant(Integer, "sqlite")  # which makes it SQLite's row id
+_KEY = Text().with_variant(Text(collation="C"), "postgresql")  # compared as bytes
+
+
+def _counted_id() -> Column[int]:
+    return Column("id", _ID, Identity(start=FIRST_POSTED_ID), primary_key=True)
+
+
+def _required(**types: Any) -> list[Column[Any]]:
+    return [Column(name, column_type, nullable=False) for name, column_type in types.items()]
+
+
+def _where(condition: str) -> dict[str, Any]:
+    return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
+
+
+reviews = Table(
+    "reviews",
+    metadata,
+    _counted_id(),
+    *_required(product_id=_KEY, rating=SmallInteger, recommend=Boolean, reported=Boolean),
+    *_required(time_ms=BigInteger, helpfulness=BigInteger, relevance=BigInteger),
+    Column("kept_hidden", Boolean),  # null unless it is reported; then true once an operator has agreed
+    Column("user_id", _KEY),  # null for an imported review that is no vote
+    *_required(reviewer_name=Text, summary=Text, body=Text),
+    Column("reviewer_email", Text),
+    Column("response", Text),
+    Index("reviews_newest", "product_id", "reported", "time_ms", "id"),
+    Index("reviews_helpful", "product_id", "reported", "helpfulness", "id"),
+    Index("reviews_relevant", "product_id", "reported", "relevance", "id"),
+    Index("reviews_reported", "kept_hidden", "id", **_where("kept_hidden IS NOT NULL")),
+    Index("reviews_by_user", "user_id", **_where("user_id IS NOT NULL")),
+    sqlite_autoincrement=True,
+)
+
+photos = Table(
+    "review_photos",
+    metadata,
+    _counted_id(),
+    *_required(review_id=BigInteger, url=Text),
+    Index("review_photos_by_review", "review_id"),
+    sqlite_autoincrement=True,
+)
+
+characteristics = Table(
+    "characteristics",
+    metadata,
+    Column("id", _ID, primary_key=True, autoincrement=False),
+    *_required(product_id=_KEY, name=Text),
+    Index("characteristics_by_product", "product_id"),
+)
+
+values = Table(
+    "characteristic_values",
+    metadata,
+    _counted_id(),
+    *_required(characteristic_id=BigInteger, review_id=BigInteger, value=SmallInteger),
+    Index("characteristic_values_by_review", "review_id"),
+    sqlite_autoincrement=True,
+)
+
+STAR_COLUMNS = {stars: f"stars_{stars}" for stars in range(1, 6)}
+
+# Both totals cover the reviews that are not reported, and change in the same transaction as they do.
+product_totals = Table(
+    "review_totals",
+    metadata,
+    Column("product_id", _KEY, primary_key=True),
+    *_required(**dict.fromkeys(STAR_COLUMNS.values(), Integer), recommended=Integer),
+    sqlite_with_rowid=False,
+)
+
+characteristic_totals = Table(
+    "characteristic_totals",
+    metadata,
+    Column("characteristic_id", _ID, primary_key=True, autoincrement=False),
+    *_required(value_sum=BigInteger, value_count=Integer),
+)
+
+# Who found a review helpful, where that is known.
+marks = Table(
+    "review_marks",
+    metadata,
+    Column("user_id", _KEY, primary_key=True),
+    Column("review_id", BigInteger, primary_key=True),
+    Index("review_marks_by_review", "review_id"),
+)
+
+# Votes that have yet to reach the event log.
+outbox = Table(
+    "review_outbox",
+    metadata,
+    _counted_id(),
+    *_required(user_id=_KEY, product_id=_KEY, stars=SmallInteger, time_ms=BigInteger),
+    sqlite_autoincrement=True,
+)
+
+# Its one row keys the hash that turns an e-mail address into a user id.
+author_secret = Table("review_author_secret", metadata, Column("secret", Text, primary_key=True))
+
+# How far each file of an import has got.
+imports = Table(
+    "review_imports",
+    metadata,
+    Column("import_id", _KEY, primary_key=True),
+    Column("subject", _KEY, primary_key=True),
+    *_required(line=BigInteger, is_done=Boolean, tally=JSON, started_ms=BigInteger),
+)
+
+quarantine = Table(
+    "review_quarantine",
+    metadata,
+    Column("import_id", _KEY, primary_key=True),
+    Column("subject", _KEY, primary_key=True),
+    Column("line", BigInteger, primary_key=True),
+    *_required(reason=Text, detail=Text, raw=Text),
+    Column("review_id", BigInteger),
+)

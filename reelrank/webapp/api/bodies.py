@@ -20,16 +20,22 @@ def read_items(item_type: type[Item], check: Callable[[Item], Checked]) -> list[
     """Raises `InvalidValue` for the first fault, with its field and, in a list, its index."""
     body = _parsed_body()
     if not isinstance(body, list):
-        return [check(_converted(body, item_type))]
+        return [check(converted(body, item_type))]
     if not 1 <= len(body) <= MAX_ITEMS:
         raise InvalidValue("body", f"must list from 1 to {MAX_ITEMS:,} items")
     checked = []
     for index, item in enumerate(body):
         try:
-            checked.append(check(_converted(item, item_type)))
+            checked.append(check(converted(item, item_type)))
         except InvalidValue as error:
             raise InvalidValue(f"[{index}].{error.field}".removesuffix(".body"), error.problem) from None
     return checked
+
+
+def read_item(item_type: type[Item], max_bytes: int) -> Item:
+    """Numbers and truths may come as text, as a form's fields do."""
+    request.max_content_length = max_bytes
+    return converted(_parsed_body(), item_type, strict=False)
 
 
 def _parsed_body() -> object:
@@ -47,9 +53,9 @@ def _parsed_body() -> object:
         raise InvalidValue("body", f"is not valid JSON: {error}") from None
 
 
-def _converted(item: object, item_type: type[Item]) -> Item:
+def converted(item: object, item_type: type[Item], *, strict: bool = True) -> Item:
     try:
-        return msgspec.convert(item, item_type)
+        return msgspec.convert(item, item_type, strict=strict)
     except (msgspec.ValidationError, UnicodeEncodeError) as error:
         problem, _, field = str(error).partition(" - at `$.")
         raise InvalidValue(field.rstrip("`") or "body", f"is not valid: {problem}") from None

@@ -2,6 +2,10 @@
 
 from apiflask import APIFlask
 
+from reelrank.webapp.reviews import api, moderation, movie_page, storefronts
+
 
 def install(app: APIFlask) -> None:
-    pass
+    storefronts.install(app)
+    for feature in api, movie_page, moderation:
+        app.register_blueprint(feature.blueprint)

@@ -1,0 +1,1 @@
+"""Importing the four CSV files of a store's written reviews."""

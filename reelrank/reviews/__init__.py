@@ -1,0 +1,1 @@
+"""Written reviews in the SQL database: reading, writing, moderating, their votes, and the bulk paths."""

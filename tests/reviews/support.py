@@ -1,0 +1,55 @@
+import json
+import shutil
+from pathlib import Path
+
+from sqlalchemy import select
+
+from reelrank.db.database import Database
+from reelrank.db.tables import metadata
+from reelrank.domain.settings import load_settings
+from reelrank.webapp.app import create_app
+
+SAMPLES = Path(__file__).parent / "samples"
+EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
+CONTENT = "reviews review_photos characteristics characteristic_values review_totals characteristic_totals"
+KEY = {"Authorization": "Bearer key"}
+
+
+def client_for(settings, **changes):
+    return create_app(load_settings(**settings.model_dump() | changes)).test_client()
+
+
+def review(**changes):
+    texts = {"summary": "Good", "body": "It fits.", "name": "ann", "email": "ann@example.com"}
+    return {"product_id": 2, "rating": 4, "recommend": True, "photos": [], "characteristics": {}} | texts | changes
+
+
+def post(client, headers=None, **changes):
+    response = client.post("/reviews", json=review(**changes), headers=headers)
+    assert response.status_code == 201, response.text
+    return response.json["review_id"]
+
+
+def listed(client, product_id=2, **parameters):
+    return client.get("/reviews", query_string={"product_id": product_id, **parameters}).json["results"]
+
+
+def listed_ids(client, product_id=2, **parameters):
+    return [found["review_id"] for found in listed(client, product_id, **parameters)]
+
+
+def meta(client, product_id=2):
+    return client.get(f"/reviews/meta?product_id={product_id}").json
+
+
+def stored(settings, names=CONTENT):
+    database, tables = Database(settings), [metadata.tables[name] for name in names.split()]
+    return {table.name: database.query(select(table).order_by(*table.primary_key)) for table in tables}
+
+
+def samples_with(folder, **more_lines):
+    shutil.copytree(SAMPLES, folder)
+    for name, lines in more_lines.items():
+        with (folder / f"{name}.csv").open("a") as file:
+            file.writelines(f"{line}\n" for line in lines)
+    return folder
