@@ -18,6 +18,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import click
+import psutil
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.schema import CreateIndex
 
@@ -28,7 +29,7 @@ from reelrank.db.database import Database
 from reelrank.domain.settings import Settings, load_settings
 from reelrank.ops.supervisor import environment_for
 from reelrank.reviews.queries import review_metadata
-from tests.support.postgres import find_programs, running_postgres
+from tests.support.postgres import Postgres, find_programs, running_postgres
 
 _KEY = "benchmark"
 _FILE_COLUMNS = {
@@ -61,11 +62,18 @@ def own_load_script(files: Path, is_postgres: bool) -> str:
     return "\n".join([*lines, "ANALYZE;" if is_postgres else ""])
 
 
-def timed(command: Sequence[object], **options: object) -> float:
+def cpu_seconds(server: Postgres | None) -> float:
+    """Of the commands that have ended, and of the server's processes that served them."""
+    time.sleep(1)  # for the server to notice
+    parents = [psutil.Process(), *([psutil.Process(server.pid())] if server else [])]
+    return sum(times.children_user + times.children_system for times in map(psutil.Process.cpu_times, parents))
+
+
+def timed(server: Postgres | None, command: Sequence[object], **options: object) -> dict[str, float]:
     os.sync()
-    started = time.monotonic()
+    cpu_before, started = cpu_seconds(server), time.monotonic()
     subprocess.run([str(part) for part in command], check=True, text=True, **options)
-    return time.monotonic() - started
+    return {"elapsed": time.monotonic() - started, "CPU": cpu_seconds(server) - cpu_before}
 
 
 def load_test(settings: Settings, scale: float, seconds: int) -> None:
@@ -111,11 +119,13 @@ def main(scale: float, postgres: bool, seconds: int) -> None:
         else:
             (folder / "own").mkdir()
             loader = ["sqlite3", "-bail", folder / "own" / "own.sqlite"]
-        own = timed(loader, input=own_load_script(files, postgres))
+        own = timed(server, loader, input=own_load_script(files, postgres))
         server.execute("DROP DATABASE own WITH (FORCE)") if server else shutil.rmtree(folder / "own")
-        ours = timed([sys.executable, "-m", "reelrank", "reviews", "import", files], env=environment_for(settings))
-        peak_mb = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
-        click.echo(f"import: {ours:.1f} s; own bulk load {own:.1f} s; ratio {ours / own:.2f}; peak {peak_mb:,.0f} MB")
+        command = [sys.executable, "-m", "reelrank", "reviews", "import", files]
+        ours = timed(server, command, env=environment_for(settings))
+        for name, taken in ours.items():
+            click.echo(f"import, {name}: {taken:.1f} s; own bulk load {own[name]:.1f} s; ratio {taken / own[name]:.2f}")
+        click.echo(f"peak memory: {resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024:,.0f} MB")
         if seconds:
             load_test(settings, scale, seconds)
 

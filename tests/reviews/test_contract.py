@@ -96,10 +96,14 @@ def test_each_read_is_one_query_that_scans_no_table(client):
     assert len(sent) == 4
     with client.application.extensions["reelrank"].database.reading() as connection:
         if is_postgres := connection.dialect.name == "postgresql":  # it would scan tables as small as these
-            connection.exec_driver_sql("SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off")
+            connection.exec_driver_sql(
+                "SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off; SET LOCAL jit = off"
+            )
         explain = "EXPLAIN " if is_postgres else "EXPLAIN QUERY PLAN "
         plans = [str(connection.exec_driver_sql(explain + sql, parameters).all()) for sql, parameters in sent]
-    for plan, index in zip(plans, ["reviews_newest", "reviews_helpful", "reviews_relevant", "by_product"], strict=True):
+    for plan, index in zip(
+        plans, ["reviews_newest", "reviews_helpful", "reviews_relevant", "characteristics"], strict=True
+    ):
         assert index in plan
         assert not any(scan in plan for scan in ("Seq Scan", "SCAN review", "SCAN characteristic"))
 

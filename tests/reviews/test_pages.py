@@ -61,7 +61,11 @@ def test_a_refused_review_comes_back_in_its_form(settings, site):
         ({}, 429, "Too many"),
     ]:
         response = client.post("/movie_reviews", data=form | changes)
-        assert (response.status_code, cause in words(response), "Long thoughts" in response.text) == (status, True, True)
+        assert (response.status_code, cause in words(response), "Long thoughts" in response.text) == (
+            status,
+            True,
+            True,
+        )
     assert listed(client) == []
 
 

@@ -44,6 +44,9 @@ class Postgres:
     def stop(self):
         self._run("pg_ctl", "stop", "-m", "immediate")
 
+    def pid(self):
+        return int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
+
     def url(self, name):
         return f"postgresql://reelrank:{PASSWORD}@127.0.0.1:{self.port}/{name}"
 

@@ -121,7 +121,8 @@ def test_openapi_describes_every_json_route(client):
     response = client.get("/openapi.json")
     spec = response.json
     rules = [rule.rule for rule in client.application.url_map.iter_rules() if rule.rule.startswith("/api/")]
-    assert set(spec["paths"]) == {"/healthz", *(re.sub(r"<id:(\w+)>", r"{\1}", rule) for rule in rules)}
+    reviews = {f"/reviews{path}" for path in ("", "/meta", "/{review_id}/helpful", "/{review_id}/report")}
+    assert set(spec["paths"]) == {"/healthz", *reviews, *(re.sub(r"<id:(\w+)>", r"{\1}", rule) for rule in rules)}
     assert set(re.findall(r'"#/components/schemas/([^"]+)"', response.text)) == set(spec["components"]["schemas"])
     assert set(spec["components"]["schemas"]["MovieDetails"]["properties"]) == set(client.get("/api/movies/1").json)
     assert "min_votes" in [parameter["name"] for parameter in spec["paths"]["/api/rankings"]["get"]["parameters"]]

@@ -72,7 +72,9 @@ def write() -> ResponseReturnValue:
         logger.warning("%s", error)
         status, failure = 503, "Reviews cannot be saved just now. Try again shortly."
     else:
-        return redirect(url_for("movie_ratings.show", movie_id=movie.movie_id, reviews="newest", _anchor="reviews"), 303)
+        return redirect(
+            url_for("movie_ratings.show", movie_id=movie.movie_id, reviews="newest", _anchor="reviews"), 303
+        )
     return render_template("review_again.html", movie=movie, failure=failure), status
 
 
@@ -101,7 +103,9 @@ def _add_from_form(movie_id: str) -> None:
         "product_id": movie_id,
         "recommend": "recommend" in form,
         "photos": form.get("photos", "").split(),
-        "characteristics": {key.removeprefix(_TRAIT): form[key] for key in form if key.startswith(_TRAIT) and form[key]},
+        "characteristics": {
+            key.removeprefix(_TRAIT): form[key] for key in form if key.startswith(_TRAIT) and form[key]
+        },
     }
     review = checked(converted(fields, NewReview, strict=False))
     time_ms = backend().clock.received_ms(visitor_id, movie_id)

@@ -1,5 +1,7 @@
 """Which web sites may use the reviews API, and how often they may write."""
 
+import re
+
 from flask import Flask, request
 from flask_cors import CORS
 from werkzeug.exceptions import Forbidden
@@ -11,8 +13,9 @@ from reelrank.webapp.clients import subscriber
 
 def install(app: Flask) -> None:
     with app.app_context():
-        origins = backend().settings.review_origins
-    if origins:
+        named = backend().settings.review_origins
+    # Flask-CORS would take the brackets of an IPv6 address for a pattern.
+    if origins := [re.compile(".*" if origin == "*" else f"{re.escape(origin)}$") for origin in named]:
         CORS(app, resources=r"^/reviews(/.*)?$", origins=origins, expose_headers=["Retry-After"], max_age=3600)
 
 
