@@ -23,6 +23,8 @@ def main(paths, attacks, sites, seed):
         click.echo(f"{path.name}: {len(untouched := history.findings())} alerts untouched")
         for finding in untouched:
             click.echo(f"  {finding.message}")
+        if not history.targets:
+            continue
         click.echo(f"  {'style':<24}{'flagged':>10}{'precision':>10}{'recall':>10}{'strays':>10}")
         for name, style in STYLES.items():
             *shares, strays = score(history, style, attacks, f"{seed} {name}")

@@ -47,6 +47,7 @@ class History:
         for user, movie, steps, time_ms in votes:
             self.movies[movie].append((user, steps, time_ms))
             self.times[user].append(time_ms)
+        self.targets = [movie for movie, cast in self.movies.items() if 20 <= len(cast) <= 200]
         self.popular = sorted(self.movies, key=lambda movie: -len(self.movies[movie]))
         self.first_ms, self.last_ms = min(vote[3] for vote in votes), max(vote[3] for vote in votes)
         histogram = np.bincount([vote[2] for vote in votes], minlength=scale.levels)
@@ -84,7 +85,7 @@ class History:
 
     def random_attack(self, rng, style):
         """On a movie with 20 to 200 ratings, by 20 to 200 accounts, over an hour to three days. Returns both."""
-        movie = rng.choice([movie for movie, votes in self.movies.items() if 20 <= len(votes) <= 200])
+        movie = rng.choice(self.targets)
         start_ms = rng.choice(
             [rng.choice(self.movies[movie])[2], rng.randint(self.first_ms, self.last_ms + 30 * DAY_MS)]
         )
