@@ -2,9 +2,10 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
+from functools import lru_cache
 from typing import Any
 
-from sqlalchemy import Connection, Executable
+from sqlalchemy import Connection, Dialect, Engine, Executable, Select
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
 from reelrank.db.embedded import EmbeddedServer
@@ -48,6 +49,24 @@ class Database:
                 connection.exec_driver_sql("VACUUM")
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
+    def query_often(self, statement: Select[Any], parameters: Mapping[str, Any]) -> Sequence[Any]:
+        """`query` at half the cost, for a constant statement whose every value is among `parameters`.
+
+        The rows are the driver's tuples, so on SQLite a truth is 0 or 1.
+        """
+        with self._breaker.guard(), self._reporting_outages():
+            engine = self._migrated_engine()
+            pooled: Any = engine.raw_connection()
+        sql, order = _compiled(statement, engine.dialect)
+        try:
+            rows: Sequence[Any] = pooled.execute(sql, [parameters[name] for name in order] or parameters).fetchall()
+        except self._server.driver_error:
+            pooled.invalidate()
+            rows = self.query(statement, parameters)  # which reconnects, or says what is wrong
+        finally:
+            pooled.close()
+        return rows
+
     def close(self) -> None:
         self._server.close()
 
@@ -64,12 +83,15 @@ class Database:
 
     def _connect(self) -> Connection:
         with self._breaker.guard(), self._reporting_outages():
-            engine = self._server.engine()
-            if engine is not self._checked:
-                with engine.connect() as connection:
-                    self._bring_up_to_date(connection)
-                self._checked = engine
-            return engine.connect()
+            return self._migrated_engine().connect()
+
+    def _migrated_engine(self) -> Engine:
+        engine = self._server.engine()
+        if engine is not self._checked:
+            with engine.connect() as connection:
+                self._bring_up_to_date(connection)
+            self._checked = engine
+        return engine
 
     def _bring_up_to_date(self, connection: Connection) -> None:
         if (revision := stored_revision(connection)) > REVISION:
@@ -100,6 +122,13 @@ def _named_server(settings: Settings) -> Server:
     with needing_extra("postgres"):
         from reelrank.db.postgres import PostgresServer
     return PostgresServer(url)
+
+
+@lru_cache(maxsize=64)
+def _compiled(statement: Select[Any], dialect: Dialect) -> tuple[str, list[str]]:
+    """Its text, and the order of its parameters if the driver takes them by position."""
+    compiled = statement.compile(dialect=dialect)
+    return compiled.string, compiled.positiontup or []
 
 
 def _forgive_stale(connection: Connection, error: DBAPIError) -> None:

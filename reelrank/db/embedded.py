@@ -33,9 +33,11 @@ class EmbeddedServer(Server):
 
     def _identity(self) -> Hashable:
         """The file can be replaced or removed under a running process."""
-        if not self._path.exists():
+        try:
+            return os.getpid(), self._path.stat().st_ino
+        except FileNotFoundError:
             self._open().close()
-        return os.getpid(), self._path.stat().st_ino
+            return self._identity()
 
     def _open(self) -> sqlite3.Connection:
         # Two processes that switch a new file to WAL at once can fail without waiting.

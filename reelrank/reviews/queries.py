@@ -99,18 +99,20 @@ _METADATA = _metadata_query()
 def list_reviews(database: Database, product_id: str, sort: Sort, page: int, count: int) -> list[Review]:
     """`page` starts at 1. Of two that tie, the higher id comes first."""
     found: list[Review] = []
-    rows = database.query(_PAGES[sort], {"product_id": product_id, "count": count, "skip": (page - 1) * count})
+    rows = database.query_often(_PAGES[sort], {"product_id": product_id, "count": count, "skip": (page - 1) * count})
     for review_id, rating, summary, recommend, response, body, time_ms, name, helpfulness, photo_id, url in rows:
         if not found or found[-1].review_id != review_id:
             date = format_timestamp(time_ms)
-            found.append(Review(review_id, rating, summary, recommend, response, body, date, name, helpfulness, []))
+            found.append(
+                Review(review_id, rating, summary, bool(recommend), response, body, date, name, helpfulness, [])
+            )
         if photo_id is not None:
             found[-1].photos.append(Photo(photo_id, url))
     return found
 
 
 def review_metadata(database: Database, product_id: str) -> ReviewMetadata:
-    rows = database.query(_METADATA, {"product_id": product_id})
+    rows = database.query_often(_METADATA, {"product_id": product_id})
     recommended, *by_stars = (count or 0 for count in rows[0][4:])
     return ReviewMetadata(
         product_id,

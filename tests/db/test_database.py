@@ -117,10 +117,12 @@ def test_an_outage_names_the_database_and_ends_by_itself(postgres, postgres_sett
     postgres.execute(disconnect)
     with database.transaction() as connection:
         add_row(connection, "a")
+    postgres.execute(disconnect)
+    assert database.query_often(COUNT, {}) == [(1,)]
     postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS false")
     postgres.execute(disconnect)
     with pytest.raises(Unavailable, match=name) as raised:
-        database.query(COUNT)
+        database.query_often(COUNT, {})
     assert (raised.value.part, PASSWORD in str(raised.value)) == ("database", False)
     postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     assert database.query(COUNT) == [(1,)]

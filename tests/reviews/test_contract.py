@@ -3,7 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from sqlalchemy import Engine, event
+from sqlalchemy import event
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import Unavailable
@@ -80,27 +80,27 @@ def test_paging_is_stable_and_a_doubling_of_helpfulness_is_worth_180_days(either
 
 
 def test_each_read_is_one_query_that_scans_no_table(client):
-    sent = []
-
-    def note(connection, cursor, statement, parameters, *_):
-        sent.append((statement, parameters))
-
+    database, sent = client.application.extensions["reelrank"].database, []
     meta(client)
-    event.listen(Engine, "before_cursor_execute", note)
-    try:
-        for sort in "newest", "helpful", "relevant":
-            listed(client, sort=sort)
-        meta(client)
-    finally:
-        event.remove(Engine, "before_cursor_execute", note)
-    assert len(sent) == 4
-    with client.application.extensions["reelrank"].database.reading() as connection:
-        if is_postgres := connection.dialect.name == "postgresql":  # it would scan tables as small as these
+    with database.reading() as connection:
+        dialect, engine = connection.dialect, connection.engine
+    checkouts, query_often = [], database.query_often
+    event.listen(engine, "checkout", lambda *_: checkouts.append(1))
+    database.query_often = lambda *asked: sent.append(asked) or query_often(*asked)
+    for sort in "newest", "helpful", "relevant":
+        listed(client, sort=sort)
+    meta(client)
+    assert len(checkouts) == len(sent) == 4
+    texts = [
+        query.params(given).compile(dialect=dialect, compile_kwargs={"literal_binds": True}) for query, given in sent
+    ]
+    with database.reading() as connection:
+        if is_postgres := dialect.name == "postgresql":  # it would scan tables as small as these
             connection.exec_driver_sql(
                 "SET LOCAL enable_seqscan = off; SET LOCAL enable_sort = off; SET LOCAL jit = off"
             )
         explain = "EXPLAIN " if is_postgres else "EXPLAIN QUERY PLAN "
-        plans = [str(connection.exec_driver_sql(explain + sql, parameters).all()) for sql, parameters in sent]
+        plans = [str(connection.exec_driver_sql(f"{explain}{sql}").all()) for sql in texts]
     for plan, index in zip(
         plans, ["reviews_newest", "reviews_helpful", "reviews_relevant", "characteristics"], strict=True
     ):
