@@ -1,16 +1,18 @@
-"""Data, batch, stream, replay and web, in one go."""
+"""Data, batch, stream, replay, web and a model, in one go."""
 
 import logging
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.java import find_java_home
 from reelrank.domain.settings import Settings
 from reelrank.ops.demo_data import load_demo_data
 from reelrank.ops.ports import free_port
 from reelrank.ops.site_address import is_answering, site_address
 from reelrank.ops.supervisor import Supervisor
+from reelrank.recommend.registry import Registry
 from reelrank.webapp.server import listen
 
 logger = logging.getLogger(__name__)
@@ -39,6 +41,16 @@ def run_demo(settings: Settings, data: Path | None, announce: Callable[[str], No
             logger.info("Replaying the newest ratings, %d a second", REPLAY_RATE)
             children.start("replay", str(to_replay), "--rate", str(REPLAY_RATE))
         announce(site_address(settings))
+        if Registry(settings).live() is None:
+            _train(children)
         while True:
             children.check()
             time.sleep(_POLL_SECONDS)
+
+
+def _train(children: Supervisor) -> None:
+    logger.info("Training a model. Until it is live, the page For you shows what is popular.")
+    try:
+        logger.info("%s", children.run("train").strip())
+    except ReelrankError as error:
+        logger.warning("Training failed, so popularity goes on serving: %s", error)

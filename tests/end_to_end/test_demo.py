@@ -27,6 +27,9 @@ def test_offline_the_demo_serves_the_sample_live_and_ctrl_c_stops_every_process(
         [vote] = wait_until(lambda: request(f"{site}/api/users/me/ratings")[1]["results"], "the posted rating")
         assert (vote["movie_id"], vote["rating"]) == (movie["movie_id"], 0.5)
 
+        demo.wait_for_output("blend-1 is live")
+        wait_until(lambda: request(f"{site}/api/users/1/recommendations")[1]["model"] == "blend-1", "the model")
+
         family = demo.family()
         os.killpg(demo.process.pid, signal.SIGINT)
         assert demo.process.wait(60) == 0

@@ -7,7 +7,9 @@ from tests.recommend.clubs import MOVIES, VOTES, on_clubs, register
 from tests.webapp.test_browser import browser, visit  # noqa: F401
 
 
-def test_a_visitor_rates_a_movie_and_sees_the_list_change(browser, either_site):  # noqa: F811
+def test_a_visitor_rates_a_movie_and_sees_the_list_change(browser, either_site, monkeypatch):  # noqa: F811
+    for name in "store", "log", "prefix":
+        monkeypatch.setenv(f"REELRANK_{name.upper()}", getattr(either_site.settings, name))
     either_site.publish(MOVIES, VOTES)
     registry = Registry(either_site.settings)
     registry.promote(register(registry, on_clubs("blend")).label, "a test")
