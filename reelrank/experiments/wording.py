@@ -21,7 +21,7 @@ def parse_duration(text: str) -> int:
 
 def describe_duration(duration_ms: int) -> str:
     unit = next((unit for unit, length in _UNITS_MS.items() if duration_ms >= length), "s")
-    return f"{duration_ms / _UNITS_MS[unit]:.3g} {'min' if unit == 'm' else unit}"
+    return f"{round(duration_ms / _UNITS_MS[unit], 1):g} {'min' if unit == 'm' else unit}"
 
 
 def describe_comparison(comparison: Comparison) -> str:

@@ -2,6 +2,10 @@
 
 from apiflask import APIFlask
 
+from reelrank.webapp.dashboard import measuring, metrics, page
+
 
 def install(app: APIFlask) -> None:
-    pass
+    measuring.install(app)
+    page.install(app)
+    app.register_blueprint(metrics.blueprint)

@@ -1,0 +1,56 @@
+"""What measuring costs a request, beside prometheus-client's own counter and histogram across processes.
+
+python -m benchmarks.instrumentation
+"""
+
+import os
+import resource
+import tempfile
+import timeit
+from collections.abc import Callable
+from types import SimpleNamespace
+
+import click
+from prometheus_client import Counter, Histogram, values
+
+from reelrank.domain.settings import load_settings
+from reelrank.experiments.assignment import Assignments
+from reelrank.experiments.starting import start_test
+from reelrank.recommend.registry import Registry
+from reelrank.webapp.backend import Backend
+from reelrank.webapp.dashboard import measuring
+
+CALLS = 2000
+
+
+def microseconds(call: Callable[[], object]) -> float:
+    return min(timeit.repeat(call, number=CALLS, repeat=30)) / CALLS * 1e6
+
+
+@click.command()
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        settings = load_settings(home=folder)
+        app = SimpleNamespace(extensions={"reelrank": Backend(settings)}, wsgi_app=lambda _, start: start("200 OK", []))
+        measuring.install(app)
+        request = SimpleNamespace(url_rule=SimpleNamespace(rule="/api/genres"))
+        environ = {"REQUEST_METHOD": "GET", "werkzeug.request": request}
+        ours = microseconds(lambda: app.wsgi_app(environ, lambda *_: None))
+
+        os.environ["PROMETHEUS_MULTIPROC_DIR"] = folder
+        values.ValueClass = values.MultiProcessValue()
+        requests, seconds = Counter("requests", "", ["route", "method", "status"]), Histogram("seconds", "", ["route"])
+        baseline = microseconds(
+            lambda: (requests.labels("/api/genres", "GET", "200").inc(), seconds.labels("/api/genres").observe(0.001))
+        )
+
+        start_test(settings, None, [Registry(settings).register("als", {}).label], None, 1000)
+        assignments = Assignments(settings)
+        assigning = microseconds(lambda: assignments.arm_for("12345"))
+    click.echo(f"counting a request: {ours:.1f} µs, prometheus-client {baseline:.1f} µs; ratio {ours / baseline:.2f}")
+    click.echo(f"assigning a user to an arm: {assigning:.1f} µs")
+    click.echo(f"peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,99 @@
+"""Counts and durations of requests, summed over every web worker that has ever run in this home."""
+
+import logging
+import struct
+import threading
+from bisect import bisect_left
+from collections import Counter, defaultdict
+from contextlib import ExitStack, suppress
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+from prometheus_client import mmap_dict
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.files import file_lock
+from reelrank.domain.home import Home
+
+logger = logging.getLogger(__name__)
+
+BOUNDS_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
+
+_METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
+_SECONDS = "seconds"
+_DAMAGED = (RuntimeError, ValueError, struct.error)
+_MappedNumbers: Any = mmap_dict.MmapedDict
+
+
+class RequestCounter:
+    """Counts into a memory-mapped file. A new worker goes on with a dead one's, so restarts add no files."""
+
+    def __init__(self, home: Home) -> None:
+        self._folder = _folder(home)
+        self._lock = threading.Lock()
+        self._claim = ExitStack()
+        self._numbers: Any = None
+        self._has_warned = False
+
+    def add(self, route: str, method: str, status: str, seconds: float) -> None:
+        """`route` is a pattern and never a path, so that no visitor can add labels."""
+        bucket = bisect_left(BOUNDS_SECONDS, seconds)
+        key = f"{route} {method if method in _METHODS else 'other'} {status}"
+        with self._lock:
+            try:
+                numbers = self._numbers = self._numbers or self._open()
+                for name, amount in (f"{key} {bucket}", 1), (f"{key} {_SECONDS}", seconds):
+                    numbers.write_value(name, numbers.read_value(name)[0] + amount, 0)
+            except OSError as error:
+                if not self._has_warned:
+                    logger.warning("Requests are not being counted: %s", error)
+                self._has_warned = True
+
+    def _open(self) -> Any:
+        self._claim.close()
+        for number in count():
+            with suppress(ReelrankError):
+                self._claim.enter_context(file_lock(self._folder / f"{number}.lock", refusal="A worker has it."))
+                break
+        path = self._folder / f"{number}.counts"
+        try:
+            return _MappedNumbers(path)
+        except _DAMAGED:  # by a power cut; Prometheus copes with a counter that starts again
+            path.unlink()
+            return _MappedNumbers(path)
+
+
+class RequestTotals:
+    """What all workers have counted up to now."""
+
+    def __init__(self, home: Home) -> None:
+        self.requests: Counter[tuple[str, str, str]] = Counter()  # by route, method and status
+        self.seconds: defaultdict[str, float] = defaultdict(float)  # by route
+        # By route, the requests up to each bound and over the last. They are not cumulative.
+        self.buckets: defaultdict[str, list[int]] = defaultdict(lambda: [0] * (len(BOUNDS_SECONDS) + 1))
+        for path in _folder(home).glob("*.counts"):
+            with suppress(FileNotFoundError, *_DAMAGED):
+                for key, value, *_ in _MappedNumbers.read_all_values_from_file(path):
+                    route, method, status, what = key.rsplit(" ", 3)
+                    if what == _SECONDS:
+                        self.seconds[route] += value
+                    else:
+                        self.buckets[route][int(what)] += int(value)
+                        self.requests[route, method, status] += int(value)
+
+
+def quantile_seconds(buckets: list[int], quantile: float) -> float | None:
+    """Interpolated within its bucket, as Prometheus does it."""
+    rank = quantile * sum(buckets)
+    if not rank:
+        return None
+    for low, high, requests in zip((0, *BOUNDS_SECONDS), BOUNDS_SECONDS, buckets, strict=False):
+        if rank <= requests:
+            return low + (high - low) * rank / requests
+        rank -= requests
+    return BOUNDS_SECONDS[-1]
+
+
+def _folder(home: Home) -> Path:
+    return home.root / "web" / "metrics"

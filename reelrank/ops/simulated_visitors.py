@@ -1,0 +1,92 @@
+"""Made-up visitors for the demo. They browse and watch through the real site, and never rate."""
+
+import random
+import secrets
+from collections import deque
+from contextlib import closing
+from typing import Any
+
+import requests
+
+from reelrank.domain.events import EventType
+from reelrank.domain.settings import Settings
+from reelrank.eventlog.base import Message
+from reelrank.eventlog.connect import open_log
+from reelrank.experiments.simulation import SIMULATED_PREFIX
+from reelrank.ops.site_address import site_address
+
+_RETURNING_SHARE = 0.2
+_FAULTY_SHARE = 0.02
+_FIRST_WATCHES = 3
+_CHANCE_IN_FAVOURITE_GENRE = 0.06  # of watching one recommended movie
+_CHANCE_OTHERWISE = 0.002
+_TIMEOUT_SECONDS = 10
+
+
+class Visitors:
+    """Each has a favourite genre, so a model that notices it earns more hits. Raises `OSError` if the site is down."""
+
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._session = requests.Session()
+        self._session.trust_env = False  # no proxy
+        if settings.api_key:
+            self._session.headers["Authorization"] = b"Bearer " + settings.api_key.get_secret_value().encode()
+        self._random = random.Random()
+        self._genres: dict[str, list[str]] = {}
+        self._known: deque[tuple[str, str]] = deque(maxlen=200)
+        self._arriving: deque[tuple[str, str]] = deque()
+
+    def close(self) -> None:
+        self._session.close()
+
+    def visit(self) -> None:
+        """One visitor arrives. An earlier one, whose first watches the stream has had time for, asks for a list."""
+        if not (genres := self._genres or self._read_genres()):
+            return
+        if self._known and self._random.random() < _RETURNING_SHARE:
+            self._take_recommendations(*self._random.choice(self._known))
+            return
+        user_id, genre = SIMULATED_PREFIX + secrets.token_hex(6), self._random.choice(list(genres))
+        self._watch(user_id, self._random.choices(genres[genre][:100], k=_FIRST_WATCHES))
+        self._get("/movie_rankings", genre=genre)
+        if self._random.random() < _FAULTY_SHARE:
+            self._send_faulty_event(user_id)
+        self._arriving.append((user_id, genre))
+        if len(self._arriving) > 20:
+            self._known.append(self._arriving.popleft())
+            self._take_recommendations(*self._known[-1])
+
+    def _take_recommendations(self, user_id: str, genre: str) -> None:
+        listed = [movie["movie_id"] for movie in self._results(f"/api/users/{user_id}/recommendations")]
+        chances = [_CHANCE_IN_FAVOURITE_GENRE if one in self._genres[genre] else _CHANCE_OTHERWISE for one in listed]
+        self._watch(
+            user_id, [one for one, chance in zip(listed, chances, strict=True) if self._random.random() < chance]
+        )
+
+    def _read_genres(self) -> dict[str, list[str]]:
+        for genre in self._results("/api/genres")[:30] or ["ALL"]:
+            if movies := self._results("/api/rankings", genre=genre, limit=1000):
+                self._genres[genre] = [movie["movie_id"] for movie in movies]
+        return self._genres
+
+    def _watch(self, user_id: str, movie_ids: list[str]) -> None:
+        if watches := [{"user_id": user_id, "movie_id": movie_id} for movie_id in movie_ids]:
+            address = f"{site_address(self._settings)}/api/watches"
+            self._session.post(address, json=watches, timeout=_TIMEOUT_SECONDS).raise_for_status()
+
+    def _send_faulty_event(self, user_id: str) -> None:
+        """Straight to the log, as a producer with a bug would. It ends in the quarantine."""
+        ending = self._random.choice(['"movie_id": ""}', '"movie_id": "1", "time_ms": -1}', '"movie_'])
+        payload = f'{{"type": "{EventType.WATCH}", "user_id": "{user_id}", {ending}'
+        with closing(open_log(self._settings, patient=False)) as log:
+            log.append([Message(user_id.encode(), payload.encode())])
+
+    def _results(self, path: str, **query: Any) -> list[Any]:
+        results: list[Any] = self._get(path, **query).json()["results"]
+        return results
+
+    def _get(self, path: str, **query: Any) -> requests.Response:
+        response = self._session.get(site_address(self._settings) + path, params=query, timeout=_TIMEOUT_SECONDS)
+        response.raise_for_status()
+        return response

@@ -1,0 +1,87 @@
+"""/metrics, for Prometheus. docs/dashboard.md lists them."""
+
+from collections.abc import Iterator
+from itertools import accumulate
+
+from apiflask import APIBlueprint
+from flask import Response
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily, Metric
+from prometheus_client.registry import Collector
+from sqlalchemy import func, select
+
+from reelrank.db.tables.operations import alerts, runs
+from reelrank.domain.errors import ReelrankError
+from reelrank.experiments.records import Experiments
+from reelrank.monitoring.metrics_requests import BOUNDS_SECONDS, RequestTotals
+from reelrank.monitoring.metrics_stream import StreamState, stream_state
+from reelrank.monitoring.runs import OK
+from reelrank.webapp.access import require_operator
+from reelrank.webapp.backend import backend
+
+blueprint = APIBlueprint("metrics", __name__, enable_openapi=False)
+blueprint.before_request(require_operator)
+
+
+@blueprint.get("/metrics")
+def get_metrics() -> Response:
+    """Requests, the stream, runs and alerts, in Prometheus's text format."""
+    return Response(generate_latest(_Site()), content_type="text/plain; version=0.0.4; charset=utf-8")
+
+
+class _Site(Collector):
+    def collect(self) -> Iterator[Metric]:
+        yield from _of_requests(RequestTotals(backend().master.home))
+        yield from _of_stream(stream := stream_state(backend().queries, backend().log))
+        try:
+            stored = list(_of_database())
+        except ReelrankError:
+            stored = []
+        yield from stored
+        up = GaugeMetricFamily("reelrank_part_up", "Whether a part answers.", labels=["part"])
+        for part, is_up in ("store", stream.store_is_up), ("log", stream.events is not None), ("database", stored):
+            up.add_metric([part], int(bool(is_up)))
+        yield up
+
+
+def _of_requests(totals: RequestTotals) -> Iterator[Metric]:
+    requests = CounterMetricFamily("reelrank_http_requests", "Requests answered.", labels=["route", "method", "status"])
+    for labels, count in sorted(totals.requests.items()):
+        requests.add_metric(labels, count)
+    yield requests
+    durations = HistogramMetricFamily("reelrank_http_request_duration_seconds", "Time in the app.", labels=["route"])
+    bounds = [*map(str, BOUNDS_SECONDS), "+Inf"]
+    for route, buckets in sorted(totals.buckets.items()):
+        durations.add_metric([route], list(zip(bounds, accumulate(buckets), strict=True)), totals.seconds[route])
+    yield durations
+
+
+def _of_stream(stream: StreamState) -> Iterator[Metric]:
+    if stream.events is not None:
+        yield CounterMetricFamily("reelrank_events", "Events written to the log.", stream.events)
+    built_seconds = stream.built_ms and stream.built_ms / 1000
+    for name, meaning, value in (
+        ("stream_lag_events", "Events that are logged and not yet served.", stream.lag),
+        ("stream_staleness_seconds", "How long the oldest of them has waited.", stream.staleness_seconds),
+        ("generation_built_timestamp_seconds", "When the live generation was built.", built_seconds),
+    ):
+        if value is not None:
+            yield GaugeMetricFamily(f"reelrank_{name}", meaning, value)
+
+
+def _of_database() -> Iterator[Metric]:
+    database = backend().database
+    last = GaugeMetricFamily("reelrank_last_success_timestamp_seconds", "When a run last ended well.", labels=["kind"])
+    successes = select(runs.c.kind, func.max(runs.c.updated_ms).label("ended_ms")).where(runs.c.status == OK)
+    for row in database.query(successes.group_by(runs.c.kind)):
+        last.add_metric([row.kind], row.ended_ms / 1000)
+    yield last
+    raised = GaugeMetricFamily("reelrank_alerts", "Alerts on record.", labels=["kind"])
+    for row in database.query(select(alerts.c.kind, func.count().label("raised")).group_by(alerts.c.kind)):
+        raised.add_metric([row.kind], row.raised)
+    yield raised
+    shares = GaugeMetricFamily("reelrank_experiment_share", "An arm's share of users just now.", labels=["model"])
+    if running := Experiments(backend().settings, database).running():
+        for model, share in running.shares.items():
+            shares.add_metric([model], share)
+    yield shares

@@ -1,0 +1,123 @@
+"""Everything that the dashboard shows, as plain JSON. None of it needs Spark."""
+
+import logging
+from collections import Counter, defaultdict
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import msgspec
+from sqlalchemy import select
+
+from reelrank.db.database import Database
+from reelrank.db.tables.detection import exclusions
+from reelrank.db.tables.operations import alerts
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.tally import Tally
+from reelrank.domain.times import now_ms
+from reelrank.experiments.hit_rates import stored_hit_rates
+from reelrank.experiments.records import Experiments
+from reelrank.experiments.report import report
+from reelrank.experiments.simulation import has_simulated_visitors
+from reelrank.experiments.starting import live_label
+from reelrank.monitoring.metrics_history import History
+from reelrank.monitoring.metrics_stream import stream_state
+from reelrank.monitoring.runs import RunRecord, recent_runs
+from reelrank.recommend.registry import Registry
+from reelrank.serving.store import NoSuchTable
+from reelrank.webapp.backend import Backend
+
+logger = logging.getLogger(__name__)
+
+_HIT_RATE_DAYS = 60
+_MODEL_VERSIONS = 12
+_EXPERIMENTS = 6
+_RUNS_OF_A_KIND = 30
+_LISTED_RUNS = 6
+_ALERTS = 30
+
+
+def overview(backend: Backend, span: str) -> dict[str, Any]:
+    """A part that is down empties its own panels, and is named in `down`."""
+    home, stream = backend.master.home, stream_state(backend.queries, backend.log)
+    down = [part for part, is_up in (("store", stream.store_is_up), ("log", stream.events is not None)) if not is_up]
+    shown: dict[str, Any] = {
+        "time_ms": now_ms(),
+        "span": span,
+        "simulated": has_simulated_visitors(home),
+        "down": down,
+        "stream": msgspec.to_builtins(stream),
+        "hit_rate_delta": backend.settings.hit_rate_delta,
+        "live_model": None,
+    }
+    shown |= {
+        name: [] for name in ("history", "quality", "runs", "builds", "models", "hit_rates", "experiments", "alerts")
+    }
+    for part, read in (
+        ("history", lambda: {"history": [point._asdict() for point in History(home).points(span, now_ms())]}),
+        ("manifest", lambda: {"quality": _quality(backend, stream.generation is not None)}),
+        ("database", lambda: _from_database(backend)),
+    ):
+        try:
+            shown |= read()
+        except ReelrankError as error:
+            logger.warning("%s", error)
+            down.append(part)
+    return shown
+
+
+def _quality(backend: Backend, is_published: bool) -> list[dict[str, Any]]:
+    """The rows of every load, and the stream's since the live generation's batch."""
+    tallies: defaultdict[str, Tally] = defaultdict(Tally)
+    last_load = None
+    with suppress(ReelrankError, NoSuchTable):
+        if is_published:
+            view = backend.queries.live()
+            tallies["the log"], last_load = view.progress().tally, view.generation.last_load
+    for load in backend.master.manifest().loads:
+        # What was archived from the log since that batch is in the stream's tally too.
+        if load.origin != "log" or last_load is None or load.number <= last_load:
+            tallies["the log" if load.origin == "log" else "files"] += sum(load.tallies.values(), Tally())
+    return [
+        {"source": source, **tally.summary(), "reasons": dict(Counter(tally.rejected_by_reason).most_common())}
+        for source, tally in sorted(tallies.items())
+        if tally.read
+    ]
+
+
+def _from_database(backend: Backend) -> dict[str, Any]:
+    settings, database = backend.settings, backend.database
+    first_day = datetime.now(UTC).date() - timedelta(days=_HIT_RATE_DAYS)
+    builds = [run for kind in ("batch", "scheduled") for run in recent_runs(database, kind, _RUNS_OF_A_KIND)]
+    registry = Registry(settings)
+    return {
+        "runs": [_run(run) for run in recent_runs(database, limit=_LISTED_RUNS)],
+        "builds": [_run(run) for run in sorted(builds, key=lambda run: run.id)],
+        "live_model": live_label(registry),
+        "models": [{"label": one.label, "scores": one.scores} for one in registry.versions()[-_MODEL_VERSIONS:]],
+        "hit_rates": [rate.report() for rate in stored_hit_rates(database, settings.hit_rate_delta, first_day)],
+        "experiments": [report(experiment) for experiment in Experiments(settings, database).recent(_EXPERIMENTS)],
+        "alerts": _alerts(database),
+    }
+
+
+def _run(run: RunRecord) -> dict[str, Any]:
+    fields = {"id": run.id, "kind": run.kind, "status": run.status, "started_ms": run.started_ms}
+    return fields | {"seconds": (run.updated_ms - run.started_ms) / 1000, "error": run.details.get("error")}
+
+
+def _alerts(database: Database) -> list[dict[str, Any]]:
+    is_excluded = select(exclusions.c.alert_key).where(exclusions.c.alert_key == alerts.c.key).exists()
+    newest = select(alerts, is_excluded.label("is_excluded")).order_by(alerts.c.raised_ms.desc()).limit(_ALERTS)
+    return [
+        {
+            "id": row.key,
+            "kind": row.kind,
+            "message": row.message,
+            "raised_ms": row.raised_ms,
+            "movie_id": row.details.get("movie_id"),
+            "accounts": len(row.details.get("user_ids") or ()),
+            "excluded": row.is_excluded,
+        }
+        for row in database.query(newest)
+    ]

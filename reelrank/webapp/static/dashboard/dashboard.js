@@ -1,0 +1,65 @@
+// Draws the charts, and keeps them and the tables current.
+
+import { figures } from "./figures.js";
+
+const REFRESH_MS = 10_000;
+const CONFIG = { responsive: true, displayModeBar: false, showTips: false };
+
+function colors() {
+  const style = getComputedStyle(document.documentElement);
+  const names = ["card", "ink", "quiet", "line", "gold", "own", "alarm"];
+  return Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`).trim()]));
+}
+
+function themed({ xaxis, yaxis, ...layout }, ink) {
+  const axis = { gridcolor: ink.line, linecolor: ink.line, zeroline: false, automargin: true, ticklabelstandoff: 4 };
+  return {
+    uirevision: "kept", // a refresh leaves the zoom and the hidden series as they are
+    paper_bgcolor: ink.card,
+    plot_bgcolor: ink.card,
+    colorway: [ink.own, ink.gold, "#5b84d6", "#b06ac4", ink.alarm, "#7f9c3a", ink.quiet],
+    font: { family: getComputedStyle(document.body).fontFamily, color: ink.quiet, size: 12 },
+    hoverlabel: { bgcolor: ink.card, font: { color: ink.ink } },
+    margin: { t: 8, r: 12, b: 28, l: 44 },
+    showlegend: true,
+    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom", traceorder: "normal" },
+    xaxis: { ...axis, showgrid: false, ...xaxis },
+    yaxis: { ...axis, rangemode: "tozero", ...yaxis },
+    ...layout,
+  };
+}
+
+function draw() {
+  const shown = JSON.parse(document.getElementById("as-of").dataset.shown);
+  const ink = colors();
+  for (const [name, figure] of Object.entries(figures)) {
+    const { traces, ...layout } = figure(shown, ink);
+    const chart = document.getElementById(`chart-${name}`);
+    chart.hidden = !traces.length;
+    if (traces.length) Plotly.react(chart, traces, themed(layout, ink), CONFIG);
+  }
+}
+
+async function refresh() {
+  // The address may hold a login, which fetch refuses.
+  const address = location.origin + location.pathname + location.search;
+  const response = await fetch(address, { signal: AbortSignal.timeout(3 * REFRESH_MS) });
+  if (!response.ok) throw new Error(response.statusText);
+  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  for (const region of document.querySelectorAll("[data-live]")) {
+    // A button must not move from under a hand that is about to press it.
+    if (!region.querySelector("button:hover, :focus")) region.replaceWith(fresh.getElementById(region.id));
+  }
+  draw();
+}
+
+async function keepCurrent() {
+  if (!document.hidden) {
+    document.getElementById("stale").hidden = await refresh().then(() => true, () => false);
+  }
+  setTimeout(keepCurrent, REFRESH_MS);
+}
+
+draw();
+matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
+setTimeout(keepCurrent, REFRESH_MS);

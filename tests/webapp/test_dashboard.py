@@ -1,0 +1,111 @@
+import json
+import os
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from playwright.sync_api import expect
+
+from reelrank.db.database import Database
+from reelrank.domain.home import Home
+from reelrank.domain.served import ServedList
+from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.eventlog.base import Message
+from reelrank.experiments.hit_rates import HitRate, store_hit_rates
+from reelrank.experiments.referee import Referee
+from reelrank.experiments.simulation import mark_simulated
+from reelrank.experiments.starting import start_canary
+from reelrank.experiments.state import Users
+from reelrank.experiments.statistics import analyse
+from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.exclusions import current_exclusions
+from reelrank.monitoring.metrics_history import History, Sample
+from reelrank.monitoring.runs import recorded_run
+from reelrank.recommend.registry import Registry
+from tests.experiments.helpers import log_lists
+from tests.webapp.catalogue import HOSTILE_TITLE, MOVIES, VOTES
+from tests.webapp.test_browser import browser, visit  # noqa: F401
+
+
+def fill(site):
+    """Something for every panel."""
+    settings, database, home = site.settings, Database(site.settings), Home(site.settings.home)
+    site.publish(MOVIES, VOTES)
+    site.log.append([Message(b"", b"junk")])
+    site.send(("ann", "1", 4.0))
+    site.drain()
+    mark_simulated(home)
+    for n in range(40):
+        History(home).add(Sample(now_ms() - (41 - n) * 10_000, n * n, n % 7, n % 3, n, [30 * n, n * n, *[n // 4] * 13]))
+    with recorded_run(database, "batch"):
+        pass
+    with pytest.raises(OSError, match="full"), recorded_run(database, "scheduled"):
+        raise OSError("The disk is full.")
+    registry = Registry(settings)
+    for score in 0.1, 0.14:
+        registry.register("als", {}, scores={"ndcg": score, "recall": score / 2, "coverage": 0.3})
+    registry.promote("als-1", "the first")
+    days = [datetime.now(UTC).date() - timedelta(days=n) for n in range(10)]
+    rates = [HitRate(str(day), 3, "als-1", 100, 20 + n % 4, 2000, 30, n > 3, "") for n, day in enumerate(days)]
+    store_hit_rates(database, 3, days, rates)
+    canary = start_canary(settings, "trial", "als-2", [5, 25], window_ms=DAY_MS, step_ms=0, limit_ms=9 * DAY_MS)
+    log_lists(settings, [ServedList("ann", 0, arm, ["1"], "trial", arm) for arm in canary.shares] * 100)
+    users = {"als-1": Users(900, 800, 160), "als-2": Users(900, 800, 240)}
+    Referee(settings).check("trial", analyse(canary, users, now_ms()))
+    evidence = {"movie_id": "1", "user_ids": ["a", "b"], "start_ms": 1, "end_ms": 2}
+    Alerts(settings, database).raise_once("attack", "review_bombing", f"{HOSTILE_TITLE} was bombed.", **evidence)
+
+
+def screenshot(page, name):
+    if folder := os.environ.get("REELRANK_TEST_SCREENSHOTS"):
+        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
+
+
+def test_it_opens_empty_fills_by_itself_and_excludes_an_alert(browser, site, settings):  # noqa: F811
+    with visit(browser, settings, http_credentials={"username": "operator", "password": "never-seen"}) as page:
+        page.clock.install()
+        page.goto("/dashboard")
+        expect(page.get_by_text("No alert has been raised")).to_be_visible()
+        expect(page.get_by_text("No model has been scored")).to_be_visible()
+        screenshot(page, "empty")
+
+        fill(site)
+        page.clock.fast_forward(10_000)
+        expect(page.locator(".figure:not([hidden]) .plot-container")).to_have_count(9)
+        expect(page.locator(".nothing:visible")).to_have_count(0)
+        expect(page.get_by_text("Simulated visitors.")).to_be_visible()
+        expect(page.get_by_text(f"{HOSTILE_TITLE} was bombed.")).to_be_visible()
+        expect(page.locator(".steps [aria-current]")).to_have_text("25%")
+        screenshot(page, "full")
+
+        page.get_by_role("button", name="Exclude 2 accounts").click()
+        expect(page.get_by_role("button", name="Undo the exclusion")).to_be_visible()
+        assert current_exclusions(Database(settings)) == [("a", 1, 2), ("b", 1, 2)]
+
+
+def test_the_data_and_the_action_are_for_operators(new_client, site, settings):
+    fill(site)
+    client, key = new_client(api_key="secret"), {"Authorization": "Bearer secret"}
+    assert {client.get(path).status_code for path in ("/dashboard", "/dashboard/data", "/metrics")} == {401}
+    shown = client.get("/dashboard/data", headers=key).json
+    assert shown["quality"] == [
+        {"source": "the log", "read": 2, "accepted": 1, "duplicates": 0, "rejected": 1, "reasons": {"malformed": 1}}
+    ]
+    assert Referee(settings).experiments.running().salt not in json.dumps(shown)
+    assert client.get("/dashboard?span=%00", headers=key).status_code == 400
+
+    def act(action, alert="attack", **options):
+        status = client.post("/dashboard/alerts", data={"action": action, "alert": alert}, **options).status_code
+        return status, len(current_exclusions(Database(settings)))
+
+    assert act("exclude", auth=("operator", "secret")) == (400, 0)  # a browser's login, and no CSRF token
+    assert act("exclude", "\x00", headers=key) == act("burn", headers=key) == (400, 0)
+    assert [act(action, headers=key) for action in ("exclude", "undo")] == [(303, 2), (303, 0)]
+
+
+def test_only_the_dashboard_may_use_inline_styles(client):
+    policy = {path: client.get(path).headers["Content-Security-Policy"] for path in ("/dashboard", "/movie_rankings")}
+    assert (
+        policy["/dashboard"].replace("style-src 'self' 'unsafe-inline'", "style-src 'self'")
+        == policy["/movie_rankings"]
+    )
+    assert "unsafe" not in policy["/movie_rankings"]
