@@ -7,11 +7,7 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
-from sqlalchemy import select
 
-from reelrank.db.database import Database
-from reelrank.db.tables.detection import exclusions
-from reelrank.db.tables.operations import alerts
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
@@ -20,6 +16,7 @@ from reelrank.experiments.records import Experiments
 from reelrank.experiments.report import report
 from reelrank.experiments.simulation import has_simulated_visitors
 from reelrank.experiments.starting import live_label
+from reelrank.monitoring.alert_list import ListedAlert, list_alerts
 from reelrank.monitoring.metrics_history import History
 from reelrank.monitoring.metrics_stream import stream_state
 from reelrank.monitoring.runs import RunRecord, recent_runs
@@ -97,7 +94,7 @@ def _from_database(backend: Backend) -> dict[str, Any]:
         "models": [{"label": one.label, "scores": one.scores} for one in registry.versions()[-_MODEL_VERSIONS:]],
         "hit_rates": [rate.report() for rate in stored_hit_rates(database, settings.hit_rate_delta, first_day)],
         "experiments": [report(experiment) for experiment in Experiments(settings, database).recent(_EXPERIMENTS)],
-        "alerts": _alerts(database),
+        "alerts": [_alert(listed) for listed in list_alerts(database, _ALERTS)],
     }
 
 
@@ -106,18 +103,8 @@ def _run(run: RunRecord) -> dict[str, Any]:
     return fields | {"seconds": (run.updated_ms - run.started_ms) / 1000, "error": run.details.get("error")}
 
 
-def _alerts(database: Database) -> list[dict[str, Any]]:
-    is_excluded = select(exclusions.c.alert_key).where(exclusions.c.alert_key == alerts.c.key).exists()
-    newest = select(alerts, is_excluded.label("is_excluded")).order_by(alerts.c.raised_ms.desc()).limit(_ALERTS)
-    return [
-        {
-            "id": row.key,
-            "kind": row.kind,
-            "message": row.message,
-            "raised_ms": row.raised_ms,
-            "movie_id": row.details.get("movie_id"),
-            "accounts": len(row.details.get("user_ids") or ()),
-            "excluded": row.is_excluded,
-        }
-        for row in database.query(newest)
-    ]
+def _alert(listed: ListedAlert) -> dict[str, Any]:
+    """Without its accounts, which can be thousands."""
+    key, kind, message, details, raised_ms = listed.alert
+    fields = {"id": key, "kind": kind, "message": message, "raised_ms": raised_ms, "movie_id": details.get("movie_id")}
+    return fields | {"accounts": listed.accounts, "excluded": listed.is_excluded}

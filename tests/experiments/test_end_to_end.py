@@ -1,0 +1,86 @@
+"""Canaries of outside models, through the real routes, logs, Spark job and registry."""
+
+from contextlib import nullcontext
+from itertools import count
+
+import pytest
+
+from reelrank.batch.analysis import update_experiment
+from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.experiments.referee import Referee
+from reelrank.experiments.starting import start_canary
+from reelrank.recommend.registry import OUTSIDE, Registry
+from reelrank.serving.rows import placeholder
+from reelrank.webapp.app import create_app
+from tests.experiments.helpers import no_spark
+from tests.support.waiting import wait_until
+from tests.support.web_service import web_service
+
+MOVIE_IDS = [str(number) for number in range(60)]
+POPULAR, LOVED = MOVIE_IDS[:30], MOVIE_IDS[-20:]
+
+
+class Audience:
+    def __init__(self, settings):
+        self._app = create_app(settings)
+        self._client = self._app.test_client()
+        self._users = count()
+
+    def visit(self):
+        """A new user, who gets 20 movies and watches a loved one if there is one. Returns the model's label."""
+        user = next(self._users)
+        answer = self._client.get(f"/api/users/{user}/recommendations").json
+        listed = {movie["movie_id"] for movie in answer["results"]}
+        assert len(listed) == 20
+        if LOVED[0] in listed:
+            self._client.post("/api/watches", json={"user_id": user, "movie_id": LOVED[0]})
+        return answer["model"]
+
+    def come(self, users):
+        models = {self.visit() for _ in range(users)}
+        self._app.extensions["recommendations"].served_log.flush()
+        return models
+
+
+@pytest.fixture
+def start(site, settings):
+    site.publish([placeholder(movie) for movie in MOVIE_IDS], [("fan", movie, 5.0, 1) for movie in POPULAR])
+    quick = {"experiment_min_users": 20, "canary_step_requests": 10, "canary_slow_ms": 60_000}
+
+    def start_with(service):
+        label = Registry(settings).register(OUTSIDE, {"url": f"{service.url}/{{user_id}}"}).label
+        times = {"window_ms": 600_000, "step_ms": 0, "limit_ms": 9 * DAY_MS}
+        start_canary(settings.model_copy(update=quick), "trial", label, [40, 50], **times)
+        audience = Audience(settings.model_copy(update={"outside_timeout_seconds": 30}))
+        wait_until(lambda: audience.visit() and service.calls, "the canary's first user")
+        return label, audience
+
+    return start_with
+
+
+def test_a_broken_canary_is_rolled_back_while_everyone_gets_twenty_movies(settings, start, monkeypatch):
+    with web_service(monkeypatch, lambda _: (500, {})) as service:
+        _, audience = start(service)
+        assert audience.come(100) == {"popularity"}
+        found = Referee(settings).check("trial")
+        assert (found.status, "requests failed" in found.decisions[-1].reason) == ("rolled back", True)
+
+        def is_left_alone():
+            calls = len(service.calls)
+            return audience.come(30) and len(service.calls) == calls
+
+        wait_until(is_left_alone, "the worker to notice")
+    assert Registry(settings).live() is None
+
+
+def test_a_better_canary_is_promoted(settings, start, spark, monkeypatch):
+    with web_service(monkeypatch, lambda _: (200, LOVED)) as service:
+        label, audience = start(service)
+        assert audience.come(100) == {"popularity", label}
+        assert Referee(settings).check("trial").shares[label] == 0.5
+        audience.come(60)
+        found = update_experiment(settings, lambda: nullcontext(spark), "trial", lambda: now_ms() + DAY_MS)
+        assert (found.status, "better" in found.decisions[-1].reason) == ("promoted", True)
+        assert Registry(settings).live().label == label
+        assert update_experiment(settings, no_spark, "trial") == found
+        wait_until(lambda: audience.come(20) == {label}, "everyone to get it")
