@@ -38,7 +38,7 @@ def start_of(day: date) -> int:
 def with_watches_archived(settings: Settings) -> Iterator[Manifest]:
     """Holds the job's lock, and gives master data with every watch that has been logged."""
     master = MasterData(settings)
-    with master.home.lock(JOB, waiting="Waiting for another hit rate or analysis to finish"):
+    with master.home.lock(JOB, waiting="Waiting for another hit rate or analysis to finish"), master.home.reader_lock():
         with closing(open_log(settings)) as log:
             archive_log(master, log)
         yield master.manifest()
@@ -46,10 +46,12 @@ def with_watches_archived(settings: Settings) -> Iterator[Manifest]:
 
 def narrowed(manifest: Manifest, start_ms: int, end_ms: int) -> Manifest:
     """Only the loads that may hold a watch in that time."""
+    # Compacted loads share a segment, whose files are all listed under one of them.
+    with_watches = {load.segment for load in manifest.loads if "watches" in load.tallies}
     loads = [
         load
         for load in manifest.loads
-        if "watches" in load.tallies and (span := load.time_range_ms) and span[0] < end_ms and start_ms <= span[1]
+        if load.segment in with_watches and (span := load.time_range_ms) and span[0] < end_ms and start_ms <= span[1]
     ]
     return replace(manifest, loads=loads)
 
@@ -61,7 +63,7 @@ def digest(manifest: Manifest, *facts: object) -> str:
 
 def read_watches(spark: SparkSession, settings: Settings, manifest: Manifest, start_ms: int, end_ms: int) -> DataFrame:
     """Every single watch, not each user's latest: a later one must not hide one inside a window."""
-    define_snapshot(spark, settings, JOB, narrowed(manifest, start_ms, end_ms), with_movies=False)
+    define_snapshot(spark, settings, JOB, narrowed(manifest, start_ms, end_ms), with_movies=False, excluding=False)
     return (
         spark.table("events")
         .where((sql.col("type") == TYPE_CODES[EventType.WATCH]) & sql.col("time_ms").between(start_ms, end_ms - 1))

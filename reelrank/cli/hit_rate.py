@@ -19,7 +19,7 @@ from reelrank.warehouse.spark import spark_session
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
-    help="Folder for the CSV.  [default: this one; without DATE, hit-rate/ in the home]",
+    help="Folder for the CSV.  [default: this one; without DATE, hit-rates/ in the home]",
 )
 @json_option
 def hit_rate(day: datetime | None, delta: int | None, out: Path | None, as_json: bool) -> None:
@@ -30,7 +30,7 @@ def hit_rate(day: datetime | None, delta: int | None, out: Path | None, as_json:
     """
     settings, started_ms = job_settings(), now_ms()
     delta = settings.hit_rate_delta if delta is None else delta
-    folder = out or (Path() if day else settings.home / "hit-rate")
+    folder = out or (Path() if day else settings.home / "hit-rates")
     days = update_hit_rates(settings, partial(spark_session, settings, hits.JOB), delta, day.date() if day else None)
     reports = []
     for date, rates in days.items():

@@ -1,8 +1,5 @@
 from contextlib import closing
 
-from click.testing import CliRunner
-
-from reelrank.cli.main import cli
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.served import encode_served
@@ -30,7 +27,3 @@ def watch(site, *watches):
 
 def no_spark():
     raise AssertionError("Spark was started with nothing to do")
-
-
-def run(settings, *arguments):
-    return CliRunner().invoke(cli, ["--home", str(settings.home), *arguments])

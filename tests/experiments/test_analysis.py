@@ -1,4 +1,3 @@
-import json
 from contextlib import nullcontext
 
 import pytest
@@ -8,7 +7,8 @@ from reelrank.domain.served import ServedList
 from reelrank.experiments.records import Experiments
 from reelrank.experiments.state import Users
 from reelrank.recommend.registry import Registry
-from tests.experiments.helpers import experiment_of, log_lists, no_spark, run, watch
+from tests.experiments.helpers import experiment_of, log_lists, no_spark, watch
+from tests.support.commands import invoke, invoke_json
 
 
 def test_each_user_has_one_outcome_in_the_arm_that_they_were_assigned(site, settings, spark):
@@ -39,15 +39,18 @@ def test_each_user_has_one_outcome_in_the_arm_that_they_were_assigned(site, sett
 
 def test_an_experiment_is_started_shown_and_stopped(settings, monkeypatch):
     monkeypatch.setattr("reelrank.warehouse.spark.spark_session", lambda *_: no_spark())
-    assert json.loads(run(settings, "experiment", "check", "--json").stdout)["status"] == "none running"
+    assert invoke_json(settings, "experiment", "check")["status"] == "none running"
     label = Registry(settings).register("als", {}).label
-    started = json.loads(run(settings, "experiment", "start", label, "--split", "90%/10%", "--json").stdout)
+    started = invoke_json(settings, "experiment", "start", label, "--split", "90%/10%")
     assert [(arm["model"], arm["share"]) for arm in started["arms"]] == [("popularity", 0.9), (label, 0.1)]
-    assert "not enough data" in run(settings, "experiment", "show").output
-    assert json.loads(run(settings, "experiment", "check", "--json").stdout) == started
-    assert "stopped: by an operator" in run(settings, "experiment", "stop").output
-    assert f"A/B test of {label} against popularity, stopped" in run(settings, "experiment", "list").output
-    assert "Choose another name" in run(settings, "experiment", "start", label, "--name", started["name"]).output
+    assert "not enough data" in invoke(settings, "experiment", "show").output
+    assert invoke_json(settings, "experiment", "check") == started
+    assert "stopped: by an operator" in invoke(settings, "experiment", "stop").output
+    assert f"A/B test of {label} against popularity, stopped" in invoke(settings, "experiment", "list").output
+    assert (
+        "Choose another name"
+        in invoke(settings, "experiment", "start", label, "--name", started["name"], status=1).output
+    )
 
 
 def test_bad_requests_are_refused_with_a_remedy(settings):
@@ -69,6 +72,5 @@ def test_bad_requests_are_refused_with_a_remedy(settings):
         "show \x00\ud800": "experiment list",
         "stop": "No experiment is running",
     }.items():
-        result = run(settings, "experiment", *arguments.split())
-        assert (result.exit_code, remedy in result.output) == (1, True), arguments
+        assert remedy in invoke(settings, "experiment", *arguments.split(), status=1).output
     assert Experiments(settings).recent() == []

@@ -51,6 +51,8 @@ def start(site, settings):
         label = Registry(settings).register(OUTSIDE, {"url": f"{service.url}/{{user_id}}"}).label
         times = {"window_ms": 600_000, "step_ms": 0, "limit_ms": 9 * DAY_MS}
         start_canary(settings.model_copy(update=quick), "trial", label, [40, 50], **times)
+        with Referee(settings).experiments.changing("trial") as trial:
+            trial.salt = "the same in every run"
         audience = Audience(settings.model_copy(update={"outside_timeout_seconds": 30}))
         wait_until(lambda: audience.visit() and service.calls, "the canary's first user")
         return label, audience

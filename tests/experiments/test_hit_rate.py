@@ -1,18 +1,20 @@
-import json
 from contextlib import nullcontext
 from datetime import date
 
 import pytest
 
 from reelrank.batch import hit_rate
+from reelrank.batch.archive import archive_log
 from reelrank.domain.served import ServedList
 from reelrank.domain.times import parse_timestamp as at
-from tests.experiments.helpers import log_lists, no_spark, run, watch
+from reelrank.warehouse.compaction import compact
+from tests.experiments.helpers import log_lists, no_spark, watch
+from tests.support.commands import invoke, invoke_json
 
 DAY = date(2024, 3, 10)
 
 
-def test_the_worked_example(site, settings, spark, monkeypatch, tmp_path):
+def test_the_worked_example(site, settings, master, spark, monkeypatch, tmp_path):
     log_lists(
         settings,
         [
@@ -46,28 +48,31 @@ def test_the_worked_example(site, settings, spark, monkeypatch, tmp_path):
 
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr("reelrank.cli.hit_rate.spark_session", lambda *_: no_spark())
-    assert "2 of 8 movies watched (25.00%), 1 of 2 users" in run(settings, "hit-rate", "2024-03-10", "2").output
+    assert "2 of 8 movies watched (25.00%), 1 of 2 users" in invoke(settings, "hit-rate", "2024-03-10", "2").output
     assert (tmp_path / "2024-03-10_with_delta_2.csv").read_text().splitlines() == [
         "date,delta,model,recommended,watched,hit_rate,users,users_with_hit,user_hit_rate,window_complete",
         "2024-03-10,2,'=other,2,1,0.5,1,1,1.0,true",
         "2024-03-10,2,als-1,8,2,0.25,2,1,0.5,true",
     ]
-    assert "not over yet" in run(settings, "hit-rate", "2024-03-11", "2").output
+    assert "not over yet" in invoke(settings, "hit-rate", "2024-03-11", "2").output
 
     watch(site, ("bob", "3", at("2024-03-12T00:00")))  # it arrives late
+    for movie in "12345":  # and is then compacted with later loads that have no watches
+        archive_log(master, site.log)
+        site.send(("eve", movie, 3.0))
+    assert compact(master, master.manifest().last_load)
     [_, als] = hit_rate.update_hit_rates(settings, lambda: nullcontext(spark), 2, DAY)[DAY]
     assert (als.watched, als.users_with_hit) == (3, 2)
 
 
 def test_with_nothing_served_it_says_so_without_spark(settings, monkeypatch, tmp_path):
     monkeypatch.setattr("reelrank.cli.hit_rate.spark_session", lambda *_: no_spark())
-    assert json.loads(run(settings, "hit-rate", "--json").stdout) == {"delta": 3, "days": []}
-    result = run(settings, "hit-rate", "9999-12-31", "3650", "--out", str(tmp_path))
+    assert invoke_json(settings, "hit-rate") == {"delta": 3, "days": []}
+    result = invoke(settings, "hit-rate", "9999-12-31", "3650", "--out", str(tmp_path))
     assert "not over yet" in result.output
     assert "No list was served" in result.output
 
 
 @pytest.mark.parametrize("arguments", [["2024-02-30", "1"], ["2024-03-10", "1.5"], ["2024-03-10", "99999999999"]])
 def test_a_bad_date_or_delta_is_refused(settings, arguments):
-    result = run(settings, "hit-rate", *arguments)
-    assert (result.exit_code, "Invalid value" in result.output) == (2, True)
+    assert "Invalid value" in invoke(settings, "hit-rate", *arguments, status=2).output

@@ -100,7 +100,7 @@ export const figures = {
         y: days.map((day) => day.user_hit_rate),
         customdata: days.map((day) => [day.users, day.hit_rate, day.recommended]),
         hovertemplate: "%{y:.1%} of %{customdata[0]:,} users; %{customdata[1]:.2%} of %{customdata[2]:,} movies",
-        marker: { size: 8, line: { width: 2 }, symbol: days.map((day) => (day.window_complete ? "circle" : "circle-open")) },
+        marker: { size: 8, line: { width: days.map((day) => (day.window_complete ? 0 : 2)) }, symbol: days.map((day) => (day.window_complete ? "circle" : "circle-open")) },
       };
     });
     const days = distinct(hit_rates.map((rate) => rate.date));
