@@ -7,6 +7,7 @@ import click
 from reelrank.batch import hits
 from reelrank.batch.hit_rate import update_hit_rates, window_end_ms, write_csv
 from reelrank.cli.shared import job_settings, json_option, print_json
+from reelrank.domain.home import Home
 from reelrank.domain.settings.experiments import MAX_DELTA_DAYS
 from reelrank.domain.times import now_ms
 from reelrank.experiments.hit_rates import HitRate
@@ -30,7 +31,7 @@ def hit_rate(day: datetime | None, delta: int | None, out: Path | None, as_json:
     """
     settings, started_ms = job_settings(), now_ms()
     delta = settings.hit_rate_delta if delta is None else delta
-    folder = out or (Path() if day else settings.home / "hit-rates")
+    folder = out or (Path() if day else Home(settings.home).hit_rates)
     days = update_hit_rates(settings, partial(spark_session, settings, hits.JOB), delta, day.date() if day else None)
     reports = []
     for date, rates in days.items():

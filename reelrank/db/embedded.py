@@ -19,7 +19,7 @@ class EmbeddedServer(Server):
     def __init__(self, home: Home) -> None:
         super().__init__("sqlite")
         self._home = home
-        self._path = home.root / "reelrank.sqlite"
+        self._path = home.database
         self.name = str(self._path)
 
     def begin(self, connection: Connection, *, writes: bool) -> None:

@@ -4,13 +4,14 @@ from reelrank.domain.home import Home
 
 SIMULATED_PREFIX = "simulated-"  # of their user ids
 
-_MARK = "simulated-visitors.txt"
+SIMULATION_MARK = "simulated-visitors.txt"
 
 
 def mark_simulated(home: Home) -> None:
     """For good: their lists and watches stay in the home after they have gone."""
-    (home.root / _MARK).write_text(f"Users whose ids begin with {SIMULATED_PREFIX} were made up by `reelrank demo`.\n")
+    note = f"Users whose ids begin with {SIMULATED_PREFIX} were made up by `reelrank demo`.\n"
+    (home.root / SIMULATION_MARK).write_text(note)
 
 
 def has_simulated_visitors(home: Home) -> bool:
-    return (home.root / _MARK).exists()
+    return (home.root / SIMULATION_MARK).exists()

@@ -23,6 +23,7 @@ from reelrank.domain.home import FORMAT_VERSION, Home
 from reelrank.domain.settings import EMBEDDED, SETTINGS_FILE, Settings
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.eventlog.connect import open_log
+from reelrank.experiments.simulation import SIMULATION_MARK
 from reelrank.monitoring.runs import recorded_run
 from reelrank.serving.connect import open_store
 from reelrank.warehouse.master import MasterData
@@ -33,7 +34,7 @@ logger = logging.getLogger(__name__)
 LABEL_FILE = "backup.json"
 END_FILE = "backup.end"  # tar itself cannot tell a file that was cut between two members
 
-_COPIED_AS_THEY_ARE = (SETTINGS_FILE, "erased.json", "web/cookie-secret", "models", "hit-rates")
+_COPIED_AS_THEY_ARE = (SETTINGS_FILE, "erased.json", "web/cookie-secret", "models", "hit-rates", SIMULATION_MARK)
 
 
 class BackupLabel(msgspec.Struct):

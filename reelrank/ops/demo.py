@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from pathlib import Path
 
 from reelrank.domain.errors import ReelrankError
@@ -10,6 +11,7 @@ from reelrank.domain.java import find_java_home
 from reelrank.domain.settings import Settings
 from reelrank.ops.demo_data import load_demo_data
 from reelrank.ops.ports import free_port
+from reelrank.ops.simulation import simulation
 from reelrank.ops.site_address import is_answering, site_address
 from reelrank.ops.supervisor import Supervisor
 from reelrank.recommend.registry import Registry
@@ -21,7 +23,7 @@ REPLAY_RATE = 10
 _POLL_SECONDS = 0.2
 
 
-def run_demo(settings: Settings, data: Path | None, announce: Callable[[str], None]) -> None:
+def run_demo(settings: Settings, data: Path | None, announce: Callable[[str], None], *, visitors: bool = False) -> None:
     """Calls `announce` with the site's address once it is up, and runs until interrupted."""
     # Whatever would stop the demo should do so before the batch, not after.
     find_java_home()
@@ -43,9 +45,11 @@ def run_demo(settings: Settings, data: Path | None, announce: Callable[[str], No
         announce(site_address(settings))
         if Registry(settings).live() is None:
             _train(children)
-        while True:
-            children.check()
-            time.sleep(_POLL_SECONDS)
+        with simulation(settings) if visitors else nullcontext(lambda: None) as simulate:
+            while True:
+                children.check()
+                simulate()
+                time.sleep(_POLL_SECONDS)
 
 
 def _train(children: Supervisor) -> None:

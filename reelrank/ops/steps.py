@@ -1,10 +1,13 @@
 """What a scheduled run does, in order."""
 
 import json
+from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 from reelrank.db.database import Database
 from reelrank.domain.settings import Settings
+from reelrank.experiments.records import Experiments
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import Run
 from reelrank.ops.drop_folder import DropFolder
@@ -23,18 +26,29 @@ def take_dropped_files(settings: Settings, run: Run) -> object:
     return statistics
 
 
-def command(name: str) -> Callable[[Settings, Run], object]:
-    """A command in a process of its own, so that no JVM outlives it. What it prints is the step's statistics."""
+def command(*words: str) -> Callable[[Settings, Run], object]:
+    """What it prints is the step's statistics."""
+    return lambda settings, _: _output(settings, *words)
 
-    def work(settings: Settings, _: Run) -> object:
-        with Supervisor(settings) as children:
-            return json.loads(children.run(name, "--json"))
 
-    return work
+def train(settings: Settings, _: Run) -> object:
+    """A new live model would end a running canary, so the new version then waits in the registry."""
+    return _output(settings, "train", *(["--no-promote"] if Experiments(settings).running() else []))
+
+
+def monitor(settings: Settings, _: Run) -> object:
+    """Only counts: the accounts belong in the alerts, where erasure looks for them."""
+    return Counter(alert["kind"] for alert in _output(settings, "monitor")["alerts"])
 
 
 def send_unsent_alerts(settings: Settings, _: Run) -> None:
     Alerts(settings, Database(settings)).send_unsent()
+
+
+def _output(settings: Settings, *words: str) -> Any:
+    """Of a command in a process of its own, so that no JVM outlives it."""
+    with Supervisor(settings) as children:
+        return json.loads(children.run(*words, "--json"))
 
 
 STEPS = (
@@ -42,6 +56,10 @@ STEPS = (
     Step("enrich", command("enrich")),
     Step("batch", command("batch")),
     Step("export", command("export"), needs=("batch",)),
+    Step("monitor", monitor),
+    Step("hit-rate", command("hit-rate")),
+    Step("experiment", command("experiment", "check")),
+    Step("train", train, needs=("batch",)),
     Step("tidy", command("tidy")),
     Step("alerts", send_unsent_alerts),
 )

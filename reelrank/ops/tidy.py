@@ -15,9 +15,11 @@ from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.connect import open_log, open_served_log
+from reelrank.experiments.records import Experiments
 from reelrank.monitoring.runs import RUNNING, recorded_run
 from reelrank.ops.drop_folder import DONE, DropFolder
 from reelrank.recommend.registry import Registry
+from reelrank.reviews.quarantine import prune_rejected
 from reelrank.serving.connect import open_store
 from reelrank.serving.directory import Directory
 from reelrank.warehouse.compaction import prune_quarantine
@@ -60,20 +62,21 @@ def _prune_served_lists(settings: Settings) -> int:
 
 
 def _prune_quarantine(settings: Settings) -> int:
-    return prune_quarantine(MasterData(settings), _ago_ms(settings.keep_quarantine_days))
+    before_ms = _ago_ms(settings.keep_quarantine_days)
+    return prune_quarantine(MasterData(settings), before_ms) + prune_rejected(Database(settings), before_ms)
 
 
 def _prune_models(settings: Settings) -> int:
-    return len(Registry(settings).prune(settings.keep_models))
+    return len(Registry(settings).prune(settings.keep_models, Experiments(settings).models_in_use()))
 
 
 def _prune_dropped_files(settings: Settings) -> int:
     """By when they were filed, not written. Those that failed stay for someone to look at."""
-    done = DropFolder(settings).root / DONE
-    old = [entry for entry in done.glob("*") if entry.lstat().st_ctime * 1000 < _ago_ms(settings.keep_dropped_days)]
-    for entry in old:
-        _remove(entry)
-    return len(old)
+    return _remove_older(DropFolder(settings).root / DONE, settings.keep_dropped_days)
+
+
+def _prune_hit_rate_files(settings: Settings) -> int:
+    return _remove_older(Home(settings.home).hit_rates, settings.keep_runs_days)
 
 
 def _prune_runs(settings: Settings) -> int:
@@ -82,11 +85,14 @@ def _prune_runs(settings: Settings) -> int:
         return connection.execute(old).rowcount
 
 
-def _remove(entry: Path) -> None:
-    if entry.is_dir() and not entry.is_symlink():
-        shutil.rmtree(entry)
-    else:
-        entry.unlink()
+def _remove_older(folder: Path, days: float) -> int:
+    old = [entry for entry in folder.glob("*") if entry.lstat().st_ctime * 1000 < _ago_ms(days)]
+    for entry in old:
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()
+    return len(old)
 
 
 def _ago_ms(days: float) -> int:
@@ -99,5 +105,6 @@ _PRUNERS: dict[str, Callable[[Settings], int]] = {
     "quarantined_rows": _prune_quarantine,
     "models": _prune_models,
     "dropped_files": _prune_dropped_files,
+    "hit_rate_files": _prune_hit_rate_files,
     "runs": _prune_runs,
 }

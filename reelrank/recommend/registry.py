@@ -41,7 +41,7 @@ POPULARITY = Version("popularity", "popularity", 0, {}, {}, {})
 class Registry:
     def __init__(self, settings: Settings) -> None:
         self._database = Database(settings)
-        self.root = Home(settings.home).root / "models"
+        self.root = Home(settings.home).models
 
     def versions(self) -> list[Version]:
         """Oldest first. The built-in `popularity` is not among them."""

@@ -27,7 +27,6 @@ _IDLE = "Waiting for data to arrive"
 
 _STREAMING_CONF = {
     "spark.sql.streaming.pollingDelay": "25ms",
-    "spark.sql.streaming.minBatchesToRetain": "2",
     # The checkpoint is scratch, so it gets the cheapest writes: the default manager forks a shell for each.
     "spark.sql.streaming.checkpointFileManagerClass": (
         "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
@@ -86,6 +85,7 @@ class SpeedJob:
         shutil.rmtree(checkpoint, ignore_errors=True)
         for key, value in _STREAMING_CONF.items():
             self._spark.conf.set(key, value)
+        self._spark.conf.set("spark.sql.streaming.minBatchesToRetain", self._settings.keep_checkpoints)
         self._failure = None
         query = (
             read_stream(self._spark, self._settings, furthest(applied, extent.start))

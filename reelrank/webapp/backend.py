@@ -3,6 +3,7 @@
 from flask import current_app
 
 from reelrank.db.database import Database
+from reelrank.domain.erased import erased_users_file
 from reelrank.domain.events import ReceiptClock
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.connect import open_log
@@ -22,9 +23,10 @@ class Backend:
         self.log = open_log(settings, patient=False)
         self.database = Database(settings)
         self.authors = Authors(self.database)
+        self.erased = erased_users_file(self.master.home)
         self.clock = ReceiptClock()
         self.proxies = Proxies(settings.trusted_proxies)
-        self.write_limit = WriteLimit(self.master.home.root / "web" / "writes.sqlite", settings.writes_per_minute)
+        self.write_limit = WriteLimit(self.master.home.write_counts, settings.writes_per_minute)
 
 
 def backend() -> Backend:

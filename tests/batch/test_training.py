@@ -1,5 +1,5 @@
 import json
-from contextlib import closing, nullcontext
+from contextlib import nullcontext
 
 import numpy as np
 import pytest

@@ -10,6 +10,7 @@ from reelrank.eventlog.connect import open_served_log
 from reelrank.experiments.served_log import ServedLog
 from reelrank.ops.supervisor import environment_for
 from reelrank.ops.tidy import tidy
+from reelrank.recommend.registry import Registry
 from reelrank.warehouse.compaction import compact, delete_discarded
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.served import served_days
@@ -68,6 +69,14 @@ def test_old_served_lists_rejected_rows_dropped_files_and_runs_go(settings, mast
     assert (stored(master, "quarantine"), len(stored(master, "events"))) == ([], 10)
     assert (done.exists(), failed.exists()) == (False, True)
     assert distance(*open_served_log(settings).extent()[1:]) == 0
+
+
+def test_old_models_go_unless_an_experiment_is_testing_them(settings):
+    registry = Registry(settings)
+    labels = [registry.register("als", {}).label for _ in range(3)]
+    invoke(settings, "experiment", "start", labels[0])
+    assert tidy(settings.model_copy(update={"keep_models": 1}))["models"] == 1
+    assert [version.label for version in registry.versions()] == [labels[0], labels[2]]
 
 
 def test_a_write_that_finds_no_room_gives_a_clear_error_and_damages_nothing(settings, master, tmp_path):

@@ -14,8 +14,11 @@ from reelrank.domain.served import ServedList
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
 from reelrank.experiments.served_log import ServedLog
+from reelrank.monitoring.exclusions import exclude_alert
+from reelrank.monitoring.findings import Finding, raise_finding
 from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import HEADER, stored, write
+from tests.reviews.support import KEY, client_for, post
 from tests.support.checks import assert_serves
 from tests.support.commands import invoke, invoke_json
 from tests.support.films import MOVIES, random_votes
@@ -64,11 +67,16 @@ def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(sp
     site.send((GONE, "3", 2.0))  # not applied yet
     serve_lists(settings, GONE, "kept")
     LookupCache(Database(settings)).save([Lookup("http:user", "user", GONE, Outcome.FOUND, {"age": 30}, 1, 1)])
+    client = client_for(settings, api_key="key")
+    post(client, KEY, user_id=GONE, email=f"{GONE}@example.com", photos=[f"https://example.com/{GONE}.jpg"])
+    attack = Finding("boosting", "1", 1, 2, [GONE, "kept"], "Two accounts", {})
+    exclude_alert(Database(settings), raise_finding(settings, Database(settings), attack))
 
     held = invoke_json(settings, "user", "export", GONE)
     assert [(vote["movie_id"], vote["rating"]) for vote in held["ratings"]] == [("2", 1.0), ("3", 2.0)]
     counts = {name: len(held[name]) for name in ("watches", "events", "served_lists", "quarantined", "lookups")}
     assert counts == {"watches": 1, "events": 5, "served_lists": 1, "quarantined": 2, "lookups": 1}
+    assert [len(held[name]) for name in ("reviews", "photos", "alerts", "exclusions")] == [1, 1, 1, 1]
     assert len(traces(settings.home, GONE)) > 8
 
     erasure = invoke_json(settings, "user", "erase", GONE, "--yes")
@@ -85,6 +93,8 @@ def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(sp
         "rejected": 3,
     }
     assert invoke_json(settings, "replay", again)["sent"] == 1
+    old_vote = {"user_id": GONE, "movie_id": "1", "rating": 5, "timestamp": 1000}
+    assert client.post("/api/ratings", json=old_vote, headers=KEY).status_code == 202
     rebuild(spark, settings, site.store, site.log)
     assert_serves(site.queries.live(), MOVIES, [*others, KEPT])
     assert audit(spark, settings, site.store, site.log).differences == []

@@ -20,7 +20,9 @@ from reelrank.ops.cron import Cron
 from reelrank.ops.restarts import HEALTHY_MS, KeptRunning
 from reelrank.ops.scheduled_run import PartlyDone, Step, scheduled_run
 from reelrank.ops.scheduler import Scheduler
-from reelrank.ops.steps import STEPS
+from reelrank.ops.steps import STEPS, train
+from reelrank.recommend.registry import Registry
+from tests.support.commands import invoke
 
 BERLIN = ZoneInfo("Europe/Berlin")
 
@@ -161,23 +163,26 @@ def failing(*names):
 
 
 @pytest.mark.parametrize(
-    ("broken", "outcomes"),
-    [
-        ((), "ok ok ok ok ok"),
-        (("ingest", "enrich"), "failed failed ok ok ok"),
-        (("batch",), "ok ok failed skipped ok"),
-    ],
+    ("broken", "skipped"), [((), ()), (("ingest", "enrich"), ()), (("batch",), ("export", "train"))]
 )
-def test_each_step_leaves_its_outcome_and_a_failed_one_an_alert(settings, broken, outcomes):
+def test_each_step_leaves_its_outcome_and_a_failed_one_an_alert(settings, broken, skipped):
     with suppress(ReelrankError):
         scheduled_run(settings, failing(*broken))
     [run] = recent_runs(Database(settings))
     assert (run.kind, run.status) == ("scheduled", "failed" if broken else "ok")
-    assert [step["outcome"] for step in run.details["steps"]] == outcomes.split()
+    expected = {step.name: "ok" for step in STEPS} | dict.fromkeys(broken, "failed") | dict.fromkeys(skipped, "skipped")
+    assert {step["name"]: step["outcome"] for step in run.details["steps"]} == expected
     assert run.details["steps"][0]["statistics"] == {"did": 1 if "ingest" in broken else 2}
     assert sorted(message for _, message in alerts_raised(settings)) == [
         f"Step {name} of run 1 failed: It broke." for name in sorted(broken)
     ]
+
+
+def test_the_scheduled_training_promotes_nothing_while_an_experiment_runs(settings, monkeypatch):
+    monkeypatch.setattr("reelrank.ops.steps._output", lambda _, *words: words)
+    assert train(settings, None) == ("train",)
+    invoke(settings, "experiment", "start", Registry(settings).register("als", {}).label)
+    assert train(settings, None) == ("train", "--no-promote")
 
 
 def test_a_stopped_run_is_recorded_as_interrupted(settings):

@@ -17,7 +17,9 @@ from reelrank.serving.rows import Movie
 
 CLUBS = ["Horror", "Romance", "Western"]
 MOVIES = [
-    Movie(f"{club[0]}{number}", f"{club} Tale {number}", 1980 + number, [club]) for club in CLUBS for number in range(25)
+    Movie(f"{club[0]}{number}", f"{club} Tale {number}", 1980 + number, [club])
+    for club in CLUBS
+    for number in range(25)
 ]
 START_MS = 1_600_000_000_000
 

@@ -18,7 +18,7 @@ from tests.recommend.clubs import MOVIES, VOTES, on_clubs, register
 from tests.support.web_service import web_service
 from tests.webapp.helpers import ruin, words
 
-FORMULA = Movie("new,\"one\"", "=2+2", 2024, ["Noir"])
+FORMULA = Movie('new,"one"', "=2+2", 2024, ["Noir"])
 
 
 @pytest.fixture(autouse=True)
@@ -188,7 +188,9 @@ def test_lists_outlast_the_database_and_the_store(client, new_client, settings, 
     assert (model, len(movie_ids)) == ("popularity", 20)
 
 
-@pytest.mark.parametrize("body", [b"W3, nonsense,H0,W3,R9\n", ["W3", "H0", "R9"], {"results": [{"movie_id": "W3"}, "R9"]}])
+@pytest.mark.parametrize(
+    "body", [b"W3, nonsense,H0,W3,R9\n", ["W3", "H0", "R9"], {"results": [{"movie_id": "W3"}, "R9"]}]
+)
 def test_an_outside_recommenders_list_is_cleaned_and_filled_up(client, published, reelrank, monkeypatch, body):
     published.send(("a/b c", "H0", 5.0))
     published.drain()
@@ -202,7 +204,9 @@ def test_an_outside_recommenders_list_is_cleaned_and_filled_up(client, published
 
 
 @pytest.mark.parametrize("answer", [(500, b""), (404, b"W3"), (200, b"<html>"), (200, b"\xff"), (200, [[]]), None])
-def test_popularity_stands_in_for_an_outside_recommender(new_client, published, settings, reelrank, monkeypatch, answer):
+def test_popularity_stands_in_for_an_outside_recommender(
+    new_client, published, settings, reelrank, monkeypatch, answer
+):
     client, is_over = new_client(outside_timeout_seconds=5 if answer else 0.05), threading.Event()
     with web_service(monkeypatch, lambda _: answer or (is_over.wait() and (200, b"W3"))) as service:
         reelrank("models", "add-outside", service.url + "/{user_id}")

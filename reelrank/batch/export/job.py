@@ -48,7 +48,7 @@ def export(
     master, database = MasterData(settings), Database(settings)
     if not any({"events", "catalogue"} & load.files.keys() for load in master.manifest().loads):
         return None
-    parent = out.resolve() if out else master.home.root / "exports"
+    parent = out.resolve() if out else master.home.exports
     draft = parent / f".draft-{master.home.id}"
 
     with master.home.lock("export", waiting="Waiting for another export to finish"):

@@ -14,6 +14,7 @@ from reelrank.eventlog.connect import open_log
 from reelrank.monitoring.runs import recorded_run
 from reelrank.ops.personal.logs import erase_from_embedded_logs
 from reelrank.ops.personal.records import erase_from_database
+from reelrank.reviews.personal import erase_reviews
 from reelrank.serving.connect import open_store
 from reelrank.serving.erasure import forget_user
 from reelrank.serving.writer import LiveWriter, NeedsBatch
@@ -38,17 +39,19 @@ def erase_user(settings: Settings, user_id: str) -> Erasure:
         home.lock("readers", waiting="Waiting for the jobs that read master data"),
         recorded_run(database, "erase") as run,
     ):
-        removed = erase_from_database(database, user_id)  # first, or a review's outbox could send their vote again
+        removed = erase_reviews(settings, user_id)  # first, or their outbox could send a vote again
+        quarantined_reviews = removed.pop("quarantined")
         with open_load(master, "files"):  # which also clears what a killed ingest left
             _mark_as_erased(settings, user_id)
             delete_discarded_now(master)
             removed["events"] = erase_rows(master, "events", user_id)
-            removed["quarantined"] = erase_rows(master, "quarantine", user_id)
+            removed["quarantined"] = erase_rows(master, "quarantine", user_id) + quarantined_reviews
             erase_file_names(master, user_id)
+        removed |= erase_from_database(database, user_id)  # after their events, which an exclusion may be hiding
         archive_served(settings)
         removed["served_lists"] = erase_served(settings, user_id)
         removed["log_records"] = erase_from_embedded_logs(master, user_id)
-        shutil.rmtree(home.root / "exports", ignore_errors=True)  # the next export writes them anew
+        shutil.rmtree(home.exports, ignore_errors=True)  # the next export writes them anew
         run.note(removed=removed)
     return Erasure(removed, list(_what_must_wait(settings)))
 

@@ -13,6 +13,8 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp
 from reelrank.eventlog.connect import open_log
+from reelrank.monitoring.alert_list import alerts_naming
+from reelrank.reviews.personal import export_reviews
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.personal import rows_of_user
@@ -37,6 +39,7 @@ def export_user(settings: Settings, user_id: str) -> dict[str, Any]:
     stored.sort(key=lambda row: (row["time_ms"], row["type"], row["steps"] or 0))
     events = [_event(row, manifest) for row in stored]
     latest = {event["movie_id"]: event for event in events if event["type"] != "watch"}
+    reviewing = export_reviews(settings, user_id)
     return {
         "user_id": user_id,
         "ratings": [
@@ -46,6 +49,8 @@ def export_user(settings: Settings, user_id: str) -> dict[str, Any]:
         "events": events,
         "served_lists": [_only(row, "model movie_ids experiment arm") | _timed(row["time_ms"]) for row in served],
         "quarantined": [_only(row, "reason detail raw") | {"source": _source(row, manifest)} for row in rejects],
+        "quarantined_reviews": reviewing.pop("quarantined"),
+        **reviewing,
         **_from_database(database, user_id),
     }
 
@@ -55,6 +60,7 @@ def _from_database(database: Database, user_id: str) -> dict[str, list[_Row]]:
     excluded = select(exclusions).where(exclusions.c.user_id == user_id)
     return {
         "lookups": [_only(row._asdict(), "step outcome fields") for row in database.query(looked_up)],
+        "alerts": alerts_naming(database, user_id),
         "exclusions": [
             {"start": format_timestamp(row.start_ms), "end": format_timestamp(row.end_ms)}
             for row in database.query(excluded)

@@ -7,6 +7,7 @@ from sqlalchemy import Connection, Table, delete, select, update
 from reelrank.db.database import Database
 from reelrank.db.tables.operations import alerts, lookups, runs
 from reelrank.domain.mentions import without_mentions
+from reelrank.monitoring.alert_list import erase_from_alerts
 
 _QUOTING_FIELDS = {"message", "cause", "error", "source", "done", "refused", "left", "skipped", "waiting"}
 
@@ -17,6 +18,7 @@ def erase_from_database(database: Database, user_id: str) -> dict[str, int]:
         removed = {"lookups": connection.execute(theirs).rowcount}
         _reword(connection, runs, ["details"], user_id)
         _reword(connection, alerts, ["message", "details"], user_id)
+    removed["alerts"] = erase_from_alerts(database, user_id)
     database.scrub()
     return removed
 
