@@ -3,7 +3,7 @@ BIN := $(VENV)/bin
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
 
-.PHONY: demo test test-cluster lint
+.PHONY: demo test test-cluster lint bench
 
 demo: $(VENV)/.installed
 	@exec $(BIN)/reelrank demo $(if $(DATA),--data "$(DATA)") $(if $(PORT),--port "$(PORT)") $(if $(VISITORS),--visitors)
@@ -13,6 +13,9 @@ test: $(VENV)/.installed-dev
 
 test-cluster: $(VENV)/.installed-dev
 	$(BIN)/pytest -m cluster
+
+bench: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks $(ARGS)
 
 lint: $(VENV)/.installed-dev
 	$(BIN)/ruff check

@@ -1,30 +1,25 @@
-"""Seconds from POST /api/ratings until the vote is served, beside Spark streaming the same log into an empty sink.
-
-python -m benchmarks.latency [--rate 200] [--seconds 30]
-
-It runs in a scratch home with the built-in sample, on the log and store that the environment names.
-"""
+"""Seconds from POST /api/ratings until the vote is served, beside Spark streaming the same log into an empty sink."""
 
 import http.client
 import json
 import random
+import socket
 import statistics
-import tempfile
 import threading
 import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from pathlib import Path
 from typing import Any
 
 import click
 from pyspark.sql import DataFrame
 
+from benchmarks.measuring import measure, report
 from reelrank.data_prep.ingest import ingest
 from reelrank.data_prep.sample import write_sample
-from reelrank.domain.settings import Settings, load_settings
+from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_log
 from reelrank.ops.ports import free_port
@@ -58,6 +53,10 @@ class Client:
         if response.status >= 400:
             raise RuntimeError(f"{path}: {response.status} {answer}")
         return answer
+
+    def is_listening(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self._port)) == 0
 
     def vote(self) -> str:
         user_id = uuid.uuid4().hex
@@ -112,24 +111,15 @@ def into_an_empty_sink(settings: Settings, client: Client, rate: float, seconds:
     return waits
 
 
-@click.command()
-@click.option("--rate", default=200.0, help="Ratings posted a second.")
-@click.option("--seconds", default=30.0)
-def main(rate: float, seconds: float) -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        settings = load_settings(home=folder, port=free_port(), prefix=f"benchmark_{uuid.uuid4().hex[:8]}")
-        ingest(MasterData(settings), [write_sample(Path(folder, "sample"))], origin="sample")
-        client = Client(settings.port)
-        with Supervisor(settings) as children:
-            children.start("serve")
-            children.run("batch")
-            measures = {"reelrank": through_reelrank, "empty sink": into_an_empty_sink}
-            results = {name: measure(settings, client, rate, seconds) for name, measure in measures.items()}
-    p95 = {name: statistics.quantiles(waits, n=20)[-1] for name, waits in results.items()}
-    for name, waits in results.items():
-        click.echo(f"{name}: p50 {statistics.median(waits):.2f} s, p95 {p95[name]:.2f} s")
-    click.echo(f"ratio at p95: {p95['reelrank'] / p95['empty sink']:.2f}")
-
-
-if __name__ == "__main__":
-    main()
+def compare_latency(settings: Settings, rate: float = 200, seconds: float = 30) -> None:
+    """`settings` name an empty site, which gets the built-in sample."""
+    settings = settings.model_copy(update={"port": free_port(), "host": "127.0.0.1"})
+    ingest(MasterData(settings), [write_sample(settings.home / "sample")], origin="sample")
+    client = Client(settings.port)
+    with Supervisor(settings) as children:
+        children.start("serve")
+        measure(settings, "batch")
+        ours, baseline = (run(settings, client, rate, seconds) for run in (through_reelrank, into_an_empty_sink))
+    ours_p95, baseline_p95 = (statistics.quantiles(waits, n=20)[-1] for waits in (ours, baseline))
+    shown = f"p50 {statistics.median(ours):.2f} s, p95 {ours_p95:.2f} s"
+    report("POST to visible", shown, f"p95 {baseline_p95:.2f} s", ours_p95 / baseline_p95)

@@ -9,7 +9,9 @@ from pyspark.sql import SparkSession
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.home import Home
 from reelrank.domain.remote import needing_extra, parse_address
-from reelrank.domain.settings import Settings
+from reelrank.domain.settings import EMBEDDED, Settings
+from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.metastore import update_metastore
 from reelrank.warehouse.results import NoTables, Result
 from reelrank.warehouse.spark import spark_session, summary
 
@@ -24,6 +26,8 @@ def run_query(settings: Settings, query: str) -> Iterator[Result]:
             yield result
     else:
         with Home(settings.home).batch_lock(), spark_session(settings, "sql") as spark:
+            if settings.metastore == EMBEDDED:
+                update_metastore(spark, MasterData(settings), settings.prefix)
             yield query_on_spark(spark, settings.prefix, query)
 
 

@@ -5,8 +5,8 @@ import logging
 from pyspark.sql import SparkSession
 
 from reelrank.batch.archive import archive_all
-from reelrank.batch.publish import stage_rows
-from reelrank.batch.serving_rows import genres
+from reelrank.batch.publish import stage_history, stage_movies
+from reelrank.batch.serving_rows import genres, vote_counts
 from reelrank.db.database import Database
 from reelrank.domain.erased import erased_users_file
 from reelrank.domain.scale import HALF_STARS
@@ -20,13 +20,15 @@ from reelrank.monitoring.quality import check_quality
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.serving.directory import Directory
 from reelrank.serving.exclusions import save_exclusions
-from reelrank.serving.generation import Generation, Tables
+from reelrank.serving.generation import Generation, Tables, useful_floors
 from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
 from reelrank.warehouse import tables
 from reelrank.warehouse.compaction import compact, delete_discarded
+from reelrank.warehouse.event_files import EventFiles
 from reelrank.warehouse.exclusions import left_out_by_movie
 from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.metastore import ComputedTables, leave_for_metastore
 
 logger = logging.getLogger(__name__)
 
@@ -62,6 +64,7 @@ def _publish(spark: SparkSession, settings: Settings, store: Store, log: EventLo
 
     logger.info("Computing the Hive tables")
     scale = manifest.scale or HALF_STARS
+    leave_for_metastore(master, None)
     tables.use_database(spark, settings.prefix)
     tables.drop_tables(spark)
     tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
@@ -70,7 +73,8 @@ def _publish(spark: SparkSession, settings: Settings, store: Store, log: EventLo
         scale, settings.prior_votes, settings.kinds, manifest.loads, has_catalogue=has_catalogue
     )
     exclusions = current_exclusions(Database(settings))
-    tables.compute_derived_tables(spark, master.storage, "derived", parameters, exclusions)
+    parameters = tables.compute_derived_tables(spark, master.storage, tables.DERIVED_FOLDER, parameters, exclusions)
+    leave_for_metastore(master, ComputedTables(manifest.buckets, manifest.loads, parameters))
     [site] = spark.table("site_average").collect()
 
     directory.drop_abandoned()
@@ -87,9 +91,11 @@ def _publish(spark: SparkSession, settings: Settings, store: Store, log: EventLo
         has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
         kinds=settings.kinds,
         has_exclusions=bool(exclusions),
+        floors=useful_floors(vote_counts(spark)),
     )
     logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)
-    stage_rows(spark, store, generation)
+    stage_movies(spark, store, generation)
+    stage_history(spark, store, generation, EventFiles(master.storage, manifest), exclusions)
     if exclusions:
         save_exclusions(Tables(store, generation), exclusions, left_out_by_movie(spark))
     directory.mark_ready(generation)

@@ -6,6 +6,5 @@ SELECT
     tinyint(mark % 256) AS steps,
     (${minimum_micro} + ${step_micro} * (mark % 256)) / 1e6 AS rating,
     timestamp_millis(mark DIV 256) AS rated_at
-FROM user_history
-LATERAL VIEW inline(arrays_zip(movie_ids, marks)) votes AS movie_id, mark
-WHERE section = 'votes' AND mark % 256 <> 255
+FROM winning_events
+WHERE NOT is_watch AND mark % 256 <> 255

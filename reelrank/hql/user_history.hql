@@ -1,6 +1,5 @@
 -- The winning events, packed into one row for a user's votes and one for their watches.
--- This is the only pass over all events; the counts and the served history both read its result.
-CREATE TABLE user_history USING ORC LOCATION ${location} AS
+CREATE VIEW user_history AS
 SELECT
     user_id,
     if(is_watch, 'watches', 'votes') AS section,

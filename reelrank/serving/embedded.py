@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from reelrank.db.sqlite import SqliteFile
+from reelrank.serving.generation import TableName
 from reelrank.serving.store import NoSuchTable, Row, Store, Table, prefix_end
 
 _KEYS_PER_QUERY = 500
@@ -64,8 +65,7 @@ class EmbeddedStore(Store):
         return EmbeddedStore, (self._folder,)
 
     def create(self, space: str, tables: Sequence[str]) -> None:
-        columns = "(key BLOB PRIMARY KEY, value BLOB NOT NULL) WITHOUT ROWID"
-        self._file(space).create("; ".join(f'CREATE TABLE "{table}" {columns}' for table in tables))
+        self._file(space).create("; ".join(map(_definition, tables)))
 
     def drop(self, space: str) -> None:
         self._file(space).delete()
@@ -89,3 +89,9 @@ class EmbeddedStore(Store):
             file = SqliteFile(self._folder / f"{space}.sqlite", part="store", synchronous="NORMAL")
             self._files[space] = file
         return file
+
+
+def _definition(table: str) -> str:
+    # Without a rowid, whole rows fill the tree's inner pages too. That suits small rows, and a user's packs are not.
+    layout = "" if table == TableName.HISTORY else "WITHOUT ROWID"
+    return f'CREATE TABLE "{table}" (key BLOB PRIMARY KEY, value BLOB NOT NULL) {layout}'

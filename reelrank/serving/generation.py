@@ -1,5 +1,6 @@
 """A generation: one complete set of serving tables, and the facts that are fixed for its life."""
 
+from collections.abc import Sequence
 from enum import StrEnum
 from typing import Literal
 
@@ -14,7 +15,11 @@ RankBy = Literal["weighted", "average"]
 
 # Movies with at least this many votes are ranked a second time, among themselves, so that `min_votes`
 # starts near its answer. The weighted order needs fewer floors: it keeps thin movies away from both ends.
-VOTE_FLOORS: dict[RankBy, tuple[int, ...]] = {"average": (2, 5, 25, 100, 1000), "weighted": (25, 1000)}
+VOTE_FLOORS: dict[RankBy, tuple[int, ...]] = {
+    "average": (2, 5, 25, 100, 300, 1000, 3000, 10_000, 30_000),
+    "weighted": (25, 300, 1000, 3000, 10_000, 30_000),
+}
+_MOST_KEPT_BY_A_FLOOR = 0.85
 
 DESCRIPTION_KEY = b"ready"
 PROGRESS_KEY = b"applied"
@@ -49,6 +54,19 @@ class Generation(msgspec.Struct, frozen=True):
     kinds: dict[str, str] = {}  # the genre that each kind of usage event stands for
     has_exclusions: bool = False  # see serving/exclusions.py
     floors: dict[RankBy, tuple[int, ...]] = msgspec.field(default_factory=VOTE_FLOORS.copy)
+
+
+def useful_floors(vote_counts: Sequence[int]) -> dict[RankBy, tuple[int, ...]]:
+    """Without those that would only repeat the floor below them. `vote_counts` has one for each ranked movie."""
+    useful = {}
+    for by, floors in VOTE_FLOORS.items():
+        kept, movies_below = [], len(vote_counts)
+        for floor in floors:
+            if (movies := sum(count >= floor for count in vote_counts)) <= _MOST_KEPT_BY_A_FLOOR * movies_below:
+                kept.append(floor)
+                movies_below = movies
+        useful[by] = tuple(kept)
+    return useful
 
 
 class Progress(msgspec.Struct, frozen=True):

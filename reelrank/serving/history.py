@@ -22,6 +22,8 @@ DAMAGED_ROW = ValueError, struct.error  # what reading one raises
 MARK_BYTES = 8
 PACK_ENTRIES = 10_000  # with the longest ids, a full pack still fits in a cell
 
+_MOST_SEARCHED = 8
+
 # A pack: this header (packs that the user has, entries in this one), the marks, then the ids, one a line.
 _HEADER = struct.Struct("<II")
 _MARK = struct.Struct("<q")
@@ -87,8 +89,8 @@ def current_marks(history: Table, entries: Collection[Entry]) -> dict[Entry, int
     while owners:
         further = {}
         for key, pack in history.get_many(owners).items():
-            owner, marks = owners[key], _unpack(pack)
-            found.update({entry: marks[entry[2]] for entry in wanted[owner] if entry[2] in marks})
+            owner = owners[key]
+            found.update(_look_up(pack, wanted[owner]))
             if (packs := _HEADER.unpack_from(pack)[0]) > 1 and key == _pack_key(*owner, 0):
                 further.update({_pack_key(*owner, number): owner for number in range(1, packs)})
         owners = further
@@ -99,6 +101,19 @@ def _unpack(pack: bytes) -> Marks:
     _, entries = _HEADER.unpack_from(pack)
     marks = struct.unpack_from(f"<{entries}q", pack, _HEADER.size)
     return dict(zip(pack[_HEADER.size + entries * MARK_BYTES :].decode().split("\n"), marks, strict=True))
+
+
+def _look_up(pack: bytes, entries: list[Entry]) -> dict[Entry, int]:
+    """For a few entries, searching the bytes is much quicker than unpacking them."""
+    if len(entries) > _MOST_SEARCHED:
+        marks = _unpack(pack)
+        return {entry: marks[entry[2]] for entry in entries if entry[2] in marks}
+    lines = b"\n%b\n" % pack[_HEADER.size + _HEADER.unpack_from(pack)[1] * MARK_BYTES :]
+    return {
+        entry: _MARK.unpack_from(pack, _HEADER.size + lines.count(b"\n", 0, place) * MARK_BYTES)[0]
+        for entry in entries
+        if (place := lines.find(b"\n%b\n" % entry[2].encode())) >= 0
+    }
 
 
 def _pack_key(user_id: str, section: Section, number: int) -> bytes:

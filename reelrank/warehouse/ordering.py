@@ -37,7 +37,7 @@ def sort_events(events: pa.Table, undated_ms: int) -> tuple[pa.Table, pa.Table]:
 
 def pair_keys(events: pa.Table) -> _Integers:
     """A number for each user and movie, rising as they do."""
-    users, movies = _ranks(events["user_id"]), _ranks(events["movie_id"])
+    users, movies = ranks(events["user_id"]), ranks(events["movie_id"])
     pairs: _Integers = users * (movies.max() + 1) + movies
     return pairs
 
@@ -55,7 +55,8 @@ def _comparable(events: pa.Table) -> pa.Table:
     return events.set_column(events.column_names.index("steps"), "steps", pc.fill_null(events["steps"], -1))
 
 
-def _ranks(ids: pa.ChunkedArray) -> _Integers:
+def ranks(ids: pa.ChunkedArray) -> _Integers:
+    """A number for each id, rising as they do."""
     encoded = pc.dictionary_encode(ids.combine_chunks())
-    ranks: _Integers = pc.rank(encoded.dictionary).to_numpy().astype(np.int64)[encoded.indices.to_numpy()]
-    return ranks
+    numbers: _Integers = pc.rank(encoded.dictionary).to_numpy().astype(np.int64)[encoded.indices.to_numpy()]
+    return numbers

@@ -19,7 +19,7 @@ _ALREADY_IN_SPARK = ("org.apache.hadoop:*", "org.apache.spark:spark-tags_2.13", 
 
 
 def job_conf(settings: Settings, job: str) -> dict[str, str]:
-    """`job` is batch, sql, audit or stream. The first two open the metastore."""
+    """Only `sql` and `batch` open the metastore, and `batch` leaves the embedded one to `sql`."""
     conf = {
         "spark.app.name": f"{settings.prefix} {job}",
         "spark.master": settings.spark_master,
@@ -35,7 +35,7 @@ def job_conf(settings: Settings, job: str) -> dict[str, str]:
     }
     if is_local(settings.spark_master):
         conf["spark.sql.shuffle.partitions"] = str(2 * (os.cpu_count() or 1))
-    if job in ("batch", "sql"):
+    if job == "sql" or (job == "batch" and settings.metastore != EMBEDDED):
         conf |= _metastore_conf(settings)
     if job == "stream":
         conf["spark.cores.max"] = "1"  # it only fetches, and would otherwise hold a standalone cluster for good

@@ -12,6 +12,8 @@ from reelrank.warehouse.exclusions import define_exclusions
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.storage import Storage
 
+DERIVED_FOLDER = "derived"
+
 
 def use_database(spark: SparkSession, database: str) -> None:
     spark.sql(f"CREATE DATABASE IF NOT EXISTS `{database}`")
@@ -68,10 +70,11 @@ def compute_derived_tables(
     folder: str,
     parameters: dict[str, str | int | bool],
     exclusions: Sequence[Exclusion] = (),
-) -> None:
-    """Their files replace whatever `folder` of the warehouse held."""
+) -> dict[str, str | int | bool]:
+    """Their files replace whatever `folder` of the warehouse held. Returns all the parameters that it used."""
     storage.delete_folder(folder)
     define_exclusions(spark, storage, folder, exclusions)
-    parameters = parameters | {"has_exclusions": bool(exclusions)}
+    parameters = parameters | {"has_exclusions": bool(exclusions), "cores": spark.sparkContext.defaultParallelism}
     for name in hql.DERIVED:
         spark.sql(hql.definition(name, parameters | {"location": f"{storage.uri}/{folder}/{name}"}))
+    return parameters

@@ -17,6 +17,7 @@ from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rankings import RankingQuery
 from reelrank.serving.rows import Movie, placeholder
 from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.metastore import update_metastore
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, random_votes
 from tests.support.loading import load
@@ -39,8 +40,9 @@ def test_files_and_log_in_any_order_give_the_same_served_rows_as_the_hive_views(
     assert [rated.movie for rated in view.movies([movie.movie_id for movie in MOVIES])] == MOVIES
     assert generation.genres == ["Action", "Action:::005", "Animation", "Comedy"]
 
+    update_metastore(spark, master, "later")
     in_hive = list(
-        query_on_spark(spark, "reelrank", "SELECT genre, movie_id, votes, average, weighted FROM rankings").rows
+        query_on_spark(spark, "later", "SELECT genre, movie_id, votes, average, weighted FROM rankings").rows
     )
     served = [
         (genre, movie.movie_id, standing.count, standing.average_micro / 1e6, standing.weighted_micro / 1e6)
@@ -82,7 +84,7 @@ def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, ma
         watching = pool.submit(vote_and_watch)
         try:
             with monkeypatch.context() as patch:
-                patch.setattr(rebuilding, "stage_rows", lambda *_: 1 / 0)
+                patch.setattr(rebuilding, "stage_history", lambda *_: 1 / 0)
                 with pytest.raises(ZeroDivisionError):
                     run_batch(spark, site)
             assert site.directory.live() == old

@@ -48,3 +48,4 @@ def test_up_killed_during_a_run_and_started_again_loads_each_file_once(settings,
             wait_until(lambda: not any(map(is_alive, family)), "every process to end")
             assert "Traceback" not in first.output() + second.output()
     run(settings, "audit")
+    assert run(settings, "sql", "SELECT title, votes FROM movie_averages").stdout.endswith(f"Toy Story\t{FILES}\n")

@@ -21,7 +21,7 @@ from tests.support.loading import load
 
 EVENTS = "user_id string, movie_id string, type tinyint, steps tinyint, time_ms long"
 KINDS = {"V": "Videos", "B": "Children's books"}
-HISTORY = "user_id string, section string, movie_ids array<string>, marks array<long>"
+WINNERS = "user_id string, movie_id string, is_watch boolean, mark long"
 AVERAGES = "movie_id string, title string, year int, genres array<string>, votes long, total_micro long, average double"
 
 
@@ -35,7 +35,7 @@ def run(spark):
             (spark.createDataFrame(rows) if isinstance(rows, pa.Table) else frame(spark, *rows)).createTempView(view)
             views.add(view)
         parameters = tables.view_parameters(HALF_STARS, 2, KINDS, loads, has_catalogue=has_catalogue)
-        parameters |= {"location": "", "last_load": 1, "has_exclusions": True}
+        parameters |= {"location": "", "last_load": 1, "has_exclusions": True, "cores": 1}
         return spark.sql(re.sub(r"^CREATE .* AS$", "", hql.definition(name, parameters), flags=re.MULTILINE))
 
     yield run
@@ -167,9 +167,8 @@ def test_winning_events(run):
 
 
 def test_user_history(run):
-    schema = "user_id string, movie_id string, is_watch boolean, mark long"
     rows = [("u", "a", False, 1), ("u", "b", False, 2), ("u", "a", True, 3), ("v", "a", False, 4)]
-    history = run("user_history", winning_events=[schema, *rows])
+    history = run("user_history", winning_events=[WINNERS, *rows])
     assert_rows(
         history.select("user_id", "section", sql.size("marks"), sql.inline(sql.arrays_zip("movie_ids", "marks"))),
         ("u", "votes", 2, "a", 1),
@@ -180,8 +179,8 @@ def test_user_history(run):
 
 
 def test_latest_votes(run):
-    history = [HISTORY, ("u", "votes", ["a", "b"], [256_000 + 8, 256 + 255]), ("u", "watches", ["c"], [256])]
-    assert_rows(run("latest_votes", user_history=history), ("u", "a", 8, 4.5, datetime.fromtimestamp(1, UTC)))
+    winners = [WINNERS, ("u", "a", False, 256_000 + 8), ("u", "b", False, 256 + 255), ("u", "c", True, 256)]
+    assert_rows(run("latest_votes", winning_events=winners), ("u", "a", 8, 4.5, datetime.fromtimestamp(1, UTC)))
 
 
 def test_rating_counts(run):

@@ -15,6 +15,7 @@ import psutil
 from reelrank.ops.supervisor import environment_for
 from tests.support.waiting import wait_until
 
+_PROGRAM = sys.executable, "-m", "reelrank"
 _opener = build_opener(ProxyHandler({}))
 
 
@@ -39,12 +40,16 @@ class Running:
 
 
 @contextmanager
-def running(settings, *arguments):
+def running(settings, *arguments, program=_PROGRAM):
     """Started in the background. Whatever is left of it when the block ends is killed."""
     output_file = settings.home.parent / f"{arguments[0]}-{uuid.uuid4().hex[:6]}.out"
     with output_file.open("w") as output:
         process = subprocess.Popen(
-            _command(arguments), env=environment_for(settings), stdout=output, stderr=output, start_new_session=True
+            [*program, *map(str, arguments)],
+            env=environment_for(settings),
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
         )
     try:
         yield Running(process, output_file)
@@ -56,7 +61,8 @@ def running(settings, *arguments):
 
 
 def run(settings, *arguments, status=0):
-    result = subprocess.run(_command(arguments), env=environment_for(settings), capture_output=True, text=True)
+    command = [*_PROGRAM, *map(str, arguments)]
+    result = subprocess.run(command, env=environment_for(settings), capture_output=True, text=True)
     assert result.returncode == status, result.stderr
     assert "Traceback" not in result.stderr
     return result
@@ -72,10 +78,6 @@ def request(url, body=None):
     with response:
         text = response.read().decode()
         return response.status, json.loads(text) if response.headers.get_content_type() == "application/json" else text
-
-
-def _command(arguments):
-    return [sys.executable, "-m", "reelrank", *map(str, arguments)]
 
 
 def is_alive(process):

@@ -40,15 +40,16 @@ def open_corpus(spark: SparkSession, settings: Settings) -> Iterator[Corpus | No
             cleanup.callback(frame.unpersist)
             return frame.persist(StorageLevel.DISK_ONLY)
 
-        cleanup.callback(MasterData(settings).storage.delete_folder, JOB)
+        storage = MasterData(settings).storage
+        cleanup.callback(storage.delete_folder, JOB)
         logger.info("Reading the votes and watches")
         snapshot = define_snapshot(spark, settings, JOB)
         seen = kept(seen_by_user(spark))
         items = most_seen(seen, spark.table("movies"), settings.model_movies)
-        yield _corpus(kept(packed(seen, items)), items, snapshot) if items else None
+        yield _corpus(kept(packed(seen, items)), items, snapshot, f"{storage.uri}/{JOB}/als") if items else None
 
 
-def _corpus(histories: DataFrame, items: list[Item], snapshot: Snapshot) -> Corpus:
+def _corpus(histories: DataFrame, items: list[Item], snapshot: Snapshot, scratch_uri: str) -> Corpus:
     scale, manifest = snapshot.scale, snapshot.manifest
     [(users, entries)] = histories.agg(sql.count("*"), sql.sum("size")).collect()
     logger.info("%s users have seen %s movies %s times", *(f"{count:,}" for count in (users, len(items), entries)))
@@ -60,7 +61,7 @@ def _corpus(histories: DataFrame, items: list[Item], snapshot: Snapshot) -> Corp
     times_ms = np.sort(np.concatenate([history.times_ms for history in sample]))
     is_split = is_long & (sql.col("user") <= max(row["user"] for row in rows[: len(splits) or 1]))
     whole, past = (
-        SparkData(histories.withColumn("is_split", flag), scale, entries, items, times_ms)
+        SparkData(histories.withColumn("is_split", flag), scale, entries, items, times_ms, scratch_uri)
         for flag in (sql.lit(False), is_split)
     )
     offsets = {log: {str(part): offset for part, offset in ends.items()} for log, ends in manifest.archived.items()}

@@ -21,6 +21,7 @@ _ENTRIES_PER_TASK = 1_000_000
 _BLOCK_CELLS = 1 << 20
 _BLOCKS_PER_FETCH = 8
 _ALS_ITERATIONS = 10
+_ALS_CHECKPOINT_ITERATIONS = 3
 
 
 @dataclass(frozen=True)
@@ -30,6 +31,7 @@ class SparkData:
     entries: int
     items: Sequence[Item]
     times_ms: Array
+    scratch_uri: str
 
     def total(self, counter: Counter) -> Arrays:
         sums = counter.zeros()
@@ -47,7 +49,9 @@ class SparkData:
         given = self.histories.mapInArrow(partial(_preferences, self.scale), "user int, item int, rating float")
         blocks = 1 + self.entries // _ENTRIES_PER_TASK
         als = ALS(rank=rank, regParam=regularisation, alpha=alpha, implicitPrefs=True, maxIter=_ALS_ITERATIONS, seed=0)
-        model = als.setNumBlocks(blocks).fit(given)
+        # Without checkpoints the lineage grows with each iteration, until a task overflows the JVM's stack.
+        self.histories.sparkSession.sparkContext.setCheckpointDir(self.scratch_uri)
+        model = als.setNumBlocks(blocks).setCheckpointInterval(_ALS_CHECKPOINT_ITERATIONS).fit(given)
         factors = np.zeros((len(self.items), rank), np.float32)
         for item, features in model.itemFactors.collect():
             factors[item] = features

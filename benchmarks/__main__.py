@@ -1,0 +1,84 @@
+"""`make bench`: each job and route beside its baseline, in one run. docs/performance.md has the results."""
+
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from benchmarks.batch import build, compare_build, compare_rebuild
+from benchmarks.drain import compare_drain
+from benchmarks.latency import compare_latency
+from benchmarks.measuring import measure, report
+from benchmarks.rating_files import write_files
+from benchmarks.routes import compare_routes
+from benchmarks.soak import soak
+from benchmarks.traffic import Traffic
+from reelrank.domain.settings import EMBEDDED, Settings, load_settings
+from reelrank.ops.services.manager import LocalServices
+from tests.support.servers import with_exports
+
+PARTS = "latency", "batch", "routes", "scale", "rebuild", "drain"
+
+
+@contextmanager
+def scratch_site(home: Path, *, on_servers: bool) -> Iterator[Settings]:
+    """Whatever the environment names, it touches no real site's data."""
+    own = {"store": EMBEDDED, "log": EMBEDDED, "db": EMBEDDED, "metastore": EMBEDDED, "warehouse": str(home / "master")}
+    settings = load_settings(home=home, **own).model_copy(update={"api_key": None})
+    services = LocalServices(settings)
+    try:
+        yield with_exports(settings, services.up(["kafka", "hbase"])) if on_servers else settings
+    finally:
+        services.down()
+
+
+def beside(settings: Settings, name: str) -> Settings:
+    """Another site on the same servers."""
+    return settings.model_copy(update={"home": settings.home.with_name(name), "prefix": name, "warehouse": None})
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice([*PARTS, "soak"]))
+@click.option("--ratings", default=25_000_000, show_default=True, help="How many to generate.")
+@click.option("--files", type=click.Path(exists=True, path_type=Path), help="A MovieLens folder to use instead.")
+@click.option("--servers", is_flag=True, help="On Kafka and HBase, which it starts.")
+@click.option("--backlog", default=1_000_000, show_default=True, help="Events to drain.")
+@click.option("--minutes", default=10, show_default=True, help="Of the soak.")
+def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool, backlog: int, minutes: int) -> None:
+    """Without PARTS, all but the soak. It needs wrk on PATH, and 6 GB in TMPDIR."""
+    chosen = set(parts or PARTS)
+    with tempfile.TemporaryDirectory() as name, scratch_site(Path(name, "home"), on_servers=servers) as settings:
+        folder = Path(name)
+        if "latency" in chosen:
+            compare_latency(beside(settings, "sample"))
+        if chosen == {"latency"}:
+            return
+        files = files or write_files(folder / "files", ratings)
+        full = build(settings, files)
+        traffic = Traffic(settings)
+        if "batch" in chosen:
+            compare_build(full, files, traffic)
+        if chosen & {"routes", "soak"}:
+            click.echo(f"train: {measure(settings, 'train')}")
+        if "routes" in chosen:
+            compare_routes(settings, traffic)
+        if "scale" in chosen:
+            small = beside(settings, "tenth")
+            click.echo("With a tenth of the ratings:")
+            tenth = build(small, write_files(folder / "tenth of the files", sum(traffic.votes) // 10))
+            if "routes" in chosen:
+                click.echo(f"train: {measure(small, 'train')}")
+                compare_routes(small, Traffic(small))
+            report("ten times the ratings", full, tenth, full.seconds / tenth.seconds)
+        if "rebuild" in chosen:
+            compare_rebuild(settings, full, traffic)
+        if "drain" in chosen:
+            compare_drain(settings, traffic, backlog)
+        if "soak" in chosen:
+            soak(settings, traffic, minutes)
+
+
+if __name__ == "__main__":
+    main()

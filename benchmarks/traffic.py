@@ -1,0 +1,46 @@
+"""Requests and ratings for a published home, spread evenly over its users and movies."""
+
+import random
+from contextlib import closing
+from urllib.parse import quote, urlencode
+
+from benchmarks.http_load import Call
+from reelrank.domain.settings import Settings
+from reelrank.serving.connect import open_store
+from reelrank.serving.queries import Queries
+
+_CALLS = 20_000
+_MOST_MIN_VOTES = 100_000  # every order of magnitude up to this is as likely
+
+
+class Traffic:
+    def __init__(self, settings: Settings) -> None:
+        with closing(open_store(settings)) as store:
+            view = Queries(store).live()
+            self.generation = view.generation
+            self.users = list(view.all_users())
+            counts = {movie_id: sum(histogram) for movie_id, histogram in view.all_histograms()}
+        self.movies, self.votes = list(counts), list(counts.values())
+        self._random = random.Random(0)
+
+    def ratings(self, count: int) -> list[tuple[str, str, float]]:
+        """Each movie gets the share that it has of the stored votes."""
+        users = self._random.choices(self.users, k=count)
+        movies = self._random.choices(self.movies, self.votes, k=count)
+        return list(zip(users, movies, self._random.choices(self.generation.scale.ratings, k=count), strict=True))
+
+    def reads(self) -> dict[str, list[Call]]:
+        movies, users = (self._random.choices(ids, k=_CALLS) for ids in (self.movies, self.users))
+        return {
+            "movie": [Call(f"/api/movies/{quote(movie, safe='')}") for movie in movies],
+            "rankings": [Call(f"/api/rankings?{urlencode(self._ranking())}") for _ in range(_CALLS)],
+            "recommendations": [Call(f"/recommend/{quote(user, safe='')}") for user in users],
+        }
+
+    def _ranking(self) -> dict[str, object]:
+        return {
+            "genre": self._random.choice(["ALL", *self.generation.genres]),
+            "order": self._random.choice(["best", "worst"]),
+            "by": self._random.choice(["weighted", "average"]),
+            "min_votes": round(_MOST_MIN_VOTES ** self._random.random()),
+        }

@@ -1,0 +1,98 @@
+# The full stack on one machine: see docs/cluster.md. Only the site's port is published, and only on loopback.
+name: reelrank
+
+x-reelrank: &reelrank
+  build: .
+  restart: unless-stopped
+  volumes:
+    - home:/data # Spark's worker reads master data at the driver's path
+
+services:
+  reelrank:
+    <<: *reelrank
+    hostname: reelrank # HBase records which host is the writer
+    init: true
+    stop_grace_period: 45s
+    ports:
+      - 127.0.0.1:8000:8000
+    environment:
+      REELRANK_API_KEY: ${REELRANK_API_KEY:?Set it to any secret}
+      REELRANK_DB: postgresql://reelrank:${POSTGRES_PASSWORD:?Set it to a secret of letters and digits}@postgres/reelrank
+      REELRANK_LOG: kafka://kafka:9092
+      REELRANK_STORE: hbase://hbase:9090
+      REELRANK_SPARK_MASTER: spark://spark-master:7077
+      SPARK_LOCAL_IP: reelrank
+    depends_on:
+      hbase-gateway: {condition: service_healthy}
+      kafka: {condition: service_healthy}
+      postgres: {condition: service_healthy}
+      spark-worker: {condition: service_started}
+
+  spark-master:
+    <<: *reelrank
+    entrypoint: [spark-class, org.apache.spark.deploy.master.Master, --host, spark-master]
+    healthcheck: {disable: true}
+    environment:
+      SPARK_MASTER_OPTS: -Dspark.master.rest.enabled=false
+
+  spark-worker:
+    <<: *reelrank
+    # The stream keeps one core for good, so there must be more.
+    entrypoint: [spark-class, org.apache.spark.deploy.worker.Worker, --cores, "4", --work-dir, /tmp/work, "spark://spark-master:7077"]
+    healthcheck: {disable: true}
+    depends_on: [spark-master]
+
+  kafka:
+    image: apache/kafka:4.1.2
+    restart: unless-stopped
+    volumes:
+      - kafka:/var/lib/kafka/data
+    environment:
+      KAFKA_NODE_ID: 1
+      KAFKA_PROCESS_ROLES: broker,controller
+      KAFKA_LISTENERS: PLAINTEXT://:9092,CONTROLLER://localhost:9093
+      KAFKA_ADVERTISED_LISTENERS: PLAINTEXT://kafka:9092
+      KAFKA_CONTROLLER_LISTENER_NAMES: CONTROLLER
+      KAFKA_CONTROLLER_QUORUM_VOTERS: 1@localhost:9093
+      KAFKA_LOG_DIRS: /var/lib/kafka/data
+      KAFKA_OFFSETS_TOPIC_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_REPLICATION_FACTOR: 1
+      KAFKA_TRANSACTION_STATE_LOG_MIN_ISR: 1
+    healthcheck:
+      test: [CMD, /opt/kafka/bin/kafka-topics.sh, --bootstrap-server, "kafka:9092", --list]
+      start_period: 2m
+
+  hbase:
+    build: docker/hbase
+    hostname: hbase
+    restart: unless-stopped
+    stop_grace_period: 1m
+    volumes:
+      - hbase:/data
+
+  hbase-gateway:
+    build: docker/hbase
+    command: [thrift, start]
+    network_mode: service:hbase # standalone ZooKeeper listens on loopback
+    restart: unless-stopped
+    healthcheck:
+      test: [CMD, bash, -c, "echo > /dev/tcp/127.0.0.1/9090"]
+      start_period: 2m
+
+  postgres:
+    image: postgres:15
+    restart: unless-stopped
+    volumes:
+      - postgres:/var/lib/postgresql/data
+    environment:
+      POSTGRES_USER: reelrank
+      POSTGRES_PASSWORD: ${POSTGRES_PASSWORD}
+    healthcheck:
+      test: [CMD, pg_isready, --host, "127.0.0.1", --username, reelrank]
+      start_period: 1m
+
+volumes:
+  home:
+  kafka:
+  hbase:
+  postgres:

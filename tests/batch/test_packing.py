@@ -1,0 +1,40 @@
+import random
+
+import pytest
+
+from reelrank.batch.packing import COLUMNS, pack_histories
+from reelrank.batch.serving_rows import user_packs
+from reelrank.domain.exclusions import Excluded, Exclusion
+from reelrank.domain.scale import HALF_STARS
+from reelrank.domain.votes import vote_mark
+from reelrank.serving.history import merge_rows, packed_rows
+from reelrank.warehouse import spill
+from reelrank.warehouse.event_files import EventFiles
+from tests.support.loading import load
+from tests.support.site import winning_votes
+
+
+@pytest.mark.parametrize("piece_rows", [20, 1000])
+@pytest.mark.parametrize("excluded_users", [0, 5, 20])
+def test_each_user_is_packed_once_with_their_winning_votes(master, monkeypatch, piece_rows, excluded_users):
+    rng, ratings = random.Random(3), [None, *HALF_STARS.ratings]
+    votes = [
+        (f"é{rng.randrange(20)}", str(rng.randrange(12)), rng.choice(ratings), rng.randrange(9)) for _ in range(300)
+    ]
+    for start in range(3):
+        load(master, votes=votes[start::3])
+    exclusions = [Exclusion(f"é{user}", *window) for user in range(excluded_users) for window in [(2, 4), (4, 8)]]
+    monkeypatch.setattr(spill, "PIECE_ROWS", piece_rows)
+
+    files = EventFiles(master.storage, master.manifest())
+    pieces = [piece for bucket in range(files.buckets) for piece in files.pieces(bucket, COLUMNS)]
+    packs = [pack for piece in pieces for batch in pack_histories(piece, exclusions) for pack in user_packs(batch)]
+    packed = {(pack[0], movie): mark for pack in packs for movie, mark in merge_rows(packed_rows(*pack)).items()}
+
+    counted = [vote for vote in votes if not Excluded(exclusions).covers(vote[0], vote[3])]
+    assert packed == {
+        pair: vote_mark(time_ms, rating and HALF_STARS.steps(rating))
+        for pair, (rating, time_ms) in winning_votes(counted).items()
+    }
+    assert sorted(pack[:2] for pack in packs) == sorted({(vote[0], "votes") for vote in counted})
+    assert (len(pieces) > files.buckets) == (piece_rows < len(votes))
