@@ -60,7 +60,7 @@ def _page_query(key: Column[int]) -> Select[Any]:
     # The page's ids come from the index alone, so the rows before it are never read.
     page = (
         select(reviews.c.id, key.label("key"))
-        .where(reviews.c.product_id == bindparam("product_id"), reviews.c.reported == false())
+        .where(reviews.c.product_id == bindparam("product_id", type_=Text), reviews.c.reported == false())
         .order_by(key.desc(), reviews.c.id.desc())
         .limit(bindparam("count", type_=Integer))
         .offset(bindparam("skip", type_=Integer))
@@ -75,7 +75,7 @@ def _page_query(key: Column[int]) -> Select[Any]:
 
 
 def _metadata_query() -> Select[Any]:
-    asked = select(cast(bindparam("product_id"), Text).label("product_id")).subquery("asked")
+    asked = select(cast(bindparam("product_id", type_=Text), Text).label("product_id")).subquery("asked")
     sums = characteristic_totals.c.value_sum, characteristic_totals.c.value_count
     counts = [product_totals.c[name] for name in ("recommended", *STAR_COLUMNS.values())]
     return (

@@ -7,7 +7,9 @@ SEPARATOR = ":::"
 
 def row_key(*parts: str) -> bytes:
     """No part keeps a colon, so no genre or id can pose as two parts."""
-    return SEPARATOR.join([part.replace("%", "%25").replace(":", "%3A") for part in parts]).encode()
+    if "%" in (text := "".join(parts)) or ":" in text:
+        parts = tuple(part.replace("%", "%25").replace(":", "%3A") for part in parts)
+    return SEPARATOR.join(parts).encode()
 
 
 def key_prefix(*parts: str) -> bytes:

@@ -1,7 +1,9 @@
 """From a movie and its histogram to its serving rows. The batch and speed layers both use this, and nothing else."""
 
+from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
 import msgspec
@@ -97,13 +99,17 @@ def displayed(score_micro: int) -> float:
 
 
 def ranking_keys(movie: Movie, standing: Standing, generation: Generation) -> Iterator[tuple[RankBy, TableName, bytes]]:
+    genres, key_id = frozenset((ALL_GENRES, *movie.genres)), movie.key_id
     for by, floors in generation.floors.items():
-        keys = [ranking_key(genre, standing.score_micro(by), movie) for genre in {ALL_GENRES, *movie.genres}]
-        for floor in (1, *floors):
-            if floor <= standing.count:
-                table, head = ranking(by, floor)
-                for key in keys:
-                    yield by, table, head + key
+        tail = row_key(score_part(standing.score_micro(by)), key_id)
+        for table, head in _key_heads(by, floors[: bisect_right(floors, standing.count)], genres):
+            yield by, table, head + tail
+
+
+@lru_cache(maxsize=20_000)
+def _key_heads(by: RankBy, floors: tuple[int, ...], genres: frozenset[str]) -> list[tuple[TableName, bytes]]:
+    rankings = [ranking(by, floor) for floor in (1, *floors)]
+    return [(table, head + key_prefix(genre)) for table, head in rankings for genre in genres]
 
 
 def new_rows() -> Rows:

@@ -13,7 +13,7 @@ from reelrank.eventlog.connect import embedded_log
 from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.speed.embedded_source import EmbeddedLogSource
 
-MAX_BATCH_RECORDS = 50_000  # a micro-batch is applied on the driver, so this bounds its memory
+MAX_BATCH_RECORDS = 100_000  # a micro-batch is applied on the driver, so this bounds its memory
 
 
 def read_stream(spark: SparkSession, settings: Settings, start: Offsets) -> DataFrame:
