@@ -14,11 +14,16 @@ from tests.ops.homes.make import HERE
 from tests.support.site import Site
 
 
+def about(number):
+    """A model's scores differ in their last digits from one processor to another."""
+    return pytest.approx(float(number), abs=1e-4)
+
+
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_an_old_home_serves_what_it_did_before_and_after_a_rebuild(version, spark, settings, tmp_path):
     with tarfile.open(HERE / f"format-{version}.tar.xz") as tar:
         tar.extractall(tmp_path, filter="data")
-    answers = json.loads((HERE / f"format-{version}.json").read_text())
+    answers = json.loads((HERE / f"format-{version}.json").read_text(), parse_float=about)
     client = create_app(settings).test_client()
     assert {route: client.get(route).json for route in answers} == answers
 
