@@ -1,6 +1,6 @@
 """The rows of hql/user_history.hql, made with Arrow from events that are nearly in order already.
 
-Spark takes five times as long to collect the same lists. `audit` runs that view, and so checks this.
+Spark is much slower at collecting the same lists. `audit` runs that view, and so checks this.
 """
 
 from collections.abc import Sequence

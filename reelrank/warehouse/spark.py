@@ -4,10 +4,11 @@ import logging
 import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+import psutil
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
 from pyspark.logger import PySparkLogger
@@ -46,7 +47,7 @@ def spark_session(settings: Settings, job: str) -> Iterator[SparkSession]:
     log_file = spark_log(settings, job)
     logger.info("Starting Spark (log: %s)", log_file)
     try:
-        with _children_write_to(log_file):
+        with _children_write_to(log_file), _new_children_killed_if_interrupted():
             spark = SparkSession.builder.config(map=dict(conf)).getOrCreate()
         with spark, reading, TemporaryDirectory() as folder:
             check_master(settings, master := str(spark.sparkContext.master))
@@ -98,3 +99,16 @@ def _children_write_to(log_file: Path) -> Iterator[None]:
         for descriptor, original in originals.items():
             os.dup2(original, descriptor)
             os.close(original)
+
+
+@contextmanager
+def _new_children_killed_if_interrupted() -> Iterator[None]:
+    """A JVM ends with its Python only once it has started. One that is abandoned before then would run for good."""
+    earlier = set(psutil.Process().children(recursive=True))
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        for child in set(psutil.Process().children(recursive=True)) - earlier:
+            with suppress(psutil.NoSuchProcess):
+                child.kill()
+        raise
