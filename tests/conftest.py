@@ -1,5 +1,6 @@
 import os
 import shutil
+import signal
 from contextlib import closing
 
 import pytest
@@ -24,6 +25,8 @@ def pytest_configure():
     # The developer's own settings must never point a test at a real home.
     for name in [name for name in os.environ if name.startswith("REELRANK_") and not name.startswith("REELRANK_TEST_")]:
         del os.environ[name]
+    # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture
