@@ -1,5 +1,6 @@
 """Filling an empty home from a backup."""
 
+import os
 import shutil
 import tarfile
 import zlib
@@ -58,9 +59,20 @@ def _unpack(tar: tarfile.TarFile, draft: Path, backup: Path) -> None:
         if member.name == END_FILE:
             return
         if member.name != LABEL_FILE:
-            tar.extract(member, draft, filter="data")
-            sync_to_disk(draft / name)
+            _copy_out(tar, member, draft / name)
     raise tarfile.ReadError("it is cut short")
+
+
+def _copy_out(tar: tarfile.TarFile, member: tarfile.TarInfo, path: Path) -> None:
+    """Without its owner or special bits. tarfile's filter for that is not in Debian 12's Python, 3.11.2."""
+    source = tar.extractfile(member)
+    assert source
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with source, path.open("wb") as target:
+        path.chmod(member.mode & 0o644 | 0o600)
+        shutil.copyfileobj(source, target)
+    os.utime(path, (member.mtime, member.mtime))
+    sync_to_disk(path)
 
 
 def _move_in(draft: Path, root: Path) -> None:

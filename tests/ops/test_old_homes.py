@@ -1,7 +1,7 @@
 """A home of every format, as `homes/make.py` left it, opens whole."""
 
 import json
-import tarfile
+import shutil
 from contextlib import closing
 
 import pytest
@@ -21,8 +21,7 @@ def about(number):
 
 @pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
 def test_an_old_home_serves_what_it_did_before_and_after_a_rebuild(version, spark, settings, tmp_path):
-    with tarfile.open(HERE / f"format-{version}.tar.xz") as tar:
-        tar.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(HERE / f"format-{version}.tar.xz", tmp_path)
     answers = json.loads((HERE / f"format-{version}.json").read_text(), parse_float=about)
     client = create_app(settings).test_client()
     assert {route: client.get(route).json for route in answers} == answers
