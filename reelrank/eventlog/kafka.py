@@ -45,13 +45,14 @@ class KafkaLog(EventLog):
         self._has_answered = False
         self._breaker = Breaker()
         self._lock = threading.RLock()
+        self._admin_lock = threading.Lock()
         self._clients: dict[type, Any] = {}
 
     def append(self, messages: Sequence[Message]) -> None:
         self._call(partial(self._produce, messages))
 
     def extent(self) -> Extent:
-        return self._call(self._extent)
+        return self._call(partial(self._in_turn, self._extent))
 
     def read(self, start: Offsets, end: Offsets) -> Iterator[list[Record]]:
         if not distance(start, end):
@@ -89,6 +90,15 @@ class KafkaLog(EventLog):
                 result = action()
         return result
 
+    def _in_turn(self, action: Callable[[], T]) -> T:
+        """Threads that use a new admin client at once make it fail, though the broker is up."""
+        if not self._admin_lock.acquire(timeout=self._seconds):
+            raise KafkaTimeoutError("an earlier request is still waiting")
+        try:
+            return action()
+        finally:
+            self._admin_lock.release()
+
     @contextmanager
     def _failures_as_outage(self) -> Iterator[None]:
         try:
@@ -103,7 +113,7 @@ class KafkaLog(EventLog):
 
     def _produce(self, messages: Sequence[Message]) -> None:
         if KafkaProducer not in self._clients:
-            self._describe_topic()
+            self._in_turn(self._describe_topic)
         producer = self._client(
             KafkaProducer,
             acks="all",

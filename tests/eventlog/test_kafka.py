@@ -1,6 +1,7 @@
 """Kafka's own traps, beyond the contract."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -70,3 +71,10 @@ def test_with_no_broker_the_log_is_unavailable(settings):
 def test_a_bad_address_shows_the_right_form(settings, url):
     with pytest.raises(ReelrankError, match="kafka://HOST:9092"):
         open_log(settings.model_copy(update={"log": url}))
+
+
+def test_many_threads_may_ask_a_new_client_at_once(remote_site):
+    expected = remote_site.log.extent()
+    for _ in range(5):
+        with closing(open_log(remote_site.settings, patient=False)) as log, ThreadPoolExecutor(8) as pool:
+            assert list(pool.map(lambda shared: shared.extent(), [log] * 16)) == [expected] * 16
