@@ -12,15 +12,19 @@ import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from random import Random
 from typing import NamedTuple
 
 import click
 from flask import Flask
-from gunicorn.app.base import BaseApplication
 
+from benchmarks.measuring import report
 from reelrank.domain.settings import Settings
 from reelrank.ops.supervisor import environment_for
-from reelrank.webapp.server import GUNICORN_OPTIONS, listen
+from reelrank.webapp.server import listen
+from reelrank.webapp.workers import Workers
+
+_ROUND_SECONDS = 2
 
 # Each line of the file is a method, a path and a body. wrk's own count of errors would let a redirect pass.
 _SCRIPT = """
@@ -79,6 +83,24 @@ def put_under_load(
     return Load(float(rate), int(errors), float(p50_ms), float(p99_ms))
 
 
+def compare_loads(
+    name: str, ours: str, bare: str, calls: Sequence[Call], seconds: int, headers: Sequence[str] = ()
+) -> None:
+    """Short rounds in turn, so that a change in the machine's speed hits both alike. It reports the median round."""
+    shuffled = Random(0)
+    put_under_load(ours, calls, _ROUND_SECONDS, headers=headers)  # to warm up
+    rounds = [
+        (
+            put_under_load(ours, shuffled.sample(calls, len(calls)), _ROUND_SECONDS, headers=headers),
+            put_under_load(bare, [Call("/")], _ROUND_SECONDS, headers=headers),
+        )
+        for _ in range(max(1, seconds // _ROUND_SECONDS))
+    ]
+    load, baseline = sorted(rounds, key=lambda pair: pair[0].rate / pair[1].rate)[(len(rounds) - 1) // 2]
+    errors = sum(each.errors for each, _ in rounds)
+    report(name, load._replace(errors=errors), f"{baseline.rate:,.0f}", load.rate / baseline.rate)
+
+
 @contextmanager
 def serving(settings: Settings, *, bare: bool = False) -> Iterator[str]:
     """`reelrank serve`, or bare Flask with as many workers, warmed up on a free port. Yields its address."""
@@ -102,18 +124,10 @@ def serve_bare() -> None:
     settings, app = Settings(), Flask(__name__)
     app.get("/")(lambda: {"results": []})
     listener = listen(settings)
-    click.echo(f"Serving on http://127.0.0.1:{listener.getsockname()[1]}", err=True)
-    options = GUNICORN_OPTIONS | {"bind": f"fd://{listener.detach()}", "workers": settings.workers}
-
-    class Bare(BaseApplication):
-        def load_config(self) -> None:
-            for name, value in options.items():
-                self.cfg.set(name, value)
-
-        def load(self) -> Flask:
-            return app
-
-    Bare().run()
+    port = listener.getsockname()[1]
+    workers = Workers(listener, settings.workers, lambda: app)
+    click.echo(f"Serving on http://127.0.0.1:{port}", err=True)
+    workers.run()
 
 
 if __name__ == "__main__":

@@ -22,7 +22,7 @@ import psutil
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.schema import CreateIndex
 
-from benchmarks.http_load import Call, put_under_load, serving
+from benchmarks.http_load import Call, compare_loads, serving
 from benchmarks.review_files import PRODUCTS, REVIEWS, write_files
 from reelrank.data_prep.reviews.subjects import SUBJECTS
 from reelrank.db.database import Database
@@ -32,6 +32,7 @@ from reelrank.reviews.queries import review_metadata
 from tests.support.postgres import Postgres, find_programs, running_postgres
 
 _KEY = "benchmark"
+_ORIGIN = "https://shop.example"
 _FILE_COLUMNS = {
     "reviews": "product_id KEY, rating smallint, time_ms bigint, summary text, body text, recommend boolean, "
     "reported boolean, reviewer_name text, reviewer_email text, response text, helpfulness bigint",
@@ -87,8 +88,9 @@ def load_test(settings: Settings, scale: float, seconds: int) -> None:
         body = {"product_id": product, "rating": 4, "recommend": True, "photos": ["https://example.com/1.jpg"]}
         return Call("/reviews", "POST", body | texts | {"characteristics": traits})
 
+    lists = [Call(f"/reviews?product_id={product}&sort={random.choice(sorts)}") for product in products]
     routes = {
-        "list": [Call(f"/reviews?product_id={product}&sort={random.choice(sorts)}") for product in products],
+        "list": lists,
         "list, largest product": [Call(f"/reviews?product_id=1&sort={sort}") for sort in sorts],
         "metadata": [Call(f"/reviews/meta?product_id={product}") for product in products],
         "metadata, largest product": [Call("/reviews/meta?product_id=1")],
@@ -97,10 +99,9 @@ def load_test(settings: Settings, scale: float, seconds: int) -> None:
         "report": [Call(f"/reviews/{review_id}/report", "PUT") for review_id in review_ids],
     }
     with serving(settings, bare=True) as bare, serving(settings) as ours:
+        compare_loads("list, across origins", ours, bare, lists, seconds, [f"Origin: {_ORIGIN}"])
         for name, calls in routes.items():
-            baseline = put_under_load(bare, [Call("/")], seconds)
-            load = put_under_load(ours, calls, seconds, headers=[f"Authorization: Bearer {_KEY}"])
-            click.echo(f"{name}: {load}; bare Flask {baseline.rate:,.0f}; ratio {load.rate / baseline.rate:.2f}")
+            compare_loads(name, ours, bare, calls, seconds, [f"Authorization: Bearer {_KEY}"])
 
 
 @click.command()
@@ -113,7 +114,8 @@ def main(scale: float, postgres: bool, seconds: int) -> None:
         (files := folder / "files").mkdir()
         write_files(files, scale)
         server = stack.enter_context(running_postgres()) if postgres else None
-        settings = load_settings(home=folder / "home", db=server.new_database() if server else "embedded", api_key=_KEY)
+        database = server.new_database() if server else "embedded"
+        settings = load_settings(home=folder / "home", db=database, api_key=_KEY, review_origins=[_ORIGIN])
         if server:
             loader = [find_programs() / "psql", "-qX", "-v", "ON_ERROR_STOP=1", server.new_database("own")]
         else:

@@ -4,7 +4,7 @@ from apiflask import APIFlask
 
 from reelrank import __version__
 from reelrank.domain.settings import Settings
-from reelrank.webapp import dashboard, errors, headers, openapi, recommendations, reviews, routing, visitors
+from reelrank.webapp import dashboard, errors, headers, openapi, recommendations, reviews, routing, shortcut, visitors
 from reelrank.webapp.api import health, movies, rankings, ratings, watches
 from reelrank.webapp.backend import Backend
 from reelrank.webapp.pages import layout, movie_rankings, movie_ratings
@@ -18,7 +18,7 @@ def create_app(settings: Settings) -> APIFlask:
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, VALIDATION_ERROR_STATUS_CODE=400)
     app.extensions["reelrank"] = backend = Backend(settings)
     visitors.install(app, backend.master.home)
-    for concern in routing, errors, headers, openapi, layout, recommendations, reviews, dashboard:
+    for concern in shortcut, routing, errors, headers, openapi, layout, recommendations, reviews, dashboard:
         concern.install(app)
     for feature in movies, rankings, ratings, watches, health, movie_ratings, movie_rankings:
         app.register_blueprint(feature.blueprint)

@@ -7,7 +7,7 @@ from flask import Response
 
 T = TypeVar("T")
 
-_encode = msgspec.json.Encoder().encode
+encode_json = msgspec.json.Encoder().encode
 
 
 class Results(msgspec.Struct, Generic[T]):
@@ -22,4 +22,4 @@ class PagedResults(msgspec.Struct, Generic[T]):
 
 
 def json_response(value: object, status: int = 200) -> Response:
-    return Response(_encode(value), status, content_type="application/json")
+    return Response(encode_json(value), status, content_type="application/json")

@@ -7,42 +7,15 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
 from flask import Flask
-from gunicorn.app.base import BaseApplication
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.remote import is_loopback
 from reelrank.domain.settings import Settings
 from reelrank.webapp.app import create_app
 from reelrank.webapp.reviews.courier import start_courier
+from reelrank.webapp.workers import Workers
 
 logger = logging.getLogger(__name__)
-
-GUNICORN_OPTIONS = {
-    "worker_class": "gthread",
-    "threads": 8,
-    "graceful_timeout": 3,
-    "limit_request_line": 8190,
-    "forwarded_allow_ips": "",  # the app applies `trusted_proxies` itself
-    "control_socket_disable": True,
-    "loglevel": "warning",
-}
-
-
-class _Gunicorn(BaseApplication):  # type: ignore[misc]
-    def __init__(self, settings: Settings, descriptor: int) -> None:
-        self._settings = settings
-        self._options = GUNICORN_OPTIONS | {"bind": f"fd://{descriptor}", "workers": settings.workers}
-        super().__init__()
-
-    def load_config(self) -> None:
-        for name, value in self._options.items():
-            self.cfg.set(name, value)
-
-    def load(self) -> Flask:
-        """Runs in each worker, after the fork."""
-        app = create_app(self._settings)
-        start_courier(app)
-        return app
 
 
 def run_server(settings: Settings) -> None:
@@ -52,8 +25,15 @@ def run_server(settings: Settings) -> None:
     with ProcessPoolExecutor(1, get_context("fork")) as rehearsal:
         rehearsal.submit(_try_app, settings).result()
     host, port = listener.getsockname()[:2]
+    workers = Workers(listener, settings.workers, lambda: _start_app(settings))
     logger.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
-    _Gunicorn(settings, listener.detach()).run()
+    workers.run()
+
+
+def _start_app(settings: Settings) -> Flask:
+    app = create_app(settings)
+    start_courier(app)
+    return app
 
 
 def _try_app(settings: Settings) -> None:

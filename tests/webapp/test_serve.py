@@ -2,11 +2,15 @@ import json
 import signal
 import socket
 import subprocess
-from contextlib import closing
+import sys
+from contextlib import ExitStack, closing
+from functools import partial
 from http.client import HTTPConnection
 
+import psutil
 import pytest
 
+from tests.support.waiting import wait_until
 from tests.webapp.helpers import rating, serve_command, serving
 
 
@@ -37,6 +41,35 @@ def test_gunicorn_serves_and_ends_cleanly_with_a_connection_open(published, sett
 def test_a_busy_port_is_told_in_one_line(settings):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         assert "already in use" in refusal(settings, "--port", str(taken.getsockname()[1]))
+
+
+def test_a_second_server_does_not_share_the_port_of_the_first(settings):
+    with serving(settings) as (_, address):
+        assert "already in use" in refusal(settings, "--port", address.rpartition(":")[2])
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the workers share one socket")
+def test_a_burst_of_connections_is_dealt_to_all_workers_even_as_one_dies(published, settings):
+    with serving(settings) as (process, address), ExitStack() as held:
+        workers = psutil.Process(process.pid).children
+        wait_until(lambda: len(workers()) == 2, "the workers")
+        process.send_signal(signal.SIGTTOU)
+        (killed := workers()[0]).kill()
+        connect = partial(HTTPConnection, address.removeprefix("http://"), timeout=60)
+        burst = [held.enter_context(closing(connect())) for _ in range(40)]
+        for http in burst:
+            http.request("POST", "/api/ratings", headers={"Content-Type": "application/json", "Content-Length": "2"})
+
+        def taken():
+            counts = [sum(each.status == "ESTABLISHED" for each in worker.net_connections()) for worker in workers()]
+            return sum(counts) == len(burst) and counts
+
+        wait_until(lambda: not killed.is_running(), "the end of the worker")
+        assert min(wait_until(taken, "the connections")) >= 4  # by chance, fewer in one run of fifty million
+        assert len(workers()) == 2
+        for http in burst:
+            http.send(b"{}")
+        assert {http.getresponse().status for http in burst} == {400}
 
 
 def test_a_public_address_needs_a_key(settings):

@@ -4,10 +4,11 @@ from apiflask import APIBlueprint
 from flask import Response
 
 from reelrank.serving.rows import RankedMovie
-from reelrank.webapp.backend import live_view
+from reelrank.webapp.backend import Backend, live_view
 from reelrank.webapp.openapi import documented
 from reelrank.webapp.rankings import RankingParameters, ranking_page
 from reelrank.webapp.responses import PagedResults, Results, json_response
+from reelrank.webapp.shortcut import with_shortcut
 
 blueprint = APIBlueprint("rankings", __name__, url_prefix="/api")
 
@@ -20,8 +21,8 @@ def get_genres() -> Response:
 
 
 @blueprint.get("/rankings")
-@blueprint.input(RankingParameters, location="query", arg_name="asked")
 @documented(blueprint, PagedResults[RankedMovie], errors=[410, 503])
-def get_rankings(asked: RankingParameters) -> Response:
+@with_shortcut(blueprint, RankingParameters)
+def get_rankings(backend: Backend, asked: RankingParameters) -> PagedResults[RankedMovie]:
     """The best or worst movies of a genre."""
-    return json_response(PagedResults(*ranking_page(live_view(), asked)))
+    return PagedResults(*ranking_page(backend.queries.live(), asked))

@@ -16,6 +16,7 @@ from reelrank.monitoring.metrics_history import SAMPLE_MS, History, Sample
 from reelrank.monitoring.metrics_requests import BOUNDS_SECONDS, RequestCounter, RequestTotals
 from reelrank.monitoring.metrics_stream import stream_state
 from reelrank.webapp.backend import Backend
+from reelrank.webapp.shortcut import matched_route
 
 logger = logging.getLogger(__name__)
 
@@ -31,7 +32,7 @@ def install(app: Flask) -> None:
         started = time.perf_counter()
 
         def start(status: str, *rest: Any) -> Any:
-            route = rule.rule if (rule := environ["werkzeug.request"].url_rule) else "unmatched"
+            route = matched_route(environ) or "unmatched"
             count(route, environ["REQUEST_METHOD"], status[:3], time.perf_counter() - started)
             return start_response(status, *rest)
 

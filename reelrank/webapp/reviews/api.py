@@ -16,11 +16,12 @@ from reelrank.reviews.rules import MAX_ID
 from reelrank.reviews.writing import add_review, mark_helpful
 from reelrank.webapp.access import has_api_key
 from reelrank.webapp.api.bodies import read_item
-from reelrank.webapp.backend import backend
+from reelrank.webapp.backend import Backend, backend
 from reelrank.webapp.openapi import documented
 from reelrank.webapp.parameters import Limit, Parameters
 from reelrank.webapp.responses import json_response
 from reelrank.webapp.reviews.storefronts import admit_write
+from reelrank.webapp.shortcut import with_shortcut
 
 blueprint = APIBlueprint("reviews", __name__, url_prefix="/reviews")
 
@@ -61,21 +62,21 @@ class AddedReview(msgspec.Struct):
 
 
 @blueprint.get("", strict_slashes=False)
-@blueprint.input(Listing, location="query", arg_name="asked")
 @documented(blueprint, ReviewPage, errors=[503])
-def get_reviews(asked: Listing) -> Response:
+@with_shortcut(blueprint, Listing)
+def get_reviews(backend: Backend, asked: Listing) -> ReviewPage:
     """A page of a product's reviews, without the reported ones."""
     product_id = clean_product_id(asked.product_id)
-    found = list_reviews(backend().database, product_id, asked.sort, asked.page, asked.count)
-    return json_response(ReviewPage(product_id, asked.page - 1, asked.count, found))
+    found = list_reviews(backend.database, product_id, asked.sort, asked.page, asked.count)
+    return ReviewPage(product_id, asked.page - 1, asked.count, found)
 
 
 @blueprint.get("/meta", strict_slashes=False)
-@blueprint.input(Product, location="query", arg_name="asked")
 @documented(blueprint, ReviewMetadata, errors=[503])
-def get_metadata(asked: Product) -> Response:
+@with_shortcut(blueprint, Product)
+def get_metadata(backend: Backend, asked: Product) -> ReviewMetadata:
     """A product's counts of stars and recommendations, and the mean of each characteristic."""
-    return json_response(review_metadata(backend().database, clean_product_id(asked.product_id)))
+    return review_metadata(backend.database, clean_product_id(asked.product_id))
 
 
 @blueprint.post("", strict_slashes=False)
