@@ -88,7 +88,9 @@ def compare_loads(
 ) -> None:
     """Short rounds in turn, so that a change in the machine's speed hits both alike. It reports the median round."""
     shuffled = Random(0)
-    put_under_load(ours, calls, _ROUND_SECONDS, headers=headers)  # to warm up
+    unsent = calls
+    while unsent:  # once through, so that the rounds do not measure the disk
+        unsent = unsent[1 + int(put_under_load(ours, unsent, 1, headers=headers).rate) :]
     rounds = [
         (
             put_under_load(ours, shuffled.sample(calls, len(calls)), _ROUND_SECONDS, headers=headers),

@@ -16,6 +16,10 @@ class EmbeddedTable(Table):
         self._file = file
         self._name = f'"{name}"'
 
+    def get(self, key: bytes) -> bytes | None:
+        rows = self._select("key = ?", (key,))
+        return rows[0][1] if rows else None
+
     def get_many(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
         wanted = sorted(keys)
         found: dict[bytes, bytes] = {}

@@ -23,7 +23,6 @@ _MOST_KEPT_BY_A_FLOOR = 0.85
 
 DESCRIPTION_KEY = b"ready"
 PROGRESS_KEY = b"applied"
-REDO_KEY = b"redo"
 
 
 class TableName(StrEnum):

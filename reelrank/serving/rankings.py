@@ -59,8 +59,9 @@ def top_place(tables: Tables, movie: Movie, standing: Standing, genre: str) -> i
 def _page(tables: Tables, query: RankingQuery, limit: int, after: bytes | None) -> Page[RankedMovie]:
     floor = max((floor for floor in tables.generation.floors[query.by] if floor <= query.min_votes), default=1)
     name, head = ranking(query.by, floor)
+    expected = limit + 1 + (limit // 2 if query.min_votes > floor else 0)  # between floors, some rows fall short
     rows = tables[name].scan(
-        head + key_prefix(query.genre), after=after and head + after, reverse=query.order == "best", expected=limit + 1
+        head + key_prefix(query.genre), after=after and head + after, reverse=query.order == "best", expected=expected
     )
     # While a movie moves it has two keys. Its second sighting is dropped.
     found: dict[str, RankedMovie] = {}

@@ -48,7 +48,7 @@ class Table(ABC):
             yield from rows
             if len(rows) < limit:
                 return
-            after, limit = rows[-1][0], min(limit * 4, _MAX_PAGE_ROWS)
+            after, limit = rows[-1][0], min(limit * 2, _MAX_PAGE_ROWS)
 
 
 class Store(ABC):

@@ -4,7 +4,6 @@ import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
-import msgspec
 from msgspec.structs import replace
 
 from reelrank.domain.erased import ErasedUsers, erased_users_file
@@ -13,8 +12,9 @@ from reelrank.domain.home import Home
 from reelrank.eventlog.base import EventLog, Offsets, Record, distance, furthest
 from reelrank.serving import redo
 from reelrank.serving.directory import Directory
-from reelrank.serving.generation import REDO_KEY, Generation, TableName, Tables
-from reelrank.serving.store import MAX_VALUE_BYTES, Store
+from reelrank.serving.generation import Generation, TableName, Tables
+from reelrank.serving.redo_slot import RedoSlot
+from reelrank.serving.store import Store
 
 
 class NeedsBatch(ReelrankError):
@@ -28,9 +28,9 @@ class GenerationWriter:
         self.tables = tables
         self._erased = erased
         self._log = log
-        self._state = tables[TableName.STATE]
-        if leftover := self._state.get(REDO_KEY):
-            self._finish(msgspec.msgpack.decode(leftover, type=redo.Redo))
+        self._slot = RedoSlot(tables[TableName.STATE])
+        if leftover := self._slot.leftover():
+            self._finish(leftover)
         self.progress = tables.progress()
 
     def apply(self, records: Sequence[Record]) -> None:
@@ -49,23 +49,17 @@ class GenerationWriter:
                 self.progress = replace(self.progress, offsets=end)
                 redo.save_progress(self.tables, self.progress)
 
-    def commit(self, record: redo.Redo, encoded: bytes | None = None) -> None:
-        self._state.put({REDO_KEY: encoded or msgspec.msgpack.encode(record)})
+    def commit(self, record: redo.Redo) -> None:
+        self._slot.save(record)
         self._finish(record)
 
     def _take(self, records: Sequence[Record]) -> None:
-        if not records:
-            return
-        record = redo.plan(self.tables, self.progress, records, self._erased)
-        if len(encoded := msgspec.msgpack.encode(record)) > MAX_VALUE_BYTES:
-            self._take(records[: len(records) // 2])
-            self._take(records[len(records) // 2 :])
-        else:
-            self.commit(record, encoded)
+        if records:
+            self.commit(redo.plan(self.tables, self.progress, records, self._erased))
 
     def _finish(self, record: redo.Redo) -> None:
         redo.apply(self.tables, record)
-        self._state.delete([REDO_KEY])
+        self._slot.clear()
         self.progress = record.progress
 
 

@@ -15,6 +15,13 @@ from reelrank.warehouse.master import MasterData
 DERBY_VERSION = "10.16.1.1"  # the one that Spark ships
 
 _SMALL_HOME_ROWS = 3_000_000
+# At the usual thresholds, a twentieth of these, a third of a batch goes to compiling code that is soon done with.
+_OPTIMISE_ONLY_PER_ROW_CODE = [
+    "-XX:Tier4InvocationThreshold=100000",
+    "-XX:Tier4MinInvocationThreshold=12000",
+    "-XX:Tier4CompileThreshold=300000",
+    "-XX:Tier4BackEdgeThreshold=400000",
+]
 _ALREADY_IN_SPARK = ("org.apache.hadoop:*", "org.apache.spark:spark-tags_2.13", "org.scala-lang:*", "org.slf4j:*")
 
 
@@ -28,6 +35,7 @@ def job_conf(settings: Settings, job: str) -> dict[str, str]:
         "spark.ui.enabled": "false",
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.artifact.isolation.enabled": "false",  # one session needs none, and it slows every query
+        "spark.sql.codegen.aggregate.map.twolevel.enabled": "false",  # its first level is too small for our groups
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.variable.substitute": "false",  # a file's name is text, even if it holds ${env:...}
         "spark.sql.warehouse.dir": f"file://{Home(settings.home).hive}",
@@ -83,6 +91,8 @@ def _java_options(settings: Settings) -> Sequence[str]:
     loads = MasterData(settings).manifest().loads
     if sum(tally.accepted for load in loads for tally in load.tallies.values()) < _SMALL_HOME_ROWS:
         options.append("-XX:TieredStopAtLevel=1")  # a short job ends before the optimising compiler has paid for itself
+    else:
+        options += _OPTIMISE_ONLY_PER_ROW_CODE
     return options
 
 

@@ -8,9 +8,10 @@ from contextlib import suppress
 
 import pytest
 
+from reelrank.serving import redo_slot
 from reelrank.serving.connect import open_store
 from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.store import Table
+from reelrank.serving.store import MAX_VALUE_BYTES, Table
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, random_votes
 from tests.support.site import Site
@@ -67,7 +68,9 @@ def crashes(site, writes, action):
     return True
 
 
-def test_a_crash_at_each_write_and_again_during_recovery(settings):
+@pytest.mark.parametrize("cell_bytes", [MAX_VALUE_BYTES, 100])
+def test_a_crash_at_each_write_and_again_during_recovery(settings, monkeypatch, cell_bytes):
+    monkeypatch.setattr(redo_slot, "MAX_VALUE_BYTES", cell_bytes)
     before = [("a", "1", 4.0, 5), ("b", "1", 2.0, 5), ("a", "2", 3.0, 5), ("a", "3", 3.0, 5)]
     # A re-rating, a withdrawal of the last vote, a first vote, and a vote that leaves the average as it was.
     after = [("a", "1", 5.0, 6), ("a", "2", None, 6), ("a", "4", 1.0, 6), ("b", "3", 3.0, 6)]
@@ -82,6 +85,7 @@ def test_a_crash_at_each_write_and_again_during_recovery(settings):
         site.drain()
         assert_serves(site.queries.live(), MOVIES, before + after)
         assert site.queries.live().progress().tally.read == len(after)
+        assert not list(Tables(site.store, site.directory.live())[TableName.STATE].scan(b"redo"))
     assert writes > 40
 
 

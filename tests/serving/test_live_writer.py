@@ -7,8 +7,8 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import load_settings
 from reelrank.domain.votes import mark_time_ms
 from reelrank.eventlog.base import Message
-from reelrank.serving import history, writer
-from reelrank.serving.generation import REDO_KEY, TableName, Tables
+from reelrank.serving import history, redo_slot
+from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.rows import placeholder
 from reelrank.serving.writer import NeedsBatch
 from tests.support.checks import assert_serves
@@ -74,19 +74,20 @@ def test_a_history_of_several_packs_is_found_whole(site, monkeypatch):
     assert_serves(site.queries.live(), MOVIES, before + after)
 
 
-def test_a_large_micro_batch_is_split_so_that_each_redo_record_fits_a_cell(site, monkeypatch):
-    monkeypatch.setattr(writer, "MAX_VALUE_BYTES", 600)
+def test_a_large_micro_batch_has_its_redo_record_cut_to_fit_the_cells(site, monkeypatch):
+    monkeypatch.setattr(redo_slot, "MAX_VALUE_BYTES", 600)
     sizes = []
     table_type = type(site.store.table("any", "state"))
     put = table_type.put
     monkeypatch.setattr(
-        table_type, "put", lambda self, rows: sizes.append(len(rows.get(REDO_KEY, ""))) or put(self, rows)
+        table_type, "put", lambda self, rows: sizes.extend(map(len, rows.values())) or put(self, rows)
     )
     votes = [(str(user), "1", 3.0, 5) for user in range(100)]
     site.publish(MOVIES)
     site.send(*votes)
+    sizes.clear()
     site.drain()
-    assert 0 < max(sizes) <= 600
+    assert max(sizes) == 600
     assert_serves(site.queries.live(), MOVIES, votes)
 
 
