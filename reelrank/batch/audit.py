@@ -92,7 +92,7 @@ def audit(spark: SparkSession, settings: Settings, store: Store, log: EventLog) 
 
 
 def _expected_rows(spark: SparkSession, generation: Generation, tail_segment: str) -> Iterator[tuple[TableName, Row]]:
-    for batch in movies_with_counts(spark).toArrow().to_batches(max_chunksize=5000):
+    for batch in movies_with_counts(spark, generation.scale).toArrow().to_batches(max_chunksize=5000):
         for name, rows in movie_rows(batch, generation).items():
             yield from ((name, row) for row in rows.items())
     quarantine = spark.table("quarantine")

@@ -7,18 +7,16 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
+from reelrank.domain.scale import Scale
 from reelrank.serving.generation import Generation
 from reelrank.serving.history import MARK_BYTES, Section
 from reelrank.serving.rows import ALL_GENRES, Movie, Rows, add_catalogue_rows, add_vote_rows, new_rows
 
 
-def movies_with_counts(spark: SparkSession) -> DataFrame:
+def movies_with_counts(spark: SparkSession, scale: Scale) -> DataFrame:
     """A row for each movie that is in the catalogue, has votes, or both."""
-    counts = (
-        spark.table("rating_counts")
-        .groupBy("movie_id")
-        .agg(sql.map_from_entries(sql.collect_list(sql.struct("steps", "votes"))).alias("counts"))
-    )
+    sums = ", ".join(f"sum(if(steps = {steps}, votes, 0))" for steps in range(scale.levels))
+    counts = spark.table("rating_counts").groupBy("movie_id").agg(sql.expr(f"array({sums}) AS histogram"))
     return spark.table("movies").join(counts, "movie_id", "full")
 
 
@@ -26,12 +24,10 @@ def movie_rows(batch: pa.RecordBatch, generation: Generation) -> Rows:
     """`batch` is a part of `movies_with_counts`."""
     rows = new_rows()
     for fields in batch.to_pylist():
-        counts = dict(fields.pop("counts") or ())
         movie = None if fields["title"] is None else msgspec.convert(fields, Movie)
         if movie:
             add_catalogue_rows(rows, movie)
-        histogram = [counts.get(steps, 0) for steps in range(generation.scale.levels)]
-        add_vote_rows(rows, fields["movie_id"], movie, histogram, generation)
+        add_vote_rows(rows, fields["movie_id"], movie, fields["histogram"] or [], generation)
     return rows
 
 

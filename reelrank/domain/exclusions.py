@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 
 class Exclusion(NamedTuple):
-    """Every event of one account from `start_ms` through `end_ms`. hql/winning_events.hql reads it the same way."""
+    """Every event of one account from `start_ms` through `end_ms`. hql/marked_events.hql reads it the same way."""
 
     user_id: str
     start_ms: int

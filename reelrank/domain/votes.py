@@ -2,7 +2,7 @@
 
 A mark packs an event's time and its rating into one integer, so that the rule is `max`: the later
 time wins, then a withdrawal, then the higher rating. `max` ignores order and repetition, which is
-what makes duplicates, replays and late events harmless. hql/winning_events.hql packs the same way.
+what makes duplicates, replays and late events harmless. hql/marked_events.hql packs the same way.
 """
 
 CODES = 256

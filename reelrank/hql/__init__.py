@@ -1,9 +1,10 @@
 """The Hive tables and views, one .hql file each."""
 
 import re
-from collections.abc import Mapping
 from importlib.resources import files
 from string import Template
+
+Parameters = dict[str, str | int | bool]
 
 # External tables over master data, partitioned by the segments that the manifest names.
 MASTER_TABLES = ("events", "catalogue", "quarantine")
@@ -15,6 +16,7 @@ COPIED = ("exclusions",)
 DERIVED = (
     "sources",
     "movies",
+    "marked_events",
     "winning_events",
     "user_history",
     "latest_votes",
@@ -25,14 +27,18 @@ DERIVED = (
 )
 
 
-def definition(name: str, parameters: Mapping[str, str | int | bool]) -> str:
+def text(name: str) -> str:
+    return files(__name__).joinpath(f"{name}.hql").read_text(encoding="utf-8")
+
+
+def definition(name: str, parameters: Parameters) -> str:
     """The statement in NAME.hql, with each `${parameter}` as a SQL literal."""
-    return _filled(_text(name), parameters)
+    return _filled(text(name), parameters)
 
 
-def over_existing_files(name: str, parameters: Mapping[str, str | int | bool]) -> str:
+def over_existing_files(name: str, parameters: Parameters) -> str:
     """The same, except that a computed table takes the files that an earlier run of its query wrote."""
-    return _filled(re.sub(r"(?s)(?<=LOCATION \$\{location\}) AS\n.*", "", _text(name)), parameters)
+    return _filled(re.sub(r"(?s)(?<=LOCATION \$\{location\}) AS\n.*", "", text(name)), parameters)
 
 
 def literal(value: str | int | bool) -> str:
@@ -41,9 +47,5 @@ def literal(value: str | int | bool) -> str:
     return str(value).upper()
 
 
-def _text(name: str) -> str:
-    return files(__name__).joinpath(f"{name}.hql").read_text(encoding="utf-8")
-
-
-def _filled(text: str, parameters: Mapping[str, str | int | bool]) -> str:
-    return Template(text).substitute({key: literal(value) for key, value in parameters.items()})
+def _filled(template: str, parameters: Parameters) -> str:
+    return Template(template).substitute({key: literal(value) for key, value in parameters.items()})

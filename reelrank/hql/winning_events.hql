@@ -1,13 +1,5 @@
--- Per user and movie, the winning vote (a rating or a withdrawal) and the latest watch, of events that are not excluded.
--- A mark is time * 256 + a code, so the greatest is the latest, then a withdrawal, then the higher rating.
--- A broadcast keeps the buckets, and without exclusions the optimiser drops the join.
+-- Per user and movie, the winning vote (a rating or a withdrawal) and the latest watch.
 CREATE VIEW winning_events AS
-SELECT /*+ BROADCAST(excluded) */
-    user_id,
-    movie_id,
-    type = 2 AS is_watch,
-    max(time_ms * 256 + CASE type WHEN 0 THEN steps WHEN 1 THEN 255 ELSE 0 END) AS mark
-FROM events
-LEFT ANTI JOIN (SELECT * FROM exclusions WHERE ${has_exclusions}) excluded
-    ON events.user_id = excluded.user_id AND time_ms BETWEEN start_ms AND end_ms
-GROUP BY user_id, movie_id, type = 2
+SELECT user_id, movie_id, is_watch, max(mark) AS mark
+FROM marked_events
+GROUP BY user_id, movie_id, is_watch

@@ -8,7 +8,7 @@ from reelrank.db.sqlite import SqliteFile
 from reelrank.serving.generation import TableName
 from reelrank.serving.store import NoSuchTable, Row, Store, Table, prefix_end
 
-_KEYS_PER_QUERY = 500
+_KEYS_A_STATEMENT = 400
 
 
 class EmbeddedTable(Table):
@@ -21,20 +21,21 @@ class EmbeddedTable(Table):
         return rows[0][1] if rows else None
 
     def get_many(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
-        wanted = sorted(keys)
         found: dict[bytes, bytes] = {}
-        for start in range(0, len(wanted), _KEYS_PER_QUERY):
-            chunk = wanted[start : start + _KEYS_PER_QUERY]
+        for chunk in _in_order(keys):
             found.update(self._select(f"key IN ({','.join('?' * len(chunk))})", chunk))
         return found
 
     def put(self, rows: Mapping[bytes, bytes]) -> None:
         if rows:
-            self._write(f"INSERT OR REPLACE INTO {self._name} VALUES (?, ?)", sorted(rows.items()))
+            chunks = [[cell for key in chunk for cell in (key, rows[key])] for chunk in _in_order(rows)]
+            insert = f"INSERT OR REPLACE INTO {self._name} VALUES "
+            self._write((insert + ",".join(["(?, ?)"] * (len(cells) // 2)), cells) for cells in chunks)
 
     def delete(self, keys: Collection[bytes]) -> None:
         if keys:
-            self._write(f"DELETE FROM {self._name} WHERE key = ?", zip(sorted(keys)))
+            delete = f"DELETE FROM {self._name} WHERE key IN "
+            self._write((f"{delete}({','.join('?' * len(chunk))})", chunk) for chunk in _in_order(keys))
 
     def page(self, prefix: bytes, after: bytes | None, reverse: bool, limit: int) -> list[Row]:
         low, high = prefix, prefix_end(prefix)
@@ -50,10 +51,11 @@ class EmbeddedTable(Table):
         except FileNotFoundError:
             raise NoSuchTable(self._file.path.stem) from None
 
-    def _write(self, sql: str, rows: Iterable[tuple[bytes, ...]]) -> None:
+    def _write(self, statements: Iterable[tuple[str, Sequence[bytes]]]) -> None:
         try:
             with self._file.transaction() as connection:
-                connection.executemany(sql, rows)
+                for statement in statements:
+                    connection.execute(*statement)
         except FileNotFoundError:
             raise NoSuchTable(self._file.path.stem) from None
 
@@ -93,6 +95,12 @@ class EmbeddedStore(Store):
             file = SqliteFile(self._folder / f"{space}.sqlite", part="store", synchronous="NORMAL")
             self._files[space] = file
         return file
+
+
+def _in_order(keys: Iterable[bytes]) -> list[list[bytes]]:
+    """A statement's worth at a time. Neighbouring keys share their pages."""
+    ordered = sorted(keys)
+    return [ordered[start : start + _KEYS_A_STATEMENT] for start in range(0, len(ordered), _KEYS_A_STATEMENT)]
 
 
 def _definition(table: str) -> str:

@@ -15,7 +15,7 @@ from msgspec.structs import replace
 from reelrank.domain.files import Busy
 from reelrank.warehouse.buckets import bucket_file_name, bucket_of_file
 from reelrank.warehouse.loads import open_load
-from reelrank.warehouse.manifest import Load, Manifest
+from reelrank.warehouse.manifest import Load, Manifest, rows_read
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
@@ -30,11 +30,13 @@ def compact(master: MasterData, up_to_load: int) -> int:
         segments: defaultdict[str, list[Load]] = defaultdict(list)
         for load in draft.manifest.loads:
             segments[load.segment].append(load)
-        small = [loads for loads in segments.values() if loads[-1].number <= up_to_load and _rows(loads) < SMALL_ROWS]
+        small = [
+            loads for loads in segments.values() if loads[-1].number <= up_to_load and rows_read(loads) < SMALL_ROWS
+        ]
         if len(small) <= MOST_SMALL_SEGMENTS:
             return 0
-        small.sort(key=_rows)
-        while sum(map(_rows, small)) > MOST_SMALL_SEGMENTS * SMALL_ROWS:
+        small.sort(key=rows_read)
+        while sum(map(rows_read, small)) > MOST_SMALL_SEGMENTS * SMALL_ROWS:
             small.pop()
         merged = merge(master, [load for loads in small for load in loads], draft.segment)
         master.update(lambda manifest: with_merged(manifest, merged))
@@ -98,7 +100,3 @@ def prune_quarantine(master: MasterData, older_than_ms: int) -> int:
         if due:
             master.update(lambda manifest: replace(manifest, quarantine_pruned=last))
     return removed
-
-
-def _rows(loads: Sequence[Load]) -> int:
-    return sum(tally.read for load in loads for tally in load.tallies.values())

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from reelrank.warehouse import spill
 from reelrank.warehouse.buckets import bucket_of_file
-from reelrank.warehouse.manifest import Manifest
+from reelrank.warehouse.manifest import Manifest, rows_read
 from reelrank.warehouse.storage import Storage
 
 
@@ -19,8 +19,7 @@ class EventFiles:
         self.buckets = manifest.buckets
         self._storage = storage
         self._files = [(load.segment, name) for load in manifest.loads for name in load.files.get("events", ())]
-        rows = sum(tally.read for load in manifest.loads for tally in load.tallies.values())
-        self._pieces_of_a_bucket = -(-rows // (self.buckets * spill.PIECE_ROWS))
+        self._pieces_of_a_bucket = -(-rows_read(manifest.loads) // (self.buckets * spill.PIECE_ROWS))
 
     def pieces(self, bucket: int, columns: list[str]) -> Iterator[pa.Table]:
         """Each holds all the events of its users."""

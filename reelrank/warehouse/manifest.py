@@ -1,5 +1,6 @@
 """The manifest: the one file that says what master data consists of."""
 
+from collections.abc import Iterable
 from typing import Literal
 
 import msgspec
@@ -29,6 +30,10 @@ class Load(msgspec.Struct, frozen=True):
     sources: list[SourceFile]
     tallies: dict[str, Tally]  # by subject
     time_range_ms: tuple[int, int] | None  # of the events in `files`
+
+
+def rows_read(loads: Iterable[Load]) -> int:
+    return sum(tally.read for load in loads for tally in load.tallies.values())
 
 
 class UndoneLoad(msgspec.Struct, frozen=True):

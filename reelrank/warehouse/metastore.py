@@ -17,7 +17,7 @@ class ComputedTables(msgspec.Struct, frozen=True):
 
     buckets: int
     loads: list[Load]
-    parameters: dict[str, str | int | bool]
+    parameters: hql.Parameters
 
 
 def leave_for_metastore(master: MasterData, computed: ComputedTables | None) -> None:
@@ -34,8 +34,8 @@ def update_metastore(spark: SparkSession, master: MasterData, database: str) -> 
     if computed := msgspec.json.Decoder(ComputedTables | None).decode(note.read_bytes()):
         tables.define_master_tables(spark, master.storage, computed.buckets, computed.loads)
         for name in *hql.COPIED, *hql.DERIVED:
-            location = f"{master.storage.uri}/{tables.DERIVED_FOLDER}/{name}"
-            spark.sql(hql.over_existing_files(name, computed.parameters | {"location": location}))
+            location = tables.location(master.storage, tables.DERIVED_FOLDER, name)
+            spark.sql(hql.over_existing_files(name, computed.parameters | location))
     note.unlink()
 
 

@@ -46,8 +46,9 @@ def define_snapshot(
     )
     exclusions = current_exclusions(Database(settings)) if excluding else []
     define_exclusions(spark, master.storage, job, exclusions)
-    spark.sql(hql.definition("winning_events", parameters | {"has_exclusions": bool(exclusions)}))
+    for view in "marked_events", "winning_events":
+        spark.sql(hql.definition(view, parameters | {"has_exclusions": bool(exclusions)}))
     if with_movies:
         master.storage.delete_folder(f"{job}/movies")
-        spark.sql(hql.definition("movies", parameters | {"location": f"{master.storage.uri}/{job}/movies"}))
+        spark.sql(hql.definition("movies", parameters | tables.location(master.storage, job, "movies")))
     return Snapshot(manifest, scale, has_catalogue)

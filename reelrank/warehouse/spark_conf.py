@@ -10,6 +10,7 @@ from reelrank.domain.home import Home
 from reelrank.domain.maven import Artifact, resolve_jars
 from reelrank.domain.remote import is_loopback
 from reelrank.domain.settings import EMBEDDED, Settings
+from reelrank.warehouse.manifest import rows_read
 from reelrank.warehouse.master import MasterData
 
 DERBY_VERSION = "10.16.1.1"  # the one that Spark ships
@@ -36,6 +37,7 @@ def job_conf(settings: Settings, job: str) -> dict[str, str]:
         "spark.ui.showConsoleProgress": "false",
         "spark.sql.artifact.isolation.enabled": "false",  # one session needs none, and it slows every query
         "spark.sql.codegen.aggregate.map.twolevel.enabled": "false",  # its first level is too small for our groups
+        "spark.sql.requireAllClusterKeysForCoPartition": "false",  # buckets by user will do to join on user and movie
         "spark.sql.session.timeZone": "UTC",
         "spark.sql.variable.substitute": "false",  # a file's name is text, even if it holds ${env:...}
         "spark.sql.warehouse.dir": f"file://{Home(settings.home).hive}",
@@ -45,6 +47,9 @@ def job_conf(settings: Settings, job: str) -> dict[str, str]:
         conf["spark.sql.shuffle.partitions"] = str(2 * (os.cpu_count() or 1))
     if job == "sql" or (job == "batch" and settings.metastore != EMBEDDED):
         conf |= _metastore_conf(settings)
+    if job == "batch":
+        conf["spark.scheduler.mode"] = "FAIR"  # users' histories are staged beside the queries
+        conf["spark.sql.execution.arrow.maxRecordsPerBatch"] = "50000"  # each batch of movies touches all the rankings
     if job == "stream":
         conf["spark.cores.max"] = "1"  # it only fetches, and would otherwise hold a standalone cluster for good
         if settings.log != EMBEDDED and not (_has_own_jars(settings) or is_submitted()):
@@ -88,8 +93,7 @@ def _has_own_jars(settings: Settings) -> bool:
 
 def _java_options(settings: Settings) -> Sequence[str]:
     options = ["-XX:+UseParallelGC", "-Dderby.stream.error.field=java.lang.System.err"]
-    loads = MasterData(settings).manifest().loads
-    if sum(tally.accepted for load in loads for tally in load.tallies.values()) < _SMALL_HOME_ROWS:
+    if rows_read(MasterData(settings).manifest().loads) < _SMALL_HOME_ROWS:
         options.append("-XX:TieredStopAtLevel=1")  # a short job ends before the optimising compiler has paid for itself
     else:
         options += _OPTIMISE_ONLY_PER_ROW_CODE

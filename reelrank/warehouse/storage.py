@@ -72,6 +72,17 @@ class Storage:
             if "=" in entry.base_name
         }
 
+    def file_sizes(self, folder: str) -> dict[str, int]:
+        entries = self._files.get_file_info(fs.FileSelector(f"{self._root}/{folder}", allow_not_found=True))
+        return {entry.base_name: entry.size for entry in entries if entry.is_file}
+
+    def move_files(self, folder: str, target: str) -> None:
+        """They replace what `target` held. One by one, since an object store cannot move a folder."""
+        self.delete_folder(target)
+        self._files.create_dir(f"{self._root}/{target}")
+        for name in self.file_sizes(folder):
+            self._files.move(f"{self._root}/{folder}/{name}", f"{self._root}/{target}/{name}")
+
     def create_table_folders(self) -> None:
         for table in SCHEMAS:
             self._files.create_dir(f"{self._root}/{table}")

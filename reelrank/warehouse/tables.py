@@ -1,7 +1,7 @@
 """Defines the tables of hql/ in a Spark session."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 from pyspark.sql import SparkSession
 
@@ -46,7 +46,7 @@ def has_catalogue(spark: SparkSession) -> bool:
 
 def view_parameters(
     scale: Scale, prior_votes: int, kinds: Mapping[str, str], loads: Sequence[Load], *, has_catalogue: bool
-) -> dict[str, str | int | bool]:
+) -> hql.Parameters:
     sources = [
         {"load": load.number, "source": index, "load_id": load.id, "file": source.name, "loaded_ms": load.loaded_ms}
         for load in loads
@@ -68,13 +68,27 @@ def compute_derived_tables(
     spark: SparkSession,
     storage: Storage,
     folder: str,
-    parameters: dict[str, str | int | bool],
+    parameters: hql.Parameters,
     exclusions: Sequence[Exclusion] = (),
-) -> dict[str, str | int | bool]:
-    """Their files replace whatever `folder` of the warehouse held. Returns all the parameters that it used."""
-    storage.delete_folder(folder)
+    *,
+    kept: Collection[str] = (),
+    updated: Collection[str] = (),
+) -> hql.Parameters:
+    """Their files replace those in `folder` of the warehouse. Returns all the parameters that it used.
+
+    Tables that are `kept` stay as they are, and those `updated` come from NAME_updated.hql.
+    """
     define_exclusions(spark, storage, folder, exclusions)
     parameters = parameters | {"has_exclusions": bool(exclusions), "cores": spark.sparkContext.defaultParallelism}
     for name in hql.DERIVED:
-        spark.sql(hql.definition(name, parameters | {"location": f"{storage.uri}/{folder}/{name}"}))
+        located = parameters | location(storage, folder, name)
+        if name in kept:
+            spark.sql(hql.over_existing_files(name, located))
+        else:
+            storage.delete_folder(f"{folder}/{name}")
+            spark.sql(hql.definition(f"{name}_updated" if name in updated else name, located))
     return parameters
+
+
+def location(storage: Storage, folder: str, table: str) -> hql.Parameters:
+    return {"location": f"{storage.uri}/{folder}/{table}"}

@@ -4,6 +4,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
+from msgspec.structs import replace
 
 from reelrank.batch import rebuild as rebuilding
 from reelrank.batch.query import query_on_spark
@@ -11,7 +12,7 @@ from reelrank.batch.rebuild import rebuild
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import EventType, checked_event
-from reelrank.domain.scale import Scale
+from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.settings import load_settings
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rankings import RankingQuery
@@ -61,6 +62,32 @@ def test_files_and_log_in_any_order_give_the_same_served_rows_as_the_hive_views(
     assert_serves(site.queries.live(), MOVIES, first + second + archived + streamed)
 
 
+@pytest.mark.parametrize("news", ["votes", "movie", "kind"])
+def test_a_batch_that_builds_on_the_last_serves_the_same(spark, settings, tmp_path, caplog, news):
+    caplog.set_level("INFO")
+    site = Site(settings.model_copy(update={"home": tmp_path / "Zoë's 100% home"}))
+    master, rng, movies = MasterData(site.settings), random.Random(2), list(MOVIES)
+    first = random_votes(rng, 30) + [(f"user {number}", "1", 4.0, 1) for number in range(300)]
+    in_files, in_log = random_votes(rng, 12), random_votes(rng, 12)
+    load(master, MOVIES, first)
+    run_batch(spark, site)
+    files = master.storage.file_sizes("derived/movies")
+    load(master, votes=in_files)
+    site.send(*in_log)
+    if news == "movie":
+        movies.append(Movie("new", "New"))
+        load(master, movies[-1:])
+    elif news == "kind":
+        movies[0] = replace(movies[0], genres=[*movies[0].genres, "Books"])
+        site.log.send([checked_event(EventType.WATCH, "u", "1", scale=HALF_STARS, received_ms=9, kind="B")])
+    run_batch(spark, site)
+    assert "Updating the Hive tables" in caplog.text
+    assert (master.storage.file_sizes("derived/movies") == files) == (news == "votes")
+    view = site.queries.live()
+    assert_serves(view, movies, first + in_files + in_log)
+    assert [rated.movie for rated in view.movies([movie.movie_id for movie in movies])] == movies
+
+
 def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, master, monkeypatch):
     load(master, MOVIES)
     old = site.publish(MOVIES)
@@ -84,7 +111,7 @@ def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, ma
         watching = pool.submit(vote_and_watch)
         try:
             with monkeypatch.context() as patch:
-                patch.setattr(rebuilding, "stage_history", lambda *_: 1 / 0)
+                patch.setattr(rebuilding, "stage_movies", lambda *_: 1 / 0)
                 with pytest.raises(ZeroDivisionError):
                     run_batch(spark, site)
             assert site.directory.live() == old

@@ -35,7 +35,7 @@ def run(spark):
             (spark.createDataFrame(rows) if isinstance(rows, pa.Table) else frame(spark, *rows)).createTempView(view)
             views.add(view)
         parameters = tables.view_parameters(HALF_STARS, 2, KINDS, loads, has_catalogue=has_catalogue)
-        parameters |= {"location": "", "last_load": 1, "has_exclusions": True, "cores": 1}
+        parameters |= {"location": "", "last_load": 1, "has_exclusions": True, "cores": 1, "counted_load": 1}
         return spark.sql(re.sub(r"^CREATE .* AS$", "", hql.definition(name, parameters), flags=re.MULTILINE))
 
     yield run
@@ -57,7 +57,9 @@ def assert_rows(actual, *rows):
 
 def test_every_file_is_in_use():
     present = {path.name for path in files(hql).iterdir() if path.name.endswith(".hql")}
-    assert present == {f"{name}.hql" for name in (*hql.MASTER_TABLES, *hql.COPIED, *hql.DERIVED)}
+    assert present == {
+        f"{name}.hql" for name in (*hql.MASTER_TABLES, *hql.COPIED, *hql.DERIVED, "rating_counts_updated")
+    }
 
 
 def test_events_catalogue_and_quarantine_show_the_committed_loads_only(spark, master):
@@ -143,7 +145,7 @@ def test_sources(run, master):
     )
 
 
-def test_winning_events(run):
+def test_marked_events_and_winning_events(run):
     events = [
         *[("u", "later wins", 0, 9, 1), ("u", "later wins", 0, 0, 2), ("u", "later wins", 1, None, 1)],
         *[("u", "withdrawal wins a tie", 0, 9, 1), ("u", "withdrawal wins a tie", 1, None, 1)],
@@ -156,8 +158,11 @@ def test_winning_events(run):
         *[("v", "higher wins a tie", 0, 9, 2), ("v", "higher wins a tie", 1, None, 3), ("v", "excluded", 2, None, 3)],
     ]
     exclusions = ["user_id string, start_ms long, end_ms long", ("v", 2, 3), ("u", 5, 9)]
+    marked = run(
+        "marked_events", events=[f"{EVENTS}, load int", *((*event, 1) for event in events)], exclusions=exclusions
+    )
     assert_rows(
-        run("winning_events", events=[EVENTS, *events], exclusions=exclusions),
+        run("winning_events", marked_events=marked.toArrow()),
         ("u", "later wins", False, 2 * 256),
         ("u", "withdrawal wins a tie", False, 256 + 255),
         ("u", "higher wins a tie", False, 256 + 4),
@@ -186,6 +191,28 @@ def test_latest_votes(run):
 def test_rating_counts(run):
     votes = ["movie_id string, steps tinyint", ("a", 0), ("a", 9), ("a", 9), ("b", 9)]
     assert_rows(run("rating_counts", latest_votes=votes), ("a", 0, 0.5, 1), ("a", 9, 5.0, 2), ("b", 9, 5.0, 1))
+
+
+def test_rating_counts_updated(run):
+    earlier = [("u", "changed", 3), ("v", "changed", 3), ("u", "withdrawn", 3), ("u", "late", 3), ("u", "back", 255)]
+    later = [("u", "changed", 256 + 4), ("u", "changed", 512 + 9), ("u", "withdrawn", 255), ("u", "late", 2)]
+    later += [("u", "back", 256), ("w", "new", 1), ("w", "never rated", 255)]
+    events = [
+        (user, movie, False, mark, load) for load, rows in [(1, earlier), (2, later)] for user, movie, mark in rows
+    ]
+    counts = [("changed", 3, 2), ("withdrawn", 3, 1), ("late", 3, 1)]
+    assert_rows(
+        run(
+            "rating_counts_updated",
+            marked_events=[f"{WINNERS}, load int", *events, ("v", "changed", True, 2560, 2)],
+            earlier_counts=["movie_id string, steps tinyint, votes long", *counts],
+        ),
+        ("changed", 3, 2.0, 1),
+        ("changed", 9, 5.0, 1),
+        ("late", 3, 2.0, 1),
+        ("back", 0, 0.5, 1),
+        ("new", 1, 1.0, 1),
+    )
 
 
 def test_movie_averages(run):

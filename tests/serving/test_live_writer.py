@@ -79,9 +79,7 @@ def test_a_large_micro_batch_has_its_redo_record_cut_to_fit_the_cells(site, monk
     sizes = []
     table_type = type(site.store.table("any", "state"))
     put = table_type.put
-    monkeypatch.setattr(
-        table_type, "put", lambda self, rows: sizes.extend(map(len, rows.values())) or put(self, rows)
-    )
+    monkeypatch.setattr(table_type, "put", lambda self, rows: sizes.extend(map(len, rows.values())) or put(self, rows))
     votes = [(str(user), "1", 3.0, 5) for user in range(100)]
     site.publish(MOVIES)
     site.send(*votes)
