@@ -10,6 +10,9 @@ from pyspark.sql.types import StructType
 
 from reelrank.eventlog.embedded import EmbeddedLog
 
+ENOUGH_BYTES = 100 << 20  # a micro-batch ends with the step that takes it past this
+STEP_RECORDS = 50_000
+
 _SCHEMA = pa.schema({"partition": pa.int32(), "offset": pa.int64(), "logged_ms": pa.int64(), "payload": pa.binary()})
 
 _Offset = dict[str, int]
@@ -41,9 +44,13 @@ class _Reader(SimpleDataSourceStreamReader):
         return {"offset": self._start}
 
     def read(self, start: _Offset) -> tuple[Iterator[Any], _Offset]:
-        first = start["offset"]
-        end = {"offset": max(first, min(first + self._limit, self._log.extent().end[0]))}
-        return self.readBetweenOffsets(start, end), end
+        batches: list[pa.RecordBatch] = []
+        reached, last = start, min(start["offset"] + self._limit, self._log.extent().end[0])
+        while reached["offset"] < last and sum(batch.nbytes for batch in batches) < ENOUGH_BYTES:
+            until = {"offset": min(reached["offset"] + STEP_RECORDS, last)}
+            batches += self.readBetweenOffsets(reached, until)
+            reached = until
+        return iter(batches), reached
 
     def readBetweenOffsets(self, start: _Offset, end: _Offset) -> Iterator[Any]:  # noqa: N802
         chunks = self._log.read({0: start["offset"]}, {0: end["offset"]})

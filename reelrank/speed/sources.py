@@ -13,7 +13,9 @@ from reelrank.eventlog.connect import embedded_log
 from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.speed.embedded_source import EmbeddedLogSource
 
-MAX_BATCH_RECORDS = 100_000  # a micro-batch is applied on the driver, so this bounds its memory
+# A larger micro-batch moves each movie's ranking keys less often, but it must fit in the driver's memory.
+MAX_BATCH_RECORDS = 500_000
+_MAX_KAFKA_RECORDS = 100_000  # fewer, because Spark cannot limit their bytes
 
 
 def read_stream(spark: SparkSession, settings: Settings, start: Offsets) -> DataFrame:
@@ -34,7 +36,7 @@ def _kafka(spark: SparkSession, kafka: KafkaOptions, start: Offsets) -> DataFram
     options = {f"kafka.{name}": value for name, value in client.items()} | {
         "subscribe": kafka.topic,
         "startingOffsets": json.dumps({kafka.topic: start}),
-        "maxOffsetsPerTrigger": str(MAX_BATCH_RECORDS),
+        "maxOffsetsPerTrigger": str(min(MAX_BATCH_RECORDS, _MAX_KAFKA_RECORDS)),
         "failOnDataLoss": "true",
     }
     # One byte over the limit is enough for an oversized record to be rejected as such.
