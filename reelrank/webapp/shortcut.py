@@ -1,7 +1,7 @@
 """A shortcut past Flask for the busiest public reads, which cost less than Flask's own handling of a request.
 
 Such a read is written once, as a function of the backend, and is an ordinary route as well. The shortcut gives only
-plain successes. Anything else, from a bad parameter to CORS, takes the ordinary route.
+plain successes. Anything else, from a bad parameter to an unknown origin, takes the ordinary route.
 """
 
 from collections.abc import Callable, Iterable
@@ -15,11 +15,14 @@ from apiflask import APIBlueprint
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
+from reelrank.domain.settings import Settings
 from reelrank.webapp.backend import Backend, backend
 from reelrank.webapp.parameters import Parameters
 from reelrank.webapp.responses import encode_json, json_response
 
 Read = Callable[..., object]
+Headers = list[tuple[str, str]]
+Cors = Callable[[Settings, str], Headers | None]  # for an origin; None leaves the request to Flask
 
 _RULE, _FAILURE = "reelrank.rule", "reelrank.failure"  # keys of the WSGI environment
 
@@ -27,9 +30,12 @@ _RULE, _FAILURE = "reelrank.rule", "reelrank.failure"  # keys of the WSGI enviro
 class _Shortcut(NamedTuple):
     read: Read
     parameters: type[Parameters] | None
+    cors: Cors
 
 
-def with_shortcut(blueprint: APIBlueprint, parameters: type[Parameters] | None = None) -> Callable[[Read], Any]:
+def with_shortcut(
+    blueprint: APIBlueprint, parameters: type[Parameters] | None = None, cors: Cors = lambda *_: None
+) -> Callable[[Read], Any]:
     """The read gets the backend, the parts of the path, and any `parameters` as `asked`. It cannot use `request`."""
 
     def as_view(read: Read) -> Any:
@@ -39,7 +45,7 @@ def with_shortcut(blueprint: APIBlueprint, parameters: type[Parameters] | None =
                 raise failure  # to read again would be to wait twice for a server that is down
             return json_response(read(backend(), **arguments))
 
-        vars(view)["shortcut"] = _Shortcut(read, parameters)
+        vars(view)["shortcut"] = _Shortcut(read, parameters, cors)
         return blueprint.input(parameters, location="query", arg_name="asked")(view) if parameters else view
 
     return as_view
@@ -50,27 +56,31 @@ def install(app: Flask) -> None:
     ordinary, routes = app.wsgi_app, app.url_map.bind("")
     parts: Backend = app.extensions["reelrank"]
 
-    def answer(environ: WSGIEnvironment) -> bytes | None:
+    def answer(environ: WSGIEnvironment) -> tuple[bytes, Headers] | None:
         path, query = environ["PATH_INFO"], environ.get("QUERY_STRING", "")
-        if environ["REQUEST_METHOD"] != "GET" or "HTTP_ORIGIN" in environ or not (path + query).isascii():
+        if environ["REQUEST_METHOD"] != "GET" or not (path + query).isascii():
             return None
         with suppress(HTTPException, ValueError):
             rule, arguments = routes.match(path, return_rule=True)
             if shortcut := getattr(app.view_functions[rule.endpoint], "shortcut", None):
+                origin = environ.get("HTTP_ORIGIN")
+                if (headers := shortcut.cors(parts.settings, origin) if origin else []) is None:
+                    return None
                 if shortcut.parameters:
                     given = dict(reversed(parse_qsl(query, keep_blank_values=True, errors="strict")))  # the first wins
                     arguments = {**arguments, "asked": shortcut.parameters.model_validate(given)}
                 environ[_RULE] = rule
                 try:
-                    return encode_json(shortcut.read(parts, **arguments))
+                    return encode_json(shortcut.read(parts, **arguments)), headers
                 except Exception as failure:
                     environ[_FAILURE] = failure
         return None
 
     def respond(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
-        if (body := answer(environ)) is None:
+        if (answered := answer(environ)) is None:
             return ordinary(environ, start_response)
-        start_response("200 OK", [("Content-Type", "application/json"), ("Content-Length", str(len(body)))])
+        body, headers = answered
+        start_response("200 OK", [("Content-Type", "application/json"), ("Content-Length", str(len(body))), *headers])
         return [body]
 
     app.wsgi_app = respond  # type: ignore[method-assign]

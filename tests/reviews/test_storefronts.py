@@ -1,3 +1,6 @@
+import pytest
+from flask import request_started
+
 from tests.reviews.support import KEY, client_for, post, review
 
 SHOP = {"Origin": "https://shop.example"}
@@ -16,6 +19,19 @@ def test_only_named_origins_can_read_and_write(settings):
     for origin in "https://shop.example.evil.example", "https://shopxexample", "http://1:3000", "null":
         response = client.post(f"/reviews/{review_id}/report", headers={"Origin": origin})
         assert (response.status_code, ALLOWED in response.headers) == (403, False), origin
+
+
+@pytest.mark.parametrize("origins", [SHOP["Origin"], "*"])
+@pytest.mark.parametrize("path", ["/reviews", "/reviews/meta"])
+def test_a_storefronts_read_gets_the_same_headers_below_flask(settings, origins, path):
+    client, through_flask = client_for(settings, review_origins=origins), []
+    with request_started.connected_to(lambda _: through_flask.append(path)):
+        short = client.get(f"{path}?product_id=2", headers=SHOP).headers
+        assert not through_flask
+        assert short == client.head(f"{path}?product_id=2", headers=SHOP).headers
+        assert through_flask
+    other = client.get(f"{path}?product_id=2", headers={"Origin": "https://other.example"}).headers
+    assert (short[ALLOWED], ALLOWED in other) == (SHOP["Origin"], origins == "*")
 
 
 def test_writes_without_the_key_are_limited(settings):

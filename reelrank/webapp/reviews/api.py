@@ -20,7 +20,7 @@ from reelrank.webapp.backend import Backend, backend
 from reelrank.webapp.openapi import documented
 from reelrank.webapp.parameters import Limit, Parameters
 from reelrank.webapp.responses import json_response
-from reelrank.webapp.reviews.storefronts import admit_write
+from reelrank.webapp.reviews.storefronts import admit_write, cors_headers
 from reelrank.webapp.shortcut import with_shortcut
 
 blueprint = APIBlueprint("reviews", __name__, url_prefix="/reviews")
@@ -63,7 +63,7 @@ class AddedReview(msgspec.Struct):
 
 @blueprint.get("", strict_slashes=False)
 @documented(blueprint, ReviewPage, errors=[503])
-@with_shortcut(blueprint, Listing)
+@with_shortcut(blueprint, Listing, cors_headers)
 def get_reviews(backend: Backend, asked: Listing) -> ReviewPage:
     """A page of a product's reviews, without the reported ones."""
     product_id = clean_product_id(asked.product_id)
@@ -73,7 +73,7 @@ def get_reviews(backend: Backend, asked: Listing) -> ReviewPage:
 
 @blueprint.get("/meta", strict_slashes=False)
 @documented(blueprint, ReviewMetadata, errors=[503])
-@with_shortcut(blueprint, Product)
+@with_shortcut(blueprint, Product, cors_headers)
 def get_metadata(backend: Backend, asked: Product) -> ReviewMetadata:
     """A product's counts of stars and recommendations, and the mean of each characteristic."""
     return review_metadata(backend.database, clean_product_id(asked.product_id))
