@@ -13,7 +13,7 @@ from reelrank.domain.events import EventType
 from reelrank.domain.exclusions import Exclusion
 from reelrank.domain.votes import CODES, WITHDRAWN
 from reelrank.serving.history import SECTIONS
-from reelrank.warehouse.ordering import ranks
+from reelrank.warehouse.ordering import paired, ranks
 from reelrank.warehouse.schemas import TYPE_CODES
 
 COLUMNS = ["user_id", "movie_id", "type", "steps", "time_ms"]
@@ -28,8 +28,7 @@ def pack_histories(events: pa.Table, exclusions: Sequence[Exclusion]) -> list[pa
     marks = events["time_ms"].to_numpy() * CODES + codes
 
     owners = ranks(events["user_id"]) * 2 + (types == TYPE_CODES[EventType.WATCH])
-    movies = ranks(events["movie_id"])
-    entries = owners * (movies.max() + 1) + movies
+    entries = paired(owners, ranks(events["movie_id"]))
     order = np.argsort(entries, kind="stable")
     entry_starts = np.flatnonzero(np.diff(entries[order], prepend=-1))
     winning_marks, rows = np.maximum.reduceat(marks[order], entry_starts), order[entry_starts]

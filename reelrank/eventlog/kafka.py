@@ -66,7 +66,7 @@ class KafkaLog(EventLog):
                 raise
 
     def trim(self, before: Offsets, older_than_ms: int) -> int:
-        return self._call(partial(self._trim, before, older_than_ms))
+        return self._call(partial(self._in_turn, partial(self._trim, before, older_than_ms)))
 
     def close(self) -> None:
         with self._lock:

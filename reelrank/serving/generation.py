@@ -1,5 +1,6 @@
 """A generation: one complete set of serving tables, and the facts that are fixed for its life."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
 from enum import StrEnum
 from typing import Literal
@@ -57,11 +58,11 @@ class Generation(msgspec.Struct, frozen=True):
 
 def useful_floors(vote_counts: Sequence[int]) -> dict[RankBy, tuple[int, ...]]:
     """Without those that would only repeat the floor below them. `vote_counts` has one for each ranked movie."""
-    useful = {}
+    useful, counts = {}, sorted(vote_counts)
     for by, floors in VOTE_FLOORS.items():
-        kept, movies_below = [], len(vote_counts)
+        kept, movies_below = [], len(counts)
         for floor in floors:
-            if (movies := sum(count >= floor for count in vote_counts)) <= _MOST_KEPT_BY_A_FLOOR * movies_below:
+            if (movies := len(counts) - bisect_left(counts, floor)) <= _MOST_KEPT_BY_A_FLOOR * movies_below:
                 kept.append(floor)
                 movies_below = movies
         useful[by] = tuple(kept)

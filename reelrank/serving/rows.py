@@ -81,7 +81,7 @@ def ranking(by: RankBy, floor: int) -> Ranking:
 
 
 def ranking_key(genre: str, score_micro: int, movie: Movie) -> bytes:
-    return row_key(genre, score_part(score_micro), movie.key_id)
+    return key_prefix(genre) + _key_tail(score_micro, movie.key_id)
 
 
 def standing_of(histogram: Sequence[int], generation: Generation) -> Standing | None:
@@ -101,9 +101,13 @@ def displayed(score_micro: int) -> float:
 def ranking_keys(movie: Movie, standing: Standing, generation: Generation) -> Iterator[tuple[RankBy, TableName, bytes]]:
     genres, key_id = frozenset((ALL_GENRES, *movie.genres)), movie.key_id
     for by, floors in generation.floors.items():
-        tail = row_key(score_part(standing.score_micro(by)), key_id)
+        tail = _key_tail(standing.score_micro(by), key_id)
         for table, head in _key_heads(by, floors[: bisect_right(floors, standing.count)], genres):
             yield by, table, head + tail
+
+
+def _key_tail(score_micro: int, key_id: str) -> bytes:
+    return row_key(score_part(score_micro), key_id)
 
 
 @lru_cache(maxsize=20_000)

@@ -37,8 +37,12 @@ def sort_events(events: pa.Table, undated_ms: int) -> tuple[pa.Table, pa.Table]:
 
 def pair_keys(events: pa.Table) -> _Integers:
     """A number for each user and movie, rising as they do."""
-    users, movies = ranks(events["user_id"]), ranks(events["movie_id"])
-    pairs: _Integers = users * (movies.max() + 1) + movies
+    return paired(ranks(events["user_id"]), ranks(events["movie_id"]))
+
+
+def paired(first: _Integers, second: _Integers) -> _Integers:
+    """One number for each two ranks, rising with the first and then the second."""
+    pairs: _Integers = first * (second.max() + 1) + second
     return pairs
 
 
