@@ -13,6 +13,7 @@ from reelrank.recommend.fitting.blend import ease
 from reelrank.recommend.fitting.fitters import FITTERS
 from reelrank.recommend.fitting.ranker import Example, fit_ranker
 from reelrank.recommend.models import MODELS
+from reelrank.recommend.models.base import best
 from reelrank.recommend.models.blend import rank
 from reelrank.recommend.models.signals import FEATURES
 from reelrank.serving.rows import Movie
@@ -117,3 +118,13 @@ def test_a_pickle_is_refused_even_with_a_true_checksum(tmp_path):
     contents.write_text(contents.read_text().replace(str(checksum), str(zlib.crc32(array.read_bytes()))))
     with pytest.raises(ReelrankError, match="allow_pickle"):
         storage.load(tmp_path / "model")
+
+
+@pytest.mark.parametrize("count", [1, 20, 900, 5000])
+@pytest.mark.parametrize("slope", [-1, 0, 1])
+def test_the_best_are_the_start_of_a_full_sort(count, slope):
+    random = np.random.default_rng(count)
+    scores = random.integers(0, 50, 3000) + slope * (np.arange(3000) // 100)
+    is_open = random.random(3000) < 0.7
+    expected = sorted(np.flatnonzero(is_open), key=lambda item: (-scores[item], item))[:count]
+    assert best(scores, is_open, count).tolist() == expected

@@ -10,6 +10,8 @@ from reelrank.recommend.history import Array, History
 
 Arrays = Mapping[str, Array]
 
+_HEAD = 1000  # the most seen items tend to score well, so their best rule out most others cheaply
+
 
 class Model(ABC):
     """A model is nothing but named arrays. Its items are places in a list of movies, the most seen first."""
@@ -43,6 +45,8 @@ class Model(ABC):
 
 def best(scores: Array, is_open: Array, count: int) -> Array:
     """Highest first. Of equals the more seen comes first, so a short list is always the start of a longer one."""
+    if len(head := scores[:_HEAD][is_open[:_HEAD]]) >= count:
+        is_open = is_open & ~(scores < np.partition(head, -count)[-count])
     items = np.flatnonzero(is_open)
     open_scores = scores[items]
     if count < len(items):

@@ -36,7 +36,7 @@ class Neighbours(NamedTuple):
 
     def spread(self, items: Array, *votes: Array) -> list[Array]:
         """For each of `votes`, the sum of the items' rows, weighted by it. A short one covers the first items."""
-        targets, weights = self.targets[items].astype(np.intp), self.weights[items]
+        targets, weights = self.targets.take(items, 0).astype(np.intp), self.weights.take(items, 0)
         return [
             np.bincount(targets[: len(vote)].ravel(), (weights[: len(vote)] * vote[:, None]).ravel(), len(self.targets))
             for vote in votes

@@ -64,5 +64,5 @@ def _votes(strengths: Array, ages: Array, view: tuple[int, float]) -> Array:
 
 
 def _scaled(scores: Array) -> Array:
-    scaled: Array = scores / (np.sqrt(np.square(scores).mean()) + 1e-12)
+    scaled: Array = scores * (1 / (np.sqrt(scores @ scores / len(scores)) + 1e-12))
     return scaled
