@@ -27,6 +27,8 @@ def pytest_configure():
         del os.environ[name]
     # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
+    if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # likewise under nohup; a handler is not inherited
+        signal.signal(signal.SIGHUP, lambda *_: None)
 
 
 @pytest.fixture
