@@ -10,8 +10,7 @@ from pyspark.sql.types import StructType
 
 from reelrank.eventlog.embedded import EmbeddedLog
 
-ENOUGH_BYTES = 100 << 20  # a micro-batch ends with the step that takes it past this
-STEP_RECORDS = 50_000
+ENOUGH_BYTES = 100 << 20  # a micro-batch ends with the chunk of the log that takes it past this
 
 _SCHEMA = pa.schema({"partition": pa.int32(), "offset": pa.int64(), "logged_ms": pa.int64(), "payload": pa.binary()})
 
@@ -44,14 +43,18 @@ class _Reader(SimpleDataSourceStreamReader):
         return {"offset": self._start}
 
     def read(self, start: _Offset) -> tuple[Iterator[Any], _Offset]:
-        batches: list[pa.RecordBatch] = []
-        reached, last = start, min(start["offset"] + self._limit, self._log.extent().end[0])
-        while reached["offset"] < last and sum(batch.nbytes for batch in batches) < ENOUGH_BYTES:
-            until = {"offset": min(reached["offset"] + STEP_RECORDS, last)}
-            batches += self.readBetweenOffsets(reached, until)
-            reached = until
-        return iter(batches), reached
+        first, batches = start["offset"], []
+        end = max(first, min(first + self._limit, self._log.extent().end[0]))
+        for batch in self._batches(first, end):
+            batches.append(batch)
+            if sum(taken.nbytes for taken in batches) >= ENOUGH_BYTES:
+                end = batch["offset"][-1].as_py() + 1
+                break
+        return iter(batches), {"offset": end}
 
     def readBetweenOffsets(self, start: _Offset, end: _Offset) -> Iterator[Any]:  # noqa: N802
-        chunks = self._log.read({0: start["offset"]}, {0: end["offset"]})
-        return iter([pa.record_batch(list(zip(*chunk, strict=True)), schema=_SCHEMA) for chunk in chunks if chunk])
+        return iter(list(self._batches(start["offset"], end["offset"])))
+
+    def _batches(self, first: int, end: int) -> Iterator[pa.RecordBatch]:
+        chunks = self._log.read({0: first}, {0: end})
+        return (pa.record_batch(list(zip(*chunk, strict=True)), schema=_SCHEMA) for chunk in chunks if chunk)
