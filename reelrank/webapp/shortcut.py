@@ -62,18 +62,20 @@ def install(app: Flask) -> None:
             return None
         with suppress(HTTPException, ValueError):
             rule, arguments = routes.match(path, return_rule=True)
-            if shortcut := getattr(app.view_functions[rule.endpoint], "shortcut", None):
-                origin = environ.get("HTTP_ORIGIN")
-                if (headers := shortcut.cors(parts.settings, origin) if origin else []) is None:
-                    return None
-                if shortcut.parameters:
-                    given = dict(reversed(parse_qsl(query, keep_blank_values=True, errors="strict")))  # the first wins
-                    arguments = {**arguments, "asked": shortcut.parameters.model_validate(given)}
-                environ[_RULE] = rule
-                try:
-                    return encode_json(shortcut.read(parts, **arguments)), headers
-                except Exception as failure:
-                    environ[_FAILURE] = failure
+            if not (shortcut := getattr(app.view_functions[rule.endpoint], "shortcut", None)):
+                return None
+            origin = environ.get("HTTP_ORIGIN")
+            headers = shortcut.cors(parts.settings, origin) if origin else []
+            if headers is None:
+                return None
+            if shortcut.parameters:
+                given = dict(reversed(parse_qsl(query, keep_blank_values=True, errors="strict")))  # the first wins
+                arguments = {**arguments, "asked": shortcut.parameters.model_validate(given)}
+            environ[_RULE] = rule
+            try:
+                return encode_json(shortcut.read(parts, **arguments)), headers
+            except Exception as failure:
+                environ[_FAILURE] = failure
         return None
 
     def respond(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
