@@ -22,7 +22,9 @@ def alerts() -> None:
 @json_option
 def list_command(limit: int, as_json: bool) -> None:
     """Show alerts, newest first. The JSON has their accounts and evidence."""
-    print_alerts(list_alerts(Database(current_settings()), limit), "No alert is on record.", as_json=as_json)
+    print_alerts(
+        list_alerts(Database(current_settings(read_only=True)), limit), "No alert is on record.", as_json=as_json
+    )
 
 
 def _moment(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:

@@ -20,7 +20,7 @@ def batch(accept_loss: bool, full: bool, take_over: bool, as_json: bool) -> None
 
     The site and the stream keep running meanwhile. If the rebuild fails, the old generation stays live.
     """
-    settings = job_settings()
+    settings = job_settings(take_over=take_over)
     with (
         connected(settings, take_over=take_over) as (store, log),
         Home(settings.home).batch_lock(),

@@ -65,7 +65,7 @@ def canary(model: str, steps: str, step_time: str, deadline: str, name: str | No
 @json_option
 def show(name: str | None, stored: bool, as_json: bool) -> None:
     """Bring an experiment up to date and show it; by default the newest."""
-    experiments = Experiments(current_settings())
+    experiments = Experiments(current_settings(read_only=True))
     if not (found := experiments.find(name) if name else next(iter(experiments.recent(1)), None)):
         raise ReelrankError("There has been no experiment. See `reelrank experiment start --help`.")
     _show(found if stored else _updated(found), as_json)
@@ -98,7 +98,7 @@ def stop(name: str | None, as_json: bool) -> None:
 @json_option
 def list_experiments(as_json: bool) -> None:
     """Show the last hundred experiments, newest first."""
-    reports = [report(found) for found in Experiments(current_settings()).recent()]
+    reports = [report(found) for found in Experiments(current_settings(read_only=True)).recent()]
     if as_json:
         print_json({"experiments": reports})
     else:

@@ -55,7 +55,9 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
         **others: Any,
     ) -> None:
         stated = Scale.parse(scale) if scale else None
-        options = ReadOptions(format, stated, encoding, date_order, rescale, user, as_of, current_settings().kinds)
+        options = ReadOptions(
+            format, stated, encoding, date_order, rescale, user, as_of, current_settings(read_only=True).kinds
+        )
         command(options=options, **others)
 
     return with_options

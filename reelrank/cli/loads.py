@@ -20,7 +20,11 @@ def loads() -> None:
 @json_option
 def list_loads(with_log: bool, as_json: bool) -> None:
     """Show each load, oldest first."""
-    listed = [load for load in MasterData(current_settings()).manifest().loads if with_log or load.origin != "log"]
+    listed = [
+        load
+        for load in MasterData(current_settings(read_only=True)).manifest().loads
+        if with_log or load.origin != "log"
+    ]
     if as_json:
         print_json({"loads": list(map(_as_json, listed))})
     else:

@@ -16,7 +16,7 @@ def models() -> None:
 @json_option
 def list_models(as_json: bool) -> None:
     """Show every version with its offline score. A star marks the live one."""
-    registry = Registry(current_settings())
+    registry = Registry(current_settings(read_only=True))
     versions, live = registry.versions(), registry.live() or POPULARITY
     if as_json:
         promotions = [promotion._asdict() for promotion in registry.promotions()]

@@ -67,7 +67,7 @@ def retry(file: Path, options: ReadOptions, as_json: bool) -> None:
 
 
 def _rows(load: str | None, reason: str | None) -> Iterator[QuarantinedRow]:
-    settings = current_settings()
+    settings = current_settings(read_only=True)
     with closing(open_store(settings, patient=False)) as store:
         for row in quarantined_rows(settings, store):
             if load in (None, row.load) and reason in (None, row.reason):

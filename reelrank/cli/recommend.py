@@ -59,7 +59,7 @@ def recommend(
         raise click.UsageError("Give some user ids or --all, and not both.")
     if everyone and as_json and not out:
         raise click.UsageError("With --all, --json gives only a summary, so the lists need --out.")
-    settings, wanted, models = current_settings(), Filter(genre, year_from, year_to), Counter[str]()
+    settings, wanted, models = current_settings(read_only=True), Filter(genre, year_from, year_to), Counter[str]()
     chosen = [clean_user_id(user_id) for user_id in users]
     if label:
         Registry(settings).find(label)

@@ -17,8 +17,8 @@ logger = logging.getLogger(__name__)
 @json_option
 def restore(file: Path, no_batch: bool, as_json: bool) -> None:
     """Fill an empty home from a backup, and publish it."""
-    label = restoring.restore(file, current_settings().home)
-    settings = current_settings()  # now with the backup's own
+    label = restoring.restore(file, current_settings(read_only=True).home)
+    settings = current_settings(read_only=True)  # now with the backup's own
     logger.info("Restored %s as of %s", settings.home, label.time)
     # A server that its settings name may still belong to the home that was copied.
     names_servers = {settings.store, settings.log, settings.metastore} != {EMBEDDED} or bool(label.left_out)
@@ -30,4 +30,8 @@ def restore(file: Path, no_batch: bool, as_json: bool) -> None:
     elif is_published:
         click.echo("The home is ready.")
     else:
-        click.echo("\n".join([*label.left_out, "Check the servers that its settings name, then run `reelrank batch`."]))
+        click.echo(
+            "\n".join(
+                [*label.left_out, "Check the servers that its settings name, then run `reelrank batch --take-over`."]
+            )
+        )

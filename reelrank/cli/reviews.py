@@ -60,7 +60,7 @@ def import_files(folder: Path, votes: bool, encoding: str | None, date_order: Da
 @json_option
 def rejected(reason: str | None, limit: int, as_json: bool) -> None:
     """Show the rows that the latest import quarantined, each with its line and reason."""
-    rows = latest_rejected(Database(current_settings()), reason, limit or None)
+    rows = latest_rejected(Database(current_settings(read_only=True)), reason, limit or None)
     if as_json:
         print_json(rows)
         return
@@ -75,7 +75,7 @@ def rejected(reason: str | None, limit: int, as_json: bool) -> None:
 @json_option
 def author(email: str, as_json: bool) -> None:
     """Print the user id that stands for an e-mail address."""
-    user_id = Authors(Database(current_settings())).user_id(email)
+    user_id = Authors(Database(current_settings(read_only=True))).user_id(email)
     (print_json if as_json else click.echo)(user_id)
 
 

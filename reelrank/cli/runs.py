@@ -20,7 +20,7 @@ def runs() -> None:
 @json_option
 def list_runs(kind: str | None, limit: int, as_json: bool) -> None:
     """Show recorded runs, newest first, with their rows and steps."""
-    records = recent_runs(Database(current_settings()), kind and kind.lower(), limit)
+    records = recent_runs(Database(current_settings(read_only=True)), kind and kind.lower(), limit)
     if as_json:
         print_json({"runs": [_as_json(record) for record in records]})
         return

@@ -11,4 +11,4 @@ def serve(host: str | None, port: int | None, workers: int | None) -> None:
     """Serve the pages and the JSON API."""
     from reelrank.webapp.server import run_server  # `reelrank --help` need not wait for Flask
 
-    run_server(current_settings(host=host, port=port, workers=workers))
+    run_server(current_settings(read_only=True, host=host, port=port, workers=workers))

@@ -59,4 +59,4 @@ def status(as_json: bool) -> None:
 def _services() -> "LocalServices":
     with needing_extra("all"):
         from reelrank.ops.services.manager import LocalServices
-    return LocalServices(current_settings())
+    return LocalServices(current_settings(read_only=True))

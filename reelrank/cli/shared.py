@@ -14,23 +14,33 @@ from reelrank.eventlog.connect import open_log
 from reelrank.serving.connect import open_store
 from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
+from reelrank.warehouse.master import MasterData
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value.")
 yes_option = click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
 take_over_option = click.option(
-    "--take-over", is_flag=True, help="Move the writer's role on HBase here. Stop the jobs at its old place first."
+    "--take-over",
+    is_flag=True,
+    help="Make this home the writer of the store and the warehouse. Stop the old one first.",
 )
 
 
-def current_settings(**flags: Any) -> Settings:
-    return load_settings(home=click.get_current_context().obj, **flags)
+def current_settings(*, read_only: bool = False, take_over: bool = False, **flags: Any) -> Settings:
+    """Unless the command is `read_only`, this refuses a home that the warehouse does not belong to."""
+    settings = load_settings(home=click.get_current_context().obj, **flags)
+    if settings.warehouse and not read_only:
+        from reelrank.warehouse.ownership import claim_warehouse  # Arrow is slow to import
+
+        master = MasterData(settings)
+        claim_warehouse(master.storage, master.manifest(), master.home.id, take_over=take_over)
+    return settings
 
 
-def job_settings() -> Settings:
+def job_settings(*, take_over: bool = False) -> Settings:
     """Refuses a Spark master that could not work, before anything has connected or waited."""
     from reelrank.warehouse.spark_conf import check_master  # only commands that run Spark should import it
 
-    settings = current_settings()
+    settings = current_settings(take_over=take_over)
     check_master(settings, settings.spark_master)
     return settings
 

@@ -16,7 +16,7 @@ def status(as_json: bool) -> None:
 
     The status is 1 if a part is down.
     """
-    found = home_status(current_settings())
+    found = home_status(current_settings(read_only=True))
     if as_json:
         print_json(msgspec.to_builtins(found))
     else:

@@ -18,7 +18,7 @@ logger = logging.getLogger(__name__)
 @take_over_option
 def stream(once: bool, take_over: bool) -> None:
     """Apply new ratings and withdrawals to the live generation."""
-    settings = job_settings()
+    settings = job_settings(take_over=take_over)
     with (
         Home(settings.home).lock("stream", refusal="A stream is already running in this home, and one is enough."),
         connected(settings, take_over=take_over) as (store, log),

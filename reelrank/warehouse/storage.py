@@ -53,6 +53,21 @@ class Storage:
         if self._is_local:
             sync_to_disk(Path(folder))
 
+    def read_text(self, name: str) -> str | None:
+        with suppress(FileNotFoundError), self._files.open_input_stream(f"{self._root}/{name}") as file:
+            return str(file.read().decode())
+        return None
+
+    def write_text(self, name: str, text: str) -> None:
+        self._files.create_dir(self._root)
+        with self._files.open_output_stream(f"{self._root}/{name}") as file:
+            file.write(text.encode())
+
+    def segments(self) -> set[str]:
+        folders = (fs.FileSelector(f"{self._root}/{table}", allow_not_found=True) for table in SCHEMAS)
+        names = (entry.base_name for folder in folders for entry in self._files.get_file_info(folder))
+        return {name.removeprefix("segment=") for name in names if name.startswith("segment=")}
+
     def missing_files(self, loads: Sequence[Load]) -> list[str]:
         paths = [
             f"{self._folder(table, load.segment)}/{name}"
