@@ -1,0 +1,54 @@
+"""A home of every format and its backup, as make.py left them, give the answers that their release gave."""
+
+import json
+from functools import cache
+
+import pytest
+
+from tests.release.questions import BOMBED, HOMES, STAGES
+
+VERSIONS = sorted(int(path.stem.removeprefix("format-")) for path in HOMES.glob("format-*.json"))
+
+
+def about(number):
+    """A model's scores differ in their last digits from one processor to another."""
+    return pytest.approx(float(number), abs=1e-4)
+
+
+@pytest.fixture(scope="module", params=VERSIONS, ids="format {}".format)
+def version(request):
+    return request.param
+
+
+@pytest.fixture(scope="module")
+def answers(product, version):
+    return cache(lambda stage: STAGES[stage](product, version))
+
+
+def test_a_home_of_every_format_is_kept(product):
+    product.run(home := product.folder / "new", "loads list")  # which makes the home
+    assert list(range(1, product.json(home, "status")["format"] + 1)) == VERSIONS
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_the_answers_are_those_of_the_release(answers, version, stage):
+    recorded = json.loads((HOMES / f"format-{version}.json").read_text(), parse_float=about)[stage]
+    assert answers(stage) == recorded
+
+
+def test_what_waited_in_the_log_is_applied_and_audits_find_nothing(answers):
+    found = answers("carried_on")
+    assert (found["stream lag before"], found["stream lag after"]) == (4, 0)
+    assert found["audit of stream"]["differences"] == found["audit of batch"]["differences"] == []
+    ratings = found["/api/users/waiting/ratings"]["body"]["results"]
+    assert {each["movie_id"]: each["rating"] for each in ratings} == {"uncatalogued": 3, "3": 4.5}
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_what_was_erased_undone_or_excluded_stays_out(answers, stage):
+    found = answers(stage)
+    for user in "gone", "undone":
+        assert found[f"/api/users/{user}/ratings"]["body"]["results"] == []
+        assert not any(held for name, held in found[f"user export {user}"].items() if name != "user_id")
+    assert found[f"/api/movies/{BOMBED}"]["body"]["histogram"]["0.5"] == 0
+    assert [each["rating"] for each in found["user export bomber-0"]["ratings"]] == [0.5]
