@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
 
 from pyspark.errors import AnalysisException
-from pyspark.sql import SparkSession
+from pyspark.sql import Row, SparkSession
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.home import Home
@@ -12,8 +14,9 @@ from reelrank.domain.remote import needing_extra, parse_address
 from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.metastore import update_metastore
-from reelrank.warehouse.results import NoTables, Result
+from reelrank.warehouse.results import Fetch, NoTables, Result
 from reelrank.warehouse.spark import spark_session, summary
+from reelrank.warehouse.sql_guard import SqlGuard, parse_like_server
 
 
 @contextmanager
@@ -22,21 +25,47 @@ def run_query(settings: Settings, query: str) -> Iterator[Result]:
         address = parse_address("hiveserver", settings.hiveserver, "hive", 10000)
         with needing_extra("hive"):
             from reelrank.warehouse.hiveserver import query_hiveserver
-        with query_hiveserver(address, settings.prefix, query) as result:
+        with query_hiveserver(address, settings.prefix, query, partial(_check_for_server, settings, query)) as result:
             yield result
     else:
         with Home(settings.home).batch_lock(), spark_session(settings, "sql") as spark:
+            master = MasterData(settings)
             if settings.metastore == EMBEDDED:
-                update_metastore(spark, MasterData(settings), settings.prefix)
-            yield query_on_spark(spark, settings.prefix, query)
+                update_metastore(spark, master, settings.prefix)
+            yield query_on_spark(spark, master, settings.prefix, query)
 
 
-def query_on_spark(spark: SparkSession, database: str, query: str) -> Result:
+def query_on_spark(spark: SparkSession, master: MasterData, database: str, query: str) -> Result:
     if not spark.catalog.databaseExists(database):
         raise NoTables
     spark.catalog.setCurrentDatabase(database)
-    try:
+    with _short_errors():
+        SqlGuard(spark, partial(_fetch, spark), database, master.home, master.storage.uri).check(query)
         frame = spark.sql(query)
+    return Result(frame.columns, frame.toLocalIterator())
+
+
+def _check_for_server(settings: Settings, query: str, fetch: Fetch) -> None:
+    """HiveServer2 has no way to parse a statement without acting on it, so a small local Spark does."""
+    parser = settings.model_copy(update={"spark_master": "local[1]", "spark_memory": "512m", "spark_conf": {}})
+    home = Home(settings.home)
+    # As text, since opening HDFS takes libraries that a client of the server may lack.
+    warehouse = settings.warehouse or str(home.master)
+    if "://" not in warehouse:
+        warehouse = str(Path(warehouse).resolve())
+    with spark_session(parser, "parse") as spark, _short_errors():
+        parse_like_server(spark, fetch)
+        SqlGuard(spark, fetch, settings.prefix, home, warehouse).check(query)
+
+
+def _fetch(spark: SparkSession, statement: str) -> list[Row]:
+    with _short_errors():
+        return spark.sql(statement).collect()
+
+
+@contextmanager
+def _short_errors() -> Iterator[None]:
+    try:
+        yield
     except AnalysisException as error:
         raise ReelrankError(summary(error)) from None
-    return Result(frame.columns, frame.toLocalIterator())

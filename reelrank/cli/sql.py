@@ -16,6 +16,7 @@ def sql(query: str, as_json: bool) -> None:
     """Query the Hive tables, as the last batch left them.
 
     Prints tab-separated rows under a header. `SHOW TABLES` lists the tables.
+    They are read-only, but you can make tables and views of your own.
     """
     with run_query(current_settings(), query) as (columns, rows):
         if as_json:

@@ -3,28 +3,35 @@
 import json
 import re
 import socket
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any
 
 from pyhive import exc, hive
 from thrift.Thrift import TException
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.remote import Address
-from reelrank.warehouse.results import NoTables, Result
+from reelrank.warehouse.results import Fetch, NoTables, Result
 
 _CONNECT_SECONDS = 5
 _SENT_AS_JSON = ("ARRAY_TYPE", "STRUCT_TYPE")
 
 
 @contextmanager
-def query_hiveserver(address: Address, database: str, query: str) -> Iterator[Result]:
+def query_hiveserver(
+    address: Address, database: str, query: str, check: Callable[[Fetch], None] | None = None
+) -> Iterator[Result]:
+    """`check` has the use of the same session first, and raises to stop the query."""
     try:
         socket.create_connection(address[:2], _CONNECT_SECONDS).close()  # PyHive has no timeout of its own
     except OSError as error:
         raise _unavailable(address, error) from None
     try:
         with closing(_connect(address, database)) as connection, closing(connection.cursor()) as cursor:
+            if check:
+                check(partial(_fetch, cursor))
             cursor.execute(query)  # without parameters, so a % in it stays as it is
             columns = cursor.description or []
             nested = [column[1] in _SENT_AS_JSON for column in columns]
@@ -37,6 +44,14 @@ def query_hiveserver(address: Address, database: str, query: str) -> Iterator[Re
         raise ReelrankError(_message(error)) from None
     except TException as error:
         raise _unavailable(address, error) from None
+
+
+def _fetch(cursor: hive.Cursor, statement: str) -> Sequence[Sequence[Any]]:
+    try:
+        cursor.execute(statement)
+        return list(cursor)
+    except exc.DatabaseError as error:
+        raise ReelrankError(_message(error)) from None
 
 
 def _connect(address: Address, database: str) -> hive.Connection:

@@ -1,9 +1,12 @@
 """The answer to a SQL query, whichever engine ran it."""
 
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
 
 from reelrank.domain.errors import ReelrankError
+
+# Runs a statement and returns all its rows, or raises ReelrankError.
+Fetch = Callable[[str], Sequence[Sequence[Any]]]
 
 
 class Result(NamedTuple):

@@ -21,6 +21,7 @@ from tests.support.processes import is_alive, request, run, running
 from tests.support.servers import require_maven, with_exports
 from tests.support.site import Site, histograms_of
 from tests.support.spark_cluster import python_without_the_checkout, spark_cluster
+from tests.support.sql import assert_only_own_tables_change
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.cluster
@@ -160,6 +161,10 @@ def test_both_jobs_run_through_spark_submit_and_pyhive_counts_what_is_served(dep
             deployment.assert_exact()
     assert all(list((tmp_path / worker).glob("app-*/*/reelrank.zip")) for worker in ("first", "second"))
     assert "no_such_table" in run(deployment.settings, "sql", "SELECT * FROM no_such_table", status=1).stderr
+
+
+def test_sql_through_hiveserver_changes_only_a_users_own_tables(deployment):
+    assert_only_own_tables_change(deployment.settings)
 
 
 def test_data_and_addresses_survive_a_restart(deployment):
