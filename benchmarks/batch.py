@@ -9,7 +9,7 @@ import click
 from benchmarks.measuring import Usage, measure, measure_python, report
 from benchmarks.traffic import Traffic
 from reelrank.domain.settings import Settings
-from reelrank.ops.supervisor import environment_for
+from reelrank.system.supervisor import environment_for
 
 
 def build(settings: Settings, files: Path) -> Usage:

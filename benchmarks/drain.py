@@ -14,11 +14,11 @@ from reelrank.domain.settings import Settings, load_settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Offsets
 from reelrank.eventlog.connect import open_log
-from reelrank.ops.supervisor import environment_for
 from reelrank.serving.connect import open_store
 from reelrank.serving.queries import Queries
 from reelrank.speed.job import SpeedJob
 from reelrank.speed.sources import read_stream
+from reelrank.system.supervisor import environment_for
 from reelrank.warehouse.spark import spark_session
 
 _EVENTS_A_SEND = 10_000

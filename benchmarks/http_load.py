@@ -20,7 +20,7 @@ from flask import Flask
 
 from benchmarks.measuring import report
 from reelrank.domain.settings import Settings
-from reelrank.ops.supervisor import environment_for
+from reelrank.system.supervisor import environment_for
 from reelrank.webapp.server import listen
 from reelrank.webapp.workers import Workers
 

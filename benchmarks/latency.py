@@ -22,9 +22,9 @@ from reelrank.data_prep.sample import write_sample
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_log
-from reelrank.ops.ports import free_port
-from reelrank.ops.supervisor import Supervisor
 from reelrank.speed.sources import read_stream
+from reelrank.system.network import free_port
+from reelrank.system.supervisor import Supervisor
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.spark import spark_session
 

@@ -13,7 +13,7 @@ import click
 import psutil
 
 from reelrank.domain.settings import Settings
-from reelrank.ops.supervisor import environment_for
+from reelrank.system.supervisor import environment_for
 
 _SAMPLE_SECONDS = 0.25
 

@@ -27,8 +27,8 @@ from benchmarks.review_files import PRODUCTS, REVIEWS, write_files
 from reelrank.data_prep.reviews.subjects import SUBJECTS
 from reelrank.db.database import Database
 from reelrank.domain.settings import Settings, load_settings
-from reelrank.ops.supervisor import environment_for
 from reelrank.reviews.queries import review_metadata
+from reelrank.system.supervisor import environment_for
 from tests.support.postgres import Postgres, find_programs, running_postgres
 
 _KEY = "benchmark"

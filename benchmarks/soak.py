@@ -13,8 +13,8 @@ from benchmarks.latency import Client, at_rate
 from benchmarks.measuring import measure, resident_gigabytes
 from benchmarks.traffic import Traffic
 from reelrank.domain.settings import Settings
-from reelrank.ops.ports import free_port
-from reelrank.ops.supervisor import Supervisor
+from reelrank.system.network import free_port
+from reelrank.system.supervisor import Supervisor
 from tests.support.waiting import wait_until
 
 _WRITES_A_SECOND = 50

@@ -10,8 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.domain.events import EventType
-from reelrank.domain.exclusions import Exclusion
-from reelrank.domain.votes import CODES, WITHDRAWN
+from reelrank.domain.votes import CODES, WITHDRAWN, Exclusion
 from reelrank.serving.history import SECTIONS
 from reelrank.warehouse.ordering import paired, ranks
 from reelrank.warehouse.schemas import TYPE_CODES

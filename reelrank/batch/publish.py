@@ -9,7 +9,7 @@ from pyspark.sql import DataFrame, SparkSession
 
 from reelrank.batch.packing import COLUMNS, pack_histories
 from reelrank.batch.serving_rows import movie_rows, movies_with_counts, user_packs
-from reelrank.domain.exclusions import Exclusion
+from reelrank.domain.votes import Exclusion
 from reelrank.serving.generation import Generation, TableName
 from reelrank.serving.history import packed_rows
 from reelrank.serving.rows import Rows, new_rows

@@ -9,9 +9,9 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import Row, SparkSession
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
-from reelrank.domain.remote import needing_extra, parse_address
 from reelrank.domain.settings import EMBEDDED, Settings
+from reelrank.system.home import Home
+from reelrank.system.network import needing_extra, parse_address
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.metastore import update_metastore
 from reelrank.warehouse.results import Fetch, NoTables, Result

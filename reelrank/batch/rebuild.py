@@ -10,12 +10,12 @@ from reelrank.batch.archive import archive_all
 from reelrank.batch.publish import stage_movies, staging_history
 from reelrank.batch.serving_rows import genres, vote_counts
 from reelrank.db.database import Database
-from reelrank.domain.erased import erased_users_file
-from reelrank.domain.exclusions import Exclusion
+from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import Settings
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
+from reelrank.domain.votes import Exclusion
 from reelrank.eventlog.base import EventLog, Position
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.exclusions import current_exclusions

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 import click
 
-from reelrank.cli.shared import current_settings, json_option, print_json
+from reelrank.console import current_settings, json_option, print_json
 from reelrank.db.database import Database
 from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.times import format_timestamp, now_ms, parse_timestamp

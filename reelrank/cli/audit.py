@@ -1,9 +1,9 @@
 import click
 
 from reelrank.batch import audit as auditing
-from reelrank.cli.shared import connected, job_settings, json_option, print_json
+from reelrank.console import connected, job_settings, json_option, print_json
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
+from reelrank.system.home import Home
 from reelrank.warehouse.spark import spark_session
 
 

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from reelrank.cli.shared import current_settings, json_option, print_json
+from reelrank.console import current_settings, json_option, print_json
 from reelrank.ops.backup import back_up
 
 

@@ -3,8 +3,8 @@ import logging
 import click
 
 from reelrank.batch.rebuild import rebuild
-from reelrank.cli.shared import connected, job_settings, json_option, print_json, take_over_option
-from reelrank.domain.home import Home
+from reelrank.console import connected, job_settings, json_option, print_json, take_over_option
+from reelrank.system.home import Home
 from reelrank.warehouse.spark import spark_session
 
 logger = logging.getLogger(__name__)

@@ -2,7 +2,7 @@ from pathlib import Path
 
 import click
 
-from reelrank.cli.shared import current_settings
+from reelrank.console import current_settings
 from reelrank.ops.demo import run_demo
 
 

@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from reelrank.cli.shared import current_settings, job_settings, json_option, print_json
+from reelrank.console import current_settings, job_settings, json_option, print_json
 from reelrank.domain.errors import ReelrankError
 from reelrank.experiments.records import Experiments
 from reelrank.experiments.referee import Referee

@@ -5,7 +5,7 @@ import click
 import msgspec
 
 from reelrank.batch.export import job
-from reelrank.cli.shared import job_settings, json_option, print_json
+from reelrank.console import job_settings, json_option, print_json
 from reelrank.warehouse.spark import spark_session
 
 

@@ -6,11 +6,11 @@ import click
 
 from reelrank.batch import hits
 from reelrank.batch.hit_rate import update_hit_rates, window_end_ms, write_csv
-from reelrank.cli.shared import job_settings, json_option, print_json
-from reelrank.domain.home import Home
+from reelrank.console import job_settings, json_option, print_json
 from reelrank.domain.settings.experiments import MAX_DELTA_DAYS
 from reelrank.domain.times import now_ms
 from reelrank.experiments.hit_rates import HitRate
+from reelrank.system.home import Home
 from reelrank.warehouse.spark import spark_session
 
 

@@ -9,7 +9,7 @@ from typing import Any, get_args
 
 import click
 
-from reelrank.cli.shared import current_settings, json_option, print_json
+from reelrank.console import current_settings, json_option, print_json
 from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import DateOrder, ReadOptions
 from reelrank.data_prep.recorded_ingest import recorded_ingest, recorded_topic_ingest

@@ -1,6 +1,6 @@
 import click
 
-from reelrank.cli.shared import confirm, current_settings, json_option, one_line, print_json, yes_option
+from reelrank.console import confirm, current_settings, json_option, one_line, print_json, yes_option
 from reelrank.domain.times import format_timestamp
 from reelrank.ops.undo import take_back
 from reelrank.warehouse.manifest import Load

@@ -7,23 +7,50 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from importlib import import_module
 from pathlib import Path
-from pkgutil import iter_modules
+from pkgutil import resolve_name
 from typing import Any
 
 import click
 
 from reelrank import __version__
 from reelrank.domain.errors import ReelrankError
-from reelrank.ops.supervisor import end_with_supervisor
+from reelrank.system.supervisor import end_with_supervisor
 
-# Each is the function of that name in the module of that name. Importing on demand keeps Spark out of the rest.
-COMMANDS = sorted(
-    module.name.replace("_", "-")
-    for module in iter_modules(import_module("reelrank.cli").__path__)
-    if module.name not in ("main", "shared")
-)
+# Importing each on demand keeps Spark out of the rest.
+COMMANDS = {
+    "alerts": "reelrank.cli.alerts:alerts",
+    "audit": "reelrank.cli.audit:audit",
+    "backup": "reelrank.cli.backup:backup",
+    "batch": "reelrank.cli.batch:batch",
+    "demo": "reelrank.cli.demo:demo",
+    "enrich": "reelrank.cli.enrich:enrich",
+    "evaluate": "reelrank.cli.evaluate:evaluate",
+    "experiment": "reelrank.cli.experiment:experiment",
+    "export": "reelrank.cli.export:export",
+    "hit-rate": "reelrank.cli.hit_rate:hit_rate",
+    "ingest": "reelrank.cli.ingest:ingest",
+    "loads": "reelrank.cli.loads:loads",
+    "models": "reelrank.cli.models:models",
+    "monitor": "reelrank.cli.monitor:monitor",
+    "prep": "reelrank.cli.prep:prep",
+    "quarantine": "reelrank.cli.quarantine:quarantine",
+    "recommend": "reelrank.cli.recommend:recommend",
+    "replay": "reelrank.cli.replay:replay",
+    "restore": "reelrank.cli.restore:restore",
+    "reviews": "reelrank.cli.reviews:reviews",
+    "runs": "reelrank.cli.runs:runs",
+    "serve": "reelrank.cli.serve:serve",
+    "services": "reelrank.cli.services:services",
+    "sql": "reelrank.cli.sql:sql",
+    "status": "reelrank.cli.status:status",
+    "stream": "reelrank.cli.stream:stream",
+    "submit": "reelrank.cli.submit:submit",
+    "tidy": "reelrank.cli.tidy:tidy",
+    "train": "reelrank.cli.train:train",
+    "up": "reelrank.cli.up:up",
+    "user": "reelrank.cli.user:user",
+}
 
 # As the system, SQLite and Java each word it.
 _FULL_DISK_SIGNS = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "disk is full", "disk I/O error")
@@ -32,11 +59,10 @@ _FULL_DISK_REMEDY = "The disk seems to be full. Nothing stored is damaged: free 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return COMMANDS
+        return sorted(COMMANDS)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        name = cmd_name.replace("-", "_")
-        return getattr(import_module(f"reelrank.cli.{name}"), name) if cmd_name in COMMANDS else None
+        return resolve_name(COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _as_messages():  # --help imports every command, and with them any plugin

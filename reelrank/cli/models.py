@@ -1,6 +1,6 @@
 import click
 
-from reelrank.cli.shared import current_settings, json_option, print_json
+from reelrank.console import current_settings, json_option, print_json
 from reelrank.domain.times import format_timestamp
 from reelrank.recommend import storage
 from reelrank.recommend.outside import url_template, without_secrets

@@ -5,7 +5,7 @@ import click
 
 from reelrank.batch.monitor import job
 from reelrank.cli.alerts import print_alerts
-from reelrank.cli.shared import job_settings, json_option
+from reelrank.console import job_settings, json_option
 from reelrank.eventlog.connect import open_log
 from reelrank.serving.connect import open_store
 from reelrank.warehouse.spark import spark_session

@@ -13,7 +13,7 @@ import click
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from reelrank.cli.shared import current_settings, json_option, print_json
+from reelrank.console import current_settings, json_option, print_json
 from reelrank.data_prep.cells import formulas_escaped
 from reelrank.domain.ids import clean_user_id
 from reelrank.experiments.assignment import Assignments

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from reelrank.cli.ingest import read_options
-from reelrank.cli.shared import current_settings, json_option, print_json
+from reelrank.console import current_settings, json_option, print_json
 from reelrank.data_prep.options import ReadOptions
 from reelrank.eventlog.connect import open_log
 from reelrank.speed import replay as producer

@@ -3,10 +3,10 @@ from pathlib import Path
 
 import click
 
-from reelrank.cli.shared import current_settings, json_option, print_json
+from reelrank.console import current_settings, json_option, print_json
 from reelrank.domain.settings import EMBEDDED
 from reelrank.ops import restore as restoring
-from reelrank.ops.supervisor import Supervisor
+from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 

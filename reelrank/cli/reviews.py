@@ -5,7 +5,7 @@ from typing import get_args
 import click
 
 from reelrank.cli.ingest import print_tallies
-from reelrank.cli.shared import current_settings, json_option, print_json
+from reelrank.console import current_settings, json_option, print_json
 from reelrank.data_prep.options import DateOrder, ReadOptions
 from reelrank.data_prep.reviews.job import import_reviews
 from reelrank.db.database import Database

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 import click
 
-from reelrank.cli.shared import current_settings, json_option, one_line, print_json
+from reelrank.console import current_settings, json_option, one_line, print_json
 from reelrank.db.database import Database
 from reelrank.domain.times import format_timestamp
 from reelrank.monitoring.runs import RunRecord, recent_runs

@@ -1,6 +1,6 @@
 import click
 
-from reelrank.cli.shared import current_settings
+from reelrank.console import current_settings
 
 
 @click.command()

@@ -3,8 +3,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reelrank.cli.shared import current_settings, json_option, print_json
-from reelrank.domain.remote import needing_extra
+from reelrank.console import current_settings, json_option, print_json
+from reelrank.system.network import needing_extra
 
 if TYPE_CHECKING:
     from reelrank.ops.services.manager import LocalServices

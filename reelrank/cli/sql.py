@@ -6,7 +6,7 @@ from collections.abc import Iterable
 import click
 
 from reelrank.batch.query import run_query
-from reelrank.cli.shared import current_settings, json_option
+from reelrank.console import current_settings, json_option
 
 
 @click.command()

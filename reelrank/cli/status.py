@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import click
 import msgspec
 
-from reelrank.cli.shared import current_settings, json_option, one_line, print_json
+from reelrank.console import current_settings, json_option, one_line, print_json
 from reelrank.ops.status import OK, Status, home_status
 
 _LARGEST = 6

@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 import click
 
-from reelrank.cli.shared import connected, job_settings, take_over_option
-from reelrank.domain.home import Home
+from reelrank.console import connected, job_settings, take_over_option
 from reelrank.speed.job import SpeedJob
+from reelrank.system.home import Home
 from reelrank.warehouse.spark import spark_session
 
 logger = logging.getLogger(__name__)

@@ -1,6 +1,6 @@
 import click
 
-from reelrank.cli.shared import job_settings
+from reelrank.console import job_settings
 from reelrank.ops.submit import submit_job
 
 

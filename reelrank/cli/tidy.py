@@ -1,6 +1,6 @@
 import click
 
-from reelrank.cli.shared import current_settings, json_option, print_json
+from reelrank.console import current_settings, json_option, print_json
 from reelrank.ops import tidy as retention
 
 

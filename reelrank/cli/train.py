@@ -3,7 +3,7 @@ from functools import partial
 import click
 
 from reelrank.batch.training import job
-from reelrank.cli.shared import job_settings, json_option, print_json
+from reelrank.console import job_settings, json_option, print_json
 from reelrank.recommend.models import DEFAULT_MODEL, MODELS
 from reelrank.warehouse.spark import spark_session
 

@@ -3,7 +3,7 @@ import signal
 import click
 
 from reelrank.cli.serve import serve
-from reelrank.cli.shared import current_settings
+from reelrank.console import current_settings
 
 
 @click.command(params=list(serve.params))

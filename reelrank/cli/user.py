@@ -2,7 +2,7 @@ import json
 
 import click
 
-from reelrank.cli.shared import confirm, current_settings, json_option, print_json, yes_option
+from reelrank.console import confirm, current_settings, json_option, print_json, yes_option
 from reelrank.domain.ids import clean_user_id
 from reelrank.ops.personal.erase import erase_user
 from reelrank.ops.personal.export import export_user

@@ -9,7 +9,7 @@ import zipfile
 from pathlib import Path
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import sync_to_disk
+from reelrank.system.files import sync_to_disk
 
 logger = logging.getLogger(__name__)
 

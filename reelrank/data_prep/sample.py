@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from reelrank.domain.files import write_atomically
 from reelrank.domain.scale import HALF_STARS
+from reelrank.system.files import write_atomically
 
 _SEED = 2010
 _USERS = 750

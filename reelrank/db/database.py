@@ -12,9 +12,9 @@ from reelrank.db.embedded import EmbeddedServer
 from reelrank.db.migrate import REVISION, migrate, stored_revision
 from reelrank.db.server import Server, hold_lock
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.home import Home
-from reelrank.domain.remote import Breaker, needing_extra
 from reelrank.domain.settings import EMBEDDED, Settings
+from reelrank.system.home import Home
+from reelrank.system.network import Breaker, needing_extra
 
 
 class Database:

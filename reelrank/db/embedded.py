@@ -8,7 +8,7 @@ from contextlib import closing
 from sqlalchemy import Connection
 
 from reelrank.db.server import Server
-from reelrank.domain.home import Home
+from reelrank.system.home import Home
 
 _BUSY_SECONDS = 300  # far longer than the longest write: an import of reviews building one index
 

@@ -1,6 +1,5 @@
 """Live events and their JSON, as docs/events.md specifies it."""
 
-import threading
 from enum import StrEnum
 
 import msgspec
@@ -8,7 +7,7 @@ import msgspec
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id, clean_user_id, is_id
 from reelrank.domain.scale import Scale
-from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.domain.times import DAY_MS
 
 EVENT_VERSION = 1
 MAX_EVENT_BYTES = 16_384
@@ -109,24 +108,3 @@ def decode_event(payload: bytes, logged_ms: int, scale: Scale) -> Event:
         kind=raw.kind,
         show=raw.show,
     )
-
-
-class ReceiptClock:
-    """Gives events their time received, so that of two within a millisecond the later still wins.
-
-    Only a repeat of the same user and movie is moved on: a burst of other votes never runs ahead of the real time.
-    """
-
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._now_ms = 0
-        self._latest: dict[tuple[str, str], int] = {}
-
-    def received_ms(self, user_id: str | int, movie_id: str | int) -> int:
-        key = str(user_id).strip(), str(movie_id).strip()
-        with self._lock:
-            if (now := now_ms()) > self._now_ms:
-                self._now_ms = now
-                self._latest = {seen: stamp for seen, stamp in self._latest.items() if stamp >= now}
-            self._latest[key] = stamp = max(self._now_ms, self._latest.get(key, 0) + 1)
-            return stamp

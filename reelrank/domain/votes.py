@@ -5,6 +5,10 @@ time wins, then a withdrawal, then the higher rating. `max` ignores order and re
 what makes duplicates, replays and late events harmless. hql/marked_events.hql packs the same way.
 """
 
+from collections import defaultdict
+from collections.abc import Iterable
+from typing import NamedTuple
+
 CODES = 256
 WITHDRAWN = CODES - 1
 
@@ -25,3 +29,21 @@ def mark_time_ms(mark: int) -> int:
 def mark_steps(mark: int) -> int | None:
     code = mark % CODES
     return None if code == WITHDRAWN else code
+
+
+class Exclusion(NamedTuple):
+    """Every event of one account from `start_ms` through `end_ms`. hql/marked_events.hql reads it the same way."""
+
+    user_id: str
+    start_ms: int
+    end_ms: int
+
+
+class Excluded:
+    def __init__(self, exclusions: Iterable[Exclusion]) -> None:
+        self._windows: defaultdict[str, list[range]] = defaultdict(list)
+        for user_id, start_ms, end_ms in exclusions:
+            self._windows[user_id].append(range(start_ms, end_ms + 1))
+
+    def covers(self, user_id: str, time_ms: int) -> bool:
+        return user_id in self._windows and any(time_ms in window for window in self._windows[user_id])

@@ -1,12 +1,12 @@
 """From settings to a log."""
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
-from reelrank.domain.remote import needing_extra
 from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.eventlog.base import EventLog
 from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.eventlog.kafka_options import KafkaOptions
+from reelrank.system.home import Home
+from reelrank.system.network import needing_extra
 
 
 def open_log(settings: Settings, *, patient: bool = True) -> EventLog:

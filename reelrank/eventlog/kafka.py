@@ -15,9 +15,9 @@ from kafka.protocol.consumer import IsolationLevel
 from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.remote import Breaker
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offsets, Record, distance
 from reelrank.eventlog.kafka_options import KafkaOptions
+from reelrank.system.network import Breaker
 
 T = TypeVar("T")
 

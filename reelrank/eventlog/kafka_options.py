@@ -3,8 +3,8 @@
 from typing import Any
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.remote import parse_address
 from reelrank.domain.settings import Settings
+from reelrank.system.network import parse_address
 
 _LOGIN_MODULES = {"PLAIN": "plain.PlainLoginModule", "SCRAM": "scram.ScramLoginModule"}
 

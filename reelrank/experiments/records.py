@@ -10,10 +10,10 @@ from sqlalchemy.exc import IntegrityError
 from reelrank.db.database import Database
 from reelrank.db.tables.experiments import experiments
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
 from reelrank.domain.ids import is_id
 from reelrank.domain.settings import Settings
 from reelrank.experiments.state import Experiment
+from reelrank.system.home import Home
 
 
 class Experiments:

@@ -1,6 +1,6 @@
 """Telling simulated visitors from real ones."""
 
-from reelrank.domain.home import Home
+from reelrank.system.home import Home
 
 SIMULATED_PREFIX = "simulated-"  # of their user ids
 

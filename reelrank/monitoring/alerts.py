@@ -8,10 +8,10 @@ from sqlalchemy.exc import IntegrityError
 
 from reelrank.db.database import Database
 from reelrank.db.tables.operations import alerts
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.monitoring.channels import Alert, configured_channels
+from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
 

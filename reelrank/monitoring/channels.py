@@ -10,9 +10,9 @@ from typing import Any, NamedTuple
 
 import requests
 
-from reelrank.domain.remote import Address, is_loopback, parse_address
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp
+from reelrank.system.network import Address, is_loopback, parse_address
 
 TIMEOUT_SECONDS = 5
 

@@ -8,9 +8,9 @@ from reelrank.db.database import Database
 from reelrank.db.tables.detection import exclusions
 from reelrank.db.tables.operations import alerts
 from reelrank.domain.errors import InvalidValue
-from reelrank.domain.exclusions import Exclusion
 from reelrank.domain.ids import is_id
 from reelrank.domain.times import format_timestamp
+from reelrank.domain.votes import Exclusion
 
 
 def current_exclusions(database: Database) -> list[Exclusion]:

@@ -8,10 +8,10 @@ from sqlalchemy import Connection, delete, insert, select, update
 from reelrank.db.database import Database
 from reelrank.db.tables.detection import findings
 from reelrank.db.tables.operations import alerts
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS
 from reelrank.monitoring.alerts import Alerts
+from reelrank.system.home import Home
 
 SAME_EPISODE_MS = 3 * DAY_MS  # the longest lull within one
 

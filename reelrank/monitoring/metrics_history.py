@@ -5,8 +5,8 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from reelrank.db.sqlite import SqliteFile
-from reelrank.domain.home import Home
 from reelrank.monitoring.metrics_requests import quantile_seconds
+from reelrank.system.home import Home
 
 SAMPLE_MS = 10_000
 

@@ -13,8 +13,8 @@ from typing import Any
 from prometheus_client import mmap_dict
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import file_lock
-from reelrank.domain.home import Home
+from reelrank.system.files import file_lock
+from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
 

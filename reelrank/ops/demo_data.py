@@ -15,12 +15,12 @@ from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.reading import FileReader
 from reelrank.data_prep.recognition import DataFile, open_data_files
 from reelrank.data_prep.sample import write_sample
-from reelrank.domain.files import write_atomically
-from reelrank.domain.home import Home
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_log
+from reelrank.system.files import write_atomically
+from reelrank.system.home import Home
 from reelrank.warehouse.manifest import Origin
 from reelrank.warehouse.master import MasterData
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
 from reelrank.experiments.referee import Referee
-from reelrank.ops.supervisor import Supervisor
+from reelrank.system.supervisor import Supervisor
 
 GUARD_MS = 5000
 ANALYSES_PER_WINDOW = 4

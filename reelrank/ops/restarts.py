@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.alerts import Alerts
-from reelrank.ops.supervisor import Supervisor, ending
+from reelrank.system.supervisor import Supervisor, ending
 
 logger = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import sync_to_disk
-from reelrank.domain.home import FORMAT_VERSION, RESTORING_FILE
 from reelrank.domain.settings import SETTINGS_FILE
 from reelrank.ops.backup import END_FILE, LABEL_FILE, BackupLabel
+from reelrank.system.files import sync_to_disk
+from reelrank.system.home import FORMAT_VERSION, RESTORING_FILE
 
 _MAX_LABEL_BYTES = 1 << 16
 _LEFT_BY_ANY_COMMAND = {"home.json", "locks", SETTINGS_FILE}

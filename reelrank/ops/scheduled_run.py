@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import Busy
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import FAILED, INTERRUPTED, OK, RUNNING, Run, close_abandoned, recorded_run
+from reelrank.system.files import Busy
+from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
 

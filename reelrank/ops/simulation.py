@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
 from reelrank.experiments.referee import Referee
@@ -18,8 +17,9 @@ from reelrank.experiments.state import Experiment
 from reelrank.ops.experiment_watch import ExperimentWatch
 from reelrank.ops.simulated_visitors import Visitors
 from reelrank.ops.site_address import site_address
-from reelrank.ops.supervisor import Supervisor
 from reelrank.recommend.registry import OUTSIDE, POPULARITY, Registry
+from reelrank.system.home import Home
+from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 

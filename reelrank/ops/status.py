@@ -12,7 +12,6 @@ from sqlalchemy import func, select
 from reelrank.db.database import Database
 from reelrank.db.tables.operations import runs
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import FORMAT_VERSION
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp
 from reelrank.eventlog.base import distance
@@ -21,6 +20,7 @@ from reelrank.serving.connect import open_store
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
 from reelrank.serving.store import NoSuchTable
+from reelrank.system.home import FORMAT_VERSION
 from reelrank.warehouse.master import MasterData
 
 OK = "ok"

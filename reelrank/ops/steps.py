@@ -12,7 +12,7 @@ from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import Run
 from reelrank.ops.drop_folder import DropFolder
 from reelrank.ops.scheduled_run import PartlyDone, Step
-from reelrank.ops.supervisor import Supervisor
+from reelrank.system.supervisor import Supervisor
 
 
 def take_dropped_files(settings: Settings, run: Run) -> object:

@@ -11,7 +11,6 @@ from sqlalchemy import delete
 
 from reelrank.db.database import Database
 from reelrank.db.tables.operations import runs
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.connect import open_log, open_served_log
@@ -22,6 +21,7 @@ from reelrank.recommend.registry import Registry
 from reelrank.reviews.quarantine import prune_rejected
 from reelrank.serving.connect import open_store
 from reelrank.serving.directory import Directory
+from reelrank.system.home import Home
 from reelrank.warehouse.compaction import prune_quarantine
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.served import archive_served, delete_served_before

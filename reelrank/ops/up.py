@@ -8,8 +8,6 @@ from contextlib import closing, contextmanager
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.home import Home
-from reelrank.domain.java import find_java_home
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.connect import open_log
 from reelrank.monitoring.alerts import Alerts
@@ -19,10 +17,12 @@ from reelrank.ops.experiment_watch import ExperimentWatch
 from reelrank.ops.restarts import KeptRunning
 from reelrank.ops.scheduler import Scheduler
 from reelrank.ops.site_address import is_answering, site_address
-from reelrank.ops.supervisor import STOP_SECONDS, Supervisor
 from reelrank.serving.connect import open_store
 from reelrank.serving.directory import Directory
 from reelrank.serving.writer import LiveWriter
+from reelrank.system.home import Home
+from reelrank.system.java import find_java_home
+from reelrank.system.supervisor import STOP_SECONDS, Supervisor
 from reelrank.webapp.server import listen
 
 logger = logging.getLogger(__name__)

@@ -5,8 +5,8 @@ from urllib.parse import quote, urlsplit
 
 import msgspec
 
-from reelrank.domain import web_client
 from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.system import http
 
 PLACEHOLDER = "{user_id}"
 _CALLS_AT_ONCE = 16
@@ -28,7 +28,7 @@ _JSON: "msgspec.json.Decoder[_Results | list[_Entry | str | int]]" = msgspec.jso
 def url_template(url: str) -> str:
     """If the URL does not say where the user's id goes, it goes at the end of the path."""
     try:
-        parts = web_client.parse_url("url", url)
+        parts = http.parse_url("url", url)
     except ReelrankError:
         parts = None
     if parts is None or "{" in parts.netloc or not url.isprintable():
@@ -56,7 +56,7 @@ class Outside:
         if user_id in (".", ".."):
             raise Unavailable("service", "this user's id would lead to another path")
         url = self._template.replace(PLACEHOLDER, quote(user_id, safe=""))
-        call = self._calls.submit(web_client.call, "GET", url, seconds=self._seconds, headers={})
+        call = self._calls.submit(http.call, "GET", url, seconds=self._seconds, headers={})
         try:
             status, _, body = call.result(self._seconds)
         except TimeoutError:

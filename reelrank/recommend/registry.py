@@ -10,10 +10,10 @@ from sqlalchemy import Connection, delete, insert, select, update
 from reelrank.db.database import Database
 from reelrank.db.tables.recommendations import model_promotions, model_versions
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import sync_to_disk
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
+from reelrank.system.files import sync_to_disk
+from reelrank.system.home import Home
 
 OUTSIDE = "outside"
 

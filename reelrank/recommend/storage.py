@@ -9,9 +9,9 @@ import msgspec
 import numpy as np
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import sync_to_disk
 from reelrank.recommend.models import MODELS
 from reelrank.recommend.models.base import Model
+from reelrank.system.files import sync_to_disk
 
 FORMAT = 1
 MAPPED_BYTES = 1 << 16

@@ -11,13 +11,13 @@ from sqlalchemy import bindparam, delete, insert, select, update
 from reelrank.db.database import Database
 from reelrank.db.tables.reviews import outbox, reviews
 from reelrank.domain.events import Event, EventType, checked_event
-from reelrank.domain.home import Home
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.reviews.authors import Authors
 from reelrank.reviews.rules import MAX_STARS
 from reelrank.serving.queries import NothingPublished, Queries
+from reelrank.system.home import Home
 
 OUTBOX_LOCK = "review-outbox"
 

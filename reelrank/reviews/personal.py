@@ -9,13 +9,13 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, select, tuple_
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock
 from reelrank.db.tables.reviews import marks, outbox, photos, quarantine, reviews, values
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.reviews.authors import PREFIX, Authors
 from reelrank.reviews.outbox import OUTBOX_LOCK
 from reelrank.reviews.rules import TOTALS_LOCK
 from reelrank.reviews.totals import count_review
 from reelrank.reviews.writing import add_helpfulness
+from reelrank.system.home import Home
 
 _WORD = re.compile(r'[^\s",;|<>]+')
 _STREAMED = {"yield_per": 10_000}

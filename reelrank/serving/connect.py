@@ -1,10 +1,10 @@
 """From settings to a store."""
 
-from reelrank.domain.home import Home
-from reelrank.domain.remote import needing_extra, parse_address
 from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.serving.embedded import EmbeddedStore
 from reelrank.serving.store import Store
+from reelrank.system.home import Home
+from reelrank.system.network import needing_extra, parse_address
 
 
 def open_store(settings: Settings, *, patient: bool = True) -> Store:

@@ -2,7 +2,7 @@
 
 import msgspec
 
-from reelrank.domain.mentions import possible_owners
+from reelrank.domain.erasure import possible_owners
 from reelrank.serving import history
 from reelrank.serving.generation import TableName
 from reelrank.serving.keys import key_prefix

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import msgspec
 
-from reelrank.domain.exclusions import Exclusion
+from reelrank.domain.votes import Exclusion
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.keys import key_prefix, number_part, row_key
 

@@ -11,10 +11,10 @@ import happybase
 from Hbase_thrift import AlreadyExists  # importing happybase generates this module
 from Hbase_thrift import IOError as ServerError
 
-from reelrank.domain.remote import Address
 from reelrank.domain.times import now_ms
 from reelrank.serving.hbase_gateway import Gateway
 from reelrank.serving.store import NoSuchTable, Row, Store, Table, prefix_end
+from reelrank.system.network import Address
 
 COLUMN = b"d:v"
 

@@ -11,8 +11,8 @@ from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_afte
 from thriftpy2.thrift import TException
 
 from reelrank.domain.errors import Unavailable
-from reelrank.domain.remote import Address, Breaker
 from reelrank.serving.store import NoSuchTable
+from reelrank.system.network import Address, Breaker
 
 T = TypeVar("T")
 

@@ -8,14 +8,13 @@ from collections.abc import Sequence
 
 import msgspec
 
-from reelrank.domain.erased import ErasedUsers
+from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.events import Event, EventType, decode_event
-from reelrank.domain.exclusions import Excluded
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
-from reelrank.domain.votes import mark_steps, mark_time_ms, vote_mark, watch_mark
+from reelrank.domain.votes import Excluded, mark_steps, mark_time_ms, vote_mark, watch_mark
 from reelrank.eventlog.base import Record, furthest
 from reelrank.serving import history
 from reelrank.serving.exclusions import read_exclusions

@@ -6,15 +6,15 @@ from contextlib import contextmanager
 
 from msgspec.structs import replace
 
-from reelrank.domain.erased import ErasedUsers, erased_users_file
+from reelrank.domain.erasure import ErasedUsers, erased_users_file
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
 from reelrank.eventlog.base import EventLog, Offsets, Record, distance, furthest
 from reelrank.serving import redo
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, TableName, Tables
 from reelrank.serving.redo_slot import RedoSlot
 from reelrank.serving.store import Store
+from reelrank.system.home import Home
 
 
 class NeedsBatch(ReelrankError):

@@ -8,7 +8,6 @@ from pyspark.errors import StreamingQueryException
 from pyspark.sql import DataFrame, SparkSession
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import EventLog, EventsLost, Offsets, Record, distance, furthest
 from reelrank.serving.directory import Directory
@@ -17,6 +16,7 @@ from reelrank.serving.writer import LiveWriter, NeedsBatch
 from reelrank.speed.account import StreamAccount
 from reelrank.speed.sources import read_stream
 from reelrank.speed.watch import AttackWatch
+from reelrank.system.home import Home
 from reelrank.warehouse.spark import summary
 
 logger = logging.getLogger(__name__)

@@ -19,12 +19,13 @@ from reelrank.data_prep.matching import CatalogueIndex
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.reading import FileReader, readers_on_one_scale
 from reelrank.data_prep.recognition import open_data_files
-from reelrank.domain.erased import erased_users_file
+from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.errors import InvalidValue, ReelrankError
-from reelrank.domain.events import EVENT_VERSION, Event, ReceiptClock
+from reelrank.domain.events import EVENT_VERSION, Event
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import EventLog
+from reelrank.eventlog.receipts import ReceiptClock
 from reelrank.warehouse.erased_rows import are_erased_events
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES

@@ -6,12 +6,12 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from reelrank.domain.events import MAX_EVENT_BYTES
-from reelrank.domain.home import Home
 from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.eventlog.base import Offsets
 from reelrank.eventlog.connect import embedded_log
 from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.speed.embedded_source import EmbeddedLogSource
+from reelrank.system.home import Home
 
 # A larger micro-batch moves each movie's ranking keys less often, but it must fit in the driver's memory.
 MAX_BATCH_RECORDS = 500_000

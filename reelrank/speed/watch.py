@@ -15,9 +15,8 @@ import numpy as np
 from reelrank.db.database import Database
 from reelrank.domain.errors import InvalidEvent, Unavailable
 from reelrank.domain.events import EventType, decode_event
-from reelrank.domain.exclusions import Excluded
 from reelrank.domain.settings import Settings
-from reelrank.domain.votes import mark_time_ms, vote_mark
+from reelrank.domain.votes import Excluded, mark_time_ms, vote_mark
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, distance, furthest
 from reelrank.monitoring.attacks import Account, Sighting, attack_findings
 from reelrank.monitoring.bursts import SiteNormal, find_bursts

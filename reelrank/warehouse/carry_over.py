@@ -10,9 +10,9 @@ import msgspec
 from pyspark.sql import SparkSession
 
 from reelrank import hql
-from reelrank.domain.erased import erased_users_file
-from reelrank.domain.exclusions import Exclusion
-from reelrank.domain.files import write_atomically
+from reelrank.domain.erasure import erased_users_file
+from reelrank.domain.votes import Exclusion
+from reelrank.system.files import write_atomically
 from reelrank.warehouse.manifest import Load, rows_read
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.tables import DERIVED_FOLDER, compute_derived_tables

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from reelrank.domain.files import Busy
+from reelrank.system.files import Busy
 from reelrank.warehouse.buckets import bucket_file_name, bucket_of_file
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.manifest import Load, Manifest, rows_read

@@ -4,7 +4,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.domain.erased import ErasedUsers
+from reelrank.domain.erasure import ErasedUsers
 
 
 def are_erased_events(events: pa.Table, erased: ErasedUsers, margin_ms: int) -> pa.ChunkedArray:

@@ -9,7 +9,7 @@ from pyspark.sql import functions as sql
 
 from reelrank import hql
 from reelrank.domain.events import EventType
-from reelrank.domain.exclusions import Exclusion
+from reelrank.domain.votes import Exclusion
 from reelrank.warehouse.schemas import TYPE_CODES
 from reelrank.warehouse.storage import Storage
 

@@ -12,7 +12,7 @@ from pyhive import exc, hive
 from thrift.Thrift import TException
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.remote import Address
+from reelrank.system.network import Address
 from reelrank.warehouse.results import Fetch, NoTables, Result
 
 _CONNECT_SECONDS = 5

@@ -17,14 +17,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from reelrank.domain.erased import erased_users_file
+from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.errors import Reason
 from reelrank.domain.events import EventType
-from reelrank.domain.files import write_atomically
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
+from reelrank.system.files import write_atomically
 from reelrank.warehouse.buckets import bucket_file_name, bucket_of_file
 from reelrank.warehouse.erased_rows import are_erased_events, are_erased_rejects
 from reelrank.warehouse.manifest import Load, Manifest, Origin, SourceFile

@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING
 from msgspec.structs import replace
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import JsonFile
-from reelrank.domain.home import Home
 from reelrank.domain.scale import Scale
 from reelrank.domain.settings import Settings
+from reelrank.system.files import JsonFile
+from reelrank.system.home import Home
 from reelrank.warehouse.manifest import Manifest
 
 if TYPE_CHECKING:

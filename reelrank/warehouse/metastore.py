@@ -6,7 +6,7 @@ import msgspec
 from pyspark.sql import SparkSession
 
 from reelrank import hql
-from reelrank.domain.files import write_atomically
+from reelrank.system.files import write_atomically
 from reelrank.warehouse import tables
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.master import MasterData

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from reelrank.domain.mentions import possible_owners, without_mentions
+from reelrank.domain.erasure import possible_owners, without_mentions
 from reelrank.warehouse.buckets import bucket_of_file, spark_hash
 from reelrank.warehouse.erased_rows import texts_of_users
 from reelrank.warehouse.manifest import Load, Manifest

@@ -8,11 +8,11 @@ import pyarrow as pa
 from pyarrow import fs
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import write_atomically
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Offsets
+from reelrank.system.files import write_atomically
+from reelrank.system.home import Home
 from reelrank.warehouse.storage import Storage
 
 SERVED = pa.schema(

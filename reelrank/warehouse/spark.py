@@ -15,9 +15,9 @@ from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
-from reelrank.domain.java import find_java_home
 from reelrank.domain.settings import Settings
+from reelrank.system.home import Home
+from reelrank.system.java import find_java_home
 from reelrank.warehouse.bundle import is_bundled, write_bundle
 from reelrank.warehouse.spark_conf import check_master, is_local, is_submitted, job_conf
 

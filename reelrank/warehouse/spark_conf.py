@@ -6,10 +6,10 @@ from collections.abc import Sequence
 import pyspark
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
-from reelrank.domain.maven import Artifact, resolve_jars
-from reelrank.domain.remote import is_loopback
 from reelrank.domain.settings import EMBEDDED, Settings
+from reelrank.system.home import Home
+from reelrank.system.java import Artifact, resolve_jars
+from reelrank.system.network import is_loopback
 from reelrank.warehouse.manifest import rows_read
 from reelrank.warehouse.master import MasterData
 

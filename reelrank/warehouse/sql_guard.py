@@ -16,7 +16,7 @@ from pyspark.sql import SparkSession
 
 from reelrank import hql
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
+from reelrank.system.home import Home
 from reelrank.warehouse.results import Fetch
 
 

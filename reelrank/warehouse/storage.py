@@ -9,7 +9,7 @@ import pyarrow as pa
 from pyarrow import fs, orc
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import sync_to_disk
+from reelrank.system.files import sync_to_disk
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.schemas import SCHEMAS
 

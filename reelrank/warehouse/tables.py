@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping, Sequence
 from pyspark.sql import SparkSession
 
 from reelrank import hql
-from reelrank.domain.exclusions import Exclusion
 from reelrank.domain.scale import Scale
+from reelrank.domain.votes import Exclusion
 from reelrank.warehouse.exclusions import define_exclusions
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.storage import Storage

@@ -10,7 +10,7 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, Forbidden, Unauthorized
 from wtforms import ValidationError  # type: ignore[import-untyped]
 
-from reelrank.domain.remote import is_loopback
+from reelrank.system.network import is_loopback
 from reelrank.webapp.backend import backend
 from reelrank.webapp.clients import subscriber
 from reelrank.webapp.visitors import known_visitor

@@ -3,10 +3,10 @@
 from flask import current_app
 
 from reelrank.db.database import Database
-from reelrank.domain.erased import erased_users_file
-from reelrank.domain.events import ReceiptClock
+from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.connect import open_log
+from reelrank.eventlog.receipts import ReceiptClock
 from reelrank.reviews.authors import Authors
 from reelrank.serving.connect import open_store
 from reelrank.serving.queries import LiveView, Queries

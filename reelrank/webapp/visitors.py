@@ -7,8 +7,8 @@ from datetime import timedelta
 from flask import Flask, Request, request, session
 from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 
-from reelrank.domain.files import write_atomically
-from reelrank.domain.home import Home
+from reelrank.system.files import write_atomically
+from reelrank.system.home import Home
 from reelrank.webapp.backend import backend
 from reelrank.webapp.routing import is_json_path
 

@@ -4,9 +4,8 @@ import pytest
 
 from reelrank.batch.packing import COLUMNS, pack_histories
 from reelrank.batch.serving_rows import user_packs
-from reelrank.domain.exclusions import Excluded, Exclusion
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.votes import vote_mark
+from reelrank.domain.votes import Excluded, Exclusion, vote_mark
 from reelrank.serving.history import merge_rows, packed_rows
 from reelrank.warehouse import spill
 from reelrank.warehouse.event_files import EventFiles

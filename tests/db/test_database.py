@@ -9,7 +9,7 @@ from sqlalchemy import func, insert, select, text
 
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.db.database import Database
-from reelrank.db.tables import metadata
+from reelrank.db.tables.base import metadata
 from reelrank.db.tables.operations import alerts, mended_rows
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.settings import load_settings

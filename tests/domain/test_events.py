@@ -4,9 +4,10 @@ import pytest
 
 from reelrank.domain import events
 from reelrank.domain.errors import InvalidEvent
-from reelrank.domain.events import EventType, ReceiptClock, checked_event, decode_event, encode_event
+from reelrank.domain.events import EventType, checked_event, decode_event, encode_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import DAY_MS
+from reelrank.eventlog.receipts import ReceiptClock
 
 LOGGED = 1_700_000_000_000
 

@@ -9,10 +9,9 @@ from contextlib import closing, contextmanager
 import psutil
 import pytest
 
-from reelrank.domain.remote import is_loopback
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import load_settings
-from reelrank.ops.ports import free_port
+from reelrank.system.network import free_port, is_loopback
 from reelrank.warehouse.master import MasterData
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIE_IDS, MOVIES, random_votes

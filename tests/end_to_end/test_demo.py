@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from reelrank.ops.ports import free_port
+from reelrank.system.network import free_port
 from tests.support.processes import is_alive, request, running
 from tests.support.waiting import wait_until
 from tests.support.wheel import ROOT, build_wheel

@@ -6,7 +6,7 @@ import pytest
 from reelrank.db.database import Database
 from reelrank.monitoring.runs import recent_runs
 from reelrank.ops.drop_folder import DropFolder
-from reelrank.ops.ports import free_port
+from reelrank.system.network import free_port
 from tests.support.processes import is_alive, request, run, running
 from tests.support.waiting import wait_until
 

@@ -11,7 +11,7 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
 from reelrank.eventlog.connect import open_log
-from reelrank.ops.ports import free_port
+from reelrank.system.network import free_port
 from tests.support.log_admin import kafka_admin, other_producer
 from tests.support.site import vote_event
 

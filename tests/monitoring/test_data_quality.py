@@ -14,9 +14,9 @@ from reelrank.domain.settings import load_settings
 from reelrank.domain.tally import Tally
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import close_abandoned, recent_runs, recorded_run
-from reelrank.ops.ports import free_port
 from reelrank.speed import account
 from reelrank.speed.account import StreamAccount
+from reelrank.system.network import free_port
 
 
 @pytest.fixture

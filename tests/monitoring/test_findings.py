@@ -5,9 +5,9 @@ from click.testing import CliRunner
 
 from reelrank.cli.main import cli
 from reelrank.db.database import Database
-from reelrank.domain.exclusions import Exclusion
 from reelrank.domain.settings import load_settings
 from reelrank.domain.times import DAY_MS
+from reelrank.domain.votes import Exclusion
 from reelrank.monitoring.alert_list import alerts_naming, erase_from_alerts, list_alerts
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.exclusions import current_exclusions, exclude_alert

@@ -8,7 +8,7 @@ import pytest
 from reelrank.data_prep.ingest import ingest
 from reelrank.domain.errors import ReelrankError
 from reelrank.ops.demo_data import load_demo_data
-from reelrank.ops.ports import free_port
+from reelrank.system.network import free_port
 from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import SAMPLES, write
 

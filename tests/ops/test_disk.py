@@ -8,9 +8,9 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import distance
 from reelrank.eventlog.connect import open_served_log
 from reelrank.experiments.served_log import ServedLog
-from reelrank.ops.supervisor import environment_for
 from reelrank.ops.tidy import tidy
 from reelrank.recommend.registry import Registry
+from reelrank.system.supervisor import environment_for
 from reelrank.warehouse.compaction import compact, delete_discarded
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.served import served_days

@@ -9,7 +9,7 @@ from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.db.database import Database
-from reelrank.domain.mentions import possible_owners
+from reelrank.domain.erasure import possible_owners
 from reelrank.domain.served import ServedList
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message

@@ -11,7 +11,6 @@ from reelrank.cli.main import cli
 from reelrank.db.database import Database
 from reelrank.db.tables import operations as tables
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import parse_timestamp as at
 from reelrank.monitoring.alerts import Alerts
@@ -22,6 +21,7 @@ from reelrank.ops.scheduled_run import PartlyDone, Step, scheduled_run
 from reelrank.ops.scheduler import Scheduler
 from reelrank.ops.steps import STEPS, train
 from reelrank.recommend.registry import Registry
+from reelrank.system.home import Home
 from tests.support.commands import invoke
 
 BERLIN = ZoneInfo("Europe/Berlin")

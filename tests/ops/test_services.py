@@ -6,8 +6,8 @@ import sys
 import pytest
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.ops.ports import free_port, free_ports
 from reelrank.ops.services.manager import LocalServices
+from reelrank.system.network import free_port, free_ports
 from tests.support.servers import require_maven
 
 

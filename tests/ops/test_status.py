@@ -1,6 +1,6 @@
 import shutil
 
-from reelrank.ops.ports import free_port
+from reelrank.system.network import free_port
 from tests.data_prep.support import SAMPLES
 from tests.support.commands import invoke, invoke_json
 from tests.support.films import MOVIES

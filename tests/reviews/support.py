@@ -5,7 +5,7 @@ from pathlib import Path
 from sqlalchemy import select
 
 from reelrank.db.database import Database
-from reelrank.db.tables import metadata
+from reelrank.db.tables.base import metadata
 from reelrank.domain.settings import load_settings
 from reelrank.webapp.app import create_app
 

@@ -17,7 +17,7 @@ from reelrank.data_prep.reviews.job import import_reviews
 from reelrank.data_prep.reviews.rows import read_rows
 from reelrank.data_prep.sources import Source
 from reelrank.db.database import Database
-from reelrank.db.tables import metadata
+from reelrank.db.tables.base import metadata
 from reelrank.domain.errors import ReelrankError
 from reelrank.reviews import indexes
 from reelrank.reviews.quarantine import latest_rejected

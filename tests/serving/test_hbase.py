@@ -8,13 +8,13 @@ import psutil
 import pytest
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.home import Home
 from reelrank.domain.settings import load_settings
-from reelrank.ops.ports import free_port
 from reelrank.serving import hbase, hbase_gateway
 from reelrank.serving.connect import open_store
 from reelrank.serving.rankings import RankingQuery
 from reelrank.serving.writer import LiveWriter
+from reelrank.system.home import Home
+from reelrank.system.network import free_port
 from tests.support.checks import assert_serves, whole_ranking
 from tests.support.films import MOVIES
 from tests.support.site import Site

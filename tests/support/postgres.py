@@ -13,7 +13,7 @@ import pytest
 
 from reelrank.db.database import Database
 from reelrank.domain.settings import load_settings
-from reelrank.ops.ports import free_port
+from reelrank.system.network import free_port
 
 PASSWORD = "never-shown"
 _TEMPLATE = "migrated"

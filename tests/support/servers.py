@@ -12,8 +12,8 @@ import trustme
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 
 from reelrank.domain.settings import load_settings
-from reelrank.ops.ports import free_ports
 from reelrank.ops.services.manager import LocalServices
+from reelrank.system.network import free_ports
 
 IDLE_SECONDS = 2  # after which the gateway closes a socket; its default of 60 would make for a slow test
 PASSWORD = 'a "quoted" pa\\ssword;'

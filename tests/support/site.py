@@ -4,7 +4,6 @@ import struct
 from collections import defaultdict
 
 from reelrank.domain.events import EventType, checked_event
-from reelrank.domain.home import Home
 from reelrank.domain.scale import HALF_STARS, MICRO
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import vote_mark
@@ -17,6 +16,7 @@ from reelrank.serving.history import packed_rows
 from reelrank.serving.queries import Queries
 from reelrank.serving.rows import add_catalogue_rows, add_vote_rows, new_rows, placeholder
 from reelrank.serving.writer import LiveWriter
+from reelrank.system.home import Home
 
 
 def winning_votes(votes):

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pyspark
 
-from reelrank.ops.ports import free_port
+from reelrank.system.network import free_port
 from tests.support.waiting import wait_until
 
 

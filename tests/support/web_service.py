@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
-from reelrank.domain import web_client
+from reelrank.system import http
 
 
 class Call(NamedTuple):
@@ -42,7 +42,7 @@ class _Handler(BaseHTTPRequestHandler):
 def web_service(monkeypatch, answer):
     """`answer(call)` gives the status, the body as bytes or JSON, and any (header, value) pairs."""
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(web_client, "FIRST_PAUSE_SECONDS", 0)
+    monkeypatch.setattr(http, "FIRST_PAUSE_SECONDS", 0)
     with ThreadingHTTPServer(("127.0.0.1", 0), _Handler) as server:
         server.answer, server.calls, server.url = answer, [], f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, args=[0.01]).start()

@@ -2,9 +2,9 @@ from dataclasses import replace
 
 import pytest
 
-from reelrank.domain.erased import erased_users_file
-from reelrank.domain.exclusions import Exclusion
+from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.scale import HALF_STARS
+from reelrank.domain.votes import Exclusion
 from reelrank.warehouse.carry_over import BatchInputs
 from reelrank.warehouse.tables import view_parameters
 from tests.support.loading import load

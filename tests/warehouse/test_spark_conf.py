@@ -2,8 +2,8 @@ import zipfile
 
 import pytest
 
-from reelrank.domain import maven
 from reelrank.domain.errors import ReelrankError
+from reelrank.system import java
 from reelrank.warehouse.bundle import write_bundle
 from reelrank.warehouse.spark_conf import check_master
 from tests.support.processes import run
@@ -32,6 +32,6 @@ def test_the_bundle_holds_one_package_with_its_hive_files(tmp_path):
 
 def test_without_maven_the_message_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(maven, "user_cache_path", lambda _: tmp_path)
+    monkeypatch.setattr(java, "user_cache_path", lambda _: tmp_path)
     with pytest.raises(ReelrankError, match="apt install maven"):
-        maven.resolve_jars("kafka", [maven.Artifact("org.apache.kafka:kafka_2.13:4.1.2")])
+        java.resolve_jars("kafka", [java.Artifact("org.apache.kafka:kafka_2.13:4.1.2")])

@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from reelrank.db.database import Database
-from reelrank.domain.home import Home
 from reelrank.domain.served import ServedList
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
@@ -21,6 +20,7 @@ from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.metrics_history import History, Sample
 from reelrank.monitoring.runs import recorded_run
 from reelrank.recommend.registry import Registry
+from reelrank.system.home import Home
 from tests.experiments.helpers import log_lists
 from tests.webapp.catalogue import HOSTILE_TITLE, MOVIES, VOTES
 from tests.webapp.test_browser import browser, visit  # noqa: F401

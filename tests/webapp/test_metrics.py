@@ -5,10 +5,10 @@ import pytest
 import requests
 from prometheus_client.parser import text_string_to_metric_families
 
-from reelrank.domain.home import Home
 from reelrank.domain.times import DAY_MS
 from reelrank.monitoring.metrics_history import SPANS, History, Point, Sample
 from reelrank.monitoring.metrics_requests import RequestCounter, RequestTotals, quantile_seconds
+from reelrank.system.home import Home
 from tests.webapp.helpers import rating, ruin, serving
 
 

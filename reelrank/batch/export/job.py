@@ -18,14 +18,14 @@ from reelrank.batch.export.manifest import ExportManifest, read_whole, write_man
 from reelrank.batch.export.upload import Recommender
 from reelrank.data_prep.enrichment.cache import LookupCache
 from reelrank.db.database import Database
-from reelrank.domain.erased import erased_users_file
+from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import sync_to_disk
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import Run, close_abandoned, recorded_run
+from reelrank.system.files import sync_to_disk
+from reelrank.system.home import Home
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import msgspec
 
-from reelrank.domain.files import sync_to_disk, write_atomically
+from reelrank.system.files import sync_to_disk, write_atomically
 
 MANIFEST_FILE = "manifest.json"
 

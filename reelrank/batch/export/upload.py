@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from reelrank.batch.export.manifest import ExportManifest, Upload
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp, now_ms
-from reelrank.domain.web_client import Answer, call, parse_url, retried
+from reelrank.system.http import Answer, call, parse_url, retried
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from urllib.parse import quote, urljoin, urlsplit
 
 from reelrank.data_prep.enrichment.step import InvalidAnswer, Subject
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.web_client import MAX_ANSWER_BYTES, Answer, call, parse_url, retried
+from reelrank.system.http import MAX_ANSWER_BYTES, Answer, call, parse_url, retried
 
 TIMEOUT_SECONDS = 5.0
 

@@ -22,7 +22,6 @@ from reelrank.db.database import Database
 from reelrank.db.server import hold_lock, upsert
 from reelrank.db.tables.reviews import characteristic_totals, imports, product_totals, quarantine
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
@@ -31,6 +30,7 @@ from reelrank.reviews.bulk import bulk_path
 from reelrank.reviews.indexes import build_missing_indexes, drop_indexes_unless_in_use, refresh_statistics
 from reelrank.reviews.quarantine import Reason
 from reelrank.reviews.rules import TOTALS_LOCK
+from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
 

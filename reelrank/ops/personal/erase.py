@@ -6,8 +6,7 @@ from contextlib import ExitStack, closing, suppress
 from typing import NamedTuple
 
 from reelrank.db.database import Database
-from reelrank.domain.erased import erased_users_file
-from reelrank.domain.home import Home
+from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_log
@@ -18,6 +17,7 @@ from reelrank.reviews.personal import erase_reviews
 from reelrank.serving.connect import open_store
 from reelrank.serving.erasure import forget_user
 from reelrank.serving.writer import LiveWriter, NeedsBatch
+from reelrank.system.home import Home
 from reelrank.warehouse.compaction import delete_discarded_now
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.master import MasterData

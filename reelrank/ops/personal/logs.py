@@ -3,10 +3,9 @@
 from contextlib import closing
 
 from reelrank.db.sqlite import SqliteFile
-from reelrank.domain.erased import erased_users_file
+from reelrank.domain.erasure import erased_users_file, possible_owners
 from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.events import decode_event
-from reelrank.domain.mentions import possible_owners
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.served import decode_served
 from reelrank.eventlog.base import Record

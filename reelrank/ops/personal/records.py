@@ -6,7 +6,7 @@ from sqlalchemy import Connection, Table, delete, select, update
 
 from reelrank.db.database import Database
 from reelrank.db.tables.operations import alerts, lookups, runs
-from reelrank.domain.mentions import without_mentions
+from reelrank.domain.erasure import without_mentions
 from reelrank.monitoring.alert_list import erase_from_alerts
 
 _QUOTING_FIELDS = {"message", "cause", "error", "source", "done", "refused", "left", "skipped", "waiting"}

@@ -4,11 +4,11 @@ from contextlib import closing
 from xml.etree import ElementTree
 
 from reelrank.domain.errors import Unavailable
-from reelrank.domain.maven import Artifact, resolve_jars
-from reelrank.domain.remote import Address
 from reelrank.ops.services.base import LOG4J, LOOPBACK, Service, java_command
 from reelrank.serving.hbase import HBaseStore
 from reelrank.serving.store import NoSuchTable
+from reelrank.system.java import Artifact, resolve_jars
+from reelrank.system.network import Address
 
 _ARTIFACTS = [
     Artifact("org.apache.hbase:hbase-server:2.6.4-hadoop3", ("org.slf4j:slf4j-reload4j",)),

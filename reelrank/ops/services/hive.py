@@ -3,10 +3,10 @@
 import subprocess
 
 from reelrank.domain.errors import Unavailable
-from reelrank.domain.maven import Artifact, resolve_jars
-from reelrank.domain.remote import Address
 from reelrank.ops.services.base import LOOPBACK, Service, java_command
 from reelrank.ops.submit import spark_submit_command
+from reelrank.system.java import Artifact, resolve_jars
+from reelrank.system.network import Address
 from reelrank.warehouse.hiveserver import query_hiveserver
 from reelrank.warehouse.spark_conf import DERBY_VERSION, job_conf
 

@@ -8,8 +8,8 @@ from kafka import KafkaAdminClient
 from kafka.errors import KafkaError
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.maven import Artifact, resolve_jars
 from reelrank.ops.services.base import LOG4J, LOOPBACK, Service, java_command
+from reelrank.system.java import Artifact, resolve_jars
 
 _ARTIFACTS = [Artifact("org.apache.kafka:kafka_2.13:4.1.2"), *LOG4J]
 

@@ -13,14 +13,14 @@ import msgspec
 import psutil
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import write_atomically
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings
-from reelrank.ops.ports import free_ports
 from reelrank.ops.services.base import Service
 from reelrank.ops.services.hbase import HBase
 from reelrank.ops.services.hive import HiveServer, Metastore
 from reelrank.ops.services.kafka import Kafka
+from reelrank.system.files import write_atomically
+from reelrank.system.home import Home
+from reelrank.system.network import free_ports
 from reelrank.warehouse.spark import spark_environment
 
 logger = logging.getLogger(__name__)

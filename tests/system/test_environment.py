@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from reelrank.domain import java
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import FORMAT_VERSION, Home
 from reelrank.domain.settings import load_settings
+from reelrank.system import java
+from reelrank.system.home import FORMAT_VERSION, Home
 
 
 def test_flags_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""What several commands need."""
+"""What commands share, the core's and the features' alike."""
 
 import json
 from collections.abc import Iterator
@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from reelrank.domain.home import Home
 from reelrank.domain.settings import Settings, load_settings
 from reelrank.eventlog.base import EventLog
 from reelrank.eventlog.connect import open_log
 from reelrank.serving.connect import open_store
 from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
+from reelrank.system.home import Home
 from reelrank.warehouse.master import MasterData
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value.")

@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import Busy, file_lock, write_atomically
+from reelrank.system.files import Busy, file_lock, write_atomically
 
 FORMAT_VERSION = 1
 RESTORING_FILE = "restoring"

@@ -1,7 +1,7 @@
 import pytest
 
 from reelrank.domain.errors import Unavailable
-from reelrank.domain.remote import Breaker, parse_address
+from reelrank.system.network import Breaker, parse_address
 
 
 def test_during_an_outage_only_one_caller_waits_and_its_success_ends_it():

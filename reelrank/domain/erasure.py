@@ -1,14 +1,17 @@
 """The users who were erased, known only by keyed hashes of their ids, so that old data cannot bring them back."""
 
 import hashlib
+import re
 import secrets
 from collections.abc import Iterable
 
 import msgspec
 
-from reelrank.domain.files import JsonFile
-from reelrank.domain.home import Home
-from reelrank.domain.mentions import possible_owners
+from reelrank.system.files import JsonFile
+from reelrank.system.home import Home
+
+_CELL_BREAK = re.compile(r"""[,;\t|"'\\]|::""")
+_NAMED_USER = re.compile(r"""user_?(?:id)?["'\\]*\s*[:=]\s*["'\\]*([^,;"'\\}\s]+)""", re.IGNORECASE)
 
 
 class ErasedUsers(msgspec.Struct, frozen=True):
@@ -44,3 +47,19 @@ class ErasedUsers(msgspec.Struct, frozen=True):
 
 def erased_users_file(home: Home) -> JsonFile[ErasedUsers]:
     return JsonFile(home.root / "erased.json", ErasedUsers, ErasedUsers())
+
+
+def possible_owners(raw: str, user_cell: str | None = None) -> set[str]:
+    """Any word of the row may be a user's id. A number is one only in the user's place, as it could be anything."""
+    cells = [cell.strip() for cell in _CELL_BREAK.split(raw) if cell.strip()]
+    words = {word for cell in cells for word in (cell, *cell.split()) if not word.isdecimal()}
+    in_users_place = [user_cell.strip()] if user_cell else _NAMED_USER.findall(raw) or cells[:1]
+    return words | {form for text in in_users_place for form in (text, re.sub(r"(?<=\d)[.,]0+$", "", text))}
+
+
+def without_mentions(message: str, user_id: str) -> str:
+    """For one of our own messages, which may quote a row or name a file."""
+    message = re.sub(
+        r""" \((['"]).*?\1\)""", lambda quote: "" if user_id in possible_owners(quote[0][2:-1]) else quote[0], message
+    )
+    return message if user_id.isdecimal() else re.sub(rf"(?<![^\W_]){re.escape(user_id)}(?![^\W_])", "erased", message)

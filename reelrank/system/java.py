@@ -1,23 +1,60 @@
-"""Pinned jars, fetched by Maven itself, so that the user's mirror, proxy and credentials apply."""
+"""Java, and the pinned jars that run on it. Maven itself fetches those, so the user's mirror and proxy apply."""
 
 import hashlib
 import logging
 import os
+import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from platformdirs import user_cache_path
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.files import file_lock
-from reelrank.domain.java import find_java_home
+from reelrank.system.files import file_lock
 
 logger = logging.getLogger(__name__)
 
+
+MINIMUM_VERSION = 17
+
+_USUAL_HOMES = (
+    "usr/lib/jvm/*",
+    "Library/Java/JavaVirtualMachines/*/Contents/Home",
+    "opt/homebrew/opt/openjdk*",
+    "usr/local/opt/openjdk*",
+)
+
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
+
+
+def find_java_home() -> Path:
+    """The first that is new enough of: JAVA_HOME, the `java` on PATH, and the usual places."""
+    for java in _candidates():
+        try:
+            report = subprocess.run([java, "-XshowSettings:properties", "-version"], capture_output=True, text=True)
+        except OSError:
+            continue
+        version = re.search(r"java\.specification\.version = (\d+)", report.stderr)
+        home = re.search(r"java\.home = (.+)", report.stderr)
+        if version and home and int(version[1]) >= MINIMUM_VERSION:
+            return Path(home[1])
+    raise ReelrankError(
+        f"Java {MINIMUM_VERSION} or later is needed, and none was found. Install it, or set JAVA_HOME.\n"
+        "Debian, Ubuntu: sudo apt install default-jre-headless | Fedora: sudo dnf install java-21-openjdk-headless | "
+        "macOS: brew install openjdk@17"
+    )
+
+
+def _candidates() -> Iterator[Path]:
+    if java_home := os.environ.get("JAVA_HOME"):
+        yield Path(java_home, "bin", "java")
+    if on_path := shutil.which("java"):
+        yield Path(on_path)
+    for pattern in _USUAL_HOMES:
+        yield from sorted(Path("/").glob(f"{pattern}/bin/java"))
 
 
 class Artifact(NamedTuple):

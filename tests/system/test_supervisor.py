@@ -7,12 +7,12 @@ from click.testing import CliRunner
 from reelrank.cli.main import cli
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.home import Home
 from reelrank.monitoring.alerts import Alerts
-from reelrank.ops.ports import free_port
 from reelrank.ops.restarts import KeptRunning
 from reelrank.ops.site_address import is_answering
-from reelrank.ops.supervisor import Supervisor
+from reelrank.system.home import Home
+from reelrank.system.network import free_port
+from reelrank.system.supervisor import Supervisor
 from tests.support.processes import is_alive
 from tests.support.waiting import wait_until
 
