@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from reelrank.domain.settings import Settings, load_settings
+from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import EventLog
 from reelrank.eventlog.connect import open_log
 from reelrank.serving.connect import open_store
@@ -69,3 +70,9 @@ def connected(settings: Settings, *, take_over: bool = False) -> Iterator[tuple[
     with closing(open_store(settings)) as store, closing(open_log(settings)) as log:
         LiveWriter(Home(settings.home), store, log).claim_role(take_over=take_over)
         yield store, log
+
+
+def print_tallies(tallies: dict[str, Tally]) -> None:
+    for subject, tally in tallies.items():
+        if tally.read:
+            click.echo(f"{subject.capitalize()}: {tally}")

@@ -9,14 +9,13 @@ from typing import Any, get_args
 
 import click
 
-from reelrank.console import current_settings, json_option, print_json
+from reelrank.console import current_settings, json_option, print_json, print_tallies
 from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import DateOrder, ReadOptions
 from reelrank.data_prep.recorded_ingest import recorded_ingest, recorded_topic_ingest
 from reelrank.data_prep.topic import TOPIC_SCHEME
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import Scale
-from reelrank.domain.tally import Tally
 from reelrank.domain.times import parse_timestamp
 
 
@@ -61,12 +60,6 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
         command(options=options, **others)
 
     return with_options
-
-
-def print_tallies(tallies: dict[str, Tally]) -> None:
-    for subject, tally in tallies.items():
-        if tally.read:
-            click.echo(f"{subject.capitalize()}: {tally}")
 
 
 @click.command()

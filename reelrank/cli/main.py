@@ -38,7 +38,7 @@ COMMANDS = {
     "recommend": "reelrank.cli.recommend:recommend",
     "replay": "reelrank.cli.replay:replay",
     "restore": "reelrank.cli.restore:restore",
-    "reviews": "reelrank.cli.reviews:reviews",
+    "reviews": "reelrank.features.reviews.commands:reviews",
     "runs": "reelrank.cli.runs:runs",
     "serve": "reelrank.cli.serve:serve",
     "services": "reelrank.cli.services:services",

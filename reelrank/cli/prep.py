@@ -4,8 +4,8 @@ from pathlib import Path
 
 import click
 
-from reelrank.cli.ingest import iso_time_ms, print_tallies, read_options
-from reelrank.console import json_option, print_json
+from reelrank.cli.ingest import iso_time_ms, read_options
+from reelrank.console import json_option, print_json, print_tallies
 from reelrank.data_prep import prep as preparation
 from reelrank.data_prep.options import ReadOptions
 from reelrank.domain.scale import HALF_STARS

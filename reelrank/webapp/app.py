@@ -4,18 +4,8 @@ from apiflask import APIFlask
 
 from reelrank import __version__
 from reelrank.domain.settings import Settings
-from reelrank.webapp import (
-    assets,
-    dashboard,
-    errors,
-    headers,
-    openapi,
-    recommendations,
-    reviews,
-    routing,
-    shortcut,
-    visitors,
-)
+from reelrank.features.reviews import routes as reviews
+from reelrank.webapp import assets, dashboard, errors, headers, openapi, recommendations, routing, shortcut, visitors
 from reelrank.webapp.api import health, movies, rankings, ratings, watches
 from reelrank.webapp.backend import Backend
 from reelrank.webapp.pages import layout, movie_rankings, movie_ratings
@@ -28,7 +18,12 @@ def create_app(settings: Settings) -> APIFlask:
     app = APIFlask("reelrank.webapp", title="reelrank", version=__version__, docs_path=None)
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, VALIDATION_ERROR_STATUS_CODE=400)
     app.extensions["reelrank"] = backend = Backend(settings)
-    assets.install(app, [])
+    assets.install(
+        app,
+        [
+            "reelrank.features.reviews",
+        ],
+    )
     visitors.install(app, backend.master.home)
     for concern in shortcut, routing, errors, headers, openapi, layout, recommendations, reviews, dashboard:
         concern.install(app)

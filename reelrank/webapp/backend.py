@@ -7,7 +7,7 @@ from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.connect import open_log
 from reelrank.eventlog.receipts import ReceiptClock
-from reelrank.reviews.authors import Authors
+from reelrank.features.reviews.authors import Authors
 from reelrank.serving.connect import open_store
 from reelrank.serving.queries import LiveView, Queries
 from reelrank.warehouse.master import MasterData

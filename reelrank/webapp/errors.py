@@ -8,7 +8,7 @@ from flask import Response, render_template, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from reelrank.domain.errors import InvalidValue, ReelrankError, Unavailable
-from reelrank.reviews.rules import NoSuchReview
+from reelrank.features.reviews.rules import NoSuchReview
 from reelrank.serving.cursors import CursorExpired
 from reelrank.serving.queries import NothingPublished
 from reelrank.serving.store import NoSuchTable

@@ -10,9 +10,9 @@ from flask import Flask
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.settings import Settings
+from reelrank.features.reviews.routes.courier import start_courier
 from reelrank.system.network import is_loopback
 from reelrank.webapp.app import create_app
-from reelrank.webapp.reviews.courier import start_courier
 from reelrank.webapp.workers import Workers
 
 logger = logging.getLogger(__name__)

@@ -18,7 +18,7 @@ from reelrank.monitoring.exclusions import exclude_alert
 from reelrank.monitoring.findings import Finding, raise_finding
 from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import HEADER, stored, write
-from tests.reviews.support import KEY, client_for, post
+from tests.features.reviews.support import KEY, client_for, post
 from tests.support.checks import assert_serves
 from tests.support.commands import invoke, invoke_json
 from tests.support.films import MOVIES, random_votes

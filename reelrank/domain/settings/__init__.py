@@ -15,7 +15,7 @@ from reelrank.domain.settings.detection import DetectionSettings
 from reelrank.domain.settings.experiments import ExperimentSettings
 from reelrank.domain.settings.recommendations import RecommendationSettings
 from reelrank.domain.settings.retention import RetentionSettings
-from reelrank.domain.settings.reviews import ReviewSettings
+from reelrank.features.reviews.settings import ReviewSettings
 
 EMBEDDED = "embedded"
 DEFAULT_HOME = Path(".reelrank")

@@ -10,10 +10,10 @@ from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_log
+from reelrank.features.reviews.personal import erase_reviews
 from reelrank.monitoring.runs import recorded_run
 from reelrank.ops.personal.logs import erase_from_embedded_logs
 from reelrank.ops.personal.records import erase_from_database
-from reelrank.reviews.personal import erase_reviews
 from reelrank.serving.connect import open_store
 from reelrank.serving.erasure import forget_user
 from reelrank.serving.writer import LiveWriter, NeedsBatch

@@ -13,8 +13,8 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp
 from reelrank.eventlog.connect import open_log
+from reelrank.features.reviews.personal import export_reviews
 from reelrank.monitoring.alert_list import alerts_naming
-from reelrank.reviews.personal import export_reviews
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.personal import rows_of_user

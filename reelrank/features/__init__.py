@@ -1,0 +1,1 @@
+"""One folder for each feature, with all that is its own."""

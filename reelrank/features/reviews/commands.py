@@ -1,0 +1,88 @@
+"""`reelrank reviews`."""
+
+from contextlib import closing
+from pathlib import Path
+from typing import get_args
+
+import click
+
+from reelrank.console import current_settings, json_option, print_json, print_tallies
+from reelrank.data_prep.options import DateOrder, ReadOptions
+from reelrank.db.database import Database
+from reelrank.domain.settings import Settings
+from reelrank.eventlog.connect import open_log
+from reelrank.features.reviews.authors import Authors
+from reelrank.features.reviews.importing.job import import_reviews
+from reelrank.features.reviews.outbox import deliver_votes, queue_imported_votes
+from reelrank.features.reviews.quarantine import Reason, latest_rejected
+from reelrank.serving.connect import open_store
+from reelrank.serving.queries import Queries
+from reelrank.warehouse.master import MasterData
+
+
+@click.group()
+def reviews() -> None:
+    """Import written reviews, and see what was rejected."""
+
+
+@reviews.command("import")
+@click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
+@click.option("--votes", is_flag=True, help="Also make each imported review of a catalogued movie a rating.")
+@click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: utf-8]")
+@click.option(
+    "--date-order",
+    type=click.Choice(get_args(DateOrder), case_sensitive=False),
+    help="Whether 03/04/2019 has its day or its month first.",
+)
+@json_option
+def import_files(folder: Path, votes: bool, encoding: str | None, date_order: DateOrder | None, as_json: bool) -> None:
+    """Load reviews.csv, reviews_photos.csv, characteristics.csv and characteristic_reviews.csv.
+
+    DIR is a folder or an archive. An import that was stopped goes on from where it was when run again.
+    """
+    settings = current_settings()
+    report = import_reviews(settings, folder, ReadOptions(encoding=encoding, date_order=date_order))
+    sent = _send_votes(settings) if votes else 0
+    if as_json:
+        print_json(report.summary() | {"votes_sent": sent})
+        return
+    if report.is_repeat:
+        click.echo("These files were imported before, so no row was added. That import's account:")
+    print_tallies(report.tallies)
+    if any(tally.rejected for tally in report.tallies.values()):
+        click.echo("`reelrank reviews rejected` lists the rejected rows.")
+    if votes:
+        click.echo(f"Votes: {sent:,} sent. If no batch has run yet, `reelrank serve` sends them after the first.")
+
+
+@reviews.command()
+@click.option("--reason", type=click.Choice([reason.value for reason in Reason]), help="Only these.")
+@click.option("--limit", default=100, show_default=True, type=click.IntRange(0, 10**9), help="0 lists them all.")
+@json_option
+def rejected(reason: str | None, limit: int, as_json: bool) -> None:
+    """Show the rows that the latest import quarantined, each with its line and reason."""
+    rows = latest_rejected(Database(current_settings(read_only=True)), reason, limit or None)
+    if as_json:
+        print_json(rows)
+        return
+    for row in rows:  # repr, so that a row's control characters cannot drive the terminal
+        click.echo(f"{row['subject']}:{row['line']}  [{row['reason']}] {row['detail']}\n    {row['raw'][:200]!r}")
+    if len(rows) == limit:
+        click.echo("There may be more. Pass --limit 0 to see them all.", err=True)
+
+
+@reviews.command()
+@click.argument("email")
+@json_option
+def author(email: str, as_json: bool) -> None:
+    """Print the user id that stands for an e-mail address."""
+    user_id = Authors(Database(current_settings(read_only=True))).user_id(email)
+    (print_json if as_json else click.echo)(user_id)
+
+
+def _send_votes(settings: Settings) -> int:
+    database, master = Database(settings), MasterData(settings)
+    click.echo("Turning reviews into votes", err=True)
+    queue_imported_votes(database)
+    with closing(open_store(settings)) as store, closing(open_log(settings)) as log:
+        return deliver_votes(master.home, database, Queries(store), log, master.settle_scale)

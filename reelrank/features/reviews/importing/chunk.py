@@ -1,0 +1,52 @@
+"""Some rows of a file on their way in, with those that have been turned away so far."""
+
+from collections import Counter
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reelrank.domain.tally import Tally
+from reelrank.features.reviews.importing.cells import storable
+from reelrank.features.reviews.quarantine import Reason
+
+
+class Chunk:
+    """`rows` has `line` and `raw` beside the columns to store."""
+
+    def __init__(self, source: pa.Table, columns: dict[str, pa.Array], review_id: str | None) -> None:
+        self.rows = pa.table({"line": source["position"], "raw": source["raw"]} | columns)
+        self.last_line: int = source["position"][-1].as_py()
+        self.rejected: list[pa.Table] = []
+        self._review_id = review_id
+        self._duplicates = 0
+        self._reasons: Counter[str] = Counter()
+        faults = source["fault"]
+        self.reject(faults.is_valid(), Reason.MALFORMED, faults.drop_null())
+
+    def __getitem__(self, name: str) -> pa.Array:
+        return self.rows[name].combine_chunks()
+
+    def require(self, name: str, reason: Reason, detail: str) -> None:
+        if self.rows[name].null_count:
+            self.reject(self[name].is_null(), reason, detail)
+
+    def reject(self, is_bad: pa.Array, reason: Reason, detail: str | pa.Array) -> None:
+        if not pc.any(is_bad).as_py():
+            return
+        bad, self.rows = self.rows.filter(is_bad), self.rows.filter(pc.invert(is_bad))
+        self._reasons[reason.value] += len(bad)
+        columns = {
+            "line": bad["line"],
+            "reason": pa.repeat(reason.value, len(bad)),
+            "detail": pa.repeat(detail, len(bad)) if isinstance(detail, str) else detail,
+            "raw": storable(bad["raw"].combine_chunks()),
+            "review_id": bad[self._review_id] if self._review_id else pa.nulls(len(bad), pa.int64()),
+        }
+        self.rejected.append(pa.table(columns))
+
+    def drop_duplicates(self, is_duplicate: pa.Array) -> None:
+        self._duplicates += pc.sum(is_duplicate, min_count=0).as_py()
+        self.rows = self.rows.filter(pc.invert(is_duplicate))
+
+    def tally(self) -> Tally:
+        return Tally(len(self.rows), self._duplicates, dict(self._reasons))

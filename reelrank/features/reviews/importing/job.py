@@ -1,0 +1,139 @@
+"""The import. Each chunk commits with its totals, its rejected rows and the line reached, so it can resume anywhere."""
+
+import hashlib
+import logging
+import time
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import pyarrow as pa
+from sqlalchemy import ColumnElement, select, update
+
+from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
+from reelrank.data_prep.sources import open_sources
+from reelrank.db.database import Database
+from reelrank.db.server import hold_lock, upsert
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.settings import Settings
+from reelrank.domain.tally import Tally
+from reelrank.domain.times import now_ms
+from reelrank.features.reviews.importing.bulk import (
+    build_missing_indexes,
+    bulk_path,
+    drop_indexes_unless_in_use,
+    refresh_statistics,
+)
+from reelrank.features.reviews.importing.chunk import Chunk
+from reelrank.features.reviews.importing.files import ReviewFile, find_files
+from reelrank.features.reviews.importing.storing import store_chunk
+from reelrank.features.reviews.importing.subjects import REVIEWS, SUBJECTS
+from reelrank.features.reviews.quarantine import Reason
+from reelrank.features.reviews.rules import TOTALS_LOCK
+from reelrank.features.reviews.tables import characteristic_totals, imports, product_totals, quarantine
+from reelrank.monitoring.runs import close_abandoned, recorded_run
+from reelrank.system.home import Home
+
+logger = logging.getLogger(__name__)
+
+_RUN_KIND = "reviews"
+_PROGRESS_SECONDS = 3
+
+
+class ImportReport(NamedTuple):
+    import_id: str
+    tallies: dict[str, Tally]  # of the whole import, however many runs it took
+    is_repeat: bool
+
+    def summary(self) -> dict[str, Any]:
+        counts = {name: tally.summary() | {"reasons": tally.rejected_by_reason} for name, tally in self.tallies.items()}
+        return {"import": self.import_id, "already_imported": self.is_repeat} | counts
+
+
+def import_reviews(settings: Settings, path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> ImportReport:
+    database, refusal = Database(settings), "Another import of reviews is running in this home. Let it finish."
+    with open_sources([path]) as sources, Home(settings.home).lock("review-import", refusal=refusal):
+        files = find_files(sources, options)
+        import_id = _content_id(files)
+        close_abandoned(database, _RUN_KIND)
+        with recorded_run(database, _RUN_KIND, source=str(path)) as run:
+            loads = {file.subject.name: _FileLoad(database, import_id, file) for file in files}
+            is_repeat = all(load.is_done for load in loads.values())
+            for subject in SUBJECTS:
+                if (load := loads.get(subject.name)) and not load.is_done:
+                    drop_indexes_unless_in_use(database, subject.table)
+                    load.finish()
+                build_missing_indexes(database, subject.table)  # also those that a killed import left unbuilt
+            refresh_statistics(database, product_totals, characteristic_totals, *(each.table for each in SUBJECTS))
+            report = ImportReport(import_id, {name: load.tally for name, load in loads.items()}, is_repeat)
+            if not is_repeat:
+                run.note_rows(report.tallies)
+    return report
+
+
+def _content_id(files: list[ReviewFile]) -> str:
+    """Of all the files together: whether a row is an orphan depends on the others."""
+    logger.info("Reading %s", ", ".join(file.subject.file_name for file in files))
+    with ThreadPoolExecutor() as pool:
+        digests = pool.map(lambda file: f"{file.subject.name} {file.text.source.digest()}", files)
+        return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:12]
+
+
+class _FileLoad:
+    def __init__(self, database: Database, import_id: str, file: ReviewFile) -> None:
+        self._database, self._file = database, file
+        self._key = {"import_id": import_id, "subject": file.subject.name}
+        self._is_own: ColumnElement[bool] = (imports.c.import_id == import_id) & (
+            imports.c.subject == file.subject.name
+        )
+        with database.transaction() as connection:
+            start = self._key | {"line": 0, "is_done": False, "tally": {}, "started_ms": now_ms()}
+            connection.execute(upsert(connection, imports).values(start).on_conflict_do_nothing())
+            saved = connection.execute(select(imports).where(self._is_own)).one()
+        self._line, self.is_done, self.tally = saved.line, saved.is_done, msgspec.convert(saved.tally, Tally)
+
+    def finish(self) -> None:
+        name, contested, told = self._file.subject.file_name, self._contested_ids(), time.monotonic()
+        if self._line:
+            logger.info("%s: resuming after line %s", name, f"{self._line:,}")
+        for chunk in _read_ahead(self._file.chunks(self._line)):
+            self._commit(chunk, contested)
+            if time.monotonic() - told > _PROGRESS_SECONDS:
+                logger.info("%s: %s rows so far", name, f"{self.tally.read:,}")
+                told = time.monotonic()
+        with self._database.transaction() as connection:
+            connection.execute(update(imports).where(self._is_own).values(is_done=True))
+        logger.info("%s: all %s rows read", name, f"{self.tally.read:,}")
+
+    def _commit(self, chunk: Chunk, contested: pa.Array) -> None:
+        with self._database.transaction() as connection:
+            hold_lock(connection, TOTALS_LOCK)
+            if connection.scalar(select(imports.c.line).where(self._is_own)) != self._line:
+                raise ReelrankError("Another host is importing these same files. Let it finish.")
+            bulk = bulk_path(connection)
+            store_chunk(bulk, self._file.subject, chunk, contested)
+            for rejected in chunk.rejected:
+                for name, value in self._key.items():
+                    rejected = rejected.append_column(name, pa.repeat(value, len(rejected)))
+                bulk.insert(quarantine, rejected)
+            tally = self.tally + chunk.tally()
+            progress = {"line": chunk.last_line, "tally": msgspec.to_builtins(tally)}
+            connection.execute(update(imports).where(self._is_own).values(progress))
+        self._line, self.tally = chunk.last_line, tally
+
+    def _contested_ids(self) -> pa.Array:
+        query = select(quarantine.c.review_id).filter_by(
+            import_id=self._key["import_id"], subject=REVIEWS.name, reason=Reason.ID_TAKEN.value
+        )
+        return pa.array([review_id for (review_id,) in self._database.query(query)], pa.int64())
+
+
+def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
+    """The next chunk is read and checked while the database takes this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, chunks, None)
+        while (chunk := coming.result()) is not None:
+            coming = reader.submit(next, chunks, None)
+            yield chunk

@@ -1,0 +1,77 @@
+"""From reviews to votes in the event log.
+
+A vote is stored with its review, and leaves the outbox only once the log has it. A crash in between sends it again
+with the same time, which changes nothing.
+"""
+
+from collections.abc import Callable
+
+from sqlalchemy import bindparam, delete, insert, select, update
+
+from reelrank.db.database import Database
+from reelrank.domain.events import Event, EventType, checked_event
+from reelrank.domain.scale import Scale
+from reelrank.domain.times import now_ms
+from reelrank.eventlog.base import EventLog
+from reelrank.features.reviews.authors import Authors
+from reelrank.features.reviews.rules import MAX_STARS
+from reelrank.features.reviews.tables import outbox, reviews
+from reelrank.serving.queries import NothingPublished, Queries
+from reelrank.system.home import Home
+
+OUTBOX_LOCK = "review-outbox"
+
+_BATCH = 2000
+_OLDEST = select(outbox).order_by(outbox.c.id).limit(_BATCH)
+
+
+def review_vote(scale: Scale, user_id: str, movie_id: str, stars: int, time_ms: int) -> Event:
+    """Stars times the top of the scale over five, or the nearest rating that the scale has."""
+    rating = min(reversed(scale.ratings), key=lambda rating: abs(rating - stars * scale.maximum / MAX_STARS))
+    received_ms = max(now_ms(), time_ms)
+    return checked_event(
+        EventType.RATING, user_id, movie_id, scale=scale, received_ms=received_ms, rating=rating, time_ms=time_ms
+    )
+
+
+def deliver_votes(
+    home: Home, database: Database, queries: Queries, log: EventLog, settle_scale: Callable[[Scale], None]
+) -> int:
+    """Empty the outbox, and return how many votes were sent. Until a batch has made a catalogue, they all wait."""
+    sent = 0
+    while True:
+        with home.lock(OUTBOX_LOCK):
+            if not (rows := database.query(_OLDEST)):
+                return sent
+            try:
+                view = queries.live()
+            except NothingPublished:
+                return sent
+            scale = view.generation.scale
+            movies = {rated.movie.movie_id for rated in view.movies(list({row.product_id for row in rows}))}
+            if events := [review_vote(scale, *row[1:]) for row in rows if row.product_id in movies]:
+                settle_scale(scale)
+                log.send(events)
+            with database.transaction() as connection:
+                connection.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in rows])))
+        sent += len(events)
+        if len(rows) < _BATCH:
+            return sent
+
+
+def queue_imported_votes(database: Database) -> int:
+    """Give each imported review that has none an author and a vote. Returns how many there were."""
+    authors, queued, last_id = Authors(database), 0, -1
+    columns = (reviews.c[name] for name in ("id", "reviewer_email", "product_id", "rating", "time_ms"))
+    unqueued = select(*columns).where(reviews.c.user_id.is_(None)).order_by(reviews.c.id).limit(_BATCH)
+    while rows := database.query(unqueued.where(reviews.c.id > last_id)):
+        owners = [{"review_id": row.id, "user_id": authors.of_imported(row.id, row.reviewer_email)} for row in rows]
+        votes = [
+            {"user_id": owner["user_id"], "product_id": row.product_id, "stars": row.rating, "time_ms": row.time_ms}
+            for row, owner in zip(rows, owners, strict=True)
+        ]
+        with database.transaction() as connection:
+            connection.execute(update(reviews).where(reviews.c.id == bindparam("review_id")), owners)
+            connection.execute(insert(outbox), votes)
+        queued, last_id = queued + len(rows), rows[-1].id
+    return queued

@@ -1,0 +1,98 @@
+"""Exporting and erasing all that reviews hold on one user."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, NamedTuple
+
+from sqlalchemy import ColumnElement, Connection, Table, delete, select, tuple_
+
+from reelrank.db.database import Database
+from reelrank.db.server import hold_lock
+from reelrank.domain.settings import Settings
+from reelrank.features.reviews.authors import PREFIX, Authors
+from reelrank.features.reviews.outbox import OUTBOX_LOCK
+from reelrank.features.reviews.rules import TOTALS_LOCK
+from reelrank.features.reviews.tables import marks, outbox, photos, quarantine, reviews, values
+from reelrank.features.reviews.writing import add_helpfulness, count_review
+from reelrank.system.home import Home
+
+_WORD = re.compile(r'[^\s",;|<>]+')
+_STREAMED = {"yield_per": 10_000}
+
+
+class _Holding(NamedTuple):
+    table: Table
+    condition: ColumnElement[bool]
+
+
+def export_reviews(settings: Settings, user_id: str) -> dict[str, list[dict[str, Any]]]:
+    """The user's rows of each table, as JSON values."""
+    database = Database(settings)
+    holdings = _holdings(database, user_id)
+    with database.reading() as connection:
+        return {
+            name: [dict(row) for row in connection.execute(select(table).where(condition)).mappings()]
+            for name, (table, condition) in holdings.items()
+        }
+
+
+def erase_reviews(settings: Settings, user_id: str) -> dict[str, int]:
+    """Returns how many rows went from each table. Call it before erasing their votes: none is sent after it."""
+    database = Database(settings)
+    holdings = _holdings(database, user_id)
+    with Home(settings.home).lock(OUTBOX_LOCK), database.transaction() as connection:
+        hold_lock(connection, TOTALS_LOCK)
+        if connection.dialect.name == "sqlite":
+            connection.exec_driver_sql("PRAGMA secure_delete = ON")
+        for review_id in connection.scalars(select(marks.c.review_id).where(marks.c.user_id == user_id)).all():
+            add_helpfulness(connection, review_id, -1)
+        theirs = select(reviews.c.id).where(holdings["reviews"].condition)
+        for review_id in connection.scalars(theirs.where(~reviews.c.reported)).all():
+            count_review(connection, review_id, -1)
+        erased = {
+            name: connection.execute(delete(table).where(condition)).rowcount
+            for name, (table, condition) in holdings.items()
+            if name != "reviews"
+        }
+        connection.execute(delete(marks).where(marks.c.review_id.in_(theirs)))  # other people's marks on them
+        return erased | {"reviews": connection.execute(delete(reviews).where(holdings["reviews"].condition)).rowcount}
+
+
+def _holdings(database: Database, user_id: str) -> dict[str, _Holding]:
+    imported: list[int] = []
+    lines: list[Any] = []
+    if user_id.startswith(PREFIX):  # imported rows have only the address, so each is hashed to see if it is theirs
+        authors = Authors(database)
+        with database.reading() as connection:
+            imported = list(_imported_by(connection, authors, user_id))
+            lines = list(_quarantined_of(connection, authors, user_id))
+    is_theirs = (reviews.c.user_id == user_id) | reviews.c.id.in_(imported)
+    theirs = select(reviews.c.id).where(is_theirs)
+    named = [line.review_id for line in lines if line.review_id is not None]
+    is_their_line = tuple_(*quarantine.primary_key).in_([line[:3] for line in lines])
+    is_attached = (quarantine.c.subject != "reviews") & (
+        quarantine.c.review_id.in_(theirs) | quarantine.c.review_id.in_(named)
+    )
+    return {
+        "reviews": _Holding(reviews, is_theirs),
+        "photos": _Holding(photos, photos.c.review_id.in_(theirs)),
+        "characteristic_values": _Holding(values, values.c.review_id.in_(theirs)),
+        "helpful_marks": _Holding(marks, marks.c.user_id == user_id),
+        "unsent_votes": _Holding(outbox, outbox.c.user_id == user_id),
+        "quarantined": _Holding(quarantine, is_their_line | is_attached),
+    }
+
+
+def _imported_by(connection: Connection, authors: Authors, user_id: str) -> Iterator[int]:
+    query = select(reviews.c.id, reviews.c.reviewer_email).where(reviews.c.user_id.is_(None))
+    for review_id, email in connection.execute(query, execution_options=_STREAMED):
+        if authors.of_imported(review_id, email) == user_id:
+            yield review_id
+
+
+def _quarantined_of(connection: Connection, authors: Authors, user_id: str) -> Iterator[Any]:
+    """A broken row has no cells to go by, so the address counts wherever it stands."""
+    query = select(quarantine).where(quarantine.c.subject == "reviews")
+    for row in connection.execute(query, execution_options=_STREAMED):
+        if any("@" in word and authors.user_id(word) == user_id for word in _WORD.findall(row.raw)):
+            yield row

@@ -1,0 +1,116 @@
+"""The routes that storefronts call."""
+
+from typing import Annotated
+
+import msgspec
+from apiflask import APIBlueprint
+from flask import Response
+from pydantic import Field, field_validator
+
+from reelrank.domain.errors import InvalidValue
+from reelrank.domain.ids import clean_user_id
+from reelrank.features.reviews import moderation
+from reelrank.features.reviews.drafts import NewReview, checked, clean_product_id
+from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, review_metadata
+from reelrank.features.reviews.routes.storefronts import admit_write, cors_headers
+from reelrank.features.reviews.rules import MAX_ID
+from reelrank.features.reviews.writing import add_review, mark_helpful
+from reelrank.webapp.access import has_api_key
+from reelrank.webapp.api.bodies import read_item
+from reelrank.webapp.backend import Backend, backend
+from reelrank.webapp.openapi import documented
+from reelrank.webapp.parameters import Limit, Parameters
+from reelrank.webapp.responses import json_response
+from reelrank.webapp.shortcut import with_shortcut
+
+blueprint = APIBlueprint("reviews", __name__, url_prefix="/reviews")
+
+MAX_BODY_BYTES = 128 << 10
+REVIEW_ID = f"<int(max={MAX_ID}):review_id>"
+
+PageNumber = Annotated[int, Field(ge=1, le=1_000_000)]
+
+_MARK_ERRORS = [401, 403, 404, 429, 503]
+
+
+class Product(Parameters):
+    product_id: str
+
+
+class Listing(Product):
+    page: PageNumber = 1
+    count: Limit = 5
+    sort: Sort = "relevant"
+
+    @field_validator("sort", mode="before")
+    @classmethod
+    def _in_lower_case(cls, value: str) -> str:
+        return value.lower()
+
+
+class ReviewPage(msgspec.Struct, gc=False):
+    """`page` is one less than the parameter of that name."""
+
+    product: str
+    page: int
+    count: int
+    results: list[Review]
+
+
+class AddedReview(msgspec.Struct):
+    review_id: int
+
+
+@blueprint.get("", strict_slashes=False)
+@documented(blueprint, ReviewPage, errors=[503])
+@with_shortcut(blueprint, Listing, cors_headers)
+def get_reviews(backend: Backend, asked: Listing) -> ReviewPage:
+    """A page of a product's reviews, without the reported ones."""
+    product_id = clean_product_id(asked.product_id)
+    found = list_reviews(backend.database, product_id, asked.sort, asked.page, asked.count)
+    return ReviewPage(product_id, asked.page - 1, asked.count, found)
+
+
+@blueprint.get("/meta", strict_slashes=False)
+@documented(blueprint, ReviewMetadata, errors=[503])
+@with_shortcut(blueprint, Product, cors_headers)
+def get_metadata(backend: Backend, asked: Product) -> ReviewMetadata:
+    """A product's counts of stars and recommendations, and the mean of each characteristic."""
+    return review_metadata(backend.database, clean_product_id(asked.product_id))
+
+
+@blueprint.post("", strict_slashes=False)
+@documented(blueprint, AddedReview, status=201, takes=NewReview, errors=[400, 401, 403, 413, 415, 429, 503])
+def post_review() -> Response:
+    """Add a review. If its product is a movie in the catalogue, it is also its author's rating."""
+    review = checked(read_item(NewReview, MAX_BODY_BYTES))
+    user_id = _author(review)
+    admit_write(user_id)
+    time_ms = backend().clock.received_ms(user_id, review.product_id)
+    return json_response(AddedReview(add_review(backend().database, review, user_id, time_ms)), 201)
+
+
+@blueprint.route(f"/{REVIEW_ID}/helpful", methods=["PUT", "POST"], strict_slashes=False)
+@documented(blueprint, None, status=204, errors=_MARK_ERRORS)
+def put_helpful(review_id: int) -> Response:
+    """Add one to a review's helpfulness."""
+    admit_write()
+    mark_helpful(backend().database, review_id)
+    return Response(status=204)
+
+
+@blueprint.route(f"/{REVIEW_ID}/report", methods=["PUT", "POST"], strict_slashes=False)
+@documented(blueprint, None, status=204, errors=_MARK_ERRORS)
+def put_report(review_id: int) -> Response:
+    """Hide a review until an operator has looked at it."""
+    admit_write()
+    moderation.report(backend().database, review_id)
+    return Response(status=204)
+
+
+def _author(review: NewReview) -> str:
+    if review.user_id is not None and has_api_key():
+        return clean_user_id(review.user_id)
+    if not review.email:
+        raise InvalidValue("email", "is required")
+    return backend().authors.user_id(review.email)

@@ -1,0 +1,122 @@
+"""Adding a review or a helpful mark, and keeping its product's totals in step."""
+
+import math
+from collections.abc import Collection
+from functools import cache
+from typing import Literal
+
+from sqlalchemy import Connection, Executable, Table, bindparam, insert, select, update
+from sqlalchemy.dialects import postgresql, sqlite
+
+from reelrank.db.database import Database
+from reelrank.db.server import hold_lock, upsert
+from reelrank.domain.errors import InvalidValue
+from reelrank.features.reviews.drafts import NewReview
+from reelrank.features.reviews.rules import DOUBLING_MS, TOTALS_LOCK, NoSuchReview
+from reelrank.features.reviews.tables import (
+    STAR_COLUMNS,
+    characteristic_totals,
+    characteristics,
+    marks,
+    outbox,
+    photos,
+    product_totals,
+    reviews,
+    values,
+)
+
+_THIS = reviews.c.id == bindparam("review_id")
+_ADD_HELPFULNESS = (
+    update(reviews)
+    .where(_THIS)
+    .values(helpfulness=reviews.c.helpfulness + bindparam("change"))
+    .returning(reviews.c.time_ms, reviews.c.helpfulness)
+)
+_SET_COLUMNS = update(reviews).where(_THIS)
+_CHARACTERISTICS = select(characteristics.c.id).where(characteristics.c.product_id == bindparam("product_id"))
+
+
+def add_review(database: Database, review: NewReview, user_id: str, time_ms: int) -> int:
+    """Store a `checked` review with its photos, values and vote, all or nothing. Returns its id."""
+    rated = _rated_characteristics(database, review)
+    both = {"product_id": review.product_id, "user_id": user_id, "time_ms": time_ms}
+    row = both | {
+        "rating": review.rating,
+        "recommend": review.recommend,
+        "reported": False,
+        "helpfulness": 0,
+        "relevance": time_ms,
+        "reviewer_name": review.name,
+        "reviewer_email": review.email,
+        "summary": review.summary,
+        "body": review.body,
+    }
+    with database.transaction() as connection:
+        hold_lock(connection, TOTALS_LOCK, shared=True)
+        review_id: int = connection.execute(insert(reviews).returning(reviews.c.id), row).scalar_one()
+        if review.photos:
+            connection.execute(insert(photos), [{"review_id": review_id, "url": url} for url in review.photos])
+        if rated:
+            connection.execute(insert(values), [value | {"review_id": review_id} for value in rated])
+        connection.execute(insert(outbox), both | {"stars": review.rating})
+        count_review(connection, review_id, 1)
+    return review_id
+
+
+def mark_helpful(database: Database, review_id: int, user_id: str | None = None) -> None:
+    """A known user counts once. Without one, every call counts."""
+    with database.transaction() as connection:
+        if user_id is not None:
+            mark = upsert(connection, marks).values(user_id=user_id, review_id=review_id).on_conflict_do_nothing()
+            if connection.scalar(mark.returning(marks.c.review_id)) is None:
+                return
+        add_helpfulness(connection, review_id, 1)
+
+
+def add_helpfulness(connection: Connection, review_id: int, change: int) -> None:
+    # The first update locks the row, so no other vote can come between the two.
+    if (row := connection.execute(_ADD_HELPFULNESS, {"review_id": review_id, "change": change}).first()) is None:
+        raise NoSuchReview
+    relevance = row.time_ms + round(DOUBLING_MS * math.log2(1 + row.helpfulness))
+    connection.execute(_SET_COLUMNS, {"review_id": review_id, "relevance": relevance})
+
+
+def marked_by(database: Database, user_id: str, review_ids: Collection[int]) -> set[int]:
+    query = select(marks.c.review_id).where(marks.c.user_id == user_id, marks.c.review_id.in_(review_ids))
+    return {review_id for (review_id,) in database.query(query)}
+
+
+def _rated_characteristics(database: Database, review: NewReview) -> list[dict[str, int]]:
+    if not review.characteristics:
+        return []
+    own = {str(key) for (key,) in database.query(_CHARACTERISTICS, {"product_id": review.product_id})}
+    if foreign := sorted(review.characteristics.keys() - own):
+        raise InvalidValue("characteristics", f"has the id {foreign[0][:20]!r}, which is not one of this product's")
+    return [{"characteristic_id": int(key), "value": value} for key, value in review.characteristics.items()]
+
+
+def count_review(connection: Connection, review_id: int, sign: Literal[1, -1]) -> None:
+    """Hold `TOTALS_LOCK`. The product's row goes first, which keeps its writers from deadlocking over the rest."""
+    rows = connection.execute(
+        select(reviews.c.product_id, reviews.c.rating, reviews.c.recommend, values.c.characteristic_id, values.c.value)
+        .outerjoin(values, values.c.review_id == reviews.c.id)
+        .where(reviews.c.id == review_id)
+    ).all()
+    product_id, rating, recommend, *_ = rows[0]
+    counts = {name: sign * (stars == rating) for stars, name in STAR_COLUMNS.items()}
+    dialect = connection.dialect.name
+    connection.execute(
+        _adding(dialect, product_totals), {"product_id": product_id, "recommended": sign * recommend, **counts}
+    )
+    for *_, characteristic_id, value in rows:
+        if characteristic_id is not None:
+            change = {"characteristic_id": characteristic_id, "value_sum": sign * value, "value_count": sign}
+            connection.execute(_adding(dialect, characteristic_totals), change)
+
+
+@cache
+def _adding(dialect: str, table: Table) -> Executable:
+    statement = (postgresql if dialect == "postgresql" else sqlite).insert(table)
+    sums = {column.name: column + statement.excluded[column.name] for column in table.c if not column.primary_key}
+    adding: Executable = statement.on_conflict_do_update(index_elements=table.primary_key, set_=sums)
+    return adding

@@ -1,0 +1,79 @@
+import json
+
+import pytest
+from click.testing import CliRunner
+
+from reelrank.cli.main import cli
+from reelrank.db.database import Database
+from reelrank.domain.errors import Unavailable
+from reelrank.domain.scale import Scale
+from reelrank.features.reviews.authors import Authors
+from reelrank.features.reviews.outbox import review_vote
+from reelrank.features.reviews.routes.courier import deliver_once
+from tests.features.reviews.support import KEY, SAMPLES, client_for, post, stored
+from tests.webapp.catalogue import MOVIES
+from tests.webapp.helpers import logged
+
+
+def votes_of(site, user_id):
+    site.drain()
+    return {vote.movie_id: vote.rating for vote in site.queries.live().votes(user_id, 10).results}
+
+
+@pytest.mark.parametrize(
+    ("scale", "ratings"),
+    [("0.5:5:0.5", [1, 2, 3, 4, 5]), ("1:10:1", [2, 4, 6, 8, 10]), ("1:7:1", [1, 3, 4, 6, 7])],
+)
+def test_stars_become_the_nearest_rating(scale, ratings):
+    assert [review_vote(Scale.parse(scale), "ann", "1", stars, 0).rating for stars in range(1, 6)] == ratings
+
+
+def test_a_review_of_a_catalogued_movie_is_its_authors_vote(either_db, site):
+    client = client_for(either_db, api_key="key")
+    post(client, rating=1)
+    reported = post(client, rating=3, email="ANN@example.com", user_id="bob")
+    post(client, KEY, product_id=3, user_id="bob", email=None)
+    post(client, product_id="a shirt")
+    client.put(f"/reviews/{reported}/report")
+    assert deliver_once(client.application) == 0  # they wait for a catalogue
+    site.publish(MOVIES)
+    assert deliver_once(client.application) == 3
+    ann = Authors(Database(either_db)).user_id("ann@example.com")
+    assert (votes_of(site, ann), votes_of(site, "bob")) == ({"2": 3}, {"3": 4})
+    assert stored(either_db, "review_outbox") == {"review_outbox": []}
+
+
+def test_an_authors_id_cannot_be_worked_out_without_the_database(settings, postgres_settings):
+    assert len({Authors(Database(each)).user_id("ann@example.com") for each in (settings, postgres_settings)}) == 2
+
+
+@pytest.mark.parametrize("is_sent", [False, True])
+def test_a_crash_around_the_send_loses_and_doubles_nothing(settings, site, monkeypatch, is_sent):
+    site.publish(MOVIES)
+    post(client := client_for(settings))
+
+    def crash(events):
+        site.log.send(events if is_sent else [])
+        raise Unavailable("log", "gone")
+
+    monkeypatch.setattr(client.application.extensions["reelrank"].log, "send", crash)
+    with pytest.raises(Unavailable):
+        deliver_once(client.application)
+    assert deliver_once(client_for(settings).application) == 1
+    site.drain()
+    assert client.get("/api/movies/2").json["count"] == 1
+
+
+def test_imported_reviews_are_votes_only_when_asked(either_db, site):
+    def command(*arguments):
+        environment = {"REELRANK_HOME": str(either_db.home), "REELRANK_DB": either_db.db.get_secret_value()}
+        return json.loads(CliRunner().invoke(cli, ["reviews", *arguments, "--json"], env=environment).stdout)
+
+    site.publish(MOVIES)
+    sent = [command("import", str(SAMPLES), *flags)["votes_sent"] for flags in ([], ["--votes"], ["--votes"])]
+    assert (sent, logged(site)) == ([0, 5, 0], 5)
+    assert votes_of(site, command("author", "sample1@example.com")) == {"2": 5, "3": 4}
+    assert [(row["subject"], row["line"]) for row in command("rejected", "--reason", "orphan")] == [
+        ("photos", 4),
+        ("values", 11),
+    ]
