@@ -27,7 +27,7 @@ COMMANDS = {
     "enrich": "reelrank.cli.enrich:enrich",
     "evaluate": "reelrank.cli.evaluate:evaluate",
     "experiment": "reelrank.cli.experiment:experiment",
-    "export": "reelrank.cli.export:export",
+    "export": "reelrank.features.export.commands:export",
     "hit-rate": "reelrank.cli.hit_rate:hit_rate",
     "ingest": "reelrank.cli.ingest:ingest",
     "loads": "reelrank.cli.loads:loads",

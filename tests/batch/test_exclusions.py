@@ -1,8 +1,8 @@
 from reelrank.batch.audit import audit
-from reelrank.batch.export import frames
 from reelrank.batch.rebuild import rebuild
 from reelrank.db.database import Database
 from reelrank.domain.scale import HALF_STARS
+from reelrank.features.export import frames
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
 from reelrank.warehouse.snapshot import define_snapshot

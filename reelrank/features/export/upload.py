@@ -10,9 +10,9 @@ from typing import BinaryIO
 import msgspec
 from msgspec.structs import replace
 
-from reelrank.batch.export.manifest import ExportManifest, Upload
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp, now_ms
+from reelrank.features.export.manifest import ExportManifest, Upload
 from reelrank.system.http import Answer, call, parse_url, retried
 
 logger = logging.getLogger(__name__)

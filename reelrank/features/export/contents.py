@@ -1,5 +1,7 @@
 """The Spark job of an export. Executors leave rows in the warehouse, and the driver streams them into files."""
 
+import json
+import logging
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -7,17 +9,25 @@ import pyarrow as pa
 from pyarrow import dataset
 from pyspark.sql import DataFrame, SparkSession
 
-from reelrank.batch.export import frames
-from reelrank.batch.export.columns import ITEM_FIELDS, is_looked_up, item_columns, user_columns
-from reelrank.batch.export.kinds import kind_folders
-from reelrank.batch.export.manifest import ExportedFile, describe
-from reelrank.batch.export.profiles import stage_profiles
-from reelrank.batch.export.writers import write_csv, write_parquet, write_parts
 from reelrank.data_prep.enrichment.cache import LookupCache
 from reelrank.domain.settings import Settings
+from reelrank.features.export import frames
+from reelrank.features.export.layout import (
+    ITEM_FIELDS,
+    LOOKUP_PREFIX,
+    is_looked_up,
+    item_columns,
+    kind_folders,
+    user_columns,
+)
+from reelrank.features.export.manifest import ExportedFile, describe
+from reelrank.features.export.writers import write_csv, write_parquet, write_parts
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.snapshot import define_snapshot
 from reelrank.warehouse.storage import Storage
+
+logger = logging.getLogger(__name__)
+
 
 _SCRATCH_FOLDER = "export"
 _USAGE_COLUMNS = ("user_id", "item_id", "time", "type", "rating", "show")
@@ -97,3 +107,31 @@ def _selected(rows: dataset.Dataset, sources: Mapping[str, str]) -> tuple[pa.Sch
         for batch in file.to_batches(columns=list(sources.values()), batch_readahead=1, use_threads=False)
     )
     return schema, batches
+
+
+def stage_profiles(
+    spark: SparkSession, storage: Storage, folder: str, cache: LookupCache, aliases: Mapping[str, str]
+) -> DataFrame:
+    """`aliases` names each looked-up column for Spark, which would read a dot in a field's name as a path."""
+    schema = pa.schema({"user_id": pa.string(), "position": pa.int64()} | dict.fromkeys(aliases.values(), pa.string()))
+    fields = {alias: column.removeprefix(LOOKUP_PREFIX) for column, alias in aliases.items()}
+    storage.write(folder, "all", "empty.orc", schema.empty_table())
+    position, seen = 0, set[str]()
+    for page in cache.found("user") if aliases else ():
+        rows = [
+            {"user_id": lookup.subject_id, "position": position + index}
+            | {alias: _text(lookup.fields.get(field)) for alias, field in fields.items()}
+            for index, lookup in enumerate(page)
+        ]
+        storage.write(folder, "all", f"{position}.orc", pa.Table.from_pylist(rows, schema))
+        seen.update(field for field in fields.values() for lookup in page if field in lookup.fields)
+        position += len(page)
+    if absent := sorted({*fields.values()} - seen):
+        logger.warning("No looked-up user has the field %s, so its column is empty.", " or ".join(absent))
+    return spark.read.orc(f"{storage.uri}/{folder}/segment=all").select(*schema.names)
+
+
+def _text(value: object) -> str | None:
+    if isinstance(value, str):
+        return value.strip()  # a spreadsheet would run a formula behind a tab
+    return None if value is None else json.dumps(value, ensure_ascii=False)

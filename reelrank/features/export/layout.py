@@ -1,9 +1,12 @@
-"""The columns that a feature table may have. docs/export.md describes each."""
+"""An export's layout: the columns that a feature table may have, and the folder of each kind."""
 
-from collections.abc import Sequence
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.settings import Settings
+from reelrank.domain.titles import normalise
 
 # Over the usage rows of one user, or one item, in one kind.
 MEASURES = {
@@ -16,6 +19,9 @@ MEASURES = {
 }
 ITEM_FIELDS = ("title", "year", "genres", "imdb_id", "runtime")
 LOOKUP_PREFIX = "lookup_"
+DEFAULT_FOLDER = "movies"  # for events without a kind
+OVERFLOW_FOLDER = "other"
+MAX_UNNAMED_KINDS = 50  # that get a folder, although the `kinds` setting lacks them
 
 
 def check_columns(settings: Settings) -> None:
@@ -39,3 +45,14 @@ def is_looked_up(column: str) -> bool:
 def _check(setting: str, names: Sequence[str], known: Sequence[str]) -> None:
     if unknown := [name for name in names if name not in known]:
         raise ReelrankError(f"Unknown column in {setting}: {', '.join(unknown)}. Choose from {', '.join(known)}.")
+
+
+def kind_folders(names: Mapping[str, str], unnamed: Sequence[str]) -> dict[str, str]:
+    """By kind. No two share a folder, even where letter case is ignored."""
+    folders: dict[str, str] = {}
+    for kind in [*sorted(names), *unnamed]:
+        folder = "-".join(re.findall("[a-z0-9]+", normalise(names.get(kind, kind))))[:40]
+        if kind not in names or folder in ("", DEFAULT_FOLDER, OVERFLOW_FOLDER, *folders.values()):
+            folder = f"{folder or 'kind'}_{hashlib.sha256(kind.encode()).hexdigest()[:12]}"
+        folders[kind] = folder
+    return folders

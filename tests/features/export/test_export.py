@@ -12,17 +12,17 @@ import pytest
 from click.testing import CliRunner
 from pyarrow import parquet
 
-from reelrank.batch.export import contents, frames
-from reelrank.batch.export.job import export
-from reelrank.batch.export.kinds import kind_folders
-from reelrank.batch.export.manifest import read_whole
-from reelrank.batch.export.writers import write_parts
 from reelrank.cli.main import cli
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import load_settings
+from reelrank.features.export import contents, frames
+from reelrank.features.export.jobs import export
+from reelrank.features.export.layout import kind_folders
+from reelrank.features.export.manifest import read_whole
+from reelrank.features.export.writers import write_parts
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rows import Movie
 from reelrank.warehouse.loads import open_load
@@ -213,7 +213,7 @@ def test_a_failed_export_leaves_nothing_and_the_next_replaces_the_oldest(run, fi
     exports, start = settings.home / "exports", partial(nullcontext, spark)
     changes = {"export_format": "csv", "keep_exports": 1, "export_user_columns": "last_time,mean_rating"}
     with monkeypatch.context() as patch:
-        patch.setattr("reelrank.batch.export.job.write_contents", fail)
+        patch.setattr("reelrank.features.export.jobs.write_contents", fail)
         with pytest.raises(OSError, match="disk full"):
             run(start, **changes)
     assert [path.name for path in exports.iterdir()] == [first.folder.name]

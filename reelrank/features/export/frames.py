@@ -6,10 +6,9 @@ from itertools import chain
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from reelrank.batch.export.columns import ITEM_FIELDS, MEASURES
-from reelrank.batch.export.kinds import DEFAULT_FOLDER, MAX_UNNAMED_KINDS, OVERFLOW_FOLDER
 from reelrank.domain.events import EventType
 from reelrank.domain.scale import MICRO, Scale
+from reelrank.features.export.layout import DEFAULT_FOLDER, ITEM_FIELDS, MAX_UNNAMED_KINDS, MEASURES, OVERFLOW_FOLDER
 from reelrank.warehouse.exclusions import without_excluded
 from reelrank.warehouse.schemas import TYPE_CODES
 
