@@ -16,7 +16,7 @@ from prometheus_client import Counter, Histogram, values
 from reelrank.domain.settings import load_settings
 from reelrank.experiments.assignment import Assignments
 from reelrank.experiments.starting import start_test
-from reelrank.recommend.registry import Registry
+from reelrank.features.recommend.registry import Registry
 from reelrank.webapp.backend import Backend
 from reelrank.webapp.dashboard import measuring
 

@@ -13,7 +13,7 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.experiments.referee import Referee
 from reelrank.experiments.state import Experiment, Users
 from reelrank.experiments.statistics import analyse
-from reelrank.warehouse.served import archive_served, read_served
+from reelrank.features.recommend.impression_archive import archive_served, read_served
 
 logger = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from reelrank.db.database import Database
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.experiments.hit_rates import COLUMNS, HitRate, store_hit_rates, stored_hit_rates
-from reelrank.warehouse.served import archive_served, read_served, served_days
+from reelrank.features.recommend.impression_archive import archive_served, read_served, served_days
 
 logger = logging.getLogger(__name__)
 

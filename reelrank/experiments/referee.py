@@ -16,8 +16,8 @@ from reelrank.experiments.guards import count_requests
 from reelrank.experiments.records import Experiments
 from reelrank.experiments.starting import live_label
 from reelrank.experiments.state import Analysis, Experiment
+from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alerts import Alerts
-from reelrank.recommend.registry import Registry
 
 logger = logging.getLogger(__name__)
 

@@ -12,7 +12,7 @@ from reelrank.eventlog.base import Position
 from reelrank.eventlog.connect import open_served_log
 from reelrank.experiments.records import Experiments
 from reelrank.experiments.state import Canary, Experiment
-from reelrank.recommend.registry import POPULARITY, Registry
+from reelrank.features.recommend.registry import POPULARITY, Registry
 
 MAX_ARMS = 8
 MAX_CANARY_PERCENT = 50  # its control takes as many users again

@@ -22,12 +22,12 @@ from reelrank.domain.settings import EMBEDDED, SETTINGS_FILE, Settings
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.eventlog.connect import open_log
 from reelrank.experiments.simulation import SIMULATION_MARK
+from reelrank.features.recommend.impression_archive import archive_served
 from reelrank.monitoring.runs import recorded_run
 from reelrank.serving.connect import open_store
 from reelrank.system.files import sync_to_disk
 from reelrank.system.home import FORMAT_VERSION, Home
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.served import archive_served
 
 logger = logging.getLogger(__name__)
 

@@ -14,10 +14,10 @@ from reelrank.experiments.referee import Referee
 from reelrank.experiments.simulation import SIMULATED_PREFIX, mark_simulated
 from reelrank.experiments.starting import live_label, start_canary, start_test
 from reelrank.experiments.state import Experiment
+from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry
 from reelrank.ops.experiment_watch import ExperimentWatch
 from reelrank.ops.simulated_visitors import Visitors
 from reelrank.ops.site_address import site_address
-from reelrank.recommend.registry import OUTSIDE, POPULARITY, Registry
 from reelrank.system.home import Home
 from reelrank.system.supervisor import Supervisor
 

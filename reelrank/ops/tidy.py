@@ -15,16 +15,16 @@ from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.connect import open_log, open_served_log
 from reelrank.experiments.records import Experiments
+from reelrank.features.recommend.impression_archive import archive_served, delete_served_before
+from reelrank.features.recommend.registry import Registry
 from reelrank.features.reviews.quarantine import prune_rejected
 from reelrank.monitoring.runs import RUNNING, recorded_run
 from reelrank.ops.drop_folder import DONE, DropFolder
-from reelrank.recommend.registry import Registry
 from reelrank.serving.connect import open_store
 from reelrank.serving.directory import Directory
 from reelrank.system.home import Home
 from reelrank.warehouse.compaction import prune_quarantine
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.served import archive_served, delete_served_before
 
 logger = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@ from contextlib import closing
 
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.served import encode_served
 from reelrank.eventlog.base import Message, Position
 from reelrank.eventlog.connect import open_served_log
 from reelrank.experiments.state import Experiment
+from reelrank.features.recommend.impressions import encode_served
 
 
 def log_lists(settings, lists):

@@ -3,10 +3,10 @@ from contextlib import nullcontext
 import pytest
 
 from reelrank.batch.analysis import update_experiment
-from reelrank.domain.served import ServedList
 from reelrank.experiments.records import Experiments
 from reelrank.experiments.state import Users
-from reelrank.recommend.registry import Registry
+from reelrank.features.recommend.impressions import ServedList
+from reelrank.features.recommend.registry import Registry
 from tests.experiments.helpers import experiment_of, log_lists, no_spark, watch
 from tests.support.commands import invoke, invoke_json
 

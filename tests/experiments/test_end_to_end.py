@@ -9,7 +9,7 @@ from reelrank.batch.analysis import update_experiment
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.experiments.referee import Referee
 from reelrank.experiments.starting import start_canary
-from reelrank.recommend.registry import OUTSIDE, Registry
+from reelrank.features.recommend.registry import OUTSIDE, Registry
 from reelrank.serving.rows import placeholder
 from reelrank.webapp.app import create_app
 from tests.experiments.helpers import no_spark

@@ -5,8 +5,8 @@ import pytest
 
 from reelrank.batch import hit_rate
 from reelrank.batch.archive import archive_log
-from reelrank.domain.served import ServedList
 from reelrank.domain.times import parse_timestamp as at
+from reelrank.features.recommend.impressions import ServedList
 from reelrank.warehouse.compaction import compact
 from tests.experiments.helpers import log_lists, no_spark, watch
 from tests.support.commands import invoke, invoke_json

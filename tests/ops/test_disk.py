@@ -3,17 +3,16 @@ import subprocess
 import sys
 
 from reelrank.batch.archive import archive_log
-from reelrank.domain.served import ServedList
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import distance
 from reelrank.eventlog.connect import open_served_log
-from reelrank.experiments.served_log import ServedLog
+from reelrank.features.recommend.impression_archive import served_days
+from reelrank.features.recommend.impressions import ServedList, ServedLog
+from reelrank.features.recommend.registry import Registry
 from reelrank.ops.tidy import tidy
-from reelrank.recommend.registry import Registry
 from reelrank.system.supervisor import environment_for
 from reelrank.warehouse.compaction import compact, delete_discarded
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.served import served_days
 from tests.data_prep.support import HEADER, SAMPLES, segments, stored, write
 from tests.support.commands import invoke, invoke_json
 from tests.support.films import MOVIES

@@ -10,10 +10,9 @@ from reelrank.batch.rebuild import rebuild
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.db.database import Database
 from reelrank.domain.erasure import possible_owners
-from reelrank.domain.served import ServedList
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
-from reelrank.experiments.served_log import ServedLog
+from reelrank.features.recommend.impressions import ServedList, ServedLog
 from reelrank.monitoring.exclusions import exclude_alert
 from reelrank.monitoring.findings import Finding, raise_finding
 from reelrank.warehouse.master import MasterData

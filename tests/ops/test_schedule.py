@@ -13,6 +13,7 @@ from reelrank.db.tables import operations as tables
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import parse_timestamp as at
+from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import recent_runs, recorded_run
 from reelrank.ops.cron import Cron
@@ -20,7 +21,6 @@ from reelrank.ops.restarts import HEALTHY_MS, KeptRunning
 from reelrank.ops.scheduled_run import PartlyDone, Step, scheduled_run
 from reelrank.ops.scheduler import Scheduler
 from reelrank.ops.steps import STEPS, train
-from reelrank.recommend.registry import Registry
 from reelrank.system.home import Home
 from tests.support.commands import invoke
 

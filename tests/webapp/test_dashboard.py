@@ -6,7 +6,6 @@ import pytest
 from playwright.sync_api import expect
 
 from reelrank.db.database import Database
-from reelrank.domain.served import ServedList
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
 from reelrank.experiments.hit_rates import HitRate, store_hit_rates
@@ -15,11 +14,12 @@ from reelrank.experiments.simulation import mark_simulated
 from reelrank.experiments.starting import start_canary
 from reelrank.experiments.state import Users
 from reelrank.experiments.statistics import analyse
+from reelrank.features.recommend.impressions import ServedList
+from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.metrics_history import History, Sample
 from reelrank.monitoring.runs import recorded_run
-from reelrank.recommend.registry import Registry
 from reelrank.system.home import Home
 from tests.experiments.helpers import log_lists
 from tests.webapp.catalogue import HOSTILE_TITLE, MOVIES, VOTES

@@ -13,6 +13,7 @@ from reelrank.batch.monitor.loops import feedback_loops
 from reelrank.db.database import Database
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import EventLog
+from reelrank.features.recommend.impression_archive import archive_served, served_days
 from reelrank.monitoring.alert_list import ListedAlert, list_alerts
 from reelrank.monitoring.attacks import attack_findings
 from reelrank.monitoring.findings import Finding, raise_finding
@@ -20,7 +21,6 @@ from reelrank.monitoring.names import Namer, movie_name
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.serving.store import Store
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.served import archive_served, served_days
 from reelrank.warehouse.snapshot import define_snapshot
 
 logger = logging.getLogger(__name__)

@@ -9,10 +9,10 @@ from pyspark.sql import functions as sql
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import CODES, WITHDRAWN
+from reelrank.features.recommend.impression_archive import read_served, served_days
 from reelrank.monitoring.findings import Finding
 from reelrank.monitoring.loops import MIN_DAILY_USERS, MIN_UPTAKE, Day, MovieDays, following_exposure, narrowings
 from reelrank.monitoring.names import Namer
-from reelrank.warehouse.served import read_served, served_days
 
 logger = logging.getLogger(__name__)
 

@@ -10,6 +10,7 @@ from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_log
+from reelrank.features.recommend.impression_archive import archive_served, erase_served
 from reelrank.features.reviews.personal import erase_reviews
 from reelrank.monitoring.runs import recorded_run
 from reelrank.ops.personal.logs import erase_from_embedded_logs
@@ -22,7 +23,6 @@ from reelrank.warehouse.compaction import delete_discarded_now
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.personal import erase_file_names, erase_rows
-from reelrank.warehouse.served import archive_served, erase_served
 
 
 class Erasure(NamedTuple):

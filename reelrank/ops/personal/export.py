@@ -13,13 +13,13 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp
 from reelrank.eventlog.connect import open_log
+from reelrank.features.recommend.impression_archive import archive_served, export_served
 from reelrank.features.reviews.personal import export_reviews
 from reelrank.monitoring.alert_list import alerts_naming
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.personal import rows_of_user
 from reelrank.warehouse.schemas import TYPE_CODES
-from reelrank.warehouse.served import archive_served, export_served
 
 _TYPES = {code: event_type.value for event_type, code in TYPE_CODES.items()}
 

@@ -7,9 +7,9 @@ from reelrank.domain.erasure import erased_users_file, possible_owners
 from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.events import decode_event
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.served import decode_served
 from reelrank.eventlog.base import Record
 from reelrank.eventlog.connect import embedded_log, embedded_served_log
+from reelrank.features.recommend.impressions import decode_served
 from reelrank.warehouse.master import MasterData
 
 

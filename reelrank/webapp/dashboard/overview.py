@@ -16,11 +16,11 @@ from reelrank.experiments.records import Experiments
 from reelrank.experiments.report import report
 from reelrank.experiments.simulation import has_simulated_visitors
 from reelrank.experiments.starting import live_label
+from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alert_list import ListedAlert, list_alerts
 from reelrank.monitoring.metrics_history import History
 from reelrank.monitoring.metrics_stream import stream_state
 from reelrank.monitoring.runs import RunRecord, recent_runs
-from reelrank.recommend.registry import Registry
 from reelrank.serving.store import NoSuchTable
 from reelrank.webapp.backend import Backend
 

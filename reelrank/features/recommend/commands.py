@@ -1,0 +1,218 @@
+"""`reelrank train`, `evaluate`, `models` and `recommend`."""
+
+import logging
+import sys
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+
+import click
+from threadpoolctl import threadpool_limits
+
+from reelrank.console import current_settings, job_settings, json_option, print_json
+from reelrank.domain.ids import clean_user_id
+from reelrank.domain.times import format_timestamp
+from reelrank.experiments.assignment import Assignments
+from reelrank.features.recommend import jobs, storage
+from reelrank.features.recommend.catalogue import Filter
+from reelrank.features.recommend.fitting.metrics import MIN_CASES
+from reelrank.features.recommend.list_files import Made, as_table, write_csv, write_file
+from reelrank.features.recommend.models import DEFAULT_MODEL, MODELS
+from reelrank.features.recommend.outside import url_template, without_secrets
+from reelrank.features.recommend.recommender import Recommender
+from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry, Version
+from reelrank.serving.connect import open_store
+from reelrank.serving.queries import Queries
+from reelrank.serving.rows import ALL_GENRES
+from reelrank.warehouse.spark import spark_session
+
+logger = logging.getLogger(__name__)
+
+
+_HEADINGS = {"ndcg": "NDCG@10", "recall": "recall@20", "coverage": "coverage", "popularity_bias": "popularity bias"}
+_YEAR = click.IntRange(0, 9999)
+
+
+@click.command()
+@click.option(
+    "--model", type=click.Choice(list(MODELS), case_sensitive=False), default=DEFAULT_MODEL, show_default=True
+)
+@click.option("--no-promote", is_flag=True, help="Register the version, but leave the live one as it is.")
+@json_option
+def train(model: str, no_promote: bool, as_json: bool) -> None:
+    """Fit a model on all votes and watches, and register it as a new version.
+
+    It goes live unless it is worse than the live one. Servers switch without a restart.
+    """
+    settings = job_settings()
+    start_spark = partial(spark_session, settings, "train")
+    version, is_better, is_promoted, reason = jobs.train(settings, start_spark, model, promote=not no_promote)
+    if as_json:
+        verdict = {"promoted": is_promoted, "better": is_better, "reason": reason}
+        details = {"settings": version.settings, "scores": version.scores} if version else {}
+        print_json({"version": version and version.label, **verdict, **details})
+    elif version is None:
+        click.echo(f"Nothing to train on: {reason}. See `reelrank ingest`.")
+    elif is_promoted:
+        click.echo(f"{version.label} is live: {reason}.")
+    else:
+        click.echo(f"{version.label} is registered but not live: {'--no-promote' if no_promote else reason}.")
+        click.echo(f"To serve it, run `reelrank models promote {version.label}`.")
+
+
+@click.command()
+@click.option(
+    "--model",
+    "models",
+    type=click.Choice(list(MODELS), case_sensitive=False),
+    multiple=True,
+    help="Only this model. Repeat it for several.",
+)
+@json_option
+def evaluate(models: tuple[str, ...], as_json: bool) -> None:
+    """Compare models offline, with standard errors.
+
+    Each is fitted without the newest fifth of each sampled user's votes, and judged on those. Nothing is registered.
+    """
+    settings = job_settings()
+    found = jobs.evaluate(settings, partial(spark_session, settings, "train"), list(dict.fromkeys(models or MODELS)))
+    if as_json:
+        print_json({"models": found})
+        return
+    if not found:
+        click.echo(f"Too little to evaluate: it takes {MIN_CASES} users who liked one of their newest movies.")
+        return
+    click.echo(f"{'model':<20}" + "".join(f"{heading:>19}" for heading in _HEADINGS.values()))
+    for model, scores in sorted(found.items(), key=lambda entry: -entry[1]["ndcg"]):
+        cells = (f"{scores[name]:.4f} ± {scores[f'{name}_error']:.4f}" for name in _HEADINGS)
+        click.echo(f"{model:<20}" + "".join(f"{cell:>19}" for cell in cells))
+    click.echo(f"Over {scores['users']:,.0f} users; ± is one standard error.")
+
+
+@click.group()
+def models() -> None:
+    """List the versions of models, and choose which one serves."""
+
+
+@models.command("list")
+@json_option
+def list_models(as_json: bool) -> None:
+    """Show every version with its offline score. A star marks the live one."""
+    registry = Registry(current_settings(read_only=True))
+    versions, live = registry.versions(), registry.live() or POPULARITY
+    if as_json:
+        promotions = [promotion._asdict() for promotion in registry.promotions()]
+        print_json({"live": live.label, "versions": list(map(_as_json, versions)), "promotions": promotions})
+        return
+    click.echo(f"{'*' if live == POPULARITY else ' '} {POPULARITY.label:<22} built in")
+    for version in versions:
+        scores = version.scores
+        score = f"NDCG@10 {scores['ndcg']:.4f} ± {scores['ndcg_error']:.4f}" if scores else "no score"
+        settings = ", ".join(f"{name} {value}" for name, value in _settings(version).items())
+        created = format_timestamp(version.created_ms)
+        click.echo(f"{'*' if version == live else ' '} {version.label:<22} {created}  {score:<23}  {settings}".rstrip())
+
+
+@models.command()
+@click.argument("label")
+@json_option
+def promote(label: str, as_json: bool) -> None:
+    """Make the version LABEL live, whatever its score. Servers switch within a second."""
+    registry = Registry(current_settings())
+    version = registry.find(label.strip().lower())
+    if version != POPULARITY and version.model != OUTSIDE:
+        storage.load(registry.folder(version))  # a damaged one is refused now
+    registry.promote(version.label, "by hand")
+    _tell_live(version, as_json)
+
+
+@models.command()
+@json_option
+def rollback(as_json: bool) -> None:
+    """Undo the latest promotion. Repeat it to go further back."""
+    _tell_live(Registry(current_settings()).roll_back(), as_json)
+
+
+@models.command("add-outside")
+@click.argument("url")
+@json_option
+def add_outside(url: str, as_json: bool) -> None:
+    """Register someone else's recommender, to promote it or try it in an experiment.
+
+    The user's id takes the place of {user_id} in URL, or else goes at the end of its path.
+    """
+    version = Registry(current_settings()).register(OUTSIDE, {"url": url_template(url)})
+    if as_json:
+        print_json({"version": version.label})
+    else:
+        click.echo(f"Registered as {version.label}. It is not live.")
+
+
+def _tell_live(version: Version, as_json: bool) -> None:
+    if as_json:
+        print_json({"live": version.label})
+    else:
+        click.echo(f"{version.label} is live.")
+
+
+def _settings(version: Version) -> dict[str, object]:
+    return {"url": without_secrets(version.settings["url"])} if version.model == OUTSIDE else dict(version.settings)
+
+
+def _as_json(version: Version) -> dict[str, object]:
+    return version._asdict() | {"settings": _settings(version), "created": format_timestamp(version.created_ms)}
+
+
+@click.command()
+@click.argument("users", nargs=-1)
+@click.option("--all", "everyone", is_flag=True, help="For every user who has rated or watched anything.")
+@click.option("-n", "count", type=click.IntRange(1, 1000), default=20, show_default=True, help="Movies for each user.")
+@click.option("--genre", default=ALL_GENRES, help="Only movies of this genre.")
+@click.option("--year-from", type=_YEAR, help="Only movies of this year or later.")
+@click.option("--year-to", type=_YEAR, help="Only movies of this year or earlier.")
+@click.option("--model", "label", metavar="LABEL", help="This version, instead of the one that the site would use.")
+@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A file instead of standard output.")
+@json_option
+def recommend(
+    users: tuple[str, ...],
+    everyone: bool,
+    count: int,
+    genre: str,
+    year_from: int | None,
+    year_to: int | None,
+    label: str | None,
+    out: Path | None,
+    as_json: bool,
+) -> None:
+    """Write the lists that the site would serve to USERS, as CSV: user_id,rank,movie_id,title,score."""
+    if everyone == bool(users):
+        raise click.UsageError("Give some user ids or --all, and not both.")
+    if everyone and as_json and not out:
+        raise click.UsageError("With --all, --json gives only a summary, so the lists need --out.")
+    settings, wanted, models = current_settings(read_only=True), Filter(genre, year_from, year_to), Counter[str]()
+    chosen = [clean_user_id(user_id) for user_id in users]
+    if label:
+        Registry(settings).find(label)
+    with closing(open_store(settings)) as store, threadpool_limits(1, "blas"):
+        view = (queries := Queries(store)).live()
+        recommender, assignments = Recommender(settings, queries), Assignments(settings)
+
+        def lists() -> Iterator[Made]:
+            for user_id in chosen or view.all_users():
+                arm = assignments.arm_for(user_id)
+                made = recommender.recommend(user_id, count, wanted, label=label or (arm.model if arm else None))
+                models[made.model] += 1
+                if models.total() % 20_000 == 0:
+                    logger.info("%s users so far", f"{models.total():,}")
+                yield user_id, made
+
+        if out:
+            write_file(out, lists())
+        elif not as_json:
+            write_csv(sys.stdout, lists())
+        rows = {} if out or not as_json else {"results": as_table(lists()).to_pylist()}
+    logger.info("Lists by model: %s", ", ".join(f"{model} {made:,}" for model, made in models.items()) or "none")
+    if as_json:
+        print_json({"users": models.total(), "models": models, "out": out, **rows})

@@ -1,0 +1,128 @@
+"""The impression log: each list of recommendations that a user was given, recorded without making them wait."""
+
+import logging
+import threading
+import time
+from collections import deque
+from contextlib import suppress
+from itertools import islice
+from typing import Annotated
+
+import msgspec
+
+from reelrank.domain.errors import InvalidEvent, Reason, ReelrankError
+from reelrank.domain.settings import Settings
+from reelrank.eventlog.base import Message
+from reelrank.eventlog.connect import open_served_log
+
+logger = logging.getLogger(__name__)
+
+
+SERVED_VERSION = 1
+
+_YEAR_9999_MS = 253_370_764_800_000
+
+MAX_WAITING = 50_000
+_BATCH = 5000
+_GATHER_SECONDS = 0.2
+_WARNING_SECONDS = 30
+
+
+class ServedList(msgspec.Struct, frozen=True, gc=False):
+    user_id: str
+    time_ms: Annotated[int, msgspec.Meta(ge=0, lt=_YEAR_9999_MS)]
+    model: str  # the label of the version that really made the list
+    movie_ids: list[str]
+    experiment: str | None = None
+    arm: str | None = None  # the label that the experiment assigned
+    fallback: bool = False  # popularity stood in, because the assigned model failed
+    failed: bool = False  # the assigned model raised, timed out or could not load
+    latency_ms: float = 0.0
+    v: int = SERVED_VERSION
+
+
+_decode = msgspec.json.Decoder(ServedList).decode
+encode_served = msgspec.json.Encoder().encode
+
+
+def decode_served(payload: bytes) -> ServedList:
+    """Raises `InvalidEvent`."""
+    try:
+        served = _decode(payload)
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InvalidEvent(Reason.MALFORMED, "served list", f"is not readable: {error}") from None
+    if served.v != SERVED_VERSION:
+        raise InvalidEvent(Reason.UNKNOWN_VERSION, "v", f"must be {SERVED_VERSION}")
+    return served
+
+
+class ServedLog:
+    """Its thread lives only while lists wait, and is no daemon, so a worker that exits writes them first."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.dropped = 0
+        self._log = open_served_log(settings, patient=False)
+        self._waiting: deque[ServedList] = deque()
+        self._lock = threading.Lock()
+        self._writing = threading.Lock()
+        self._has_writer = False
+        self._drops_told = 0
+        self._quiet_until = 0.0
+
+    def record(self, served: ServedList) -> None:
+        """Never waits for the log and never raises. Past `MAX_WAITING`, lists are dropped and counted."""
+        with self._lock:
+            if len(self._waiting) >= MAX_WAITING:
+                self.dropped += 1
+            else:
+                self._waiting.append(served)
+            if self._has_writer:
+                return
+            with suppress(RuntimeError):  # no thread is to be had; the next list tries again
+                threading.Thread(target=self._write_until_idle, name="served-lists", daemon=False).start()
+                self._has_writer = True
+
+    def flush(self) -> None:
+        """Write what is waiting, now. Raises `Unavailable` if the log is down, and keeps the lists."""
+        with self._writing:
+            for _ in range(0, len(self._waiting), _BATCH):
+                with self._lock:
+                    batch = list(islice(self._waiting, _BATCH))
+                self._log.append(self._messages(batch))
+                with self._lock:
+                    for _ in batch:
+                        self._waiting.popleft()
+
+    def _write_until_idle(self) -> None:
+        while True:
+            time.sleep(_GATHER_SECONDS)
+            is_exiting, trouble = not threading.main_thread().is_alive(), None
+            try:
+                self.flush()
+            except (ReelrankError, OSError, RuntimeError) as error:
+                trouble = error
+            with self._lock:
+                if trouble and is_exiting:
+                    self.dropped += len(self._waiting)
+                    self._waiting.clear()
+                self._has_writer = goes_on = bool(self._waiting)
+            self._warn(trouble, at_once=not goes_on)
+            if not goes_on:
+                return
+
+    def _messages(self, batch: list[ServedList]) -> list[Message]:
+        messages = []
+        for served in batch:
+            try:
+                messages.append(Message(served.user_id.encode(), encode_served(served)))
+            except (TypeError, ValueError):  # one bad list must not hold up the rest for good
+                with self._lock:
+                    self.dropped += 1
+        return messages
+
+    def _warn(self, trouble: Exception | None, *, at_once: bool) -> None:
+        drops = self.dropped - self._drops_told
+        if (trouble or drops) and (at_once or time.monotonic() >= self._quiet_until):
+            self._drops_told += drops
+            self._quiet_until = time.monotonic() + _WARNING_SECONDS
+            logger.warning("Served lists: %d dropped, %d waiting. %s", drops, len(self._waiting), trouble or "")

@@ -1,0 +1,49 @@
+"""Lists of recommendations as CSV."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TextIO
+
+import pyarrow as pa
+
+from reelrank.data_prep.cells import formulas_escaped
+from reelrank.features.recommend.recommender import Recommendations
+
+_COLUMNS = "user_id", "rank", "movie_id", "title", "score"
+_USERS_PER_WRITE = 1000
+
+Made = tuple[str, Recommendations]
+
+
+def write_file(path: Path, lists: Iterator[Made]) -> None:
+    """It appears whole or not at all, unless it is a pipe, a device or a link."""
+    if path.is_symlink() or (path.exists() and not path.is_file()):
+        with path.open("w", encoding="utf-8", newline="") as file:
+            write_csv(file, lists)
+        return
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
+        with (draft := Path(folder, "lists.csv")).open("w", encoding="utf-8", newline="") as file:
+            write_csv(file, lists)
+        draft.replace(path)
+
+
+def write_csv(file: TextIO, lists: Iterator[Made]) -> None:
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(_COLUMNS)
+    while some := list(islice(lists, _USERS_PER_WRITE)):
+        columns = (column.combine_chunks() for column in as_table(some).columns)
+        safe = (formulas_escaped(column) if pa.types.is_string(column.type) else column for column in columns)
+        writer.writerows(zip(*(column.to_pylist() for column in safe), strict=True))
+
+
+def as_table(lists: Iterable[Made]) -> pa.Table:
+    rows = [
+        (user_id, rank, pick.movie_id, made.shelf.title(pick.movie_id), round(pick.score, 6))
+        for user_id, made in lists
+        for rank, pick in enumerate(made.picks, 1)
+    ]
+    return pa.table(dict(zip(_COLUMNS, zip(*rows, strict=True), strict=False)))

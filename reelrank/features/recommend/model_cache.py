@@ -1,0 +1,87 @@
+"""Keeps a process in step with the registry and the live generation, without a restart."""
+
+import logging
+import threading
+import time
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.settings import Settings
+from reelrank.features.recommend import storage
+from reelrank.features.recommend.catalogue import Shelf
+from reelrank.features.recommend.outside import Outside
+from reelrank.features.recommend.refreshed import Refreshed
+from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry, Version
+from reelrank.features.recommend.sources import OutsideSource, Source, TrainedSource
+from reelrank.serving.queries import LiveView
+
+logger = logging.getLogger(__name__)
+
+LIVE_SECONDS = 0.5
+RETRY_SECONDS = 2.0
+_LOADED_AT_ONCE = 8
+
+
+class Loader:
+    def __init__(self, settings: Settings) -> None:
+        self.last_shelf: Shelf | None = None
+        self._registry = Registry(settings)
+        self._outside_seconds = settings.outside_timeout_seconds
+        self._live: Refreshed[Version] = Refreshed(LIVE_SECONDS)
+        self._is_registry_down = False
+        self._versions: dict[str, Version] = {}  # they never change, so these outlast a database that is down
+        self._sources: dict[str, Source] = {}
+        self._failures: dict[str, tuple[str, float]] = {}  # why, and when to try again
+        self._shelf_lock, self._source_lock = threading.Lock(), threading.Lock()
+
+    def live_label(self) -> str:
+        return self._live.get(self._read_live).label
+
+    def shelf(self, view: LiveView, newer_than_ms: int = 0) -> Shelf:
+        with self._shelf_lock:
+            shelf = self.last_shelf
+            if shelf is None or shelf.generation.id != view.generation.id or shelf.loaded_ms < newer_than_ms:
+                self.last_shelf = shelf = Shelf(view)
+            return shelf
+
+    def source(self, label: str, view: LiveView) -> Source:
+        """Raises `ReelrankError`."""
+        if source := self._ready(label, view):
+            return source
+        with self._source_lock:
+            if source := self._ready(label, view):
+                return source
+            self._sources.pop(label, None)
+            why, retry_at = self._failures.get(label, ("", 0))
+            if time.monotonic() < retry_at:
+                raise ReelrankError(why)
+            try:
+                source = self._load(label, view)
+            except ReelrankError as error:
+                self._failures[label] = str(error), time.monotonic() + RETRY_SECONDS
+                raise
+            self._sources = dict([*self._sources.items(), (label, source)][-_LOADED_AT_ONCE:])
+            return source
+
+    def _ready(self, label: str, view: LiveView) -> Source | None:
+        source = self._sources.get(label)
+        return source if source and source.shelf.generation.id == view.generation.id and source.is_intact() else None
+
+    def _load(self, label: str, view: LiveView) -> Source:
+        self._versions[label] = version = self._versions.get(label) or self._registry.find(label)
+        # Without a catalogue, the stream adds items to a generation, and a newer model may know them.
+        shelf = self.shelf(view, 0 if view.generation.has_catalogue else version.created_ms)
+        if version.model == OUTSIDE:
+            return OutsideSource(shelf, Outside(version.settings["url"], self._outside_seconds))
+        return TrainedSource(shelf, storage.load(self._registry.folder(version)))
+
+    def _read_live(self) -> Version:
+        try:
+            version = self._registry.live() or POPULARITY
+        except (ReelrankError, OSError) as error:
+            version = self._live.last() or POPULARITY
+            if not self._is_registry_down:
+                logger.warning("%s serves until the registry can be read. %s", version.label, error)
+            self._is_registry_down = True
+        else:
+            self._versions[version.label], self._is_registry_down = version, False
+        return version

@@ -1,0 +1,45 @@
+"""Implicit ALS. Only the movies' factors are kept; a user's are solved from their current votes."""
+
+import numpy as np
+
+from reelrank.features.recommend.history import Array, History
+from reelrank.features.recommend.models.base import Arrays, Model
+
+
+def preferences(history: History) -> Array:
+    """As MLlib reads them: the size is the confidence, and one below zero says "not this"."""
+    return history.strengths - history.is_disliked
+
+
+class Als(Model):
+    name = "als"
+
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__(arrays)
+        self._factors = arrays["factors"]
+        self._alpha, self._regularisation = float(arrays["alpha"]), float(arrays["regularisation"])
+        self._gram = (self._factors.T @ self._factors).astype(np.float64)
+
+    def scores(self, history: History, is_open: Array) -> Array:
+        system, pulls = self._fold_in(history)
+        scores: Array = self._factors @ np.linalg.solve(system, pulls.sum(axis=0)).astype(np.float32)
+        return scores
+
+    def influence(self, history: History, items: Array) -> Array:
+        system, pulls = self._fold_in(history)
+        influence: Array = pulls @ np.linalg.solve(system, self._factors[items].T)
+        return influence
+
+    def likeness(self, item: int) -> Array:
+        lengths = np.linalg.norm(self._factors, axis=1)
+        # A rarely seen movie has a short vector that points anywhere, so the plain cosine would favour it.
+        likeness: Array = self._factors @ self._factors[item] / (lengths + lengths.mean() + 1e-9)
+        return likeness
+
+    def _fold_in(self, history: History) -> tuple[Array, Array]:
+        """The least-squares step that MLlib takes for a user: its matrix, and each entry's part of the right side."""
+        factors, given = self._factors[history.items], preferences(history)
+        confidence = self._alpha * np.abs(given)
+        ridge = self._regularisation * max(1, int((given > 0).sum())) * np.eye(len(self._gram))
+        system = self._gram + (factors.T * confidence) @ factors + ridge
+        return system, factors * ((1 + confidence) * (given > 0))[:, None]

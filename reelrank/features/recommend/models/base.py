@@ -1,0 +1,55 @@
+"""What every model offers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+import numpy as np
+
+from reelrank.features.recommend.history import Array, History
+
+Arrays = Mapping[str, Array]
+
+_HEAD = 1000  # the most seen items tend to score well, so their best rule out most others cheaply
+
+
+class Model(ABC):
+    """A model is nothing but named arrays. Its items are places in a list of movies, the most seen first."""
+
+    name: ClassVar[str]
+    is_personal: ClassVar[bool] = True
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+
+    @abstractmethod
+    def scores(self, history: History, is_open: Array) -> Array:
+        """One for each item. Only those of the items in the mask `is_open` are used."""
+
+    def influence(self, history: History, items: Array) -> Array:
+        """How much each entry of the history (rows) speaks for each of these items (columns)."""
+        return np.zeros((history.size, len(items)))
+
+    def likeness(self, item: int) -> Array | None:
+        """How like this one each item is: above 0 if at all. None if the model cannot tell."""
+        return None
+
+    def recommend(self, history: History, is_allowed: Array, count: int) -> tuple[Array, Array]:
+        """The best items that are allowed and not in the history, and their scores."""
+        is_open = is_allowed.copy()
+        is_open[history.items] = False
+        scores = self.scores(history, is_open)
+        items = best(scores, is_open, count)
+        return items, scores[items]
+
+
+def best(scores: Array, is_open: Array, count: int) -> Array:
+    """Highest first. Of equals the more seen comes first, so a short list is always the start of a longer one."""
+    if len(head := scores[:_HEAD][is_open[:_HEAD]]) >= count:
+        is_open = is_open & ~(scores < np.partition(head, -count)[-count])
+    items = np.flatnonzero(is_open)
+    open_scores = scores[items]
+    if count < len(items):
+        is_near = open_scores >= np.partition(open_scores, -count)[-count]
+        items, open_scores = items[is_near], open_scores[is_near]
+    return items[np.argsort(-open_scores, kind="stable")[:count]]

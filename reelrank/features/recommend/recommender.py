@@ -1,0 +1,107 @@
+"""Lists for a user from their current votes. The web app and `reelrank recommend` both use this, and nothing else."""
+
+import logging
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from itertools import islice
+from typing import NamedTuple
+
+from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.settings import Settings
+from reelrank.features.recommend.catalogue import EVERYTHING, Filter, Shelf
+from reelrank.features.recommend.history import merge_marks
+from reelrank.features.recommend.model_cache import Loader
+from reelrank.features.recommend.registry import POPULARITY
+from reelrank.features.recommend.sources import Pick, Question
+from reelrank.serving.queries import LiveView, Queries
+from reelrank.serving.rows import Movie
+from reelrank.serving.store import NoSuchTable
+
+logger = logging.getLogger(__name__)
+
+_WARNING_SECONDS = 30
+
+
+class Recommendations(NamedTuple):
+    model: str  # the label of the version that made the list
+    picks: list[Pick]
+    shelf: Shelf  # it has the titles
+    failed: bool = False  # the version that was asked for did, so popularity stood in
+
+
+class Recommender:
+    """One for each process."""
+
+    def __init__(self, settings: Settings, queries: Queries) -> None:
+        self._queries = queries
+        self._loader = Loader(settings)
+        self._quiet_until: dict[str, float] = {}
+
+    def recommend(
+        self,
+        user_id: str,
+        count: int,
+        wanted: Filter = EVERYTHING,
+        *,
+        label: str | None = None,
+        with_reasons: bool = False,
+    ) -> Recommendations:
+        """By the version `label`, or the live one. It raises only if this process has never seen the catalogue."""
+        try:
+            return self._recommend(user_id, count, wanted, label or self._loader.live_label(), with_reasons)
+        except (Unavailable, NoSuchTable) as error:
+            if (shelf := self._loader.last_shelf) is None:
+                raise
+            self._warn("the store", error)
+            popular = islice(shelf.popular(None, shelf.passing(wanted), ()), count)
+            return Recommendations(POPULARITY.label, [Pick(*entry) for entry in popular], shelf, failed=True)
+
+    def similar(self, view: LiveView, movie: Movie, count: int) -> Recommendations:
+        """What the model lacks is made up with popular movies that share all of this one's genres, then fewer."""
+        label, shelf, picks = self._loader.live_label(), self._loader.shelf(view), []
+        if label != POPULARITY.label:
+            with self._forgiving(label):
+                source = self._loader.source(label, view)
+                shelf, picks = source.shelf, source.similar(movie.movie_id, count)
+        label = label if picks else POPULARITY.label
+        if len(picks) < count:
+            shared = shelf.shared_genres(movie.genres)
+            for genres in range(len(movie.genres), -1, -1):
+                popular = shelf.popular(view, shared == genres, {movie.movie_id, *(pick.movie_id for pick in picks)})
+                picks += [Pick(movie_id, 0.0) for movie_id, _ in islice(popular, count - len(picks))]
+        return Recommendations(label, picks, shelf)
+
+    def _recommend(self, user_id: str, count: int, wanted: Filter, label: str, with_reasons: bool) -> Recommendations:
+        view = self._queries.live()
+        marks = merge_marks(view.marks(user_id, "votes"), view.marks(user_id, "watches"))
+        shelf, picks, failed = self._loader.shelf(view), None, False
+        if label != POPULARITY.label:
+            failed = True
+            with self._forgiving(label):
+                source = self._loader.source(label, view)
+                shelf = source.shelf
+                picks, failed = (
+                    source.picks(Question(user_id, marks, shelf.passing(wanted), count, with_reasons)),
+                    False,
+                )
+        if picks is None:
+            label, picks = POPULARITY.label, []
+        if len(picks) < count:
+            popular = shelf.popular(view, shelf.passing(wanted), {*marks, *(pick.movie_id for pick in picks)})
+            filling = islice(popular, count - len(picks))
+            picks += [Pick(movie_id, min(picks[-1].score, 0.0) if picks else score) for movie_id, score in filling]
+        return Recommendations(label, picks, shelf, failed)
+
+    @contextmanager
+    def _forgiving(self, label: str) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:  # whatever a model does, the user gets a list
+            self._warn(label, error)
+
+    def _warn(self, part: str, error: Exception) -> None:
+        if time.monotonic() >= self._quiet_until.get(part, 0):
+            self._quiet_until[part] = time.monotonic() + _WARNING_SECONDS
+            is_bug = not isinstance(error, ReelrankError | NoSuchTable)
+            logger.warning("Popularity stands in, because %s failed: %s", part, error, exc_info=is_bug)

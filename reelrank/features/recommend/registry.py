@@ -1,0 +1,143 @@
+"""Every version of every model, and which one is live. A version never changes once it is registered."""
+
+import shutil
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, delete, insert, select, update
+
+from reelrank.db.database import Database
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.settings import Settings
+from reelrank.domain.times import now_ms
+from reelrank.features.recommend.tables import model_promotions, model_versions
+from reelrank.system.files import sync_to_disk
+from reelrank.system.home import Home
+
+OUTSIDE = "outside"
+
+
+class Version(NamedTuple):
+    label: str
+    model: str
+    created_ms: int
+    settings: Mapping[str, Any]
+    data: Mapping[str, Any]  # what it was trained on: the last load, the log's offsets and some counts
+    scores: Mapping[str, float]  # offline; empty if there was too little data to tell
+
+
+class Promotion(NamedTuple):
+    label: str
+    reason: str
+    promoted_ms: int
+    is_rolled_back: bool
+
+
+# It is worked out from the serving store, so it needs no training, no files and no database.
+POPULARITY = Version("popularity", "popularity", 0, {}, {}, {})
+
+
+class Registry:
+    def __init__(self, settings: Settings) -> None:
+        self._database = Database(settings)
+        self.root = Home(settings.home).models
+
+    def versions(self) -> list[Version]:
+        """Oldest first. The built-in `popularity` is not among them."""
+        with self._database.reading() as connection:
+            return _versions(connection)
+
+    def find(self, label: str) -> Version:
+        if label == POPULARITY.label:
+            return POPULARITY
+        with self._database.reading() as connection:
+            return _find(connection, label)
+
+    def live(self) -> Version | None:
+        with self._database.reading() as connection:
+            return next((_find(connection, label) for _, label in _standing(connection, 1)), None)
+
+    def promotions(self) -> list[Promotion]:
+        """Oldest first."""
+        query = select(*(model_promotions.c[name] for name in Promotion._fields)).order_by(model_promotions.c.id)
+        with self._database.reading() as connection:
+            return [Promotion(*row) for row in connection.execute(query)]
+
+    def folder(self, version: Version) -> Path:
+        return self.root / version.label
+
+    def register(
+        self,
+        model: str,
+        settings: Mapping[str, Any],
+        data: Mapping[str, Any] | None = None,
+        scores: Mapping[str, float] | None = None,
+        draft: Path | None = None,
+    ) -> Version:
+        """`draft` is a folder under `root` with the version's files. It is in place before anyone can see the row."""
+        row = {"model": model, "created_ms": now_ms(), "settings": settings, "data": data or {}, "scores": scores or {}}
+        with self._database.transaction() as connection:
+            added = connection.execute(insert(model_versions).values(row).returning(model_versions)).one()
+            version = _version(added)
+            if draft:
+                shutil.rmtree(self.folder(version), ignore_errors=True)  # left by a run that died before its commit
+                draft.rename(self.folder(version))
+                sync_to_disk(self.root)
+        return version
+
+    def promote(self, label: str, reason: str) -> None:
+        """Does nothing if it is live already."""
+        with self._database.transaction() as connection:
+            _find(connection, label)
+            if label not in dict(_standing(connection, 1)).values():
+                row = {"label": label, "reason": reason, "promoted_ms": now_ms(), "is_rolled_back": False}
+                connection.execute(insert(model_promotions).values(row))
+
+    def roll_back(self) -> Version:
+        """Undoes the latest promotion. Returns what serves now."""
+        with self._database.transaction() as connection:
+            if not (standing := _standing(connection, 2)):
+                raise ReelrankError("No model is live, so there is nothing to roll back. See `reelrank models list`.")
+            undone = model_promotions.c.id == standing[0][0]
+            connection.execute(update(model_promotions).where(undone).values(is_rolled_back=True))
+            return _find(connection, standing[1][1]) if standing[1:] else POPULARITY
+
+    def prune(self, keep: int, spare: Collection[str] = ()) -> list[str]:
+        """Deletes all but the newest `keep` trained versions, and returns their labels.
+
+        The live version, the one that a rollback would bring back, and those in `spare` stay.
+        """
+        with self._database.transaction() as connection:
+            needed = {*spare, *dict(_standing(connection, 2)).values()}
+            trained = [version.label for version in _versions(connection) if version.model != OUTSIDE]
+            labels = [label for label in trained[: max(len(trained) - keep, 0)] if label not in needed]
+            numbers = [int(label.rpartition("-")[2]) for label in labels]
+            connection.execute(delete(model_versions).where(model_versions.c.number.in_(numbers)))
+            connection.execute(delete(model_promotions).where(model_promotions.c.label.in_(labels)))
+        for label in labels:
+            shutil.rmtree(self.root / label, ignore_errors=True)
+        return labels
+
+
+def _version(row: Sequence[Any]) -> Version:
+    number, model, *details = row
+    return Version(f"{model}-{number}", model, *details)
+
+
+def _versions(connection: Connection) -> list[Version]:
+    return [_version(row) for row in connection.execute(select(model_versions).order_by(model_versions.c.number))]
+
+
+def _find(connection: Connection, label: str) -> Version:
+    for version in POPULARITY, *_versions(connection):
+        if version.label == label:
+            return version
+    raise ReelrankError(f"No model version is labelled {label[:100]!r}. See `reelrank models list`.")
+
+
+def _standing(connection: Connection, limit: int) -> list[tuple[int, str]]:
+    """The ids and labels of the promotions that are not rolled back, newest first."""
+    columns = model_promotions.c
+    query = select(columns.id, columns.label).where(~columns.is_rolled_back).order_by(columns.id.desc()).limit(limit)
+    return [(row.id, row.label) for row in connection.execute(query)]

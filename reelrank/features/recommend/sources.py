@@ -1,0 +1,106 @@
+"""A version, ready to answer: a trained model or an outside service, matched to the live catalogue."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from reelrank.domain.errors import Unavailable
+from reelrank.features.recommend.catalogue import Shelf
+from reelrank.features.recommend.history import Array, History
+from reelrank.features.recommend.models.base import best
+from reelrank.features.recommend.outside import Outside
+from reelrank.features.recommend.storage import Trained
+
+_REASONS = 2
+_LESSER_REASON = 0.5  # a second reason must have this share of the first one's influence
+
+
+class Pick(NamedTuple):
+    movie_id: str
+    score: float
+    because: tuple[str, ...] = ()  # ids of movies that the user liked or watched
+
+
+class Question(NamedTuple):
+    user_id: str
+    marks: Mapping[str, int]
+    passes: Array | None  # a mask of the shelf
+    length: int
+    with_reasons: bool
+
+
+class Source(ABC):
+    def __init__(self, shelf: Shelf) -> None:
+        self.shelf = shelf
+
+    @abstractmethod
+    def picks(self, question: Question) -> list[Pick] | None:
+        """They may be too few. None if it knows nothing that the user likes."""
+
+    def similar(self, movie_id: str, count: int) -> list[Pick]:
+        return []
+
+    def is_intact(self) -> bool:
+        return True
+
+
+class TrainedSource(Source):
+    def __init__(self, shelf: Shelf, trained: Trained) -> None:
+        super().__init__(shelf)
+        self._trained = trained
+        self._items = {movie_id: item for item, movie_id in enumerate(trained.movie_ids)}
+        self._shelf_places = np.array([shelf.places.get(movie_id, -1) for movie_id in trained.movie_ids])
+        self._is_on_shelf = self._shelf_places >= 0
+
+    def picks(self, question: Question) -> list[Pick] | None:
+        model, movie_ids = self._trained.model, self._trained.movie_ids
+        history = History.of(question.marks, self._items, self.shelf.generation.scale)
+        if model.is_personal and history.is_disliked.all():
+            return None
+        is_allowed = self._is_on_shelf.copy()
+        if question.passes is not None:
+            is_allowed[is_allowed] = question.passes[self._shelf_places[is_allowed]]
+        if len(question.marks) > history.size:  # a history is cut off, and what it has lost is still seen
+            is_allowed[[self._items[movie_id] for movie_id in question.marks.keys() & self._items.keys()]] = False
+        items, scores = model.recommend(history, is_allowed, question.length)
+        if not np.isfinite(scores).all():
+            raise ValueError("a score is not a number")
+        reasons = self._reasons(history, items) if question.with_reasons and history.size else [()] * len(items)
+        return list(map(Pick, [movie_ids[item] for item in items.tolist()], scores.tolist(), reasons))
+
+    def similar(self, movie_id: str, count: int) -> list[Pick]:
+        if (item := self._items.get(movie_id)) is None or (likeness := self._trained.model.likeness(item)) is None:
+            return []
+        is_open = self._is_on_shelf & (likeness > 0)
+        is_open[item] = False
+        return [
+            Pick(self._trained.movie_ids[other], float(likeness[other])) for other in best(likeness, is_open, count)
+        ]
+
+    def is_intact(self) -> bool:
+        return self._trained.is_intact()
+
+    def _reasons(self, history: History, items: Array) -> list[tuple[str, ...]]:
+        can_be_named = history.is_liked & self._is_on_shelf[history.items]
+        influence = (self._trained.model.influence(history, items) * can_be_named[:, None]).T
+        entries = np.argsort(-influence, axis=1, kind="stable")[:, :_REASONS]
+        strongest = np.take_along_axis(influence, entries, axis=1)
+        reasons = np.where(
+            (strongest > 0) & (strongest >= _LESSER_REASON * strongest[:, :1]), history.items[entries], -1
+        )
+        return [tuple(self._trained.movie_ids[item] for item in own if item >= 0) for own in reasons.tolist()]
+
+
+class OutsideSource(Source):
+    def __init__(self, shelf: Shelf, outside: Outside) -> None:
+        super().__init__(shelf)
+        self._outside = outside
+
+    def picks(self, question: Question) -> list[Pick]:
+        places, passes = self.shelf.places, question.passes
+        if not (known := [key for key in dict.fromkeys(self._outside.ask(question.user_id)) if key in places]):
+            raise Unavailable("service", "its answer names no movie of the catalogue")
+        kept = [key for key in known if key not in question.marks and (passes is None or passes[places[key]])]
+        return [Pick(movie_id, 1 / rank) for rank, movie_id in enumerate(kept[: question.length], 1)]
