@@ -14,8 +14,8 @@ import click
 from prometheus_client import Counter, Histogram, values
 
 from reelrank.domain.settings import load_settings
-from reelrank.experiments.assignment import Assignments
-from reelrank.experiments.starting import start_test
+from reelrank.features.experiments.assignment import Assignments
+from reelrank.features.experiments.starting import start_test
 from reelrank.features.recommend.registry import Registry
 from reelrank.webapp.backend import Backend
 from reelrank.webapp.dashboard import measuring

@@ -1,15 +1,19 @@
 """Times are whole milliseconds since 1970, UTC."""
 
 import math
+import re
 import time
 from datetime import UTC, datetime, timedelta
 
-from reelrank.domain.errors import InvalidEvent, Reason
+from reelrank.domain.errors import InvalidEvent, Reason, ReelrankError
 
 DAY_MS = 86_400_000
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MILLISECOND = timedelta(milliseconds=1)
+_UNITS_MS = {"d": DAY_MS, "h": 3_600_000, "m": 60_000, "s": 1000}
+_DURATION = re.compile(r"([0-9]{1,9}(?:\.[0-9]{1,9})?) *(d|days?|h|hours?|m|min|minutes?|s|sec|seconds?)")
+_LONGEST_MS = 365 * DAY_MS
 
 
 def now_ms() -> int:
@@ -32,3 +36,16 @@ def parse_timestamp(value: str | float) -> int:
 def format_timestamp(time_ms: int) -> str:
     """ISO 8601 with milliseconds: `2018-01-01T00:00:00.000Z`."""
     return (_EPOCH + time_ms * _MILLISECOND).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
+def parse_duration(text: str) -> int:
+    """In milliseconds."""
+    match = _DURATION.fullmatch(text.strip().lower())
+    if not match or (duration_ms := round(float(match[1]) * _UNITS_MS[match[2][0]])) > _LONGEST_MS:
+        raise ReelrankError(f"{text[:40]!r} is not a duration of up to a year. Write it as 30s, 10m, 6h or 2d.")
+    return duration_ms
+
+
+def describe_duration(duration_ms: int) -> str:
+    unit = next((unit for unit, length in _UNITS_MS.items() if duration_ms >= length), "s")
+    return f"{round(duration_ms / _UNITS_MS[unit], 1):g} {'min' if unit == 'm' else unit}"

@@ -21,7 +21,7 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.settings import EMBEDDED, SETTINGS_FILE, Settings
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.eventlog.connect import open_log
-from reelrank.experiments.simulation import SIMULATION_MARK
+from reelrank.features.experiments.simulated_visitors import SIMULATION_MARK
 from reelrank.features.recommend.impression_archive import archive_served
 from reelrank.monitoring.runs import recorded_run
 from reelrank.serving.connect import open_store

@@ -7,7 +7,7 @@ from typing import Any
 
 from reelrank.db.database import Database
 from reelrank.domain.settings import Settings
-from reelrank.experiments.records import Experiments
+from reelrank.features.experiments.records import Experiments
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import Run
 from reelrank.ops.drop_folder import DropFolder

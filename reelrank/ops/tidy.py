@@ -14,7 +14,7 @@ from reelrank.db.tables.operations import runs
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.connect import open_log, open_served_log
-from reelrank.experiments.records import Experiments
+from reelrank.features.experiments.records import Experiments
 from reelrank.features.recommend.impression_archive import archive_served, delete_served_before
 from reelrank.features.recommend.registry import Registry
 from reelrank.features.reviews.quarantine import prune_rejected

@@ -10,10 +10,10 @@ from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.connect import open_log
+from reelrank.features.experiments.evaluator import ExperimentWatch
 from reelrank.monitoring.alerts import Alerts
 from reelrank.ops.cron import Cron
 from reelrank.ops.drop_folder import DropFolder
-from reelrank.ops.experiment_watch import ExperimentWatch
 from reelrank.ops.restarts import KeptRunning
 from reelrank.ops.scheduler import Scheduler
 from reelrank.ops.site_address import is_answering, site_address

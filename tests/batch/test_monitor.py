@@ -9,7 +9,7 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.monitoring.alert_list import list_alerts
 from reelrank.monitoring.exclusions import exclude_alert
 from reelrank.monitoring.findings import raise_finding
-from tests.experiments.helpers import log_lists
+from tests.features.experiments.helpers import log_lists
 from tests.support.attacks import STYLES, History, ordinary_votes, rated
 from tests.support.loading import load
 from tests.support.loops import loop_findings, simulate

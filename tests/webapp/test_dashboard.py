@@ -8,12 +8,12 @@ from playwright.sync_api import expect
 from reelrank.db.database import Database
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
-from reelrank.experiments.hit_rates import HitRate, store_hit_rates
-from reelrank.experiments.referee import Referee
-from reelrank.experiments.simulation import mark_simulated
-from reelrank.experiments.starting import start_canary
-from reelrank.experiments.state import Users
-from reelrank.experiments.statistics import analyse
+from reelrank.features.experiments.evaluator import Referee
+from reelrank.features.experiments.hit_rates import HitRate, store_hit_rates
+from reelrank.features.experiments.simulated_visitors import mark_simulated
+from reelrank.features.experiments.starting import start_canary
+from reelrank.features.experiments.state import Users
+from reelrank.features.experiments.statistics import analyse
 from reelrank.features.recommend.impressions import ServedList
 from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alerts import Alerts
@@ -21,7 +21,7 @@ from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.metrics_history import History, Sample
 from reelrank.monitoring.runs import recorded_run
 from reelrank.system.home import Home
-from tests.experiments.helpers import log_lists
+from tests.features.experiments.helpers import log_lists
 from tests.webapp.catalogue import HOSTILE_TITLE, MOVIES, VOTES
 from tests.webapp.test_browser import browser, visit  # noqa: F401
 

@@ -12,8 +12,8 @@ from pydantic_settings import TomlConfigSettingsSource as TomlSource
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.settings.detection import DetectionSettings
-from reelrank.domain.settings.experiments import ExperimentSettings
 from reelrank.domain.settings.retention import RetentionSettings
+from reelrank.features.experiments.settings import ExperimentSettings
 from reelrank.features.recommend.settings import RecommendationSettings
 from reelrank.features.reviews.settings import ReviewSettings
 

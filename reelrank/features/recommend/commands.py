@@ -14,7 +14,7 @@ from threadpoolctl import threadpool_limits
 from reelrank.console import current_settings, job_settings, json_option, print_json
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.times import format_timestamp
-from reelrank.experiments.assignment import Assignments
+from reelrank.features.experiments.assignment import Assignments
 from reelrank.features.recommend import jobs, storage
 from reelrank.features.recommend.catalogue import Filter
 from reelrank.features.recommend.fitting.metrics import MIN_CASES

@@ -12,7 +12,7 @@ from sqlalchemy import func, select
 
 from reelrank.db.tables.operations import alerts, runs
 from reelrank.domain.errors import ReelrankError
-from reelrank.experiments.records import Experiments
+from reelrank.features.experiments.records import Experiments
 from reelrank.monitoring.metrics_requests import BOUNDS_SECONDS, RequestTotals
 from reelrank.monitoring.metrics_stream import StreamState, stream_state
 from reelrank.monitoring.runs import OK

@@ -11,11 +11,11 @@ import msgspec
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
-from reelrank.experiments.hit_rates import stored_hit_rates
-from reelrank.experiments.records import Experiments
-from reelrank.experiments.report import report
-from reelrank.experiments.simulation import has_simulated_visitors
-from reelrank.experiments.starting import live_label
+from reelrank.features.experiments.hit_rates import stored_hit_rates
+from reelrank.features.experiments.records import Experiments
+from reelrank.features.experiments.report import report
+from reelrank.features.experiments.simulated_visitors import has_simulated_visitors
+from reelrank.features.experiments.starting import live_label
 from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alert_list import ListedAlert, list_alerts
 from reelrank.monitoring.metrics_history import History

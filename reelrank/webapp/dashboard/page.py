@@ -12,8 +12,7 @@ from werkzeug.exceptions import NotFound
 from werkzeug.wrappers import Response as Redirect
 
 from reelrank.domain.errors import InvalidValue
-from reelrank.domain.times import format_timestamp, parse_timestamp
-from reelrank.experiments.wording import describe_duration
+from reelrank.domain.times import describe_duration, format_timestamp, parse_timestamp
 from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
 from reelrank.monitoring.metrics_history import SPANS
 from reelrank.webapp.access import require_operator

@@ -12,7 +12,7 @@ from reelrank.eventlog.connect import open_served_log
 from reelrank.features.recommend import impression_archive, impressions
 from reelrank.features.recommend.impression_archive import ServedFiles
 from reelrank.features.recommend.impressions import ServedList, ServedLog, decode_served
-from tests.experiments.helpers import log_lists
+from tests.features.experiments.helpers import log_lists
 from tests.support.waiting import wait_until
 
 FIRST, SECOND = date(1970, 1, 1), date(1970, 1, 2)

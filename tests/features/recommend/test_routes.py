@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from reelrank.cli.main import cli
 from reelrank.eventlog.connect import open_served_log
-from reelrank.experiments.assignment import Arm, Assignments
+from reelrank.features.experiments.assignment import Arm, Assignments
 from reelrank.features.recommend import catalogue, model_cache, storage
 from reelrank.features.recommend.impressions import decode_served
 from reelrank.features.recommend.registry import Registry

@@ -7,7 +7,7 @@ from flask import current_app
 from pydantic import Field
 
 from reelrank.domain.times import now_ms
-from reelrank.experiments.assignment import Assignments
+from reelrank.features.experiments.assignment import Assignments
 from reelrank.features.recommend.catalogue import EVERYTHING, Filter
 from reelrank.features.recommend.impressions import ServedList, ServedLog
 from reelrank.features.recommend.recommender import Recommendations, Recommender

@@ -10,8 +10,8 @@ from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.eventlog.base import Position
 from reelrank.eventlog.connect import open_served_log
-from reelrank.experiments.records import Experiments
-from reelrank.experiments.state import Canary, Experiment
+from reelrank.features.experiments.records import Experiments
+from reelrank.features.experiments.state import Canary, Experiment
 from reelrank.features.recommend.registry import POPULARITY, Registry
 
 MAX_ARMS = 8

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.settings import Settings
-from reelrank.experiments.records import Experiments
-from reelrank.experiments.state import Experiment
+from reelrank.features.experiments.records import Experiments
+from reelrank.features.experiments.state import Experiment
 
 logger = logging.getLogger(__name__)
 

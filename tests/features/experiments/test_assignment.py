@@ -3,11 +3,11 @@ from collections import Counter
 import pytest
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.experiments import assignment
-from reelrank.experiments.assignment import Arm, Assignments, Split
-from reelrank.experiments.records import Experiments
-from reelrank.experiments.referee import Referee
-from tests.experiments.helpers import experiment_of
+from reelrank.features.experiments import assignment
+from reelrank.features.experiments.assignment import Arm, Assignments, Split
+from reelrank.features.experiments.evaluator import Referee
+from reelrank.features.experiments.records import Experiments
+from tests.features.experiments.helpers import experiment_of
 from tests.support.waiting import wait_until
 
 USERS = [str(number) for number in range(20_000)]

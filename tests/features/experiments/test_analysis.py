@@ -2,12 +2,12 @@ from contextlib import nullcontext
 
 import pytest
 
-from reelrank.batch.analysis import update_experiment
-from reelrank.experiments.records import Experiments
-from reelrank.experiments.state import Users
+from reelrank.features.experiments.jobs import update_experiment
+from reelrank.features.experiments.records import Experiments
+from reelrank.features.experiments.state import Users
 from reelrank.features.recommend.impressions import ServedList
 from reelrank.features.recommend.registry import Registry
-from tests.experiments.helpers import experiment_of, log_lists, no_spark, watch
+from tests.features.experiments.helpers import experiment_of, log_lists, no_spark, watch
 from tests.support.commands import invoke, invoke_json
 
 

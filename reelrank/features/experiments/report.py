@@ -4,10 +4,10 @@ from typing import Any
 
 import msgspec
 
-from reelrank.domain.times import format_timestamp, now_ms
-from reelrank.experiments.canary import waiting_for
-from reelrank.experiments.state import Comparison, Experiment, Requests, Users
-from reelrank.experiments.wording import describe_comparison, describe_duration
+from reelrank.domain.times import describe_duration, format_timestamp, now_ms
+from reelrank.features.experiments.canary import waiting_for
+from reelrank.features.experiments.state import Comparison, Experiment, Requests, Users
+from reelrank.features.experiments.statistics import describe_comparison
 
 
 def report(experiment: Experiment) -> dict[str, Any]:

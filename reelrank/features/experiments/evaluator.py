@@ -11,15 +11,21 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_served_log
-from reelrank.experiments.canary import advance
-from reelrank.experiments.guards import count_requests
-from reelrank.experiments.records import Experiments
-from reelrank.experiments.starting import live_label
-from reelrank.experiments.state import Analysis, Experiment
+from reelrank.features.experiments.canary import advance
+from reelrank.features.experiments.guards import count_requests
+from reelrank.features.experiments.records import Experiments
+from reelrank.features.experiments.starting import live_label
+from reelrank.features.experiments.state import Analysis, Experiment
 from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alerts import Alerts
+from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
+
+
+GUARD_MS = 5000
+ANALYSES_PER_WINDOW = 4
+SHORTEST_PAUSE_MS = 60_000  # between analyses
 
 
 class Referee:
@@ -91,3 +97,31 @@ class Referee:
                 experiment=name,
                 evidence=msgspec.to_builtins(decision),
             )
+
+
+class ExperimentWatch:
+    """The quick guards are checked in this process. The analysis needs Spark, so it is a child's work."""
+
+    def __init__(self, settings: Settings, children: Supervisor, clock: Callable[[], int] = now_ms) -> None:
+        self._referee = Referee(settings, clock)
+        self._children = children
+        self._clock = clock
+        self._due_ms = 0
+        self._analysed_ms = 0  # when a child last ended, well or not
+        self._is_analysing = False
+
+    def tick(self) -> None:
+        now = self._clock()
+        if self._is_analysing and self._children.reap("experiment") is not None:
+            self._is_analysing, self._analysed_ms = False, now
+        if now < self._due_ms:
+            return
+        self._due_ms = now + GUARD_MS
+        if not (running := self._referee.experiments.running()):
+            return
+        experiment = self._referee.check(running.name)
+        last_ms = max(self._analysed_ms, experiment.analysis.time_ms if experiment.analysis else experiment.started_ms)
+        pause_ms = max(SHORTEST_PAUSE_MS, experiment.window_ms // ANALYSES_PER_WINDOW)
+        if experiment.status == "running" and not self._is_analysing and now >= last_ms + pause_ms:
+            self._children.start("experiment", "check")
+            self._is_analysing = True

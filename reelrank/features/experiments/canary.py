@@ -1,8 +1,9 @@
 """What a canary does next, given the evidence so far. It reads and writes nothing."""
 
-from reelrank.experiments.guards import excesses
-from reelrank.experiments.state import Canary, Experiment, Requests
-from reelrank.experiments.wording import describe_comparison, describe_duration
+from reelrank.domain.times import describe_duration
+from reelrank.features.experiments.guards import excesses
+from reelrank.features.experiments.state import Canary, Experiment, Requests
+from reelrank.features.experiments.statistics import describe_comparison
 
 
 def advance(experiment: Experiment, canary: Canary, live: str, time_ms: int) -> None:

@@ -2,9 +2,9 @@ import pytest
 from scipy.stats import chisquare, norm
 
 from benchmarks.peeking import reelrank_judge, share_with_a_winner, z_test
-from reelrank.experiments.state import Users
-from reelrank.experiments.statistics import analyse, compare
-from tests.experiments.helpers import experiment_of
+from reelrank.features.experiments.state import Users
+from reelrank.features.experiments.statistics import analyse, compare
+from tests.features.experiments.helpers import experiment_of
 
 EVEN = experiment_of({"a": 0.5, "b": 0.5})
 

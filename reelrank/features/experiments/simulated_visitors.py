@@ -12,8 +12,8 @@ from reelrank.domain.events import EventType
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import Message
 from reelrank.eventlog.connect import open_log
-from reelrank.experiments.simulation import SIMULATED_PREFIX
 from reelrank.ops.site_address import site_address
+from reelrank.system.home import Home
 
 _RETURNING_SHARE = 0.2
 _FAULTY_SHARE = 0.02
@@ -21,6 +21,9 @@ _FIRST_WATCHES = 3
 _CHANCE_IN_FAVOURITE_GENRE = 0.06  # of watching one recommended movie
 _CHANCE_OTHERWISE = 0.002
 _TIMEOUT_SECONDS = 10
+SIMULATED_PREFIX = "simulated-"  # of their user ids
+
+SIMULATION_MARK = "simulated-visitors.txt"
 
 
 class Visitors:
@@ -90,3 +93,13 @@ class Visitors:
         response = self._session.get(site_address(self._settings) + path, params=query, timeout=_TIMEOUT_SECONDS)
         response.raise_for_status()
         return response
+
+
+def mark_simulated(home: Home) -> None:
+    """For good: their lists and watches stay in the home after they have gone."""
+    note = f"Users whose ids begin with {SIMULATED_PREFIX} were made up by `reelrank demo`.\n"
+    (home.root / SIMULATION_MARK).write_text(note)
+
+
+def has_simulated_visitors(home: Home) -> bool:
+    return (home.root / SIMULATION_MARK).exists()

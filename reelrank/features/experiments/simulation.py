@@ -10,13 +10,11 @@ from contextlib import closing, contextmanager, suppress
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
-from reelrank.experiments.referee import Referee
-from reelrank.experiments.simulation import SIMULATED_PREFIX, mark_simulated
-from reelrank.experiments.starting import live_label, start_canary, start_test
-from reelrank.experiments.state import Experiment
+from reelrank.features.experiments.evaluator import ExperimentWatch, Referee
+from reelrank.features.experiments.simulated_visitors import SIMULATED_PREFIX, Visitors, mark_simulated
+from reelrank.features.experiments.starting import live_label, start_canary, start_test
+from reelrank.features.experiments.state import Experiment
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry
-from reelrank.ops.experiment_watch import ExperimentWatch
-from reelrank.ops.simulated_visitors import Visitors
 from reelrank.ops.site_address import site_address
 from reelrank.system.home import Home
 from reelrank.system.supervisor import Supervisor

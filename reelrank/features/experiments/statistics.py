@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from scipy.special import chdtrc
 
-from reelrank.experiments.state import Analysis, Comparison, Experiment, Users, Verdict
+from reelrank.features.experiments.state import Analysis, Comparison, Experiment, Users, Verdict
 
 ALPHA = 0.05
 SAMPLE_RATIO_ALARM_P = 0.001
@@ -62,3 +62,12 @@ def sample_ratio_p(shares: Mapping[str, float], users: Mapping[str, Users]) -> f
 
 def _variance(rate: float) -> float:
     return rate * (1 - rate)
+
+
+def describe_comparison(comparison: Comparison) -> str:
+    if comparison.verdict == "invalid":
+        return "invalid, since the arms' sizes are not as planned"
+    if comparison.difference is None or comparison.low is None or comparison.high is None:
+        return comparison.verdict
+    difference, low, high = (100 * value for value in (comparison.difference, comparison.low, comparison.high))
+    return f"{comparison.verdict}, {difference:+.1f} points ({low:+.1f} to {high:+.1f})"

@@ -4,14 +4,13 @@ from sqlalchemy import select
 from reelrank.db.database import Database
 from reelrank.db.tables.operations import alerts
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.experiments.referee import Referee
-from reelrank.experiments.starting import start_canary
-from reelrank.experiments.state import Users
-from reelrank.experiments.statistics import analyse
+from reelrank.features.experiments.evaluator import ExperimentWatch, Referee
+from reelrank.features.experiments.starting import start_canary
+from reelrank.features.experiments.state import Users
+from reelrank.features.experiments.statistics import analyse
 from reelrank.features.recommend.impressions import ServedList
 from reelrank.features.recommend.registry import Registry
-from reelrank.ops.experiment_watch import ExperimentWatch
-from tests.experiments.helpers import log_lists
+from tests.features.experiments.helpers import log_lists
 
 HOUR_MS = 3_600_000
 OLD, NEW = "als-1", "als-2"

@@ -4,7 +4,7 @@ from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import Message, Position
 from reelrank.eventlog.connect import open_served_log
-from reelrank.experiments.state import Experiment
+from reelrank.features.experiments.state import Experiment
 from reelrank.features.recommend.impressions import encode_served
 
 

@@ -8,11 +8,11 @@ from sqlalchemy import ColumnElement, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from reelrank.db.database import Database
-from reelrank.db.tables.experiments import experiments
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.ids import is_id
 from reelrank.domain.settings import Settings
-from reelrank.experiments.state import Experiment
+from reelrank.features.experiments.state import Experiment
+from reelrank.features.experiments.tables import experiments
 from reelrank.system.home import Home
 
 

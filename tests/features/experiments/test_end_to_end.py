@@ -5,14 +5,14 @@ from itertools import count
 
 import pytest
 
-from reelrank.batch.analysis import update_experiment
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.experiments.referee import Referee
-from reelrank.experiments.starting import start_canary
+from reelrank.features.experiments.evaluator import Referee
+from reelrank.features.experiments.jobs import update_experiment
+from reelrank.features.experiments.starting import start_canary
 from reelrank.features.recommend.registry import OUTSIDE, Registry
 from reelrank.serving.rows import placeholder
 from reelrank.webapp.app import create_app
-from tests.experiments.helpers import no_spark
+from tests.features.experiments.helpers import no_spark
 from tests.support.waiting import wait_until
 from tests.support.web_service import web_service
 
