@@ -32,7 +32,7 @@ COMMANDS = {
     "ingest": "reelrank.cli.ingest:ingest",
     "loads": "reelrank.cli.loads:loads",
     "models": "reelrank.features.recommend.commands:models",
-    "monitor": "reelrank.cli.monitor:monitor",
+    "monitor": "reelrank.features.abuse.commands:monitor",
     "prep": "reelrank.cli.prep:prep",
     "quarantine": "reelrank.cli.quarantine:quarantine",
     "recommend": "reelrank.features.recommend.commands:recommend",

@@ -12,9 +12,9 @@ from reelrank.db.database import Database
 from reelrank.domain.erasure import possible_owners
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
+from reelrank.features.abuse.anomalies import Finding, raise_finding
 from reelrank.features.recommend.impressions import ServedList, ServedLog
 from reelrank.monitoring.exclusions import exclude_alert
-from reelrank.monitoring.findings import Finding, raise_finding
 from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import HEADER, stored, write
 from tests.features.reviews.support import KEY, client_for, post

@@ -11,8 +11,8 @@ import numpy as np
 from reelrank.data_prep.ingest import ingest
 from reelrank.domain.settings import load_settings
 from reelrank.domain.times import DAY_MS
-from reelrank.monitoring.attacks import Account, Sighting, attack_findings
-from reelrank.monitoring.bursts import SiteNormal, find_bursts
+from reelrank.features.abuse.attacks import Account, Sighting, attack_findings
+from reelrank.features.abuse.bursts import SiteNormal, find_bursts
 from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import stored
 

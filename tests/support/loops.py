@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 
 from reelrank.domain.times import DAY_MS
+from reelrank.features.abuse.loops import Day, MovieDays, following_exposure, narrowings
 from reelrank.features.recommend.impressions import ServedList
-from reelrank.monitoring.loops import Day, MovieDays, following_exposure, narrowings
 
 FIRST_DAY = 19_000
 

@@ -47,3 +47,13 @@ lookups = Table(
     Column("attempts", Integer, nullable=False),
     Column("updated_ms", BigInteger, nullable=False),
 )
+
+
+exclusions = Table(
+    "exclusions",
+    metadata,
+    Column("alert_key", Text, primary_key=True),
+    Column("user_id", Text, primary_key=True),
+    Column("start_ms", BigInteger, nullable=False),
+    Column("end_ms", BigInteger, nullable=False),
+)

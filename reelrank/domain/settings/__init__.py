@@ -11,8 +11,8 @@ from pydantic_settings import SettingsError as UnparsableSetting
 from pydantic_settings import TomlConfigSettingsSource as TomlSource
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings.detection import DetectionSettings
 from reelrank.domain.settings.retention import RetentionSettings
+from reelrank.features.abuse.settings import DetectionSettings
 from reelrank.features.experiments.settings import ExperimentSettings
 from reelrank.features.recommend.settings import RecommendationSettings
 from reelrank.features.reviews.settings import ReviewSettings

@@ -7,8 +7,7 @@ from sqlalchemy import select
 
 from reelrank.batch.archive import archive_log
 from reelrank.db.database import Database
-from reelrank.db.tables.detection import exclusions
-from reelrank.db.tables.operations import lookups
+from reelrank.db.tables.operations import exclusions, lookups
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp

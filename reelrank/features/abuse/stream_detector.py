@@ -6,6 +6,7 @@ last events again.
 
 import logging
 import time
+from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
@@ -16,22 +17,21 @@ from reelrank.db.database import Database
 from reelrank.domain.errors import InvalidEvent, Unavailable
 from reelrank.domain.events import EventType, decode_event
 from reelrank.domain.settings import Settings
-from reelrank.domain.votes import Excluded, mark_time_ms, vote_mark
+from reelrank.domain.votes import CODES, WITHDRAWN, Excluded, mark_time_ms, vote_mark
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, distance, furthest
-from reelrank.monitoring.attacks import Account, Sighting, attack_findings
-from reelrank.monitoring.bursts import SiteNormal, find_bursts
-from reelrank.monitoring.findings import raise_finding
-from reelrank.monitoring.names import movie_name
+from reelrank.features.abuse.anomalies import movie_name, raise_finding
+from reelrank.features.abuse.attacks import Account, Sighting, attack_findings
+from reelrank.features.abuse.bursts import Integers, SiteNormal, find_bursts
 from reelrank.serving.directory import Directory
 from reelrank.serving.exclusions import read_exclusions
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.history import read_marks
 from reelrank.serving.rows import HISTOGRAM, read_histograms
 from reelrank.serving.store import NoSuchTable, Store
-from reelrank.speed.recent_votes import RecentVotes
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
+
 
 LOOK_SECONDS = 5
 MAX_BUSY_SHARE = 0.05  # of the job's time
@@ -125,3 +125,30 @@ class AttackWatch:
 def _account(tables: Tables, user_id: str) -> Account | None:
     marks = read_marks(tables[TableName.HISTORY], user_id, "votes").values()
     return Account(user_id, mark_time_ms(min(marks)), mark_time_ms(max(marks))) if marks else None
+
+
+class RecentVotes:
+    """The oldest arrivals go as new ones come. Their own times play no part in that, so a late vote is judged too."""
+
+    def __init__(self, capacity: int) -> None:
+        self._capacity = capacity
+        self._arrivals: deque[str] = deque()  # movie ids
+        self._by_movie: dict[str, deque[tuple[str, int]]] = {}
+
+    def add(self, user_id: str, movie_id: str, mark: int) -> None:
+        self._arrivals.append(movie_id)
+        self._by_movie.setdefault(movie_id, deque()).append((user_id, mark))
+        if len(self._arrivals) > self._capacity:
+            self._by_movie[oldest := self._arrivals.popleft()].popleft()
+            if not self._by_movie[oldest]:
+                del self._by_movie[oldest]
+
+    def count(self, movie_id: str) -> int:
+        return len(self._by_movie.get(movie_id, ()))
+
+    def winners(self, movie_id: str) -> tuple[list[str], Integers, Integers]:
+        """Each account's latest vote, unless it is withdrawn: the accounts, times and steps."""
+        latest = dict(sorted(self._by_movie[movie_id], key=lambda vote: vote[1]))
+        standing = {user_id: mark for user_id, mark in latest.items() if mark % CODES != WITHDRAWN}
+        times, steps = np.divmod(np.fromiter(standing.values(), np.int64), CODES)
+        return list(standing), times, steps

@@ -14,8 +14,8 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from reelrank.domain.votes import CODES, WITHDRAWN
-from reelrank.monitoring.attacks import Account, Sighting
-from reelrank.monitoring.bursts import MIN_OTHER_VOTES, Burst, SiteNormal, find_bursts
+from reelrank.features.abuse.attacks import Account, Sighting
+from reelrank.features.abuse.bursts import MIN_OTHER_VOTES, Burst, SiteNormal, find_bursts
 
 logger = logging.getLogger(__name__)
 

@@ -8,16 +8,15 @@ from functools import partial
 from pyspark.sql import SparkSession
 
 from reelrank.batch.archive import archive_all
-from reelrank.batch.monitor.attacks import sightings
-from reelrank.batch.monitor.loops import feedback_loops
 from reelrank.db.database import Database
 from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import EventLog
+from reelrank.features.abuse.anomalies import Finding, Namer, movie_name, raise_finding
+from reelrank.features.abuse.attacks import attack_findings
+from reelrank.features.abuse.burst_scan import sightings
+from reelrank.features.abuse.loop_counts import feedback_loops
 from reelrank.features.recommend.impression_archive import archive_served, served_days
 from reelrank.monitoring.alert_list import ListedAlert, list_alerts
-from reelrank.monitoring.attacks import attack_findings
-from reelrank.monitoring.findings import Finding, raise_finding
-from reelrank.monitoring.names import Namer, movie_name
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.serving.store import Store
 from reelrank.warehouse.master import MasterData

@@ -5,11 +5,10 @@ import pytest
 from reelrank.db.database import Database
 from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import Message
+from reelrank.features.abuse.stream_detector import AttackWatch, RecentVotes
 from reelrank.monitoring.alert_list import list_alerts
 from reelrank.serving.rows import Movie
 from reelrank.speed.job import SpeedJob
-from reelrank.speed.recent_votes import RecentVotes
-from reelrank.speed.watch import AttackWatch
 from tests.support.attacks import HOUR_MS, ordinary_votes, rated
 from tests.support.loading import load
 

@@ -6,9 +6,8 @@ from typing import NamedTuple
 
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import format_timestamp
-from reelrank.monitoring.bursts import LONGEST_MS, Burst
-from reelrank.monitoring.findings import Finding
-from reelrank.monitoring.names import Namer
+from reelrank.features.abuse.anomalies import Finding, Namer
+from reelrank.features.abuse.bursts import LONGEST_MS, Burst
 
 BOMBING, BOOSTING = "review_bombing", "boosting"
 

@@ -1,19 +1,25 @@
 """The detectors' alerts. What is seen twice, by either layer, or goes on growing, is one alert."""
 
 import hashlib
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
 
 from reelrank.db.database import Database
-from reelrank.db.tables.detection import findings
 from reelrank.db.tables.operations import alerts
 from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS
+from reelrank.features.abuse.tables import findings
 from reelrank.monitoring.alerts import Alerts
+from reelrank.serving.directory import Directory
+from reelrank.serving.generation import Tables
+from reelrank.serving.rows import read_movies
+from reelrank.serving.store import Store
 from reelrank.system.home import Home
 
 SAME_EPISODE_MS = 3 * DAY_MS  # the longest lull within one
+Namer = Callable[[str], str]
 
 
 class Finding(NamedTuple):
@@ -67,3 +73,10 @@ def _merged(earlier: Finding, later: Finding) -> Finding:
         end_ms=max(earlier.end_ms, later.end_ms),
         user_ids=sorted({*earlier.user_ids, *later.user_ids}),
     )
+
+
+def movie_name(store: Store, movie_id: str) -> str:
+    """With its title, once a batch has published one."""
+    generation = Directory(store).live()
+    movie = read_movies(Tables(store, generation), [movie_id]).get(movie_id) if generation else None
+    return f"{movie.title} (movie {movie_id})" if movie and movie.title != movie_id else f"movie {movie_id}"

@@ -1,4 +1,4 @@
-"""What the detectors have found, and what operators have excluded."""
+"""What the detectors have found."""
 
 from sqlalchemy import BigInteger, Column, Index, Table, Text
 
@@ -14,13 +14,4 @@ findings = Table(
     Column("start_ms", BigInteger, nullable=False),
     Column("end_ms", BigInteger, nullable=False),
     Index("findings_by_subject", "subject", "kind"),
-)
-
-exclusions = Table(
-    "exclusions",
-    metadata,
-    Column("alert_key", Text, primary_key=True),
-    Column("user_id", Text, primary_key=True),
-    Column("start_ms", BigInteger, nullable=False),
-    Column("end_ms", BigInteger, nullable=False),
 )

@@ -1,6 +1,6 @@
 import numpy as np
 
-from reelrank.monitoring.loops import Day, MovieDays, following_exposure, narrowings
+from reelrank.features.abuse.loops import Day, MovieDays, following_exposure, narrowings
 from tests.support.loops import loop_findings, simulate
 
 

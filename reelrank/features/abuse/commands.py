@@ -1,12 +1,14 @@
+"""`reelrank monitor`, and excluding an attack."""
+
 from contextlib import closing
 from functools import partial
 
 import click
 
-from reelrank.batch.monitor import job
 from reelrank.cli.alerts import print_alerts
 from reelrank.console import job_settings, json_option
 from reelrank.eventlog.connect import open_log
+from reelrank.features.abuse import jobs
 from reelrank.serving.connect import open_store
 from reelrank.warehouse.spark import spark_session
 
@@ -20,5 +22,5 @@ def monitor(as_json: bool) -> None:
     """
     settings = job_settings()
     with closing(open_store(settings)) as store, closing(open_log(settings)) as log:
-        found = job.monitor(settings, store, log, partial(spark_session, settings, "monitor"))
+        found = jobs.monitor(settings, store, log, partial(spark_session, settings, "monitor"))
     print_alerts(found, "No attack or feedback loop was found.", as_json=as_json)

@@ -1,14 +1,14 @@
 import random
 from contextlib import nullcontext
 
-from reelrank.batch.monitor.job import monitor
 from reelrank.db.database import Database
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.features.abuse.anomalies import raise_finding
+from reelrank.features.abuse.jobs import monitor
 from reelrank.monitoring.alert_list import list_alerts
 from reelrank.monitoring.exclusions import exclude_alert
-from reelrank.monitoring.findings import raise_finding
 from tests.features.experiments.helpers import log_lists
 from tests.support.attacks import STYLES, History, ordinary_votes, rated
 from tests.support.loading import load

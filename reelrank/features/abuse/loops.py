@@ -7,8 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reelrank.domain.times import DAY_MS, format_timestamp
-from reelrank.monitoring.findings import Finding
-from reelrank.monitoring.names import Namer
+from reelrank.features.abuse.anomalies import Finding, Namer
 
 FEEDBACK_LOOP = "feedback_loop"
 MIN_DAILY_USERS = 50

@@ -1,1 +1,0 @@
-"""The detectors, over stored history."""

@@ -1,0 +1,1 @@
+"""Finding review bombing, boosting and feedback loops."""
