@@ -49,7 +49,7 @@ COMMANDS = {
     "tidy": "reelrank.cli.tidy:tidy",
     "train": "reelrank.features.recommend.commands:train",
     "up": "reelrank.cli.up:up",
-    "user": "reelrank.cli.user:user",
+    "user": "reelrank.features.members.commands:user",
 }
 
 # As the system, SQLite and Java each word it.

@@ -1,11 +1,13 @@
+"""`reelrank user`."""
+
 import json
 
 import click
 
 from reelrank.console import confirm, current_settings, json_option, print_json, yes_option
 from reelrank.domain.ids import clean_user_id
-from reelrank.ops.personal.erase import erase_user
-from reelrank.ops.personal.export import export_user
+from reelrank.features.members.erase import erase_user
+from reelrank.features.members.export import export_user
 
 
 @click.group()

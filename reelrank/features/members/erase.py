@@ -3,18 +3,26 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
+
+from sqlalchemy import Connection, Table, delete, select, update
 
 from reelrank.db.database import Database
-from reelrank.domain.erasure import erased_users_file
+from reelrank.db.sqlite import SqliteFile
+from reelrank.db.tables.operations import alerts, lookups, runs
+from reelrank.domain.erasure import erased_users_file, possible_owners, without_mentions
+from reelrank.domain.errors import InvalidEvent
+from reelrank.domain.events import decode_event
+from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.connect import open_log
+from reelrank.eventlog.base import Record
+from reelrank.eventlog.connect import embedded_log, embedded_served_log, open_log
 from reelrank.features.recommend.impression_archive import archive_served, erase_served
+from reelrank.features.recommend.impressions import decode_served
 from reelrank.features.reviews.personal import erase_reviews
+from reelrank.monitoring.alert_list import erase_from_alerts
 from reelrank.monitoring.runs import recorded_run
-from reelrank.ops.personal.logs import erase_from_embedded_logs
-from reelrank.ops.personal.records import erase_from_database
 from reelrank.serving.connect import open_store
 from reelrank.serving.erasure import forget_user
 from reelrank.serving.writer import LiveWriter, NeedsBatch
@@ -23,6 +31,8 @@ from reelrank.warehouse.compaction import delete_discarded_now
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.personal import erase_file_names, erase_rows
+
+_QUOTING_FIELDS = {"message", "cause", "error", "source", "done", "refused", "left", "skipped", "waiting"}
 
 
 class Erasure(NamedTuple):
@@ -83,3 +93,65 @@ def _what_must_wait(settings: Settings) -> Iterator[str]:
         yield "PostgreSQL keeps deleted rows until VACUUM, and in its WAL archive and base backups."
     yield "Older backups, and exports that were uploaded or written outside the home, are yours to delete."
     yield "So are the files that you ingested, also those that the drop folder keeps in done/ and failed/."
+
+
+def erase_from_embedded_logs(master: MasterData, user_id: str) -> int:
+    home, scale = master.home, master.manifest().scale or HALF_STARS
+    erased = erased_users_file(home).read()
+
+    def is_their_event(record: Record) -> bool:
+        try:
+            event = decode_event(record.payload, record.logged_ms, scale)
+        except InvalidEvent:
+            return user_id in possible_owners(record.excerpt())
+        return event.user_id == user_id and erased.covers(user_id, event.time_ms)
+
+    def is_their_list(record: Record) -> bool:
+        try:
+            return decode_served(record.payload).user_id == user_id
+        except InvalidEvent:
+            return user_id in possible_owners(record.excerpt())
+
+    count = 0
+    for log, is_theirs in (embedded_log(home), is_their_event), (embedded_served_log(home), is_their_list):
+        if log.path.exists():
+            with closing(log):
+                count += log.erase(is_theirs)
+    with closing(SqliteFile(home.write_counts, part="rate limiter", synchronous="NORMAL")) as counts:
+        if counts.path.exists():
+            counts.query("DELETE FROM minutes WHERE writer = ?", (f"user_id {user_id}",))
+            counts.scrub()
+    return count
+
+
+def erase_from_database(database: Database, user_id: str) -> dict[str, int]:
+    with database.transaction() as connection:
+        theirs = delete(lookups).where(lookups.c.subject == "user", lookups.c.subject_id == user_id)
+        removed = {"lookups": connection.execute(theirs).rowcount}
+        _reword(connection, runs, ["details"], user_id)
+        _reword(connection, alerts, ["message", "details"], user_id)
+    removed["alerts"] = erase_from_alerts(database, user_id)
+    database.scrub()
+    return removed
+
+
+def _reword(connection: Connection, table: Table, columns: list[str], user_id: str) -> None:
+    [key] = table.primary_key
+    for found, *values in connection.execute(select(key, *(table.c[name] for name in columns))).all():
+        stored = dict(zip(columns, values, strict=True))
+        if (reworded := _without(stored, user_id, is_quoting=False)) != stored:
+            connection.execute(update(table).where(key == found).values(reworded))
+
+
+def _without(value: Any, user_id: str, *, is_quoting: bool) -> Any:
+    """Only the fields that can quote a row or name a file are touched: a user may well be called `ok`."""
+    if isinstance(value, dict):
+        return {
+            _without(name, user_id, is_quoting=is_quoting): _without(
+                part, user_id, is_quoting=is_quoting or name in _QUOTING_FIELDS
+            )
+            for name, part in value.items()
+        }
+    if isinstance(value, list):
+        return [_without(part, user_id, is_quoting=is_quoting) for part in value]
+    return without_mentions(value, user_id) if is_quoting and isinstance(value, str) else value
