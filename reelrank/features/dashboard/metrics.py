@@ -12,9 +12,9 @@ from sqlalchemy import func, select
 
 from reelrank.db.tables.operations import alerts, runs
 from reelrank.domain.errors import ReelrankError
+from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestTotals
+from reelrank.features.dashboard.stream_state import StreamState, stream_state
 from reelrank.features.experiments.records import Experiments
-from reelrank.monitoring.metrics_requests import BOUNDS_SECONDS, RequestTotals
-from reelrank.monitoring.metrics_stream import StreamState, stream_state
 from reelrank.monitoring.runs import OK
 from reelrank.webapp.access import require_operator
 from reelrank.webapp.backend import backend

@@ -11,6 +11,8 @@ import msgspec
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
+from reelrank.features.dashboard.history import History
+from reelrank.features.dashboard.stream_state import stream_state
 from reelrank.features.experiments.hit_rates import stored_hit_rates
 from reelrank.features.experiments.records import Experiments
 from reelrank.features.experiments.report import report
@@ -18,8 +20,6 @@ from reelrank.features.experiments.simulated_visitors import has_simulated_visit
 from reelrank.features.experiments.starting import live_label
 from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alert_list import ListedAlert, list_alerts
-from reelrank.monitoring.metrics_history import History
-from reelrank.monitoring.metrics_stream import stream_state
 from reelrank.monitoring.runs import RunRecord, recent_runs
 from reelrank.serving.store import NoSuchTable
 from reelrank.webapp.backend import Backend

@@ -5,7 +5,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from reelrank.db.sqlite import SqliteFile
-from reelrank.monitoring.metrics_requests import quantile_seconds
+from reelrank.features.dashboard.request_counts import quantile_seconds
 from reelrank.system.home import Home
 
 SAMPLE_MS = 10_000

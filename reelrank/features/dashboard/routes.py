@@ -13,11 +13,11 @@ from werkzeug.wrappers import Response as Redirect
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.times import describe_duration, format_timestamp, parse_timestamp
+from reelrank.features.dashboard.history import SPANS
+from reelrank.features.dashboard.overview import overview
 from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
-from reelrank.monitoring.metrics_history import SPANS
 from reelrank.webapp.access import require_operator
 from reelrank.webapp.backend import backend
-from reelrank.webapp.dashboard.overview import overview
 from reelrank.webapp.responses import json_response
 
 blueprint = APIBlueprint("dashboard", __name__, url_prefix="/dashboard", enable_openapi=False)

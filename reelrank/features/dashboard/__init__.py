@@ -2,10 +2,10 @@
 
 from apiflask import APIFlask
 
-from reelrank.webapp.dashboard import measuring, metrics, page
+from reelrank.features.dashboard import measuring, metrics, routes
 
 
 def install(app: APIFlask) -> None:
     measuring.install(app)
-    page.install(app)
+    routes.install(app)
     app.register_blueprint(metrics.blueprint)

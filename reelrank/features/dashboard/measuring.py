@@ -12,9 +12,9 @@ from flask import Flask
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
-from reelrank.monitoring.metrics_history import SAMPLE_MS, History, Sample
-from reelrank.monitoring.metrics_requests import BOUNDS_SECONDS, RequestCounter, RequestTotals
-from reelrank.monitoring.metrics_stream import stream_state
+from reelrank.features.dashboard.history import SAMPLE_MS, History, Sample
+from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestCounter, RequestTotals
+from reelrank.features.dashboard.stream_state import stream_state
 from reelrank.webapp.backend import Backend
 from reelrank.webapp.shortcut import matched_route
 

@@ -6,8 +6,8 @@ import requests
 from prometheus_client.parser import text_string_to_metric_families
 
 from reelrank.domain.times import DAY_MS
-from reelrank.monitoring.metrics_history import SPANS, History, Point, Sample
-from reelrank.monitoring.metrics_requests import RequestCounter, RequestTotals, quantile_seconds
+from reelrank.features.dashboard.history import SPANS, History, Point, Sample
+from reelrank.features.dashboard.request_counts import RequestCounter, RequestTotals, quantile_seconds
 from reelrank.system.home import Home
 from tests.webapp.helpers import rating, ruin, serving
 
@@ -57,7 +57,7 @@ def test_lag_and_freshness_follow_the_stream(client, published, monkeypatch):
         patch.setattr("reelrank.eventlog.embedded.now_ms", lambda: 1_000_000)
         client.post("/api/ratings", json=rating())
     client.post("/api/ratings", json=rating(movie_id="2"))
-    monkeypatch.setattr("reelrank.monitoring.metrics_stream.now_ms", lambda: 1_007_000)
+    monkeypatch.setattr("reelrank.features.dashboard.stream_state.now_ms", lambda: 1_007_000)
     names = "reelrank_events_total", "reelrank_stream_lag_events", "reelrank_stream_staleness_seconds"
     assert [scraped(client.get("/metrics"))[name,] for name in names] == [2, 2, 7]
     published.drain()

@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 from reelrank.db.database import Database
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
+from reelrank.features.dashboard.history import History, Sample
 from reelrank.features.experiments.evaluator import Referee
 from reelrank.features.experiments.hit_rates import HitRate, store_hit_rates
 from reelrank.features.experiments.simulated_visitors import mark_simulated
@@ -18,7 +19,6 @@ from reelrank.features.recommend.impressions import ServedList
 from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.exclusions import current_exclusions
-from reelrank.monitoring.metrics_history import History, Sample
 from reelrank.monitoring.runs import recorded_run
 from reelrank.system.home import Home
 from tests.features.experiments.helpers import log_lists
