@@ -8,7 +8,7 @@ import click
 
 from benchmarks.measuring import Usage, measure, measure_python, report
 from benchmarks.traffic import Traffic
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 from reelrank.system.supervisor import environment_for
 
 

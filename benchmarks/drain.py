@@ -10,12 +10,12 @@ from pyspark.sql import functions as sql
 from benchmarks.measuring import measure_python, report
 from benchmarks.traffic import Traffic
 from reelrank.domain.events import EventType, checked_event
-from reelrank.domain.settings import Settings, load_settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Offsets
 from reelrank.eventlog.connect import open_log
 from reelrank.serving.connect import open_store
 from reelrank.serving.queries import Queries
+from reelrank.settings import Settings, load_settings
 from reelrank.speed.job import SpeedJob
 from reelrank.speed.sources import read_stream
 from reelrank.system.supervisor import environment_for

@@ -19,9 +19,9 @@ from pyspark.sql import DataFrame
 from benchmarks.measuring import measure, report
 from reelrank.data_prep.ingest import ingest
 from reelrank.data_prep.sample import write_sample
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_log
+from reelrank.settings import Settings
 from reelrank.speed.sources import read_stream
 from reelrank.system.network import free_port
 from reelrank.system.supervisor import Supervisor

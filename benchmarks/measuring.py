@@ -12,7 +12,7 @@ from typing import NamedTuple
 import click
 import psutil
 
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 from reelrank.system.supervisor import environment_for
 
 _SAMPLE_SECONDS = 0.25

@@ -2,7 +2,7 @@
 
 from benchmarks.http_load import compare_loads, serving
 from benchmarks.traffic import Traffic
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 
 _SECONDS = 10
 

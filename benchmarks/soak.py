@@ -12,7 +12,7 @@ from benchmarks.http_load import put_under_load
 from benchmarks.latency import Client, at_rate
 from benchmarks.measuring import measure, resident_gigabytes
 from benchmarks.traffic import Traffic
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 from reelrank.system.network import free_port
 from reelrank.system.supervisor import Supervisor
 from tests.support.waiting import wait_until

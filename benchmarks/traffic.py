@@ -5,9 +5,9 @@ from contextlib import closing
 from urllib.parse import quote, urlencode
 
 from benchmarks.http_load import Call
-from reelrank.domain.settings import Settings
 from reelrank.serving.connect import open_store
 from reelrank.serving.queries import Queries
+from reelrank.settings import Settings
 
 _CALLS = 20_000
 _MOST_MIN_VOTES = 100_000  # every order of magnitude up to this is as likely

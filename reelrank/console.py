@@ -7,13 +7,13 @@ from typing import Any
 
 import click
 
-from reelrank.domain.settings import Settings, load_settings
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import EventLog
 from reelrank.eventlog.connect import open_log
 from reelrank.serving.connect import open_store
 from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
+from reelrank.settings import Settings, load_settings
 from reelrank.system.home import Home
 from reelrank.warehouse.master import MasterData
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from reelrank.domain.settings import load_settings
+from reelrank.settings import load_settings
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.spark import spark_session
 from reelrank.warehouse.spark_conf import kafka_connector_jars

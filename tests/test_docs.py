@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from reelrank import hql
 from reelrank.cli.main import COMMANDS, cli
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

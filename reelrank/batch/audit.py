@@ -18,14 +18,13 @@ from reelrank.batch.archive import add_records
 from reelrank.batch.serving_rows import genres, histories, movie_rows, movies_with_counts, user_packs
 from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import decode_event
-from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import EventLog, Offsets, distance
 from reelrank.serving import history
-from reelrank.serving.exclusions import read_exclusions
-from reelrank.serving.generation import Generation, TableName
+from reelrank.serving.generation import Generation, TableName, read_exclusions
 from reelrank.serving.redo import Quarantined, quarantine_row
 from reelrank.serving.store import Row, Store
 from reelrank.serving.writer import LiveWriter
+from reelrank.settings import Settings
 from reelrank.warehouse import tables as hive
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.manifest import UndoneLoad

@@ -7,14 +7,13 @@ from contextlib import contextmanager
 import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
-from reelrank.batch.packing import COLUMNS, pack_histories
+from reelrank.batch.histories import COLUMNS, EventFiles, pack_histories
 from reelrank.batch.serving_rows import movie_rows, movies_with_counts, user_packs
 from reelrank.domain.votes import Exclusion
 from reelrank.serving.generation import Generation, TableName
 from reelrank.serving.history import packed_rows
 from reelrank.serving.rows import Rows, new_rows
 from reelrank.serving.store import Store
-from reelrank.warehouse.event_files import EventFiles
 
 _HISTORY_JOB = "history"
 _TASKS_A_CORE = 8  # short ones, so that a query does not wait long for a core

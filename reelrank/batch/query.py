@@ -9,7 +9,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import Row, SparkSession
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import EMBEDDED, Settings
+from reelrank.settings import EMBEDDED, Settings
 from reelrank.system.home import Home
 from reelrank.system.network import needing_extra, parse_address
 from reelrank.warehouse.master import MasterData

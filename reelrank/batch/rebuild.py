@@ -7,33 +7,31 @@ from pyspark.sql import SparkSession
 
 from reelrank import hql
 from reelrank.batch.archive import archive_all
+from reelrank.batch.histories import EventFiles
 from reelrank.batch.publish import stage_movies, staging_history
 from reelrank.batch.serving_rows import genres, vote_counts
 from reelrank.db.database import Database
 from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.settings import Settings
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import Exclusion
 from reelrank.eventlog.base import EventLog, Position
-from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.alerts import Alerts, check_quality
 from reelrank.monitoring.exclusions import current_exclusions
-from reelrank.monitoring.quality import check_quality
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.serving.directory import Directory
-from reelrank.serving.exclusions import save_exclusions
-from reelrank.serving.generation import Generation, Tables, useful_floors
+from reelrank.serving.generation import Generation, Tables, save_exclusions, useful_floors
 from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
+from reelrank.settings import Settings
 from reelrank.warehouse import tables
-from reelrank.warehouse.carry_over import BatchInputs, compute_batch_tables
 from reelrank.warehouse.compaction import compact, delete_discarded
-from reelrank.warehouse.event_files import EventFiles
-from reelrank.warehouse.exclusions import left_out_by_movie
+from reelrank.warehouse.incremental import BatchInputs, compute_batch_tables
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.metastore import ComputedTables, leave_for_metastore
+from reelrank.warehouse.tables import left_out_by_movie
 
 logger = logging.getLogger(__name__)
 

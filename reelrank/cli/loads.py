@@ -2,10 +2,9 @@ import click
 
 from reelrank.console import confirm, current_settings, json_option, one_line, print_json, yes_option
 from reelrank.domain.times import format_timestamp
-from reelrank.ops.undo import take_back
+from reelrank.ops.undo import find_load, take_back
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.undo import find_load
 
 _NAMED_FILES = 5
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import click
 
-from reelrank.cli.ingest import read_options
+from reelrank.cli.files import read_options
 from reelrank.console import current_settings, json_option, print_json, print_tallies
-from reelrank.data_prep.mending import COLUMNS, export_rows, retry_rows
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.quarantine import QuarantinedRow, quarantined_rows
+from reelrank.data_prep.quarantine_retry import COLUMNS, export_rows, retry_rows
 from reelrank.domain.errors import Reason, ReelrankError
 from reelrank.serving.connect import open_store
 

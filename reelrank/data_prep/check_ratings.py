@@ -15,10 +15,10 @@ from reelrank.data_prep.scales import rescaled_steps
 from reelrank.domain.errors import Reason
 from reelrank.domain.events import EventType
 from reelrank.domain.scale import MAX_RATING, MICRO, Scale
-from reelrank.domain.settings import DEFAULT_KINDS
 from reelrank.domain.times import DAY_MS
+from reelrank.settings import DEFAULT_KINDS
+from reelrank.warehouse.ordering import IS_MINUTE
 from reelrank.warehouse.schemas import TYPE_CODES
-from reelrank.warehouse.watches import IS_MINUTE
 
 WITHDRAWAL_WORD = "delete"
 WATCH_WORD = "watch"

@@ -4,27 +4,29 @@ import hashlib
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reelrank.data_prep.live_votes import refuse_if_any_are_live
 from reelrank.data_prep.matching import CatalogueIndex
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.reading import FileReader, RowReader
 from reelrank.data_prep.recognition import DataFile, open_data_files
 from reelrank.data_prep.retitling import NeedsConfirmation, Retitling, find_retitling
-from reelrank.domain.errors import ReelrankError
+from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import EventLog, Position
+from reelrank.eventlog.connect import embedded_log
 from reelrank.warehouse.loads import LoadWriter, open_load
 from reelrank.warehouse.manifest import Load, Origin
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
 
+
 SUBJECTS = ("ratings", "watches", "movies", "links")
+_REMEDY = "Say when its ratings were made with --as-of, such as --as-of 2019-12-31."
 
 
 class IngestReport(NamedTuple):
@@ -146,3 +148,29 @@ def open_ingestion(
                 "Delete that folder, or name another with --home."
             )
         yield Ingestion(master, writer, options, open_log)
+
+
+def refuse_if_any_are_live(undated_file: str, master: MasterData, open_log: Callable[[], EventLog] | None) -> None:
+    """The embedded log is always asked, since it may hold votes from before the home moved to Kafka."""
+    try:
+        has_any = (
+            any(load.origin == "log" for load in master.manifest().loads)
+            or ((embedded := embedded_log(master.home)).path.exists() and _has_had_events(embedded))
+            or (open_log and _has_had_events(open_log()))
+        )
+    except Unavailable as error:
+        raise Unavailable(
+            error.part,
+            f"{undated_file} has no dates, and the log cannot be asked for live votes that it would override. "
+            f"{error} Try again later. Or: {_REMEDY}",
+        ) from error
+    if has_any:
+        raise ReelrankError(
+            f"{undated_file} is refused: it has no timestamp or date column, so it would override this home's "
+            f"live votes. {_REMEDY}"
+        )
+
+
+def _has_had_events(log: EventLog) -> bool:
+    with closing(log):
+        return any(log.extent().end.values())

@@ -7,8 +7,8 @@ from typing import Literal
 from reelrank.domain.errors import InvalidValue, ReelrankError
 from reelrank.domain.ids import MAX_ID_LENGTH, is_id
 from reelrank.domain.scale import Scale
-from reelrank.domain.settings import DEFAULT_KINDS
 from reelrank.domain.times import now_ms
+from reelrank.settings import DEFAULT_KINDS
 
 DateOrder = Literal["dmy", "mdy"]
 

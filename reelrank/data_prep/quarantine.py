@@ -8,13 +8,13 @@ import msgspec
 from sqlalchemy import select
 
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import mended_rows
+from reelrank.db.tables import mended_rows
 from reelrank.domain.errors import Unavailable
-from reelrank.domain.settings import Settings
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.redo import Quarantined
 from reelrank.serving.store import Store
+from reelrank.settings import Settings
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
 

@@ -10,12 +10,11 @@ from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.topic import ingest_topic, parse_topic
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.connect import open_log
-from reelrank.monitoring.alerts import Alerts
-from reelrank.monitoring.quality import check_quality
+from reelrank.monitoring.alerts import Alerts, check_quality
 from reelrank.monitoring.runs import recorded_run
+from reelrank.settings import EMBEDDED, Settings
 from reelrank.warehouse.master import MasterData
 
 

@@ -16,9 +16,9 @@ from reelrank.data_prep.ingest import IngestReport, open_ingestion
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.reading import RowReader
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import EventLog, EventsLost, Position
 from reelrank.eventlog.connect import open_other_topic
+from reelrank.settings import Settings
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from reelrank.db.embedded import EmbeddedServer
 from reelrank.db.migrate import REVISION, migrate, stored_revision
 from reelrank.db.server import Server, hold_lock
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.settings import EMBEDDED, Settings
+from reelrank.settings import EMBEDDED, Settings
 from reelrank.system.home import Home
 from reelrank.system.network import Breaker, needing_extra
 

@@ -1,10 +1,10 @@
 """From settings to a log."""
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.eventlog.base import EventLog
 from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.eventlog.kafka_options import KafkaOptions
+from reelrank.settings import EMBEDDED, Settings
 from reelrank.system.home import Home
 from reelrank.system.network import needing_extra
 

@@ -3,7 +3,7 @@
 from typing import Any
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 from reelrank.system.network import parse_address
 
 _LOGIN_MODULES = {"PLAIN": "plain.PlainLoginModule", "SCRAM": "scram.ScramLoginModule"}

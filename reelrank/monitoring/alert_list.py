@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, func, select, update
 
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import alerts, exclusions
+from reelrank.db.tables import alerts, exclusions
 from reelrank.domain.times import format_timestamp
 from reelrank.features.abuse.tables import findings
 from reelrank.monitoring.channels import Alert

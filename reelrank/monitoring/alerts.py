@@ -1,19 +1,22 @@
 """Raising an alert: it is stored, logged and sent through each channel, once."""
 
 import logging
+from collections.abc import Mapping
 from typing import Any
 
 from sqlalchemy import insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import alerts
-from reelrank.domain.settings import Settings
+from reelrank.db.tables import alerts
+from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.monitoring.channels import Alert, configured_channels
+from reelrank.settings import Settings
 from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
+
 
 RETRY_DAYS = 3
 
@@ -57,3 +60,29 @@ class Alerts:
         query = select(alerts).where(alerts.c.raised_ms >= earliest_ms).order_by(alerts.c.raised_ms.desc())
         with self._database.transaction() as connection:
             return [(Alert(*row[:-1]), row.unsent) for row in connection.execute(query)]
+
+
+def check_quality(alerts: Alerts, settings: Settings, key: str, source: str, tallies: Mapping[str, Tally]) -> None:
+    """`source` names the input for people, and `key` tells this input from every other."""
+    for subject, tally in tallies.items():
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(tally.rejected_by_reason.items()))
+        faults = (
+            (
+                "rejected",
+                tally.rejected,
+                settings.alert_rejected_share,
+                f" ({reasons}). See `reelrank quarantine list`",
+            ),
+            ("duplicates", tally.duplicates, settings.alert_duplicate_share, ""),
+        )
+        for fault, count, most, more in faults:
+            if count > most * tally.read:
+                alerts.raise_once(
+                    f"{key}:{subject}:{fault}",
+                    "data_quality",
+                    f"{source}: {count:,} of {tally.read:,} {subject} ({count / tally.read:.0%}) were {fault}{more}.",
+                    source=source,
+                    subject=subject,
+                    reasons=tally.rejected_by_reason,
+                    **tally.summary(),
+                )

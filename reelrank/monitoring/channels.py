@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import requests
 
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp
+from reelrank.settings import Settings
 from reelrank.system.network import Address, is_loopback, parse_address
 
 TIMEOUT_SECONDS = 5

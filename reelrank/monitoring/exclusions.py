@@ -5,7 +5,7 @@ from typing import Any
 from sqlalchemy import Connection, delete, insert, select
 
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import alerts, exclusions
+from reelrank.db.tables import alerts, exclusions
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import is_id
 from reelrank.domain.times import format_timestamp

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import insert, select, update
 
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import runs
+from reelrank.db.tables import runs
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 

@@ -18,13 +18,13 @@ import msgspec
 from reelrank.batch.archive import archive_all
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.settings import EMBEDDED, SETTINGS_FILE, Settings
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.eventlog.connect import open_log
 from reelrank.features.experiments.simulated_visitors import SIMULATION_MARK
 from reelrank.features.recommend.impression_archive import archive_served
 from reelrank.monitoring.runs import recorded_run
 from reelrank.serving.connect import open_store
+from reelrank.settings import EMBEDDED, SETTINGS_FILE, Settings
 from reelrank.system.files import sync_to_disk
 from reelrank.system.home import FORMAT_VERSION, Home
 from reelrank.warehouse.master import MasterData

@@ -7,11 +7,11 @@ from contextlib import nullcontext
 from pathlib import Path
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.features.experiments.simulation import simulation
 from reelrank.features.recommend.registry import Registry
 from reelrank.ops.demo_data import load_demo_data
 from reelrank.ops.site_address import is_answering, site_address
+from reelrank.settings import Settings
 from reelrank.system.java import find_java_home
 from reelrank.system.network import free_port
 from reelrank.system.supervisor import Supervisor

@@ -16,9 +16,9 @@ from reelrank.data_prep.reading import FileReader
 from reelrank.data_prep.recognition import DataFile, open_data_files
 from reelrank.data_prep.sample import write_sample
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_log
+from reelrank.settings import EMBEDDED, Settings
 from reelrank.system.files import write_atomically
 from reelrank.system.home import Home
 from reelrank.warehouse.manifest import Origin

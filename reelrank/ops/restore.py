@@ -10,8 +10,8 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import SETTINGS_FILE
 from reelrank.ops.backup import END_FILE, LABEL_FILE, BackupLabel
+from reelrank.settings import SETTINGS_FILE
 from reelrank.system.files import sync_to_disk
 from reelrank.system.home import FORMAT_VERSION, RESTORING_FILE
 

@@ -4,12 +4,12 @@ import logging
 from collections.abc import Callable
 
 from reelrank.db.database import Database
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import FAILED, INTERRUPTED, RunRecord, recent_runs
 from reelrank.ops.cron import Cron, local_time
 from reelrank.ops.scheduled_run import SCHEDULED, is_under_way
+from reelrank.settings import Settings
 from reelrank.system.home import Home
 from reelrank.system.supervisor import Supervisor, ending
 

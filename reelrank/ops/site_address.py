@@ -2,7 +2,7 @@
 
 import requests
 
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 
 
 def site_address(settings: Settings) -> str:

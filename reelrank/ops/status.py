@@ -10,9 +10,8 @@ import msgspec
 from sqlalchemy import func, select
 
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import runs
+from reelrank.db.tables import runs
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp
 from reelrank.eventlog.base import distance
 from reelrank.eventlog.connect import open_log
@@ -20,6 +19,7 @@ from reelrank.serving.connect import open_store
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
 from reelrank.serving.store import NoSuchTable
+from reelrank.settings import Settings
 from reelrank.system.home import FORMAT_VERSION
 from reelrank.warehouse.master import MasterData
 

@@ -9,10 +9,9 @@ from tempfile import TemporaryDirectory
 from pyspark.find_spark_home import _find_spark_home as find_spark_home
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 from reelrank.system.supervisor import environment_for
-from reelrank.warehouse.bundle import write_bundle
-from reelrank.warehouse.spark import spark_environment, spark_log
+from reelrank.warehouse.spark import spark_environment, spark_log, write_bundle
 from reelrank.warehouse.spark_conf import job_conf
 
 _ENTRY_POINT = "from reelrank.cli.main import main\n\nmain()\n"

@@ -10,8 +10,7 @@ from pathlib import Path
 from sqlalchemy import delete
 
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import runs
-from reelrank.domain.settings import Settings
+from reelrank.db.tables import runs
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.connect import open_log, open_served_log
 from reelrank.features.experiments.records import Experiments
@@ -22,6 +21,7 @@ from reelrank.monitoring.runs import RUNNING, recorded_run
 from reelrank.ops.drop_folder import DONE, DropFolder
 from reelrank.serving.connect import open_store
 from reelrank.serving.directory import Directory
+from reelrank.settings import Settings
 from reelrank.system.home import Home
 from reelrank.warehouse.compaction import prune_quarantine
 from reelrank.warehouse.master import MasterData

@@ -1,21 +1,24 @@
-"""Undoing a load, with all that hangs on it outside master data."""
+"""Taking a load back."""
 
 from contextlib import closing, suppress
 
+from msgspec.structs import replace
 from sqlalchemy import delete
 
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import mended_rows
-from reelrank.domain.errors import InvalidEvent
+from reelrank.db.tables import mended_rows
+from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import EventType, decode_event
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.settings import Settings
+from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import furthest
 from reelrank.eventlog.connect import open_log
 from reelrank.monitoring.runs import recorded_run
-from reelrank.warehouse.manifest import Load, Manifest
+from reelrank.settings import Settings
+from reelrank.warehouse.compaction import merge, with_merged
+from reelrank.warehouse.loads import open_load
+from reelrank.warehouse.manifest import Load, Manifest, UndoneLoad
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.undo import undo_load
 
 
 def take_back(settings: Settings, load_id: str) -> Load:
@@ -37,3 +40,35 @@ def _has_unarchived_ratings(settings: Settings, manifest: Manifest) -> bool:
                     if event.type is EventType.RATING:
                         return True
     return False
+
+
+def find_load(manifest: Manifest, load_id: str) -> Load:
+    found = next((load for load in reversed(manifest.loads) if load.id == load_id.strip().lower()), None)
+    if found is None:
+        raise ReelrankError(f"This home has no load {load_id!r}. See `reelrank loads list`.")
+    if found.origin == "log":
+        raise ReelrankError(f"Load {found.id} holds live events, which are not undone. Withdraw or exclude them.")
+    return found
+
+
+def undo_load(master: MasterData, load_id: str, *, log_has_ratings: bool) -> Load:
+    """One manifest write takes it back. Its files stay until the next batch, since the Hive tables name them."""
+    with open_load(master, "files") as draft:
+        load = find_load(draft.manifest, load_id)
+        sharing = [other for other in draft.manifest.loads if other.segment == load.segment]
+        others = merge(master, sharing, draft.segment, leaving_out=load) if len(sharing) > 1 else []
+
+        def without_load(manifest: Manifest) -> Manifest:
+            manifest = with_merged(manifest, others)
+            manifest = manifest.with_loads([other for other in manifest.loads if other.number != load.number])
+            has_ratings = log_has_ratings or any(map(_has_ratings, manifest.loads))
+            undone = [*manifest.undone, UndoneLoad(load.id, load.number, now_ms())]
+            return replace(manifest, scale=manifest.scale if has_ratings else None, undone=undone)
+
+        master.update(without_load)
+    return load
+
+
+def _has_ratings(load: Load) -> bool:
+    ratings = load.tallies.get("ratings")
+    return ratings is not None and ratings.read > ratings.rejected

@@ -8,27 +8,31 @@ from contextlib import closing, contextmanager
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.settings import Settings
+from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_log
 from reelrank.features.experiments.evaluator import ExperimentWatch
 from reelrank.monitoring.alerts import Alerts
 from reelrank.ops.cron import Cron
 from reelrank.ops.drop_folder import DropFolder
-from reelrank.ops.restarts import KeptRunning
 from reelrank.ops.scheduler import Scheduler
 from reelrank.ops.site_address import is_answering, site_address
 from reelrank.serving.connect import open_store
 from reelrank.serving.directory import Directory
 from reelrank.serving.writer import LiveWriter
+from reelrank.settings import Settings
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
-from reelrank.system.supervisor import STOP_SECONDS, Supervisor
+from reelrank.system.supervisor import STOP_SECONDS, Supervisor, ending
 from reelrank.webapp.server import listen
 
 logger = logging.getLogger(__name__)
 
+
 _POLL_SECONDS = 0.2
 _TROUBLE_SECONDS = 5
+LONGEST_PAUSE_SECONDS = 60
+HEALTHY_MS = 300_000  # a child that lived this long starts with a clean record
+DEATHS_BEFORE_ALERT = 3
 
 
 def run_up(settings: Settings, *, now: bool, announce: Callable[[str], None], is_stopping: Callable[[], bool]) -> None:
@@ -103,3 +107,43 @@ def _built_ms(settings: Settings) -> int | None:
         logger.warning("%s", error)
         return None
     return live.built_ms if live else None
+
+
+class KeptRunning:
+    """Starts the command, and at each `tick` starts it again if it has ended: after 1 s, then 2 s, 4 s and so on."""
+
+    def __init__(self, children: Supervisor, command: str, alerts: Alerts, clock: Callable[[], int] = now_ms) -> None:
+        self._children = children
+        self._command = command
+        self._alerts = alerts
+        self._clock = clock
+        self._deaths = 0
+        self._restart_ms: int | None = None
+        self._start()
+
+    def tick(self) -> None:
+        if self._restart_ms is not None:
+            if self._clock() >= self._restart_ms:
+                self._start()
+        elif (status := self._children.reap(self._command)) is not None:
+            self._plan_restart(status)
+
+    def _start(self) -> None:
+        self._children.start(self._command)
+        self._started_ms, self._restart_ms = self._clock(), None
+
+    def _plan_restart(self, status: int) -> None:
+        now = self._clock()
+        self._deaths = 1 if now - self._started_ms >= HEALTHY_MS else self._deaths + 1
+        pause = min(2 ** (self._deaths - 1), LONGEST_PAUSE_SECONDS)
+        self._restart_ms = now + pause * 1000
+        logger.warning("`reelrank %s` %s. Starting it again in %d s.", self._command, ending(status), pause)
+        if self._deaths == DEATHS_BEFORE_ALERT:
+            self._alerts.raise_once(
+                f"{self._command} dying at {now}",
+                "keeps_dying",
+                f"`reelrank {self._command}` has died {self._deaths} times in a row; last it {ending(status)}. "
+                "`reelrank up` keeps restarting it, and its output has the cause.",
+                command=self._command,
+                status=status,
+            )

@@ -1,8 +1,8 @@
 """From settings to a store."""
 
-from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.serving.embedded import EmbeddedStore
 from reelrank.serving.store import Store
+from reelrank.settings import EMBEDDED, Settings
 from reelrank.system.home import Home
 from reelrank.system.network import needing_extra, parse_address
 

@@ -1,7 +1,7 @@
 """A generation: one complete set of serving tables, and the facts that are fixed for its life."""
 
 from bisect import bisect_left
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Literal
 
@@ -9,7 +9,9 @@ import msgspec
 
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
+from reelrank.domain.votes import Exclusion
 from reelrank.eventlog.base import Offsets, Position
+from reelrank.serving.keys import key_prefix, number_part, row_key
 from reelrank.serving.store import Store, Table
 
 RankBy = Literal["weighted", "average"]
@@ -24,6 +26,7 @@ _MOST_KEPT_BY_A_FLOOR = 0.85
 
 DESCRIPTION_KEY = b"ready"
 PROGRESS_KEY = b"applied"
+_PACK_EXCLUSIONS = 5000  # with the longest ids, a full pack still fits in a cell
 
 
 class TableName(StrEnum):
@@ -90,3 +93,27 @@ class Tables:
     def progress(self) -> Progress:
         stored = self[TableName.STATE].get(PROGRESS_KEY)
         return msgspec.json.decode(stored, type=Progress) if stored else Progress(self.generation.archived.offsets)
+
+
+def save_exclusions(tables: Tables, exclusions: Sequence[Exclusion], left_out: Iterable[tuple[str, int]]) -> None:
+    """`left_out` is the number of ratings that they cover, by movie id."""
+    packs = {
+        row_key("exclusions", number_part(start)): msgspec.msgpack.encode(exclusions[start : start + _PACK_EXCLUSIONS])
+        for start in range(0, len(exclusions), _PACK_EXCLUSIONS)
+    }
+    counts = {row_key("left out", movie_id): b"%d" % count for movie_id, count in left_out}
+    tables[TableName.STATE].put(packs | counts)
+
+
+def read_exclusions(tables: Tables) -> list[Exclusion]:
+    if not tables.generation.has_exclusions:
+        return []
+    packs = tables[TableName.STATE].scan(key_prefix("exclusions"))
+    return [exclusion for _, pack in packs for exclusion in msgspec.msgpack.decode(pack, type=list[Exclusion])]
+
+
+def ratings_left_out(tables: Tables, movie_id: str) -> int:
+    """As of the batch."""
+    if not tables.generation.has_exclusions:
+        return 0
+    return int(tables[TableName.STATE].get(row_key("left out", movie_id)) or 0)

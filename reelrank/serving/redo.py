@@ -17,8 +17,7 @@ from reelrank.domain.times import now_ms
 from reelrank.domain.votes import Excluded, mark_steps, mark_time_ms, vote_mark, watch_mark
 from reelrank.eventlog.base import Record, furthest
 from reelrank.serving import history
-from reelrank.serving.exclusions import read_exclusions
-from reelrank.serving.generation import PROGRESS_KEY, Progress, TableName, Tables
+from reelrank.serving.generation import PROGRESS_KEY, Progress, TableName, Tables, read_exclusions
 from reelrank.serving.keys import number_part, row_key
 from reelrank.serving.rows import (
     Histogram,

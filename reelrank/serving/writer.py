@@ -4,17 +4,22 @@ import socket
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
+import msgspec
 from msgspec.structs import replace
 
-from reelrank.domain.erasure import ErasedUsers, erased_users_file
+from reelrank.domain.erasure import ErasedUsers, erased_users_file, possible_owners
 from reelrank.domain.errors import ReelrankError
 from reelrank.eventlog.base import EventLog, Offsets, Record, distance, furthest
-from reelrank.serving import redo
+from reelrank.serving import history, redo
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, TableName, Tables
+from reelrank.serving.keys import key_prefix
+from reelrank.serving.redo import Quarantined, plan_withdrawals
 from reelrank.serving.redo_slot import RedoSlot
 from reelrank.serving.store import Store
 from reelrank.system.home import Home
+
+_VOTES_A_RECORD = 2000
 
 
 class NeedsBatch(ReelrankError):
@@ -117,3 +122,18 @@ class LiveWriter:
         if extent.log_id != generation.archived.log_id:
             raise NeedsBatch("The log was replaced during the rebuild. Run `reelrank batch` again.")
         return extent.end
+
+
+def forget_user(live: GenerationWriter, user_id: str) -> None:
+    """Their votes are withdrawn before their history goes, so it can be run again after a crash at any write."""
+    users, quarantine = live.tables[TableName.HISTORY], live.tables[TableName.QUARANTINE]
+    marks = list(history.read_marks(users, user_id, "votes").items())
+    for start in range(0, len(marks), _VOTES_A_RECORD):
+        some = dict(marks[start : start + _VOTES_A_RECORD])
+        live.commit(plan_withdrawals(live.tables, live.progress, user_id, some))
+    keys = [key for key, _ in users.scan(key_prefix(user_id))]
+    # Packs first: alone, they would show the votes as not withdrawn.
+    users.delete([key for key in keys if history.is_pack(key)])
+    users.delete([key for key in keys if not history.is_pack(key)])
+    rejects = ((key, msgspec.json.decode(value, type=Quarantined)) for key, value in quarantine.scan())
+    quarantine.delete([key for key, reject in rejects if user_id in possible_owners(reject.raw)])

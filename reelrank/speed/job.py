@@ -8,14 +8,14 @@ from pyspark.errors import StreamingQueryException
 from pyspark.sql import DataFrame, SparkSession
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import EventLog, EventsLost, Offsets, Record, distance, furthest
 from reelrank.features.abuse.stream_detector import AttackWatch
 from reelrank.serving.directory import Directory
 from reelrank.serving.store import NoSuchTable, Store
 from reelrank.serving.writer import LiveWriter, NeedsBatch
-from reelrank.speed.account import StreamAccount
+from reelrank.settings import Settings
 from reelrank.speed.sources import read_stream
+from reelrank.speed.statistics import StreamAccount
 from reelrank.system.home import Home
 from reelrank.warehouse.spark import summary
 

@@ -26,10 +26,10 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.eventlog.receipts import ReceiptClock
-from reelrank.warehouse.erased_rows import are_erased_events
 from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.ordering import IS_MINUTE, LONGEST_PAUSE_MS, WATCH_COLUMNS
+from reelrank.warehouse.personal import are_erased_events
 from reelrank.warehouse.schemas import TYPE_CODES
-from reelrank.warehouse.watches import IS_MINUTE, LONGEST_PAUSE_MS, WATCH_COLUMNS
 
 logger = logging.getLogger(__name__)
 

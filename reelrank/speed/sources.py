@@ -6,10 +6,10 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from reelrank.domain.events import MAX_EVENT_BYTES
-from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.eventlog.base import Offsets
 from reelrank.eventlog.connect import embedded_log
 from reelrank.eventlog.kafka_options import KafkaOptions
+from reelrank.settings import EMBEDDED, Settings
 from reelrank.speed.embedded_source import EmbeddedLogSource
 from reelrank.system.home import Home
 

@@ -19,7 +19,7 @@ from typing import IO, Self
 from pydantic import SecretStr
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 

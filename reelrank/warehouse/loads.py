@@ -26,13 +26,20 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
 from reelrank.system.files import write_atomically
 from reelrank.warehouse.buckets import bucket_file_name, bucket_of_file
-from reelrank.warehouse.erased_rows import are_erased_events, are_erased_rejects
 from reelrank.warehouse.manifest import Load, Manifest, Origin, SourceFile
 from reelrank.warehouse.master import MasterData, with_scale
-from reelrank.warehouse.ordering import IDENTITY, repeated_rows, sort_events
+from reelrank.warehouse.ordering import (
+    IDENTITY,
+    IS_MINUTE,
+    LONGEST_PAUSE_MS,
+    WATCH_COLUMNS,
+    join_minutes,
+    repeated_rows,
+    sort_events,
+)
+from reelrank.warehouse.personal import are_erased_events, are_erased_rejects
 from reelrank.warehouse.schemas import EVENTS, SCHEMAS, TYPE_CODES, conform
 from reelrank.warehouse.spill import BucketSpill
-from reelrank.warehouse.watches import IS_MINUTE, LONGEST_PAUSE_MS, WATCH_COLUMNS, join_minutes
 
 _BUFFERED_BYTES = 64 << 20
 _WRITER_THREADS = 4

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import Scale
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 from reelrank.system.files import JsonFile
 from reelrank.system.home import Home
 from reelrank.warehouse.manifest import Manifest

@@ -1,15 +1,15 @@
-"""One user's rows in master data."""
+"""Users' rows in master data: finding them, erasing them, and keeping erased users out of new loads."""
 
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from reelrank.domain.erasure import possible_owners, without_mentions
+from reelrank.domain.erasure import ErasedUsers, possible_owners, without_mentions
 from reelrank.warehouse.buckets import bucket_of_file, spark_hash
-from reelrank.warehouse.erased_rows import texts_of_users
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
 
@@ -65,3 +65,26 @@ def _holdings(master: MasterData, table: str, user_id: str) -> Iterator[Holding]
                 is_theirs = pa.array(owned, pa.bool_())
             if pc.any(is_theirs).as_py():
                 yield Holding(load, name, rows, is_theirs)
+
+
+def are_erased_events(events: pa.Table, erased: ErasedUsers, margin_ms: int) -> pa.ChunkedArray:
+    """Those up to `margin_ms` after the erasure count too, as do undated ones."""
+    found = erased.among(pc.unique(events["user_id"]).to_pylist())
+    limits = pa.array([time_ms + margin_ms for time_ms in found.values()], pa.int64())
+    limit = limits.take(pc.index_in(events["user_id"], pa.array(found, pa.string())))
+    return pc.less_equal(events["time_ms"].cast(pa.int64()).fill_null(0), limit).fill_null(False)
+
+
+def are_erased_rejects(rejects: pa.Table, erased: ErasedUsers) -> pa.Array:
+    return pa.array([row is not None and erased.covers_reject(*row) for row in texts_of_users(rejects)], pa.bool_())
+
+
+def texts_of_users(rejects: pa.Table) -> list[tuple[str, str | None] | None]:
+    """Each row's text and its user cell, or None for a row of the catalogue."""
+    rows = rejects.select([name for name in ("subject", "raw", "cells") if name in rejects.column_names]).to_pylist()
+    return [
+        (row["raw"], msgspec.json.decode(row.get("cells") or "{}").get("user_id"))
+        if row["subject"] in ("ratings", "watches")
+        else None
+        for row in rows
+    ]

@@ -7,12 +7,12 @@ from pyspark.sql import SparkSession
 from reelrank import hql
 from reelrank.db.database import Database
 from reelrank.domain.scale import HALF_STARS, Scale
-from reelrank.domain.settings import Settings
 from reelrank.monitoring.exclusions import current_exclusions
+from reelrank.settings import Settings
 from reelrank.warehouse import tables
-from reelrank.warehouse.exclusions import define_exclusions
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.tables import define_exclusions
 
 
 class Snapshot(NamedTuple):

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import zipfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -14,17 +15,19 @@ from pyspark.errors import PySparkException
 from pyspark.logger import PySparkLogger
 from pyspark.sql import SparkSession
 
+import reelrank
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
-from reelrank.warehouse.bundle import is_bundled, write_bundle
 from reelrank.warehouse.spark_conf import check_master, is_local, is_submitted, job_conf
 
 logger = logging.getLogger(__name__)
 
+
 _MAX_LOG_BYTES = 10 << 20
 _HOLDERS_OF_OTHER_LOCKS = ("batch", "sql", "audit", "stream")
+_PACKAGE = Path(reelrank.__file__).parent
 
 
 @contextmanager
@@ -112,3 +115,17 @@ def _new_children_killed_if_interrupted() -> Iterator[None]:
             with suppress(psutil.NoSuchProcess):
                 child.kill()
         raise
+
+
+def is_bundled() -> bool:
+    """Whether this process was itself given the package as a zip or a wheel."""
+    return _PACKAGE.parent.is_file()
+
+
+def write_bundle(folder: Path) -> Path:
+    path = folder / "reelrank.zip"
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as bundle:
+        for file in sorted(_PACKAGE.rglob("*")):
+            if "__pycache__" not in file.parts:
+                bundle.write(file, file.relative_to(_PACKAGE.parent))
+    return path

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import pyspark
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import EMBEDDED, Settings
+from reelrank.settings import EMBEDDED, Settings
 from reelrank.system.home import Home
 from reelrank.system.java import Artifact, resolve_jars
 from reelrank.system.network import is_loopback

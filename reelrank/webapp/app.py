@@ -3,11 +3,12 @@
 from apiflask import APIFlask
 
 from reelrank import __version__
-from reelrank.domain.settings import Settings
 from reelrank.features import dashboard
 from reelrank.features.recommend import routes as recommendations
 from reelrank.features.reviews import routes as reviews
-from reelrank.webapp import assets, errors, headers, openapi, routing, shortcut, visitors
+from reelrank.settings import Settings
+from reelrank.webapp import assets, errors, headers, routing, shortcut, visitors
+from reelrank.webapp import responses as openapi
 from reelrank.webapp.api import health, movies, rankings, ratings, watches
 from reelrank.webapp.backend import Backend
 from reelrank.webapp.pages import layout, movie_rankings, movie_ratings

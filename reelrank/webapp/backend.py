@@ -4,12 +4,12 @@ from flask import current_app
 
 from reelrank.db.database import Database
 from reelrank.domain.erasure import erased_users_file
-from reelrank.domain.settings import Settings
 from reelrank.eventlog.connect import open_log
 from reelrank.eventlog.receipts import ReceiptClock
 from reelrank.features.reviews.authors import Authors
 from reelrank.serving.connect import open_store
 from reelrank.serving.queries import LiveView, Queries
+from reelrank.settings import Settings
 from reelrank.warehouse.master import MasterData
 from reelrank.webapp.clients import Proxies
 from reelrank.webapp.limits import WriteLimit

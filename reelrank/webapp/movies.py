@@ -1,13 +1,18 @@
-"""A movie, as both the JSON routes and the pages show it."""
+"""Movies and rankings, as both the JSON routes and the pages ask for them and show them."""
 
 from functools import cache
 
 import msgspec
+from pydantic import Field, field_validator
 from werkzeug.exceptions import NotFound
 
 from reelrank.domain.scale import Scale
+from reelrank.serving.cursors import Page
+from reelrank.serving.generation import RankBy
 from reelrank.serving.queries import LiveView, RatedMovie
-from reelrank.serving.rows import displayed
+from reelrank.serving.rankings import Order, RankingQuery
+from reelrank.serving.rows import ALL_GENRES, RankedMovie, displayed
+from reelrank.webapp.parameters import Limit, Parameters, Text
 
 
 class MovieDetails(msgspec.Struct, gc=False):
@@ -50,3 +55,22 @@ def details(view: LiveView, rated: RatedMovie) -> MovieDetails:
 @cache
 def _rating_labels(scale: Scale) -> list[str]:
     return [str(rating) for rating in scale.ratings]
+
+
+class RankingParameters(Parameters):
+    genre: Text = Field(ALL_GENRES, description="In any letter case. An unknown genre has no results.")
+    order: Order = "best"
+    by: RankBy = "weighted"
+    min_votes: int = Field(1, ge=0)
+    limit: Limit = 20
+    cursor: str = ""
+
+    @field_validator("order", "by", mode="before")
+    @classmethod
+    def _in_lower_case(cls, value: str) -> str:
+        return value.lower()
+
+
+def ranking_page(view: LiveView, asked: RankingParameters) -> Page[RankedMovie]:
+    query = RankingQuery(view.find_genre(asked.genre) or asked.genre, asked.order, asked.by, asked.min_votes)
+    return view.rankings(query, asked.limit, asked.cursor)

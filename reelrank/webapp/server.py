@@ -9,8 +9,8 @@ from multiprocessing import get_context
 from flask import Flask
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.features.reviews.routes.courier import start_courier
+from reelrank.settings import Settings
 from reelrank.system.network import is_loopback
 from reelrank.webapp.app import create_app
 from reelrank.webapp.workers import Workers

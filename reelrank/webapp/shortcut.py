@@ -15,7 +15,7 @@ from apiflask import APIBlueprint
 from flask import Flask, Response, request
 from werkzeug.exceptions import HTTPException
 
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 from reelrank.webapp.backend import Backend, backend
 from reelrank.webapp.parameters import Parameters
 from reelrank.webapp.responses import encode_json, json_response

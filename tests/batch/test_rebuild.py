@@ -13,10 +13,10 @@ from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS, Scale
-from reelrank.domain.settings import load_settings
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rankings import RankingQuery
 from reelrank.serving.rows import Movie, placeholder
+from reelrank.settings import load_settings
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.metastore import update_metastore
 from tests.support.checks import assert_serves

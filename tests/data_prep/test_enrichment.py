@@ -10,13 +10,13 @@ from reelrank.batch.rebuild import rebuild
 from reelrank.cli.main import cli
 from reelrank.data_prep.enrichment import http_step
 from reelrank.data_prep.enrichment.cache import LookupCache
+from reelrank.data_prep.enrichment.found_movies import catalogue_fields
 from reelrank.data_prep.enrichment.job import enrich
-from reelrank.data_prep.enrichment.movie_fields import catalogue_fields
 from reelrank.db.database import Database
-from reelrank.domain.settings import load_settings
 from reelrank.eventlog.base import Message
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rows import read_movies
+from reelrank.settings import load_settings
 from reelrank.warehouse.loads import LoadWriter
 from tests.data_prep.support import stored
 from tests.support.films import MOVIES

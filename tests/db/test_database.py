@@ -9,12 +9,11 @@ from sqlalchemy import func, insert, select, text
 
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.db.database import Database
-from reelrank.db.tables.base import metadata
-from reelrank.db.tables.operations import alerts, mended_rows
+from reelrank.db.tables import alerts, mended_rows, metadata
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.settings import load_settings
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import recent_runs, recorded_run
+from reelrank.settings import load_settings
 from tests.support.postgres import PASSWORD
 
 COUNT = select(func.count()).select_from(mended_rows)

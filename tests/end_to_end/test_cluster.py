@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.settings import load_settings
+from reelrank.settings import load_settings
 from reelrank.system.network import free_port, is_loopback
 from reelrank.warehouse.master import MasterData
 from tests.support.checks import assert_serves

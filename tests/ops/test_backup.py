@@ -10,7 +10,7 @@ import pytest
 
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
-from reelrank.domain.settings import load_settings
+from reelrank.settings import load_settings
 from reelrank.warehouse.master import MasterData
 from reelrank.webapp.app import create_app
 from tests.data_prep.support import stored

@@ -8,8 +8,8 @@ from click.testing import CliRunner
 from sqlalchemy import select, update
 
 from reelrank.cli.main import cli
+from reelrank.db import tables
 from reelrank.db.database import Database
-from reelrank.db.tables import operations as tables
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import parse_timestamp as at
@@ -17,10 +17,9 @@ from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import recent_runs, recorded_run
 from reelrank.ops.cron import Cron
-from reelrank.ops.restarts import HEALTHY_MS, KeptRunning
-from reelrank.ops.scheduled_run import PartlyDone, Step, scheduled_run
+from reelrank.ops.scheduled_run import STEPS, PartlyDone, Step, scheduled_run, train
 from reelrank.ops.scheduler import Scheduler
-from reelrank.ops.steps import STEPS, train
+from reelrank.ops.up import HEALTHY_MS, KeptRunning
 from reelrank.system.home import Home
 from tests.support.commands import invoke
 
@@ -179,7 +178,7 @@ def test_each_step_leaves_its_outcome_and_a_failed_one_an_alert(settings, broken
 
 
 def test_the_scheduled_training_promotes_nothing_while_an_experiment_runs(settings, monkeypatch):
-    monkeypatch.setattr("reelrank.ops.steps._output", lambda _, *words: words)
+    monkeypatch.setattr("reelrank.ops.scheduled_run._output", lambda _, *words: words)
     assert train(settings, None) == ("train",)
     invoke(settings, "experiment", "start", Registry(settings).register("als", {}).label)
     assert train(settings, None) == ("train", "--no-promote")

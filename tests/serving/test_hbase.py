@@ -8,11 +8,11 @@ import psutil
 import pytest
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.settings import load_settings
 from reelrank.serving import hbase, hbase_gateway
 from reelrank.serving.connect import open_store
 from reelrank.serving.rankings import RankingQuery
 from reelrank.serving.writer import LiveWriter
+from reelrank.settings import load_settings
 from reelrank.system.home import Home
 from reelrank.system.network import free_port
 from tests.support.checks import assert_serves, whole_ranking

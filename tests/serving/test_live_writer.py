@@ -4,13 +4,13 @@ from hypothesis import settings as hypothesis_settings
 
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.settings import load_settings
 from reelrank.domain.votes import mark_time_ms
 from reelrank.eventlog.base import Message
 from reelrank.serving import history, redo_slot
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.rows import placeholder
 from reelrank.serving.writer import NeedsBatch
+from reelrank.settings import load_settings
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, vote_lists
 from tests.support.log_admin import delete_log

@@ -5,9 +5,9 @@ from contextlib import closing
 
 import pytest
 
-from reelrank.domain.settings import load_settings
 from reelrank.serving.connect import open_store
 from reelrank.serving.store import MAX_VALUE_BYTES, NoSuchTable
+from reelrank.settings import load_settings
 
 
 @pytest.fixture(scope="module", params=["embedded", "hbase"])

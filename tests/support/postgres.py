@@ -12,7 +12,7 @@ import psycopg
 import pytest
 
 from reelrank.db.database import Database
-from reelrank.domain.settings import load_settings
+from reelrank.settings import load_settings
 from reelrank.system.network import free_port
 
 PASSWORD = "never-shown"

@@ -11,8 +11,8 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 
-from reelrank.domain.settings import load_settings
 from reelrank.ops.services.manager import LocalServices
+from reelrank.settings import load_settings
 from reelrank.system.network import free_ports
 
 IDLE_SECONDS = 2  # after which the gateway closes a socket; its default of 60 would make for a slow test

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import load_settings
+from reelrank.settings import load_settings
 from reelrank.system import java
 from reelrank.system.home import FORMAT_VERSION, Home
 

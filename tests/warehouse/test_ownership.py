@@ -3,9 +3,9 @@ import shutil
 import pytest
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import load_settings
 from reelrank.domain.times import now_ms
 from reelrank.features.recommend.impressions import ServedList, ServedLog
+from reelrank.settings import load_settings
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.ownership import claim_warehouse
 from tests.support.commands import invoke, invoke_json

@@ -4,7 +4,7 @@ import pytest
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.system import java
-from reelrank.warehouse.bundle import write_bundle
+from reelrank.warehouse.spark import write_bundle
 from reelrank.warehouse.spark_conf import check_master
 from tests.support.processes import run
 

@@ -1,6 +1,6 @@
 import pytest
 
-from reelrank.domain.settings import load_settings
+from reelrank.settings import load_settings
 from reelrank.webapp.app import create_app
 from tests.support.site import Site
 from tests.webapp.catalogue import MOVIES, VOTES

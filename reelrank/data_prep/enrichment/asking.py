@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any
 
 from reelrank.data_prep.enrichment.cache import Due, Lookup, LookupCache, Outcome
-from reelrank.data_prep.enrichment.movie_fields import catalogue_fields
+from reelrank.data_prep.enrichment.found_movies import catalogue_fields
 from reelrank.data_prep.enrichment.step import InvalidAnswer, Step, Subject
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms

@@ -8,7 +8,7 @@ from sqlalchemy import bindparam, delete, func, insert, select, tuple_
 
 from reelrank.data_prep.enrichment.step import Subject
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import lookups
+from reelrank.db.tables import lookups
 
 MAX_INVALID_ANSWERS = 3
 

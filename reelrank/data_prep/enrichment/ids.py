@@ -11,9 +11,9 @@ from reelrank.data_prep.enrichment.step import Subject
 from reelrank.domain.errors import InvalidEvent, Unavailable
 from reelrank.domain.events import EventType, decode_event
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import furthest
 from reelrank.eventlog.connect import open_log
+from reelrank.settings import Settings
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES

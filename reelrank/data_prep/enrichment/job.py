@@ -2,20 +2,26 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from functools import partial
+from importlib.metadata import EntryPoint, entry_points
+from typing import Any, NamedTuple, get_args
 
 from reelrank.data_prep.enrichment.asking import ask, cause, choose
 from reelrank.data_prep.enrichment.cache import LookupCache, Outcome
-from reelrank.data_prep.enrichment.catalogue_load import load_found_movies
+from reelrank.data_prep.enrichment.found_movies import load_found_movies
+from reelrank.data_prep.enrichment.http_step import HttpStep
 from reelrank.data_prep.enrichment.ids import candidate_ids
-from reelrank.data_prep.enrichment.registry import step_makers
-from reelrank.data_prep.enrichment.step import Step
+from reelrank.data_prep.enrichment.step import Step, Subject
 from reelrank.db.database import Database
-from reelrank.domain.settings import Settings
+from reelrank.domain.errors import ReelrankError
 from reelrank.monitoring.runs import close_abandoned, recorded_run
+from reelrank.settings import Settings
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
+
+
+ENTRY_POINT_GROUP = "reelrank.enrichers"
 
 
 class EnrichReport(NamedTuple):
@@ -57,3 +63,22 @@ def _run_step(
         logger.info("Asking the step %s about %s ids", name, f"{len(chosen):,}")
     outcomes, warning = ask(cache, name, step, chosen)
     return nothing | dict(outcomes) | {"warning": warning}
+
+
+def step_makers(settings: Settings) -> dict[str, Callable[[], Step | None]]:
+    """By the name under which their answers are kept. Making one may raise anything."""
+    urls = {"movie": settings.enrich_movie_url, "user": settings.enrich_user_url}
+    built_in: dict[str, Callable[[], Step | None]] = {
+        f"http:{subject}": partial(HttpStep, subject, url.get_secret_value())
+        for subject in get_args(Subject)
+        if (url := urls[subject])
+    }
+    installed = sorted(entry_points(group=ENTRY_POINT_GROUP), key=lambda entry: entry.name)
+    return built_in | {entry.name: partial(_third_party_step, entry, settings) for entry in installed}
+
+
+def _third_party_step(entry: EntryPoint, settings: Settings) -> Step | None:
+    step: Step | None = entry.load()(settings)
+    if step is not None and step.subject not in get_args(Subject):
+        raise ReelrankError("its subject must be 'movie' or 'user'")
+    return step

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.cells import NO_TEXT, formulas_unescaped, trimmed
-from reelrank.data_prep.formats.movies import Movies
+from reelrank.data_prep.formats.movielens import Movies
 from reelrank.data_prep.headers import Layout, split_line
 from reelrank.data_prep.text import TextFile
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 
 from reelrank.data_prep.formats.lines import mostly_match
-from reelrank.data_prep.formats.movielens_dat import DatMovies, DatRatings
+from reelrank.data_prep.formats.movielens import DatMovies, DatRatings
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.scale import Scale
 

@@ -1,22 +1,55 @@
 """Every format, by name. A file is of the first that recognises it, so the more particular come first."""
 
+from collections.abc import Iterable
+from importlib.metadata import EntryPoint, entry_points
+
+from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.headerless import Headerless
-from reelrank.data_prep.formats.imdb_export import ImdbExport
 from reelrank.data_prep.formats.json_lines import JsonLines
 from reelrank.data_prep.formats.kaggle import KaggleMetadata
-from reelrank.data_prep.formats.letterboxd import Letterboxd
-from reelrank.data_prep.formats.links import Links
 from reelrank.data_prep.formats.movie_genres import MovieGenres
-from reelrank.data_prep.formats.movielens_100k import Items100k
-from reelrank.data_prep.formats.movielens_dat import DatMovies, DatRatings, Latin1DatMovies
-from reelrank.data_prep.formats.movies import Movies
+from reelrank.data_prep.formats.movielens import DatMovies, DatRatings, Items100k, Latin1DatMovies, Links, Movies
 from reelrank.data_prep.formats.movietweetings import TweetedMovies, TweetedRatings
 from reelrank.data_prep.formats.netflix import NetflixRatings, NetflixTitles
 from reelrank.data_prep.formats.parquet import Parquet
-from reelrank.data_prep.formats.plugins import with_plugins
+from reelrank.data_prep.formats.personal import ImdbExport, Letterboxd
 from reelrank.data_prep.formats.ratings import Ratings
 from reelrank.data_prep.formats.request_log import RequestLog
 from reelrank.data_prep.formats.usage import Usage
+from reelrank.domain.errors import ReelrankError
+
+GROUP = "reelrank.formats"
+
+
+def with_plugins(built_in: Iterable[Format]) -> dict[str, Format]:
+    """By name. Plugins come first, as they are likely to be more particular than any table."""
+    own = {format.name: format for format in built_in}
+    plugins: dict[str, Format] = {}
+    for point in sorted(entry_points(group=GROUP), key=lambda point: point.name):
+        try:
+            format = _load(point)
+            if format.name in own | plugins:
+                raise ValueError(f"there is already a format named {format.name}")
+        except Exception as error:  # another package's code may raise anything
+            package = point.dist.name if point.dist else point.module
+            raise ReelrankError(
+                f"The format plugin {point.name} ({point.value}) is broken: {type(error).__name__}: {error}. "
+                f"Mend or uninstall the package {package}."
+            ) from None
+        plugins[format.name] = format
+    return plugins | own
+
+
+def _load(point: EntryPoint) -> Format:
+    format = point.load()()
+    if not isinstance(format, Format):
+        raise TypeError("it is not a subclass of Format")
+    if missing := [name for name in ("name", "subject", "file_names", "example") if not hasattr(format, name)]:
+        raise TypeError(f"it has no {' or '.join(missing)}")
+    if format.subject not in ("ratings", "movies", "links"):
+        raise ValueError("its subject must be ratings, movies or links")
+    return format
+
 
 FORMATS = with_plugins(
     [

@@ -11,7 +11,7 @@ from reelrank.data_prep.check_ratings import WATCH_WORD
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.scale import Scale
-from reelrank.warehouse.watches import IS_MINUTE
+from reelrank.warehouse.ordering import IS_MINUTE
 
 # A spreadsheet may have changed the separator, quoted the cells and padded the row.
 _NEXT = r'"? *[,;\t] *"?'

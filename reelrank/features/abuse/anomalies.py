@@ -7,8 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, insert, select, update
 
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import alerts
-from reelrank.domain.settings import Settings
+from reelrank.db.tables import alerts
 from reelrank.domain.times import DAY_MS
 from reelrank.features.abuse.tables import findings
 from reelrank.monitoring.alerts import Alerts
@@ -16,6 +15,7 @@ from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
 from reelrank.serving.rows import read_movies
 from reelrank.serving.store import Store
+from reelrank.settings import Settings
 from reelrank.system.home import Home
 
 SAME_EPISODE_MS = 3 * DAY_MS  # the longest lull within one

@@ -5,7 +5,7 @@ from functools import partial
 
 import click
 
-from reelrank.cli.alerts import print_alerts
+from reelrank.cli.monitoring import print_alerts
 from reelrank.console import job_settings, json_option
 from reelrank.eventlog.connect import open_log
 from reelrank.features.abuse import jobs

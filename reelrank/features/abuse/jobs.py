@@ -9,7 +9,6 @@ from pyspark.sql import SparkSession
 
 from reelrank.batch.archive import archive_all
 from reelrank.db.database import Database
-from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import EventLog
 from reelrank.features.abuse.anomalies import Finding, Namer, movie_name, raise_finding
 from reelrank.features.abuse.attacks import attack_findings
@@ -19,6 +18,7 @@ from reelrank.features.recommend.impression_archive import archive_served, serve
 from reelrank.monitoring.alert_list import ListedAlert, list_alerts
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.serving.store import Store
+from reelrank.settings import Settings
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.snapshot import define_snapshot
 

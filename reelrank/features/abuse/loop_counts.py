@@ -6,12 +6,12 @@ import numpy as np
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import CODES, WITHDRAWN
 from reelrank.features.abuse.anomalies import Finding, Namer
 from reelrank.features.abuse.loops import MIN_DAILY_USERS, MIN_UPTAKE, Day, MovieDays, following_exposure, narrowings
 from reelrank.features.recommend.impression_archive import read_served, served_days
+from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 

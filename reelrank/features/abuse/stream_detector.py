@@ -16,18 +16,17 @@ import numpy as np
 from reelrank.db.database import Database
 from reelrank.domain.errors import InvalidEvent, Unavailable
 from reelrank.domain.events import EventType, decode_event
-from reelrank.domain.settings import Settings
 from reelrank.domain.votes import CODES, WITHDRAWN, Excluded, mark_time_ms, vote_mark
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, distance, furthest
 from reelrank.features.abuse.anomalies import movie_name, raise_finding
 from reelrank.features.abuse.attacks import Account, Sighting, attack_findings
 from reelrank.features.abuse.bursts import Integers, SiteNormal, find_bursts
 from reelrank.serving.directory import Directory
-from reelrank.serving.exclusions import read_exclusions
-from reelrank.serving.generation import TableName, Tables
+from reelrank.serving.generation import TableName, Tables, read_exclusions
 from reelrank.serving.history import read_marks
 from reelrank.serving.rows import HISTOGRAM, read_histograms
 from reelrank.serving.store import NoSuchTable, Store
+from reelrank.settings import Settings
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from sqlalchemy import BigInteger, Column, Index, Table, Text
 
-from reelrank.db.tables.base import metadata
+from reelrank.db.tables import metadata
 
 # Where each detector's alert lies, so that a second sighting finds it. Its evidence is in `alerts`.
 findings = Table(

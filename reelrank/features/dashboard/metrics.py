@@ -10,7 +10,7 @@ from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Histo
 from prometheus_client.registry import Collector
 from sqlalchemy import func, select
 
-from reelrank.db.tables.operations import alerts, runs
+from reelrank.db.tables import alerts, runs
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestTotals
 from reelrank.features.dashboard.stream_state import StreamState, stream_state

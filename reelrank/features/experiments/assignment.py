@@ -7,9 +7,9 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.features.experiments.records import Experiments
 from reelrank.features.experiments.state import Experiment
+from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,6 @@ import msgspec
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_served_log
 from reelrank.features.experiments.canary import advance
@@ -18,6 +17,7 @@ from reelrank.features.experiments.starting import live_label
 from reelrank.features.experiments.state import Analysis, Experiment
 from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alerts import Alerts
+from reelrank.settings import Settings
 from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)

@@ -11,9 +11,9 @@ from pyspark.sql import functions as sql
 
 from reelrank.batch.archive import archive_log
 from reelrank.domain.events import EventType
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS
 from reelrank.eventlog.connect import open_log
+from reelrank.settings import Settings
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES

@@ -9,7 +9,6 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sql
 
 from reelrank.db.database import Database
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.experiments import hits
 from reelrank.features.experiments.evaluator import Referee
@@ -17,6 +16,7 @@ from reelrank.features.experiments.hit_rates import HitRate, store_hit_rates, st
 from reelrank.features.experiments.state import Experiment, Users
 from reelrank.features.experiments.statistics import analyse
 from reelrank.features.recommend.impression_archive import archive_served, read_served, served_days
+from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -10,9 +10,9 @@ from sqlalchemy.exc import IntegrityError
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.ids import is_id
-from reelrank.domain.settings import Settings
 from reelrank.features.experiments.state import Experiment
 from reelrank.features.experiments.tables import experiments
+from reelrank.settings import Settings
 from reelrank.system.home import Home
 
 

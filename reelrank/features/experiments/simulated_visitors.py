@@ -9,10 +9,10 @@ from typing import Any
 import requests
 
 from reelrank.domain.events import EventType
-from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import Message
 from reelrank.eventlog.connect import open_log
 from reelrank.ops.site_address import site_address
+from reelrank.settings import Settings
 from reelrank.system.home import Home
 
 _RETURNING_SHARE = 0.2

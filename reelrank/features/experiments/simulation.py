@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
 from reelrank.features.experiments.evaluator import ExperimentWatch, Referee
 from reelrank.features.experiments.simulated_visitors import SIMULATED_PREFIX, Visitors, mark_simulated
@@ -16,6 +15,7 @@ from reelrank.features.experiments.starting import live_label, start_canary, sta
 from reelrank.features.experiments.state import Experiment
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry
 from reelrank.ops.site_address import site_address
+from reelrank.settings import Settings
 from reelrank.system.home import Home
 from reelrank.system.supervisor import Supervisor
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from contextlib import closing
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.eventlog.base import Position
 from reelrank.eventlog.connect import open_served_log
 from reelrank.features.experiments.records import Experiments
 from reelrank.features.experiments.state import Canary, Experiment
 from reelrank.features.recommend.registry import POPULARITY, Registry
+from reelrank.settings import Settings
 
 MAX_ARMS = 8
 MAX_CANARY_PERCENT = 50  # its control takes as many users again

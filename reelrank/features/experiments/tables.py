@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Integer, Table, Text, UniqueConstraint
 
-from reelrank.db.tables.base import metadata
+from reelrank.db.tables import metadata
 
 experiments = Table(
     "experiments",

@@ -10,7 +10,6 @@ from pyarrow import dataset
 from pyspark.sql import DataFrame, SparkSession
 
 from reelrank.data_prep.enrichment.cache import LookupCache
-from reelrank.domain.settings import Settings
 from reelrank.features.export import frames
 from reelrank.features.export.layout import (
     ITEM_FIELDS,
@@ -22,6 +21,7 @@ from reelrank.features.export.layout import (
 )
 from reelrank.features.export.manifest import ExportedFile, describe
 from reelrank.features.export.writers import write_csv, write_parquet, write_parts
+from reelrank.settings import Settings
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.snapshot import define_snapshot
 from reelrank.warehouse.storage import Storage

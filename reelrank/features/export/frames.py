@@ -9,8 +9,8 @@ from pyspark.sql import functions as sql
 from reelrank.domain.events import EventType
 from reelrank.domain.scale import MICRO, Scale
 from reelrank.features.export.layout import DEFAULT_FOLDER, ITEM_FIELDS, MAX_UNNAMED_KINDS, MEASURES, OVERFLOW_FOLDER
-from reelrank.warehouse.exclusions import without_excluded
 from reelrank.warehouse.schemas import TYPE_CODES
+from reelrank.warehouse.tables import without_excluded
 
 
 def unnamed_kinds(events: DataFrame, names: Mapping[str, str]) -> list[str]:

@@ -16,7 +16,6 @@ from reelrank.data_prep.enrichment.cache import LookupCache
 from reelrank.db.database import Database
 from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.features.export.contents import write_contents
 from reelrank.features.export.layout import check_columns, is_looked_up
@@ -24,6 +23,7 @@ from reelrank.features.export.manifest import ExportManifest, read_whole, write_
 from reelrank.features.export.upload import Recommender
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import Run, close_abandoned, recorded_run
+from reelrank.settings import Settings
 from reelrank.system.files import sync_to_disk
 from reelrank.system.home import Home
 from reelrank.warehouse.manifest import Manifest

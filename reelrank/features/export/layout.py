@@ -5,8 +5,8 @@ import re
 from collections.abc import Mapping, Sequence
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.domain.titles import normalise
+from reelrank.settings import Settings
 
 # Over the usage rows of one user, or one item, in one kind.
 MEASURES = {

@@ -9,12 +9,11 @@ from sqlalchemy import Connection, Table, delete, select, update
 
 from reelrank.db.database import Database
 from reelrank.db.sqlite import SqliteFile
-from reelrank.db.tables.operations import alerts, lookups, runs
+from reelrank.db.tables import alerts, lookups, runs
 from reelrank.domain.erasure import erased_users_file, possible_owners, without_mentions
 from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.events import decode_event
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record
 from reelrank.eventlog.connect import embedded_log, embedded_served_log, open_log
@@ -24,8 +23,8 @@ from reelrank.features.reviews.personal import erase_reviews
 from reelrank.monitoring.alert_list import erase_from_alerts
 from reelrank.monitoring.runs import recorded_run
 from reelrank.serving.connect import open_store
-from reelrank.serving.erasure import forget_user
-from reelrank.serving.writer import LiveWriter, NeedsBatch
+from reelrank.serving.writer import LiveWriter, NeedsBatch, forget_user
+from reelrank.settings import EMBEDDED, Settings
 from reelrank.system.home import Home
 from reelrank.warehouse.compaction import delete_discarded_now
 from reelrank.warehouse.loads import open_load

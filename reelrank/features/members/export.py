@@ -7,14 +7,14 @@ from sqlalchemy import select
 
 from reelrank.batch.archive import archive_log
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import exclusions, lookups
+from reelrank.db.tables import exclusions, lookups
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp
 from reelrank.eventlog.connect import open_log
 from reelrank.features.recommend.impression_archive import archive_served, export_served
 from reelrank.features.reviews.personal import export_reviews
 from reelrank.monitoring.alert_list import alerts_naming
+from reelrank.settings import Settings
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.personal import rows_of_user

@@ -14,11 +14,11 @@ import pyarrow.compute as pc
 from pyarrow import fs
 
 from reelrank.domain.errors import InvalidEvent, ReelrankError
-from reelrank.domain.settings import EMBEDDED, Settings
 from reelrank.domain.times import DAY_MS, format_timestamp, now_ms
 from reelrank.eventlog.base import EventLog, Offsets, Position, Record, distance, furthest
 from reelrank.eventlog.connect import embedded_served_log, open_served_log
 from reelrank.features.recommend.impressions import ServedList, decode_served
+from reelrank.settings import EMBEDDED, Settings
 from reelrank.system.files import write_atomically
 from reelrank.system.home import Home
 from reelrank.warehouse.storage import Storage

@@ -11,9 +11,9 @@ from typing import Annotated
 import msgspec
 
 from reelrank.domain.errors import InvalidEvent, Reason, ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.eventlog.base import Message
 from reelrank.eventlog.connect import open_served_log
+from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,6 @@ from pyspark.sql import SparkSession
 
 from reelrank.batch.archive import archive_log
 from reelrank.db.database import Database
-from reelrank.domain.settings import Settings
 from reelrank.eventlog.connect import open_log
 from reelrank.features.recommend.fitting.metrics import measure
 from reelrank.features.recommend.fitting.selection import FITTERS, judge
@@ -18,6 +17,7 @@ from reelrank.features.recommend.registry import Registry, Version
 from reelrank.features.recommend.storage import Trained, save
 from reelrank.features.recommend.training.corpus import JOB, Corpus, open_corpus
 from reelrank.monitoring.runs import close_abandoned, recorded_run
+from reelrank.settings import Settings
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)

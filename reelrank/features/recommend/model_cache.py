@@ -5,7 +5,6 @@ import threading
 import time
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.features.recommend import storage
 from reelrank.features.recommend.catalogue import Shelf
 from reelrank.features.recommend.outside import Outside
@@ -13,6 +12,7 @@ from reelrank.features.recommend.refreshed import Refreshed
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry, Version
 from reelrank.features.recommend.sources import OutsideSource, Source, TrainedSource
 from reelrank.serving.queries import LiveView
+from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -8,7 +8,6 @@ from itertools import islice
 from typing import NamedTuple
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.settings import Settings
 from reelrank.features.recommend.catalogue import EVERYTHING, Filter, Shelf
 from reelrank.features.recommend.history import merge_marks
 from reelrank.features.recommend.model_cache import Loader
@@ -17,6 +16,7 @@ from reelrank.features.recommend.sources import Pick, Question
 from reelrank.serving.queries import LiveView, Queries
 from reelrank.serving.rows import Movie
 from reelrank.serving.store import NoSuchTable
+from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 

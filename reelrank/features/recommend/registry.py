@@ -9,9 +9,9 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import now_ms
 from reelrank.features.recommend.tables import model_promotions, model_versions
+from reelrank.settings import Settings
 from reelrank.system.files import sync_to_disk
 from reelrank.system.home import Home
 

@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Integer, Table, Text
 
-from reelrank.db.tables.base import metadata
+from reelrank.db.tables import metadata
 
 model_versions = Table(
     "model_versions",

@@ -9,7 +9,6 @@ import click
 from reelrank.console import current_settings, json_option, print_json, print_tallies
 from reelrank.data_prep.options import DateOrder, ReadOptions
 from reelrank.db.database import Database
-from reelrank.domain.settings import Settings
 from reelrank.eventlog.connect import open_log
 from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.importing.job import import_reviews
@@ -17,6 +16,7 @@ from reelrank.features.reviews.outbox import deliver_votes, queue_imported_votes
 from reelrank.features.reviews.quarantine import Reason, latest_rejected
 from reelrank.serving.connect import open_store
 from reelrank.serving.queries import Queries
+from reelrank.settings import Settings
 from reelrank.warehouse.master import MasterData
 
 

@@ -8,12 +8,12 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, select, tuple_
 
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock
-from reelrank.domain.settings import Settings
 from reelrank.features.reviews.authors import PREFIX, Authors
 from reelrank.features.reviews.outbox import OUTBOX_LOCK
 from reelrank.features.reviews.rules import TOTALS_LOCK
 from reelrank.features.reviews.tables import marks, outbox, photos, quarantine, reviews, values
 from reelrank.features.reviews.writing import add_helpfulness, count_review
+from reelrank.settings import Settings
 from reelrank.system.home import Home
 
 _WORD = re.compile(r'[^\s",;|<>]+')

@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Index, Integer, SmallInteger, Table, Text, text
 
-from reelrank.db.tables.base import metadata
+from reelrank.db.tables import metadata
 
 FIRST_POSTED_ID = 1_000_000_001  # so that what is posted before or during an import takes none of its ids
 

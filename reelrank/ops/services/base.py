@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 from reelrank.system.java import Artifact, find_java_home
 
 LOOPBACK = "127.0.0.1"

@@ -13,11 +13,11 @@ import msgspec
 import psutil
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.ops.services.base import Service
 from reelrank.ops.services.hbase import HBase
 from reelrank.ops.services.hive import HiveServer, Metastore
 from reelrank.ops.services.kafka import Kafka
+from reelrank.settings import Settings
 from reelrank.system.files import write_atomically
 from reelrank.system.home import Home
 from reelrank.system.network import free_ports

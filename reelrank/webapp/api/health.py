@@ -13,8 +13,7 @@ from reelrank.eventlog.base import distance
 from reelrank.serving.queries import NothingPublished
 from reelrank.serving.store import NoSuchTable
 from reelrank.webapp.backend import backend, live_view
-from reelrank.webapp.openapi import documented
-from reelrank.webapp.responses import json_response
+from reelrank.webapp.responses import documented, json_response
 
 logger = logging.getLogger(__name__)
 

@@ -7,9 +7,8 @@ from pydantic import Field
 from reelrank.domain.errors import InvalidValue
 from reelrank.webapp.backend import Backend, live_view
 from reelrank.webapp.movies import MovieDetails, details, find_movie
-from reelrank.webapp.openapi import documented
 from reelrank.webapp.parameters import MAX_LIMIT, Limit, Parameters, Text
-from reelrank.webapp.responses import Results, json_response
+from reelrank.webapp.responses import Results, documented, json_response
 from reelrank.webapp.shortcut import with_shortcut
 
 blueprint = APIBlueprint("movies", __name__, url_prefix="/api")

@@ -5,9 +5,8 @@ from flask import Response
 
 from reelrank.serving.rows import RankedMovie
 from reelrank.webapp.backend import Backend, live_view
-from reelrank.webapp.openapi import documented
-from reelrank.webapp.rankings import RankingParameters, ranking_page
-from reelrank.webapp.responses import PagedResults, Results, json_response
+from reelrank.webapp.movies import RankingParameters, ranking_page
+from reelrank.webapp.responses import PagedResults, Results, documented, json_response
 from reelrank.webapp.shortcut import with_shortcut
 
 blueprint = APIBlueprint("rankings", __name__, url_prefix="/api")

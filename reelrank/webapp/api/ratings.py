@@ -11,9 +11,8 @@ from reelrank.domain.times import format_timestamp
 from reelrank.webapp.access import limit_api_write, require_api_access
 from reelrank.webapp.api.bodies import read_items
 from reelrank.webapp.backend import live_view
-from reelrank.webapp.openapi import documented
 from reelrank.webapp.parameters import Limit, Parameters
-from reelrank.webapp.responses import PagedResults, json_response
+from reelrank.webapp.responses import PagedResults, documented, json_response
 from reelrank.webapp.voting import home_scale, record, vote_event
 
 blueprint = APIBlueprint("ratings", __name__, url_prefix="/api")

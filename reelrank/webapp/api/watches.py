@@ -10,8 +10,7 @@ from reelrank.webapp.access import limit_api_write, require_api_access
 from reelrank.webapp.api.bodies import read_items
 from reelrank.webapp.api.ratings import Paging, Receipt
 from reelrank.webapp.backend import backend, live_view
-from reelrank.webapp.openapi import documented
-from reelrank.webapp.responses import PagedResults, json_response
+from reelrank.webapp.responses import PagedResults, documented, json_response
 from reelrank.webapp.voting import watch_event
 
 blueprint = APIBlueprint("watches", __name__, url_prefix="/api")

@@ -7,8 +7,8 @@ from flask import render_template, url_for
 from pydantic import Field
 
 from reelrank.serving.cursors import CursorExpired, Page
+from reelrank.webapp.movies import RankingParameters, ranking_page
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.rankings import RankingParameters, ranking_page
 
 blueprint = APIBlueprint("movie_rankings", __name__, enable_openapi=False)
 

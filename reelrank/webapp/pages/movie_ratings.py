@@ -6,15 +6,14 @@ from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.titles import normalise, without_article
-from reelrank.serving.exclusions import ratings_left_out
-from reelrank.serving.generation import Tables
+from reelrank.serving.generation import Tables, ratings_left_out
 from reelrank.serving.queries import LiveView, RatedMovie
 from reelrank.serving.rankings import RankingQuery
 from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import details, find_movie
-from reelrank.webapp.pages.ballots import ballot, fits_stars, remember
 from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.pages.own_vote import ballot, fits_stars, remember
 from reelrank.webapp.parameters import Parameters, Text
 from reelrank.webapp.visitors import current_visitor, known_visitor
 from reelrank.webapp.voting import home_scale, record, vote_event

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from reelrank.data_prep.formats.plugins import with_plugins
 from reelrank.data_prep.formats.ratings import Ratings
+from reelrank.data_prep.formats.registry import with_plugins
 from reelrank.domain.errors import ReelrankError
 from tests.data_prep.formats.suite import FORMATS_PAGE
 from tests.data_prep.support import write

@@ -2,7 +2,7 @@ import pytest
 from sqlalchemy import select
 
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import alerts
+from reelrank.db.tables import alerts
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.experiments.evaluator import ExperimentWatch, Referee
 from reelrank.features.experiments.starting import start_canary

@@ -17,7 +17,6 @@ from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.settings import load_settings
 from reelrank.features.export import contents, frames
 from reelrank.features.export.jobs import export
 from reelrank.features.export.layout import kind_folders
@@ -25,6 +24,7 @@ from reelrank.features.export.manifest import read_whole
 from reelrank.features.export.writers import write_parts
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rows import Movie
+from reelrank.settings import load_settings
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.master import MasterData
 from tests.support.films import random_votes

@@ -5,8 +5,8 @@ from pathlib import Path
 from sqlalchemy import select
 
 from reelrank.db.database import Database
-from reelrank.db.tables.base import metadata
-from reelrank.domain.settings import load_settings
+from reelrank.db.tables import metadata
+from reelrank.settings import load_settings
 from reelrank.webapp.app import create_app
 
 SAMPLES = Path(__file__).parent / "samples"

@@ -13,7 +13,7 @@ from reelrank.data_prep import text
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.sources import Source
 from reelrank.db.database import Database
-from reelrank.db.tables.base import metadata
+from reelrank.db.tables import metadata
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.reviews.importing import bulk, job
 from reelrank.features.reviews.importing.files import find_files

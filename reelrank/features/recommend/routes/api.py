@@ -10,9 +10,8 @@ from reelrank.features.recommend.routes.lists import LIST_LENGTH, FilterParamete
 from reelrank.webapp.access import require_api_access
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import find_movie
-from reelrank.webapp.openapi import documented
 from reelrank.webapp.parameters import Limit, Parameters
-from reelrank.webapp.responses import json_response
+from reelrank.webapp.responses import documented, json_response
 
 blueprint = APIBlueprint("recommendations", __name__)
 

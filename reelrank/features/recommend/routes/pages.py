@@ -10,8 +10,8 @@ from reelrank.features.recommend.routes.lists import FilterParameters, lists
 from reelrank.serving.queries import LiveView
 from reelrank.serving.rows import Movie
 from reelrank.webapp.movies import MovieDetails, details
-from reelrank.webapp.pages.ballots import fits_stars
 from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.pages.own_vote import fits_stars
 from reelrank.webapp.visitors import current_visitor
 
 blueprint = APIBlueprint("for_you", __name__, enable_openapi=False)

@@ -10,10 +10,10 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from reelrank.domain.settings import Settings
 from reelrank.features.recommend.fitting.data import Case, Item, TrainingData
 from reelrank.features.recommend.training.histories import most_seen, packed, seen_by_user, unpack
 from reelrank.features.recommend.training.spark_data import SparkData
+from reelrank.settings import Settings
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.snapshot import Snapshot, define_snapshot
 

@@ -17,7 +17,6 @@ from reelrank.data_prep.sources import open_sources
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock, upsert
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.features.reviews.importing.bulk import (
@@ -34,6 +33,7 @@ from reelrank.features.reviews.quarantine import Reason
 from reelrank.features.reviews.rules import TOTALS_LOCK
 from reelrank.features.reviews.tables import characteristic_totals, imports, product_totals, quarantine
 from reelrank.monitoring.runs import close_abandoned, recorded_run
+from reelrank.settings import Settings
 from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)

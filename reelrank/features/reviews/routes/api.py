@@ -18,9 +18,8 @@ from reelrank.features.reviews.writing import add_review, mark_helpful
 from reelrank.webapp.access import has_api_key
 from reelrank.webapp.api.bodies import read_item
 from reelrank.webapp.backend import Backend, backend
-from reelrank.webapp.openapi import documented
 from reelrank.webapp.parameters import Limit, Parameters
-from reelrank.webapp.responses import json_response
+from reelrank.webapp.responses import documented, json_response
 from reelrank.webapp.shortcut import with_shortcut
 
 blueprint = APIBlueprint("reviews", __name__, url_prefix="/reviews")

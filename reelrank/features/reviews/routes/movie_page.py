@@ -19,8 +19,8 @@ from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.api.bodies import converted
 from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import find_movie
-from reelrank.webapp.pages.ballots import remember
 from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.pages.own_vote import remember
 from reelrank.webapp.visitors import current_visitor
 
 logger = logging.getLogger(__name__)

@@ -6,7 +6,7 @@ from flask import Flask, request
 from flask_cors import CORS
 from werkzeug.exceptions import Forbidden
 
-from reelrank.domain.settings import Settings
+from reelrank.settings import Settings
 from reelrank.webapp.access import has_api_key, is_own_page, limit_api_write, require_api_access
 from reelrank.webapp.backend import backend
 from reelrank.webapp.clients import subscriber

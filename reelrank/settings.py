@@ -1,28 +1,39 @@
-"""Settings: flags, then the environment, then `reelrank.toml` in the home. docs/settings.md describes each."""
+"""Settings: flags, then the environment, then `reelrank.toml` in the home."""
 
 import os
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, FilePath, SecretStr, ValidationError, field_validator
+from pydantic import BaseModel, Field, FilePath, SecretStr, ValidationError, field_validator
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 from pydantic_settings import SettingsError as UnparsableSetting
 from pydantic_settings import TomlConfigSettingsSource as TomlSource
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings.retention import RetentionSettings
 from reelrank.features.abuse.settings import DetectionSettings
 from reelrank.features.experiments.settings import ExperimentSettings
 from reelrank.features.recommend.settings import RecommendationSettings
 from reelrank.features.reviews.settings import ReviewSettings
 
+_Days = Annotated[float, Field(ge=0, le=36_500)]
 EMBEDDED = "embedded"
 DEFAULT_HOME = Path(".reelrank")
 SETTINGS_FILE = "reelrank.toml"
 DEFAULT_KINDS = {"V": "Videos", "B": "Books", "M": "Music"}
 
 _KindText = Annotated[str, Field(pattern=r"^[^\s\p{Cc}](?:\P{Cc}*[^\s\p{Cc}])?$", max_length=200)]
+
+
+class RetentionSettings(BaseModel):
+    keep_log_days: _Days = 7
+    keep_served_days: _Days = 90
+    keep_quarantine_days: _Days = 90
+    keep_dropped_days: _Days = 30
+    keep_runs_days: _Days = 365
+    keep_exports: int = Field(7, ge=1)
+    keep_models: int = Field(5, ge=1)
+    keep_checkpoints: int = Field(2, ge=1, le=1000)
 
 
 class _FeatureSettings(RecommendationSettings, ReviewSettings, ExperimentSettings, DetectionSettings):

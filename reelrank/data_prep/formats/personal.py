@@ -1,4 +1,4 @@
-"""The ratings that Letterboxd exports for one person."""
+"""The ratings that IMDb and Letterboxd export for one person."""
 
 from collections.abc import Iterator
 from typing import ClassVar
@@ -11,6 +11,23 @@ from reelrank.data_prep.check_ratings import WATCH_WORD
 from reelrank.data_prep.formats.base import TableFormat
 from reelrank.data_prep.headers import Layout, Synonyms
 from reelrank.data_prep.text import TextFile
+from reelrank.domain.scale import Scale
+
+
+class ImdbExport(TableFormat):
+    name = "imdb-export"
+    subject = "ratings"
+    file_names = ()
+    example = "Const,Your Rating,Date Rated,Title,Year"
+    scale = Scale(1, 10, 1)
+    is_personal = True
+    required: ClassVar[Synonyms] = {"imdb_id": ("const",), "rating": ("yourrating", "yourated")}
+    optional: ClassVar[Synonyms] = {
+        "date": ("daterated", "created"),
+        "title": ("title",),
+        "original_title": ("originaltitle",),
+        "year": ("year",),
+    }
 
 
 class Letterboxd(TableFormat):

@@ -1,9 +1,11 @@
-"""The rows of hql/user_history.hql, made with Arrow from events that are nearly in order already.
+"""The rows of hql/user_history.hql, made with Arrow from master data's files, in bounded memory.
 
 Spark is much slower at collecting the same lists. `audit` runs that view, and so checks this.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 import pyarrow as pa
@@ -12,10 +14,39 @@ import pyarrow.compute as pc
 from reelrank.domain.events import EventType
 from reelrank.domain.votes import CODES, WITHDRAWN, Exclusion
 from reelrank.serving.history import SECTIONS
+from reelrank.warehouse import spill
+from reelrank.warehouse.buckets import bucket_of_file
+from reelrank.warehouse.manifest import Manifest, rows_read
 from reelrank.warehouse.ordering import paired, ranks
 from reelrank.warehouse.schemas import TYPE_CODES
+from reelrank.warehouse.storage import Storage
 
 COLUMNS = ["user_id", "movie_id", "type", "steps", "time_ms"]
+
+
+class EventFiles:
+    """Can be pickled for an executor."""
+
+    def __init__(self, storage: Storage, manifest: Manifest) -> None:
+        self.buckets = manifest.buckets
+        self._storage = storage
+        self._files = [(load.segment, name) for load in manifest.loads for name in load.files.get("events", ())]
+        self._pieces_of_a_bucket = -(-rows_read(manifest.loads) // (self.buckets * spill.PIECE_ROWS))
+
+    def pieces(self, bucket: int, columns: list[str]) -> Iterator[pa.Table]:
+        """Each holds all the events of its users."""
+        files = [file for file in self._files if bucket_of_file(file[1]) == bucket]
+        parts = (self._storage.read("events", *file, columns) for file in files)
+        if self._pieces_of_a_bucket > 1:
+            with TemporaryDirectory() as folder:
+                finer = min(2 * self._pieces_of_a_bucket, spill.MAX_BUCKETS // self.buckets)
+                regrouped = spill.BucketSpill(Path(folder), self.buckets * finer)
+                for part in filter(len, parts):
+                    regrouped.add(part)
+                for finer_bucket in regrouped.filled_buckets():
+                    yield from regrouped.pieces(finer_bucket)
+        elif files:
+            yield pa.concat_tables(parts)
 
 
 def pack_histories(events: pa.Table, exclusions: Sequence[Exclusion]) -> list[pa.RecordBatch]:

@@ -1,14 +1,34 @@
+"""`reelrank backup`, `restore` and `tidy`."""
+
 import logging
 from pathlib import Path
 
 import click
 
 from reelrank.console import current_settings, json_option, print_json
-from reelrank.domain.settings import EMBEDDED
 from reelrank.ops import restore as restoring
+from reelrank.ops import tidy as retention
+from reelrank.ops.backup import back_up
+from reelrank.settings import EMBEDDED
 from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False, path_type=Path))
+@json_option
+def backup(file: Path, as_json: bool) -> None:
+    """Copy the home into a tar file, while it runs.
+
+    The copy holds every event that was acknowledged before it began. A name that ends in .gz is compressed.
+    """
+    label = back_up(current_settings(), file.resolve())
+    size = file.stat().st_size
+    if as_json:
+        print_json({"file": file, "bytes": size, "time": label.time, "left_out": label.left_out})
+    else:
+        click.echo("\n".join([f"Wrote {file}: {size / 1e6:,.1f} MB, as of {label.time}.", *label.left_out]))
 
 
 @click.command()
@@ -35,3 +55,15 @@ def restore(file: Path, no_batch: bool, as_json: bool) -> None:
                 [*label.left_out, "Check the servers that its settings name, then run `reelrank batch --take-over`."]
             )
         )
+
+
+@click.command()
+@json_option
+def tidy(as_json: bool) -> None:
+    """Remove what the keep_* settings no longer keep. The schedule does this after each run."""
+    removed = retention.tidy(current_settings())
+    if as_json:
+        print_json(removed)
+    else:
+        counts = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in removed.items() if count)
+        click.echo(f"Removed {counts}." if counts else "Nothing is old enough to remove.")

@@ -8,12 +8,11 @@ from contextlib import contextmanager
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import Unavailable
-from reelrank.domain.settings import Settings
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
-from reelrank.monitoring.alerts import Alerts
-from reelrank.monitoring.quality import check_quality
+from reelrank.monitoring.alerts import Alerts, check_quality
 from reelrank.monitoring.runs import Run, close_abandoned, recorded_run
+from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 

@@ -5,7 +5,7 @@ import pytest
 from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.votes import Exclusion
-from reelrank.warehouse.carry_over import BatchInputs
+from reelrank.warehouse.incremental import BatchInputs
 from reelrank.warehouse.tables import view_parameters
 from tests.support.loading import load
 

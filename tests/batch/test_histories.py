@@ -2,13 +2,12 @@ import random
 
 import pytest
 
-from reelrank.batch.packing import COLUMNS, pack_histories
+from reelrank.batch.histories import COLUMNS, EventFiles, pack_histories
 from reelrank.batch.serving_rows import user_packs
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.votes import Excluded, Exclusion, vote_mark
 from reelrank.serving.history import merge_rows, packed_rows
 from reelrank.warehouse import spill
-from reelrank.warehouse.event_files import EventFiles
 from tests.support.loading import load
 from tests.support.site import winning_votes
 

@@ -1,9 +1,8 @@
-"""Runs, alerts, mended rows and lookups."""
+"""The core's tables in the SQL database, as the migrations leave them. A feature's own join `metadata` too."""
 
-from sqlalchemy import JSON, BigInteger, Column, Index, Integer, Table, Text
+from sqlalchemy import JSON, BigInteger, Column, Index, Integer, MetaData, Table, Text
 
-from reelrank.db.tables.base import metadata
-
+metadata = MetaData()
 runs = Table(
     "runs",
     metadata,

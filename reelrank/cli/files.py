@@ -1,6 +1,8 @@
-"""`reelrank ingest`, and the options that it shares with the other commands that read files."""
+"""`reelrank ingest`, `prep`, `replay` and `enrich`, and the options of the commands that read files."""
 
+import signal
 from collections.abc import Callable
+from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from functools import wraps
@@ -10,13 +12,19 @@ from typing import Any, get_args
 import click
 
 from reelrank.console import current_settings, json_option, print_json, print_tallies
+from reelrank.data_prep import prep as preparation
+from reelrank.data_prep.enrichment import job
+from reelrank.data_prep.enrichment.cache import Outcome
 from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import DateOrder, ReadOptions
 from reelrank.data_prep.recorded_ingest import recorded_ingest, recorded_topic_ingest
 from reelrank.data_prep.topic import TOPIC_SCHEME
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.scale import Scale
+from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import parse_timestamp
+from reelrank.eventlog.connect import open_log
+from reelrank.speed import replay as producer
+from reelrank.warehouse.master import MasterData
 
 
 def iso_time_ms(text: str) -> int:
@@ -96,3 +104,75 @@ def ingest(paths: tuple[str, ...], options: ReadOptions, dry_run: bool, yes: boo
             click.echo(f"Stored as load {report.load}. Publish it with `reelrank batch`.")
         else:
             click.echo("This was a dry run: nothing is stored." if report.is_new else "Nothing new.")
+
+
+@click.command()
+@click.argument("paths", metavar="DIR...", nargs=-1, required=True, type=click.Path(path_type=Path))
+@click.option(
+    "--split-at", required=True, type=iso_time_ms, metavar="DATE", help="The stream's first day, such as 2018-01-01."
+)
+@click.option("--out", required=True, type=click.Path(file_okay=False, path_type=Path), help="Folder to write to.")
+@read_options
+@json_option
+def prep(paths: tuple[Path, ...], split_at: int, out: Path, options: ReadOptions, as_json: bool) -> None:
+    """Split ratings at a date, and one-hot encode genres.
+
+    Reads a folder, a zip or files. Writes ratings_batch_input.csv and movie_genres.csv for `ingest`, and
+    ratings_stream.csv, in time order, for `replay`.
+    """
+    report = preparation.prep(paths, split_at, out, options)
+    if as_json:
+        print_json(report.summary())
+        return
+    print_tallies(report.tallies)
+    click.echo(f"Wrote {report.batch_rows:,} ratings to {out / preparation.BATCH_FILE}")
+    click.echo(f"Wrote {report.stream_rows:,} ratings to {out / preparation.STREAM_FILE}")
+    click.echo(f"Wrote the movies to {out / preparation.GENRES_FILE}")
+    if report.skipped_lines:
+        click.echo(f"Left out {report.skipped_lines:,} lines about other requests")
+    if report.scale != HALF_STARS:
+        click.echo(f"The ratings are on the scale {report.scale}: ingest and replay them with --scale {report.scale}")
+    if any(tally.rejected for tally in report.tallies.values()):
+        click.echo(f"Wrote the rejected rows to {out / preparation.REJECTED_FILE}")
+
+
+@click.command()
+@click.argument("file", type=click.Path(path_type=Path))
+@click.option(
+    "--rate", type=float, metavar="N", help=f"Events a second, from {producer.MIN_RATE}.  [default: full speed]"
+)
+@read_options
+@json_option
+def replay(file: Path, rate: float | None, options: ReadOptions, as_json: bool) -> None:
+    """Send a file of ratings or watches to the event log.
+
+    Rows go in file order, and the rating `delete` withdraws a vote. Sending a dated file again changes nothing.
+    """
+    settings = current_settings()
+    with closing(open_log(settings)) as log:
+        report = producer.replay(MasterData(settings), log, file, rate, options)
+    if as_json:
+        print_json(report._asdict())
+    else:
+        opening = "Stopped after sending" if report.interrupted else "Sent"
+        click.echo(f"{opening} {report.sent:,} events; {report.rejected:,} rows rejected.")
+    if report.interrupted:
+        raise SystemExit(128 + signal.SIGINT)
+
+
+@click.command()
+@json_option
+def enrich(as_json: bool) -> None:
+    """Look up new users, and movies that have no title.
+
+    Found movies are served from the next batch. A service that is down is a warning, and is asked again next time.
+    """
+    report = job.enrich(current_settings())
+    if as_json:
+        print_json(report._asdict())
+    elif not report.steps:
+        click.echo("Nothing to look up: neither enrich_movie_url nor enrich_user_url is set.")
+    else:
+        for name, result in report.steps.items():
+            click.echo(f"{name}: " + ", ".join(f"{result[outcome]:,} {outcome}" for outcome in Outcome))
+        click.echo(f"{report.movies_added:,} movies added to the catalogue")

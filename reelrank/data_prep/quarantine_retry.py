@@ -16,10 +16,10 @@ from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.quarantine import ROW_ID_PATTERN, QuarantinedRow
 from reelrank.data_prep.recorded_ingest import recorded_ingest
 from reelrank.db.database import Database
-from reelrank.db.tables.operations import mended_rows
+from reelrank.db.tables import mended_rows
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.settings import Settings
 from reelrank.domain.times import format_timestamp
+from reelrank.settings import Settings
 
 # Whatever format a row came in, it goes out in the columns of the plain format of its subject.
 COLUMNS = {

@@ -1,0 +1,139 @@
+"""The core's commands that run Spark."""
+
+import csv
+import json
+import logging
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterable
+
+import click
+
+from reelrank.batch import audit as auditing
+from reelrank.batch.query import run_query
+from reelrank.batch.rebuild import rebuild
+from reelrank.console import connected, current_settings, job_settings, json_option, print_json, take_over_option
+from reelrank.domain.errors import ReelrankError
+from reelrank.ops.submit import submit_job
+from reelrank.speed.job import SpeedJob
+from reelrank.system.home import Home
+from reelrank.warehouse.spark import spark_session
+
+logger = logging.getLogger(__name__)
+
+
+@click.command()
+@click.option("--accept-loss", is_flag=True, help="Go on although the log has lost events that were never archived.")
+@click.option("--full", is_flag=True, help="Count every vote again, even if few are new since the last batch.")
+@take_over_option
+@json_option
+def batch(accept_loss: bool, full: bool, take_over: bool, as_json: bool) -> None:
+    """Rebuild every view and publish it as a new generation.
+
+    The site and the stream keep running meanwhile. If the rebuild fails, the old generation stays live.
+    """
+    settings = job_settings(take_over=take_over)
+    with (
+        connected(settings, take_over=take_over) as (store, log),
+        Home(settings.home).batch_lock(),
+        spark_session(settings, "batch") as spark,
+    ):
+        generation = rebuild(spark, settings, store, log, accept_loss=accept_loss, full=full)
+    logger.info("Generation %s is live", generation.id)
+    if as_json:
+        print_json({"generation": generation.id})
+
+
+@click.command()
+@click.option("--once", is_flag=True, help="Apply what the log holds now, then exit.")
+@take_over_option
+def stream(once: bool, take_over: bool) -> None:
+    """Apply new ratings and withdrawals to the live generation."""
+    settings = job_settings(take_over=take_over)
+    with (
+        Home(settings.home).lock("stream", refusal="A stream is already running in this home, and one is enough."),
+        connected(settings, take_over=take_over) as (store, log),
+        spark_session(settings, "stream") as spark,
+    ):
+        job = SpeedJob(spark, settings, store, log)
+        if once:
+            job.drain()
+            logger.info("The store has caught up with the log")
+        else:
+            _on_first_stop_signal(job.stop)
+            job.run()
+
+
+def _on_first_stop_signal(stop: Callable[[], None]) -> None:
+    """An exception raised in the middle of a call to Spark would break its connection. A second signal ends us."""
+
+    def handle(number: int, _: object) -> None:
+        signal.signal(number, signal.SIG_DFL)
+        threading.Thread(target=stop).start()
+
+    for number in signal.SIGINT, signal.SIGTERM:
+        signal.signal(number, handle)
+
+
+@click.command()
+@json_option
+def audit(as_json: bool) -> None:
+    """Recompute everything and compare it with the store.
+
+    Exits 1, with the differences, if the store disagrees with master data and the log. The stream may keep running.
+    """
+    settings = job_settings()
+    with (
+        connected(settings) as (store, log),
+        Home(settings.home).batch_lock(),
+        spark_session(settings, "audit") as spark,
+    ):
+        report = auditing.audit(spark, settings, store, log)
+    if as_json:
+        print_json(report._asdict())
+    else:
+        for difference in report.differences:
+            click.echo(difference)
+        click.echo(f"{report.difference_count:,} differences in {report.rows_compared:,} rows of {report.generation}")
+        if report.events_not_applied:
+            click.echo(f"{report.events_not_applied:,} events are waiting for `reelrank stream`, and were left out")
+    if report.difference_count:
+        raise ReelrankError("The store disagrees with master data and the log. `reelrank batch` rebuilds it.")
+
+
+@click.command()
+@click.argument("query")
+@json_option
+def sql(query: str, as_json: bool) -> None:
+    """Query the Hive tables, as the last batch left them.
+
+    Prints tab-separated rows under a header. `SHOW TABLES` lists the tables.
+    They are read-only, but you can make tables and views of your own.
+    """
+    with run_query(current_settings(), query) as (columns, rows):
+        if as_json:
+            _print_array(dict(zip(columns, row, strict=True)) for row in rows)
+        else:
+            table = csv.writer(sys.stdout, delimiter="\t", lineterminator="\n")
+            table.writerow(columns)
+            table.writerows(rows)
+
+
+def _print_array(values: Iterable[object]) -> None:
+    """One value at a time, since a result can be larger than memory."""
+    sys.stdout.write("[")
+    for number, value in enumerate(values):
+        sys.stdout.write((",\n" if number else "") + json.dumps(value, default=str))
+    sys.stdout.write("]\n")
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("job", type=click.Choice(["batch", "stream", "audit"]))
+@click.argument("job_options", nargs=-1, type=click.UNPROCESSED)
+def submit(job: str, job_options: tuple[str, ...]) -> None:
+    """Run a job through spark-submit.
+
+    It goes to REELRANK_SPARK_MASTER with this package as --py-files: `reelrank submit stream --once`.
+    """
+    submit_job(job_settings(), job, job_options)

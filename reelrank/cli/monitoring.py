@@ -1,0 +1,196 @@
+"""`reelrank status`, `runs` and `alerts`."""
+
+from collections.abc import Iterator, Sequence
+
+import click
+import msgspec
+
+from reelrank.console import current_settings, json_option, one_line, print_json
+from reelrank.db.database import Database
+from reelrank.domain.errors import InvalidEvent
+from reelrank.domain.times import format_timestamp, now_ms, parse_timestamp
+from reelrank.monitoring.alert_list import ListedAlert, list_alerts
+from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
+from reelrank.monitoring.runs import RunRecord, recent_runs
+from reelrank.ops.cron import local_time
+from reelrank.ops.status import OK, Status, home_status
+
+_LARGEST = 6
+_NEXT_BATCH = "It takes effect with the next `reelrank batch`."
+
+
+@click.command()
+@json_option
+def status(as_json: bool) -> None:
+    """Show each part's health, the stream's lag, the live generation, the last runs and disk use.
+
+    The status is 1 if a part is down.
+    """
+    found = home_status(current_settings(read_only=True))
+    if as_json:
+        print_json(msgspec.to_builtins(found))
+    else:
+        click.echo("\n".join(f"{name:<12} {one_line(text)}" for name, text in _lines(found)))
+    if down := [part for part, state in found.parts.items() if state != OK]:
+        raise click.ClickException(f"Not healthy: {', '.join(down)}.")
+
+
+def _lines(found: Status) -> Iterator[tuple[str, str]]:
+    yield "Home", f"{found.home} (format {found.format})"
+    yield from ((part.capitalize(), state) for part, state in found.parts.items())
+    running = [name for name, is_running in found.running.items() if is_running]
+    yield "Running", ", ".join(running) or "no up, stream or batch"
+    if live := found.generation:
+        waiting = f"; {live.loads_waiting:,} loads wait for a batch" if live.loads_waiting else ""
+        yield "Generation", f"{live.id}, built {live.built}{waiting}"
+    elif found.parts["store"] == OK:
+        yield "Generation", "none yet: run `reelrank batch`"
+    yield "Stream lag", "unknown" if found.stream_lag is None else f"{found.stream_lag:,} events"
+    for number, (kind, run) in enumerate(found.last_runs.items()):
+        yield "" if number else "Last runs", f"{kind:<10} {run.status:<12} {run.started}"
+    largest = ", ".join(f"{name} {_megabytes(size)}" for name, size in list(found.disk_bytes.items())[:_LARGEST])
+    yield "Disk", f"{_megabytes(sum(found.disk_bytes.values()))} used, {_megabytes(found.free_bytes)} free: {largest}"
+
+
+def _megabytes(size: int) -> str:
+    return f"{size / 1e6:,.1f} MB"
+
+
+@click.group()
+def runs() -> None:
+    """List past runs, or start a scheduled one now."""
+
+
+@runs.command("list")
+@click.option("--kind", help="Only runs of this kind, such as scheduled, ingest, batch or stream.")
+@click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True, help="The most to show.")
+@json_option
+def list_runs(kind: str | None, limit: int, as_json: bool) -> None:
+    """Show recorded runs, newest first, with their rows and steps."""
+    records = recent_runs(Database(current_settings(read_only=True)), kind and kind.lower(), limit)
+    if as_json:
+        print_json({"runs": [_as_json(record) for record in records]})
+        return
+    if not records:
+        click.echo(f"No run of kind {kind!r} is on record." if kind else "No run is on record.")
+    for record in records:
+        started = local_time(record.started_ms)
+        click.echo(f"{record.id:<6} {record.kind:<10} {record.status:<12} {started} {_seconds(record):>9,.1f} s")
+        for line in _details(record):
+            click.echo(f"       {one_line(line)}")
+
+
+@runs.command()
+def start() -> None:
+    """Do one scheduled run in the foreground, for a cron of your own.
+
+    It ingests the drop folder, enriches, rebuilds and exports. The status is 1 if a step fails or a run is under way.
+    """
+    from reelrank.ops.scheduled_run import (
+        STEPS,  # `runs list` need not wait for Arrow
+        scheduled_run,
+    )
+
+    scheduled_run(current_settings(), STEPS)
+
+
+def _seconds(record: RunRecord) -> float:
+    return (record.updated_ms - record.started_ms) / 1000
+
+
+def _as_json(record: RunRecord) -> dict[str, object]:
+    fields = {"id": record.id, "kind": record.kind, "status": record.status}
+    return record.details | fields | {"started": format_timestamp(record.started_ms), "seconds": _seconds(record)}
+
+
+def _details(record: RunRecord) -> Iterator[str]:
+    details = record.details
+    if "source" in details:
+        yield f"from {details['source']}"
+    for subject, rows in details.get("rows", {}).items():
+        counts = ", ".join(f"{count:,} {name}" for name, count in rows.items() if name != "reasons")
+        reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(rows["reasons"].items()))
+        yield f"{subject}: {counts}" + (f" ({reasons})" if reasons else "")
+    for step in details.get("steps", []):
+        seconds = f", {step['seconds']:,.1f} s" if "seconds" in step else ""
+        yield f"step {step['name']}: {step['outcome']}{seconds}" + (f": {step['error']}" if "error" in step else "")
+    if "error" in details and "steps" not in details:
+        yield details["error"]
+
+
+@click.group()
+def alerts() -> None:
+    """List alerts, exclude an attack's ratings, or undo that."""
+
+
+@alerts.command("list")
+@click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True, help="The most to show.")
+@json_option
+def list_command(limit: int, as_json: bool) -> None:
+    """Show alerts, newest first. The JSON has their accounts and evidence."""
+    print_alerts(
+        list_alerts(Database(current_settings(read_only=True)), limit), "No alert is on record.", as_json=as_json
+    )
+
+
+def _moment(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
+    if text is None:
+        return None
+    try:
+        time_ms = parse_timestamp(text)
+    except InvalidEvent as fault:
+        raise click.BadParameter(fault.problem) from None
+    if not 0 <= time_ms <= parse_timestamp("9999-01-01"):
+        raise click.BadParameter("must be from 1970 to 9998")
+    return time_ms
+
+
+@alerts.command()
+@click.argument("alert_id")
+@click.option("--from", "start_ms", callback=_moment, metavar="TIME", help="Start here instead of at its window.")
+@click.option("--until", "end_ms", callback=_moment, metavar="TIME", help="End here instead of with its window.")
+@click.option("--all-time", is_flag=True, help="Take all that its accounts have done so far.")
+@json_option
+def exclude(alert_id: str, start_ms: int | None, end_ms: int | None, all_time: bool, as_json: bool) -> None:
+    """Leave what an alert's accounts did in its window out of rankings, training and exports.
+
+    Master data is not changed. TIME is ISO 8601 or epoch seconds.
+    """
+    if all_time:
+        if (start_ms, end_ms) != (None, None):
+            raise click.UsageError("Give --all-time, or --from and --until, but not both.")
+        start_ms, end_ms = 0, now_ms()
+    made = exclude_alert(Database(current_settings()), alert_id, start_ms=start_ms, end_ms=end_ms)
+    start, end = format_timestamp(made[0].start_ms), format_timestamp(made[0].end_ms)
+    if as_json:
+        print_json({"id": alert_id, "accounts": len(made), "start": start, "end": end})
+    else:
+        click.echo(f"Excluded {len(made):,} accounts from {start} to {end}. {_NEXT_BATCH}")
+
+
+@alerts.command()
+@click.argument("alert_id")
+@json_option
+def undo(alert_id: str, as_json: bool) -> None:
+    """Let an excluded alert's events count again."""
+    accounts = undo_exclusion(Database(current_settings()), alert_id)
+    if as_json:
+        print_json({"id": alert_id, "accounts": accounts})
+    else:
+        click.echo(
+            f"Undid the exclusion of {accounts:,} accounts. {_NEXT_BATCH}" if accounts else "It is not excluded."
+        )
+
+
+def print_alerts(listed: Sequence[ListedAlert], if_none: str, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"alerts": [entry.as_json() for entry in listed]})
+        return
+    if not listed:
+        click.echo(if_none)
+    for entry in listed:
+        alert = entry.alert
+        state = f"  excluded: {entry.excluded_accounts:,} of {entry.accounts:,} accounts" if entry.is_excluded else ""
+        for line in f"{alert.key}  {format_timestamp(alert.raised_ms)}{state}", f"    {alert.message}":
+            # A title must not steer the terminal.
+            click.echo("".join(character if character.isprintable() else " " for character in line))

@@ -1,0 +1,64 @@
+"""The commands that run the site."""
+
+import signal
+from pathlib import Path
+
+import click
+
+from reelrank.console import current_settings
+from reelrank.ops.demo import run_demo
+
+
+@click.command()
+@click.option("--host", help="Address to listen on. Any but loopback needs REELRANK_API_KEY.  [default: 127.0.0.1]")
+@click.option("--port", type=click.IntRange(0, 65535), help="Port to listen on; 0 picks a free one.  [default: 8000]")
+@click.option("--workers", type=click.IntRange(min=1), help="Number of worker processes.  [default: 2]")
+def serve(host: str | None, port: int | None, workers: int | None) -> None:
+    """Serve the pages and the JSON API."""
+    from reelrank.webapp.server import run_server  # `reelrank --help` need not wait for Flask
+
+    run_server(current_settings(read_only=True, host=host, port=port, workers=workers))
+
+
+@click.command(params=list(serve.params))
+@click.option("--now", is_flag=True, help="Start a run at once, besides those of the schedule.")
+def up(host: str | None, port: int | None, workers: int | None, now: bool) -> None:
+    """Run web, stream and the schedule, supervised.
+
+    Each run ingests the drop folder, enriches, rebuilds and exports. The `schedule` setting says when: by default at
+    22:00 daily, in this machine's local time.
+    """
+    received: list[int] = []
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup keeps its meaning
+            signal.signal(number, lambda number, _: received.append(number))
+
+    from reelrank.ops.up import run_up  # `reelrank --help` need not wait for Flask and Spark
+    from reelrank.warehouse.spark_conf import check_master
+
+    settings = current_settings(host=host, port=port, workers=workers)
+    check_master(settings, settings.spark_master)
+    run_up(settings, now=now, announce=_announce, is_stopping=lambda: bool(received))
+
+
+def _announce(address: str) -> None:
+    click.echo(f"reelrank is running at {address}")
+
+
+@click.command()
+@click.option("--data", type=click.Path(path_type=Path), help="Your own files, folder or zip, instead of a download.")
+@click.option("--port", type=click.IntRange(0, 65535), help="Port of the site.  [default: 8000, or a free one]")
+@click.option("--visitors", is_flag=True, help="Add simulated visitors, so that every panel of /dashboard is alive.")
+def demo(data: Path | None, port: int | None, visitors: bool) -> None:
+    """Get data, then run batch, stream, replay and web, and train a model.
+
+    Downloads MovieLens's ml-latest-small. Without a network it uses a built-in sample with generated ratings.
+    """
+    try:
+        run_demo(current_settings(port=port), data and data.expanduser(), _announce_demo, visitors=visitors)
+    except KeyboardInterrupt:
+        click.echo("\nThe demo has stopped.", err=True)
+
+
+def _announce_demo(address: str) -> None:
+    click.echo(f"\nreelrank is running at {address}\nPress Ctrl-C to stop it.\n")

@@ -1,1 +1,0 @@
-"""The tables of the SQL database, as the migrations leave them."""
