@@ -20,9 +20,9 @@ from tests.support.loops import loop_findings, simulate
 def main(paths, attacks, sites, seed):
     for path in paths:
         history = read_history(path)
-        click.echo(f"{path.name}: {len(untouched := history.findings())} alerts untouched")
-        for finding in untouched:
-            click.echo(f"  {finding.message}")
+        click.echo(f"{path.name}: {len(untouched := history.anomalies())} alerts untouched")
+        for anomaly in untouched:
+            click.echo(f"  {anomaly.message}")
         if not history.targets:
             continue
         click.echo(f"  {'style':<24}{'flagged':>10}{'precision':>10}{'recall':>10}{'strays':>10}")

@@ -50,14 +50,14 @@ def audit(spark: SparkSession, settings: Settings, store: Store, log: EventLog) 
     """Call under the batch lock."""
     master = MasterData(settings)
     writer, log_id = LiveWriter(master.home, store, log), log.extent().log_id
-    with writer.turn(log_id) as live:
+    with writer.locked(log_id) as live:
         served, applied, generation = live.tables, live.progress.offsets, live.tables.generation
         snapshot = {name: dict(served[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}
     unpublished = master.manifest().unpublished(generation.last_load, generation.built_ms)
     if undone := [load.id for load in unpublished if isinstance(load, UndoneLoad)]:
         raise ReelrankError(f"The store still serves load {undone[0]}, which was undone. Run `reelrank batch` first.")
     stored_histories = {owner: _digest(rows) for owner, rows in history.scan_users(served[TableName.HISTORY])}
-    with writer.turn(log_id) as live:
+    with writer.locked(log_id) as live:
         applied_since = live.progress.offsets
     moved_on = _users_between(log, generation, applied, applied_since)
     rows_compared = len(stored_histories) + sum(map(len, snapshot.values()))
@@ -128,12 +128,12 @@ def _digest_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBa
 
 
 def _digest(rows: Iterable[Row]) -> bytes:
-    """Of the marks that the rows hold, however they are split between packs and live rows."""
+    """Of the versions that the rows hold, however they are split between packs and live rows."""
     try:
-        marks = history.merge_rows(rows)
+        versions = history.merge_rows(rows)
     except history.DAMAGED_ROW:
         return b"unreadable"
-    return hashlib.blake2b(msgspec.msgpack.encode(marks, order="sorted"), digest_size=12).digest()
+    return hashlib.blake2b(msgspec.msgpack.encode(versions, order="sorted"), digest_size=12).digest()
 
 
 def _users_between(log: EventLog, generation: Generation, start: Offsets, end: Offsets) -> set[str]:

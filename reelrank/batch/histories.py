@@ -55,13 +55,13 @@ def pack_histories(events: pa.Table, exclusions: Sequence[Exclusion]) -> list[pa
         return []
     types = events["type"].to_numpy()
     codes = np.where(types == TYPE_CODES[EventType.WITHDRAWAL], WITHDRAWN, events["steps"].fill_null(0).cast("int64"))
-    marks = events["time_ms"].to_numpy() * CODES + codes
+    versions = events["time_ms"].to_numpy() * CODES + codes
 
     owners = ranks(events["user_id"]) * 2 + (types == TYPE_CODES[EventType.WATCH])
     entries = paired(owners, ranks(events["movie_id"]))
     order = np.argsort(entries, kind="stable")
     entry_starts = np.flatnonzero(np.diff(entries[order], prepend=-1))
-    winning_marks, rows = np.maximum.reduceat(marks[order], entry_starts), order[entry_starts]
+    winning_versions, rows = np.maximum.reduceat(versions[order], entry_starts), order[entry_starts]
 
     owner_starts = np.flatnonzero(np.diff(owners[rows], prepend=-1))
     offsets, first_rows = np.append(owner_starts, len(rows)).astype(np.int32), rows[owner_starts]
@@ -70,7 +70,7 @@ def pack_histories(events: pa.Table, exclusions: Sequence[Exclusion]) -> list[pa
         "user_id": events["user_id"].take(first_rows).combine_chunks(),
         "section": pa.array(SECTIONS).take(owners[first_rows] % 2),
         "movie_lines": pc.binary_join(movie_ids, "\n").cast("binary"),
-        "marks": pa.ListArray.from_arrays(offsets, winning_marks),
+        "marks": pa.ListArray.from_arrays(offsets, winning_versions),
     }
     return [pa.record_batch(columns)]
 

@@ -21,7 +21,7 @@ from reelrank.monitoring.alerts import Alerts, check_quality
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Generation, Tables, save_exclusions, useful_floors
+from reelrank.serving.generation import Generation, Tables, save_exclusions, useful_thresholds
 from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
 from reelrank.settings import Settings
@@ -92,7 +92,7 @@ def _stage(spark: SparkSession, settings: Settings, store: Store, archived: Posi
             has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
             kinds=settings.kinds,
             has_exclusions=bool(exclusions),
-            floors=useful_floors(vote_counts(spark)),
+            thresholds=useful_thresholds(vote_counts(spark)),
         )
         logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)
         stage_movies(spark, store, generation)

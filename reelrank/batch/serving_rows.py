@@ -9,7 +9,7 @@ from pyspark.sql import functions as sql
 
 from reelrank.domain.scale import Scale
 from reelrank.serving.generation import Generation
-from reelrank.serving.history import MARK_BYTES, Section
+from reelrank.serving.history import VERSION_BYTES, Section
 from reelrank.serving.rows import ALL_GENRES, Movie, Rows, add_catalogue_rows, add_vote_rows, new_rows
 
 
@@ -39,11 +39,11 @@ def histories(spark: SparkSession) -> DataFrame:
 
 def user_packs(batch: pa.RecordBatch) -> Iterator[tuple[str, Section, bytes, bytes]]:
     """The arguments of `packed_rows` for each row of a part of `histories`. No vote becomes a Python object."""
-    marks = batch["marks"].values.to_numpy().astype("<i8", copy=False).tobytes()
-    bounds = (batch["marks"].offsets.to_numpy().astype("int64") * MARK_BYTES).tolist()
+    versions = batch["marks"].values.to_numpy().astype("<i8", copy=False).tobytes()
+    bounds = (batch["marks"].offsets.to_numpy().astype("int64") * VERSION_BYTES).tolist()
     users, sections, lines = (batch[name].to_pylist() for name in ("user_id", "section", "movie_lines"))
     for user_id, section, movie_lines, start, end in zip(users, sections, lines, bounds, bounds[1:], strict=False):
-        yield user_id, section, movie_lines, marks[start:end]
+        yield user_id, section, movie_lines, versions[start:end]
 
 
 def genres(spark: SparkSession) -> list[str]:

@@ -19,7 +19,7 @@ reason_option = click.option("--reason", type=click.Choice([reason.value for rea
 
 @click.group()
 def quarantine() -> None:
-    """List rejected rows, and ingest them again once mended."""
+    """List rejected rows, and ingest them again once corrected."""
 
 
 @quarantine.command("list")
@@ -46,11 +46,11 @@ def list_rows(load: str | None, reason: str | None, limit: int, as_json: bool) -
 @load_option
 @reason_option
 def export(file: Path, subject: str, load: str | None, reason: str | None) -> None:
-    """Write rejected rows to a new CSV file, to be mended."""
+    """Write rejected rows to a new CSV file, to be corrected."""
     if file.exists():
-        raise ReelrankError(f"{file} exists, and may hold your mending. Name another file.")
+        raise ReelrankError(f"{file} exists, and may hold your corrections. Name another file.")
     count = export_rows(_rows(load, reason), subject, file)
-    click.echo(f"Wrote {count:,} rows. Mend or delete each, then run `reelrank quarantine retry {file}`.")
+    click.echo(f"Wrote {count:,} rows. Correct or delete each, then run `reelrank quarantine retry {file}`.")
 
 
 @quarantine.command()
@@ -58,7 +58,7 @@ def export(file: Path, subject: str, load: str | None, reason: str | None) -> No
 @read_options
 @json_option
 def retry(file: Path, options: ReadOptions, as_json: bool) -> None:
-    """Ingest a mended export, and take its rows off the list."""
+    """Ingest a corrected export, and take its rows off the list."""
     report = retry_rows(current_settings(), file, options)
     if as_json:
         print_json(report.summary())

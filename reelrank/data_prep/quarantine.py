@@ -8,7 +8,7 @@ import msgspec
 from sqlalchemy import select
 
 from reelrank.db.database import Database
-from reelrank.db.tables import mended_rows
+from reelrank.db.tables import retried_rows
 from reelrank.domain.errors import Unavailable
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import TableName, Tables
@@ -40,15 +40,15 @@ def quarantined_rows(settings: Settings, store: Store) -> Iterator[QuarantinedRo
     master = MasterData(settings)
     manifest = master.manifest()
     with Database(settings).transaction() as connection:
-        mended = set(connection.scalars(select(mended_rows.c.row_id)))
+        retried = set(connection.scalars(select(retried_rows.c.row_id)))
     loads = {load.number: load for load in manifest.loads}
     for load in manifest.loads:
         for name in load.files.get("quarantine", ()):
             for batch in master.storage.read("quarantine", load.segment, name).to_batches(max_chunksize=10_000):
                 rows = (_of_load(loads[stored["load"]], stored) for stored in batch.to_pylist())
-                yield from (row for row in rows if row.id not in mended)
+                yield from (row for row in rows if row.id not in retried)
     try:
-        yield from (row for row in _streamed(store, manifest) if row.id not in mended)
+        yield from (row for row in _streamed(store, manifest) if row.id not in retried)
     except Unavailable as error:
         logger.warning("Events quarantined since the last batch are left out. %s", error)
 

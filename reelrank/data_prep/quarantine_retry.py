@@ -1,4 +1,4 @@
-"""Quarantined rows out to a CSV that a person can mend, and that file back into master data."""
+"""Quarantined rows out to a CSV that a person can correct, and that file back into master data."""
 
 import re
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.quarantine import ROW_ID_PATTERN, QuarantinedRow
 from reelrank.data_prep.recorded_ingest import recorded_ingest
 from reelrank.db.database import Database
-from reelrank.db.tables import mended_rows
+from reelrank.db.tables import retried_rows
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp
 from reelrank.settings import Settings
@@ -54,9 +54,9 @@ def retry_rows(settings: Settings, path: Path, options: ReadOptions) -> IngestRe
     report = recorded_ingest(settings, [path], options)
     with Database(settings).transaction() as connection:
         marks = [{"row_id": row_id, "load_id": report.load or ""} for row_id in row_ids]
-        known = set(connection.scalars(select(mended_rows.c.row_id)))
+        known = set(connection.scalars(select(retried_rows.c.row_id)))
         if new := [mark for mark in marks if mark["row_id"] not in known]:
-            connection.execute(insert(mended_rows), new)
+            connection.execute(insert(retried_rows), new)
     return report
 
 

@@ -35,7 +35,7 @@ class Topic(NamedTuple):
 
 
 class _PartitionReader(RowReader):
-    refuses_mostly_bad = False  # nobody can mend a topic, and a refusal would hold up every later line
+    refuses_mostly_bad = False  # nobody can correct a topic, and a refusal would hold up every later line
 
 
 def parse_topic(url: str) -> Topic:

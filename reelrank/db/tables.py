@@ -27,7 +27,7 @@ alerts = Table(
 )
 
 # Quarantined rows that were ingested again.
-mended_rows = Table(
+retried_rows = Table(
     "mended_rows",
     metadata,
     Column("row_id", Text, primary_key=True),

@@ -57,7 +57,7 @@ class EmbeddedLog(EventLog):
         """The file keeps its size, and new records fill the room."""
         [(first_recent,)] = self._file().query("SELECT min(id) FROM records WHERE logged_ms >= ?", (older_than_ms,))
         start, end = self.extent().start[0], min(before.get(0, 0), (first_recent or sys.maxsize) - 1)
-        for first in range(start, end, _CHUNK_RECORDS):  # in short turns, since writers wait meanwhile
+        for first in range(start, end, _CHUNK_RECORDS):  # in short transactions, since writers wait meanwhile
             with self._file().transaction() as connection:
                 connection.execute("DELETE FROM records WHERE id <= ?", (min(first + _CHUNK_RECORDS, end),))
         return max(0, end - start)

@@ -52,7 +52,7 @@ class KafkaLog(EventLog):
         self._call(partial(self._produce, messages))
 
     def extent(self) -> Extent:
-        return self._call(partial(self._in_turn, self._extent))
+        return self._call(partial(self._with_admin_lock, self._extent))
 
     def read(self, start: Offsets, end: Offsets) -> Iterator[list[Record]]:
         if not distance(start, end):
@@ -66,7 +66,7 @@ class KafkaLog(EventLog):
                 raise
 
     def trim(self, before: Offsets, older_than_ms: int) -> int:
-        return self._call(partial(self._in_turn, partial(self._trim, before, older_than_ms)))
+        return self._call(partial(self._with_admin_lock, partial(self._trim, before, older_than_ms)))
 
     def close(self) -> None:
         with self._lock:
@@ -90,7 +90,7 @@ class KafkaLog(EventLog):
                 result = action()
         return result
 
-    def _in_turn(self, action: Callable[[], T]) -> T:
+    def _with_admin_lock(self, action: Callable[[], T]) -> T:
         """Threads that use a new admin client at once make it fail, though the broker is up."""
         if not self._admin_lock.acquire(timeout=self._seconds):
             raise KafkaTimeoutError("an earlier request is still waiting")
@@ -113,7 +113,7 @@ class KafkaLog(EventLog):
 
     def _produce(self, messages: Sequence[Message]) -> None:
         if KafkaProducer not in self._clients:
-            self._in_turn(self._describe_topic)
+            self._with_admin_lock(self._describe_topic)
         producer = self._client(
             KafkaProducer,
             acks="all",

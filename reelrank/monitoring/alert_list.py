@@ -8,7 +8,7 @@ from sqlalchemy import Connection, delete, func, select, update
 from reelrank.db.database import Database
 from reelrank.db.tables import alerts, exclusions
 from reelrank.domain.times import format_timestamp
-from reelrank.features.abuse.tables import findings
+from reelrank.features.abuse.tables import anomalies
 from reelrank.monitoring.channels import Alert
 
 
@@ -67,5 +67,5 @@ def erase_from_alerts(database: Database, user_id: str) -> int:
 
 
 def _naming(connection: Connection, user_id: str) -> list[tuple[str, dict[str, Any]]]:
-    query = select(alerts.c.key, alerts.c.details).join(findings, findings.c.alert_key == alerts.c.key)
+    query = select(alerts.c.key, alerts.c.details).join(anomalies, anomalies.c.alert_key == alerts.c.key)
     return [(key, details) for key, details in connection.execute(query) if user_id in details["user_ids"]]

@@ -20,7 +20,7 @@ from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.eventlog.connect import open_log
-from reelrank.features.experiments.simulated_visitors import SIMULATION_MARK
+from reelrank.features.experiments.simulated_visitors import SIMULATION_FILE
 from reelrank.features.recommend.impression_archive import archive_served
 from reelrank.monitoring.runs import recorded_run
 from reelrank.serving.connect import open_store
@@ -34,7 +34,7 @@ logger = logging.getLogger(__name__)
 LABEL_FILE = "backup.json"
 END_FILE = "backup.end"  # tar itself cannot tell a file that was cut between two members
 
-_COPIED_AS_THEY_ARE = (SETTINGS_FILE, "erased.json", "web/cookie-secret", "models", "hit-rates", SIMULATION_MARK)
+_COPIED_AS_THEY_ARE = (SETTINGS_FILE, "erased.json", "web/cookie-secret", "models", "hit-rates", SIMULATION_FILE)
 
 
 class BackupLabel(msgspec.Struct):

@@ -146,10 +146,10 @@ def sort_out(looks: Mapping[Path, Look]) -> tuple[list[Path], list[Path]]:
     """The entries to ingest, catalogues first and then oldest first; and their companions, which hold nothing new."""
     companions = [entry for entry in looks if entry.is_file() and _is_companion(entry)]
 
-    def turn(entry: Path) -> tuple[bool, int]:
+    def priority(entry: Path) -> tuple[bool, int]:
         return not _has_catalogue(entry), max(file.modified_ns for file in looks[entry].values())
 
-    return sorted((entry for entry in looks if entry not in companions), key=turn), companions
+    return sorted((entry for entry in looks if entry not in companions), key=priority), companions
 
 
 def _is_companion(file: Path) -> bool:

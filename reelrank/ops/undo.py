@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from sqlalchemy import delete
 
 from reelrank.db.database import Database
-from reelrank.db.tables import mended_rows
+from reelrank.db.tables import retried_rows
 from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import EventType, decode_event
 from reelrank.domain.scale import HALF_STARS
@@ -25,8 +25,8 @@ def take_back(settings: Settings, load_id: str) -> Load:
     master, database = MasterData(settings), Database(settings)
     with master.home.batch_lock(), recorded_run(database, "undo", load=load_id):
         load = undo_load(master, load_id, log_has_ratings=_has_unarchived_ratings(settings, master.manifest()))
-        with database.transaction() as connection:  # the rows that it mended are in quarantine again
-            connection.execute(delete(mended_rows).where(mended_rows.c.load_id == load.id))
+        with database.transaction() as connection:  # the rows that it corrected are in quarantine again
+            connection.execute(delete(retried_rows).where(retried_rows.c.load_id == load.id))
     return load
 
 

@@ -10,7 +10,7 @@ from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.connect import open_log
-from reelrank.features.experiments.evaluator import ExperimentWatch
+from reelrank.features.experiments.evaluator import ExperimentMonitor
 from reelrank.monitoring.alerts import Alerts
 from reelrank.ops.cron import Cron
 from reelrank.ops.drop_folder import DropFolder
@@ -63,7 +63,7 @@ def run_up(settings: Settings, *, now: bool, announce: Callable[[str], None], is
             logger.info("Each run takes new files from %s", drop_folder.root)
             stream = KeptRunning(children, "stream", alerts)
             scheduler = Scheduler(settings, children, cron, None if now else built_ms)
-            experiments = ExperimentWatch(settings, children)
+            experiments = ExperimentMonitor(settings, children)
             while not is_stopping():
                 for tick in web.tick, stream.tick, scheduler.tick, experiments.tick:
                     _survive(tick)

@@ -10,7 +10,7 @@ from reelrank.domain.times import now_ms
 from reelrank.serving.generation import DESCRIPTION_KEY, Generation, TableName
 from reelrank.serving.store import NoSuchTable, Store, Table
 
-_CONTROL_SPACE = "control"
+_CONTROL_NAMESPACE = "control"
 _POINTER_KEY = b"live"
 _WRITER_KEY = b"writer"
 _REQUEST_SECONDS = 1
@@ -81,25 +81,25 @@ class Directory:
             self._store.drop(generation_id)
 
     def writer(self) -> str | None:
-        stored = self._read(_CONTROL_SPACE, _WRITER_KEY)
+        stored = self._read(_CONTROL_NAMESPACE, _WRITER_KEY)
         return stored.decode() if stored else None
 
     def set_writer(self, writer: str) -> None:
         self._control().put({_WRITER_KEY: writer.encode()})
 
     def _generation_ids(self) -> set[str]:
-        return set(filter(_GENERATION_ID.fullmatch, self._store.spaces()))
+        return set(filter(_GENERATION_ID.fullmatch, self._store.namespaces()))
 
     def _pointer(self) -> _Pointer | None:
-        stored = self._read(_CONTROL_SPACE, _POINTER_KEY)
+        stored = self._read(_CONTROL_NAMESPACE, _POINTER_KEY)
         return _decode_pointer(stored) if stored else None
 
-    def _read(self, space: str, key: bytes) -> bytes | None:
+    def _read(self, namespace: str, key: bytes) -> bytes | None:
         try:
-            return self._store.table(space, TableName.STATE).get(key)
+            return self._store.table(namespace, TableName.STATE).get(key)
         except NoSuchTable:
             return None
 
     def _control(self) -> Table:
-        self._store.create(_CONTROL_SPACE, [TableName.STATE])
-        return self._store.table(_CONTROL_SPACE, TableName.STATE)
+        self._store.create(_CONTROL_NAMESPACE, [TableName.STATE])
+        return self._store.table(_CONTROL_NAMESPACE, TableName.STATE)

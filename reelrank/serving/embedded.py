@@ -1,4 +1,4 @@
-"""The embedded store: a SQLite file for each space, so dropping a generation frees its disk at once."""
+"""The embedded store: a SQLite file for each namespace, so dropping a generation frees its disk at once."""
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -70,30 +70,30 @@ class EmbeddedStore(Store):
     def __reduce__(self) -> tuple[Any, ...]:
         return EmbeddedStore, (self._folder,)
 
-    def create(self, space: str, tables: Sequence[str]) -> None:
-        self._file(space).create("; ".join(map(_definition, tables)))
+    def create(self, namespace: str, tables: Sequence[str]) -> None:
+        self._file(namespace).create("; ".join(map(_definition, tables)))
 
-    def drop(self, space: str) -> None:
-        self._file(space).delete()
+    def drop(self, namespace: str) -> None:
+        self._file(namespace).delete()
 
-    def spaces(self) -> set[str]:
+    def namespaces(self) -> set[str]:
         return {path.stem for path in self._folder.glob("*.sqlite")}
 
-    def table(self, space: str, name: str) -> Table:
-        return EmbeddedTable(self._file(space), name)
+    def table(self, namespace: str, name: str) -> Table:
+        return EmbeddedTable(self._file(namespace), name)
 
     def close(self) -> None:
         for file in list(self._files.values()):
             file.close()
 
-    def _file(self, space: str) -> SqliteFile:
-        if (file := self._files.get(space)) is None:
+    def _file(self, namespace: str) -> SqliteFile:
+        if (file := self._files.get(namespace)) is None:
             # A new generation: let go of the old ones, whose disk an open handle would keep.
             self.close()
             self._files = {name: file for name, file in list(self._files.items()) if file.path.exists()}
             # A power cut may lose the last writes, but in order, and the log replays them.
-            file = SqliteFile(self._folder / f"{space}.sqlite", part="store", synchronous="NORMAL")
-            self._files[space] = file
+            file = SqliteFile(self._folder / f"{namespace}.sqlite", part="store", synchronous="NORMAL")
+            self._files[namespace] = file
         return file
 
 

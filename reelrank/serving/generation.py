@@ -17,12 +17,12 @@ from reelrank.serving.store import Store, Table
 RankBy = Literal["weighted", "average"]
 
 # Movies with at least this many votes are ranked a second time, among themselves, so that `min_votes`
-# starts near its answer. The weighted order needs fewer floors: it keeps thin movies away from both ends.
-VOTE_FLOORS: dict[RankBy, tuple[int, ...]] = {
+# starts near its answer. The weighted order needs fewer thresholds: it keeps thin movies away from both ends.
+VOTE_THRESHOLDS: dict[RankBy, tuple[int, ...]] = {
     "average": (2, 5, 25, 100, 300, 1000, 3000, 10_000, 30_000),
     "weighted": (25, 300, 1000, 3000, 10_000, 30_000),
 }
-_MOST_KEPT_BY_A_FLOOR = 0.85
+_MOST_KEPT_BY_A_THRESHOLD = 0.85
 
 DESCRIPTION_KEY = b"ready"
 PROGRESS_KEY = b"applied"
@@ -36,7 +36,7 @@ class TableName(StrEnum):
     COUNTS = "counts"
     RANKINGS = "rankings"
     WEIGHTED = "weighted"
-    FLOORS = "floors"
+    THRESHOLDS = "floors"
     INDEX = "index"
     HISTORY = "history"
     QUARANTINE = "quarantine"
@@ -56,17 +56,17 @@ class Generation(msgspec.Struct, frozen=True):
     has_generated_ratings: bool
     kinds: dict[str, str] = {}  # the genre that each kind of usage event stands for
     has_exclusions: bool = False  # see serving/exclusions.py
-    floors: dict[RankBy, tuple[int, ...]] = msgspec.field(default_factory=VOTE_FLOORS.copy)
+    thresholds: dict[RankBy, tuple[int, ...]] = msgspec.field(default_factory=VOTE_THRESHOLDS.copy, name="floors")
 
 
-def useful_floors(vote_counts: Sequence[int]) -> dict[RankBy, tuple[int, ...]]:
-    """Without those that would only repeat the floor below them. `vote_counts` has one for each ranked movie."""
+def useful_thresholds(vote_counts: Sequence[int]) -> dict[RankBy, tuple[int, ...]]:
+    """Without those that would only repeat the threshold below them. `vote_counts` has one for each ranked movie."""
     useful, counts = {}, sorted(vote_counts)
-    for by, floors in VOTE_FLOORS.items():
+    for by, thresholds in VOTE_THRESHOLDS.items():
         kept, movies_below = [], len(counts)
-        for floor in floors:
-            if (movies := len(counts) - bisect_left(counts, floor)) <= _MOST_KEPT_BY_A_FLOOR * movies_below:
-                kept.append(floor)
+        for threshold in thresholds:
+            if (movies := len(counts) - bisect_left(counts, threshold)) <= _MOST_KEPT_BY_A_THRESHOLD * movies_below:
+                kept.append(threshold)
                 movies_below = movies
         useful[by] = tuple(kept)
     return useful

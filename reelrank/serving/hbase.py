@@ -1,4 +1,4 @@
-"""The store on HBase: a table `PREFIX_SPACE_NAME` for each of ours, with its values in one column."""
+"""The store on HBase: a table `PREFIX_NAMESPACE_NAME` for each of ours, with its values in one column."""
 
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
@@ -37,18 +37,18 @@ class HBaseStore(Store):
     def __reduce__(self) -> tuple[Any, ...]:
         return HBaseStore, self._arguments
 
-    def create(self, space: str, tables: Sequence[str]) -> None:
-        wanted = {self._clock, *(self._name(space, table) for table in tables)}
+    def create(self, namespace: str, tables: Sequence[str]) -> None:
+        wanted = {self._clock, *(self._name(namespace, table) for table in tables)}
         self._in_parallel(_create_table, wanted - self._existing())
 
-    def drop(self, space: str) -> None:
-        self._in_parallel(_drop_table, [name for name in self._existing() if self._space_of(name) == space])
+    def drop(self, namespace: str) -> None:
+        self._in_parallel(_drop_table, [name for name in self._existing() if self._namespace_of(name) == namespace])
 
-    def spaces(self) -> set[str]:
-        return {space for name in self._existing() if (space := self._space_of(name))}
+    def namespaces(self) -> set[str]:
+        return {namespace for name in self._existing() if (namespace := self._namespace_of(name))}
 
-    def table(self, space: str, name: str) -> Table:
-        return HBaseTable(self, self._name(space, name))
+    def table(self, namespace: str, name: str) -> Table:
+        return HBaseTable(self, self._name(namespace, name))
 
     def close(self) -> None:
         self.gateway.close()
@@ -66,10 +66,10 @@ class HBaseStore(Store):
 
         return self.gateway.call(tick)
 
-    def _name(self, space: str, table: str) -> str:
-        return f"{self._prefix}_{space}_{table}"
+    def _name(self, namespace: str, table: str) -> str:
+        return f"{self._prefix}_{namespace}_{table}"
 
-    def _space_of(self, name: str) -> str | None:
+    def _namespace_of(self, name: str) -> str | None:
         """Exactly two parts follow the prefix, so the site `a` never takes the tables of `a_b` for its own."""
         match = re.fullmatch(rf"{self._prefix}_([a-z0-9]+)_(?!clock$)[a-z]+", name)
         return match[1] if match else None

@@ -1,7 +1,7 @@
-"""User history: per user and movie, the winning mark of their votes, and of their watches.
+"""User history: per user and movie, the winning version of their votes, and of their watches.
 
-The batch layer packs a user's marks into a few rows, `user:::votes:::packed:::N`. The speed layer
-lays single marks over them, `user:::votes:::live:::movie`, and only ever ones that win.
+The batch layer packs a user's versions into a few rows, `user:::votes:::packed:::N`. The speed layer
+lays single versions over them, `user:::votes:::live:::movie`, and only ever ones that win.
 """
 
 import struct
@@ -14,46 +14,49 @@ from reelrank.serving.keys import key_parts, key_prefix, leading_parts, row_key
 from reelrank.serving.store import Row, Table
 
 Section = Literal["votes", "watches"]
-Marks = dict[str, int]  # by movie id
+Versions = dict[str, int]  # by movie id
 Entry = tuple[str, Section, str]  # user id, section, movie id
 
 SECTIONS: tuple[Section, ...] = ("votes", "watches")
 DAMAGED_ROW = ValueError, struct.error  # what reading one raises
-MARK_BYTES = 8
+VERSION_BYTES = 8
 PACK_ENTRIES = 10_000  # with the longest ids, a full pack still fits in a cell
 
 _MOST_SEARCHED = 8
 
-# A pack: this header (packs that the user has, entries in this one), the marks, then the ids, one a line.
+# A pack: this header (packs that the user has, entries in this one), the versions, then the ids, one a line.
 _HEADER = struct.Struct("<II")
-_MARK = struct.Struct("<q")
+_VERSION = struct.Struct("<q")
 
 
-def packed_rows(user_id: str, section: Section, movie_lines: bytes, marks: bytes) -> Iterator[Row]:
-    """`movie_lines` is the ids joined by newlines, and `marks` their little-endian 64-bit marks."""
-    entries = len(marks) // MARK_BYTES
+def packed_rows(user_id: str, section: Section, movie_lines: bytes, versions: bytes) -> Iterator[Row]:
+    """`movie_lines` is the ids joined by newlines, and `versions` their little-endian 64-bit versions."""
+    entries = len(versions) // VERSION_BYTES
     if entries <= PACK_ENTRIES:
-        yield _pack_key(user_id, section, 0), _HEADER.pack(1, entries) + marks + movie_lines
+        yield _pack_key(user_id, section, 0), _HEADER.pack(1, entries) + versions + movie_lines
         return
     ids, starts = movie_lines.split(b"\n"), range(0, entries, PACK_ENTRIES)
     for number, start in enumerate(starts):
         part = ids[start : start + PACK_ENTRIES]
-        part_marks = marks[start * MARK_BYTES : (start + PACK_ENTRIES) * MARK_BYTES]
-        yield _pack_key(user_id, section, number), _HEADER.pack(len(starts), len(part)) + part_marks + b"\n".join(part)
+        part_versions = versions[start * VERSION_BYTES : (start + PACK_ENTRIES) * VERSION_BYTES]
+        yield (
+            _pack_key(user_id, section, number),
+            _HEADER.pack(len(starts), len(part)) + part_versions + b"\n".join(part),
+        )
 
 
-def live_row(entry: Entry, mark: int) -> Row:
-    return _live_key(entry), _MARK.pack(mark)
+def live_row(entry: Entry, version: int) -> Row:
+    return _live_key(entry), _VERSION.pack(version)
 
 
-def merge_rows(rows: Iterable[Row]) -> Marks:
-    """The marks in one user's rows of one section."""
-    packed: Marks = {}
-    live: Marks = {}
+def merge_rows(rows: Iterable[Row]) -> Versions:
+    """The versions in one user's rows of one section."""
+    packed: Versions = {}
+    live: Versions = {}
     for key, value in rows:
         _, _, layer, name = key_parts(key)
         if layer == "live":
-            [live[name]] = _MARK.unpack(value)
+            [live[name]] = _VERSION.unpack(value)
         else:
             packed.update(_unpack(value))
     return packed | live
@@ -67,7 +70,7 @@ def owner_prefix(user_id: str, section: Section) -> bytes:
     return key_prefix(user_id, section)
 
 
-def read_marks(history: Table, user_id: str, section: Section) -> Marks:
+def read_versions(history: Table, user_id: str, section: Section) -> Versions:
     return merge_rows(history.scan(owner_prefix(user_id, section)))
 
 
@@ -76,10 +79,10 @@ def scan_users(history: Table) -> Iterator[tuple[bytes, Iterator[Row]]]:
     return groupby(history.scan(), lambda row: leading_parts(row[0], 2))
 
 
-def current_marks(history: Table, entries: Collection[Entry]) -> dict[Entry, int]:
-    """The marks of just these entries, in a few round trips however many users they span."""
+def current_versions(history: Table, entries: Collection[Entry]) -> dict[Entry, int]:
+    """The versions of just these entries, in a few round trips however many users they span."""
     entry_of_key = {_live_key(entry): entry for entry in entries}
-    found = {entry_of_key[key]: _MARK.unpack(value)[0] for key, value in history.get_many(entry_of_key).items()}
+    found = {entry_of_key[key]: _VERSION.unpack(value)[0] for key, value in history.get_many(entry_of_key).items()}
 
     wanted: defaultdict[tuple[str, Section], list[Entry]] = defaultdict(list)
     for entry in entries:
@@ -97,20 +100,20 @@ def current_marks(history: Table, entries: Collection[Entry]) -> dict[Entry, int
     return found
 
 
-def _unpack(pack: bytes) -> Marks:
+def _unpack(pack: bytes) -> Versions:
     _, entries = _HEADER.unpack_from(pack)
-    marks = struct.unpack_from(f"<{entries}q", pack, _HEADER.size)
-    return dict(zip(pack[_HEADER.size + entries * MARK_BYTES :].decode().split("\n"), marks, strict=True))
+    versions = struct.unpack_from(f"<{entries}q", pack, _HEADER.size)
+    return dict(zip(pack[_HEADER.size + entries * VERSION_BYTES :].decode().split("\n"), versions, strict=True))
 
 
 def _look_up(pack: bytes, entries: list[Entry]) -> dict[Entry, int]:
     """For a few entries, searching the bytes is much quicker than unpacking them."""
     if len(entries) > _MOST_SEARCHED:
-        marks = _unpack(pack)
-        return {entry: marks[entry[2]] for entry in entries if entry[2] in marks}
-    lines = b"\n%b\n" % pack[_HEADER.size + _HEADER.unpack_from(pack)[1] * MARK_BYTES :]
+        versions = _unpack(pack)
+        return {entry: versions[entry[2]] for entry in entries if entry[2] in versions}
+    lines = b"\n%b\n" % pack[_HEADER.size + _HEADER.unpack_from(pack)[1] * VERSION_BYTES :]
     return {
-        entry: _MARK.unpack_from(pack, _HEADER.size + lines.count(b"\n", 0, place) * MARK_BYTES)[0]
+        entry: _VERSION.unpack_from(pack, _HEADER.size + lines.count(b"\n", 0, place) * VERSION_BYTES)[0]
         for entry in entries
         if (place := lines.find(b"\n%b\n" % entry[2].encode())) >= 0
     }

@@ -10,7 +10,7 @@ import msgspec
 
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.ids import parse_imdb_id
-from reelrank.domain.votes import mark_steps, mark_time_ms
+from reelrank.domain.votes import version_steps, version_time_ms
 from reelrank.serving import history, rankings
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
 from reelrank.serving.directory import Directory
@@ -22,11 +22,11 @@ from reelrank.serving.rows import (
     Histogram,
     Movie,
     RankedMovie,
-    Standing,
+    Scores,
     movies_with_imdb_id,
     read_histograms,
     read_movies,
-    standing_of,
+    scores_of,
 )
 from reelrank.serving.search import TitleIndex
 from reelrank.serving.store import Store
@@ -40,7 +40,7 @@ class NothingPublished(Unavailable):
 class RatedMovie(NamedTuple):
     movie: Movie
     histogram: Histogram
-    standing: Standing | None  # None without votes
+    scores: Scores | None  # None without votes
 
 
 class Vote(NamedTuple):
@@ -95,7 +95,7 @@ class LiveView:
         movies = read_movies(self._tables, movie_ids)
         counts = read_histograms(self._tables, movies)
         return [
-            RatedMovie(movies[movie_id], counts[movie_id], standing_of(counts[movie_id], self.generation))
+            RatedMovie(movies[movie_id], counts[movie_id], scores_of(counts[movie_id], self.generation))
             for movie_id in dict.fromkeys(movie_ids)
             if movie_id in movies
         ]
@@ -121,29 +121,31 @@ class LiveView:
 
     def top_places(self, rated: RatedMovie) -> dict[str, int]:
         """Its place in each of its genres, `ALL` included, where it is in the top 250."""
-        movie, _, standing = rated
-        if standing is None:
+        movie, _, scores = rated
+        if scores is None:
             return {}
-        places = {g: rankings.top_place(self._tables, movie, standing, g) for g in (ALL_GENRES, *movie.genres)}
+        places = {g: rankings.top_place(self._tables, movie, scores, g) for g in (ALL_GENRES, *movie.genres)}
         return {genre: place for genre, place in places.items() if place}
 
     def vote(self, user_id: str, movie_id: str) -> Vote | None:
-        marks = history.current_marks(self._tables[TableName.HISTORY], [(user_id, "votes", movie_id)])
-        return next(iter(self._votes({entry[2]: mark for entry, mark in marks.items()})), None)
+        versions = history.current_versions(self._tables[TableName.HISTORY], [(user_id, "votes", movie_id)])
+        return next(iter(self._votes({entry[2]: version for entry, version in versions.items()})), None)
 
     def votes(self, user_id: str, limit: int, cursor: str | None = None) -> Page[Vote]:
         """Newest first. Raises `BadCursor`."""
         return _newest(
-            self._votes(history.read_marks(self._tables[TableName.HISTORY], user_id, "votes")), limit, cursor
+            self._votes(history.read_versions(self._tables[TableName.HISTORY], user_id, "votes")), limit, cursor
         )
 
     def watches(self, user_id: str, limit: int, cursor: str | None = None) -> Page[Watch]:
         """The latest of each movie, newest first. Raises `BadCursor`."""
-        marks = history.read_marks(self._tables[TableName.HISTORY], user_id, "watches")
-        return _newest([Watch(movie_id, mark_time_ms(mark)) for movie_id, mark in marks.items()], limit, cursor)
+        versions = history.read_versions(self._tables[TableName.HISTORY], user_id, "watches")
+        return _newest(
+            [Watch(movie_id, version_time_ms(version)) for movie_id, version in versions.items()], limit, cursor
+        )
 
-    def marks(self, user_id: str, section: history.Section) -> history.Marks:
-        return history.read_marks(self._tables[TableName.HISTORY], user_id, section)
+    def versions(self, user_id: str, section: history.Section) -> history.Versions:
+        return history.read_versions(self._tables[TableName.HISTORY], user_id, section)
 
     def all_movies(self) -> Iterator[Movie]:
         return (msgspec.json.decode(value, type=Movie) for _, value in self._tables[TableName.MOVIES].scan())
@@ -159,12 +161,12 @@ class LiveView:
     def progress(self) -> Progress:
         return self._tables.progress()
 
-    def _votes(self, marks: history.Marks) -> list[Vote]:
+    def _votes(self, versions: history.Versions) -> list[Vote]:
         ratings = self.generation.scale.ratings
         return [
-            Vote(movie_id, ratings[steps], mark_time_ms(mark))
-            for movie_id, mark in marks.items()
-            if (steps := mark_steps(mark)) is not None
+            Vote(movie_id, ratings[steps], version_time_ms(version))
+            for movie_id, version in versions.items()
+            if (steps := version_steps(version)) is not None
         ]
 
 

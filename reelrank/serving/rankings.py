@@ -9,7 +9,7 @@ from reelrank.serving.cursors import BadCursor, CursorExpired, Page, decode_curs
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import RankBy, TableName, Tables
 from reelrank.serving.keys import key_prefix
-from reelrank.serving.rows import ALL_GENRES, RANKED_MOVIE, Movie, RankedMovie, Standing, ranking, ranking_key
+from reelrank.serving.rows import ALL_GENRES, RANKED_MOVIE, Movie, RankedMovie, Scores, ranking, ranking_key
 from reelrank.serving.store import NoSuchTable, Store
 
 Order = Literal["best", "worst"]
@@ -48,22 +48,26 @@ def next_page(store: Store, query: RankingQuery, limit: int, cursor: str) -> Pag
         raise CursorExpired from None
 
 
-def top_place(tables: Tables, movie: Movie, standing: Standing, genre: str) -> int | None:
+def top_place(tables: Tables, movie: Movie, scores: Scores, genre: str) -> int | None:
     """The movie's place by weighted score, if it is among the genre's `TOP_PLACES`."""
-    key = ranking_key(genre, standing.weighted_micro, movie)
+    key = ranking_key(genre, scores.weighted_micro, movie)
     above = tables[TableName.WEIGHTED].scan(key_prefix(genre), after=key, expected=TOP_PLACES + 1)
     rivals = {RANKED_MOVIE.decode(value).movie_id for _, value in islice(above, TOP_PLACES + 1)} - {movie.movie_id}
     return len(rivals) + 1 if len(rivals) < TOP_PLACES else None
 
 
 def _page(tables: Tables, query: RankingQuery, limit: int, after: bytes | None) -> Page[RankedMovie]:
-    floor = max((floor for floor in tables.generation.floors[query.by] if floor <= query.min_votes), default=1)
-    name, head = ranking(query.by, floor)
-    expected = limit + 1 + (limit // 2 if query.min_votes > floor else 0)  # between floors, some rows fall short
+    threshold = max(
+        (threshold for threshold in tables.generation.thresholds[query.by] if threshold <= query.min_votes), default=1
+    )
+    name, head = ranking(query.by, threshold)
+    expected = (
+        limit + 1 + (limit // 2 if query.min_votes > threshold else 0)
+    )  # between thresholds, some rows fall short
     rows = tables[name].scan(
         head + key_prefix(query.genre), after=after and head + after, reverse=query.order == "best", expected=expected
     )
-    # While a movie moves it has two keys. Its second sighting is dropped.
+    # While a movie moves it has two keys. Its second occurrence is dropped.
     found: dict[str, RankedMovie] = {}
     last_key = b""
     for key, value in rows:

@@ -1,6 +1,6 @@
 """The redo record: what a run of log records does to a generation, as absolute values.
 
-Applying a record twice is the same as applying it once, so a crash at any write is mended by applying it again.
+Applying a record twice is the same as applying it once, so a crash at any write is repaired by applying it again.
 """
 
 from collections import Counter, defaultdict
@@ -14,14 +14,14 @@ from reelrank.domain.events import Event, EventType, decode_event
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
-from reelrank.domain.votes import Excluded, mark_steps, mark_time_ms, vote_mark, watch_mark
+from reelrank.domain.votes import Excluded, version_steps, version_time_ms, vote_version, watch_version
 from reelrank.eventlog.base import Record, furthest
 from reelrank.serving import history
 from reelrank.serving.generation import PROGRESS_KEY, Progress, TableName, Tables, read_exclusions
 from reelrank.serving.keys import number_part, row_key
 from reelrank.serving.rows import (
     Histogram,
-    Standing,
+    Scores,
     add_catalogue_rows,
     add_vote_rows,
     new_rows,
@@ -29,7 +29,7 @@ from reelrank.serving.rows import (
     ranking_keys,
     read_histograms,
     read_movies,
-    read_standings,
+    read_scores,
 )
 from reelrank.serving.store import Row
 
@@ -46,7 +46,7 @@ class Quarantined(msgspec.Struct, frozen=True):
 
 class Recount(msgspec.Struct, frozen=True, array_like=True):
     histogram: Histogram
-    ranked_as: Standing | None  # until now
+    ranked_as: Scores | None  # until now
 
 
 class Redo(msgspec.Struct, frozen=True):
@@ -67,35 +67,37 @@ def plan(tables: Tables, progress: Progress, records: Sequence[Record], erased: 
         reasons += Counter({Reason.ERASED_USER.value: len(events) - len(kept)})
         events, quarantined = kept, [row for row in quarantined if not erased.covers_reject(row.raw)]
     counted = _not_excluded(tables, events)
-    incoming = Counter(_entry_and_mark(event, scale) for event in counted)
+    incoming = Counter(_entry_and_version(event, scale) for event in counted)
     winners: dict[history.Entry, int] = {}
-    for entry, mark in incoming:
-        winners[entry] = max(mark, winners.get(entry, mark))
-    current = history.current_marks(tables[TableName.HISTORY], winners)
-    changes = {entry: mark for entry, mark in winners.items() if mark > current.get(entry, -1)}
+    for entry, version in incoming:
+        winners[entry] = max(version, winners.get(entry, version))
+    current = history.current_versions(tables[TableName.HISTORY], winners)
+    changes = {entry: version for entry, version in winners.items() if version > current.get(entry, -1)}
 
     new_items: set[str] = set()
     if not tables.generation.has_catalogue:
         mentioned = {event.movie_id for event in events if event.type is not EventType.WITHDRAWAL}
         new_items = mentioned - read_movies(tables, mentioned).keys()
 
-    accepted = sum(mark != current.get(entry) for entry, mark in incoming) + len(events) - len(counted)
+    accepted = sum(version != current.get(entry) for entry, version in incoming) + len(events) - len(counted)
     tally = Tally(accepted, len(events) - accepted, dict(reasons))
     offsets = furthest(progress.offsets, {record.partition: record.offset + 1 for record in records})
     return Redo(
         recounts=_recount(tables, changes, current),
         new_items=sorted(new_items),
-        history_rows=dict(history.live_row(entry, mark) for entry, mark in changes.items()),
+        history_rows=dict(history.live_row(entry, version) for entry, version in changes.items()),
         quarantined=quarantined,
         progress=Progress(offsets, progress.tally + tally, now_ms()),
     )
 
 
-def plan_withdrawals(tables: Tables, progress: Progress, user_id: str, marks: history.Marks) -> Redo:
-    """Of the votes that have these marks, without any event."""
-    current: dict[history.Entry, int] = {(user_id, "votes", movie_id): mark for movie_id, mark in marks.items()}
-    changes = {entry: vote_mark(mark_time_ms(mark), None) for entry, mark in current.items()}
-    rows = dict(history.live_row(entry, mark) for entry, mark in changes.items())
+def plan_withdrawals(tables: Tables, progress: Progress, user_id: str, versions: history.Versions) -> Redo:
+    """Of the votes that have these versions, without any event."""
+    current: dict[history.Entry, int] = {
+        (user_id, "votes", movie_id): version for movie_id, version in versions.items()
+    }
+    changes = {entry: vote_version(version_time_ms(version), None) for entry, version in current.items()}
+    rows = dict(history.live_row(entry, version) for entry, version in changes.items())
     return Redo(_recount(tables, changes, current), [], rows, [], progress)
 
 
@@ -151,11 +153,11 @@ def _not_excluded(tables: Tables, events: list[Event]) -> list[Event]:
     return [event for event in events if not excluded.covers(event.user_id, event.time_ms)]
 
 
-def _entry_and_mark(event: Event, scale: Scale) -> tuple[history.Entry, int]:
+def _entry_and_version(event: Event, scale: Scale) -> tuple[history.Entry, int]:
     if event.type is EventType.WATCH:
-        return (event.user_id, "watches", event.movie_id), watch_mark(event.time_ms)
+        return (event.user_id, "watches", event.movie_id), watch_version(event.time_ms)
     steps = None if event.rating is None else scale.steps(event.rating)
-    return (event.user_id, "votes", event.movie_id), vote_mark(event.time_ms, steps)
+    return (event.user_id, "votes", event.movie_id), vote_version(event.time_ms, steps)
 
 
 def _recount(
@@ -164,8 +166,8 @@ def _recount(
     votes = [entry for entry in changes if entry[1] == "votes"]
     histograms = read_histograms(tables, {movie_id for _, _, movie_id in votes})
     for entry in votes:
-        for mark, change in (current.get(entry), -1), (changes[entry], +1):
-            if mark is not None and (steps := mark_steps(mark)) is not None:
+        for version, change in (current.get(entry), -1), (changes[entry], +1):
+            if version is not None and (steps := version_steps(version)) is not None:
                 histograms[entry[2]][steps] += change
-    standings = read_standings(tables, histograms)
-    return {movie_id: Recount(histogram, standings.get(movie_id)) for movie_id, histogram in histograms.items()}
+    ranked_as = read_scores(tables, histograms)
+    return {movie_id: Recount(histogram, ranked_as.get(movie_id)) for movie_id, histogram in histograms.items()}

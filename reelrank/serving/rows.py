@@ -39,7 +39,7 @@ class Movie(msgspec.Struct, frozen=True, omit_defaults=True):
         return self.imdb_id if self.imdb_id and not self.shares_imdb_id else f"{self.imdb_id or ''}~{self.movie_id}"
 
 
-class Standing(msgspec.Struct, frozen=True):
+class Scores(msgspec.Struct, frozen=True):
     """A row of the secondary index: all that a movie's ranking keys depend on, apart from the movie."""
 
     count: int
@@ -64,7 +64,7 @@ class RankedMovie(msgspec.Struct, frozen=True, gc=False):
 HISTOGRAM = msgspec.json.Decoder(Histogram)
 RANKED_MOVIE = msgspec.json.Decoder(RankedMovie)
 _MOVIE = msgspec.json.Decoder(Movie)
-_STANDING = msgspec.json.Decoder(Standing)
+_SCORES = msgspec.json.Decoder(Scores)
 
 
 class Ranking(NamedTuple):
@@ -74,9 +74,9 @@ class Ranking(NamedTuple):
     head: bytes
 
 
-def ranking(by: RankBy, floor: int) -> Ranking:
-    if floor > 1:
-        return Ranking(TableName.FLOORS, key_prefix(by, str(floor)))
+def ranking(by: RankBy, threshold: int) -> Ranking:
+    if threshold > 1:
+        return Ranking(TableName.THRESHOLDS, key_prefix(by, str(threshold)))
     return Ranking(TableName.RANKINGS if by == "average" else TableName.WEIGHTED, b"")
 
 
@@ -84,13 +84,13 @@ def ranking_key(genre: str, score_micro: int, movie: Movie) -> bytes:
     return key_prefix(genre) + _key_tail(score_micro, movie.key_id)
 
 
-def standing_of(histogram: Sequence[int], generation: Generation) -> Standing | None:
+def scores_of(histogram: Sequence[int], generation: Generation) -> Scores | None:
     if not (count := sum(histogram)):
         return None
     scale, prior_votes = generation.scale, generation.prior_votes
     total = count * scale.minimum_micro + scale.step_micro * sum(steps * votes for steps, votes in enumerate(histogram))
     weighted = (total + prior_votes * generation.prior_mean_micro) // (count + prior_votes)
-    return Standing(count, total // count, weighted)
+    return Scores(count, total // count, weighted)
 
 
 def displayed(score_micro: int) -> float:
@@ -98,11 +98,11 @@ def displayed(score_micro: int) -> float:
     return (score_micro + 50) // 100 * 100 / MICRO
 
 
-def ranking_keys(movie: Movie, standing: Standing, generation: Generation) -> Iterator[tuple[RankBy, TableName, bytes]]:
+def ranking_keys(movie: Movie, scores: Scores, generation: Generation) -> Iterator[tuple[RankBy, TableName, bytes]]:
     genres, key_id = frozenset((ALL_GENRES, *movie.genres)), movie.key_id
-    for by, floors in generation.floors.items():
-        tail = _key_tail(standing.score_micro(by), key_id)
-        for table, head in _key_heads(by, floors[: bisect_right(floors, standing.count)], genres):
+    for by, thresholds in generation.thresholds.items():
+        tail = _key_tail(scores.score_micro(by), key_id)
+        for table, head in _key_heads(by, thresholds[: bisect_right(thresholds, scores.count)], genres):
             yield by, table, head + tail
 
 
@@ -111,8 +111,8 @@ def _key_tail(score_micro: int, key_id: str) -> bytes:
 
 
 @lru_cache(maxsize=20_000)
-def _key_heads(by: RankBy, floors: tuple[int, ...], genres: frozenset[str]) -> list[tuple[TableName, bytes]]:
-    rankings = [ranking(by, floor) for floor in (1, *floors)]
+def _key_heads(by: RankBy, thresholds: tuple[int, ...], genres: frozenset[str]) -> list[tuple[TableName, bytes]]:
+    rankings = [ranking(by, threshold) for threshold in (1, *thresholds)]
     return [(table, head + key_prefix(genre)) for table, head in rankings for genre in genres]
 
 
@@ -131,15 +131,15 @@ def add_catalogue_rows(rows: Rows, movie: Movie) -> None:
 
 def add_vote_rows(rows: Rows, movie_id: str, movie: Movie | None, histogram: Histogram, generation: Generation) -> None:
     """A movie without votes has none of these rows. One that is not in the catalogue is counted but not ranked."""
-    if (standing := standing_of(histogram, generation)) is None:
+    if (scores := scores_of(histogram, generation)) is None:
         return
     rows[TableName.COUNTS][row_key(movie_id)] = _encode(histogram)
     if movie is None:
         return
-    rows[TableName.INDEX][row_key(movie_id)] = _encode(standing)
-    shown = movie_id, movie.title, movie.year, standing.count, displayed(standing.average_micro)
-    values = {by: _encode(RankedMovie(*shown, displayed(standing.score_micro(by)))) for by in generation.floors}
-    for by, table, key in ranking_keys(movie, standing, generation):
+    rows[TableName.INDEX][row_key(movie_id)] = _encode(scores)
+    shown = movie_id, movie.title, movie.year, scores.count, displayed(scores.average_micro)
+    values = {by: _encode(RankedMovie(*shown, displayed(scores.score_micro(by)))) for by in generation.thresholds}
+    for by, table, key in ranking_keys(movie, scores, generation):
         rows[table][key] = values[by]
 
 
@@ -158,8 +158,8 @@ def read_histograms(tables: Tables, movie_ids: Collection[str]) -> dict[str, His
     return {movie_id: stored.get(movie_id) or [0] * tables.generation.scale.levels for movie_id in movie_ids}
 
 
-def read_standings(tables: Tables, movie_ids: Collection[str]) -> dict[str, Standing]:
-    return _read(tables, TableName.INDEX, movie_ids, _STANDING)
+def read_scores(tables: Tables, movie_ids: Collection[str]) -> dict[str, Scores]:
+    return _read(tables, TableName.INDEX, movie_ids, _SCORES)
 
 
 def movies_with_imdb_id(tables: Tables, imdb_id: str) -> list[str]:

@@ -14,7 +14,7 @@ _MAX_PAGE_ROWS = 2000
 
 
 class NoSuchTable(LookupError):
-    """The table's space was never created, or has been dropped."""
+    """The table's namespace was never created, or has been dropped."""
 
 
 class Table(ABC):
@@ -52,7 +52,7 @@ class Table(ABC):
 
 
 class Store(ABC):
-    """Tables are created and dropped in named groups, called spaces. Space names are `[a-z0-9]+`.
+    """Tables are created and dropped in named groups, called namespaces. Their names are `[a-z0-9]+`.
 
     Safe to share between threads, and to pickle for an executor. It connects on first use, and
     raises `Unavailable` when it cannot.
@@ -61,18 +61,18 @@ class Store(ABC):
     is_remote: bool  # whether other hosts and other homes can reach it
 
     @abstractmethod
-    def create(self, space: str, tables: Sequence[str]) -> None:
-        """Does nothing if the space exists."""
+    def create(self, namespace: str, tables: Sequence[str]) -> None:
+        """Does nothing if the namespace exists."""
 
     @abstractmethod
-    def drop(self, space: str) -> None:
-        """Does nothing if the space is gone."""
+    def drop(self, namespace: str) -> None:
+        """Does nothing if the namespace is gone."""
 
     @abstractmethod
-    def spaces(self) -> set[str]: ...
+    def namespaces(self) -> set[str]: ...
 
     @abstractmethod
-    def table(self, space: str, name: str) -> Table: ...
+    def table(self, namespace: str, name: str) -> Table: ...
 
     @abstractmethod
     def close(self) -> None: ...

@@ -1,4 +1,4 @@
-"""The writer of live views. It keeps nothing between turns, so any process on its host can take the next one."""
+"""The writer of live views. It keeps nothing between writes, so any process on its host can make the next one."""
 
 import socket
 from collections.abc import Iterator, Sequence
@@ -69,7 +69,7 @@ class GenerationWriter:
 
 
 class LiveWriter:
-    """Turns are kept apart by an OS file lock: a lease that expires could not stop a paused process."""
+    """Writers are kept apart by an OS file lock: a lease that expires could not stop a paused process."""
 
     def __init__(self, home: Home, store: Store, log: EventLog) -> None:
         self._home = home
@@ -80,7 +80,7 @@ class LiveWriter:
         self._identity = f"host {socket.gethostname()}, home {home.id}"
 
     @contextmanager
-    def turn(self, log_id: str) -> Iterator[GenerationWriter]:
+    def locked(self, log_id: str) -> Iterator[GenerationWriter]:
         """The live generation, which nothing else changes until the block ends."""
         with self._home.lock("writer"):
             self.claim_role()
@@ -127,9 +127,9 @@ class LiveWriter:
 def forget_user(live: GenerationWriter, user_id: str) -> None:
     """Their votes are withdrawn before their history goes, so it can be run again after a crash at any write."""
     users, quarantine = live.tables[TableName.HISTORY], live.tables[TableName.QUARANTINE]
-    marks = list(history.read_marks(users, user_id, "votes").items())
-    for start in range(0, len(marks), _VOTES_A_RECORD):
-        some = dict(marks[start : start + _VOTES_A_RECORD])
+    versions = list(history.read_versions(users, user_id, "votes").items())
+    for start in range(0, len(versions), _VOTES_A_RECORD):
+        some = dict(versions[start : start + _VOTES_A_RECORD])
         live.commit(plan_withdrawals(live.tables, live.progress, user_id, some))
     keys = [key for key, _ in users.scan(key_prefix(user_id))]
     # Packs first: alone, they would show the votes as not withdrawn.

@@ -9,13 +9,13 @@ from pyspark.sql import DataFrame, SparkSession
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.eventlog.base import EventLog, EventsLost, Offsets, Record, distance, furthest
-from reelrank.features.abuse.stream_detector import AttackWatch
+from reelrank.features.abuse.stream_detector import StreamDetector
 from reelrank.serving.directory import Directory
 from reelrank.serving.store import NoSuchTable, Store
 from reelrank.serving.writer import LiveWriter, NeedsBatch
 from reelrank.settings import Settings
 from reelrank.speed.sources import read_stream
-from reelrank.speed.statistics import StreamAccount
+from reelrank.speed.statistics import StreamStatistics
 from reelrank.system.home import Home
 from reelrank.warehouse.spark import summary
 
@@ -44,8 +44,8 @@ class SpeedJob:
         self._log = log
         self._writer = LiveWriter(self._home, store, log)
         self._directory = Directory(store)
-        self._account = StreamAccount(settings)
-        self._watch = AttackWatch(settings, store, log)
+        self._statistics = StreamStatistics(settings)
+        self._detector = StreamDetector(settings, store, log)
         self._stopping = threading.Event()
         self._failure: Exception | None = None
         self._reported: str | None = None
@@ -53,13 +53,13 @@ class SpeedJob:
 
     def drain(self) -> None:
         """Apply all that the log holds now."""
-        with self._account.recording():
+        with self._statistics.recording():
             self._follow(until_drained=True)
-            self._watch.look()
+            self._detector.look()
 
     def run(self) -> None:
-        """Follow the log until `stop`, and wait out whatever another process or an operator can mend."""
-        with self._account.recording():
+        """Follow the log until `stop`, and wait out whatever another process or an operator can fix."""
+        with self._statistics.recording():
             self._keep_following()
 
     def stop(self) -> None:
@@ -100,7 +100,7 @@ class SpeedJob:
                     raise self._failure or error
                 applied = self._check(extent.log_id, is_idle=query.status["message"] == _IDLE)
                 if not until_drained:
-                    self._watch.look_if_due()
+                    self._detector.look_if_due()
                 elif not distance(applied, extent.end):
                     return
         finally:
@@ -110,18 +110,18 @@ class SpeedJob:
         columns = batch.toArrow().select(Record._fields).columns
         records = sorted(map(Record._make, zip(*(column.to_pylist() for column in columns), strict=True)))
         try:
-            with self._writer.turn(log_id) as live:
+            with self._writer.locked(log_id) as live:
                 before = live.progress.tally
                 live.apply(records)
         except Exception as error:
             self._failure = error  # Spark would pass on only its text
             raise
         self._reported = None
-        self._account.add(live.progress.tally - before)
+        self._statistics.add(live.progress.tally - before)
 
     def _check(self, log_id: str, *, is_idle: bool) -> Offsets:
         """What an idle log, which fires no micro-batch, would leave unnoticed. Returns the applied offsets."""
-        with self._writer.turn(log_id) as live:
+        with self._writer.locked(log_id) as live:
             applied = live.progress.offsets
         extent = self._log.extent()
         if extent.log_id != log_id or distance(extent.end, applied):
@@ -130,9 +130,9 @@ class SpeedJob:
             raise EventsLost(lost)
         # Transaction markers take offsets but reach no micro-batch. Offsets that Spark has let lie are those.
         if is_idle and distance(applied, extent.end) and self._waiting == (applied, extent.end):
-            with self._writer.turn(log_id) as live:
+            with self._writer.locked(log_id) as live:
                 live.catch_up(extent.end)
         self._waiting = (applied, extent.end) if is_idle else None
-        self._account.save_if_due()
+        self._statistics.save_if_due()
         self._directory.drop_retired(self._settings.grace_seconds)
         return applied

@@ -22,7 +22,7 @@ WINDOW_EVENTS = 20  # the fewest that are judged together: one double click in t
 _HOUR_MS = 3_600_000
 
 
-class StreamAccount:
+class StreamStatistics:
     """Micro-batches only add to it. Saving and alerting happen on the job's timer, so they delay no vote."""
 
     def __init__(self, settings: Settings) -> None:

@@ -37,7 +37,7 @@ def find_movie(view: LiveView, movie_id: str) -> RatedMovie:
 
 
 def details(view: LiveView, rated: RatedMovie) -> MovieDetails:
-    movie, histogram, standing = rated
+    movie, histogram, scores = rated
     return MovieDetails(
         movie_id=movie.movie_id,
         imdb_id=movie.imdb_id,
@@ -46,8 +46,8 @@ def details(view: LiveView, rated: RatedMovie) -> MovieDetails:
         genres=movie.genres,
         overview=movie.overview,
         runtime=movie.runtime,
-        count=standing.count if standing else 0,
-        average=displayed(standing.average_micro) if standing else None,
+        count=scores.count if scores else 0,
+        average=displayed(scores.average_micro) if scores else None,
         histogram=dict(zip(_rating_labels(view.generation.scale), histogram, strict=True)),
     )
 

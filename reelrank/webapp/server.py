@@ -22,8 +22,8 @@ def run_server(settings: Settings) -> None:
     """Serve until a signal ends the process."""
     listener = listen(settings)
     # A bad setting is told once, here, and not in a traceback from every worker. No connection is left to inherit.
-    with ProcessPoolExecutor(1, get_context("fork")) as rehearsal:
-        rehearsal.submit(_try_app, settings).result()
+    with ProcessPoolExecutor(1, get_context("fork")) as trial:
+        trial.submit(_try_app, settings).result()
     host, port = listener.getsockname()[:2]
     workers = Workers(listener, settings.workers, lambda: _start_app(settings))
     logger.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)

@@ -26,8 +26,8 @@ class Workers(BaseApplication):  # type: ignore[misc]
     """It takes over `listener` at once, and `run` serves until a signal ends the process.
 
     On one shared socket, whichever worker wakes first takes a whole burst of connections and keeps them, while the
-    others idle. So on Linux each worker has a seat: a socket of its own, and the kernel deals connections among them.
-    The master holds them all, so those of a dead worker wait for the next in that seat.
+    others idle. So on Linux each worker has a slot: a socket of its own, and the kernel deals connections among them.
+    The master holds them all, so those of a dead worker wait for the next in that slot.
     """
 
     def __init__(self, listener: socket.socket, count: int, make_app: Callable[[], Flask]) -> None:
@@ -35,7 +35,7 @@ class Workers(BaseApplication):  # type: ignore[misc]
         listeners = _split(listener, count) if sys.platform == "linux" else [listener]
         self._options = _OPTIONS | {"bind": [f"fd://{each.detach()}" for each in listeners], "workers": count}
         if len(listeners) > 1:
-            self._options |= {"pre_fork": _choose_seat, "post_fork": _take_seat, "nworkers_changed": _keep_seats_filled}
+            self._options |= {"pre_fork": _choose_slot, "post_fork": _take_slot, "nworkers_changed": _keep_slots_filled}
         super().__init__()
 
     def load_config(self) -> None:
@@ -54,20 +54,20 @@ def _split(listener: socket.socket, count: int) -> list[socket.socket]:
     return [socket.create_server(address, family=family, backlog=_BACKLOG, reuse_port=True) for _ in range(count)]
 
 
-def _choose_seat(master: Any, worker: Any) -> None:
-    taken = Counter(other.seat for other in master.WORKERS.values())
-    worker.seat = min(range(len(master.LISTENERS)), key=lambda seat: taken[seat])
+def _choose_slot(master: Any, worker: Any) -> None:
+    taken = Counter(other.slot for other in master.WORKERS.values())
+    worker.slot = min(range(len(master.LISTENERS)), key=lambda slot: taken[slot])
 
 
-def _take_seat(master: Any, worker: Any) -> None:
+def _take_slot(master: Any, worker: Any) -> None:
     """A worker's threads run one at a time, so spreading them over cores only makes each hand-over slower."""
-    worker.sockets = [master.LISTENERS[worker.seat]]
+    worker.sockets = [master.LISTENERS[worker.slot]]
     cores = sorted(os.sched_getaffinity(0))
     if len(master.LISTENERS) % len(cores) == 0:  # otherwise some cores would have more than their share
-        os.sched_setaffinity(0, {cores[worker.seat % len(cores)]})
+        os.sched_setaffinity(0, {cores[worker.slot % len(cores)]})
 
 
-def _keep_seats_filled(master: Any, count: int, _: int | None) -> None:
+def _keep_slots_filled(master: Any, count: int, _: int | None) -> None:
     """SIGTTOU asks for a worker less."""
     if count < len(master.LISTENERS):
         master.num_workers = len(master.LISTENERS)

@@ -5,7 +5,7 @@ import pytest
 from reelrank.batch.histories import COLUMNS, EventFiles, pack_histories
 from reelrank.batch.serving_rows import user_packs
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.votes import Excluded, Exclusion, vote_mark
+from reelrank.domain.votes import Excluded, Exclusion, vote_version
 from reelrank.serving.history import merge_rows, packed_rows
 from reelrank.warehouse import spill
 from tests.support.loading import load
@@ -27,11 +27,11 @@ def test_each_user_is_packed_once_with_their_winning_votes(master, monkeypatch, 
     files = EventFiles(master.storage, master.manifest())
     pieces = [piece for bucket in range(files.buckets) for piece in files.pieces(bucket, COLUMNS)]
     packs = [pack for piece in pieces for batch in pack_histories(piece, exclusions) for pack in user_packs(batch)]
-    packed = {(pack[0], movie): mark for pack in packs for movie, mark in merge_rows(packed_rows(*pack)).items()}
+    packed = {(pack[0], movie): version for pack in packs for movie, version in merge_rows(packed_rows(*pack)).items()}
 
     counted = [vote for vote in votes if not Excluded(exclusions).covers(vote[0], vote[3])]
     assert packed == {
-        pair: vote_mark(time_ms, rating and HALF_STARS.steps(rating))
+        pair: vote_version(time_ms, rating and HALF_STARS.steps(rating))
         for pair, (rating, time_ms) in winning_votes(counted).items()
     }
     assert sorted(pack[:2] for pack in packs) == sorted({(vote[0], "votes") for vote in counted})

@@ -46,9 +46,9 @@ def test_files_and_log_in_any_order_give_the_same_served_rows_as_the_hive_views(
         query_on_spark(spark, master, "later", "SELECT genre, movie_id, votes, average, weighted FROM rankings").rows
     )
     served = [
-        (genre, movie.movie_id, standing.count, standing.average_micro / 1e6, standing.weighted_micro / 1e6)
-        for movie, _, standing in view.movies([movie.movie_id for movie in MOVIES])
-        if standing
+        (genre, movie.movie_id, scores.count, scores.average_micro / 1e6, scores.weighted_micro / 1e6)
+        for movie, _, scores in view.movies([movie.movie_id for movie in MOVIES])
+        if scores
         for genre in ("ALL", *movie.genres)
     ]
     assert sorted(map(tuple, in_hive)) == sorted(served)
@@ -104,7 +104,7 @@ def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, ma
             site.drain()
             view = site.queries.live()
             assert view.rankings(RankingQuery(), 5).results
-            counts.append(view.movies(["1"])[0].standing.count)
+            counts.append(view.movies(["1"])[0].scores.count)
         return counts
 
     with ThreadPoolExecutor() as pool:
@@ -120,8 +120,8 @@ def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, ma
             finished.set()
     counts = watching.result()
     assert counts == list(range(2, len(counts) + 2))
-    assert [rated.standing.count for rated in site.queries.live().movies(["1", "arrives later"])] == [counts[-1], 1]
-    assert site.store.spaces() == {"control", old.id, new.id}
+    assert [rated.scores.count for rated in site.queries.live().movies(["1", "arrives later"])] == [counts[-1], 1]
+    assert site.store.namespaces() == {"control", old.id, new.id}
 
 
 def test_a_moved_home_without_catalogue_is_rebuilt_with_its_scale_watches_and_kinds(spark, site, master, tmp_path):

@@ -9,18 +9,18 @@ from sqlalchemy import func, insert, select, text
 
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.db.database import Database
-from reelrank.db.tables import alerts, mended_rows, metadata
+from reelrank.db.tables import alerts, metadata, retried_rows
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import recent_runs, recorded_run
 from reelrank.settings import load_settings
 from tests.support.postgres import PASSWORD
 
-COUNT = select(func.count()).select_from(mended_rows)
+COUNT = select(func.count()).select_from(retried_rows)
 
 
 def add_row(connection, row_id):
-    connection.execute(insert(mended_rows).values(row_id=row_id, load_id=""))
+    connection.execute(insert(retried_rows).values(row_id=row_id, load_id=""))
 
 
 def test_the_migrations_make_exactly_the_declared_tables(either_db):
@@ -65,11 +65,11 @@ def test_a_writer_that_never_pauses_starves_no_other(settings):
     database, has_begun, is_done = Database(settings), threading.Event(), threading.Event()
 
     def hog():
-        for turn in range(200):
+        for locked in range(200):
             with database.transaction():
                 has_begun.set()
                 if is_done.wait(0.05):
-                    return turn
+                    return locked
         return None
 
     with ThreadPoolExecutor(1) as pool:

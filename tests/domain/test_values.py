@@ -5,7 +5,7 @@ from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import parse_imdb_id
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import format_timestamp, parse_timestamp
-from reelrank.domain.votes import mark_steps, mark_time_ms, vote_mark
+from reelrank.domain.votes import version_steps, version_time_ms, vote_version
 from tests.support.films import vote_lists
 from tests.support.site import winning_votes
 
@@ -13,8 +13,10 @@ from tests.support.site import winning_votes
 @given(vote_lists)
 def test_the_greatest_mark_is_the_latest_then_a_withdrawal_then_the_higher_rating(votes):
     for pair, (rating, time_ms) in winning_votes(votes).items():
-        mark = max(vote_mark(t, r and HALF_STARS.steps(r)) for user, movie, r, t in votes if (user, movie) == pair)
-        assert (mark_steps(mark), mark_time_ms(mark)) == (rating and HALF_STARS.steps(rating), time_ms)
+        version = max(
+            vote_version(t, r and HALF_STARS.steps(r)) for user, movie, r, t in votes if (user, movie) == pair
+        )
+        assert (version_steps(version), version_time_ms(version)) == (rating and HALF_STARS.steps(rating), time_ms)
 
 
 @pytest.mark.parametrize(("text", "levels"), [("0.5:5:0.5", 10), ("0:10:1", 11), ("1:10:0.1", 91), ("0:100:1", 101)])

@@ -15,7 +15,7 @@ from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import close_abandoned, recent_runs, recorded_run
 from reelrank.settings import load_settings
 from reelrank.speed import statistics
-from reelrank.speed.statistics import StreamAccount
+from reelrank.speed.statistics import StreamStatistics
 from reelrank.system.network import free_port
 
 
@@ -78,7 +78,7 @@ def test_each_ingest_is_recorded_and_only_poor_ones_raise_an_alert(settings, web
 def test_the_stream_is_judged_in_windows_and_a_lasting_fault_alerts_once(settings, webhook, monkeypatch):
     monkeypatch.setattr(statistics, "SAVE_SECONDS", 0)
     monkeypatch.setattr(statistics, "now_ms", lambda: 0)
-    stream, alert_counts = StreamAccount(settings), []
+    stream, alert_counts = StreamStatistics(settings), []
     with stream.recording():
         for tally in Tally(2, 1), Tally(1000), Tally(10, 0, {"malformed": 10}), Tally(0, 0, {"malformed": 50}):
             stream.add(tally)

@@ -7,7 +7,7 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import distance
 from reelrank.eventlog.connect import open_served_log
 from reelrank.features.recommend.impression_archive import served_days
-from reelrank.features.recommend.impressions import ServedList, ServedLog
+from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.features.recommend.registry import Registry
 from reelrank.ops.tidy import tidy
 from reelrank.system.supervisor import environment_for
@@ -56,9 +56,9 @@ def test_the_log_is_trimmed_only_where_it_is_old_archived_and_in_the_live_batch(
 def test_old_served_lists_rejected_rows_dropped_files_and_runs_go(settings, master):
     invoke(settings, "ingest", SAMPLES / "bad-rows")
     done, failed = (write(settings.home / "drop" / folder / "old.csv", "x") for folder in ("done", "failed"))
-    lists = ServedLog(settings)
+    lists = ImpressionLog(settings)
     for age in 0, 91:
-        lists.record(ServedList("u", now_ms() - age * DAY_MS, "popularity", ["1"]))
+        lists.record(Impression("u", now_ms() - age * DAY_MS, "popularity", ["1"]))
     lists.flush()
     assert {name: count for name, count in invoke_json(settings, "tidy").items() if count} == {"served_lists": 1}
     assert list(served_days(settings).values()) == [1]

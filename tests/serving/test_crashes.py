@@ -30,8 +30,8 @@ class CrashingStore:
     def __getattr__(self, name):
         return getattr(self.real, name)
 
-    def table(self, space, name):
-        return CrashingTable(self, self.real.table(space, name))
+    def table(self, namespace, name):
+        return CrashingTable(self, self.real.table(namespace, name))
 
     def write(self, keys, action):
         allowed = min(len(keys), self.writes_left)
@@ -103,7 +103,7 @@ def test_a_random_schedule_of_crashes_rebuilds_and_replays(settings, seed):
     def micro_batch():
         """Any stretch of the log: one that was applied already, the next one, or one beyond a gap."""
         start, end = sorted(rng.randint(0, len(sent)) for _ in range(2))
-        with site.writer.turn(site.log.extent().log_id) as live:
+        with site.writer.locked(site.log.extent().log_id) as live:
             live.apply([record for chunk in site.log.read({0: start}, {0: end}) for record in chunk])
 
     def stage():

@@ -94,9 +94,9 @@ def test_a_connection_idle_past_the_gateways_timeout_is_replaced(site, patient):
 
 def test_sites_whose_prefixes_overlap_do_not_see_each_other(site):
     with closing(open_store(site.settings.model_copy(update={"prefix": f"{site.settings.prefix}_g1"}))) as neighbour:
-        before = site.store.spaces()
+        before = site.store.namespaces()
         neighbour.create("g2", ["rows"])
-        assert (site.store.spaces(), neighbour.spaces()) == (before, {"g2"})
+        assert (site.store.namespaces(), neighbour.namespaces()) == (before, {"g2"})
 
 
 def test_another_home_cannot_write_until_it_takes_over(site, tmp_path):
@@ -115,4 +115,4 @@ def test_a_gateway_that_is_absent_or_silent_makes_the_store_unavailable(settings
         for port in free_port(), silent.getsockname()[1]:
             store = open_store(settings.model_copy(update={"store": f"hbase://127.0.0.1:{port}"}), patient=False)
             with pytest.raises(Unavailable, match=f"HBase at 127.0.0.1:{port}"):
-                store.spaces()
+                store.namespaces()

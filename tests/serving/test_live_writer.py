@@ -4,7 +4,7 @@ from hypothesis import settings as hypothesis_settings
 
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.votes import mark_time_ms
+from reelrank.domain.votes import version_time_ms
 from reelrank.eventlog.base import Message
 from reelrank.serving import history, redo_slot
 from reelrank.serving.generation import TableName, Tables
@@ -60,8 +60,8 @@ def test_a_watch_reaches_history_and_is_no_vote(site):
     )
     site.drain()
     assert_serves(site.queries.live(), MOVIES, [("u", "1", 4.0, 5)])
-    watches = history.read_marks(Tables(site.store, generation)[TableName.HISTORY], "u", "watches")
-    assert {movie: mark_time_ms(mark) for movie, mark in watches.items()} == {"1": 9}
+    watches = history.read_versions(Tables(site.store, generation)[TableName.HISTORY], "u", "watches")
+    assert {movie: version_time_ms(version) for movie, version in watches.items()} == {"1": 9}
 
 
 def test_a_history_of_several_packs_is_found_whole(site, monkeypatch):

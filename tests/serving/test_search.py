@@ -86,7 +86,7 @@ def test_without_a_catalogue_a_streamed_item_is_found_by_its_id(site):
     assert [rated.movie.title for rated in site.queries.live().search("third man", 5)] == ["the+third+man+1949"]
     site.send(("u", "m+1931", 4.0))
     site.drain()
-    assert [rated.standing.count for rated in site.queries.live().search("m+1931", 5)] == [1]
+    assert [rated.scores.count for rated in site.queries.live().search("m+1931", 5)] == [1]
 
 
 def test_an_imdb_id_finds_every_movie_that_has_it(site):

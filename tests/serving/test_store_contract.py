@@ -90,12 +90,12 @@ def test_spaces_are_created_and_dropped_whole(store):
     store.create("other", ["first", "second"])
     store.table("other", "first").put({b"a": b"1"})
     store.create("other", ["first", "second"])
-    assert store.spaces() == {"space", "other"}
+    assert store.namespaces() == {"space", "other"}
     assert (store.table("other", "first").get(b"a"), store.table("other", "second").get(b"a")) == (b"1", None)
 
     store.drop("other")
     store.drop("other")
-    assert store.spaces() == {"space"}
+    assert store.namespaces() == {"space"}
     dropped = store.table("other", "first")
     for use in lambda: dropped.get(b"a"), lambda: list(dropped.scan()), lambda: dropped.put({b"a": b"1"}):
         with pytest.raises(NoSuchTable):

@@ -10,7 +10,7 @@ import numpy as np
 
 from reelrank.data_prep.ingest import ingest
 from reelrank.domain.times import DAY_MS
-from reelrank.features.abuse.attacks import Account, Sighting, attack_findings
+from reelrank.features.abuse.attacks import Account, ObservedBurst, attack_anomalies
 from reelrank.features.abuse.bursts import SiteNormal, find_bursts
 from reelrank.settings import load_settings
 from reelrank.warehouse.master import MasterData
@@ -53,7 +53,7 @@ class History:
         histogram = np.bincount([vote[2] for vote in votes], minlength=scale.levels)
         self.site = SiteNormal(histogram.tolist(), self.last_ms - self.first_ms)
 
-    def findings(self, added=()):
+    def anomalies(self, added=()):
         """On the movies of `added`, or on all if there is none."""
         movies, times = defaultdict(list), defaultdict(list)
         for user, movie, steps, time_ms in added:
@@ -66,8 +66,10 @@ class History:
                 lives = {
                     user: self.times.get(user, []) + times[user] for user in users[burst.holds(at, steps)].tolist()
                 }
-                seen.append(Sighting(movie, burst, [Account(user, min(on), max(on)) for user, on in lives.items()]))
-        return attack_findings(seen, self.scale, str)
+                seen.append(
+                    ObservedBurst(movie, burst, [Account(user, min(on), max(on)) for user, on in lives.items()])
+                )
+        return attack_anomalies(seen, self.scale, str)
 
     def attack(self, rng, style, movie, accounts, start_ms, length_ms, *, is_up):
         if style.existing_accounts:
@@ -129,14 +131,14 @@ def read_history(path):
 
 def score(history, style, attacks, seed):
     """The share flagged, precision and recall on their accounts, and new alerts on other movies for each attack."""
-    rng, already = random.Random(seed), {finding.movie_id for finding in history.findings()}
+    rng, already = random.Random(seed), {anomaly.movie_id for anomaly in history.anomalies()}
     flagged = named = right = guilty = strays = 0
     for _ in range(attacks):
         movie, votes = history.random_attack(rng, style)
-        attackers, found = {vote[0] for vote in votes}, history.findings(votes)
-        on_target = [finding for finding in found if finding.movie_id == movie and attackers & {*finding.user_ids}]
-        strays += sum(finding.movie_id not in {movie, *already} for finding in found)
-        if accounts := {user for finding in on_target for user in finding.user_ids}:
+        attackers, found = {vote[0] for vote in votes}, history.anomalies(votes)
+        on_target = [anomaly for anomaly in found if anomaly.movie_id == movie and attackers & {*anomaly.user_ids}]
+        strays += sum(anomaly.movie_id not in {movie, *already} for anomaly in found)
+        if accounts := {user for anomaly in on_target for user in anomaly.user_ids}:
             flagged, named, guilty = flagged + 1, named + len(accounts), guilty + len(attackers)
             right += len(accounts & attackers)
     return flagged / attacks, right / max(named, 1), right / max(guilty, 1), strays / attacks

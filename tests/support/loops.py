@@ -6,7 +6,7 @@ import numpy as np
 
 from reelrank.domain.times import DAY_MS
 from reelrank.features.abuse.loops import Day, MovieDays, following_exposure, narrowings
-from reelrank.features.recommend.impressions import ServedList
+from reelrank.features.recommend.impressions import Impression
 
 FIRST_DAY = 19_000
 
@@ -27,7 +27,7 @@ def simulate(seed, *, loop, hit=False, days=20, users=150, movies=200):
         for number in range(users):
             user, time_ms = f"v{day}-{number}", (FIRST_DAY + day) * DAY_MS + int(rng.integers(DAY_MS // 2))
             shown = rng.choice(movies, 10, replace=False, p=weights / weights.sum())
-            lists.append(ServedList(user, time_ms, "model", [str(movie) for movie in shown]))
+            lists.append(Impression(user, time_ms, "model", [str(movie) for movie in shown]))
             found = rng.choice(movies, p=appeal / appeal.sum())
             for movie in {*shown[rng.random(10) < 0.15 * appeal[shown]], found}:
                 watches.append((user, str(movie), time_ms + 60_000))
@@ -51,4 +51,4 @@ def loop_findings(lists, watches):
     for movie in sorted({movie for movie, _ in exposures}):
         series = (np.array([counts[movie, day.number] for day in days]) for counts in (exposures, uptake, led))
         found.append(following_exposure(movie, days, MovieDays(*series), str))
-    return [finding for finding in found if finding]
+    return [anomaly for anomaly in found if anomaly]

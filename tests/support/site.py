@@ -6,7 +6,7 @@ from collections import defaultdict
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS, MICRO
 from reelrank.domain.times import now_ms
-from reelrank.domain.votes import vote_mark
+from reelrank.domain.votes import vote_version
 from reelrank.eventlog.base import Position
 from reelrank.eventlog.connect import open_log
 from reelrank.serving.connect import open_store
@@ -75,10 +75,10 @@ class Site:
             add_catalogue_rows(rows, movie)
         for movie_id, histogram in histograms_of(votes, scale).items():
             add_vote_rows(rows, movie_id, catalogue.get(movie_id), histogram, generation)
-        marks = defaultdict(dict)
+        versions = defaultdict(dict)
         for (user, movie), (rating, time_ms) in winning_votes(votes).items():
-            marks[user][movie] = vote_mark(time_ms, None if rating is None else scale.steps(rating))
-        for user, own in marks.items():
+            versions[user][movie] = vote_version(time_ms, None if rating is None else scale.steps(rating))
+        for user, own in versions.items():
             packed = struct.pack(f"<{len(own)}q", *own.values())
             rows[TableName.HISTORY].update(packed_rows(user, "votes", "\n".join(own).encode(), packed))
         for name, values in rows.items():
@@ -97,5 +97,5 @@ class Site:
     def drain(self):
         """What the speed job does, without Spark."""
         extent = self.log.extent()
-        with self.writer.turn(extent.log_id) as writer:
+        with self.writer.locked(extent.log_id) as writer:
             writer.catch_up(extent.end)

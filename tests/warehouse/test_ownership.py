@@ -4,7 +4,7 @@ import pytest
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
-from reelrank.features.recommend.impressions import ServedList, ServedLog
+from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.settings import load_settings
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.ownership import claim_warehouse
@@ -24,8 +24,8 @@ def homes(tmp_path):
     first, second = (load_settings(home=tmp_path / name, warehouse=str(tmp_path / "shared")) for name in "ab")
     (tmp_path / "ratings.csv").write_text("userId,movieId,rating,timestamp\nann,1,4,1000\n")
     invoke(first, "ingest", tmp_path / "ratings.csv")
-    served = ServedLog(first)
-    served.record(ServedList("ann", now_ms(), "popularity", ["1"]))
+    served = ImpressionLog(first)
+    served.record(Impression("ann", now_ms(), "popularity", ["1"]))
     served.flush()
     invoke(first, "tidy")
     return first, second

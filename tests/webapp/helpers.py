@@ -29,7 +29,7 @@ def words(response):
     return " ".join(html.unescape(re.sub(r"<[^>]*>", " ", response.text)).split())
 
 
-def ballot_form(client, movie_id="1"):
+def vote_form(client, movie_id="1"):
     page = client.get("/movie_ratings", query_string={"movie_id": movie_id}).text
     return {"movie_id": movie_id, "csrf_token": re.search(r'name="csrf_token" value="([^"]+)"', page)[1]}
 

@@ -3,7 +3,7 @@ import pytest
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.webapp import limits
-from tests.webapp.helpers import ballot_form, logged, rating
+from tests.webapp.helpers import logged, rating, vote_form
 
 KEY = "open-sesame"
 
@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("published")
 def page_vote(client, peer="127.0.0.1", forwarded=None):
     return client.post(
         "/movie_ratings",
-        data=ballot_form(client) | {"rating": "4"},
+        data=vote_form(client) | {"rating": "4"},
         environ_base={"REMOTE_ADDR": peer},
         headers={"X-Forwarded-For": forwarded} if forwarded else {},
     ).status_code
@@ -53,8 +53,8 @@ def test_another_site_cannot_write_to_a_keyless_api(client, published):
 
 def test_a_form_needs_its_own_visitors_token(new_client, published):
     owner, stranger, newcomer = new_client(), new_client(), new_client()
-    form = ballot_form(owner) | {"rating": "4"}
-    ballot_form(stranger)
+    form = vote_form(owner) | {"rating": "4"}
+    vote_form(stranger)
     for client, token in (stranger, form["csrf_token"]), (newcomer, form["csrf_token"]), (owner, ""), (owner, "é.é.é"):
         assert client.post("/movie_ratings", data=form | {"csrf_token": token}).status_code == 400
     assert logged(published) == 0
@@ -62,7 +62,7 @@ def test_a_form_needs_its_own_visitors_token(new_client, published):
 
 def test_a_cookie_holds_in_every_worker_unless_it_is_altered(new_client):
     first, second = new_client(), new_client()
-    form = ballot_form(first) | {"rating": "4"}
+    form = vote_form(first) | {"rating": "4"}
     cookie = first.get_cookie(first.application.config["SESSION_COOKIE_NAME"])
     assert (cookie.http_only, cookie.same_site, cookie.secure) == (True, "Lax", False)
     for value, status in (cookie.value, 303), (cookie.value.rpartition(".")[0] + ".forged", 400):

@@ -7,11 +7,11 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.webapp.pages import own_vote
 from tests.webapp.catalogue import HOSTILE_TITLE, MOVIES, ODD_IDS, VOTES
-from tests.webapp.helpers import ballot_form, logged, words
+from tests.webapp.helpers import logged, vote_form, words
 
 
 def vote(client, movie_id, **fields):
-    return client.post("/movie_ratings", data=ballot_form(client, movie_id) | fields, follow_redirects=True)
+    return client.post("/movie_ratings", data=vote_form(client, movie_id) | fields, follow_redirects=True)
 
 
 def test_the_front_door_leads_to_search_and_the_best(client):
@@ -93,7 +93,7 @@ def test_any_id_can_be_rated_from_its_page(client):
 
 
 def test_a_bad_form_is_refused(client, published):
-    form = ballot_form(client)
+    form = vote_form(client)
     for fields in {}, {"rating": "lots"}, {"rating": "nan"}, {"rating": "6"}:
         page = client.post("/movie_ratings", data=form | fields)
         assert (page.status_code, "rating must be" in words(page)) == (400, True)

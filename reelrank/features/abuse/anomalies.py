@@ -9,7 +9,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 from reelrank.db.database import Database
 from reelrank.db.tables import alerts
 from reelrank.domain.times import DAY_MS
-from reelrank.features.abuse.tables import findings
+from reelrank.features.abuse.tables import anomalies
 from reelrank.monitoring.alerts import Alerts
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
@@ -22,7 +22,7 @@ SAME_EPISODE_MS = 3 * DAY_MS  # the longest lull within one
 Namer = Callable[[str], str]
 
 
-class Finding(NamedTuple):
+class Anomaly(NamedTuple):
     kind: str
     movie_id: str | None  # None if it is about the whole site
     start_ms: int
@@ -35,40 +35,40 @@ class Finding(NamedTuple):
         return {name: value for name, value in self._asdict().items() if name not in ("kind", "message")}
 
 
-def raise_finding(settings: Settings, database: Database, finding: Finding) -> str:
+def raise_anomaly(settings: Settings, database: Database, anomaly: Anomaly) -> str:
     """Returns the key of its alert, which is sent only if it is new."""
     with Home(settings.home).lock("findings"):
         with database.transaction() as connection:
-            key = _place(connection, finding)
+            key = _place(connection, anomaly)
             if earlier := connection.execute(select(alerts).where(alerts.c.key == key)).first():
-                merged = _merged(Finding(finding.kind, message=earlier.message, **earlier.details), finding)
+                merged = _merged(Anomaly(anomaly.kind, message=earlier.message, **earlier.details), anomaly)
                 changes = {"message": merged.message, "details": merged.details()}
                 connection.execute(update(alerts).where(alerts.c.key == key).values(changes))
                 return key
-        Alerts(settings, database).raise_once(key, finding.kind, finding.message, **finding.details())
+        Alerts(settings, database).raise_once(key, anomaly.kind, anomaly.message, **anomaly.details())
     return key
 
 
-def _place(connection: Connection, finding: Finding) -> str:
+def _place(connection: Connection, anomaly: Anomaly) -> str:
     """Records where it lies, as part of an episode that is known already if there is one."""
-    kind, subject, start, end = finding.kind, finding.movie_id or "", finding.start_ms, finding.end_ms
-    known = select(findings).where(
-        findings.c.subject == subject,
-        findings.c.kind == kind,
-        findings.c.start_ms <= end + SAME_EPISODE_MS,
-        findings.c.end_ms >= start - SAME_EPISODE_MS,
+    kind, subject, start, end = anomaly.kind, anomaly.movie_id or "", anomaly.start_ms, anomaly.end_ms
+    known = select(anomalies).where(
+        anomalies.c.subject == subject,
+        anomalies.c.kind == kind,
+        anomalies.c.start_ms <= end + SAME_EPISODE_MS,
+        anomalies.c.end_ms >= start - SAME_EPISODE_MS,
     )
     key = f"{kind}-{hashlib.blake2b(f'{subject} {start}'.encode(), digest_size=5).hexdigest()}"
-    if episode := connection.execute(known.order_by(findings.c.start_ms)).first():
+    if episode := connection.execute(known.order_by(anomalies.c.start_ms)).first():
         key, start, end = episode.alert_key, min(start, episode.start_ms), max(end, episode.end_ms)
-        connection.execute(delete(findings).where(findings.c.alert_key == key))
-    connection.execute(insert(findings).values(alert_key=key, kind=kind, subject=subject, start_ms=start, end_ms=end))
+        connection.execute(delete(anomalies).where(anomalies.c.alert_key == key))
+    connection.execute(insert(anomalies).values(alert_key=key, kind=kind, subject=subject, start_ms=start, end_ms=end))
     return key
 
 
-def _merged(earlier: Finding, later: Finding) -> Finding:
+def _merged(earlier: Anomaly, later: Anomaly) -> Anomaly:
     """It has the accounts and the window of both, and the words of the larger."""
-    return max(later, earlier, key=lambda finding: len(finding.user_ids))._replace(
+    return max(later, earlier, key=lambda anomaly: len(anomaly.user_ids))._replace(
         start_ms=min(earlier.start_ms, later.start_ms),
         end_ms=max(earlier.end_ms, later.end_ms),
         user_ids=sorted({*earlier.user_ids, *later.user_ids}),

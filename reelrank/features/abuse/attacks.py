@@ -1,4 +1,4 @@
-"""From bursts, and what is known of the accounts in them, to findings."""
+"""From bursts, and what is known of the accounts in them, to anomalies."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import format_timestamp
-from reelrank.features.abuse.anomalies import Finding, Namer
+from reelrank.features.abuse.anomalies import Anomaly, Namer
 from reelrank.features.abuse.bursts import LONGEST_MS, Burst
 
 BOMBING, BOOSTING = "review_bombing", "boosting"
@@ -21,22 +21,22 @@ class Account(NamedTuple):
     last_ms: int
 
 
-class Sighting(NamedTuple):
+class ObservedBurst(NamedTuple):
     movie_id: str
     burst: Burst
     accounts: Sequence[Account]  # that cast its votes
 
 
-def attack_findings(sightings: Iterable[Sighting], scale: Scale, name: Namer) -> list[Finding]:
+def attack_anomalies(observed_bursts: Iterable[ObservedBurst], scale: Scale, name: Namer) -> list[Anomaly]:
     """Mild ratings that an attack's accounts gave to other movies are its padding, and no more."""
     found, attackers = [], set[str]()
     for movie_id, burst, accounts in sorted(
-        sightings, key=lambda seen: _from_end(seen.burst.mean_steps, seen.burst, scale)
+        observed_bursts, key=lambda seen: _from_end(seen.burst.mean_steps, seen.burst, scale)
     ):
         known = sum(account.user_id in attackers for account in accounts)
         is_padding = _is_mild(burst, scale) and 2 * known >= len(accounts)
         if accounts and not is_padding and not _may_be_first_fans(burst, accounts, scale):
-            found.append(_finding(movie_id, name(movie_id), burst, _suspects(burst, accounts), scale))
+            found.append(_anomaly(movie_id, name(movie_id), burst, _suspects(burst, accounts), scale))
             attackers.update(found[-1].user_ids)
     return found
 
@@ -68,7 +68,7 @@ def _suspects(burst: Burst, accounts: Sequence[Account]) -> Sequence[Account]:
     return new if len(new) >= _MOSTLY * len(accounts) and len(accounts) - len(new) <= by_chance else accounts
 
 
-def _finding(movie_id: str, name: str, burst: Burst, accounts: Sequence[Account], scale: Scale) -> Finding:
+def _anomaly(movie_id: str, name: str, burst: Burst, accounts: Sequence[Account], scale: Scale) -> Anomaly:
     start, end = burst.start_ms, burst.end_ms
     new = sum(_is_new(account, burst) for account in accounts)
     if new == len(accounts):  # they were made for this, so the window takes in their padding
@@ -92,4 +92,4 @@ def _finding(movie_id: str, name: str, burst: Burst, accounts: Sequence[Account]
         "log_likelihood_ratio": round(burst.evidence, 1),
     }
     user_ids = sorted(account.user_id for account in accounts)
-    return Finding(BOOSTING if burst.is_up else BOMBING, movie_id, start, end, user_ids, message, evidence)
+    return Anomaly(BOOSTING if burst.is_up else BOMBING, movie_id, start, end, user_ids, message, evidence)

@@ -14,7 +14,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from reelrank.domain.votes import CODES, WITHDRAWN
-from reelrank.features.abuse.attacks import Account, Sighting
+from reelrank.features.abuse.attacks import Account, ObservedBurst
 from reelrank.features.abuse.bursts import MIN_OTHER_VOTES, Burst, SiteNormal, find_bursts
 
 logger = logging.getLogger(__name__)
@@ -27,12 +27,12 @@ _TIME = f"mark DIV {CODES}"
 _STEPS = f"mark % {CODES}"
 
 
-def sightings(winning_events: DataFrame, levels: int, min_votes: int) -> list[Sighting]:
+def observed_bursts(winning_events: DataFrame, levels: int, min_votes: int) -> list[ObservedBurst]:
     votes = winning_events.where(f"NOT is_watch AND {_STEPS} <> {WITHDRAWN}")
     if not (bursts := _newest_bursts(votes, levels, min_votes)):
         return []
     accounts = _accounts(votes, bursts)
-    return [Sighting(movie_id, burst, accounts[number]) for number, (movie_id, burst) in enumerate(bursts)]
+    return [ObservedBurst(movie_id, burst, accounts[number]) for number, (movie_id, burst) in enumerate(bursts)]
 
 
 def _newest_bursts(votes: DataFrame, levels: int, min_votes: int) -> list[tuple[str, Burst]]:
@@ -53,8 +53,8 @@ def _newest_bursts(votes: DataFrame, levels: int, min_votes: int) -> list[tuple[
 
 
 def _site_normal(movies: DataFrame, levels: int) -> SiteNormal:
-    marks = movies.select(sql.explode("marks").alias("mark"))
-    rows = marks.groupBy(sql.expr(_STEPS)).agg(sql.count("*"), sql.min(sql.expr(_TIME)), sql.max(sql.expr(_TIME)))
+    versions = movies.select(sql.explode("marks").alias("mark"))
+    rows = versions.groupBy(sql.expr(_STEPS)).agg(sql.count("*"), sql.min(sql.expr(_TIME)), sql.max(sql.expr(_TIME)))
     histogram, times = [0] * levels, []
     for steps, count, *ends in rows.collect():
         histogram[steps] = count
@@ -65,8 +65,8 @@ def _site_normal(movies: DataFrame, levels: int) -> SiteNormal:
 def _scan(batches: Iterable[pa.RecordBatch], site: SiteNormal, min_votes: int) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         found = []
-        for movie_id, marks in zip(batch["movie_id"].to_pylist(), batch["marks"], strict=True):
-            times, steps = np.divmod(marks.values.to_numpy(), CODES)
+        for movie_id, versions in zip(batch["movie_id"].to_pylist(), batch["marks"], strict=True):
+            times, steps = np.divmod(versions.values.to_numpy(), CODES)
             histogram = np.bincount(steps, minlength=len(site.histogram))
             found += [
                 {"movie_id": movie_id, "end_ms": burst.end_ms, "burst": msgspec.msgpack.encode(burst)}

@@ -10,9 +10,9 @@ from pyspark.sql import SparkSession
 from reelrank.batch.archive import archive_all
 from reelrank.db.database import Database
 from reelrank.eventlog.base import EventLog
-from reelrank.features.abuse.anomalies import Finding, Namer, movie_name, raise_finding
-from reelrank.features.abuse.attacks import attack_findings
-from reelrank.features.abuse.burst_scan import sightings
+from reelrank.features.abuse.anomalies import Anomaly, Namer, movie_name, raise_anomaly
+from reelrank.features.abuse.attacks import attack_anomalies
+from reelrank.features.abuse.burst_scan import observed_bursts
 from reelrank.features.abuse.loop_counts import feedback_loops
 from reelrank.features.recommend.impression_archive import archive_served, served_days
 from reelrank.monitoring.alert_list import ListedAlert, list_alerts
@@ -41,18 +41,18 @@ def monitor(
             if served_days(settings) or any("events" in load.files for load in master.manifest().loads):
                 with start_spark() as spark:
                     found = _detect(spark, settings, master, partial(movie_name, store))
-            keys = {raise_finding(settings, database, finding) for finding in found}
+            keys = {raise_anomaly(settings, database, anomaly) for anomaly in found}
             run.note(alerts=len(keys))
     return list_alerts(database, len(keys), keys)
 
 
-def _detect(spark: SparkSession, settings: Settings, master: MasterData, name: Namer) -> list[Finding]:
+def _detect(spark: SparkSession, settings: Settings, master: MasterData, name: Namer) -> list[Anomaly]:
     try:
         # An attack that has been excluded is still part of history.
         scale = define_snapshot(spark, settings, _SCRATCH_FOLDER, with_movies=False, excluding=False).scale
         events = spark.table("winning_events")
         logger.info("Looking for attacks")
-        attacks = attack_findings(sightings(events, scale.levels, settings.attack_min_accounts), scale, name)
+        attacks = attack_anomalies(observed_bursts(events, scale.levels, settings.attack_min_accounts), scale, name)
         logger.info("Looking for feedback loops")
         return attacks + feedback_loops(events, settings, name)
     finally:

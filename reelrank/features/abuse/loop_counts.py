@@ -8,7 +8,7 @@ from pyspark.sql import functions as sql
 
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import CODES, WITHDRAWN
-from reelrank.features.abuse.anomalies import Finding, Namer
+from reelrank.features.abuse.anomalies import Anomaly, Namer
 from reelrank.features.abuse.loops import MIN_DAILY_USERS, MIN_UPTAKE, Day, MovieDays, following_exposure, narrowings
 from reelrank.features.recommend.impression_archive import read_served, served_days
 from reelrank.settings import Settings
@@ -21,7 +21,7 @@ _LEAD_MS = 2 * DAY_MS  # how long after a list a watch or rating is put down to 
 _DAY = f"time_ms DIV {DAY_MS}"
 
 
-def feedback_loops(winning_events: DataFrame, settings: Settings, name: Namer) -> list[Finding]:
+def feedback_loops(winning_events: DataFrame, settings: Settings, name: Namer) -> list[Anomaly]:
     busy = [day for day, lists in served_days(settings).items() if lists >= MIN_DAILY_USERS][-settings.loop_days :]
     if not busy:
         return []
@@ -43,7 +43,7 @@ def feedback_loops(winning_events: DataFrame, settings: Settings, name: Namer) -
     following = [
         found for movie_id, movie in movies.items() if (found := following_exposure(movie_id, days, movie, name))
     ]
-    following.sort(key=lambda finding: (-finding.evidence["z"], finding.movie_id))
+    following.sort(key=lambda anomaly: (-anomaly.evidence["z"], anomaly.movie_id))
     if len(following) > MAX_MOVIES:
         logger.info("%s movies follow their exposure. The clearest %d are reported.", f"{len(following):,}", MAX_MOVIES)
     return [*narrowings(days, settings.loop_narrowing), *following[:MAX_MOVIES]]

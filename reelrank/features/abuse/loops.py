@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reelrank.domain.times import DAY_MS, format_timestamp
-from reelrank.features.abuse.anomalies import Finding, Namer
+from reelrank.features.abuse.anomalies import Anomaly, Namer
 
 FEEDBACK_LOOP = "feedback_loop"
 MIN_DAILY_USERS = 50
@@ -44,7 +44,7 @@ class MovieDays(NamedTuple):
     led: NDArray[np.int64]  # and had just been shown it
 
 
-def narrowings(days: Sequence[Day], fall: float) -> Iterator[Finding]:
+def narrowings(days: Sequence[Day], fall: float) -> Iterator[Anomaly]:
     """One for each spell in which the lists stayed narrower, by the share `fall`, than on a day of the month before."""
     spells: list[tuple[Day, Day]] = []
     for last in range(_LASTING_DAYS, len(days)):
@@ -60,10 +60,10 @@ def narrowings(days: Sequence[Day], fall: float) -> Iterator[Finding]:
             f"{_date(before)} to {after.breadth:,.0f} on {_date(after)}."
         )
         evidence = {"pattern": "narrowing", "breadth": [round(before.breadth, 1), round(after.breadth, 1)]}
-        yield Finding(FEEDBACK_LOOP, None, *_window(before, after), [], message, evidence)
+        yield Anomaly(FEEDBACK_LOOP, None, *_window(before, after), [], message, evidence)
 
 
-def following_exposure(movie_id: str, days: Sequence[Day], movie: MovieDays, name: Namer) -> Finding | None:
+def following_exposure(movie_id: str, days: Sequence[Day], movie: MovieDays, name: Namer) -> Anomaly | None:
     """Its sharpest rise or fall, from one week to a later one, that its exposure explains and its appeal does not."""
     if (period := min(_PERIOD_DAYS, len(days) // 2)) < _LASTING_DAYS:
         return None
@@ -102,7 +102,7 @@ def following_exposure(movie_id: str, days: Sequence[Day], movie: MovieDays, nam
     counts = {"users": users, "exposures": exposures, "uptake": uptake, "uptake_after_exposure": led}
     evidence = {"pattern": pattern, "z": round(float(z[best]), 1), "period_days": period}
     evidence |= {label: [int(count) for count in values[pair]] for label, values in counts.items()}
-    return Finding(FEEDBACK_LOOP, movie_id, *_window(first, last), [], message, evidence)
+    return Anomaly(FEEDBACK_LOOP, movie_id, *_window(first, last), [], message, evidence)
 
 
 def _window(first: Day, last: Day) -> tuple[int, int]:

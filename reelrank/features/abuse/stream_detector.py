@@ -16,14 +16,14 @@ import numpy as np
 from reelrank.db.database import Database
 from reelrank.domain.errors import InvalidEvent, Unavailable
 from reelrank.domain.events import EventType, decode_event
-from reelrank.domain.votes import CODES, WITHDRAWN, Excluded, mark_time_ms, vote_mark
+from reelrank.domain.votes import CODES, WITHDRAWN, Excluded, version_time_ms, vote_version
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, distance, furthest
-from reelrank.features.abuse.anomalies import movie_name, raise_finding
-from reelrank.features.abuse.attacks import Account, Sighting, attack_findings
+from reelrank.features.abuse.anomalies import movie_name, raise_anomaly
+from reelrank.features.abuse.attacks import Account, ObservedBurst, attack_anomalies
 from reelrank.features.abuse.bursts import Integers, SiteNormal, find_bursts
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import TableName, Tables, read_exclusions
-from reelrank.serving.history import read_marks
+from reelrank.serving.history import read_versions
 from reelrank.serving.rows import HISTOGRAM, read_histograms
 from reelrank.serving.store import NoSuchTable, Store
 from reelrank.settings import Settings
@@ -36,7 +36,7 @@ LOOK_SECONDS = 5
 MAX_BUSY_SHARE = 0.05  # of the job's time
 
 
-class AttackWatch:
+class StreamDetector:
     def __init__(self, settings: Settings, store: Store, log: EventLog) -> None:
         self._settings, self._store, self._log = settings, store, log
         self._database = Database(settings)
@@ -84,7 +84,7 @@ class AttackWatch:
                     event = decode_event(record.payload, record.logged_ms, scale)
                     if event.type is not EventType.WATCH and not excluded.covers(event.user_id, event.time_ms):
                         steps = None if event.rating is None else scale.steps(event.rating)
-                        self._recent.add(event.user_id, event.movie_id, vote_mark(event.time_ms, steps))
+                        self._recent.add(event.user_id, event.movie_id, vote_version(event.time_ms, steps))
                         self._changed.add(event.movie_id)
                         times.append(event.time_ms)
             self._times = times and [min(times), max(times)]
@@ -98,18 +98,20 @@ class AttackWatch:
 
     def _judge(self, tables: Tables) -> None:
         crowded = [movie for movie in self._changed if self._recent.count(movie) >= self._settings.attack_min_accounts]
-        seen = list(self._sightings(tables, crowded)) if crowded else []
-        for finding in attack_findings(seen, tables.generation.scale, partial(movie_name, self._store)):
-            raise_finding(self._settings, self._database, finding)
+        seen = list(self._observed_bursts(tables, crowded)) if crowded else []
+        for anomaly in attack_anomalies(seen, tables.generation.scale, partial(movie_name, self._store)):
+            raise_anomaly(self._settings, self._database, anomaly)
         self._changed.clear()
 
-    def _sightings(self, tables: Tables, movie_ids: list[str]) -> Iterator[Sighting]:
+    def _observed_bursts(self, tables: Tables, movie_ids: list[str]) -> Iterator[ObservedBurst]:
         site, fewest = self._site_normal(tables), self._settings.attack_min_accounts
         for movie_id, histogram in read_histograms(tables, movie_ids).items():
             user_ids, times, steps = self._recent.winners(movie_id)
             for burst in find_bursts(times, steps, np.array(histogram), site, fewest):
                 voters = (user_ids[index] for index in np.flatnonzero(burst.holds(times, steps)))
-                yield Sighting(movie_id, burst, [account for user in voters if (account := _account(tables, user))])
+                yield ObservedBurst(
+                    movie_id, burst, [account for user in voters if (account := _account(tables, user))]
+                )
 
     def _site_normal(self, tables: Tables) -> SiteNormal:
         if self._site_histogram is None:
@@ -122,8 +124,8 @@ class AttackWatch:
 
 
 def _account(tables: Tables, user_id: str) -> Account | None:
-    marks = read_marks(tables[TableName.HISTORY], user_id, "votes").values()
-    return Account(user_id, mark_time_ms(min(marks)), mark_time_ms(max(marks))) if marks else None
+    versions = read_versions(tables[TableName.HISTORY], user_id, "votes").values()
+    return Account(user_id, version_time_ms(min(versions)), version_time_ms(max(versions))) if versions else None
 
 
 class RecentVotes:
@@ -134,9 +136,9 @@ class RecentVotes:
         self._arrivals: deque[str] = deque()  # movie ids
         self._by_movie: dict[str, deque[tuple[str, int]]] = {}
 
-    def add(self, user_id: str, movie_id: str, mark: int) -> None:
+    def add(self, user_id: str, movie_id: str, version: int) -> None:
         self._arrivals.append(movie_id)
-        self._by_movie.setdefault(movie_id, deque()).append((user_id, mark))
+        self._by_movie.setdefault(movie_id, deque()).append((user_id, version))
         if len(self._arrivals) > self._capacity:
             self._by_movie[oldest := self._arrivals.popleft()].popleft()
             if not self._by_movie[oldest]:
@@ -148,6 +150,6 @@ class RecentVotes:
     def winners(self, movie_id: str) -> tuple[list[str], Integers, Integers]:
         """Each account's latest vote, unless it is withdrawn: the accounts, times and steps."""
         latest = dict(sorted(self._by_movie[movie_id], key=lambda vote: vote[1]))
-        standing = {user_id: mark for user_id, mark in latest.items() if mark % CODES != WITHDRAWN}
+        standing = {user_id: version for user_id, version in latest.items() if version % CODES != WITHDRAWN}
         times, steps = np.divmod(np.fromiter(standing.values(), np.int64), CODES)
         return list(standing), times, steps

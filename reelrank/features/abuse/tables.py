@@ -4,8 +4,8 @@ from sqlalchemy import BigInteger, Column, Index, Table, Text
 
 from reelrank.db.tables import metadata
 
-# Where each detector's alert lies, so that a second sighting finds it. Its evidence is in `alerts`.
-findings = Table(
+# Where each detector's alert lies, so that a second occurrence finds it. Its evidence is in `alerts`.
+anomalies = Table(
     "findings",
     metadata,
     Column("alert_key", Text, primary_key=True),

@@ -1,1 +1,1 @@
-"""Whether recommendations work in production: served lists, hit rate, A/B tests and canaries."""
+"""Whether recommendations work in production: impressions, hit rate, A/B tests and canaries."""

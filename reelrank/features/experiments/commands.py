@@ -12,7 +12,7 @@ from reelrank.console import current_settings, job_settings, json_option, print_
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms, parse_duration
 from reelrank.features.experiments import hits
-from reelrank.features.experiments.evaluator import Referee
+from reelrank.features.experiments.evaluator import Evaluator
 from reelrank.features.experiments.hit_rates import HitRate, write_csv
 from reelrank.features.experiments.jobs import update_hit_rates, window_end_ms
 from reelrank.features.experiments.records import Experiments
@@ -98,10 +98,10 @@ def check(as_json: bool) -> None:
 @json_option
 def stop(name: str | None, as_json: bool) -> None:
     """End the running experiment. Everyone gets the live model again."""
-    referee = Referee(current_settings())
-    if not (found := referee.experiments.find(name) if name else referee.experiments.running()):
+    evaluator = Evaluator(current_settings())
+    if not (found := evaluator.experiments.find(name) if name else evaluator.experiments.running()):
         raise ReelrankError("No experiment is running. See `reelrank experiment list`.")
-    _show(referee.stop(found.name), as_json)
+    _show(evaluator.stop(found.name), as_json)
 
 
 @experiment.command("list")

@@ -28,7 +28,7 @@ ANALYSES_PER_WINDOW = 4
 SHORTEST_PAUSE_MS = 60_000  # between analyses
 
 
-class Referee:
+class Evaluator:
     def __init__(self, settings: Settings, clock: Callable[[], int] = now_ms) -> None:
         database = Database(settings)
         self.experiments = Experiments(settings, database)
@@ -99,11 +99,11 @@ class Referee:
             )
 
 
-class ExperimentWatch:
+class ExperimentMonitor:
     """The quick guards are checked in this process. The analysis needs Spark, so it is a child's work."""
 
     def __init__(self, settings: Settings, children: Supervisor, clock: Callable[[], int] = now_ms) -> None:
-        self._referee = Referee(settings, clock)
+        self._evaluator = Evaluator(settings, clock)
         self._children = children
         self._clock = clock
         self._due_ms = 0
@@ -117,9 +117,9 @@ class ExperimentWatch:
         if now < self._due_ms:
             return
         self._due_ms = now + GUARD_MS
-        if not (running := self._referee.experiments.running()):
+        if not (running := self._evaluator.experiments.running()):
             return
-        experiment = self._referee.check(running.name)
+        experiment = self._evaluator.check(running.name)
         last_ms = max(self._analysed_ms, experiment.analysis.time_ms if experiment.analysis else experiment.started_ms)
         pause_ms = max(SHORTEST_PAUSE_MS, experiment.window_ms // ANALYSES_PER_WINDOW)
         if experiment.status == "running" and not self._is_analysing and now >= last_ms + pause_ms:

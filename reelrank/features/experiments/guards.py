@@ -1,4 +1,4 @@
-"""The quick guards: errors, fallbacks and latency, counted straight from the served log."""
+"""The quick guards: errors, fallbacks and latency, counted straight from the impression log."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from scipy.special import bdtrc
 from reelrank.domain.errors import InvalidEvent
 from reelrank.eventlog.base import EventLog, Position, furthest
 from reelrank.features.experiments.state import Canary, Experiment, Requests
-from reelrank.features.recommend.impressions import ServedList, decode_served
+from reelrank.features.recommend.impressions import Impression, decode_impression
 
 MAX_SLOW_RATE = 0.05  # which makes the limit on latency one on its 95th percentile
 RECENT_REQUESTS = 1000
@@ -43,7 +43,7 @@ def count_requests(experiment: Experiment, log: EventLog) -> None:
     for records in log.read(furthest(counted, extent.start), extent.end):
         for record in records:
             try:
-                _count(experiment, decode_served(record.payload))
+                _count(experiment, decode_impression(record.payload))
             except InvalidEvent:
                 continue  # the archive reports these
     experiment.counted = Position(extent.log_id, extent.end)
@@ -62,7 +62,7 @@ def excesses(experiment: Experiment, canary: Canary, requests: dict[str, Request
             yield Excess(what, bad, own.count, allowed_rate)
 
 
-def _count(experiment: Experiment, served: ServedList) -> None:
+def _count(experiment: Experiment, served: Impression) -> None:
     if served.experiment == experiment.name and served.arm in experiment.shares:
         for by_arm in experiment.requests, experiment.recent_requests:
             requests = by_arm.setdefault(served.arm, Requests())

@@ -1,4 +1,4 @@
-"""What the hit rate and the analysis of experiments share: served lists beside the watches that followed them."""
+"""What the hit rate and the analysis of experiments share: impressions beside the watches that followed them."""
 
 import hashlib
 from collections.abc import Callable, Iterator

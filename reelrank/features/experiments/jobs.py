@@ -11,7 +11,7 @@ from pyspark.sql import functions as sql
 from reelrank.db.database import Database
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.experiments import hits
-from reelrank.features.experiments.evaluator import Referee
+from reelrank.features.experiments.evaluator import Evaluator
 from reelrank.features.experiments.hit_rates import HitRate, store_hit_rates, stored_hit_rates
 from reelrank.features.experiments.state import Experiment, Users
 from reelrank.features.experiments.statistics import analyse
@@ -97,8 +97,8 @@ def update_experiment(
     settings: Settings, start_spark: hits.StartSpark, name: str, clock: Callable[[], int] = now_ms
 ) -> Experiment:
     """Checks its guards, analyses it if anything has changed, and acts on the result."""
-    referee = Referee(settings, clock)
-    experiment = referee.check(name)  # first, so that a broken canary does not wait for Spark
+    evaluator = Evaluator(settings, clock)
+    experiment = evaluator.check(name)  # first, so that a broken canary does not wait for Spark
     if not (requests := sum(arm.count for arm in experiment.requests.values())):
         return experiment
     time_ms = clock()
@@ -117,7 +117,7 @@ def update_experiment(
             rows = _by_arm(lists, hits.read_watches(spark, settings, manifest, *span), experiment, span[1]).collect()
     analysis = analyse(experiment, {row.arm: Users(row.exposed, row.judged, row.with_hit) for row in rows}, time_ms)
     next_judged_ms = min((row.next_judged_ms for row in rows if row.next_judged_ms), default=None)
-    return referee.check(name, replace(analysis, inputs=inputs, next_judged_ms=next_judged_ms))
+    return evaluator.check(name, replace(analysis, inputs=inputs, next_judged_ms=next_judged_ms))
 
 
 def _by_arm(lists: DataFrame, watches: DataFrame, experiment: Experiment, as_of_ms: int) -> DataFrame:

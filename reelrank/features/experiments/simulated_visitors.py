@@ -23,7 +23,7 @@ _CHANCE_OTHERWISE = 0.002
 _TIMEOUT_SECONDS = 10
 SIMULATED_PREFIX = "simulated-"  # of their user ids
 
-SIMULATION_MARK = "simulated-visitors.txt"
+SIMULATION_FILE = "simulated-visitors.txt"
 
 
 class Visitors:
@@ -98,8 +98,8 @@ class Visitors:
 def mark_simulated(home: Home) -> None:
     """For good: their lists and watches stay in the home after they have gone."""
     note = f"Users whose ids begin with {SIMULATED_PREFIX} were made up by `reelrank demo`.\n"
-    (home.root / SIMULATION_MARK).write_text(note)
+    (home.root / SIMULATION_FILE).write_text(note)
 
 
 def has_simulated_visitors(home: Home) -> bool:
-    return (home.root / SIMULATION_MARK).exists()
+    return (home.root / SIMULATION_FILE).exists()

@@ -9,7 +9,7 @@ from contextlib import closing, contextmanager, suppress
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
-from reelrank.features.experiments.evaluator import ExperimentWatch, Referee
+from reelrank.features.experiments.evaluator import Evaluator, ExperimentMonitor
 from reelrank.features.experiments.simulated_visitors import SIMULATED_PREFIX, Visitors, mark_simulated
 from reelrank.features.experiments.starting import live_label, start_canary, start_test
 from reelrank.features.experiments.state import Experiment
@@ -36,9 +36,9 @@ def simulation(settings: Settings) -> Iterator[Callable[[], None]]:
     logger.info("Simulated visitors are coming. See %s/dashboard", site_address(settings))
     done = threading.Event()
     threading.Thread(target=_keep_visiting, args=[settings, done], name="visitors", daemon=True).start()
-    with Supervisor(settings) as children, closing(_Programme(settings, children)) as programme:
+    with Supervisor(settings) as children, closing(_Scenario(settings, children)) as scenario:
         try:
-            yield programme.tick
+            yield scenario.tick
         finally:
             done.set()
 
@@ -53,15 +53,15 @@ def _keep_visiting(settings: Settings, done: threading.Event) -> None:
                     logger.warning("A simulated visit failed: %s", error)
 
 
-class _Programme:
+class _Scenario:
     """It leaves alone any experiment that somebody else has started."""
 
     def __init__(self, settings: Settings, children: Supervisor) -> None:
         self._settings = settings
         self._children = children
         self._registry = Registry(settings)
-        self._referee = Referee(settings)
-        self._watch = ExperimentWatch(settings, children)
+        self._evaluator = Evaluator(settings)
+        self._watch = ExperimentMonitor(settings, children)
         self._to_come = [self._start_broken_canary, self._start_test]
         self._hit_rate_due_ms: int | None = now_ms() + _MINUTE_MS // 2  # None while it is being worked out
 
@@ -75,11 +75,11 @@ class _Programme:
 
     def close(self) -> None:
         with suppress(ReelrankError):
-            if (running := self._referee.experiments.running()) and running.name.startswith(SIMULATED_PREFIX):
-                self._referee.stop(running.name)
+            if (running := self._evaluator.experiments.running()) and running.name.startswith(SIMULATED_PREFIX):
+                self._evaluator.stop(running.name)
 
     def _run_experiments(self) -> None:
-        if running := self._referee.experiments.running():
+        if running := self._evaluator.experiments.running():
             if _has_shown_enough(running):
                 self.close()
         elif self._to_come:

@@ -79,7 +79,7 @@ class Experiment(msgspec.Struct):
     min_users: int
     slow_ms: float
     started_ms: int
-    counted: Position  # how far the served log has been counted into `requests`
+    counted: Position  # how far the impression log has been counted into `requests`
     canary: Canary | None = None
     status: Status = "running"
     ended_ms: int | None = None

@@ -19,7 +19,7 @@ def user() -> None:
 @click.argument("user_id", metavar="ID")
 @json_option
 def export(user_id: str, as_json: bool) -> None:
-    """Print their ratings, watches, reviews, served lists and more, as JSON."""
+    """Print their ratings, watches, reviews, impressions and more, as JSON."""
     held = export_user(current_settings(), clean_user_id(user_id))
     click.echo(json.dumps(held, indent=None if as_json else 2))
 

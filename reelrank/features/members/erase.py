@@ -18,7 +18,7 @@ from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record
 from reelrank.eventlog.connect import embedded_log, embedded_served_log, open_log
 from reelrank.features.recommend.impression_archive import archive_served, erase_served
-from reelrank.features.recommend.impressions import decode_served
+from reelrank.features.recommend.impressions import decode_impression
 from reelrank.features.reviews.personal import erase_reviews
 from reelrank.monitoring.alert_list import erase_from_alerts
 from reelrank.monitoring.runs import recorded_run
@@ -66,12 +66,12 @@ def erase_user(settings: Settings, user_id: str) -> Erasure:
 
 
 def _mark_as_erased(settings: Settings, user_id: str) -> None:
-    """In one turn of the writer, so that every event is either taken out here or dropped when it comes."""
+    """Under the writer's lock, so that every event is either taken out here or dropped when it comes."""
     home = Home(settings.home)
-    with closing(open_store(settings)) as store, closing(open_log(settings)) as log, ExitStack() as turn:
+    with closing(open_store(settings)) as store, closing(open_log(settings)) as log, ExitStack() as locked:
         live = None
         with suppress(NeedsBatch):
-            live = turn.enter_context(LiveWriter(home, store, log).turn(log.extent().log_id))
+            live = locked.enter_context(LiveWriter(home, store, log).locked(log.extent().log_id))
         erased = erased_users_file(home)
         erased.write(erased.read(afresh=True).with_user(user_id, now_ms()))
         if live:
@@ -107,7 +107,7 @@ def erase_from_embedded_logs(master: MasterData, user_id: str) -> int:
 
     def is_their_list(record: Record) -> bool:
         try:
-            return decode_served(record.payload).user_id == user_id
+            return decode_impression(record.payload).user_id == user_id
         except InvalidEvent:
             return user_id in possible_owners(record.excerpt())
 

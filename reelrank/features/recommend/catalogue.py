@@ -26,7 +26,7 @@ class Filter(NamedTuple):
 EVERYTHING = Filter()
 
 
-class Shelf:
+class Catalogue:
     def __init__(self, view: LiveView) -> None:
         self.generation = view.generation
         self.loaded_ms = now_ms()
@@ -86,6 +86,6 @@ class Shelf:
             scores[list(counts)] = np.array(list(counts.values())) @ strengths_of(levels)
         else:  # the store counts no watches, so in a home without votes some users stand for all
             users = islice(view.all_users(), _WATCHERS)
-            watches = Counter(movie_id for user_id in users for movie_id in view.marks(user_id, "watches"))
+            watches = Counter(movie_id for user_id in users for movie_id in view.versions(user_id, "watches"))
             scores[:] = [watches[movie_id] for movie_id in self.movie_ids]
         return np.argsort(-scores, kind="stable"), scores

@@ -99,7 +99,7 @@ def models() -> None:
 @models.command("list")
 @json_option
 def list_models(as_json: bool) -> None:
-    """Show every version with its offline score. A star marks the live one."""
+    """Show every version with its offline score. A star versions the live one."""
     registry = Registry(current_settings(read_only=True))
     versions, live = registry.versions(), registry.live() or POPULARITY
     if as_json:

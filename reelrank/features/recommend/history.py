@@ -18,10 +18,10 @@ MAX_HISTORY = 5000  # older entries are not looked at
 LIKED, DISLIKED = 0.75, 0.25
 
 
-def merge_marks(votes: Mapping[str, int], watches: Mapping[str, int]) -> dict[str, int]:
-    """One mark for each movie that the user has seen: that of their rating, or else that of their watch."""
-    rated = {movie_id: mark for movie_id, mark in votes.items() if mark % CODES != WITHDRAWN}
-    return {movie_id: mark + WATCHED for movie_id, mark in watches.items()} | rated if watches else rated
+def merge_versions(votes: Mapping[str, int], watches: Mapping[str, int]) -> dict[str, int]:
+    """One version for each movie that the user has seen: that of their rating, or else that of their watch."""
+    rated = {movie_id: version for movie_id, version in votes.items() if version % CODES != WITHDRAWN}
+    return {movie_id: version + WATCHED for movie_id, version in watches.items()} | rated if watches else rated
 
 
 def strengths_of(levels: Array) -> Array:
@@ -38,15 +38,15 @@ class History(NamedTuple):
     levels: Array  # the ratings' places on the scale
 
     @classmethod
-    def of(cls, marks: Mapping[str, int], places: Mapping[str, int], scale: Scale) -> Self:
+    def of(cls, versions: Mapping[str, int], places: Mapping[str, int], scale: Scale) -> Self:
         """Movies without a place are left out."""
-        items = np.array([places.get(movie_id, -1) for movie_id in marks], np.int64)
-        return cls.from_arrays(items, np.fromiter(marks.values(), np.int64, len(marks)), scale)
+        items = np.array([places.get(movie_id, -1) for movie_id in versions], np.int64)
+        return cls.from_arrays(items, np.fromiter(versions.values(), np.int64, len(versions)), scale)
 
     @classmethod
-    def from_arrays(cls, items: Array, marks: Array, scale: Scale) -> Self:
+    def from_arrays(cls, items: Array, versions: Array, scale: Scale) -> Self:
         is_known = items >= 0
-        items, (times_ms, codes) = items[is_known].astype(np.int64), np.divmod(marks[is_known], CODES)
+        items, (times_ms, codes) = items[is_known].astype(np.int64), np.divmod(versions[is_known], CODES)
         # Ties fall in an order that differs from user to user, or files without times would teach a false sequence.
         shuffle = (items + 1) * ((int(items.sum()) * 2 + 1) * 2654435761 % (1 << 32)) % (1 << 32)
         order = np.lexsort((shuffle, -times_ms))[:MAX_HISTORY]

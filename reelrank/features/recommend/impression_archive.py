@@ -17,7 +17,7 @@ from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.times import DAY_MS, format_timestamp, now_ms
 from reelrank.eventlog.base import EventLog, Offsets, Position, Record, distance, furthest
 from reelrank.eventlog.connect import embedded_served_log, open_served_log
-from reelrank.features.recommend.impressions import ServedList, decode_served
+from reelrank.features.recommend.impressions import Impression, decode_impression
 from reelrank.settings import EMBEDDED, Settings
 from reelrank.system.files import write_atomically
 from reelrank.system.home import Home
@@ -105,7 +105,7 @@ class ServedFiles(Storage):
 
 
 def archive_served(settings: Settings) -> Position:
-    """Copy what is new in the served log, exactly once. Returns how far the archive now holds that log."""
+    """Copy what is new in the impression log, exactly once. Returns how far the archive now holds that log."""
     files = ServedFiles(settings)
     with files.home.lock("served"):
         with closing(embedded_served_log(files.home)) as earlier:
@@ -128,7 +128,7 @@ def served_days(settings: Settings) -> dict[date, int]:
 def read_served(
     spark: "SparkSession", settings: Settings, first: date = date.min, last: date = date.max
 ) -> "DataFrame":
-    """The lists of the days from `first` through `last`, with the fields of `ServedList` as columns."""
+    """The lists of the days from `first` through `last`, with the fields of `Impression` as columns."""
     files = ServedFiles(settings)
     days = {day: names for day, names in files.index().days.items() if first <= date.fromisoformat(day) <= last}
     if paths := [files.file_uri(day, name) for day, names in days.items() for name in names]:
@@ -204,11 +204,11 @@ def _archive(files: ServedFiles, log: EventLog) -> Position:
     return Position(extent.log_id, extent.end)
 
 
-def _by_day(records: list[Record], index: ServedIndex) -> dict[str, list[ServedList]]:
+def _by_day(records: list[Record], index: ServedIndex) -> dict[str, list[Impression]]:
     days = defaultdict(list)
     for record in records:
         try:
-            served = decode_served(record.payload)
+            served = decode_impression(record.payload)
         except InvalidEvent:
             index.malformed += 1
         else:

@@ -18,7 +18,7 @@ from reelrank.settings import Settings
 logger = logging.getLogger(__name__)
 
 
-SERVED_VERSION = 1
+IMPRESSION_VERSION = 1
 
 _YEAR_9999_MS = 253_370_764_800_000
 
@@ -28,7 +28,7 @@ _GATHER_SECONDS = 0.2
 _WARNING_SECONDS = 30
 
 
-class ServedList(msgspec.Struct, frozen=True, gc=False):
+class Impression(msgspec.Struct, frozen=True, gc=False):
     user_id: str
     time_ms: Annotated[int, msgspec.Meta(ge=0, lt=_YEAR_9999_MS)]
     model: str  # the label of the version that really made the list
@@ -38,38 +38,38 @@ class ServedList(msgspec.Struct, frozen=True, gc=False):
     fallback: bool = False  # popularity stood in, because the assigned model failed
     failed: bool = False  # the assigned model raised, timed out or could not load
     latency_ms: float = 0.0
-    v: int = SERVED_VERSION
+    v: int = IMPRESSION_VERSION
 
 
-_decode = msgspec.json.Decoder(ServedList).decode
-encode_served = msgspec.json.Encoder().encode
+_decode = msgspec.json.Decoder(Impression).decode
+encode_impression = msgspec.json.Encoder().encode
 
 
-def decode_served(payload: bytes) -> ServedList:
+def decode_impression(payload: bytes) -> Impression:
     """Raises `InvalidEvent`."""
     try:
         served = _decode(payload)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InvalidEvent(Reason.MALFORMED, "served list", f"is not readable: {error}") from None
-    if served.v != SERVED_VERSION:
-        raise InvalidEvent(Reason.UNKNOWN_VERSION, "v", f"must be {SERVED_VERSION}")
+    if served.v != IMPRESSION_VERSION:
+        raise InvalidEvent(Reason.UNKNOWN_VERSION, "v", f"must be {IMPRESSION_VERSION}")
     return served
 
 
-class ServedLog:
+class ImpressionLog:
     """Its thread lives only while lists wait, and is no daemon, so a worker that exits writes them first."""
 
     def __init__(self, settings: Settings) -> None:
         self.dropped = 0
         self._log = open_served_log(settings, patient=False)
-        self._waiting: deque[ServedList] = deque()
+        self._waiting: deque[Impression] = deque()
         self._lock = threading.Lock()
         self._writing = threading.Lock()
         self._has_writer = False
         self._drops_told = 0
         self._quiet_until = 0.0
 
-    def record(self, served: ServedList) -> None:
+    def record(self, served: Impression) -> None:
         """Never waits for the log and never raises. Past `MAX_WAITING`, lists are dropped and counted."""
         with self._lock:
             if len(self._waiting) >= MAX_WAITING:
@@ -110,11 +110,11 @@ class ServedLog:
             if not goes_on:
                 return
 
-    def _messages(self, batch: list[ServedList]) -> list[Message]:
+    def _messages(self, batch: list[Impression]) -> list[Message]:
         messages = []
         for served in batch:
             try:
-                messages.append(Message(served.user_id.encode(), encode_served(served)))
+                messages.append(Message(served.user_id.encode(), encode_impression(served)))
             except (TypeError, ValueError):  # one bad list must not hold up the rest for good
                 with self._lock:
                     self.dropped += 1

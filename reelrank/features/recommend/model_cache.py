@@ -6,7 +6,7 @@ import time
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.recommend import storage
-from reelrank.features.recommend.catalogue import Shelf
+from reelrank.features.recommend.catalogue import Catalogue
 from reelrank.features.recommend.outside import Outside
 from reelrank.features.recommend.refreshed import Refreshed
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry, Version
@@ -21,9 +21,9 @@ RETRY_SECONDS = 2.0
 _LOADED_AT_ONCE = 8
 
 
-class Loader:
+class ModelCache:
     def __init__(self, settings: Settings) -> None:
-        self.last_shelf: Shelf | None = None
+        self.last_catalogue: Catalogue | None = None
         self._registry = Registry(settings)
         self._outside_seconds = settings.outside_timeout_seconds
         self._live: Refreshed[Version] = Refreshed(LIVE_SECONDS)
@@ -31,17 +31,21 @@ class Loader:
         self._versions: dict[str, Version] = {}  # they never change, so these outlast a database that is down
         self._sources: dict[str, Source] = {}
         self._failures: dict[str, tuple[str, float]] = {}  # why, and when to try again
-        self._shelf_lock, self._source_lock = threading.Lock(), threading.Lock()
+        self._catalogue_lock, self._source_lock = threading.Lock(), threading.Lock()
 
     def live_label(self) -> str:
         return self._live.get(self._read_live).label
 
-    def shelf(self, view: LiveView, newer_than_ms: int = 0) -> Shelf:
-        with self._shelf_lock:
-            shelf = self.last_shelf
-            if shelf is None or shelf.generation.id != view.generation.id or shelf.loaded_ms < newer_than_ms:
-                self.last_shelf = shelf = Shelf(view)
-            return shelf
+    def catalogue(self, view: LiveView, newer_than_ms: int = 0) -> Catalogue:
+        with self._catalogue_lock:
+            catalogue = self.last_catalogue
+            if (
+                catalogue is None
+                or catalogue.generation.id != view.generation.id
+                or catalogue.loaded_ms < newer_than_ms
+            ):
+                self.last_catalogue = catalogue = Catalogue(view)
+            return catalogue
 
     def source(self, label: str, view: LiveView) -> Source:
         """Raises `ReelrankError`."""
@@ -64,15 +68,17 @@ class Loader:
 
     def _ready(self, label: str, view: LiveView) -> Source | None:
         source = self._sources.get(label)
-        return source if source and source.shelf.generation.id == view.generation.id and source.is_intact() else None
+        return (
+            source if source and source.catalogue.generation.id == view.generation.id and source.is_intact() else None
+        )
 
     def _load(self, label: str, view: LiveView) -> Source:
         self._versions[label] = version = self._versions.get(label) or self._registry.find(label)
         # Without a catalogue, the stream adds items to a generation, and a newer model may know them.
-        shelf = self.shelf(view, 0 if view.generation.has_catalogue else version.created_ms)
+        catalogue = self.catalogue(view, 0 if view.generation.has_catalogue else version.created_ms)
         if version.model == OUTSIDE:
-            return OutsideSource(shelf, Outside(version.settings["url"], self._outside_seconds))
-        return TrainedSource(shelf, storage.load(self._registry.folder(version)))
+            return OutsideSource(catalogue, Outside(version.settings["url"], self._outside_seconds))
+        return TrainedSource(catalogue, storage.load(self._registry.folder(version)))
 
     def _read_live(self) -> Version:
         try:

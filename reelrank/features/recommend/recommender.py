@@ -8,9 +8,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.features.recommend.catalogue import EVERYTHING, Filter, Shelf
-from reelrank.features.recommend.history import merge_marks
-from reelrank.features.recommend.model_cache import Loader
+from reelrank.features.recommend.catalogue import EVERYTHING, Catalogue, Filter
+from reelrank.features.recommend.history import merge_versions
+from reelrank.features.recommend.model_cache import ModelCache
 from reelrank.features.recommend.registry import POPULARITY
 from reelrank.features.recommend.sources import Pick, Question
 from reelrank.serving.queries import LiveView, Queries
@@ -26,7 +26,7 @@ _WARNING_SECONDS = 30
 class Recommendations(NamedTuple):
     model: str  # the label of the version that made the list
     picks: list[Pick]
-    shelf: Shelf  # it has the titles
+    catalogue: Catalogue  # it has the titles
     failed: bool = False  # the version that was asked for did, so popularity stood in
 
 
@@ -35,7 +35,7 @@ class Recommender:
 
     def __init__(self, settings: Settings, queries: Queries) -> None:
         self._queries = queries
-        self._loader = Loader(settings)
+        self._models = ModelCache(settings)
         self._quiet_until: dict[str, float] = {}
 
     def recommend(
@@ -49,49 +49,53 @@ class Recommender:
     ) -> Recommendations:
         """By the version `label`, or the live one. It raises only if this process has never seen the catalogue."""
         try:
-            return self._recommend(user_id, count, wanted, label or self._loader.live_label(), with_reasons)
+            return self._recommend(user_id, count, wanted, label or self._models.live_label(), with_reasons)
         except (Unavailable, NoSuchTable) as error:
-            if (shelf := self._loader.last_shelf) is None:
+            if (catalogue := self._models.last_catalogue) is None:
                 raise
             self._warn("the store", error)
-            popular = islice(shelf.popular(None, shelf.passing(wanted), ()), count)
-            return Recommendations(POPULARITY.label, [Pick(*entry) for entry in popular], shelf, failed=True)
+            popular = islice(catalogue.popular(None, catalogue.passing(wanted), ()), count)
+            return Recommendations(POPULARITY.label, [Pick(*entry) for entry in popular], catalogue, failed=True)
 
     def similar(self, view: LiveView, movie: Movie, count: int) -> Recommendations:
         """What the model lacks is made up with popular movies that share all of this one's genres, then fewer."""
-        label, shelf, picks = self._loader.live_label(), self._loader.shelf(view), []
+        label, catalogue, picks = self._models.live_label(), self._models.catalogue(view), []
         if label != POPULARITY.label:
             with self._forgiving(label):
-                source = self._loader.source(label, view)
-                shelf, picks = source.shelf, source.similar(movie.movie_id, count)
+                source = self._models.source(label, view)
+                catalogue, picks = source.catalogue, source.similar(movie.movie_id, count)
         label = label if picks else POPULARITY.label
         if len(picks) < count:
-            shared = shelf.shared_genres(movie.genres)
+            shared = catalogue.shared_genres(movie.genres)
             for genres in range(len(movie.genres), -1, -1):
-                popular = shelf.popular(view, shared == genres, {movie.movie_id, *(pick.movie_id for pick in picks)})
+                popular = catalogue.popular(
+                    view, shared == genres, {movie.movie_id, *(pick.movie_id for pick in picks)}
+                )
                 picks += [Pick(movie_id, 0.0) for movie_id, _ in islice(popular, count - len(picks))]
-        return Recommendations(label, picks, shelf)
+        return Recommendations(label, picks, catalogue)
 
     def _recommend(self, user_id: str, count: int, wanted: Filter, label: str, with_reasons: bool) -> Recommendations:
         view = self._queries.live()
-        marks = merge_marks(view.marks(user_id, "votes"), view.marks(user_id, "watches"))
-        shelf, picks, failed = self._loader.shelf(view), None, False
+        versions = merge_versions(view.versions(user_id, "votes"), view.versions(user_id, "watches"))
+        catalogue, picks, failed = self._models.catalogue(view), None, False
         if label != POPULARITY.label:
             failed = True
             with self._forgiving(label):
-                source = self._loader.source(label, view)
-                shelf = source.shelf
+                source = self._models.source(label, view)
+                catalogue = source.catalogue
                 picks, failed = (
-                    source.picks(Question(user_id, marks, shelf.passing(wanted), count, with_reasons)),
+                    source.picks(Question(user_id, versions, catalogue.passing(wanted), count, with_reasons)),
                     False,
                 )
         if picks is None:
             label, picks = POPULARITY.label, []
         if len(picks) < count:
-            popular = shelf.popular(view, shelf.passing(wanted), {*marks, *(pick.movie_id for pick in picks)})
+            popular = catalogue.popular(
+                view, catalogue.passing(wanted), {*versions, *(pick.movie_id for pick in picks)}
+            )
             filling = islice(popular, count - len(picks))
             picks += [Pick(movie_id, min(picks[-1].score, 0.0) if picks else score) for movie_id, score in filling]
-        return Recommendations(label, picks, shelf, failed)
+        return Recommendations(label, picks, catalogue, failed)
 
     @contextmanager
     def _forgiving(self, label: str) -> Iterator[None]:

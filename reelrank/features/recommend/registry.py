@@ -56,7 +56,7 @@ class Registry:
 
     def live(self) -> Version | None:
         with self._database.reading() as connection:
-            return next((_find(connection, label) for _, label in _standing(connection, 1)), None)
+            return next((_find(connection, label) for _, label in _in_force(connection, 1)), None)
 
     def promotions(self) -> list[Promotion]:
         """Oldest first."""
@@ -90,18 +90,18 @@ class Registry:
         """Does nothing if it is live already."""
         with self._database.transaction() as connection:
             _find(connection, label)
-            if label not in dict(_standing(connection, 1)).values():
+            if label not in dict(_in_force(connection, 1)).values():
                 row = {"label": label, "reason": reason, "promoted_ms": now_ms(), "is_rolled_back": False}
                 connection.execute(insert(model_promotions).values(row))
 
     def roll_back(self) -> Version:
         """Undoes the latest promotion. Returns what serves now."""
         with self._database.transaction() as connection:
-            if not (standing := _standing(connection, 2)):
+            if not (in_force := _in_force(connection, 2)):
                 raise ReelrankError("No model is live, so there is nothing to roll back. See `reelrank models list`.")
-            undone = model_promotions.c.id == standing[0][0]
+            undone = model_promotions.c.id == in_force[0][0]
             connection.execute(update(model_promotions).where(undone).values(is_rolled_back=True))
-            return _find(connection, standing[1][1]) if standing[1:] else POPULARITY
+            return _find(connection, in_force[1][1]) if in_force[1:] else POPULARITY
 
     def prune(self, keep: int, spare: Collection[str] = ()) -> list[str]:
         """Deletes all but the newest `keep` trained versions, and returns their labels.
@@ -109,7 +109,7 @@ class Registry:
         The live version, the one that a rollback would bring back, and those in `spare` stay.
         """
         with self._database.transaction() as connection:
-            needed = {*spare, *dict(_standing(connection, 2)).values()}
+            needed = {*spare, *dict(_in_force(connection, 2)).values()}
             trained = [version.label for version in _versions(connection) if version.model != OUTSIDE]
             labels = [label for label in trained[: max(len(trained) - keep, 0)] if label not in needed]
             numbers = [int(label.rpartition("-")[2]) for label in labels]
@@ -136,7 +136,7 @@ def _find(connection: Connection, label: str) -> Version:
     raise ReelrankError(f"No model version is labelled {label[:100]!r}. See `reelrank models list`.")
 
 
-def _standing(connection: Connection, limit: int) -> list[tuple[int, str]]:
+def _in_force(connection: Connection, limit: int) -> list[tuple[int, str]]:
     """The ids and labels of the promotions that are not rolled back, newest first."""
     columns = model_promotions.c
     query = select(columns.id, columns.label).where(~columns.is_rolled_back).order_by(columns.id.desc()).limit(limit)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reelrank.domain.errors import Unavailable
-from reelrank.features.recommend.catalogue import Shelf
+from reelrank.features.recommend.catalogue import Catalogue
 from reelrank.features.recommend.history import Array, History
 from reelrank.features.recommend.models.base import best
 from reelrank.features.recommend.outside import Outside
@@ -25,15 +25,15 @@ class Pick(NamedTuple):
 
 class Question(NamedTuple):
     user_id: str
-    marks: Mapping[str, int]
-    passes: Array | None  # a mask of the shelf
+    versions: Mapping[str, int]
+    passes: Array | None  # a mask of the catalogue
     length: int
     with_reasons: bool
 
 
 class Source(ABC):
-    def __init__(self, shelf: Shelf) -> None:
-        self.shelf = shelf
+    def __init__(self, catalogue: Catalogue) -> None:
+        self.catalogue = catalogue
 
     @abstractmethod
     def picks(self, question: Question) -> list[Pick] | None:
@@ -47,23 +47,23 @@ class Source(ABC):
 
 
 class TrainedSource(Source):
-    def __init__(self, shelf: Shelf, trained: Trained) -> None:
-        super().__init__(shelf)
+    def __init__(self, catalogue: Catalogue, trained: Trained) -> None:
+        super().__init__(catalogue)
         self._trained = trained
         self._items = {movie_id: item for item, movie_id in enumerate(trained.movie_ids)}
-        self._shelf_places = np.array([shelf.places.get(movie_id, -1) for movie_id in trained.movie_ids])
-        self._is_on_shelf = self._shelf_places >= 0
+        self._catalogue_places = np.array([catalogue.places.get(movie_id, -1) for movie_id in trained.movie_ids])
+        self._is_in_catalogue = self._catalogue_places >= 0
 
     def picks(self, question: Question) -> list[Pick] | None:
         model, movie_ids = self._trained.model, self._trained.movie_ids
-        history = History.of(question.marks, self._items, self.shelf.generation.scale)
+        history = History.of(question.versions, self._items, self.catalogue.generation.scale)
         if model.is_personal and history.is_disliked.all():
             return None
-        is_allowed = self._is_on_shelf.copy()
+        is_allowed = self._is_in_catalogue.copy()
         if question.passes is not None:
-            is_allowed[is_allowed] = question.passes[self._shelf_places[is_allowed]]
-        if len(question.marks) > history.size:  # a history is cut off, and what it has lost is still seen
-            is_allowed[[self._items[movie_id] for movie_id in question.marks.keys() & self._items.keys()]] = False
+            is_allowed[is_allowed] = question.passes[self._catalogue_places[is_allowed]]
+        if len(question.versions) > history.size:  # a history is cut off, and what it has lost is still seen
+            is_allowed[[self._items[movie_id] for movie_id in question.versions.keys() & self._items.keys()]] = False
         items, scores = model.recommend(history, is_allowed, question.length)
         if not np.isfinite(scores).all():
             raise ValueError("a score is not a number")
@@ -73,7 +73,7 @@ class TrainedSource(Source):
     def similar(self, movie_id: str, count: int) -> list[Pick]:
         if (item := self._items.get(movie_id)) is None or (likeness := self._trained.model.likeness(item)) is None:
             return []
-        is_open = self._is_on_shelf & (likeness > 0)
+        is_open = self._is_in_catalogue & (likeness > 0)
         is_open[item] = False
         return [
             Pick(self._trained.movie_ids[other], float(likeness[other])) for other in best(likeness, is_open, count)
@@ -83,7 +83,7 @@ class TrainedSource(Source):
         return self._trained.is_intact()
 
     def _reasons(self, history: History, items: Array) -> list[tuple[str, ...]]:
-        can_be_named = history.is_liked & self._is_on_shelf[history.items]
+        can_be_named = history.is_liked & self._is_in_catalogue[history.items]
         influence = (self._trained.model.influence(history, items) * can_be_named[:, None]).T
         entries = np.argsort(-influence, axis=1, kind="stable")[:, :_REASONS]
         strongest = np.take_along_axis(influence, entries, axis=1)
@@ -94,13 +94,13 @@ class TrainedSource(Source):
 
 
 class OutsideSource(Source):
-    def __init__(self, shelf: Shelf, outside: Outside) -> None:
-        super().__init__(shelf)
+    def __init__(self, catalogue: Catalogue, outside: Outside) -> None:
+        super().__init__(catalogue)
         self._outside = outside
 
     def picks(self, question: Question) -> list[Pick]:
-        places, passes = self.shelf.places, question.passes
+        places, passes = self.catalogue.places, question.passes
         if not (known := [key for key in dict.fromkeys(self._outside.ask(question.user_id)) if key in places]):
             raise Unavailable("service", "its answer names no movie of the catalogue")
-        kept = [key for key in known if key not in question.marks and (passes is None or passes[places[key]])]
+        kept = [key for key in known if key not in question.versions and (passes is None or passes[places[key]])]
         return [Pick(movie_id, 1 / rank) for rank, movie_id in enumerate(kept[: question.length], 1)]

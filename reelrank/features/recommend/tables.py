@@ -13,7 +13,7 @@ model_versions = Table(
     Column("settings", JSON, nullable=False),
     Column("data", JSON, nullable=False),
     Column("scores", JSON, nullable=False),
-    sqlite_autoincrement=True,  # served lists name a version long after it was deleted, so no number is used twice
+    sqlite_autoincrement=True,  # impressions name a version long after it was deleted, so no number is used twice
 )
 
 # The newest that is not rolled back names the live version.

@@ -13,7 +13,7 @@ from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import details, find_movie
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.pages.own_vote import ballot, fits_stars, remember
+from reelrank.webapp.pages.own_vote import fits_stars, own_vote, remember
 from reelrank.webapp.parameters import Parameters, Text
 from reelrank.webapp.visitors import current_visitor, known_visitor
 from reelrank.webapp.voting import home_scale, record, vote_event
@@ -99,5 +99,5 @@ def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> 
         left_out=ratings_left_out(Tables(backend().queries.store, view.generation), movie_id),
         scale=scale,
         has_stars=fits_stars(scale),
-        ballot=ballot(movie_id, view.vote(current_visitor(), movie_id)),
+        own_vote=own_vote(movie_id, view.vote(current_visitor(), movie_id)),
     )

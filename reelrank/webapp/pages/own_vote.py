@@ -16,7 +16,7 @@ _MAX_STARS = 10
 _MAX_BUTTONS = 11
 
 
-class Ballot(NamedTuple):
+class OwnVote(NamedTuple):
     rating: float | None
     state: Literal["counted", "pending", "late"]
 
@@ -26,12 +26,12 @@ def remember(event: Event) -> None:
     session["sent"] = [[_short(event.movie_id), event.rating, event.time_ms], *earlier][:_REMEMBERED]
 
 
-def ballot(movie_id: str, counted: Vote | None) -> Ballot:
+def own_vote(movie_id: str, counted: Vote | None) -> OwnVote:
     for short_id, rating, time_ms in session.get("sent", []):
         has_landed = counted.time_ms >= time_ms if counted else rating is None
         if short_id == _short(movie_id) and not has_landed:
-            return Ballot(rating, "late" if now_ms() - time_ms > _LATE_MS else "pending")
-    return Ballot(counted.rating if counted else None, "counted")
+            return OwnVote(rating, "late" if now_ms() - time_ms > _LATE_MS else "pending")
+    return OwnVote(counted.rating if counted else None, "counted")
 
 
 def fits_stars(scale: Scale) -> bool:

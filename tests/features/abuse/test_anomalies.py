@@ -7,14 +7,14 @@ from reelrank.cli.main import cli
 from reelrank.db.database import Database
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import Exclusion
-from reelrank.features.abuse.anomalies import Finding, raise_finding
+from reelrank.features.abuse.anomalies import Anomaly, raise_anomaly
 from reelrank.monitoring.alert_list import alerts_naming, erase_from_alerts, list_alerts
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.exclusions import current_exclusions, exclude_alert
 from reelrank.settings import load_settings
 from tests.support.web_service import web_service
 
-BOMBING = Finding("review_bombing", "1", 1000, 2000, ["a", "b"], "Two \x1b[2Jaccounts", {})
+BOMBING = Anomaly("review_bombing", "1", 1000, 2000, ["a", "b"], "Two \x1b[2Jaccounts", {})
 
 
 @pytest.fixture
@@ -36,16 +36,16 @@ def test_an_attack_seen_again_or_growing_is_sent_once(tmp_path, monkeypatch):
     with web_service(monkeypatch, lambda _: (200, {})) as hook:
         settings = load_settings(home=tmp_path, alert_webhook=hook.url)
         database = Database(settings)
-        [key] = {raise_finding(settings, database, finding) for finding in (BOMBING, grown, BOMBING)}
+        [key] = {raise_anomaly(settings, database, anomaly) for anomaly in (BOMBING, grown, BOMBING)}
         assert [json.loads(call.body)["details"]["user_ids"] for call in hook.calls] == [["a", "b"]]
-        assert len({key, *(raise_finding(settings, database, other) for other in others)}) == len(hook.calls) == 4
+        assert len({key, *(raise_anomaly(settings, database, other) for other in others)}) == len(hook.calls) == 4
     shown = list_alerts(database, keys=[key])[0].as_json()
     assert (shown["user_ids"], shown["start_ms"], shown["end_ms"]) == (["a", "b", "c", "d"], 1000, DAY_MS)
 
 
 def test_the_commands_list_exclude_and_undo(settings, database):
     assert "No alert" in run(settings, "alerts", "list").output
-    key = raise_finding(settings, database, BOMBING)
+    key = raise_anomaly(settings, database, BOMBING)
     assert "next `reelrank batch`" in run(settings, "alerts", "exclude", key).output
     assert current_exclusions(database) == [Exclusion("a", 1000, 2000), Exclusion("b", 1000, 2000)]
     listing = run(settings, "alerts", "list").output
@@ -74,14 +74,14 @@ def test_the_commands_list_exclude_and_undo(settings, database):
     ],
 )
 def test_mistakes_are_explained(settings, database, arguments, complaint):
-    key = raise_finding(settings, database, BOMBING)
+    key = raise_anomaly(settings, database, BOMBING)
     Alerts(settings, database).raise_once("quality", "data_quality", "Poor rows")
     result = run(settings, "alerts", *(key if argument == "KEY" else argument for argument in arguments))
     assert (bool(result.exit_code), complaint in result.output, current_exclusions(database)) == (True, True, [])
 
 
 def test_a_user_can_be_looked_up_and_erased(settings, database):
-    exclude_alert(database, key := raise_finding(settings, database, BOMBING))
+    exclude_alert(database, key := raise_anomaly(settings, database, BOMBING))
     assert [(held["id"], held["excluded"]) for held in alerts_naming(database, "a")] == [(key, True)]
     assert erase_from_alerts(database, "a") == 1
     assert list_alerts(database)[0].alert.details["user_ids"] == ["b"]

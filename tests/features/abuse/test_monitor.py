@@ -5,7 +5,7 @@ from reelrank.db.database import Database
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.features.abuse.anomalies import raise_finding
+from reelrank.features.abuse.anomalies import raise_anomaly
 from reelrank.features.abuse.jobs import monitor
 from reelrank.monitoring.alert_list import list_alerts
 from reelrank.monitoring.exclusions import exclude_alert
@@ -28,14 +28,14 @@ def test_spark_finds_what_the_plain_detectors_do_in_files_and_both_logs(spark, s
         checked_event(EventType.WATCH, user, movie, scale=HALF_STARS, received_ms=now_ms(), time_ms=time_ms)
         for user, movie, time_ms in watches
     )
-    attacks, loops = history.findings(old + new), loop_findings(lists, watches)
+    attacks, loops = history.anomalies(old + new), loop_findings(lists, watches)
     assert (len(attacks), {loop.evidence["pattern"] for loop in loops} >= {"narrowing", "rise"}) == (2, True)
-    exclude_alert(database, raise_finding(settings, database, attacks[0]))
+    exclude_alert(database, raise_anomaly(settings, database, attacks[0]))
 
     found = [listed.as_json() for listed in monitor(settings, site.store, site.log, lambda: nullcontext(spark))]
     essentials = "kind", "movie_id", "user_ids", "start_ms", "end_ms"
     assert sorted(str([alert[name] for name in essentials]) for alert in found) == sorted(
-        str([getattr(finding, name) for name in essentials]) for finding in attacks + loops
+        str([getattr(anomaly, name) for name in essentials]) for anomaly in attacks + loops
     )
     assert all(loop.evidence in [alert["evidence"] for alert in found] for loop in loops)
     assert [alert["movie_id"] for alert in found if alert["excluded"]] == [attacks[0].movie_id]

@@ -5,7 +5,7 @@ import pytest
 from reelrank.db.database import Database
 from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import Message
-from reelrank.features.abuse.stream_detector import AttackWatch, RecentVotes
+from reelrank.features.abuse.stream_detector import RecentVotes, StreamDetector
 from reelrank.monitoring.alert_list import list_alerts
 from reelrank.serving.rows import Movie
 from reelrank.speed.job import SpeedJob
@@ -26,7 +26,7 @@ def _published(site, master):
 def alerts_after(site, votes, watch=None, **changed):
     site.send(*votes)
     site.drain()
-    (watch or AttackWatch(site.settings.model_copy(update=changed), site.store, site.log)).look()
+    (watch or StreamDetector(site.settings.model_copy(update=changed), site.store, site.log)).look()
     return [listed.as_json() for listed in list_alerts(Database(site.settings))]
 
 
@@ -34,7 +34,7 @@ def test_an_attack_that_arrives_out_of_order_and_across_a_restart_is_one_alert(s
     votes = random.Random(2).sample(BOMBS, 30)
     site.log.append([Message(b"k", b"not json")])
     assert alerts_after(site, votes[:10]) == []
-    watch = AttackWatch(site.settings, site.store, site.log)
+    watch = StreamDetector(site.settings, site.store, site.log)
     [early] = alerts_after(site, votes[10:20], watch)
     [late] = alerts_after(site, votes[20:], watch)
     assert (late["id"], late["user_ids"]) == (early["id"], [user for user, *_ in BOMBS])

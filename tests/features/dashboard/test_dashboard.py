@@ -9,13 +9,13 @@ from reelrank.db.database import Database
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
 from reelrank.features.dashboard.history import History, Sample
-from reelrank.features.experiments.evaluator import Referee
+from reelrank.features.experiments.evaluator import Evaluator
 from reelrank.features.experiments.hit_rates import HitRate, store_hit_rates
 from reelrank.features.experiments.simulated_visitors import mark_simulated
 from reelrank.features.experiments.starting import start_canary
 from reelrank.features.experiments.state import Users
 from reelrank.features.experiments.statistics import analyse
-from reelrank.features.recommend.impressions import ServedList
+from reelrank.features.recommend.impressions import Impression
 from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.exclusions import current_exclusions
@@ -48,9 +48,9 @@ def fill(site):
     rates = [HitRate(str(day), 3, "als-1", 100, 20 + n % 4, 2000, 30, n > 3, "") for n, day in enumerate(days)]
     store_hit_rates(database, 3, days, rates)
     canary = start_canary(settings, "trial", "als-2", [5, 25], window_ms=DAY_MS, step_ms=0, limit_ms=9 * DAY_MS)
-    log_lists(settings, [ServedList("ann", 0, arm, ["1"], "trial", arm) for arm in canary.shares] * 100)
+    log_lists(settings, [Impression("ann", 0, arm, ["1"], "trial", arm) for arm in canary.shares] * 100)
     users = {"als-1": Users(900, 800, 160), "als-2": Users(900, 800, 240)}
-    Referee(settings).check("trial", analyse(canary, users, now_ms()))
+    Evaluator(settings).check("trial", analyse(canary, users, now_ms()))
     evidence = {"movie_id": "1", "user_ids": ["a", "b"], "start_ms": 1, "end_ms": 2}
     Alerts(settings, database).raise_once("attack", "review_bombing", f"{HOSTILE_TITLE} was bombed.", **evidence)
 
@@ -90,7 +90,7 @@ def test_the_data_and_the_action_are_for_operators(new_client, site, settings):
     assert shown["quality"] == [
         {"source": "the log", "read": 2, "accepted": 1, "duplicates": 0, "rejected": 1, "reasons": {"malformed": 1}}
     ]
-    assert Referee(settings).experiments.running().salt not in json.dumps(shown)
+    assert Evaluator(settings).experiments.running().salt not in json.dumps(shown)
     assert client.get("/dashboard?span=%00", headers=key).status_code == 400
 
     def act(action, alert="attack", **options):

@@ -5,12 +5,12 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import Message, Position
 from reelrank.eventlog.connect import open_served_log
 from reelrank.features.experiments.state import Experiment
-from reelrank.features.recommend.impressions import encode_served
+from reelrank.features.recommend.impressions import encode_impression
 
 
 def log_lists(settings, lists):
     with closing(open_served_log(settings)) as log:
-        log.append([Message(served.user_id.encode(), encode_served(served)) for served in lists])
+        log.append([Message(served.user_id.encode(), encode_impression(served)) for served in lists])
 
 
 def experiment_of(shares, name="test", salt="pepper", **more):

@@ -5,7 +5,7 @@ import pytest
 from reelrank.features.experiments.jobs import update_experiment
 from reelrank.features.experiments.records import Experiments
 from reelrank.features.experiments.state import Users
-from reelrank.features.recommend.impressions import ServedList
+from reelrank.features.recommend.impressions import Impression
 from reelrank.features.recommend.registry import Registry
 from tests.features.experiments.helpers import experiment_of, log_lists, no_spark, watch
 from tests.support.commands import invoke, invoke_json
@@ -16,15 +16,15 @@ def test_each_user_has_one_outcome_in_the_arm_that_they_were_assigned(site, sett
     log_lists(
         settings,
         [
-            *(ServedList("eager", 100 + n, "a", ["1", "2"], "test", "a") for n in range(50)),
-            ServedList("late", 100, "a", ["1"], "test", "a"),
-            ServedList("late", 1100, "a", ["1", "2"], "test", "a"),
-            ServedList("empty", 100, "a", [], "test", "a"),
-            ServedList("fell back", 100, "popularity", ["1"], "test", "b", fallback=True, failed=True),
-            ServedList("early", 100, "b", ["1"], "test", "b"),
-            ServedList("still open", 4500, "b", ["1"], "test", "b"),
-            ServedList("outside", 100, "a", ["1"]),
-            ServedList("elsewhere", 100, "a", ["1"], "other", "a"),
+            *(Impression("eager", 100 + n, "a", ["1", "2"], "test", "a") for n in range(50)),
+            Impression("late", 100, "a", ["1"], "test", "a"),
+            Impression("late", 1100, "a", ["1", "2"], "test", "a"),
+            Impression("empty", 100, "a", [], "test", "a"),
+            Impression("fell back", 100, "popularity", ["1"], "test", "b", fallback=True, failed=True),
+            Impression("early", 100, "b", ["1"], "test", "b"),
+            Impression("still open", 4500, "b", ["1"], "test", "b"),
+            Impression("outside", 100, "a", ["1"]),
+            Impression("elsewhere", 100, "a", ["1"], "other", "a"),
         ],
     )
     watch(site, ("eager", "1", 200), ("eager", "2", 200), ("late", "1", 1100), ("late", "2", 1100))

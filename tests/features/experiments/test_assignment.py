@@ -5,7 +5,7 @@ import pytest
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.features.experiments import assignment
 from reelrank.features.experiments.assignment import Arm, Assignments, Split
-from reelrank.features.experiments.evaluator import Referee
+from reelrank.features.experiments.evaluator import Evaluator
 from reelrank.features.experiments.records import Experiments
 from tests.features.experiments.helpers import experiment_of
 from tests.support.waiting import wait_until
@@ -54,5 +54,5 @@ def test_workers_agree_follow_the_database_and_outlast_it(either_db, monkeypatch
         assert [first.arm_for(user) for user in USERS[:50]] == given
     with pytest.raises(ReelrankError, match="never overlap"):
         Experiments(either_db).add(experiment_of({"a": 0.5, "b": 0.5}, name="second"))
-    Referee(either_db).stop("test")
+    Evaluator(either_db).stop("test")
     wait_until(lambda: first.arm_for("1") is None, "the stop")

@@ -4,11 +4,11 @@ from sqlalchemy import select
 from reelrank.db.database import Database
 from reelrank.db.tables import alerts
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.features.experiments.evaluator import ExperimentWatch, Referee
+from reelrank.features.experiments.evaluator import Evaluator, ExperimentMonitor
 from reelrank.features.experiments.starting import start_canary
 from reelrank.features.experiments.state import Users
 from reelrank.features.experiments.statistics import analyse
-from reelrank.features.recommend.impressions import ServedList
+from reelrank.features.recommend.impressions import Impression
 from reelrank.features.recommend.registry import Registry
 from tests.features.experiments.helpers import log_lists
 
@@ -31,12 +31,12 @@ class Trial:
         self.time_ms = now_ms()
 
     def serve(self, arm, count, **outcome):
-        log_lists(self.settings, [ServedList("ann", 0, arm, ["1"], "trial", arm, **outcome)] * count)
+        log_lists(self.settings, [Impression("ann", 0, arm, ["1"], "trial", arm, **outcome)] * count)
 
     def check(self, hours=0, old=None, new=None):
         self.time_ms += hours * HOUR_MS
         analysis = old and analyse(self.started, {OLD: old, NEW: new}, self.time_ms)
-        return Referee(self.settings, lambda: self.time_ms).check("trial", analysis)
+        return Evaluator(self.settings, lambda: self.time_ms).check("trial", analysis)
 
     def reach_the_last_step(self):
         for _ in range(2):
@@ -140,7 +140,7 @@ def test_the_watch_starts_one_analysis_at_a_time_and_guards_meanwhile(trial):
         def reap(self, _):
             return None
 
-    watch = ExperimentWatch(trial.settings, children := Children(), lambda: trial.time_ms)
+    watch = ExperimentMonitor(trial.settings, children := Children(), lambda: trial.time_ms)
     for hours, analyses in (5, 0), (1, 1), (7, 1):
         trial.time_ms += hours * HOUR_MS
         watch.tick()

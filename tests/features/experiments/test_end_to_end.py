@@ -6,7 +6,7 @@ from itertools import count
 import pytest
 
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.features.experiments.evaluator import Referee
+from reelrank.features.experiments.evaluator import Evaluator
 from reelrank.features.experiments.jobs import update_experiment
 from reelrank.features.experiments.starting import start_canary
 from reelrank.features.recommend.registry import OUTSIDE, Registry
@@ -38,7 +38,7 @@ class Audience:
 
     def come(self, users):
         models = {self.visit() for _ in range(users)}
-        self._app.extensions["recommendations"].served_log.flush()
+        self._app.extensions["recommendations"].impression_log.flush()
         return models
 
 
@@ -51,7 +51,7 @@ def start(site, settings):
         label = Registry(settings).register(OUTSIDE, {"url": f"{service.url}/{{user_id}}"}).label
         times = {"window_ms": 600_000, "step_ms": 0, "limit_ms": 9 * DAY_MS}
         start_canary(settings.model_copy(update=quick), "trial", label, [40, 50], **times)
-        with Referee(settings).experiments.changing("trial") as trial:
+        with Evaluator(settings).experiments.changing("trial") as trial:
             trial.salt = "the same in every run"
         audience = Audience(settings.model_copy(update={"outside_timeout_seconds": 30}))
         wait_until(lambda: audience.visit() and service.calls, "the canary's first user")
@@ -64,7 +64,7 @@ def test_a_broken_canary_is_rolled_back_while_everyone_gets_twenty_movies(settin
     with web_service(monkeypatch, lambda _: (500, {})) as service:
         _, audience = start(service)
         assert audience.come(100) == {"popularity"}
-        found = Referee(settings).check("trial")
+        found = Evaluator(settings).check("trial")
         assert (found.status, "requests failed" in found.decisions[-1].reason) == ("rolled back", True)
 
         def is_left_alone():
@@ -79,7 +79,7 @@ def test_a_better_canary_is_promoted(settings, start, spark, monkeypatch):
     with web_service(monkeypatch, lambda _: (200, LOVED)) as service:
         label, audience = start(service)
         assert audience.come(100) == {"popularity", label}
-        assert Referee(settings).check("trial").shares[label] == 0.5
+        assert Evaluator(settings).check("trial").shares[label] == 0.5
         audience.come(60)
         found = update_experiment(settings, lambda: nullcontext(spark), "trial", lambda: now_ms() + DAY_MS)
         assert (found.status, "better" in found.decisions[-1].reason) == ("promoted", True)

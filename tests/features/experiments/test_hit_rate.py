@@ -6,7 +6,7 @@ import pytest
 from reelrank.batch.archive import archive_log
 from reelrank.domain.times import parse_timestamp as at
 from reelrank.features.experiments import jobs
-from reelrank.features.recommend.impressions import ServedList
+from reelrank.features.recommend.impressions import Impression
 from reelrank.warehouse.compaction import compact
 from tests.features.experiments.helpers import log_lists, no_spark, watch
 from tests.support.commands import invoke, invoke_json
@@ -18,12 +18,12 @@ def test_the_worked_example(site, settings, master, spark, monkeypatch, tmp_path
     log_lists(
         settings,
         [
-            ServedList("ann", at("2024-03-10T00:00"), "als-1", ["1", "2", "3", "4"]),
-            ServedList("ann", at("2024-03-10T18:00"), "als-1", ["1", "2", "3", "5"]),  # only 5 is new
-            ServedList("bob", at("2024-03-10T23:59:59.999"), "als-1", ["1", "2", "3"]),
-            ServedList("cat", at("2024-03-09T23:59:59.999"), "als-1", ["1"]),  # the day before
-            ServedList("cat", at("2024-03-11T00:00"), "als-1", ["1"]),  # the day after
-            ServedList("dan", at("2024-03-10T12:00"), "=other", ["1", "2"]),
+            Impression("ann", at("2024-03-10T00:00"), "als-1", ["1", "2", "3", "4"]),
+            Impression("ann", at("2024-03-10T18:00"), "als-1", ["1", "2", "3", "5"]),  # only 5 is new
+            Impression("bob", at("2024-03-10T23:59:59.999"), "als-1", ["1", "2", "3"]),
+            Impression("cat", at("2024-03-09T23:59:59.999"), "als-1", ["1"]),  # the day before
+            Impression("cat", at("2024-03-11T00:00"), "als-1", ["1"]),  # the day after
+            Impression("dan", at("2024-03-10T12:00"), "=other", ["1", "2"]),
         ],
     )
     watch(

@@ -12,8 +12,8 @@ from reelrank.db.database import Database
 from reelrank.domain.erasure import possible_owners
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
-from reelrank.features.abuse.anomalies import Finding, raise_finding
-from reelrank.features.recommend.impressions import ServedList, ServedLog
+from reelrank.features.abuse.anomalies import Anomaly, raise_anomaly
+from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.monitoring.exclusions import exclude_alert
 from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import HEADER, stored, write
@@ -47,9 +47,9 @@ def traces(home, text):
 
 
 def serve_lists(settings, *user_ids):
-    log = ServedLog(settings)
+    log = ImpressionLog(settings)
     for user_id in user_ids:
-        log.record(ServedList(user_id, now_ms(), "popularity", ["1", "2"]))
+        log.record(Impression(user_id, now_ms(), "popularity", ["1", "2"]))
     log.flush()
 
 
@@ -68,8 +68,8 @@ def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(sp
     LookupCache(Database(settings)).save([Lookup("http:user", "user", GONE, Outcome.FOUND, {"age": 30}, 1, 1)])
     client = client_for(settings, api_key="key")
     post(client, KEY, user_id=GONE, email=f"{GONE}@example.com", photos=[f"https://example.com/{GONE}.jpg"])
-    attack = Finding("boosting", "1", 1, 2, [GONE, "kept"], "Two accounts", {})
-    exclude_alert(Database(settings), raise_finding(settings, Database(settings), attack))
+    attack = Anomaly("boosting", "1", 1, 2, [GONE, "kept"], "Two accounts", {})
+    exclude_alert(Database(settings), raise_anomaly(settings, Database(settings), attack))
 
     held = invoke_json(settings, "user", "export", GONE)
     assert [(vote["movie_id"], vote["rating"]) for vote in held["ratings"]] == [("2", 1.0), ("3", 2.0)]

@@ -8,7 +8,7 @@ import numpy as np
 
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import DAY_MS
-from reelrank.domain.votes import vote_mark
+from reelrank.domain.votes import vote_version
 from reelrank.features.recommend.fitting.data import Case, Item
 from reelrank.features.recommend.fitting.selection import FITTERS
 from reelrank.features.recommend.history import History
@@ -55,18 +55,18 @@ class MemoryData:
 
 def history_of(ratings, movie_ids):
     """`ratings` is by movie id, oldest first."""
-    marks = {key: vote_mark(START_MS + age, HALF_STARS.steps(ratings[key])) for age, key in enumerate(ratings)}
-    return History.of(marks, {movie_id: item for item, movie_id in enumerate(movie_ids)}, HALF_STARS)
+    versions = {key: vote_version(START_MS + age, HALF_STARS.steps(ratings[key])) for age, key in enumerate(ratings)}
+    return History.of(versions, {movie_id: item for item, movie_id in enumerate(movie_ids)}, HALF_STARS)
 
 
 def memory_data(votes=VOTES, movies=MOVIES):
-    by_id, marks = {movie.movie_id: movie for movie in movies}, {}
+    by_id, versions = {movie.movie_id: movie for movie in movies}, {}
     for user, movie_id, rating, time_ms in votes:
-        marks.setdefault(user, {})[movie_id] = vote_mark(time_ms, HALF_STARS.steps(rating))
-    counts = Counter(movie_id for own in marks.values() for movie_id in own).most_common()
+        versions.setdefault(user, {})[movie_id] = vote_version(time_ms, HALF_STARS.steps(rating))
+    counts = Counter(movie_id for own in versions.values() for movie_id in own).most_common()
     items = [Item(movie_id, users, by_id[movie_id].year, by_id[movie_id].genres) for movie_id, users in counts]
     places = {item.movie_id: place for place, item in enumerate(items)}
-    return MemoryData([History.of(own, places, HALF_STARS) for own in marks.values()], items)
+    return MemoryData([History.of(own, places, HALF_STARS) for own in versions.values()], items)
 
 
 def fitted(model, whole, past, cases):

@@ -2,25 +2,30 @@ import numpy as np
 import pytest
 
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.votes import vote_mark, watch_mark
+from reelrank.domain.votes import vote_version, watch_version
 from reelrank.features.recommend.fitting.data import Case, Item
 from reelrank.features.recommend.fitting.metrics import measure
 from reelrank.features.recommend.fitting.selection import FITTERS, judge
-from reelrank.features.recommend.history import History, merge_marks
+from reelrank.features.recommend.history import History, merge_versions
 from reelrank.features.recommend.registry import POPULARITY, Version
 from tests.features.recommend.clubs import memory_data
 
 
 def test_a_rating_wins_over_a_watch_and_a_withdrawal_does_not():
-    votes = {"a": vote_mark(1, 0), "b": vote_mark(9, None), "c": vote_mark(9, None), "unknown": vote_mark(5, 9)}
-    marks = merge_marks(votes, {"a": watch_mark(7), "b": watch_mark(3)})
-    history = History.of(marks, {"a": 0, "b": 1, "c": 2}, HALF_STARS)
+    votes = {
+        "a": vote_version(1, 0),
+        "b": vote_version(9, None),
+        "c": vote_version(9, None),
+        "unknown": vote_version(5, 9),
+    }
+    versions = merge_versions(votes, {"a": watch_version(7), "b": watch_version(3)})
+    history = History.of(versions, {"a": 0, "b": 1, "c": 2}, HALF_STARS)
     assert (history.items.tolist(), history.times_ms.tolist(), history.strengths.tolist()) == ([1, 0], [3, 1], [1, 0])
 
 
 def test_entries_of_one_instant_share_an_age_and_the_newest_fifth_is_held_out():
     times = [5, 9, 5, 5, 1, 8, 0, 0, 0, 0]
-    history = History.from_arrays(np.arange(10), np.array([vote_mark(time, 9) for time in times]), HALF_STARS)
+    history = History.from_arrays(np.arange(10), np.array([vote_version(time, 9) for time in times]), HALF_STARS)
     assert history.ages.tolist() == [0, 1, 3, 3, 3, 5, 7.5, 7.5, 7.5, 7.5]
     past, newest = history.split()
     assert (newest.items.tolist(), past.size) == ([1, 5], 8)

@@ -10,7 +10,7 @@ from reelrank.eventlog.base import Message
 from reelrank.eventlog.connect import open_served_log
 from reelrank.features.recommend import impression_archive, impressions
 from reelrank.features.recommend.impression_archive import ServedFiles
-from reelrank.features.recommend.impressions import ServedList, ServedLog, decode_served
+from reelrank.features.recommend.impressions import Impression, ImpressionLog, decode_impression
 from reelrank.settings import load_settings
 from tests.features.experiments.helpers import log_lists
 from tests.support.waiting import wait_until
@@ -19,13 +19,13 @@ FIRST, SECOND = date(1970, 1, 1), date(1970, 1, 2)
 
 
 def a_list(user, time_ms=0):
-    return ServedList(user, time_ms, "als-1", ["1", "2"], "test", "als-1", latency_ms=1.5)
+    return Impression(user, time_ms, "als-1", ["1", "2"], "test", "als-1", latency_ms=1.5)
 
 
 def logged(settings):
     with closing(open_served_log(settings)) as log:
         extent = log.extent()
-        return [decode_served(record.payload) for chunk in log.read(extent.start, extent.end) for record in chunk]
+        return [decode_impression(record.payload) for chunk in log.read(extent.start, extent.end) for record in chunk]
 
 
 def files_on_disk(settings):
@@ -33,7 +33,7 @@ def files_on_disk(settings):
 
 
 def test_lists_reach_a_log_of_their_own(either_site):
-    recorder, lists = ServedLog(either_site.settings), {user: a_list(user) for user in "abc"}
+    recorder, lists = ImpressionLog(either_site.settings), {user: a_list(user) for user in "abc"}
     for one in a_list("lone \ud800"), *lists.values():
         recorder.record(one)
     wait_until(lambda: {one.user_id: one for one in logged(either_site.settings)} == lists, "the lists")
@@ -45,7 +45,7 @@ def test_lists_reach_a_log_of_their_own(either_site):
 
 def test_lists_wait_for_a_log_that_is_down_and_the_overflow_is_counted(settings, monkeypatch, caplog):
     monkeypatch.setattr(impressions, "MAX_WAITING", 2)
-    recorder = ServedLog(settings)
+    recorder = ImpressionLog(settings)
     (obstacle := settings.home / "log").touch()
     try:
         for user in "abc":
@@ -93,7 +93,7 @@ def test_files_are_merged_and_a_user_is_exported_and_erased_from_all_of_them(set
         log_lists(settings, [a_list("a", time_ms), a_list("b", time_ms)])
         impression_archive.archive_served(settings)
     assert len(ServedFiles(settings).index().days["1970-01-01"]) <= impression_archive.MAX_SMALL_FILES
-    assert [ServedList(**row) for row in impression_archive.export_served(settings, "a")] == [
+    assert [Impression(**row) for row in impression_archive.export_served(settings, "a")] == [
         a_list("a", n) for n in range(12)
     ]
     assert impression_archive.erase_served(settings, "a") == 12
@@ -108,5 +108,5 @@ def test_spark_reads_the_days_that_were_kept(spark, tmp_path):
     impression_archive.archive_served(settings)
     assert impression_archive.delete_served_before(settings, SECOND) == 1
     rows = impression_archive.read_served(spark, settings, FIRST, SECOND).collect()
-    assert [ServedList(**row.asDict()) for row in rows] == [a_list("a", DAY_MS)]
+    assert [Impression(**row.asDict()) for row in rows] == [a_list("a", DAY_MS)]
     assert len(files_on_disk(settings)) == 2

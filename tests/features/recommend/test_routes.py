@@ -10,7 +10,7 @@ from reelrank.cli.main import cli
 from reelrank.eventlog.connect import open_served_log
 from reelrank.features.experiments.assignment import Arm, Assignments
 from reelrank.features.recommend import catalogue, model_cache, storage
-from reelrank.features.recommend.impressions import decode_served
+from reelrank.features.recommend.impressions import decode_impression
 from reelrank.features.recommend.registry import Registry
 from reelrank.serving.rows import Movie
 from reelrank.webapp.app import create_app
@@ -59,9 +59,9 @@ def listed(client, user="user-0", **asked):
 
 
 def served(client, settings):
-    client.application.extensions["recommendations"].served_log.flush()
+    client.application.extensions["recommendations"].impression_log.flush()
     extent = (log := open_served_log(settings)).extent()
-    return [decode_served(record.payload) for records in log.read(extent.start, extent.end) for record in records]
+    return [decode_impression(record.payload) for records in log.read(extent.start, extent.end) for record in records]
 
 
 def seen_by(user):

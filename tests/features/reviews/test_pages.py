@@ -4,7 +4,7 @@ from reelrank.features.reviews.importing.job import import_reviews
 from tests.features.reviews.support import EXPECTED, KEY, SAMPLES, client_for, listed, listed_ids, meta, post
 from tests.support.waiting import wait_until
 from tests.webapp.catalogue import MOVIES, VOTES
-from tests.webapp.helpers import ballot_form, logged, words
+from tests.webapp.helpers import logged, vote_form, words
 from tests.webapp.test_browser import browser, visit  # noqa: F401
 
 SCRIPT = '<script>document.title = "run"</script><img src=x>'
@@ -54,7 +54,7 @@ def test_the_page_sorts_and_pages(settings, site):
 def test_a_refused_review_comes_back_in_its_form(settings, site):
     site.publish(MOVIES)
     client = client_for(settings, writes_per_minute=1)
-    form = ballot_form(client, "2") | {"rating": "4", "body": "Long thoughts", "name": "ann"}
+    form = vote_form(client, "2") | {"rating": "4", "body": "Long thoughts", "name": "ann"}
     for changes, status, cause in [
         ({"csrf_token": ""}, 400, "csrf_token"),
         ({"photos": "file:///a.jpg"}, 400, "http or https"),

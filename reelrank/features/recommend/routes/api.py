@@ -73,7 +73,7 @@ def get_similar_movies(movie_id: str, asked: Length) -> Response:
 
 
 def _listed(made: Recommendations) -> Response:
-    title = made.shelf.title
+    title = made.catalogue.title
     results = [
         Recommended(movie_id, title(movie_id), round(score, 6), [Reason(liked, title(liked)) for liked in because])
         for movie_id, score, because in made.picks

@@ -9,7 +9,7 @@ from pydantic import Field
 from reelrank.domain.times import now_ms
 from reelrank.features.experiments.assignment import Assignments
 from reelrank.features.recommend.catalogue import EVERYTHING, Filter
-from reelrank.features.recommend.impressions import ServedList, ServedLog
+from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.features.recommend.recommender import Recommendations, Recommender
 from reelrank.serving.rows import ALL_GENRES
 from reelrank.webapp.backend import Backend
@@ -35,7 +35,7 @@ class FilterParameters(Parameters):
 class Lists:
     def __init__(self, backend: Backend) -> None:
         self.recommender = Recommender(backend.settings, backend.queries)
-        self.served_log = ServedLog(backend.settings)
+        self.impression_log = ImpressionLog(backend.settings)
         self._assignments = Assignments(backend.settings)
 
     def serve(
@@ -44,7 +44,7 @@ class Lists:
         experiment, label = self._assignments.arm_for(user_id) or (None, None)
         started = time.perf_counter()
         made = self.recommender.recommend(user_id, count, wanted, label=label, with_reasons=with_reasons)
-        served = ServedList(
+        served = Impression(
             user_id,
             now_ms(),
             made.model,
@@ -55,7 +55,7 @@ class Lists:
             failed=made.failed,
             latency_ms=round((time.perf_counter() - started) * 1000, 3),
         )
-        self.served_log.record(served)
+        self.impression_log.record(served)
         return made
 
 

@@ -4,7 +4,7 @@ from apiflask import APIBlueprint
 from flask import render_template, session
 
 from reelrank.domain.times import now_ms
-from reelrank.domain.votes import mark_steps, mark_time_ms
+from reelrank.domain.votes import version_steps, version_time_ms
 from reelrank.features.recommend.models.popularity import Popularity, Trending
 from reelrank.features.recommend.routes.lists import FilterParameters, lists
 from reelrank.serving.queries import LiveView
@@ -23,7 +23,7 @@ _SIMILAR = 6
 @blueprint.input(FilterParameters, location="query", arg_name="asked")
 def show(asked: FilterParameters) -> str:
     view, visitor_id = page_view(), current_visitor()
-    marks = view.marks(visitor_id, "votes").values()  # read first: a vote that counts by now is in the list too
+    versions = view.versions(visitor_id, "votes").values()  # read first: a vote that counts by now is in the list too
     made = lists().serve(visitor_id, wanted=asked.filter(), with_reasons=True)
     return render_template(
         "for_you.html",
@@ -31,11 +31,11 @@ def show(asked: FilterParameters) -> str:
         genre=view.find_genre(asked.genre),
         genres=view.generation.genres,
         movies=_details(view, [pick.movie_id for pick in made.picks]),
-        reasons={pick.movie_id: [made.shelf.title(liked) for liked in pick.because] for pick in made.picks},
+        reasons={pick.movie_id: [made.catalogue.title(liked) for liked in pick.because] for pick in made.picks},
         model=made.model,
         is_personal=made.model.rpartition("-")[0] not in ("", Popularity.name, Trending.name),
-        rating_count=sum(mark_steps(mark) is not None for mark in marks),
-        waiting_seconds=_waiting_seconds(mark_time_ms(max(marks, default=0))),
+        rating_count=sum(version_steps(version) is not None for version in versions),
+        waiting_seconds=_waiting_seconds(version_time_ms(max(versions, default=0))),
         scale=view.generation.scale,
         has_stars=fits_stars(view.generation.scale),
     )

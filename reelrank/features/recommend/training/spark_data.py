@@ -64,7 +64,7 @@ class SparkData:
 
 def _histories(batch: pa.RecordBatch, scale: Scale) -> list[History]:
     rows = zip(*(batch[name].to_pylist() for name in ("items", "marks", "is_split")), strict=True)
-    whole = ((unpack(items, marks, scale), is_split) for items, marks, is_split in rows)
+    whole = ((unpack(items, versions, scale), is_split) for items, versions, is_split in rows)
     return [history.split()[0] if is_split else history for history, is_split in whole]
 
 

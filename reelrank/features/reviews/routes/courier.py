@@ -33,7 +33,7 @@ def _deliver_forever(app: Flask) -> None:
         try:
             deliver_once(app)
             last_fault = None
-        except Exception as error:  # whatever it is, the votes are safe and the next turn tries again
+        except Exception as error:  # whatever it is, the votes are safe and the next round tries again
             if type(error) is not last_fault:
                 logger.warning("Reviews' votes are waiting: %s", error, exc_info=not isinstance(error, ReelrankError))
             last_fault = type(error)
