@@ -9,10 +9,10 @@ demo: $(VENV)/.installed
 	@exec $(BIN)/reelrank demo $(if $(DATA),--data "$(DATA)") $(if $(PORT),--port "$(PORT)") $(if $(VISITORS),--visitors)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest --cov -m "not cluster"
+	$(BIN)/pytest -m "not cluster" -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 test-cluster: $(VENV)/.installed-dev
-	$(BIN)/pytest -m cluster
+	$(BIN)/pytest -m cluster $(ARGS)
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)

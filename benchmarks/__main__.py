@@ -15,8 +15,9 @@ from benchmarks.rating_files import write_files
 from benchmarks.routes import compare_routes
 from benchmarks.soak import soak
 from benchmarks.traffic import Traffic
+from reelrank.app import load_settings
 from reelrank.ops.services.manager import LocalServices
-from reelrank.settings import EMBEDDED, Settings, load_settings
+from reelrank.settings import EMBEDDED, Settings
 from tests.support.servers import with_exports
 
 PARTS = "latency", "batch", "routes", "scale", "rebuild", "drain"

@@ -58,7 +58,7 @@ def duck(ratings: Path) -> None:
 @baselines.command()
 def start() -> None:
     """Starts Spark as a batch does, and runs the least query."""
-    from reelrank.settings import load_settings
+    from reelrank.app import load_settings
     from reelrank.warehouse.spark import spark_session
 
     with spark_session(load_settings(), "batch") as spark:

@@ -8,8 +8,7 @@ import click
 
 from benchmarks.measuring import Usage, measure, measure_python, report
 from benchmarks.traffic import Traffic
-from reelrank.settings import Settings
-from reelrank.system.supervisor import environment_for
+from reelrank.settings import Settings, environment_for
 
 
 def build(settings: Settings, files: Path) -> Usage:

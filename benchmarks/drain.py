@@ -6,19 +6,19 @@ from contextlib import closing
 import click
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
+from reelrank.eventlog.connect import open_log
+from reelrank.serving.connect import open_store
 
 from benchmarks.measuring import measure_python, report
 from benchmarks.traffic import Traffic
+from reelrank.app import load_settings
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Offsets
-from reelrank.eventlog.connect import open_log
-from reelrank.serving.connect import open_store
 from reelrank.serving.queries import Queries
-from reelrank.settings import Settings, load_settings
+from reelrank.settings import Settings, environment_for
 from reelrank.speed.job import SpeedJob
 from reelrank.speed.sources import read_stream
-from reelrank.system.supervisor import environment_for
 from reelrank.warehouse.spark import spark_session
 
 _EVENTS_A_SEND = 10_000

@@ -19,8 +19,7 @@ import click
 from flask import Flask
 
 from benchmarks.measuring import report
-from reelrank.settings import Settings
-from reelrank.system.supervisor import environment_for
+from reelrank.settings import Settings, environment_for
 from reelrank.webapp.server import listen
 from reelrank.webapp.workers import Workers
 

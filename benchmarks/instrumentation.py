@@ -13,11 +13,11 @@ from types import SimpleNamespace
 import click
 from prometheus_client import Counter, Histogram, values
 
+from reelrank.app import load_settings
 from reelrank.features.dashboard import measuring
 from reelrank.features.experiments.assignment import Assignments
 from reelrank.features.experiments.starting import start_test
 from reelrank.features.recommend.registry import Registry
-from reelrank.settings import load_settings
 from reelrank.webapp.backend import Backend
 
 CALLS = 2000

@@ -12,8 +12,7 @@ from typing import NamedTuple
 import click
 import psutil
 
-from reelrank.settings import Settings
-from reelrank.system.supervisor import environment_for
+from reelrank.settings import Settings, environment_for
 
 _SAMPLE_SECONDS = 0.25
 

@@ -24,11 +24,11 @@ from sqlalchemy.schema import CreateIndex
 
 from benchmarks.http_load import Call, compare_loads, serving
 from benchmarks.review_files import PRODUCTS, REVIEWS, write_files
+from reelrank.app import load_settings
 from reelrank.db.database import Database
 from reelrank.features.reviews.importing.subjects import SUBJECTS
 from reelrank.features.reviews.queries import review_metadata
-from reelrank.settings import Settings, load_settings
-from reelrank.system.supervisor import environment_for
+from reelrank.settings import Settings, environment_for
 from tests.support.postgres import Postgres, find_programs, running_postgres
 
 _KEY = "benchmark"

@@ -1,21 +1,15 @@
 """What commands share, the core's and the features' alike."""
 
 import json
-from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from collections.abc import Sequence
 from typing import Any
 
 import click
 
 from reelrank.domain.tally import Tally
-from reelrank.eventlog.base import EventLog
-from reelrank.eventlog.connect import open_log
-from reelrank.serving.connect import open_store
-from reelrank.serving.store import Store
-from reelrank.serving.writer import LiveWriter
-from reelrank.settings import Settings, load_settings
-from reelrank.system.home import Home
-from reelrank.warehouse.master import MasterData
+from reelrank.domain.times import format_timestamp
+from reelrank.monitoring.alert_list import ListedAlert
+from reelrank.runtime import Runtime
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value.")
 yes_option = click.option("--yes", is_flag=True, help="Do not ask for confirmation.")
@@ -26,24 +20,23 @@ take_over_option = click.option(
 )
 
 
-def current_settings(*, read_only: bool = False, take_over: bool = False, **flags: Any) -> Settings:
-    """Unless the command is `read_only`, this refuses a home that the warehouse does not belong to."""
-    settings = load_settings(home=click.get_current_context().obj, **flags)
-    if settings.warehouse and not read_only:
-        from reelrank.warehouse.ownership import claim_warehouse  # Arrow is slow to import
+def current_runtime(*, read_only: bool = False, take_over: bool = False, patient: bool = True, **flags: Any) -> Runtime:
+    """Call it once: it is closed when the command ends.
 
-        master = MasterData(settings)
-        claim_warehouse(master.storage, master.manifest(), master.home.id, take_over=take_over)
-    return settings
+    Unless the command is `read_only`, this refuses a home that the warehouse does not belong to.
+    """
+    context = click.get_current_context()
+    runtime: Runtime = context.with_resource(context.obj(patient=patient, **flags))
+    if runtime.settings.warehouse and not read_only:
+        runtime.master.claim(take_over=take_over)
+    return runtime
 
 
-def job_settings(*, take_over: bool = False) -> Settings:
+def job_runtime(**options: Any) -> Runtime:
     """Refuses a Spark master that could not work, before anything has connected or waited."""
-    from reelrank.warehouse.spark_conf import check_master  # only commands that run Spark should import it
-
-    settings = current_settings(take_over=take_over)
-    check_master(settings, settings.spark_master)
-    return settings
+    runtime = current_runtime(**options)
+    runtime.spark_setup.check_master(runtime.settings.spark_master)
+    return runtime
 
 
 def print_json(value: object) -> None:
@@ -64,15 +57,20 @@ def confirm(question: str, yes: bool) -> None:
     raise click.ClickException("Nothing was changed. Answer y, or pass --yes.")
 
 
-@contextmanager
-def connected(settings: Settings, *, take_over: bool = False) -> Iterator[tuple[Store, EventLog]]:
-    """For a job that writes the store. It fails here, before Spark has spent its seconds starting."""
-    with closing(open_store(settings)) as store, closing(open_log(settings)) as log:
-        LiveWriter(Home(settings.home), store, log).claim_role(take_over=take_over)
-        yield store, log
-
-
 def print_tallies(tallies: dict[str, Tally]) -> None:
     for subject, tally in tallies.items():
         if tally.read:
             click.echo(f"{subject.capitalize()}: {tally}")
+
+
+def print_alerts(listed: Sequence[ListedAlert], if_none: str, *, as_json: bool) -> None:
+    if as_json:
+        print_json({"alerts": [entry.as_json() for entry in listed]})
+        return
+    if not listed:
+        click.echo(if_none)
+    for entry in listed:
+        alert = entry.alert
+        state = f"  excluded: {entry.excluded_accounts:,} of {entry.accounts:,} accounts" if entry.is_excluded else ""
+        for line in f"{alert.key}  {format_timestamp(alert.raised_ms)}{state}", f"    {alert.message}":
+            click.echo(one_line(line))

@@ -7,12 +7,10 @@ import pytest
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
-from reelrank.settings import load_settings
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.spark import spark_session
+from reelrank.app import load_settings, open_runtime
 from reelrank.warehouse.spark_conf import kafka_connector_jars
 from tests.support.postgres import either_db, postgres, postgres_settings  # noqa: F401
-from tests.support.servers import require_maven, running_servers
+from tests.support.servers import require_cluster_run, require_maven, running_servers
 from tests.support.site import Site
 
 hypothesis_settings.register_profile(
@@ -31,14 +29,27 @@ def pytest_configure():
         signal.signal(signal.SIGHUP, lambda *_: None)
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"servers", "postgres"} & {*item.fixturenames}:
+            item.add_marker(pytest.mark.cluster)
+
+
 @pytest.fixture
 def settings(tmp_path):
     return load_settings(home=tmp_path / "home", buckets=2)
 
 
 @pytest.fixture
-def master(settings):
-    return MasterData(settings)
+def runtime(settings):
+    with open_runtime(settings) as runtime:
+        yield runtime
+
+
+@pytest.fixture
+def master(runtime):
+    return runtime.master
 
 
 @pytest.fixture
@@ -48,19 +59,20 @@ def site(settings):
 
 
 @pytest.fixture(scope="session")
-def spark(tmp_path_factory):
+def spark(request, tmp_path_factory):
     """The one Spark session of the test run. Its tables are external, so it can serve any test's home."""
     conf = {"spark.sql.shuffle.partitions": "1", "spark.sql.codegen.wholeStage": "false"}
-    if shutil.which("mvn"):
+    if shutil.which("mvn") and any(item.get_closest_marker("cluster") for item in request.session.items):
         conf["spark.jars"] = kafka_connector_jars()
     settings = load_settings(home=tmp_path_factory.mktemp("spark"), spark_memory="1g", spark_conf=conf)
-    with spark_session(settings, "batch") as session:
+    with open_runtime(settings).spark("batch") as session:
         yield session
 
 
 @pytest.fixture(scope="session")
-def servers(tmp_path_factory):
+def servers(request, tmp_path_factory):
     """Real Kafka and HBase, shared by all tests."""
+    require_cluster_run(request)
     require_maven()
     with running_servers(tmp_path_factory.mktemp("servers")) as servers:
         yield servers
@@ -72,6 +84,6 @@ def remote_site(settings, servers):
         yield site
 
 
-@pytest.fixture(params=["site", "remote_site"])
+@pytest.fixture(params=["site", pytest.param("remote_site", marks=pytest.mark.cluster)])
 def either_site(request):
     return request.getfixturevalue(request.param)

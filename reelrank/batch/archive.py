@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Sequence
-from contextlib import closing
 
 import pyarrow as pa
 
@@ -10,7 +9,6 @@ from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import decode_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
-from reelrank.eventlog.connect import embedded_log
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
 from reelrank.serving.store import Store
@@ -24,12 +22,12 @@ _EVENT_COLUMNS = "user_id movie_id type steps time_ms received_ms kind show sour
 _REJECT_COLUMNS = "subject reason detail raw source position"
 
 
-def archive_all(master: MasterData, store: Store, log: EventLog, *, accept_loss: bool = False) -> Position:
-    """Archive `log`, after making sure that no vote stays behind in a log that the home used before it."""
+def archive_all(master: MasterData, store: Store, logs: Sequence[EventLog], *, accept_loss: bool = False) -> Position:
+    """Archive the last of `logs`, after making sure that no vote stays behind in one that the home used before it."""
+    *earlier_logs, log = logs
     log_id = log.extent().log_id
-    with closing(embedded_log(master.home)) as embedded:
-        if embedded.path.exists() and embedded.extent().log_id != log_id:
-            archive_log(master, embedded, accept_loss=accept_loss)
+    for earlier_log in earlier_logs:
+        archive_log(master, earlier_log, accept_loss=accept_loss)
     if (live := Directory(store).live()) and (earlier := live.archived.log_id) != log_id:
         logger.warning("The log has changed from %s to %s, which is read from its start.", earlier, log_id)
         left_behind = distance(master.manifest().archived.get(earlier, {}), Tables(store, live).progress().offsets)

@@ -22,9 +22,8 @@ from reelrank.eventlog.base import EventLog, Offsets, distance
 from reelrank.serving import history
 from reelrank.serving.generation import Generation, TableName, read_exclusions
 from reelrank.serving.redo import Quarantined, quarantine_row
-from reelrank.serving.store import Row, Store
+from reelrank.serving.store import Row
 from reelrank.serving.writer import LiveWriter
-from reelrank.settings import Settings
 from reelrank.warehouse import tables as hive
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.manifest import UndoneLoad
@@ -46,10 +45,9 @@ class AuditReport(NamedTuple):
     differences: list[str]  # the first `MAX_LISTED`
 
 
-def audit(spark: SparkSession, settings: Settings, store: Store, log: EventLog) -> AuditReport:
+def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: EventLog) -> AuditReport:
     """Call under the batch lock."""
-    master = MasterData(settings)
-    writer, log_id = LiveWriter(master.home, store, log), log.extent().log_id
+    log_id = log.extent().log_id
     with writer.locked(log_id) as live:
         served, applied, generation = live.tables, live.progress.offsets, live.tables.generation
         snapshot = {name: dict(served[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}
@@ -67,7 +65,7 @@ def audit(spark: SparkSession, settings: Settings, store: Store, log: EventLog) 
     with open_load(master, "log") as tail:
         add_records(tail, log, generation.archived.offsets, applied, generation.scale)
         loads = [load for load in tail.manifest.loads if load.number <= generation.last_load]
-        hive.use_database(spark, f"{settings.prefix}_audit")
+        hive.use_database(spark, f"{master.database}_audit")
         hive.drop_tables(spark)
         hive.define_master_tables(spark, master.storage, tail.manifest.buckets, [*loads, tail.write()])
         parameters = hive.view_parameters(

@@ -9,8 +9,8 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import Row, SparkSession
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.settings import EMBEDDED, Settings
-from reelrank.system.home import Home
+from reelrank.runtime import Runtime
+from reelrank.settings import EMBEDDED
 from reelrank.system.network import needing_extra, parse_address
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.metastore import update_metastore
@@ -20,16 +20,16 @@ from reelrank.warehouse.sql_guard import SqlGuard, parse_like_server
 
 
 @contextmanager
-def run_query(settings: Settings, query: str) -> Iterator[Result]:
+def run_query(runtime: Runtime, query: str) -> Iterator[Result]:
+    settings, master = runtime.settings, runtime.master
     if settings.hiveserver:
         address = parse_address("hiveserver", settings.hiveserver, "hive", 10000)
         with needing_extra("hive"):
             from reelrank.warehouse.hiveserver import query_hiveserver
-        with query_hiveserver(address, settings.prefix, query, partial(_check_for_server, settings, query)) as result:
+        with query_hiveserver(address, settings.prefix, query, partial(_check_for_server, runtime, query)) as result:
             yield result
     else:
-        with Home(settings.home).batch_lock(), spark_session(settings, "sql") as spark:
-            master = MasterData(settings)
+        with runtime.home.batch_lock(), runtime.spark("sql") as spark:
             if settings.metastore == EMBEDDED:
                 update_metastore(spark, master, settings.prefix)
             yield query_on_spark(spark, master, settings.prefix, query)
@@ -45,10 +45,10 @@ def query_on_spark(spark: SparkSession, master: MasterData, database: str, query
     return Result(frame.columns, frame.toLocalIterator())
 
 
-def _check_for_server(settings: Settings, query: str, fetch: Fetch) -> None:
+def _check_for_server(runtime: Runtime, query: str, fetch: Fetch) -> None:
     """HiveServer2 has no way to parse a statement without acting on it, so a small local Spark does."""
-    parser = settings.model_copy(update={"spark_master": "local[1]", "spark_memory": "512m", "spark_conf": {}})
-    home = Home(settings.home)
+    parser = runtime.spark_setup.with_settings(spark_master="local[1]", spark_memory="512m", spark_conf={})
+    settings, home = runtime.settings, runtime.home
     # As text, since opening HDFS takes libraries that a client of the server may lack.
     warehouse = settings.warehouse or str(home.master)
     if "://" not in warehouse:

@@ -1,7 +1,7 @@
 """The batch job: archive the log, compute the views, stage a generation, make it live."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from pyspark.sql import SparkSession
 
@@ -10,21 +10,16 @@ from reelrank.batch.archive import archive_all
 from reelrank.batch.histories import EventFiles
 from reelrank.batch.publish import stage_movies, staging_history
 from reelrank.batch.serving_rows import genres, vote_counts
-from reelrank.db.database import Database
-from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import Exclusion
-from reelrank.eventlog.base import EventLog, Position
-from reelrank.monitoring.alerts import Alerts, check_quality
+from reelrank.eventlog.base import Position
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import close_abandoned, recorded_run
+from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, Tables, save_exclusions, useful_thresholds
-from reelrank.serving.store import Store
-from reelrank.serving.writer import LiveWriter
-from reelrank.settings import Settings
 from reelrank.warehouse import tables
 from reelrank.warehouse.compaction import compact, delete_discarded
 from reelrank.warehouse.incremental import BatchInputs, compute_batch_tables
@@ -36,48 +31,40 @@ from reelrank.warehouse.tables import left_out_by_movie
 logger = logging.getLogger(__name__)
 
 
-def rebuild(
-    spark: SparkSession,
-    settings: Settings,
-    store: Store,
-    log: EventLog,
-    *,
-    accept_loss: bool = False,
-    full: bool = False,
-) -> Generation:
+def rebuild(spark: SparkSession, runtime: Runtime, *, accept_loss: bool = False, full: bool = False) -> Generation:
     """Call under the batch lock. Returns once the new generation is live; if it raises, the old one still is."""
-    database = Database(settings)
+    master, database, writer, directory = runtime.master, runtime.database, runtime.writer, Directory(runtime.store)
     close_abandoned(database, "batch")
     with recorded_run(database, "batch") as run:
-        master, directory = MasterData(settings), Directory(store)
-        writer = LiveWriter(master.home, store, log)
         writer.claim_role()
         earlier = master.manifest().last_load
-        archived = archive_all(master, store, log, accept_loss=accept_loss)
+        archived = archive_all(master, runtime.store, runtime.logs(), accept_loss=accept_loss)
         archives = [load for load in master.manifest().loads if load.number > earlier and load.origin == "log"]
         tallies = {"events": sum((tally for load in archives for tally in load.tallies.values()), Tally())}
         run.note_rows(tallies)
-        check_quality(Alerts(settings, database), settings, f"run {run.id}", "The log since the last batch", tallies)
+        runtime.alerts.check_quality(f"run {run.id}", "The log since the last batch", tallies)
         live = directory.live()
         compact(master, live.last_load if live else master.manifest().last_load)
-        generation = _stage(spark, settings, store, archived, full=full)
+        generation = _stage(spark, runtime, archived, full=full)
         writer.promote(generation)
-        directory.drop_retired(settings.grace_seconds)
-        directory.drop_built_before(erased_users_file(master.home).read().latest_ms())
+        directory.drop_retired(runtime.settings.grace_seconds)
+        directory.drop_built_before(master.home.erased.read().latest_ms())
         delete_discarded(master)
         run.note(generation=generation.id)
     return generation
 
 
-def _stage(spark: SparkSession, settings: Settings, store: Store, archived: Position, *, full: bool) -> Generation:
-    master, directory = MasterData(settings), Directory(store)
-    manifest, exclusions = master.manifest(), current_exclusions(Database(settings))
+def _stage(spark: SparkSession, runtime: Runtime, archived: Position, *, full: bool) -> Generation:
+    settings, master, store, directory = runtime.settings, runtime.master, runtime.store, Directory(runtime.store)
+    manifest, exclusions = master.manifest(), current_exclusions(runtime.database)
     if not manifest.loads:
         logger.warning("%s holds no data yet, so this generation is empty. See `reelrank ingest`.", settings.home)
     directory.drop_abandoned()
     generation_id = directory.create_generation()
     with staging_history(spark, store, generation_id, EventFiles(master.storage, manifest), exclusions):
-        parameters = _compute_tables(spark, settings, manifest, exclusions, full=full)
+        parameters = _compute_tables(
+            spark, master, manifest, exclusions, settings.prior_votes, settings.kinds, full=full
+        )
         [site] = spark.table("site_average").collect()
         generation = Generation(
             id=generation_id,
@@ -103,15 +90,22 @@ def _stage(spark: SparkSession, settings: Settings, store: Store, archived: Posi
 
 
 def _compute_tables(
-    spark: SparkSession, settings: Settings, manifest: Manifest, exclusions: Sequence[Exclusion], *, full: bool
+    spark: SparkSession,
+    master: MasterData,
+    manifest: Manifest,
+    exclusions: Sequence[Exclusion],
+    prior_votes: int,
+    kinds: Mapping[str, str],
+    *,
+    full: bool,
 ) -> hql.Parameters:
-    master, scale = MasterData(settings), manifest.scale or HALF_STARS
+    scale = manifest.scale or HALF_STARS
     leave_for_metastore(master, None)
-    tables.use_database(spark, settings.prefix)
+    tables.use_database(spark, master.database)
     tables.drop_tables(spark)
     tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
     parameters = tables.view_parameters(
-        scale, settings.prior_votes, settings.kinds, manifest.loads, has_catalogue=tables.has_catalogue(spark)
+        scale, prior_votes, kinds, manifest.loads, has_catalogue=tables.has_catalogue(spark)
     )
     parameters = compute_batch_tables(spark, BatchInputs(master, manifest.loads, parameters, exclusions), full=full)
     leave_for_metastore(master, ComputedTables(manifest.buckets, manifest.loads, parameters))

@@ -2,7 +2,6 @@
 
 import signal
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import replace
 from datetime import datetime
 from functools import wraps
@@ -11,7 +10,7 @@ from typing import Any, get_args
 
 import click
 
-from reelrank.console import current_settings, json_option, print_json, print_tallies
+from reelrank.console import current_runtime, json_option, print_json, print_tallies
 from reelrank.data_prep import prep as preparation
 from reelrank.data_prep.enrichment import job
 from reelrank.data_prep.enrichment.cache import Outcome
@@ -22,9 +21,7 @@ from reelrank.data_prep.topic import TOPIC_SCHEME
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import parse_timestamp
-from reelrank.eventlog.connect import open_log
 from reelrank.speed import replay as producer
-from reelrank.warehouse.master import MasterData
 
 
 def iso_time_ms(text: str) -> int:
@@ -63,7 +60,7 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         stated = Scale.parse(scale) if scale else None
         options = ReadOptions(
-            format, stated, encoding, date_order, rescale, user, as_of, current_settings(read_only=True).kinds
+            format, stated, encoding, date_order, rescale, user, as_of, current_runtime(read_only=True).settings.kinds
         )
         command(options=options, **others)
 
@@ -85,9 +82,9 @@ def ingest(paths: tuple[str, ...], options: ReadOptions, dry_run: bool, yes: boo
     """
     options = replace(options, dry_run=dry_run, may_retitle=yes)
     if not any(path.startswith(TOPIC_SCHEME) for path in paths):
-        report = recorded_ingest(current_settings(), list(map(Path, paths)), options)
+        report = recorded_ingest(current_runtime(patient=False), list(map(Path, paths)), options)
     elif len(paths) == 1:
-        report = recorded_topic_ingest(current_settings(), paths[0], options)
+        report = recorded_topic_ingest(current_runtime(), paths[0], options)
     else:
         raise ReelrankError("A topic is a load of its own. Name it alone, and the rest in another run.")
     if as_json:
@@ -148,9 +145,8 @@ def replay(file: Path, rate: float | None, options: ReadOptions, as_json: bool) 
 
     Rows go in file order, and the rating `delete` withdraws a vote. Sending a dated file again changes nothing.
     """
-    settings = current_settings()
-    with closing(open_log(settings)) as log:
-        report = producer.replay(MasterData(settings), log, file, rate, options)
+    runtime = current_runtime()
+    report = producer.replay(runtime.master, runtime.log, file, rate, options)
     if as_json:
         print_json(report._asdict())
     else:
@@ -167,7 +163,7 @@ def enrich(as_json: bool) -> None:
 
     Found movies are served from the next batch. A service that is down is a warning, and is asked again next time.
     """
-    report = job.enrich(current_settings())
+    report = job.enrich(current_runtime(patient=False))
     if as_json:
         print_json(report._asdict())
     elif not report.steps:

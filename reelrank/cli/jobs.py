@@ -13,12 +13,10 @@ import click
 from reelrank.batch import audit as auditing
 from reelrank.batch.query import run_query
 from reelrank.batch.rebuild import rebuild
-from reelrank.console import connected, current_settings, job_settings, json_option, print_json, take_over_option
+from reelrank.console import current_runtime, job_runtime, json_option, print_json, take_over_option
 from reelrank.domain.errors import ReelrankError
 from reelrank.ops.submit import submit_job
 from reelrank.speed.job import SpeedJob
-from reelrank.system.home import Home
-from reelrank.warehouse.spark import spark_session
 
 logger = logging.getLogger(__name__)
 
@@ -33,13 +31,10 @@ def batch(accept_loss: bool, full: bool, take_over: bool, as_json: bool) -> None
 
     The site and the stream keep running meanwhile. If the rebuild fails, the old generation stays live.
     """
-    settings = job_settings(take_over=take_over)
-    with (
-        connected(settings, take_over=take_over) as (store, log),
-        Home(settings.home).batch_lock(),
-        spark_session(settings, "batch") as spark,
-    ):
-        generation = rebuild(spark, settings, store, log, accept_loss=accept_loss, full=full)
+    runtime = job_runtime(take_over=take_over)
+    runtime.writer.claim_role(take_over=take_over)  # it fails here, before Spark has spent its seconds starting
+    with runtime.home.batch_lock(), runtime.spark("batch") as spark:
+        generation = rebuild(spark, runtime, accept_loss=accept_loss, full=full)
     logger.info("Generation %s is live", generation.id)
     if as_json:
         print_json({"generation": generation.id})
@@ -50,19 +45,17 @@ def batch(accept_loss: bool, full: bool, take_over: bool, as_json: bool) -> None
 @take_over_option
 def stream(once: bool, take_over: bool) -> None:
     """Apply new ratings and withdrawals to the live generation."""
-    settings = job_settings(take_over=take_over)
-    with (
-        Home(settings.home).lock("stream", refusal="A stream is already running in this home, and one is enough."),
-        connected(settings, take_over=take_over) as (store, log),
-        spark_session(settings, "stream") as spark,
-    ):
-        job = SpeedJob(spark, settings, store, log)
-        if once:
-            job.drain()
-            logger.info("The store has caught up with the log")
-        else:
-            _on_first_stop_signal(job.stop)
-            job.run()
+    runtime = job_runtime(take_over=take_over)
+    with runtime.home.lock("stream", refusal="A stream is already running in this home, and one is enough."):
+        runtime.writer.claim_role(take_over=take_over)
+        with runtime.spark("stream") as spark:
+            job = SpeedJob(spark, runtime)
+            if once:
+                job.drain()
+                logger.info("The store has caught up with the log")
+            else:
+                _on_first_stop_signal(job.stop)
+                job.run()
 
 
 def _on_first_stop_signal(stop: Callable[[], None]) -> None:
@@ -83,13 +76,10 @@ def audit(as_json: bool) -> None:
 
     Exits 1, with the differences, if the store disagrees with master data and the log. The stream may keep running.
     """
-    settings = job_settings()
-    with (
-        connected(settings) as (store, log),
-        Home(settings.home).batch_lock(),
-        spark_session(settings, "audit") as spark,
-    ):
-        report = auditing.audit(spark, settings, store, log)
+    runtime = job_runtime()
+    runtime.writer.claim_role()
+    with runtime.home.batch_lock(), runtime.spark("audit") as spark:
+        report = auditing.audit(spark, runtime.master, runtime.writer, runtime.log)
     if as_json:
         print_json(report._asdict())
     else:
@@ -111,7 +101,7 @@ def sql(query: str, as_json: bool) -> None:
     Prints tab-separated rows under a header. `SHOW TABLES` lists the tables.
     They are read-only, but you can make tables and views of your own.
     """
-    with run_query(current_settings(), query) as (columns, rows):
+    with run_query(current_runtime(), query) as (columns, rows):
         if as_json:
             _print_array(dict(zip(columns, row, strict=True)) for row in rows)
         else:
@@ -136,4 +126,4 @@ def submit(job: str, job_options: tuple[str, ...]) -> None:
 
     It goes to REELRANK_SPARK_MASTER with this package as --py-files: `reelrank submit stream --once`.
     """
-    submit_job(job_settings(), job, job_options)
+    submit_job(job_runtime(), job, job_options)

@@ -1,10 +1,9 @@
 import click
 
-from reelrank.console import confirm, current_settings, json_option, one_line, print_json, yes_option
+from reelrank.console import confirm, current_runtime, json_option, one_line, print_json, yes_option
 from reelrank.domain.times import format_timestamp
 from reelrank.ops.undo import find_load, take_back
 from reelrank.warehouse.manifest import Load
-from reelrank.warehouse.master import MasterData
 
 _NAMED_FILES = 5
 
@@ -20,9 +19,7 @@ def loads() -> None:
 def list_loads(with_log: bool, as_json: bool) -> None:
     """Show each load, oldest first."""
     listed = [
-        load
-        for load in MasterData(current_settings(read_only=True)).manifest().loads
-        if with_log or load.origin != "log"
+        load for load in current_runtime(read_only=True).master.manifest().loads if with_log or load.origin != "log"
     ]
     if as_json:
         print_json({"loads": list(map(_as_json, listed))})
@@ -36,10 +33,10 @@ def list_loads(with_log: bool, as_json: bool) -> None:
 @json_option
 def undo(load_id: str, yes: bool, as_json: bool) -> None:
     """Take a load back. What it superseded returns at the next batch, and its files can be ingested again."""
-    settings = current_settings()
-    master = MasterData(settings)
+    runtime = current_runtime()
+    master = runtime.master
     confirm(f"{_described(find_load(master.manifest(), load_id))}\nUndo this load?", yes)
-    load = take_back(settings, load_id)
+    load = take_back(master, runtime.database, runtime.log, load_id)
     is_scale_free = master.manifest().scale is None
     if as_json:
         print_json({"undone": _as_json(load), "scale_is_free": is_scale_free})

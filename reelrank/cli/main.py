@@ -8,49 +8,30 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any
 
 import click
 
 from reelrank import __version__
+from reelrank.app import FEATURES, load_settings, open_runtime
 from reelrank.domain.errors import ReelrankError
+from reelrank.feature import Lazy
 from reelrank.system.supervisor import end_with_supervisor
 
-# Importing each on demand keeps Spark out of the rest.
-COMMANDS = {
-    "alerts": "reelrank.cli.monitoring:alerts",
-    "audit": "reelrank.cli.jobs:audit",
-    "backup": "reelrank.cli.maintenance:backup",
-    "batch": "reelrank.cli.jobs:batch",
-    "demo": "reelrank.cli.site:demo",
-    "enrich": "reelrank.cli.files:enrich",
-    "evaluate": "reelrank.features.recommend.commands:evaluate",
-    "experiment": "reelrank.features.experiments.commands:experiment",
-    "export": "reelrank.features.export.commands:export",
-    "hit-rate": "reelrank.features.experiments.commands:hit_rate",
-    "ingest": "reelrank.cli.files:ingest",
-    "loads": "reelrank.cli.loads:loads",
-    "models": "reelrank.features.recommend.commands:models",
-    "monitor": "reelrank.features.abuse.commands:monitor",
-    "prep": "reelrank.cli.files:prep",
-    "quarantine": "reelrank.cli.quarantine:quarantine",
-    "recommend": "reelrank.features.recommend.commands:recommend",
-    "replay": "reelrank.cli.files:replay",
-    "restore": "reelrank.cli.maintenance:restore",
-    "reviews": "reelrank.features.reviews.commands:reviews",
-    "runs": "reelrank.cli.monitoring:runs",
-    "serve": "reelrank.cli.site:serve",
-    "services": "reelrank.cli.services:services",
-    "sql": "reelrank.cli.jobs:sql",
-    "status": "reelrank.cli.monitoring:status",
-    "stream": "reelrank.cli.jobs:stream",
-    "submit": "reelrank.cli.jobs:submit",
-    "tidy": "reelrank.cli.maintenance:tidy",
-    "train": "reelrank.features.recommend.commands:train",
-    "up": "reelrank.cli.site:up",
-    "user": "reelrank.features.members.commands:user",
+# By their module. Importing each on demand keeps Spark out of the rest.
+_CORE_COMMANDS = {
+    "files": "enrich ingest prep replay",
+    "jobs": "audit batch sql stream submit",
+    "loads": "loads",
+    "maintenance": "backup restore tidy",
+    "monitoring": "alerts runs status",
+    "quarantine": "quarantine",
+    "services": "services",
+    "site": "demo serve up",
 }
+COMMANDS = {
+    name: Lazy(__package__, f"{module}:{name}") for module, names in _CORE_COMMANDS.items() for name in names.split()
+} | {name: command for feature in FEATURES for name, command in feature.commands.items()}
 
 # As the system, SQLite and Java each word it.
 _FULL_DISK_SIGNS = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "disk is full", "disk I/O error")
@@ -59,10 +40,16 @@ _FULL_DISK_REMEDY = "The disk seems to be full. Nothing stored is damaged: free 
 
 class _Commands(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(COMMANDS)
+        return sorted(name for name in COMMANDS if " " not in name)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        return resolve_name(COMMANDS[cmd_name]) if cmd_name in COMMANDS else None
+        if cmd_name not in self.list_commands(ctx):
+            return None
+        command: click.Command = COMMANDS[cmd_name].load()
+        for name, added in COMMANDS.items():
+            if isinstance(command, click.Group) and name.startswith(f"{cmd_name} "):
+                command.add_command(added.load())
+        return command
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         with _as_messages():  # --help imports every command, and with them any plugin
@@ -90,7 +77,7 @@ def _as_messages() -> Iterator[None]:
 @click.pass_context
 def cli(context: click.Context, home: Path | None) -> None:
     """Exact, live movie ratings and rankings."""
-    context.obj = home
+    context.obj = lambda patient, **flags: open_runtime(load_settings(home=home, **flags), patient=patient)
 
 
 def main() -> None:

@@ -5,12 +5,11 @@ from pathlib import Path
 
 import click
 
-from reelrank.console import current_settings, json_option, print_json
+from reelrank.console import current_runtime, json_option, print_json
 from reelrank.ops import restore as restoring
 from reelrank.ops import tidy as retention
 from reelrank.ops.backup import back_up
 from reelrank.settings import EMBEDDED
-from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
@@ -23,7 +22,7 @@ def backup(file: Path, as_json: bool) -> None:
 
     The copy holds every event that was acknowledged before it began. A name that ends in .gz is compressed.
     """
-    label = back_up(current_settings(), file.resolve())
+    label = back_up(current_runtime(), file.resolve())
     size = file.stat().st_size
     if as_json:
         print_json({"file": file, "bytes": size, "time": label.time, "left_out": label.left_out})
@@ -37,13 +36,14 @@ def backup(file: Path, as_json: bool) -> None:
 @json_option
 def restore(file: Path, no_batch: bool, as_json: bool) -> None:
     """Fill an empty home from a backup, and publish it."""
-    label = restoring.restore(file, current_settings(read_only=True).home)
-    settings = current_settings(read_only=True)  # now with the backup's own
+    label = restoring.restore(file, current_runtime(read_only=True).settings.home)
+    runtime = current_runtime(read_only=True)  # now with the backup's own settings
+    settings = runtime.settings
     logger.info("Restored %s as of %s", settings.home, label.time)
     # A server that its settings name may still belong to the home that was copied.
     names_servers = {settings.store, settings.log, settings.metastore} != {EMBEDDED} or bool(label.left_out)
     if is_published := not (no_batch or names_servers):
-        with Supervisor(settings) as children:
+        with runtime.supervisor() as children:
             children.run("batch")
     if as_json:
         print_json({"home": settings.home, "time": label.time, "published": is_published, "left_out": label.left_out})
@@ -61,7 +61,7 @@ def restore(file: Path, no_batch: bool, as_json: bool) -> None:
 @json_option
 def tidy(as_json: bool) -> None:
     """Remove what the keep_* settings no longer keep. The schedule does this after each run."""
-    removed = retention.tidy(current_settings())
+    removed = retention.tidy(current_runtime())
     if as_json:
         print_json(removed)
     else:

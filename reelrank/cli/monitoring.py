@@ -1,22 +1,18 @@
 """`reelrank status`, `runs` and `alerts`."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import click
 import msgspec
 
-from reelrank.console import current_settings, json_option, one_line, print_json
-from reelrank.db.database import Database
-from reelrank.domain.errors import InvalidEvent
-from reelrank.domain.times import format_timestamp, now_ms, parse_timestamp
-from reelrank.monitoring.alert_list import ListedAlert, list_alerts
-from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
+from reelrank.console import current_runtime, json_option, one_line, print_alerts, print_json
+from reelrank.domain.times import format_timestamp
+from reelrank.monitoring.alert_list import list_alerts
 from reelrank.monitoring.runs import RunRecord, recent_runs
 from reelrank.ops.cron import local_time
 from reelrank.ops.status import OK, Status, home_status
 
 _LARGEST = 6
-_NEXT_BATCH = "It takes effect with the next `reelrank batch`."
 
 
 @click.command()
@@ -26,7 +22,7 @@ def status(as_json: bool) -> None:
 
     The status is 1 if a part is down.
     """
-    found = home_status(current_settings(read_only=True))
+    found = home_status(current_runtime(read_only=True, patient=False))
     if as_json:
         print_json(msgspec.to_builtins(found))
     else:
@@ -67,7 +63,7 @@ def runs() -> None:
 @json_option
 def list_runs(kind: str | None, limit: int, as_json: bool) -> None:
     """Show recorded runs, newest first, with their rows and steps."""
-    records = recent_runs(Database(current_settings(read_only=True)), kind and kind.lower(), limit)
+    records = recent_runs(current_runtime(read_only=True).database, kind and kind.lower(), limit)
     if as_json:
         print_json({"runs": [_as_json(record) for record in records]})
         return
@@ -86,12 +82,10 @@ def start() -> None:
 
     It ingests the drop folder, enriches, rebuilds and exports. The status is 1 if a step fails or a run is under way.
     """
-    from reelrank.ops.scheduled_run import (
-        STEPS,  # `runs list` need not wait for Arrow
-        scheduled_run,
-    )
+    from reelrank.ops.scheduled_run import scheduled_run, scheduled_steps  # `runs list` need not wait for Arrow
 
-    scheduled_run(current_settings(), STEPS)
+    runtime = current_runtime(patient=False)
+    scheduled_run(runtime, scheduled_steps(runtime.features))
 
 
 def _seconds(record: RunRecord) -> float:
@@ -129,68 +123,5 @@ def alerts() -> None:
 def list_command(limit: int, as_json: bool) -> None:
     """Show alerts, newest first. The JSON has their accounts and evidence."""
     print_alerts(
-        list_alerts(Database(current_settings(read_only=True)), limit), "No alert is on record.", as_json=as_json
+        list_alerts(current_runtime(read_only=True).database, limit), "No alert is on record.", as_json=as_json
     )
-
-
-def _moment(_context: click.Context, _option: click.Parameter, text: str | None) -> int | None:
-    if text is None:
-        return None
-    try:
-        time_ms = parse_timestamp(text)
-    except InvalidEvent as fault:
-        raise click.BadParameter(fault.problem) from None
-    if not 0 <= time_ms <= parse_timestamp("9999-01-01"):
-        raise click.BadParameter("must be from 1970 to 9998")
-    return time_ms
-
-
-@alerts.command()
-@click.argument("alert_id")
-@click.option("--from", "start_ms", callback=_moment, metavar="TIME", help="Start here instead of at its window.")
-@click.option("--until", "end_ms", callback=_moment, metavar="TIME", help="End here instead of with its window.")
-@click.option("--all-time", is_flag=True, help="Take all that its accounts have done so far.")
-@json_option
-def exclude(alert_id: str, start_ms: int | None, end_ms: int | None, all_time: bool, as_json: bool) -> None:
-    """Leave what an alert's accounts did in its window out of rankings, training and exports.
-
-    Master data is not changed. TIME is ISO 8601 or epoch seconds.
-    """
-    if all_time:
-        if (start_ms, end_ms) != (None, None):
-            raise click.UsageError("Give --all-time, or --from and --until, but not both.")
-        start_ms, end_ms = 0, now_ms()
-    made = exclude_alert(Database(current_settings()), alert_id, start_ms=start_ms, end_ms=end_ms)
-    start, end = format_timestamp(made[0].start_ms), format_timestamp(made[0].end_ms)
-    if as_json:
-        print_json({"id": alert_id, "accounts": len(made), "start": start, "end": end})
-    else:
-        click.echo(f"Excluded {len(made):,} accounts from {start} to {end}. {_NEXT_BATCH}")
-
-
-@alerts.command()
-@click.argument("alert_id")
-@json_option
-def undo(alert_id: str, as_json: bool) -> None:
-    """Let an excluded alert's events count again."""
-    accounts = undo_exclusion(Database(current_settings()), alert_id)
-    if as_json:
-        print_json({"id": alert_id, "accounts": accounts})
-    else:
-        click.echo(
-            f"Undid the exclusion of {accounts:,} accounts. {_NEXT_BATCH}" if accounts else "It is not excluded."
-        )
-
-
-def print_alerts(listed: Sequence[ListedAlert], if_none: str, *, as_json: bool) -> None:
-    if as_json:
-        print_json({"alerts": [entry.as_json() for entry in listed]})
-        return
-    if not listed:
-        click.echo(if_none)
-    for entry in listed:
-        alert = entry.alert
-        state = f"  excluded: {entry.excluded_accounts:,} of {entry.accounts:,} accounts" if entry.is_excluded else ""
-        for line in f"{alert.key}  {format_timestamp(alert.raised_ms)}{state}", f"    {alert.message}":
-            # A title must not steer the terminal.
-            click.echo("".join(character if character.isprintable() else " " for character in line))

@@ -1,17 +1,15 @@
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import islice
 from pathlib import Path
 
 import click
 
 from reelrank.cli.files import read_options
-from reelrank.console import current_settings, json_option, print_json, print_tallies
+from reelrank.console import current_runtime, json_option, print_json, print_tallies
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.quarantine import QuarantinedRow, quarantined_rows
 from reelrank.data_prep.quarantine_retry import COLUMNS, export_rows, retry_rows
 from reelrank.domain.errors import Reason, ReelrankError
-from reelrank.serving.connect import open_store
 
 load_option = click.option("--load", metavar="ID", help="Only the rows of this load.")
 reason_option = click.option("--reason", type=click.Choice([reason.value for reason in Reason]), help="Only these.")
@@ -59,7 +57,7 @@ def export(file: Path, subject: str, load: str | None, reason: str | None) -> No
 @json_option
 def retry(file: Path, options: ReadOptions, as_json: bool) -> None:
     """Ingest a corrected export, and take its rows off the list."""
-    report = retry_rows(current_settings(), file, options)
+    report = retry_rows(current_runtime(patient=False), file, options)
     if as_json:
         print_json(report.summary())
     else:
@@ -67,8 +65,7 @@ def retry(file: Path, options: ReadOptions, as_json: bool) -> None:
 
 
 def _rows(load: str | None, reason: str | None) -> Iterator[QuarantinedRow]:
-    settings = current_settings(read_only=True)
-    with closing(open_store(settings, patient=False)) as store:
-        for row in quarantined_rows(settings, store):
-            if load in (None, row.load) and reason in (None, row.reason):
-                yield row
+    runtime = current_runtime(read_only=True, patient=False)
+    for row in quarantined_rows(runtime.master, runtime.database, runtime.store):
+        if load in (None, row.load) and reason in (None, row.reason):
+            yield row

@@ -3,7 +3,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from reelrank.console import current_settings, json_option, print_json
+from reelrank.console import current_runtime, json_option, print_json
 from reelrank.system.network import needing_extra
 
 if TYPE_CHECKING:
@@ -59,4 +59,4 @@ def status(as_json: bool) -> None:
 def _services() -> "LocalServices":
     with needing_extra("all"):
         from reelrank.ops.services.manager import LocalServices
-    return LocalServices(current_settings(read_only=True))
+    return LocalServices(current_runtime(read_only=True, patient=False))

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from reelrank.console import current_settings
+from reelrank.console import current_runtime, job_runtime
 from reelrank.ops.demo import run_demo
 
 
@@ -17,7 +17,7 @@ def serve(host: str | None, port: int | None, workers: int | None) -> None:
     """Serve the pages and the JSON API."""
     from reelrank.webapp.server import run_server  # `reelrank --help` need not wait for Flask
 
-    run_server(current_settings(read_only=True, host=host, port=port, workers=workers))
+    run_server(current_runtime(read_only=True, patient=False, host=host, port=port, workers=workers))
 
 
 @click.command(params=list(serve.params))
@@ -34,11 +34,9 @@ def up(host: str | None, port: int | None, workers: int | None, now: bool) -> No
             signal.signal(number, lambda number, _: received.append(number))
 
     from reelrank.ops.up import run_up  # `reelrank --help` need not wait for Flask and Spark
-    from reelrank.warehouse.spark_conf import check_master
 
-    settings = current_settings(host=host, port=port, workers=workers)
-    check_master(settings, settings.spark_master)
-    run_up(settings, now=now, announce=_announce, is_stopping=lambda: bool(received))
+    runtime = job_runtime(patient=False, host=host, port=port, workers=workers)
+    run_up(runtime, now=now, announce=_announce, is_stopping=lambda: bool(received))
 
 
 def _announce(address: str) -> None:
@@ -55,7 +53,9 @@ def demo(data: Path | None, port: int | None, visitors: bool) -> None:
     Downloads MovieLens's ml-latest-small. Without a network it uses a built-in sample with generated ratings.
     """
     try:
-        run_demo(current_settings(port=port), data and data.expanduser(), _announce_demo, visitors=visitors)
+        run_demo(
+            current_runtime(patient=False, port=port), data and data.expanduser(), _announce_demo, visitors=visitors
+        )
     except KeyboardInterrupt:
         click.echo("\nThe demo has stopped.", err=True)
 

@@ -3,8 +3,8 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,7 +17,6 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import EventLog, Position
-from reelrank.eventlog.connect import embedded_log
 from reelrank.warehouse.loads import LoadWriter, open_load
 from reelrank.warehouse.manifest import Load, Origin
 from reelrank.warehouse.master import MasterData
@@ -51,12 +50,12 @@ def ingest(
     options: ReadOptions = DEFAULT_OPTIONS,
     origin: Origin = "files",
     *,
-    open_log: Callable[[], EventLog] | None = None,
+    logs: Sequence[EventLog] = (),
 ) -> IngestReport:
-    """All or nothing: if one file is refused, none is stored. `open_log` is for a home whose log is not embedded."""
+    """All or nothing: if one file is refused, none is stored. `logs` are asked for live votes."""
     with (
         open_data_files(paths, options) as (files, skipped),
-        open_ingestion(master, origin, options, open_log) as ingestion,
+        open_ingestion(master, origin, options, logs) as ingestion,
     ):
         if options.user and not any(file.format.is_personal for file in files):
             logger.warning("--user is not used: it is for an IMDb or Letterboxd export, and there is none")
@@ -67,16 +66,14 @@ def ingest(
 
 
 class Ingestion:
-    def __init__(
-        self, master: MasterData, writer: LoadWriter, options: ReadOptions, open_log: Callable[[], EventLog] | None
-    ) -> None:
+    def __init__(self, master: MasterData, writer: LoadWriter, options: ReadOptions, logs: Sequence[EventLog]) -> None:
         self.manifest = writer.manifest
         self.started_ms = writer.started_ms
         self.scale: Scale | None = writer.manifest.scale
         self._master = master
         self._writer = writer
         self._options = options
-        self._open_log = open_log
+        self._logs = logs
         self._may_be_undated = options.as_of_ms is not None
         self._digests = {source.digest for load in writer.manifest.loads for source in load.sources}
         self._repeats: list[str] = []
@@ -102,7 +99,7 @@ class Ingestion:
                 self._writer.add_catalogue(reader.subject, accepted.drop_columns("full_title"), duplicates=duplicates)
             else:
                 if accepted["time_ms"].null_count and not self._may_be_undated:
-                    refuse_if_any_are_live(reader.name, self._master, self._open_log)
+                    refuse_if_any_are_live(reader.name, self._master, self._logs)
                     self._may_be_undated = True
                 if accepted["steps"].null_count < len(accepted):
                     self.scale = reader.scale
@@ -139,7 +136,7 @@ class Ingestion:
 
 @contextmanager
 def open_ingestion(
-    master: MasterData, origin: Origin, options: ReadOptions, open_log: Callable[[], EventLog] | None = None
+    master: MasterData, origin: Origin, options: ReadOptions, logs: Sequence[EventLog] = ()
 ) -> Iterator[Ingestion]:
     with open_load(master, origin) as writer:
         if origin != "sample" and any(load.origin == "sample" for load in writer.manifest.loads):
@@ -147,17 +144,14 @@ def open_ingestion(
                 f"{master.home.root} holds the demo's generated ratings, which must not mix with yours. "
                 "Delete that folder, or name another with --home."
             )
-        yield Ingestion(master, writer, options, open_log)
+        yield Ingestion(master, writer, options, logs)
 
 
-def refuse_if_any_are_live(undated_file: str, master: MasterData, open_log: Callable[[], EventLog] | None) -> None:
-    """The embedded log is always asked, since it may hold votes from before the home moved to Kafka."""
+def refuse_if_any_are_live(undated_file: str, master: MasterData, logs: Sequence[EventLog]) -> None:
+    """Undated rows count as made now, so they must not be loaded over live votes."""
     try:
-        has_any = (
-            any(load.origin == "log" for load in master.manifest().loads)
-            or ((embedded := embedded_log(master.home)).path.exists() and _has_had_events(embedded))
-            or (open_log and _has_had_events(open_log()))
-        )
+        is_archived = any(load.origin == "log" for load in master.manifest().loads)
+        has_any = is_archived or any(any(log.extent().end.values()) for log in logs)
     except Unavailable as error:
         raise Unavailable(
             error.part,
@@ -169,8 +163,3 @@ def refuse_if_any_are_live(undated_file: str, master: MasterData, open_log: Call
             f"{undated_file} is refused: it has no timestamp or date column, so it would override this home's "
             f"live votes. {_REMEDY}"
         )
-
-
-def _has_had_events(log: EventLog) -> bool:
-    with closing(log):
-        return any(log.extent().end.values())

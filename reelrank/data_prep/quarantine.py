@@ -14,7 +14,6 @@ from reelrank.serving.directory import Directory
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.redo import Quarantined
 from reelrank.serving.store import Store
-from reelrank.settings import Settings
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
 
@@ -35,11 +34,10 @@ class QuarantinedRow(NamedTuple):
     cells: dict[str, str | None]
 
 
-def quarantined_rows(settings: Settings, store: Store) -> Iterator[QuarantinedRow]:
+def quarantined_rows(master: MasterData, database: Database, store: Store) -> Iterator[QuarantinedRow]:
     """Oldest load first, without the rows that have been ingested again."""
-    master = MasterData(settings)
     manifest = master.manifest()
-    with Database(settings).transaction() as connection:
+    with database.transaction() as connection:
         retried = set(connection.scalars(select(retried_rows.c.row_id)))
     loads = {load.number: load for load in manifest.loads}
     for load in manifest.loads:

@@ -15,11 +15,10 @@ from reelrank.data_prep.ingest import IngestReport
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.quarantine import ROW_ID_PATTERN, QuarantinedRow
 from reelrank.data_prep.recorded_ingest import recorded_ingest
-from reelrank.db.database import Database
 from reelrank.db.tables import retried_rows
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp
-from reelrank.settings import Settings
+from reelrank.runtime import Runtime
 
 # Whatever format a row came in, it goes out in the columns of the plain format of its subject.
 COLUMNS = {
@@ -45,17 +44,17 @@ def export_rows(rows: Iterable[QuarantinedRow], subject: str, path: Path) -> int
     return count
 
 
-def retry_rows(settings: Settings, path: Path, options: ReadOptions) -> IngestReport:
+def retry_rows(runtime: Runtime, path: Path, options: ReadOptions) -> IngestReport:
     """Its rows leave the list. Those that are still bad come back on it as rows of the new load."""
     with path.open(encoding=options.encoding or "utf-8", errors="replace") as file:
         row_ids = {row_id for line in file for row_id in re.findall(ROW_ID_PATTERN, line)}
     if not row_ids:
         raise ReelrankError(f"{path} has no quarantine_id. Start from `reelrank quarantine export`, or use `ingest`.")
-    report = recorded_ingest(settings, [path], options)
-    with Database(settings).transaction() as connection:
-        marks = [{"row_id": row_id, "load_id": report.load or ""} for row_id in row_ids]
+    report = recorded_ingest(runtime, [path], options)
+    with runtime.database.transaction() as connection:
+        rows = [{"row_id": row_id, "load_id": report.load or ""} for row_id in row_ids]
         known = set(connection.scalars(select(retried_rows.c.row_id)))
-        if new := [mark for mark in marks if mark["row_id"] not in known]:
+        if new := [row for row in rows if row["row_id"] not in known]:
             connection.execute(insert(retried_rows), new)
     return report
 

@@ -3,8 +3,7 @@
 import hashlib
 import logging
 import re
-from collections.abc import Iterator
-from contextlib import closing
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
 
@@ -17,8 +16,6 @@ from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.reading import RowReader
 from reelrank.domain.errors import ReelrankError
 from reelrank.eventlog.base import EventLog, EventsLost, Position
-from reelrank.eventlog.connect import open_other_topic
-from reelrank.settings import Settings
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
@@ -44,14 +41,14 @@ def parse_topic(url: str) -> Topic:
     return Topic(match["servers"], match["name"])
 
 
-def ingest_topic(settings: Settings, topic: Topic, options: ReadOptions) -> IngestReport:
+def ingest_topic(
+    master: MasterData, topic: Topic, open_topic: Callable[[], EventLog], options: ReadOptions
+) -> IngestReport:
     """The offsets are committed with the load, so each record is read once."""
     if options.format not in (None, RequestLog.name):
         raise ReelrankError(f"A topic is read as {RequestLog.name}. Leave out --format.")
-    with (
-        closing(open_other_topic(settings, topic.servers, topic.name)) as log,
-        open_ingestion(MasterData(settings), "topic", options) as ingestion,
-    ):
+    log = open_topic()
+    with open_ingestion(master, "topic", options) as ingestion:
         extent = log.extent()
         earlier = ingestion.manifest.archived.get(extent.log_id, {})
         has_news = False

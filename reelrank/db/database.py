@@ -8,20 +8,17 @@ from typing import Any
 from sqlalchemy import Connection, Dialect, Engine, Executable, Select
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from reelrank.db.embedded import EmbeddedServer
 from reelrank.db.migrate import REVISION, migrate, stored_revision
 from reelrank.db.server import Server, hold_lock
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.settings import EMBEDDED, Settings
-from reelrank.system.home import Home
-from reelrank.system.network import Breaker, needing_extra
+from reelrank.system.network import Breaker
 
 
 class Database:
     """It is created, or migrated, on first use. Threads can share it, and it can be used after a fork."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._server = _named_server(settings)
+    def __init__(self, server: Server) -> None:
+        self._server = server
         self._breaker = Breaker()
         self._checked: object = None
 
@@ -44,8 +41,8 @@ class Database:
 
     def scrub(self) -> None:
         """On SQLite, leave no trace of deleted rows. PostgreSQL's are for its own VACUUM."""
-        if isinstance(self._server, EmbeddedServer):
-            with self._reporting_outages(), self._connect() as connection:
+        with self._reporting_outages(), self._connect() as connection:
+            if connection.dialect.name == "sqlite":
                 connection.exec_driver_sql("VACUUM")
                 connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
@@ -112,16 +109,6 @@ class Database:
         except (DBAPIError, self._server.driver_error) as error:
             cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")  # further lines can quote rows
             raise Unavailable("database", f"Cannot use {self._server.name}: {cause}.") from error
-
-
-def _named_server(settings: Settings) -> Server:
-    if (url := settings.db.get_secret_value()) == EMBEDDED:
-        return EmbeddedServer(Home(settings.home))
-    if not url.startswith(("postgresql://", "postgres://")):
-        raise ReelrankError("REELRANK_DB is not understood. Write `embedded` or postgresql://USER:PASSWORD@HOST/NAME.")
-    with needing_extra("postgres"):
-        from reelrank.db.postgres import PostgresServer
-    return PostgresServer(url)
 
 
 @lru_cache(maxsize=64)

@@ -7,9 +7,6 @@ from collections.abc import Iterable
 
 import msgspec
 
-from reelrank.system.files import JsonFile
-from reelrank.system.home import Home
-
 _CELL_BREAK = re.compile(r"""[,;\t|"'\\]|::""")
 _NAMED_USER = re.compile(r"""user_?(?:id)?["'\\]*\s*[:=]\s*["'\\]*([^,;"'\\}\s]+)""", re.IGNORECASE)
 
@@ -43,10 +40,6 @@ class ErasedUsers(msgspec.Struct, frozen=True):
 
     def _hashed(self, user_id: str) -> str:
         return hashlib.blake2b(user_id.encode(errors="replace"), key=self.key, digest_size=16).hexdigest()
-
-
-def erased_users_file(home: Home) -> JsonFile[ErasedUsers]:
-    return JsonFile(home.root / "erased.json", ErasedUsers, ErasedUsers())
 
 
 def possible_owners(raw: str, user_cell: str | None = None) -> set[str]:

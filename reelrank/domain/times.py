@@ -20,6 +20,10 @@ def now_ms() -> int:
     return time.time_ns() // 1_000_000
 
 
+def days_ago_ms(days: float) -> int:
+    return max(0, now_ms() + 1 - round(days * DAY_MS))
+
+
 def parse_timestamp(value: str | float) -> int:
     """Epoch seconds or ISO 8601. A time with no zone is UTC."""
     try:

@@ -64,6 +64,8 @@ class EmbeddedLog(EventLog):
 
     def erase(self, is_unwanted: Callable[[Record], bool]) -> int:
         """Leaves no trace of them in the file, nor of any record that was trimmed."""
+        if not self.path.exists():
+            return 0
         _, start, end = self.extent()
         ids = [(record.offset + 1,) for records in self.read(start, end) for record in records if is_unwanted(record)]
         with self._file().transaction() as connection:

@@ -3,20 +3,19 @@
 from typing import Any
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.settings import Settings
+from reelrank.settings import KafkaSettings
 from reelrank.system.network import parse_address
 
 _LOGIN_MODULES = {"PLAIN": "plain.PlainLoginModule", "SCRAM": "scram.ScramLoginModule"}
 
 
 class KafkaOptions:
-    def __init__(self, settings: Settings, other_topic: str | None = None, *, own_topic: str = "events") -> None:
-        """`other_topic` is somebody else's, to be read in place of the log's own."""
-        first, *others = (url.strip() for url in settings.log.split(","))
+    def __init__(self, servers: str, topic: str, settings: KafkaSettings, *, is_own_topic: bool = True) -> None:
+        first, *others = (url.strip() for url in servers.split(","))
         urls = [first, *(url if "://" in url else f"kafka://{url}" for url in others)]
         self.servers = [str(parse_address("log", url, "kafka", 9092)) for url in urls]
-        self.topic = other_topic or f"{settings.prefix}.{own_topic}"
-        self.is_own_topic = other_topic is None
+        self.topic = topic
+        self.is_own_topic = is_own_topic
         self.partitions = settings.kafka_partitions
         self._settings = settings
         self._uses_sasl = settings.kafka_security_protocol.startswith("SASL")

@@ -3,12 +3,11 @@
 from collections.abc import Collection
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, select, update
+from sqlalchemy import func, select
 
 from reelrank.db.database import Database
 from reelrank.db.tables import alerts, exclusions
 from reelrank.domain.times import format_timestamp
-from reelrank.features.abuse.tables import anomalies
 from reelrank.monitoring.channels import Alert
 
 
@@ -42,30 +41,3 @@ def list_alerts(database: Database, limit: int = 50, keys: Collection[str] | Non
     with database.transaction() as connection:
         excluded = {key: count for key, count in connection.execute(counts)}  # noqa: C416
         return [ListedAlert(Alert(*row), excluded.get(row.key, 0)) for row in connection.execute(query.limit(limit))]
-
-
-def alerts_naming(database: Database, user_id: str) -> list[dict[str, Any]]:
-    """What is held on one user: each alert that names them, without the other accounts."""
-    with database.transaction() as connection:
-        excluded = set(connection.scalars(select(exclusions.c.alert_key).where(exclusions.c.user_id == user_id)))
-        return [
-            {"id": key, "excluded": key in excluded}
-            | {name: details[name] for name in ("movie_id", "start_ms", "end_ms")}
-            for key, details in _naming(connection, user_id)
-        ]
-
-
-def erase_from_alerts(database: Database, user_id: str) -> int:
-    """And from exclusions, so erase their events before the next batch. Returns how many alerts named them."""
-    with database.transaction() as connection:
-        connection.execute(delete(exclusions).where(exclusions.c.user_id == user_id))
-        named = _naming(connection, user_id)
-        for key, details in named:
-            details["user_ids"].remove(user_id)
-            connection.execute(update(alerts).where(alerts.c.key == key).values(details=details))
-    return len(named)
-
-
-def _naming(connection: Connection, user_id: str) -> list[tuple[str, dict[str, Any]]]:
-    query = select(alerts.c.key, alerts.c.details).join(anomalies, anomalies.c.alert_key == alerts.c.key)
-    return [(key, details) for key, details in connection.execute(query) if user_id in details["user_ids"]]

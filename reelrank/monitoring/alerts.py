@@ -12,7 +12,7 @@ from reelrank.db.tables import alerts
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.monitoring.channels import Alert, configured_channels
-from reelrank.settings import Settings
+from reelrank.settings import AlertSettings
 from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
@@ -22,10 +22,11 @@ RETRY_DAYS = 3
 
 
 class Alerts:
-    def __init__(self, settings: Settings, database: Database) -> None:
-        self._home = Home(settings.home)
+    def __init__(self, home: Home, database: Database, settings: AlertSettings, site: str) -> None:
+        self._home = home
+        self._settings = settings
         self._database = database
-        self._channels = configured_channels(settings)
+        self._channels = configured_channels(settings, site)
 
     def raise_once(self, key: str, kind: str, message: str, **details: Any) -> None:
         """Does nothing if `key` was raised before. A channel that fails never fails the caller."""
@@ -37,6 +38,26 @@ class Alerts:
             return
         logger.warning("ALERT: %s", message)
         self.send_unsent()
+
+    def check_quality(self, key: str, source: str, tallies: Mapping[str, Tally]) -> None:
+        """Alerts if too many rows are bad or repeated. `source` names the input for people, and `key` identifies it."""
+        limits = self._settings
+        for subject, tally in tallies.items():
+            reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(tally.rejected_by_reason.items()))
+            for fault, count, most, more in (
+                (
+                    "rejected",
+                    tally.rejected,
+                    limits.alert_rejected_share,
+                    f" ({reasons}). See `reelrank quarantine list`",
+                ),
+                ("duplicates", tally.duplicates, limits.alert_duplicate_share, ""),
+            ):
+                if count > most * tally.read:
+                    share = f"{count:,} of {tally.read:,} {subject} ({count / tally.read:.0%})"
+                    details = {"source": source, "subject": subject, "reasons": tally.rejected_by_reason}
+                    message = f"{source}: {share} were {fault}{more}."
+                    self.raise_once(f"{key}:{subject}:{fault}", "data_quality", message, **details, **tally.summary())
 
     def send_unsent(self) -> None:
         """Also those that a channel could not take earlier."""
@@ -60,29 +81,3 @@ class Alerts:
         query = select(alerts).where(alerts.c.raised_ms >= earliest_ms).order_by(alerts.c.raised_ms.desc())
         with self._database.transaction() as connection:
             return [(Alert(*row[:-1]), row.unsent) for row in connection.execute(query)]
-
-
-def check_quality(alerts: Alerts, settings: Settings, key: str, source: str, tallies: Mapping[str, Tally]) -> None:
-    """`source` names the input for people, and `key` tells this input from every other."""
-    for subject, tally in tallies.items():
-        reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(tally.rejected_by_reason.items()))
-        faults = (
-            (
-                "rejected",
-                tally.rejected,
-                settings.alert_rejected_share,
-                f" ({reasons}). See `reelrank quarantine list`",
-            ),
-            ("duplicates", tally.duplicates, settings.alert_duplicate_share, ""),
-        )
-        for fault, count, most, more in faults:
-            if count > most * tally.read:
-                alerts.raise_once(
-                    f"{key}:{subject}:{fault}",
-                    "data_quality",
-                    f"{source}: {count:,} of {tally.read:,} {subject} ({count / tally.read:.0%}) were {fault}{more}.",
-                    source=source,
-                    subject=subject,
-                    reasons=tally.rejected_by_reason,
-                    **tally.summary(),
-                )

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import requests
 
 from reelrank.domain.times import format_timestamp
-from reelrank.settings import Settings
+from reelrank.settings import AlertSettings
 from reelrank.system.network import Address, is_loopback, parse_address
 
 TIMEOUT_SECONDS = 5
@@ -32,13 +32,13 @@ class Alert(NamedTuple):
 Channel = Callable[[Alert], None]  # raises OSError, which the errors of both requests and smtplib are
 
 
-def configured_channels(settings: Settings) -> dict[str, Channel]:
+def configured_channels(settings: AlertSettings, site: str) -> dict[str, Channel]:
     channels: dict[str, Channel] = {}
     if settings.alert_webhook:
         channels["webhook"] = partial(_post, settings.alert_webhook.get_secret_value())
     if settings.alert_email_to:
         server = parse_address("smtp_url", settings.smtp_url.get_secret_value(), "smtp", 25)
-        channels["email"] = partial(_mail, server, settings)
+        channels["email"] = partial(_mail, server, settings, site)
     return channels
 
 
@@ -51,9 +51,9 @@ def _post(url: str, alert: Alert) -> None:
             raise OSError(f"it answered {response.status_code}")
 
 
-def _mail(server: Address, settings: Settings, alert: Alert) -> None:
+def _mail(server: Address, settings: AlertSettings, site: str, alert: Alert) -> None:
     message = EmailMessage()
-    message["Subject"] = f"[{settings.prefix}] {' '.join(alert.message.split())[:150]}"
+    message["Subject"] = f"[{site}] {' '.join(alert.message.split())[:150]}"
     message["From"], message["To"] = settings.alert_email_from, settings.alert_email_to
     message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain="reelrank")
     message.set_content(alert.message)

@@ -1,7 +1,7 @@
 """The record of each run: an ingest, a batch, a spell of streaming, a scheduled run."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
 
 from sqlalchemy import insert, select, update
@@ -64,6 +64,15 @@ def recorded_run(database: Database, kind: str, **details: Any) -> Iterator[Run]
         run.finish(INTERRUPTED)
         raise
     run.finish(OK)
+
+
+@contextmanager
+def exclusive_run(lock: AbstractContextManager[None], database: Database, kind: str, **details: Any) -> Iterator[Run]:
+    """A recorded run under `lock`, which every run of this kind holds."""
+    with lock:
+        close_abandoned(database, kind)
+        with recorded_run(database, kind, **details) as run:
+            yield run
 
 
 def close_abandoned(database: Database, kind: str) -> None:

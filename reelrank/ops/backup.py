@@ -16,14 +16,10 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from reelrank.batch.archive import archive_all
-from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import format_timestamp, now_ms
-from reelrank.eventlog.connect import open_log
-from reelrank.features.experiments.simulated_visitors import SIMULATION_FILE
-from reelrank.features.recommend.impression_archive import archive_served
 from reelrank.monitoring.runs import recorded_run
-from reelrank.serving.connect import open_store
+from reelrank.runtime import Runtime
 from reelrank.settings import EMBEDDED, SETTINGS_FILE, Settings
 from reelrank.system.files import sync_to_disk
 from reelrank.system.home import FORMAT_VERSION, Home
@@ -34,7 +30,7 @@ logger = logging.getLogger(__name__)
 LABEL_FILE = "backup.json"
 END_FILE = "backup.end"  # tar itself cannot tell a file that was cut between two members
 
-_COPIED_AS_THEY_ARE = (SETTINGS_FILE, "erased.json", "web/cookie-secret", "models", "hit-rates", SIMULATION_FILE)
+_COPIED_AS_THEY_ARE = (SETTINGS_FILE, "erased.json", "web/cookie-secret")
 
 
 class BackupLabel(msgspec.Struct):
@@ -43,32 +39,34 @@ class BackupLabel(msgspec.Struct):
     left_out: list[str]  # what the servers' own tools must copy
 
 
-def back_up(settings: Settings, target: Path) -> BackupLabel:
+def back_up(runtime: Runtime, target: Path) -> BackupLabel:
     """The file appears whole or not at all, and only its owner can read it."""
+    settings = runtime.settings
     if not (settings.home / "home.json").exists():
         raise ReelrankError(f"{settings.home} is not a home, so there is nothing to back up. Name one with --home.")
     if target.exists():
         raise ReelrankError(f"{target} exists, and a backup overwrites nothing. Give another name.")
     if not target.parent.is_dir():
         raise ReelrankError(f"The folder {target.parent} does not exist. Create it, or give another path.")
-    master, label = MasterData(settings), BackupLabel(FORMAT_VERSION, format_timestamp(now_ms()), _left_out(settings))
-    home, database = master.home, Database(settings)
+    master, label = runtime.master, BackupLabel(FORMAT_VERSION, format_timestamp(now_ms()), _left_out(settings))
+    home, database = master.home, runtime.database
     with home.reader_lock(), TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
         draft = Path(scratch, "draft")
         draft.touch(mode=0o600)
         # The database goes first: a review that has left its outbox by then is in the log.
-        database_copy = _copy_database(settings, home, Path(scratch))
+        is_embedded = settings.db.get_secret_value() == EMBEDDED and home.database.exists()
+        database_copy = _copy_database(home, Path(scratch)) if is_embedded else None
         with recorded_run(database, "backup"):
-            with closing(open_store(settings)) as store, closing(open_log(settings)) as log:
-                archive_all(master, store, log)
-            archive_served(settings)
+            archive_all(master, runtime.store, runtime.logs())
             with _opened(draft, is_gzipped=target.suffix in (".gz", ".tgz")) as tar:
                 _add_bytes(tar, LABEL_FILE, msgspec.json.encode(label))
                 if database_copy:
                     tar.add(database_copy, home.database.name)
-                _add_master_data(tar, settings, master)
+                _add_master_data(tar, master, with_files=not settings.warehouse)
                 for name in _COPIED_AS_THEY_ARE:
                     _add_files(tar, home, home.root / name)
+                for path in (path for feature in runtime.features for path in feature.backup(runtime)):
+                    _add_files(tar, home, path)
                 _add_bytes(tar, END_FILE, b"")
             sync_to_disk(draft)
             draft.rename(target)
@@ -91,9 +89,7 @@ def _left_out(settings: Settings) -> list[str]:
     return notes
 
 
-def _copy_database(settings: Settings, home: Home, folder: Path) -> Path | None:
-    if settings.db.get_secret_value() != EMBEDDED or not home.database.exists():
-        return None
+def _copy_database(home: Home, folder: Path) -> Path:
     copy = folder / home.database.name
     try:
         with closing(sqlite3.connect(home.database, timeout=300)) as source:
@@ -103,18 +99,15 @@ def _copy_database(settings: Settings, home: Home, folder: Path) -> Path | None:
     return copy
 
 
-def _add_master_data(tar: tarfile.TarFile, settings: Settings, master: MasterData) -> None:
+def _add_master_data(tar: tarfile.TarFile, master: MasterData, *, with_files: bool) -> None:
     home, manifest = master.home, master.manifest()
     _add_bytes(tar, "master/manifest.json", msgspec.json.encode(msgspec.structs.replace(manifest, discarded=[])))
-    if not settings.warehouse:
+    if with_files:
         for load in manifest.loads:
             for table, names in load.files.items():
                 for name in names:
                     path = f"master/{table}/segment={load.segment}/{name}"
                     tar.add(home.root / path, path)
-    with home.lock("served"):
-        _add_files(tar, home, home.master / "served.json")
-        _add_files(tar, home, home.master / "served")
 
 
 def _add_files(tar: tarfile.TarFile, home: Home, path: Path) -> None:

@@ -1,21 +1,16 @@
-"""Data, batch, stream, replay, web and a model, in one go."""
+"""Data, batch, stream, replay, web and what the features add, in one go."""
 
 import logging
 import time
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack
 from pathlib import Path
 
-from reelrank.domain.errors import ReelrankError
-from reelrank.features.experiments.simulation import simulation
-from reelrank.features.recommend.registry import Registry
 from reelrank.ops.demo_data import load_demo_data
-from reelrank.ops.site_address import is_answering, site_address
-from reelrank.settings import Settings
+from reelrank.runtime import Runtime
 from reelrank.system.java import find_java_home
 from reelrank.system.network import free_port
-from reelrank.system.supervisor import Supervisor
-from reelrank.webapp.server import listen
+from reelrank.webapp.server import is_answering, listen, site_address
 
 logger = logging.getLogger(__name__)
 
@@ -23,16 +18,17 @@ REPLAY_RATE = 10
 _POLL_SECONDS = 0.2
 
 
-def run_demo(settings: Settings, data: Path | None, announce: Callable[[str], None], *, visitors: bool = False) -> None:
+def run_demo(runtime: Runtime, data: Path | None, announce: Callable[[str], None], *, visitors: bool = False) -> None:
     """Calls `announce` with the site's address once it is up, and runs until interrupted."""
     # Whatever would stop the demo should do so before the batch, not after.
     find_java_home()
-    if not settings.port or "port" not in settings.model_fields_set:
-        settings = settings.model_copy(update={"port": free_port(settings.port)})
-    listen(settings).close()
+    if not runtime.settings.port or "port" not in runtime.settings.model_fields_set:
+        runtime = runtime.with_settings(port=free_port(runtime.settings.port))
+    listen(runtime.settings).close()
 
-    settings, to_replay = load_demo_data(settings, data)
-    with Supervisor(settings) as children:
+    runtime, to_replay = load_demo_data(runtime, data)
+    settings = runtime.settings
+    with runtime.supervisor() as children, ExitStack() as stack:
         children.run("batch")
         children.start("serve")
         children.start("stream")
@@ -43,18 +39,9 @@ def run_demo(settings: Settings, data: Path | None, announce: Callable[[str], No
             logger.info("Replaying the newest ratings, %d a second", REPLAY_RATE)
             children.start("replay", str(to_replay), "--rate", str(REPLAY_RATE))
         announce(site_address(settings))
-        if Registry(settings).live() is None:
-            _train(children)
-        with simulation(settings) if visitors else nullcontext(lambda: None) as simulate:
-            while True:
-                children.check()
-                simulate()
-                time.sleep(_POLL_SECONDS)
-
-
-def _train(children: Supervisor) -> None:
-    logger.info("Training a model. Until it is live, the page For you shows what is popular.")
-    try:
-        logger.info("%s", children.run("train").strip())
-    except ReelrankError as error:
-        logger.warning("Training failed, so popularity goes on serving: %s", error)
+        ticks = [stack.enter_context(feature.beside_demo(runtime, children, visitors)) for feature in runtime.features]
+        while True:
+            children.check()
+            for tick in filter(None, ticks):
+                tick()
+            time.sleep(_POLL_SECONDS)

@@ -2,7 +2,6 @@
 
 import hashlib
 import logging
-from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -17,12 +16,10 @@ from reelrank.data_prep.recognition import DataFile, open_data_files
 from reelrank.data_prep.sample import write_sample
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.connect import open_log
-from reelrank.settings import EMBEDDED, Settings
+from reelrank.runtime import Runtime
+from reelrank.settings import EMBEDDED
 from reelrank.system.files import write_atomically
-from reelrank.system.home import Home
 from reelrank.warehouse.manifest import Origin
-from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
 
@@ -31,46 +28,44 @@ _MAX_SPLIT_RATINGS = 2_000_000  # splitting copies the ratings, which is not wor
 
 
 class DemoData(NamedTuple):
-    settings: Settings
+    runtime: Runtime
     to_replay: Path | None
 
 
-def load_demo_data(settings: Settings, data: Path | None) -> DemoData:
+def load_demo_data(runtime: Runtime, data: Path | None) -> DemoData:
     origin: Origin
-    path, origin = (data, "files") if data else _download_or_sample(settings)
-    options = ReadOptions(kinds=settings.kinds)
+    path, origin = (data, "files") if data else _download_or_sample(runtime.settings.data_url, runtime.home.downloads)
+    options = ReadOptions(kinds=runtime.settings.kinds)
     with open_data_files([path], options) as (files, _):
-        settings = _home_for(settings, files)
+        runtime = _home_for(runtime, files)
         split_ms = _split_time(files, options)
-    master = MasterData(settings)
-    folder = settings.home / "demo"
+    folder = runtime.home.root / "demo"
     is_split = split_ms is not None and _split_without_loss(path, split_ms, folder, options)
     paths = [folder / prep.GENRES_FILE, folder / prep.BATCH_FILE] if is_split else [path]
-    report = ingest(master, paths, options, origin, open_log=partial(open_log, settings, patient=False))
+    report = ingest(runtime.master, paths, options, origin, logs=runtime.logs())
     logger.info("Ratings: %s", report.tallies["ratings"])
-    return DemoData(settings, folder / prep.STREAM_FILE if is_split else None)
+    return DemoData(runtime, folder / prep.STREAM_FILE if is_split else None)
 
 
-def _download_or_sample(settings: Settings) -> tuple[Path, Origin]:
-    home = Home(settings.home)
+def _download_or_sample(url: str, folder: Path) -> tuple[Path, Origin]:
     try:
-        return fetch(settings.data_url, home.downloads), "files"
+        return fetch(url, folder), "files"
     except DownloadFailed as error:
         logger.warning("%s\nUsing the built-in sample instead: real films, with generated ratings.", error)
-        return write_sample(home.downloads / "sample"), "sample"
+        return write_sample(folder / "sample"), "sample"
 
 
-def _home_for(settings: Settings, files: list[DataFile]) -> Settings:
+def _home_for(runtime: Runtime, files: list[DataFile]) -> Runtime:
     """Two data sets use the same ids for different things, so they never share a home."""
     name = hashlib.sha256(" ".join(sorted(file.text.source.digest() for file in files)).encode()).hexdigest()[:12]
-    note = settings.home / "demo" / "data_set"
-    if not MasterData(settings).manifest().loads:
+    note = runtime.home.root / "demo" / "data_set"
+    if not runtime.master.manifest().loads:
         write_atomically(note, name.encode())
     if note.exists() and note.read_text() == name:
-        return settings
-    beside = settings.home / "demos" / name
-    logger.warning("%s holds other data, so this demo has a home of its own: %s", settings.home, beside)
-    return settings.model_copy(update={"home": beside, "store": EMBEDDED, "log": EMBEDDED, "warehouse": None})
+        return runtime
+    beside = runtime.home.root / "demos" / name
+    logger.warning("%s holds other data, so this demo has a home of its own: %s", runtime.home.root, beside)
+    return runtime.with_settings(home=beside, store=EMBEDDED, log=EMBEDDED, warehouse=None)
 
 
 def _split_without_loss(path: Path, split_ms: int, folder: Path, options: ReadOptions) -> bool:

@@ -23,8 +23,7 @@ from reelrank.data_prep.recorded_ingest import recorded_ingest
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.tally import Tally
 from reelrank.ops.drop_watch import Look, is_hidden, look_at, settled
-from reelrank.settings import Settings
-from reelrank.warehouse.master import MasterData
+from reelrank.runtime import Runtime
 
 logger = logging.getLogger(__name__)
 
@@ -54,8 +53,8 @@ class DropReport:
 class DropFolder:
     """Opening it creates it. Only the holder of the run lock may `take` from it."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, runtime: Runtime) -> None:
+        self._runtime, settings = runtime, runtime.settings
         self.root = (settings.home / settings.drop_folder.expanduser()).resolve()
         if settings.home.is_relative_to(self.root):
             raise ReelrankError(f"The drop folder {self.root} holds the home. Set drop_folder to a folder of its own.")
@@ -68,12 +67,12 @@ class DropFolder:
         entries = sorted(
             path for path in self.root.iterdir() if path.name not in (DONE, FAILED) and not is_hidden(path)
         )
-        looks = settled(entries, self._settings.drop_settle_seconds, pause)
+        looks = settled(entries, self._runtime.settings.drop_settle_seconds, pause)
         report = DropReport(waiting=[_shown(entry) for entry in entries if entry not in looks])
         if not looks:
             return report
         # A fault of the home is raised here, before any file can be blamed for it.
-        master = MasterData(self._settings)
+        master = self._runtime.master
         master.manifest()
         master.storage.create_table_folders()
 
@@ -105,7 +104,7 @@ class DropFolder:
     def _ingest(self, entry: Path, report: DropReport) -> str | None:
         """Returns why it was refused, if it was."""
         try:
-            tallies = recorded_ingest(self._settings, [entry]).tallies
+            tallies = recorded_ingest(self._runtime, [entry]).tallies
         except Unavailable:
             raise
         except ReelrankError as error:

@@ -1,35 +1,25 @@
 """One scheduled run: its steps in order, each with its outcome on record."""
 
-import json
 import logging
 import time
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any, NamedTuple
+from typing import Any
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
-from reelrank.features.experiments.records import Experiments
-from reelrank.monitoring.alerts import Alerts
+from reelrank.feature import Feature, Step, command_step
 from reelrank.monitoring.runs import FAILED, INTERRUPTED, OK, RUNNING, Run, close_abandoned, recorded_run
 from reelrank.ops.drop_folder import DropFolder
-from reelrank.settings import Settings
+from reelrank.runtime import Runtime
 from reelrank.system.files import Busy
 from reelrank.system.home import Home
-from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
 
 SCHEDULED = "scheduled"
 SKIPPED = "skipped"
-
-
-class Step(NamedTuple):
-    name: str
-    work: Callable[[Settings, Run], object]  # returns its statistics, as JSON
-    needs: tuple[str, ...] = ()  # it is skipped unless these earlier steps went well
 
 
 class PartlyDone(ReelrankError):
@@ -40,16 +30,27 @@ class PartlyDone(ReelrankError):
         self.statistics = statistics
 
 
-def scheduled_run(settings: Settings, steps: Sequence[Step]) -> None:
-    database = Database(settings)
-    alerts = Alerts(settings, database)
-    with _alone(Home(settings.home), database), recorded_run(database, SCHEDULED, steps=[]) as run:
+def scheduled_steps(features: Sequence[Feature]) -> list[Step]:
+    """A feature's come before those of the features that it builds on: an experiment ends before a model is trained."""
+    return [
+        Step("ingest", take_dropped_files),
+        command_step("enrich"),
+        command_step("batch"),
+        *(step for feature in reversed(features) for step in feature.steps),
+        command_step("tidy"),
+        Step("alerts", lambda runtime, _: runtime.alerts.send_unsent()),
+    ]
+
+
+def scheduled_run(runtime: Runtime, steps: Sequence[Step]) -> None:
+    database, alerts = runtime.database, runtime.alerts
+    with _alone(runtime.home, database), recorded_run(database, SCHEDULED, steps=[]) as run:
         outcomes: dict[str, str] = {}
         for step in steps:
             record: dict[str, Any] = {"name": step.name, "outcome": SKIPPED}
             run.details["steps"].append(record)
             if all(outcomes[needed] == OK for needed in step.needs):
-                _attempt(step, settings, run, record)
+                _attempt(step, runtime, run, record)
             else:
                 logger.warning("Run %d: skipping %s, which needs %s", run.id, step.name, " and ".join(step.needs))
             outcomes[step.name] = record["outcome"]
@@ -77,13 +78,13 @@ def _alone(home: Home, database: Database) -> Iterator[None]:
         yield
 
 
-def _attempt(step: Step, settings: Settings, run: Run, record: dict[str, Any]) -> None:
+def _attempt(step: Step, runtime: Runtime, run: Run, record: dict[str, Any]) -> None:
     logger.info("Run %d: %s", run.id, step.name)
     record["outcome"] = RUNNING
     run.note()
     started = time.monotonic()
     try:
-        record |= {"statistics": step.work(settings, run), "outcome": OK}
+        record |= {"statistics": step.work(runtime, run), "outcome": OK}
     except PartlyDone as error:
         record |= {"statistics": error.statistics, "outcome": FAILED, "error": str(error)}
     except (ReelrankError, OSError) as error:
@@ -98,8 +99,8 @@ def _attempt(step: Step, settings: Settings, run: Run, record: dict[str, Any]) -
         record["seconds"] = round(time.monotonic() - started, 3)
 
 
-def take_dropped_files(settings: Settings, run: Run) -> object:
-    report = DropFolder(settings).take()
+def take_dropped_files(runtime: Runtime, run: Run) -> object:
+    report = DropFolder(runtime).take()
     run.note_rows(report.tallies)
     statistics = {name: value for name, value in vars(report).items() if name != "tallies"}
     if report.left:
@@ -107,42 +108,3 @@ def take_dropped_files(settings: Settings, run: Run) -> object:
         more = f" and {len(report.left) - 1:,} more" if len(report.left) > 1 else ""
         raise PartlyDone(f"{name}{more} will be tried again by the next run: {fault}", statistics)
     return statistics
-
-
-def command(*words: str) -> Callable[[Settings, Run], object]:
-    """What it prints is the step's statistics."""
-    return lambda settings, _: _output(settings, *words)
-
-
-def train(settings: Settings, _: Run) -> object:
-    """A new live model would end a running canary, so the new version then waits in the registry."""
-    return _output(settings, "train", *(["--no-promote"] if Experiments(settings).running() else []))
-
-
-def monitor(settings: Settings, _: Run) -> object:
-    """Only counts: the accounts belong in the alerts, where erasure looks for them."""
-    return Counter(alert["kind"] for alert in _output(settings, "monitor")["alerts"])
-
-
-def send_unsent_alerts(settings: Settings, _: Run) -> None:
-    Alerts(settings, Database(settings)).send_unsent()
-
-
-def _output(settings: Settings, *words: str) -> Any:
-    """Of a command in a process of its own, so that no JVM outlives it."""
-    with Supervisor(settings) as children:
-        return json.loads(children.run(*words, "--json"))
-
-
-STEPS = (
-    Step("ingest", take_dropped_files),
-    Step("enrich", command("enrich")),
-    Step("batch", command("batch")),
-    Step("export", command("export"), needs=("batch",)),
-    Step("monitor", monitor),
-    Step("hit-rate", command("hit-rate")),
-    Step("experiment", command("experiment", "check")),
-    Step("train", train, needs=("batch",)),
-    Step("tidy", command("tidy")),
-    Step("alerts", send_unsent_alerts),
-)

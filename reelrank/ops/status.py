@@ -3,25 +3,21 @@
 import os
 import shutil
 from collections.abc import Iterator
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import msgspec
 from sqlalchemy import func, select
 
-from reelrank.db.database import Database
 from reelrank.db.tables import runs
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp
 from reelrank.eventlog.base import distance
-from reelrank.eventlog.connect import open_log
-from reelrank.serving.connect import open_store
+from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
 from reelrank.serving.store import NoSuchTable
-from reelrank.settings import Settings
 from reelrank.system.home import FORMAT_VERSION
-from reelrank.warehouse.master import MasterData
 
 OK = "ok"
 
@@ -60,11 +56,12 @@ class Status(msgspec.Struct):
             self.parts[part] = str(error)
 
 
-def home_status(settings: Settings) -> Status:
+def home_status(runtime: Runtime) -> Status:
     """A part that is down is reported, and the rest is still looked at."""
+    settings = runtime.settings
     if not (settings.home / "home.json").exists():
         raise ReelrankError(f"{settings.home} is not a home yet. Run `reelrank ingest`, or give --home.")
-    master = MasterData(settings)
+    master = runtime.master
     status = Status(str(settings.home))
     status.running = {name: master.home.is_locked(name) for name in ("up", "stream", "batch")}
     manifest = applied = None
@@ -72,20 +69,20 @@ def home_status(settings: Settings) -> Status:
         manifest = master.manifest()
         if missing := master.storage.missing_files(manifest.loads):
             raise ReelrankError(f"{len(missing):,} files are missing, such as {missing[0]}. Restore from a backup.")
-    with status.checking("store"), closing(open_store(settings, patient=False)) as store:
-        if live := Directory(store).live():
-            progress = Tables(store, live).progress()
+    with status.checking("store"):
+        if live := Directory(runtime.store).live():
+            progress = Tables(runtime.store, live).progress()
             applied = live.archived.log_id, progress.offsets
             waiting = manifest and len(manifest.unpublished(live.last_load, live.built_ms))
             latest = format_timestamp(progress.applied_ms) if progress.applied_ms else None
             status.generation = LiveGeneration(live.id, format_timestamp(live.built_ms), latest, waiting or 0)
-    with status.checking("log"), closing(open_log(settings, patient=False)) as log:
-        log_id, _, end = log.extent()
+    with status.checking("log"):
+        log_id, _, end = runtime.log.extent()
         status.stream_lag = distance(applied[1], end) if applied and applied[0] == log_id else None
         status.unarchived_events = distance(manifest.archived.get(log_id, {}), end) if manifest else None
     with status.checking("database"):
         latest_runs = select(runs).where(runs.c.id.in_(select(func.max(runs.c.id)).group_by(runs.c.kind)))
-        for run in Database(settings).query(latest_runs.order_by(runs.c.id.desc())):
+        for run in runtime.database.query(latest_runs.order_by(runs.c.id.desc())):
             status.last_runs[run.kind] = LastRun(run.id, run.status, format_timestamp(run.started_ms))
     sizes = {entry.name: _size(entry) for entry in settings.home.iterdir()}
     status.disk_bytes = {name: size for name, size in sorted(sizes.items(), key=lambda item: -item[1]) if size}

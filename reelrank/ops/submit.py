@@ -9,10 +9,9 @@ from tempfile import TemporaryDirectory
 from pyspark.find_spark_home import _find_spark_home as find_spark_home
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.settings import Settings
-from reelrank.system.supervisor import environment_for
+from reelrank.runtime import Runtime
+from reelrank.settings import environment_for
 from reelrank.warehouse.spark import spark_environment, spark_log, write_bundle
-from reelrank.warehouse.spark_conf import job_conf
 
 _ENTRY_POINT = "from reelrank.cli.main import main\n\nmain()\n"
 
@@ -23,13 +22,13 @@ def spark_submit_command(conf: dict[str, str]) -> list[str]:
     return [str(Path(find_spark_home(), "bin", "spark-submit")), *properties]
 
 
-def submit_job(settings: Settings, job: str, arguments: Sequence[str]) -> None:
-    log_file = spark_log(settings, job)
-    environment = environment_for(settings) | spark_environment()
+def submit_job(runtime: Runtime, job: str, arguments: Sequence[str]) -> None:
+    log_file = spark_log(runtime.home, job)
+    environment = environment_for(runtime.settings) | spark_environment()
     with TemporaryDirectory() as folder, log_file.open("a") as log:
         (entry_point := Path(folder, "reelrank_job.py")).write_text(_ENTRY_POINT)
         bundle = write_bundle(Path(folder))
-        command = [*spark_submit_command(job_conf(settings, job)), "--py-files", str(bundle), str(entry_point)]
+        command = [*spark_submit_command(runtime.spark_setup.conf(job)), "--py-files", str(bundle), str(entry_point)]
         # spark-submit passes all that the job prints to its standard output, and keeps its own log on standard error.
         with subprocess.Popen([*command, job, *arguments], env=environment, stdout=sys.stderr, stderr=log) as process:
             try:

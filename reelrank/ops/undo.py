@@ -1,6 +1,6 @@
 """Taking a load back."""
 
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from msgspec.structs import replace
 from sqlalchemy import delete
@@ -11,34 +11,30 @@ from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import EventType, decode_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.base import furthest
-from reelrank.eventlog.connect import open_log
+from reelrank.eventlog.base import EventLog, furthest
 from reelrank.monitoring.runs import recorded_run
-from reelrank.settings import Settings
 from reelrank.warehouse.compaction import merge, with_merged
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.manifest import Load, Manifest, UndoneLoad
 from reelrank.warehouse.master import MasterData
 
 
-def take_back(settings: Settings, load_id: str) -> Load:
-    master, database = MasterData(settings), Database(settings)
+def take_back(master: MasterData, database: Database, log: EventLog, load_id: str) -> Load:
     with master.home.batch_lock(), recorded_run(database, "undo", load=load_id):
-        load = undo_load(master, load_id, log_has_ratings=_has_unarchived_ratings(settings, master.manifest()))
+        load = undo_load(master, load_id, log_has_ratings=_has_unarchived_ratings(log, master.manifest()))
         with database.transaction() as connection:  # the rows that it corrected are in quarantine again
             connection.execute(delete(retried_rows).where(retried_rows.c.load_id == load.id))
     return load
 
 
-def _has_unarchived_ratings(settings: Settings, manifest: Manifest) -> bool:
-    with closing(open_log(settings)) as log:
-        extent = log.extent()
-        for records in log.read(furthest(manifest.archived.get(extent.log_id, {}), extent.start), extent.end):
-            for record in records:
-                with suppress(InvalidEvent):
-                    event = decode_event(record.payload, record.logged_ms, manifest.scale or HALF_STARS)
-                    if event.type is EventType.RATING:
-                        return True
+def _has_unarchived_ratings(log: EventLog, manifest: Manifest) -> bool:
+    extent = log.extent()
+    for records in log.read(furthest(manifest.archived.get(extent.log_id, {}), extent.start), extent.end):
+        for record in records:
+            with suppress(InvalidEvent):
+                event = decode_event(record.payload, record.logged_ms, manifest.scale or HALF_STARS)
+                if event.type is EventType.RATING:
+                    return True
     return False
 
 

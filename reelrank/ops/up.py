@@ -4,26 +4,21 @@ import fcntl
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 
-from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.connect import open_log
-from reelrank.features.experiments.evaluator import ExperimentMonitor
 from reelrank.monitoring.alerts import Alerts
 from reelrank.ops.cron import Cron
 from reelrank.ops.drop_folder import DropFolder
 from reelrank.ops.scheduler import Scheduler
-from reelrank.ops.site_address import is_answering, site_address
-from reelrank.serving.connect import open_store
+from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
 from reelrank.serving.writer import LiveWriter
-from reelrank.settings import Settings
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
 from reelrank.system.supervisor import STOP_SECONDS, Supervisor, ending
-from reelrank.webapp.server import listen
+from reelrank.webapp.server import is_answering, listen, site_address
 
 logger = logging.getLogger(__name__)
 
@@ -35,23 +30,23 @@ HEALTHY_MS = 300_000  # a child that lived this long starts with a clean record
 DEATHS_BEFORE_ALERT = 3
 
 
-def run_up(settings: Settings, *, now: bool, announce: Callable[[str], None], is_stopping: Callable[[], bool]) -> None:
+def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_stopping: Callable[[], bool]) -> None:
     """Calls `announce` with the site's address once it answers. What could never work is raised before that."""
-    cron = Cron(settings.schedule)
+    cron = Cron(runtime.settings.schedule)
     find_java_home()
-    home = Home(settings.home)
-    alerts = Alerts(settings, Database(settings))
+    home = runtime.home
     with (
         home.lock("up", refusal=f"`reelrank up` is already running in {home.root}. Stop it, or name another --home."),
         _childrens_lock(home) as lock,
     ):
         with home.lock("stream", refusal="A stream is already running in this home. Stop it: `up` runs its own."):
             pass
-        with listen(settings) as listener:
-            settings = settings.model_copy(update={"port": listener.getsockname()[1]})
-        drop_folder = DropFolder(settings)
-        built_ms = _built_ms(settings)
-        with Supervisor(settings, inherited=[lock]) as children:
+        with listen(runtime.settings) as listener:
+            runtime = runtime.with_settings(port=listener.getsockname()[1])
+        settings, alerts = runtime.settings, runtime.alerts
+        drop_folder = DropFolder(runtime)
+        built_ms = _built_ms(runtime.writer, Directory(runtime.store))
+        with runtime.supervisor(inherited=[lock]) as children:
             web = KeptRunning(children, "serve", alerts)
             while not is_answering(settings):
                 if is_stopping():
@@ -62,10 +57,10 @@ def run_up(settings: Settings, *, now: bool, announce: Callable[[str], None], is
             announce(site_address(settings))
             logger.info("Each run takes new files from %s", drop_folder.root)
             stream = KeptRunning(children, "stream", alerts)
-            scheduler = Scheduler(settings, children, cron, None if now else built_ms)
-            experiments = ExperimentMonitor(settings, children)
+            scheduler = Scheduler(runtime, children, cron, None if now else built_ms)
+            added = [feature.beside_up(runtime, children) for feature in runtime.features if feature.beside_up]
             while not is_stopping():
-                for tick in web.tick, stream.tick, scheduler.tick, experiments.tick:
+                for tick in web.tick, stream.tick, scheduler.tick, *added:
                     _survive(tick)
                 time.sleep(_POLL_SECONDS)
             logger.info("Stopping")
@@ -97,12 +92,11 @@ def _childrens_lock(home: Home) -> Iterator[int]:
         yield file.fileno()
 
 
-def _built_ms(settings: Settings) -> int | None:
+def _built_ms(writer: LiveWriter, directory: Directory) -> int | None:
     """When the live generation was built, if one is known. A server that is down now may yet come up."""
     try:
-        with closing(open_store(settings)) as store, closing(open_log(settings)) as log:
-            LiveWriter(Home(settings.home), store, log).claim_role()
-            live = Directory(store).live()
+        writer.claim_role()
+        live = directory.live()
     except Unavailable as error:
         logger.warning("%s", error)
         return None

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 import msgspec
 from msgspec.structs import replace
 
-from reelrank.domain.erasure import ErasedUsers, erased_users_file, possible_owners
+from reelrank.domain.erasure import ErasedUsers, possible_owners
 from reelrank.domain.errors import ReelrankError
 from reelrank.eventlog.base import EventLog, Offsets, Record, distance, furthest
 from reelrank.serving import history, redo
@@ -76,7 +76,7 @@ class LiveWriter:
         self._store = store
         self._log = log
         self._directory = Directory(store)
-        self._erased = erased_users_file(home)
+        self._erased = home.erased
         self._identity = f"host {socket.gethostname()}, home {home.id}"
 
     @contextmanager

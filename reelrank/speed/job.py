@@ -8,15 +8,14 @@ from pyspark.errors import StreamingQueryException
 from pyspark.sql import DataFrame, SparkSession
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.eventlog.base import EventLog, EventsLost, Offsets, Record, distance, furthest
-from reelrank.features.abuse.stream_detector import StreamDetector
+from reelrank.eventlog.base import EventsLost, Offsets, Record, distance, furthest
+from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
-from reelrank.serving.store import NoSuchTable, Store
-from reelrank.serving.writer import LiveWriter, NeedsBatch
-from reelrank.settings import Settings
+from reelrank.serving.store import NoSuchTable
+from reelrank.serving.writer import NeedsBatch
+from reelrank.settings import RetentionSettings
 from reelrank.speed.sources import read_stream
 from reelrank.speed.statistics import StreamStatistics
-from reelrank.system.home import Home
 from reelrank.warehouse.spark import summary
 
 logger = logging.getLogger(__name__)
@@ -37,15 +36,15 @@ _STREAMING_CONF = {
 class SpeedJob:
     """Every query starts from the store's applied offsets with a new checkpoint, so the two can never disagree."""
 
-    def __init__(self, spark: SparkSession, settings: Settings, store: Store, log: EventLog) -> None:
+    def __init__(self, spark: SparkSession, runtime: Runtime) -> None:
         self._spark = spark
-        self._settings = settings
-        self._home = Home(settings.home)
-        self._log = log
-        self._writer = LiveWriter(self._home, store, log)
-        self._directory = Directory(store)
-        self._statistics = StreamStatistics(settings)
-        self._detector = StreamDetector(settings, store, log)
+        self._retention: RetentionSettings = runtime.settings
+        self._checkpoint = runtime.home.checkpoints / "stream"
+        self._log = runtime.log
+        self._writer = runtime.writer
+        self._directory = Directory(runtime.store)
+        self._statistics = StreamStatistics(runtime.database, runtime.alerts)
+        self._monitors = [feature.beside_stream(runtime) for feature in runtime.features if feature.beside_stream]
         self._stopping = threading.Event()
         self._failure: Exception | None = None
         self._reported: str | None = None
@@ -55,7 +54,8 @@ class SpeedJob:
         """Apply all that the log holds now."""
         with self._statistics.recording():
             self._follow(until_drained=True)
-            self._detector.look()
+            for monitor in self._monitors:
+                monitor.look()
 
     def run(self) -> None:
         """Follow the log until `stop`, and wait out whatever another process or an operator can fix."""
@@ -81,16 +81,15 @@ class SpeedJob:
         applied = self._check(extent.log_id, is_idle=False)
         if until_drained and not distance(applied, extent.end):
             return
-        checkpoint = self._home.checkpoints / "stream"
-        shutil.rmtree(checkpoint, ignore_errors=True)
+        shutil.rmtree(self._checkpoint, ignore_errors=True)
         for key, value in _STREAMING_CONF.items():
             self._spark.conf.set(key, value)
-        self._spark.conf.set("spark.sql.streaming.minBatchesToRetain", self._settings.keep_checkpoints)
+        self._spark.conf.set("spark.sql.streaming.minBatchesToRetain", self._retention.keep_checkpoints)
         self._failure = None
         query = (
-            read_stream(self._spark, self._settings, furthest(applied, extent.start))
+            read_stream(self._spark, self._log, furthest(applied, extent.start))
             .writeStream.foreachBatch(lambda batch, _: self._apply(batch, extent.log_id))
-            .option("checkpointLocation", f"file://{checkpoint}")
+            .option("checkpointLocation", f"file://{self._checkpoint}")
             .start()
         )
         logger.info("Following the log, %s events behind", f"{distance(applied, extent.end):,}")
@@ -100,7 +99,8 @@ class SpeedJob:
                     raise self._failure or error
                 applied = self._check(extent.log_id, is_idle=query.status["message"] == _IDLE)
                 if not until_drained:
-                    self._detector.look_if_due()
+                    for monitor in self._monitors:
+                        monitor.look_if_due()
                 elif not distance(applied, extent.end):
                     return
         finally:
@@ -134,5 +134,5 @@ class SpeedJob:
                 live.catch_up(extent.end)
         self._waiting = (applied, extent.end) if is_idle else None
         self._statistics.save_if_due()
-        self._directory.drop_retired(self._settings.grace_seconds)
+        self._directory.drop_retired(self._retention.grace_seconds)
         return applied

@@ -19,7 +19,6 @@ from reelrank.data_prep.matching import CatalogueIndex
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.reading import FileReader, readers_on_one_scale
 from reelrank.data_prep.recognition import open_data_files
-from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.errors import InvalidValue, ReelrankError
 from reelrank.domain.events import EVENT_VERSION, Event
 from reelrank.domain.scale import Scale
@@ -76,7 +75,7 @@ def replay(
             rejected = sum(len(checked.rejected) for reader in readers for checked in reader.batches())
             make_events = _EventMaker(scale, options.as_of_ms)
             started = reported = clock()
-            erased = erased_users_file(master.home)
+            erased = master.home.erased
             for rows in _chunks(readers, size):
                 if erased_users := erased.read():
                     kept = rows.filter(pc.invert(are_erased_events(rows, erased_users, DAY_MS)))

@@ -1,33 +1,35 @@
 """Each log as a streaming DataFrame with the columns of a `Record`."""
 
 import json
+from typing import TYPE_CHECKING, cast
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from reelrank.domain.events import MAX_EVENT_BYTES
-from reelrank.eventlog.base import Offsets
-from reelrank.eventlog.connect import embedded_log
+from reelrank.eventlog.base import EventLog, Offsets
+from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.eventlog.kafka_options import KafkaOptions
-from reelrank.settings import EMBEDDED, Settings
 from reelrank.speed.embedded_source import EmbeddedLogSource
-from reelrank.system.home import Home
+
+if TYPE_CHECKING:
+    from reelrank.eventlog.kafka import KafkaLog
 
 # A larger micro-batch moves each movie's ranking keys less often, but it must fit in the driver's memory.
 MAX_BATCH_RECORDS = 500_000
 _MAX_KAFKA_RECORDS = 100_000  # fewer, because Spark cannot limit their bytes
 
 
-def read_stream(spark: SparkSession, settings: Settings, start: Offsets) -> DataFrame:
+def read_stream(spark: SparkSession, log: EventLog, start: Offsets) -> DataFrame:
     """`start` names every partition."""
-    if settings.log == EMBEDDED:
-        return _embedded(spark, Home(settings.home), start)
-    return _kafka(spark, KafkaOptions(settings), start)
+    if isinstance(log, EmbeddedLog):
+        return _embedded(spark, log, start)
+    return _kafka(spark, cast("KafkaLog", log).options, start)
 
 
-def _embedded(spark: SparkSession, home: Home, start: Offsets) -> DataFrame:
+def _embedded(spark: SparkSession, log: EmbeddedLog, start: Offsets) -> DataFrame:
     spark.dataSource.register(EmbeddedLogSource)
-    options = {"path": str(embedded_log(home).path), "start": str(start[0]), "limit": str(MAX_BATCH_RECORDS)}
+    options = {"path": str(log.path), "start": str(start[0]), "limit": str(MAX_BATCH_RECORDS)}
     return spark.readStream.format(EmbeddedLogSource.name()).options(**options).load()
 
 

@@ -1,4 +1,4 @@
-"""The stream's account of the events that it has read, and its alerts when they are poor."""
+"""The stream's counts of the events that it has read, and its alerts when they are poor."""
 
 import logging
 import threading
@@ -10,9 +10,8 @@ from reelrank.db.database import Database
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
-from reelrank.monitoring.alerts import Alerts, check_quality
+from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import Run, close_abandoned, recorded_run
-from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -25,10 +24,9 @@ _HOUR_MS = 3_600_000
 class StreamStatistics:
     """Micro-batches only add to it. Saving and alerting happen on the job's timer, so they delay no vote."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
-        self._database = Database(settings)
-        self._alerts = Alerts(settings, self._database)
+    def __init__(self, database: Database, alerts: Alerts) -> None:
+        self._database = database
+        self._alerts = alerts
         self._lock = threading.Lock()
         self._total = self._saved = self._judged = Tally()
         self._due = 0.0
@@ -64,7 +62,5 @@ class StreamStatistics:
             self._saved = total
         if (window := total - self._judged).read >= fewest_judged:
             # A lasting fault raises one alert an hour, not one a window.
-            check_quality(
-                self._alerts, self._settings, f"stream {now_ms() // _HOUR_MS}", "The stream", {"events": window}
-            )
+            self._alerts.check_quality(f"stream {now_ms() // _HOUR_MS}", "The stream", {"events": window})
             self._judged = total

@@ -3,6 +3,7 @@
 import fcntl
 import logging
 import os
+import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -89,3 +90,14 @@ def file_lock(
                 logger.info(waiting)
             fcntl.flock(file, mode)
         yield
+
+
+def remove_older(folder: Path, before_ms: int) -> int:
+    """By when each entry was put there, not written. Returns how many went."""
+    old = [entry for entry in folder.glob("*") if entry.lstat().st_ctime * 1000 < before_ms]
+    for entry in old:
+        if entry.is_dir() and not entry.is_symlink():
+            shutil.rmtree(entry)
+        else:
+            entry.unlink()
+    return len(old)

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import msgspec
 
+from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import ReelrankError
-from reelrank.system.files import Busy, file_lock, write_atomically
+from reelrank.system.files import Busy, JsonFile, file_lock, write_atomically
 
 FORMAT_VERSION = 1
 RESTORING_FILE = "restoring"
@@ -29,13 +30,11 @@ class Home:
         self.hive = root / "hive"
         self.checkpoints = root / "checkpoints"
         self.downloads = root / "downloads"
-        self.exports = root / "exports"
-        self.models = root / "models"
-        self.hit_rates = root / "hit-rates"
         self.logs = root / "logs"
         self.scratch = root / "scratch"
         self.database = root / "reelrank.sqlite"
         self.write_counts = root / "web" / "writes.sqlite"
+        self.erased = JsonFile(root / "erased.json", ErasedUsers, ErasedUsers())
 
         label = self._label()
         if label.format > FORMAT_VERSION:

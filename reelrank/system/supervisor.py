@@ -1,6 +1,5 @@
 """Runs reelrank commands as child processes, and stops them together."""
 
-import json
 import logging
 import os
 import signal
@@ -9,17 +8,13 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from io import TextIOWrapper
 from tempfile import TemporaryFile
-from types import TracebackType
 from typing import IO, Self
 
-from pydantic import SecretStr
-
 from reelrank.domain.errors import ReelrankError
-from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -29,18 +24,16 @@ _SUPERVISED = "SUPERVISED_BY_REELRANK"
 
 
 class Supervisor:
-    def __init__(self, settings: Settings, inherited: Sequence[int] = ()) -> None:
+    def __init__(self, environment: Mapping[str, str], inherited: Sequence[int] = ()) -> None:
         """Each child keeps the `inherited` file descriptors open for as long as it lives."""
-        self._environment = environment_for(settings) | {_SUPERVISED: "1"}
+        self._environment = {**environment, _SUPERVISED: "1"}
         self._inherited = inherited
         self._children: dict[str, subprocess.Popen[bytes]] = {}
 
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(
-        self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
-    ) -> None:
+    def __exit__(self, *_: object) -> None:
         for child in self._children.values():
             child.terminate()
         for child in self._children.values():
@@ -127,14 +120,3 @@ def end_with_supervisor() -> None:
 
     if os.environ.pop(_SUPERVISED, None):
         threading.Thread(target=watch, daemon=True).start()
-
-
-def environment_for(settings: Settings) -> dict[str, str]:
-    """An environment in which a command reads these same settings."""
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("REELRANK_")}
-    for name, value in settings.model_dump(exclude_none=True).items():
-        if isinstance(value, SecretStr):
-            value = value.get_secret_value()
-        text = json.dumps(value) if isinstance(value, dict) else ",".join(value) if isinstance(value, list) else value
-        environment[f"REELRANK_{name.upper()}"] = str(text)
-    return environment

@@ -10,7 +10,6 @@ import msgspec
 from pyspark.sql import SparkSession
 
 from reelrank import hql
-from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.votes import Exclusion
 from reelrank.system.files import write_atomically
 from reelrank.warehouse.manifest import Load, rows_read
@@ -66,7 +65,7 @@ class BatchInputs:
             [(load.number, load.id) for load in self.loads if load.number <= last_load],
             {name: value for name, value in self.parameters.items() if name not in ("last_load", "sources")},
             sorted(self.exclusions),
-            erased_users_file(self.master.home).read(afresh=True).latest_ms(),
+            self.master.home.erased.read(afresh=True).latest_ms(),
             [hql.text(name) for name in hql.DERIVED],
             [self.master.storage.file_sizes(folder) for folder in (_COUNTS, _MOVIES)],
         ]

@@ -17,7 +17,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.errors import Reason
 from reelrank.domain.events import EventType
 from reelrank.domain.scale import Scale
@@ -62,7 +61,7 @@ class LoadWriter:
         self.started_ms = now_ms()
         self._master = master
         self._origin = origin
-        self._erased = erased_users_file(master.home).read()
+        self._erased = master.home.erased.read()
         self._number = self.manifest.last_load + 1
         self.segment = f"{self._number:06d}-{secrets.token_hex(4)}"
         self._sources: list[SourceFile] = []

@@ -1,14 +1,13 @@
 """Master data as it is now, as tables for a job that runs beside the batch and opens no metastore."""
 
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from pyspark.sql import SparkSession
 
 from reelrank import hql
-from reelrank.db.database import Database
 from reelrank.domain.scale import HALF_STARS, Scale
-from reelrank.monitoring.exclusions import current_exclusions
-from reelrank.settings import Settings
+from reelrank.domain.votes import Exclusion
 from reelrank.warehouse import tables
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
@@ -23,32 +22,28 @@ class Snapshot(NamedTuple):
 
 def define_snapshot(
     spark: SparkSession,
-    settings: Settings,
+    master: MasterData,
     job: str,
     manifest: Manifest | None = None,
     *,
-    with_movies: bool = True,
-    excluding: bool = True,
+    exclusions: Sequence[Exclusion] = (),
+    kinds: Mapping[str, str] | None = None,
 ) -> Snapshot:
-    """Defines the master tables, `exclusions`, `winning_events` and `movies`, with files in the warehouse's `job`.
+    """Defines the master tables, `exclusions`, `winning_events` and, given `kinds`, `movies`.
 
-    Call under a lock that keeps two runs of `job` apart, and delete that folder afterwards.
+    Their files are in the warehouse's folder `job`. Call under that job's lock, and delete the folder afterwards.
     """
-    master = MasterData(settings)
     manifest = manifest or master.manifest()
     scale = manifest.scale or HALF_STARS
-    tables.use_database(spark, f"{settings.prefix}_{job}")
+    tables.use_database(spark, f"{master.database}_{job}")
     tables.drop_tables(spark)
     tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
     has_catalogue = tables.has_catalogue(spark)
-    parameters = tables.view_parameters(
-        scale, settings.prior_votes, settings.kinds, manifest.loads, has_catalogue=has_catalogue
-    )
-    exclusions = current_exclusions(Database(settings)) if excluding else []
+    parameters = tables.view_parameters(scale, 0, kinds or {}, manifest.loads, has_catalogue=has_catalogue)
     define_exclusions(spark, master.storage, job, exclusions)
     for view in "marked_events", "winning_events":
         spark.sql(hql.definition(view, parameters | {"has_exclusions": bool(exclusions)}))
-    if with_movies:
+    if kinds:
         master.storage.delete_folder(f"{job}/movies")
         spark.sql(hql.definition("movies", parameters | tables.location(master.storage, job, "movies")))
     return Snapshot(manifest, scale, has_catalogue)

@@ -17,10 +17,9 @@ from pyspark.sql import SparkSession
 
 import reelrank
 from reelrank.domain.errors import ReelrankError
-from reelrank.settings import Settings
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
-from reelrank.warehouse.spark_conf import check_master, is_local, is_submitted, job_conf
+from reelrank.warehouse.spark_conf import SparkSetup, is_local, is_submitted
 
 logger = logging.getLogger(__name__)
 
@@ -31,29 +30,29 @@ _PACKAGE = Path(reelrank.__file__).parent
 
 
 @contextmanager
-def spark_session(settings: Settings, job: str) -> Iterator[SparkSession]:
+def spark_session(setup: SparkSetup, job: str) -> Iterator[SparkSession]:
     """Spark's own output goes to a file, and its failures become short messages.
 
     Start a job that opens the metastore only under the batch lock: embedded Derby admits one JVM.
     """
-    conf = job_conf(settings, job)
+    conf = setup.conf(job)
     if is_submitted():
         del conf["spark.master"]  # spark-submit was told
     else:
-        check_master(settings, conf["spark.master"])
+        setup.check_master(conf["spark.master"])
         os.environ.update(spark_environment())
     # PySpark would print each failed query as JSON, beside the message that we give.
     for name in "SQLQueryContextLogger", "DataFrameQueryContextLogger":
         PySparkLogger.getLogger(name).disabled = True
 
-    reading = nullcontext() if job in _HOLDERS_OF_OTHER_LOCKS else Home(settings.home).reader_lock()
-    log_file = spark_log(settings, job)
+    reading = nullcontext() if job in _HOLDERS_OF_OTHER_LOCKS else setup.data.home.reader_lock()
+    log_file = spark_log(setup.data.home, job)
     logger.info("Starting Spark (log: %s)", log_file)
     try:
         with _children_write_to(log_file), _new_children_killed_if_interrupted():
             spark = SparkSession.builder.config(map=dict(conf)).getOrCreate()
         with spark, reading, TemporaryDirectory() as folder:
-            check_master(settings, master := str(spark.sparkContext.master))
+            setup.check_master(master := str(spark.sparkContext.master))
             if not is_local(master) and not is_bundled():
                 spark.sparkContext.addPyFile(str(write_bundle(Path(folder))))
             yield spark
@@ -73,8 +72,8 @@ def spark_environment() -> dict[str, str]:
     }
 
 
-def spark_log(settings: Settings, job: str) -> Path:
-    path = Home(settings.home).logs / f"spark-{job}.log"
+def spark_log(home: Home, job: str) -> Path:
+    path = home.logs / f"spark-{job}.log"
     path.parent.mkdir(parents=True, exist_ok=True)
     if path.exists() and path.stat().st_size > _MAX_LOG_BYTES:
         path.replace(path.with_suffix(".old.log"))

@@ -1,6 +1,6 @@
 """The files of master data: TABLE/segment=NAME/FILE.orc, on any file system that Arrow and Spark both reach."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -97,6 +97,16 @@ class Storage:
         self._files.create_dir(f"{self._root}/{target}")
         for name in self.file_sizes(folder):
             self._files.move(f"{self._root}/{folder}/{name}", f"{self._root}/{target}/{name}")
+
+    def keep_only(self, table: str, segments: Collection[str], names: Collection[str]) -> None:
+        """Deletes the table's other segments, and its files of any other name."""
+        everything = fs.FileSelector(f"{self._root}/{table}", allow_not_found=True, recursive=True)
+        for entry in self._files.get_file_info(everything):
+            with suppress(FileNotFoundError):
+                if entry.is_file and entry.base_name not in names:
+                    self._files.delete_file(entry.path)
+                elif not entry.is_file and entry.base_name.partition("=")[2] not in segments:
+                    self._files.delete_dir(entry.path)
 
     def create_table_folders(self) -> None:
         for table in SCHEMAS:

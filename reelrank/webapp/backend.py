@@ -2,31 +2,27 @@
 
 from flask import current_app
 
-from reelrank.db.database import Database
-from reelrank.domain.erasure import erased_users_file
-from reelrank.eventlog.connect import open_log
 from reelrank.eventlog.receipts import ReceiptClock
-from reelrank.features.reviews.authors import Authors
-from reelrank.serving.connect import open_store
-from reelrank.serving.queries import LiveView, Queries
-from reelrank.settings import Settings
-from reelrank.warehouse.master import MasterData
+from reelrank.runtime import Runtime
+from reelrank.serving.queries import LiveView
 from reelrank.webapp.clients import Proxies
 from reelrank.webapp.limits import WriteLimit
 
 
 class Backend:
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-        self.master = MasterData(settings)
-        self.queries = Queries(open_store(settings, patient=False))
-        self.log = open_log(settings, patient=False)
-        self.database = Database(settings)
-        self.authors = Authors(self.database)
-        self.erased = erased_users_file(self.master.home)
+    def __init__(self, runtime: Runtime) -> None:
+        self.runtime = runtime
+        self.settings = settings = runtime.settings
+        # Opened now: a bad setting then stops the start, and no two threads open the same part.
+        self.master, self.queries, self.log, self.database = (
+            runtime.master,
+            runtime.queries,
+            runtime.log,
+            runtime.database,
+        )
         self.clock = ReceiptClock()
         self.proxies = Proxies(settings.trusted_proxies)
-        self.write_limit = WriteLimit(self.master.home.write_counts, settings.writes_per_minute)
+        self.write_limit = WriteLimit(runtime.home.write_counts, settings.writes_per_minute)
 
 
 def backend() -> Backend:

@@ -4,11 +4,10 @@ import logging
 from collections.abc import Iterable
 
 from apiflask import APIFlask, HTTPError
-from flask import Response, render_template, request
+from flask import Response, current_app, render_template, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from reelrank.domain.errors import InvalidValue, ReelrankError, Unavailable
-from reelrank.features.reviews.rules import NoSuchReview
 from reelrank.serving.cursors import CursorExpired
 from reelrank.serving.queries import NothingPublished
 from reelrank.serving.store import NoSuchTable
@@ -31,9 +30,8 @@ def install(app: APIFlask) -> None:
     app.register_error_handler(HTTPError, _invalid_parameters)
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(RequestEntityTooLarge, _too_large)
-    app.register_error_handler(InvalidValue, lambda error: _failure(400, str(error)))
-    app.register_error_handler(NoSuchReview, lambda error: _failure(404, str(error)))
-    app.register_error_handler(CursorExpired, lambda error: _failure(410, str(error)))
+    app.register_error_handler(InvalidValue, lambda error: failure(400, str(error)))
+    app.register_error_handler(CursorExpired, lambda error: failure(410, str(error)))
     app.register_error_handler(NothingPublished, _nothing_published)
     app.register_error_handler(NoSuchTable, lambda _: _unavailable(Unavailable("store", "Its tables are gone.")))
     app.register_error_handler(ReelrankError, _unavailable)
@@ -41,31 +39,31 @@ def install(app: APIFlask) -> None:
 
 def _invalid_parameters(error: HTTPError) -> Response:
     faults = [f"{field}: {texts[0]}" for fields in dict(error.detail).values() for field, texts in fields.items()]
-    return _failure(error.status_code, "; ".join(faults))
+    return failure(error.status_code, "; ".join(faults))
 
 
 def _http_error(error: HTTPException) -> Response:
     headers = [header for header in error.get_headers() if header[0] != "Content-Type"]
-    return _failure(error.code or 500, error.description or error.name, headers)
+    return failure(error.code or 500, error.description or error.name, headers)
 
 
 def _too_large(_: RequestEntityTooLarge) -> Response:
-    return _failure(413, f"body is too large: the limit is {request.max_content_length:,} bytes")
+    return failure(413, f"body is too large: the limit is {request.max_content_length:,} bytes")
 
 
 def _nothing_published(error: NothingPublished) -> Response:
-    return _failure(503, str(error), _RETRY_SOON, heading="No movies yet")
+    return failure(503, str(error), _RETRY_SOON, heading="No movies yet")
 
 
 def _unavailable(error: ReelrankError) -> Response:
     """The cause can name files and hosts, so it goes to the operator alone."""
     logger.warning("%s", error)
     part = error.part if isinstance(error, Unavailable) else "service"
-    return _failure(503, f"The {part} is unavailable just now. Try again shortly.", _RETRY_SOON)
+    return failure(503, f"The {part} is unavailable just now. Try again shortly.", _RETRY_SOON)
 
 
-def _failure(status: int, message: str, headers: Iterable[tuple[str, str]] = (), heading: str = "") -> Response:
-    if is_json_path(request.path):
+def failure(status: int, message: str, headers: Iterable[tuple[str, str]] = (), heading: str = "") -> Response:
+    if is_json_path(current_app, request.path):
         response = json_response({"message": message}, status)
     else:
         heading = heading or _HEADINGS.get(status, "That did not work")

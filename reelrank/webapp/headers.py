@@ -29,7 +29,7 @@ def install(app: Flask) -> None:
 
     def respond_with_headers(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         path = environ["PATH_INFO"]
-        added = _FOR_JSON if is_json_path(path) else _EVERYWHERE if path.startswith("/static/") else _FOR_PAGES
+        added = _FOR_JSON if is_json_path(app, path) else _EVERYWHERE if path.startswith("/static/") else _FOR_PAGES
 
         def start(status: str, headers: list[tuple[str, str]], *exc_info: Any) -> Any:
             return start_response(status, headers + added, *exc_info)

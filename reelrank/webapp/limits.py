@@ -44,3 +44,9 @@ class WriteLimit:
                         f"Try again in {seconds} s.",
                         retry_after=seconds,
                     )
+
+    def forget(self, writer: str) -> None:
+        """Leaves no trace of them in the file."""
+        if self._file.path.exists():
+            self._file.query("DELETE FROM minutes WHERE writer = ?", (writer,))
+            self._file.scrub()

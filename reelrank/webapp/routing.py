@@ -7,7 +7,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from flask import Flask
 from werkzeug.routing import BaseConverter
 
-_JSON_PATHS = ("/api/", "/recommend/", "/reviews/", "/healthz", "/metrics", "/openapi.json")
+_JSON_PATHS = ("/api/", "/healthz", "/openapi.json")
 
 
 class _IdConverter(BaseConverter):
@@ -25,6 +25,7 @@ class _IdConverter(BaseConverter):
 def install(app: Flask) -> None:
     app.url_map.converters["id"] = _IdConverter
     app.url_map.merge_slashes = False
+    add_json_paths(app, *_JSON_PATHS)
     route = app.wsgi_app
 
     def route_by_raw_path(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -37,5 +38,10 @@ def install(app: Flask) -> None:
     app.wsgi_app = route_by_raw_path  # type: ignore[method-assign]
 
 
-def is_json_path(path: str) -> bool:
-    return f"{path}/".startswith(_JSON_PATHS)
+def add_json_paths(app: Flask, *prefixes: str) -> None:
+    """Those for programs: their errors are JSON, and they have no cookie."""
+    app.config["JSON_PATHS"] = (*app.config.get("JSON_PATHS", ()), *prefixes)
+
+
+def is_json_path(app: Flask, path: str) -> bool:
+    return f"{path}/".startswith(app.config["JSON_PATHS"])

@@ -15,7 +15,7 @@ from reelrank.webapp.routing import is_json_path
 
 class _PageSessions(SecureCookieSessionInterface):
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
-        return None if is_json_path(request.path) else super().open_session(app, request)
+        return None if is_json_path(app, request.path) else super().open_session(app, request)
 
     def get_cookie_secure(self, app: Flask) -> bool:
         return backend().proxies.is_https(request)

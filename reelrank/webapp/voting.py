@@ -32,7 +32,7 @@ def watch_event(user_id: str | int, movie_id: str | int, timestamp: str | float 
 
 def record(events: Sequence[Event], scale: Scale) -> None:
     """An erased user's old votes are dropped here, or the log would hold their id again."""
-    erased = backend().erased.read()
+    erased = backend().master.home.erased.read()
     if kept := [event for event in events if not erased.covers(event.user_id, event.time_ms)]:
         backend().master.settle_scale(scale)
         backend().log.send(kept)

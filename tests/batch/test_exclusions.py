@@ -1,3 +1,4 @@
+from reelrank.app import create_app
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
 from reelrank.db.database import Database
@@ -6,7 +7,6 @@ from reelrank.features.export import frames
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
 from reelrank.warehouse.snapshot import define_snapshot
-from reelrank.webapp.app import create_app
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES
 from tests.support.loading import load

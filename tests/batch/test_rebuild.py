@@ -6,6 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
+from reelrank.app import load_settings
 from reelrank.batch import rebuild as rebuilding
 from reelrank.batch.query import query_on_spark
 from reelrank.batch.rebuild import rebuild
@@ -16,7 +17,6 @@ from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rankings import RankingQuery
 from reelrank.serving.rows import Movie, placeholder
-from reelrank.settings import load_settings
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.metastore import update_metastore
 from tests.support.checks import assert_serves

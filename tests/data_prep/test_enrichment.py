@@ -5,6 +5,7 @@ import threading
 import pytest
 from click.testing import CliRunner
 
+from reelrank.app import load_settings
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
 from reelrank.cli.main import cli
@@ -16,7 +17,6 @@ from reelrank.db.database import Database
 from reelrank.eventlog.base import Message
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rows import read_movies
-from reelrank.settings import load_settings
 from reelrank.warehouse.loads import LoadWriter
 from tests.data_prep.support import stored
 from tests.support.films import MOVIES

@@ -5,12 +5,12 @@ import random
 import pytest
 from click.testing import CliRunner
 
+from reelrank.app import load_settings
 from reelrank.cli.main import cli
 from reelrank.data_prep import text, time_sort
 from reelrank.data_prep.ingest import ingest
 from reelrank.data_prep.prep import BATCH_FILE, GENRES_FILE, REJECTED_FILE, STREAM_FILE, prep
 from reelrank.domain.errors import ReelrankError
-from reelrank.settings import load_settings
 from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import HEADER, REAL_DATA, SAMPLES, needs_real_data, read, stored, votes, write
 

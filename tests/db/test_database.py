@@ -7,13 +7,13 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, insert, select, text
 
+from reelrank.app import load_settings
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.db.database import Database
 from reelrank.db.tables import alerts, metadata, retried_rows
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import recent_runs, recorded_run
-from reelrank.settings import load_settings
 from tests.support.postgres import PASSWORD
 
 COUNT = select(func.count()).select_from(retried_rows)

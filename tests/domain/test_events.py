@@ -73,9 +73,7 @@ def test_a_bad_field_gives_its_reason(changes, reason):
     assert raised.value.reason == reason
 
 
-@pytest.mark.parametrize(
-    "payload", [b"", b"null", b"[]", b"\xff\xfe", b'{"user_id":"\xff"}', b'{"x":' + b"[" * 9000]
-)
+@pytest.mark.parametrize("payload", [b"", b"null", b"[]", b"\xff\xfe", b'{"user_id":"\xff"}', b'{"x":' + b"[" * 9000])
 def test_garbage_is_malformed(payload):
     with pytest.raises(InvalidEvent) as raised:
         decode_event(payload, LOGGED, HALF_STARS)

@@ -9,8 +9,8 @@ from contextlib import closing, contextmanager
 import psutil
 import pytest
 
+from reelrank.app import load_settings
 from reelrank.domain.scale import HALF_STARS
-from reelrank.settings import load_settings
 from reelrank.system.network import free_port, is_loopback
 from reelrank.warehouse.master import MasterData
 from tests.support.checks import assert_serves

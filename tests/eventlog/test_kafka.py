@@ -6,11 +6,11 @@ from contextlib import closing
 
 import pytest
 from kafka.admin import ConfigResource, ConfigResourceType
+from reelrank.eventlog.connect import open_log
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
-from reelrank.eventlog.connect import open_log
 from reelrank.system.network import free_port
 from tests.support.log_admin import kafka_admin, other_producer
 from tests.support.site import vote_event

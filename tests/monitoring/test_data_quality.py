@@ -7,13 +7,13 @@ from types import SimpleNamespace
 import pytest
 from aiosmtpd.controller import Controller
 
+from reelrank.app import load_settings
 from reelrank.data_prep.recorded_ingest import recorded_ingest
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import close_abandoned, recent_runs, recorded_run
-from reelrank.settings import load_settings
 from reelrank.speed import statistics
 from reelrank.speed.statistics import StreamStatistics
 from reelrank.system.network import free_port

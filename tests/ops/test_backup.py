@@ -8,11 +8,10 @@ from contextlib import closing
 
 import pytest
 
+from reelrank.app import create_app, load_settings
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
-from reelrank.settings import load_settings
 from reelrank.warehouse.master import MasterData
-from reelrank.webapp.app import create_app
 from tests.data_prep.support import stored
 from tests.support.commands import invoke, invoke_json
 from tests.support.films import MOVIES

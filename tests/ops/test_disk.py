@@ -2,15 +2,16 @@ import resource
 import subprocess
 import sys
 
+from reelrank.eventlog.connect import open_served_log
+
 from reelrank.batch.archive import archive_log
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import distance
-from reelrank.eventlog.connect import open_served_log
 from reelrank.features.recommend.impression_archive import served_days
 from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.features.recommend.registry import Registry
 from reelrank.ops.tidy import tidy
-from reelrank.system.supervisor import environment_for
+from reelrank.settings import environment_for
 from reelrank.warehouse.compaction import compact, delete_discarded
 from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import HEADER, SAMPLES, segments, stored, write

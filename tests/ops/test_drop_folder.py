@@ -126,9 +126,7 @@ def test_a_name_that_comes_again_overwrites_nothing(drop, master):
     assert len(loaded(master)) == 2
 
 
-@pytest.mark.parametrize(
-    "fault", [Unavailable("database", "Busy."), OSError(errno.ENOSPC, "No space left on device")]
-)
+@pytest.mark.parametrize("fault", [Unavailable("database", "Busy."), OSError(errno.ENOSPC, "No space left on device")])
 def test_a_passing_fault_leaves_the_file_for_the_next_run(drop, master, monkeypatch, fault):
     def fail(*_):
         raise fault

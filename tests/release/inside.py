@@ -26,8 +26,7 @@ HOMES_MADE_NS = 1_798_371_000 * 10**9
 
 def settings_class_and_app():
     """The only internal names that these tests know. Follow them here when they move."""
-    from reelrank.settings import Settings
-    from reelrank.webapp.app import create_app
+    from reelrank.app import Settings, create_app
 
     return Settings, create_app(Settings())
 

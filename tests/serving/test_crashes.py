@@ -7,9 +7,9 @@ import shutil
 from contextlib import suppress
 
 import pytest
+from reelrank.serving.connect import open_store
 
 from reelrank.serving import redo_slot
-from reelrank.serving.connect import open_store
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.store import MAX_VALUE_BYTES, Table
 from tests.support.checks import assert_serves

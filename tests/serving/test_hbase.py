@@ -6,13 +6,13 @@ from contextlib import closing
 import happybase
 import psutil
 import pytest
+from reelrank.serving.connect import open_store
 
+from reelrank.app import load_settings
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.serving import hbase, hbase_gateway
-from reelrank.serving.connect import open_store
 from reelrank.serving.rankings import RankingQuery
 from reelrank.serving.writer import LiveWriter
-from reelrank.settings import load_settings
 from reelrank.system.home import Home
 from reelrank.system.network import free_port
 from tests.support.checks import assert_serves, whole_ranking

@@ -2,6 +2,7 @@ import pytest
 from hypothesis import given, strategies
 from hypothesis import settings as hypothesis_settings
 
+from reelrank.app import load_settings
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.votes import version_time_ms
@@ -10,7 +11,6 @@ from reelrank.serving import history, redo_slot
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.rows import placeholder
 from reelrank.serving.writer import NeedsBatch
-from reelrank.settings import load_settings
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, vote_lists
 from tests.support.log_admin import delete_log

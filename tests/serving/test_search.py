@@ -1,8 +1,8 @@
 import pytest
 
+from reelrank.app import load_settings
 from reelrank.domain.titles import parse_title
 from reelrank.serving.rows import Movie
-from reelrank.settings import load_settings
 from tests.support.films import MOVIES
 from tests.support.site import Site
 

@@ -4,10 +4,10 @@ import pickle
 from contextlib import closing
 
 import pytest
-
 from reelrank.serving.connect import open_store
+
+from reelrank.app import load_settings
 from reelrank.serving.store import MAX_VALUE_BYTES, NoSuchTable
-from reelrank.settings import load_settings
 
 
 @pytest.fixture(scope="module", params=["embedded", "hbase"])

@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
+from reelrank.eventlog.connect import open_log
 
 from reelrank.cli.main import cli
 from reelrank.data_prep import text
@@ -12,7 +13,6 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import decode_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.connect import open_log
 from reelrank.speed.replay import CHUNK_EVENTS, replay
 from tests.data_prep.support import HEADER, SAMPLES, write
 

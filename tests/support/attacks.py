@@ -8,11 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reelrank.app import load_settings
 from reelrank.data_prep.ingest import ingest
 from reelrank.domain.times import DAY_MS
 from reelrank.features.abuse.attacks import Account, ObservedBurst, attack_anomalies
 from reelrank.features.abuse.bursts import SiteNormal, find_bursts
-from reelrank.settings import load_settings
 from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import stored
 

@@ -5,7 +5,7 @@ import json
 from click.testing import CliRunner
 
 from reelrank.cli.main import cli
-from reelrank.system.supervisor import environment_for
+from reelrank.settings import environment_for
 
 
 def invoke(settings, *arguments, status=0, **options):

@@ -6,16 +6,20 @@ from contextlib import closing
 
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
 
-from reelrank.eventlog.kafka_options import KafkaOptions
+from reelrank.app import open_runtime
 from tests.support.waiting import wait_until
 
 
+def kafka_options(settings):
+    return open_runtime(settings).log.options
+
+
 def kafka_admin(settings):
-    return closing(KafkaAdminClient(**KafkaOptions(settings).for_python()))
+    return closing(KafkaAdminClient(**kafka_options(settings).for_python()))
 
 
 def other_producer(settings, **options):
-    return closing(KafkaProducer(**KafkaOptions(settings).for_python(), **options))
+    return closing(KafkaProducer(**kafka_options(settings).for_python(), **options))
 
 
 def trim_log(settings, offsets):
@@ -23,7 +27,7 @@ def trim_log(settings, offsets):
         with closing(sqlite3.connect(settings.home / "log" / "events.sqlite")) as connection, connection:
             connection.execute("DELETE FROM records WHERE id <= ?", (offsets[0],))
         return
-    topic = KafkaOptions(settings).topic
+    topic = kafka_options(settings).topic
     with kafka_admin(settings) as admin:
         admin.delete_records({TopicPartition(topic, partition): offset for partition, offset in offsets.items()})
 
@@ -32,7 +36,7 @@ def delete_log(settings):
     if settings.log == "embedded":
         shutil.rmtree(settings.home / "log")
         return
-    topic = KafkaOptions(settings).topic
+    topic = kafka_options(settings).topic
     with kafka_admin(settings) as admin:
         [before] = admin.describe_topics([topic])
         admin.delete_topics([topic])

@@ -11,9 +11,9 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from reelrank.db.database import Database
-from reelrank.settings import load_settings
+from reelrank.app import load_settings, open_runtime
 from reelrank.system.network import free_port
+from tests.support.servers import require_cluster_run
 
 PASSWORD = "never-shown"
 _TEMPLATE = "migrated"
@@ -77,15 +77,14 @@ def running_postgres(options="", parent=None):
 
 
 @pytest.fixture(scope="session")
-def postgres():
+def postgres(request):
+    require_cluster_run(request)
     if not find_programs():
         report = pytest.fail if os.environ.get("REELRANK_TEST_EVERYTHING") else pytest.skip
         report("PostgreSQL was not tested: pg_ctl is neither on PATH nor in /usr/lib/postgresql")
     with running_postgres("-c fsync=off -c max_connections=300") as server:
-        template = Database(load_settings(db=server.new_database(_TEMPLATE)))
-        with template.reading():
+        with open_runtime(load_settings(db=server.new_database(_TEMPLATE))) as template, template.database.reading():
             pass
-        template.close()
         yield server
 
 
@@ -97,7 +96,7 @@ def postgres_settings(settings, postgres):
     postgres.execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.cluster)])
 def either_db(request, settings):
     """The settings of one home, on each database in turn."""
     return settings if request.param == "sqlite" else request.getfixturevalue("postgres_settings")

@@ -12,7 +12,7 @@ from urllib.request import ProxyHandler, Request, build_opener
 
 import psutil
 
-from reelrank.system.supervisor import environment_for
+from reelrank.settings import environment_for
 from tests.support.waiting import wait_until
 
 _PROGRAM = sys.executable, "-m", "reelrank"

@@ -11,8 +11,8 @@ import pytest
 import trustme
 from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption, PrivateFormat, load_pem_private_key
 
+from reelrank.app import load_settings, open_runtime
 from reelrank.ops.services.manager import LocalServices
-from reelrank.settings import load_settings
 from reelrank.system.network import free_ports
 
 IDLE_SECONDS = 2  # after which the gateway closes a socket; its default of 60 would make for a slow test
@@ -23,6 +23,11 @@ def require_maven():
     if not shutil.which("mvn"):
         report = pytest.fail if os.environ.get("REELRANK_TEST_EVERYTHING") else pytest.skip
         report("Kafka, HBase and HiveServer2 were not tested: their jars need Maven, and mvn is not on PATH")
+
+
+def require_cluster_run(request):
+    """For a test that asks for a server while it runs, which collection cannot see."""
+    assert "not cluster" not in request.config.option.markexpr, "This test needs a server: mark it `cluster`."
 
 
 def with_exports(settings, exports, **changes):
@@ -71,7 +76,7 @@ def running_servers(home):
         "kafka_key_file": home / "key.pem",
     }
     hbase = {"hbase.thrift.server.socket.read.timeout": str(IDLE_SECONDS * 1000)}
-    services = LocalServices(load_settings(home=home), {"kafka": kafka, "hbase": hbase})
+    services = LocalServices(open_runtime(load_settings(home=home), patient=False), {"kafka": kafka, "hbase": hbase})
     try:
         yield Servers(services.up(["kafka", "hbase"]), secure)
     finally:

@@ -3,20 +3,16 @@
 import struct
 from collections import defaultdict
 
+from reelrank.app import open_runtime
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS, MICRO
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import vote_version
 from reelrank.eventlog.base import Position
-from reelrank.eventlog.connect import open_log
-from reelrank.serving.connect import open_store
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, TableName, Tables
 from reelrank.serving.history import packed_rows
-from reelrank.serving.queries import Queries
 from reelrank.serving.rows import add_catalogue_rows, add_vote_rows, new_rows, placeholder
-from reelrank.serving.writer import LiveWriter
-from reelrank.system.home import Home
 
 
 def winning_votes(votes):
@@ -43,15 +39,13 @@ def vote_event(user, movie, rating, time_ms=None, scale=HALF_STARS):
 class Site:
     def __init__(self, settings, store=None, log=None):
         self.settings = settings
-        self.store = store or open_store(settings)
-        self.log = log or open_log(settings)
+        self.runtime = runtime = open_runtime(settings)
+        runtime.store, runtime.log = store or runtime.store, log or runtime.log
+        self.store, self.log, self.writer, self.queries = runtime.store, runtime.log, runtime.writer, runtime.queries
         self.directory = Directory(self.store)
-        self.writer = LiveWriter(Home(settings.home), self.store, self.log)
-        self.queries = Queries(self.store)
 
     def close(self):
-        self.store.close()
-        self.log.close()
+        self.runtime.close()
 
     def stage(self, movies, votes=(), *, offsets=None, scale=HALF_STARS, generated=False, last_load=0):
         """A ready generation of `votes`, which stand for master data with the log archived up to `offsets`."""

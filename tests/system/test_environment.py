@@ -2,8 +2,8 @@ import json
 
 import pytest
 
+from reelrank.app import load_settings
 from reelrank.domain.errors import ReelrankError
-from reelrank.settings import load_settings
 from reelrank.system import java
 from reelrank.system.home import FORMAT_VERSION, Home
 

@@ -8,11 +8,11 @@ from reelrank.cli.main import cli
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.monitoring.alerts import Alerts
-from reelrank.ops.site_address import is_answering
 from reelrank.ops.up import KeptRunning
 from reelrank.system.home import Home
 from reelrank.system.network import free_port
 from reelrank.system.supervisor import Supervisor
+from reelrank.webapp.server import is_answering
 from tests.support.processes import is_alive
 from tests.support.waiting import wait_until
 

@@ -2,12 +2,10 @@ import shutil
 
 import pytest
 
+from reelrank.app import load_settings, open_runtime
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.features.recommend.impressions import Impression, ImpressionLog
-from reelrank.settings import load_settings
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.ownership import claim_warehouse
 from tests.support.commands import invoke, invoke_json
 
 WRITING = [
@@ -24,7 +22,7 @@ def homes(tmp_path):
     first, second = (load_settings(home=tmp_path / name, warehouse=str(tmp_path / "shared")) for name in "ab")
     (tmp_path / "ratings.csv").write_text("userId,movieId,rating,timestamp\nann,1,4,1000\n")
     invoke(first, "ingest", tmp_path / "ratings.csv")
-    served = ImpressionLog(first)
+    served = ImpressionLog(open_runtime(first).topic("served"))
     served.record(Impression("ann", now_ms(), "popularity", ["1"]))
     served.flush()
     invoke(first, "tidy")
@@ -60,8 +58,7 @@ def test_a_restored_home_has_to_take_over_and_then_the_old_one_is_refused(homes,
     assert "--take-over" in invoke(second, "restore", tmp_path / "copy.tar").stdout
     assert "--take-over" in invoke(second, "tidy", status=1).stderr
 
-    master = MasterData(second)
-    claim_warehouse(master.storage, master.manifest(), master.home.id, take_over=True)
+    open_runtime(second).master.claim(take_over=True)
 
     assert len(invoke_json(second, "user", "export", "ann")["served_lists"]) == 1
     assert "belongs to another home" in invoke(first, "tidy", status=1).stderr
@@ -73,6 +70,5 @@ def test_a_warehouse_is_claimed_before_it_has_files_and_stays_with_a_home_that_m
     shutil.move(first.home, moved.home)
     invoke(moved, "tidy")
 
-    master = MasterData(second)
     with pytest.raises(ReelrankError, match="belongs to another home"):
-        claim_warehouse(master.storage, master.manifest(), master.home.id)
+        open_runtime(second).master.claim()

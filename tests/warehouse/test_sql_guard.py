@@ -2,9 +2,9 @@ import random
 
 import pytest
 
+from reelrank.app import load_settings
 from reelrank.batch.query import query_on_spark
 from reelrank.domain.errors import ReelrankError
-from reelrank.settings import load_settings
 from reelrank.warehouse import tables
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.sql_guard import Refused, SqlGuard

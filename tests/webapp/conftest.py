@@ -1,7 +1,6 @@
 import pytest
 
-from reelrank.settings import load_settings
-from reelrank.webapp.app import create_app
+from reelrank.app import create_app, load_settings
 from tests.support.site import Site
 from tests.webapp.catalogue import MOVIES, VOTES
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
 import pyarrow.compute as pc
@@ -11,9 +11,7 @@ from reelrank.data_prep.enrichment.step import Subject
 from reelrank.domain.errors import InvalidEvent, Unavailable
 from reelrank.domain.events import EventType, decode_event
 from reelrank.domain.scale import HALF_STARS
-from reelrank.eventlog.base import furthest
-from reelrank.eventlog.connect import open_log
-from reelrank.settings import Settings
+from reelrank.eventlog.base import EventLog, furthest
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES
@@ -42,13 +40,12 @@ def known_movies(master: MasterData, loads: Sequence[Load]) -> KnownMovies:
     return KnownMovies(titled | {movie for movie, link in imdb_ids.items() if link in titled_by_link}, imdb_ids)
 
 
-def candidate_ids(settings: Settings, subject: Subject) -> Iterator[list[str]]:
+def candidate_ids(master: MasterData, log: EventLog, subject: Subject) -> Iterator[list[str]]:
     """Every user, or every movie without a title: a chunk of the log or a file at a time, the newest first."""
-    master, column = MasterData(settings), f"{subject}_id"
-    manifest = master.manifest()
+    manifest, column = master.manifest(), f"{subject}_id"
     titled = known_movies(master, manifest.loads).titled if subject == "movie" else set()
     try:
-        for ids in _unarchived_ids(settings, manifest, column):
+        for ids in _unarchived_ids(log, manifest, column):
             yield list(ids - titled)
     except Unavailable as error:
         logger.warning("Ids that are only in the log wait for the next run: %s", error)
@@ -59,14 +56,13 @@ def candidate_ids(settings: Settings, subject: Subject) -> Iterator[list[str]]:
             yield list(set(pc.unique(mentioned).to_pylist()) - titled)
 
 
-def _unarchived_ids(settings: Settings, manifest: Manifest, column: str) -> Iterator[set[str]]:
-    with closing(open_log(settings, patient=False)) as log:
-        extent = log.extent()
-        for records in log.read(furthest(manifest.archived.get(extent.log_id, {}), extent.start), extent.end):
-            ids = set()
-            for record in records:
-                with suppress(InvalidEvent):
-                    event = decode_event(record.payload, record.logged_ms, manifest.scale or HALF_STARS)
-                    if event.type is not EventType.WITHDRAWAL:
-                        ids.add(getattr(event, column))
-            yield ids
+def _unarchived_ids(log: EventLog, manifest: Manifest, column: str) -> Iterator[set[str]]:
+    extent = log.extent()
+    for records in log.read(furthest(manifest.archived.get(extent.log_id, {}), extent.start), extent.end):
+        ids = set()
+        for record in records:
+            with suppress(InvalidEvent):
+                event = decode_event(record.payload, record.logged_ms, manifest.scale or HALF_STARS)
+                if event.type is not EventType.WITHDRAWAL:
+                    ids.add(getattr(event, column))
+        yield ids

@@ -1,7 +1,7 @@
 """One run of enrichment."""
 
 import logging
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NamedTuple, get_args
@@ -12,11 +12,10 @@ from reelrank.data_prep.enrichment.found_movies import load_found_movies
 from reelrank.data_prep.enrichment.http_step import HttpStep
 from reelrank.data_prep.enrichment.ids import candidate_ids
 from reelrank.data_prep.enrichment.step import Step, Subject
-from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
-from reelrank.monitoring.runs import close_abandoned, recorded_run
+from reelrank.monitoring.runs import exclusive_run
+from reelrank.runtime import Runtime
 from reelrank.settings import Settings
-from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
 
@@ -29,28 +28,31 @@ class EnrichReport(NamedTuple):
     movies_added: int
 
 
-def enrich(settings: Settings) -> EnrichReport:
-    if not (makers := step_makers(settings)):
+def enrich(runtime: Runtime) -> EnrichReport:
+    if not (makers := step_makers(runtime.settings)):
         return EnrichReport({}, 0)
-    master, database = MasterData(settings), Database(settings)
-    cache = LookupCache(database)
-    with master.home.lock("enrich", waiting="Waiting for another enrichment to finish"):
-        close_abandoned(database, "enrich")
-        with recorded_run(database, "enrich") as run:
-            steps = {}
-            for name, make in makers.items():
-                if result := _run_step(settings, cache, name, make):
-                    steps[name] = result
-                    run.note(steps=steps)
-                    if result["warning"]:
-                        logger.warning("Warning from the step %s: %s.", name, result["warning"])
-            report = EnrichReport(steps, load_found_movies(master, cache))
-            run.note(**report._asdict())
+    master, database = runtime.master, runtime.database
+    cache, candidates = LookupCache(database), partial(candidate_ids, master, runtime.log)
+    lock = master.home.lock("enrich", waiting="Waiting for another enrichment to finish")
+    with exclusive_run(lock, database, "enrich") as run:
+        steps = {}
+        for name, make in makers.items():
+            if result := _run_step(cache, name, make, candidates, runtime.settings.enrich_limit):
+                steps[name] = result
+                run.note(steps=steps)
+                if result["warning"]:
+                    logger.warning("Warning from the step %s: %s.", name, result["warning"])
+        report = EnrichReport(steps, load_found_movies(master, cache))
+        run.note(**report._asdict())
     return report
 
 
 def _run_step(
-    settings: Settings, cache: LookupCache, name: str, make: Callable[[], Step | None]
+    cache: LookupCache,
+    name: str,
+    make: Callable[[], Step | None],
+    candidates: Callable[[Subject], Iterator[list[str]]],
+    limit: int,
 ) -> dict[str, Any] | None:
     nothing = {outcome.value: 0 for outcome in Outcome}
     try:
@@ -59,7 +61,7 @@ def _run_step(
         return nothing | {"warning": f"it cannot start: {cause(error)}"}
     if step is None:
         return None
-    if chosen := choose(cache, name, step.subject, candidate_ids(settings, step.subject), settings.enrich_limit):
+    if chosen := choose(cache, name, step.subject, candidates(step.subject), limit):
         logger.info("Asking the step %s about %s ids", name, f"{len(chosen):,}")
     outcomes, warning = ask(cache, name, step, chosen)
     return nothing | dict(outcomes) | {"warning": warning}

@@ -1,18 +1,16 @@
-"""MovieLens's movies.csv, links.csv, u.item and .dat files. Its ratings.csv is `ratings`, and u.data `headerless`."""
+"""MovieLens's links.csv, u.item and .dat files. Its other files are `ratings`, `movies` and `headerless`."""
 
 from collections.abc import Iterator
 from typing import ClassVar
 
 import pyarrow as pa
 
-from reelrank.data_prep.formats.base import IMDB_ID, MOVIE_ID, RATING, TMDB_ID, USER_ID, TableFormat
+from reelrank.data_prep.formats.base import IMDB_ID, MOVIE_ID, TMDB_ID, TableFormat
 from reelrank.data_prep.formats.lines import LineFormat, mostly_match
-from reelrank.data_prep.formats.movie_genres import GENRE, with_genres
-from reelrank.data_prep.headers import Layout, Synonyms, name_key
+from reelrank.data_prep.formats.movies import GENRE, with_genres
+from reelrank.data_prep.headers import Synonyms
 from reelrank.data_prep.text import LATIN_1, TextFile
 
-# A table with users in it is about something else, and the `id` of Kaggle's metadata is TMDB's.
-_FOREIGN_COLUMNS = {*USER_ID, "belongstocollection"}
 _GENRES = (
     "Action Adventure Animation Children's Comedy Crime Documentary Drama Fantasy Film-Noir Horror Musical Mystery "
     "Romance Sci-Fi Thriller War Western"
@@ -20,32 +18,6 @@ _GENRES = (
 _UNUSED = ("released", "on_video", "address", "unknown")  # the last is a flag, but no genre
 # MovieLens's ids have up to six digits. Longer ones are IMDb numbers, as in MovieTweetings.
 _MOVIE = r"\d{1,6}"
-
-
-class Movies(TableFormat):
-    name = "movies"
-    subject = "movies"
-    file_names: ClassVar[tuple[str, ...]] = ("movies.csv",)
-    example = "movieId,title,genres"
-    required: ClassVar[Synonyms] = {
-        "movie_id": (*(name for name in MOVIE_ID if name.endswith("id")), "id", "movie", "film", "item"),
-        "title": ("title", "movietitle", "filmtitle", "moviename", "filmname", "name", "movie", "film"),
-    }
-    optional: ClassVar[Synonyms] = {
-        "genres": ("genres", "genre", "categories", "category"),
-        "year": ("year", "releaseyear"),
-        "imdb_id": IMDB_ID,
-        "tmdb_id": TMDB_ID,
-    }
-
-    def layout(self, file: TextFile) -> Layout | None:
-        layout = super().layout(file)
-        if layout is None:
-            return None
-        names = set(map(name_key, layout.names))
-        # Without genres, a table with ratings or a bare "name" may be of people, and must not rename the movies.
-        is_doubtful = not names.isdisjoint(RATING) or name_key(layout.names[layout.columns["title"]]) == "name"
-        return None if names & _FOREIGN_COLUMNS or (is_doubtful and "genres" not in layout.columns) else layout
 
 
 class Links(TableFormat):

@@ -7,8 +7,8 @@ from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.headerless import Headerless
 from reelrank.data_prep.formats.json_lines import JsonLines
 from reelrank.data_prep.formats.kaggle import KaggleMetadata
-from reelrank.data_prep.formats.movie_genres import MovieGenres
-from reelrank.data_prep.formats.movielens import DatMovies, DatRatings, Items100k, Latin1DatMovies, Links, Movies
+from reelrank.data_prep.formats.movielens import DatMovies, DatRatings, Items100k, Latin1DatMovies, Links
+from reelrank.data_prep.formats.movies import MovieGenres, Movies
 from reelrank.data_prep.formats.movietweetings import TweetedMovies, TweetedRatings
 from reelrank.data_prep.formats.netflix import NetflixRatings, NetflixTitles
 from reelrank.data_prep.formats.parquet import Parquet

@@ -15,7 +15,6 @@ from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
 from reelrank.serving.rows import read_movies
 from reelrank.serving.store import Store
-from reelrank.settings import Settings
 from reelrank.system.home import Home
 
 SAME_EPISODE_MS = 3 * DAY_MS  # the longest lull within one
@@ -35,9 +34,9 @@ class Anomaly(NamedTuple):
         return {name: value for name, value in self._asdict().items() if name not in ("kind", "message")}
 
 
-def raise_anomaly(settings: Settings, database: Database, anomaly: Anomaly) -> str:
+def raise_anomaly(home: Home, database: Database, alerting: Alerts, anomaly: Anomaly) -> str:
     """Returns the key of its alert, which is sent only if it is new."""
-    with Home(settings.home).lock("findings"):
+    with home.lock("findings"):
         with database.transaction() as connection:
             key = _place(connection, anomaly)
             if earlier := connection.execute(select(alerts).where(alerts.c.key == key)).first():
@@ -45,7 +44,7 @@ def raise_anomaly(settings: Settings, database: Database, anomaly: Anomaly) -> s
                 changes = {"message": merged.message, "details": merged.details()}
                 connection.execute(update(alerts).where(alerts.c.key == key).values(changes))
                 return key
-        Alerts(settings, database).raise_once(key, anomaly.kind, anomaly.message, **anomaly.details())
+        alerting.raise_once(key, anomaly.kind, anomaly.message, **anomaly.details())
     return key
 
 

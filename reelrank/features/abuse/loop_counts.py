@@ -10,8 +10,8 @@ from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import CODES, WITHDRAWN
 from reelrank.features.abuse.anomalies import Anomaly, Namer
 from reelrank.features.abuse.loops import MIN_DAILY_USERS, MIN_UPTAKE, Day, MovieDays, following_exposure, narrowings
-from reelrank.features.recommend.impression_archive import read_served, served_days
-from reelrank.settings import Settings
+from reelrank.features.abuse.settings import DetectionSettings
+from reelrank.features.recommend.impression_archive import ImpressionArchive
 
 logger = logging.getLogger(__name__)
 
@@ -21,12 +21,14 @@ _LEAD_MS = 2 * DAY_MS  # how long after a list a watch or rating is put down to 
 _DAY = f"time_ms DIV {DAY_MS}"
 
 
-def feedback_loops(winning_events: DataFrame, settings: Settings, name: Namer) -> list[Anomaly]:
-    busy = [day for day, lists in served_days(settings).items() if lists >= MIN_DAILY_USERS][-settings.loop_days :]
+def feedback_loops(
+    winning_events: DataFrame, archive: ImpressionArchive, settings: DetectionSettings, name: Namer
+) -> list[Anomaly]:
+    busy = [day for day, lists in archive.days().items() if lists >= MIN_DAILY_USERS][-settings.loop_days :]
     if not busy:
         return []
     # Popularity that stood in for a failed model is an outage, which has alarms of its own.
-    served = read_served(winning_events.sparkSession, settings, busy[0], busy[-1]).where("NOT fallback")
+    served = archive.read(winning_events.sparkSession, busy[0], busy[-1]).where("NOT fallback")
     exposures = (
         served.select("user_id", "time_ms", sql.explode("movie_ids").alias("movie_id"))
         .groupBy("user_id", "movie_id", sql.expr(_DAY).alias("day"))

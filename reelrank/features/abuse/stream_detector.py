@@ -7,26 +7,25 @@ last events again.
 import logging
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
-from reelrank.db.database import Database
 from reelrank.domain.errors import InvalidEvent, Unavailable
 from reelrank.domain.events import EventType, decode_event
 from reelrank.domain.votes import CODES, WITHDRAWN, Excluded, version_time_ms, vote_version
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, distance, furthest
-from reelrank.features.abuse.anomalies import movie_name, raise_anomaly
+from reelrank.features.abuse.anomalies import Anomaly, movie_name
 from reelrank.features.abuse.attacks import Account, ObservedBurst, attack_anomalies
 from reelrank.features.abuse.bursts import Integers, SiteNormal, find_bursts
+from reelrank.features.abuse.settings import DetectionSettings
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import TableName, Tables, read_exclusions
 from reelrank.serving.history import read_versions
 from reelrank.serving.rows import HISTOGRAM, read_histograms
 from reelrank.serving.store import NoSuchTable, Store
-from reelrank.settings import Settings
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
@@ -37,10 +36,17 @@ MAX_BUSY_SHARE = 0.05  # of the job's time
 
 
 class StreamDetector:
-    def __init__(self, settings: Settings, store: Store, log: EventLog) -> None:
+    def __init__(
+        self,
+        settings: DetectionSettings,
+        master: MasterData,
+        store: Store,
+        log: EventLog,
+        report: Callable[[Anomaly], object],
+    ) -> None:
         self._settings, self._store, self._log = settings, store, log
-        self._database = Database(settings)
-        self._master = MasterData(settings)
+        self._report = report
+        self._master = master
         self._due = 0.0
         self._start_afresh(None)
 
@@ -100,7 +106,7 @@ class StreamDetector:
         crowded = [movie for movie in self._changed if self._recent.count(movie) >= self._settings.attack_min_accounts]
         seen = list(self._observed_bursts(tables, crowded)) if crowded else []
         for anomaly in attack_anomalies(seen, tables.generation.scale, partial(movie_name, self._store)):
-            raise_anomaly(self._settings, self._database, anomaly)
+            self._report(anomaly)
         self._changed.clear()
 
     def _observed_bursts(self, tables: Tables, movie_ids: list[str]) -> Iterator[ObservedBurst]:

@@ -1,11 +1,13 @@
 """The operator's dashboard and the metrics."""
 
-from apiflask import APIFlask
+from functools import partial
 
-from reelrank.features.dashboard import measuring, metrics, routes
+from reelrank.feature import Feature, Lazy
 
+own = partial(Lazy, __name__)
 
-def install(app: APIFlask) -> None:
-    measuring.install(app)
-    routes.install(app)
-    app.register_blueprint(metrics.blueprint)
+FEATURE = Feature(
+    __name__,
+    routes=own("routes:install"),
+    beside_web=own("measuring:keep_sampling"),
+)

@@ -1,8 +1,6 @@
 """Timing every request, and taking the samples that the dashboard's history is made of."""
 
 import logging
-import os
-import threading
 import time
 from collections.abc import Iterable
 from typing import Any
@@ -15,8 +13,8 @@ from reelrank.domain.times import now_ms
 from reelrank.features.dashboard.history import SAMPLE_MS, History, Sample
 from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestCounter, RequestTotals
 from reelrank.features.dashboard.stream_state import stream_state
-from reelrank.webapp.backend import Backend
-from reelrank.webapp.shortcut import matched_route
+from reelrank.runtime import Runtime
+from reelrank.webapp.backend import backend
 
 logger = logging.getLogger(__name__)
 
@@ -25,39 +23,36 @@ _OPERATORS_ROUTES = ("/dashboard", "/metrics")  # looking at the charts should n
 
 def install(app: Flask) -> None:
     """Below Flask, whose own hooks would cost more than the counting does."""
-    backend: Backend = app.extensions["reelrank"]
-    respond, count = app.wsgi_app, RequestCounter(backend.master.home).add
+    respond, count = app.wsgi_app, RequestCounter(backend().runtime.home).add
 
     def respond_and_count(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         started = time.perf_counter()
 
         def start(status: str, *rest: Any) -> Any:
-            route = matched_route(environ) or "unmatched"
+            route = rule.rule if (rule := environ["werkzeug.request"].url_rule) else "unmatched"
             count(route, environ["REQUEST_METHOD"], status[:3], time.perf_counter() - started)
             return start_response(status, *rest)
 
         return respond(environ, start)
 
     app.wsgi_app = respond_and_count  # type: ignore[method-assign]
-    if os.environ.get("SERVER_SOFTWARE", "").startswith("gunicorn"):
-        threading.Thread(target=_keep_sampling, args=[backend], name="history", daemon=True).start()
 
 
-def take_sample(backend: Backend) -> Sample:
-    stream, totals = stream_state(backend.queries, backend.log), RequestTotals(backend.master.home)
+def take_sample(runtime: Runtime) -> Sample:
+    stream, totals = stream_state(runtime.queries, runtime.log), RequestTotals(runtime.home)
     routes = {route for route in totals.buckets if not route.startswith(_OPERATORS_ROUTES)}
     buckets = [sum(totals.buckets[route][bucket] for route in routes) for bucket in range(len(BOUNDS_SECONDS) + 1)]
     errors = sum(count for (route, _, status), count in totals.requests.items() if route in routes and status >= "500")
     return Sample(now_ms(), stream.events, stream.lag, stream.staleness_seconds, errors, buckets)
 
 
-def _keep_sampling(backend: Backend) -> None:
+def keep_sampling(runtime: Runtime) -> None:
     """One worker does it. The others wait for its lock, and one of them takes over when it ends."""
-    history, is_failing = History(backend.master.home), False
-    with backend.master.home.lock("history"):
+    history, is_failing = History(runtime.home), False
+    with runtime.home.lock("history"):
         while True:
             try:
-                history.add(take_sample(backend))
+                history.add(take_sample(runtime))
                 is_failing = False
             except (ReelrankError, OSError) as error:
                 if not is_failing:

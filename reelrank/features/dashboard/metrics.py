@@ -14,7 +14,6 @@ from reelrank.db.tables import alerts, runs
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestTotals
 from reelrank.features.dashboard.stream_state import StreamState, stream_state
-from reelrank.features.experiments.records import Experiments
 from reelrank.monitoring.runs import OK
 from reelrank.webapp.access import require_operator
 from reelrank.webapp.backend import backend
@@ -80,8 +79,5 @@ def _of_database() -> Iterator[Metric]:
     for row in database.query(select(alerts.c.kind, func.count().label("raised")).group_by(alerts.c.kind)):
         raised.add_metric([row.kind], row.raised)
     yield raised
-    shares = GaugeMetricFamily("reelrank_experiment_share", "An arm's share of users just now.", labels=["model"])
-    if running := Experiments(backend().settings, database).running():
-        for model, share in running.shares.items():
-            shares.add_metric([model], share)
-    yield shares
+    for feature in backend().runtime.features:
+        yield from feature.metrics(backend().runtime)

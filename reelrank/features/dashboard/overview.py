@@ -2,58 +2,52 @@
 
 import logging
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime, timedelta
 from typing import Any
 
 import msgspec
 
+from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
+from reelrank.feature import DashboardData
 from reelrank.features.dashboard.history import History
 from reelrank.features.dashboard.stream_state import stream_state
-from reelrank.features.experiments.hit_rates import stored_hit_rates
-from reelrank.features.experiments.records import Experiments
-from reelrank.features.experiments.report import report
-from reelrank.features.experiments.simulated_visitors import has_simulated_visitors
-from reelrank.features.experiments.starting import live_label
-from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alert_list import ListedAlert, list_alerts
 from reelrank.monitoring.runs import RunRecord, recent_runs
+from reelrank.runtime import Runtime
+from reelrank.serving.queries import Queries
 from reelrank.serving.store import NoSuchTable
-from reelrank.webapp.backend import Backend
+from reelrank.warehouse.manifest import Manifest
 
 logger = logging.getLogger(__name__)
-
-_HIT_RATE_DAYS = 60
-_MODEL_VERSIONS = 12
-_EXPERIMENTS = 6
 _RUNS_OF_A_KIND = 30
 _LISTED_RUNS = 6
 _ALERTS = 30
 
 
-def overview(backend: Backend, span: str) -> dict[str, Any]:
+def overview(runtime: Runtime, span: str) -> dict[str, Any]:
     """A part that is down empties its own panels, and is named in `down`."""
-    home, stream = backend.master.home, stream_state(backend.queries, backend.log)
+    home, stream = runtime.home, stream_state(runtime.queries, runtime.log)
     down = [part for part, is_up in (("store", stream.store_is_up), ("log", stream.events is not None)) if not is_up]
     shown: dict[str, Any] = {
         "time_ms": now_ms(),
         "span": span,
-        "simulated": has_simulated_visitors(home),
         "down": down,
         "stream": msgspec.to_builtins(stream),
-        "hit_rate_delta": backend.settings.hit_rate_delta,
-        "live_model": None,
     }
-    shown |= {
-        name: [] for name in ("history", "quality", "runs", "builds", "models", "hit_rates", "experiments", "alerts")
-    }
+    added = [feature.dashboard(runtime) for feature in runtime.features]
+    shown |= {name: [] for name in ("history", "quality", "runs", "builds", "alerts")}
+    shown |= {name: value for data in added for name, value in data.without_database.items()}
     for part, read in (
         ("history", lambda: {"history": [point._asdict() for point in History(home).points(span, now_ms())]}),
-        ("manifest", lambda: {"quality": _quality(backend, stream.generation is not None)}),
-        ("database", lambda: _from_database(backend)),
+        (
+            "manifest",
+            lambda: {"quality": _quality(runtime.queries, runtime.master.manifest(), stream.generation is not None)},
+        ),
+        ("database", lambda: _from_database(runtime.database, added)),
     ):
         try:
             shown |= read()
@@ -63,15 +57,15 @@ def overview(backend: Backend, span: str) -> dict[str, Any]:
     return shown
 
 
-def _quality(backend: Backend, is_published: bool) -> list[dict[str, Any]]:
+def _quality(queries: Queries, manifest: Manifest, is_published: bool) -> list[dict[str, Any]]:
     """The rows of every load, and the stream's since the live generation's batch."""
     tallies: defaultdict[str, Tally] = defaultdict(Tally)
     last_load = None
     with suppress(ReelrankError, NoSuchTable):
         if is_published:
-            view = backend.queries.live()
+            view = queries.live()
             tallies["the log"], last_load = view.progress().tally, view.generation.last_load
-    for load in backend.master.manifest().loads:
+    for load in manifest.loads:
         # What was archived from the log since that batch is in the stream's tally too.
         if load.origin != "log" or last_load is None or load.number <= last_load:
             tallies["the log" if load.origin == "log" else "files"] += sum(load.tallies.values(), Tally())
@@ -82,19 +76,13 @@ def _quality(backend: Backend, is_published: bool) -> list[dict[str, Any]]:
     ]
 
 
-def _from_database(backend: Backend) -> dict[str, Any]:
-    settings, database = backend.settings, backend.database
-    first_day = datetime.now(UTC).date() - timedelta(days=_HIT_RATE_DAYS)
+def _from_database(database: Database, added: Sequence[DashboardData]) -> dict[str, Any]:
     builds = [run for kind in ("batch", "scheduled") for run in recent_runs(database, kind, _RUNS_OF_A_KIND)]
-    registry = Registry(settings)
     return {
         "runs": [_run(run) for run in recent_runs(database, limit=_LISTED_RUNS)],
         "builds": [_run(run) for run in sorted(builds, key=lambda run: run.id)],
-        "live_model": live_label(registry),
-        "models": [{"label": one.label, "scores": one.scores} for one in registry.versions()[-_MODEL_VERSIONS:]],
-        "hit_rates": [rate.report() for rate in stored_hit_rates(database, settings.hit_rate_delta, first_day)],
-        "experiments": [report(experiment) for experiment in Experiments(settings, database).recent(_EXPERIMENTS)],
         "alerts": [_alert(listed) for listed in list_alerts(database, _ALERTS)],
+        **{name: value for data in added for name, value in data.from_database().items()},
     }
 
 

@@ -13,18 +13,23 @@ from werkzeug.wrappers import Response as Redirect
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.times import describe_duration, format_timestamp, parse_timestamp
+from reelrank.features.dashboard import measuring, metrics
 from reelrank.features.dashboard.history import SPANS
 from reelrank.features.dashboard.overview import overview
 from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
 from reelrank.webapp.access import require_operator
 from reelrank.webapp.backend import backend
 from reelrank.webapp.responses import json_response
+from reelrank.webapp.routing import add_json_paths
 
 blueprint = APIBlueprint("dashboard", __name__, url_prefix="/dashboard", enable_openapi=False)
 blueprint.before_request(require_operator)
 
 
 def install(app: APIFlask) -> None:
+    measuring.install(app)
+    add_json_paths(app, "/metrics")
+    app.register_blueprint(metrics.blueprint)
     app.register_blueprint(blueprint)
     app.add_url_rule("/static/plotly.min.js", "plotly", app.doc(hide=True)(_plotly))
     app.jinja_env.filters.update(duration=describe_duration, moment=_moment)
@@ -44,12 +49,12 @@ def install(app: APIFlask) -> None:
 
 @blueprint.get("")
 def show() -> str:
-    return render_template("dashboard/page.html", shown=overview(backend(), _span()), spans=SPANS)
+    return render_template("dashboard/page.html", shown=overview(backend().runtime, _span()), spans=SPANS)
 
 
 @blueprint.get("/data")
 def data() -> Response:
-    return json_response(overview(backend(), _span()))
+    return json_response(overview(backend().runtime, _span()))
 
 
 @blueprint.post("/alerts")

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.experiments.records import Experiments
 from reelrank.features.experiments.state import Experiment
-from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -49,8 +48,8 @@ class Split:
 class Assignments:
     """The running experiment, read again in the background about once a second while requests come."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._experiments = Experiments(settings)
+    def __init__(self, experiments: Experiments) -> None:
+        self._experiments = experiments
         self._split: Split | None = None
         self._lock = threading.Lock()
         self._reader: threading.Thread | None = None
@@ -67,6 +66,9 @@ class Assignments:
                 reader.join(max(0.0, self._wait_until - time.monotonic()))
         split = self._split
         return split.arm_for(user_id) if split else None
+
+    def models_in_use(self) -> list[str]:
+        return list(running.shares) if (running := self._experiments.running()) else []
 
     def _start_reading(self) -> threading.Thread:
         with self._lock:

@@ -1,27 +1,25 @@
 """`reelrank experiment` and `reelrank hit-rate`."""
 
-from collections.abc import Iterator
-from datetime import datetime
-from functools import partial
+import csv
+import io
+from collections.abc import Iterator, Sequence
+from datetime import date, datetime
 from pathlib import Path
 from typing import Any
 
 import click
+import pyarrow as pa
 
-from reelrank.console import current_settings, job_settings, json_option, print_json
+from reelrank.console import current_runtime, job_runtime, json_option, print_json
+from reelrank.data_prep.cells import formulas_escaped
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms, parse_duration
-from reelrank.features.experiments import hits
-from reelrank.features.experiments.evaluator import Evaluator
-from reelrank.features.experiments.hit_rates import HitRate, write_csv
-from reelrank.features.experiments.jobs import update_hit_rates, window_end_ms
-from reelrank.features.experiments.records import Experiments
+from reelrank.features.experiments.hit_rates import COLUMNS, HIT_RATES_FOLDER, HitRate
+from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
 from reelrank.features.experiments.report import report
-from reelrank.features.experiments.settings import MAX_DELTA_DAYS
-from reelrank.features.experiments.starting import start_canary, start_test
+from reelrank.features.experiments.settings import MAX_DELTA_DAYS, ExperimentSettings
 from reelrank.features.experiments.state import Experiment
-from reelrank.system.home import Home
-from reelrank.warehouse.spark import spark_session
+from reelrank.runtime import Runtime
 
 _name_option = click.option("--name", help="Its name.  [default: from the model and the time]")
 _window_option = click.option(
@@ -46,7 +44,7 @@ def start(models: tuple[str, ...], split: str | None, name: str | None, window: 
     They are labels from `reelrank models list`. One alone is tested against the live model.
     """
     percents = None if split is None else _percents(split)
-    _show(start_test(current_settings(), name, models, percents, parse_duration(window)), as_json)
+    _show(open_launcher(current_runtime()).start_test(name, models, percents, parse_duration(window)), as_json)
 
 
 @experiment.command()
@@ -63,8 +61,8 @@ def canary(model: str, steps: str, step_time: str, deadline: str, name: str | No
     `reelrank up` does the deciding. Without it, run `reelrank experiment check` regularly.
     """
     window_ms, step_ms, limit_ms = map(parse_duration, (window, step_time, deadline))
-    started = start_canary(
-        current_settings(), name, model, _percents(steps), window_ms=window_ms, step_ms=step_ms, limit_ms=limit_ms
+    started = open_launcher(current_runtime()).start_canary(
+        name, model, _percents(steps), window_ms=window_ms, step_ms=step_ms, limit_ms=limit_ms
     )
     _show(started, as_json)
 
@@ -75,18 +73,19 @@ def canary(model: str, steps: str, step_time: str, deadline: str, name: str | No
 @json_option
 def show(name: str | None, stored: bool, as_json: bool) -> None:
     """Bring an experiment up to date and show it; by default the newest."""
-    experiments = Experiments(current_settings(read_only=True))
+    runtime = current_runtime(read_only=True) if stored else job_runtime()
+    experiments = open_experiments(runtime)
     if not (found := experiments.find(name) if name else next(iter(experiments.recent(1)), None)):
         raise ReelrankError("There has been no experiment. See `reelrank experiment start --help`.")
-    _show(found if stored else _updated(found), as_json)
+    _show(found if stored else _updated(runtime, found), as_json)
 
 
 @experiment.command()
 @json_option
 def check(as_json: bool) -> None:
     """Analyse whatever is running, and move a canary on, promote it or roll it back."""
-    if running := Experiments(current_settings()).running():
-        _show(_updated(running), as_json)
+    if running := open_experiments(runtime := job_runtime()).running():
+        _show(_updated(runtime, running), as_json)
     elif as_json:
         print_json({"name": None, "status": "none running"})
     else:
@@ -98,7 +97,7 @@ def check(as_json: bool) -> None:
 @json_option
 def stop(name: str | None, as_json: bool) -> None:
     """End the running experiment. Everyone gets the live model again."""
-    evaluator = Evaluator(current_settings())
+    evaluator = open_evaluator(current_runtime(patient=False))
     if not (found := evaluator.experiments.find(name) if name else evaluator.experiments.running()):
         raise ReelrankError("No experiment is running. See `reelrank experiment list`.")
     _show(evaluator.stop(found.name), as_json)
@@ -108,7 +107,7 @@ def stop(name: str | None, as_json: bool) -> None:
 @json_option
 def list_experiments(as_json: bool) -> None:
     """Show the last hundred experiments, newest first."""
-    reports = [report(found) for found in Experiments(current_settings(read_only=True)).recent()]
+    reports = [report(found) for found in open_experiments(current_runtime(read_only=True)).recent()]
     if as_json:
         print_json({"experiments": reports})
     else:
@@ -122,15 +121,10 @@ def _percents(text: str) -> list[float]:
         raise ReelrankError(f"{text[:40]!r} is not a list of percentages. Write it as 10,50.") from None
 
 
-def _updated(found: Experiment) -> Experiment:
-    from reelrank.features.experiments import (
-        hits,  # the other commands need not wait for PySpark's import
-        jobs,  # the other commands need not wait for PySpark's import
-    )
-    from reelrank.warehouse.spark import spark_session
+def _updated(runtime: Runtime, found: Experiment) -> Experiment:
+    from reelrank.features.experiments.jobs import update_experiment  # the other commands need not wait for PySpark
 
-    settings = job_settings()
-    return jobs.update_experiment(settings, partial(spark_session, settings, hits.JOB), found.name)
+    return update_experiment(runtime, found.name)
 
 
 def _show(found: Experiment, as_json: bool) -> None:
@@ -178,18 +172,20 @@ def hit_rate(day: datetime | None, delta: int | None, out: Path | None, as_json:
     A watch counts from the moment of serving to the end of the DELTA days after DATE. The result is written to
     DATE_with_delta_DELTA.csv. Without DATE, every recent day is brought up to date.
     """
-    settings, started_ms = job_settings(), now_ms()
-    delta = settings.hit_rate_delta if delta is None else delta
-    folder = out or (Path() if day else Home(settings.home).hit_rates)
-    days = update_hit_rates(settings, partial(spark_session, settings, hits.JOB), delta, day.date() if day else None)
+    from reelrank.features.experiments.jobs import update_hit_rates, window_end_ms
+
+    runtime, started_ms = job_runtime(), now_ms()
+    delta = runtime.settings.section(ExperimentSettings).hit_rate_delta if delta is None else delta
+    folder = out or (Path() if day else runtime.home.root / HIT_RATES_FOLDER)
+    days = update_hit_rates(runtime, delta, day.date() if day else None)
     reports = []
-    for date, rates in days.items():
-        path = write_csv(folder, date, delta, rates)
-        is_over = rates[0].complete if rates else window_end_ms(date, delta) <= started_ms
+    for served, rates in days.items():
+        path = _write_csv(folder, served, delta, rates)
+        is_over = rates[0].complete if rates else window_end_ms(served, delta) <= started_ms
         models = [rate.report() for rate in rates]
-        reports.append({"date": date, "window_complete": is_over, "file": path.resolve(), "models": models})
+        reports.append({"date": served, "window_complete": is_over, "file": path.resolve(), "models": models})
         if not as_json:
-            click.echo(f"{date}, delta {delta}{'' if is_over else ' (the window is not over yet)'}: {path}")
+            click.echo(f"{served}, delta {delta}{'' if is_over else ' (the window is not over yet)'}: {path}")
             click.echo("\n".join(map(_line, rates)) or "  No list was served that day.")
     if as_json:
         print_json({"delta": delta, "days": reports})
@@ -203,3 +199,16 @@ def _line(rate: HitRate) -> str:
         f"({rate.watched / rate.recommended:.2%}), {rate.users_with_hit:,} of {rate.users:,} users with a hit "
         f"({rate.users_with_hit / rate.users:.1%})"
     )
+
+
+def _write_csv(folder: Path, day: date, delta: int, rates: Sequence[HitRate]) -> Path:
+    text = io.StringIO()
+    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
+    writer.writeheader()
+    for rate in rates:
+        [model] = formulas_escaped(pa.array([rate.model])).to_pylist()
+        writer.writerow(rate.report() | {"model": model, "window_complete": str(rate.complete).lower()})
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{day}_with_delta_{delta}.csv"
+    path.write_text(text.getvalue(), encoding="utf-8")
+    return path

@@ -2,22 +2,18 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import closing
 
 import msgspec
 
-from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.connect import open_served_log
+from reelrank.eventlog.base import EventLog
 from reelrank.features.experiments.canary import advance
 from reelrank.features.experiments.guards import count_requests
 from reelrank.features.experiments.records import Experiments
-from reelrank.features.experiments.starting import live_label
 from reelrank.features.experiments.state import Analysis, Experiment
 from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alerts import Alerts
-from reelrank.settings import Settings
 from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
@@ -29,13 +25,19 @@ SHORTEST_PAUSE_MS = 60_000  # between analyses
 
 
 class Evaluator:
-    def __init__(self, settings: Settings, clock: Callable[[], int] = now_ms) -> None:
-        database = Database(settings)
-        self.experiments = Experiments(settings, database)
-        self._settings = settings
-        self._alerts = Alerts(settings, database)
-        self._registry = Registry(settings)
-        self._clock = clock
+    def __init__(
+        self,
+        experiments: Experiments,
+        registry: Registry,
+        impressions: EventLog,
+        alerts: Alerts,
+        clock: Callable[[], int] = now_ms,
+    ) -> None:
+        self.experiments = experiments
+        self.clock = clock
+        self._registry = registry
+        self._impressions = impressions
+        self._alerts = alerts
 
     def check(self, name: str, analysis: Analysis | None = None) -> Experiment:
         """Counts new requests, takes in a newer analysis, and moves a canary on or ends it."""
@@ -44,7 +46,7 @@ class Evaluator:
             if analysis and analysis.time_ms >= (experiment.analysis or analysis).time_ms:
                 experiment.analysis = analysis
             if experiment.status == "running":
-                self._count(experiment)
+                count_requests(experiment, self._impressions)
                 self._judge(experiment)
         for decision in experiment.decisions[known:]:
             logger.info("Canary %s %s: %s", name, decision.action, decision.reason)
@@ -57,19 +59,15 @@ class Evaluator:
             if experiment.status != "running":
                 raise ReelrankError(f"{name} is not running: it was {experiment.status}.")
             try:
-                self._count(experiment)
+                count_requests(experiment, self._impressions)
             except ReelrankError as error:
                 logger.warning("Its last requests are not counted. %s", error)
-            experiment.end(self._clock(), "stopped", "by an operator")
+            experiment.end(self.clock(), "stopped", "by an operator")
         return experiment
-
-    def _count(self, experiment: Experiment) -> None:
-        with closing(open_served_log(self._settings, patient=False)) as log:
-            count_requests(experiment, log)
 
     def _judge(self, experiment: Experiment) -> None:
         if experiment.canary:
-            advance(experiment, experiment.canary, live_label(self._registry), self._clock())
+            advance(experiment, experiment.canary, self._registry.live_label(), self.clock())
             # Before the experiment is saved: after a crash in between, the next check finds the candidate live.
             if experiment.status == "promoted":
                 reason = f"canary {experiment.name}: {experiment.decisions[-1].reason}"
@@ -102,16 +100,15 @@ class Evaluator:
 class ExperimentMonitor:
     """The quick guards are checked in this process. The analysis needs Spark, so it is a child's work."""
 
-    def __init__(self, settings: Settings, children: Supervisor, clock: Callable[[], int] = now_ms) -> None:
-        self._evaluator = Evaluator(settings, clock)
+    def __init__(self, evaluator: Evaluator, children: Supervisor) -> None:
+        self._evaluator = evaluator
         self._children = children
-        self._clock = clock
         self._due_ms = 0
         self._analysed_ms = 0  # when a child last ended, well or not
         self._is_analysing = False
 
     def tick(self) -> None:
-        now = self._clock()
+        now = self._evaluator.clock()
         if self._is_analysing and self._children.reap("experiment") is not None:
             self._is_analysing, self._analysed_ms = False, now
         if now < self._due_ms:

@@ -1,19 +1,15 @@
 """Daily hit rates in the SQL database."""
 
-import csv
-import io
 from collections.abc import Sequence
 from datetime import date
-from pathlib import Path
 from typing import Any, NamedTuple
 
-import pyarrow as pa
 from sqlalchemy import delete, insert, select
 
-from reelrank.data_prep.cells import formulas_escaped
 from reelrank.db.database import Database
 from reelrank.features.experiments.tables import hit_rates
 
+HIT_RATES_FOLDER = "hit-rates"  # in the home
 COLUMNS = (
     *("date", "delta", "model"),
     *("recommended", "watched", "hit_rate"),
@@ -52,16 +48,3 @@ def store_hit_rates(database: Database, delta: int, days: Sequence[date], rates:
         connection.execute(delete(hit_rates).where(hit_rates.c.delta == delta, hit_rates.c.day.in_(map(str, days))))
         if rates:
             connection.execute(insert(hit_rates), [rate._asdict() for rate in rates])
-
-
-def write_csv(folder: Path, day: date, delta: int, rates: Sequence[HitRate]) -> Path:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
-    writer.writeheader()
-    for rate in rates:
-        [model] = formulas_escaped(pa.array([rate.model])).to_pylist()
-        writer.writerow(rate.report() | {"model": model, "window_complete": str(rate.complete).lower()})
-    folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"{day}_with_delta_{delta}.csv"
-    path.write_text(text.getvalue(), encoding="utf-8")
-    return path

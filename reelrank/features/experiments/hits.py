@@ -1,8 +1,8 @@
 """What the hit rate and the analysis of experiments share: impressions beside the watches that followed them."""
 
 import hashlib
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, timedelta
 
 from msgspec.structs import replace
@@ -12,14 +12,11 @@ from pyspark.sql import functions as sql
 from reelrank.batch.archive import archive_log
 from reelrank.domain.events import EventType
 from reelrank.domain.times import DAY_MS
-from reelrank.eventlog.connect import open_log
-from reelrank.settings import Settings
+from reelrank.eventlog.base import EventLog
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES
 from reelrank.warehouse.snapshot import define_snapshot
-
-StartSpark = Callable[[], AbstractContextManager[SparkSession]]
 
 JOB = "hits"
 
@@ -35,12 +32,10 @@ def start_of(day: date) -> int:
 
 
 @contextmanager
-def with_watches_archived(settings: Settings) -> Iterator[Manifest]:
+def with_watches_archived(master: MasterData, log: EventLog) -> Iterator[Manifest]:
     """Holds the job's lock, and gives master data with every watch that has been logged."""
-    master = MasterData(settings)
     with master.home.lock(JOB, waiting="Waiting for another hit rate or analysis to finish"), master.home.reader_lock():
-        with closing(open_log(settings)) as log:
-            archive_log(master, log)
+        archive_log(master, log)
         yield master.manifest()
 
 
@@ -61,9 +56,9 @@ def digest(manifest: Manifest, *facts: object) -> str:
     return hashlib.sha256(repr(([load.segment for load in manifest.loads], facts)).encode()).hexdigest()[:16]
 
 
-def read_watches(spark: SparkSession, settings: Settings, manifest: Manifest, start_ms: int, end_ms: int) -> DataFrame:
+def read_watches(spark: SparkSession, master: MasterData, manifest: Manifest, start_ms: int, end_ms: int) -> DataFrame:
     """Every single watch, not each user's latest: a later one must not hide one inside a window."""
-    define_snapshot(spark, settings, JOB, narrowed(manifest, start_ms, end_ms), with_movies=False, excluding=False)
+    define_snapshot(spark, master, JOB, narrowed(manifest, start_ms, end_ms))
     return (
         spark.table("events")
         .where((sql.col("type") == TYPE_CODES[EventType.WATCH]) & sql.col("time_ms").between(start_ms, end_ms - 1))

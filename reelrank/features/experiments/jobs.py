@@ -8,15 +8,15 @@ from msgspec.structs import replace
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sql
 
-from reelrank.db.database import Database
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.experiments import hits
-from reelrank.features.experiments.evaluator import Evaluator
 from reelrank.features.experiments.hit_rates import HitRate, store_hit_rates, stored_hit_rates
+from reelrank.features.experiments.parts import open_evaluator
 from reelrank.features.experiments.state import Experiment, Users
 from reelrank.features.experiments.statistics import analyse
-from reelrank.features.recommend.impression_archive import archive_served, read_served, served_days
-from reelrank.settings import Settings
+from reelrank.features.recommend.impression_archive import ImpressionArchive
+from reelrank.features.recommend.parts import open_archive
+from reelrank.runtime import Runtime
 
 logger = logging.getLogger(__name__)
 
@@ -29,32 +29,23 @@ def window_end_ms(day: date, delta: int) -> int:
     return hits.start_of(day) + (delta + 1) * DAY_MS
 
 
-def update_hit_rates(
-    settings: Settings, start_spark: hits.StartSpark, delta: int, only: date | None = None
-) -> dict[date, list[HitRate]]:
+def update_hit_rates(runtime: Runtime, delta: int, only: date | None = None) -> dict[date, list[HitRate]]:
     """The rates of one day, or else of every recent day with lists. Spark starts only if a stored one is stale."""
     as_of_ms = now_ms()  # taken first: a window is complete only if it closed before the logs were read
-    archive_served(settings)
+    archive = open_archive(runtime)
     lists = {
         day: count
-        for day, count in served_days(settings).items()
+        for day, count in archive.days().items()
         if (day == only if only else window_end_ms(day, delta) > as_of_ms - RECENT_DAYS * DAY_MS)
     }
-    database = Database(settings)
     if lists:
-        _update(settings, start_spark, database, lists, delta, as_of_ms)
-    return {day: stored_hit_rates(database, delta, day, day) for day in ([only] if only else lists)}
+        _update(runtime, archive, lists, delta, as_of_ms)
+    return {day: stored_hit_rates(runtime.database, delta, day, day) for day in ([only] if only else lists)}
 
 
-def _update(
-    settings: Settings,
-    start_spark: hits.StartSpark,
-    database: Database,
-    lists: dict[date, int],
-    delta: int,
-    as_of_ms: int,
-) -> None:
-    with hits.with_watches_archived(settings) as manifest:
+def _update(runtime: Runtime, archive: ImpressionArchive, lists: dict[date, int], delta: int, as_of_ms: int) -> None:
+    database = runtime.database
+    with hits.with_watches_archived(runtime.master, runtime.log) as manifest:
         inputs = {}
         for day, count in lists.items():
             end_ms = window_end_ms(day, delta)
@@ -63,10 +54,12 @@ def _update(
         if not (stale := [day for day in lists if (str(day), inputs[day]) not in current]):
             return
         first, last = min(stale), max(stale)
-        with start_spark() as spark:
+        with runtime.spark(hits.JOB) as spark:
             logger.info("Joining the lists of %s with watches", first if first == last else f"{first} to {last}")
-            watches = hits.read_watches(spark, settings, manifest, hits.start_of(first), window_end_ms(last, delta))
-            rows = _by_day_and_model(read_served(spark, settings, first, last), watches, delta).collect()
+            watches = hits.read_watches(
+                spark, runtime.master, manifest, hits.start_of(first), window_end_ms(last, delta)
+            )
+            rows = _by_day_and_model(archive.read(spark, first, last), watches, delta).collect()
         rates = []
         for row in rows:
             counts = row.asDict()
@@ -93,28 +86,28 @@ def _by_day_and_model(lists: DataFrame, watches: DataFrame, delta: int) -> DataF
     )
 
 
-def update_experiment(
-    settings: Settings, start_spark: hits.StartSpark, name: str, clock: Callable[[], int] = now_ms
-) -> Experiment:
+def update_experiment(runtime: Runtime, name: str, clock: Callable[[], int] = now_ms) -> Experiment:
     """Checks its guards, analyses it if anything has changed, and acts on the result."""
-    evaluator = Evaluator(settings, clock)
+    evaluator = open_evaluator(runtime, clock)
     experiment = evaluator.check(name)  # first, so that a broken canary does not wait for Spark
     if not (requests := sum(arm.count for arm in experiment.requests.values())):
         return experiment
     time_ms = clock()
     # A window that reaches past the end would mix in the lists of another model.
     span = experiment.started_ms, experiment.ended_ms or time_ms
-    archive_served(settings)
-    with hits.with_watches_archived(settings) as manifest:
+    archive = open_archive(runtime)
+    with hits.with_watches_archived(runtime.master, runtime.log) as manifest:
         inputs = hits.digest(hits.narrowed(manifest, *span), requests)
         last = experiment.analysis
         if last and last.inputs == inputs and (last.next_judged_ms is None or last.next_judged_ms > span[1]):
             return experiment
-        with start_spark() as spark:
+        with runtime.spark(hits.JOB) as spark:
             logger.info("Analysing %s", name)
             # A day to spare on each side, for a web host whose clock is a little off.
-            lists = read_served(spark, settings, hits.day_of(span[0] - DAY_MS), hits.day_of(span[1] + DAY_MS))
-            rows = _by_arm(lists, hits.read_watches(spark, settings, manifest, *span), experiment, span[1]).collect()
+            lists = archive.read(spark, hits.day_of(span[0] - DAY_MS), hits.day_of(span[1] + DAY_MS))
+            rows = _by_arm(
+                lists, hits.read_watches(spark, runtime.master, manifest, *span), experiment, span[1]
+            ).collect()
     analysis = analyse(experiment, {row.arm: Users(row.exposed, row.judged, row.with_hit) for row in rows}, time_ms)
     next_judged_ms = min((row.next_judged_ms for row in rows if row.next_judged_ms), default=None)
     return evaluator.check(name, replace(analysis, inputs=inputs, next_judged_ms=next_judged_ms))

@@ -12,14 +12,13 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.ids import is_id
 from reelrank.features.experiments.state import Experiment
 from reelrank.features.experiments.tables import experiments
-from reelrank.settings import Settings
 from reelrank.system.home import Home
 
 
 class Experiments:
-    def __init__(self, settings: Settings, database: Database | None = None) -> None:
-        self._home = Home(settings.home)
-        self._database = database or Database(settings)
+    def __init__(self, home: Home, database: Database) -> None:
+        self._home = home
+        self._database = database
 
     def recent(self, limit: int = 100) -> list[Experiment]:
         """Newest first."""
@@ -27,10 +26,6 @@ class Experiments:
 
     def running(self) -> Experiment | None:
         return next(iter(self._select(1, experiments.c.running.is_(True))), None)
-
-    def models_in_use(self) -> list[str]:
-        """The labels that must not be pruned."""
-        return list(running.shares) if (running := self.running()) else []
 
     def find(self, name: str) -> Experiment:
         if not (is_id(name) and (found := self._select(1, experiments.c.name == name))):

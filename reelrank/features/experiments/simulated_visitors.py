@@ -3,17 +3,15 @@
 import random
 import secrets
 from collections import deque
-from contextlib import closing
 from typing import Any
 
 import requests
 
 from reelrank.domain.events import EventType
-from reelrank.eventlog.base import Message
-from reelrank.eventlog.connect import open_log
-from reelrank.ops.site_address import site_address
-from reelrank.settings import Settings
+from reelrank.eventlog.base import EventLog, Message
+from reelrank.settings import WebSettings
 from reelrank.system.home import Home
+from reelrank.webapp.server import site_address
 
 _RETURNING_SHARE = 0.2
 _FAULTY_SHARE = 0.02
@@ -29,8 +27,9 @@ SIMULATION_FILE = "simulated-visitors.txt"
 class Visitors:
     """Each has a favourite genre, so a model that notices it earns more hits. Raises `OSError` if the site is down."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: WebSettings, log: EventLog) -> None:
         self._settings = settings
+        self._log = log
         self._session = requests.Session()
         self._session.trust_env = False  # no proxy
         if settings.api_key:
@@ -82,8 +81,7 @@ class Visitors:
         """Straight to the log, as a producer with a bug would. It ends in the quarantine."""
         ending = self._random.choice(['"movie_id": ""}', '"movie_id": "1", "time_ms": -1}', '"movie_'])
         payload = f'{{"type": "{EventType.WATCH}", "user_id": "{user_id}", {ending}'
-        with closing(open_log(self._settings, patient=False)) as log:
-            log.append([Message(user_id.encode(), payload.encode())])
+        self._log.append([Message(user_id.encode(), payload.encode())])
 
     def _results(self, path: str, **query: Any) -> list[Any]:
         results: list[Any] = self._get(path, **query).json()["results"]

@@ -4,20 +4,21 @@ import logging
 import math
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
-from reelrank.features.experiments.evaluator import Evaluator, ExperimentMonitor
+from reelrank.feature import Tick
+from reelrank.features.experiments.evaluator import ExperimentMonitor
+from reelrank.features.experiments.parts import open_evaluator, open_launcher
 from reelrank.features.experiments.simulated_visitors import SIMULATED_PREFIX, Visitors, mark_simulated
-from reelrank.features.experiments.starting import live_label, start_canary, start_test
 from reelrank.features.experiments.state import Experiment
-from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry
-from reelrank.ops.site_address import site_address
-from reelrank.settings import Settings
-from reelrank.system.home import Home
+from reelrank.features.recommend.parts import open_registry
+from reelrank.features.recommend.registry import OUTSIDE, POPULARITY
+from reelrank.runtime import Runtime
 from reelrank.system.supervisor import Supervisor
+from reelrank.webapp.server import site_address
 
 logger = logging.getLogger(__name__)
 
@@ -30,21 +31,25 @@ _HIT_RATE_PAUSE_MS = 10 * _MINUTE_MS
 
 
 @contextmanager
-def simulation(settings: Settings) -> Iterator[Callable[[], None]]:
-    """Visitors come until the block ends. Call what it yields every second or so, to run the experiments."""
-    mark_simulated(Home(settings.home))
-    logger.info("Simulated visitors are coming. See %s/dashboard", site_address(settings))
-    done = threading.Event()
-    threading.Thread(target=_keep_visiting, args=[settings, done], name="visitors", daemon=True).start()
-    with Supervisor(settings) as children, closing(_Scenario(settings, children)) as scenario:
+def simulation(runtime: Runtime, _: Supervisor, has_visitors: bool) -> Iterator[Tick | None]:
+    """Visitors come until the block ends. What it yields runs the experiments."""
+    if not has_visitors:
+        yield None
+        return
+    mark_simulated(runtime.home)
+    logger.info("Simulated visitors are coming. See %s/dashboard", site_address(runtime.settings))
+    done, visitors = threading.Event(), Visitors(runtime.settings, runtime.log)
+    threading.Thread(target=_keep_visiting, args=[visitors, done], name="visitors", daemon=True).start()
+    # Children of its own, since one that fails must not end the demo.
+    with runtime.supervisor() as children, closing(_Scenario(runtime, children)) as scenario:
         try:
             yield scenario.tick
         finally:
             done.set()
 
 
-def _keep_visiting(settings: Settings, done: threading.Event) -> None:
-    with closing(Visitors(settings)) as visitors:
+def _keep_visiting(visitors: Visitors, done: threading.Event) -> None:
+    with closing(visitors):
         while not done.wait(1 / (VISITS_A_SECOND * (1 + 0.4 * math.sin(time.monotonic() / 25)))):
             try:
                 visitors.visit()
@@ -56,18 +61,19 @@ def _keep_visiting(settings: Settings, done: threading.Event) -> None:
 class _Scenario:
     """It leaves alone any experiment that somebody else has started."""
 
-    def __init__(self, settings: Settings, children: Supervisor) -> None:
-        self._settings = settings
+    def __init__(self, runtime: Runtime, children: Supervisor) -> None:
+        self._address = site_address(runtime.settings)
+        self._launcher = open_launcher(runtime)
         self._children = children
-        self._registry = Registry(settings)
-        self._evaluator = Evaluator(settings)
-        self._watch = ExperimentMonitor(settings, children)
+        self._registry = open_registry(runtime)
+        self._evaluator = open_evaluator(runtime)
+        self._monitor = ExperimentMonitor(self._evaluator, children)
         self._to_come = [self._start_broken_canary, self._start_test]
         self._hit_rate_due_ms: int | None = now_ms() + _MINUTE_MS // 2  # None while it is being worked out
 
     def tick(self) -> None:
         try:
-            self._watch.tick()
+            self._monitor.tick()
             self._run_experiments()
             self._run_hit_rate()
         except ReelrankError as error:
@@ -95,14 +101,14 @@ class _Scenario:
 
     def _start_broken_canary(self, name: str) -> None:
         """An outside model at a path of this site where nothing is."""
-        url = f"{site_address(self._settings)}/api/simulated-outage/{{user_id}}"
+        url = f"{self._address}/api/simulated-outage/{{user_id}}"
         label = self._registry.register(OUTSIDE, {"url": url}).label
         times = {"window_ms": _WINDOW_MS, "step_ms": _MINUTE_MS, "limit_ms": _LONGEST_TEST_MS}
-        start_canary(self._settings, f"{name}-outage", label, [25, 50], **times)
+        self._launcher.start_canary(f"{name}-outage", label, [25, 50], **times)
 
     def _start_test(self, name: str) -> None:
-        if (live := live_label(self._registry)) != POPULARITY.label:
-            start_test(self._settings, f"{name}-test", [POPULARITY.label, live], None, _WINDOW_MS)
+        if (live := self._registry.live_label()) != POPULARITY.label:
+            self._launcher.start_test(f"{name}-test", [POPULARITY.label, live], None, _WINDOW_MS)
 
 
 def _has_shown_enough(experiment: Experiment) -> bool:

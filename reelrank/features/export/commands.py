@@ -1,14 +1,12 @@
 """`reelrank export`."""
 
-from functools import partial
 from pathlib import Path
 
 import click
 import msgspec
 
-from reelrank.console import job_settings, json_option, print_json
+from reelrank.console import job_runtime, json_option, print_json
 from reelrank.features.export import jobs
-from reelrank.warehouse.spark import spark_session
 
 
 @click.command()
@@ -21,8 +19,7 @@ def export(out: Path | None, as_json: bool) -> None:
 
     Nothing is written if the newest export is current. With export_url set it is uploaded, and a failed upload exits 1.
     """
-    settings = job_settings()
-    result = jobs.export(settings, partial(spark_session, settings, "export"), out)
+    result = jobs.export(job_runtime(), out)
     if as_json:
         manifest = msgspec.to_builtins(result and result.manifest)
         print_json({"folder": result and result.folder, "new": bool(result and result.is_new), "manifest": manifest})

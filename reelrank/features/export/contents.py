@@ -2,14 +2,16 @@
 
 import json
 import logging
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyarrow import dataset
 from pyspark.sql import DataFrame, SparkSession
 
 from reelrank.data_prep.enrichment.cache import LookupCache
+from reelrank.domain.votes import Exclusion
 from reelrank.features.export import frames
 from reelrank.features.export.layout import (
     ITEM_FIELDS,
@@ -20,9 +22,10 @@ from reelrank.features.export.layout import (
     user_columns,
 )
 from reelrank.features.export.manifest import ExportedFile, describe
+from reelrank.features.export.settings import ExportSettings
 from reelrank.features.export.writers import write_csv, write_parquet, write_parts
-from reelrank.settings import Settings
 from reelrank.warehouse.manifest import Manifest
+from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.snapshot import define_snapshot
 from reelrank.warehouse.storage import Storage
 
@@ -34,10 +37,20 @@ _USAGE_COLUMNS = ("user_id", "item_id", "time", "type", "rating", "show")
 _TIME_COLUMNS = ("time", "first_time", "last_time")
 
 
-def write_contents(
-    spark: SparkSession, settings: Settings, storage: Storage, manifest: Manifest, cache: LookupCache, draft: Path
-) -> list[ExportedFile]:
+class Inputs(NamedTuple):
+    """All that an export is made from."""
+
+    settings: ExportSettings
+    kinds: Mapping[str, str]
+    master: MasterData
+    manifest: Manifest
+    exclusions: Sequence[Exclusion]
+    cache: LookupCache
+
+
+def write_contents(spark: SparkSession, inputs: Inputs, draft: Path) -> list[ExportedFile]:
     """Call under the export lock."""
+    settings, storage = inputs.settings, inputs.master.storage
     aliases = {name: f"field_{index}" for index, name in enumerate(user_columns(settings)) if is_looked_up(name)}
     layouts = {
         "users": ("users", user_columns(settings)),
@@ -49,7 +62,7 @@ def write_contents(
     files = []
     storage.delete_folder(_SCRATCH_FOLDER)
     try:
-        kinds = {folder: kind for kind, folder in _stage(spark, settings, storage, manifest, cache, aliases).items()}
+        kinds = {folder: kind for kind, folder in _stage(spark, inputs, aliases).items()}
         for table, (source, columns) in layouts.items():
             for folder, rows in storage.partitions(f"{_SCRATCH_FOLDER}/{source}").items():
                 (draft / folder).mkdir(exist_ok=True)
@@ -65,23 +78,20 @@ def write_contents(
     return sorted(files, key=lambda file: file.path)
 
 
-def _stage(
-    spark: SparkSession,
-    settings: Settings,
-    storage: Storage,
-    manifest: Manifest,
-    cache: LookupCache,
-    aliases: Mapping[str, str],
-) -> dict[str, str]:
+def _stage(spark: SparkSession, inputs: Inputs, aliases: Mapping[str, str]) -> dict[str, str]:
     """Returns the folder of each kind."""
+    settings, kinds, master, manifest, exclusions, cache = inputs
+    storage = master.storage
     scratch = f"{storage.uri}/{_SCRATCH_FOLDER}"
 
     def save(name: str, rows: DataFrame) -> None:
         rows.write.partitionBy("folder").parquet(f"{scratch}/{name}")
 
-    _, scale, has_catalogue = define_snapshot(spark, settings, _SCRATCH_FOLDER, manifest)
+    _, scale, has_catalogue = define_snapshot(
+        spark, master, _SCRATCH_FOLDER, manifest, exclusions=exclusions, kinds=kinds
+    )
     events = spark.table("events")
-    folders = kind_folders(settings.kinds, frames.unnamed_kinds(events, settings.kinds))
+    folders = kind_folders(kinds, frames.unnamed_kinds(events, kinds))
     usage = frames.usage(events, scale, folders)
     save("usage", usage)
     used = spark.read.schema(usage.schema).parquet(f"{scratch}/usage")

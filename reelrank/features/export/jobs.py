@@ -3,7 +3,6 @@
 import hashlib
 import re
 import shutil
-from collections.abc import Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
 from typing import NamedTuple
@@ -13,21 +12,17 @@ from msgspec.structs import replace
 from pyspark.sql import SparkSession
 
 from reelrank.data_prep.enrichment.cache import LookupCache
-from reelrank.db.database import Database
-from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp, now_ms
-from reelrank.features.export.contents import write_contents
-from reelrank.features.export.layout import check_columns, is_looked_up
+from reelrank.features.export.contents import Inputs, write_contents
+from reelrank.features.export.layout import EXPORTS_FOLDER, check_columns, is_looked_up
 from reelrank.features.export.manifest import ExportManifest, read_whole, write_manifest
+from reelrank.features.export.settings import ExportSettings
 from reelrank.features.export.upload import Recommender
 from reelrank.monitoring.exclusions import current_exclusions
-from reelrank.monitoring.runs import Run, close_abandoned, recorded_run
-from reelrank.settings import Settings
+from reelrank.monitoring.runs import Run, exclusive_run
+from reelrank.runtime import Runtime
 from reelrank.system.files import sync_to_disk
-from reelrank.system.home import Home
-from reelrank.warehouse.manifest import Manifest
-from reelrank.warehouse.master import MasterData
 
 _EXPORT_NAME = re.compile(r"[0-9]{6}-[0-9a-f]{12}")
 
@@ -38,69 +33,68 @@ class Export(NamedTuple):
     is_new: bool
 
 
-def export(
-    settings: Settings, start_spark: Callable[[], AbstractContextManager[SparkSession]], out: Path | None = None
-) -> Export | None:
+def export(runtime: Runtime, out: Path | None = None) -> Export | None:
     """None if the home has no data. Spark is started only if there is something to write."""
+    settings = runtime.settings.section(ExportSettings)
     check_columns(settings)
     token = settings.export_token.get_secret_value() if settings.export_token else None
     recommender = Recommender(settings.export_url.get_secret_value(), token) if settings.export_url else None
-    master, database = MasterData(settings), Database(settings)
+    master, database = runtime.master, runtime.database
     if not any({"events", "catalogue"} & load.files.keys() for load in master.manifest().loads):
         return None
-    parent = out.resolve() if out else master.home.exports
+    parent = out.resolve() if out else master.home.root / EXPORTS_FOLDER
     draft = parent / f".draft-{master.home.id}"
 
-    with master.home.lock("export", waiting="Waiting for another export to finish"):
-        close_abandoned(database, "export")
-        with recorded_run(database, "export") as run:
+    lock = master.home.lock("export", waiting="Waiting for another export to finish")
+    with master.home.reader_lock(), exclusive_run(lock, database, "export") as run:
+        shutil.rmtree(draft, ignore_errors=True)
+        try:
+            inputs = Inputs(
+                settings,
+                runtime.settings.kinds,
+                master,
+                master.manifest(),
+                current_exclusions(database),
+                LookupCache(database),
+            )
+            result = _current_export(inputs, runtime.spark("export"), draft)
+            for old in [] if out else _exports_in(parent)[: -settings.keep_exports]:
+                shutil.rmtree(old.rename(draft))  # renamed first, so that no half of it is ever seen
+        finally:
             shutil.rmtree(draft, ignore_errors=True)
-            try:
-                result = _current_export(settings, master, LookupCache(database), start_spark, draft)
-                for old in [] if out else _exports_in(parent)[: -settings.keep_exports]:
-                    shutil.rmtree(old.rename(draft))  # renamed first, so that no half of it is ever seen
-            finally:
-                shutil.rmtree(draft, ignore_errors=True)
-            files = result.manifest.files
-            run.note(folder=str(result.folder), load=result.manifest.load, new=result.is_new)
-            run.note(files=len(files), bytes=sum(file.bytes for file in files))
-            return _uploaded(result, recommender, run) if recommender else result
+        files = result.manifest.files
+        run.note(folder=str(result.folder), load=result.manifest.load, new=result.is_new)
+        run.note(files=len(files), bytes=sum(file.bytes for file in files))
+        return _uploaded(result, recommender, run) if recommender else result
 
 
-def _current_export(
-    settings: Settings,
-    master: MasterData,
-    cache: LookupCache,
-    start_spark: Callable[[], AbstractContextManager[SparkSession]],
-    draft: Path,
-) -> Export:
-    source = master.manifest()
-    fingerprint = _fingerprint(settings, source, cache)
+def _current_export(inputs: Inputs, session: AbstractContextManager[SparkSession], draft: Path) -> Export:
+    fingerprint = _fingerprint(inputs)
     earlier = _exports_in(draft.parent)
     if earlier and (newest := read_whole(earlier[-1])) and newest.fingerprint == fingerprint:
         return Export(earlier[-1], newest, is_new=False)
 
     draft.mkdir(parents=True)
-    with start_spark() as spark:
-        files = write_contents(spark, settings, master.storage, source, cache, draft)
+    with session as spark:
+        files = write_contents(spark, inputs, draft)
     name = f"{int(earlier[-1].name[:6]) + 1 if earlier else 1:06d}-{fingerprint}"
-    manifest = ExportManifest(1, name, format_timestamp(now_ms()), source.last_load, fingerprint, files)
+    manifest = ExportManifest(1, name, format_timestamp(now_ms()), inputs.manifest.last_load, fingerprint, files)
     write_manifest(draft, manifest)
     folder = draft.rename(draft.with_name(name))
     sync_to_disk(folder.parent)
     return Export(folder, manifest, is_new=True)
 
 
-def _fingerprint(settings: Settings, source: Manifest, cache: LookupCache) -> str:
-    choices = {"kinds", "export_format", "export_user_columns", "export_item_columns", "export_part_bytes"}
-    inputs = (
-        [load.number for load in source.loads],
-        erased_users_file(Home(settings.home)).read().latest_ms(),
-        current_exclusions(Database(settings)),
-        settings.model_dump(include=choices),
-        cache.version("user") if any(map(is_looked_up, settings.export_user_columns)) else None,
+def _fingerprint(inputs: Inputs) -> str:
+    choices = {"export_format", "export_user_columns", "export_item_columns", "export_part_bytes"}
+    facts = (
+        [load.number for load in inputs.manifest.loads],
+        inputs.master.home.erased.read().latest_ms(),
+        inputs.exclusions,
+        inputs.settings.model_dump(include=choices) | {"kinds": inputs.kinds},
+        inputs.cache.version("user") if any(map(is_looked_up, inputs.settings.export_user_columns)) else None,
     )
-    return hashlib.sha256(msgspec.json.encode(inputs, order="sorted")).hexdigest()[:12]
+    return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()[:12]
 
 
 def _exports_in(parent: Path) -> list[Path]:

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.titles import normalise
-from reelrank.settings import Settings
+from reelrank.features.export.settings import ExportSettings
 
 # Over the usage rows of one user, or one item, in one kind.
 MEASURES = {
@@ -19,22 +19,23 @@ MEASURES = {
 }
 ITEM_FIELDS = ("title", "year", "genres", "imdb_id", "runtime")
 LOOKUP_PREFIX = "lookup_"
+EXPORTS_FOLDER = "exports"  # in the home
 DEFAULT_FOLDER = "movies"  # for events without a kind
 OVERFLOW_FOLDER = "other"
 MAX_UNNAMED_KINDS = 50  # that get a folder, although the `kinds` setting lacks them
 
 
-def check_columns(settings: Settings) -> None:
+def check_columns(settings: ExportSettings) -> None:
     measures = [name for name in settings.export_user_columns if not is_looked_up(name)]
     _check("export_user_columns", measures, ["user_id", *MEASURES, f"{LOOKUP_PREFIX}FIELD"])
     _check("export_item_columns", settings.export_item_columns, ["item_id", *MEASURES, *ITEM_FIELDS])
 
 
-def user_columns(settings: Settings) -> list[str]:
+def user_columns(settings: ExportSettings) -> list[str]:
     return list(dict.fromkeys(["user_id", *settings.export_user_columns]))
 
 
-def item_columns(settings: Settings) -> list[str]:
+def item_columns(settings: ExportSettings) -> list[str]:
     return list(dict.fromkeys(["item_id", *settings.export_item_columns]))
 
 

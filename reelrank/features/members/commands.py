@@ -4,7 +4,7 @@ import json
 
 import click
 
-from reelrank.console import confirm, current_settings, json_option, print_json, yes_option
+from reelrank.console import confirm, current_runtime, json_option, print_json, yes_option
 from reelrank.domain.ids import clean_user_id
 from reelrank.features.members.erase import erase_user
 from reelrank.features.members.export import export_user
@@ -20,7 +20,7 @@ def user() -> None:
 @json_option
 def export(user_id: str, as_json: bool) -> None:
     """Print their ratings, watches, reviews, impressions and more, as JSON."""
-    held = export_user(current_settings(), clean_user_id(user_id))
+    held = export_user(current_runtime(), clean_user_id(user_id))
     click.echo(json.dumps(held, indent=None if as_json else 2))
 
 
@@ -32,7 +32,7 @@ def erase(user_id: str, yes: bool, as_json: bool) -> None:
     """Remove them for good. Their votes stop counting at once, and old data cannot bring them back."""
     user_id = clean_user_id(user_id)
     confirm(f"Erase the user {user_id}? This cannot be undone.", yes)
-    erasure = erase_user(current_settings(), user_id)
+    erasure = erase_user(current_runtime(), user_id)
     if as_json:
         print_json(erasure._asdict())
         return

@@ -4,29 +4,23 @@ import logging
 import sys
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import closing
-from functools import partial
 from pathlib import Path
 
 import click
 from threadpoolctl import threadpool_limits
 
-from reelrank.console import current_settings, job_settings, json_option, print_json
+from reelrank.console import current_runtime, job_runtime, json_option, print_json
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.times import format_timestamp
-from reelrank.features.experiments.assignment import Assignments
-from reelrank.features.recommend import jobs, storage
+from reelrank.features.recommend import storage
 from reelrank.features.recommend.catalogue import Filter
 from reelrank.features.recommend.fitting.metrics import MIN_CASES
 from reelrank.features.recommend.list_files import Made, as_table, write_csv, write_file
 from reelrank.features.recommend.models import DEFAULT_MODEL, MODELS
 from reelrank.features.recommend.outside import url_template, without_secrets
-from reelrank.features.recommend.recommender import Recommender
-from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry, Version
-from reelrank.serving.connect import open_store
-from reelrank.serving.queries import Queries
+from reelrank.features.recommend.parts import open_recommender, open_registry, open_traffic_split
+from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Version
 from reelrank.serving.rows import ALL_GENRES
-from reelrank.warehouse.spark import spark_session
 
 logger = logging.getLogger(__name__)
 
@@ -46,9 +40,9 @@ def train(model: str, no_promote: bool, as_json: bool) -> None:
 
     It goes live unless it is worse than the live one. Servers switch without a restart.
     """
-    settings = job_settings()
-    start_spark = partial(spark_session, settings, "train")
-    version, is_better, is_promoted, reason = jobs.train(settings, start_spark, model, promote=not no_promote)
+    from reelrank.features.recommend import jobs  # the other commands need not wait for PySpark
+
+    version, is_better, is_promoted, reason = jobs.train(job_runtime(), model, promote=not no_promote)
     if as_json:
         verdict = {"promoted": is_promoted, "better": is_better, "reason": reason}
         details = {"settings": version.settings, "scores": version.scores} if version else {}
@@ -76,8 +70,9 @@ def evaluate(models: tuple[str, ...], as_json: bool) -> None:
 
     Each is fitted without the newest fifth of each sampled user's votes, and judged on those. Nothing is registered.
     """
-    settings = job_settings()
-    found = jobs.evaluate(settings, partial(spark_session, settings, "train"), list(dict.fromkeys(models or MODELS)))
+    from reelrank.features.recommend import jobs  # the other commands need not wait for PySpark
+
+    found = jobs.evaluate(job_runtime(), list(dict.fromkeys(models or MODELS)))
     if as_json:
         print_json({"models": found})
         return
@@ -100,7 +95,7 @@ def models() -> None:
 @json_option
 def list_models(as_json: bool) -> None:
     """Show every version with its offline score. A star versions the live one."""
-    registry = Registry(current_settings(read_only=True))
+    registry = open_registry(current_runtime(read_only=True))
     versions, live = registry.versions(), registry.live() or POPULARITY
     if as_json:
         promotions = [promotion._asdict() for promotion in registry.promotions()]
@@ -120,7 +115,7 @@ def list_models(as_json: bool) -> None:
 @json_option
 def promote(label: str, as_json: bool) -> None:
     """Make the version LABEL live, whatever its score. Servers switch within a second."""
-    registry = Registry(current_settings())
+    registry = open_registry(current_runtime())
     version = registry.find(label.strip().lower())
     if version != POPULARITY and version.model != OUTSIDE:
         storage.load(registry.folder(version))  # a damaged one is refused now
@@ -132,7 +127,7 @@ def promote(label: str, as_json: bool) -> None:
 @json_option
 def rollback(as_json: bool) -> None:
     """Undo the latest promotion. Repeat it to go further back."""
-    _tell_live(Registry(current_settings()).roll_back(), as_json)
+    _tell_live(open_registry(current_runtime()).roll_back(), as_json)
 
 
 @models.command("add-outside")
@@ -143,7 +138,7 @@ def add_outside(url: str, as_json: bool) -> None:
 
     The user's id takes the place of {user_id} in URL, or else goes at the end of its path.
     """
-    version = Registry(current_settings()).register(OUTSIDE, {"url": url_template(url)})
+    version = open_registry(current_runtime()).register(OUTSIDE, {"url": url_template(url)})
     if as_json:
         print_json({"version": version.label})
     else:
@@ -191,18 +186,18 @@ def recommend(
         raise click.UsageError("Give some user ids or --all, and not both.")
     if everyone and as_json and not out:
         raise click.UsageError("With --all, --json gives only a summary, so the lists need --out.")
-    settings, wanted, models = current_settings(read_only=True), Filter(genre, year_from, year_to), Counter[str]()
+    runtime, wanted, models = current_runtime(read_only=True), Filter(genre, year_from, year_to), Counter[str]()
     chosen = [clean_user_id(user_id) for user_id in users]
     if label:
-        Registry(settings).find(label)
-    with closing(open_store(settings)) as store, threadpool_limits(1, "blas"):
-        view = (queries := Queries(store)).live()
-        recommender, assignments = Recommender(settings, queries), Assignments(settings)
+        open_registry(runtime).find(label)
+    with threadpool_limits(1, "blas"):
+        view = runtime.queries.live()
+        recommender, split = open_recommender(runtime), open_traffic_split(runtime)
 
         def lists() -> Iterator[Made]:
             for user_id in chosen or view.all_users():
-                arm = assignments.arm_for(user_id)
-                made = recommender.recommend(user_id, count, wanted, label=label or (arm.model if arm else None))
+                _, arm = split.arm_for(user_id) or (None, None)
+                made = recommender.recommend(user_id, count, wanted, label=label or arm)
                 models[made.model] += 1
                 if models.total() % 20_000 == 0:
                     logger.info("%s users so far", f"{models.total():,}")

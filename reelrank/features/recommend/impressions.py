@@ -11,9 +11,7 @@ from typing import Annotated
 import msgspec
 
 from reelrank.domain.errors import InvalidEvent, Reason, ReelrankError
-from reelrank.eventlog.base import Message
-from reelrank.eventlog.connect import open_served_log
-from reelrank.settings import Settings
+from reelrank.eventlog.base import EventLog, Message
 
 logger = logging.getLogger(__name__)
 
@@ -59,9 +57,9 @@ def decode_impression(payload: bytes) -> Impression:
 class ImpressionLog:
     """Its thread lives only while lists wait, and is no daemon, so a worker that exits writes them first."""
 
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, log: EventLog) -> None:
         self.dropped = 0
-        self._log = open_served_log(settings, patient=False)
+        self._log = log
         self._waiting: deque[Impression] = deque()
         self._lock = threading.Lock()
         self._writing = threading.Lock()

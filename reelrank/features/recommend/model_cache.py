@@ -12,7 +12,6 @@ from reelrank.features.recommend.refreshed import Refreshed
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry, Version
 from reelrank.features.recommend.sources import OutsideSource, Source, TrainedSource
 from reelrank.serving.queries import LiveView
-from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -22,10 +21,10 @@ _LOADED_AT_ONCE = 8
 
 
 class ModelCache:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, registry: Registry, outside_seconds: float) -> None:
         self.last_catalogue: Catalogue | None = None
-        self._registry = Registry(settings)
-        self._outside_seconds = settings.outside_timeout_seconds
+        self._registry = registry
+        self._outside_seconds = outside_seconds
         self._live: Refreshed[Version] = Refreshed(LIVE_SECONDS)
         self._is_registry_down = False
         self._versions: dict[str, Version] = {}  # they never change, so these outlast a database that is down

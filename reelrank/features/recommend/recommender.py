@@ -16,7 +16,6 @@ from reelrank.features.recommend.sources import Pick, Question
 from reelrank.serving.queries import LiveView, Queries
 from reelrank.serving.rows import Movie
 from reelrank.serving.store import NoSuchTable
-from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 
@@ -33,9 +32,9 @@ class Recommendations(NamedTuple):
 class Recommender:
     """One for each process."""
 
-    def __init__(self, settings: Settings, queries: Queries) -> None:
+    def __init__(self, models: ModelCache, queries: Queries) -> None:
         self._queries = queries
-        self._models = ModelCache(settings)
+        self._models = models
         self._quiet_until: dict[str, float] = {}
 
     def recommend(

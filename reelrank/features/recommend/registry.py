@@ -11,7 +11,6 @@ from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.features.recommend.tables import model_promotions, model_versions
-from reelrank.settings import Settings
 from reelrank.system.files import sync_to_disk
 from reelrank.system.home import Home
 
@@ -39,9 +38,9 @@ POPULARITY = Version("popularity", "popularity", 0, {}, {}, {})
 
 
 class Registry:
-    def __init__(self, settings: Settings) -> None:
-        self._database = Database(settings)
-        self.root = Home(settings.home).models
+    def __init__(self, home: Home, database: Database) -> None:
+        self._database = database
+        self.root = home.root / "models"
 
     def versions(self) -> list[Version]:
         """Oldest first. The built-in `popularity` is not among them."""
@@ -57,6 +56,9 @@ class Registry:
     def live(self) -> Version | None:
         with self._database.reading() as connection:
             return next((_find(connection, label) for _, label in _in_force(connection, 1)), None)
+
+    def live_label(self) -> str:
+        return (self.live() or POPULARITY).label
 
     def promotions(self) -> list[Promotion]:
         """Oldest first."""

@@ -1,23 +1,16 @@
 """`reelrank reviews`."""
 
-from contextlib import closing
 from pathlib import Path
 from typing import get_args
 
 import click
 
-from reelrank.console import current_settings, json_option, print_json, print_tallies
+from reelrank.console import current_runtime, json_option, print_json, print_tallies
 from reelrank.data_prep.options import DateOrder, ReadOptions
-from reelrank.db.database import Database
-from reelrank.eventlog.connect import open_log
 from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.importing.job import import_reviews
 from reelrank.features.reviews.outbox import deliver_votes, queue_imported_votes
 from reelrank.features.reviews.quarantine import Reason, latest_rejected
-from reelrank.serving.connect import open_store
-from reelrank.serving.queries import Queries
-from reelrank.settings import Settings
-from reelrank.warehouse.master import MasterData
 
 
 @click.group()
@@ -40,9 +33,15 @@ def import_files(folder: Path, votes: bool, encoding: str | None, date_order: Da
 
     DIR is a folder or an archive. An import that was stopped goes on from where it was when run again.
     """
-    settings = current_settings()
-    report = import_reviews(settings, folder, ReadOptions(encoding=encoding, date_order=date_order))
-    sent = _send_votes(settings) if votes else 0
+    runtime = current_runtime()
+    report = import_reviews(
+        runtime.home, runtime.database, folder, ReadOptions(encoding=encoding, date_order=date_order)
+    )
+    sent = 0
+    if votes:
+        click.echo("Turning reviews into votes", err=True)
+        queue_imported_votes(runtime.database)
+        sent = deliver_votes(runtime.master, runtime.database, runtime.queries, runtime.log)
     if as_json:
         print_json(report.summary() | {"votes_sent": sent})
         return
@@ -61,7 +60,7 @@ def import_files(folder: Path, votes: bool, encoding: str | None, date_order: Da
 @json_option
 def rejected(reason: str | None, limit: int, as_json: bool) -> None:
     """Show the rows that the latest import quarantined, each with its line and reason."""
-    rows = latest_rejected(Database(current_settings(read_only=True)), reason, limit or None)
+    rows = latest_rejected(current_runtime(read_only=True).database, reason, limit or None)
     if as_json:
         print_json(rows)
         return
@@ -76,13 +75,5 @@ def rejected(reason: str | None, limit: int, as_json: bool) -> None:
 @json_option
 def author(email: str, as_json: bool) -> None:
     """Print the user id that stands for an e-mail address."""
-    user_id = Authors(Database(current_settings(read_only=True))).user_id(email)
+    user_id = Authors(current_runtime(read_only=True).database).user_id(email)
     (print_json if as_json else click.echo)(user_id)
-
-
-def _send_votes(settings: Settings) -> int:
-    database, master = Database(settings), MasterData(settings)
-    click.echo("Turning reviews into votes", err=True)
-    queue_imported_votes(database)
-    with closing(open_store(settings)) as store, closing(open_log(settings)) as log:
-        return deliver_votes(master.home, database, Queries(store), log, master.settle_scale)

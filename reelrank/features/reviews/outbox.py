@@ -4,8 +4,6 @@ A vote is stored with its review, and leaves the outbox only once the log has it
 with the same time, which changes nothing.
 """
 
-from collections.abc import Callable
-
 from sqlalchemy import bindparam, delete, insert, select, update
 
 from reelrank.db.database import Database
@@ -17,7 +15,7 @@ from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.rules import MAX_STARS
 from reelrank.features.reviews.tables import outbox, reviews
 from reelrank.serving.queries import NothingPublished, Queries
-from reelrank.system.home import Home
+from reelrank.warehouse.master import MasterData
 
 OUTBOX_LOCK = "review-outbox"
 
@@ -34,13 +32,11 @@ def review_vote(scale: Scale, user_id: str, movie_id: str, stars: int, time_ms: 
     )
 
 
-def deliver_votes(
-    home: Home, database: Database, queries: Queries, log: EventLog, settle_scale: Callable[[Scale], None]
-) -> int:
+def deliver_votes(master: MasterData, database: Database, queries: Queries, log: EventLog) -> int:
     """Empty the outbox, and return how many votes were sent. Until a batch has made a catalogue, they all wait."""
     sent = 0
     while True:
-        with home.lock(OUTBOX_LOCK):
+        with master.home.lock(OUTBOX_LOCK):
             if not (rows := database.query(_OLDEST)):
                 return sent
             try:
@@ -50,7 +46,7 @@ def deliver_votes(
             scale = view.generation.scale
             movies = {rated.movie.movie_id for rated in view.movies(list({row.product_id for row in rows}))}
             if events := [review_vote(scale, *row[1:]) for row in rows if row.product_id in movies]:
-                settle_scale(scale)
+                master.settle_scale(scale)
                 log.send(events)
             with database.transaction() as connection:
                 connection.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in rows])))

@@ -13,7 +13,6 @@ from reelrank.features.reviews.outbox import OUTBOX_LOCK
 from reelrank.features.reviews.rules import TOTALS_LOCK
 from reelrank.features.reviews.tables import marks, outbox, photos, quarantine, reviews, values
 from reelrank.features.reviews.writing import add_helpfulness, count_review
-from reelrank.settings import Settings
 from reelrank.system.home import Home
 
 _WORD = re.compile(r'[^\s",;|<>]+')
@@ -25,9 +24,8 @@ class _Holding(NamedTuple):
     condition: ColumnElement[bool]
 
 
-def export_reviews(settings: Settings, user_id: str) -> dict[str, list[dict[str, Any]]]:
+def export_reviews(database: Database, user_id: str) -> dict[str, list[dict[str, Any]]]:
     """The user's rows of each table, as JSON values."""
-    database = Database(settings)
     holdings = _holdings(database, user_id)
     with database.reading() as connection:
         return {
@@ -36,11 +34,10 @@ def export_reviews(settings: Settings, user_id: str) -> dict[str, list[dict[str,
         }
 
 
-def erase_reviews(settings: Settings, user_id: str) -> dict[str, int]:
-    """Returns how many rows went from each table. Call it before erasing their votes: none is sent after it."""
-    database = Database(settings)
+def erase_reviews(home: Home, database: Database, user_id: str) -> dict[str, int]:
+    """Returns how many rows went from each table. None of their votes is sent after it."""
     holdings = _holdings(database, user_id)
-    with Home(settings.home).lock(OUTBOX_LOCK), database.transaction() as connection:
+    with home.lock(OUTBOX_LOCK), database.transaction() as connection:
         hold_lock(connection, TOTALS_LOCK)
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("PRAGMA secure_delete = ON")

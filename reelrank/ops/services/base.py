@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from reelrank.settings import Settings
+from reelrank.runtime import Runtime
 from reelrank.system.java import Artifact, find_java_home
 
 LOOPBACK = "127.0.0.1"
@@ -20,9 +20,9 @@ class Service(ABC):
     name: str
     port_names: tuple[str, ...]  # clients use the first
 
-    def __init__(self, settings: Settings, ports: Mapping[str, int], overrides: Mapping[str, str]) -> None:
-        self.settings = settings
-        self.folder = settings.home / "services" / self.name
+    def __init__(self, runtime: Runtime, ports: Mapping[str, int], overrides: Mapping[str, str]) -> None:
+        self.runtime = runtime
+        self.folder = runtime.home.root / "services" / self.name
         self.ports = ports
         self.address = f"{LOOPBACK}:{ports[self.port_names[0]]}"
         self.overrides = dict(overrides)  # of the server's own properties

@@ -1,14 +1,11 @@
 """Standalone HBase (ZooKeeper, master and region server in one JVM) and its Thrift gateway."""
 
-from contextlib import closing
 from xml.etree import ElementTree
 
 from reelrank.domain.errors import Unavailable
 from reelrank.ops.services.base import LOG4J, LOOPBACK, Service, java_command
-from reelrank.serving.hbase import HBaseStore
 from reelrank.serving.store import NoSuchTable
 from reelrank.system.java import Artifact, resolve_jars
-from reelrank.system.network import Address
 
 _ARTIFACTS = [
     Artifact("org.apache.hbase:hbase-server:2.6.4-hadoop3", ("org.slf4j:slf4j-reload4j",)),
@@ -56,10 +53,10 @@ class HBase(Service):
 
     def probe(self) -> None:
         """The gateway opens its port long before the master can create a table or a region take a write."""
-        with closing(HBaseStore(Address(LOOPBACK, self.ports["hbase_thrift"]), "probe", patient=False)) as store:
+        with self.runtime.with_settings(**self.exports(), prefix="probe") as probe:
             try:
-                store.create("none", [])
-                store.next_timestamp()
+                probe.store.create("probe", ["state"])
+                probe.store.table("probe", "state").put({b"ready": b"yes"})
             except NoSuchTable as error:
                 raise Unavailable("store", str(error)) from error
 

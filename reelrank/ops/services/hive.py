@@ -8,7 +8,7 @@ from reelrank.ops.submit import spark_submit_command
 from reelrank.system.java import Artifact, resolve_jars
 from reelrank.system.network import Address
 from reelrank.warehouse.hiveserver import query_hiveserver
-from reelrank.warehouse.spark_conf import DERBY_VERSION, job_conf
+from reelrank.warehouse.spark_conf import DERBY_VERSION
 
 
 def _metastore_url(port: int) -> str:
@@ -43,7 +43,7 @@ class HiveServer(Service):
 
     def prepare(self) -> dict[str, list[str]]:
         own = {"metastore": _metastore_url(self.ports["metastore"]), "spark_master": "local[*]", "spark_memory": "2g"}
-        conf = job_conf(self.settings.model_copy(update=own), "sql") | {
+        conf = self.runtime.spark_setup.with_settings(**own).conf("sql") | {
             "spark.hadoop.hive.server2.thrift.bind.host": LOOPBACK,
             "spark.hadoop.hive.server2.thrift.port": str(self.ports["hiveserver"]),
             "spark.hadoop.hive.server2.enable.doAs": "false",

@@ -17,9 +17,8 @@ from reelrank.ops.services.base import Service
 from reelrank.ops.services.hbase import HBase
 from reelrank.ops.services.hive import HiveServer, Metastore
 from reelrank.ops.services.kafka import Kafka
-from reelrank.settings import Settings
+from reelrank.runtime import Runtime
 from reelrank.system.files import write_atomically
-from reelrank.system.home import Home
 from reelrank.system.network import free_ports
 from reelrank.warehouse.spark import spark_environment
 
@@ -47,11 +46,11 @@ class Status(NamedTuple):
 
 
 class LocalServices:
-    def __init__(self, settings: Settings, overrides: Mapping[str, Mapping[str, str]] | None = None) -> None:
-        self._settings = settings
+    def __init__(self, runtime: Runtime, overrides: Mapping[str, Mapping[str, str]] | None = None) -> None:
+        self._runtime = runtime
         self._overrides = overrides or {}
-        self._home = Home(settings.home)
-        self._state_file = settings.home / "services" / "state.json"
+        self._home = runtime.home
+        self._state_file = runtime.home.root / "services" / "state.json"
 
     def up(self, names: Iterable[str] | None = None) -> dict[str, str]:
         """Returns once each is ready, with the variables to export. If one fails, those just started are stopped."""
@@ -100,7 +99,7 @@ class LocalServices:
         return Status("not answering", service.address, pids)
 
     def _service(self, kind: type[Service], state: _State) -> Service:
-        return kind(self._settings, state.ports, self._overrides.get(kind.name, {}))
+        return kind(self._runtime, state.ports, self._overrides.get(kind.name, {}))
 
     def _prepared(self, service: Service) -> dict[str, list[str]]:
         service.folder.mkdir(parents=True, exist_ok=True)

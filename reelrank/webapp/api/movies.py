@@ -5,11 +5,10 @@ from flask import Response, request
 from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
-from reelrank.webapp.backend import Backend, live_view
+from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import MovieDetails, details, find_movie
 from reelrank.webapp.parameters import MAX_LIMIT, Limit, Parameters, Text
 from reelrank.webapp.responses import Results, documented, json_response
-from reelrank.webapp.shortcut import with_shortcut
 
 blueprint = APIBlueprint("movies", __name__, url_prefix="/api")
 
@@ -22,11 +21,10 @@ class MovieSearch(Parameters):
 
 @blueprint.get("/movies/<id:movie_id>")
 @documented(blueprint, MovieDetails, errors=[404, 503])
-@with_shortcut(blueprint)
-def get_movie(backend: Backend, movie_id: str) -> MovieDetails:
+def get_movie(movie_id: str) -> Response:
     """One movie and its votes."""
-    view = backend.queries.live()
-    return details(view, find_movie(view, movie_id))
+    view = live_view()
+    return json_response(details(view, find_movie(view, movie_id)))
 
 
 @blueprint.get("/movies")

@@ -4,10 +4,9 @@ from apiflask import APIBlueprint
 from flask import Response
 
 from reelrank.serving.rows import RankedMovie
-from reelrank.webapp.backend import Backend, live_view
+from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import RankingParameters, ranking_page
 from reelrank.webapp.responses import PagedResults, Results, documented, json_response
-from reelrank.webapp.shortcut import with_shortcut
 
 blueprint = APIBlueprint("rankings", __name__, url_prefix="/api")
 
@@ -20,8 +19,8 @@ def get_genres() -> Response:
 
 
 @blueprint.get("/rankings")
+@blueprint.input(RankingParameters, location="query", arg_name="asked")
 @documented(blueprint, PagedResults[RankedMovie], errors=[410, 503])
-@with_shortcut(blueprint, RankingParameters)
-def get_rankings(backend: Backend, asked: RankingParameters) -> PagedResults[RankedMovie]:
+def get_rankings(asked: RankingParameters) -> Response:
     """The best or worst movies of a genre."""
-    return PagedResults(*ranking_page(backend.queries.live(), asked))
+    return json_response(PagedResults(*ranking_page(live_view(), asked)))

@@ -1,19 +1,27 @@
 """What every template can use."""
 
 import zlib
+from collections.abc import Sequence
 
 from flask import Flask, g
 from flask_wtf.csrf import generate_csrf  # type: ignore[import-untyped]
 
 from reelrank.domain.errors import Unavailable
+from reelrank.feature import Feature
 from reelrank.serving.queries import LiveView
 from reelrank.serving.rows import ALL_GENRES
 from reelrank.webapp.backend import live_view
 
 _TINTS = 8  # as many as site.css defines
+_LINKS = {"movie_ratings.show": "Ratings", "movie_rankings.show": "Rankings"}
 
 
-def install(app: Flask) -> None:
+def install(app: Flask, features: Sequence[Feature]) -> None:
+    def panels(place: str) -> list[str]:
+        return [feature.panels[place] for feature in features if place in feature.panels]
+
+    links = _LINKS | {endpoint: label for feature in features for endpoint, label in feature.links.items()}
+    app.jinja_env.globals.update(panels=panels, links=links)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(
         ALL_GENRES=ALL_GENRES, csrf_token=generate_csrf, has_generated_ratings=_has_generated_ratings

@@ -3,6 +3,7 @@ import json
 import pytest
 from click.testing import CliRunner
 
+from reelrank.app import load_settings
 from reelrank.cli.main import cli
 from reelrank.db.database import Database
 from reelrank.domain.times import DAY_MS
@@ -11,7 +12,6 @@ from reelrank.features.abuse.anomalies import Anomaly, raise_anomaly
 from reelrank.monitoring.alert_list import alerts_naming, erase_from_alerts, list_alerts
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.exclusions import current_exclusions, exclude_alert
-from reelrank.settings import load_settings
 from tests.support.web_service import web_service
 
 BOMBING = Anomaly("review_bombing", "1", 1000, 2000, ["a", "b"], "Two \x1b[2Jaccounts", {})

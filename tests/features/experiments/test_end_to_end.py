@@ -5,13 +5,13 @@ from itertools import count
 
 import pytest
 
+from reelrank.app import create_app
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.experiments.evaluator import Evaluator
 from reelrank.features.experiments.jobs import update_experiment
 from reelrank.features.experiments.starting import start_canary
 from reelrank.features.recommend.registry import OUTSIDE, Registry
 from reelrank.serving.rows import placeholder
-from reelrank.webapp.app import create_app
 from tests.features.experiments.helpers import no_spark
 from tests.support.waiting import wait_until
 from tests.support.web_service import web_service

@@ -5,10 +5,10 @@ from contextlib import closing, contextmanager
 from pydantic import SecretStr
 from werkzeug.serving import make_server
 
+from reelrank.app import create_app
 from reelrank.features.experiments import simulated_visitors
 from reelrank.features.experiments.simulated_visitors import Visitors
 from reelrank.features.recommend.impression_archive import archive_served, served_days
-from reelrank.webapp.app import create_app
 from tests.support.waiting import wait_until
 from tests.webapp.catalogue import MOVIES, VOTES
 

@@ -12,6 +12,7 @@ import pytest
 from click.testing import CliRunner
 from pyarrow import parquet
 
+from reelrank.app import load_settings
 from reelrank.cli.main import cli
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.db.database import Database
@@ -24,7 +25,6 @@ from reelrank.features.export.manifest import read_whole
 from reelrank.features.export.writers import write_parts
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rows import Movie
-from reelrank.settings import load_settings
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.master import MasterData
 from tests.support.films import random_votes

@@ -4,14 +4,14 @@ from contextlib import closing
 from datetime import date
 
 import pytest
+from reelrank.eventlog.connect import open_served_log
 
+from reelrank.app import load_settings
 from reelrank.domain.times import DAY_MS
 from reelrank.eventlog.base import Message
-from reelrank.eventlog.connect import open_served_log
 from reelrank.features.recommend import impression_archive, impressions
 from reelrank.features.recommend.impression_archive import ServedFiles
 from reelrank.features.recommend.impressions import Impression, ImpressionLog, decode_impression
-from reelrank.settings import load_settings
 from tests.features.experiments.helpers import log_lists
 from tests.support.waiting import wait_until
 

@@ -5,15 +5,15 @@ import threading
 
 import pytest
 from click.testing import CliRunner
-
-from reelrank.cli.main import cli
 from reelrank.eventlog.connect import open_served_log
+
+from reelrank.app import create_app
+from reelrank.cli.main import cli
 from reelrank.features.experiments.assignment import Arm, Assignments
 from reelrank.features.recommend import catalogue, model_cache, storage
 from reelrank.features.recommend.impressions import decode_impression
 from reelrank.features.recommend.registry import Registry
 from reelrank.serving.rows import Movie
-from reelrank.webapp.app import create_app
 from tests.features.recommend.clubs import MOVIES, VOTES, on_clubs, register
 from tests.support.web_service import web_service
 from tests.webapp.helpers import ruin, words

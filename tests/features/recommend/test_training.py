@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from click.testing import CliRunner
 
+from reelrank.app import load_settings
 from reelrank.cli.main import cli
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
@@ -15,7 +16,6 @@ from reelrank.features.recommend.fitting.selection import FITTERS
 from reelrank.features.recommend.models.als import preferences
 from reelrank.features.recommend.registry import Registry
 from reelrank.features.recommend.training.corpus import open_corpus
-from reelrank.settings import load_settings
 from reelrank.warehouse.master import MasterData
 from tests.features.recommend.clubs import MOVIES, START_MS, VOTES, fitted, history_of, memory_data
 from tests.features.recommend.suite import DiscerningSuite, listed

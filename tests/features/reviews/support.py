@@ -4,10 +4,9 @@ from pathlib import Path
 
 from sqlalchemy import select
 
+from reelrank.app import create_app, load_settings
 from reelrank.db.database import Database
 from reelrank.db.tables import metadata
-from reelrank.settings import load_settings
-from reelrank.webapp.app import create_app
 
 SAMPLES = Path(__file__).parent / "samples"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())

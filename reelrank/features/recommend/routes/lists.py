@@ -7,12 +7,11 @@ from flask import current_app
 from pydantic import Field
 
 from reelrank.domain.times import now_ms
-from reelrank.features.experiments.assignment import Assignments
+from reelrank.feature import TrafficSplit
 from reelrank.features.recommend.catalogue import EVERYTHING, Filter
 from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.features.recommend.recommender import Recommendations, Recommender
 from reelrank.serving.rows import ALL_GENRES
-from reelrank.webapp.backend import Backend
 from reelrank.webapp.parameters import Parameters, Text
 
 LIST_LENGTH = 20
@@ -33,15 +32,15 @@ class FilterParameters(Parameters):
 
 
 class Lists:
-    def __init__(self, backend: Backend) -> None:
-        self.recommender = Recommender(backend.settings, backend.queries)
-        self.impression_log = ImpressionLog(backend.settings)
-        self._assignments = Assignments(backend.settings)
+    def __init__(self, recommender: Recommender, impression_log: ImpressionLog, split: TrafficSplit) -> None:
+        self.recommender = recommender
+        self.impression_log = impression_log
+        self._split = split
 
     def serve(
         self, user_id: str, count: int = LIST_LENGTH, wanted: Filter = EVERYTHING, *, with_reasons: bool = False
     ) -> Recommendations:
-        experiment, label = self._assignments.arm_for(user_id) or (None, None)
+        experiment, label = self._split.arm_for(user_id) or (None, None)
         started = time.perf_counter()
         made = self.recommender.recommend(user_id, count, wanted, label=label, with_reasons=with_reasons)
         served = Impression(

@@ -1,7 +1,7 @@
 """All that a run of training or evaluation reads: the whole data, its past, and the cases that were held out."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any, NamedTuple
 
@@ -10,10 +10,10 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
+from reelrank.domain.votes import Exclusion
 from reelrank.features.recommend.fitting.data import Case, Item, TrainingData
 from reelrank.features.recommend.training.histories import most_seen, packed, seen_by_user, unpack
 from reelrank.features.recommend.training.spark_data import SparkData
-from reelrank.settings import Settings
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.snapshot import Snapshot, define_snapshot
 
@@ -32,7 +32,9 @@ class Corpus(NamedTuple):
 
 
 @contextmanager
-def open_corpus(spark: SparkSession, settings: Settings) -> Iterator[Corpus | None]:
+def open_corpus(
+    spark: SparkSession, master: MasterData, exclusions: Sequence[Exclusion], kinds: Mapping[str, str], most_movies: int
+) -> Iterator[Corpus | None]:
     """None if nobody has rated or watched a movie of the catalogue. Call under the lock `JOB`."""
     with ExitStack() as cleanup:
 
@@ -40,12 +42,12 @@ def open_corpus(spark: SparkSession, settings: Settings) -> Iterator[Corpus | No
             cleanup.callback(frame.unpersist)
             return frame.persist(StorageLevel.DISK_ONLY)
 
-        storage = MasterData(settings).storage
+        storage = master.storage
         cleanup.callback(storage.delete_folder, JOB)
         logger.info("Reading the votes and watches")
-        snapshot = define_snapshot(spark, settings, JOB)
+        snapshot = define_snapshot(spark, master, JOB, exclusions=exclusions, kinds=kinds)
         seen = kept(seen_by_user(spark))
-        items = most_seen(seen, spark.table("movies"), settings.model_movies)
+        items = most_seen(seen, spark.table("movies"), most_movies)
         yield _corpus(kept(packed(seen, items)), items, snapshot, f"{storage.uri}/{JOB}/als") if items else None
 
 

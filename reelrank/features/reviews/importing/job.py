@@ -33,7 +33,6 @@ from reelrank.features.reviews.quarantine import Reason
 from reelrank.features.reviews.rules import TOTALS_LOCK
 from reelrank.features.reviews.tables import characteristic_totals, imports, product_totals, quarantine
 from reelrank.monitoring.runs import close_abandoned, recorded_run
-from reelrank.settings import Settings
 from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
@@ -52,9 +51,9 @@ class ImportReport(NamedTuple):
         return {"import": self.import_id, "already_imported": self.is_repeat} | counts
 
 
-def import_reviews(settings: Settings, path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> ImportReport:
-    database, refusal = Database(settings), "Another import of reviews is running in this home. Let it finish."
-    with open_sources([path]) as sources, Home(settings.home).lock("review-import", refusal=refusal):
+def import_reviews(home: Home, database: Database, path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> ImportReport:
+    refusal = "Another import of reviews is running in this home. Let it finish."
+    with open_sources([path]) as sources, home.lock("review-import", refusal=refusal):
         files = find_files(sources, options)
         import_id = _content_id(files)
         close_abandoned(database, _RUN_KIND)

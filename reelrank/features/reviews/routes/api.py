@@ -4,23 +4,23 @@ from typing import Annotated
 
 import msgspec
 from apiflask import APIBlueprint
-from flask import Response
+from flask import Response, current_app
 from pydantic import Field, field_validator
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import clean_user_id
 from reelrank.features.reviews import moderation
+from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.drafts import NewReview, checked, clean_product_id
 from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, review_metadata
-from reelrank.features.reviews.routes.storefronts import admit_write, cors_headers
+from reelrank.features.reviews.routes.storefronts import admit_write
 from reelrank.features.reviews.rules import MAX_ID
 from reelrank.features.reviews.writing import add_review, mark_helpful
 from reelrank.webapp.access import has_api_key
 from reelrank.webapp.api.bodies import read_item
-from reelrank.webapp.backend import Backend, backend
+from reelrank.webapp.backend import backend
 from reelrank.webapp.parameters import Limit, Parameters
 from reelrank.webapp.responses import documented, json_response
-from reelrank.webapp.shortcut import with_shortcut
 
 blueprint = APIBlueprint("reviews", __name__, url_prefix="/reviews")
 
@@ -61,21 +61,21 @@ class AddedReview(msgspec.Struct):
 
 
 @blueprint.get("", strict_slashes=False)
+@blueprint.input(Listing, location="query", arg_name="asked")
 @documented(blueprint, ReviewPage, errors=[503])
-@with_shortcut(blueprint, Listing, cors_headers)
-def get_reviews(backend: Backend, asked: Listing) -> ReviewPage:
+def get_reviews(asked: Listing) -> Response:
     """A page of a product's reviews, without the reported ones."""
     product_id = clean_product_id(asked.product_id)
-    found = list_reviews(backend.database, product_id, asked.sort, asked.page, asked.count)
-    return ReviewPage(product_id, asked.page - 1, asked.count, found)
+    found = list_reviews(backend().database, product_id, asked.sort, asked.page, asked.count)
+    return json_response(ReviewPage(product_id, asked.page - 1, asked.count, found))
 
 
 @blueprint.get("/meta", strict_slashes=False)
+@blueprint.input(Product, location="query", arg_name="asked")
 @documented(blueprint, ReviewMetadata, errors=[503])
-@with_shortcut(blueprint, Product, cors_headers)
-def get_metadata(backend: Backend, asked: Product) -> ReviewMetadata:
+def get_metadata(asked: Product) -> Response:
     """A product's counts of stars and recommendations, and the mean of each characteristic."""
-    return review_metadata(backend.database, clean_product_id(asked.product_id))
+    return json_response(review_metadata(backend().database, clean_product_id(asked.product_id)))
 
 
 @blueprint.post("", strict_slashes=False)
@@ -112,4 +112,5 @@ def _author(review: NewReview) -> str:
         return clean_user_id(review.user_id)
     if not review.email:
         raise InvalidValue("email", "is required")
-    return backend().authors.user_id(review.email)
+    authors: Authors = current_app.extensions["review_authors"]
+    return authors.user_id(review.email)

@@ -14,6 +14,7 @@ from reelrank.features.reviews.drafts import MAX_LENGTHS, NewReview, checked
 from reelrank.features.reviews.outbox import review_vote
 from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, review_metadata
 from reelrank.features.reviews.routes.api import REVIEW_ID
+from reelrank.features.reviews.routes.storefronts import review_settings
 from reelrank.features.reviews.writing import add_review, mark_helpful, marked_by
 from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.api.bodies import converted
@@ -56,7 +57,7 @@ def review_section(movie_id: str) -> Section | None:
     except ReelrankError as error:
         logger.warning("%s", error)
         return None
-    return Section(metadata, reviews, marked, sort, page, pages, not backend().settings.review_writes_need_key)
+    return Section(metadata, reviews, marked, sort, page, pages, not review_settings().review_writes_need_key)
 
 
 @blueprint.post("")
@@ -92,7 +93,7 @@ def report(review_id: int) -> ResponseReturnValue:
 
 
 def _admit() -> str:
-    if backend().settings.review_writes_need_key:
+    if review_settings().review_writes_need_key:
         raise Forbidden("This site takes no reviews from its pages.")
     return admit_page_write()
 

@@ -1,20 +1,49 @@
-"""Movies with a 0/1 column for each genre: prep's movie_genres.csv."""
+"""Tables of titles and genres: MovieLens's movies.csv, and the one-hot movie_genres.csv."""
 
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.cells import NO_TEXT, formulas_unescaped, trimmed
-from reelrank.data_prep.formats.movielens import Movies
-from reelrank.data_prep.headers import Layout, split_line
+from reelrank.data_prep.formats.base import IMDB_ID, MOVIE_ID, RATING, TMDB_ID, USER_ID, TableFormat
+from reelrank.data_prep.headers import Layout, Synonyms, name_key, split_line
 from reelrank.data_prep.text import TextFile
 
+# A table with users in it is about something else, and the `id` of Kaggle's metadata is TMDB's.
+_FOREIGN_COLUMNS = {*USER_ID, "belongstocollection"}
 GENRE = "genre:"  # begins the name of a 0/1 column
 
 _YES = ["1", "1.0", "1,0", "true"]
 _NO = ["0", "0.0", "0,0", "false"]
+
+
+class Movies(TableFormat):
+    name = "movies"
+    subject = "movies"
+    file_names: ClassVar[tuple[str, ...]] = ("movies.csv",)
+    example = "movieId,title,genres"
+    required: ClassVar[Synonyms] = {
+        "movie_id": (*(name for name in MOVIE_ID if name.endswith("id")), "id", "movie", "film", "item"),
+        "title": ("title", "movietitle", "filmtitle", "moviename", "filmname", "name", "movie", "film"),
+    }
+    optional: ClassVar[Synonyms] = {
+        "genres": ("genres", "genre", "categories", "category"),
+        "year": ("year", "releaseyear"),
+        "imdb_id": IMDB_ID,
+        "tmdb_id": TMDB_ID,
+    }
+
+    def layout(self, file: TextFile) -> Layout | None:
+        layout = super().layout(file)
+        if layout is None:
+            return None
+        names = set(map(name_key, layout.names))
+        # Without genres, a table with ratings or a bare "name" may be of people, and must not rename the movies.
+        is_doubtful = not names.isdisjoint(RATING) or name_key(layout.names[layout.columns["title"]]) == "name"
+        return None if names & _FOREIGN_COLUMNS or (is_doubtful and "genres" not in layout.columns) else layout
 
 
 class MovieGenres(Movies):

@@ -1,0 +1,101 @@
+"""What a feature adds to the whole. Each declares one `Feature`, and `reelrank.app` lists them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field
+from pathlib import Path
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+
+if TYPE_CHECKING:
+    from apiflask import APIFlask
+    from prometheus_client import Metric
+    from pydantic import BaseModel
+
+    from reelrank.monitoring.runs import Run
+    from reelrank.runtime import Runtime
+    from reelrank.system.supervisor import Supervisor
+
+Tick = Callable[[], None]  # called several times a second
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """A function that is imported when it is called, so that a process loads only what it uses."""
+
+    package: str
+    name: str  # within the package, as `module:function`
+
+    def load(self) -> Any:
+        return resolve_name(f"{self.package}.{self.name}")
+
+    def __call__(self, *arguments: Any) -> Any:
+        return self.load()(*arguments)
+
+
+class Step(NamedTuple):
+    """A part of each scheduled run."""
+
+    name: str
+    work: Callable[[Runtime, Run], object]  # returns its statistics, as JSON
+    needs: tuple[str, ...] = ()  # it is skipped unless these earlier steps went well
+
+
+def command_step(*words: str, needs: tuple[str, ...] = ()) -> Step:
+    """What the command prints is the step's statistics."""
+    return Step(words[0], lambda runtime, _: runtime.run_command(*words), needs)
+
+
+class Erasure(NamedTuple):
+    removed: dict[str, int]
+    waiting: Sequence[str] = ()  # where the user may still be found, and what ends that
+
+
+class DashboardData(NamedTuple):
+    without_database: Mapping[str, Any] = {}
+    from_database: Callable[[], Mapping[str, Any]] = dict
+
+
+class StreamMonitor(Protocol):
+    def look(self) -> None: ...
+
+    def look_if_due(self) -> None: ...
+
+
+class TrafficSplit(Protocol):
+    """Gives some users another model than the live one."""
+
+    def arm_for(self, user_id: str) -> tuple[str, str] | None:
+        """The experiment that they are in, and their model."""
+
+    def models_in_use(self) -> Sequence[str]: ...
+
+
+@dataclass(frozen=True)
+class Feature:
+    """Its `templates/` and `static/` are found in `package`. Whatever it leaves out does nothing."""
+
+    package: str
+    settings: type[BaseModel] | None = None
+    commands: Mapping[str, Lazy] = field(default_factory=dict)  # a name of two words joins an existing group
+    topics: Sequence[str] = ()  # its own logs, beside that of events
+
+    routes: Callable[[APIFlask], None] = lambda _: None
+    links: Mapping[str, str] = field(default_factory=dict)  # in the site's navigation: labels, by endpoint
+    panels: Mapping[str, str] = field(default_factory=dict)  # templates, by their place on another's page
+    dashboard: Callable[[Runtime], DashboardData] = lambda _: DashboardData()
+    metrics: Callable[[Runtime], Iterable[Metric]] = lambda _: ()
+    traffic_split: Callable[[Runtime], TrafficSplit] | None = None
+
+    steps: Sequence[Step] = ()
+    beside_web: Callable[[Runtime], None] | None = None  # runs in a thread of each web worker
+    beside_stream: Callable[[Runtime], StreamMonitor] | None = None
+    beside_up: Callable[[Runtime, Supervisor], Tick] | None = None
+    beside_demo: Callable[[Runtime, Supervisor, bool], AbstractContextManager[Tick | None]] = lambda *_: nullcontext()
+
+    export_user: Callable[[Runtime, str], Mapping[str, Any]] = lambda *_: {}
+    erase_user: Callable[[Runtime, str], Erasure] = lambda *_: Erasure({})  # while no job reads master data
+    tidy: Callable[[Runtime], Mapping[str, int]] = lambda _: {}  # likewise; returns how much of what it removed
+    backup: Callable[[Runtime], Iterable[Path]] = lambda _: ()  # each is copied before the next is asked for

@@ -1,0 +1,63 @@
+"""What `FEATURE` has the rest of reelrank call."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+from typing import Any
+
+from prometheus_client.core import GaugeMetricFamily, Metric
+
+from reelrank.domain.times import days_ago_ms
+from reelrank.feature import DashboardData, Tick
+from reelrank.features.experiments.assignment import Assignments
+from reelrank.features.experiments.evaluator import ExperimentMonitor
+from reelrank.features.experiments.hit_rates import HIT_RATES_FOLDER, stored_hit_rates
+from reelrank.features.experiments.parts import open_evaluator, open_experiments
+from reelrank.features.experiments.report import report
+from reelrank.features.experiments.settings import ExperimentSettings
+from reelrank.features.experiments.simulated_visitors import SIMULATION_FILE, has_simulated_visitors
+from reelrank.runtime import Runtime
+from reelrank.system.files import remove_older
+from reelrank.system.supervisor import Supervisor
+
+_CHARTED_DAYS = 60
+_SHOWN_EXPERIMENTS = 6
+
+
+def dashboard(runtime: Runtime) -> DashboardData:
+    delta = runtime.settings.section(ExperimentSettings).hit_rate_delta
+
+    def read() -> dict[str, Any]:
+        first_day = datetime.now(UTC).date() - timedelta(days=_CHARTED_DAYS)
+        return {
+            "hit_rates": [rate.report() for rate in stored_hit_rates(runtime.database, delta, first_day)],
+            "experiments": list(map(report, open_experiments(runtime).recent(_SHOWN_EXPERIMENTS))),
+        }
+
+    simulated = has_simulated_visitors(runtime.home)
+    return DashboardData({"simulated": simulated, "hit_rate_delta": delta, "hit_rates": [], "experiments": []}, read)
+
+
+def metrics(runtime: Runtime) -> Iterator[Metric]:
+    shares = GaugeMetricFamily("reelrank_experiment_share", "An arm's share of users just now.", labels=["model"])
+    if running := open_experiments(runtime).running():
+        for model, share in running.shares.items():
+            shares.add_metric([model], share)
+    yield shares
+
+
+def traffic_split(runtime: Runtime) -> Assignments:
+    return Assignments(open_experiments(runtime))
+
+
+def monitor(runtime: Runtime, children: Supervisor) -> Tick:
+    return ExperimentMonitor(open_evaluator(runtime), children).tick
+
+
+def tidy(runtime: Runtime) -> dict[str, int]:
+    before_ms = days_ago_ms(runtime.settings.keep_runs_days)
+    return {"hit_rate_files": remove_older(runtime.home.root / HIT_RATES_FOLDER, before_ms)}
+
+
+def backup(runtime: Runtime) -> list[Path]:
+    return [runtime.home.root / HIT_RATES_FOLDER, runtime.home.root / SIMULATION_FILE]

@@ -1,0 +1,26 @@
+"""This feature's parts, built on the runtime's."""
+
+from collections.abc import Callable
+
+from reelrank.domain.times import now_ms
+from reelrank.features.experiments.evaluator import Evaluator
+from reelrank.features.experiments.records import Experiments
+from reelrank.features.experiments.settings import ExperimentSettings
+from reelrank.features.experiments.starting import Launcher
+from reelrank.features.recommend import IMPRESSIONS
+from reelrank.features.recommend.parts import open_registry
+from reelrank.runtime import Runtime
+
+
+def open_experiments(runtime: Runtime) -> Experiments:
+    return Experiments(runtime.home, runtime.database)
+
+
+def open_launcher(runtime: Runtime) -> Launcher:
+    settings = runtime.settings.section(ExperimentSettings)
+    return Launcher(open_experiments(runtime), open_registry(runtime), runtime.topic(IMPRESSIONS), settings)
+
+
+def open_evaluator(runtime: Runtime, clock: Callable[[], int] = now_ms) -> Evaluator:
+    log = runtime.topic(IMPRESSIONS)
+    return Evaluator(open_experiments(runtime), open_registry(runtime), log, runtime.alerts, clock)

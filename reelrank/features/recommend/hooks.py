@@ -1,0 +1,89 @@
+"""What `FEATURE` has the rest of reelrank call."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from reelrank.domain.erasure import possible_owners
+from reelrank.domain.errors import InvalidEvent, ReelrankError
+from reelrank.domain.times import days_ago_ms, format_timestamp
+from reelrank.eventlog.base import Record
+from reelrank.feature import DashboardData, Erasure
+from reelrank.features.recommend import IMPRESSIONS
+from reelrank.features.recommend.impression_archive import ImpressionArchive
+from reelrank.features.recommend.impressions import decode_impression
+from reelrank.features.recommend.parts import open_archive, open_registry, open_traffic_split
+from reelrank.features.recommend.settings import RecommendationSettings
+from reelrank.monitoring.runs import Run
+from reelrank.runtime import Runtime
+from reelrank.system.supervisor import Supervisor
+
+logger = logging.getLogger(__name__)
+
+_CHARTED_VERSIONS = 12
+
+
+def dashboard(runtime: Runtime) -> DashboardData:
+    def read() -> dict[str, Any]:
+        registry = open_registry(runtime)
+        models = [{"label": one.label, "scores": one.scores} for one in registry.versions()[-_CHARTED_VERSIONS:]]
+        return {"live_model": registry.live_label(), "models": models}
+
+    return DashboardData({"live_model": None, "models": []}, read)
+
+
+def train(runtime: Runtime, _: Run) -> object:
+    """A new live model would end a running canary, so the new version then waits in the registry."""
+    return runtime.run_command("train", *(["--no-promote"] if open_traffic_split(runtime).models_in_use() else []))
+
+
+@contextmanager
+def train_for_demo(runtime: Runtime, children: Supervisor, _: bool) -> Iterator[None]:
+    if open_registry(runtime).live() is None:
+        logger.info("Training a model. Until it is live, the page For you shows what is popular.")
+        try:
+            logger.info("%s", children.run("train").strip())
+        except ReelrankError as error:
+            logger.warning("Training failed, so popularity goes on serving: %s", error)
+    yield
+
+
+def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
+    lists = [
+        {name: row[name] for name in ("model", "movie_ids", "experiment", "arm")}
+        | {"timestamp": format_timestamp(row["time_ms"])}
+        for row in open_archive(runtime).of_user(user_id)
+    ]
+    return {"served_lists": lists}
+
+
+def erase_user(runtime: Runtime, user_id: str) -> Erasure:
+    def is_theirs(record: Record) -> bool:
+        try:
+            return decode_impression(record.payload).user_id == user_id
+        except InvalidEvent:
+            return user_id in possible_owners(record.excerpt())
+
+    archived = open_archive(runtime).erase(user_id)
+    return Erasure(
+        {"served_lists": archived, "log_records": runtime.embedded_topic(IMPRESSIONS).erase(is_theirs)},
+        ["Trained models hold no user ids, but reflect the user's ratings until `reelrank train` replaces them."],
+    )
+
+
+def tidy(runtime: Runtime) -> dict[str, int]:
+    settings, archive = runtime.settings.section(RecommendationSettings), ImpressionArchive(runtime.master)
+    archived, kept_ms = archive.update(runtime.logs(IMPRESSIONS)), days_ago_ms(settings.keep_served_days)
+    runtime.topic(IMPRESSIONS).trim(archived.offsets, max(kept_ms, days_ago_ms(runtime.settings.keep_log_days)))
+    return {
+        "served_lists": archive.delete_before(datetime.fromtimestamp(kept_ms / 1000, UTC).date()),
+        "models": len(open_registry(runtime).prune(settings.keep_models, open_traffic_split(runtime).models_in_use())),
+    }
+
+
+def backup(runtime: Runtime) -> Iterator[Path]:
+    yield from open_archive(runtime).local_files()
+    yield open_registry(runtime).root

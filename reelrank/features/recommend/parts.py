@@ -1,0 +1,45 @@
+"""This feature's parts, built on the runtime's."""
+
+from typing import TYPE_CHECKING
+
+from reelrank.feature import TrafficSplit
+from reelrank.features.recommend import IMPRESSIONS
+from reelrank.features.recommend.model_cache import ModelCache
+from reelrank.features.recommend.recommender import Recommender
+from reelrank.features.recommend.registry import Registry
+from reelrank.features.recommend.settings import RecommendationSettings
+from reelrank.runtime import Runtime
+
+if TYPE_CHECKING:
+    from reelrank.features.recommend.impression_archive import ImpressionArchive
+
+
+def open_registry(runtime: Runtime) -> Registry:
+    return Registry(runtime.home, runtime.database)
+
+
+def open_recommender(runtime: Runtime) -> Recommender:
+    seconds = runtime.settings.section(RecommendationSettings).outside_timeout_seconds
+    return Recommender(ModelCache(open_registry(runtime), seconds), runtime.queries)
+
+
+def open_archive(runtime: Runtime) -> "ImpressionArchive":
+    """With every impression that has been logged."""
+    from reelrank.features.recommend.impression_archive import ImpressionArchive  # the web app needs no Arrow
+
+    archive = ImpressionArchive(runtime.master)
+    archive.update(runtime.logs(IMPRESSIONS))
+    return archive
+
+
+def open_traffic_split(runtime: Runtime) -> TrafficSplit:
+    splits = (feature.traffic_split(runtime) for feature in runtime.features if feature.traffic_split)
+    return next(splits, _NoSplit())
+
+
+class _NoSplit:
+    def arm_for(self, user_id: str) -> None:
+        return None
+
+    def models_in_use(self) -> list[str]:
+        return []

@@ -1,0 +1,45 @@
+"""What `FEATURE` has the rest of reelrank call."""
+
+import logging
+import time
+from typing import Any
+
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.times import days_ago_ms
+from reelrank.feature import Erasure
+from reelrank.features.reviews.outbox import deliver_votes
+from reelrank.features.reviews.personal import erase_reviews, export_reviews
+from reelrank.features.reviews.quarantine import prune_rejected
+from reelrank.runtime import Runtime
+
+logger = logging.getLogger(__name__)
+
+_PAUSE_SECONDS = 0.5
+_OUTAGE_PAUSE_SECONDS = 5
+
+
+def relay_votes(runtime: Runtime) -> None:
+    """The outbox relay, which runs for as long as its web worker."""
+    last_fault = None
+    while True:
+        time.sleep(_OUTAGE_PAUSE_SECONDS if last_fault else _PAUSE_SECONDS)
+        try:
+            deliver_votes(runtime.master, runtime.database, runtime.queries, runtime.log)
+            last_fault = None
+        except Exception as error:  # whatever it is, the votes are safe and the next round tries again
+            if type(error) is not last_fault:
+                logger.warning("Reviews' votes are waiting: %s", error, exc_info=not isinstance(error, ReelrankError))
+            last_fault = type(error)
+
+
+def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
+    held = export_reviews(runtime.database, user_id)
+    return {"quarantined_reviews": held.pop("quarantined"), **held}
+
+
+def erase_user(runtime: Runtime, user_id: str) -> Erasure:
+    return Erasure(erase_reviews(runtime.home, runtime.database, user_id))
+
+
+def tidy(runtime: Runtime) -> dict[str, int]:
+    return {"quarantined_rows": prune_rejected(runtime.database, days_ago_ms(runtime.settings.keep_quarantine_days))}

@@ -1,0 +1,167 @@
+"""The composition root: settings in, connected parts out. Nothing else constructs them."""
+
+import json
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, ExitStack, closing
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Self
+
+from reelrank.db.database import Database
+from reelrank.db.embedded import EmbeddedServer
+from reelrank.db.server import Server
+from reelrank.domain.errors import ReelrankError
+from reelrank.eventlog.base import EventLog
+from reelrank.eventlog.embedded import EmbeddedLog
+from reelrank.eventlog.kafka_options import KafkaOptions
+from reelrank.feature import Feature
+from reelrank.monitoring.alerts import Alerts
+from reelrank.serving.embedded import EmbeddedStore
+from reelrank.serving.queries import Queries
+from reelrank.serving.store import Store
+from reelrank.serving.writer import LiveWriter
+from reelrank.settings import EMBEDDED, Settings, environment_for
+from reelrank.system.home import Home
+from reelrank.system.network import needing_extra, parse_address
+from reelrank.system.supervisor import Supervisor
+from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.spark_conf import SparkSetup
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+    from reelrank.warehouse.storage import Storage
+
+EVENTS = "events"
+
+
+class Runtime:
+    """One for each process. It opens each part once, on first use.
+
+    A patient one, as a job wants, waits a minute for a server that went away. Any other gives up within seconds.
+    """
+
+    def __init__(self, settings: Settings, features: Sequence[Feature] = (), *, patient: bool = True) -> None:
+        self.settings = settings
+        self.features = features
+        self._patient = patient
+        self._topics: dict[str, EventLog] = {}
+        self._embedded_topics: dict[str, EmbeddedLog] = {}
+        self._opened = ExitStack()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._opened.close()
+
+    def with_settings(self, **changes: Any) -> "Runtime":
+        """Another runtime, which shares no part with this one."""
+        return Runtime(self.settings.model_copy(update=changes), self.features, patient=self._patient)
+
+    @cached_property
+    def home(self) -> Home:
+        return Home(self.settings.home)
+
+    @cached_property
+    def database(self) -> Database:
+        return self._opened.enter_context(closing(Database(self._database_server())))
+
+    @cached_property
+    def master(self) -> MasterData:
+        return MasterData(self.home, self._open_storage, self.settings.buckets, self.settings.prefix)
+
+    @cached_property
+    def store(self) -> Store:
+        if self.settings.store == EMBEDDED:
+            return self._opened.enter_context(closing(EmbeddedStore(self.home.store)))
+        address = parse_address("store", self.settings.store, "hbase", 9090)
+        with needing_extra("hbase"):
+            from reelrank.serving.hbase import HBaseStore
+        return self._opened.enter_context(closing(HBaseStore(address, self.settings.prefix, self._patient)))
+
+    @cached_property
+    def log(self) -> EventLog:
+        return self.topic(EVENTS)
+
+    def topic(self, name: str) -> EventLog:
+        """One of the site's own logs: that of events, or a feature's."""
+        if self.settings.log == EMBEDDED:
+            return self.embedded_topic(name)
+        if name not in self._topics:
+            self._topics[name] = self._kafka(KafkaOptions(self.settings.log, self._topic_name(name), self.settings))
+        return self._topics[name]
+
+    def embedded_topic(self, name: str) -> EmbeddedLog:
+        if name not in self._embedded_topics:
+            log = EmbeddedLog(self.home.log / f"{name}.sqlite")
+            self._embedded_topics[name] = self._opened.enter_context(closing(log))
+        return self._embedded_topics[name]
+
+    def logs(self, name: str = EVENTS) -> list[EventLog]:
+        """The topic, after the embedded one if the home has moved from that to Kafka."""
+        earlier, current = self.embedded_topic(name), self.topic(name)
+        return [earlier, current] if earlier is not current and earlier.path.exists() else [current]
+
+    def foreign_topic(self, servers: str, topic: str) -> EventLog:
+        """Somebody else's, read with the log's TLS and SASL settings. It is never created."""
+        if topic in map(self._topic_name, [EVENTS, *(name for feature in self.features for name in feature.topics)]):
+            raise ReelrankError(f"{topic} is one of this site's own logs, which reelrank archives by itself.")
+        return self._kafka(KafkaOptions(servers, topic, self.settings, is_own_topic=False))
+
+    @cached_property
+    def queries(self) -> Queries:
+        return Queries(self.store)
+
+    @cached_property
+    def writer(self) -> LiveWriter:
+        return LiveWriter(self.home, self.store, self.log)
+
+    @cached_property
+    def alerts(self) -> Alerts:
+        return Alerts(self.home, self.database, self.settings, self.settings.prefix)
+
+    @cached_property
+    def spark_setup(self) -> SparkSetup:
+        embedded = [part for part in ("store", "log") if getattr(self.settings, part) == EMBEDDED]
+        return SparkSetup(self.settings, self.master, embedded)
+
+    def spark(self, job: str) -> AbstractContextManager["SparkSession"]:
+        from reelrank.warehouse.spark import spark_session  # slow to import, and the web process must not
+
+        return spark_session(self.spark_setup, job)
+
+    def supervisor(self, inherited: Sequence[int] = ()) -> Supervisor:
+        """For commands that run as children, with these same settings."""
+        return Supervisor(environment_for(self.settings), inherited)
+
+    def run_command(self, *words: str) -> Any:
+        """Its JSON. It runs in a process of its own, so that no JVM outlives it."""
+        with self.supervisor() as children:
+            return json.loads(children.run(*words, "--json"))
+
+    def _database_server(self) -> Server:
+        if (url := self.settings.db.get_secret_value()) == EMBEDDED:
+            return EmbeddedServer(self.home)
+        if not url.startswith(("postgresql://", "postgres://")):
+            raise ReelrankError(
+                "REELRANK_DB is not understood. Write `embedded` or postgresql://USER:PASSWORD@HOST/NAME."
+            )
+        with needing_extra("postgres"):
+            from reelrank.db.postgres import PostgresServer
+        return PostgresServer(url)
+
+    def _open_storage(self) -> "Storage":
+        from reelrank.warehouse.storage import Storage  # Arrow is slow to import, and the web app needs none of it
+
+        return Storage(self.settings.warehouse or str(self.home.master))
+
+    def _topic_name(self, name: str) -> str:
+        return f"{self.settings.prefix}.{name}"
+
+    def _kafka(self, options: KafkaOptions) -> EventLog:
+        with needing_extra("kafka"):
+            from reelrank.eventlog.kafka import KafkaLog
+        return self._opened.enter_context(closing(KafkaLog(options, patient=self._patient)))
