@@ -12,7 +12,7 @@ from reelrank.data_prep.recognition import open_data_files
 from reelrank.data_prep.text import TextFile
 from tests.data_prep import support
 
-FORMATS_PAGE = Path(__file__).parents[3] / "docs" / "formats.md"
+FORMATS_PAGE = Path(__file__).parents[3] / "docs" / "reference" / "formats.md"
 
 
 class AnyFormatSuite:
