@@ -5,8 +5,8 @@ from pathlib import Path
 
 import click
 
+from reelrank.app import create_app
 from reelrank.console import current_runtime, job_runtime
-from reelrank.ops.demo import run_demo
 
 
 @click.command()
@@ -17,7 +17,7 @@ def serve(host: str | None, port: int | None, workers: int | None) -> None:
     """Serve the pages and the JSON API."""
     from reelrank.webapp.server import run_server  # `reelrank --help` need not wait for Flask
 
-    run_server(current_runtime(read_only=True, patient=False, host=host, port=port, workers=workers))
+    run_server(create_app, current_runtime(read_only=True, host=host, port=port, workers=workers).settings)
 
 
 @click.command(params=list(serve.params))
@@ -52,10 +52,11 @@ def demo(data: Path | None, port: int | None, visitors: bool) -> None:
 
     Downloads MovieLens's ml-latest-small. Without a network it uses a built-in sample with generated ratings.
     """
+    from reelrank.ops.demo import run_demo  # `reelrank --help` need not wait for Flask
+
     try:
-        run_demo(
-            current_runtime(patient=False, port=port), data and data.expanduser(), _announce_demo, visitors=visitors
-        )
+        runtime = current_runtime(patient=False, port=port)
+        run_demo(runtime, data and data.expanduser(), _announce_demo, visitors=visitors)
     except KeyboardInterrupt:
         click.echo("\nThe demo has stopped.", err=True)
 

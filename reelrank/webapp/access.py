@@ -54,21 +54,25 @@ def require_operator() -> None:
         raise BadRequest(_STALE_FORM)
 
 
+def limit_write(user_ids: Iterable[str], *, by_address: bool = True) -> None:
+    """The client's address is charged as well as the users, since a new id or cookie costs nothing."""
+    addresses = [f"address {subscriber(backend().proxies.client(request))}"] if by_address else []
+    backend().write_limit.charge([*addresses, *{f"user_id {user_id}" for user_id in user_ids}])
+
+
 def limit_api_write(user_ids: Iterable[str]) -> None:
     """A script on this machine may write for any number of users, so loopback has no limit of its own."""
     if not backend().settings.api_key:
         address = backend().proxies.client(request)
         is_local = address and address.is_loopback and "X-Forwarded-For" not in request.headers
-        remote = [] if is_local else [f"address {subscriber(address)}"]
-        backend().write_limit.charge([*remote, *{f"user_id {user_id}" for user_id in user_ids}])
+        limit_write(user_ids, by_address=not is_local)
 
 
 def admit_page_write() -> str:
-    """The visitor who sent this form. Their address is charged too, since a new cookie costs nothing."""
+    """The visitor who sent this form."""
     if not _has_csrf_token() or (visitor_id := known_visitor()) is None:
         raise BadRequest(_STALE_FORM)
-    address = subscriber(backend().proxies.client(request))
-    backend().write_limit.charge([f"address {address}", f"user_id {visitor_id}"])
+    limit_write([visitor_id])
     return visitor_id
 
 

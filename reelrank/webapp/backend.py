@@ -14,12 +14,8 @@ class Backend:
         self.runtime = runtime
         self.settings = settings = runtime.settings
         # Opened now: a bad setting then stops the start, and no two threads open the same part.
-        self.master, self.queries, self.log, self.database = (
-            runtime.master,
-            runtime.queries,
-            runtime.log,
-            runtime.database,
-        )
+        self.master, self.database = runtime.master, runtime.database
+        self.queries, self.log = runtime.queries, runtime.log
         self.clock = ReceiptClock()
         self.proxies = Proxies(settings.trusted_proxies)
         self.write_limit = WriteLimit(runtime.home.write_counts, settings.writes_per_minute)

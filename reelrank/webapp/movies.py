@@ -1,9 +1,10 @@
 """Movies and rankings, as both the JSON routes and the pages ask for them and show them."""
 
 from functools import cache
+from typing import Annotated
 
 import msgspec
-from pydantic import Field, field_validator
+from pydantic import Field
 from werkzeug.exceptions import NotFound
 
 from reelrank.domain.scale import Scale
@@ -12,7 +13,7 @@ from reelrank.serving.generation import RankBy
 from reelrank.serving.queries import LiveView, RatedMovie
 from reelrank.serving.rankings import Order, RankingQuery
 from reelrank.serving.rows import ALL_GENRES, RankedMovie, displayed
-from reelrank.webapp.parameters import Limit, Parameters, Text
+from reelrank.webapp.parameters import ANY_CASE, Limit, Parameters, Text
 
 
 class MovieDetails(msgspec.Struct, gc=False):
@@ -59,16 +60,11 @@ def _rating_labels(scale: Scale) -> list[str]:
 
 class RankingParameters(Parameters):
     genre: Text = Field(ALL_GENRES, description="In any letter case. An unknown genre has no results.")
-    order: Order = "best"
-    by: RankBy = "weighted"
+    order: Annotated[Order, ANY_CASE] = "best"
+    by: Annotated[RankBy, ANY_CASE] = "weighted"
     min_votes: int = Field(1, ge=0)
     limit: Limit = 20
     cursor: str = ""
-
-    @field_validator("order", "by", mode="before")
-    @classmethod
-    def _in_lower_case(cls, value: str) -> str:
-        return value.lower()
 
 
 def ranking_page(view: LiveView, asked: RankingParameters) -> Page[RankedMovie]:

@@ -2,11 +2,12 @@
 
 from typing import Annotated
 
-from pydantic import BaseModel, Field, model_validator
+from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
 from reelrank.domain.titles import MAX_TITLE_LENGTH
 
 MAX_LIMIT = 1000
+ANY_CASE = BeforeValidator(lambda text: text.lower())
 
 Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT)]
 Text = Annotated[str, Field(max_length=MAX_TITLE_LENGTH)]

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import threading
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 
@@ -11,41 +12,39 @@ import requests
 from flask import Flask
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.runtime import Runtime
-from reelrank.settings import WebSettings
+from reelrank.settings import Settings, WebSettings
 from reelrank.system.network import is_loopback
-from reelrank.webapp.app import build_app
+from reelrank.webapp.backend import backend
 from reelrank.webapp.workers import Workers
 
 logger = logging.getLogger(__name__)
 
+AppFactory = Callable[[Settings], Flask]
 
-_untried: list[Runtime] = []  # reaches the trial process by the fork, since it cannot be pickled
 
-
-def run_server(runtime: Runtime) -> None:
-    """Serve until a signal ends the process. No part of `runtime` may be open yet: each worker opens its own."""
-    settings = runtime.settings
+def run_server(create_app: AppFactory, settings: Settings) -> None:
+    """Serve until a signal ends the process."""
     listener = listen(settings)
     # A bad setting is told once, here, and not in a traceback from every worker. No connection is left to inherit.
-    with ProcessPoolExecutor(1, get_context("fork"), _untried.append, (runtime,)) as trial:
-        trial.submit(_try_app).result()
+    with ProcessPoolExecutor(1, get_context("fork")) as trial:
+        trial.submit(_try_app, create_app, settings).result()
     host, port = listener.getsockname()[:2]
-    workers = Workers(listener, settings.workers, lambda: _start_app(runtime))
-    logger.info("Serving on http://%s:%d", f"[{host}]" if ":" in host else host, port)
+    workers = Workers(listener, settings.workers, lambda: _with_threads(create_app(settings)))
+    logger.info("Serving on %s", _url(host, port))
     workers.run()
 
 
-def _start_app(runtime: Runtime) -> Flask:
-    app = build_app(runtime)
+def _try_app(create_app: AppFactory, settings: Settings) -> None:
+    create_app(settings)  # not returned, since an app cannot be pickled
+
+
+def _with_threads(app: Flask) -> Flask:
+    with app.app_context():
+        runtime = backend().runtime
     for feature in runtime.features:
         if feature.beside_web:
             threading.Thread(target=feature.beside_web, args=[runtime], name=feature.package, daemon=True).start()
     return app
-
-
-def _try_app() -> None:
-    build_app(_untried.pop())
 
 
 def listen(settings: WebSettings) -> socket.socket:
@@ -68,8 +67,11 @@ def listen(settings: WebSettings) -> socket.socket:
 
 def site_address(settings: WebSettings) -> str:
     host = settings.host.strip("[]")
-    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
-    return f"http://{f'[{host}]' if ':' in host else host}:{settings.port}"
+    return _url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), settings.port)
+
+
+def _url(host: str, port: int) -> str:
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
 
 
 def is_answering(settings: WebSettings) -> bool:

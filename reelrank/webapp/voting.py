@@ -21,9 +21,8 @@ def vote_event(
     scale: Scale, user_id: str | int, movie_id: str | int, rating: float | None, timestamp: str | float | None = None
 ) -> Event:
     """Without a rating it is a withdrawal. Raises `InvalidEvent`."""
-    return _event(
-        EventType.WITHDRAWAL if rating is None else EventType.RATING, scale, user_id, movie_id, rating, timestamp
-    )
+    event_type = EventType.WITHDRAWAL if rating is None else EventType.RATING
+    return _event(event_type, scale, user_id, movie_id, rating, timestamp)
 
 
 def watch_event(user_id: str | int, movie_id: str | int, timestamp: str | float | None) -> Event:
@@ -32,7 +31,7 @@ def watch_event(user_id: str | int, movie_id: str | int, timestamp: str | float 
 
 def record(events: Sequence[Event], scale: Scale) -> None:
     """An erased user's old votes are dropped here, or the log would hold their id again."""
-    erased = backend().master.home.erased.read()
+    erased = backend().runtime.home.erased.read()
     if kept := [event for event in events if not erased.covers(event.user_id, event.time_ms)]:
         backend().master.settle_scale(scale)
         backend().log.send(kept)

@@ -11,6 +11,8 @@ FEATURE = Feature(
     __name__,
     settings=DetectionSettings,
     commands={name: own(f"commands:{name.split()[-1]}") for name in ("monitor", "alerts exclude", "alerts undo")},
+    routes=own("routes:install"),
+    panels={"dashboard_alert": "abuse/alert.html"},
     steps=[Step("monitor", own("hooks:monitor"))],
     beside_stream=own("hooks:stream_detector"),
     export_user=own("hooks:export_user"),

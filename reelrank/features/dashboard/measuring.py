@@ -12,7 +12,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.features.dashboard.history import SAMPLE_MS, History, Sample
 from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestCounter, RequestTotals
-from reelrank.features.dashboard.stream_state import stream_state
+from reelrank.features.dashboard.stream_state import StreamState, stream_state
 from reelrank.runtime import Runtime
 from reelrank.webapp.backend import backend
 
@@ -22,7 +22,7 @@ _OPERATORS_ROUTES = ("/dashboard", "/metrics")  # looking at the charts should n
 
 
 def install(app: Flask) -> None:
-    """Below Flask, whose own hooks would cost more than the counting does."""
+    """Below Flask, so that the time includes routing and every hook."""
     respond, count = app.wsgi_app, RequestCounter(backend().runtime.home).add
 
     def respond_and_count(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
@@ -38,8 +38,7 @@ def install(app: Flask) -> None:
     app.wsgi_app = respond_and_count  # type: ignore[method-assign]
 
 
-def take_sample(runtime: Runtime) -> Sample:
-    stream, totals = stream_state(runtime.queries, runtime.log), RequestTotals(runtime.home)
+def _sample(stream: StreamState, totals: RequestTotals) -> Sample:
     routes = {route for route in totals.buckets if not route.startswith(_OPERATORS_ROUTES)}
     buckets = [sum(totals.buckets[route][bucket] for route in routes) for bucket in range(len(BOUNDS_SECONDS) + 1)]
     errors = sum(count for (route, _, status), count in totals.requests.items() if route in routes and status >= "500")
@@ -52,7 +51,7 @@ def keep_sampling(runtime: Runtime) -> None:
     with runtime.home.lock("history"):
         while True:
             try:
-                history.add(take_sample(runtime))
+                history.add(_sample(stream_state(runtime.queries, runtime.log), RequestTotals(runtime.home)))
                 is_failing = False
             except (ReelrankError, OSError) as error:
                 if not is_failing:

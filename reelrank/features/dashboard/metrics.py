@@ -1,4 +1,4 @@
-"""/metrics, for Prometheus. docs/dashboard.md lists them."""
+"""/metrics, for Prometheus."""
 
 from collections.abc import Iterator
 from itertools import accumulate
@@ -30,7 +30,7 @@ def get_metrics() -> Response:
 
 class _Site(Collector):
     def collect(self) -> Iterator[Metric]:
-        yield from _of_requests(RequestTotals(backend().master.home))
+        yield from _of_requests(RequestTotals(backend().runtime.home))
         yield from _of_stream(stream := stream_state(backend().queries, backend().log))
         try:
             stored = list(_of_database())
@@ -38,8 +38,8 @@ class _Site(Collector):
             stored = []
         yield from stored
         up = GaugeMetricFamily("reelrank_part_up", "Whether a part answers.", labels=["part"])
-        for part, is_up in ("store", stream.store_is_up), ("log", stream.events is not None), ("database", stored):
-            up.add_metric([part], int(bool(is_up)))
+        for part, is_up in (stream.parts_up() | {"database": bool(stored)}).items():
+            up.add_metric([part], int(is_up))
         yield up
 
 

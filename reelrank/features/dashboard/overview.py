@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -30,25 +30,18 @@ _ALERTS = 30
 
 def overview(runtime: Runtime, span: str) -> dict[str, Any]:
     """A part that is down empties its own panels, and is named in `down`."""
-    home, stream = runtime.home, stream_state(runtime.queries, runtime.log)
-    down = [part for part, is_up in (("store", stream.store_is_up), ("log", stream.events is not None)) if not is_up]
-    shown: dict[str, Any] = {
-        "time_ms": now_ms(),
-        "span": span,
-        "down": down,
-        "stream": msgspec.to_builtins(stream),
-    }
+    stream = stream_state(runtime.queries, runtime.log)
     added = [feature.dashboard(runtime) for feature in runtime.features]
+    down = [part for part, is_up in stream.parts_up().items() if not is_up]
+    shown: dict[str, Any] = {"time_ms": now_ms(), "span": span, "down": down, "stream": msgspec.to_builtins(stream)}
     shown |= {name: [] for name in ("history", "quality", "runs", "builds", "alerts")}
     shown |= {name: value for data in added for name, value in data.without_database.items()}
-    for part, read in (
-        ("history", lambda: {"history": [point._asdict() for point in History(home).points(span, now_ms())]}),
-        (
-            "manifest",
-            lambda: {"quality": _quality(runtime.queries, runtime.master.manifest(), stream.generation is not None)},
-        ),
-        ("database", lambda: _from_database(runtime.database, added)),
-    ):
+    readers: dict[str, Callable[[], dict[str, Any]]] = {
+        "history": lambda: {"history": [point._asdict() for point in History(runtime.home).points(span, now_ms())]},
+        "manifest": lambda: {"quality": _quality(runtime.queries, runtime.master.manifest(), bool(stream.generation))},
+        "database": lambda: _from_database(runtime.database, added),
+    }
+    for part, read in readers.items():
         try:
             shown |= read()
         except ReelrankError as error:

@@ -1,4 +1,8 @@
-"""Counts and durations of requests, summed over every web worker that has ever run in this home."""
+"""Counts and durations of requests, summed over every web worker that has ever run in this home.
+
+prometheus-client's multiprocess mode would not do: it leaves two files for every worker that was ever started, unless
+the totals are wiped at each restart, and one damaged file fails every scrape. So only its file format is used.
+"""
 
 import logging
 import struct

@@ -21,6 +21,9 @@ class StreamState(msgspec.Struct):
     generation: str | None = None
     built_ms: int | None = None
 
+    def parts_up(self) -> dict[str, bool]:
+        return {"store": self.store_is_up, "log": self.events is not None}
+
 
 def stream_state(queries: Queries, log: EventLog) -> StreamState:
     state = StreamState()

@@ -11,6 +11,12 @@ FEATURE = Feature(
     __name__,
     settings=ExperimentSettings,
     commands={"experiment": own("commands:experiment"), "hit-rate": own("commands:hit_rate")},
+    panels={
+        "dashboard": "experiments/section.html",
+        "dashboard_banners": "experiments/banner.html",
+        "dashboard_models": "experiments/hit_rates.html",
+        "dashboard_alert": "experiments/alert.html",
+    },
     dashboard=own("hooks:dashboard"),
     metrics=own("hooks:metrics"),
     traffic_split=own("hooks:traffic_split"),

@@ -16,7 +16,11 @@ FEATURE = Feature(
     topics=[IMPRESSIONS],
     routes=own("routes:install"),
     links={"for_you.show": "For you"},
-    panels={"movie": "movie_similar.html"},
+    panels={
+        "movie": "movie_similar.html",
+        "dashboard": "recommend/section.html",
+        "dashboard_tiles": "recommend/tile.html",
+    },
     dashboard=own("hooks:dashboard"),
     steps=[Step("train", own("hooks:train"), needs=("batch",))],
     beside_demo=own("hooks:train_for_demo"),

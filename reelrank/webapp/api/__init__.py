@@ -1,1 +1,1 @@
-"""The JSON routes, a blueprint for each feature."""
+"""The JSON routes, a blueprint for each resource."""

@@ -21,11 +21,9 @@ def install(app: Flask, features: Sequence[Feature]) -> None:
         return [feature.panels[place] for feature in features if place in feature.panels]
 
     links = _LINKS | {endpoint: label for feature in features for endpoint, label in feature.links.items()}
-    app.jinja_env.globals.update(panels=panels, links=links)
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
-    app.jinja_env.globals.update(
-        ALL_GENRES=ALL_GENRES, csrf_token=generate_csrf, has_generated_ratings=_has_generated_ratings
-    )
+    app.jinja_env.globals.update(panels=panels, links=links, ALL_GENRES=ALL_GENRES, csrf_token=generate_csrf)
+    app.add_template_global(_has_generated_ratings, "has_generated_ratings")
     app.jinja_env.filters.update(
         votes=lambda count: f"{count:,} vote{'' if count == 1 else 's'}",
         compact=_compact,

@@ -20,7 +20,6 @@ from reelrank.features.reviews.tables import FIRST_POSTED_ID
 
 logger = logging.getLogger(__name__)
 
-
 _ARROW_TYPES = {int: pa.int64(), str: pa.string(), bool: pa.bool_()}
 _DENSE = 3  # ids that fill a third of their range are read as that range
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import msgspec
 import pyarrow as pa
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import and_, select, update
 
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.sources import open_sources
@@ -84,9 +84,7 @@ class _FileLoad:
     def __init__(self, database: Database, import_id: str, file: ReviewFile) -> None:
         self._database, self._file = database, file
         self._key = {"import_id": import_id, "subject": file.subject.name}
-        self._is_own: ColumnElement[bool] = (imports.c.import_id == import_id) & (
-            imports.c.subject == file.subject.name
-        )
+        self._is_own = and_(*(imports.c[name] == value for name, value in self._key.items()))
         with database.transaction() as connection:
             start = self._key | {"line": 0, "is_done": False, "tally": {}, "started_ms": now_ms()}
             connection.execute(upsert(connection, imports).values(start).on_conflict_do_nothing())

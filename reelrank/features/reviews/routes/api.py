@@ -5,7 +5,7 @@ from typing import Annotated
 import msgspec
 from apiflask import APIBlueprint
 from flask import Response, current_app
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import clean_user_id
@@ -19,7 +19,7 @@ from reelrank.features.reviews.writing import add_review, mark_helpful
 from reelrank.webapp.access import has_api_key
 from reelrank.webapp.api.bodies import read_item
 from reelrank.webapp.backend import backend
-from reelrank.webapp.parameters import Limit, Parameters
+from reelrank.webapp.parameters import ANY_CASE, Limit, Parameters
 from reelrank.webapp.responses import documented, json_response
 
 blueprint = APIBlueprint("reviews", __name__, url_prefix="/reviews")
@@ -39,12 +39,7 @@ class Product(Parameters):
 class Listing(Product):
     page: PageNumber = 1
     count: Limit = 5
-    sort: Sort = "relevant"
-
-    @field_validator("sort", mode="before")
-    @classmethod
-    def _in_lower_case(cls, value: str) -> str:
-        return value.lower()
+    sort: Annotated[Sort, ANY_CASE] = "relevant"
 
 
 class ReviewPage(msgspec.Struct, gc=False):

@@ -73,9 +73,8 @@ def write() -> ResponseReturnValue:
         logger.warning("%s", error)
         status, failure = 503, "Reviews cannot be saved just now. Try again shortly."
     else:
-        return redirect(
-            url_for("movie_ratings.show", movie_id=movie.movie_id, reviews="newest", _anchor="reviews"), 303
-        )
+        back = url_for("movie_ratings.show", movie_id=movie.movie_id, reviews="newest", _anchor="reviews")
+        return redirect(back, 303)
     return render_template("review_again.html", movie=movie, failure=failure), status
 
 

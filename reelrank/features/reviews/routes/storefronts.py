@@ -7,9 +7,8 @@ from flask_cors import CORS
 from werkzeug.exceptions import Forbidden
 
 from reelrank.features.reviews.settings import ReviewSettings
-from reelrank.webapp.access import has_api_key, is_own_page, limit_api_write, require_api_access
+from reelrank.webapp.access import has_api_key, is_own_page, limit_api_write, limit_write, require_api_access
 from reelrank.webapp.backend import backend
-from reelrank.webapp.clients import subscriber
 
 
 def review_settings() -> ReviewSettings:
@@ -37,7 +36,6 @@ def admit_write(*user_ids: str) -> None:
     if origin is not None and not (origin in named or "*" in named or is_own_page(origin)):
         raise Forbidden("Origin is a web site that the setting `review_origins` does not name.")
     if settings.api_key:
-        address = subscriber(backend().proxies.client(request))
-        backend().write_limit.charge([f"address {address}", *(f"user_id {user_id}" for user_id in user_ids)])
+        limit_write(user_ids)
     else:
         limit_api_write(user_ids)

@@ -1,7 +1,5 @@
 // Draws the charts, and keeps them and the tables current.
 
-import { figures } from "./figures.js";
-
 const REFRESH_MS = 10_000;
 const CONFIG = { responsive: true, displayModeBar: false, showTips: false };
 
@@ -29,12 +27,12 @@ function themed({ xaxis, yaxis, ...layout }, ink) {
   };
 }
 
-function draw() {
+async function draw() {
   const shown = JSON.parse(document.getElementById("as-of").dataset.shown);
   const ink = colors();
-  for (const [name, figure] of Object.entries(figures)) {
-    const { traces, ...layout } = figure(shown, ink);
-    const chart = document.getElementById(`chart-${name}`);
+  for (const chart of document.querySelectorAll("[data-figure]")) {
+    const { figures } = await import(chart.dataset.script);
+    const { traces, ...layout } = figures[chart.dataset.figure](shown, ink);
     chart.hidden = !traces.length;
     if (traces.length) Plotly.react(chart, traces, themed(layout, ink), CONFIG);
   }
@@ -50,7 +48,7 @@ async function refresh() {
     // A button must not move from under a hand that is about to press it.
     if (!region.querySelector("button:hover, :focus")) region.replaceWith(fresh.getElementById(region.id));
   }
-  draw();
+  await draw();
 }
 
 async function keepCurrent() {

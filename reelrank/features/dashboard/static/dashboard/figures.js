@@ -1,9 +1,9 @@
 // Each figure turns the dashboard's data into Plotly's traces and layout. One with no trace is not drawn.
 
 const utc = (ms) => new Date(ms).toISOString();
-const distinct = (values) => [...new Set(values)];
+export const distinct = (values) => [...new Set(values)];
 // Plotly reads tags in text.
-const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
+export const plain = (text) => text.replaceAll("&", "&amp;").replaceAll("<", "&lt;");
 
 function lines(points, ...series) {
   return series
@@ -73,56 +73,5 @@ export const figures = {
         x: reasons.map(([, count]) => count),
       }));
     return { traces, barmode: "stack", bargap: 0.45, xaxis: { showgrid: true }, yaxis: { categoryorder: "total ascending", showgrid: false } };
-  },
-
-  scores({ models, live_model }) {
-    const scored = models.filter((model) => Object.keys(model.scores).length);
-    const names = distinct(scored.flatMap((model) => Object.keys(model.scores)));
-    const traces = names
-      .filter((name) => name !== "users" && !name.endsWith("_error"))
-      .map((measure) => ({
-        type: "bar",
-        name: plain(measure).replaceAll("_", " "),
-        x: scored.map(({ label }) => plain(label === live_model ? `${label} (live)` : label)),
-        y: scored.map((model) => model.scores[measure] ?? null),
-        error_y: { array: scored.map((model) => model.scores[`${measure}_error`] ?? 0), thickness: 1 },
-      }));
-    return { traces, bargap: 0.4, xaxis: { type: "category" }, yaxis: { hoverformat: ".4f" } };
-  },
-
-  hits({ hit_rates }) {
-    const traces = distinct(hit_rates.map((rate) => rate.model)).map((model) => {
-      const days = hit_rates.filter((rate) => rate.model === model);
-      return {
-        name: plain(model),
-        mode: "lines+markers",
-        x: days.map((day) => day.date),
-        y: days.map((day) => day.user_hit_rate),
-        customdata: days.map((day) => [day.users, day.hit_rate, day.recommended]),
-        hovertemplate: "%{y:.1%} of %{customdata[0]:,} users; %{customdata[1]:.2%} of %{customdata[2]:,} movies",
-        marker: { size: 8, line: { width: days.map((day) => (day.window_complete ? 0 : 2)) }, symbol: days.map((day) => (day.window_complete ? "circle" : "circle-open")) },
-      };
-    });
-    const days = distinct(hit_rates.map((rate) => rate.date));
-    const xaxis = { type: "date", tickformat: "%b %e", ...(days.length < 8 && { tickvals: days }) };
-    return { traces, hovermode: "x unified", xaxis, yaxis: { tickformat: ".0%", title: { text: "users with a hit" } } };
-  },
-
-  intervals({ experiments }, ink) {
-    const colors = { better: ink.own, worse: ink.alarm };
-    const traces = experiments.flatMap(({ name, arms }) =>
-      arms
-        .filter(({ comparison }) => comparison && comparison.low !== null)
-        .map(({ model, result, comparison: { verdict, difference, low, high } }) => ({
-          mode: "markers",
-          x: [100 * difference],
-          y: [`${plain(model)} against ${plain(arms[0].model)}<br>${plain(name)}`],
-          error_x: { array: [100 * (high - difference)], arrayminus: [100 * (difference - low)], thickness: 2, width: 5 },
-          marker: { size: 10, color: colors[verdict] ?? ink.quiet },
-          hovertemplate: `${result}<extra></extra>`,
-        })),
-    );
-    const xaxis = { showgrid: true, rangemode: "tozero", zeroline: true, zerolinecolor: ink.quiet, tickformat: "+" };
-    return { traces, showlegend: false, xaxis, yaxis: { type: "category", range: [traces.length - 0.5, -0.5], showgrid: false } };
   },
 };

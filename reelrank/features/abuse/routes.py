@@ -1,0 +1,29 @@
+"""What the buttons beside an alert on the dashboard do."""
+
+from apiflask import APIBlueprint, APIFlask
+from flask import redirect, request
+from flask.typing import ResponseReturnValue
+
+from reelrank.domain.errors import InvalidValue
+from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
+from reelrank.webapp.access import require_operator
+from reelrank.webapp.backend import backend
+
+blueprint = APIBlueprint("abuse", __name__, enable_openapi=False)
+blueprint.before_request(require_operator)
+
+
+def install(app: APIFlask) -> None:
+    app.register_blueprint(blueprint)
+
+
+@blueprint.post("/dashboard/alerts")
+def act_on_alert() -> ResponseReturnValue:
+    action, key = request.form.get("action"), request.form.get("alert", "")
+    if action == "exclude":
+        exclude_alert(backend().database, key)
+    elif action == "undo":
+        undo_exclusion(backend().database, key)
+    else:
+        raise InvalidValue("action", "must be exclude or undo")
+    return redirect(f"{request.script_root}/dashboard#alerts", 303)  # not `url_for`: a site may have no dashboard
