@@ -1,13 +1,7 @@
 import pytest
 
 from reelrank.app import create_app, load_settings
-from tests.support.site import Site
 from tests.webapp.catalogue import MOVIES, VOTES
-
-
-@pytest.fixture
-def site(settings):
-    return Site(settings)
 
 
 @pytest.fixture

@@ -1,4 +1,8 @@
+import pytest
+
+from reelrank.domain.errors import Unavailable
 from reelrank.domain.scale import HALF_STARS
+from reelrank.serving.queries import Queries
 from tests.webapp.helpers import rating, ruin, words
 
 
@@ -41,3 +45,17 @@ def test_tables_that_vanish_under_a_request(client, published):
     published.store.drop(published.directory.live().id)
     for path in "/api/movies/1", "/api/movies?q=matrix", "/movie_ratings?title=matrix", "/healthz":
         assert client.get(path).status_code == 503
+
+
+@pytest.mark.parametrize(("failure", "status"), [(Unavailable("store", "It is down."), 503), (ValueError(), 500)])
+def test_a_read_that_fails_is_not_made_twice(client, monkeypatch, failure, status):
+    attempts = []
+
+    def fail(_):
+        attempts.append(1)
+        raise failure
+
+    monkeypatch.setattr(Queries, "live", fail)
+    response = client.get("/api/rankings")
+    assert (response.status_code, "message" in response.json, len(attempts)) == (status, True, 1)
+    assert response.headers["X-Content-Type-Options"] == "nosniff"

@@ -121,3 +121,13 @@ def test_every_page_owns_up_to_generated_ratings(site, new_client, generated):
     client = new_client()
     for path in "/movie_ratings", "/movie_ratings?title=hamlet", "/movie_ratings?movie_id=1", "/movie_rankings", "/no":
         assert ("ratings are generated" in words(client.get(path))) == generated
+
+
+def test_static_files_keep_their_addresses_whichever_folder_holds_them(client):
+    scripts = "dashboard/dashboard dashboard/figures for_you live movie plotly.min rankings search"
+    sheets = "dashboard/dashboard for_you movie rankings reviews site"
+    for suffix, names in ("js", scripts), ("css", sheets), ("svg", "logo star"):
+        for name in names.split():
+            with client.head(f"/static/{name}.{suffix}") as response:
+                assert response.status_code == 200, name
+    assert {client.get(f"/static/{name}").status_code for name in ("none.css", "dashboard", "../app.py")} == {404}

@@ -54,6 +54,12 @@ def test_search_and_lookup(client):
         assert ids(client.get(f"/api/movies?{nothing}")) == []
 
 
+def test_a_read_is_the_same_from_a_page(client):
+    for path in "/api/movies/1", "/api/movies/none", "/api/rankings", "/reviews?product_id=1":
+        plain, from_page = client.get(path), client.get(path, headers={"Origin": "http://localhost"})
+        assert (plain.status, plain.data, plain.headers) == (from_page.status, from_page.data, from_page.headers)
+
+
 def test_genres(client):
     assert client.get("/api/genres").json == {"results": ["Action", "Comedy", "Drama", "Sci-Fi", "Western"]}
 
@@ -67,6 +73,7 @@ def test_genres(client):
         ("min_votes=2&genre=", ["1", "2"]),
         ("min_votes=" + "9" * 30, []),
         ("genre=Opera", []),
+        ("genre=sci-fi&order=WORST&limit=1&limit=x&min_votes=&min_votes=99&other=1", ["2"]),
     ],
 )
 def test_rankings(client, query, expected):

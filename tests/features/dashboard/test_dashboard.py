@@ -1,34 +1,32 @@
 import json
 import os
+import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
 
-from reelrank.db.database import Database
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
 from reelrank.features.dashboard.history import History, Sample
-from reelrank.features.experiments.evaluator import Evaluator
 from reelrank.features.experiments.hit_rates import HitRate, store_hit_rates
+from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
 from reelrank.features.experiments.simulated_visitors import mark_simulated
-from reelrank.features.experiments.starting import start_canary
 from reelrank.features.experiments.state import Users
 from reelrank.features.experiments.statistics import analyse
-from reelrank.features.recommend.impressions import Impression
-from reelrank.features.recommend.registry import Registry
-from reelrank.monitoring.alerts import Alerts
+from reelrank.features.recommend import IMPRESSIONS
+from reelrank.features.recommend.impressions import Impression, encode_impression
+from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import recorded_run
-from reelrank.system.home import Home
-from tests.features.experiments.helpers import log_lists
 from tests.webapp.catalogue import HOSTILE_TITLE, MOVIES, VOTES
+from tests.webapp.helpers import words
 from tests.webapp.test_browser import browser, visit  # noqa: F401
 
 
 def fill(site):
     """Something for every panel."""
-    settings, database, home = site.settings, Database(site.settings), Home(site.settings.home)
+    runtime, database, home = site.runtime, site.runtime.database, site.runtime.home
     site.publish(MOVIES, VOTES)
     site.log.append([Message(b"", b"junk")])
     site.send(("ann", "1", 4.0))
@@ -40,19 +38,21 @@ def fill(site):
         pass
     with pytest.raises(OSError, match="full"), recorded_run(database, "scheduled"):
         raise OSError("The disk is full.")
-    registry = Registry(settings)
+    registry = open_registry(runtime)
     for score in 0.1, 0.14:
         registry.register("als", {}, scores={"ndcg": score, "recall": score / 2, "coverage": 0.3})
     registry.promote("als-1", "the first")
     days = [datetime.now(UTC).date() - timedelta(days=n) for n in range(10)]
     rates = [HitRate(str(day), 3, "als-1", 100, 20 + n % 4, 2000, 30, n > 3, "") for n, day in enumerate(days)]
     store_hit_rates(database, 3, days, rates)
-    canary = start_canary(settings, "trial", "als-2", [5, 25], window_ms=DAY_MS, step_ms=0, limit_ms=9 * DAY_MS)
-    log_lists(settings, [Impression("ann", 0, arm, ["1"], "trial", arm) for arm in canary.shares] * 100)
+    launcher = open_launcher(runtime)
+    canary = launcher.start_canary("trial", "als-2", [5, 25], window_ms=DAY_MS, step_ms=0, limit_ms=9 * DAY_MS)
+    impressions = [Impression("ann", 0, arm, ["1"], "trial", arm) for arm in canary.shares] * 100
+    runtime.topic(IMPRESSIONS).append([Message(b"ann", encode_impression(one)) for one in impressions])
     users = {"als-1": Users(900, 800, 160), "als-2": Users(900, 800, 240)}
-    Evaluator(settings).check("trial", analyse(canary, users, now_ms()))
+    open_evaluator(runtime).check("trial", analyse(canary, users, now_ms()))
     evidence = {"movie_id": "1", "user_ids": ["a", "b"], "start_ms": 1, "end_ms": 2}
-    Alerts(settings, database).raise_once("attack", "review_bombing", f"{HOSTILE_TITLE} was bombed.", **evidence)
+    runtime.alerts.raise_once("attack", "review_bombing", f"{HOSTILE_TITLE} was bombed.", **evidence)
 
 
 def screenshot(page, name):
@@ -79,10 +79,11 @@ def test_it_opens_empty_fills_by_itself_and_excludes_an_alert(browser, site, set
 
         page.get_by_role("button", name="Exclude 2 accounts").click()
         expect(page.get_by_role("button", name="Undo the exclusion")).to_be_visible()
-        assert current_exclusions(Database(settings)) == [("a", 1, 2), ("b", 1, 2)]
+        expect(page).to_have_url(re.compile("/dashboard#alerts$"))
+        assert current_exclusions(site.runtime.database) == [("a", 1, 2), ("b", 1, 2)]
 
 
-def test_the_data_and_the_action_are_for_operators(new_client, site, settings):
+def test_the_data_and_the_action_are_for_operators(new_client, site):
     fill(site)
     client, key = new_client(api_key="secret"), {"Authorization": "Bearer secret"}
     assert {client.get(path).status_code for path in ("/dashboard", "/dashboard/data", "/metrics")} == {401}
@@ -90,16 +91,26 @@ def test_the_data_and_the_action_are_for_operators(new_client, site, settings):
     assert shown["quality"] == [
         {"source": "the log", "read": 2, "accepted": 1, "duplicates": 0, "rejected": 1, "reasons": {"malformed": 1}}
     ]
-    assert Evaluator(settings).experiments.running().salt not in json.dumps(shown)
+    assert open_experiments(site.runtime).running().salt not in json.dumps(shown)
     assert client.get("/dashboard?span=%00", headers=key).status_code == 400
 
     def act(action, alert="attack", **options):
         status = client.post("/dashboard/alerts", data={"action": action, "alert": alert}, **options).status_code
-        return status, len(current_exclusions(Database(settings)))
+        return status, len(current_exclusions(site.runtime.database))
 
     assert act("exclude", auth=("operator", "secret")) == (400, 0)  # a browser's login, and no CSRF token
     assert act("exclude", "\x00", headers=key) == act("burn", headers=key) == (400, 0)
     assert [act(action, headers=key) for action in ("exclude", "undo")] == [(303, 2), (303, 0)]
+
+
+def test_an_alert_without_accounts_names_the_command_to_run(client, runtime):
+    advice = {"step_failed": "runs list", "canary_rolled_back": "experiment show", "feedback_loop": "models list"}
+    for kind in advice:
+        runtime.alerts.raise_once(kind, kind, f"About {kind}.")
+    page = words(client.get("/dashboard"))
+    for kind, command in advice.items():
+        assert f"About {kind}. reelrank {command}" in page
+        assert page.count(f"reelrank {command}") == 1
 
 
 def test_only_the_dashboard_may_use_inline_styles(client):

@@ -1,14 +1,17 @@
 import gc
+import os
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 import requests
+from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.parser import text_string_to_metric_families
 
 from reelrank.domain.times import DAY_MS
 from reelrank.features.dashboard.history import SPANS, History, Point, Sample
 from reelrank.features.dashboard.request_counts import RequestCounter, RequestTotals, quantile_seconds
-from reelrank.system.home import Home
 from tests.webapp.helpers import rating, ruin, serving
 
 
@@ -27,8 +30,8 @@ def test_counts_are_exact_across_workers_and_restarts(published, settings):
     assert len(list((settings.home / "web" / "metrics").glob("*.counts"))) <= 2
 
 
-def test_each_counter_has_a_file_of_its_own_and_a_damaged_one_starts_again(settings):
-    home = Home(settings.home)
+def test_each_counter_has_a_file_of_its_own_and_a_damaged_one_starts_again(runtime, settings):
+    home = runtime.home
     counters = [RequestCounter(home), RequestCounter(home)]
     for number in 0, 1:
         counters[number].add("/", "GET", "200", 0.25)
@@ -39,6 +42,25 @@ def test_each_counter_has_a_file_of_its_own_and_a_damaged_one_starts_again(setti
     assert RequestTotals(home).requests.total() == 1
     RequestCounter(home).add("/", "GET", "200", 99)
     assert (RequestTotals(home).requests.total(), RequestTotals(home).buckets["/"][-1]) == (2, 1)
+
+
+def test_why_the_multiprocess_mode_of_prometheus_client_is_not_used(tmp_path):
+    """If this fails, the library may have become fit to replace `request_counts`."""
+    worker = """
+import os
+from prometheus_client import Counter, Histogram, multiprocess
+
+Counter("requests", "").inc()
+Histogram("seconds", "").observe(1)
+multiprocess.mark_process_dead(os.getpid())
+"""
+    environment = os.environ | {"PROMETHEUS_MULTIPROC_DIR": str(tmp_path)}
+    for starts in 1, 2:
+        subprocess.run([sys.executable, "-c", worker], env=environment, check=True)
+        assert len(list(tmp_path.iterdir())) == 2 * starts
+    min(tmp_path.iterdir()).write_bytes(b"\x7f" * 100)
+    with pytest.raises(RuntimeError, match="corrupted"):
+        MultiProcessCollector(None, tmp_path).collect()
 
 
 def test_no_visitor_can_add_labels(client):
@@ -81,8 +103,8 @@ def sample(seconds, events, lag=0, requests=0):
     return Sample(seconds * 1000, events, lag, lag / 10, 0, [requests, *[0] * 14])
 
 
-def test_history_gives_rates_and_keeps_gaps_resets_and_peaks(settings):
-    history = History(Home(settings.home))
+def test_history_gives_rates_and_keeps_gaps_resets_and_peaks(runtime):
+    history = History(runtime.home)
     for one in sample(0, 0), sample(10, 50, 0, 20), sample(20, 5), sample(300, 5, 70), sample(310, 295):
         history.add(one)
     first, reset, gap, _ = history.points("hour", 310_000)
@@ -91,8 +113,8 @@ def test_history_gives_rates_and_keeps_gaps_resets_and_peaks(settings):
     assert [point[:4] for point in history.points("day", 310_000)] == [(310_000, 1, 70, 7)]
 
 
-def test_history_does_not_grow(settings):
-    history = History(Home(settings.home))
+def test_history_does_not_grow(runtime):
+    history = History(runtime.home)
     for hour in range(400):
         history.add(sample(3600 * hour, hour))
     assert [len(history.points(span, 0)) for span in SPANS] == [1, DAY_MS // 3_600_000, 336]

@@ -1,15 +1,21 @@
 import pytest
 
-from reelrank.features.reviews.importing.job import import_reviews
-from tests.features.reviews.support import SAMPLES, client_for
+from reelrank.app import open_runtime
+from tests.features.reviews.support import client_for, load
 
 
 @pytest.fixture
-def imported(either_db):
-    import_reviews(either_db, SAMPLES)
-    return either_db
+def either_runtime(either_db):
+    with open_runtime(either_db) as runtime:
+        yield runtime
+
+
+@pytest.fixture
+def imported(either_runtime):
+    load(either_runtime)
+    return either_runtime
 
 
 @pytest.fixture
 def client(imported):
-    return client_for(imported)
+    return client_for(imported.settings)

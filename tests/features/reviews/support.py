@@ -5,8 +5,8 @@ from pathlib import Path
 from sqlalchemy import select
 
 from reelrank.app import create_app, load_settings
-from reelrank.db.database import Database
 from reelrank.db.tables import metadata
+from reelrank.features.reviews.importing.job import import_reviews
 
 SAMPLES = Path(__file__).parent / "samples"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -16,6 +16,10 @@ KEY = {"Authorization": "Bearer key"}
 
 def client_for(settings, **changes):
     return create_app(load_settings(**settings.model_dump() | changes)).test_client()
+
+
+def load(runtime, path=SAMPLES, **options):
+    return import_reviews(runtime.home, runtime.database, path, **options)
 
 
 def review(**changes):
@@ -41,9 +45,9 @@ def meta(client, product_id=2):
     return client.get(f"/reviews/meta?product_id={product_id}").json
 
 
-def stored(settings, names=CONTENT):
-    database, tables = Database(settings), [metadata.tables[name] for name in names.split()]
-    return {table.name: database.query(select(table).order_by(*table.primary_key)) for table in tables}
+def stored(runtime, names=CONTENT):
+    tables = [metadata.tables[name] for name in names.split()]
+    return {table.name: runtime.database.query(select(table).order_by(*table.primary_key)) for table in tables}
 
 
 def samples_with(folder, **more_lines):

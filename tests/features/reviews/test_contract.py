@@ -5,7 +5,6 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from sqlalchemy import event
 
-from reelrank.db.database import Database
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.times import DAY_MS
 from reelrank.features.reviews import moderation, writing
@@ -24,6 +23,12 @@ def test_the_samples_give_their_expected_results(client):
     assert meta(client, "x") == {"product_id": "x", "ratings": {}, "recommended": {}, "characteristics": {}}
 
 
+def test_a_product_id_is_read_from_an_escaped_query(client):
+    assert client.get("/reviews?product_id=a+b%26%C3%A9&sort=Newest").json["product"] == "a b&é"
+    assert client.get("/reviews/meta/?product_id=2").json == EXPECTED["meta"]
+    assert client.get("/reviews?product_id=%FF").json["results"] == []
+
+
 def test_a_review_is_added_reported_and_restored(client, imported):
     links = ["https://example.com/b.jpg", "http://example.com/a.jpg"]
     review_id = post(client, rating="1", recommend=False, photos=links, characteristics={"14": 1, "15": "5"})
@@ -37,7 +42,7 @@ def test_a_review_is_added_reported_and_restored(client, imported):
     for send in client.put, client.post:
         assert send(f"/reviews/{review_id}/report").status_code == 204
     assert (listed_ids(client, sort="newest"), meta(client)) == (EXPECTED["newest"], EXPECTED["meta"])
-    moderation.restore(Database(imported), review_id)
+    moderation.restore(imported.database, review_id)
     assert meta(client) == with_it
 
     client.put("/reviews/5/report")
@@ -68,8 +73,12 @@ def test_concurrent_writes_are_all_counted_once(client, imported):
     assert (meta(client, 3)["ratings"], meta(client, 3)["characteristics"]["Size"]["value"]) == ({"4": 9}, "4.6667")
 
 
-def test_paging_is_stable_and_a_doubling_of_helpfulness_is_worth_180_days(either_db):
-    client, database, draft = client_for(either_db), Database(either_db), checked(NewReview(**review()))
+def test_paging_is_stable_and_a_doubling_of_helpfulness_is_worth_180_days(either_runtime):
+    client, database, draft = (
+        client_for(either_runtime.settings),
+        either_runtime.database,
+        checked(NewReview(**review())),
+    )
     old, *tied = (writing.add_review(database, draft, "ann", days * DAY_MS) for days in [0, *[359] * 6])
     for sort in "newest", "helpful", "relevant":
         pages = [listed_ids(client, sort=sort, count=3, page=page) for page in (1, 2, 3, 4)]

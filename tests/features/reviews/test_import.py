@@ -12,12 +12,10 @@ from sqlalchemy import delete, inspect
 from reelrank.data_prep import text
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.sources import Source
-from reelrank.db.database import Database
 from reelrank.db.tables import metadata
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.reviews.importing import bulk, job
 from reelrank.features.reviews.importing.files import find_files
-from reelrank.features.reviews.importing.job import import_reviews
 from reelrank.features.reviews.importing.rows import read_rows
 from reelrank.features.reviews.quarantine import latest_rejected
 from tests.features.reviews.support import (
@@ -26,6 +24,7 @@ from tests.features.reviews.support import (
     SAMPLES,
     client_for,
     listed,
+    load,
     meta,
     post,
     samples_with,
@@ -41,19 +40,19 @@ def line(review_id, **changes):
     return ",".join(map(str, [review_id, *(cells | changes).values()]))
 
 
-def index_names(settings):
-    with Database(settings).reading() as connection:
+def index_names(runtime):
+    with runtime.database.reading() as connection:
         return {index["name"] for name in CONTENT.split() for index in inspect(connection).get_indexes(name)}
 
 
 def test_a_second_run_changes_nothing(imported):
     before = stored(imported, f"{RECORDS} review_imports")
-    report = import_reviews(imported, SAMPLES)
+    report = load(imported)
     assert (report.is_repeat, report.tallies["reviews"].accepted) == (True, 5)
     assert stored(imported, f"{RECORDS} review_imports") == before
 
 
-def test_every_bad_row_is_kept_with_its_reason_and_costs_no_other(either_db, tmp_path):
+def test_every_bad_row_is_kept_with_its_reason_and_costs_no_other(either_runtime, tmp_path):
     bad = {
         "reviews": {
             line("x"): "bad_id",
@@ -75,33 +74,33 @@ def test_every_bad_row_is_kept_with_its_reason_and_costs_no_other(either_db, tmp
     }
     good = [line(20, summary="null", body="a\0b"), line(21, summary='"null"'), line(21, summary='"null"')]
     folder = samples_with(tmp_path / "files", **bad | {"reviews": [*bad["reviews"], *good]})
-    tally = import_reviews(either_db, folder).tallies["reviews"]
+    tally = load(either_runtime, folder).tallies["reviews"]
     assert tally.summary() == {"read": 21, "accepted": 7, "duplicates": 1, "rejected": 13}
-    reasons = {row["raw"]: row["reason"] for row in latest_rejected(Database(either_db), None, None)}
+    reasons = {row["raw"]: row["reason"] for row in latest_rejected(either_runtime.database, None, None)}
     for lines in bad.values():
         assert {raw: reasons.get(raw) for raw in lines} == lines
-    client = client_for(either_db)
+    client = client_for(either_runtime.settings)
     assert [(found["summary"], found["body"]) for found in listed(client, 9)] == [("null", "b"), ("", "a␀b")]
     assert meta(client) == EXPECTED["meta"]
 
 
-def test_mended_files_add_only_what_was_missing(client, imported, tmp_path, monkeypatch):
+def test_corrected_files_add_only_what_was_missing(client, imported, tmp_path, monkeypatch):
     monkeypatch.setattr(bulk, "IN_USE_ROWS", 2)
     monkeypatch.setattr(job, "build_missing_indexes", lambda *_: None)
     client.put("/reviews/1/helpful")
     built, reviews = index_names(imported), samples_with(tmp_path / "files") / "reviews.csv"
     reviews.write_text(reviews.read_text().replace("6,3,9,", "6,3,4,"))
-    tallies = import_reviews(imported, reviews.parent).tallies
+    tallies = load(imported, reviews.parent).tallies
     assert [(tally.accepted, tally.duplicates) for tally in tallies.values()] == [(1, 5), (0, 2), (0, 3), (1, 9)]
     assert (meta(client, 3)["ratings"], meta(client, 3)["characteristics"]["Size"]["value"]) == ({"4": 2}, "3.5000")
     assert (listed(client, sort="newest")[1]["helpfulness"], index_names(imported)) == (9, built)
 
 
-def test_posted_ids_stay_clear_of_imported_ones(either_db, tmp_path):
-    client, high = client_for(either_db), 5 * 10**12
+def test_posted_ids_stay_clear_of_imported_ones(either_runtime, tmp_path):
+    client, high = client_for(either_runtime.settings), 5 * 10**12
     earlier = post(client)
     folder = samples_with(tmp_path / "files", reviews=[line(high)], reviews_photos=[f"{high},1,https://a.example"])
-    assert import_reviews(either_db, folder).tallies["reviews"].accepted == 6
+    assert load(either_runtime, folder).tallies["reviews"].accepted == 6
     assert earlier < high < post(client, photos=["https://b.example"])
     assert listed(client, sort="newest")[0]["photos"][0]["id"] > high
     assert meta(client)["ratings"] == {"3": 1, "4": 2, "5": 2}
@@ -109,7 +108,7 @@ def test_posted_ids_stay_clear_of_imported_ones(either_db, tmp_path):
 
 def test_an_import_killed_in_every_chunk_ends_the_same(imported, monkeypatch):
     wanted, built, turns, store_chunk = stored(imported, RECORDS), index_names(imported), count(1), job.store_chunk
-    with Database(imported).transaction() as connection:
+    with imported.database.transaction() as connection:
         for name in f"{RECORDS} review_imports".split():
             connection.execute(delete(metadata.tables[name]))
 
@@ -122,7 +121,7 @@ def test_an_import_killed_in_every_chunk_ends_the_same(imported, monkeypatch):
     monkeypatch.setattr(job, "store_chunk", store_and_die)
     for kills in count():  # noqa: B007
         try:
-            report = import_reviews(imported, SAMPLES)
+            report = load(imported)
             break
         except SystemExit:
             assert index_names(imported) < built
@@ -131,28 +130,28 @@ def test_an_import_killed_in_every_chunk_ends_the_same(imported, monkeypatch):
     assert (stored(imported, RECORDS), index_names(imported)) == (wanted, built)
 
 
-def test_files_as_a_spreadsheet_saves_them_in_an_archive(settings, tmp_path):
+def test_files_as_a_spreadsheet_saves_them_in_an_archive(runtime, settings, tmp_path):
     (folder := tmp_path / "files").mkdir()
     for path in SAMPLES.glob("*.csv"):
         with path.open() as source, (folder / path.name.upper()).open("w", encoding="utf-8-sig", newline="") as file:
             header, *rows = csv.reader(source)
             csv.writer(file, delimiter=";").writerows([["Export"], [name.title() for name in header], [], *rows])
-    import_reviews(settings, tmp_path / shutil.make_archive(tmp_path / "export", "zip", folder))
+    load(runtime, tmp_path / shutil.make_archive(tmp_path / "export", "zip", folder))
     client = client_for(settings)
     assert (listed(client, sort="newest")[1], meta(client)) == (EXPECTED["first"], EXPECTED["meta"])
 
 
-def test_what_cannot_be_imported_says_why(settings, tmp_path):
+def test_what_cannot_be_imported_says_why(runtime, settings, tmp_path):
     folder = samples_with(tmp_path / "files", reviews=[line(7, date="03/04/2019")])
     with pytest.raises(ReelrankError, match="--date-order"):
-        import_reviews(settings, folder)
-    import_reviews(settings, folder, ReadOptions(date_order="dmy"))
+        load(runtime, folder)
+    load(runtime, folder, options=ReadOptions(date_order="dmy"))
     assert listed(client_for(settings), 9)[0]["date"] == "2019-04-03T00:00:00.000Z"
     (folder / "characteristics.csv").write_text("id,colour\n1,red\n")
     with pytest.raises(ReelrankError, match=r"characteristics\.csv needs a header .* product_id"):
-        import_reviews(settings, folder)
+        load(runtime, folder)
     with pytest.raises(ReelrankError, match=r"none of reviews\.csv"):
-        import_reviews(settings, settings.home)
+        load(runtime, settings.home)
 
 
 @hypothesis_settings(max_examples=60)

@@ -1,7 +1,6 @@
 from playwright.sync_api import expect
 
-from reelrank.features.reviews.importing.job import import_reviews
-from tests.features.reviews.support import EXPECTED, KEY, SAMPLES, client_for, listed, listed_ids, meta, post
+from tests.features.reviews.support import EXPECTED, KEY, client_for, listed, listed_ids, load, meta, post
 from tests.support.waiting import wait_until
 from tests.webapp.catalogue import MOVIES, VOTES
 from tests.webapp.helpers import logged, vote_form, words
@@ -12,7 +11,7 @@ SCRIPT = '<script>document.title = "run"</script><img src=x>'
 
 def test_a_review_with_a_script_is_text_and_a_vote(browser, settings, site):  # noqa: F811
     site.publish(MOVIES, VOTES)
-    import_reviews(settings, SAMPLES)
+    load(site.runtime)
     with visit(browser, settings, http_credentials={"username": "", "password": "never-seen"}) as page:
         page.goto("/movie_ratings?movie_id=2")
         expect(page.locator("#count")).to_have_text("2 votes")
@@ -79,7 +78,7 @@ def test_a_movie_is_shown_while_the_database_is_down(settings, site):
 
 
 def test_an_operator_keeps_hidden_restores_and_responds(imported):
-    client = client_for(imported, api_key="key")
+    client = client_for(imported.settings, api_key="key")
 
     def decide(review_id, **form):
         return client.post(f"/moderation/{review_id}", data=form, headers=KEY).status_code

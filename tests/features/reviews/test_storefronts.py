@@ -1,5 +1,4 @@
 import pytest
-from flask import request_started
 
 from tests.features.reviews.support import KEY, client_for, post, review
 
@@ -23,15 +22,12 @@ def test_only_named_origins_can_read_and_write(settings):
 
 @pytest.mark.parametrize("origins", [SHOP["Origin"], "*"])
 @pytest.mark.parametrize("path", ["/reviews", "/reviews/meta"])
-def test_a_storefronts_read_gets_the_same_headers_below_flask(settings, origins, path):
-    client, through_flask = client_for(settings, review_origins=origins), []
-    with request_started.connected_to(lambda _: through_flask.append(path)):
-        short = client.get(f"{path}?product_id=2", headers=SHOP).headers
-        assert not through_flask
-        assert short == client.head(f"{path}?product_id=2", headers=SHOP).headers
-        assert through_flask
+def test_a_storefront_may_read_what_it_asks_for(settings, origins, path):
+    client = client_for(settings, review_origins=origins)
+    named = client.get(f"{path}?product_id=2", headers=SHOP).headers
+    assert named == client.head(f"{path}?product_id=2", headers=SHOP).headers
     other = client.get(f"{path}?product_id=2", headers={"Origin": "https://other.example"}).headers
-    assert (short[ALLOWED], ALLOWED in other) == (SHOP["Origin"], origins == "*")
+    assert (named[ALLOWED], ALLOWED in other) == (SHOP["Origin"], origins == "*")
 
 
 def test_writes_without_the_key_are_limited(settings):

@@ -1,18 +1,18 @@
-import json
-
 import pytest
-from click.testing import CliRunner
 
-from reelrank.cli.main import cli
-from reelrank.db.database import Database
+from reelrank.app import open_runtime
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.features.reviews.authors import Authors
-from reelrank.features.reviews.outbox import review_vote
-from reelrank.features.reviews.routes.courier import deliver_once
+from reelrank.features.reviews.outbox import deliver_votes, review_vote
 from tests.features.reviews.support import KEY, SAMPLES, client_for, post, stored
+from tests.support.commands import invoke_json
 from tests.webapp.catalogue import MOVIES
 from tests.webapp.helpers import logged
+
+
+def deliver(runtime):
+    return deliver_votes(runtime.master, runtime.database, runtime.queries, runtime.log)
 
 
 def votes_of(site, user_id):
@@ -28,27 +28,28 @@ def test_stars_become_the_nearest_rating(scale, ratings):
     assert [review_vote(Scale.parse(scale), "ann", "1", stars, 0).rating for stars in range(1, 6)] == ratings
 
 
-def test_a_review_of_a_catalogued_movie_is_its_authors_vote(either_db, site):
-    client = client_for(either_db, api_key="key")
+def test_a_review_of_a_catalogued_movie_is_its_authors_vote(either_runtime, site):
+    client = client_for(either_runtime.settings, api_key="key")
     post(client, rating=1)
     reported = post(client, rating=3, email="ANN@example.com", user_id="bob")
     post(client, KEY, product_id=3, user_id="bob", email=None)
     post(client, product_id="a shirt")
     client.put(f"/reviews/{reported}/report")
-    assert deliver_once(client.application) == 0  # they wait for a catalogue
+    assert deliver(either_runtime) == 0  # they wait for a catalogue
     site.publish(MOVIES)
-    assert deliver_once(client.application) == 3
-    ann = Authors(Database(either_db)).user_id("ann@example.com")
+    assert deliver(either_runtime) == 3
+    ann = Authors(either_runtime.database).user_id("ann@example.com")
     assert (votes_of(site, ann), votes_of(site, "bob")) == ({"2": 3}, {"3": 4})
-    assert stored(either_db, "review_outbox") == {"review_outbox": []}
+    assert stored(either_runtime, "review_outbox") == {"review_outbox": []}
 
 
-def test_an_authors_id_cannot_be_worked_out_without_the_database(settings, postgres_settings):
-    assert len({Authors(Database(each)).user_id("ann@example.com") for each in (settings, postgres_settings)}) == 2
+def test_an_authors_id_cannot_be_worked_out_without_the_database(runtime, postgres_settings):
+    with open_runtime(postgres_settings) as other:
+        assert len({Authors(each.database).user_id("ann@example.com") for each in (runtime, other)}) == 2
 
 
 @pytest.mark.parametrize("is_sent", [False, True])
-def test_a_crash_around_the_send_loses_and_doubles_nothing(settings, site, monkeypatch, is_sent):
+def test_a_crash_around_the_send_loses_and_doubles_nothing(settings, runtime, site, monkeypatch, is_sent):
     site.publish(MOVIES)
     post(client := client_for(settings))
 
@@ -56,18 +57,17 @@ def test_a_crash_around_the_send_loses_and_doubles_nothing(settings, site, monke
         site.log.send(events if is_sent else [])
         raise Unavailable("log", "gone")
 
-    monkeypatch.setattr(client.application.extensions["reelrank"].log, "send", crash)
+    monkeypatch.setattr(runtime.log, "send", crash)
     with pytest.raises(Unavailable):
-        deliver_once(client.application)
-    assert deliver_once(client_for(settings).application) == 1
+        deliver(runtime)
+    assert deliver(site.runtime) == 1
     site.drain()
     assert client.get("/api/movies/2").json["count"] == 1
 
 
 def test_imported_reviews_are_votes_only_when_asked(either_db, site):
     def command(*arguments):
-        environment = {"REELRANK_HOME": str(either_db.home), "REELRANK_DB": either_db.db.get_secret_value()}
-        return json.loads(CliRunner().invoke(cli, ["reviews", *arguments, "--json"], env=environment).stdout)
+        return invoke_json(either_db, "reviews", *arguments)
 
     site.publish(MOVIES)
     sent = [command("import", str(SAMPLES), *flags)["votes_sent"] for flags in ([], ["--votes"], ["--votes"])]
