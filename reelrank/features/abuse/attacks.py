@@ -30,9 +30,8 @@ class ObservedBurst(NamedTuple):
 def attack_anomalies(observed_bursts: Iterable[ObservedBurst], scale: Scale, name: Namer) -> list[Anomaly]:
     """Mild ratings that an attack's accounts gave to other movies are its padding, and no more."""
     found, attackers = [], set[str]()
-    for movie_id, burst, accounts in sorted(
-        observed_bursts, key=lambda seen: _from_end(seen.burst.mean_steps, seen.burst, scale)
-    ):
+    most_extreme_first = sorted(observed_bursts, key=lambda seen: _from_end(seen.burst.mean_steps, seen.burst, scale))
+    for movie_id, burst, accounts in most_extreme_first:
         known = sum(account.user_id in attackers for account in accounts)
         is_padding = _is_mild(burst, scale) and 2 * known >= len(accounts)
         if accounts and not is_padding and not _may_be_first_fans(burst, accounts, scale):

@@ -23,9 +23,8 @@ def monitor(runtime: Runtime, _: Run) -> object:
 
 def stream_detector(runtime: Runtime) -> StreamDetector:
     report = partial(raise_anomaly, runtime.home, runtime.database, runtime.alerts)
-    return StreamDetector(
-        runtime.settings.section(DetectionSettings), runtime.master, runtime.store, runtime.log, report
-    )
+    settings = runtime.settings.section(DetectionSettings)
+    return StreamDetector(settings, runtime.master, runtime.store, runtime.log, report)
 
 
 def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
@@ -34,11 +33,8 @@ def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
         excluded = set(connection.scalars(select(exclusions.c.alert_key).where(exclusions.c.user_id == user_id)))
         named = _alerts_naming(connection, user_id)
     shown = "movie_id", "start_ms", "end_ms"
-    return {
-        "alerts": [
-            {"id": key, "excluded": key in excluded} | {name: details[name] for name in shown} for key, details in named
-        ]
-    }
+    found = [{"id": key, "excluded": key in excluded} | {name: held[name] for name in shown} for key, held in named]
+    return {"alerts": found}
 
 
 def erase_user(runtime: Runtime, user_id: str) -> Erasure:

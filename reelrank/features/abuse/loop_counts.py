@@ -17,42 +17,40 @@ logger = logging.getLogger(__name__)
 
 MAX_MOVIES = 10  # one loop moves many movies, and its clearest cases are enough to see it
 
-_LEAD_MS = 2 * DAY_MS  # how long after a list a watch or rating is put down to it
+_LEAD_MS = 2 * DAY_MS  # how long after an impression a watch or rating is put down to it
 _DAY = f"time_ms DIV {DAY_MS}"
 
 
 def feedback_loops(
     winning_events: DataFrame, archive: ImpressionArchive, settings: DetectionSettings, name: Namer
 ) -> list[Anomaly]:
-    busy = [day for day, lists in archive.days().items() if lists >= MIN_DAILY_USERS][-settings.loop_days :]
+    busy = [day for day, count in archive.days().items() if count >= MIN_DAILY_USERS][-settings.loop_days :]
     if not busy:
         return []
     # Popularity that stood in for a failed model is an outage, which has alarms of its own.
-    served = archive.read(winning_events.sparkSession, busy[0], busy[-1]).where("NOT fallback")
+    impressions = archive.read(winning_events.sparkSession, busy[0], busy[-1]).where("NOT fallback")
     exposures = (
-        served.select("user_id", "time_ms", sql.explode("movie_ids").alias("movie_id"))
+        impressions.select("user_id", "time_ms", sql.explode("movie_ids").alias("movie_id"))
         .groupBy("user_id", "movie_id", sql.expr(_DAY).alias("day"))
         .agg(sql.min("time_ms").alias("shown_ms"))
         .persist()
     )
     try:
         shown = exposures.groupBy("movie_id", "day").agg(sql.count("*").alias("exposures"))
-        if not (days := _days(served, shown)):
+        if not (days := _days(impressions, shown)):
             return []
         movies = _movie_days(shown, _uptake(winning_events, exposures, days), days)
     finally:
         exposures.unpersist()
-    following = [
-        found for movie_id, movie in movies.items() if (found := following_exposure(movie_id, days, movie, name))
-    ]
-    following.sort(key=lambda anomaly: (-anomaly.evidence["z"], anomaly.movie_id))
+    judged = (following_exposure(movie_id, days, movie, name) for movie_id, movie in movies.items())
+    following = sorted(filter(None, judged), key=lambda anomaly: (-anomaly.evidence["z"], anomaly.movie_id))
     if len(following) > MAX_MOVIES:
         logger.info("%s movies follow their exposure. The clearest %d are reported.", f"{len(following):,}", MAX_MOVIES)
     return [*narrowings(days, settings.loop_narrowing), *following[:MAX_MOVIES]]
 
 
-def _days(served: DataFrame, shown: DataFrame) -> list[Day]:
-    users = served.groupBy(sql.expr(_DAY).alias("day")).agg(sql.count_distinct("user_id").alias("users"))
+def _days(impressions: DataFrame, shown: DataFrame) -> list[Day]:
+    users = impressions.groupBy(sql.expr(_DAY).alias("day")).agg(sql.count_distinct("user_id").alias("users"))
     totals = shown.groupBy("day").agg(sql.sum("exposures"), sql.sum(shown.exposures * (shown.exposures - 1)))
     return sorted(Day(*row) for row in users.where(users.users >= MIN_DAILY_USERS).join(totals, "day").collect())
 

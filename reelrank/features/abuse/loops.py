@@ -79,10 +79,8 @@ def following_exposure(movie_id: str, days: Sequence[Day], movie: MovieDays, nam
     z = change / np.sqrt((uptake[low] + uptake[high] + 1) / (users[low] * users[high]))
     # A real hit is also taken up more by those who are shown it, and by those who are not.
     quiet = movie.exposures / [day.users for day in days] <= shown[high, None] / _FOLD
-    led_when_quiet, at_high_rate = (
-        quiet @ movie.led,
-        quiet @ movie.exposures * led[high] / np.maximum(exposures[high], 1),
-    )
+    led_when_quiet = quiet @ movie.led
+    at_high_rate = quiet @ movie.exposures * led[high] / np.maximum(exposures[high], 1)
     same_appeal = at_high_rate <= _MAX_APPEAL_CHANGE * (led_when_quiet + 2 * np.sqrt(led_when_quiet) + 2)
     explained = taken_as_led[high] - taken_as_led[low] >= _MIN_EXPLAINED * change
     large = (shown[high] >= _FOLD * shown[low]) & (taken[high] >= _FOLD * taken[low]) & (uptake[high] >= MIN_UPTAKE)

@@ -1,4 +1,4 @@
-"""The stream's watch for attacks: recent votes, in event time, against the normal that the live generation holds.
+"""Detecting attacks beside the stream: recent votes, in event time, against the normal that the live generation holds.
 
 It reads the log by itself, on the job's timer, so it delays no vote. It stores nothing: a restart reads the log's
 last events again.
@@ -29,7 +29,6 @@ from reelrank.serving.store import NoSuchTable, Store
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
-
 
 LOOK_SECONDS = 5
 MAX_BUSY_SHARE = 0.05  # of the job's time
@@ -115,9 +114,8 @@ class StreamDetector:
             user_ids, times, steps = self._recent.winners(movie_id)
             for burst in find_bursts(times, steps, np.array(histogram), site, fewest):
                 voters = (user_ids[index] for index in np.flatnonzero(burst.holds(times, steps)))
-                yield ObservedBurst(
-                    movie_id, burst, [account for user in voters if (account := _account(tables, user))]
-                )
+                accounts = [account for user in voters if (account := _account(tables, user))]
+                yield ObservedBurst(movie_id, burst, accounts)
 
     def _site_normal(self, tables: Tables) -> SiteNormal:
         if self._site_histogram is None:
@@ -156,6 +154,6 @@ class RecentVotes:
     def winners(self, movie_id: str) -> tuple[list[str], Integers, Integers]:
         """Each account's latest vote, unless it is withdrawn: the accounts, times and steps."""
         latest = dict(sorted(self._by_movie[movie_id], key=lambda vote: vote[1]))
-        standing = {user_id: version for user_id, version in latest.items() if version % CODES != WITHDRAWN}
-        times, steps = np.divmod(np.fromiter(standing.values(), np.int64), CODES)
-        return list(standing), times, steps
+        in_force = {user_id: version for user_id, version in latest.items() if version % CODES != WITHDRAWN}
+        times, steps = np.divmod(np.fromiter(in_force.values(), np.int64), CODES)
+        return list(in_force), times, steps

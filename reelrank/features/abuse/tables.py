@@ -10,7 +10,7 @@ anomalies = Table(
     metadata,
     Column("alert_key", Text, primary_key=True),
     Column("kind", Text, nullable=False),
-    Column("subject", Text, nullable=False),  # a movie id, or a model's name
+    Column("subject", Text, nullable=False),  # a movie id; empty if it is about the whole site
     Column("start_ms", BigInteger, nullable=False),
     Column("end_ms", BigInteger, nullable=False),
     Index("findings_by_subject", "subject", "kind"),

@@ -1,7 +1,6 @@
 """`reelrank experiment` and `reelrank hit-rate`."""
 
 import csv
-import io
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -179,13 +178,13 @@ def hit_rate(day: datetime | None, delta: int | None, out: Path | None, as_json:
     folder = out or (Path() if day else runtime.home.root / HIT_RATES_FOLDER)
     days = update_hit_rates(runtime, delta, day.date() if day else None)
     reports = []
-    for served, rates in days.items():
-        path = _write_csv(folder, served, delta, rates)
-        is_over = rates[0].complete if rates else window_end_ms(served, delta) <= started_ms
+    for served_on, rates in days.items():
+        path = _write_csv(folder, served_on, delta, rates)
+        is_over = rates[0].complete if rates else window_end_ms(served_on, delta) <= started_ms
         models = [rate.report() for rate in rates]
-        reports.append({"date": served, "window_complete": is_over, "file": path.resolve(), "models": models})
+        reports.append({"date": served_on, "window_complete": is_over, "file": path.resolve(), "models": models})
         if not as_json:
-            click.echo(f"{served}, delta {delta}{'' if is_over else ' (the window is not over yet)'}: {path}")
+            click.echo(f"{served_on}, delta {delta}{'' if is_over else ' (the window is not over yet)'}: {path}")
             click.echo("\n".join(map(_line, rates)) or "  No list was served that day.")
     if as_json:
         print_json({"delta": delta, "days": reports})
@@ -202,13 +201,12 @@ def _line(rate: HitRate) -> str:
 
 
 def _write_csv(folder: Path, day: date, delta: int, rates: Sequence[HitRate]) -> Path:
-    text = io.StringIO()
-    writer = csv.DictWriter(text, COLUMNS, lineterminator="\n")
-    writer.writeheader()
-    for rate in rates:
-        [model] = formulas_escaped(pa.array([rate.model])).to_pylist()
-        writer.writerow(rate.report() | {"model": model, "window_complete": str(rate.complete).lower()})
     folder.mkdir(parents=True, exist_ok=True)
     path = folder / f"{day}_with_delta_{delta}.csv"
-    path.write_text(text.getvalue(), encoding="utf-8")
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, COLUMNS, lineterminator="\n")
+        writer.writeheader()
+        for rate in rates:
+            [model] = formulas_escaped(pa.array([rate.model])).to_pylist()
+            writer.writerow(rate.report() | {"model": model, "window_complete": str(rate.complete).lower()})
     return path

@@ -18,7 +18,6 @@ from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
-
 GUARD_MS = 5000
 ANALYSES_PER_WINDOW = 4
 SHORTEST_PAUSE_MS = 60_000  # between analyses

@@ -35,7 +35,7 @@ class Excess(NamedTuple):
 
 
 def count_requests(experiment: Experiment, log: EventLog) -> None:
-    """Takes in the lists logged since the last call. Counts and offsets are saved together, so none counts twice."""
+    """Takes in what was logged since the last call. Counts and offsets are saved together, so none counts twice."""
     if experiment.recent_requests.get(experiment.candidate, Requests()).count >= RECENT_REQUESTS:
         experiment.recent_requests = {}
     extent = log.extent()
@@ -62,11 +62,11 @@ def excesses(experiment: Experiment, canary: Canary, requests: dict[str, Request
             yield Excess(what, bad, own.count, allowed_rate)
 
 
-def _count(experiment: Experiment, served: Impression) -> None:
-    if served.experiment == experiment.name and served.arm in experiment.shares:
+def _count(experiment: Experiment, impression: Impression) -> None:
+    if impression.experiment == experiment.name and impression.arm in experiment.shares:
         for by_arm in experiment.requests, experiment.recent_requests:
-            requests = by_arm.setdefault(served.arm, Requests())
+            requests = by_arm.setdefault(impression.arm, Requests())
             requests.count += 1
-            requests.errors += served.failed
-            requests.fallbacks += served.fallback
-            requests.slow += served.latency_ms > experiment.slow_ms
+            requests.errors += impression.failed
+            requests.fallbacks += impression.fallback
+            requests.slow += impression.latency_ms > experiment.slow_ms

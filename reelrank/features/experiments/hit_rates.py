@@ -19,7 +19,7 @@ COLUMNS = (
 
 
 class HitRate(NamedTuple):
-    """One model's lists of one day."""
+    """Of one model's impressions on one day."""
 
     day: str
     delta: int

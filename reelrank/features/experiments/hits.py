@@ -66,14 +66,14 @@ def read_watches(spark: SparkSession, master: MasterData, manifest: Manifest, st
     )
 
 
-def recommended_movies(lists: DataFrame, watches: DataFrame, *keys: str) -> DataFrame:
+def recommended_movies(impressions: DataFrame, watches: DataFrame, *keys: str) -> DataFrame:
     """A row for each of `keys`, user and movie, with `is_hit`: whether it was watched from when it was first served.
 
-    `lists` has a column `end_ms`, the same for all of a user's lists under `keys`, at which watching stops counting.
+    `impressions` has a column `end_ms`, at which watching stops counting: the same for all of a user's under `keys`.
     """
     movie = [*keys, "user_id", "movie_id"]
     first_served = (
-        lists.withColumn("movie_id", sql.explode("movie_ids"))
+        impressions.withColumn("movie_id", sql.explode("movie_ids"))
         .groupBy(*movie, "end_ms")
         .agg(sql.min("time_ms").alias("served_ms"))
     )

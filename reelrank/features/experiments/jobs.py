@@ -14,12 +14,10 @@ from reelrank.features.experiments.hit_rates import HitRate, store_hit_rates, st
 from reelrank.features.experiments.parts import open_evaluator
 from reelrank.features.experiments.state import Experiment, Users
 from reelrank.features.experiments.statistics import analyse
-from reelrank.features.recommend.impression_archive import ImpressionArchive
 from reelrank.features.recommend.parts import open_archive
 from reelrank.runtime import Runtime
 
 logger = logging.getLogger(__name__)
-
 
 RECENT_DAYS = 30  # for this long after its window, a day still takes in watches that arrive late
 
@@ -30,48 +28,41 @@ def window_end_ms(day: date, delta: int) -> int:
 
 
 def update_hit_rates(runtime: Runtime, delta: int, only: date | None = None) -> dict[date, list[HitRate]]:
-    """The rates of one day, or else of every recent day with lists. Spark starts only if a stored one is stale."""
+    """The rates of one day, or else of every recent day with impressions. Spark starts only if one is stale."""
     as_of_ms = now_ms()  # taken first: a window is complete only if it closed before the logs were read
-    archive = open_archive(runtime)
-    lists = {
+    archive, database = open_archive(runtime), runtime.database
+    counts = {
         day: count
         for day, count in archive.days().items()
         if (day == only if only else window_end_ms(day, delta) > as_of_ms - RECENT_DAYS * DAY_MS)
     }
-    if lists:
-        _update(runtime, archive, lists, delta, as_of_ms)
-    return {day: stored_hit_rates(runtime.database, delta, day, day) for day in ([only] if only else lists)}
-
-
-def _update(runtime: Runtime, archive: ImpressionArchive, lists: dict[date, int], delta: int, as_of_ms: int) -> None:
-    database = runtime.database
+    if not counts:
+        return {only: stored_hit_rates(database, delta, only, only)} if only else {}
     with hits.with_watches_archived(runtime.master, runtime.log) as manifest:
         inputs = {}
-        for day, count in lists.items():
+        for day, count in counts.items():
             end_ms = window_end_ms(day, delta)
             inputs[day] = hits.digest(hits.narrowed(manifest, hits.start_of(day), end_ms), count, end_ms <= as_of_ms)
-        current = {(rate.day, rate.inputs) for rate in stored_hit_rates(database, delta, min(lists), max(lists))}
-        if not (stale := [day for day in lists if (str(day), inputs[day]) not in current]):
-            return
-        first, last = min(stale), max(stale)
-        with runtime.spark(hits.JOB) as spark:
-            logger.info("Joining the lists of %s with watches", first if first == last else f"{first} to {last}")
-            watches = hits.read_watches(
-                spark, runtime.master, manifest, hits.start_of(first), window_end_ms(last, delta)
-            )
-            rows = _by_day_and_model(archive.read(spark, first, last), watches, delta).collect()
-        rates = []
-        for row in rows:
-            counts = row.asDict()
-            if (day := hits.day_of(counts.pop("day_ms"))) in stale:
-                is_over = window_end_ms(day, delta) <= as_of_ms
-                rates.append(HitRate(str(day), delta, complete=is_over, inputs=inputs[day], **counts))
-        store_hit_rates(database, delta, stale, rates)
+        current = {(rate.day, rate.inputs) for rate in stored_hit_rates(database, delta, min(counts), max(counts))}
+        if stale := [day for day in counts if (str(day), inputs[day]) not in current]:
+            first, last = min(stale), max(stale)
+            with runtime.spark(hits.JOB) as spark:
+                logger.info("Joining the lists of %s with watches", first if first == last else f"{first} to {last}")
+                span = hits.start_of(first), window_end_ms(last, delta)
+                watches = hits.read_watches(spark, runtime.master, manifest, *span)
+                rows = _by_day_and_model(archive.read(spark, first, last), watches, delta).collect()
+            rates = []
+            for totals in (row.asDict() for row in rows):
+                if (day := hits.day_of(totals.pop("day_ms"))) in stale:
+                    is_over = window_end_ms(day, delta) <= as_of_ms
+                    rates.append(HitRate(str(day), delta, complete=is_over, inputs=inputs[day], **totals))
+            store_hit_rates(database, delta, stale, rates)
+    return {day: stored_hit_rates(database, delta, day, day) for day in counts}
 
 
-def _by_day_and_model(lists: DataFrame, watches: DataFrame, delta: int) -> DataFrame:
+def _by_day_and_model(impressions: DataFrame, watches: DataFrame, delta: int) -> DataFrame:
     day_ms = sql.col("time_ms") - sql.col("time_ms") % DAY_MS
-    windowed = lists.withColumns({"day_ms": day_ms, "end_ms": day_ms + (delta + 1) * DAY_MS})
+    windowed = impressions.withColumns({"day_ms": day_ms, "end_ms": day_ms + (delta + 1) * DAY_MS})
     return (
         hits.recommended_movies(windowed, watches, "day_ms", "model")
         .groupBy("day_ms", "model", "user_id")
@@ -93,7 +84,7 @@ def update_experiment(runtime: Runtime, name: str, clock: Callable[[], int] = no
     if not (requests := sum(arm.count for arm in experiment.requests.values())):
         return experiment
     time_ms = clock()
-    # A window that reaches past the end would mix in the lists of another model.
+    # A window that reaches past the end would mix in the impressions of another model.
     span = experiment.started_ms, experiment.ended_ms or time_ms
     archive = open_archive(runtime)
     with hits.with_watches_archived(runtime.master, runtime.log) as manifest:
@@ -104,18 +95,17 @@ def update_experiment(runtime: Runtime, name: str, clock: Callable[[], int] = no
         with runtime.spark(hits.JOB) as spark:
             logger.info("Analysing %s", name)
             # A day to spare on each side, for a web host whose clock is a little off.
-            lists = archive.read(spark, hits.day_of(span[0] - DAY_MS), hits.day_of(span[1] + DAY_MS))
-            rows = _by_arm(
-                lists, hits.read_watches(spark, runtime.master, manifest, *span), experiment, span[1]
-            ).collect()
+            impressions = archive.read(spark, hits.day_of(span[0] - DAY_MS), hits.day_of(span[1] + DAY_MS))
+            watches = hits.read_watches(spark, runtime.master, manifest, *span)
+            rows = _by_arm(impressions, watches, experiment, span[1]).collect()
     analysis = analyse(experiment, {row.arm: Users(row.exposed, row.judged, row.with_hit) for row in rows}, time_ms)
     next_judged_ms = min((row.next_judged_ms for row in rows if row.next_judged_ms), default=None)
     return evaluator.check(name, replace(analysis, inputs=inputs, next_judged_ms=next_judged_ms))
 
 
-def _by_arm(lists: DataFrame, watches: DataFrame, experiment: Experiment, as_of_ms: int) -> DataFrame:
+def _by_arm(impressions: DataFrame, watches: DataFrame, experiment: Experiment, as_of_ms: int) -> DataFrame:
     """Users count in the arm that they were assigned, even where a fallback served them."""
-    exposures = lists.where(sql.col("experiment") == experiment.name).withColumn(
+    exposures = impressions.where(sql.col("experiment") == experiment.name).withColumn(
         "end_ms", sql.min("time_ms").over(Window.partitionBy("user_id")) + experiment.window_ms
     )
     with_hit = (

@@ -3,6 +3,7 @@
 import random
 import secrets
 from collections import deque
+from itertools import compress
 from typing import Any
 
 import requests
@@ -13,22 +14,22 @@ from reelrank.settings import WebSettings
 from reelrank.system.home import Home
 from reelrank.webapp.server import site_address
 
+SIMULATED_PREFIX = "simulated-"  # of their user ids
+SIMULATION_FILE = "simulated-visitors.txt"
+
 _RETURNING_SHARE = 0.2
 _FAULTY_SHARE = 0.02
 _FIRST_WATCHES = 3
 _CHANCE_IN_FAVOURITE_GENRE = 0.06  # of watching one recommended movie
 _CHANCE_OTHERWISE = 0.002
 _TIMEOUT_SECONDS = 10
-SIMULATED_PREFIX = "simulated-"  # of their user ids
-
-SIMULATION_FILE = "simulated-visitors.txt"
 
 
 class Visitors:
     """Each has a favourite genre, so a model that notices it earns more hits. Raises `OSError` if the site is down."""
 
     def __init__(self, settings: WebSettings, log: EventLog) -> None:
-        self._settings = settings
+        self._address = site_address(settings)
         self._log = log
         self._session = requests.Session()
         self._session.trust_env = False  # no proxy
@@ -62,9 +63,7 @@ class Visitors:
     def _take_recommendations(self, user_id: str, genre: str) -> None:
         listed = [movie["movie_id"] for movie in self._results(f"/api/users/{user_id}/recommendations")]
         chances = [_CHANCE_IN_FAVOURITE_GENRE if one in self._genres[genre] else _CHANCE_OTHERWISE for one in listed]
-        self._watch(
-            user_id, [one for one, chance in zip(listed, chances, strict=True) if self._random.random() < chance]
-        )
+        self._watch(user_id, list(compress(listed, (self._random.random() < chance for chance in chances))))
 
     def _read_genres(self) -> dict[str, list[str]]:
         for genre in self._results("/api/genres")[:30] or ["ALL"]:
@@ -74,8 +73,8 @@ class Visitors:
 
     def _watch(self, user_id: str, movie_ids: list[str]) -> None:
         if watches := [{"user_id": user_id, "movie_id": movie_id} for movie_id in movie_ids]:
-            address = f"{site_address(self._settings)}/api/watches"
-            self._session.post(address, json=watches, timeout=_TIMEOUT_SECONDS).raise_for_status()
+            url = f"{self._address}/api/watches"
+            self._session.post(url, json=watches, timeout=_TIMEOUT_SECONDS).raise_for_status()
 
     def _send_faulty_event(self, user_id: str) -> None:
         """Straight to the log, as a producer with a bug would. It ends in the quarantine."""
@@ -88,13 +87,13 @@ class Visitors:
         return results
 
     def _get(self, path: str, **query: Any) -> requests.Response:
-        response = self._session.get(site_address(self._settings) + path, params=query, timeout=_TIMEOUT_SECONDS)
+        response = self._session.get(self._address + path, params=query, timeout=_TIMEOUT_SECONDS)
         response.raise_for_status()
         return response
 
 
 def mark_simulated(home: Home) -> None:
-    """For good: their lists and watches stay in the home after they have gone."""
+    """For good: their impressions and watches stay in the home after they have gone."""
     note = f"Users whose ids begin with {SIMULATED_PREFIX} were made up by `reelrank demo`.\n"
     (home.root / SIMULATION_FILE).write_text(note)
 

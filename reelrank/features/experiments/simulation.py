@@ -10,12 +10,13 @@ from contextlib import closing, contextmanager, suppress
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.feature import Tick
-from reelrank.features.experiments.evaluator import ExperimentMonitor
+from reelrank.features.experiments.evaluator import Evaluator, ExperimentMonitor
 from reelrank.features.experiments.parts import open_evaluator, open_launcher
 from reelrank.features.experiments.simulated_visitors import SIMULATED_PREFIX, Visitors, mark_simulated
+from reelrank.features.experiments.starting import Launcher
 from reelrank.features.experiments.state import Experiment
 from reelrank.features.recommend.parts import open_registry
-from reelrank.features.recommend.registry import OUTSIDE, POPULARITY
+from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry
 from reelrank.runtime import Runtime
 from reelrank.system.supervisor import Supervisor
 from reelrank.webapp.server import site_address
@@ -37,11 +38,12 @@ def simulation(runtime: Runtime, _: Supervisor, has_visitors: bool) -> Iterator[
         yield None
         return
     mark_simulated(runtime.home)
-    logger.info("Simulated visitors are coming. See %s/dashboard", site_address(runtime.settings))
+    logger.info("Simulated visitors are coming. See %s/dashboard", address := site_address(runtime.settings))
+    parts = open_launcher(runtime), open_registry(runtime), open_evaluator(runtime)
     done, visitors = threading.Event(), Visitors(runtime.settings, runtime.log)
     threading.Thread(target=_keep_visiting, args=[visitors, done], name="visitors", daemon=True).start()
     # Children of its own, since one that fails must not end the demo.
-    with runtime.supervisor() as children, closing(_Scenario(runtime, children)) as scenario:
+    with runtime.supervisor() as children, closing(_Scenario(address, *parts, children)) as scenario:
         try:
             yield scenario.tick
         finally:
@@ -61,13 +63,12 @@ def _keep_visiting(visitors: Visitors, done: threading.Event) -> None:
 class _Scenario:
     """It leaves alone any experiment that somebody else has started."""
 
-    def __init__(self, runtime: Runtime, children: Supervisor) -> None:
-        self._address = site_address(runtime.settings)
-        self._launcher = open_launcher(runtime)
-        self._children = children
-        self._registry = open_registry(runtime)
-        self._evaluator = open_evaluator(runtime)
-        self._monitor = ExperimentMonitor(self._evaluator, children)
+    def __init__(
+        self, address: str, launcher: Launcher, registry: Registry, evaluator: Evaluator, children: Supervisor
+    ) -> None:
+        self._address, self._children = address, children
+        self._launcher, self._registry, self._evaluator = launcher, registry, evaluator
+        self._monitor = ExperimentMonitor(evaluator, children)
         self._to_come = [self._start_broken_canary, self._start_test]
         self._hit_rate_due_ms: int | None = now_ms() + _MINUTE_MS // 2  # None while it is being worked out
 

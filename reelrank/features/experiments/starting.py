@@ -91,8 +91,7 @@ class Launcher:
             canary=canary,
             step_started_ms=started_ms,
         )
-        experiment.decide(
-            started_ms, "started", ", ".join(f"{model} {100 * share:.3g}%" for model, share in shares.items())
-        )
+        plan = ", ".join(f"{model} {100 * share:.3g}%" for model, share in shares.items())
+        experiment.decide(started_ms, "started", plan)
         self._experiments.add(experiment)
         return experiment

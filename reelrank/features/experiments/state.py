@@ -52,7 +52,7 @@ class Requests(msgspec.Struct):
 
 
 class Canary(msgspec.Struct, frozen=True):
-    """Fixed at the start, so that a change of settings moves no goalpost."""
+    """Fixed at the start, so that a change of settings does not change how it is judged."""
 
     steps: list[float]  # the candidate's shares of users
     step_ms: int

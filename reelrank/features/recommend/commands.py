@@ -15,7 +15,7 @@ from reelrank.domain.times import format_timestamp
 from reelrank.features.recommend import storage
 from reelrank.features.recommend.catalogue import Filter
 from reelrank.features.recommend.fitting.metrics import MIN_CASES
-from reelrank.features.recommend.list_files import Made, as_table, write_csv, write_file
+from reelrank.features.recommend.list_files import UserList, as_table, write_csv, write_file
 from reelrank.features.recommend.models import DEFAULT_MODEL, MODELS
 from reelrank.features.recommend.outside import url_template, without_secrets
 from reelrank.features.recommend.parts import open_recommender, open_registry, open_traffic_split
@@ -24,15 +24,13 @@ from reelrank.serving.rows import ALL_GENRES
 
 logger = logging.getLogger(__name__)
 
-
 _HEADINGS = {"ndcg": "NDCG@10", "recall": "recall@20", "coverage": "coverage", "popularity_bias": "popularity bias"}
+_MODEL = click.Choice(list(MODELS), case_sensitive=False)
 _YEAR = click.IntRange(0, 9999)
 
 
 @click.command()
-@click.option(
-    "--model", type=click.Choice(list(MODELS), case_sensitive=False), default=DEFAULT_MODEL, show_default=True
-)
+@click.option("--model", type=_MODEL, default=DEFAULT_MODEL, show_default=True)
 @click.option("--no-promote", is_flag=True, help="Register the version, but leave the live one as it is.")
 @json_option
 def train(model: str, no_promote: bool, as_json: bool) -> None:
@@ -57,13 +55,7 @@ def train(model: str, no_promote: bool, as_json: bool) -> None:
 
 
 @click.command()
-@click.option(
-    "--model",
-    "models",
-    type=click.Choice(list(MODELS), case_sensitive=False),
-    multiple=True,
-    help="Only this model. Repeat it for several.",
-)
+@click.option("--model", "models", type=_MODEL, multiple=True, help="Only this model. Repeat it for several.")
 @json_option
 def evaluate(models: tuple[str, ...], as_json: bool) -> None:
     """Compare models offline, with standard errors.
@@ -94,7 +86,7 @@ def models() -> None:
 @models.command("list")
 @json_option
 def list_models(as_json: bool) -> None:
-    """Show every version with its offline score. A star versions the live one."""
+    """Show every version with its offline score. A star marks the live one."""
     registry = open_registry(current_runtime(read_only=True))
     versions, live = registry.versions(), registry.live() or POPULARITY
     if as_json:
@@ -194,7 +186,7 @@ def recommend(
         view = runtime.queries.live()
         recommender, split = open_recommender(runtime), open_traffic_split(runtime)
 
-        def lists() -> Iterator[Made]:
+        def lists() -> Iterator[UserList]:
             for user_id in chosen or view.all_users():
                 _, arm = split.arm_for(user_id) or (None, None)
                 made = recommender.recommend(user_id, count, wanted, label=label or arm)

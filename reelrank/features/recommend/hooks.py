@@ -13,7 +13,6 @@ from reelrank.domain.times import days_ago_ms, format_timestamp
 from reelrank.eventlog.base import Record
 from reelrank.feature import DashboardData, Erasure
 from reelrank.features.recommend import IMPRESSIONS
-from reelrank.features.recommend.impression_archive import ImpressionArchive
 from reelrank.features.recommend.impressions import decode_impression
 from reelrank.features.recommend.parts import open_archive, open_registry, open_traffic_split
 from reelrank.features.recommend.settings import RecommendationSettings
@@ -52,12 +51,12 @@ def train_for_demo(runtime: Runtime, children: Supervisor, _: bool) -> Iterator[
 
 
 def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
-    lists = [
+    impressions = [
         {name: row[name] for name in ("model", "movie_ids", "experiment", "arm")}
         | {"timestamp": format_timestamp(row["time_ms"])}
         for row in open_archive(runtime).of_user(user_id)
     ]
-    return {"served_lists": lists}
+    return {"served_lists": impressions}
 
 
 def erase_user(runtime: Runtime, user_id: str) -> Erasure:
@@ -75,9 +74,10 @@ def erase_user(runtime: Runtime, user_id: str) -> Erasure:
 
 
 def tidy(runtime: Runtime) -> dict[str, int]:
-    settings, archive = runtime.settings.section(RecommendationSettings), ImpressionArchive(runtime.master)
-    archived, kept_ms = archive.update(runtime.logs(IMPRESSIONS)), days_ago_ms(settings.keep_served_days)
-    runtime.topic(IMPRESSIONS).trim(archived.offsets, max(kept_ms, days_ago_ms(runtime.settings.keep_log_days)))
+    settings, archive = runtime.settings.section(RecommendationSettings), open_archive(runtime)
+    log, kept_ms = runtime.topic(IMPRESSIONS), days_ago_ms(settings.keep_served_days)
+    archived = archive.index().archived.get(log.extent().log_id, {})
+    log.trim(archived, max(kept_ms, days_ago_ms(runtime.settings.keep_log_days)))
     return {
         "served_lists": archive.delete_before(datetime.fromtimestamp(kept_ms / 1000, UTC).date()),
         "models": len(open_registry(runtime).prune(settings.keep_models, open_traffic_split(runtime).models_in_use())),

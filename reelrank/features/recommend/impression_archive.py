@@ -15,15 +15,22 @@ import pyarrow.compute as pc
 
 from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.times import DAY_MS, format_timestamp, now_ms
-from reelrank.eventlog.base import EventLog, Offsets, Position, Record, distance, furthest
+from reelrank.eventlog.base import EventLog, Offsets, Record, distance, furthest
 from reelrank.features.recommend.impressions import Impression, decode_impression
 from reelrank.system.files import JsonFile
 from reelrank.warehouse.master import MasterData
 
+if TYPE_CHECKING:
+    from pyspark.sql import DataFrame, SparkSession
+
 logger = logging.getLogger(__name__)
 
+FULL_FILE_ROWS = 200_000
+MAX_SMALL_FILES = 8  # in a day, beside the full ones
 
-SERVED = pa.schema(
+_TABLE = "served"
+_GRACE_MS = 6 * 3_600_000  # a job may still be reading a file that was merged into another
+_SCHEMA = pa.schema(
     [
         ("user_id", pa.string()),
         ("time_ms", pa.int64()),
@@ -35,20 +42,6 @@ SERVED = pa.schema(
         ("failed", pa.bool_()),
         ("latency_ms", pa.float64()),
     ]
-)
-
-_TABLE = "served"
-_GRACE_MS = 6 * 3_600_000  # a job may still be reading a file that was merged into another
-if TYPE_CHECKING:
-    from pyspark.sql import DataFrame, SparkSession
-
-
-FULL_FILE_ROWS = 200_000
-MAX_SMALL_FILES = 8  # in a day, beside the full ones
-
-_SPARK_SCHEMA = (
-    "user_id STRING, time_ms BIGINT, model STRING, movie_ids ARRAY<STRING>, experiment STRING, arm STRING, "
-    "fallback BOOLEAN, failed BOOLEAN, latency_ms DOUBLE"
 )
 
 
@@ -71,10 +64,11 @@ class ImpressionArchive:
         """The caller's own copy."""
         return deepcopy(self._index.read(afresh=True))
 
-    def update(self, logs: Sequence[EventLog]) -> Position:
-        """Copy what is new in each log, exactly once. Returns how far the archive now holds the last."""
+    def update(self, logs: Sequence[EventLog]) -> None:
+        """Copy what is new in each log, exactly once."""
         with self._home.lock(_TABLE):
-            return [self._take_in(log) for log in logs][-1]
+            for log in logs:
+                self._take_in(log)
 
     def days(self) -> dict[date, int]:
         """The number of impressions for each day that has any, oldest first."""
@@ -82,11 +76,14 @@ class ImpressionArchive:
 
     def read(self, spark: "SparkSession", first: date = date.min, last: date = date.max) -> "DataFrame":
         """The days from `first` through `last`, with the fields of `Impression` as columns."""
+        from pyspark.sql.pandas.types import from_arrow_schema  # only a job has a session to pass
+
+        schema = from_arrow_schema(_SCHEMA)
         days = {day: names for day, names in self.index().days.items() if first <= date.fromisoformat(day) <= last}
         if paths := [f"{self._storage.uri}/{_TABLE}/segment={day}/{name}" for day in days for name in days[day]]:
             # Spark would take a bracket in the home's name for a pattern.
-            return spark.read.schema(_SPARK_SCHEMA).option("__globPaths__", "false").orc(paths)
-        return spark.createDataFrame(spark.sparkContext.emptyRDD(), _SPARK_SCHEMA)
+            return spark.read.schema(schema).option("__globPaths__", "false").orc(paths)
+        return spark.createDataFrame(spark.sparkContext.emptyRDD(), schema)
 
     def local_files(self) -> Iterator[Path]:
         """Those in the home. They do not change until the last has been taken."""
@@ -132,7 +129,7 @@ class ImpressionArchive:
                 if pc.any(pc.equal(self._storage.read(_TABLE, day, name, ["user_id"])["user_id"], user_id)).as_py():
                     yield day, name
 
-    def _take_in(self, log: EventLog) -> Position:
+    def _take_in(self, log: EventLog) -> None:
         index, extent = self.index(), log.extent()
         archived = index.archived.get(extent.log_id, {})
         if distance(archived, extent.end) or distance(extent.end, archived):
@@ -142,15 +139,14 @@ class ImpressionArchive:
             still_valid = {part: offset for part, offset in archived.items() if offset <= extent.end.get(part, 0)}
             committed, malformed = {name for names in index.days.values() for name in names}, index.malformed
             for records in log.read(furthest(still_valid, extent.start), extent.end):
-                for day, lists in _by_day(records, index).items():
-                    columns = {name: [getattr(served, name) for served in lists] for name in SERVED.names}
-                    self._add(index, day, pa.table(columns, SERVED))
+                for day, impressions in _by_day(records, index).items():
+                    columns = {name: [getattr(one, name) for one in impressions] for name in _SCHEMA.names}
+                    self._add(index, day, pa.table(columns, _SCHEMA))
                     self._merge_small_files(index, day, committed)
             if index.malformed > malformed:
                 logger.warning("Skipped %s served lists that could not be read.", f"{index.malformed - malformed:,}")
             index.archived[extent.log_id] = extent.end
             self._commit(index)
-        return Position(extent.log_id, extent.end)
 
     def _merge_small_files(self, index: ArchiveIndex, day: str, committed: set[str]) -> None:
         small = {name: rows for name, rows in index.days[day].items() if rows < FULL_FILE_ROWS}
@@ -166,7 +162,7 @@ class ImpressionArchive:
         index.days.setdefault(day, {})[name] = len(rows)
 
     def _commit(self, index: ArchiveIndex) -> None:
-        """Then deletes every file that `index` does not name, which takes in those of a job that was killed."""
+        """Then deletes every file that `index` does not name, including those of a job that was killed."""
         index.days = {day: files for day, files in sorted(index.days.items()) if files}
         index.retired = {name: since for name, since in index.retired.items() if since > now_ms() - _GRACE_MS}
         self._index.write(index)
@@ -178,9 +174,9 @@ def _by_day(records: list[Record], index: ArchiveIndex) -> dict[str, list[Impres
     days = defaultdict(list)
     for record in records:
         try:
-            served = decode_impression(record.payload)
+            impression = decode_impression(record.payload)
         except InvalidEvent:
             index.malformed += 1
         else:
-            days[served.time_ms // DAY_MS].append(served)
-    return {format_timestamp(day * DAY_MS)[:10]: lists for day, lists in days.items()}
+            days[impression.time_ms // DAY_MS].append(impression)
+    return {format_timestamp(day * DAY_MS)[:10]: impressions for day, impressions in days.items()}

@@ -15,12 +15,10 @@ from reelrank.eventlog.base import EventLog, Message
 
 logger = logging.getLogger(__name__)
 
-
 IMPRESSION_VERSION = 1
+MAX_WAITING = 50_000
 
 _YEAR_9999_MS = 253_370_764_800_000
-
-MAX_WAITING = 50_000
 _BATCH = 5000
 _GATHER_SECONDS = 0.2
 _WARNING_SECONDS = 30
@@ -46,16 +44,16 @@ encode_impression = msgspec.json.Encoder().encode
 def decode_impression(payload: bytes) -> Impression:
     """Raises `InvalidEvent`."""
     try:
-        served = _decode(payload)
+        impression = _decode(payload)
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
         raise InvalidEvent(Reason.MALFORMED, "served list", f"is not readable: {error}") from None
-    if served.v != IMPRESSION_VERSION:
+    if impression.v != IMPRESSION_VERSION:
         raise InvalidEvent(Reason.UNKNOWN_VERSION, "v", f"must be {IMPRESSION_VERSION}")
-    return served
+    return impression
 
 
 class ImpressionLog:
-    """Its thread lives only while lists wait, and is no daemon, so a worker that exits writes them first."""
+    """Its thread lives only while impressions wait, and is no daemon, so a worker that exits writes them first."""
 
     def __init__(self, log: EventLog) -> None:
         self.dropped = 0
@@ -67,21 +65,21 @@ class ImpressionLog:
         self._drops_told = 0
         self._quiet_until = 0.0
 
-    def record(self, served: Impression) -> None:
-        """Never waits for the log and never raises. Past `MAX_WAITING`, lists are dropped and counted."""
+    def record(self, impression: Impression) -> None:
+        """Never waits for the log and never raises. Past `MAX_WAITING`, impressions are dropped and counted."""
         with self._lock:
             if len(self._waiting) >= MAX_WAITING:
                 self.dropped += 1
             else:
-                self._waiting.append(served)
+                self._waiting.append(impression)
             if self._has_writer:
                 return
-            with suppress(RuntimeError):  # no thread is to be had; the next list tries again
-                threading.Thread(target=self._write_until_idle, name="served-lists", daemon=False).start()
+            with suppress(RuntimeError):  # no thread is to be had; the next one tries again
+                threading.Thread(target=self._write_until_idle, name="impressions", daemon=False).start()
                 self._has_writer = True
 
     def flush(self) -> None:
-        """Write what is waiting, now. Raises `Unavailable` if the log is down, and keeps the lists."""
+        """Write what is waiting, now. Raises `Unavailable` if the log is down, and keeps them waiting."""
         with self._writing:
             for _ in range(0, len(self._waiting), _BATCH):
                 with self._lock:
@@ -110,10 +108,10 @@ class ImpressionLog:
 
     def _messages(self, batch: list[Impression]) -> list[Message]:
         messages = []
-        for served in batch:
+        for impression in batch:
             try:
-                messages.append(Message(served.user_id.encode(), encode_impression(served)))
-            except (TypeError, ValueError):  # one bad list must not hold up the rest for good
+                messages.append(Message(impression.user_id.encode(), encode_impression(impression)))
+            except (TypeError, ValueError):  # a bad one must not hold up the rest for good
                 with self._lock:
                     self.dropped += 1
         return messages

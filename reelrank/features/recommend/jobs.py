@@ -67,13 +67,12 @@ def evaluate(runtime: Runtime, models: Sequence[str]) -> dict[str, dict[str, flo
             return {}
         for model in models:
             logger.info("Trying %s", model)
-            found[model] = measure(
-                FITTERS[model].trial(corpus.past, corpus.cases).lists, corpus.cases, corpus.past.items
-            )
+            trial = FITTERS[model].trial(corpus.past, corpus.cases)
+            found[model] = measure(trial.lists, corpus.cases, corpus.past.items)
     return {model: scores for model, scores in found.items() if scores}
 
 
-def _lock(home: Home) -> AbstractContextManager[None]:
+def _lock(home: Home) -> AbstractContextManager[int]:
     return home.lock(JOB, waiting="Waiting for another training or evaluation to finish")
 
 
@@ -85,10 +84,8 @@ def _current_corpus(runtime: Runtime) -> Iterator[Corpus | None]:
     if not any("events" in load.files for load in master.manifest().loads):
         yield None
         return
-    exclusions, most_movies = (
-        current_exclusions(runtime.database),
-        runtime.settings.section(RecommendationSettings).model_movies,
-    )
+    exclusions = current_exclusions(runtime.database)
+    most_movies = runtime.settings.section(RecommendationSettings).model_movies
     with (
         runtime.spark(JOB) as spark,
         open_corpus(spark, master, exclusions, runtime.settings.kinds, most_movies) as corpus,

@@ -15,10 +15,10 @@ from reelrank.features.recommend.recommender import Recommendations
 _COLUMNS = "user_id", "rank", "movie_id", "title", "score"
 _USERS_PER_WRITE = 1000
 
-Made = tuple[str, Recommendations]
+UserList = tuple[str, Recommendations]
 
 
-def write_file(path: Path, lists: Iterator[Made]) -> None:
+def write_file(path: Path, lists: Iterator[UserList]) -> None:
     """It appears whole or not at all, unless it is a pipe, a device or a link."""
     if path.is_symlink() or (path.exists() and not path.is_file()):
         with path.open("w", encoding="utf-8", newline="") as file:
@@ -31,7 +31,7 @@ def write_file(path: Path, lists: Iterator[Made]) -> None:
         draft.replace(path)
 
 
-def write_csv(file: TextIO, lists: Iterator[Made]) -> None:
+def write_csv(file: TextIO, lists: Iterator[UserList]) -> None:
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(_COLUMNS)
     while some := list(islice(lists, _USERS_PER_WRITE)):
@@ -40,7 +40,7 @@ def write_csv(file: TextIO, lists: Iterator[Made]) -> None:
         writer.writerows(zip(*(column.to_pylist() for column in safe), strict=True))
 
 
-def as_table(lists: Iterable[Made]) -> pa.Table:
+def as_table(lists: Iterable[UserList]) -> pa.Table:
     rows = [
         (user_id, rank, pick.movie_id, made.catalogue.title(pick.movie_id), round(pick.score, 6))
         for user_id, made in lists

@@ -67,9 +67,8 @@ class ModelCache:
 
     def _ready(self, label: str, view: LiveView) -> Source | None:
         source = self._sources.get(label)
-        return (
-            source if source and source.catalogue.generation.id == view.generation.id and source.is_intact() else None
-        )
+        is_current = source and source.catalogue.generation.id == view.generation.id and source.is_intact()
+        return source if is_current else None
 
     def _load(self, label: str, view: LiveView) -> Source:
         self._versions[label] = version = self._versions.get(label) or self._registry.find(label)

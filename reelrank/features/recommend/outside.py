@@ -20,9 +20,8 @@ class _Results(msgspec.Struct):
     results: list[_Entry | str | int]
 
 
-_JSON: "msgspec.json.Decoder[_Results | list[_Entry | str | int]]" = msgspec.json.Decoder(
-    _Results | list[_Entry | str | int]
-)
+_Answer = _Results | list[_Entry | str | int]
+_JSON: "msgspec.json.Decoder[_Answer]" = msgspec.json.Decoder(_Answer)
 
 
 def url_template(url: str) -> str:
@@ -47,9 +46,8 @@ class Outside:
     def __init__(self, template: str, seconds: float) -> None:
         self._template = template
         self._seconds = seconds
-        self._calls = ThreadPoolExecutor(
-            _CALLS_AT_ONCE, "outside"
-        )  # a socket's timeout bounds each read, not their sum
+        # Calls run in threads, since a socket's timeout bounds each read and not their sum.
+        self._calls = ThreadPoolExecutor(_CALLS_AT_ONCE, "outside")
 
     def ask(self, user_id: str) -> list[str]:
         """Movie ids, best first. Raises `Unavailable`."""

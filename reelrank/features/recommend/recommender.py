@@ -12,7 +12,7 @@ from reelrank.features.recommend.catalogue import EVERYTHING, Catalogue, Filter
 from reelrank.features.recommend.history import merge_versions
 from reelrank.features.recommend.model_cache import ModelCache
 from reelrank.features.recommend.registry import POPULARITY
-from reelrank.features.recommend.sources import Pick, Question
+from reelrank.features.recommend.sources import ListRequest, Pick
 from reelrank.serving.queries import LiveView, Queries
 from reelrank.serving.rows import Movie
 from reelrank.serving.store import NoSuchTable
@@ -26,7 +26,7 @@ class Recommendations(NamedTuple):
     model: str  # the label of the version that made the list
     picks: list[Pick]
     catalogue: Catalogue  # it has the titles
-    failed: bool = False  # the version that was asked for did, so popularity stood in
+    failed: bool = False  # the version that was asked for failed, so popularity stood in
 
 
 class Recommender:
@@ -60,16 +60,15 @@ class Recommender:
         """What the model lacks is made up with popular movies that share all of this one's genres, then fewer."""
         label, catalogue, picks = self._models.live_label(), self._models.catalogue(view), []
         if label != POPULARITY.label:
-            with self._forgiving(label):
+            with self._warning_on_failure(label):
                 source = self._models.source(label, view)
                 catalogue, picks = source.catalogue, source.similar(movie.movie_id, count)
         label = label if picks else POPULARITY.label
         if len(picks) < count:
             shared = catalogue.shared_genres(movie.genres)
             for genres in range(len(movie.genres), -1, -1):
-                popular = catalogue.popular(
-                    view, shared == genres, {movie.movie_id, *(pick.movie_id for pick in picks)}
-                )
+                taken = {movie.movie_id, *(pick.movie_id for pick in picks)}
+                popular = catalogue.popular(view, shared == genres, taken)
                 picks += [Pick(movie_id, 0.0) for movie_id, _ in islice(popular, count - len(picks))]
         return Recommendations(label, picks, catalogue)
 
@@ -79,25 +78,21 @@ class Recommender:
         catalogue, picks, failed = self._models.catalogue(view), None, False
         if label != POPULARITY.label:
             failed = True
-            with self._forgiving(label):
+            with self._warning_on_failure(label):
                 source = self._models.source(label, view)
                 catalogue = source.catalogue
-                picks, failed = (
-                    source.picks(Question(user_id, versions, catalogue.passing(wanted), count, with_reasons)),
-                    False,
-                )
+                picks = source.picks(ListRequest(user_id, versions, catalogue.passing(wanted), count, with_reasons))
+                failed = False
         if picks is None:
             label, picks = POPULARITY.label, []
         if len(picks) < count:
-            popular = catalogue.popular(
-                view, catalogue.passing(wanted), {*versions, *(pick.movie_id for pick in picks)}
-            )
-            filling = islice(popular, count - len(picks))
+            taken = {*versions, *(pick.movie_id for pick in picks)}
+            filling = islice(catalogue.popular(view, catalogue.passing(wanted), taken), count - len(picks))
             picks += [Pick(movie_id, min(picks[-1].score, 0.0) if picks else score) for movie_id, score in filling]
         return Recommendations(label, picks, catalogue, failed)
 
     @contextmanager
-    def _forgiving(self, label: str) -> Iterator[None]:
+    def _warning_on_failure(self, label: str) -> Iterator[None]:
         try:
             yield
         except Exception as error:  # whatever a model does, the user gets a list

@@ -23,7 +23,7 @@ class Pick(NamedTuple):
     because: tuple[str, ...] = ()  # ids of movies that the user liked or watched
 
 
-class Question(NamedTuple):
+class ListRequest(NamedTuple):
     user_id: str
     versions: Mapping[str, int]
     passes: Array | None  # a mask of the catalogue
@@ -36,7 +36,7 @@ class Source(ABC):
         self.catalogue = catalogue
 
     @abstractmethod
-    def picks(self, question: Question) -> list[Pick] | None:
+    def picks(self, request: ListRequest) -> list[Pick] | None:
         """They may be too few. None if it knows nothing that the user likes."""
 
     def similar(self, movie_id: str, count: int) -> list[Pick]:
@@ -54,20 +54,20 @@ class TrainedSource(Source):
         self._catalogue_places = np.array([catalogue.places.get(movie_id, -1) for movie_id in trained.movie_ids])
         self._is_in_catalogue = self._catalogue_places >= 0
 
-    def picks(self, question: Question) -> list[Pick] | None:
+    def picks(self, request: ListRequest) -> list[Pick] | None:
         model, movie_ids = self._trained.model, self._trained.movie_ids
-        history = History.of(question.versions, self._items, self.catalogue.generation.scale)
+        history = History.of(request.versions, self._items, self.catalogue.generation.scale)
         if model.is_personal and history.is_disliked.all():
             return None
         is_allowed = self._is_in_catalogue.copy()
-        if question.passes is not None:
-            is_allowed[is_allowed] = question.passes[self._catalogue_places[is_allowed]]
-        if len(question.versions) > history.size:  # a history is cut off, and what it has lost is still seen
-            is_allowed[[self._items[movie_id] for movie_id in question.versions.keys() & self._items.keys()]] = False
-        items, scores = model.recommend(history, is_allowed, question.length)
+        if request.passes is not None:
+            is_allowed[is_allowed] = request.passes[self._catalogue_places[is_allowed]]
+        if len(request.versions) > history.size:  # a history is cut off, and what it has lost is still seen
+            is_allowed[[self._items[movie_id] for movie_id in request.versions.keys() & self._items.keys()]] = False
+        items, scores = model.recommend(history, is_allowed, request.length)
         if not np.isfinite(scores).all():
             raise ValueError("a score is not a number")
-        reasons = self._reasons(history, items) if question.with_reasons and history.size else [()] * len(items)
+        reasons = self._reasons(history, items) if request.with_reasons and history.size else [()] * len(items)
         return list(map(Pick, [movie_ids[item] for item in items.tolist()], scores.tolist(), reasons))
 
     def similar(self, movie_id: str, count: int) -> list[Pick]:
@@ -75,9 +75,8 @@ class TrainedSource(Source):
             return []
         is_open = self._is_in_catalogue & (likeness > 0)
         is_open[item] = False
-        return [
-            Pick(self._trained.movie_ids[other], float(likeness[other])) for other in best(likeness, is_open, count)
-        ]
+        closest = best(likeness, is_open, count)
+        return [Pick(self._trained.movie_ids[other], float(likeness[other])) for other in closest]
 
     def is_intact(self) -> bool:
         return self._trained.is_intact()
@@ -87,9 +86,8 @@ class TrainedSource(Source):
         influence = (self._trained.model.influence(history, items) * can_be_named[:, None]).T
         entries = np.argsort(-influence, axis=1, kind="stable")[:, :_REASONS]
         strongest = np.take_along_axis(influence, entries, axis=1)
-        reasons = np.where(
-            (strongest > 0) & (strongest >= _LESSER_REASON * strongest[:, :1]), history.items[entries], -1
-        )
+        is_reason = (strongest > 0) & (strongest >= _LESSER_REASON * strongest[:, :1])
+        reasons = np.where(is_reason, history.items[entries], -1)
         return [tuple(self._trained.movie_ids[item] for item in own if item >= 0) for own in reasons.tolist()]
 
 
@@ -98,9 +96,9 @@ class OutsideSource(Source):
         super().__init__(catalogue)
         self._outside = outside
 
-    def picks(self, question: Question) -> list[Pick]:
-        places, passes = self.catalogue.places, question.passes
-        if not (known := [key for key in dict.fromkeys(self._outside.ask(question.user_id)) if key in places]):
+    def picks(self, request: ListRequest) -> list[Pick]:
+        places, passes = self.catalogue.places, request.passes
+        if not (known := [key for key in dict.fromkeys(self._outside.ask(request.user_id)) if key in places]):
             raise Unavailable("service", "its answer names no movie of the catalogue")
-        kept = [key for key in known if key not in question.versions and (passes is None or passes[places[key]])]
-        return [Pick(movie_id, 1 / rank) for rank, movie_id in enumerate(kept[: question.length], 1)]
+        kept = [key for key in known if key not in request.versions and (passes is None or passes[places[key]])]
+        return [Pick(movie_id, 1 / rank) for rank, movie_id in enumerate(kept[: request.length], 1)]

@@ -6,10 +6,9 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 from scipy.linalg import lapack
 
-from reelrank.features.recommend.fitting.base import Choice, Fitter, Trial
-from reelrank.features.recommend.fitting.classic import NEIGHBOURS
 from reelrank.features.recommend.fitting.counters import BlendSums
 from reelrank.features.recommend.fitting.data import Case, Item, TrainingData
+from reelrank.features.recommend.fitting.fitters import NEIGHBOURS, Choice, Fitter, Trial
 from reelrank.features.recommend.fitting.metrics import MIN_CASES, lists_for, ndcgs
 from reelrank.features.recommend.fitting.ranker import Example, fit_ranker, untrained
 from reelrank.features.recommend.history import Array

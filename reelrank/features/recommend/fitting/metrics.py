@@ -28,34 +28,19 @@ def ndcgs(lists: Sequence[Array], cases: Sequence[Case]) -> Array:
     return np.array(found)
 
 
-def standard_error(values: Array) -> float:
-    return float(values.std(ddof=1) / np.sqrt(len(values)))
-
-
 def measure(lists: Sequence[Array], cases: Sequence[Case], items: Sequence[Item]) -> dict[str, float]:
     """Each measure, and under `NAME_error` its standard error over users."""
     if len(cases) < MIN_CASES:
         return {}
     users = np.array([item.users for item in items])
     percentiles = np.searchsorted(np.sort(users), users, "right") / len(users)
-    by_case = {
-        "ndcg": ndcgs(lists, cases),
-        "recall": np.array(
-            [
-                np.isin(listed, case.wanted).sum() / min(DEPTH, len(case.wanted))
-                for listed, case in zip(lists, cases, strict=True)
-            ]
-        ),
-        "popularity_bias": np.array(
-            [
-                percentiles[listed].mean() - percentiles[case.wanted].mean()
-                for listed, case in zip(lists, cases, strict=True)
-            ]
-        ),
-    }
+    pairs = [(listed, case.wanted) for listed, case in zip(lists, cases, strict=True)]
+    recalls = [np.isin(listed, wanted).sum() / min(DEPTH, len(wanted)) for listed, wanted in pairs]
+    biases = [percentiles[listed].mean() - percentiles[wanted].mean() for listed, wanted in pairs]
+    by_case = {"ndcg": ndcgs(lists, cases), "recall": np.array(recalls), "popularity_bias": np.array(biases)}
     scores = {"users": float(len(cases))}
     for name, values in by_case.items():
-        scores |= {name: float(values.mean()), f"{name}_error": standard_error(values)}
+        scores |= {name: float(values.mean()), f"{name}_error": float(values.std(ddof=1) / np.sqrt(len(values)))}
     samples = np.random.default_rng(0).integers(len(lists), size=(_RESAMPLES, len(lists)))
     coverages = [_coverage([lists[case] for case in sample], len(items)) for sample in samples]
     scores |= {"coverage": _coverage(lists, len(items)), "coverage_error": float(np.std(coverages, ddof=1))}

@@ -4,10 +4,10 @@ import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from reelrank.features.recommend.fitting import classic
-from reelrank.features.recommend.fitting.base import Fitter, Trial
+from reelrank.features.recommend.fitting import fitters
 from reelrank.features.recommend.fitting.blend import BlendFitter
 from reelrank.features.recommend.fitting.data import Case, TrainingData
+from reelrank.features.recommend.fitting.fitters import Fitter, Trial
 from reelrank.features.recommend.fitting.metrics import ndcgs
 from reelrank.features.recommend.registry import Version
 
@@ -15,11 +15,11 @@ FITTERS: dict[str, Fitter] = {
     fitter.model.name: fitter
     for fitter in (
         BlendFitter(),
-        classic.AlsFitter(),
-        classic.CooccurrenceFitter(),
-        classic.ExactCooccurrenceFitter(),
-        classic.TrendingFitter(),
-        classic.PopularityFitter(),
+        fitters.AlsFitter(),
+        fitters.CooccurrenceFitter(),
+        fitters.ExactCooccurrenceFitter(),
+        fitters.TrendingFitter(),
+        fitters.PopularityFitter(),
     )
 }
 _COLLAPSE_ERRORS = 3

@@ -1,10 +1,8 @@
 """How each model scores. They need numpy alone; how they are fitted is in `fitting`."""
 
-from reelrank.features.recommend.models.als import Als
 from reelrank.features.recommend.models.base import Model
 from reelrank.features.recommend.models.blend import Blend
-from reelrank.features.recommend.models.cooccurrence import Cooccurrence, ExactCooccurrence
-from reelrank.features.recommend.models.popularity import Popularity, Trending
+from reelrank.features.recommend.models.classic import Als, Cooccurrence, ExactCooccurrence, Popularity, Trending
 
 MODELS: dict[str, type[Model]] = {
     model.name: model for model in (Blend, Als, Cooccurrence, ExactCooccurrence, Trending, Popularity)

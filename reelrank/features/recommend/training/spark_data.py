@@ -12,8 +12,8 @@ from pyspark.sql import DataFrame
 from reelrank.domain.scale import Scale
 from reelrank.features.recommend.fitting.data import Counter, Item
 from reelrank.features.recommend.history import Array, History
-from reelrank.features.recommend.models.als import preferences
 from reelrank.features.recommend.models.base import Arrays
+from reelrank.features.recommend.models.classic import preferences
 from reelrank.features.recommend.training.histories import unpack
 
 _MAX_TASKS = 8  # each sends the driver a whole set of sums

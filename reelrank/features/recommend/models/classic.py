@@ -1,9 +1,60 @@
-"""Implicit ALS. Only the movies' factors are kept; a user's are solved from their current votes."""
+"""The classic models: popularity, item co-occurrence and implicit ALS."""
 
 import numpy as np
 
 from reelrank.features.recommend.history import Array, History
 from reelrank.features.recommend.models.base import Arrays, Model
+from reelrank.features.recommend.models.neighbours import Neighbours
+
+
+class Popularity(Model):
+    """The same order for everyone: what most users liked or watched."""
+
+    name = "popularity"
+    is_personal = False
+
+    def scores(self, history: History, is_open: Array) -> Array:
+        return self.arrays["popularity"]
+
+
+class Trending(Popularity):
+    """Popularity in which a vote's weight halves with age."""
+
+    name = "trending"
+
+
+class Cooccurrence(Model):
+    """Pairs with enough support, damped by both movies' popularity. A dislike counts against its neighbours."""
+
+    name = "cooccurrence"
+
+    def __init__(self, arrays: Arrays) -> None:
+        super().__init__(arrays)
+        self._together = Neighbours.stored(arrays, "together")
+
+    def scores(self, history: History, is_open: Array) -> Array:
+        return self._together.spread(history.items, self._votes(history))[0]
+
+    def influence(self, history: History, items: Array) -> Array:
+        return self._together.between(history.items, items) * self._votes(history)[:, None]
+
+    def likeness(self, item: int) -> Array:
+        return self._together.row(item)
+
+    def _votes(self, history: History) -> Array:
+        return history.strengths - history.is_disliked / 2
+
+
+class ExactCooccurrence(Cooccurrence):
+    """Nothing is pruned. Where C(i,j) users saw both i and j:
+
+    score(u,j) = the sum over i of rating(u,i) * C(i,j) / (the sum over k of C(j,k))
+    """
+
+    name = "cooccurrence-exact"
+
+    def _votes(self, history: History) -> Array:
+        return history.ratings
 
 
 def preferences(history: History) -> Array:
@@ -12,6 +63,8 @@ def preferences(history: History) -> Array:
 
 
 class Als(Model):
+    """Only the movies' factors are kept; a user's are solved from their current votes."""
+
     name = "als"
 
     def __init__(self, arrays: Arrays) -> None:
