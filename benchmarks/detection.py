@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 
 from tests.support.attacks import STYLES, read_history, score
-from tests.support.loops import loop_findings, simulate
+from tests.support.loops import loop_anomalies, simulate
 
 
 @click.command()
@@ -34,7 +34,7 @@ def main(paths, attacks, sites, seed):
         ("no loop", {"loop": False}),
         ("real hit", {"loop": False, "hit": True}),
     ):
-        flagged = sum(bool(loop_findings(*simulate(seed + site, **options))) for site in range(sites))
+        flagged = sum(bool(loop_anomalies(*simulate(seed + site, **options))) for site in range(sites))
         click.echo(f"{name}: {flagged} of {sites} sites flagged")
     click.echo(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024} MB")
 

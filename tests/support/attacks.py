@@ -8,12 +8,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reelrank.app import load_settings
+from reelrank.app import load_settings, open_runtime
 from reelrank.data_prep.ingest import ingest
 from reelrank.domain.times import DAY_MS
 from reelrank.features.abuse.attacks import Account, ObservedBurst, attack_anomalies
 from reelrank.features.abuse.bursts import SiteNormal, find_bursts
-from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import stored
 
 HOUR_MS = 3_600_000
@@ -121,9 +120,8 @@ def rated(votes, scale):
 
 
 def read_history(path):
-    with TemporaryDirectory() as home:
-        master = MasterData(load_settings(home=Path(home), warehouse=None))
-        ingest(master, [path])
+    with TemporaryDirectory() as home, open_runtime(load_settings(home=Path(home), warehouse=None)) as runtime:
+        ingest(master := runtime.master, [path])
         events = sorted(stored(master, "events"), key=lambda event: (event["time_ms"], event["position"]))
         latest = {(event["user_id"], event["movie_id"]): (event["steps"], event["time_ms"]) for event in events}
         return History([(*key, *vote) for key, vote in latest.items() if vote[0] is not None], master.manifest().scale)

@@ -25,7 +25,7 @@ def test_attacks_are_flagged_with_their_accounts(style):
     assert (flagged, precision > 0.95, recall > 0.95) == (1, True, True)
 
 
-def test_a_finding_gives_its_evidence_and_its_window_takes_in_the_padding_of_new_accounts():
+def test_an_anomaly_gives_its_evidence_and_its_window_takes_in_the_padding_of_new_accounts():
     votes = attack(style="random padding, after")
     [anomaly] = HISTORY.anomalies(votes)
     assert (anomaly.kind, anomaly.movie_id, anomaly.user_ids) == ("review_bombing", "7", accounts_of(votes))

@@ -1,7 +1,7 @@
 import numpy as np
 
 from reelrank.features.abuse.loops import Day, MovieDays, following_exposure, narrowings
-from tests.support.loops import loop_findings, simulate
+from tests.support.loops import loop_anomalies, simulate
 
 
 def day_of(number, movies, users=100):
@@ -11,9 +11,9 @@ def day_of(number, movies, users=100):
 
 
 def test_a_loop_is_flagged_and_neither_the_same_traffic_without_it_nor_a_real_hit():
-    assert {found.evidence["pattern"] for found in loop_findings(*simulate(1, loop=True))} >= {"narrowing", "rise"}
-    assert loop_findings(*simulate(1, loop=False)) == []
-    assert loop_findings(*simulate(1, loop=False, hit=True)) == []
+    assert {found.evidence["pattern"] for found in loop_anomalies(*simulate(1, loop=True))} >= {"narrowing", "rise"}
+    assert loop_anomalies(*simulate(1, loop=False)) == []
+    assert loop_anomalies(*simulate(1, loop=False, hit=True)) == []
 
 
 def test_narrowing_must_last_and_is_not_a_change_in_traffic():

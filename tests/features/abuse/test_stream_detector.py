@@ -2,10 +2,10 @@ import random
 
 import pytest
 
-from reelrank.db.database import Database
 from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import Message
-from reelrank.features.abuse.stream_detector import RecentVotes, StreamDetector
+from reelrank.features.abuse.hooks import stream_detector
+from reelrank.features.abuse.stream_detector import RecentVotes
 from reelrank.monitoring.alert_list import list_alerts
 from reelrank.serving.rows import Movie
 from reelrank.speed.job import SpeedJob
@@ -17,26 +17,27 @@ START_MS = HONEST[0][3]
 BOMBS = [(f"bot{n:02}", "7", 0.5, START_MS + n * HOUR_MS) for n in range(30)]
 
 
-@pytest.fixture(autouse=True)
-def _published(site, master):
+@pytest.fixture
+def site(site, master):
     load(master, votes=rated(HONEST, HALF_STARS))
     site.publish([Movie("7", "Seven")], rated(HONEST, HALF_STARS))
+    return site
 
 
-def alerts_after(site, votes, watch=None, **changed):
+def alerts_after(site, votes, detector=None):
     site.send(*votes)
     site.drain()
-    (watch or StreamDetector(site.settings.model_copy(update=changed), site.store, site.log)).look()
-    return [listed.as_json() for listed in list_alerts(Database(site.settings))]
+    (detector or stream_detector(site.runtime)).look()
+    return [listed.as_json() for listed in list_alerts(site.runtime.database)]
 
 
 def test_an_attack_that_arrives_out_of_order_and_across_a_restart_is_one_alert(site):
     votes = random.Random(2).sample(BOMBS, 30)
     site.log.append([Message(b"k", b"not json")])
     assert alerts_after(site, votes[:10]) == []
-    watch = StreamDetector(site.settings, site.store, site.log)
-    [early] = alerts_after(site, votes[10:20], watch)
-    [late] = alerts_after(site, votes[20:], watch)
+    detector = stream_detector(site.runtime)
+    [early] = alerts_after(site, votes[10:20], detector)
+    [late] = alerts_after(site, votes[20:], detector)
     assert (late["id"], late["user_ids"]) == (early["id"], [user for user, *_ in BOMBS])
     assert "Seven (movie 7)" in late["message"]
 
@@ -49,7 +50,8 @@ def test_repeats_withdrawn_votes_and_a_fast_replay_of_slow_votes_are_no_attack(s
 
 
 def test_only_the_end_of_a_backlog_is_read(site):
-    [alert] = alerts_after(site, BOMBS, attack_watch_events=20)
+    with site.runtime.with_settings(attack_watch_events=20) as runtime:
+        [alert] = alerts_after(site, BOMBS, stream_detector(runtime))
     assert alert["user_ids"] == [user for user, *_ in BOMBS[10:]]
 
 
@@ -63,5 +65,5 @@ def test_memory_is_bounded():
 def test_the_job_looks_before_a_drain_ends(spark, site):
     site.send(*BOMBS)
     site.drain()
-    SpeedJob(spark, site.settings, site.store, site.log).drain()
-    assert [listed.alert.kind for listed in list_alerts(Database(site.settings))] == ["review_bombing"]
+    SpeedJob(spark, site.runtime).drain()
+    assert [listed.alert.kind for listed in list_alerts(site.runtime.database)] == ["review_bombing"]

@@ -1,20 +1,19 @@
-from contextlib import nullcontext
-
 import pytest
 
 from reelrank.features.experiments.jobs import update_experiment
-from reelrank.features.experiments.records import Experiments
+from reelrank.features.experiments.parts import open_experiments
 from reelrank.features.experiments.state import Users
 from reelrank.features.recommend.impressions import Impression
-from reelrank.features.recommend.registry import Registry
-from tests.features.experiments.helpers import experiment_of, log_lists, no_spark, watch
+from reelrank.features.recommend.parts import open_registry
+from tests.features.experiments.helpers import experiment_of, watch
+from tests.features.recommend.helpers import log_impressions
 from tests.support.commands import invoke, invoke_json
 
 
-def test_each_user_has_one_outcome_in_the_arm_that_they_were_assigned(site, settings, spark):
-    Experiments(settings).add(experiment_of({"a": 0.5, "b": 0.5}))  # its window is 1,000 ms
-    log_lists(
-        settings,
+def test_each_user_has_one_outcome_in_the_arm_that_they_were_assigned(site, runtime, with_spark):
+    open_experiments(runtime).add(experiment_of({"a": 0.5, "b": 0.5}))  # its window is 1,000 ms
+    log_impressions(
+        runtime,
         [
             *(Impression("eager", 100 + n, "a", ["1", "2"], "test", "a") for n in range(50)),
             Impression("late", 100, "a", ["1"], "test", "a"),
@@ -29,32 +28,29 @@ def test_each_user_has_one_outcome_in_the_arm_that_they_were_assigned(site, sett
     )
     watch(site, ("eager", "1", 200), ("eager", "2", 200), ("late", "1", 1100), ("late", "2", 1100))
     watch(site, ("fell back", "1", 1099), ("early", "1", 99), ("still open", "1", 4600), ("outside", "1", 200))
-    found = update_experiment(settings, lambda: nullcontext(spark), "test", lambda: 5000)
+    found = with_spark(update_experiment, runtime, "test", lambda: 5000)
     assert found.analysis.users == {"a": Users(3, 3, 1), "b": Users(3, 2, 1)}
     assert (found.requests["a"].count, found.requests["b"].fallbacks) == (53, 1)
-    assert update_experiment(settings, no_spark, "test", lambda: 5499) == found
+    assert update_experiment(runtime, "test", lambda: 5499) == found
     with pytest.raises(AssertionError, match="Spark"):  # the open window has closed
-        update_experiment(settings, no_spark, "test", lambda: 5500)
+        update_experiment(runtime, "test", lambda: 5500)
 
 
-def test_an_experiment_is_started_shown_and_stopped(settings, monkeypatch):
-    monkeypatch.setattr("reelrank.warehouse.spark.spark_session", lambda *_: no_spark())
+def test_an_experiment_is_started_shown_and_stopped(settings, runtime):
     assert invoke_json(settings, "experiment", "check")["status"] == "none running"
-    label = Registry(settings).register("als", {}).label
+    label = open_registry(runtime).register("als", {}).label
     started = invoke_json(settings, "experiment", "start", label, "--split", "90%/10%")
     assert [(arm["model"], arm["share"]) for arm in started["arms"]] == [("popularity", 0.9), (label, 0.1)]
     assert "not enough data" in invoke(settings, "experiment", "show").output
     assert invoke_json(settings, "experiment", "check") == started
     assert "stopped: by an operator" in invoke(settings, "experiment", "stop").output
     assert f"A/B test of {label} against popularity, stopped" in invoke(settings, "experiment", "list").output
-    assert (
-        "Choose another name"
-        in invoke(settings, "experiment", "start", label, "--name", started["name"], status=1).output
-    )
+    again = invoke(settings, "experiment", "start", label, "--name", started["name"], status=1)
+    assert "Choose another name" in again.output
 
 
-def test_bad_requests_are_refused_with_a_remedy(settings):
-    Registry(settings).register("als", {})
+def test_bad_requests_are_refused_with_a_remedy(settings, runtime):
+    open_registry(runtime).register("als", {})
     for arguments, remedy in {
         "start nothing-7": "models list",
         "start als-1 als-1": "different models",
@@ -73,4 +69,4 @@ def test_bad_requests_are_refused_with_a_remedy(settings):
         "stop": "No experiment is running",
     }.items():
         assert remedy in invoke(settings, "experiment", *arguments.split(), status=1).output
-    assert Experiments(settings).recent() == []
+    assert open_experiments(runtime).recent() == []

@@ -2,10 +2,11 @@ from collections import Counter
 
 import pytest
 
+from reelrank.app import open_runtime
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.features.experiments import assignment
 from reelrank.features.experiments.assignment import Arm, Assignments, Split
-from reelrank.features.experiments.evaluator import Evaluator
+from reelrank.features.experiments.parts import open_evaluator, open_experiments
 from reelrank.features.experiments.records import Experiments
 from tests.features.experiments.helpers import experiment_of
 from tests.support.waiting import wait_until
@@ -34,16 +35,23 @@ def test_nobody_changes_sides_when_a_canary_grows():
     assert moves == {("a", "a"), ("b", "b"), (None, "a"), (None, "b")}
 
 
-def test_workers_agree_follow_the_database_and_outlast_it(either_db, monkeypatch, caplog):
+@pytest.fixture
+def runtime(either_db):
+    with open_runtime(either_db) as runtime:
+        yield runtime
+
+
+def test_workers_agree_follow_the_database_and_outlast_it(runtime, monkeypatch, caplog):
     monkeypatch.setattr(assignment, "REFRESH_SECONDS", 0.01)
-    first, second = Assignments(either_db), Assignments(either_db)
+    experiments = open_experiments(runtime)
+    first, second = Assignments(experiments), Assignments(experiments)
     assert first.arm_for("1") is None
-    Experiments(either_db).add(experiment_of({"z": 0.5, "b": 0.5}))
+    experiments.add(experiment_of({"z": 0.5, "b": 0.5}))
     wait_until(lambda: first.arm_for("1") and second.arm_for("1"), "the start")
     given = [first.arm_for(user) for user in USERS[:50]]
     assert given == [second.arm_for(user) for user in USERS[:50]]
     assert set(given) == {Arm("test", "z"), Arm("test", "b")}
-    assert Experiments(either_db).running().control == "z"
+    assert experiments.running().control == "z"
 
     def down(_):
         raise Unavailable("database", "It is down.")
@@ -53,6 +61,6 @@ def test_workers_agree_follow_the_database_and_outlast_it(either_db, monkeypatch
         wait_until(lambda: first.arm_for("1") and "It is down" in caplog.text, "the outage")
         assert [first.arm_for(user) for user in USERS[:50]] == given
     with pytest.raises(ReelrankError, match="never overlap"):
-        Experiments(either_db).add(experiment_of({"a": 0.5, "b": 0.5}, name="second"))
-    Evaluator(either_db).stop("test")
+        experiments.add(experiment_of({"a": 0.5, "b": 0.5}, name="second"))
+    open_evaluator(runtime).stop("test")
     wait_until(lambda: first.arm_for("1") is None, "the stop")

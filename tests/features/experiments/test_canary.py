@@ -1,42 +1,45 @@
 import pytest
 from sqlalchemy import select
 
-from reelrank.db.database import Database
 from reelrank.db.tables import alerts
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.features.experiments.evaluator import Evaluator, ExperimentMonitor
-from reelrank.features.experiments.starting import start_canary
+from reelrank.features.experiments.evaluator import ExperimentMonitor
+from reelrank.features.experiments.parts import open_evaluator, open_launcher
 from reelrank.features.experiments.state import Users
 from reelrank.features.experiments.statistics import analyse
 from reelrank.features.recommend.impressions import Impression
+from reelrank.features.recommend.parts import open_registry
 from reelrank.features.recommend.registry import Registry
-from tests.features.experiments.helpers import log_lists
+from tests.features.recommend.helpers import log_impressions
 
 HOUR_MS = 3_600_000
 OLD, NEW = "als-1", "als-2"
 
 
 class Trial:
-    """A canary on a clock of its own. Every check is by a new referee, as after a restart."""
+    """A canary on a clock of its own. Every check is by a new evaluator, as after a restart."""
 
-    def __init__(self, settings):
-        self.settings = settings
-        self.registry = Registry(settings)
+    def __init__(self, runtime):
+        self.runtime = runtime
+        self.registry = open_registry(runtime)
         for _ in OLD, NEW:
             self.registry.register("als", {})
         self.registry.promote(OLD, "the first")
-        self.started = start_canary(
-            settings, "trial", NEW, [5, 50, 100], window_ms=DAY_MS, step_ms=HOUR_MS, limit_ms=14 * DAY_MS
+        self.started = open_launcher(runtime).start_canary(
+            "trial", NEW, [5, 50, 100], window_ms=DAY_MS, step_ms=HOUR_MS, limit_ms=14 * DAY_MS
         )
         self.time_ms = now_ms()
 
     def serve(self, arm, count, **outcome):
-        log_lists(self.settings, [Impression("ann", 0, arm, ["1"], "trial", arm, **outcome)] * count)
+        log_impressions(self.runtime, [Impression("ann", 0, arm, ["1"], "trial", arm, **outcome)] * count)
+
+    def evaluator(self):
+        return open_evaluator(self.runtime, lambda: self.time_ms)
 
     def check(self, hours=0, old=None, new=None):
         self.time_ms += hours * HOUR_MS
         analysis = old and analyse(self.started, {OLD: old, NEW: new}, self.time_ms)
-        return Evaluator(self.settings, lambda: self.time_ms).check("trial", analysis)
+        return self.evaluator().check("trial", analysis)
 
     def reach_the_last_step(self):
         for _ in range(2):
@@ -44,12 +47,12 @@ class Trial:
             self.check(hours=1)
 
     def alerts(self):
-        return sorted(row.kind for row in Database(self.settings).query(select(alerts)))
+        return sorted(row.kind for row in self.runtime.database.query(select(alerts)))
 
 
 @pytest.fixture
-def trial(settings):
-    return Trial(settings)
+def trial(runtime):
+    return Trial(runtime)
 
 
 def test_a_step_needs_its_time_and_its_own_requests_and_promotion_needs_the_hit_rate(trial):
@@ -132,7 +135,7 @@ def test_it_does_not_overrule_a_change_of_the_live_model(trial):
     assert (trial.check().status, trial.registry.live().label) == ("stopped", "popularity")
 
 
-def test_the_watch_starts_one_analysis_at_a_time_and_guards_meanwhile(trial):
+def test_the_monitor_starts_one_analysis_at_a_time_and_guards_meanwhile(trial):
     class Children(list):
         def start(self, *command):
             self.append(command)
@@ -140,12 +143,12 @@ def test_the_watch_starts_one_analysis_at_a_time_and_guards_meanwhile(trial):
         def reap(self, _):
             return None
 
-    watch = ExperimentMonitor(trial.settings, children := Children(), lambda: trial.time_ms)
+    monitor = ExperimentMonitor(trial.evaluator(), children := Children())
     for hours, analyses in (5, 0), (1, 1), (7, 1):
         trial.time_ms += hours * HOUR_MS
-        watch.tick()
+        monitor.tick()
         assert children == [("experiment", "check")] * analyses
     trial.serve(NEW, 10, failed=True)
     trial.time_ms += 5000
-    watch.tick()
+    monitor.tick()
     assert trial.alerts() == ["canary_rolled_back"]

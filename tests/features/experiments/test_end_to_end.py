@@ -1,18 +1,17 @@
 """Canaries of outside models, through the real routes, logs, Spark job and registry."""
 
-from contextlib import nullcontext
 from itertools import count
 
 import pytest
 
 from reelrank.app import create_app
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.features.experiments.evaluator import Evaluator
+from reelrank.features.experiments import assignment
 from reelrank.features.experiments.jobs import update_experiment
-from reelrank.features.experiments.starting import start_canary
-from reelrank.features.recommend.registry import OUTSIDE, Registry
+from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
+from reelrank.features.recommend.parts import open_registry
+from reelrank.features.recommend.registry import OUTSIDE
 from reelrank.serving.rows import placeholder
-from tests.features.experiments.helpers import no_spark
 from tests.support.waiting import wait_until
 from tests.support.web_service import web_service
 
@@ -43,28 +42,34 @@ class Audience:
 
 
 @pytest.fixture
-def start(site, settings):
+def settings(settings):
+    quick = {"experiment_min_users": 20, "canary_step_requests": 10}
+    return settings.model_copy(update=quick | {"canary_slow_ms": 60_000, "outside_timeout_seconds": 30})
+
+
+@pytest.fixture
+def start(site, runtime, monkeypatch):
+    monkeypatch.setattr(assignment, "REFRESH_SECONDS", 0.05)
     site.publish([placeholder(movie) for movie in MOVIE_IDS], [("fan", movie, 5.0, 1) for movie in POPULAR])
-    quick = {"experiment_min_users": 20, "canary_step_requests": 10, "canary_slow_ms": 60_000}
 
     def start_with(service):
-        label = Registry(settings).register(OUTSIDE, {"url": f"{service.url}/{{user_id}}"}).label
+        label = open_registry(runtime).register(OUTSIDE, {"url": f"{service.url}/{{user_id}}"}).label
         times = {"window_ms": 600_000, "step_ms": 0, "limit_ms": 9 * DAY_MS}
-        start_canary(settings.model_copy(update=quick), "trial", label, [40, 50], **times)
-        with Evaluator(settings).experiments.changing("trial") as trial:
+        open_launcher(runtime).start_canary("trial", label, [40, 50], **times)
+        with open_experiments(runtime).changing("trial") as trial:
             trial.salt = "the same in every run"
-        audience = Audience(settings.model_copy(update={"outside_timeout_seconds": 30}))
+        audience = Audience(runtime.settings)
         wait_until(lambda: audience.visit() and service.calls, "the canary's first user")
         return label, audience
 
     return start_with
 
 
-def test_a_broken_canary_is_rolled_back_while_everyone_gets_twenty_movies(settings, start, monkeypatch):
+def test_a_broken_canary_is_rolled_back_while_everyone_gets_twenty_movies(runtime, start, monkeypatch):
     with web_service(monkeypatch, lambda _: (500, {})) as service:
         _, audience = start(service)
         assert audience.come(100) == {"popularity"}
-        found = Evaluator(settings).check("trial")
+        found = open_evaluator(runtime).check("trial")
         assert (found.status, "requests failed" in found.decisions[-1].reason) == ("rolled back", True)
 
         def is_left_alone():
@@ -72,17 +77,17 @@ def test_a_broken_canary_is_rolled_back_while_everyone_gets_twenty_movies(settin
             return audience.come(30) and len(service.calls) == calls
 
         wait_until(is_left_alone, "the worker to notice")
-    assert Registry(settings).live() is None
+    assert open_registry(runtime).live() is None
 
 
-def test_a_better_canary_is_promoted(settings, start, spark, monkeypatch):
+def test_a_better_canary_is_promoted(runtime, start, with_spark, monkeypatch):
     with web_service(monkeypatch, lambda _: (200, LOVED)) as service:
         label, audience = start(service)
         assert audience.come(100) == {"popularity", label}
-        assert Evaluator(settings).check("trial").shares[label] == 0.5
+        assert open_evaluator(runtime).check("trial").shares[label] == 0.5
         audience.come(60)
-        found = update_experiment(settings, lambda: nullcontext(spark), "trial", lambda: now_ms() + DAY_MS)
+        found = with_spark(update_experiment, runtime, "trial", lambda: now_ms() + DAY_MS)
         assert (found.status, "better" in found.decisions[-1].reason) == ("promoted", True)
-        assert Registry(settings).live().label == label
-        assert update_experiment(settings, no_spark, "trial") == found
+        assert open_registry(runtime).live().label == label
+        assert update_experiment(runtime, "trial") == found
         wait_until(lambda: audience.come(20) == {label}, "everyone to get it")

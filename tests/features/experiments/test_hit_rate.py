@@ -1,4 +1,3 @@
-from contextlib import nullcontext
 from datetime import date
 
 import pytest
@@ -8,15 +7,16 @@ from reelrank.domain.times import parse_timestamp as at
 from reelrank.features.experiments import jobs
 from reelrank.features.recommend.impressions import Impression
 from reelrank.warehouse.compaction import compact
-from tests.features.experiments.helpers import log_lists, no_spark, watch
+from tests.features.experiments.helpers import watch
+from tests.features.recommend.helpers import log_impressions
 from tests.support.commands import invoke, invoke_json
 
 DAY = date(2024, 3, 10)
 
 
-def test_the_worked_example(site, settings, master, spark, monkeypatch, tmp_path):
-    log_lists(
-        settings,
+def test_the_worked_example(site, settings, runtime, master, with_spark, monkeypatch, tmp_path):
+    log_impressions(
+        runtime,
         [
             Impression("ann", at("2024-03-10T00:00"), "als-1", ["1", "2", "3", "4"]),
             Impression("ann", at("2024-03-10T18:00"), "als-1", ["1", "2", "3", "5"]),  # only 5 is new
@@ -41,13 +41,12 @@ def test_the_worked_example(site, settings, master, spark, monkeypatch, tmp_path
     )
     site.send(("bob", "1", 5.0, at("2024-03-11T00:00")))  # a rating is no watch
     monkeypatch.setattr(jobs, "now_ms", lambda: at("2024-03-13T00:00"))
-    days = jobs.update_hit_rates(settings, lambda: nullcontext(spark), 2)
+    days = with_spark(jobs.update_hit_rates, runtime, 2)
     assert [(rate.watched, rate.complete) for rate in days[date(2024, 3, 9)]] == [(1, True)]
     assert [(rate.watched, rate.complete) for rate in days[date(2024, 3, 11)]] == [(1, False)]
-    assert jobs.update_hit_rates(settings, no_spark, 2) == days
+    assert jobs.update_hit_rates(runtime, 2) == days
 
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("reelrank.features.experiments.commands.spark_session", lambda *_: no_spark())
     assert "2 of 8 movies watched (25.00%), 1 of 2 users" in invoke(settings, "hit-rate", "2024-03-10", "2").output
     assert (tmp_path / "2024-03-10_with_delta_2.csv").read_text().splitlines() == [
         "date,delta,model,recommended,watched,hit_rate,users,users_with_hit,user_hit_rate,window_complete",
@@ -61,12 +60,11 @@ def test_the_worked_example(site, settings, master, spark, monkeypatch, tmp_path
         archive_log(master, site.log)
         site.send(("eve", movie, 3.0))
     assert compact(master, master.manifest().last_load)
-    [_, als] = jobs.update_hit_rates(settings, lambda: nullcontext(spark), 2, DAY)[DAY]
+    [_, als] = with_spark(jobs.update_hit_rates, runtime, 2, DAY)[DAY]
     assert (als.watched, als.users_with_hit) == (3, 2)
 
 
-def test_with_nothing_served_it_says_so_without_spark(settings, monkeypatch, tmp_path):
-    monkeypatch.setattr("reelrank.features.experiments.commands.spark_session", lambda *_: no_spark())
+def test_with_nothing_served_it_says_so_without_spark(settings, tmp_path):
     assert invoke_json(settings, "hit-rate") == {"delta": 3, "days": []}
     result = invoke(settings, "hit-rate", "9999-12-31", "3650", "--out", str(tmp_path))
     assert "not over yet" in result.output

@@ -2,16 +2,14 @@
 
 from playwright.sync_api import expect
 
-from reelrank.features.recommend.registry import Registry
 from tests.features.recommend.clubs import MOVIES, VOTES, on_clubs, register
 from tests.webapp.test_browser import browser, visit  # noqa: F401
 
 
-def test_a_visitor_rates_a_movie_and_sees_the_list_change(browser, either_site, monkeypatch):  # noqa: F811
+def test_a_visitor_rates_a_movie_and_sees_the_list_change(browser, either_site, registry, monkeypatch):  # noqa: F811
     for name in "store", "log", "prefix":
         monkeypatch.setenv(f"REELRANK_{name.upper()}", getattr(either_site.settings, name))
     either_site.publish(MOVIES, VOTES)
-    registry = Registry(either_site.settings)
     registry.promote(register(registry, on_clubs("blend")).label, "a test")
     with visit(browser, either_site.settings) as page:
         page.goto("/")

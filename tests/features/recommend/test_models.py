@@ -1,4 +1,4 @@
-"""Each model that is fitted without Spark. ALS takes the same suite in tests/batch/test_training.py."""
+"""Each model that is fitted without Spark. ALS takes the same suite in test_training.py."""
 
 import zlib
 

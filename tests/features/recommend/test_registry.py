@@ -1,12 +1,7 @@
 import pytest
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry
-
-
-@pytest.fixture
-def registry(settings):
-    return Registry(settings)
+from reelrank.features.recommend.registry import OUTSIDE, POPULARITY
 
 
 def add(registry, model="blend"):

@@ -2,19 +2,16 @@ import csv
 import json
 import shutil
 import threading
+from types import SimpleNamespace
 
 import pytest
-from click.testing import CliRunner
-from reelrank.eventlog.connect import open_served_log
 
-from reelrank.app import create_app
-from reelrank.cli.main import cli
-from reelrank.features.experiments.assignment import Arm, Assignments
-from reelrank.features.recommend import catalogue, model_cache, storage
-from reelrank.features.recommend.impressions import decode_impression
-from reelrank.features.recommend.registry import Registry
+from reelrank.app import create_app, load_settings
+from reelrank.features.recommend import catalogue, model_cache, routes, storage
 from reelrank.serving.rows import Movie
 from tests.features.recommend.clubs import MOVIES, VOTES, on_clubs, register
+from tests.features.recommend.helpers import logged_impressions
+from tests.support.commands import invoke
 from tests.support.web_service import web_service
 from tests.webapp.helpers import ruin, words
 
@@ -35,18 +32,26 @@ def published(site):
 
 
 @pytest.fixture
-def registry(settings):
+def registry(registry):
     """With `blend-1` live."""
-    registry = Registry(settings)
     registry.promote(register(registry, on_clubs("blend")).label, "a test")
     return registry
 
 
 @pytest.fixture
+def new_client(settings):
+    return lambda **changes: create_app(load_settings(**settings.model_dump() | changes)).test_client()
+
+
+@pytest.fixture
+def client(new_client, published):
+    return new_client()
+
+
+@pytest.fixture
 def reelrank(settings):
     def run(*arguments, status=0):
-        result = CliRunner().invoke(cli, ["--home", str(settings.home), *arguments], catch_exceptions=False)
-        assert result.exit_code == status, result.output
+        result = invoke(settings, *arguments, status=status)
         return result.output if status else result.stdout
 
     return run
@@ -58,10 +63,9 @@ def listed(client, user="user-0", **asked):
     return answer["model"], [result["movie_id"] for result in answer["results"]]
 
 
-def served(client, settings):
+def impressions(client, runtime):
     client.application.extensions["recommendations"].impression_log.flush()
-    extent = (log := open_served_log(settings)).extent()
-    return [decode_impression(record.payload) for records in log.read(extent.start, extent.end) for record in records]
+    return logged_impressions(runtime)
 
 
 def seen_by(user):
@@ -155,11 +159,14 @@ def test_servers_follow_promotions_and_rollbacks(client, registry, reelrank):
     assert "Cannot load" in reelrank("models", "promote", "trending-2", status=1)
 
 
-def test_every_list_is_logged_with_its_arm_and_the_model_that_made_it(client, settings, registry, monkeypatch):
-    arms = {"stranger": Arm("trial", "blend-1"), "user-1": Arm("trial", "gone-7")}
-    monkeypatch.setattr(Assignments, "arm_for", lambda _, user_id: arms.get(user_id))
+def test_every_list_is_logged_with_its_arm_and_the_model_that_made_it(
+    new_client, published, runtime, registry, monkeypatch
+):
+    arms = {"stranger": ("trial", "blend-1"), "user-1": ("trial", "gone-7")}
+    monkeypatch.setattr(routes, "open_traffic_split", lambda _: SimpleNamespace(arm_for=arms.get))
+    client = new_client()
     lists = [client.get(f"/recommend/{user}").text.split(",") for user in ("user-0", *arms)]
-    records = served(client, settings)
+    records = impressions(client, runtime)
     assert [record.movie_ids for record in records] == lists
     assert [(record.user_id, record.model, record.arm, record.failed, record.fallback) for record in records] == [
         ("user-0", "blend-1", None, False, False),
@@ -204,16 +211,14 @@ def test_an_outside_recommenders_list_is_cleaned_and_filled_up(client, published
 
 
 @pytest.mark.parametrize("answer", [(500, b""), (404, b"W3"), (200, b"<html>"), (200, b"\xff"), (200, [[]]), None])
-def test_popularity_stands_in_for_an_outside_recommender(
-    new_client, published, settings, reelrank, monkeypatch, answer
-):
+def test_popularity_stands_in_for_an_outside_recommender(new_client, published, runtime, reelrank, monkeypatch, answer):
     client, is_over = new_client(outside_timeout_seconds=5 if answer else 0.05), threading.Event()
     with web_service(monkeypatch, lambda _: answer or (is_over.wait() and (200, b"W3"))) as service:
         reelrank("models", "add-outside", service.url + "/{user_id}")
         reelrank("models", "promote", "outside-1")
         model, movie_ids = listed(client)
         is_over.set()
-    assert (model, len(movie_ids), served(client, settings)[0].failed) == ("popularity", 20, True)
+    assert (model, len(movie_ids), impressions(client, runtime)[0].failed) == ("popularity", 20, True)
 
 
 @pytest.mark.parametrize("url", ["ftp://127.0.0.1/", "http://{user_id}.invalid/", "lists"])

@@ -1,24 +1,21 @@
-import json
 from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from click.testing import CliRunner
 
-from reelrank.app import load_settings
-from reelrank.cli.main import cli
+from reelrank.app import load_settings, open_runtime
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import now_ms
 from reelrank.features.recommend import jobs, storage
 from reelrank.features.recommend.fitting.counters import BlendSums
 from reelrank.features.recommend.fitting.selection import FITTERS
-from reelrank.features.recommend.models.als import preferences
-from reelrank.features.recommend.registry import Registry
+from reelrank.features.recommend.models.classic import preferences
 from reelrank.features.recommend.training.corpus import open_corpus
-from reelrank.warehouse.master import MasterData
+from reelrank.runtime import Runtime
 from tests.features.recommend.clubs import MOVIES, START_MS, VOTES, fitted, history_of, memory_data
 from tests.features.recommend.suite import DiscerningSuite, listed
+from tests.support.commands import invoke, invoke_json
 from tests.support.loading import load
 
 
@@ -26,9 +23,10 @@ from tests.support.loading import load
 def corpus(spark, tmp_path_factory):
     settings = load_settings(home=tmp_path_factory.mktemp("clubs"), buckets=1)
     superseded = [("user-0", "W20", 5.0, 1), ("user-0", "W20", None, 2), ("user-0", "uncatalogued", 5.0, 1)]
-    load(MasterData(settings), MOVIES, VOTES + superseded)
-    with open_corpus(spark, settings) as corpus:
-        yield corpus
+    with open_runtime(settings) as runtime:
+        load(runtime.master, MOVIES, VOTES + superseded)
+        with open_corpus(spark, runtime.master, [], settings.kinds, settings.model_movies) as corpus:
+            yield corpus
 
 
 @pytest.fixture(scope="module")
@@ -36,18 +34,9 @@ def trained(corpus):
     return fitted("als", corpus.whole, corpus.past, [])
 
 
-@pytest.fixture
-def reelrank(settings, spark, monkeypatch):
-    """The real commands, on the tests' own Spark."""
-    for command in "train", "evaluate":
-        monkeypatch.setattr(f"reelrank.cli.{command}.spark_session", lambda *_: nullcontext(spark))
-
-    def run(*arguments):
-        result = CliRunner().invoke(cli, ["--home", str(settings.home), *arguments], catch_exceptions=False)
-        assert result.exit_code == 0, result.output
-        return json.loads(result.stdout) if "--json" in arguments else result.stdout
-
-    return run
+@pytest.fixture(autouse=True)
+def _commands_share_spark(spark, monkeypatch):
+    monkeypatch.setattr(Runtime, "spark", lambda *_: nullcontext(spark))
 
 
 class TestAls(DiscerningSuite):
@@ -75,37 +64,38 @@ def test_spark_sums_the_winning_votes_without_those_held_out(corpus):
     assert sums["eras"] == pytest.approx(expected_sums["eras"][:, order])
 
 
-def test_the_first_model_goes_live_with_streamed_votes_and_a_worse_one_does_not(reelrank, settings, master, site):
+def test_the_first_model_goes_live_with_streamed_votes_and_a_worse_one_does_not(settings, master, registry, site):
     load(master, MOVIES, VOTES[:-30])
     site.send(*VOTES[-30:])
-    first = reelrank("train", "--json")
+    first = invoke_json(settings, "train")
     assert (first["version"], first["promoted"], first["better"]) == ("blend-1", True, True)
-    version = (registry := Registry(settings)).live()
+    version = registry.live()
     assert version.data["entries"] == len(VOTES)
     assert [sum(offsets.values()) for offsets in version.data["offsets"].values()] == [30]
     assert {movie_id[0] for movie_id in listed(storage.load(registry.folder(version)), {"R1": 5.0}, 3)} == {"R"}
 
-    assert "popularity-2 is registered but not live" in reelrank("train", "--model", "popularity")
+    assert "popularity-2 is registered but not live" in invoke(settings, "train", "--model", "popularity").stdout
     assert registry.live() == version
     assert registry.find("popularity-2").scores["ndcg"] < version.scores["ndcg"]
 
 
-def test_evaluate_prints_a_row_for_each_model_best_first(reelrank, corpus, master, monkeypatch):
+def test_evaluate_prints_a_row_for_each_model_best_first(settings, corpus, master, monkeypatch):
     load(master, MOVIES, VOTES[:1])
     monkeypatch.setattr(jobs, "open_corpus", lambda *_: nullcontext(corpus))
-    heading, best, worst, _ = reelrank("evaluate", "--model", "popularity", "--model", "cooccurrence").splitlines()
+    table = invoke(settings, "evaluate", "--model", "popularity", "--model", "cooccurrence").stdout
+    heading, best, worst, _ = table.splitlines()
     assert heading.split() == ["model", "NDCG@10", "recall@20", "coverage", "popularity", "bias"]
     assert (best.split()[0], worst.split()[0], best.count("±")) == ("cooccurrence", "popularity", 4)
 
 
-def test_an_empty_home_ends_cleanly_and_a_few_watches_are_enough(reelrank, settings, site):
-    nothing = reelrank("train", "--json")
+def test_an_empty_home_ends_cleanly_and_a_few_watches_are_enough(settings, registry, site):
+    nothing = invoke_json(settings, "train")
     assert (nothing["version"], nothing["promoted"], nothing["better"]) == (None, False, False)
-    assert "Too little" in reelrank("evaluate")
+    assert "Too little" in invoke(settings, "evaluate").stdout
 
     watches = [("ann", "a"), ("ann", "b"), ("bob", "a"), ("bob", "b"), ("cy", "c")]
     site.log.send([checked_event(EventType.WATCH, *pair, scale=HALF_STARS, received_ms=now_ms()) for pair in watches])
-    outcome = reelrank("train", "--json", "--no-promote")
+    outcome = invoke_json(settings, "train", "--no-promote")
     assert (outcome["promoted"], outcome["better"], outcome["scores"]) == (False, True, {})
-    assert (registry := Registry(settings)).live() is None
+    assert registry.live() is None
     assert list(listed(storage.load(registry.folder(registry.find("blend-1"))), {"a": 5.0})) == ["b", "c"]

@@ -1,0 +1,25 @@
+from contextlib import nullcontext
+
+import pytest
+
+from reelrank.runtime import Runtime
+
+
+@pytest.fixture(autouse=True)
+def _no_spark_unless_lent(monkeypatch):
+    def refuse(*_):
+        raise AssertionError("Spark was started with nothing to do")
+
+    monkeypatch.setattr(Runtime, "spark", refuse)
+
+
+@pytest.fixture
+def with_spark(spark, monkeypatch):
+    """Runs one job with the tests' Spark. Any other that asks for a session fails."""
+
+    def run(job, runtime, *arguments):
+        with monkeypatch.context() as patch:
+            patch.setattr(Runtime, "spark", lambda *_: nullcontext(spark))
+            return job(runtime, *arguments)
+
+    return run
