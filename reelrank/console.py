@@ -1,7 +1,7 @@
 """What commands share, the core's and the features' alike."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import click
@@ -41,6 +41,19 @@ def job_runtime(**options: Any) -> Runtime:
 
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, default=str))
+
+
+def print_result(as_json: bool, value: object, *lines: str) -> None:
+    """`value` for a program, or `lines` for a person."""
+    if as_json:
+        print_json(value)
+    elif lines:
+        click.echo("\n".join(lines))
+
+
+def describe_removed(counts: Mapping[str, int], if_none: str) -> str:
+    removed = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count)
+    return f"Removed {removed}." if removed else if_none
 
 
 def one_line(text: str) -> str:

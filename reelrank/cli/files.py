@@ -10,7 +10,7 @@ from typing import Any, get_args
 
 import click
 
-from reelrank.console import current_runtime, json_option, print_json, print_tallies
+from reelrank.console import current_runtime, json_option, print_json, print_result, print_tallies
 from reelrank.data_prep import prep as preparation
 from reelrank.data_prep.enrichment import job
 from reelrank.data_prep.enrichment.cache import Outcome
@@ -32,7 +32,7 @@ def iso_time_ms(text: str) -> int:
 
 
 def read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the flags of `ReadOptions`, and passes them on as `options`."""
+    """Adds the flags of `ReadOptions`, and passes them on as `options`, whose `kinds` are still the default."""
 
     @click.option(
         "--format", type=click.Choice(list(FORMATS), case_sensitive=False), help="Read only files of this format."
@@ -59,10 +59,7 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
         **others: Any,
     ) -> None:
         stated = Scale.parse(scale) if scale else None
-        options = ReadOptions(
-            format, stated, encoding, date_order, rescale, user, as_of, current_runtime(read_only=True).settings.kinds
-        )
-        command(options=options, **others)
+        command(options=ReadOptions(format, stated, encoding, date_order, rescale, user, as_of), **others)
 
     return with_options
 
@@ -80,27 +77,28 @@ def ingest(paths: tuple[str, ...], options: ReadOptions, dry_run: bool, yes: boo
 
     Given kafka://HOST:PORT/TOPIC instead, it loads the request lines that are new in that topic.
     """
-    options = replace(options, dry_run=dry_run, may_retitle=yes)
-    if not any(path.startswith(TOPIC_SCHEME) for path in paths):
-        report = recorded_ingest(current_runtime(patient=False), list(map(Path, paths)), options)
-    elif len(paths) == 1:
-        report = recorded_topic_ingest(current_runtime(), paths[0], options)
-    else:
+    if (is_topic := any(path.startswith(TOPIC_SCHEME) for path in paths)) and len(paths) > 1:
         raise ReelrankError("A topic is a load of its own. Name it alone, and the rest in another run.")
+    runtime = current_runtime(patient=is_topic)
+    options = replace(options, kinds=runtime.settings.kinds, dry_run=dry_run, may_retitle=yes)
+    if is_topic:
+        report = recorded_topic_ingest(runtime, paths[0], options)
+    else:
+        report = recorded_ingest(runtime, list(map(Path, paths)), options)
     if as_json:
         print_json(report.summary())
+        return
+    print_tallies(report.tallies)
+    if report.skipped_lines:
+        click.echo(f"Other requests: {report.skipped_lines:,} skipped")
+    if report.unmatched:
+        click.echo(f"Not matched: {len(report.unmatched):,} films. See `reelrank quarantine list`.")
+    if report.retitling and dry_run:
+        click.echo(report.retitling.description + (" That needs --yes." if report.retitling.is_suspect else ""))
+    if report.load:
+        click.echo(f"Stored as load {report.load}. Publish it with `reelrank batch`.")
     else:
-        print_tallies(report.tallies)
-        if report.skipped_lines:
-            click.echo(f"Other requests: {report.skipped_lines:,} skipped")
-        if report.unmatched:
-            click.echo(f"Not matched: {len(report.unmatched):,} films. See `reelrank quarantine list`.")
-        if report.retitling and dry_run:
-            click.echo(report.retitling.description + (" That needs --yes." if report.retitling.is_suspect else ""))
-        if report.load:
-            click.echo(f"Stored as load {report.load}. Publish it with `reelrank batch`.")
-        else:
-            click.echo("This was a dry run: nothing is stored." if report.is_new else "Nothing new.")
+        click.echo("This was a dry run: nothing is stored." if report.is_new else "Nothing new.")
 
 
 @click.command()
@@ -117,6 +115,7 @@ def prep(paths: tuple[Path, ...], split_at: int, out: Path, options: ReadOptions
     Reads a folder, a zip or files. Writes ratings_batch_input.csv and movie_genres.csv for `ingest`, and
     ratings_stream.csv, in time order, for `replay`.
     """
+    options = replace(options, kinds=current_runtime(read_only=True).settings.kinds)
     report = preparation.prep(paths, split_at, out, options)
     if as_json:
         print_json(report.summary())
@@ -146,12 +145,9 @@ def replay(file: Path, rate: float | None, options: ReadOptions, as_json: bool) 
     Rows go in file order, and the rating `delete` withdraws a vote. Sending a dated file again changes nothing.
     """
     runtime = current_runtime()
-    report = producer.replay(runtime.master, runtime.log, file, rate, options)
-    if as_json:
-        print_json(report._asdict())
-    else:
-        opening = "Stopped after sending" if report.interrupted else "Sent"
-        click.echo(f"{opening} {report.sent:,} events; {report.rejected:,} rows rejected.")
+    report = producer.replay(runtime.master, runtime.log, file, rate, replace(options, kinds=runtime.settings.kinds))
+    opening = "Stopped after sending" if report.interrupted else "Sent"
+    print_result(as_json, report._asdict(), f"{opening} {report.sent:,} events; {report.rejected:,} rows rejected.")
     if report.interrupted:
         raise SystemExit(128 + signal.SIGINT)
 

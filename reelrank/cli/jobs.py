@@ -13,7 +13,7 @@ import click
 from reelrank.batch import audit as auditing
 from reelrank.batch.query import run_query
 from reelrank.batch.rebuild import rebuild
-from reelrank.console import current_runtime, job_runtime, json_option, print_json, take_over_option
+from reelrank.console import current_runtime, job_runtime, json_option, print_result, take_over_option
 from reelrank.domain.errors import ReelrankError
 from reelrank.ops.submit import submit_job
 from reelrank.speed.job import SpeedJob
@@ -36,8 +36,7 @@ def batch(accept_loss: bool, full: bool, take_over: bool, as_json: bool) -> None
     with runtime.home.batch_lock(), runtime.spark("batch") as spark:
         generation = rebuild(spark, runtime, accept_loss=accept_loss, full=full)
     logger.info("Generation %s is live", generation.id)
-    if as_json:
-        print_json({"generation": generation.id})
+    print_result(as_json, {"generation": generation.id})
 
 
 @click.command()
@@ -80,14 +79,10 @@ def audit(as_json: bool) -> None:
     runtime.writer.claim_role()
     with runtime.home.batch_lock(), runtime.spark("audit") as spark:
         report = auditing.audit(spark, runtime.master, runtime.writer, runtime.log)
-    if as_json:
-        print_json(report._asdict())
-    else:
-        for difference in report.differences:
-            click.echo(difference)
-        click.echo(f"{report.difference_count:,} differences in {report.rows_compared:,} rows of {report.generation}")
-        if report.events_not_applied:
-            click.echo(f"{report.events_not_applied:,} events are waiting for `reelrank stream`, and were left out")
+    lines = [f"{report.difference_count:,} differences in {report.rows_compared:,} rows of {report.generation}"]
+    if report.events_not_applied:
+        lines.append(f"{report.events_not_applied:,} events are waiting for `reelrank stream`, and were left out")
+    print_result(as_json, report._asdict(), *report.differences, *lines)
     if report.difference_count:
         raise ReelrankError("The store disagrees with master data and the log. `reelrank batch` rebuilds it.")
 
@@ -101,7 +96,7 @@ def sql(query: str, as_json: bool) -> None:
     Prints tab-separated rows under a header. `SHOW TABLES` lists the tables.
     They are read-only, but you can make tables and views of your own.
     """
-    with run_query(current_runtime(), query) as (columns, rows):
+    with run_query(current_runtime(read_only=True), query) as (columns, rows):
         if as_json:
             _print_array(dict(zip(columns, row, strict=True)) for row in rows)
         else:

@@ -1,6 +1,8 @@
+"""`reelrank loads`."""
+
 import click
 
-from reelrank.console import confirm, current_runtime, json_option, one_line, print_json, yes_option
+from reelrank.console import confirm, current_runtime, json_option, one_line, print_result, yes_option
 from reelrank.domain.times import format_timestamp
 from reelrank.ops.undo import find_load, take_back
 from reelrank.warehouse.manifest import Load
@@ -18,13 +20,10 @@ def loads() -> None:
 @json_option
 def list_loads(with_log: bool, as_json: bool) -> None:
     """Show each load, oldest first."""
-    listed = [
-        load for load in current_runtime(read_only=True).master.manifest().loads if with_log or load.origin != "log"
-    ]
-    if as_json:
-        print_json({"loads": list(map(_as_json, listed))})
-    else:
-        click.echo("\n".join(map(_described, listed)) or "Nothing has been ingested.")
+    manifest = current_runtime(read_only=True).master.manifest()
+    listed = [load for load in manifest.loads if with_log or load.origin != "log"]
+    text = "\n".join(map(_described, listed)) or "Nothing has been ingested."
+    print_result(as_json, {"loads": list(map(_as_json, listed))}, text)
 
 
 @loads.command()
@@ -38,11 +37,9 @@ def undo(load_id: str, yes: bool, as_json: bool) -> None:
     confirm(f"{_described(find_load(master.manifest(), load_id))}\nUndo this load?", yes)
     load = take_back(master, runtime.database, runtime.log, load_id)
     is_scale_free = master.manifest().scale is None
-    if as_json:
-        print_json({"undone": _as_json(load), "scale_is_free": is_scale_free})
-    else:
-        scale = " The home has no ratings, so the next ones set its scale." if is_scale_free else ""
-        click.echo(f"Undid load {load.id}.{scale} Publish the result with `reelrank batch`.")
+    scale = " The home has no ratings, so the next ones set its scale." if is_scale_free else ""
+    text = f"Undid load {load.id}.{scale} Publish the result with `reelrank batch`."
+    print_result(as_json, {"undone": _as_json(load), "scale_is_free": is_scale_free}, text)
 
 
 def _as_json(load: Load) -> dict[str, object]:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import click
 
-from reelrank.console import current_runtime, json_option, print_json
+from reelrank.console import current_runtime, describe_removed, json_option, print_result
 from reelrank.ops import restore as restoring
 from reelrank.ops import tidy as retention
 from reelrank.ops.backup import back_up
@@ -24,10 +24,8 @@ def backup(file: Path, as_json: bool) -> None:
     """
     label = back_up(current_runtime(), file.resolve())
     size = file.stat().st_size
-    if as_json:
-        print_json({"file": file, "bytes": size, "time": label.time, "left_out": label.left_out})
-    else:
-        click.echo("\n".join([f"Wrote {file}: {size / 1e6:,.1f} MB, as of {label.time}.", *label.left_out]))
+    result = {"file": file, "bytes": size, "time": label.time, "left_out": label.left_out}
+    print_result(as_json, result, f"Wrote {file}: {size / 1e6:,.1f} MB, as of {label.time}.", *label.left_out)
 
 
 @click.command()
@@ -42,19 +40,12 @@ def restore(file: Path, no_batch: bool, as_json: bool) -> None:
     logger.info("Restored %s as of %s", settings.home, label.time)
     # A server that its settings name may still belong to the home that was copied.
     names_servers = {settings.store, settings.log, settings.metastore} != {EMBEDDED} or bool(label.left_out)
+    advice = "Check the servers that its settings name, then run `reelrank batch --take-over`."
     if is_published := not (no_batch or names_servers):
         with runtime.supervisor() as children:
             children.run("batch")
-    if as_json:
-        print_json({"home": settings.home, "time": label.time, "published": is_published, "left_out": label.left_out})
-    elif is_published:
-        click.echo("The home is ready.")
-    else:
-        click.echo(
-            "\n".join(
-                [*label.left_out, "Check the servers that its settings name, then run `reelrank batch --take-over`."]
-            )
-        )
+    result = {"home": settings.home, "time": label.time, "published": is_published, "left_out": label.left_out}
+    print_result(as_json, result, *label.left_out, "The home is ready." if is_published else advice)
 
 
 @click.command()
@@ -62,8 +53,4 @@ def restore(file: Path, no_batch: bool, as_json: bool) -> None:
 def tidy(as_json: bool) -> None:
     """Remove what the keep_* settings no longer keep. The schedule does this after each run."""
     removed = retention.tidy(current_runtime())
-    if as_json:
-        print_json(removed)
-    else:
-        counts = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in removed.items() if count)
-        click.echo(f"Removed {counts}." if counts else "Nothing is old enough to remove.")
+    print_result(as_json, removed, describe_removed(removed, "Nothing is old enough to remove."))

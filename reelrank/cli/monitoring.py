@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import click
 import msgspec
 
-from reelrank.console import current_runtime, json_option, one_line, print_alerts, print_json
+from reelrank.console import current_runtime, json_option, one_line, print_alerts, print_result
 from reelrank.domain.times import format_timestamp
 from reelrank.monitoring.alert_list import list_alerts
 from reelrank.monitoring.runs import RunRecord, recent_runs
@@ -23,10 +23,8 @@ def status(as_json: bool) -> None:
     The status is 1 if a part is down.
     """
     found = home_status(current_runtime(read_only=True, patient=False))
-    if as_json:
-        print_json(msgspec.to_builtins(found))
-    else:
-        click.echo("\n".join(f"{name:<12} {one_line(text)}" for name, text in _lines(found)))
+    lines = (f"{name:<12} {one_line(text)}" for name, text in _lines(found))
+    print_result(as_json, msgspec.to_builtins(found), *lines)
     if down := [part for part, state in found.parts.items() if state != OK]:
         raise click.ClickException(f"Not healthy: {', '.join(down)}.")
 
@@ -64,16 +62,8 @@ def runs() -> None:
 def list_runs(kind: str | None, limit: int, as_json: bool) -> None:
     """Show recorded runs, newest first, with their rows and steps."""
     records = recent_runs(current_runtime(read_only=True).database, kind and kind.lower(), limit)
-    if as_json:
-        print_json({"runs": [_as_json(record) for record in records]})
-        return
-    if not records:
-        click.echo(f"No run of kind {kind!r} is on record." if kind else "No run is on record.")
-    for record in records:
-        started = local_time(record.started_ms)
-        click.echo(f"{record.id:<6} {record.kind:<10} {record.status:<12} {started} {_seconds(record):>9,.1f} s")
-        for line in _details(record):
-            click.echo(f"       {one_line(line)}")
+    if_none = f"No run of kind {kind!r} is on record." if kind else "No run is on record."
+    print_result(as_json, {"runs": list(map(_as_json, records))}, "\n".join(map(_described, records)) or if_none)
 
 
 @runs.command()
@@ -97,6 +87,12 @@ def _as_json(record: RunRecord) -> dict[str, object]:
     return record.details | fields | {"started": format_timestamp(record.started_ms), "seconds": _seconds(record)}
 
 
+def _described(record: RunRecord) -> str:
+    started = local_time(record.started_ms)
+    heading = f"{record.id:<6} {record.kind:<10} {record.status:<12} {started} {_seconds(record):>9,.1f} s"
+    return "\n       ".join([heading, *map(one_line, _details(record))])
+
+
 def _details(record: RunRecord) -> Iterator[str]:
     details = record.details
     if "source" in details:
@@ -114,14 +110,13 @@ def _details(record: RunRecord) -> Iterator[str]:
 
 @click.group()
 def alerts() -> None:
-    """List alerts, exclude an attack's ratings, or undo that."""
+    """List the alerts that were raised, and act on them."""
 
 
 @alerts.command("list")
 @click.option("--limit", type=click.IntRange(1, 1_000_000), default=20, show_default=True, help="The most to show.")
 @json_option
-def list_command(limit: int, as_json: bool) -> None:
-    """Show alerts, newest first. The JSON has their accounts and evidence."""
-    print_alerts(
-        list_alerts(current_runtime(read_only=True).database, limit), "No alert is on record.", as_json=as_json
-    )
+def list_raised(limit: int, as_json: bool) -> None:
+    """Show alerts, newest first. The JSON has all their details."""
+    listed = list_alerts(current_runtime(read_only=True).database, limit)
+    print_alerts(listed, "No alert is on record.", as_json=as_json)

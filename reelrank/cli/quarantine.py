@@ -1,3 +1,5 @@
+"""`reelrank quarantine`."""
+
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path

@@ -1,9 +1,11 @@
+"""`reelrank services`."""
+
 import shlex
 from typing import TYPE_CHECKING
 
 import click
 
-from reelrank.console import current_runtime, json_option, print_json
+from reelrank.console import current_runtime, json_option, print_result
 from reelrank.system.network import needing_extra
 
 if TYPE_CHECKING:
@@ -26,11 +28,7 @@ def up(as_json: bool) -> None:
     Use it as: eval "$(reelrank services up)"
     """
     exports = _services().up()
-    if as_json:
-        print_json(exports)
-    else:
-        for name, value in exports.items():
-            click.echo(f"export {name}={shlex.quote(value)}")
+    print_result(as_json, exports, *(f"export {name}={shlex.quote(value)}" for name, value in exports.items()))
 
 
 @services.command()
@@ -38,10 +36,8 @@ def up(as_json: bool) -> None:
 def down(as_json: bool) -> None:
     """Stop what `up` started. The data stays."""
     stopped = _services().down()
-    if as_json:
-        print_json({"stopped": stopped})
-    else:
-        click.echo(f"Stopped {', '.join(stopped)}." if stopped else "Nothing was running.")
+    text = f"Stopped {', '.join(stopped)}." if stopped else "Nothing was running."
+    print_result(as_json, {"stopped": stopped}, text)
 
 
 @services.command()
@@ -49,11 +45,8 @@ def down(as_json: bool) -> None:
 def status(as_json: bool) -> None:
     """Show whether each is running and answering."""
     states = _services().status()
-    if as_json:
-        print_json({name: state._asdict() for name, state in states.items()})
-    else:
-        for name, state in states.items():
-            click.echo(f"{name:<12}{state.state:<15}{state.address or ''}")
+    lines = (f"{name:<12}{state.state:<15}{state.address or ''}" for name, state in states.items())
+    print_result(as_json, {name: state._asdict() for name, state in states.items()}, *lines)
 
 
 def _services() -> "LocalServices":

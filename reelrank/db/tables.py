@@ -3,6 +3,7 @@
 from sqlalchemy import JSON, BigInteger, Column, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData()
+
 runs = Table(
     "runs",
     metadata,
@@ -47,7 +48,7 @@ lookups = Table(
     Column("updated_ms", BigInteger, nullable=False),
 )
 
-
+# The accounts and times whose events an alert has taken out of every count.
 exclusions = Table(
     "exclusions",
     metadata,

@@ -8,8 +8,6 @@ from email.utils import formatdate, make_msgid
 from functools import partial
 from typing import Any, NamedTuple
 
-import requests
-
 from reelrank.domain.times import format_timestamp
 from reelrank.settings import AlertSettings
 from reelrank.system.network import Address, is_loopback, parse_address
@@ -43,6 +41,8 @@ def configured_channels(settings: AlertSettings, site: str) -> dict[str, Channel
 
 
 def _post(url: str, alert: Alert) -> None:
+    import requests  # slow to import, and every command loads this module
+
     # `text` is the field that chat services show. They would read a file's <!channel> as markup.
     text = alert.message.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     body = alert.as_json() | {"text": text}

@@ -67,7 +67,7 @@ def recorded_run(database: Database, kind: str, **details: Any) -> Iterator[Run]
 
 
 @contextmanager
-def exclusive_run(lock: AbstractContextManager[None], database: Database, kind: str, **details: Any) -> Iterator[Run]:
+def exclusive_run(lock: AbstractContextManager[int], database: Database, kind: str, **details: Any) -> Iterator[Run]:
     """A recorded run under `lock`, which every run of this kind holds."""
     with lock:
         close_abandoned(database, kind)

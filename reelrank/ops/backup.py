@@ -20,9 +20,9 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import Runtime
-from reelrank.settings import EMBEDDED, SETTINGS_FILE, Settings
+from reelrank.settings import EMBEDDED, SETTINGS_FILE
 from reelrank.system.files import sync_to_disk
-from reelrank.system.home import FORMAT_VERSION, Home
+from reelrank.system.home import FORMAT_VERSION, HOME_FILE, Home
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
@@ -42,20 +42,20 @@ class BackupLabel(msgspec.Struct):
 def back_up(runtime: Runtime, target: Path) -> BackupLabel:
     """The file appears whole or not at all, and only its owner can read it."""
     settings = runtime.settings
-    if not (settings.home / "home.json").exists():
+    if not (settings.home / HOME_FILE).exists():
         raise ReelrankError(f"{settings.home} is not a home, so there is nothing to back up. Name one with --home.")
     if target.exists():
         raise ReelrankError(f"{target} exists, and a backup overwrites nothing. Give another name.")
     if not target.parent.is_dir():
         raise ReelrankError(f"The folder {target.parent} does not exist. Create it, or give another path.")
-    master, label = runtime.master, BackupLabel(FORMAT_VERSION, format_timestamp(now_ms()), _left_out(settings))
-    home, database = master.home, runtime.database
+    home, master, database = runtime.home, runtime.master, runtime.database
+    on_postgres = settings.db.get_secret_value() != EMBEDDED
+    label = BackupLabel(FORMAT_VERSION, format_timestamp(now_ms()), list(_left_out(on_postgres, settings.warehouse)))
     with home.reader_lock(), TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
         draft = Path(scratch, "draft")
         draft.touch(mode=0o600)
         # The database goes first: a review that has left its outbox by then is in the log.
-        is_embedded = settings.db.get_secret_value() == EMBEDDED and home.database.exists()
-        database_copy = _copy_database(home, Path(scratch)) if is_embedded else None
+        database_copy = None if on_postgres or not home.database.exists() else _copy_database(home, Path(scratch))
         with recorded_run(database, "backup"):
             archive_all(master, runtime.store, runtime.logs())
             with _opened(draft, is_gzipped=target.suffix in (".gz", ".tgz")) as tar:
@@ -80,13 +80,11 @@ def _opened(path: Path, *, is_gzipped: bool) -> tarfile.TarFile:
     return tarfile.open(path, "w", dereference=True)
 
 
-def _left_out(settings: Settings) -> list[str]:
-    notes = []
-    if settings.db.get_secret_value() != EMBEDDED:
-        notes.append("The database (reviews, models' records, experiments, alerts) is in PostgreSQL: use pg_dump.")
-    if settings.warehouse:
-        notes.append(f"The ORC files are in {settings.warehouse}: snapshot or copy that before the next batch.")
-    return notes
+def _left_out(on_postgres: bool, warehouse: str | None) -> Iterator[str]:
+    if on_postgres:
+        yield "The database (reviews, models' records, experiments, alerts) is in PostgreSQL: use pg_dump."
+    if warehouse:
+        yield f"The ORC files are in {warehouse}: snapshot or copy that before the next batch."
 
 
 def _copy_database(home: Home, folder: Path) -> Path:
@@ -111,18 +109,13 @@ def _add_master_data(tar: tarfile.TarFile, master: MasterData, *, with_files: bo
 
 
 def _add_files(tar: tarfile.TarFile, home: Home, path: Path) -> None:
-    for file in _files_in(path):
-        tar.add(file, str(file.relative_to(home.root)))
-
-
-def _files_in(path: Path) -> Iterator[Path]:
     """Without drafts, whose names begin with a dot."""
     if path.is_dir():
         for entry in sorted(path.iterdir()):
             if not entry.name.startswith("."):
-                yield from _files_in(entry)
+                _add_files(tar, home, entry)
     elif path.exists():
-        yield path
+        tar.add(path, str(path.relative_to(home.root)))
 
 
 def _add_bytes(tar: tarfile.TarFile, name: str, content: bytes) -> None:

@@ -27,7 +27,6 @@ from reelrank.runtime import Runtime
 
 logger = logging.getLogger(__name__)
 
-
 DONE, FAILED = "done", "failed"
 _LONGEST_NOTE_STEM = 60  # characters, so that the note's name fits any file system
 _CATALOGUE = {"movies", "links"}

@@ -13,10 +13,10 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.ops.backup import END_FILE, LABEL_FILE, BackupLabel
 from reelrank.settings import SETTINGS_FILE
 from reelrank.system.files import sync_to_disk
-from reelrank.system.home import FORMAT_VERSION, RESTORING_FILE
+from reelrank.system.home import FORMAT_VERSION, HOME_FILE, RESTORING_FILE
 
 _MAX_LABEL_BYTES = 1 << 16
-_LEFT_BY_ANY_COMMAND = {"home.json", "locks", SETTINGS_FILE}
+_LEFT_BY_ANY_COMMAND = {HOME_FILE, "locks", SETTINGS_FILE}
 
 
 def restore(backup: Path, root: Path) -> BackupLabel:

@@ -17,7 +17,6 @@ from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
 
-
 SCHEDULED = "scheduled"
 SKIPPED = "skipped"
 
@@ -31,7 +30,7 @@ class PartlyDone(ReelrankError):
 
 
 def scheduled_steps(features: Sequence[Feature]) -> list[Step]:
-    """A feature's come before those of the features that it builds on: an experiment ends before a model is trained."""
+    """A feature's steps precede those of the features that it builds on: an experiment ends before training."""
     return [
         Step("ingest", take_dropped_files),
         command_step("enrich"),

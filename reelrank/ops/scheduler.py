@@ -3,11 +3,13 @@
 import logging
 from collections.abc import Callable
 
+from reelrank.db.database import Database
 from reelrank.domain.times import now_ms
+from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import FAILED, INTERRUPTED, RunRecord, recent_runs
 from reelrank.ops.cron import Cron, local_time
 from reelrank.ops.scheduled_run import SCHEDULED, is_under_way
-from reelrank.runtime import Runtime
+from reelrank.system.home import Home
 from reelrank.system.supervisor import Supervisor, ending
 
 logger = logging.getLogger(__name__)
@@ -18,16 +20,18 @@ class Scheduler:
 
     def __init__(
         self,
-        runtime: Runtime,
+        home: Home,
+        database: Database,
+        alerts: Alerts,
         children: Supervisor,
         cron: Cron,
         built_ms: int | None,
         clock: Callable[[], int] = now_ms,
     ) -> None:
         """`built_ms` is when the live generation was built. None asks for a run at once."""
-        self._home = runtime.home
-        self._database = runtime.database
-        self._alerts = runtime.alerts
+        self._home = home
+        self._database = database
+        self._alerts = alerts
         self._children = children
         self._cron = cron
         self._built_ms = built_ms

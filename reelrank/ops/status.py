@@ -12,12 +12,12 @@ from sqlalchemy import func, select
 from reelrank.db.tables import runs
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp
-from reelrank.eventlog.base import distance
+from reelrank.eventlog.base import Position, distance
 from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
 from reelrank.serving.store import NoSuchTable
-from reelrank.system.home import FORMAT_VERSION
+from reelrank.system.home import FORMAT_VERSION, HOME_FILE
 
 OK = "ok"
 
@@ -59,11 +59,11 @@ class Status(msgspec.Struct):
 def home_status(runtime: Runtime) -> Status:
     """A part that is down is reported, and the rest is still looked at."""
     settings = runtime.settings
-    if not (settings.home / "home.json").exists():
+    if not (settings.home / HOME_FILE).exists():
         raise ReelrankError(f"{settings.home} is not a home yet. Run `reelrank ingest`, or give --home.")
     master = runtime.master
     status = Status(str(settings.home))
-    status.running = {name: master.home.is_locked(name) for name in ("up", "stream", "batch")}
+    status.running = {name: runtime.home.is_locked(name) for name in ("up", "stream", "batch")}
     manifest = applied = None
     with status.checking("master"):
         manifest = master.manifest()
@@ -72,13 +72,13 @@ def home_status(runtime: Runtime) -> Status:
     with status.checking("store"):
         if live := Directory(runtime.store).live():
             progress = Tables(runtime.store, live).progress()
-            applied = live.archived.log_id, progress.offsets
+            applied = Position(live.archived.log_id, progress.offsets)
             waiting = manifest and len(manifest.unpublished(live.last_load, live.built_ms))
             latest = format_timestamp(progress.applied_ms) if progress.applied_ms else None
             status.generation = LiveGeneration(live.id, format_timestamp(live.built_ms), latest, waiting or 0)
     with status.checking("log"):
         log_id, _, end = runtime.log.extent()
-        status.stream_lag = distance(applied[1], end) if applied and applied[0] == log_id else None
+        status.stream_lag = distance(applied.offsets, end) if applied and applied.log_id == log_id else None
         status.unarchived_events = distance(manifest.archived.get(log_id, {}), end) if manifest else None
     with status.checking("database"):
         latest_runs = select(runs).where(runs.c.id.in_(select(func.max(runs.c.id)).group_by(runs.c.kind)))

@@ -20,11 +20,7 @@ from reelrank.warehouse.manifest import Manifest
 def tidy(runtime: Runtime) -> dict[str, int]:
     """Returns how many of each thing were removed."""
     settings, master, directory = runtime.settings, runtime.master, Directory(runtime.store)
-    with (
-        runtime.home.batch_lock(),
-        runtime.home.lock("readers", waiting="Waiting for the jobs that read master data"),
-        recorded_run(runtime.database, "tidy") as run,
-    ):
+    with runtime.home.rewrite_lock(), recorded_run(runtime.database, "tidy") as run:
         directory.drop_retired(settings.grace_seconds)
         removed = Counter(
             log_records=_trim_log(runtime.log, directory, master.manifest(), days_ago_ms(settings.keep_log_days)),

@@ -1,10 +1,9 @@
 """Web, stream and the schedule, supervised."""
 
-import fcntl
 import logging
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
@@ -17,11 +16,10 @@ from reelrank.serving.directory import Directory
 from reelrank.serving.writer import LiveWriter
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
-from reelrank.system.supervisor import STOP_SECONDS, Supervisor, ending
+from reelrank.system.supervisor import STOP_SECONDS, Supervisor, ending, wait_for
 from reelrank.webapp.server import is_answering, listen, site_address
 
 logger = logging.getLogger(__name__)
-
 
 _POLL_SECONDS = 0.2
 _TROUBLE_SECONDS = 5
@@ -57,7 +55,7 @@ def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_s
             announce(site_address(settings))
             logger.info("Each run takes new files from %s", drop_folder.root)
             stream = KeptRunning(children, "stream", alerts)
-            scheduler = Scheduler(runtime, children, cron, None if now else built_ms)
+            scheduler = Scheduler(home, runtime.database, alerts, children, cron, None if now else built_ms)
             added = [feature.beside_up(runtime, children) for feature in runtime.features if feature.beside_up]
             while not is_stopping():
                 for tick in web.tick, stream.tick, scheduler.tick, *added:
@@ -75,21 +73,13 @@ def _survive(tick: Callable[[], None]) -> None:
         time.sleep(_TROUBLE_SECONDS)
 
 
-@contextmanager
-def _childrens_lock(home: Home) -> Iterator[int]:
+def _childrens_lock(home: Home) -> AbstractContextManager[int]:
     """A lock for children to inherit. It outlasts a killed `up` for just as long as they hold its port and locks."""
-    with (home.root / "locks" / "children").open("a") as file:
-        for attempt in range(int(2 * STOP_SECONDS / _POLL_SECONDS)):
-            try:
-                fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                break
-            except BlockingIOError:
-                if not attempt:
-                    logger.info("Waiting for the processes of the last `reelrank up` to end")
-                time.sleep(_POLL_SECONDS)
-        else:
-            raise ReelrankError(f"Processes of the last `reelrank up` still hold {file.name}. End them first.")
-        yield file.fileno()
+    if home.is_locked("children"):
+        logger.info("Waiting for the processes of the last `reelrank up` to end")
+        wait_for(lambda: not home.is_locked("children"), 2 * STOP_SECONDS)
+    path = home.root / "locks" / "children"
+    return home.lock("children", refusal=f"Processes of the last `reelrank up` still hold {path}. End them first.")
 
 
 def _built_ms(writer: LiveWriter, directory: Directory) -> int | None:

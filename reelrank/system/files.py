@@ -73,8 +73,8 @@ class JsonFile(Generic[T]):
 @contextmanager
 def file_lock(
     path: Path, *, shared: bool = False, waiting: str | None = None, refusal: str | None = None
-) -> Iterator[None]:
-    """Hold an OS lock, which ends with its process and never before.
+) -> Iterator[int]:
+    """Hold an OS lock, which ends with its process and never before. Yields a descriptor for children to inherit.
 
     If another holds it: raise `refusal` when that is given, or else log `waiting` and wait.
     """
@@ -89,7 +89,7 @@ def file_lock(
             if waiting:
                 logger.info(waiting)
             fcntl.flock(file, mode)
-        yield
+        yield file.fileno()
 
 
 def remove_older(folder: Path, before_ms: int) -> int:

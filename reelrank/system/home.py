@@ -1,7 +1,8 @@
 """The home: the folder that holds all local state."""
 
 import uuid
-from contextlib import AbstractContextManager
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 
 import msgspec
@@ -11,6 +12,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.system.files import Busy, JsonFile, file_lock, write_atomically
 
 FORMAT_VERSION = 1
+HOME_FILE = "home.json"
 RESTORING_FILE = "restoring"
 
 
@@ -43,18 +45,22 @@ class Home:
             )
         self.id = label.id
 
-    def lock(
-        self, name: str, *, waiting: str | None = None, refusal: str | None = None
-    ) -> AbstractContextManager[None]:
+    def lock(self, name: str, *, waiting: str | None = None, refusal: str | None = None) -> AbstractContextManager[int]:
         return file_lock(self.root / "locks" / name, waiting=waiting, refusal=refusal)
 
-    def batch_lock(self) -> AbstractContextManager[None]:
+    def batch_lock(self) -> AbstractContextManager[int]:
         """Held by whatever rebuilds, audits, opens the metastore or removes master data."""
         return self.lock("batch", waiting="Waiting for another batch, audit or query to finish")
 
-    def reader_lock(self) -> AbstractContextManager[None]:
+    def reader_lock(self) -> AbstractContextManager[int]:
         """Shared by the jobs that read stored files without the batch lock. None is deleted while it is held."""
         return file_lock(self.root / "locks" / "readers", shared=True, waiting="Waiting for files to be rewritten")
+
+    @contextmanager
+    def rewrite_lock(self) -> Iterator[None]:
+        """Held to delete or rewrite stored files, which no job may be reading."""
+        with self.batch_lock(), self.lock("readers", waiting="Waiting for the jobs that read master data"):
+            yield
 
     def is_locked(self, name: str) -> bool:
         try:
@@ -64,7 +70,7 @@ class Home:
             return True
 
     def _label(self) -> _Label:
-        path = self.root / "home.json"
+        path = self.root / HOME_FILE
         try:
             if (self.root / RESTORING_FILE).exists():
                 raise ReelrankError(f"A restore into {self.root} has not finished. Run `reelrank restore` again.")

@@ -4,7 +4,7 @@ import json
 
 import click
 
-from reelrank.console import confirm, current_runtime, json_option, print_json, yes_option
+from reelrank.console import confirm, current_runtime, describe_removed, json_option, print_result, yes_option
 from reelrank.domain.ids import clean_user_id
 from reelrank.features.members.erase import erase_user
 from reelrank.features.members.export import export_user
@@ -33,9 +33,5 @@ def erase(user_id: str, yes: bool, as_json: bool) -> None:
     user_id = clean_user_id(user_id)
     confirm(f"Erase the user {user_id}? This cannot be undone.", yes)
     erasure = erase_user(current_runtime(), user_id)
-    if as_json:
-        print_json(erasure._asdict())
-        return
-    removed = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in erasure.removed.items() if count)
-    click.echo(f"Removed {removed}." if removed else "Nothing was stored under that id. It is marked as erased.")
-    click.echo("\n- ".join(["What must wait:", *erasure.waiting]))
+    removed = describe_removed(erasure.removed, "Nothing was stored under that id. It is marked as erased.")
+    print_result(as_json, erasure._asdict(), removed, "What must wait:", *(f"- {note}" for note in erasure.waiting))

@@ -1,7 +1,7 @@
 """Erasing a user. Every step can be repeated, so one that was cut short is finished by running it again."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from contextlib import ExitStack, suppress
 from typing import Any
 
@@ -19,7 +19,7 @@ from reelrank.feature import Erasure
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import EVENTS, Runtime
 from reelrank.serving.writer import LiveWriter, NeedsBatch, forget_user
-from reelrank.settings import EMBEDDED, Settings
+from reelrank.settings import EMBEDDED
 from reelrank.system.home import Home
 from reelrank.warehouse.compaction import delete_discarded_now
 from reelrank.warehouse.loads import open_load
@@ -30,13 +30,11 @@ _QUOTING_FIELDS = {"message", "cause", "error", "source", "done", "refused", "le
 
 
 def erase_user(runtime: Runtime, user_id: str) -> Erasure:
-    home, master, database = runtime.home, runtime.master, runtime.database
-    removed, waiting = Counter[str](), list(_what_must_wait(runtime.settings))
-    with (
-        home.batch_lock(),
-        home.lock("readers", waiting="Waiting for the jobs that read master data"),
-        recorded_run(database, "erase") as run,
-    ):
+    settings, home, master, database = runtime.settings, runtime.home, runtime.master, runtime.database
+    places = {"log": settings.log, "store": settings.store, "db": settings.db.get_secret_value()}
+    on_servers = [part for part, place in places.items() if place != EMBEDDED]
+    removed, waiting = Counter[str](), list(_what_must_wait(on_servers, settings.keep_log_days))
+    with home.rewrite_lock(), recorded_run(database, "erase") as run:
         with open_load(master, "files"):  # which also clears what a killed ingest left
             _record_as_erased(home, runtime.writer, runtime.log, user_id)
             delete_discarded_now(master)
@@ -51,7 +49,7 @@ def erase_user(runtime: Runtime, user_id: str) -> Erasure:
         removed["lookups"] = _erase_from_database(database, user_id)
         is_theirs = _events_of(user_id, master.manifest().scale or HALF_STARS, home.erased.read())
         removed["log_records"] += runtime.embedded_topic(EVENTS).erase(is_theirs)  # Kafka cannot remove single records
-        WriteLimit(home.write_counts, runtime.settings.writes_per_minute).forget(f"user_id {user_id}")
+        WriteLimit(home.write_counts, settings.writes_per_minute).forget(f"user_id {user_id}")
         run.note(removed=removed)
     return Erasure(dict(removed), waiting)
 
@@ -90,16 +88,16 @@ def _erase_from_database(database: Database, user_id: str) -> int:
     return removed
 
 
-def _what_must_wait(settings: Settings) -> Iterator[str]:
+def _what_must_wait(on_servers: Container[str], keep_log_days: float) -> Iterator[str]:
     yield "The derived Hive tables and the store's older copies keep the user until the next `reelrank batch`."
-    if settings.log != EMBEDDED:
+    if "log" in on_servers:
         yield (
-            f"Kafka keeps the user's records until `reelrank tidy` trims them, {settings.keep_log_days:g} days after "
+            f"Kafka keeps the user's records until `reelrank tidy` trims them, {keep_log_days:g} days after "
             "they were written, and then until the broker deletes their segments. No job uses them."
         )
-    if settings.store != EMBEDDED:
+    if "store" in on_servers:
         yield "HBase keeps deleted cells in its write-ahead log, archive folder and snapshots until its own cleanup."
-    if settings.db.get_secret_value() != EMBEDDED:
+    if "db" in on_servers:
         yield "PostgreSQL keeps deleted rows until VACUUM, and in its WAL archive and base backups."
     yield "Older backups, and exports that were uploaded or written outside the home, are yours to delete."
     yield "So are the files that you ingested, also those that the drop folder keeps in done/ and failed/."

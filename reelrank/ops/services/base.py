@@ -41,10 +41,5 @@ class Service(ABC):
 
 
 def java_command(classpath: Sequence[Path], *arguments: str) -> list[str]:
-    return [
-        str(find_java_home() / "bin" / "java"),
-        *_JAVA_OPTIONS,
-        "-cp",
-        os.pathsep.join(map(str, classpath)),
-        *arguments,
-    ]
+    java = find_java_home() / "bin" / "java"
+    return [str(java), *_JAVA_OPTIONS, "-cp", os.pathsep.join(map(str, classpath)), *arguments]

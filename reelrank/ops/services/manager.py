@@ -13,13 +13,14 @@ import msgspec
 import psutil
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.ops.services.base import Service
+from reelrank.ops.services.base import LOOPBACK, Service
 from reelrank.ops.services.hbase import HBase
 from reelrank.ops.services.hive import HiveServer, Metastore
 from reelrank.ops.services.kafka import Kafka
 from reelrank.runtime import Runtime
-from reelrank.system.files import write_atomically
+from reelrank.system.files import JsonFile
 from reelrank.system.network import free_ports
+from reelrank.system.supervisor import wait_for
 from reelrank.warehouse.spark import spark_environment
 
 logger = logging.getLogger(__name__)
@@ -29,6 +30,7 @@ SERVICES: tuple[type[Service], ...] = (Metastore, Kafka, HBase, HiveServer)
 _START_SECONDS = 300
 _STOP_SECONDS = 30
 _POLL_SECONDS = 0.5
+_WAITING = "Waiting for another `reelrank services` to finish"
 
 # A process is ours if it carries this variable with our folder in it. Its id alone could have been reused.
 _OWNER_VARIABLE = "SERVICE_OF_REELRANK_HOME"
@@ -50,13 +52,13 @@ class LocalServices:
         self._runtime = runtime
         self._overrides = overrides or {}
         self._home = runtime.home
-        self._state_file = runtime.home.root / "services" / "state.json"
+        self._state = JsonFile(runtime.home.root / "services" / "state.json", _State, _State())
 
     def up(self, names: Iterable[str] | None = None) -> dict[str, str]:
         """Returns once each is ready, with the variables to export. If one fails, those just started are stopped."""
         kinds = [kind for kind in SERVICES if names is None or kind.name in names]
-        with self._home.lock("services", waiting="Waiting for another `reelrank services` to finish"):
-            state = self._state()
+        with self._home.lock("services", waiting=_WAITING):
+            state = self._state.read(afresh=True)
             # A service that has lost one of its processes starts afresh.
             starting = [kind for kind in kinds if not self._is_whole(state, kind.name)]
             self._stop(state, [kind.name for kind in starting])
@@ -79,14 +81,14 @@ class LocalServices:
 
     def down(self) -> list[str]:
         """Returns the services that were running."""
-        with self._home.lock("services", waiting="Waiting for another `reelrank services` to finish"):
-            state = self._state()
+        with self._home.lock("services", waiting=_WAITING):
+            state = self._state.read(afresh=True)
             running = [kind.name for kind in SERVICES if self._processes(state, kind.name)]
             self._stop(state, running)
         return running
 
     def status(self) -> dict[str, Status]:
-        state = self._state()
+        state = self._state.read(afresh=True)
         return {kind.name: self._status(state, kind) for kind in SERVICES}
 
     def _status(self, state: _State, kind: type[Service]) -> Status:
@@ -107,7 +109,7 @@ class LocalServices:
 
     def _start(self, state: _State, service: Service, commands: dict[str, list[str]]) -> None:
         logger.info("Starting %s on %s", service.name, service.address)
-        own = {"SPARK_LOCAL_IP": "127.0.0.1", _OWNER_VARIABLE: str(self._home.root)}
+        own = {"SPARK_LOCAL_IP": LOOPBACK, _OWNER_VARIABLE: str(self._home.root)}
         self._home.logs.mkdir(exist_ok=True)
         for name, command in commands.items():
             with self._log_file(name).open("w") as log:
@@ -121,7 +123,7 @@ class LocalServices:
                     start_new_session=True,
                 )
             state.pids.setdefault(service.name, {})[name] = process.pid
-            write_atomically(self._state_file, msgspec.json.encode(state))
+            self._state.write(state)
 
     def _wait_until_ready(self, state: _State, service: Service) -> None:
         deadline = time.monotonic() + _START_SECONDS
@@ -143,7 +145,7 @@ class LocalServices:
             for process in reversed(self._processes(state, name).values()):
                 _end(process)
             state.pids.pop(name, None)
-        write_atomically(self._state_file, msgspec.json.encode(state))
+        self._state.write(state)
 
     def _is_whole(self, state: _State, service: str) -> bool:
         return 0 < len(self._processes(state, service)) == len(state.pids[service])
@@ -156,11 +158,6 @@ class LocalServices:
                     found[name] = process
         return found
 
-    def _state(self) -> _State:
-        return (
-            msgspec.json.decode(self._state_file.read_bytes(), type=_State) if self._state_file.exists() else _State()
-        )
-
     def _log_file(self, process: str) -> Path:
         return self._home.logs / f"{process}.log"
 
@@ -169,6 +166,4 @@ def _end(process: psutil.Process) -> None:
     with suppress(psutil.NoSuchProcess):
         for send_signal in process.terminate, process.kill:
             send_signal()
-            deadline = time.monotonic() + _STOP_SECONDS
-            while process.status() != psutil.STATUS_ZOMBIE and time.monotonic() < deadline:
-                time.sleep(0.05)
+            wait_for(lambda: process.status() == psutil.STATUS_ZOMBIE, _STOP_SECONDS)
