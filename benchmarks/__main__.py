@@ -15,7 +15,7 @@ from benchmarks.rating_files import write_files
 from benchmarks.routes import compare_routes
 from benchmarks.soak import soak
 from benchmarks.traffic import Traffic
-from reelrank.app import load_settings
+from reelrank.app import load_settings, open_runtime
 from reelrank.ops.services.manager import LocalServices
 from reelrank.settings import EMBEDDED, Settings
 from tests.support.servers import with_exports
@@ -28,7 +28,7 @@ def scratch_site(home: Path, *, on_servers: bool) -> Iterator[Settings]:
     """Whatever the environment names, it touches no real site's data."""
     own = {"store": EMBEDDED, "log": EMBEDDED, "db": EMBEDDED, "metastore": EMBEDDED, "warehouse": str(home / "master")}
     settings = load_settings(home=home, **own).model_copy(update={"api_key": None})
-    services = LocalServices(settings)
+    services = LocalServices(open_runtime(settings, patient=False))
     try:
         yield with_exports(settings, services.up(["kafka", "hbase"])) if on_servers else settings
     finally:

@@ -58,10 +58,9 @@ def duck(ratings: Path) -> None:
 @baselines.command()
 def start() -> None:
     """Starts Spark as a batch does, and runs the least query."""
-    from reelrank.app import load_settings
-    from reelrank.warehouse.spark import spark_session
+    from reelrank.app import load_settings, open_runtime
 
-    with spark_session(load_settings(), "batch") as spark:
+    with open_runtime(load_settings()).spark("batch") as spark:
         spark.sql("SELECT 1").collect()
 
 

@@ -19,6 +19,7 @@ import click
 from flask import Flask
 
 from benchmarks.measuring import report
+from reelrank.app import load_settings
 from reelrank.settings import Settings, environment_for
 from reelrank.webapp.server import listen
 from reelrank.webapp.workers import Workers
@@ -122,7 +123,7 @@ def serving(settings: Settings, *, bare: bool = False) -> Iterator[str]:
 
 
 def serve_bare() -> None:
-    settings, app = Settings(), Flask(__name__)
+    settings, app = load_settings(), Flask(__name__)
     app.get("/")(lambda: {"results": []})
     listener = listen(settings)
     port = listener.getsockname()[1]
@@ -132,5 +133,5 @@ def serve_bare() -> None:
 
 
 if __name__ == "__main__":
-    with serving(Settings(), bare=True) as bare_address:
+    with serving(load_settings(), bare=True) as bare_address:
         click.echo(f"bare Flask: {put_under_load(bare_address, [Call('/')], 5)}")

@@ -11,13 +11,14 @@ from collections.abc import Callable
 from types import SimpleNamespace
 
 import click
+from flask import Flask
 from prometheus_client import Counter, Histogram, values
 
-from reelrank.app import load_settings
+from reelrank.app import load_settings, open_runtime
 from reelrank.features.dashboard import measuring
 from reelrank.features.experiments.assignment import Assignments
-from reelrank.features.experiments.starting import start_test
-from reelrank.features.recommend.registry import Registry
+from reelrank.features.experiments.parts import open_experiments, open_launcher
+from reelrank.features.recommend.parts import open_registry
 from reelrank.webapp.backend import Backend
 
 CALLS = 2000
@@ -29,10 +30,11 @@ def microseconds(call: Callable[[], object]) -> float:
 
 @click.command()
 def main() -> None:
-    with tempfile.TemporaryDirectory() as folder:
-        settings = load_settings(home=folder)
-        app = SimpleNamespace(extensions={"reelrank": Backend(settings)}, wsgi_app=lambda _, start: start("200 OK", []))
-        measuring.install(app)
+    with tempfile.TemporaryDirectory() as folder, open_runtime(load_settings(home=folder)) as runtime:
+        app = Flask(__name__)
+        app.extensions["reelrank"], app.wsgi_app = Backend(runtime), lambda _, start: start("200 OK", [])
+        with app.app_context():
+            measuring.install(app)
         request = SimpleNamespace(url_rule=SimpleNamespace(rule="/api/genres"))
         environ = {"REQUEST_METHOD": "GET", "werkzeug.request": request}
         ours = microseconds(lambda: app.wsgi_app(environ, lambda *_: None))
@@ -44,8 +46,8 @@ def main() -> None:
             lambda: (requests.labels("/api/genres", "GET", "200").inc(), seconds.labels("/api/genres").observe(0.001))
         )
 
-        start_test(settings, None, [Registry(settings).register("als", {}).label], None, 1000)
-        assignments = Assignments(settings)
+        open_launcher(runtime).start_test(None, [open_registry(runtime).register("als", {}).label], None, 1000)
+        assignments = Assignments(open_experiments(runtime))
         assigning = microseconds(lambda: assignments.arm_for("12345"))
     click.echo(f"counting a request: {ours:.1f} µs, prometheus-client {baseline:.1f} µs; ratio {ours / baseline:.2f}")
     click.echo(f"assigning a user to an arm: {assigning:.1f} µs")

@@ -10,23 +10,20 @@ import time
 import uuid
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 from typing import Any
 
 import click
 from pyspark.sql import DataFrame
 
 from benchmarks.measuring import measure, report
+from reelrank.app import open_runtime
 from reelrank.data_prep.ingest import ingest
 from reelrank.data_prep.sample import write_sample
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.connect import open_log
+from reelrank.runtime import Runtime
 from reelrank.settings import Settings
 from reelrank.speed.sources import read_stream
 from reelrank.system.network import free_port
-from reelrank.system.supervisor import Supervisor
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.spark import spark_session
 
 WARM_UP_SECONDS = 15
 PROBES_A_SECOND = 4
@@ -84,8 +81,8 @@ def at_rate(action: Callable[[], Any], rate: float, seconds: float) -> list[Any]
     return [future.result() for future in futures]
 
 
-def through_reelrank(settings: Settings, client: Client, rate: float, seconds: float) -> list[float]:
-    with Supervisor(settings) as children, ThreadPoolExecutor() as pool:
+def through_reelrank(runtime: Runtime, client: Client, rate: float, seconds: float) -> list[float]:
+    with runtime.supervisor() as children, ThreadPoolExecutor() as pool:
         children.start("stream")
         client.seconds_until_served()
         at_rate(client.vote, rate, WARM_UP_SECONDS)
@@ -95,15 +92,15 @@ def through_reelrank(settings: Settings, client: Client, rate: float, seconds: f
     return waits
 
 
-def into_an_empty_sink(settings: Settings, client: Client, rate: float, seconds: float) -> list[float]:
+def into_an_empty_sink(runtime: Runtime, client: Client, rate: float, seconds: float) -> list[float]:
     waits: list[float] = []
 
     def note_waits(batch: DataFrame, _: int) -> None:
         logged = batch.select("logged_ms").toArrow()["logged_ms"].to_pylist()
         waits.extend((now_ms() - logged_ms) / 1000 for logged_ms in logged)
 
-    with closing(open_log(settings)) as log, spark_session(settings, "stream") as spark:
-        query = read_stream(spark, settings, log.extent().end).writeStream.foreachBatch(note_waits).start()
+    with runtime.spark("stream") as spark:
+        query = read_stream(spark, runtime.log, runtime.log.extent().end).writeStream.foreachBatch(note_waits).start()
         at_rate(client.vote, rate, WARM_UP_SECONDS)
         waits.clear()
         at_rate(client.vote, rate, seconds)
@@ -114,12 +111,12 @@ def into_an_empty_sink(settings: Settings, client: Client, rate: float, seconds:
 def compare_latency(settings: Settings, rate: float = 200, seconds: float = 30) -> None:
     """`settings` name an empty site, which gets the built-in sample."""
     settings = settings.model_copy(update={"port": free_port(), "host": "127.0.0.1"})
-    ingest(MasterData(settings), [write_sample(settings.home / "sample")], origin="sample")
     client = Client(settings.port)
-    with Supervisor(settings) as children:
+    with open_runtime(settings) as runtime, runtime.supervisor() as children:
+        ingest(runtime.master, [write_sample(settings.home / "sample")], origin="sample")
         children.start("serve")
         measure(settings, "batch")
-        ours, baseline = (run(settings, client, rate, seconds) for run in (through_reelrank, into_an_empty_sink))
+        ours, baseline = (run(runtime, client, rate, seconds) for run in (through_reelrank, into_an_empty_sink))
     ours_p95, baseline_p95 = (statistics.quantiles(waits, n=20)[-1] for waits in (ours, baseline))
     shown = f"p50 {statistics.median(ours):.2f} s, p95 {ours_p95:.2f} s"
     report("POST to visible", shown, f"p95 {baseline_p95:.2f} s", ours_p95 / baseline_p95)

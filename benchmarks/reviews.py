@@ -24,8 +24,7 @@ from sqlalchemy.schema import CreateIndex
 
 from benchmarks.http_load import Call, compare_loads, serving
 from benchmarks.review_files import PRODUCTS, REVIEWS, write_files
-from reelrank.app import load_settings
-from reelrank.db.database import Database
+from reelrank.app import load_settings, open_runtime
 from reelrank.features.reviews.importing.subjects import SUBJECTS
 from reelrank.features.reviews.queries import review_metadata
 from reelrank.settings import Settings, environment_for
@@ -80,7 +79,7 @@ def timed(server: Postgres | None, command: Sequence[object], **options: object)
 def load_test(settings: Settings, scale: float, seconds: int) -> None:
     products = [random.randint(2, round(PRODUCTS * scale)) for _ in range(20_000)]
     review_ids = [random.randint(1, round(REVIEWS * scale * 0.99)) for _ in range(20_000)]
-    sorts, database = ["relevant", "newest", "helpful"], Database(settings)
+    sorts, database = ["relevant", "newest", "helpful"], open_runtime(settings).database
 
     def new_review(product: int) -> Call:
         traits = {str(trait.id): 4 for trait in review_metadata(database, str(product)).characteristics.values()}

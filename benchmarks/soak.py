@@ -12,9 +12,9 @@ from benchmarks.http_load import put_under_load
 from benchmarks.latency import Client, at_rate
 from benchmarks.measuring import measure, resident_gigabytes
 from benchmarks.traffic import Traffic
+from reelrank.app import open_runtime
 from reelrank.settings import Settings
 from reelrank.system.network import free_port
-from reelrank.system.supervisor import Supervisor
 from tests.support.waiting import wait_until
 
 _WRITES_A_SECOND = 50
@@ -29,7 +29,7 @@ def soak(settings: Settings, traffic: Traffic, minutes: int) -> None:
     def write() -> None:
         client.call("/api/ratings", dict(zip(("user_id", "movie_id", "rating"), ratings.pop(), strict=True)))
 
-    with Supervisor(settings) as children, ThreadPoolExecutor() as pool:
+    with open_runtime(settings).supervisor() as children, ThreadPoolExecutor() as pool:
         children.start("serve")
         children.start("stream")
         jobs = {job.cmdline()[-1]: job.pid for job in psutil.Process().children() if job.status() != "zombie"}

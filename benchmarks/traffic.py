@@ -1,12 +1,10 @@
 """Requests and ratings for a published home, spread evenly over its users and movies."""
 
 import random
-from contextlib import closing
 from urllib.parse import quote, urlencode
 
 from benchmarks.http_load import Call
-from reelrank.serving.connect import open_store
-from reelrank.serving.queries import Queries
+from reelrank.app import open_runtime
 from reelrank.settings import Settings
 
 _CALLS = 20_000
@@ -15,8 +13,8 @@ _MOST_MIN_VOTES = 100_000  # every order of magnitude up to this is as likely
 
 class Traffic:
     def __init__(self, settings: Settings) -> None:
-        with closing(open_store(settings)) as store:
-            view = Queries(store).live()
+        with open_runtime(settings) as runtime:
+            view = runtime.queries.live()
             self.generation = view.generation
             self.users = list(view.all_users())
             counts = {movie_id: sum(histogram) for movie_id, histogram in view.all_histograms()}

@@ -9,10 +9,9 @@ from contextlib import closing, contextmanager
 import psutil
 import pytest
 
-from reelrank.app import load_settings
+from reelrank.app import load_settings, open_runtime
 from reelrank.domain.scale import HALF_STARS
 from reelrank.system.network import free_port, is_loopback
-from reelrank.warehouse.master import MasterData
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIE_IDS, MOVIES, random_votes
 from tests.support.loading import load
@@ -89,7 +88,7 @@ def deployment(tmp_path_factory):
     settings = load_settings(home=folder / "home", buckets=2, port=free_port(), spark_memory="1g")
     try:
         deployment = Deployment(with_exports(settings, Deployment(settings).services("up")))
-        load(MasterData(settings), MOVIES, deployment.votes)
+        load(open_runtime(settings).master, MOVIES, deployment.votes)
         run(deployment.settings, "batch")
         with running(deployment.settings, "serve") as web:
             web.wait_for_output("Serving on")
@@ -163,7 +162,7 @@ def test_both_jobs_run_through_spark_submit_and_pyhive_counts_what_is_served(dep
 
 
 def test_sql_through_hiveserver_changes_only_a_users_own_tables(deployment):
-    assert_only_own_tables_change(deployment.settings)
+    assert_only_own_tables_change(deployment.settings, run)
 
 
 def test_data_and_addresses_survive_a_restart(deployment):

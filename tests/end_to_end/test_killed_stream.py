@@ -3,8 +3,9 @@ import random
 from reelrank.eventlog.base import distance
 from reelrank.speed.job import SpeedJob
 from tests.support.checks import assert_serves
+from tests.support.commands import invoke
 from tests.support.films import MOVIE_IDS, MOVIES, RATINGS, TIMES
-from tests.support.processes import run, running
+from tests.support.processes import running
 from tests.support.waiting import wait_until
 
 
@@ -21,12 +22,12 @@ def test_a_stream_killed_in_mid_flight_is_finished_by_the_next(site, spark):
 
     with running(site.settings, "stream") as stream:
         stream.wait_for_output("Following the log")
-        assert "already running" in run(site.settings, "stream", "--once", status=1).stderr
+        assert "already running" in invoke(site.settings, "stream", "--once", status=1).stderr
         wait_until(lambda: send_more() > 1000, "the stream to be under way")
         stream.process.kill()
         send_more()
     assert distance(site.queries.live().progress().offsets, site.log.extent().end)
 
-    SpeedJob(spark, site.settings, site.store, site.log).drain()
+    SpeedJob(spark, site.runtime).drain()
     assert_serves(site.queries.live(), MOVIES, votes)
     assert site.queries.live().progress().tally.read == len(votes)

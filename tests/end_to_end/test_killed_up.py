@@ -3,7 +3,6 @@ from pathlib import Path
 
 import pytest
 
-from reelrank.db.database import Database
 from reelrank.monitoring.runs import recent_runs
 from reelrank.ops.drop_folder import DropFolder
 from reelrank.system.network import free_port
@@ -15,10 +14,10 @@ pytestmark = pytest.mark.cluster
 FILES = 12
 
 
-def test_up_killed_during_a_run_and_started_again_loads_each_file_once(settings, master):
+def test_up_killed_during_a_run_and_started_again_loads_each_file_once(settings, runtime, master):
     changes = {"port": free_port(), "workers": 1, "drop_settle_seconds": 0, "spark_memory": "1g"}
     settings = settings.model_copy(update=changes)
-    site, drop = f"http://127.0.0.1:{settings.port}", DropFolder(settings).root
+    site, drop = f"http://127.0.0.1:{settings.port}", DropFolder(runtime).root
     (drop / "movies.csv").write_text("movieId,title,genres\n1,Toy Story (1995),Comedy\n")
     for user in range(FILES):
         (drop / f"ratings-{user}.csv").write_text(f"userId,movieId,rating,timestamp\n{user},1,4.0,1000000000\n")
@@ -32,7 +31,7 @@ def test_up_killed_during_a_run_and_started_again_loads_each_file_once(settings,
             second.wait_for_output(f"running at {site}")
             second.wait_for_output("The next run is at", seconds=600)
             assert not any(map(is_alive, old_family))
-            runs = recent_runs(Database(settings), "scheduled")
+            runs = recent_runs(runtime.database, "scheduled")
             assert [one.status for one in runs] == ["ok", "interrupted"]
             assert runs[0].details["steps"][0]["statistics"]["done"], "the kill came too late to test anything"
 

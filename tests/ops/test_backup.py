@@ -8,10 +8,9 @@ from contextlib import closing
 
 import pytest
 
-from reelrank.app import create_app, load_settings
+from reelrank.app import create_app, load_settings, open_runtime
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
-from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import stored
 from tests.support.commands import invoke, invoke_json
 from tests.support.films import MOVIES
@@ -56,23 +55,23 @@ def test_a_backup_in_the_middle_of_a_stream_holds_all_that_was_acknowledged(spar
 
     invoke(elsewhere, "restore", tmp_path / "home.tar.gz", "--no-batch")
     with closing(Site(load_settings(home=elsewhere.home))) as restored:
-        assert rebuild(spark, restored.settings, restored.store, restored.log).prior_votes == 7
-        assert audit(spark, restored.settings, restored.store, restored.log).differences == []
+        assert rebuild(spark, restored.runtime).prior_votes == 7
+        assert audit(spark, restored.runtime.master, restored.writer, restored.log).differences == []
         assert all(restored.queries.live().vote(user, "1") for user in before)
     assert create_app(elsewhere).config["SESSION_COOKIE_NAME"] == cookie
-    assert MasterData(elsewhere).home.id != master.home.id
+    assert restored.runtime.home.id != master.home.id
 
 
 def test_events_that_are_only_in_kafka_are_in_the_backup(remote_site, elsewhere, tmp_path):
     remote_site.send(("u", "1", 4.0))
     invoke(remote_site.settings, "backup", tmp_path / "home.tar")
     invoke(elsewhere, "restore", tmp_path / "home.tar", "--no-batch")
-    assert [event["user_id"] for event in stored(MasterData(elsewhere), "events")] == ["u"]
+    assert [event["user_id"] for event in stored(open_runtime(elsewhere).master, "events")] == ["u"]
 
 
 def test_a_backup_says_what_it_leaves_to_other_tools(postgres_settings, tmp_path):
     settings = postgres_settings.model_copy(update={"warehouse": str(tmp_path / "orc")})
-    load(MasterData(settings), MOVIES)
+    load(open_runtime(settings).master, MOVIES)
     left_out = " ".join(invoke_json(settings, "backup", tmp_path / "home.tar")["left_out"])
     assert ("pg_dump" in left_out, str(tmp_path / "orc") in left_out) == (True, True)
 

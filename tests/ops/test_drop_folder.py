@@ -21,8 +21,8 @@ def ratings(user):
 
 
 @pytest.fixture
-def drop(settings):
-    return DropFolder(settings)
+def drop(runtime):
+    return DropFolder(runtime)
 
 
 def put(drop, name, text, age=3600):
@@ -152,7 +152,7 @@ class Crash(BaseException):
     pass
 
 
-def test_a_crash_at_any_step_neither_loses_a_file_nor_loads_it_twice(settings, monkeypatch):
+def test_a_crash_at_any_step_neither_loses_a_file_nor_loads_it_twice(drop, master, monkeypatch):
     steps_left = [-1]
 
     def crashing(owner, name, applies=lambda *_: True):
@@ -176,7 +176,6 @@ def test_a_crash_at_any_step_neither_loses_a_file_nor_loads_it_twice(settings, m
     crashing(MasterData, "update")
     crashing(Path, "rename")
     crashing(Path, "write_bytes", lambda path, _: path.name.endswith(".reason.txt"))
-    drop, master = DropFolder(settings), MasterData(settings)
     for step in range(1, 100):
         for folder in drop.root, master.home.master:
             shutil.rmtree(folder, ignore_errors=True)
@@ -189,7 +188,7 @@ def test_a_crash_at_any_step_neither_loses_a_file_nor_loads_it_twice(settings, m
         except Crash:
             take(drop)
         finally:
-            assert loaded(MasterData(settings)) == ["movies.csv", "r.csv"]
+            assert loaded(master) == ["movies.csv", "r.csv"]
             assert files(drop) == [
                 *("done/README", "done/movies.csv", "done/r.csv"),
                 *("failed/bad.csv", "failed/bad.csv.reason.txt"),
@@ -197,6 +196,6 @@ def test_a_crash_at_any_step_neither_loses_a_file_nor_loads_it_twice(settings, m
     assert step == 2 * (2 + 4 + 1) + 1  # before and after two commits, four moves and a note
 
 
-def test_the_drop_folder_may_not_hold_the_home(settings):
+def test_the_drop_folder_may_not_hold_the_home(runtime):
     with pytest.raises(ReelrankError, match="holds the home"):
-        DropFolder(settings.model_copy(update={"drop_folder": Path("..")}))
+        DropFolder(runtime.with_settings(drop_folder=Path("..")))

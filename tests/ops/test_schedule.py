@@ -1,29 +1,27 @@
-import json
 from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
-from click.testing import CliRunner
 from sqlalchemy import select, update
 
-from reelrank.cli.main import cli
+from reelrank.app import FEATURES
 from reelrank.db import tables
-from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import parse_timestamp as at
-from reelrank.features.recommend.registry import Registry
-from reelrank.monitoring.alerts import Alerts
+from reelrank.feature import Step
+from reelrank.features.recommend.hooks import train
+from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.runs import recent_runs, recorded_run
 from reelrank.ops.cron import Cron
-from reelrank.ops.scheduled_run import STEPS, PartlyDone, Step, scheduled_run, train
+from reelrank.ops.scheduled_run import PartlyDone, scheduled_run, scheduled_steps
 from reelrank.ops.scheduler import Scheduler
 from reelrank.ops.up import HEALTHY_MS, KeptRunning
-from reelrank.system.home import Home
-from tests.support.commands import invoke
+from tests.support.commands import invoke, invoke_json
 
 BERLIN = ZoneInfo("Europe/Berlin")
+STEPS = scheduled_steps(FEATURES)
 
 
 class Children:
@@ -43,22 +41,23 @@ class Children:
         return status
 
 
-def alerts_raised(settings):
-    with Database(settings).transaction() as connection:
+def alerts_raised(runtime):
+    with runtime.database.transaction() as connection:
         return connection.execute(select(tables.alerts.c.kind, tables.alerts.c.message)).all()
 
 
-def record(settings, started, status):
-    with recorded_run(Database(settings), "scheduled") as run:
+def record(runtime, started, status):
+    with recorded_run(runtime.database, "scheduled") as run:
         pass
-    with Database(settings).transaction() as connection:
+    with runtime.database.transaction() as connection:
         connection.execute(
             update(tables.runs).where(tables.runs.c.id == run.id).values(started_ms=at(started), status=status)
         )
 
 
-def scheduler(settings, children, built="2026-03-10T08:00"):
-    return Scheduler(settings, children, Cron("0 22 * * *", ZoneInfo("UTC")), built and at(built), children.clock)
+def scheduler(runtime, children, built="2026-03-10T08:00"):
+    cron, built_ms = Cron("0 22 * * *", ZoneInfo("UTC")), built and at(built)
+    return Scheduler(runtime.home, runtime.database, runtime.alerts, children, cron, built_ms, children.clock)
 
 
 @pytest.mark.parametrize(
@@ -86,9 +85,9 @@ def test_a_bad_schedule_is_refused(expression):
         Cron(expression)
 
 
-def test_a_run_starts_when_due_and_times_that_pass_during_it_make_one_more(settings):
+def test_a_run_starts_when_due_and_times_that_pass_during_it_make_one_more(runtime):
     children = Children()
-    tick = scheduler(settings, children).tick
+    tick = scheduler(runtime, children).tick
     for now in "10T12:00", "10T21:59:59", "10T22:00", "10T22:00:01", "11T22:00", "12T23:00":
         children.now = at(f"2026-03-{now}")
         tick()
@@ -97,7 +96,7 @@ def test_a_run_starts_when_due_and_times_that_pass_during_it_make_one_more(setti
         children.status = 0
         tick()
     assert children.started[1:] == [at("2026-03-12T23:00")]
-    assert alerts_raised(settings) == []
+    assert alerts_raised(runtime) == []
 
 
 @pytest.mark.parametrize(
@@ -113,44 +112,49 @@ def test_a_run_starts_when_due_and_times_that_pass_during_it_make_one_more(setti
         ("2026-03-09T22:01", ("2026-03-09T22:00", "interrupted"), 1),
     ],
 )
-def test_at_start_a_missed_or_interrupted_run_is_made_up_once(settings, built, last, runs):
+def test_at_start_a_missed_or_interrupted_run_is_made_up_once(runtime, built, last, runs):
     if last:
-        record(settings, *last)
+        record(runtime, *last)
     children = Children()
-    tick = scheduler(settings, children, built).tick
+    tick = scheduler(runtime, children, built).tick
     for _ in range(5):
         children.status = 0
         tick()
     assert len(children.started) == runs
 
 
-def test_runs_never_overlap(settings):
+def test_runs_never_overlap(runtime):
     children = Children()
-    tick = scheduler(settings, children, built=None).tick
-    with Home(settings.home).lock("run"):
+    tick = scheduler(runtime, children, built=None).tick
+    with runtime.home.lock("run"):
         tick()
         with pytest.raises(ReelrankError, match="under way"):
-            scheduled_run(settings, [])
+            scheduled_run(runtime, [])
     assert children.started == []
     tick()
     assert len(children.started) == 1
 
 
 @pytest.mark.parametrize(("left_as", "status", "alerts"), [("running", -9, ["run_died"]), ("failed", 1, [])])
-def test_a_run_that_could_not_tell_of_its_own_end_raises_an_alert(settings, left_as, status, alerts):
+def test_a_run_that_could_not_tell_of_its_own_end_raises_an_alert(runtime, left_as, status, alerts):
     children = Children()
-    tick = scheduler(settings, children, built=None).tick
+    tick = scheduler(runtime, children, built=None).tick
     tick()
-    record(settings, "2026-03-10T12:00:01", left_as)
+    record(runtime, "2026-03-10T12:00:01", left_as)
     children.status = status
     tick()
-    assert [kind for kind, _ in alerts_raised(settings)] == alerts
-    assert recent_runs(Database(settings))[0].status != "running"
+    assert [kind for kind, _ in alerts_raised(runtime)] == alerts
+    assert recent_runs(runtime.database)[0].status != "running"
+
+
+def test_steps_run_in_order_and_an_experiment_is_checked_before_training():
+    names = "ingest enrich batch export monitor hit-rate experiment train tidy alerts"
+    assert [step.name for step in STEPS] == names.split()
 
 
 def failing(*names):
     def work(name):
-        def do(settings, run):
+        def do(runtime, run):
             if name in names:
                 raise PartlyDone("It broke.", {"did": 1}) if name == "ingest" else ReelrankError("It broke.")
             run.note_rows({"ratings": Tally(5, 1, {"bad_time": 2})})
@@ -164,56 +168,59 @@ def failing(*names):
 @pytest.mark.parametrize(
     ("broken", "skipped"), [((), ()), (("ingest", "enrich"), ()), (("batch",), ("export", "train"))]
 )
-def test_each_step_leaves_its_outcome_and_a_failed_one_an_alert(settings, broken, skipped):
+def test_each_step_leaves_its_outcome_and_a_failed_one_an_alert(runtime, broken, skipped):
     with suppress(ReelrankError):
-        scheduled_run(settings, failing(*broken))
-    [run] = recent_runs(Database(settings))
+        scheduled_run(runtime, failing(*broken))
+    [run] = recent_runs(runtime.database)
     assert (run.kind, run.status) == ("scheduled", "failed" if broken else "ok")
     expected = {step.name: "ok" for step in STEPS} | dict.fromkeys(broken, "failed") | dict.fromkeys(skipped, "skipped")
     assert {step["name"]: step["outcome"] for step in run.details["steps"]} == expected
     assert run.details["steps"][0]["statistics"] == {"did": 1 if "ingest" in broken else 2}
-    assert sorted(message for _, message in alerts_raised(settings)) == [
+    assert sorted(message for _, message in alerts_raised(runtime)) == [
         f"Step {name} of run 1 failed: It broke." for name in sorted(broken)
     ]
 
 
-def test_the_scheduled_training_promotes_nothing_while_an_experiment_runs(settings, monkeypatch):
-    monkeypatch.setattr("reelrank.ops.scheduled_run._output", lambda _, *words: words)
-    assert train(settings, None) == ("train",)
-    invoke(settings, "experiment", "start", Registry(settings).register("als", {}).label)
-    assert train(settings, None) == ("train", "--no-promote")
+def test_the_scheduled_training_promotes_nothing_while_an_experiment_runs(runtime, monkeypatch):
+    monkeypatch.setattr(runtime, "run_command", lambda *words: words)
+    assert train(runtime, None) == ("train",)
+    invoke(runtime.settings, "experiment", "start", open_registry(runtime).register("als", {}).label)
+    assert train(runtime, None) == ("train", "--no-promote")
 
 
-def test_a_stopped_run_is_recorded_as_interrupted(settings):
+def test_a_stopped_run_is_recorded_as_interrupted(runtime):
     def stop(*_):
         raise SystemExit
 
     with pytest.raises(SystemExit):
-        scheduled_run(settings, [Step("batch", stop)])
-    [run] = recent_runs(Database(settings))
+        scheduled_run(runtime, [Step("batch", stop)])
+    [run] = recent_runs(runtime.database)
     assert run.status == run.details["steps"][0]["outcome"] == "interrupted"
 
 
-def test_runs_are_listed_with_their_rows_and_steps(settings):
-    def listed(*flags):
-        return CliRunner().invoke(cli, ["--home", str(settings.home), "runs", "list", *flags]).stdout
+def test_runs_are_listed_with_their_rows_and_steps(runtime):
+    def listed():
+        return invoke(runtime.settings, "runs", "list").stdout
+
+    def records(*flags):
+        return invoke_json(runtime.settings, "runs", "list", *flags)["runs"]
 
     assert "No run" in listed()
     with suppress(ReelrankError):
-        scheduled_run(settings, failing("batch"))
-    with recorded_run(Database(settings), "ingest", source="a\x1b[2J.csv"):
+        scheduled_run(runtime, failing("batch"))
+    with recorded_run(runtime.database, "ingest", source="a\x1b[2J.csv"):
         pass
     assert "ratings: 8 read, 5 accepted, 1 duplicates, 2 rejected (2 bad_time)" in listed()
     assert "step export: skipped" in listed()
     assert "from a [2J.csv" in listed()
-    assert [run["kind"] for run in json.loads(listed("--limit", "1", "--json"))["runs"]] == ["ingest"]
-    [run] = json.loads(listed("--kind", "scheduled", "--json"))["runs"]
+    assert [run["kind"] for run in records("--limit", "1")] == ["ingest"]
+    [run] = records("--kind", "scheduled")
     assert (run["status"], run["rows"]["ratings"]["reasons"]) == ("failed", {"bad_time": 2})
 
 
-def test_a_dying_child_is_restarted_ever_more_slowly_with_one_alert(settings):
+def test_a_dying_child_is_restarted_ever_more_slowly_with_one_alert(runtime):
     children = Children()
-    kept = KeptRunning(children, "stream", Alerts(settings, Database(settings)), children.clock)
+    kept = KeptRunning(children, "stream", runtime.alerts, children.clock)
 
     def seconds_to_restart():
         children.status, died, starts = 1, children.now, len(children.started)
@@ -226,4 +233,4 @@ def test_a_dying_child_is_restarted_ever_more_slowly_with_one_alert(settings):
     assert [seconds_to_restart() for _ in range(8)] == [1, 2, 4, 8, 16, 32, 60, 60]
     children.now += HEALTHY_MS
     assert seconds_to_restart() == 1
-    assert [kind for kind, _ in alerts_raised(settings)] == ["keeps_dying"]
+    assert [kind for kind, _ in alerts_raised(runtime)] == ["keeps_dying"]

@@ -11,20 +11,23 @@ from reelrank.system.network import free_port, free_ports
 from tests.support.servers import require_maven
 
 
-def test_down_leaves_alone_a_process_that_has_inherited_a_recorded_id(settings):
-    services = LocalServices(settings)
+def test_down_leaves_alone_a_process_that_has_inherited_a_recorded_id(runtime):
+    services = LocalServices(runtime)
     with subprocess.Popen([sys.executable, "-c", "input()"], stdin=subprocess.PIPE) as stranger:
-        (settings.home / "services").mkdir()
-        (settings.home / "services" / "state.json").write_text(json.dumps({"pids": {"kafka": {"kafka": stranger.pid}}}))
+        (runtime.home.root / "services").mkdir()
+        (runtime.home.root / "services" / "state.json").write_text(
+            json.dumps({"pids": {"kafka": {"kafka": stranger.pid}}})
+        )
         assert services.status()["kafka"].state == "down"
         assert services.down() == []
         assert stranger.poll() is None
         stranger.communicate(b"\n")
 
 
-def test_a_server_that_exits_is_reported_with_its_log(settings):
+@pytest.mark.cluster
+def test_a_server_that_exits_is_reported_with_its_log(runtime):
     require_maven()
-    services = LocalServices(settings, {"hbase": {"hbase.master.impl": "no.such.Class"}})
+    services = LocalServices(runtime, {"hbase": {"hbase.master.impl": "no.such.Class"}})
     with pytest.raises(ReelrankError, match=r"hbase exited while starting.*hbase\.log"):
         services.up(["hbase"])
     assert services.status()["hbase"].state == "down"

@@ -40,8 +40,8 @@ def test_what_an_undone_load_superseded_returns_even_after_compaction(spark, sit
     for load_id in wrong:
         invoke(site.settings, "loads", "undo", load_id, "--yes")
     with pytest.raises(ReelrankError, match="was undone"):
-        audit(spark, site.settings, site.store, site.log)
-    rebuild(spark, site.settings, site.store, site.log)
+        audit(spark, master, site.writer, site.log)
+    rebuild(spark, site.runtime)
     assert_serves(site.queries.live(), [Movie(str(n), "", genres=["Drama"]) for n in range(1, 9)], good)
     assert site.queries.live().movies(["1"])[0].movie.title == "Film 1"
     assert len(segments(master)) == 1

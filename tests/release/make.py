@@ -43,7 +43,7 @@ def write_files(folder):
         "mistake.csv": [header, f"undone,1,0.5,{FIRST_SECOND}", f"1,3,0.5,{FIRST_SECOND + 500 * DAY}"],
     }.items():
         (folder / name).write_text("\n".join(lines) + "\n", encoding="utf-8")
-    shutil.copytree(HERE.parent / "reviews/samples", folder / "reviews")
+    shutil.copytree(HERE.parent / "features/reviews/samples", folder / "reviews")
 
 
 def fill(product, home):

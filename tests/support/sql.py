@@ -1,7 +1,5 @@
 """What `reelrank sql` may change, whichever engine runs it."""
 
-from tests.support.processes import run
-
 OVERWRITE_EVENTS = "INSERT OVERWRITE TABLE events SELECT '1','1',tinyint(0),tinyint(1),0L,0L,null,null,1,0,0L,'x'"
 
 
@@ -9,8 +7,8 @@ def master_files(settings):
     return {path: path.read_bytes() for path in (settings.home / "master").rglob("*") if path.is_file()}
 
 
-def assert_only_own_tables_change(settings):
-    """Call after a batch."""
+def assert_only_own_tables_change(settings, run):
+    """Call after a batch. `run` runs a command, as `processes.run` does."""
     before = master_files(settings)
     assert any("events" in path.parts for path in before)
     assert "events is one of reelrank's tables" in run(settings, "sql", OVERWRITE_EVENTS, status=1).stderr

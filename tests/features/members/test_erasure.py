@@ -8,14 +8,13 @@ from pyarrow import orc, parquet
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
-from reelrank.db.database import Database
 from reelrank.domain.erasure import possible_owners
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
 from reelrank.features.abuse.anomalies import Anomaly, raise_anomaly
+from reelrank.features.recommend import IMPRESSIONS
 from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.monitoring.exclusions import exclude_alert
-from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import HEADER, stored, write
 from tests.features.reviews.support import KEY, client_for, post
 from tests.support.checks import assert_serves
@@ -46,15 +45,15 @@ def traces(home, text):
     return found
 
 
-def serve_lists(settings, *user_ids):
-    log = ImpressionLog(settings)
+def log_impressions(runtime, *user_ids):
+    log = ImpressionLog(runtime.topic(IMPRESSIONS))
     for user_id in user_ids:
         log.record(Impression(user_id, now_ms(), "popularity", ["1", "2"]))
     log.flush()
 
 
 def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(spark, site, master, tmp_path):
-    settings, others = site.settings, random_votes(random.Random(3), 30)
+    settings, runtime, others = site.settings, site.runtime, random_votes(random.Random(3), 30)
     load(master, MOVIES, others)
     their_file = write(tmp_path / f"{GONE}.csv", THEIR_FILE)
     invoke(settings, "ingest", their_file)
@@ -64,12 +63,12 @@ def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(sp
     site.log.append([Message(b"k", b'{"user_id": "%s", "rating": ' % GONE.encode())])
     site.drain()
     site.send((GONE, "3", 2.0))  # not applied yet
-    serve_lists(settings, GONE, "kept")
-    LookupCache(Database(settings)).save([Lookup("http:user", "user", GONE, Outcome.FOUND, {"age": 30}, 1, 1)])
+    log_impressions(runtime, GONE, "kept")
+    LookupCache(runtime.database).save([Lookup("http:user", "user", GONE, Outcome.FOUND, {"age": 30}, 1, 1)])
     client = client_for(settings, api_key="key")
     post(client, KEY, user_id=GONE, email=f"{GONE}@example.com", photos=[f"https://example.com/{GONE}.jpg"])
     attack = Anomaly("boosting", "1", 1, 2, [GONE, "kept"], "Two accounts", {})
-    exclude_alert(Database(settings), raise_anomaly(settings, Database(settings), attack))
+    exclude_alert(runtime.database, raise_anomaly(runtime.home, runtime.database, runtime.alerts, attack))
 
     held = invoke_json(settings, "user", "export", GONE)
     assert [(vote["movie_id"], vote["rating"]) for vote in held["ratings"]] == [("2", 1.0), ("3", 2.0)]
@@ -94,16 +93,16 @@ def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(sp
     assert invoke_json(settings, "replay", again)["sent"] == 1
     old_vote = {"user_id": GONE, "movie_id": "1", "rating": 5, "timestamp": 1000}
     assert client.post("/api/ratings", json=old_vote, headers=KEY).status_code == 202
-    rebuild(spark, settings, site.store, site.log)
+    rebuild(spark, runtime)
     assert_serves(site.queries.live(), MOVIES, [*others, KEPT])
-    assert audit(spark, settings, site.store, site.log).differences == []
+    assert audit(spark, master, site.writer, site.log).differences == []
     assert traces(settings.home, GONE) == []
     kept = invoke_json(settings, "user", "export", "kept")
     assert (len(kept["ratings"]), len(kept["served_lists"]), len(kept["quarantined"])) == (1, 1, 2)
 
 
 def test_both_layers_drop_old_events_that_another_program_sends_but_take_new_ones(either_site):
-    site, master = either_site, MasterData(either_site.settings)
+    site, master = either_site, either_site.runtime.master
     site.publish(MOVIES, [(GONE, "1", 5.0, 1), KEPT])
     site.send((GONE, "2", 1.0))
     invoke(site.settings, "user", "erase", GONE, "--yes")
