@@ -1,12 +1,12 @@
 """Fetching a data set's zip, once."""
 
 import hashlib
-import http.client
 import logging
 import tempfile
-import urllib.request
 import zipfile
 from pathlib import Path
+
+import requests
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.system.files import sync_to_disk
@@ -15,6 +15,8 @@ logger = logging.getLogger(__name__)
 
 TIMEOUT_SECONDS = 5  # to connect, and for each wait after that
 MAX_DOWNLOAD_BYTES = 2 << 30
+
+_NOT_WHOLE = "the answer is not a whole zip file"
 
 
 class DownloadFailed(ReelrankError):
@@ -35,18 +37,28 @@ def fetch(url: str, folder: Path) -> Path:
         draft = Path(scratch, path.name)
         try:
             _save(url, draft)
-        except (OSError, ValueError, http.client.HTTPException) as error:
-            raise DownloadFailed(url, error if hasattr(error, "code") else getattr(error, "reason", error)) from None
+        except requests.exceptions.ChunkedEncodingError:  # any answer that breaks off
+            raise DownloadFailed(url, _NOT_WHOLE) from None
+        except (OSError, ValueError) as error:
+            raise DownloadFailed(url, _root_cause(error)) from None
         if not zipfile.is_zipfile(draft):
-            raise DownloadFailed(url, "the answer is not a whole zip file")
+            raise DownloadFailed(url, _NOT_WHOLE)
         sync_to_disk(draft)
         draft.replace(path)
     return path
 
 
 def _save(url: str, path: Path) -> None:
-    with urllib.request.urlopen(url, timeout=TIMEOUT_SECONDS) as response, path.open("wb") as file:
-        while block := response.read(1 << 16):
-            if file.tell() + len(block) + (response.length or 0) > MAX_DOWNLOAD_BYTES:
+    with requests.get(url, timeout=TIMEOUT_SECONDS, stream=True) as response, path.open("wb") as file:
+        if not response.ok:
+            raise DownloadFailed(url, f"HTTP Error {response.status_code}: {response.reason}")
+        for block in response.iter_content(1 << 16):
+            if file.tell() + len(block) + (response.raw.length_remaining or 0) > MAX_DOWNLOAD_BYTES:
                 raise DownloadFailed(url, f"it is over {MAX_DOWNLOAD_BYTES:,} bytes")
             file.write(block)
+
+
+def _root_cause(error: BaseException) -> BaseException:
+    """The socket's own words, from beneath those of requests and urllib3."""
+    inner = error.__cause__ or (None if error.__suppress_context__ else error.__context__)
+    return _root_cause(inner) if inner else error

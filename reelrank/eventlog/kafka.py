@@ -3,8 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext, suppress
-from functools import partial
+from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
@@ -17,12 +16,10 @@ from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_f
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offsets, Record, distance
 from reelrank.eventlog.kafka_options import KafkaOptions
-from reelrank.system.network import Breaker
+from reelrank.system.network import JOB_SECONDS, REQUEST_SECONDS, Breaker
 
 T = TypeVar("T")
 
-_REQUEST_SECONDS = 4  # for a web request, which would rather fail than wait
-_JOB_SECONDS = 60  # for a job, which should ride out a restart
 _CHUNK_RECORDS = 50_000
 _CHUNK_BYTES = 32 << 20
 
@@ -34,6 +31,10 @@ _TOPIC_CONFIG = {
     "message.timestamp.type": "LogAppendTime",
 }
 
+_until_restarted = Retrying(
+    retry=retry_if_exception_type(Unavailable), stop=stop_after_delay(JOB_SECONDS), wait=wait_fixed(1), reraise=True
+)
+
 
 class KafkaLog(EventLog):
     """Its clients are made on first use, so each forked worker gets its own, and again after any failure."""
@@ -41,7 +42,7 @@ class KafkaLog(EventLog):
     def __init__(self, options: KafkaOptions, *, patient: bool = True) -> None:
         self.options = options
         self._patient = patient
-        self._seconds = _JOB_SECONDS if patient else _REQUEST_SECONDS
+        self._seconds = JOB_SECONDS if patient else REQUEST_SECONDS
         self._has_answered = False
         self._breaker = Breaker()
         self._lock = threading.RLock()
@@ -49,10 +50,10 @@ class KafkaLog(EventLog):
         self._clients: dict[type, Any] = {}
 
     def append(self, messages: Sequence[Message]) -> None:
-        self._call(partial(self._produce, messages))
+        self._call(self._produce, messages)
 
     def extent(self) -> Extent:
-        return self._call(partial(self._with_admin_lock, self._extent))
+        return self._call(self._extent)
 
     def read(self, start: Offsets, end: Offsets) -> Iterator[list[Record]]:
         if not distance(start, end):
@@ -66,7 +67,7 @@ class KafkaLog(EventLog):
                 raise
 
     def trim(self, before: Offsets, older_than_ms: int) -> int:
-        return self._call(partial(self._with_admin_lock, partial(self._trim, before, older_than_ms)))
+        return self._call(self._trim, before, older_than_ms)
 
     def close(self) -> None:
         with self._lock:
@@ -76,28 +77,29 @@ class KafkaLog(EventLog):
                 # Whatever a producer still holds was never acknowledged, so it is not worth waiting for.
                 client.close(timeout=0) if isinstance(client, KafkaProducer) else client.close()
 
-    def _call(self, action: Callable[[], T]) -> T:
+    def _call(self, action: Callable[..., T], *arguments: object) -> T:
         """An append that is tried again may write some events twice, which changes no result."""
+        attempt = self._failures_as_outage()(action)
+        if not self._patient:
+            with self._breaker.guard():
+                return attempt(*arguments)
         # An address that has never answered is likelier wrong than restarting.
-        patience = _JOB_SECONDS if self._patient and self._has_answered else 0
-        for attempt in Retrying(
-            retry=retry_if_exception_type(Unavailable),
-            stop=stop_after_delay(patience),
-            wait=wait_fixed(1),
-            reraise=True,
-        ):
-            with attempt, nullcontext() if self._patient else self._breaker.guard(), self._failures_as_outage():
-                result = action()
-        return result
+        return _until_restarted(attempt, *arguments) if self._has_answered else attempt(*arguments)
 
-    def _with_admin_lock(self, action: Callable[[], T]) -> T:
-        """Threads that use a new admin client at once make it fail, though the broker is up."""
-        if not self._admin_lock.acquire(timeout=self._seconds):
-            raise KafkaTimeoutError("an earlier request is still waiting")
+    @contextmanager
+    def _holding(self, lock: "threading.Lock | threading.RLock", if_late: str) -> Iterator[None]:
+        if not lock.acquire(timeout=self._seconds):
+            raise KafkaTimeoutError(if_late)
         try:
-            return action()
+            yield
         finally:
-            self._admin_lock.release()
+            lock.release()
+
+    @contextmanager
+    def _admin(self) -> Iterator[KafkaAdminClient]:
+        """Threads that use a new admin client at once make it fail, though the broker is up."""
+        with self._holding(self._admin_lock, "an earlier request is still waiting"):
+            yield self._client(KafkaAdminClient)
 
     @contextmanager
     def _failures_as_outage(self) -> Iterator[None]:
@@ -113,13 +115,14 @@ class KafkaLog(EventLog):
 
     def _produce(self, messages: Sequence[Message]) -> None:
         if KafkaProducer not in self._clients:
-            self._with_admin_lock(self._describe_topic)
+            with self._admin() as admin:
+                self._describe_topic(admin)
         producer = self._client(
             KafkaProducer,
             acks="all",
             enable_idempotence=True,
             allow_auto_create_topics=False,  # the broker's defaults would expire records after a week
-            max_block_ms=_REQUEST_SECONDS * 1000,
+            max_block_ms=REQUEST_SECONDS * 1000,
             batch_size=256 << 10,
             metrics_enabled=False,
         )
@@ -129,34 +132,30 @@ class KafkaLog(EventLog):
             delivery.get(timeout=max(0.001, deadline - time.monotonic()))
 
     def _extent(self) -> Extent:
-        topic = self._describe_topic()
-        partitions = [TopicPartition(topic["name"], partition["partition_index"]) for partition in topic["partitions"]]
+        with self._admin() as admin:
+            topic = self._describe_topic(admin)
+            partitions = sorted(TopicPartition(topic["name"], one["partition_index"]) for one in topic["partitions"])
 
-        def offsets(which: OffsetSpec) -> Offsets:
-            found = self._client(KafkaAdminClient).list_partition_offsets(
-                dict.fromkeys(partitions, which), IsolationLevel.READ_COMMITTED, _REQUEST_SECONDS * 1000
-            )
-            return {partition.partition: found[partition].offset for partition in sorted(partitions)}
+            def offsets(which: OffsetSpec) -> Offsets:
+                wanted = dict.fromkeys(partitions, which)
+                found = admin.list_partition_offsets(wanted, IsolationLevel.READ_COMMITTED, REQUEST_SECONDS * 1000)
+                return {partition.partition: found[partition].offset for partition in partitions}
 
-        return Extent(
-            f"kafka:{topic['name']}:{topic['topic_id']}", offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST)
-        )
+            log_id = f"kafka:{topic['name']}:{topic['topic_id']}"
+            return Extent(log_id, offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST))
 
     def _trim(self, before: Offsets, older_than_ms: int) -> int:
-        admin, start = self._client(KafkaAdminClient), self._extent().start
-        partitions = [TopicPartition(self.options.topic, number) for number in start if number in before]
-        recent = admin.list_partition_offsets(dict.fromkeys(partitions, max(0, older_than_ms))) if partitions else {}
-        cuts = {}
-        for partition, found in recent.items():
-            cut = before[partition.partition] if found.offset < 0 else min(before[partition.partition], found.offset)
-            if cut > start[partition.partition]:
-                cuts[partition] = cut
-        if cuts:
-            admin.delete_records(cuts)
+        start = self._extent().start
+        ends = {TopicPartition(self.options.topic, number): before[number] for number in start if number in before}
+        with self._admin() as admin:
+            recent = admin.list_partition_offsets(dict.fromkeys(ends, max(0, older_than_ms))) if ends else {}
+            ends |= {partition: min(ends[partition], at.offset) for partition, at in recent.items() if at.offset >= 0}
+            if cuts := {partition: end for partition, end in ends.items() if end > start[partition.partition]}:
+                admin.delete_records(cuts)
         return sum(cut - start[partition.partition] for partition, cut in cuts.items())
 
-    def _describe_topic(self) -> dict[str, Any]:
-        admin, name = self._client(KafkaAdminClient), self.options.topic
+    def _describe_topic(self, admin: KafkaAdminClient) -> dict[str, Any]:
+        name = self.options.topic
         [topic] = admin.describe_topics([name])
         if topic["error_code"] == UnknownTopic.errno:
             if not self.options.is_own_topic:
@@ -208,19 +207,15 @@ class KafkaLog(EventLog):
         )
 
     def _client(self, kind: type[T], **options: Any) -> T:
-        if not self._lock.acquire(timeout=self._seconds):
-            raise KafkaTimeoutError("another thread is still connecting")
-        try:
+        with self._holding(self._lock, "another thread is still connecting"):
             if kind not in self._clients:
                 self._clients[kind] = kind(**self._common_options(), **options)
             client: T = self._clients[kind]
             return client
-        finally:
-            self._lock.release()
 
     def _common_options(self) -> dict[str, Any]:
         return self.options.for_python() | {
-            "bootstrap_timeout_ms": _REQUEST_SECONDS * 1000,
+            "bootstrap_timeout_ms": REQUEST_SECONDS * 1000,
             "request_timeout_ms": min(self._seconds, 15) * 1000,
             "reconnect_backoff_max_ms": 1000,
         }

@@ -6,21 +6,33 @@ from contextlib import nullcontext
 from typing import TypeVar, cast
 
 import happybase
+import tenacity
 from Hbase_thrift import IOError as ServerError  # importing happybase generates this module
-from tenacity import Retrying, retry_if_exception, stop_after_attempt, stop_after_delay, wait_exponential
 from thriftpy2.thrift import TException
 
 from reelrank.domain.errors import Unavailable
 from reelrank.serving.store import NoSuchTable
-from reelrank.system.network import Address, Breaker
+from reelrank.system.network import JOB_SECONDS, REQUEST_SECONDS, Address, Breaker
 
 T = TypeVar("T")
 
 _POOL_SIZE = 16
-_REQUEST_SECONDS = 4  # for a web request, which would rather fail than wait
-_JOB_SECONDS = 60  # for a job, which should ride out a restart
-
 _FAILURES = TException, OSError, happybase.NoConnectionsAvailable
+
+_until_restarted = tenacity.Retrying(
+    retry=tenacity.retry_if_exception_type(_FAILURES),
+    stop=tenacity.stop_after_delay(JOB_SECONDS),
+    wait=tenacity.wait_exponential(0.02, max=2),
+    reraise=True,
+)
+# The gateway closes idle sockets, and the pool finds out only by failing. It then replaces that socket.
+_again_if_stale = tenacity.Retrying(
+    retry=tenacity.retry_if_exception(
+        lambda error: isinstance(error, TException | ConnectionError) and not isinstance(error, ServerError)
+    ),
+    stop=tenacity.stop_after_attempt(2),
+    reraise=True,
+)
 
 
 class Gateway:
@@ -29,22 +41,15 @@ class Gateway:
     def __init__(self, address: Address, *, patient: bool) -> None:
         self._address = address
         self._patient = patient
-        self._seconds = _JOB_SECONDS if patient else _REQUEST_SECONDS
+        self._seconds = JOB_SECONDS if patient else REQUEST_SECONDS
         self._breaker = Breaker()
         self._lock = threading.Lock()
         self._pool: happybase.ConnectionPool | None = None
 
     def call(self, action: Callable[[happybase.Connection], T]) -> T:
         """`action` may run more than once, so it must be safe to repeat."""
-        if self._patient and self._pool:  # an address that has never answered is likelier wrong than restarting
-            retrying = Retrying(
-                retry=retry_if_exception(lambda error: isinstance(error, _FAILURES)),
-                stop=stop_after_delay(_JOB_SECONDS),
-                wait=wait_exponential(0.02, max=2),
-                reraise=True,
-            )
-        else:
-            retrying = Retrying(retry=retry_if_exception(_is_stale_socket), stop=stop_after_attempt(2), reraise=True)
+        # An address that has never answered is likelier wrong than restarting.
+        retrying = _until_restarted if self._patient and self._pool else _again_if_stale
         with nullcontext() if self._patient else self._breaker.guard():
             try:
                 return cast(T, retrying(self._attempt, action))
@@ -66,11 +71,6 @@ class Gateway:
                 if b"TableNotFoundException" in error.message or b"TableNotEnabledException" in error.message:
                     raise NoSuchTable(_cause(error)) from None
                 raise
-
-
-def _is_stale_socket(error: BaseException) -> bool:
-    """The gateway closes idle sockets, and the pool finds out only by failing. It has replaced this one by now."""
-    return isinstance(error, TException | ConnectionError) and not isinstance(error, ServerError)
 
 
 def _cause(error: BaseException) -> str:

@@ -7,6 +7,7 @@ from urllib.parse import SplitResult, urlsplit
 
 import requests
 import urllib3
+from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
 
 from reelrank import __version__
 from reelrank.domain.errors import ReelrankError, Unavailable
@@ -71,12 +72,12 @@ def call(
 
 
 def retried(attempt: Callable[[], Answer]) -> Answer:
-    for number in range(ATTEMPTS - 1):
-        try:
-            return attempt()
-        except Unavailable:
-            time.sleep(FIRST_PAUSE_SECONDS * 2**number)
-    return attempt()
+    return Retrying(
+        retry=retry_if_exception_type(Unavailable),
+        stop=stop_after_attempt(ATTEMPTS),
+        wait=wait_exponential(FIRST_PAUSE_SECONDS),
+        reraise=True,
+    )(attempt)
 
 
 def _read(reply: requests.Response, seconds: float) -> bytes:

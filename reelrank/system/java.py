@@ -17,7 +17,6 @@ from reelrank.system.files import file_lock
 
 logger = logging.getLogger(__name__)
 
-
 MINIMUM_VERSION = 17
 
 _USUAL_HOMES = (

@@ -10,6 +10,9 @@ from urllib.parse import unquote, urlsplit
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 
+REQUEST_SECONDS = 4  # for a web request, which would rather fail than wait for a server
+JOB_SECONDS = 60  # for a job, which should ride out a restart
+
 
 class Address(NamedTuple):
     host: str

@@ -59,8 +59,8 @@ def test_a_closed_port_and_a_silent_server_fail(tmp_path, monkeypatch):
     with socket.socket() as port:
         port.bind(("127.0.0.1", 0))
         url = f"http://127.0.0.1:{port.getsockname()[1]}/data.zip"
-        with pytest.raises(DownloadFailed, match=r"refused|timed out"):
+        with pytest.raises(DownloadFailed, match=r"zip: (\[Errno \d+\] Connection refused|timed out)\.$"):
             fetch(url, tmp_path)
         port.listen()
-        with pytest.raises(DownloadFailed, match="timed out"):
+        with pytest.raises(DownloadFailed, match=r"zip: timed out\.$"):
             fetch(url, tmp_path)

@@ -1,13 +1,12 @@
 """What every event log must do."""
 
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import pytest
 
+from reelrank.app import open_runtime
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventsLost, Message, distance
-from reelrank.eventlog.connect import open_log
 from tests.support.log_admin import delete_log, trim_log
 
 
@@ -57,9 +56,9 @@ def test_a_key_keeps_to_one_partition_and_its_order(log):
 def test_any_bytes_survive_with_the_time_they_were_logged(log, either_site):
     before = now_ms()
     log.append([Message(b"k", b"\xff\x00"), Message(b"k", b"")])
-    with closing(open_log(either_site.settings)) as reopened:
-        assert reopened.extent() == log.extent()
-        records = read(reopened, {}, reopened.extent().end)
+    with open_runtime(either_site.settings) as reopened:
+        assert reopened.log.extent() == log.extent()
+        records = read(reopened.log, {}, reopened.log.extent().end)
     assert [record.payload for record in records] == [b"\xff\x00", b""]
     assert all(before <= record.logged_ms <= now_ms() for record in records)
 

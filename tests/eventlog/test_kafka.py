@@ -2,15 +2,18 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import nullcontext
+from unittest.mock import Mock
 
 import pytest
 from kafka.admin import ConfigResource, ConfigResourceType
-from reelrank.eventlog.connect import open_log
 
+from reelrank.app import open_runtime
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
+from reelrank.eventlog.kafka import KafkaLog
+from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.system.network import free_port
 from tests.support.log_admin import kafka_admin, other_producer
 from tests.support.site import vote_event
@@ -36,7 +39,8 @@ def test_a_message_that_the_broker_refuses_fails_the_append(remote_site):
     topic = remote_site.log.options.topic
     with kafka_admin(remote_site.settings) as admin:
         admin.create_topics({topic: {"configs": {"max.message.bytes": "500"}}}, wait_for_metadata=True)
-    with closing(open_log(remote_site.settings, patient=False)) as log:
+    with open_runtime(remote_site.settings, patient=False) as runtime:
+        log = runtime.log
         with pytest.raises(Unavailable, match="MessageSizeTooLarge"):
             log.append([Message(b"k", b"x" * 1000)])
         log.append([Message(b"k", b"small")])
@@ -55,26 +59,39 @@ def test_another_programs_compressed_and_empty_records_are_read(remote_site, com
 
 def test_a_wrong_password_is_an_error_that_does_not_show_it(settings, servers):
     wrong = servers.site_settings(settings, **servers.secure_kafka | {"kafka_password": "hunter2"})
-    with closing(open_log(wrong)) as log, pytest.raises(Unavailable, match="SASL settings") as raised:
-        log.extent()
+    with open_runtime(wrong) as runtime, pytest.raises(Unavailable, match="SASL settings") as raised:
+        runtime.log.extent()
     assert "hunter2" not in str(raised.value)
 
 
-def test_with_no_broker_the_log_is_unavailable(settings):
-    nowhere = settings.model_copy(update={"log": f"kafka://127.0.0.1:{free_port()}"})
-    with closing(open_log(nowhere)) as log, pytest.raises(Unavailable, match=r"Kafka at 127\.0\.0\.1") as raised:
-        log.append([Message(b"k", b"v")])
+def test_with_no_broker_the_log_is_unavailable(runtime, monkeypatch):
+    monkeypatch.setattr("reelrank.eventlog.kafka.REQUEST_SECONDS", 1)
+    nowhere = runtime.with_settings(log=f"kafka://127.0.0.1:{free_port()}")
+    with nowhere, pytest.raises(Unavailable, match=r"Kafka at 127\.0\.0\.1") as raised:
+        nowhere.log.append([Message(b"k", b"v")])
     assert raised.value.part == "log"
 
 
+@pytest.mark.parametrize(("patient", "has_answered", "attempts"), [(True, True, 3), (True, False, 1), (False, True, 1)])
+def test_only_a_job_waits_and_only_for_a_broker_that_has_answered(
+    settings, monkeypatch, patient, has_answered, attempts
+):
+    log = KafkaLog(KafkaOptions(f"kafka://127.0.0.1:{free_port()}", "events", settings), patient=patient)
+    log._has_answered, log._extent = has_answered, Mock(side_effect=[OSError(), OSError(), "an extent"])
+    monkeypatch.setattr("reelrank.eventlog.kafka._until_restarted.sleep", lambda _: None)
+    with pytest.raises(Unavailable) if attempts == 1 else nullcontext():
+        log.extent()
+    assert log._extent.call_count == attempts
+
+
 @pytest.mark.parametrize("url", ["127.0.0.1:9092", "kafka://", "kafka://127.0.0.1:port", "hbase://127.0.0.1"])
-def test_a_bad_address_shows_the_right_form(settings, url):
+def test_a_bad_address_shows_the_right_form(runtime, url):
     with pytest.raises(ReelrankError, match="kafka://HOST:9092"):
-        open_log(settings.model_copy(update={"log": url}))
+        runtime.with_settings(log=url).topic("events")
 
 
 def test_many_threads_may_ask_a_new_client_at_once(remote_site):
     expected = remote_site.log.extent()
     for _ in range(5):
-        with closing(open_log(remote_site.settings, patient=False)) as log, ThreadPoolExecutor(8) as pool:
-            assert list(pool.map(lambda shared: shared.extent(), [log] * 16)) == [expected] * 16
+        with open_runtime(remote_site.settings, patient=False) as runtime, ThreadPoolExecutor(8) as pool:
+            assert list(pool.map(lambda shared: shared.extent(), [runtime.log] * 16)) == [expected] * 16
