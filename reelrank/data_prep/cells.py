@@ -15,6 +15,11 @@ def trimmed(cells: pa.Array) -> pa.Array:
     return pc.utf8_trim(cells, _WHITESPACE)
 
 
+def folded(cells: pa.Array) -> pa.Array:
+    """Trimmed and in lower case, with plain digits and spaces for their look-alikes."""
+    return pc.utf8_lower(trimmed(pc.utf8_normalize(cells, "NFKC")))
+
+
 def are_digits(cells: pa.Array, longest: int) -> bool:
     """Whether every cell is bare digits, as in most large files. Such a column needs no cleaning."""
     return bool(pc.all(pc.ascii_is_decimal(cells)).as_py() and pc.max(pc.binary_length(cells)).as_py() <= longest)

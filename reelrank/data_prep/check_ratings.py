@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import NO_TEXT, by_distinct_value, numbers, trimmed
+from reelrank.data_prep.cells import NO_TEXT, by_distinct_value, folded, numbers, trimmed
 from reelrank.data_prep.checks import ID_RULE, Check, Checked, clean_ids, sift
 from reelrank.data_prep.dates import parse_times
 from reelrank.data_prep.options import DateOrder
@@ -94,19 +94,15 @@ def time_field(rows: pa.Table) -> str | None:
 def count_ratings(rows: pa.Table) -> Counter[float]:
     """How often each number occurs that some scale could have. Rounding bounds how many there can be."""
     counts = pc.value_counts(rows["rating"].combine_chunks())
-    values = numbers(_tidied(counts.field("values"))).to_numpy(zero_copy_only=False)
+    values = numbers(folded(counts.field("values"))).to_numpy(zero_copy_only=False)
     is_plausible = (values >= 0) & (values <= MAX_RATING)
     distinct, places = np.unique(np.round(values[is_plausible], 3), return_inverse=True)
     totals = np.bincount(places, counts.field("counts").to_numpy()[is_plausible]).astype(np.int64)
     return Counter(dict(zip(distinct.tolist(), totals.tolist(), strict=True)))
 
 
-def _tidied(cells: pa.Array) -> pa.Array:
-    return pc.utf8_lower(trimmed(pc.utf8_normalize(cells, "NFKC")))
-
-
 def _steps(cells: pa.Array, scale: Scale) -> np.ndarray:
-    cells = _tidied(cells)
+    cells = folded(cells)
     ratings = numbers(cells).to_numpy(zero_copy_only=False)
     with np.errstate(all="ignore"):
         steps, remainder = np.divmod(np.round(ratings * MICRO) - scale.minimum_micro, scale.step_micro)
@@ -126,7 +122,7 @@ def _converted(rows: pa.Table, steps: np.ndarray, source: Scale, target: Scale) 
     """The cells change too, because a quarantined row comes back as a plain table on the home's scale."""
     steps = np.where(steps < 0, steps, rescaled_steps(source, target)[np.maximum(steps, 0)])
     texts = pa.array(f"{rating:g}" for rating in target.ratings).take(pa.array(steps, mask=steps < 0))
-    # A value that is off the file's scale might be on the home's, and must not slip in unmended.
+    # A value that is off the file's scale might be on the home's, and must not slip in uncorrected.
     marked = pc.binary_join_element_wise(rows["rating"], f"(not on {source})", " ")
     cells = pc.coalesce(texts, pc.if_else(steps == _OFF_SCALE, marked, rows["rating"]))
     return rows.set_column(rows.column_names.index("rating"), "rating", cells), steps
