@@ -12,7 +12,7 @@ from reelrank.data_prep.matching import CatalogueIndex
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.reading import FileReader, RowReader
 from reelrank.data_prep.recognition import DataFile, open_data_files
-from reelrank.data_prep.retitling import NeedsConfirmation, Retitling, find_retitling
+from reelrank.data_prep.retitling import Retitling, find_retitling
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
@@ -22,7 +22,6 @@ from reelrank.warehouse.manifest import Load, Origin
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
-
 
 SUBJECTS = ("ratings", "watches", "movies", "links")
 _REMEDY = "Say when its ratings were made with --as-of, such as --as-of 2019-12-31."
@@ -114,7 +113,7 @@ class Ingestion:
         is_new = bool(load.tallies or read_up_to)
         if is_stored := is_new and not self._options.dry_run:
             if retitling and retitling.is_suspect and not self._options.may_retitle:
-                raise NeedsConfirmation(retitling)
+                raise ReelrankError(f"{retitling.description} If it is the same catalogue, confirm with --yes.")
             self._writer.commit(load, self.scale, read_up_to)
         sources = {source.digest: source for one in (*self.manifest.loads, load) for source in one.sources}
         repeats = [sources[digest] for digest in self._repeats]

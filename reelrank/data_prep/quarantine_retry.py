@@ -52,10 +52,8 @@ def retry_rows(runtime: Runtime, path: Path, options: ReadOptions) -> IngestRepo
         raise ReelrankError(f"{path} has no quarantine_id. Start from `reelrank quarantine export`, or use `ingest`.")
     report = recorded_ingest(runtime, [path], options)
     with runtime.database.transaction() as connection:
-        rows = [{"row_id": row_id, "load_id": report.load or ""} for row_id in row_ids]
-        known = set(connection.scalars(select(retried_rows.c.row_id)))
-        if new := [row for row in rows if row["row_id"] not in known]:
-            connection.execute(insert(retried_rows), new)
+        if new := row_ids.difference(connection.scalars(select(retried_rows.c.row_id))):
+            connection.execute(insert(retried_rows), [{"row_id": row, "load_id": report.load or ""} for row in new])
     return report
 
 

@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.registry import FORMATS
-from reelrank.data_prep.joining import joined
 from reelrank.data_prep.options import ReadOptions
-from reelrank.data_prep.sources import Source, open_sources
+from reelrank.data_prep.sources import Source, joined, open_sources
 from reelrank.data_prep.text import TextFile
 from reelrank.data_prep.unpacking import ARCHIVE_SUFFIXES
 from reelrank.domain.errors import ReelrankError
@@ -52,10 +51,10 @@ def open_data_files(paths: Sequence[Path], options: ReadOptions) -> Iterator[tup
         if not files:
             named = [FORMATS[options.format]] if options.format else []
             raise ReelrankError(f"Found nothing to read in {', '.join(map(str, paths))}. {_expectation(named)}")
-        yield files if options.encoding else list(_with_crowds_joined(files)), skipped
+        yield files if options.encoding else list(_joined_if_many(files)), skipped
 
 
-def _with_crowds_joined(files: list[DataFile]) -> Iterator[DataFile]:
+def _joined_if_many(files: list[DataFile]) -> Iterator[DataFile]:
     for (format, _), group in groupby(files, key=lambda file: (file.format, file.text.name.rpartition("/")[0])):
         alike = list(group)
         if format.is_joinable and len(alike) > MOST_SEPARATE_FILES:

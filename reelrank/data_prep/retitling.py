@@ -1,27 +1,20 @@
-"""Two catalogues number their movies alike, so one loaded over the other would hang its titles on the other's votes."""
+"""Noticing a catalogue that uses the home's ids for other movies, and so would put its titles on their votes."""
 
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from reelrank.data_prep.matching import latest_movies
-from reelrank.domain.errors import ReelrankError
 from reelrank.domain.titles import normalise
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.master import MasterData
 
-_FEWEST_STRANGERS = 3
+_FEWEST_REPLACED = 3  # movies with both a new title and a new year
 
 
 class Retitling(NamedTuple):
     movies: int
     is_suspect: bool
     description: str
-
-
-class NeedsConfirmation(ReelrankError):
-    def __init__(self, retitling: Retitling) -> None:
-        super().__init__(f"{retitling.description} If it is the same catalogue, confirm with --yes.")
-        self.retitling = retitling
 
 
 def find_retitling(master: MasterData, earlier: Sequence[Load], load: Load) -> Retitling | None:
@@ -33,8 +26,8 @@ def find_retitling(master: MasterData, earlier: Sequence[Load], load: Load) -> R
     changed = [(old, new) for old, new in pairs if normalise(old["title"]) != normalise(new["title"])]
     if not changed:
         return None
-    strangers = sum(old["year"] != new["year"] for old, new in changed)
-    is_suspect = 2 * len(changed) > len(before) or (2 * strangers > len(pairs) and strangers >= _FEWEST_STRANGERS)
+    replaced = sum(old["year"] != new["year"] for old, new in changed)
+    is_suspect = 2 * len(changed) > len(before) or (2 * replaced > len(pairs) and replaced >= _FEWEST_REPLACED)
     old, new = changed[0]
     return Retitling(
         len(changed),

@@ -1,12 +1,14 @@
 """The files that a list of paths stands for, folders and archives opened."""
 
+import codecs
 import hashlib
+import io
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePath
-from typing import IO
+from typing import IO, Any, cast
 
 from reelrank.data_prep.unpacking import (
     ARCHIVE_SUFFIXES,
@@ -46,11 +48,8 @@ class Source:
 
     def digest(self) -> str:
         """Of the content, so a gzipped file has that of its plain twin."""
-        digest = hashlib.sha256()
         with self.open() as file:
-            while block := file.read(1 << 20):
-                digest.update(block)
-        return digest.hexdigest()
+            return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
 
 
 @contextmanager
@@ -58,6 +57,44 @@ def open_sources(paths: Iterable[Path]) -> Iterator[list[Source]]:
     """In the order given, and by name within a folder or an archive."""
     with ExitStack() as archives:
         yield [source for path in paths for source in _sources_at(path, archives)]
+
+
+def joined(parts: Sequence[Source]) -> Source:
+    """UTF-8 files of one folder, end to end, under a name such as `training_set/mv_00*`.
+
+    Each file of a load has a fixed cost of some milliseconds, which adds up over thousands of small ones.
+    """
+    shared = os.path.commonprefix([part.name for part in parts])  # noqa: RUF071 - letters, not folders, are wanted
+    return Source(f"{shared}*", lambda: io.BufferedReader(_Joined(parts)))
+
+
+class _Joined(io.RawIOBase):
+    def __init__(self, parts: Sequence[Source]) -> None:
+        self._blocks = _blocks(parts)
+        self._left = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._left = self._left or memoryview(next(self._blocks, b""))
+        count = min(len(buffer), len(self._left))
+        buffer[:count], self._left = self._left[:count], self._left[count:]
+        return count
+
+    def close(self) -> None:
+        self._blocks.close()
+        super().close()
+
+
+def _blocks(parts: Sequence[Source]) -> Generator[bytes, None, None]:
+    for part in parts:
+        last = b"\n"
+        with part.open() as file:
+            while block := file.read(1 << 20).removeprefix(codecs.BOM_UTF8):
+                yield (last := block)
+        if not last.endswith(b"\n"):
+            yield b"\n"
 
 
 def _sources_at(path: Path, archives: ExitStack) -> Iterator[Source]:

@@ -56,14 +56,14 @@ def archive_members(name: str, path: Path, held: ExitStack) -> list[Member]:
             _zip_members(name, path, held) if path.suffix.lower() == ".zip" else _tar_members(name, path, limit, held)
         )
     if len(members) > MAX_ARCHIVE_FILES:
-        raise refusal(name, _TOO_MANY)
+        raise _refusal(name, _TOO_MANY)
     # The stated sizes can be trusted: neither library returns more than a member states.
     if sum(member.size for member in members) > limit:
-        raise refusal(name, _BOMB)
+        raise _refusal(name, _BOMB)
     return sorted(members, key=lambda member: member.path)
 
 
-def refusal(name: str, problem: str) -> ReelrankError:
+def _refusal(name: str, problem: str) -> ReelrankError:
     return ReelrankError(f"{name} {problem}. If you trust it, unpack it and name what comes out.")
 
 
@@ -82,7 +82,7 @@ class _Gunzipped(io.RawIOBase):
         count = self._file.readinto(buffer)
         self._left -= count
         if self._left < 0:
-            raise refusal(self._name, _BOMB)
+            raise _refusal(self._name, _BOMB)
         return count
 
 
@@ -103,7 +103,7 @@ def _zip_members(name: str, path: Path, held: ExitStack) -> list[Member]:
         raise ReelrankError(f"{name} is not a whole zip file ({error}). Get a fresh copy.") from None
     files = [member for member in archive.infolist() if not member.is_dir()]
     if any(file.flag_bits & _ENCRYPTED for file in files):
-        raise refusal(name, "needs a password")
+        raise _refusal(name, "needs a password")
     return [Member(file.filename, file.file_size, partial(archive.open, file)) for file in files]
 
 
@@ -117,7 +117,7 @@ def _tar_members(name: str, path: Path, limit: int, held: ExitStack) -> list[Mem
     with tarfile.open(path, "r:", errors="backslashreplace") as archive:
         for count, member in enumerate(archive):
             if count == MAX_ARCHIVE_FILES:
-                raise refusal(name, _TOO_MANY)
+                raise _refusal(name, _TOO_MANY)
             if member.isfile():
                 members.append(Member(member.name, member.size, partial(_open_tar_member, path, member)))
     return members

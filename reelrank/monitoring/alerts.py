@@ -17,7 +17,6 @@ from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
 
-
 RETRY_DAYS = 3
 
 
@@ -41,29 +40,23 @@ class Alerts:
 
     def check_quality(self, key: str, source: str, tallies: Mapping[str, Tally]) -> None:
         """Alerts if too many rows are bad or repeated. `source` names the input for people, and `key` identifies it."""
-        limits = self._settings
         for subject, tally in tallies.items():
             reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(tally.rejected_by_reason.items()))
+            advice = f" ({reasons}). See `reelrank quarantine list`"
+            details = {"source": source, "subject": subject, "reasons": tally.rejected_by_reason, **tally.summary()}
             for fault, count, most, more in (
-                (
-                    "rejected",
-                    tally.rejected,
-                    limits.alert_rejected_share,
-                    f" ({reasons}). See `reelrank quarantine list`",
-                ),
-                ("duplicates", tally.duplicates, limits.alert_duplicate_share, ""),
+                ("rejected", tally.rejected, self._settings.alert_rejected_share, advice),
+                ("duplicates", tally.duplicates, self._settings.alert_duplicate_share, ""),
             ):
                 if count > most * tally.read:
-                    share = f"{count:,} of {tally.read:,} {subject} ({count / tally.read:.0%})"
-                    details = {"source": source, "subject": subject, "reasons": tally.rejected_by_reason}
-                    message = f"{source}: {share} were {fault}{more}."
-                    self.raise_once(f"{key}:{subject}:{fault}", "data_quality", message, **details, **tally.summary())
+                    message = f"{source}: {count:,} of {tally.read:,} {subject} ({count / tally.read:.0%}) were {fault}"
+                    self.raise_once(f"{key}:{subject}:{fault}", "data_quality", f"{message}{more}.", **details)
 
     def send_unsent(self) -> None:
         """Also those that a channel could not take earlier."""
         failed = set()
         with self._home.lock("alerts"):
-            for alert, unsent in reversed(self._since(now_ms() - RETRY_DAYS * DAY_MS)):
+            for alert, unsent in self._since(now_ms() - RETRY_DAYS * DAY_MS):
                 for name in [name for name in unsent if name in self._channels and name not in failed]:
                     try:
                         self._channels[name](alert)
@@ -78,6 +71,6 @@ class Alerts:
                         connection.execute(update(alerts).where(alerts.c.key == alert.key).values(unsent=unsent))
 
     def _since(self, earliest_ms: int) -> list[tuple[Alert, list[str]]]:
-        query = select(alerts).where(alerts.c.raised_ms >= earliest_ms).order_by(alerts.c.raised_ms.desc())
+        query = select(alerts).where(alerts.c.raised_ms >= earliest_ms).order_by(alerts.c.raised_ms)
         with self._database.transaction() as connection:
             return [(Alert(*row[:-1]), row.unsent) for row in connection.execute(query)]

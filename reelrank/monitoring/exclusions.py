@@ -44,9 +44,8 @@ def undo_exclusion(database: Database, key: str) -> int:
 
 
 def _details(connection: Connection, key: str) -> dict[str, Any]:
-    details: dict[str, Any] | None = None
-    if is_id(key):
-        details = connection.scalar(select(alerts.c.details).where(alerts.c.key == key))
+    query = select(alerts.c.details).where(alerts.c.key == key)
+    details: dict[str, Any] | None = connection.scalar(query) if is_id(key) else None
     if details is None:
         raise InvalidValue("alert", f"{key[:80]!r} is not on record. See `reelrank alerts list`.")
     return details

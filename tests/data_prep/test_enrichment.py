@@ -5,7 +5,7 @@ import threading
 import pytest
 from click.testing import CliRunner
 
-from reelrank.app import load_settings
+from reelrank.app import load_settings, open_runtime
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
 from reelrank.cli.main import cli
@@ -13,7 +13,6 @@ from reelrank.data_prep.enrichment import http_step
 from reelrank.data_prep.enrichment.cache import LookupCache
 from reelrank.data_prep.enrichment.found_movies import catalogue_fields
 from reelrank.data_prep.enrichment.job import enrich
-from reelrank.db.database import Database
 from reelrank.eventlog.base import Message
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rows import read_movies
@@ -40,7 +39,8 @@ def run(settings, service):
     def run(subject="movie", **changes):
         service.calls.clear()
         url = {f"enrich_{subject}_url": f"{service.url}/{subject}/{{id}}"}
-        return enrich(load_settings(home=settings.home, **url | changes))
+        with open_runtime(load_settings(home=settings.home, **url | changes)) as runtime:
+            return enrich(runtime)
 
     return run
 
@@ -57,7 +57,7 @@ def counts(report, step="http:movie"):
     return {name: count for name, count in report.steps[step].items() if count and name != "warning"}
 
 
-def test_untitled_movies_of_files_and_the_log_are_looked_up_once(master, site, service, run, settings):
+def test_untitled_movies_of_files_and_the_log_are_looked_up_once(master, site, service, run, runtime):
     load(master, MOVIES)
     rate(master, MOVIES[0].movie_id, "heat", "unheard of")
     site.send(("u", "live", 3.0), ("u", "only withdrawn", None))
@@ -69,7 +69,7 @@ def test_untitled_movies_of_files_and_the_log_are_looked_up_once(master, site, s
     assert (counts(report), report.movies_added) == ({"found": 2, "missing": 1}, 2)
     found = [(row["title"], row["year"], row["genres"]) for row in stored(master, "catalogue") if row["looked_up"]]
     assert found == [("Heat", 1995, ["Crime"]), ("Live", None, None)]
-    [record] = recent_runs(Database(settings), "enrich")
+    [record] = recent_runs(runtime.database, "enrich")
     assert (record.status, record.details) == ("ok", report._asdict())
 
     manifest = master.manifest()
@@ -160,12 +160,12 @@ def test_movies_found_before_a_crash_are_loaded_by_the_next_run(master, service,
     assert [row["title"] for row in stored(master, "catalogue")] == ["Heat"]
 
 
-def test_users_keep_all_their_fields(master, service, run, settings):
+def test_users_keep_all_their_fields(master, service, run, runtime):
     load(master, votes=[(user, "1", 4.0, 1) for user in ("ann", "deep")])
     service.answers["/user/ann"] = 200, b'{"age": 34, "score": NaN, "note": "\\ud800"}'
     service.answers["/user/deep"] = 200, b'{"a":' + b"[" * 50 + b"]" * 50 + b"}"
     assert counts(run("user"), "http:user") == {"found": 1, "invalid": 1}
-    [[ann]] = LookupCache(Database(settings)).found("user")
+    [[ann]] = LookupCache(runtime.database).found("user")
     assert ann.fields == {"age": 34, "score": None, "note": "?"}
 
 
@@ -203,7 +203,7 @@ def off(settings): ...
 """
 
 
-def test_installed_steps_run_and_a_broken_one_fails_no_other(master, settings, tmp_path, monkeypatch):
+def test_installed_steps_run_and_a_broken_one_fails_no_other(master, runtime, tmp_path, monkeypatch):
     (tmp_path / "film_steps.py").write_text(PLUGIN)
     (info := tmp_path / "film_steps-1.0.dist-info").mkdir()
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: film-steps\nVersion: 1.0\n")
@@ -212,7 +212,7 @@ def test_installed_steps_run_and_a_broken_one_fails_no_other(master, settings, t
     monkeypatch.syspath_prepend(tmp_path)
     rate(master, "heat")
 
-    report = enrich(settings)
+    report = enrich(runtime)
     assert {name: counts(report, name) for name in report.steps} == {
         "absent": {},
         "raises": {"failed": 1},
@@ -239,11 +239,11 @@ def test_found_movies_leave_the_other_items_of_a_home_without_a_catalogue_served
     rate(master, "heat", "unheard of")
     service.answers["/movie/heat"] = 200, HEAT
     run()
-    rebuild(spark, site.settings, site.store, site.log)
+    rebuild(spark, site.runtime)
     site.send(("u", "later", 3.0))
     site.drain()
     with site.writer.locked(site.log.extent().log_id) as live:
         movies = read_movies(live.tables, ["heat", "unheard of", "later"])
     assert sorted(movie.title for movie in movies.values()) == ["Heat", "later", "unheard of"]
     assert spark.table("movies").count() == 2
-    assert audit(spark, site.settings, site.store, site.log).differences == []
+    assert audit(spark, master, site.writer, site.log).differences == []

@@ -1,5 +1,4 @@
 import shutil
-from contextlib import closing
 
 import pytest
 
@@ -8,7 +7,6 @@ from reelrank.data_prep.ingest import ingest
 from reelrank.data_prep.recorded_ingest import recorded_ingest
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.events import Event, EventType
-from reelrank.eventlog.connect import open_log
 from reelrank.eventlog.embedded import EmbeddedLog
 from tests.data_prep.support import columns, stored, write
 from tests.data_prep.test_ingest import MOVIELENS, run
@@ -20,15 +18,13 @@ def undated(tmp_path):
 
 
 @pytest.mark.parametrize("is_archived", [False, True])
-def test_over_live_votes_an_undated_file_needs_a_time(settings, master, undated, is_archived):
-    with closing(open_log(settings)) as log:
-        log.send([Event(1, EventType.RATING, "9", "1", 100, 100, 3.0)])
-        if is_archived:
-            archive_log(master, log)
+def test_over_live_votes_an_undated_file_needs_a_time(runtime, master, undated, is_archived):
+    runtime.log.send([Event(1, EventType.RATING, "9", "1", 100, 100, 3.0)])
     if is_archived:
+        archive_log(master, runtime.log)
         shutil.rmtree(master.home.log)
     with pytest.raises(ReelrankError, match="--as-of"):
-        recorded_ingest(settings, [undated])
+        recorded_ingest(runtime, [undated])
     assert "--as-of" in run(master, undated, "--as-of", "2999-01-01").stderr
     assert run(master, undated, "--as-of", "1970-01-02").exit_code == 0
     assert columns(stored(master, "events")[-2:], "steps", "time_ms") == [(9, 86_400_000), (3, 86_400_001)]
@@ -39,9 +35,7 @@ def test_a_log_that_cannot_be_asked_is_not_guessed_at(master, undated, tmp_path)
         def extent(self):
             raise Unavailable("log", "Kafka is not answering.")
 
-    def open_down():
-        return Down(tmp_path / "down")
-
-    assert ingest(master, [MOVIELENS], open_log=open_down).load
+    down = Down(tmp_path / "down")
+    assert ingest(master, [MOVIELENS], logs=[down]).load
     with pytest.raises(Unavailable, match=r"cannot be asked.*Kafka is not answering.*--as-of"):
-        ingest(master, [undated], open_log=open_down)
+        ingest(master, [undated], logs=[down])

@@ -5,20 +5,19 @@ import random
 import pytest
 from click.testing import CliRunner
 
-from reelrank.app import load_settings
+from reelrank.app import load_settings, open_runtime
 from reelrank.cli.main import cli
 from reelrank.data_prep import text, time_sort
 from reelrank.data_prep.ingest import ingest
 from reelrank.data_prep.prep import BATCH_FILE, GENRES_FILE, REJECTED_FILE, STREAM_FILE, prep
 from reelrank.domain.errors import ReelrankError
-from reelrank.warehouse.master import MasterData
 from tests.data_prep.support import HEADER, REAL_DATA, SAMPLES, needs_real_data, read, stored, votes, write
 
 SPLIT_MS = 1_600_000_400_000
 
 
 def contents(home, path):
-    master = MasterData(load_settings(home=home, buckets=1))
+    master = open_runtime(load_settings(home=home, buckets=1)).master
     ingest(master, [path])
     catalogue = {}
     for row in stored(master, "catalogue"):

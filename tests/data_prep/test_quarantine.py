@@ -36,7 +36,9 @@ def stored_votes(master):
     return sorted((row["user_id"], row["movie_id"], row["steps"], row["time_ms"]) for row in rows)
 
 
-def test_rejected_rows_of_a_file_and_the_stream_are_listed_mended_and_ingested_again(reelrank, site, master, tmp_path):
+def test_rejected_rows_of_a_file_and_the_stream_are_listed_corrected_and_ingested_again(
+    reelrank, site, master, tmp_path
+):
     (tmp_path / "club.csv").write_text(RATINGS)
     load = reelrank("ingest", tmp_path / "club.csv", "--json")["load"]
     site.publish(MOVIES)
@@ -53,7 +55,7 @@ def test_rejected_rows_of_a_file_and_the_stream_are_listed_mended_and_ingested_a
     archive_log(master, site.log)
     assert [row["id"] for row in reelrank("quarantine", "list", "--json")] == [row["id"] for row in listed]
 
-    exported = tmp_path / "mend.csv"
+    exported = tmp_path / "corrected.csv"
     reelrank("quarantine", "export", exported)
     assert "exists" in reelrank("quarantine", "export", exported, status=1)
     assert [row["movie_id"] for row in csv.DictReader(exported.read_text().splitlines())] == ["1", "'=1+1", "2"]

@@ -19,12 +19,12 @@ def test_a_topic_is_named_in_full_and_alone(master, paths):
     assert (result.exit_code, "topic" in result.stderr, "secret" in result.stderr) == (1, True, False)
 
 
-def test_each_record_of_a_topic_is_loaded_once(settings, master, servers):
+def test_each_record_of_a_topic_is_loaded_once(settings, runtime, master, servers):
     remote = servers.site_settings(settings)
     topic = f"{remote.prefix}.requests"
     url = f"{remote.log}/{topic}"
     with pytest.raises(ReelrankError, match="has no topic"):
-        recorded_topic_ingest(settings, url)
+        recorded_topic_ingest(runtime, url)
     with kafka_admin(remote) as admin:
         assert topic not in admin.list_topics()
         admin.create_topics({topic: {"num_partitions": 2}})
@@ -39,10 +39,10 @@ def test_each_record_of_a_topic_is_loaded_once(settings, master, servers):
     printed = json.loads(CliRunner().invoke(cli, ["--home", str(settings.home), "ingest", url, "--json"]).stdout)
     assert printed["ratings"] == {"read": 8, "accepted": 5, "duplicates": 1, "rejected": 2}
     assert (printed["watches"]["accepted"], printed["skipped_lines"]) == (1, 1)
-    assert recorded_topic_ingest(settings, url).load is None
+    assert recorded_topic_ingest(runtime, url).load is None
 
     send([b"2024-03-01T20:03,11,GET /data/m/the+third+man+1949/3.mpg", b"2024-03-03T09:00,17,GET /rate/caf\xe9=4"])
-    report = recorded_topic_ingest(settings, url)
+    report = recorded_topic_ingest(runtime, url)
     assert (counts(report), counts(report, "watches")) == ((1, 0, 0, 1), (1, 0, 1, 0))
     assert columns(stored(master, "quarantine"), "source", "position")[-1] == (1, 6)
     assert master.manifest().loads[-1].sources[1].name == f"{url} partition 1"

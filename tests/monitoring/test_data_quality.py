@@ -9,7 +9,6 @@ from aiosmtpd.controller import Controller
 
 from reelrank.app import load_settings
 from reelrank.data_prep.recorded_ingest import recorded_ingest
-from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.monitoring.alerts import Alerts
@@ -49,20 +48,20 @@ def ratings_file(path, ratings, users=None):
     return path
 
 
-def test_each_ingest_is_recorded_and_only_poor_ones_raise_an_alert(settings, webhook, tmp_path):
-    recorded_ingest(settings, [ratings_file(tmp_path / "good.csv", [4] * 19 + ["x"])])
+def test_each_ingest_is_recorded_and_only_poor_ones_raise_an_alert(runtime, webhook, tmp_path):
+    recorded_ingest(runtime, [ratings_file(tmp_path / "good.csv", [4] * 19 + ["x"])])
     assert webhook.alerts == []
-    recorded_ingest(settings, [ratings_file(tmp_path / "bad.csv", [3] * 8 + ["x", 4.25])])
-    recorded_ingest(settings, [ratings_file(tmp_path / "repeats.csv", [2] * 4, users="aabc")])
+    recorded_ingest(runtime, [ratings_file(tmp_path / "bad.csv", [3] * 8 + ["x", 4.25])])
+    recorded_ingest(runtime, [ratings_file(tmp_path / "repeats.csv", [2] * 4, users="aabc")])
     with pytest.raises(ReelrankError):
-        recorded_ingest(settings, [ratings_file(tmp_path / "hopeless.csv", ["x"] * 3)])
+        recorded_ingest(runtime, [ratings_file(tmp_path / "hopeless.csv", ["x"] * 3)])
 
     assert [alert["message"].partition(" (2")[0].partition(" were")[0] for alert in webhook.alerts] == [
         "bad.csv: 2 of 10 ratings",
         "repeats.csv: 1 of 4 ratings",
         "Nothing was loaded from hopeless.csv.",
     ]
-    refused, _, bad, _ = recent_runs(Database(settings), "ingest")
+    refused, _, bad, _ = recent_runs(runtime.database, "ingest")
     assert (refused.status, "is refused" in refused.details["error"]) == ("failed", True)
     assert bad.details["rows"] == {
         "ratings": {
@@ -75,20 +74,20 @@ def test_each_ingest_is_recorded_and_only_poor_ones_raise_an_alert(settings, web
     }
 
 
-def test_the_stream_is_judged_in_windows_and_a_lasting_fault_alerts_once(settings, webhook, monkeypatch):
+def test_the_stream_is_judged_in_windows_and_a_lasting_fault_alerts_once(runtime, webhook, monkeypatch):
     monkeypatch.setattr(statistics, "SAVE_SECONDS", 0)
     monkeypatch.setattr(statistics, "now_ms", lambda: 0)
-    stream, alert_counts = StreamStatistics(settings), []
+    stream, alert_counts = StreamStatistics(runtime.database, runtime.alerts), []
     with stream.recording():
         for tally in Tally(2, 1), Tally(1000), Tally(10, 0, {"malformed": 10}), Tally(0, 0, {"malformed": 50}):
             stream.add(tally)
             stream.save_if_due()
             alert_counts.append(len(webhook.alerts))
     assert alert_counts == [0, 0, 1, 1]
-    assert recent_runs(Database(settings))[0].details["rows"]["events"]["reasons"] == {"malformed": 60}
+    assert recent_runs(runtime.database)[0].details["rows"]["events"]["reasons"] == {"malformed": 60}
 
 
-def test_a_channel_that_is_down_gets_the_alert_later_and_the_others_only_once(settings, webhook):
+def test_a_channel_that_is_down_gets_the_alert_later_and_the_others_only_once(runtime, webhook):
     mails = []
 
     class Mailbox:
@@ -98,8 +97,8 @@ def test_a_channel_that_is_down_gets_the_alert_later_and_the_others_only_once(se
 
     mail_server = Controller(Mailbox(), "127.0.0.1", free_port(), server_hostname="localhost")
     mailing = {"alert_email_to": "a@example.org, b@example.org", "smtp_url": f"smtp://127.0.0.1:{mail_server.port}"}
-    settings = load_settings(**settings.model_dump() | mailing)
-    alerts = Alerts(settings, Database(settings))
+    settings = load_settings(**runtime.settings.model_dump() | mailing)
+    alerts = Alerts(runtime.home, runtime.database, settings, settings.prefix)
     message = "x.csv\r\nBcc: c@example.org <!channel>"
 
     webhook.status = 500
@@ -120,8 +119,8 @@ def test_a_channel_that_is_down_gets_the_alert_later_and_the_others_only_once(se
     assert (recipients, mail["Bcc"]) == (["a@example.org", "b@example.org"], None)
 
 
-def test_a_run_whose_process_was_killed_is_closed_by_the_next(settings):
-    database = Database(settings)
+def test_a_run_whose_process_was_killed_is_closed_by_the_next(runtime):
+    database = runtime.database
     killed = recorded_run(database, "batch")
     killed.__enter__()
     assert recent_runs(database)[0].status == "running"

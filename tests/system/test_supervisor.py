@@ -5,22 +5,20 @@ import pytest
 from click.testing import CliRunner
 
 from reelrank.cli.main import cli
-from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
-from reelrank.monitoring.alerts import Alerts
 from reelrank.ops.up import KeptRunning
 from reelrank.system.home import Home
 from reelrank.system.network import free_port
-from reelrank.system.supervisor import Supervisor
 from reelrank.webapp.server import is_answering
 from tests.support.processes import is_alive
 from tests.support.waiting import wait_until
 
 
-def test_a_killed_web_app_comes_back_and_leaves_no_worker_behind(settings):
-    settings = settings.model_copy(update={"port": free_port(), "workers": 1})
-    with Supervisor(settings) as children:
-        web = KeptRunning(children, "serve", Alerts(settings, Database(settings)))
+def test_a_killed_web_app_comes_back_and_leaves_no_worker_behind(runtime):
+    serving = runtime.with_settings(port=free_port(), workers=1)
+    settings = serving.settings
+    with serving.supervisor() as children:
+        web = KeptRunning(children, "serve", runtime.alerts)
         wait_until(lambda: is_answering(settings), "the site")
         [server] = [child for child in psutil.Process().children() if is_alive(child) and "serve" in child.cmdline()]
         [worker] = server.children()
@@ -29,8 +27,8 @@ def test_a_killed_web_app_comes_back_and_leaves_no_worker_behind(settings):
     assert not is_answering(settings)
 
 
-def test_a_failed_command_raises_its_own_message(settings):
-    with Supervisor(settings) as children, pytest.raises(ReelrankError, match=r"^There is no file or folder absent"):
+def test_a_failed_command_raises_its_own_message(runtime):
+    with runtime.supervisor() as children, pytest.raises(ReelrankError, match=r"^There is no file or folder absent"):
         children.run("ingest", "absent.csv")
 
 

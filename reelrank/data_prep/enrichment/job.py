@@ -19,7 +19,6 @@ from reelrank.settings import Settings
 
 logger = logging.getLogger(__name__)
 
-
 ENTRY_POINT_GROUP = "reelrank.enrichers"
 
 
@@ -29,7 +28,7 @@ class EnrichReport(NamedTuple):
 
 
 def enrich(runtime: Runtime) -> EnrichReport:
-    if not (makers := step_makers(runtime.settings)):
+    if not (makers := _step_makers(runtime.settings)):
         return EnrichReport({}, 0)
     master, database = runtime.master, runtime.database
     cache, candidates = LookupCache(database), partial(candidate_ids, master, runtime.log)
@@ -67,7 +66,7 @@ def _run_step(
     return nothing | dict(outcomes) | {"warning": warning}
 
 
-def step_makers(settings: Settings) -> dict[str, Callable[[], Step | None]]:
+def _step_makers(settings: Settings) -> dict[str, Callable[[], Step | None]]:
     """By the name under which their answers are kept. Making one may raise anything."""
     urls = {"movie": settings.enrich_movie_url, "user": settings.enrich_user_url}
     built_in: dict[str, Callable[[], Step | None]] = {

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 from reelrank.data_prep.cells import NO_TEXT, by_distinct_value
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.lines import filled_lines
-from reelrank.data_prep.formats.ratings import Ratings, with_one_time
-from reelrank.data_prep.headers import find_columns, name_key
+from reelrank.data_prep.formats.ratings import rating_columns, with_one_time
+from reelrank.data_prep.headers import name_key
 from reelrank.data_prep.text import TextFile
 
 _NOT_JSON = (msgspec.DecodeError, RecursionError)
@@ -52,9 +52,7 @@ def _keys(file: TextFile) -> dict[str, str]:
             for key in msgspec.json.decode(line, type=dict[str, msgspec.Raw]):
                 if key.isprintable() and not {'"', "\\"} & set(key):  # msgspec takes no others as names
                     spellings.setdefault(name_key(key), key)
-    names = list(spellings.values())
-    columns = find_columns(file, names, Ratings.required, Ratings.optional) or {}
-    return {field: names[index] for field, index in columns.items()}
+    return rating_columns(file, list(spellings.values()))
 
 
 def _decoded(lines: np.ndarray, record: type[msgspec.Struct]) -> tuple[list[Any], np.ndarray]:

@@ -10,8 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from reelrank.data_prep.formats.base import Format
-from reelrank.data_prep.formats.ratings import Ratings, with_one_time
-from reelrank.data_prep.headers import find_columns
+from reelrank.data_prep.formats.ratings import rating_columns, with_one_time
 from reelrank.data_prep.text import TextFile
 from reelrank.data_prep.unpacking import MAX_RATIO
 from reelrank.domain.errors import ReelrankError
@@ -33,12 +32,12 @@ class Parquet(Format):
         if not file.head[0].startswith("PAR1"):
             return False
         with ExitStack() as held:
-            return bool(_columns(file, _open(file, held)))
+            return bool(rating_columns(file, _open(file, held).schema_arrow.names))
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         with ExitStack() as held:
             table = _open(file, held)
-            columns = _columns(file, table)
+            columns = rating_columns(file, table.schema_arrow.names)
             _refuse_bomb(file, table.metadata)
             position = 1
             for batch in table.iter_batches(BATCH_ROWS, columns=list(columns.values())):
@@ -72,12 +71,6 @@ def _explained(file: TextFile) -> Iterator[None]:
             f"Cannot read {file.name} as Parquet: {str(error).rstrip('.')}. "
             "Export it again, with text, numbers or times in its columns."
         ) from None
-
-
-def _columns(file: TextFile, table: pq.ParquetFile) -> dict[str, str]:
-    names = table.schema_arrow.names
-    columns = find_columns(file, names, Ratings.required, Ratings.optional) or {}
-    return {field: names[index] for field, index in columns.items()}
 
 
 def _refuse_bomb(file: TextFile, metadata: pq.FileMetaData) -> None:

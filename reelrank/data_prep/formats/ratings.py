@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import MOVIE_ID, RATING, USER_ID, TableFormat
-from reelrank.data_prep.headers import Synonyms
+from reelrank.data_prep.headers import Synonyms, find_columns
 from reelrank.data_prep.text import TextFile
 
 _TIMESTAMP = "timestamp ts tstamp epoch unixtime unixtimestamp timestampms timestamputc timems"
@@ -23,11 +23,7 @@ class Ratings(TableFormat):
     has_any_scale = True
     file_names = ("ratings.csv", "ratings_batch_input.csv", "ratings_stream.csv")
     example = "userId,movieId,rating,timestamp"
-    required: ClassVar[Synonyms] = {
-        "user_id": USER_ID,
-        "movie_id": MOVIE_ID,
-        "rating": RATING,
-    }
+    required: ClassVar[Synonyms] = {"user_id": USER_ID, "movie_id": MOVIE_ID, "rating": RATING}
     optional: ClassVar[Synonyms] = {
         "timestamp": _TIMESTAMP.split(),
         "date": _DATE.split(),
@@ -38,6 +34,12 @@ class Ratings(TableFormat):
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         return map(with_one_time, super().read(file))
+
+
+def rating_columns(file: TextFile, names: list[str]) -> dict[str, str]:
+    """Which of `names` holds each field. Empty unless they are those of a ratings table."""
+    columns = find_columns(file, names, Ratings.required, Ratings.optional) or {}
+    return {field: names[index] for field, index in columns.items()}
 
 
 def with_one_time(rows: pa.Table) -> pa.Table:

@@ -12,7 +12,8 @@ from reelrank.domain.errors import ReelrankError
 from tests.data_prep.formats.suite import FORMATS_PAGE
 from tests.data_prep.support import write
 
-[DOCUMENTED] = re.findall(r"(?s)```python\n(.*?)```", FORMATS_PAGE.read_text())
+EXAMPLES = re.findall(r"(?s)```python\n(.*?)```", FORMATS_PAGE.with_name("python.md").read_text())
+[DOCUMENTED] = [example for example in EXAMPLES if "class Arrows" in example]
 
 
 def install(folder, code):

@@ -69,9 +69,9 @@ def test_minutes_are_one_watch_across_batches_and_loads_until_a_long_pause(maste
     }
 
 
-def test_further_minutes_raise_no_alert(settings, tmp_path, monkeypatch):
+def test_further_minutes_raise_no_alert(runtime, tmp_path, monkeypatch):
     raised = []
     monkeypatch.setattr(Alerts, "raise_once", lambda self, key, *_, **__: raised.append(key))
-    recorded_ingest(settings, [write(tmp_path / "a.log", minutes(7, range(30)))])
-    recorded_ingest(settings, [write(tmp_path / "b.log", minutes(8, range(3)) + "1,2\n")])
+    recorded_ingest(runtime, [write(tmp_path / "a.log", minutes(7, range(30)))])
+    recorded_ingest(runtime, [write(tmp_path / "b.log", minutes(8, range(3)) + "1,2\n")])
     assert raised == ["run 2:watches:rejected"]

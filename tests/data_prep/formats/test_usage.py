@@ -28,8 +28,9 @@ class TestWithHeader(TestHeaderless):
     outranks = ("ratings",)
 
 
-def test_the_settings_name_the_kinds(settings, master):
-    report = recorded_ingest(settings.model_copy(update={"kinds": dict.fromkeys("VBX", "Any")}), [SAMPLES / "usage"])
+def test_the_settings_name_the_kinds(runtime, master):
+    with runtime.with_settings(kinds=dict.fromkeys("VBX", "Any")) as renamed:
+        report = recorded_ingest(renamed, [SAMPLES / "usage"])
     assert (counts(report), master.manifest().scale) == ((6, 5, 0, 1), Scale(0, 10, 1))
     assert columns(stored(master, "quarantine"), "position", "reason") == [(5, "unknown_kind")]
 
