@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.domain.events import EventType
-from reelrank.domain.votes import CODES, WITHDRAWN, Exclusion
+from reelrank.domain.votes import Excluded, Exclusion, event_version
 from reelrank.serving.history import SECTIONS
 from reelrank.warehouse import spill
 from reelrank.warehouse.buckets import bucket_of_file
@@ -51,11 +51,11 @@ class EventFiles:
 
 def pack_histories(events: pa.Table, exclusions: Sequence[Exclusion]) -> list[pa.RecordBatch]:
     """With the columns of `serving_rows.histories`."""
-    if not len(events := _not_excluded(events, exclusions)):
+    if not len(events := _not_excluded(events, Excluded(exclusions))):
         return []
     types = events["type"].to_numpy()
-    codes = np.where(types == TYPE_CODES[EventType.WITHDRAWAL], WITHDRAWN, events["steps"].fill_null(0).cast("int64"))
-    versions = events["time_ms"].to_numpy() * CODES + codes
+    steps, is_withdrawal = events["steps"].fill_null(0).to_numpy(), types == TYPE_CODES[EventType.WITHDRAWAL]
+    versions = event_version(events["time_ms"].to_numpy(), steps, is_withdrawal)
 
     owners = ranks(events["user_id"]) * 2 + (types == TYPE_CODES[EventType.WATCH])
     entries = paired(owners, ranks(events["movie_id"]))
@@ -75,12 +75,10 @@ def pack_histories(events: pa.Table, exclusions: Sequence[Exclusion]) -> list[pa
     return [pa.record_batch(columns)]
 
 
-def _not_excluded(events: pa.Table, exclusions: Sequence[Exclusion]) -> pa.Table:
-    if not exclusions:
+def _not_excluded(events: pa.Table, excluded: Excluded) -> pa.Table:
+    if not excluded.windows:
         return events
-    windows = pa.table(list(zip(*exclusions, strict=True)), names=Exclusion._fields)
-    numbered = events.select(["user_id", "time_ms"]).append_column("row", pa.array(np.arange(len(events))))
-    is_within = (pc.field("start_ms") <= pc.field("time_ms")) & (pc.field("time_ms") <= pc.field("end_ms"))
-    is_kept = np.ones(len(events), bool)
-    is_kept[numbered.join(windows, "user_id", join_type="inner").filter(is_within)["row"].to_numpy()] = False
-    return events.filter(is_kept)
+    is_excluded = pc.is_in(events["user_id"], pa.array(list(excluded.windows))).to_numpy().copy()
+    user_ids, times = events.select(["user_id", "time_ms"]).filter(is_excluded).to_pydict().values()
+    is_excluded[is_excluded] = list(map(excluded.covers, user_ids, times))
+    return events.filter(~is_excluded)

@@ -1,25 +1,36 @@
-"""The latest-wins rule.
+"""Which events count: the latest wins, unless it is excluded. hql/marked_events.hql says the same in HQL.
 
-A version packs an event's time and its rating into one integer, so that the rule is `max`: the later
-time wins, then a withdrawal, then the higher rating. `max` ignores order and repetition, which is
-what makes duplicates, replays and late events harmless. hql/marked_events.hql packs the same way.
+An event's version packs its time and its rating into one integer, so that the rule is `max`: the later time wins, then
+a withdrawal, then the higher rating. `max` ignores order and repetition, which is what makes duplicates, replays and
+late events harmless. In the Hive tables, the version is the column `mark`.
 """
 
 from collections import defaultdict
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
 
 CODES = 256
 WITHDRAWN = CODES - 1
 
+_Numbers = TypeVar("_Numbers", int, "NDArray[Any]")
+
+
+def event_version(time_ms: _Numbers, steps: _Numbers, is_withdrawal: _Numbers) -> _Numbers:
+    """Of one event, or of whole columns. `steps` is 0 unless it is a rating."""
+    version: _Numbers = time_ms * CODES + steps + is_withdrawal * WITHDRAWN
+    return version
+
 
 def vote_version(time_ms: int, steps: int | None) -> int:
     """`steps` is None for a withdrawal."""
-    return time_ms * CODES + (WITHDRAWN if steps is None else steps)
+    return event_version(time_ms, steps or 0, steps is None)
 
 
 def watch_version(time_ms: int) -> int:
-    return time_ms * CODES
+    return event_version(time_ms, 0, False)
 
 
 def version_time_ms(version: int) -> int:
@@ -32,7 +43,7 @@ def version_steps(version: int) -> int | None:
 
 
 class Exclusion(NamedTuple):
-    """Every event of one account from `start_ms` through `end_ms`. hql/marked_events.hql reads it the same way."""
+    """An operator has set aside every event of this account from `start_ms` through `end_ms`."""
 
     user_id: str
     start_ms: int
@@ -41,9 +52,9 @@ class Exclusion(NamedTuple):
 
 class Excluded:
     def __init__(self, exclusions: Iterable[Exclusion]) -> None:
-        self._windows: defaultdict[str, list[range]] = defaultdict(list)
+        self.windows: defaultdict[str, list[range]] = defaultdict(list)  # by user id
         for user_id, start_ms, end_ms in exclusions:
-            self._windows[user_id].append(range(start_ms, end_ms + 1))
+            self.windows[user_id].append(range(start_ms, end_ms + 1))
 
     def covers(self, user_id: str, time_ms: int) -> bool:
-        return user_id in self._windows and any(time_ms in window for window in self._windows[user_id])
+        return user_id in self.windows and any(time_ms in window for window in self.windows[user_id])

@@ -73,5 +73,5 @@ def test_served_events_of_a_log_that_is_gone_are_not_dropped_without_a_word(site
     site.drain()
     delete_log(site.settings)
     with pytest.raises(ReelrankError, match="WOULD BE LOST: 1 "):
-        archive_all(master, site.store, site.log)
-    assert archive_all(master, site.store, site.log, accept_loss=True).log_id == site.log.extent().log_id
+        archive_all(master, site.store, [site.log])
+    assert archive_all(master, site.store, [site.log], accept_loss=True).log_id == site.log.extent().log_id

@@ -37,7 +37,7 @@ def test_a_sound_store_passes_while_events_and_files_keep_coming(spark, site, ma
 
     monkeypatch.setattr(history, "scan_users", scan_after_more_votes)
     manifest = master.manifest()
-    report = audit(spark, site.settings, site.store, site.log)
+    report = audit(spark, site.runtime.master, site.writer, site.log)
     assert (report.differences, report.events_not_applied) == ([], 1)
     assert report.rows_compared > 50
     assert master.manifest() == manifest
@@ -64,6 +64,6 @@ def test_tampering_with_any_table_is_reported(spark, site, tables):
         "history ghost:::votes:::: should not be there",
     }
 
-    report = audit(spark, site.settings, site.store, site.log)
+    report = audit(spark, site.runtime.master, site.writer, site.log)
     assert report.difference_count == len(expected)
     assert [start for start in expected if not any(line.startswith(start) for line in report.differences)] == []

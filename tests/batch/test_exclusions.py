@@ -1,11 +1,9 @@
 from reelrank.app import create_app
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
-from reelrank.db.database import Database
 from reelrank.domain.scale import HALF_STARS
 from reelrank.features.export import frames
-from reelrank.monitoring.alerts import Alerts
-from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
+from reelrank.monitoring.exclusions import current_exclusions, exclude_alert, undo_exclusion
 from reelrank.warehouse.snapshot import define_snapshot
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES
@@ -16,11 +14,11 @@ ATTACK = [("stolen", "1", 0.5, 100), ("bot", "1", 0.5, 200), ("bot", "2", 4.0, 1
 
 
 def test_an_exclusion_holds_in_both_layers_and_for_other_jobs_until_it_is_undone(spark, site, master):
-    settings, database = site.settings, Database(site.settings)
+    settings, database = site.settings, site.runtime.database
     load(master, MOVIES, HONEST + ATTACK)
-    Alerts(settings, database).raise_once("a", "bombing", "", user_ids=["bot", "stolen"], start_ms=100, end_ms=200)
+    site.runtime.alerts.raise_once("a", "bombing", "", user_ids=["bot", "stolen"], start_ms=100, end_ms=200)
     exclude_alert(database, "a")
-    generation = rebuild(spark, settings, site.store, site.log)
+    generation = rebuild(spark, site.runtime)
     assert generation.prior_mean_micro == 3_625_000
     assert "Exchange hashpartitioning" not in spark.sql("EXPLAIN SELECT * FROM winning_events").first()[0]
 
@@ -32,12 +30,12 @@ def test_an_exclusion_holds_in_both_layers_and_for_other_jobs_until_it_is_undone
     assert "2 ratings were left out" in pages.get("/movie_ratings?movie_id=1").text
     assert "left out" not in pages.get("/movie_ratings?movie_id=3").text
 
-    define_snapshot(spark, settings, "test", with_movies=False)
-    exported = frames.usage(spark.table("events"), HALF_STARS, {"V": "v"})
+    define_snapshot(spark, master, "test", exclusions=current_exclusions(database))
+    exported = frames.usage(spark.table("marked_events"), HALF_STARS, {"V": "v"})
     assert sorted(map(tuple, exported.select("user_id", "item_id", "rating", "time").collect())) == sorted(HONEST)
 
     undo_exclusion(database, "a")
-    assert audit(spark, settings, site.store, site.log).differences == []
-    define_snapshot(spark, settings, "test", with_movies=False)
+    assert audit(spark, site.runtime.master, site.writer, site.log).differences == []
+    define_snapshot(spark, master, "test", exclusions=current_exclusions(database))
     assert "Join" not in spark.sql("EXPLAIN SELECT * FROM winning_events").first()[0]
     assert spark.table("winning_events").where("user_id = 'bot'").count() == 2

@@ -10,23 +10,17 @@ from reelrank.app import load_settings
 from reelrank.batch import rebuild as rebuilding
 from reelrank.batch.query import query_on_spark
 from reelrank.batch.rebuild import rebuild
-from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rankings import RankingQuery
 from reelrank.serving.rows import Movie, placeholder
-from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.metastore import update_metastore
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, random_votes
 from tests.support.loading import load
 from tests.support.site import Site
-
-
-def run_batch(spark, site):
-    return rebuild(spark, site.settings, site.store, site.log)
 
 
 def test_files_and_log_in_any_order_give_the_same_served_rows_as_the_hive_views(spark, site, master):
@@ -35,7 +29,7 @@ def test_files_and_log_in_any_order_give_the_same_served_rows_as_the_hive_views(
     load(master, MOVIES, first)
     load(master, votes=second)
     site.send(*archived)
-    generation = run_batch(spark, site)
+    generation = rebuild(spark, site.runtime)
     view = site.queries.live()
     assert_serves(view, MOVIES, first + second + archived)
     assert [rated.movie for rated in view.movies([movie.movie_id for movie in MOVIES])] == MOVIES
@@ -66,11 +60,11 @@ def test_files_and_log_in_any_order_give_the_same_served_rows_as_the_hive_views(
 def test_a_batch_that_builds_on_the_last_serves_the_same(spark, settings, tmp_path, caplog, news):
     caplog.set_level("INFO")
     site = Site(settings.model_copy(update={"home": tmp_path / "Zoë's 100% home"}))
-    master, rng, movies = MasterData(site.settings), random.Random(2), list(MOVIES)
+    master, rng, movies = site.runtime.master, random.Random(2), list(MOVIES)
     first = random_votes(rng, 30) + [(f"user {number}", "1", 4.0, 1) for number in range(300)]
     in_files, in_log = random_votes(rng, 12), random_votes(rng, 12)
     load(master, MOVIES, first)
-    run_batch(spark, site)
+    rebuild(spark, site.runtime)
     files = master.storage.file_sizes("derived/movies")
     load(master, votes=in_files)
     site.send(*in_log)
@@ -80,7 +74,7 @@ def test_a_batch_that_builds_on_the_last_serves_the_same(spark, settings, tmp_pa
     elif news == "kind":
         movies[0] = replace(movies[0], genres=[*movies[0].genres, "Books"])
         site.log.send([checked_event(EventType.WATCH, "u", "1", scale=HALF_STARS, received_ms=9, kind="B")])
-    run_batch(spark, site)
+    rebuild(spark, site.runtime)
     assert "Updating the Hive tables" in caplog.text
     assert (master.storage.file_sizes("derived/movies") == files) == (news == "votes")
     view = site.queries.live()
@@ -113,9 +107,9 @@ def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, ma
             with monkeypatch.context() as patch:
                 patch.setattr(rebuilding, "stage_movies", lambda *_: 1 / 0)
                 with pytest.raises(ZeroDivisionError):
-                    run_batch(spark, site)
+                    rebuild(spark, site.runtime)
             assert site.directory.live() == old
-            new = run_batch(spark, site)
+            new = rebuild(spark, site.runtime)
         finally:
             finished.set()
     counts = watching.result()
@@ -128,13 +122,13 @@ def test_a_moved_home_without_catalogue_is_rebuilt_with_its_scale_watches_and_ki
     votes = [("u", "a", 0, 1), ("v", "a", 10, 1), ("u", "b", 7, 1)]
     load(master, votes=votes, scale=Scale(0, 10, 1))
     moved = Site(load_settings(home=shutil.move(site.settings.home, tmp_path / "Zoë's 100% home")))
-    assert MasterData(moved.settings).manifest().buckets == 2
+    assert moved.runtime.master.manifest().buckets == 2
     moved.log.send([checked_event(EventType.WATCH, "u", "b", scale=Scale(0, 10, 1), received_ms=9, kind="B")])
-    run_batch(spark, moved)
+    rebuild(spark, moved.runtime)
     view = moved.queries.live()
     assert_serves(view, [placeholder("a"), Movie("b", "b", genres=["Books"])], votes)
     assert (view.generation.genres, view.watches("u", 5).results) == (["Books"], [("b", 9)])
-    [run] = recent_runs(Database(moved.settings), "batch")
+    [run] = recent_runs(moved.runtime.database, "batch")
     assert (run.details["generation"], run.details["rows"]["events"]["accepted"]) == (view.generation.id, 1)
 
 
@@ -148,7 +142,7 @@ def test_a_home_in_use_moves_to_kafka_and_hbase_with_every_vote(spark, site, mas
     site.send(*never_applied)
 
     remote_site.send(*on_kafka)
-    run_batch(spark, remote_site)
+    rebuild(spark, remote_site.runtime)
     remote_site.send(*afterwards)
     remote_site.drain()
     assert_serves(remote_site.queries.live(), MOVIES, in_files + streamed + never_applied + on_kafka + afterwards)

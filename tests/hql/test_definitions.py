@@ -71,8 +71,7 @@ def test_events_catalogue_and_quarantine_show_the_committed_loads_only(spark, ma
     committed = master.manifest().loads
     load(master, [Movie("2", "Later")], [("u", "2", 5.0, 9)])
 
-    tables.use_database(spark, "definitions")
-    tables.drop_tables(spark)
+    tables.use_without_tables(spark, "definitions")
     tables.define_master_tables(spark, master.storage, master.manifest().buckets, committed)
     for name, schema in SCHEMAS.items():
         assert spark.table(name).drop("segment").limit(0).toArrow().schema.types == schema.types
@@ -159,7 +158,9 @@ def test_marked_events_and_winning_events(run):
     ]
     exclusions = ["user_id string, start_ms long, end_ms long", ("v", 2, 3), ("u", 5, 9)]
     marked = run(
-        "marked_events", events=[f"{EVENTS}, load int", *((*event, 1) for event in events)], exclusions=exclusions
+        "marked_events",
+        events=[f"{EVENTS}, load int, kind string, show string", *((*event, 1, None, None) for event in events)],
+        exclusions=exclusions,
     )
     assert_rows(
         run("winning_events", marked_events=marked.toArrow()),

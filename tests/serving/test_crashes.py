@@ -7,7 +7,6 @@ import shutil
 from contextlib import suppress
 
 import pytest
-from reelrank.serving.connect import open_store
 
 from reelrank.serving import redo_slot
 from reelrank.serving.generation import TableName, Tables
@@ -69,12 +68,12 @@ def crashes(site, writes, action):
 
 
 @pytest.mark.parametrize("cell_bytes", [MAX_VALUE_BYTES, 100])
-def test_a_crash_at_each_write_and_again_during_recovery(settings, monkeypatch, cell_bytes):
+def test_a_crash_at_each_write_and_again_during_recovery(runtime, monkeypatch, cell_bytes):
     monkeypatch.setattr(redo_slot, "MAX_VALUE_BYTES", cell_bytes)
     before = [("a", "1", 4.0, 5), ("b", "1", 2.0, 5), ("a", "2", 3.0, 5), ("a", "3", 3.0, 5)]
     # A re-rating, a withdrawal of the last vote, a first vote, and a vote that leaves the average as it was.
     after = [("a", "1", 5.0, 6), ("a", "2", None, 6), ("a", "4", 1.0, 6), ("b", "3", 3.0, 6)]
-    site = Site(settings, CrashingStore(open_store(settings), random.Random(0)))
+    site = Site(runtime.settings, CrashingStore(runtime.store, random.Random(0)))
     for writes in itertools.count():
         site.publish(MOVIES, before, offsets=site.log.extent().end)
         site.directory.drop_retired(0)
@@ -90,9 +89,9 @@ def test_a_crash_at_each_write_and_again_during_recovery(settings, monkeypatch, 
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_a_random_schedule_of_crashes_rebuilds_and_replays(settings, seed):
+def test_a_random_schedule_of_crashes_rebuilds_and_replays(runtime, seed):
     rng = random.Random(seed)
-    site = Site(settings, CrashingStore(open_store(settings), rng))
+    site = Site(runtime.settings, CrashingStore(runtime.store, rng))
     in_files, sent = random_votes(rng, 8), []
     site.publish(MOVIES, in_files)
 
@@ -121,7 +120,7 @@ def test_a_random_schedule_of_crashes_rebuilds_and_replays(settings, seed):
 
     def lose_the_store():
         site.store.writes_left = math.inf
-        shutil.rmtree(settings.home / "store")
+        shutil.rmtree(runtime.home.store)
         site.writer.promote(stage())
 
     applied = 0

@@ -6,9 +6,8 @@ from contextlib import closing
 import happybase
 import psutil
 import pytest
-from reelrank.serving.connect import open_store
 
-from reelrank.app import load_settings
+from reelrank.app import load_settings, open_runtime
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.serving import hbase, hbase_gateway
 from reelrank.serving.rankings import RankingQuery
@@ -51,7 +50,7 @@ def test_an_average_that_goes_a_b_a_within_a_millisecond_keeps_its_row(site, mon
 
 
 def test_every_write_has_a_later_timestamp_than_the_last_from_any_process(site):
-    with closing(open_store(site.settings)) as other:
+    with closing(open_runtime(site.settings).store) as other:
         timestamps = [store.next_timestamp() for store in [site.store, other] * 20]
     assert timestamps == sorted(set(timestamps))
 
@@ -83,7 +82,7 @@ def test_a_connection_idle_past_the_gateways_timeout_is_replaced(site, patient):
         return {each.laddr: each.status for each in sockets if each.raddr and each.raddr.port == gateway_port(site)}
 
     others = statuses()
-    with closing(open_store(site.settings, patient=patient)) as store:
+    with closing(open_runtime(site.settings, patient=patient).store) as store:
         table = store.table("control", "state")
         table.put({b"idle": b"before"})
         [own] = statuses().keys() - others.keys()
@@ -93,7 +92,7 @@ def test_a_connection_idle_past_the_gateways_timeout_is_replaced(site, patient):
 
 
 def test_sites_whose_prefixes_overlap_do_not_see_each_other(site):
-    with closing(open_store(site.settings.model_copy(update={"prefix": f"{site.settings.prefix}_g1"}))) as neighbour:
+    with closing(site.runtime.with_settings(prefix=f"{site.settings.prefix}_g1").store) as neighbour:
         before = site.store.namespaces()
         neighbour.create("g2", ["rows"])
         assert (site.store.namespaces(), neighbour.namespaces()) == (before, {"g2"})
@@ -110,9 +109,9 @@ def test_another_home_cannot_write_until_it_takes_over(site, tmp_path):
 
 
 def test_a_gateway_that_is_absent_or_silent_makes_the_store_unavailable(settings, monkeypatch):
-    monkeypatch.setattr(hbase_gateway, "_REQUEST_SECONDS", 0.2)
+    monkeypatch.setattr(hbase_gateway, "REQUEST_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for port in free_port(), silent.getsockname()[1]:
-            store = open_store(settings.model_copy(update={"store": f"hbase://127.0.0.1:{port}"}), patient=False)
+            store = open_runtime(settings, patient=False).with_settings(store=f"hbase://127.0.0.1:{port}").store
             with pytest.raises(Unavailable, match=f"HBase at 127.0.0.1:{port}"):
                 store.namespaces()

@@ -4,18 +4,17 @@ import pickle
 from contextlib import closing
 
 import pytest
-from reelrank.serving.connect import open_store
 
-from reelrank.app import load_settings
+from reelrank.app import load_settings, open_runtime
 from reelrank.serving.store import MAX_VALUE_BYTES, NoSuchTable
 
 
-@pytest.fixture(scope="module", params=["embedded", "hbase"])
+@pytest.fixture(scope="module", params=["embedded", pytest.param("hbase", marks=pytest.mark.cluster)])
 def store(request, tmp_path_factory):
     settings = load_settings(home=tmp_path_factory.mktemp("home"))
     if request.param == "hbase":
         settings = request.getfixturevalue("servers").site_settings(settings)
-    with closing(open_store(settings)) as store:
+    with closing(open_runtime(settings).store) as store:
         store.create("space", ["rows"])
         yield store
 

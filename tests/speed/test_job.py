@@ -6,7 +6,6 @@ from contextlib import closing
 
 import pytest
 
-from reelrank.db.database import Database
 from reelrank.eventlog.base import EventsLost, Message, distance
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.writer import NeedsBatch
@@ -21,7 +20,7 @@ from tests.support.waiting import wait_until
 
 @pytest.fixture
 def job(spark, site):
-    return SpeedJob(spark, site.settings, site.store, site.log)
+    return SpeedJob(spark, site.runtime)
 
 
 def test_draining_needs_a_generation(job):
@@ -37,7 +36,7 @@ def test_draining_applies_a_backlog_in_bounded_micro_batches(site, job, monkeypa
     site.send(*votes)
     job.drain()
     assert_serves(site.queries.live(), MOVIES, votes)
-    [run] = recent_runs(Database(site.settings), "stream")
+    [run] = recent_runs(site.runtime.database, "stream")
     counted = run.details["rows"]["events"]
     assert (run.status, counted["read"], counted["reasons"]) == ("ok", 62, {"malformed": 2})
 
@@ -84,7 +83,7 @@ def test_over_tls_and_sasl_from_several_partitions_and_another_programs_transact
             finish()
         wait_until(lambda: distance({}, site.log.extent().end) == 30 + 2 * 3, "the last transaction marker")
 
-        SpeedJob(spark, secure, site.store, site.log).drain()
+        SpeedJob(spark, site.runtime).drain()
         assert_serves(site.queries.live(), MOVIES, [*votes, ("committed", "2", 1.0, 5)])
         progress = site.queries.live().progress()
         assert (progress.offsets, progress.tally.rejected) == (site.log.extent().end, 1)
@@ -95,4 +94,4 @@ def test_events_that_the_log_dropped_stop_the_stream_with_the_remedy(spark, eith
     either_site.send(("a", "1", 4.0))
     trim_log(either_site.settings, either_site.log.extent().end)
     with pytest.raises(EventsLost, match="--accept-loss"):
-        SpeedJob(spark, either_site.settings, either_site.store, either_site.log).drain()
+        SpeedJob(spark, either_site.runtime).drain()

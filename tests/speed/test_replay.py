@@ -1,10 +1,8 @@
 import json
 import signal
-from contextlib import closing
 
 import pytest
 from click.testing import CliRunner
-from reelrank.eventlog.connect import open_log
 
 from reelrank.cli.main import cli
 from reelrank.data_prep import text
@@ -18,9 +16,8 @@ from tests.data_prep.support import HEADER, SAMPLES, write
 
 
 @pytest.fixture
-def log(settings):
-    with closing(open_log(settings)) as log:
-        yield log
+def log(runtime):
+    return runtime.log
 
 
 def logged(log, scale=HALF_STARS):

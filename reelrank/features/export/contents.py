@@ -90,9 +90,8 @@ def _stage(spark: SparkSession, inputs: Inputs, aliases: Mapping[str, str]) -> d
     _, scale, has_catalogue = define_snapshot(
         spark, master, _SCRATCH_FOLDER, manifest, exclusions=exclusions, kinds=kinds
     )
-    events = spark.table("events")
-    folders = kind_folders(kinds, frames.unnamed_kinds(events, kinds))
-    usage = frames.usage(events, scale, folders)
+    folders = kind_folders(kinds, frames.unnamed_kinds(spark.table("events"), kinds))
+    usage = frames.usage(spark.table("marked_events"), scale, folders)
     save("usage", usage)
     used = spark.read.schema(usage.schema).parquet(f"{scratch}/usage")
 

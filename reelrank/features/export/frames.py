@@ -6,11 +6,9 @@ from itertools import chain
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from reelrank.domain.events import EventType
 from reelrank.domain.scale import MICRO, Scale
+from reelrank.domain.votes import CODES, WITHDRAWN
 from reelrank.features.export.layout import DEFAULT_FOLDER, ITEM_FIELDS, MAX_UNNAMED_KINDS, MEASURES, OVERFLOW_FOLDER
-from reelrank.warehouse.schemas import TYPE_CODES
-from reelrank.warehouse.tables import without_excluded
 
 
 def unnamed_kinds(events: DataFrame, names: Mapping[str, str]) -> list[str]:
@@ -19,26 +17,25 @@ def unnamed_kinds(events: DataFrame, names: Mapping[str, str]) -> list[str]:
     return [row.kind for row in counts.orderBy(sql.desc("count"), "kind").limit(MAX_UNNAMED_KINDS).collect()]
 
 
-def usage(events: DataFrame, scale: Scale, folders: Mapping[str, str]) -> DataFrame:
+def usage(marked_events: DataFrame, scale: Scale, folders: Mapping[str, str]) -> DataFrame:
     """The votes that count, and each user's latest watch of an item in each kind and show."""
-    events = without_excluded(events)
-    is_watch = events.type == TYPE_CODES[EventType.WATCH]
+    watched_as = sql.when(sql.col("is_watch"), sql.struct("kind", "show"))
     latest = (
-        events.groupBy("user_id", "movie_id", sql.when(is_watch, sql.struct("kind", "show")))
-        # The greatest is the latest, then a withdrawal, then the higher rating.
-        .agg(sql.max(sql.struct("time_ms", "type", "steps", "kind", "show")).alias("winner"))
-        .select("user_id", "movie_id", "winner.*")
+        marked_events.groupBy("user_id", "movie_id", "is_watch", watched_as)
+        .agg(sql.max(sql.struct("mark", "kind", "show")).alias("winner"))
+        .select("user_id", "movie_id", "is_watch", "winner.*")
     )
+    steps = latest.mark % CODES
     folder = sql.try_element_at(sql.create_map(*map(sql.lit, chain.from_iterable(folders.items()))), latest.kind)
-    return latest.where(latest.type != TYPE_CODES[EventType.WITHDRAWAL]).select(
+    return latest.where(steps != WITHDRAWN).select(
         sql.when(latest.kind.isNull(), DEFAULT_FOLDER)
         .otherwise(sql.coalesce(folder, sql.lit(OVERFLOW_FOLDER)))
         .alias("folder"),
         "user_id",
         latest.movie_id.alias("item_id"),
-        latest.time_ms.alias("time"),
-        sql.when(latest.type == TYPE_CODES[EventType.WATCH], "watch").otherwise("rating").alias("type"),
-        ((latest.steps.cast("long") * scale.step_micro + scale.minimum_micro) / MICRO).alias("rating"),
+        sql.expr(f"mark DIV {CODES}").alias("time"),
+        sql.when(latest.is_watch, "watch").otherwise("rating").alias("type"),
+        sql.when(~latest.is_watch, (steps * scale.step_micro + scale.minimum_micro) / MICRO).alias("rating"),
         "show",
     )
 

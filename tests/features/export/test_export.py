@@ -3,7 +3,7 @@ import hashlib
 import json
 import random
 import shutil
-from contextlib import nullcontext
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 
@@ -12,10 +12,9 @@ import pytest
 from click.testing import CliRunner
 from pyarrow import parquet
 
-from reelrank.app import load_settings
+from reelrank.app import load_settings, open_runtime
 from reelrank.cli.main import cli
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
-from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS
 from reelrank.features.export import contents, frames
@@ -26,7 +25,6 @@ from reelrank.features.export.writers import write_parts
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rows import Movie
 from reelrank.warehouse.loads import open_load
-from reelrank.warehouse.master import MasterData
 from tests.support.films import random_votes
 from tests.support.loading import load
 from tests.support.site import winning_votes
@@ -54,15 +52,23 @@ CHOICES = {
 }
 
 
-def no_spark():
-    raise AssertionError("Spark was started")
+def export_on(spark, settings, out=None):
+    @contextmanager
+    def session(job):
+        assert spark, "Spark was started"
+        yield spark
+
+    with open_runtime(settings) as runtime:
+        runtime.spark = session
+        return export(runtime, out)
 
 
 @pytest.fixture(scope="module")
 def first(spark, tmp_path_factory):
     """One export, for every test that only needs there to be one."""
     settings = load_settings(home=tmp_path_factory.mktemp("export") / "home", buckets=2, **CHOICES)
-    master = MasterData(settings)
+    runtime = open_runtime(settings)
+    master = runtime.master
     load(master, [Movie("dune", "@Dune", 1965, ["Epic", "Sci-Fi"]), Movie("unused", "Unused", None, [])], VOTES)
     for _ in range(2):  # master data stores repeated rows
         with open_load(master, "files") as writer:
@@ -71,10 +77,10 @@ def first(spark, tmp_path_factory):
             writer.add_events(pa.table([*map(list, zip(*EVENTS, strict=True)), range(len(EVENTS))], names=names))
             writer.commit(writer.write(), HALF_STARS)
     profile = Lookup("http:user", "user", "ann", Outcome.FOUND, {"age": 34, "a.b": "x"}, 1, 1)
-    LookupCache(Database(settings)).save([profile, profile._replace(step="second", fields={"a.b": "y"})])
+    LookupCache(runtime.database).save([profile, profile._replace(step="second", fields={"a.b": "y"})])
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(frames, "MAX_UNNAMED_KINDS", 1)
-        return export(settings, partial(nullcontext, spark))
+        return export_on(spark, settings)
 
 
 @pytest.fixture
@@ -82,8 +88,8 @@ def run(first, settings):
     """Exports in a copy of that home."""
     shutil.copytree(first.folder.parent.parent, settings.home, dirs_exist_ok=True)
 
-    def run(start_spark=no_spark, out=None, **changes):
-        return export(load_settings(home=settings.home, **CHOICES | changes), start_spark, out)
+    def run(spark=None, out=None, **changes):
+        return export_on(spark, load_settings(home=settings.home, **CHOICES | changes), out)
 
     return run
 
@@ -210,15 +216,15 @@ def test_a_failed_export_leaves_nothing_and_the_next_replaces_the_oldest(run, fi
         (arguments[-1] / "half.csv").touch()
         raise OSError("disk full")
 
-    exports, start = settings.home / "exports", partial(nullcontext, spark)
+    exports = settings.home / "exports"
     changes = {"export_format": "csv", "keep_exports": 1, "export_user_columns": "last_time,mean_rating"}
     with monkeypatch.context() as patch:
         patch.setattr("reelrank.features.export.jobs.write_contents", fail)
         with pytest.raises(OSError, match="disk full"):
-            run(start, **changes)
+            run(spark, **changes)
     assert [path.name for path in exports.iterdir()] == [first.folder.name]
 
-    second = run(start, **changes)
+    second = run(spark, **changes)
     assert list(exports.iterdir()) == [second.folder]
     assert (second.folder / "books/users.csv").read_text() == (
         '"user_id","last_time","mean_rating"\n"ann","1970-01-01T00:00:05.000Z",4\n'
@@ -229,10 +235,10 @@ def test_a_failed_export_leaves_nothing_and_the_next_replaces_the_oldest(run, fi
 def test_a_home_whose_votes_are_all_withdrawn_gives_an_empty_export(spark, settings, master, recommender):
     load(master, votes=[("ann", "dune", None, 1)])
     settings = load_settings(home=settings.home, export_url=recommender.url)
-    assert export(settings, partial(nullcontext, spark)).manifest.files == []
+    assert export_on(spark, settings).manifest.files == []
 
 
-def test_parts_are_uploaded_and_then_one_build_is_started(run, recommender, settings):
+def test_parts_are_uploaded_and_then_one_build_is_started(run, recommender, runtime):
     recommender.answer = lambda _: (503, {}) if len(recommender.calls) == 2 else (202, {"build": 7})
     choices = {"export_url": f"{recommender.url}/v1/?key=secret", "export_token": "t0ken"}
     result = run(**choices)
@@ -258,7 +264,7 @@ def test_parts_are_uploaded_and_then_one_build_is_started(run, recommender, sett
         '{"build": 7}',
         f"{recommender.url}/v1",
     )
-    assert recent_runs(Database(settings), "export")[0].details["upload"] == upload
+    assert recent_runs(runtime.database, "export")[0].details["upload"] == upload
     recommender.calls.clear()
     run(**choices)
     assert recommender.calls == []
@@ -267,13 +273,13 @@ def test_parts_are_uploaded_and_then_one_build_is_started(run, recommender, sett
 @pytest.mark.parametrize(
     ("ending", "status", "builds"), [("usage-00002.csv", 500, 0), ("usage-00002.csv", 307, 0), ("build", 500, 1)]
 )
-def test_a_failed_upload_keeps_the_export_and_is_tried_again(run, first, recommender, settings, ending, status, builds):
+def test_a_failed_upload_keeps_the_export_and_is_tried_again(run, first, recommender, runtime, ending, status, builds):
     recommender.answer = lambda call: (status if call.path.endswith(ending) else 200, {}, ("Location", "/moved"))
     with pytest.raises(ReelrankError, match=f"answered {status}. The export is kept"):
         run(export_url=recommender.url)
     assert [call.method for call in recommender.calls].count("POST") == builds
-    assert read_whole(settings.home / "exports" / first.folder.name).upload.status == "failed"
-    record = recent_runs(Database(settings), "export")[0]
+    assert read_whole(runtime.home.root / "exports" / first.folder.name).upload.status == "failed"
+    record = recent_runs(runtime.database, "export")[0]
     assert record.status == record.details["upload"]["status"] == "failed"
 
     recommender.answer = lambda _: (200, {})
