@@ -16,7 +16,6 @@ from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.feature import Feature
 from reelrank.monitoring.alerts import Alerts
 from reelrank.serving.embedded import EmbeddedStore
-from reelrank.serving.queries import Queries
 from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
 from reelrank.settings import EMBEDDED, Settings, environment_for
@@ -29,7 +28,7 @@ from reelrank.warehouse.spark_conf import SparkSetup
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-    from reelrank.warehouse.storage import Storage
+    from reelrank.serving.queries import Queries
 
 EVENTS = "events"
 
@@ -71,7 +70,7 @@ class Runtime:
 
     @cached_property
     def master(self) -> MasterData:
-        return MasterData(self.home, self._open_storage, self.settings.buckets, self.settings.prefix)
+        return MasterData(self.home, self.settings.warehouse, self.settings.buckets, self.settings.prefix)
 
     @cached_property
     def store(self) -> Store:
@@ -112,7 +111,9 @@ class Runtime:
         return self._kafka(KafkaOptions(servers, topic, self.settings, is_own_topic=False))
 
     @cached_property
-    def queries(self) -> Queries:
+    def queries(self) -> "Queries":
+        from reelrank.serving.queries import Queries  # quick commands need not wait for rapidfuzz
+
         return Queries(self.store)
 
     @cached_property
@@ -152,11 +153,6 @@ class Runtime:
         with needing_extra("postgres"):
             from reelrank.db.postgres import PostgresServer
         return PostgresServer(url)
-
-    def _open_storage(self) -> "Storage":
-        from reelrank.warehouse.storage import Storage  # Arrow is slow to import, and the web app needs none of it
-
-        return Storage(self.settings.warehouse or str(self.home.master))
 
     def _topic_name(self, name: str) -> str:
         return f"{self.settings.prefix}.{name}"

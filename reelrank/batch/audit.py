@@ -65,8 +65,7 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
     with open_load(master, "log") as tail:
         add_records(tail, log, generation.archived.offsets, applied, generation.scale)
         loads = [load for load in tail.manifest.loads if load.number <= generation.last_load]
-        hive.use_database(spark, f"{master.database}_audit")
-        hive.drop_tables(spark)
+        hive.use_without_tables(spark, f"{master.database}_audit")
         hive.define_master_tables(spark, master.storage, tail.manifest.buckets, [*loads, tail.write()])
         parameters = hive.view_parameters(
             generation.scale, generation.prior_votes, generation.kinds, loads, has_catalogue=hive.has_catalogue(spark)

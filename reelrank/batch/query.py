@@ -3,20 +3,17 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
-from pathlib import Path
 
-from pyspark.errors import AnalysisException
-from pyspark.sql import Row, SparkSession
+from pyspark.sql import SparkSession
 
-from reelrank.domain.errors import ReelrankError
 from reelrank.runtime import Runtime
 from reelrank.settings import EMBEDDED
 from reelrank.system.network import needing_extra, parse_address
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.metastore import update_metastore
 from reelrank.warehouse.results import Fetch, NoTables, Result
-from reelrank.warehouse.spark import spark_session, summary
-from reelrank.warehouse.sql_guard import SqlGuard, parse_like_server
+from reelrank.warehouse.spark import spark_session
+from reelrank.warehouse.sql_guard import SqlGuard, fetch_from, parse_like_server, short_errors
 
 
 @contextmanager
@@ -39,8 +36,8 @@ def query_on_spark(spark: SparkSession, master: MasterData, database: str, query
     if not spark.catalog.databaseExists(database):
         raise NoTables
     spark.catalog.setCurrentDatabase(database)
-    with _short_errors():
-        SqlGuard(spark, partial(_fetch, spark), database, master.home, master.storage.uri).check(query)
+    with short_errors():
+        SqlGuard(spark, fetch_from(spark), database, master.home.root, master.location).check(query)
         frame = spark.sql(query)
     return Result(frame.columns, frame.toLocalIterator())
 
@@ -48,24 +45,6 @@ def query_on_spark(spark: SparkSession, master: MasterData, database: str, query
 def _check_for_server(runtime: Runtime, query: str, fetch: Fetch) -> None:
     """HiveServer2 has no way to parse a statement without acting on it, so a small local Spark does."""
     parser = runtime.spark_setup.with_settings(spark_master="local[1]", spark_memory="512m", spark_conf={})
-    settings, home = runtime.settings, runtime.home
-    # As text, since opening HDFS takes libraries that a client of the server may lack.
-    warehouse = settings.warehouse or str(home.master)
-    if "://" not in warehouse:
-        warehouse = str(Path(warehouse).resolve())
-    with spark_session(parser, "parse") as spark, _short_errors():
+    with spark_session(parser, "parse") as spark, short_errors():
         parse_like_server(spark, fetch)
-        SqlGuard(spark, fetch, settings.prefix, home, warehouse).check(query)
-
-
-def _fetch(spark: SparkSession, statement: str) -> list[Row]:
-    with _short_errors():
-        return spark.sql(statement).collect()
-
-
-@contextmanager
-def _short_errors() -> Iterator[None]:
-    try:
-        yield
-    except AnalysisException as error:
-        raise ReelrankError(summary(error)) from None
+        SqlGuard(spark, fetch, runtime.master.database, runtime.home.root, runtime.master.location).check(query)

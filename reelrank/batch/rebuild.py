@@ -1,11 +1,9 @@
 """The batch job: archive the log, compute the views, stage a generation, make it live."""
 
 import logging
-from collections.abc import Mapping, Sequence
 
 from pyspark.sql import SparkSession
 
-from reelrank import hql
 from reelrank.batch.archive import archive_all
 from reelrank.batch.histories import EventFiles
 from reelrank.batch.publish import stage_movies, staging_history
@@ -13,7 +11,6 @@ from reelrank.batch.serving_rows import genres, vote_counts
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
-from reelrank.domain.votes import Exclusion
 from reelrank.eventlog.base import Position
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import close_abandoned, recorded_run
@@ -23,10 +20,7 @@ from reelrank.serving.generation import Generation, Tables, save_exclusions, use
 from reelrank.warehouse import tables
 from reelrank.warehouse.compaction import compact, delete_discarded
 from reelrank.warehouse.incremental import BatchInputs, compute_batch_tables
-from reelrank.warehouse.manifest import Manifest
-from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.metastore import ComputedTables, leave_for_metastore
-from reelrank.warehouse.tables import left_out_by_movie
 
 logger = logging.getLogger(__name__)
 
@@ -62,20 +56,26 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position, *, full: b
     directory.drop_abandoned()
     generation_id = directory.create_generation()
     with staging_history(spark, store, generation_id, EventFiles(master.storage, manifest), exclusions):
-        parameters = _compute_tables(
-            spark, master, manifest, exclusions, settings.prior_votes, settings.kinds, full=full
+        leave_for_metastore(master, None)
+        tables.use_without_tables(spark, master.database)
+        tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
+        has_catalogue, scale = tables.has_catalogue(spark), manifest.scale or HALF_STARS
+        given = tables.view_parameters(
+            scale, settings.prior_votes, settings.kinds, manifest.loads, has_catalogue=has_catalogue
         )
+        used = compute_batch_tables(spark, BatchInputs(master, manifest.loads, given, exclusions), full=full)
+        leave_for_metastore(master, ComputedTables(manifest.buckets, manifest.loads, used))
         [site] = spark.table("site_average").collect()
         generation = Generation(
             id=generation_id,
             built_ms=now_ms(),
             archived=archived,
             last_load=manifest.last_load,
-            scale=manifest.scale or HALF_STARS,
+            scale=scale,
             prior_votes=settings.prior_votes,
             prior_mean_micro=site.mean_micro,
             genres=genres(spark),
-            has_catalogue=bool(parameters["has_catalogue"]),
+            has_catalogue=has_catalogue,
             has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
             kinds=settings.kinds,
             has_exclusions=bool(exclusions),
@@ -84,29 +84,6 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position, *, full: b
         logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)
         stage_movies(spark, store, generation)
     if exclusions:
-        save_exclusions(Tables(store, generation), exclusions, left_out_by_movie(spark))
+        save_exclusions(Tables(store, generation), exclusions, tables.left_out_by_movie(spark))
     directory.mark_ready(generation)
     return generation
-
-
-def _compute_tables(
-    spark: SparkSession,
-    master: MasterData,
-    manifest: Manifest,
-    exclusions: Sequence[Exclusion],
-    prior_votes: int,
-    kinds: Mapping[str, str],
-    *,
-    full: bool,
-) -> hql.Parameters:
-    scale = manifest.scale or HALF_STARS
-    leave_for_metastore(master, None)
-    tables.use_database(spark, master.database)
-    tables.drop_tables(spark)
-    tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
-    parameters = tables.view_parameters(
-        scale, prior_votes, kinds, manifest.loads, has_catalogue=tables.has_catalogue(spark)
-    )
-    parameters = compute_batch_tables(spark, BatchInputs(master, manifest.loads, parameters, exclusions), full=full)
-    leave_for_metastore(master, ComputedTables(manifest.buckets, manifest.loads, parameters))
-    return parameters

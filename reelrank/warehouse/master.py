@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
@@ -22,15 +23,17 @@ _OWNER_FILE = "_owner"
 class MasterData:
     """The manifest is in the home. The files are there too, unless the `warehouse` setting names a URI."""
 
-    def __init__(self, home: Home, open_storage: Callable[[], "Storage"], buckets: int, database: str) -> None:
+    def __init__(self, home: Home, location: str | None, buckets: int, database: str) -> None:
         self.home = home
         self.database = database  # the name of its Hive database
-        self._open_storage = open_storage
+        self.location = location if location and "://" in location else str(Path(location or home.master).resolve())
         self._manifest = JsonFile(home.master / "manifest.json", Manifest, Manifest(buckets=buckets))
 
     @cached_property
     def storage(self) -> "Storage":
-        return self._open_storage()
+        from reelrank.warehouse.storage import Storage  # Arrow is slow to import, and the web app needs none of it
+
+        return Storage(self.location)
 
     def claim(self, *, take_over: bool = False) -> None:
         """Raises unless the warehouse is this home's, or can become so: it is empty, or the manifest names files of it.

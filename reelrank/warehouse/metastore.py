@@ -29,8 +29,7 @@ def update_metastore(spark: SparkSession, master: MasterData, database: str) -> 
     """Call under the batch lock."""
     if not (note := _note(master)).exists():
         return
-    tables.use_database(spark, database)
-    tables.drop_tables(spark)
+    tables.use_without_tables(spark, database)
     if computed := msgspec.json.Decoder(ComputedTables | None).decode(note.read_bytes()):
         tables.define_master_tables(spark, master.storage, computed.buckets, computed.loads)
         for name in *hql.COPIED, *hql.DERIVED:

@@ -11,7 +11,6 @@ from reelrank.domain.votes import Exclusion
 from reelrank.warehouse import tables
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.tables import define_exclusions
 
 
 class Snapshot(NamedTuple):
@@ -35,12 +34,11 @@ def define_snapshot(
     """
     manifest = manifest or master.manifest()
     scale = manifest.scale or HALF_STARS
-    tables.use_database(spark, f"{master.database}_{job}")
-    tables.drop_tables(spark)
+    tables.use_without_tables(spark, f"{master.database}_{job}")
     tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
     has_catalogue = tables.has_catalogue(spark)
     parameters = tables.view_parameters(scale, 0, kinds or {}, manifest.loads, has_catalogue=has_catalogue)
-    define_exclusions(spark, master.storage, job, exclusions)
+    tables.define_exclusions(spark, master.storage, job, exclusions)
     for view in "marked_events", "winning_events":
         spark.sql(hql.definition(view, parameters | {"has_exclusions": bool(exclusions)}))
     if kinds:

@@ -7,17 +7,19 @@ import json
 import os
 import re
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from py4j.java_gateway import JavaObject, is_instance_of
+from pyspark.errors import AnalysisException
 from pyspark.sql import SparkSession
 
 from reelrank import hql
 from reelrank.domain.errors import ReelrankError
-from reelrank.system.home import Home
 from reelrank.warehouse.results import Fetch
+from reelrank.warehouse.spark import summary
 
 
 def _set(names: str) -> frozenset[str]:
@@ -76,6 +78,18 @@ class Refused(ReelrankError):
         super().__init__(f"Refused: {cause}.\n{remedy}")
 
 
+@contextmanager
+def short_errors() -> Iterator[None]:
+    try:
+        yield
+    except AnalysisException as error:
+        raise ReelrankError(summary(error)) from None
+
+
+def fetch_from(spark: SparkSession) -> Fetch:
+    return short_errors()(lambda statement: spark.sql(statement).collect())
+
+
 def parse_like_server(spark: SparkSession, fetch: Fetch) -> None:
     """Makes `spark` read a statement as the session behind `fetch` will."""
     fetch("SET spark.sql.variable.substitute=false")  # the server's variables are unknown here
@@ -84,19 +98,21 @@ def parse_like_server(spark: SparkSession, fetch: Fetch) -> None:
 
 
 class SqlGuard:
-    """`spark` only parses. `fetch` asks the session that will run the statement, whose database is `database`."""
+    """`spark` only parses. `fetch` asks the session that will run the statement. `database` holds our tables."""
 
-    def __init__(self, spark: SparkSession, fetch: Fetch, database: str, home: Home, warehouse: str) -> None:
+    def __init__(self, spark: SparkSession, fetch: Fetch, database: str, home: Path, warehouse: str) -> None:
         self._spark, self._fetch, self._database = spark, fetch, database
-        self._managed = _readings(str(home.hive))  # Spark keeps users' tables here, beside the metastore
-        self._master_and_metastore = _readings(warehouse) | _readings(str(home.hive / "metastore"))
+        self._managed = _readings(str(home / "hive"))  # Spark keeps users' tables here, beside the metastore
+        self._master_and_metastore = _readings(warehouse) | _readings(str(home / "hive" / "metastore"))
         self._ours = self._master_and_metastore.union(  # a folder of the home can be a link to another disk
-            *(_readings(str(path)) for path in (home.root, *home.root.iterdir()))
+            *(_readings(str(path)) for path in (home, *home.iterdir()))
         )
         self._classes: dict[tuple[str, str], bool] = {}
 
     def check(self, statement: str) -> None:
-        plan = self._spark._jsparkSession.sessionState().sqlParser().parsePlan(statement)
+        self.check_plan(self._spark._jsparkSession.sessionState().sqlParser().parsePlan(statement), self._database)
+
+    def check_plan(self, plan: Any, current_database: str) -> None:
         writes = []
         for kind, node in self._walk(plan):
             if kind.endswith("WithUnresolvedIdentifier") or kind == "UnresolvedInsert":
@@ -112,9 +128,9 @@ class SqlGuard:
                 )
         if _kind(plan) != "ExplainCommand":
             for kind, node in writes:
-                self._check_write(kind, node)
+                self._check_write(kind, node, current_database)
 
-    def _check_write(self, kind: str, node: Any) -> None:
+    def _check_write(self, kind: str, node: Any, current_database: str) -> None:
         if kind == "InsertIntoDir":
             self._check_storage(node)
             return
@@ -125,7 +141,7 @@ class SqlGuard:
         if kind in _CHANGE_DATABASE:
             self._check_database(kind, node, parts)
             return
-        database, table = self._own_name(parts, self._database)
+        database, table = self._own_name(parts, current_database)
         if kind in _CHANGE_VIEW:
             return
         has_location = self._check_storage(node)

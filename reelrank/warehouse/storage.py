@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 class Storage:
     def __init__(self, location: str) -> None:
         if "://" not in location:
-            self._files, self._root = fs.LocalFileSystem(), str(Path(location).resolve())
+            self._files, self._root = fs.LocalFileSystem(), location
         else:
             try:
                 self._files, self._root = fs.FileSystem.from_uri(location.replace("s3a://", "s3://", 1))

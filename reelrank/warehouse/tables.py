@@ -2,16 +2,15 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from typing import Literal
 
 import pyarrow as pa
-from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
 from reelrank import hql
 from reelrank.domain.events import EventType
 from reelrank.domain.scale import Scale
-from reelrank.domain.votes import Exclusion
+from reelrank.domain.votes import CODES, Exclusion
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.schemas import TYPE_CODES
 from reelrank.warehouse.storage import Storage
@@ -19,13 +18,10 @@ from reelrank.warehouse.storage import Storage
 DERIVED_FOLDER = "derived"
 
 
-def use_database(spark: SparkSession, database: str) -> None:
+def use_without_tables(spark: SparkSession, database: str) -> None:
+    """Ours are dropped. They are external, so no file goes, even where the metastore was copied with a home."""
     spark.sql(f"CREATE DATABASE IF NOT EXISTS `{database}`")
     spark.sql(f"USE `{database}`")
-
-
-def drop_tables(spark: SparkSession) -> None:
-    """Every table is external, so this deletes no file, even where the metastore was copied with a home."""
     views = {row.viewName for row in spark.sql("SHOW VIEWS").collect()}
     for name in (*reversed(hql.DERIVED), *hql.COPIED, *hql.MASTER_TABLES):
         spark.sql(f"DROP {'VIEW' if name in views else 'TABLE'} IF EXISTS {name}")
@@ -107,18 +103,11 @@ def define_exclusions(spark: SparkSession, storage: Storage, folder: str, exclus
         spark.createDataFrame(rows).coalesce(1).write.insertInto("exclusions")
 
 
-def without_excluded(events: DataFrame) -> DataFrame:
-    return _joined(events, "left_anti")
-
-
 def left_out_by_movie(spark: SparkSession) -> list[tuple[str, int]]:
-    """How many accounts' ratings of each movie are excluded."""
-    ratings = spark.table("events").where(sql.col("type") == TYPE_CODES[EventType.RATING])
-    counts = _joined(ratings, "left_semi").groupBy("movie_id").agg(sql.count_distinct("user_id"))
-    return [(movie_id, count) for movie_id, count in counts.collect()]
-
-
-def _joined(events: DataFrame, how: Literal["left_anti", "left_semi"]) -> DataFrame:
-    excluded = events.sparkSession.table("exclusions")
-    covers = (events.user_id == excluded.user_id) & events.time_ms.between(excluded.start_ms, excluded.end_ms)
-    return events.join(sql.broadcast(excluded), covers, how)
+    """How many accounts' ratings of each movie are in `events` and not in `marked_events`."""
+    accounts = sql.broadcast(spark.table("exclusions"))
+    events, counted = (spark.table(name).join(accounts, "user_id", "left_semi") for name in ("events", "marked_events"))
+    ratings = events.where(events.type == TYPE_CODES[EventType.RATING])
+    counted = counted.selectExpr("user_id", f"mark DIV {CODES} AS time_ms")
+    left_out = ratings.join(counted, ["user_id", "time_ms"], "left_anti").groupBy("movie_id")
+    return [(movie_id, count) for movie_id, count in left_out.agg(sql.count_distinct("user_id")).collect()]

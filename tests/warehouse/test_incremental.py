@@ -2,7 +2,6 @@ from dataclasses import replace
 
 import pytest
 
-from reelrank.domain.erasure import erased_users_file
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.votes import Exclusion
 from reelrank.warehouse.incremental import BatchInputs
@@ -37,7 +36,7 @@ def test_tables_are_built_on_once(master, counts_file):
 
 
 def erase(master):
-    erased = erased_users_file(master.home)
+    erased = master.home.erased
     erased.write(erased.read().with_user("1", 1000))
 
 

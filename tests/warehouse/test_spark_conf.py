@@ -5,8 +5,7 @@ import pytest
 from reelrank.domain.errors import ReelrankError
 from reelrank.system import java
 from reelrank.warehouse.spark import write_bundle
-from reelrank.warehouse.spark_conf import check_master
-from tests.support.processes import run
+from tests.support.commands import invoke
 
 SERVERS = {"store": "hbase://127.0.0.1", "log": "kafka://127.0.0.1"}
 
@@ -14,14 +13,15 @@ SERVERS = {"store": "hbase://127.0.0.1", "log": "kafka://127.0.0.1"}
 @pytest.mark.parametrize("command", [["batch"], ["stream"], ["submit", "batch"]])
 def test_a_remote_master_with_an_embedded_part_is_refused_with_the_reason(settings, command):
     remote = settings.model_copy(update={"spark_master": "spark://127.0.0.1:7077"})
-    assert "embedded store and log: that is a file" in run(remote, *command, status=1).stderr
+    assert "embedded store and log: that is a file" in invoke(remote, *command, status=1).stderr
 
 
-def test_a_master_on_another_host_needs_a_driver_address(settings, monkeypatch):
+def test_a_master_on_another_host_needs_a_driver_address(runtime, monkeypatch):
+    setup = runtime.with_settings(**SERVERS).spark_setup
     monkeypatch.delenv("SPARK_LOCAL_IP", raising=False)
-    check_master(settings.model_copy(update=SERVERS), "spark://127.0.0.1:7077")
+    setup.check_master("spark://127.0.0.1:7077")
     with pytest.raises(ReelrankError, match="SPARK_LOCAL_IP"):
-        check_master(settings.model_copy(update=SERVERS), "spark://elsewhere.invalid:7077")
+        setup.check_master("spark://elsewhere.invalid:7077")
 
 
 def test_the_bundle_holds_one_package_with_its_hive_files(tmp_path):

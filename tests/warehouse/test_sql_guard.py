@@ -2,11 +2,10 @@ import random
 
 import pytest
 
-from reelrank.app import load_settings
+from reelrank.app import load_settings, open_runtime
 from reelrank.batch.query import query_on_spark
 from reelrank.domain.errors import ReelrankError
 from reelrank.warehouse import tables
-from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.sql_guard import Refused, SqlGuard
 from tests.support.films import MOVIES, random_votes
 from tests.support.loading import load
@@ -118,12 +117,12 @@ ALLOWED = [
 def sql(spark, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guard")
     settings = load_settings(home=folder / "home", buckets=2)
-    master, home = MasterData(settings), settings.home
+    master, home = open_runtime(settings).master, settings.home
     load(master, MOVIES, random_votes(random.Random(1), 15))
     (folder / "link").symlink_to(home / "master")
     (home / "models").symlink_to(folder / "disk")
     spark.sql(f"CREATE DATABASE guarded LOCATION '{home}/hive/guarded.db'")
-    tables.use_database(spark, "guarded")
+    tables.use_without_tables(spark, "guarded")
     tables.define_master_tables(spark, master.storage, 2, master.manifest().loads)
     for statement in [
         "CREATE TABLE mine (n INT, p STRING) USING ORC PARTITIONED BY (p)",
@@ -176,7 +175,7 @@ def test_a_name_is_never_taken_for_a_relative_path_or_a_variable(sql, statement,
     [("s3a://site", "s3://site/events", "s3a://other/events"), ("hdfs://node:8020/site", "/site/x", "hdfs:///site2")],
 )
 def test_a_remote_warehouse_is_known_by_its_other_names(spark, master, warehouse, ours, other):
-    guard = SqlGuard(spark, lambda _: [], "guarded", master.home, warehouse)  # it only parses, and contacts neither
+    guard = SqlGuard(spark, lambda _: [], "guarded", master.home.root, warehouse)  # it contacts neither
     guard.check(f"INSERT OVERWRITE DIRECTORY '{other}' SELECT 1")
     with pytest.raises(Refused, match=OVERLAPS):
         guard.check(f"INSERT OVERWRITE DIRECTORY '{ours}' SELECT 1")

@@ -7,6 +7,7 @@ from reelrank.ops.services.base import LOOPBACK, Service, java_command
 from reelrank.ops.submit import spark_submit_command
 from reelrank.system.java import Artifact, resolve_jars
 from reelrank.system.network import Address
+from reelrank.warehouse import guarded_server
 from reelrank.warehouse.hiveserver import query_hiveserver
 from reelrank.warehouse.spark_conf import DERBY_VERSION
 
@@ -51,7 +52,8 @@ class HiveServer(Service):
             "spark.sql.filesourceTableRelationCacheSize": "0",
             "spark.sql.hive.filesourcePartitionFileCacheSize": "0",
         }
-        server = "--class", "org.apache.spark.sql.hive.thriftserver.HiveThriftServer2", "spark-internal"
+        master = self.runtime.master
+        server = guarded_server.__file__, master.database, str(master.home.root), master.location
         return {"hiveserver": [*spark_submit_command(conf | self.overrides), *server]}
 
     def exports(self) -> dict[str, str]:
