@@ -8,7 +8,7 @@ import click
 
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import format_timestamp
-from reelrank.monitoring.alert_list import ListedAlert
+from reelrank.monitoring.alerts import ListedAlert
 from reelrank.runtime import Runtime
 
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON value.")

@@ -7,7 +7,7 @@ import msgspec
 
 from reelrank.console import current_runtime, json_option, one_line, print_alerts, print_result
 from reelrank.domain.times import format_timestamp
-from reelrank.monitoring.alert_list import list_alerts
+from reelrank.monitoring.alerts import list_alerts
 from reelrank.monitoring.runs import RunRecord, recent_runs
 from reelrank.ops.cron import local_time
 from reelrank.ops.status import OK, Status, home_status

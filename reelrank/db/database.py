@@ -1,17 +1,25 @@
 """The SQL database: a SQLite file in the home, or PostgreSQL."""
 
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from functools import lru_cache
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
-from sqlalchemy import Connection, Dialect, Engine, Executable, Select
+from sqlalchemy import Connection, Dialect, Engine, Executable, Select, inspect, text
 from sqlalchemy.exc import DBAPIError, IntegrityError
 
-from reelrank.db.migrate import REVISION, migrate, stored_revision
 from reelrank.db.server import Server, hold_lock
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.system.network import Breaker
+
+REVISION = 5  # the newest in migrations/versions
+
+_alembic_in_use = threading.Lock()  # it keeps its context in a global
 
 
 class Database:
@@ -123,3 +131,29 @@ def _forgive_stale(connection: Connection, error: DBAPIError) -> None:
     if not error.connection_invalidated:
         raise error
     connection.rollback()
+
+
+def stored_revision(connection: Connection) -> int:
+    if not inspect(connection).has_table("alembic_version"):
+        return 0
+    return int(connection.scalar(text("SELECT version_num FROM alembic_version")) or 0)
+
+
+def migrate(connection: Connection) -> None:
+    from alembic import command, config  # slow to import, and seldom needed
+
+    # Alembic reads files, and under spark-submit this package is a zip.
+    with _alembic_in_use, TemporaryDirectory() as folder:
+        _copy(files("reelrank.db.migrations"), Path(folder))
+        alembic = config.Config(attributes={"connection": connection})
+        alembic.set_main_option("script_location", folder.replace("%", "%%"))
+        command.upgrade(alembic, str(REVISION))
+
+
+def _copy(source: Traversable, folder: Path) -> None:
+    folder.mkdir(exist_ok=True)
+    for entry in source.iterdir():
+        if entry.name.endswith(".py"):
+            (folder / entry.name).write_bytes(entry.read_bytes())
+        elif entry.name == "versions":
+            _copy(entry, folder / entry.name)

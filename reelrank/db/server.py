@@ -3,10 +3,9 @@
 import json
 import os
 import threading
-import weakref
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable
+from collections.abc import Hashable
 from typing import Any
 
 from sqlalchemy import Connection, Engine, QueuePool, Table, create_engine, func, select
@@ -27,7 +26,7 @@ class Server(ABC):
         self._lock = threading.Lock()
         self._engine: Engine | None = None
         self._made_for: Hashable = None
-        self._release: Callable[[], object] = lambda: None
+        self._owner_pid = 0
 
     @abstractmethod
     def begin(self, connection: Connection, *, writes: bool) -> None: ...
@@ -45,10 +44,9 @@ class Server(ABC):
         with self._lock:
             if self._engine is None or identity != self._made_for:
                 self._release()
-                open_connection = weakref.WeakMethod(self._open)  # or the pool would keep its owner alive
                 self._engine = create_engine(
                     f"{self._dialect}://",
-                    creator=lambda: open_connection()(),  # type: ignore[misc]
+                    creator=self._open,
                     poolclass=QueuePool,
                     pool_size=_POOLED,
                     max_overflow=-1,
@@ -56,14 +54,19 @@ class Server(ABC):
                     hide_parameters=True,
                     json_serializer=strict_json,
                 )
-                self._made_for = identity
-                self._release = weakref.finalize(self, _dispose, self._engine, os.getpid())
+                self._made_for, self._owner_pid = identity, os.getpid()
             return self._engine
 
     def close(self) -> None:
         with self._lock:
             self._release()
-            self._engine = None
+
+    def _release(self) -> None:
+        if self._engine and self._owner_pid == os.getpid():
+            self._engine.dispose()
+        elif self._engine:
+            _inherited.append(self._engine)
+        self._engine = None
 
 
 def hold_lock(connection: Connection, name: str, *, shared: bool = False) -> None:
@@ -76,13 +79,6 @@ def hold_lock(connection: Connection, name: str, *, shared: bool = False) -> Non
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An insert that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
-
-
-def _dispose(engine: Engine, owner_pid: int) -> None:
-    if os.getpid() == owner_pid:
-        engine.dispose()
-    else:
-        _inherited.append(engine)
 
 
 def strict_json(value: object) -> str:

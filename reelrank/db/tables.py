@@ -1,18 +1,25 @@
 """The core's tables in the SQL database, as the migrations leave them. A feature's own join `metadata` too."""
 
+from typing import Any
+
 from sqlalchemy import JSON, BigInteger, Column, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData()
+
+
+def required(**types: Any) -> list[Column[Any]]:
+    return [Column(name, column_type, nullable=False) for name, column_type in types.items()]
+
+
+def key(**types: Any) -> list[Column[Any]]:
+    return [Column(name, column_type, primary_key=True) for name, column_type in types.items()]
+
 
 runs = Table(
     "runs",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("kind", Text, nullable=False),
-    Column("status", Text, nullable=False),
-    Column("started_ms", BigInteger, nullable=False),
-    Column("updated_ms", BigInteger, nullable=False),
-    Column("details", JSON, nullable=False),
+    *required(kind=Text, status=Text, started_ms=BigInteger, updated_ms=BigInteger, details=JSON),
     Index("runs_by_kind", "kind", "id"),
 )
 
@@ -20,10 +27,7 @@ alerts = Table(
     "alerts",
     metadata,
     Column("key", Text, primary_key=True),  # what it is about, so that it is raised once
-    Column("kind", Text, nullable=False),
-    Column("message", Text, nullable=False),
-    Column("details", JSON, nullable=False),
-    Column("raised_ms", BigInteger, nullable=False),
+    *required(kind=Text, message=Text, details=JSON, raised_ms=BigInteger),
     Column("unsent", JSON, nullable=False),  # the channels that have yet to take it
 )
 
@@ -39,21 +43,14 @@ retried_rows = Table(
 lookups = Table(
     "lookups",
     metadata,
-    Column("step", Text, primary_key=True),
-    Column("subject", Text, primary_key=True),
-    Column("subject_id", Text, primary_key=True),
-    Column("outcome", Text, nullable=False),
-    Column("fields", JSON, nullable=False),
-    Column("attempts", Integer, nullable=False),
-    Column("updated_ms", BigInteger, nullable=False),
+    *key(step=Text, subject=Text, subject_id=Text),
+    *required(outcome=Text, fields=JSON, attempts=Integer, updated_ms=BigInteger),
 )
 
 # The accounts and times whose events an alert has taken out of every count.
 exclusions = Table(
     "exclusions",
     metadata,
-    Column("alert_key", Text, primary_key=True),
-    Column("user_id", Text, primary_key=True),
-    Column("start_ms", BigInteger, nullable=False),
-    Column("end_ms", BigInteger, nullable=False),
+    *key(alert_key=Text, user_id=Text),
+    *required(start_ms=BigInteger, end_ms=BigInteger),
 )

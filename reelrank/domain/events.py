@@ -1,4 +1,4 @@
-"""Live events and their JSON, as docs/events.md specifies it."""
+"""Live events and their JSON, as docs/reference/events.md specifies it."""
 
 from enum import StrEnum
 

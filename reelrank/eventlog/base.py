@@ -1,5 +1,6 @@
 """What the rest of reelrank knows of an event log."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
@@ -8,6 +9,7 @@ import msgspec
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import Event, encode_event
+from reelrank.domain.times import now_ms
 
 # Per partition, the offset of the next record. A partition left out is at 0.
 Offsets = dict[int, int]
@@ -92,3 +94,24 @@ def distance(start: Offsets, end: Offsets) -> int:
 
 def furthest(first: Offsets, second: Offsets) -> Offsets:
     return {partition: max(first.get(partition, 0), second.get(partition, 0)) for partition in first | second}
+
+
+class ReceiptClock:
+    """Gives events their time received, so that of two within a millisecond the later still wins.
+
+    Only a repeat of the same user and movie is moved on: a burst of other votes never runs ahead of the real time.
+    """
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._now_ms = 0
+        self._latest: dict[tuple[str, str], int] = {}
+
+    def received_ms(self, user_id: str | int, movie_id: str | int) -> int:
+        key = str(user_id).strip(), str(movie_id).strip()
+        with self._lock:
+            if (now := now_ms()) > self._now_ms:
+                self._now_ms = now
+                self._latest = {seen: stamp for seen, stamp in self._latest.items() if stamp >= now}
+            self._latest[key] = stamp = max(self._now_ms, self._latest.get(key, 0) + 1)
+            return stamp

@@ -1,21 +1,22 @@
-"""Raising an alert: it is stored, logged and sent through each channel, once."""
+"""Alerts: each is stored, logged and sent through each channel, once, and listed for an operator."""
 
 import logging
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from reelrank.db.database import Database
-from reelrank.db.tables import alerts
+from reelrank.db.tables import alerts, exclusions
 from reelrank.domain.tally import Tally
-from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.domain.times import DAY_MS, format_timestamp, now_ms
 from reelrank.monitoring.channels import Alert, configured_channels
 from reelrank.settings import AlertSettings
 from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
+
 
 RETRY_DAYS = 3
 
@@ -74,3 +75,35 @@ class Alerts:
         query = select(alerts).where(alerts.c.raised_ms >= earliest_ms).order_by(alerts.c.raised_ms)
         with self._database.transaction() as connection:
             return [(Alert(*row[:-1]), row.unsent) for row in connection.execute(query)]
+
+
+class ListedAlert(NamedTuple):
+    alert: Alert
+    excluded_accounts: int
+
+    @property
+    def accounts(self) -> int:
+        """An alert can be excluded if it has any."""
+        return len(self.alert.details.get("user_ids", ()))
+
+    @property
+    def is_excluded(self) -> bool:
+        return self.excluded_accounts > 0
+
+    def as_json(self) -> dict[str, Any]:
+        key, kind, message, details, raised_ms = self.alert
+        window = {edge: format_timestamp(details[f"{edge}_ms"]) for edge in ("start", "end") if f"{edge}_ms" in details}
+        fields = {"id": key, "kind": kind, "message": message, "time": format_timestamp(raised_ms)}
+        state = {"excluded": self.is_excluded, "excluded_accounts": self.excluded_accounts}
+        return {"movie_id": None, "user_ids": []} | details | window | fields | state
+
+
+def list_alerts(database: Database, limit: int = 50, keys: Collection[str] | None = None) -> list[ListedAlert]:
+    """Newest first, of every kind."""
+    query = select(*(alerts.c[name] for name in Alert._fields)).order_by(alerts.c.raised_ms.desc(), alerts.c.key)
+    if keys is not None:
+        query = query.where(alerts.c.key.in_(keys))
+    counts = select(exclusions.c.alert_key, func.count()).group_by(exclusions.c.alert_key)
+    with database.transaction() as connection:
+        excluded = {key: count for key, count in connection.execute(counts)}  # noqa: C416
+        return [ListedAlert(Alert(*row), excluded.get(row.key, 0)) for row in connection.execute(query.limit(limit))]

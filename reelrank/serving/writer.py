@@ -14,8 +14,7 @@ from reelrank.serving import history, redo
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, TableName, Tables
 from reelrank.serving.keys import key_prefix
-from reelrank.serving.redo import Quarantined, plan_withdrawals
-from reelrank.serving.redo_slot import RedoSlot
+from reelrank.serving.redo import Quarantined, RedoSlot, plan_withdrawals
 from reelrank.serving.store import Store
 from reelrank.system.home import Home
 

@@ -23,8 +23,7 @@ from reelrank.domain.errors import InvalidValue, ReelrankError
 from reelrank.domain.events import EVENT_VERSION, Event
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.eventlog.base import EventLog
-from reelrank.eventlog.receipts import ReceiptClock
+from reelrank.eventlog.base import EventLog, ReceiptClock
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.ordering import IS_MINUTE, LONGEST_PAUSE_MS, WATCH_COLUMNS
 from reelrank.warehouse.personal import are_erased_events

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import SparkSession
@@ -9,9 +10,11 @@ from pyspark.sql import functions as sql
 
 from reelrank import hql
 from reelrank.domain.events import EventType
-from reelrank.domain.scale import Scale
+from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.votes import CODES, Exclusion
-from reelrank.warehouse.manifest import Load
+from reelrank.warehouse import tables
+from reelrank.warehouse.manifest import Load, Manifest
+from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES
 from reelrank.warehouse.storage import Storage
 
@@ -111,3 +114,37 @@ def left_out_by_movie(spark: SparkSession) -> list[tuple[str, int]]:
     counted = counted.selectExpr("user_id", f"mark DIV {CODES} AS time_ms")
     left_out = ratings.join(counted, ["user_id", "time_ms"], "left_anti").groupBy("movie_id")
     return [(movie_id, count) for movie_id, count in left_out.agg(sql.count_distinct("user_id")).collect()]
+
+
+class Snapshot(NamedTuple):
+    manifest: Manifest
+    scale: Scale
+    has_catalogue: bool
+
+
+def define_snapshot(
+    spark: SparkSession,
+    master: MasterData,
+    job: str,
+    manifest: Manifest | None = None,
+    *,
+    exclusions: Sequence[Exclusion] = (),
+    kinds: Mapping[str, str] | None = None,
+) -> Snapshot:
+    """For a job that runs beside the batch: the master tables, `winning_events` and, given `kinds`, `movies`.
+
+    Their files are in the warehouse's folder `job`. Call under that job's lock, and delete the folder afterwards.
+    """
+    manifest = manifest or master.manifest()
+    scale = manifest.scale or HALF_STARS
+    tables.use_without_tables(spark, f"{master.database}_{job}")
+    tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
+    is_catalogued = tables.has_catalogue(spark)
+    parameters = tables.view_parameters(scale, 0, kinds or {}, manifest.loads, has_catalogue=is_catalogued)
+    tables.define_exclusions(spark, master.storage, job, exclusions)
+    for view in "marked_events", "winning_events":
+        spark.sql(hql.definition(view, parameters | {"has_exclusions": bool(exclusions)}))
+    if kinds:
+        master.storage.delete_folder(f"{job}/movies")
+        spark.sql(hql.definition("movies", parameters | tables.location(master.storage, job, "movies")))
+    return Snapshot(manifest, scale, is_catalogued)

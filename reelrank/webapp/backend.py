@@ -2,7 +2,7 @@
 
 from flask import current_app
 
-from reelrank.eventlog.receipts import ReceiptClock
+from reelrank.eventlog.base import ReceiptClock
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView
 from reelrank.webapp.clients import Proxies

@@ -6,8 +6,8 @@ from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.events import EventType, checked_event, decode_event, encode_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import DAY_MS
-from reelrank.eventlog import receipts
-from reelrank.eventlog.receipts import ReceiptClock
+from reelrank.eventlog import base
+from reelrank.eventlog.base import ReceiptClock
 
 LOGGED = 1_700_000_000_000
 
@@ -82,7 +82,7 @@ def test_garbage_is_malformed(payload):
 
 def test_within_a_millisecond_only_a_repeated_vote_moves_on(monkeypatch):
     now = [100]
-    monkeypatch.setattr(receipts, "now_ms", lambda: now[0])
+    monkeypatch.setattr(base, "now_ms", lambda: now[0])
     clock = ReceiptClock()
     assert [clock.received_ms(user, "m") for user in ("a", "b", "a", " a")] == [100, 100, 101, 102]
     now[0] = 101

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 import pytest
 
-from reelrank.serving import redo_slot
+from reelrank.serving import redo
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.store import MAX_VALUE_BYTES, Table
 from tests.support.checks import assert_serves
@@ -69,7 +69,7 @@ def crashes(site, writes, action):
 
 @pytest.mark.parametrize("cell_bytes", [MAX_VALUE_BYTES, 100])
 def test_a_crash_at_each_write_and_again_during_recovery(runtime, monkeypatch, cell_bytes):
-    monkeypatch.setattr(redo_slot, "MAX_VALUE_BYTES", cell_bytes)
+    monkeypatch.setattr(redo, "MAX_VALUE_BYTES", cell_bytes)
     before = [("a", "1", 4.0, 5), ("b", "1", 2.0, 5), ("a", "2", 3.0, 5), ("a", "3", 3.0, 5)]
     # A re-rating, a withdrawal of the last vote, a first vote, and a vote that leaves the average as it was.
     after = [("a", "1", 5.0, 6), ("a", "2", None, 6), ("a", "4", 1.0, 6), ("b", "3", 3.0, 6)]

@@ -7,7 +7,7 @@ from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.votes import version_time_ms
 from reelrank.eventlog.base import Message
-from reelrank.serving import history, redo_slot
+from reelrank.serving import history, redo
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.rows import placeholder
 from reelrank.serving.writer import NeedsBatch
@@ -75,7 +75,7 @@ def test_a_history_of_several_packs_is_found_whole(site, monkeypatch):
 
 
 def test_a_large_micro_batch_has_its_redo_record_cut_to_fit_the_cells(site, monkeypatch):
-    monkeypatch.setattr(redo_slot, "MAX_VALUE_BYTES", 600)
+    monkeypatch.setattr(redo, "MAX_VALUE_BYTES", 600)
     sizes = []
     table_type = type(site.store.table("any", "state"))
     put = table_type.put

@@ -1,4 +1,4 @@
-"""What an enrichment step is. Third-party steps import from here; docs/enrichment.md has an example."""
+"""What an enrichment step is. Third-party steps import from here; docs/reference/python.md has an example."""
 
 from collections.abc import Mapping
 from typing import Literal, Protocol

@@ -13,11 +13,11 @@ from reelrank.features.abuse.loop_counts import feedback_loops
 from reelrank.features.abuse.settings import DetectionSettings
 from reelrank.features.recommend.impression_archive import ImpressionArchive
 from reelrank.features.recommend.parts import open_archive
-from reelrank.monitoring.alert_list import ListedAlert, list_alerts
+from reelrank.monitoring.alerts import ListedAlert, list_alerts
 from reelrank.monitoring.runs import exclusive_run
 from reelrank.runtime import Runtime
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.snapshot import define_snapshot
+from reelrank.warehouse.tables import define_snapshot
 
 logger = logging.getLogger(__name__)
 

@@ -15,7 +15,7 @@ from reelrank.domain.times import now_ms
 from reelrank.feature import DashboardData
 from reelrank.features.dashboard.history import History
 from reelrank.features.dashboard.stream_state import stream_state
-from reelrank.monitoring.alert_list import ListedAlert, list_alerts
+from reelrank.monitoring.alerts import ListedAlert, list_alerts
 from reelrank.monitoring.runs import RunRecord, recent_runs
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import Queries

@@ -16,7 +16,7 @@ from reelrank.eventlog.base import EventLog
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES
-from reelrank.warehouse.snapshot import define_snapshot
+from reelrank.warehouse.tables import define_snapshot
 
 JOB = "hits"
 

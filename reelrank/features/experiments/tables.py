@@ -2,7 +2,7 @@
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Integer, Table, Text, UniqueConstraint
 
-from reelrank.db.tables import metadata
+from reelrank.db.tables import key, metadata, required
 
 experiments = Table(
     "experiments",
@@ -17,13 +17,9 @@ experiments = Table(
 hit_rates = Table(
     "hit_rates",
     metadata,
-    Column("day", Text, primary_key=True),
-    Column("delta", Integer, primary_key=True),
-    Column("model", Text, primary_key=True),
-    Column("users", BigInteger, nullable=False),
-    Column("users_with_hit", BigInteger, nullable=False),
-    Column("recommended", BigInteger, nullable=False),
-    Column("watched", BigInteger, nullable=False),
-    Column("complete", Boolean, nullable=False),
+    *key(day=Text, delta=Integer, model=Text),
+    *required(
+        users=BigInteger, users_with_hit=BigInteger, recommended=BigInteger, watched=BigInteger, complete=Boolean
+    ),
     Column("inputs", Text, nullable=False),  # a digest of what it was computed from
 )

@@ -1,4 +1,4 @@
-"""An export's manifest.json, as docs/export.md specifies it."""
+"""An export's manifest.json, as docs/reference/export.md specifies it."""
 
 import hashlib
 from pathlib import Path

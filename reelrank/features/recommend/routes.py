@@ -25,11 +25,11 @@ from reelrank.webapp.access import require_api_access
 from reelrank.webapp.backend import backend, live_view
 from reelrank.webapp.movies import MovieDetails, details, find_movie
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.pages.own_vote import fits_stars
 from reelrank.webapp.parameters import Limit, Parameters, Text
 from reelrank.webapp.responses import documented, json_response
 from reelrank.webapp.routing import add_json_paths
 from reelrank.webapp.visitors import current_visitor
+from reelrank.webapp.voting import fits_stars
 
 api = APIBlueprint("recommendations", __name__)
 pages = APIBlueprint("for_you", __name__, enable_openapi=False)

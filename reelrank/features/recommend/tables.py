@@ -2,17 +2,13 @@
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Integer, Table, Text
 
-from reelrank.db.tables import metadata
+from reelrank.db.tables import metadata, required
 
 model_versions = Table(
     "model_versions",
     metadata,
     Column("number", Integer, primary_key=True),
-    Column("model", Text, nullable=False),
-    Column("created_ms", BigInteger, nullable=False),
-    Column("settings", JSON, nullable=False),
-    Column("data", JSON, nullable=False),
-    Column("scores", JSON, nullable=False),
+    *required(model=Text, created_ms=BigInteger, settings=JSON, data=JSON, scores=JSON),
     sqlite_autoincrement=True,  # impressions name a version long after it was deleted, so no number is used twice
 )
 
@@ -21,8 +17,5 @@ model_promotions = Table(
     "model_promotions",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("label", Text, nullable=False),
-    Column("reason", Text, nullable=False),
-    Column("promoted_ms", BigInteger, nullable=False),
-    Column("is_rolled_back", Boolean, nullable=False),
+    *required(label=Text, reason=Text, promoted_ms=BigInteger, is_rolled_back=Boolean),
 )

@@ -7,8 +7,7 @@ from sqlalchemy import ColumnElement, Connection, select, update
 
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock
-from reelrank.features.reviews.drafts import clean_text
-from reelrank.features.reviews.rules import TOTALS_LOCK, NoSuchReview
+from reelrank.features.reviews.rules import TOTALS_LOCK, NoSuchReview, clean_text
 from reelrank.features.reviews.tables import photos, reviews
 from reelrank.features.reviews.writing import count_review
 

@@ -1,6 +1,13 @@
-"""What holds for every review, posted or imported."""
+"""What holds for every review, posted or imported, and checking a new one against it."""
 
-from reelrank.domain.errors import ReelrankError
+import re
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta
+
+from reelrank.domain.errors import InvalidValue, ReelrankError
+from reelrank.domain.ids import MAX_ID_LENGTH, is_id
 from reelrank.domain.times import DAY_MS
 
 MAX_ID = 10**15 - 1  # JavaScript reads it exactly
@@ -15,8 +22,66 @@ DOUBLING_MS = 180 * DAY_MS
 
 # Writers that change totals share this lock. An import's chunk and an erasure hold it alone.
 TOTALS_LOCK = "review totals"
+MAX_LENGTHS = {"summary": 200, "body": 5000, "name": 100, "email": 254, "response": 5000}
+MAX_PHOTOS = 10
+
+_UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
+_EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 
 
 class NoSuchReview(ReelrankError):
     def __init__(self) -> None:
         super().__init__("No review has this review_id.")
+
+
+class NewReview(msgspec.Struct, frozen=True):
+    """`characteristics` gives 1 to 5 for ids from the product's metadata. `user_id` counts only with the API key."""
+
+    product_id: str | int
+    rating: Annotated[int, Meta(ge=1, le=MAX_STARS)]
+    body: str
+    recommend: bool
+    name: str
+    summary: str | None = None
+    email: str | None = None
+    photos: Annotated[list[str], Meta(max_length=MAX_PHOTOS)] | None = None
+    characteristics: dict[str, int] | None = None
+    user_id: str | int | None = None
+
+
+def checked(review: NewReview) -> NewReview:
+    """Trimmed. Raises `InvalidValue`, which names the field."""
+    if (email := clean_text("email", review.email)) and not _EMAIL.fullmatch(email):
+        raise InvalidValue("email", "must be an address such as ann@example.com")
+    photos = [url.strip() for url in review.photos or ()]
+    for index, url in enumerate(photos):
+        if len(url) > MAX_URL_LENGTH or not re.match(PHOTO_URL, url) or _UNPRINTABLE.search(url):
+            raise InvalidValue(f"photos[{index}]", PHOTO_RULE)
+    if any(not 1 <= value <= MAX_STARS for value in (review.characteristics or {}).values()):
+        raise InvalidValue("characteristics", f"must have values from 1 to {MAX_STARS}")
+    return msgspec.structs.replace(
+        review,
+        product_id=clean_product_id(review.product_id),
+        summary=clean_text("summary", review.summary),
+        body=clean_text("body", review.body, required=True),
+        name=clean_text("name", review.name, required=True),
+        email=email or None,
+        photos=photos,
+    )
+
+
+def clean_product_id(value: str | int) -> str:
+    if not is_id(text := str(value).strip()):
+        raise InvalidValue("product_id", f"must be 1 to {MAX_ID_LENGTH} characters, with no control character")
+    return text
+
+
+def clean_text(field: str, text: str | None, *, required: bool = False) -> str:
+    text = (text or "").replace("\r\n", "\n").strip()
+    if required and not text:
+        raise InvalidValue(field, "is required")
+    if len(text) > MAX_LENGTHS[field]:
+        raise InvalidValue(field, f"is too long: the limit is {MAX_LENGTHS[field]:,} characters")
+    if _UNPRINTABLE.search(text):
+        raise InvalidValue(field, "must be plain text, with no control character")
+    return text

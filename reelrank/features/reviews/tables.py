@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Index, Integer, SmallInteger, Table, Text, text
 
-from reelrank.db.tables import metadata
+from reelrank.db.tables import metadata, required
 
 FIRST_POSTED_ID = 1_000_000_001  # so that what is posted before or during an import takes none of its ids
 
@@ -16,10 +16,6 @@ def _counted_id() -> Column[int]:
     return Column("id", _ID, Identity(start=FIRST_POSTED_ID), primary_key=True)
 
 
-def _required(**types: Any) -> list[Column[Any]]:
-    return [Column(name, column_type, nullable=False) for name, column_type in types.items()]
-
-
 def _where(condition: str) -> dict[str, Any]:
     return {"sqlite_where": text(condition), "postgresql_where": text(condition)}
 
@@ -28,11 +24,11 @@ reviews = Table(
     "reviews",
     metadata,
     _counted_id(),
-    *_required(product_id=_KEY, rating=SmallInteger, recommend=Boolean, reported=Boolean),
-    *_required(time_ms=BigInteger, helpfulness=BigInteger, relevance=BigInteger),
+    *required(product_id=_KEY, rating=SmallInteger, recommend=Boolean, reported=Boolean),
+    *required(time_ms=BigInteger, helpfulness=BigInteger, relevance=BigInteger),
     Column("kept_hidden", Boolean),  # null unless it is reported; then true once an operator has agreed
     Column("user_id", _KEY),  # null for an imported review that is no vote
-    *_required(reviewer_name=Text, summary=Text, body=Text),
+    *required(reviewer_name=Text, summary=Text, body=Text),
     Column("reviewer_email", Text),
     Column("response", Text),
     Index("reviews_newest", "product_id", "reported", "time_ms", "id"),
@@ -47,7 +43,7 @@ photos = Table(
     "review_photos",
     metadata,
     _counted_id(),
-    *_required(review_id=BigInteger, url=Text),
+    *required(review_id=BigInteger, url=Text),
     Index("review_photos_by_review", "review_id"),
     sqlite_autoincrement=True,
 )
@@ -56,7 +52,7 @@ characteristics = Table(
     "characteristics",
     metadata,
     Column("id", _ID, primary_key=True, autoincrement=False),
-    *_required(product_id=_KEY, name=Text),
+    *required(product_id=_KEY, name=Text),
     Index("characteristics_by_product", "product_id"),
 )
 
@@ -64,7 +60,7 @@ values = Table(
     "characteristic_values",
     metadata,
     _counted_id(),
-    *_required(characteristic_id=BigInteger, review_id=BigInteger, value=SmallInteger),
+    *required(characteristic_id=BigInteger, review_id=BigInteger, value=SmallInteger),
     Index("characteristic_values_by_review", "review_id"),
     sqlite_autoincrement=True,
 )
@@ -76,7 +72,7 @@ product_totals = Table(
     "review_totals",
     metadata,
     Column("product_id", _KEY, primary_key=True),
-    *_required(**dict.fromkeys(STAR_COLUMNS.values(), Integer), recommended=Integer),
+    *required(**dict.fromkeys(STAR_COLUMNS.values(), Integer), recommended=Integer),
     sqlite_with_rowid=False,
 )
 
@@ -84,7 +80,7 @@ characteristic_totals = Table(
     "characteristic_totals",
     metadata,
     Column("characteristic_id", _ID, primary_key=True, autoincrement=False),
-    *_required(value_sum=BigInteger, value_count=Integer),
+    *required(value_sum=BigInteger, value_count=Integer),
 )
 
 # Who found a review helpful, where that is known.
@@ -101,7 +97,7 @@ outbox = Table(
     "review_outbox",
     metadata,
     _counted_id(),
-    *_required(user_id=_KEY, product_id=_KEY, stars=SmallInteger, time_ms=BigInteger),
+    *required(user_id=_KEY, product_id=_KEY, stars=SmallInteger, time_ms=BigInteger),
     sqlite_autoincrement=True,
 )
 
@@ -114,7 +110,7 @@ imports = Table(
     metadata,
     Column("import_id", _KEY, primary_key=True),
     Column("subject", _KEY, primary_key=True),
-    *_required(line=BigInteger, is_done=Boolean, tally=JSON, started_ms=BigInteger),
+    *required(line=BigInteger, is_done=Boolean, tally=JSON, started_ms=BigInteger),
 )
 
 quarantine = Table(
@@ -123,6 +119,6 @@ quarantine = Table(
     Column("import_id", _KEY, primary_key=True),
     Column("subject", _KEY, primary_key=True),
     Column("line", BigInteger, primary_key=True),
-    *_required(reason=Text, detail=Text, raw=Text),
+    *required(reason=Text, detail=Text, raw=Text),
     Column("review_id", BigInteger),
 )

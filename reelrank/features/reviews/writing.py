@@ -11,8 +11,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock, upsert
 from reelrank.domain.errors import InvalidValue
-from reelrank.features.reviews.drafts import NewReview
-from reelrank.features.reviews.rules import DOUBLING_MS, TOTALS_LOCK, NoSuchReview
+from reelrank.features.reviews.rules import DOUBLING_MS, TOTALS_LOCK, NewReview, NoSuchReview
 from reelrank.features.reviews.tables import (
     STAR_COLUMNS,
     characteristic_totals,

@@ -13,10 +13,9 @@ from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import details, find_movie
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.pages.own_vote import fits_stars, own_vote, remember
 from reelrank.webapp.parameters import Parameters, Text
 from reelrank.webapp.visitors import current_visitor, known_visitor
-from reelrank.webapp.voting import home_scale, record, vote_event
+from reelrank.webapp.voting import fits_stars, home_scale, own_vote, record, remember, vote_event
 
 blueprint = APIBlueprint("movie_ratings", __name__, enable_openapi=False)
 

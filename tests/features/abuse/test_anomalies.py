@@ -7,7 +7,7 @@ from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import Exclusion
 from reelrank.features.abuse import hooks
 from reelrank.features.abuse.anomalies import Anomaly, raise_anomaly
-from reelrank.monitoring.alert_list import list_alerts
+from reelrank.monitoring.alerts import list_alerts
 from reelrank.monitoring.exclusions import current_exclusions, exclude_alert
 from tests.support.commands import invoke, invoke_json
 from tests.support.web_service import web_service

@@ -6,7 +6,7 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.abuse.anomalies import raise_anomaly
 from reelrank.features.abuse.jobs import monitor
-from reelrank.monitoring.alert_list import list_alerts
+from reelrank.monitoring.alerts import list_alerts
 from reelrank.monitoring.exclusions import exclude_alert
 from tests.features.recommend.helpers import log_impressions
 from tests.support.attacks import STYLES, History, ordinary_votes, rated

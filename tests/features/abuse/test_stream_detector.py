@@ -6,7 +6,7 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import Message
 from reelrank.features.abuse.hooks import stream_detector
 from reelrank.features.abuse.stream_detector import RecentVotes
-from reelrank.monitoring.alert_list import list_alerts
+from reelrank.monitoring.alerts import list_alerts
 from reelrank.serving.rows import Movie
 from reelrank.speed.job import SpeedJob
 from tests.support.attacks import HOUR_MS, ordinary_votes, rated

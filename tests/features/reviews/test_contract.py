@@ -8,7 +8,7 @@ from sqlalchemy import event
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.times import DAY_MS
 from reelrank.features.reviews import moderation, writing
-from reelrank.features.reviews.drafts import NewReview, checked
+from reelrank.features.reviews.rules import NewReview, checked
 from tests.features.reviews.support import EXPECTED, client_for, listed, listed_ids, meta, post, review, stored
 
 

@@ -15,7 +15,7 @@ from reelrank.features.recommend.fitting.data import Case, Item, TrainingData
 from reelrank.features.recommend.training.histories import most_seen, packed, seen_by_user, unpack
 from reelrank.features.recommend.training.spark_data import SparkData
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.snapshot import Snapshot, define_snapshot
+from reelrank.warehouse.tables import Snapshot, define_snapshot
 
 logger = logging.getLogger(__name__)
 

@@ -11,10 +11,9 @@ from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import clean_user_id
 from reelrank.features.reviews import moderation
 from reelrank.features.reviews.authors import Authors
-from reelrank.features.reviews.drafts import NewReview, checked, clean_product_id
 from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, review_metadata
 from reelrank.features.reviews.routes.storefronts import admit_write
-from reelrank.features.reviews.rules import MAX_ID
+from reelrank.features.reviews.rules import MAX_ID, NewReview, checked, clean_product_id
 from reelrank.features.reviews.writing import add_review, mark_helpful
 from reelrank.webapp.access import has_api_key
 from reelrank.webapp.api.bodies import read_item

@@ -10,9 +10,8 @@ from pydantic import Field
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.times import format_timestamp
 from reelrank.features.reviews import moderation
-from reelrank.features.reviews.drafts import clean_product_id
 from reelrank.features.reviews.routes.api import REVIEW_ID
-from reelrank.features.reviews.rules import MAX_ID
+from reelrank.features.reviews.rules import MAX_ID, clean_product_id
 from reelrank.webapp.access import require_operator
 from reelrank.webapp.backend import backend
 from reelrank.webapp.parameters import Parameters

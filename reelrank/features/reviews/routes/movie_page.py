@@ -10,19 +10,19 @@ from werkzeug.exceptions import Forbidden, HTTPException
 
 from reelrank.domain.errors import InvalidValue, ReelrankError, Unavailable
 from reelrank.features.reviews import moderation
-from reelrank.features.reviews.drafts import MAX_LENGTHS, NewReview, checked
 from reelrank.features.reviews.outbox import review_vote
 from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, review_metadata
 from reelrank.features.reviews.routes.api import REVIEW_ID
 from reelrank.features.reviews.routes.storefronts import review_settings
+from reelrank.features.reviews.rules import MAX_LENGTHS, NewReview, checked
 from reelrank.features.reviews.writing import add_review, mark_helpful, marked_by
 from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.api.bodies import converted
 from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import find_movie
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.pages.own_vote import remember
 from reelrank.webapp.visitors import current_visitor
+from reelrank.webapp.voting import remember
 
 logger = logging.getLogger(__name__)
 
