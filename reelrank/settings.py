@@ -31,48 +31,54 @@ Section = TypeVar("Section", bound=BaseModel)
 
 
 class RetentionSettings(BaseModel):
-    grace_seconds: float = Field(300, ge=0)
-    keep_log_days: Days = 7
-    keep_quarantine_days: Days = 90
-    keep_dropped_days: Days = 30
-    keep_runs_days: Days = 365
-    keep_checkpoints: int = Field(2, ge=1, le=1000)
+    grace_seconds: float = Field(300, ge=0, description="How long a replaced generation is kept for open cursors.")
+    keep_log_days: Days = Field(7, description="Days that archived events stay in the event log.")
+    keep_quarantine_days: Days = Field(90, description="Days that rejected rows are kept. Their counts stay.")
+    keep_dropped_days: Days = Field(30, description="Days that files stay in the drop folder's `done/`.")
+    keep_runs_days: Days = Field(365, description="Days that records of runs, and hit-rate files, are kept.")
+    keep_checkpoints: int = Field(2, ge=1, le=1000, description="Micro-batches kept in Spark's checkpoint.")
 
 
 class KafkaSettings(BaseModel):
-    kafka_partitions: int = Field(4, ge=1, le=10_000)
-    kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = "PLAINTEXT"
-    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = "PLAIN"
-    kafka_username: str | None = None
-    kafka_password: SecretStr | None = None
-    kafka_ca_file: FilePath | None = None
-    kafka_cert_file: FilePath | None = None
-    kafka_key_file: FilePath | None = None
+    kafka_partitions: int = Field(4, ge=1, le=10_000, description="Partitions of a topic that reelrank creates.")
+    kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
+        "PLAINTEXT", description="How to connect to the brokers."
+    )
+    kafka_sasl_mechanism: Literal["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512"] = Field(
+        "PLAIN", description="How SASL logs in."
+    )
+    kafka_username: str | None = Field(None, description="The SASL user name.")
+    kafka_password: SecretStr | None = Field(None, description="The SASL password.")
+    kafka_ca_file: FilePath | None = Field(None, description="PEM file of authorities to trust, if not the system's.")
+    kafka_cert_file: FilePath | None = Field(None, description="PEM file of a client certificate.")
+    kafka_key_file: FilePath | None = Field(None, description="PEM file of the client's unencrypted PKCS #8 key.")
 
 
 class SparkSettings(BaseModel):
-    metastore: str = Field(EMBEDDED, pattern=r"^(embedded$|thrift://|jdbc:derby://)")
-    spark_master: str = "local[*]"
-    spark_memory: str = Field("4g", pattern=r"^[0-9]+[mgMG]$")
-    spark_conf: dict[str, str] = {}
+    metastore: str = Field(EMBEDDED, pattern=r"^(embedded$|thrift://|jdbc:derby://)", description="Hive metastore URL.")
+    spark_master: str = Field("local[*]", description="The Spark master, such as `spark://HOST:7077`.")
+    spark_memory: str = Field("4g", pattern=r"^[0-9]+[mgMG]$", description="Heap size of Spark's driver.")
+    spark_conf: dict[str, str] = Field({}, description="Further Spark properties, by name.")
 
 
 class AlertSettings(BaseModel):
-    alert_rejected_share: float = Field(0.05, ge=0, le=1)
-    alert_duplicate_share: float = Field(0.2, ge=0, le=1)
-    alert_webhook: SecretStr | None = None
-    alert_email_to: str | None = Field(None, pattern=r"^[^\r\n]+@[^\r\n]+$")
-    alert_email_from: str = Field("reelrank@localhost", pattern=r"^[^\r\n]+@[^\r\n]+$")
-    smtp_url: SecretStr = SecretStr("smtp://127.0.0.1:25")
+    alert_rejected_share: float = Field(0.05, ge=0, le=1, description="Alert above this share of rejected rows.")
+    alert_duplicate_share: float = Field(0.2, ge=0, le=1, description="Alert above this share of duplicate rows.")
+    alert_webhook: SecretStr | None = Field(None, description="URL to which each alert is posted as JSON.")
+    alert_email_to: str | None = Field(None, pattern=r"^[^\r\n]+@[^\r\n]+$", description="Comma-separated recipients.")
+    alert_email_from: str = Field(
+        "reelrank@localhost", pattern=r"^[^\r\n]+@[^\r\n]+$", description="The sender's address."
+    )
+    smtp_url: SecretStr = Field(SecretStr("smtp://127.0.0.1:25"), description="The mail server for alerts.")
 
 
 class WebSettings(BaseModel):
-    host: str = "127.0.0.1"
-    port: int = Field(8000, ge=0, le=65535)
-    workers: int = Field(2, ge=1, le=256)
-    api_key: SecretStr | None = None
-    writes_per_minute: int = Field(120, ge=1)
-    trusted_proxies: Words = []
+    host: str = Field("127.0.0.1", description="Address to listen on. Any but loopback needs `api_key`.")
+    port: int = Field(8000, ge=0, le=65535, description="Port to listen on. 0 picks a free one.")
+    workers: int = Field(2, ge=1, le=256, description="Number of web worker processes.")
+    api_key: SecretStr | None = Field(None, description="Key for API writes, users' data and the operator's pages.")
+    writes_per_minute: int = Field(120, ge=1, description="Rate limit on writes without the API key.")
+    trusted_proxies: Words = Field([], description="Addresses or CIDR ranges whose `X-Forwarded-For` is believed.")
 
 
 class Settings(BaseSettings, KafkaSettings, SparkSettings, AlertSettings, WebSettings, RetentionSettings):
@@ -80,27 +86,31 @@ class Settings(BaseSettings, KafkaSettings, SparkSettings, AlertSettings, WebSet
 
     model_config = SettingsConfigDict(env_prefix="REELRANK_", env_ignore_empty=True, extra="forbid", frozen=True)
 
-    home: Path = DEFAULT_HOME
-    store: str = EMBEDDED
-    log: str = EMBEDDED
-    db: SecretStr = SecretStr(EMBEDDED)
-    data_url: str = "https://files.grouplens.org/datasets/movielens/ml-latest-small.zip"
+    home: Path = Field(DEFAULT_HOME, description="The folder that holds all local state.")
+    store: str = Field(EMBEDDED, description="The serving store: `embedded`, or `hbase://HOST:9090`.")
+    log: str = Field(EMBEDDED, description="The event log: `embedded`, or `kafka://HOST:9092,HOST:9092`.")
+    db: SecretStr = Field(SecretStr(EMBEDDED), description="The SQL database: `embedded`, or a `postgresql://` URL.")
+    data_url: str = Field(
+        "https://files.grouplens.org/datasets/movielens/ml-latest-small.zip", description="The zip that `demo` fetches."
+    )
 
-    prefix: str = Field("reelrank", pattern=r"^[a-z][a-z0-9_]{0,39}$")
-    warehouse: str | None = None
-    buckets: int = Field(16, ge=1, le=4096)
-    prior_votes: int = Field(25, ge=0, le=1_000_000)
-    kinds: dict[_KindText, _KindText] = Field(default_factory=DEFAULT_KINDS.copy, min_length=1)
+    prefix: str = Field("reelrank", pattern=r"^[a-z][a-z0-9_]{0,39}$", description="Starts table and topic names.")
+    warehouse: str | None = Field(None, description="Folder or URI for the ORC files, if not `master/` in the home.")
+    buckets: int = Field(16, ge=1, le=4096, description="Buckets of users in master data. The first load fixes it.")
+    prior_votes: int = Field(25, ge=0, le=1_000_000, description="Votes at the mean added in a weighted score.")
+    kinds: dict[_KindText, _KindText] = Field(
+        default_factory=DEFAULT_KINDS.copy, min_length=1, description="The genre for each code of a kind in usage data."
+    )
 
-    hiveserver: str | None = None
+    hiveserver: str | None = Field(None, description="Runs `sql` on `hive://[USER[:PASSWORD]@]HOST:10000`.")
 
-    schedule: str = "0 22 * * *"
-    drop_folder: Path = Path("drop")
-    drop_settle_seconds: float = Field(60, ge=0)
+    schedule: str = Field("0 22 * * *", description="When `up` starts a run: five-field cron, in local time.")
+    drop_folder: Path = Field(Path("drop"), description="Where a run takes new files from, relative to the home.")
+    drop_settle_seconds: float = Field(60, ge=0, description="How long a dropped file must have been unchanged.")
 
-    enrich_movie_url: SecretStr | None = None
-    enrich_user_url: SecretStr | None = None
-    enrich_limit: int = Field(10_000, ge=1, le=1_000_000)
+    enrich_movie_url: SecretStr | None = Field(None, description="Lookup URL for movies, with `{id}` in it.")
+    enrich_user_url: SecretStr | None = Field(None, description="Lookup URL for users, with `{id}` in it.")
+    enrich_limit: int = Field(10_000, ge=1, le=1_000_000, description="The most ids that a step looks up in a run.")
 
     @field_validator("home")
     @classmethod

@@ -6,7 +6,7 @@ from reelrank.settings import Days
 
 
 class RecommendationSettings(BaseModel):
-    model_movies: int = Field(8000, ge=1, le=40_000)
-    outside_timeout_seconds: float = Field(0.5, gt=0, le=30)
-    keep_served_days: Days = 90
-    keep_models: int = Field(5, ge=1)
+    model_movies: int = Field(8000, ge=1, le=40_000, description="How many of the most seen movies a model knows.")
+    outside_timeout_seconds: float = Field(0.5, gt=0, le=30, description="The wait for an outside recommender.")
+    keep_served_days: Days = Field(90, description="Days that impressions are kept.")
+    keep_models: int = Field(5, ge=1, description="Model versions that are kept, besides those in use.")

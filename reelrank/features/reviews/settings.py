@@ -1,4 +1,4 @@
-"""The settings of reviews. docs/reviews.md describes each."""
+"""The settings of reviews."""
 
 from typing import Annotated
 
@@ -9,8 +9,8 @@ _Origin = Annotated[str, Field(pattern=r"^(\*|https?://([\w.-]+|\[[0-9a-fA-F:]+\
 
 
 class ReviewSettings(BaseModel):
-    review_origins: Annotated[list[_Origin], NoDecode] = []
-    review_writes_need_key: bool = False
+    review_origins: Annotated[list[_Origin], NoDecode] = Field([], description="Web sites that may call `/reviews`.")
+    review_writes_need_key: bool = Field(False, description="Whether writing a review needs the API key.")
 
     @field_validator("review_origins", mode="before")
     @classmethod
