@@ -1,4 +1,5 @@
-# The full stack on one machine: see docs/cluster.md. Only the site's port is published, and only on loopback.
+# The full stack on one machine: see docs/how-to/run-on-a-cluster.md.
+# Only the site's port is published, and only on loopback.
 name: reelrank
 
 x-reelrank: &reelrank

@@ -1,4 +1,4 @@
-"""`make bench`: each job and route beside its baseline, in one run. docs/performance.md has the results."""
+"""`make bench`: each job and route beside its baseline, in one run. See docs/reference/performance.md."""
 
 import tempfile
 from collections.abc import Iterator
