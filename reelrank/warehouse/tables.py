@@ -12,7 +12,6 @@ from reelrank import hql
 from reelrank.domain.events import EventType
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.votes import CODES, Exclusion
-from reelrank.warehouse import tables
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES
@@ -137,14 +136,14 @@ def define_snapshot(
     """
     manifest = manifest or master.manifest()
     scale = manifest.scale or HALF_STARS
-    tables.use_without_tables(spark, f"{master.database}_{job}")
-    tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
-    is_catalogued = tables.has_catalogue(spark)
-    parameters = tables.view_parameters(scale, 0, kinds or {}, manifest.loads, has_catalogue=is_catalogued)
-    tables.define_exclusions(spark, master.storage, job, exclusions)
+    use_without_tables(spark, f"{master.database}_{job}")
+    define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
+    is_catalogued = has_catalogue(spark)
+    parameters = view_parameters(scale, 0, kinds or {}, manifest.loads, has_catalogue=is_catalogued)
+    define_exclusions(spark, master.storage, job, exclusions)
     for view in "marked_events", "winning_events":
         spark.sql(hql.definition(view, parameters | {"has_exclusions": bool(exclusions)}))
     if kinds:
         master.storage.delete_folder(f"{job}/movies")
-        spark.sql(hql.definition("movies", parameters | tables.location(master.storage, job, "movies")))
+        spark.sql(hql.definition("movies", parameters | location(master.storage, job, "movies")))
     return Snapshot(manifest, scale, is_catalogued)
