@@ -9,7 +9,8 @@ demo: $(VENV)/.installed
 	@exec $(BIN)/reelrank demo $(if $(DATA),--data "$(DATA)") $(if $(PORT),--port "$(PORT)") $(if $(VISITORS),--visitors)
 
 test: $(VENV)/.installed-dev
-	$(BIN)/pytest -m "not cluster" -n auto --maxprocesses 4 --dist worksteal $(ARGS)
+	@$(BIN)/python -m compileall -q reelrank  # once, and not in each process that the tests start
+	$(BIN)/pytest -m "not cluster" -n auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 test-cluster: $(VENV)/.installed-dev
 	$(BIN)/pytest -m cluster $(ARGS)

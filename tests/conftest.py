@@ -9,9 +9,12 @@ from hypothesis import settings as hypothesis_settings
 
 from reelrank.app import load_settings, open_runtime
 from reelrank.warehouse.spark_conf import kafka_connector_jars
+from tests.support import quick_spark
 from tests.support.postgres import either_db, postgres, postgres_settings  # noqa: F401
 from tests.support.servers import require_cluster_run, require_maven, running_servers
 from tests.support.site import Site
+
+_LONG_GROUPS = "spark", "release", "end_to_end"  # they start first, so that the workers finish together
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -23,6 +26,8 @@ def pytest_configure():
     # The developer's own settings must never point a test at a real home.
     for name in [name for name in os.environ if name.startswith("REELRANK_") and not name.startswith("REELRANK_TEST_")]:
         del os.environ[name]
+    # The workers have a core each, in this process and in those that the tests start.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # likewise under nohup; a handler is not inherited
@@ -34,6 +39,15 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"servers", "postgres"} & {*item.fixturenames}:
             item.add_marker(pytest.mark.cluster)
+        item.add_marker(pytest.mark.xdist_group(_group(item)))
+    items.sort(key=lambda item: _group(item) not in _LONG_GROUPS)
+
+
+def _group(item):
+    """One worker runs a whole group, so that its JVM or its fixtures are started once."""
+    if "spark" in item.fixturenames:
+        return "spark"
+    return item.path.parent.name if item.path.parent.name in _LONG_GROUPS else item.path.stem
 
 
 @pytest.fixture
@@ -61,7 +75,7 @@ def site(settings):
 @pytest.fixture(scope="session")
 def spark(request, tmp_path_factory):
     """The one Spark session of the test run. Its tables are external, so it can serve any test's home."""
-    conf = {"spark.sql.shuffle.partitions": "1", "spark.sql.codegen.wholeStage": "false"}
+    conf = dict(quick_spark.CONF)
     if shutil.which("mvn") and any(item.get_closest_marker("cluster") for item in request.session.items):
         conf["spark.jars"] = kafka_connector_jars()
     settings = load_settings(home=tmp_path_factory.mktemp("spark"), spark_memory="1g", spark_conf=conf)

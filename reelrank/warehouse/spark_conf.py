@@ -83,7 +83,8 @@ class SparkSetup:
     def _java_options(self) -> Sequence[str]:
         options = ["-XX:+UseParallelGC", "-Dderby.stream.error.field=java.lang.System.err"]
         if rows_read(self.data.manifest().loads) < _SMALL_HOME_ROWS:
-            options.append("-XX:TieredStopAtLevel=1")  # a short job ends before the optimising compiler has paid off
+            # A short job ends before the optimising compiler has paid off. Without it the code cache would shrink.
+            options += "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"
         else:
             options += _OPTIMISE_ONLY_PER_ROW_CODE
         return options

@@ -2,6 +2,7 @@ import random
 
 from reelrank.eventlog.base import distance
 from reelrank.speed.job import SpeedJob
+from tests.support import quick_spark
 from tests.support.checks import assert_serves
 from tests.support.commands import invoke
 from tests.support.films import MOVIE_IDS, MOVIES, RATINGS, TIMES
@@ -20,7 +21,7 @@ def test_a_stream_killed_in_mid_flight_is_finished_by_the_next(site, spark):
         site.send(*more)
         return site.queries.live().progress().tally.read
 
-    with running(site.settings, "stream") as stream:
+    with running(site.settings.model_copy(update={"spark_conf": quick_spark.CONF}), "stream") as stream:
         stream.wait_for_output("Following the log")
         assert "already running" in invoke(site.settings, "stream", "--once", status=1).stderr
         wait_until(lambda: send_more() > 1000, "the stream to be under way")

@@ -12,13 +12,14 @@ from pathlib import Path
 
 import requests
 
+from tests.support import quick_spark
 from tests.support.waiting import wait_until
 
 HERE = Path(__file__).parent
 _PATIENCE_SECONDS = 300
 _SETTINGS = {
     "REELRANK_SPARK_MEMORY": "1g",
-    "REELRANK_SPARK_CONF": '{"spark.sql.shuffle.partitions": "1", "spark.sql.codegen.wholeStage": "false"}',
+    "REELRANK_SPARK_CONF": json.dumps(quick_spark.CONF),
 }
 
 
