@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import decode_event
-from reelrank.domain.scale import HALF_STARS, Scale
+from reelrank.domain.scale import Scale
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
@@ -46,7 +46,7 @@ def archive_log(master: MasterData, log: EventLog, *, accept_loss: bool = False)
         position = Position(extent.log_id, extent.end)
         archived = writer.manifest.archived.get(extent.log_id, {})
         if distance(archived, extent.end) or distance(extent.end, archived):
-            scale = writer.manifest.scale or HALF_STARS
+            scale = writer.manifest.rating_scale
             add_records(writer, log, _first_unarchived(archived, extent, accept_loss), extent.end, scale)
             load = writer.write(position)
             ratings = load.tallies.get("ratings")

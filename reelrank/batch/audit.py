@@ -7,7 +7,6 @@ afterwards, leaving out the users who have sent events since.
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
 from typing import NamedTuple
 
 import msgspec
@@ -16,9 +15,8 @@ from pyspark.sql import SparkSession
 
 from reelrank.batch.archive import add_records
 from reelrank.batch.serving_rows import genres, histories, movie_rows, movies_with_counts, user_packs
-from reelrank.domain.errors import InvalidEvent, ReelrankError
-from reelrank.domain.events import decode_event
-from reelrank.eventlog.base import EventLog, Offsets, distance
+from reelrank.domain.errors import ReelrankError
+from reelrank.eventlog.base import EventLog, distance
 from reelrank.serving import history
 from reelrank.serving.generation import Generation, TableName, read_exclusions
 from reelrank.serving.redo import Quarantined, quarantine_row
@@ -57,7 +55,7 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
     stored_histories = {owner: _digest(rows) for owner, rows in history.scan_users(served[TableName.HISTORY])}
     with writer.locked(log_id) as live:
         applied_since = live.progress.offsets
-    moved_on = _users_between(log, generation, applied, applied_since)
+    moved_on = {event.user_id for event in log.events(applied, applied_since, generation.scale)}
     rows_compared = len(stored_histories) + sum(map(len, snapshot.values()))
 
     logger.info("Recomputing generation %s", generation.id)
@@ -131,15 +129,6 @@ def _digest(rows: Iterable[Row]) -> bytes:
     except history.DAMAGED_ROW:
         return b"unreadable"
     return hashlib.blake2b(msgspec.msgpack.encode(versions, order="sorted"), digest_size=12).digest()
-
-
-def _users_between(log: EventLog, generation: Generation, start: Offsets, end: Offsets) -> set[str]:
-    users = set()
-    for records in log.read(start, end):
-        for record in records:
-            with suppress(InvalidEvent):
-                users.add(decode_event(record.payload, record.logged_ms, generation.scale).user_id)
-    return users
 
 
 def _shown(stored: bytes) -> str:

@@ -8,7 +8,6 @@ from reelrank.batch.archive import archive_all
 from reelrank.batch.histories import EventFiles
 from reelrank.batch.publish import stage_movies, staging_history
 from reelrank.batch.serving_rows import genres, vote_counts
-from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Position
@@ -59,7 +58,7 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position, *, full: b
         leave_for_metastore(master, None)
         tables.use_without_tables(spark, master.database)
         tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
-        has_catalogue, scale = tables.has_catalogue(spark), manifest.scale or HALF_STARS
+        has_catalogue, scale = tables.has_catalogue(spark), manifest.rating_scale
         given = tables.view_parameters(
             scale, settings.prior_votes, settings.kinds, manifest.loads, has_catalogue=has_catalogue
         )

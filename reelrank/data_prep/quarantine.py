@@ -59,8 +59,7 @@ class QuarantinedRow(NamedTuple):
 def quarantined_rows(master: MasterData, database: Database, store: Store) -> Iterator[QuarantinedRow]:
     """Oldest load first, without the rows that have been ingested again."""
     manifest = master.manifest()
-    with database.transaction() as connection:
-        retried = set(connection.scalars(select(retried_rows.c.row_id)))
+    retried = {row.row_id for row in database.query(select(retried_rows))}
     loads = {load.number: load for load in manifest.loads}
     for load in manifest.loads:
         for name in load.files.get("quarantine", ()):

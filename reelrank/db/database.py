@@ -47,6 +47,11 @@ class Database:
                 _forgive_stale(connection, error)
                 return connection.execute(statement, parameters).all()
 
+    def execute(self, statement: Executable) -> int:
+        """One write, as a transaction of its own. Returns the number of rows that it changed."""
+        with self.transaction() as connection:
+            return connection.execute(statement).rowcount
+
     def scrub(self) -> None:
         """On SQLite, leave no trace of deleted rows. PostgreSQL's are for its own VACUUM."""
         with self._reporting_outages(), self._connect() as connection:

@@ -3,12 +3,15 @@
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
 
-from reelrank.domain.errors import ReelrankError
-from reelrank.domain.events import Event, encode_event
+from reelrank.domain.errors import InvalidEvent, ReelrankError
+from reelrank.domain.events import Event, decode_event, encode_event
+from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 
 # Per partition, the offset of the next record. A partition left out is at 0.
@@ -82,6 +85,12 @@ class EventLog(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+    def events(self, start: Offsets, end: Offsets, scale: Scale) -> Iterator[Event]:
+        """Without the malformed ones, which the stream and the batch account for."""
+        for record in chain.from_iterable(self.read(start, end)):
+            with suppress(InvalidEvent):
+                yield decode_event(record.payload, record.logged_ms, scale)
 
     def send(self, events: Iterable[Event]) -> None:
         self.append([Message(event.user_id.encode(), encode_event(event)) for event in events])

@@ -32,8 +32,7 @@ class Alerts:
         """Does nothing if `key` was raised before. A channel that fails never fails the caller."""
         alert = Alert(key, kind, message, details, now_ms())
         try:
-            with self._database.transaction() as connection:
-                connection.execute(insert(alerts).values(alert._asdict() | {"unsent": list(self._channels)}))
+            self._database.execute(insert(alerts).values(alert._asdict() | {"unsent": list(self._channels)}))
         except IntegrityError:
             return
         logger.warning("ALERT: %s", message)
@@ -68,13 +67,11 @@ class Alerts:
                         failed.add(name)
                         continue
                     unsent.remove(name)
-                    with self._database.transaction() as connection:
-                        connection.execute(update(alerts).where(alerts.c.key == alert.key).values(unsent=unsent))
+                    self._database.execute(update(alerts).where(alerts.c.key == alert.key).values(unsent=unsent))
 
     def _since(self, earliest_ms: int) -> list[tuple[Alert, list[str]]]:
         query = select(alerts).where(alerts.c.raised_ms >= earliest_ms).order_by(alerts.c.raised_ms)
-        with self._database.transaction() as connection:
-            return [(Alert(*row[:-1]), row.unsent) for row in connection.execute(query)]
+        return [(Alert(*row[:-1]), row.unsent) for row in self._database.query(query)]
 
 
 class ListedAlert(NamedTuple):
@@ -104,6 +101,5 @@ def list_alerts(database: Database, limit: int = 50, keys: Collection[str] | Non
     if keys is not None:
         query = query.where(alerts.c.key.in_(keys))
     counts = select(exclusions.c.alert_key, func.count()).group_by(exclusions.c.alert_key)
-    with database.transaction() as connection:
-        excluded = {key: count for key, count in connection.execute(counts)}  # noqa: C416
-        return [ListedAlert(Alert(*row), excluded.get(row.key, 0)) for row in connection.execute(query.limit(limit))]
+    excluded = dict(database.query(counts))
+    return [ListedAlert(Alert(*row), excluded.get(row.key, 0)) for row in database.query(query.limit(limit))]

@@ -14,8 +14,7 @@ from reelrank.domain.votes import Exclusion
 
 def current_exclusions(database: Database) -> list[Exclusion]:
     query = select(exclusions.c.user_id, exclusions.c.start_ms, exclusions.c.end_ms)
-    with database.transaction() as connection:
-        return sorted({Exclusion(*row) for row in connection.execute(query)})
+    return sorted({Exclusion(*row) for row in database.query(query)})
 
 
 def exclude_alert(

@@ -43,9 +43,8 @@ class Run:
         self._save(status=status)
 
     def _save(self, **values: str) -> None:
-        with self._database.transaction() as connection:
-            changes = {"details": self.details, "updated_ms": now_ms(), **values}
-            connection.execute(update(runs).where(runs.c.id == self.id).values(changes))
+        changes = {"details": self.details, "updated_ms": now_ms(), **values}
+        self._database.execute(update(runs).where(runs.c.id == self.id).values(changes))
 
 
 @contextmanager
@@ -77,12 +76,10 @@ def exclusive_run(lock: AbstractContextManager[int], database: Database, kind: s
 
 def close_abandoned(database: Database, kind: str) -> None:
     """Call while holding the lock that every run of this kind holds."""
-    with database.transaction() as connection:
-        connection.execute(update(runs).where(runs.c.kind == kind, runs.c.status == RUNNING).values(status=INTERRUPTED))
+    database.execute(update(runs).where(runs.c.kind == kind, runs.c.status == RUNNING).values(status=INTERRUPTED))
 
 
 def recent_runs(database: Database, kind: str | None = None, limit: int = 20) -> list[RunRecord]:
     """Newest first."""
     query = select(runs).order_by(runs.c.id.desc()).limit(limit)
-    with database.transaction() as connection:
-        return [RunRecord(*row) for row in connection.execute(query.where(runs.c.kind == kind) if kind else query)]
+    return [RunRecord(*row) for row in database.query(query.where(runs.c.kind == kind) if kind else query)]

@@ -4,7 +4,6 @@ from collections import Counter
 
 from sqlalchemy import delete
 
-from reelrank.db.database import Database
 from reelrank.db.tables import runs
 from reelrank.domain.times import days_ago_ms
 from reelrank.eventlog.base import EventLog
@@ -20,6 +19,7 @@ from reelrank.warehouse.manifest import Manifest
 def tidy(runtime: Runtime) -> dict[str, int]:
     """Returns how many of each thing were removed."""
     settings, master, directory = runtime.settings, runtime.master, Directory(runtime.store)
+    is_old_run = (runs.c.updated_ms < days_ago_ms(settings.keep_runs_days)) & (runs.c.status != RUNNING)
     with runtime.home.rewrite_lock(), recorded_run(runtime.database, "tidy") as run:
         directory.drop_retired(settings.grace_seconds)
         removed = Counter(
@@ -27,7 +27,7 @@ def tidy(runtime: Runtime) -> dict[str, int]:
             quarantined_rows=prune_quarantine(master, days_ago_ms(settings.keep_quarantine_days)),
             # Those that failed stay for someone to look at.
             dropped_files=remove_older(DropFolder(runtime).root / DONE, days_ago_ms(settings.keep_dropped_days)),
-            runs=_prune_runs(runtime.database, days_ago_ms(settings.keep_runs_days)),
+            runs=runtime.database.execute(delete(runs).where(is_old_run)),
         )
         for feature in runtime.features:
             removed.update(feature.tidy(runtime))
@@ -42,8 +42,3 @@ def _trim_log(log: EventLog, directory: Directory, manifest: Manifest, before_ms
     archived = manifest.archived.get(live.archived.log_id, {})
     safe = {partition: min(end, archived.get(partition, 0)) for partition, end in live.archived.offsets.items()}
     return log.trim(safe, before_ms)
-
-
-def _prune_runs(database: Database, before_ms: int) -> int:
-    with database.transaction() as connection:
-        return connection.execute(delete(runs).where(runs.c.updated_ms < before_ms, runs.c.status != RUNNING)).rowcount

@@ -1,17 +1,13 @@
 """Taking a load back."""
 
-from contextlib import suppress
-
 from msgspec.structs import replace
 from sqlalchemy import delete
 
 from reelrank.db.database import Database
 from reelrank.db.tables import retried_rows
-from reelrank.domain.errors import InvalidEvent, ReelrankError
-from reelrank.domain.events import EventType, decode_event
-from reelrank.domain.scale import HALF_STARS
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.base import EventLog, furthest
+from reelrank.eventlog.base import EventLog
 from reelrank.monitoring.runs import recorded_run
 from reelrank.warehouse.compaction import merge, with_merged
 from reelrank.warehouse.loads import open_load
@@ -21,21 +17,11 @@ from reelrank.warehouse.master import MasterData
 
 def take_back(master: MasterData, database: Database, log: EventLog, load_id: str) -> Load:
     with master.home.batch_lock(), recorded_run(database, "undo", load=load_id):
-        load = undo_load(master, load_id, log_has_ratings=_has_unarchived_ratings(log, master.manifest()))
-        with database.transaction() as connection:  # the rows that it corrected are in quarantine again
-            connection.execute(delete(retried_rows).where(retried_rows.c.load_id == load.id))
+        has_ratings = any(event.rating is not None for event in master.manifest().unarchived_events(log))
+        load = undo_load(master, load_id, log_has_ratings=has_ratings)
+        # The rows that it corrected are in quarantine again.
+        database.execute(delete(retried_rows).where(retried_rows.c.load_id == load.id))
     return load
-
-
-def _has_unarchived_ratings(log: EventLog, manifest: Manifest) -> bool:
-    extent = log.extent()
-    for records in log.read(furthest(manifest.archived.get(extent.log_id, {}), extent.start), extent.end):
-        for record in records:
-            with suppress(InvalidEvent):
-                event = decode_event(record.payload, record.logged_ms, manifest.scale or HALF_STARS)
-                if event.type is EventType.RATING:
-                    return True
-    return False
 
 
 def find_load(manifest: Manifest, load_id: str) -> Load:

@@ -1,13 +1,14 @@
 """The manifest: the one file that says what master data consists of."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Literal
 
 import msgspec
 
-from reelrank.domain.scale import Scale
+from reelrank.domain.events import Event
+from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.tally import Tally
-from reelrank.eventlog.base import Offsets
+from reelrank.eventlog.base import EventLog, Offsets, furthest
 
 # A load reads files, the built-in sample with its generated ratings, the event log, or a topic of request lines.
 Origin = Literal["files", "sample", "lookups", "log", "topic"]
@@ -51,6 +52,14 @@ class Manifest(msgspec.Struct, frozen=True):
     undone: list[UndoneLoad] = []
     discarded: list[str] = []  # segments that no load uses, and that are yet to be deleted
     quarantine_pruned: int = 0  # the loads up to this number no longer have their rejected rows
+
+    @property
+    def rating_scale(self) -> Scale:
+        return self.scale or HALF_STARS
+
+    def unarchived_events(self, log: EventLog) -> Iterator[Event]:
+        log_id, start, end = log.extent()
+        return log.events(furthest(self.archived.get(log_id, {}), start), end, self.rating_scale)
 
     def unpublished(self, last_load: int, built_ms: int) -> list[Load | UndoneLoad]:
         """What a generation built then, of the loads up to `last_load`, does not show. The stream serves the log's."""

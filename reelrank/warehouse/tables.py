@@ -10,7 +10,7 @@ from pyspark.sql import functions as sql
 
 from reelrank import hql
 from reelrank.domain.events import EventType
-from reelrank.domain.scale import HALF_STARS, Scale
+from reelrank.domain.scale import Scale
 from reelrank.domain.votes import CODES, Exclusion
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
@@ -135,7 +135,7 @@ def define_snapshot(
     Their files are in the warehouse's folder `job`. Call under that job's lock, and delete the folder afterwards.
     """
     manifest = manifest or master.manifest()
-    scale = manifest.scale or HALF_STARS
+    scale = manifest.rating_scale
     use_without_tables(spark, f"{master.database}_{job}")
     define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
     is_catalogued = has_catalogue(spark)

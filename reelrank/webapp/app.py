@@ -12,7 +12,9 @@ from werkzeug.security import safe_join
 from reelrank import __version__
 from reelrank.runtime import Runtime
 from reelrank.webapp import errors, headers, responses, routing, visitors
-from reelrank.webapp.api import health, movies, rankings, ratings, watches
+from reelrank.webapp.api import health
+from reelrank.webapp.api.movies import movies_api, rankings_api
+from reelrank.webapp.api.ratings import ratings_api, watches_api
 from reelrank.webapp.backend import Backend
 from reelrank.webapp.pages import layout, movie_rankings, movie_ratings
 
@@ -28,8 +30,9 @@ def build_app(runtime: Runtime) -> APIFlask:
     layout.install(app, runtime.features)
     for concern in routing, errors, headers, responses:
         concern.install(app)
-    for routes in movies, rankings, ratings, watches, health, movie_ratings, movie_rankings:
-        app.register_blueprint(routes.blueprint)
+    pages = movie_ratings.blueprint, movie_rankings.blueprint
+    for blueprint in movies_api, rankings_api, ratings_api, watches_api, health.blueprint, *pages:
+        app.register_blueprint(blueprint)
     with app.app_context():
         for feature in runtime.features:
             feature.routes(app)

@@ -52,8 +52,7 @@ class LookupCache:
         query = query.where(lookups.c.step == step, lookups.c.subject == subject)
         for start in range(0, len(ids), _PAGE_ROWS):
             page = ids[start : start + _PAGE_ROWS]
-            with self._database.transaction() as connection:
-                asked = {row.subject_id: row for row in connection.execute(query.where(lookups.c.subject_id.in_(page)))}
+            asked = {row.subject_id: row for row in self._database.query(query.where(lookups.c.subject_id.in_(page)))}
             for subject_id in page:
                 if (row := asked.get(subject_id)) is None:
                     yield Due(0, 0, subject_id)
@@ -74,8 +73,7 @@ class LookupCache:
         query = query.order_by(*lookups.primary_key).limit(_PAGE_ROWS)
         last: tuple[str, ...] = "", "", ""
         while True:
-            with self._database.transaction() as connection:
-                page = [Lookup(*row) for row in connection.execute(query.where(key > last))]
+            page = [Lookup(*row) for row in self._database.query(query.where(key > last))]
             if not page:
                 return
             yield page
@@ -85,6 +83,5 @@ class LookupCache:
         """It changes whenever the result of `found` does."""
         query = select(func.count(), func.max(lookups.c.updated_ms))
         query = query.where(lookups.c.subject == subject, lookups.c.outcome == Outcome.FOUND)
-        with self._database.transaction() as connection:
-            count, newest_ms = connection.execute(query).one()
+        [(count, newest_ms)] = self._database.query(query)
         return count, newest_ms

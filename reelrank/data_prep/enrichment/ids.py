@@ -2,21 +2,22 @@
 
 import logging
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
+from itertools import islice
 from typing import NamedTuple
 
 import pyarrow.compute as pc
 
 from reelrank.data_prep.enrichment.step import Subject
-from reelrank.domain.errors import InvalidEvent, Unavailable
-from reelrank.domain.events import EventType, decode_event
-from reelrank.domain.scale import HALF_STARS
-from reelrank.eventlog.base import EventLog, furthest
-from reelrank.warehouse.manifest import Load, Manifest
+from reelrank.domain.errors import Unavailable
+from reelrank.domain.events import EventType
+from reelrank.eventlog.base import EventLog
+from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES
 
 logger = logging.getLogger(__name__)
+
+_CHUNK_EVENTS = 50_000
 
 
 class KnownMovies(NamedTuple):
@@ -45,7 +46,8 @@ def candidate_ids(master: MasterData, log: EventLog, subject: Subject) -> Iterat
     manifest, column = master.manifest(), f"{subject}_id"
     titled = known_movies(master, manifest.loads).titled if subject == "movie" else set()
     try:
-        for ids in _unarchived_ids(log, manifest, column):
+        logged = (event for event in manifest.unarchived_events(log) if event.type is not EventType.WITHDRAWAL)
+        while ids := {getattr(event, column) for event in islice(logged, _CHUNK_EVENTS)}:
             yield list(ids - titled)
     except Unavailable as error:
         logger.warning("Ids that are only in the log wait for the next run: %s", error)
@@ -54,15 +56,3 @@ def candidate_ids(master: MasterData, log: EventLog, subject: Subject) -> Iterat
             events = master.storage.read("events", load.segment, name, [column, "type"])
             mentioned = events[column].filter(pc.not_equal(events["type"], TYPE_CODES[EventType.WITHDRAWAL]))
             yield list(set(pc.unique(mentioned).to_pylist()) - titled)
-
-
-def _unarchived_ids(log: EventLog, manifest: Manifest, column: str) -> Iterator[set[str]]:
-    extent = log.extent()
-    for records in log.read(furthest(manifest.archived.get(extent.log_id, {}), extent.start), extent.end):
-        ids = set()
-        for record in records:
-            with suppress(InvalidEvent):
-                event = decode_event(record.payload, record.logged_ms, manifest.scale or HALF_STARS)
-                if event.type is not EventType.WITHDRAWAL:
-                    ids.add(getattr(event, column))
-        yield ids

@@ -2,7 +2,7 @@
 
 import click
 
-from reelrank.console import current_runtime, job_runtime, json_option, print_alerts, print_json
+from reelrank.console import current_runtime, job_runtime, json_option, print_alerts, print_result
 from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.times import format_timestamp, now_ms, parse_timestamp
 from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
@@ -51,10 +51,8 @@ def exclude(alert_id: str, start_ms: int | None, end_ms: int | None, all_time: b
         start_ms, end_ms = 0, now_ms()
     made = exclude_alert(current_runtime().database, alert_id, start_ms=start_ms, end_ms=end_ms)
     start, end = format_timestamp(made[0].start_ms), format_timestamp(made[0].end_ms)
-    if as_json:
-        print_json({"id": alert_id, "accounts": len(made), "start": start, "end": end})
-    else:
-        click.echo(f"Excluded {len(made):,} accounts from {start} to {end}. {_NEXT_BATCH}")
+    line = f"Excluded {len(made):,} accounts from {start} to {end}. {_NEXT_BATCH}"
+    print_result(as_json, {"id": alert_id, "accounts": len(made), "start": start, "end": end}, line)
 
 
 @click.command()
@@ -63,9 +61,5 @@ def exclude(alert_id: str, start_ms: int | None, end_ms: int | None, all_time: b
 def undo(alert_id: str, as_json: bool) -> None:
     """Let an excluded alert's events count again."""
     accounts = undo_exclusion(current_runtime().database, alert_id)
-    if as_json:
-        print_json({"id": alert_id, "accounts": accounts})
-    else:
-        click.echo(
-            f"Undid the exclusion of {accounts:,} accounts. {_NEXT_BATCH}" if accounts else "It is not excluded."
-        )
+    line = f"Undid the exclusion of {accounts:,} accounts. {_NEXT_BATCH}" if accounts else "It is not excluded."
+    print_result(as_json, {"id": alert_id, "accounts": accounts}, line)

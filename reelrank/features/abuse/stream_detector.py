@@ -8,13 +8,12 @@ import logging
 import time
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 
 import numpy as np
 
-from reelrank.domain.errors import InvalidEvent, Unavailable
-from reelrank.domain.events import EventType, decode_event
+from reelrank.domain.errors import Unavailable
+from reelrank.domain.events import EventType
 from reelrank.domain.votes import CODES, WITHDRAWN, Excluded, version_time_ms, vote_version
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, distance, furthest
 from reelrank.features.abuse.anomalies import Anomaly, movie_name
@@ -82,17 +81,13 @@ class StreamDetector:
         if not distance(start := self._first_to_read(applied, extent), applied):
             return
         excluded = Excluded(read_exclusions(tables))
-        for records in self._log.read(start, furthest(start, applied)):
-            times = self._times
-            for record in records:
-                with suppress(InvalidEvent):
-                    event = decode_event(record.payload, record.logged_ms, scale)
-                    if event.type is not EventType.WATCH and not excluded.covers(event.user_id, event.time_ms):
-                        steps = None if event.rating is None else scale.steps(event.rating)
-                        self._recent.add(event.user_id, event.movie_id, vote_version(event.time_ms, steps))
-                        self._changed.add(event.movie_id)
-                        times.append(event.time_ms)
-            self._times = times and [min(times), max(times)]
+        for event in self._log.events(start, furthest(start, applied), scale):
+            if event.type is not EventType.WATCH and not excluded.covers(event.user_id, event.time_ms):
+                steps = None if event.rating is None else scale.steps(event.rating)
+                self._recent.add(event.user_id, event.movie_id, vote_version(event.time_ms, steps))
+                self._changed.add(event.movie_id)
+                times = [event.time_ms, *self._times]
+                self._times = [min(times), max(times)]
         self._read = applied
 
     def _first_to_read(self, applied: Offsets, extent: Extent) -> Offsets:

@@ -34,8 +34,7 @@ class Experiments:
 
     def add(self, experiment: Experiment) -> None:
         try:
-            with self._database.transaction() as connection:
-                connection.execute(insert(experiments).values(_row(experiment)))
+            self._database.execute(insert(experiments).values(_row(experiment)))
         except IntegrityError:
             if running := self.running():
                 raise ReelrankError(
@@ -51,8 +50,7 @@ class Experiments:
             before = _row(experiment)
             yield experiment
             if (row := _row(experiment)) != before:
-                with self._database.transaction() as connection:
-                    connection.execute(update(experiments).where(experiments.c.name == name).values(row))
+                self._database.execute(update(experiments).where(experiments.c.name == name).values(row))
 
     def _select(self, limit: int, *conditions: ColumnElement[bool]) -> list[Experiment]:
         query = select(experiments.c.state).where(*conditions).order_by(experiments.c.started_ms.desc()).limit(limit)

@@ -49,14 +49,8 @@ def export(runtime: Runtime, out: Path | None = None) -> Export | None:
     with master.home.reader_lock(), exclusive_run(lock, database, "export") as run:
         shutil.rmtree(draft, ignore_errors=True)
         try:
-            inputs = Inputs(
-                settings,
-                runtime.settings.kinds,
-                master,
-                master.manifest(),
-                current_exclusions(database),
-                LookupCache(database),
-            )
+            exclusions, cache = current_exclusions(database), LookupCache(database)
+            inputs = Inputs(settings, runtime.settings.kinds, master, master.manifest(), exclusions, cache)
             result = _current_export(inputs, runtime.spark("export"), draft)
             for old in [] if out else _exports_in(parent)[: -settings.keep_exports]:
                 shutil.rmtree(old.rename(draft))  # renamed first, so that no half of it is ever seen

@@ -12,7 +12,7 @@ from reelrank.db.tables import alerts, exclusions, lookups, runs
 from reelrank.domain.erasure import ErasedUsers, possible_owners, without_mentions
 from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.events import decode_event
-from reelrank.domain.scale import HALF_STARS, Scale
+from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog, Record
 from reelrank.feature import Erasure
@@ -47,7 +47,7 @@ def erase_user(runtime: Runtime, user_id: str) -> Erasure:
             waiting += erasure.waiting
         # Last: an exclusion may have been hiding their events, and a feature may have logged one meanwhile.
         removed["lookups"] = _erase_from_database(database, user_id)
-        is_theirs = _events_of(user_id, master.manifest().scale or HALF_STARS, home.erased.read())
+        is_theirs = _events_of(user_id, master.manifest().rating_scale, home.erased.read())
         removed["log_records"] += runtime.embedded_topic(EVENTS).erase(is_theirs)  # Kafka cannot remove single records
         WriteLimit(home.write_counts, settings.writes_per_minute).forget(f"user_id {user_id}")
         run.note(removed=removed)

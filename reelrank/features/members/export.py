@@ -7,8 +7,9 @@ from sqlalchemy import select
 from reelrank.batch.archive import archive_log
 from reelrank.db.database import Database
 from reelrank.db.tables import exclusions, lookups
-from reelrank.domain.scale import HALF_STARS
+from reelrank.domain.events import EventType
 from reelrank.domain.times import format_timestamp
+from reelrank.domain.votes import event_version
 from reelrank.runtime import Runtime
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.personal import rows_of_user
@@ -16,6 +17,7 @@ from reelrank.warehouse.schemas import TYPE_CODES
 
 _TYPES = {code: event_type.value for event_type, code in TYPE_CODES.items()}
 
+_WITHDRAWAL = TYPE_CODES[EventType.WITHDRAWAL]
 _Row = dict[str, Any]
 
 
@@ -26,8 +28,7 @@ def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
         archive_log(master, runtime.log)
         stored, rejects = (rows_of_user(master, table, user_id) for table in ("events", "quarantine"))
         manifest = master.manifest()
-    # In this order the last vote on a movie is the one that counts.
-    stored.sort(key=lambda row: (row["time_ms"], row["type"], row["steps"] or 0))
+    stored.sort(key=lambda row: event_version(row["time_ms"], row["steps"] or 0, row["type"] == _WITHDRAWAL))
     events = [_event(row, manifest) for row in stored]
     latest = {event["movie_id"]: event for event in events if event["type"] != "watch"}
     return {
@@ -56,7 +57,7 @@ def _from_database(database: Database, user_id: str) -> dict[str, list[_Row]]:
 
 
 def _event(row: _Row, manifest: Manifest) -> _Row:
-    rating = None if row["steps"] is None else (manifest.scale or HALF_STARS).ratings[row["steps"]]
+    rating = None if row["steps"] is None else manifest.rating_scale.ratings[row["steps"]]
     what = {
         "type": _TYPES[row["type"]],
         "movie_id": row["movie_id"],

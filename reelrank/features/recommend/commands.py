@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from threadpoolctl import threadpool_limits
 
-from reelrank.console import current_runtime, job_runtime, json_option, print_json
+from reelrank.console import current_runtime, job_runtime, json_option, print_json, print_result
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.times import format_timestamp
 from reelrank.features.recommend import storage
@@ -112,14 +112,15 @@ def promote(label: str, as_json: bool) -> None:
     if version != POPULARITY and version.model != OUTSIDE:
         storage.load(registry.folder(version))  # a damaged one is refused now
     registry.promote(version.label, "by hand")
-    _tell_live(version, as_json)
+    print_result(as_json, {"live": version.label}, f"{version.label} is live.")
 
 
 @models.command()
 @json_option
 def rollback(as_json: bool) -> None:
     """Undo the latest promotion. Repeat it to go further back."""
-    _tell_live(open_registry(current_runtime()).roll_back(), as_json)
+    version = open_registry(current_runtime()).roll_back()
+    print_result(as_json, {"live": version.label}, f"{version.label} is live.")
 
 
 @models.command("add-outside")
@@ -131,17 +132,7 @@ def add_outside(url: str, as_json: bool) -> None:
     The user's id takes the place of {user_id} in URL, or else goes at the end of its path.
     """
     version = open_registry(current_runtime()).register(OUTSIDE, {"url": url_template(url)})
-    if as_json:
-        print_json({"version": version.label})
-    else:
-        click.echo(f"Registered as {version.label}. It is not live.")
-
-
-def _tell_live(version: Version, as_json: bool) -> None:
-    if as_json:
-        print_json({"live": version.label})
-    else:
-        click.echo(f"{version.label} is live.")
+    print_result(as_json, {"version": version.label}, f"Registered as {version.label}. It is not live.")
 
 
 def _settings(version: Version) -> dict[str, object]:

@@ -48,8 +48,7 @@ def deliver_votes(master: MasterData, database: Database, queries: Queries, log:
             if events := [review_vote(scale, *row[1:]) for row in rows if row.product_id in movies]:
                 master.settle_scale(scale)
                 log.send(events)
-            with database.transaction() as connection:
-                connection.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in rows])))
+            database.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in rows])))
         sent += len(events)
         if len(rows) < _BATCH:
             return sent

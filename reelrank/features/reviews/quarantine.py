@@ -35,5 +35,4 @@ def prune_rejected(database: Database, before_ms: int) -> int:
     """Forget the rejected rows of the finished imports that began before then. Returns how many there were."""
     unfinished = select(imports.c.import_id).where(~imports.c.is_done)
     old = select(imports.c.import_id).where(imports.c.started_ms < before_ms, imports.c.import_id.not_in(unfinished))
-    with database.transaction() as connection:
-        return connection.execute(delete(quarantine).where(quarantine.c.import_id.in_(old))).rowcount
+    return database.execute(delete(quarantine).where(quarantine.c.import_id.in_(old)))

@@ -1,16 +1,18 @@
-"""Movies by id and by title."""
+"""Movies by id and by title, genres, and their rankings."""
 
 from apiflask import APIBlueprint
 from flask import Response, request
 from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
+from reelrank.serving.rows import RankedMovie
 from reelrank.webapp.backend import live_view
-from reelrank.webapp.movies import MovieDetails, details, find_movie
+from reelrank.webapp.movies import MovieDetails, RankingParameters, details, find_movie, ranking_page
 from reelrank.webapp.parameters import MAX_LIMIT, Limit, Parameters, Text
-from reelrank.webapp.responses import Results, documented, json_response
+from reelrank.webapp.responses import PagedResults, Results, documented, json_response
 
-blueprint = APIBlueprint("movies", __name__, url_prefix="/api")
+movies_api = APIBlueprint("movies", __name__, url_prefix="/api")
+rankings_api = APIBlueprint("rankings", __name__, url_prefix="/api")
 
 
 class MovieSearch(Parameters):
@@ -19,17 +21,17 @@ class MovieSearch(Parameters):
     limit: Limit = Field(20, description="The most matches to give for `q`.")
 
 
-@blueprint.get("/movies/<id:movie_id>")
-@documented(blueprint, MovieDetails, errors=[404, 503])
+@movies_api.get("/movies/<id:movie_id>")
+@documented(movies_api, MovieDetails, errors=[404, 503])
 def get_movie(movie_id: str) -> Response:
     """One movie and its votes."""
     view = live_view()
     return json_response(details(view, find_movie(view, movie_id)))
 
 
-@blueprint.get("/movies")
-@blueprint.input(MovieSearch, location="query", arg_name="asked")
-@documented(blueprint, Results[MovieDetails], errors=[503])
+@movies_api.get("/movies")
+@movies_api.input(MovieSearch, location="query", arg_name="asked")
+@documented(movies_api, Results[MovieDetails], errors=[503])
 def find_movies(asked: MovieSearch) -> Response:
     """Movies by title, best match first, or by id."""
     if (asked.q and asked.ids) or not ("q" in request.args or "ids" in request.args):
@@ -40,3 +42,18 @@ def find_movies(asked: MovieSearch) -> Response:
     view = live_view()
     found = view.search(asked.q, asked.limit) if asked.q else view.movies(movie_ids)
     return json_response(Results([details(view, rated) for rated in found]))
+
+
+@rankings_api.get("/genres")
+@documented(rankings_api, Results[str], errors=[503])
+def get_genres() -> Response:
+    """The catalogue's genres."""
+    return json_response(Results(live_view().generation.genres))
+
+
+@rankings_api.get("/rankings")
+@rankings_api.input(RankingParameters, location="query", arg_name="asked")
+@documented(rankings_api, PagedResults[RankedMovie], errors=[410, 503])
+def get_rankings(asked: RankingParameters) -> Response:
+    """The best or worst movies of a genre."""
+    return json_response(PagedResults(*ranking_page(live_view(), asked)))

@@ -100,8 +100,7 @@ class _FileLoad:
             if time.monotonic() - told > _PROGRESS_SECONDS:
                 logger.info("%s: %s rows so far", name, f"{self.tally.read:,}")
                 told = time.monotonic()
-        with self._database.transaction() as connection:
-            connection.execute(update(imports).where(self._is_own).values(is_done=True))
+        self._database.execute(update(imports).where(self._is_own).values(is_done=True))
         logger.info("%s: all %s rows read", name, f"{self.tally.read:,}")
 
     def _commit(self, chunk: Chunk, contested: pa.Array) -> None:
