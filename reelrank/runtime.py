@@ -152,7 +152,7 @@ class Runtime:
             )
         with needing_extra("postgres"):
             from reelrank.db.postgres import PostgresServer
-        return PostgresServer(url)
+        return PostgresServer(url, patient=self._patient)
 
     def _topic_name(self, name: str) -> str:
         return f"{self.settings.prefix}.{name}"

@@ -159,7 +159,7 @@ def enrich(as_json: bool) -> None:
 
     Found movies are served from the next batch. A service that is down is a warning, and is asked again next time.
     """
-    report = job.enrich(current_runtime(patient=False))
+    report = job.enrich(current_runtime())
     if as_json:
         print_json(report._asdict())
     elif not report.steps:

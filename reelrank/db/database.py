@@ -72,6 +72,7 @@ class Database:
             rows: Sequence[Any] = pooled.execute(sql, [parameters[name] for name in order] or parameters).fetchall()
         except self._server.driver_error:
             pooled.invalidate()
+            engine.dispose()  # the pool's other connections are no better
             rows = self.query(statement, parameters)  # which reconnects, or says what is wrong
         finally:
             pooled.close()

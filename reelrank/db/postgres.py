@@ -5,11 +5,13 @@ from typing import Any
 import psycopg
 from psycopg.adapt import Dumper
 from psycopg.conninfo import conninfo_to_dict
+from psycopg.pq import TransactionStatus
 from psycopg.types.json import set_json_dumps
 from sqlalchemy import Connection
 
 from reelrank.db.server import Server, strict_json
 from reelrank.domain.errors import ReelrankError
+from reelrank.system.network import REQUEST_SECONDS
 
 # So that a server that has gone is noticed within seconds. The URL can override each.
 _DEFAULTS = {
@@ -24,8 +26,9 @@ _DEFAULTS = {
 class PostgresServer(Server):
     driver_error = psycopg.Error
 
-    def __init__(self, url: str) -> None:
+    def __init__(self, url: str, *, patient: bool) -> None:
         super().__init__("postgresql+psycopg")
+        self._connection_class = psycopg.Connection if patient else _ConnectionWithDeadline
         self._options: dict[str, Any] = _DEFAULTS | _parsed(url) | {"client_encoding": "utf8"}
         host, port, name = (self._options.get(part) for part in ("host", "port", "dbname"))
         self.name = f"PostgreSQL at {host or 'localhost'}:{port or 5432}/{name or ''}"
@@ -34,10 +37,22 @@ class PostgresServer(Server):
         connection.exec_driver_sql("BEGIN" if writes else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
     def _open(self) -> psycopg.Connection[Any]:
-        connection = psycopg.connect(autocommit=True, **self._options)
+        connection = self._connection_class.connect(autocommit=True, **self._options)
         connection.adapters.register_dumper(str, _TextDumper)
         set_json_dumps(strict_json, connection)
         return connection
+
+
+class _ConnectionWithDeadline(psycopg.Connection[Any]):
+    """A frozen server's kernel still answers keepalives, and its own `statement_timeout` never fires."""
+
+    def wait(self, gen: Any, interval: float = 0.1, timeout: float | None = None) -> Any:
+        try:
+            return super().wait(gen, interval, timeout or REQUEST_SECONDS)
+        except psycopg.OperationalError:
+            if self.info.transaction_status == TransactionStatus.ACTIVE:
+                self.close()
+            raise
 
 
 class _TextDumper(Dumper):

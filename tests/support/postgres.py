@@ -8,6 +8,7 @@ import uuid
 from contextlib import contextmanager
 from pathlib import Path
 
+import psutil
 import psycopg
 import pytest
 
@@ -46,6 +47,19 @@ class Postgres:
 
     def pid(self):
         return int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
+
+    @contextmanager
+    def frozen(self):
+        postmaster = psutil.Process(self.pid())
+        postmaster.suspend()
+        backends = postmaster.children()
+        try:
+            for backend in backends:
+                backend.suspend()
+            yield
+        finally:
+            for process in *backends, postmaster:
+                process.resume()
 
     def url(self, name):
         return f"postgresql://reelrank:{PASSWORD}@127.0.0.1:{self.port}/{name}"

@@ -1,8 +1,14 @@
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
 import pytest
 
+from reelrank.app import create_app
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.scale import HALF_STARS
 from reelrank.serving.queries import Queries
+from tests.support.films import MOVIES
+from tests.support.site import Site
 from tests.webapp.helpers import rating, ruin, words
 
 
@@ -59,3 +65,19 @@ def test_a_read_that_fails_is_not_made_twice(client, monkeypatch, failure, statu
     response = client.get("/api/rankings")
     assert (response.status_code, "message" in response.json, len(attempts)) == (status, True, 1)
     assert response.headers["X-Content-Type-Options"] == "nosniff"
+
+
+def test_movie_pages_are_served_while_postgresql_is_frozen(postgres, postgres_settings):
+    with closing(Site(postgres_settings)) as site, ThreadPoolExecutor(8) as threads:
+        site.publish(MOVIES)
+        app = create_app(postgres_settings)
+
+        def statuses(path):
+            return set(threads.map(lambda _: app.test_client().get(path).status_code, range(40), timeout=60))
+
+        page, reviews = "/movie_ratings?movie_id=1", "/reviews?product_id=1"
+        assert statuses(page) == statuses(reviews) == {200}
+        with postgres.frozen():
+            assert (statuses(page), statuses(reviews)) == ({200}, {503})
+            assert app.test_client().get("/healthz").json["database"] == "down"
+        assert app.test_client().get(reviews).status_code == 200
