@@ -41,6 +41,7 @@ class RetentionSettings(BaseModel):
 
 class KafkaSettings(BaseModel):
     kafka_partitions: int = Field(4, ge=1, le=10_000, description="Partitions of a topic that reelrank creates.")
+    kafka_replicas: int | None = Field(None, ge=1, le=100, description="Its replicas, if not the brokers' default.")
     kafka_security_protocol: Literal["PLAINTEXT", "SSL", "SASL_PLAINTEXT", "SASL_SSL"] = Field(
         "PLAINTEXT", description="How to connect to the brokers."
     )

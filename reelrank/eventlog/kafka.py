@@ -1,5 +1,6 @@
 """The log on Kafka: one topic, keyed by user."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -7,7 +8,7 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
-from kafka.admin import OffsetSpec
+from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 from kafka.errors import KafkaError, KafkaTimeoutError, OffsetOutOfRangeError, TopicAlreadyExistsError, for_code
 from kafka.errors import UnknownTopicOrPartitionError as UnknownTopic
 from kafka.protocol.consumer import IsolationLevel
@@ -17,6 +18,8 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offsets, Record, distance
 from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.system.network import JOB_SECONDS, REQUEST_SECONDS, Breaker
+
+logger = logging.getLogger(__name__)
 
 T = TypeVar("T")
 
@@ -151,7 +154,14 @@ class KafkaLog(EventLog):
             recent = admin.list_partition_offsets(dict.fromkeys(ends, max(0, older_than_ms))) if ends else {}
             ends |= {partition: min(ends[partition], at.offset) for partition, at in recent.items() if at.offset >= 0}
             if cuts := {partition: end for partition, end in ends.items() if end > start[partition.partition]}:
-                admin.delete_records(cuts)
+                try:
+                    admin.delete_records(cuts)
+                except KafkaError as error:
+                    if "TopicAuthorizationFailed" not in str(error):  # for several partitions, only the text tells
+                        raise
+                    raise ReelrankError(
+                        f"To trim the topic {self.options.topic}, grant the right DELETE on it."
+                    ) from None
         return sum(cut - start[partition.partition] for partition, cut in cuts.items())
 
     def _describe_topic(self, admin: KafkaAdminClient) -> dict[str, Any]:
@@ -161,11 +171,13 @@ class KafkaLog(EventLog):
             if not self.options.is_own_topic:
                 raise ReelrankError(f"Kafka at {','.join(self.options.servers)} has no topic {name}. Check its name.")
             with suppress(TopicAlreadyExistsError):
-                admin.create_topics({name: {"num_partitions": self.options.partitions, "configs": _TOPIC_CONFIG}})
+                admin.create_topics({name: {**self.options.layout, "configs": _TOPIC_CONFIG}})
             admin.wait_for_topics([name], timeout_ms=self._seconds * 1000)
             [topic] = admin.describe_topics([name])
         if topic["error_code"]:
             raise for_code(topic["error_code"])(name)
+        if self.options.is_own_topic and not self._has_answered:
+            _check_topic(admin, name, replicas=min(len(one["replica_nodes"]) for one in topic["partitions"]))
         self._has_answered = True
         return dict(topic)
 
@@ -219,3 +231,15 @@ class KafkaLog(EventLog):
             "request_timeout_ms": min(self._seconds, 15) * 1000,
             "reconnect_backoff_max_ms": 1000,
         }
+
+
+def _check_topic(admin: KafkaAdminClient, name: str, replicas: int) -> None:
+    """An operator may have created it. Without the right to read its config, it is taken on trust."""
+    found = admin.describe_configs([ConfigResource(ConfigResourceType.TOPIC, name)], config_filter="all")
+    config = {key: entry["value"] for key, entry in found["topic"][name].items()}
+    if "compact" in config.get("cleanup.policy", ""):
+        raise Unavailable("log", f"The topic {name} would keep one event for each user. Set its cleanup.policy=delete.")
+    if limits := [f"{key}=-1" for key in ("retention.ms", "retention.bytes") if config.get(key, "-1") != "-1"]:
+        logger.warning("The topic %s can drop events before they are archived. Set its %s.", name, " and ".join(limits))
+    if replicas == 1 and len(admin.describe_cluster()["brokers"]) > 1:
+        logger.warning("The topic %s has one replica, so losing a broker loses events. Give it more.", name)

@@ -16,7 +16,7 @@ class KafkaOptions:
         self.servers = [str(parse_address("log", url, "kafka", 9092)) for url in urls]
         self.topic = topic
         self.is_own_topic = is_own_topic
-        self.partitions = settings.kafka_partitions
+        self.layout = {"num_partitions": settings.kafka_partitions, "replication_factor": settings.kafka_replicas or -1}
         self._settings = settings
         self._uses_sasl = settings.kafka_security_protocol.startswith("SASL")
         self._password = settings.kafka_password.get_secret_value() if settings.kafka_password else ""

@@ -1,10 +1,13 @@
 """Applies the retention settings, so that the disk stays bounded."""
 
 from collections import Counter
+from collections.abc import Callable, Mapping
+from functools import partial
 
 from sqlalchemy import delete
 
 from reelrank.db.tables import runs
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import days_ago_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.monitoring.runs import RUNNING, recorded_run
@@ -17,28 +20,35 @@ from reelrank.warehouse.manifest import Manifest
 
 
 def tidy(runtime: Runtime) -> dict[str, int]:
-    """Returns how many of each thing were removed."""
+    """Returns how many of each thing were removed. A rule that fails does not keep the others from running."""
     settings, master, directory = runtime.settings, runtime.master, Directory(runtime.store)
     is_old_run = (runs.c.updated_ms < days_ago_ms(settings.keep_runs_days)) & (runs.c.status != RUNNING)
+    done = DropFolder(runtime).root / DONE  # files that failed stay for someone to look at
+    rules: list[Callable[[], Mapping[str, int]]] = [
+        lambda: {"log_records": _trim_log(runtime.log, directory, master.manifest(), settings.keep_log_days)},
+        lambda: {"quarantined_rows": prune_quarantine(master, days_ago_ms(settings.keep_quarantine_days))},
+        lambda: {"dropped_files": remove_older(done, days_ago_ms(settings.keep_dropped_days))},
+        lambda: {"runs": runtime.database.execute(delete(runs).where(is_old_run))},
+        *(partial(feature.tidy, runtime) for feature in runtime.features),
+    ]
+    removed, failures = Counter[str](), []
     with runtime.home.rewrite_lock(), recorded_run(runtime.database, "tidy") as run:
         directory.drop_retired(settings.grace_seconds)
-        removed = Counter(
-            log_records=_trim_log(runtime.log, directory, master.manifest(), days_ago_ms(settings.keep_log_days)),
-            quarantined_rows=prune_quarantine(master, days_ago_ms(settings.keep_quarantine_days)),
-            # Those that failed stay for someone to look at.
-            dropped_files=remove_older(DropFolder(runtime).root / DONE, days_ago_ms(settings.keep_dropped_days)),
-            runs=runtime.database.execute(delete(runs).where(is_old_run)),
-        )
-        for feature in runtime.features:
-            removed.update(feature.tidy(runtime))
+        for rule in rules:
+            try:
+                removed.update(rule())
+            except ReelrankError as error:
+                failures.append(str(error))
         run.note(removed=removed)
+        if failures:
+            raise ReelrankError(" ".join(failures))
     return dict(removed)
 
 
-def _trim_log(log: EventLog, directory: Directory, manifest: Manifest, before_ms: int) -> int:
+def _trim_log(log: EventLog, directory: Directory, manifest: Manifest, keep_days: float) -> int:
     """Only below the live generation's batch: the stream and an audit read on from there."""
     if (live := directory.live()) is None or live.archived.log_id != log.extent().log_id:
         return 0
     archived = manifest.archived.get(live.archived.log_id, {})
     safe = {partition: min(end, archived.get(partition, 0)) for partition, end in live.archived.offsets.items()}
-    return log.trim(safe, before_ms)
+    return log.trim(safe, days_ago_ms(keep_days))

@@ -2,21 +2,25 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from unittest.mock import Mock
 
 import pytest
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from reelrank.app import open_runtime
+from reelrank.batch.archive import archive_log
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
 from reelrank.eventlog.kafka import KafkaLog
 from reelrank.eventlog.kafka_options import KafkaOptions
+from reelrank.monitoring.runs import recent_runs, recorded_run
+from reelrank.ops.tidy import tidy
 from reelrank.system.network import free_port
-from tests.support.log_admin import kafka_admin, other_producer
-from tests.support.site import vote_event
+from tests.support.films import MOVIES
+from tests.support.log_admin import deny, kafka_admin, other_producer
+from tests.support.site import Site, vote_event
 
 
 def records_of(log):
@@ -35,10 +39,46 @@ def test_the_first_append_makes_a_topic_of_several_partitions_that_never_expires
     assert config["retention.ms"]["value"] == "-1"
 
 
+def create_topic(site, configs):
+    with kafka_admin(site.settings) as admin:
+        admin.create_topics({site.log.options.topic: {"configs": configs}}, wait_for_metadata=True)
+
+
+@pytest.mark.parametrize("policy", ["compact", "compact,delete"])
+def test_a_compacted_topic_is_refused_for_reading_and_writing(remote_site, policy):
+    create_topic(remote_site, {"cleanup.policy": policy})
+    for use in remote_site.log.extent, lambda: remote_site.log.append([Message(b"k", b"v")]):
+        with pytest.raises(ReelrankError, match=r"cleanup\.policy=delete"):
+            use()
+
+
+def test_a_topic_that_expires_by_the_brokers_default_gets_one_warning(remote_site, caplog):
+    create_topic(remote_site, {})
+    remote_site.log.extent()
+    remote_site.log.extent()
+    assert caplog.text.count("Set its retention.ms=-1.") == 1
+
+
+def test_a_topic_whose_config_may_not_be_read_is_used(remote_site):
+    create_topic(remote_site, {})
+    deny(remote_site.settings, "DESCRIBE_CONFIGS")
+    remote_site.log.append([Message(b"k", b"v")])
+    assert len(records_of(remote_site.log)) == 1
+
+
+def test_one_replica_gets_a_warning_only_where_more_are_possible(remote_site, monkeypatch, caplog):
+    with remote_site.runtime.with_settings(kafka_replicas=2) as two, pytest.raises(Unavailable, match="Replication"):
+        two.log.extent()
+    remote_site.log.extent()
+    assert "one replica" not in caplog.text
+    monkeypatch.setattr("kafka.KafkaAdminClient.describe_cluster", lambda _: {"brokers": [{}, {}, {}]})
+    with open_runtime(remote_site.settings) as runtime:
+        runtime.log.extent()
+    assert "one replica" in caplog.text
+
+
 def test_a_message_that_the_broker_refuses_fails_the_append(remote_site):
-    topic = remote_site.log.options.topic
-    with kafka_admin(remote_site.settings) as admin:
-        admin.create_topics({topic: {"configs": {"max.message.bytes": "500"}}}, wait_for_metadata=True)
+    create_topic(remote_site, {"max.message.bytes": "500"})
     with open_runtime(remote_site.settings, patient=False) as runtime:
         log = runtime.log
         with pytest.raises(Unavailable, match="MessageSizeTooLarge"):
@@ -95,3 +135,15 @@ def test_many_threads_may_ask_a_new_client_at_once(remote_site):
     for _ in range(5):
         with open_runtime(remote_site.settings, patient=False) as runtime, ThreadPoolExecutor(8) as pool:
             assert list(pool.map(lambda shared: shared.extent(), [runtime.log] * 16)) == [expected] * 16
+
+
+def test_without_the_right_to_trim_tidy_does_the_rest_and_then_names_the_right(settings, servers):
+    with closing(Site(servers.site_settings(settings, store="embedded", keep_log_days=0, keep_runs_days=0))) as site:
+        site.send(*((user, "1", 4.0) for user in "abcdefgh"))
+        site.publish(MOVIES, offsets=archive_log(site.runtime.master, site.log).offsets)
+        with recorded_run(site.runtime.database, "ingest"):
+            deny(site.settings, "DELETE")
+        with pytest.raises(ReelrankError, match="the right DELETE"):
+            tidy(site.runtime)
+        [run] = recent_runs(site.runtime.database)
+    assert (run.status, run.details["removed"]["runs"]) == ("failed", 1)

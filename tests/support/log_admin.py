@@ -5,6 +5,7 @@ import sqlite3
 from contextlib import closing
 
 from kafka import KafkaAdminClient, KafkaProducer, TopicPartition
+from kafka.admin import ACL, ACLOperation, ACLPermissionType, ResourcePattern, ResourceType
 
 from reelrank.app import open_runtime
 from tests.support.waiting import wait_until
@@ -41,3 +42,18 @@ def delete_log(settings):
         [before] = admin.describe_topics([topic])
         admin.delete_topics([topic])
         wait_until(lambda: admin.describe_topics([topic])[0]["topic_id"] != before["topic_id"], "the topic to go")
+
+
+def deny(settings, operation):
+    """Take one right on the topic away from every client."""
+    topic = ResourcePattern(ResourceType.TOPIC, kafka_options(settings).topic)
+    rules = {ACLPermissionType.ALLOW: ACLOperation.ALL, ACLPermissionType.DENY: ACLOperation[operation]}
+    with kafka_admin(settings) as admin:
+        assert not admin.create_acls([ACL("User:*", "*", what, verdict, topic) for verdict, what in rules.items()])[
+            "failed"
+        ]
+
+        def rights():
+            return admin.describe_topics([topic.resource_name])[0]["authorized_operations"]
+
+        wait_until(lambda: operation not in rights(), "the broker to apply the rule")

@@ -54,6 +54,8 @@ def running_servers(home):
     escaped = PASSWORD.replace("\\", "\\" * 4).replace('"', '\\\\"')  # once for JAAS, once for the properties file
     listeners = {"PLAINTEXT": "kafka", "CONTROLLER": "kafka_controller", "SASL_SSL": "secure"}
     kafka = {
+        "authorizer.class.name": "org.apache.kafka.metadata.authorizer.StandardAuthorizer",
+        "allow.everyone.if.no.acl.found": "true",
         "listeners": ",".join(f"{name}://127.0.0.1:{ports[port]}" for name, port in listeners.items()),
         "listener.security.protocol.map": "PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL",
         "sasl.enabled.mechanisms": "PLAIN",

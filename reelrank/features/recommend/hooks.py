@@ -76,12 +76,13 @@ def erase_user(runtime: Runtime, user_id: str) -> Erasure:
 def tidy(runtime: Runtime) -> dict[str, int]:
     settings, archive = runtime.settings.section(RecommendationSettings), open_archive(runtime)
     log, kept_ms = runtime.topic(IMPRESSIONS), days_ago_ms(settings.keep_served_days)
-    archived = archive.index().archived.get(log.extent().log_id, {})
-    log.trim(archived, max(kept_ms, days_ago_ms(runtime.settings.keep_log_days)))
-    return {
+    removed = {
         "served_lists": archive.delete_before(datetime.fromtimestamp(kept_ms / 1000, UTC).date()),
         "models": len(open_registry(runtime).prune(settings.keep_models, open_traffic_split(runtime).models_in_use())),
     }
+    archived = archive.index().archived.get(log.extent().log_id, {})
+    log.trim(archived, max(kept_ms, days_ago_ms(runtime.settings.keep_log_days)))
+    return removed
 
 
 def backup(runtime: Runtime) -> Iterator[Path]:
