@@ -60,6 +60,8 @@ class SparkSettings(BaseModel):
     spark_master: str = Field("local[*]", description="The Spark master, such as `spark://HOST:7077`.")
     spark_memory: str = Field("4g", pattern=r"^[0-9]+[mgMG]$", description="Heap size of Spark's driver.")
     spark_conf: dict[str, str] = Field({}, description="Further Spark properties, by name.")
+    fetch_kafka_connector: bool = Field(True, description="Fetch Spark's Kafka connector. Turn off if Spark has it.")
+    stream_stall_seconds: int = Field(180, ge=1, description="The stream exits if events wait this long for Spark.")
 
 
 class AlertSettings(BaseModel):

@@ -3,6 +3,7 @@
 import logging
 import shutil
 import threading
+import time
 
 from pyspark.errors import StreamingQueryException
 from pyspark.sql import DataFrame, SparkSession
@@ -13,7 +14,6 @@ from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
 from reelrank.serving.store import NoSuchTable
 from reelrank.serving.writer import NeedsBatch
-from reelrank.settings import RetentionSettings
 from reelrank.speed.sources import read_stream
 from reelrank.speed.statistics import StreamStatistics
 from reelrank.warehouse.spark import summary
@@ -22,6 +22,7 @@ logger = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 1
 _DRAIN_CHECK_SECONDS = 0.2
+_CLEAN_UP_SECONDS = 60
 _IDLE = "Waiting for data to arrive"
 
 _STREAMING_CONF = {
@@ -38,7 +39,7 @@ class SpeedJob:
 
     def __init__(self, spark: SparkSession, runtime: Runtime) -> None:
         self._spark = spark
-        self._retention: RetentionSettings = runtime.settings
+        self._settings = runtime.settings
         self._checkpoint = runtime.home.checkpoints / "stream"
         self._log = runtime.log
         self._writer = runtime.writer
@@ -49,6 +50,7 @@ class SpeedJob:
         self._failure: Exception | None = None
         self._reported: str | None = None
         self._waiting: tuple[Offsets, Offsets] | None = None
+        self._clean_up_due = 0.0
 
     def drain(self) -> None:
         """Apply all that the log holds now."""
@@ -78,13 +80,13 @@ class SpeedJob:
 
     def _follow(self, *, until_drained: bool) -> None:
         extent = self._log.extent()
-        applied = self._check(extent.log_id, is_idle=False)
-        if until_drained and not distance(applied, extent.end):
+        applied, behind = self._check(extent.log_id, is_idle=False)
+        if until_drained and not behind:
             return
         shutil.rmtree(self._checkpoint, ignore_errors=True)
         for key, value in _STREAMING_CONF.items():
             self._spark.conf.set(key, value)
-        self._spark.conf.set("spark.sql.streaming.minBatchesToRetain", self._retention.keep_checkpoints)
+        self._spark.conf.set("spark.sql.streaming.minBatchesToRetain", self._settings.keep_checkpoints)
         self._failure = None
         query = (
             read_stream(self._spark, self._log, furthest(applied, extent.start))
@@ -92,12 +94,19 @@ class SpeedJob:
             .option("checkpointLocation", f"file://{self._checkpoint}")
             .start()
         )
-        logger.info("Following the log, %s events behind", f"{distance(applied, extent.end):,}")
+        logger.info("Following the log, %s events behind", f"{behind:,}")
+        pause, stalled = _DRAIN_CHECK_SECONDS if until_drained else _CHECK_SECONDS, 0.0
         try:
-            while not self._stopping.wait(_DRAIN_CHECK_SECONDS if until_drained else _CHECK_SECONDS):
+            while not self._stopping.wait(pause):
                 if error := query.exception():
                     raise self._failure or error
-                applied = self._check(extent.log_id, is_idle=query.status["message"] == _IDLE)
+                before = applied
+                applied, behind = self._check(extent.log_id, is_idle=query.status["message"] == _IDLE)
+                # Counted in pauses, because the time spent waiting for the writer's lock is not Spark's doing.
+                stalled = stalled + pause if behind and applied == before else 0
+                if stalled >= self._settings.stream_stall_seconds:
+                    raise self._statistics.report_stall(behind, stalled)
+                self._clean_up_if_due()
                 if not until_drained:
                     for monitor in self._monitors:
                         monitor.look_if_due()
@@ -119,8 +128,8 @@ class SpeedJob:
         self._reported = None
         self._statistics.add(live.progress.tally - before)
 
-    def _check(self, log_id: str, *, is_idle: bool) -> Offsets:
-        """What an idle log, which fires no micro-batch, would leave unnoticed. Returns the applied offsets."""
+    def _check(self, log_id: str, *, is_idle: bool) -> tuple[Offsets, int]:
+        """What an idle log, which fires no micro-batch, would leave unnoticed. Returns the applied offsets and lag."""
         with self._writer.locked(log_id) as live:
             applied = live.progress.offsets
         extent = self._log.extent()
@@ -134,5 +143,13 @@ class SpeedJob:
                 live.catch_up(extent.end)
         self._waiting = (applied, extent.end) if is_idle else None
         self._statistics.save_if_due()
-        self._directory.drop_retired(self._retention.grace_seconds)
-        return applied
+        return applied, distance(applied, extent.end)
+
+    def _clean_up_if_due(self) -> None:
+        """Listing tables takes HBase's master, which the stream otherwise does without."""
+        if time.monotonic() >= self._clean_up_due:
+            try:
+                self._directory.drop_retired(self._settings.grace_seconds)
+            except Unavailable as error:
+                logger.warning("Old generations are not being dropped. %s", error)
+            self._clean_up_due = time.monotonic() + _CLEAN_UP_SECONDS

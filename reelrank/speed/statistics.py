@@ -4,10 +4,10 @@ import logging
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from reelrank.db.database import Database
-from reelrank.domain.errors import Unavailable
+from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.alerts import Alerts
@@ -54,6 +54,15 @@ class StreamStatistics:
                 self._save(fewest_judged=WINDOW_EVENTS)
             except Unavailable as error:
                 logger.warning("The stream's statistics are not being saved. %s", error)
+
+    def report_stall(self, behind: int, seconds: float) -> ReelrankError:
+        """Alerts, and gives the error to exit with. Only a new driver gets executors from a restarted master."""
+        message = (
+            f"The stream gave up: {behind:,} events have waited {seconds:.0f} s. Check Spark's master and workers."
+        )
+        with suppress(Unavailable):
+            self._alerts.raise_once(f"stream stalled {now_ms() // _HOUR_MS}", "stream_stalled", message, lag=behind)
+        return ReelrankError(message)
 
     def _save(self, fewest_judged: int) -> None:
         total = self._total

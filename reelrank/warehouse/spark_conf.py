@@ -60,10 +60,12 @@ class SparkSetup:
             conf["spark.sql.execution.arrow.maxRecordsPerBatch"] = "50000"  # each one touches all the rankings
         if job == "stream":
             conf["spark.cores.max"] = "1"  # it only fetches, and would otherwise hold a standalone cluster for good
-            has_own_jars = {"spark.jars", "spark.jars.packages"} & self.settings.spark_conf.keys()
-            if "log" not in self.embedded and not (has_own_jars or is_submitted()):
-                conf["spark.jars"] = kafka_connector_jars()
-        return conf | self.settings.spark_conf
+        conf |= self.settings.spark_conf
+        if job == "stream" and "log" not in self.embedded and self.settings.fetch_kafka_connector:
+            own = conf.get("spark.jars", "")
+            if not ("spark-sql-kafka" in own + conf.get("spark.jars.packages", "") or is_submitted()):
+                conf["spark.jars"] = f"{own},{kafka_connector_jars()}".lstrip(",")
+        return conf
 
     def check_master(self, master: str) -> None:
         if is_local(master):

@@ -18,13 +18,14 @@ from tests.support.loading import load
 from tests.support.processes import is_alive, request, run, running
 from tests.support.servers import require_maven, with_exports
 from tests.support.site import Site, histograms_of
-from tests.support.spark_cluster import python_without_the_checkout, spark_cluster
+from tests.support.spark_cluster import SparkCluster, python_without_the_checkout
 from tests.support.sql import assert_only_own_tables_change
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.cluster
 
 PATIENCE_SECONDS = 240
+EXECUTORS = {"spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1", "spark.sql.shuffle.partitions": "2"}
 
 
 class Deployment:
@@ -144,9 +145,9 @@ def test_both_jobs_run_through_spark_submit_and_pyhive_counts_what_is_served(dep
     before = count_in_hive()
     monkeypatch.setenv("PYSPARK_PYTHON", str(python_without_the_checkout(tmp_path)))
     monkeypatch.chdir(tmp_path)
-    with spark_cluster(tmp_path) as master:
-        executors = {"spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1", "spark.sql.shuffle.partitions": "2"}
-        on_cluster = deployment.settings.model_copy(update={"spark_master": master, "spark_conf": executors})
+    with SparkCluster(tmp_path) as cluster:
+        cluster.start()
+        on_cluster = deployment.settings.model_copy(update={"spark_master": cluster.url, "spark_conf": EXECUTORS})
         with running(on_cluster, "submit", "stream") as stream:
             with deployment.traffic():
                 stream.wait_for_output("Following the log")
@@ -159,6 +160,23 @@ def test_both_jobs_run_through_spark_submit_and_pyhive_counts_what_is_served(dep
             deployment.assert_exact()
     assert all(list((tmp_path / worker).glob("app-*/*/reelrank.zip")) for worker in ("first", "second"))
     assert "no_such_table" in run(deployment.settings, "sql", "SELECT * FROM no_such_table", status=1).stderr
+
+
+def test_a_stream_that_a_restarted_master_has_forgotten_alerts_and_exits(deployment, tmp_path):
+    def has_given_up():
+        deployment.vote()
+        return stream.process.poll() is not None
+
+    with SparkCluster(tmp_path) as cluster:
+        cluster.start()
+        changes = {"spark_master": cluster.url, "spark_conf": EXECUTORS, "stream_stall_seconds": 40}
+        with running(deployment.settings.model_copy(update=changes), "stream") as stream:
+            deployment.vote()
+            deployment.assert_exact()
+            cluster.restart_master()
+            wait_until(has_given_up, "the stream to give up", PATIENCE_SECONDS)
+            assert stream.process.returncode == 1
+    assert "The stream gave up" in run(deployment.settings, "alerts", "list").stdout
 
 
 def test_sql_through_hiveserver_changes_only_a_users_own_tables(deployment):

@@ -3,9 +3,11 @@ import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from unittest.mock import Mock
 
 import pytest
 
+from reelrank.domain.errors import Unavailable
 from reelrank.eventlog.base import EventsLost, Message, distance
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.writer import NeedsBatch
@@ -39,6 +41,17 @@ def test_draining_applies_a_backlog_in_bounded_micro_batches(site, job, monkeypa
     [run] = recent_runs(site.runtime.database, "stream")
     counted = run.details["rows"]["events"]
     assert (run.status, counted["read"], counted["reasons"]) == ("ok", 62, {"malformed": 2})
+
+
+def test_a_store_that_cannot_list_its_tables_is_asked_once_and_stops_no_vote(site, job, monkeypatch):
+    site.publish(MOVIES)
+    site.publish(MOVIES)
+    listing = Mock(side_effect=Unavailable("store", "Its master is away."))
+    monkeypatch.setattr(site.store, "namespaces", listing)
+    site.send(*(votes := random_votes(random.Random(5), 6)))
+    job.drain()
+    assert_serves(site.queries.live(), MOVIES, votes)
+    assert listing.call_count == 1
 
 
 def test_a_running_job_outlives_its_checkpoint_its_store_and_its_log(site, job):

@@ -14,16 +14,24 @@ from reelrank.system.network import free_port
 from tests.support.waiting import wait_until
 
 
-@contextmanager
-def spark_cluster(folder):
-    port = free_port()
-    url = f"spark://127.0.0.1:{port}"
-    with ExitStack() as stack:
-        stack.enter_context(_daemon(folder / "master.log", "master.Master", "ALIVE", "--port", str(port)))
+class SparkCluster(ExitStack):
+    def __init__(self, folder):
+        super().__init__()
+        self._folder, self._port = folder, free_port()
+        self._master = self.enter_context(ExitStack())
+        self.url = f"spark://127.0.0.1:{self._port}"
+
+    def start(self):
+        self.restart_master()
         for name in "first", "second":
-            options = "--cores", "1", "--memory", "1g", "--work-dir", str(folder / name), url
-            stack.enter_context(_daemon(folder / f"{name}.log", "worker.Worker", "Successfully registered", *options))
-        yield url
+            options = "--cores", "1", "--memory", "1g", "--work-dir", str(self._folder / name), self.url
+            log = self._folder / f"{name}.log"
+            self.enter_context(_daemon(log, "worker.Worker", "Successfully registered", *options))
+
+    def restart_master(self):
+        self._master.close()
+        log = self._folder / "master.log"
+        self._master.enter_context(_daemon(log, "master.Master", "ALIVE", "--port", str(self._port)))
 
 
 def python_without_the_checkout(folder):

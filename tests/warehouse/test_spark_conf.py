@@ -24,6 +24,21 @@ def test_a_master_on_another_host_needs_a_driver_address(runtime, monkeypatch):
         setup.check_master("spark://elsewhere.invalid:7077")
 
 
+@pytest.mark.parametrize(
+    ("changes", "jars"),
+    [
+        ({}, "connector.jar"),
+        ({"spark_conf": {"spark.jars": "metrics.jar"}}, "metrics.jar,connector.jar"),
+        ({"spark_conf": {"spark.jars.packages": "org.apache.hadoop:hadoop-aws:3.4.2"}}, "connector.jar"),
+        ({"spark_conf": {"spark.jars.packages": "org.apache.spark:spark-sql-kafka-0-10_2.13:4.1.0"}}, None),
+        ({"spark_conf": {"spark.jars": "/opt/jars/*"}, "fetch_kafka_connector": False}, "/opt/jars/*"),
+    ],
+)
+def test_the_kafka_connector_joins_the_operators_jars_unless_they_bring_it(runtime, monkeypatch, changes, jars):
+    monkeypatch.setattr("reelrank.warehouse.spark_conf.kafka_connector_jars", lambda: "connector.jar")
+    assert runtime.with_settings(**SERVERS | changes).spark_setup.conf("stream").get("spark.jars") == jars
+
+
 def test_the_bundle_holds_one_package_with_its_hive_files(tmp_path):
     names = zipfile.ZipFile(write_bundle(tmp_path)).namelist()
     assert {name.split("/")[0] for name in names} == {"reelrank"}
