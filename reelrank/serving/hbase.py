@@ -28,14 +28,14 @@ _PARALLEL_TABLE_CHANGES = 12  # each takes most of a second, nearly all of it wa
 class HBaseStore(Store):
     is_remote = True
 
-    def __init__(self, address: Address, prefix: str, patient: bool = True) -> None:
+    def __init__(self, address: Address, prefix: str, patient: bool = True, has_answered: bool = False) -> None:
         self._arguments = address, prefix, patient
         self._prefix = prefix
         self._clock = f"{prefix}_clock"
-        self.gateway = Gateway(address, patient=patient)
+        self.gateway = Gateway(address, patient=patient, has_answered=has_answered)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return HBaseStore, self._arguments
+        return HBaseStore, (*self._arguments, self.gateway.has_answered)  # so that a task waits out a restart too
 
     def create(self, namespace: str, tables: Sequence[str]) -> None:
         wanted = {self._clock, *(self._name(namespace, table) for table in tables)}

@@ -38,7 +38,8 @@ _again_if_stale = tenacity.Retrying(
 class Gateway:
     """The pool is made on first use, so each forked worker and each executor gets its own."""
 
-    def __init__(self, address: Address, *, patient: bool) -> None:
+    def __init__(self, address: Address, *, patient: bool, has_answered: bool) -> None:
+        self.has_answered = has_answered
         self._address = address
         self._patient = patient
         self._seconds = JOB_SECONDS if patient else REQUEST_SECONDS
@@ -49,7 +50,7 @@ class Gateway:
     def call(self, action: Callable[[happybase.Connection], T]) -> T:
         """`action` may run more than once, so it must be safe to repeat."""
         # An address that has never answered is likelier wrong than restarting.
-        retrying = _until_restarted if self._patient and self._pool else _again_if_stale
+        retrying = _until_restarted if self._patient and self.has_answered else _again_if_stale
         with nullcontext() if self._patient else self._breaker.guard():
             try:
                 return cast(T, retrying(self._attempt, action))
@@ -64,6 +65,7 @@ class Gateway:
             pool = self._pool = self._pool or happybase.ConnectionPool(
                 _POOL_SIZE, host=self._address.host, port=self._address.port, timeout=self._seconds * 1000
             )
+        self.has_answered = True
         with pool.connection(self._seconds) as connection:
             try:
                 return action(connection)

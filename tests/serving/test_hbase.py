@@ -1,7 +1,9 @@
 """HBase's own traps, beyond the contract."""
 
+import pickle
 import socket
 from contextlib import closing
+from unittest.mock import Mock
 
 import happybase
 import psutil
@@ -106,6 +108,13 @@ def test_another_home_cannot_write_until_it_takes_over(site, tmp_path):
     with pytest.raises(ReelrankError, match="--take-over"):
         site.drain()
     site.writer.claim_role(take_over=True)
+
+
+def test_a_task_that_starts_while_the_gateway_restarts_waits_for_it(site, monkeypatch):
+    expected, refusals = site.store.namespaces(), [ConnectionRefusedError()] * 4
+    pool = happybase.ConnectionPool(1, host="127.0.0.1", port=gateway_port(site))
+    monkeypatch.setattr(happybase, "ConnectionPool", Mock(side_effect=[*refusals, pool]))
+    assert pickle.loads(pickle.dumps(site.store)).namespaces() == expected
 
 
 def test_a_gateway_that_is_absent_or_silent_makes_the_store_unavailable(settings, monkeypatch):
