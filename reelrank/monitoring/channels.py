@@ -1,5 +1,6 @@
 """The ways in which an alert leaves the machine."""
 
+import logging
 import smtplib
 import ssl
 from collections.abc import Callable
@@ -12,7 +13,10 @@ from reelrank.domain.times import format_timestamp
 from reelrank.settings import AlertSettings
 from reelrank.system.network import Address, is_loopback, parse_address
 
+logger = logging.getLogger(__name__)
+
 TIMEOUT_SECONDS = 5
+_NOT_THE_ALERTS_FAULT = 401, 403, 404, 407, 408, 429
 
 
 class Alert(NamedTuple):
@@ -23,7 +27,11 @@ class Alert(NamedTuple):
     raised_ms: int
 
     def as_json(self) -> dict[str, Any]:
-        fields = {"id": self.key, "kind": self.kind, "message": self.message, "details": self.details}
+        """Accounts are counted and not named, since erasure cannot reach what has left the site."""
+        details = dict(self.details)
+        if "user_ids" in details:
+            details["accounts"] = len(details.pop("user_ids"))
+        fields = {"id": self.key, "kind": self.kind, "message": self.message, "details": details}
         return fields | {"time": format_timestamp(self.raised_ms)}
 
 
@@ -35,8 +43,9 @@ def configured_channels(settings: AlertSettings, site: str) -> dict[str, Channel
     if settings.alert_webhook:
         channels["webhook"] = partial(_post, settings.alert_webhook.get_secret_value())
     if settings.alert_email_to:
-        server = parse_address("smtp_url", settings.smtp_url.get_secret_value(), "smtp", 25)
-        channels["email"] = partial(_mail, server, settings, site)
+        is_tls = (url := settings.smtp_url.get_secret_value()).startswith("smtps:")
+        server = parse_address("smtp_url", url, *(("smtps", 465) if is_tls else ("smtp", 25)))
+        channels["email"] = partial(_mail, server, is_tls, settings, site)
     return channels
 
 
@@ -47,19 +56,26 @@ def _post(url: str, alert: Alert) -> None:
     text = alert.message.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
     body = alert.as_json() | {"text": text}
     with requests.post(url, json=body, timeout=TIMEOUT_SECONDS, allow_redirects=False, stream=True) as response:
-        if response.status_code >= 300:
-            raise OSError(f"it answered {response.status_code}")
+        status = response.status_code
+    if 400 <= status < 500 and status not in _NOT_THE_ALERTS_FAULT:
+        logger.warning("The webhook refused the alert %s with %d. It will not be sent again.", alert.key, status)
+    elif status >= 300:
+        raise OSError(f"it answered {status}")
 
 
-def _mail(server: Address, settings: AlertSettings, site: str, alert: Alert) -> None:
+def _mail(server: Address, is_tls: bool, settings: AlertSettings, site: str, alert: Alert) -> None:
     message = EmailMessage()
     message["Subject"] = f"[{site}] {' '.join(alert.message.split())[:150]}"
     message["From"], message["To"] = settings.alert_email_from, settings.alert_email_to
     message["Date"], message["Message-ID"] = formatdate(), make_msgid(domain="reelrank")
     message.set_content(alert.message)
-    with smtplib.SMTP(server.host, server.port, local_hostname="reelrank", timeout=TIMEOUT_SECONDS) as smtp:
+    verified = ssl.create_default_context()
+    connect = partial(smtplib.SMTP_SSL, context=verified) if is_tls else smtplib.SMTP
+    with connect(server.host, server.port, local_hostname="reelrank", timeout=TIMEOUT_SECONDS) as smtp:
+        smtp.ehlo()
+        if not (is_tls or is_loopback(server.host)) and (server.password or smtp.has_extn("starttls")):
+            smtp.starttls(context=verified if server.password else None)  # a relay's certificate is often its own
         if server.password:
-            if not is_loopback(server.host):
-                smtp.starttls(context=ssl.create_default_context())  # a password never travels in the clear
             smtp.login(server.username or "", server.password)
-        smtp.send_message(message)
+        if refused := smtp.send_message(message):
+            logger.warning("The mail server refused an alert for %s.", ", ".join(refused))

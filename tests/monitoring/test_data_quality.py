@@ -1,10 +1,12 @@
 import email
 import json
+import ssl
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from types import SimpleNamespace
 
 import pytest
+import trustme
 from aiosmtpd.controller import Controller
 
 from reelrank.app import load_settings
@@ -117,6 +119,49 @@ def test_a_channel_that_is_down_gets_the_alert_later_and_the_others_only_once(ru
     [alert], [(recipients, mail)] = webhook.alerts, mails
     assert (alert["message"], "<" in alert["text"]) == (message, False)
     assert (recipients, mail["Bcc"]) == (["a@example.org", "b@example.org"], None)
+
+
+def test_an_alert_that_the_webhook_refuses_holds_up_no_other(runtime, webhook):
+    webhook.status = 400
+    runtime.alerts.raise_once("refused", "test", "Too odd.")
+    webhook.status = 200
+    runtime.alerts.raise_once("attack", "boosting", "Two accounts.", user_ids=["ann", "bob"], movie_id="1")
+    assert [(alert["id"], alert["details"]) for alert in webhook.alerts] == [
+        ("attack", {"movie_id": "1", "accounts": 2})
+    ]
+
+
+@pytest.mark.parametrize(("scheme", "option"), [("smtps", "ssl_context"), ("smtp", "tls_context")])
+def test_mail_is_encrypted_and_a_refused_recipient_is_logged(runtime, tmp_path, monkeypatch, caplog, scheme, option):
+    mails = []
+
+    class Mailbox:
+        async def handle_RCPT(self, server, session, envelope, address, options):  # noqa: N802
+            if address.startswith("gone"):
+                return "550 No such user"
+            envelope.rcpt_tos.append(address)
+            return "250 OK"
+
+        async def handle_DATA(self, server, session, envelope):  # noqa: N802
+            mails.append((envelope.rcpt_tos, bool(server.transport.get_extra_info("ssl_object"))))
+            return "250 OK"
+
+    authority, context = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(context)
+    authority.cert_pem.write_to_path(tmp_path / "ca.pem")
+    monkeypatch.setenv("SSL_CERT_FILE", str(tmp_path / "ca.pem"))
+    monkeypatch.setattr("reelrank.monitoring.channels.is_loopback", lambda _: False)
+    server = Controller(Mailbox(), "127.0.0.1", free_port(), server_hostname="127.0.0.1", **{option: context})
+    settings = load_settings(
+        alert_email_to="a@example.org, gone@example.org", smtp_url=f"{scheme}://127.0.0.1:{server.port}"
+    )
+    server.start()
+    try:
+        Alerts(runtime.home, runtime.database, settings, "site").raise_once("key", "test", "Look.")
+    finally:
+        server.stop()
+    assert mails == [(["a@example.org"], True)]
+    assert "refused an alert for gone@example.org" in caplog.text
 
 
 def test_a_run_whose_process_was_killed_is_closed_by_the_next(runtime):
