@@ -153,13 +153,14 @@ def replay(file: Path, rate: float | None, options: ReadOptions, as_json: bool) 
 
 
 @click.command()
+@click.option("--refresh", is_flag=True, help="Ask again about every id that was not found.")
 @json_option
-def enrich(as_json: bool) -> None:
+def enrich(refresh: bool, as_json: bool) -> None:
     """Look up new users, and movies that have no title.
 
     Found movies are served from the next batch. A service that is down is a warning, and is asked again next time.
     """
-    report = job.enrich(current_runtime())
+    report = job.enrich(current_runtime(), refresh=refresh)
     if as_json:
         print_json(report._asdict())
     elif not report.steps:

@@ -2,18 +2,20 @@
 
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import BinaryIO, NamedTuple
 from urllib.parse import SplitResult, urlsplit
 
 import requests
 import urllib3
-from tenacity import Retrying, retry_if_exception_type, stop_after_attempt, wait_exponential
+from tenacity import RetryCallState, Retrying, retry_if_exception_type, stop_after_attempt
 
 from reelrank import __version__
 from reelrank.domain.errors import ReelrankError, Unavailable
 
 ATTEMPTS = 3
 FIRST_PAUSE_SECONDS = 0.5
+LONGEST_PAUSE_SECONDS = 30
 MAX_ANSWER_BYTES = 1 << 20
 
 
@@ -21,6 +23,13 @@ class Answer(NamedTuple):
     status: int
     location: str | None
     body: bytes  # cut off once it is over `MAX_ANSWER_BYTES`
+
+
+class _Busy(Unavailable):
+    def __init__(self, reply: requests.Response) -> None:
+        super().__init__("service", f"it answered {reply.status_code}")
+        with suppress(urllib3.exceptions.InvalidHeader):
+            self.retry_after = urllib3.Retry().get_retry_after(reply.raw) or 0
 
 
 class _Session(requests.Session):
@@ -63,7 +72,7 @@ def call(
             session.request(method, url, data=body, headers=headers, auth=auth, timeout=seconds, stream=True) as reply,
         ):
             if reply.status_code >= 500 or reply.status_code in (408, 429):
-                raise Unavailable("service", f"it answered {reply.status_code}")
+                raise _Busy(reply)
             return Answer(reply.status_code, reply.headers.get("Location"), _read(reply, seconds))
     except (requests.Timeout, urllib3.exceptions.TimeoutError, TimeoutError):
         raise Unavailable("service", f"it did not answer within {seconds:g} s") from None
@@ -72,12 +81,12 @@ def call(
 
 
 def retried(attempt: Callable[[], Answer]) -> Answer:
-    return Retrying(
-        retry=retry_if_exception_type(Unavailable),
-        stop=stop_after_attempt(ATTEMPTS),
-        wait=wait_exponential(FIRST_PAUSE_SECONDS),
-        reraise=True,
-    )(attempt)
+    def pause(state: RetryCallState) -> float:
+        asked = getattr(state.outcome and state.outcome.exception(), "retry_after", 0)
+        return min(max(asked, FIRST_PAUSE_SECONDS * state.attempt_number), LONGEST_PAUSE_SECONDS)
+
+    again = retry_if_exception_type(Unavailable)
+    return Retrying(retry=again, stop=stop_after_attempt(ATTEMPTS), wait=pause, reraise=True)(attempt)
 
 
 def _read(reply: requests.Response, seconds: float) -> bytes:

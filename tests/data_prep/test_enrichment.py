@@ -1,6 +1,7 @@
 import json
 import sys
 import threading
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -13,11 +14,13 @@ from reelrank.data_prep.enrichment import http_step
 from reelrank.data_prep.enrichment.cache import LookupCache
 from reelrank.data_prep.enrichment.found_movies import catalogue_fields
 from reelrank.data_prep.enrichment.job import enrich
+from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rows import read_movies
 from reelrank.warehouse.loads import LoadWriter
 from tests.data_prep.support import stored
+from tests.support.commands import invoke
 from tests.support.films import MOVIES
 from tests.support.loading import load
 from tests.support.web_service import web_service
@@ -74,6 +77,30 @@ def test_untitled_movies_of_files_and_the_log_are_looked_up_once(master, site, s
 
     manifest = master.manifest()
     assert (run().movies_added, asked(service), master.manifest()) == (0, [], manifest)
+
+
+def test_a_missing_movie_is_asked_about_again_after_a_month_or_on_request(master, service, run, monkeypatch):
+    rate(master, "heat", "late")
+    assert counts(run()) == {"missing": 2}
+    service.answers["/movie/heat"] = 200, HEAT
+    assert counts(run()) == {}
+    settings = load_settings(home=master.home.root, enrich_movie_url=f"{service.url}/movie/{{id}}")
+    assert "1 found, 1 missing" in invoke(settings, "enrich", "--refresh").stdout
+    a_month_later = now_ms() + 31 * DAY_MS
+    monkeypatch.setattr("reelrank.domain.times.now_ms", lambda: a_month_later)
+    run()
+    assert asked(service) == ["late"]
+
+
+@pytest.mark.parametrize(
+    ("header", "seconds"), [("7", 7), ("86400", 30), ("Fri, 01 Jan 2100 00:00:00 GMT", 30), ("?", 0)]
+)
+def test_a_busy_service_is_given_the_time_that_it_asks_for(master, service, run, monkeypatch, header, seconds):
+    pauses = []
+    monkeypatch.setattr("tenacity.nap.time", SimpleNamespace(sleep=pauses.append))
+    rate(master, "heat")
+    service.answers["/movie/heat"] = 429, {}, ("Retry-After", header)
+    assert (counts(run()), pauses) == ({"failed": 1}, [seconds] * 2)
 
 
 def test_an_id_stays_one_path_segment(master, service, run):

@@ -9,8 +9,10 @@ from sqlalchemy import bindparam, delete, func, insert, select, tuple_
 from reelrank.data_prep.enrichment.step import Subject
 from reelrank.db.database import Database
 from reelrank.db.tables import lookups
+from reelrank.domain.times import days_ago_ms
 
 MAX_INVALID_ANSWERS = 3
+MISSING_DAYS = 30  # after which the source is asked again, since it may have learned of the id
 
 _PAGE_ROWS = 900  # within any database's limit on parameters
 
@@ -43,11 +45,12 @@ class Due(NamedTuple):
 
 
 class LookupCache:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, *, refresh: bool = False) -> None:
         self._database = database
+        self._expired_ms = days_ago_ms(0 if refresh else MISSING_DAYS)
 
     def due(self, step: str, subject: Subject, ids: Sequence[str]) -> Iterator[Due]:
-        """Those of `ids` on which the step has not had its last word."""
+        """Those of `ids` that are worth asking the step about."""
         query = select(lookups.c.subject_id, lookups.c.outcome, lookups.c.attempts, lookups.c.updated_ms)
         query = query.where(lookups.c.step == step, lookups.c.subject == subject)
         for start in range(0, len(ids), _PAGE_ROWS):
@@ -58,6 +61,8 @@ class LookupCache:
                     yield Due(0, 0, subject_id)
                 elif row.outcome in (Outcome.FAILED, Outcome.INVALID) and row.attempts < MAX_INVALID_ANSWERS:
                     yield Due(row.updated_ms, row.attempts, subject_id)
+                elif row.outcome != Outcome.FOUND and row.updated_ms <= self._expired_ms:
+                    yield Due(row.updated_ms, 0, subject_id)
 
     def save(self, results: Sequence[Lookup]) -> None:
         rows = [result._asdict() for result in results]

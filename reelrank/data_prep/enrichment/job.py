@@ -27,11 +27,11 @@ class EnrichReport(NamedTuple):
     movies_added: int
 
 
-def enrich(runtime: Runtime) -> EnrichReport:
+def enrich(runtime: Runtime, *, refresh: bool = False) -> EnrichReport:
     if not (makers := _step_makers(runtime.settings)):
         return EnrichReport({}, 0)
     master, database = runtime.master, runtime.database
-    cache, candidates = LookupCache(database), partial(candidate_ids, master, runtime.log)
+    cache, candidates = LookupCache(database, refresh=refresh), partial(candidate_ids, master, runtime.log)
     lock = master.home.lock("enrich", waiting="Waiting for another enrichment to finish")
     with exclusive_run(lock, database, "enrich") as run:
         steps = {}
