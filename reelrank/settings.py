@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, FilePath, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 from pydantic_settings import SettingsError as UnparsableSetting
 from pydantic_settings import TomlConfigSettingsSource as TomlSource
 
@@ -79,6 +79,7 @@ class WebSettings(BaseModel):
     host: str = Field("127.0.0.1", description="Address to listen on. Any but loopback needs `api_key`.")
     port: int = Field(8000, ge=0, le=65535, description="Port to listen on. 0 picks a free one.")
     workers: int = Field(2, ge=1, le=256, description="Number of web worker processes.")
+    keep_alive_seconds: int = Field(2, ge=0, description="How long an idle connection is kept. Outlast a balancer's.")
     api_key: SecretStr | None = Field(None, description="Key for API writes, users' data and the operator's pages.")
     writes_per_minute: int = Field(120, ge=1, description="Rate limit on writes without the API key.")
     trusted_proxies: Words = Field([], description="Addresses or CIDR ranges whose `X-Forwarded-For` is believed.")
@@ -134,6 +135,8 @@ class Settings(BaseSettings, KafkaSettings, SparkSettings, AlertSettings, WebSet
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
+        if isinstance(env_settings, EnvSettingsSource) and os.environ.get("REELRANK_PORT", "").startswith("tcp://"):
+            del env_settings.env_vars["reelrank_port"]  # type: ignore[attr-defined]  # Kubernetes sets it for a service
         home = init_settings().get("home") or os.environ.get("REELRANK_HOME") or DEFAULT_HOME
         return init_settings, env_settings, TomlSource(settings_cls, Path(home).expanduser() / SETTINGS_FILE)
 

@@ -7,7 +7,7 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from flask import Flask
 from werkzeug.routing import BaseConverter
 
-_JSON_PATHS = ("/api/", "/healthz", "/openapi.json")
+_JSON_PATHS = ("/api/", "/healthz", "/livez", "/openapi.json")
 
 
 class _IdConverter(BaseConverter):

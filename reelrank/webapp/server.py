@@ -29,7 +29,9 @@ def run_server(create_app: AppFactory, settings: Settings) -> None:
     with ProcessPoolExecutor(1, get_context("fork")) as trial:
         trial.submit(_try_app, create_app, settings).result()
     host, port = listener.getsockname()[:2]
-    workers = Workers(listener, settings.workers, lambda: _with_threads(create_app(settings)))
+    workers = Workers(
+        listener, settings.workers, settings.keep_alive_seconds, lambda: _with_threads(create_app(settings))
+    )
     logger.info("Serving on %s", _url(host, port))
     workers.run()
 

@@ -30,10 +30,11 @@ class Workers(BaseApplication):  # type: ignore[misc]
     The master holds them all, so those of a dead worker wait for the next in that slot.
     """
 
-    def __init__(self, listener: socket.socket, count: int, make_app: Callable[[], Flask]) -> None:
+    def __init__(self, listener: socket.socket, count: int, keep_alive: int, make_app: Callable[[], Flask]) -> None:
         self._make_app = make_app
         listeners = _split(listener, count) if sys.platform == "linux" else [listener]
         self._options = _OPTIONS | {"bind": [f"fd://{each.detach()}" for each in listeners], "workers": count}
+        self._options["keepalive"] = keep_alive
         if len(listeners) > 1:
             self._options |= {"pre_fork": _choose_slot, "post_fork": _take_slot, "nworkers_changed": _keep_slots_filled}
         super().__init__()

@@ -17,6 +17,12 @@ def test_flags_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch):
     assert (settings.port, settings.workers, settings.prior_votes) == (3, 2, 1)
 
 
+def test_the_port_variable_of_a_kubernetes_service_is_no_setting(tmp_path, monkeypatch):
+    (tmp_path / "reelrank.toml").write_text("port = 1")
+    monkeypatch.setenv("REELRANK_PORT", "tcp://127.0.0.1:80")
+    assert load_settings(home=tmp_path).port == 1
+
+
 @pytest.mark.parametrize(("text", "named"), [("prot = 1", "prot"), ("port = 'x'", "port"), ("port =", "TOML")])
 def test_a_bad_settings_file_names_the_fault(tmp_path, text, named):
     (tmp_path / "reelrank.toml").write_text(text)

@@ -32,6 +32,7 @@ def test_votes_are_taken_while_the_store_is_down(client, master):
     ruin(master.home.store)
     health = client.get("/healthz")
     assert (health.status_code, health.json["store"], health.json["log"]) == (503, "down", "ok")
+    assert (client.get("/livez").status_code, client.get("/livez").json) == (200, {"status": "ok"})
     answer, page = client.get("/api/movies/1"), client.get("/movie_rankings")
     assert (answer.status_code, page.status_code, page.mimetype) == (503, 503, "text/html")
     assert answer.json["message"] in words(page)

@@ -9,6 +9,7 @@ from http.client import HTTPConnection
 
 import psutil
 import pytest
+import requests
 
 from tests.support.waiting import wait_until
 from tests.webapp.helpers import rating, serve_command, serving
@@ -46,6 +47,11 @@ def test_a_busy_port_is_told_in_one_line(settings):
 def test_a_second_server_does_not_share_the_port_of_the_first(settings):
     with serving(settings) as (_, address):
         assert "already in use" in refusal(settings, "--port", address.rpartition(":")[2])
+
+
+def test_keep_alive_is_a_setting(settings):
+    with serving(settings, "--workers", "1", REELRANK_KEEP_ALIVE_SECONDS="0") as (_, address):
+        assert requests.get(f"{address}/livez", timeout=60).headers["Connection"] == "close"
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the workers share one socket")

@@ -42,6 +42,12 @@ def get_health() -> Response:
     return json_response(health, 200 if health.status == "ok" else 503)
 
 
+@blueprint.get("/livez")
+def get_liveness() -> dict[str, State]:
+    """200 while this process can answer at all. It asks no other part, so an outage drops no host from a balancer."""
+    return {"status": "ok"}
+
+
 def _check() -> Health:
     health = Health("ok", "Serving.", store="ok", log="ok", database="ok", generation=None, stream_lag=None)
     applied = None
