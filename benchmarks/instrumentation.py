@@ -15,11 +15,10 @@ from flask import Flask
 from prometheus_client import Counter, Histogram, values
 
 from reelrank.app import load_settings, open_runtime
-from reelrank.features.dashboard import measuring
+from reelrank.features.dashboard.request_counts import count_requests
 from reelrank.features.experiments.assignment import Assignments
 from reelrank.features.experiments.parts import open_experiments, open_launcher
 from reelrank.features.recommend.parts import open_registry
-from reelrank.webapp.backend import Backend
 
 CALLS = 2000
 
@@ -32,9 +31,8 @@ def microseconds(call: Callable[[], object]) -> float:
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder, open_runtime(load_settings(home=folder)) as runtime:
         app = Flask(__name__)
-        app.extensions["reelrank"], app.wsgi_app = Backend(runtime), lambda _, start: start("200 OK", [])
-        with app.app_context():
-            measuring.install(app)
+        app.wsgi_app = lambda _, start: start("200 OK", [])
+        count_requests(app, runtime.home)
         request = SimpleNamespace(url_rule=SimpleNamespace(rule="/api/genres"))
         environ = {"REQUEST_METHOD": "GET", "werkzeug.request": request}
         ours = microseconds(lambda: app.wsgi_app(environ, lambda *_: None))

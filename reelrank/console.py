@@ -77,13 +77,9 @@ def print_tallies(tallies: dict[str, Tally]) -> None:
 
 
 def print_alerts(listed: Sequence[ListedAlert], if_none: str, *, as_json: bool) -> None:
-    if as_json:
-        print_json({"alerts": [entry.as_json() for entry in listed]})
-        return
-    if not listed:
-        click.echo(if_none)
+    lines = []
     for entry in listed:
         alert = entry.alert
         state = f"  excluded: {entry.excluded_accounts:,} of {entry.accounts:,} accounts" if entry.is_excluded else ""
-        for line in f"{alert.key}  {format_timestamp(alert.raised_ms)}{state}", f"    {alert.message}":
-            click.echo(one_line(line))
+        lines += [f"{alert.key}  {format_timestamp(alert.raised_ms)}{state}", f"    {alert.message}"]
+    print_result(as_json, {"alerts": [entry.as_json() for entry in listed]}, *map(one_line, lines or [if_none]))

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BaseModel, BeforeValidator, Field, FilePath, SecretStr, ValidationError, field_validator
-from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 from pydantic_settings import SettingsError as UnparsableSetting
 from pydantic_settings import TomlConfigSettingsSource as TomlSource
 
@@ -135,8 +135,8 @@ class Settings(BaseSettings, KafkaSettings, SparkSettings, AlertSettings, WebSet
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
-        if isinstance(env_settings, EnvSettingsSource) and os.environ.get("REELRANK_PORT", "").startswith("tcp://"):
-            del env_settings.env_vars["reelrank_port"]  # type: ignore[attr-defined]  # Kubernetes sets it for a service
+        if os.environ.get("REELRANK_PORT", "").startswith("tcp://"):  # Kubernetes sets it for a service of our name
+            del env_settings.env_vars["reelrank_port"]  # type: ignore[attr-defined]
         home = init_settings().get("home") or os.environ.get("REELRANK_HOME") or DEFAULT_HOME
         return init_settings, env_settings, TomlSource(settings_cls, Path(home).expanduser() / SETTINGS_FILE)
 

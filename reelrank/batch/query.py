@@ -10,10 +10,10 @@ from reelrank.runtime import Runtime
 from reelrank.settings import EMBEDDED
 from reelrank.system.network import needing_extra, parse_address
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.metastore import update_metastore
 from reelrank.warehouse.results import Fetch, NoTables, Result
 from reelrank.warehouse.spark import spark_session
 from reelrank.warehouse.sql_guard import SqlGuard, fetch_from, parse_like_server, short_errors
+from reelrank.warehouse.tables import update_metastore
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from reelrank.serving.generation import Generation, Tables, save_exclusions, use
 from reelrank.warehouse import tables
 from reelrank.warehouse.compaction import compact, delete_discarded
 from reelrank.warehouse.incremental import BatchInputs, compute_batch_tables
-from reelrank.warehouse.metastore import ComputedTables, leave_for_metastore
+from reelrank.warehouse.tables import ComputedTables, leave_for_metastore
 
 logger = logging.getLogger(__name__)
 

@@ -9,7 +9,7 @@ from reelrank.console import current_runtime, json_option, one_line, print_alert
 from reelrank.domain.times import format_timestamp
 from reelrank.monitoring.alerts import list_alerts
 from reelrank.monitoring.runs import RunRecord, recent_runs
-from reelrank.ops.cron import local_time
+from reelrank.ops.scheduler import local_time
 from reelrank.ops.status import OK, Status, home_status
 
 _LARGEST = 6

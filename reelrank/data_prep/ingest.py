@@ -8,11 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reelrank.data_prep.matching import CatalogueIndex
+from reelrank.data_prep.matching import CatalogueIndex, Retitling, find_retitling
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.reading import FileReader, RowReader
 from reelrank.data_prep.recognition import DataFile, open_data_files
-from reelrank.data_prep.retitling import Retitling, find_retitling
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally

@@ -1,4 +1,4 @@
-"""Finding the films of a person's export in the home's catalogue."""
+"""Holding a file's titles against the catalogue: finding their movies, and noticing ids that mean other movies."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ UNMATCHED_REASONS = (Reason.UNMATCHED_TITLE, Reason.AMBIGUOUS_TITLE)
 
 _ORDER = ["load", "source", "position"]
 _FIELDS = ["title", "other_titles", "year"]
+_FEWEST_REPLACED = 3  # movies with both a new title and a new year
 
 
 class _Movie(NamedTuple):
@@ -96,3 +97,29 @@ def _key(title: str) -> str:
 def _year(text: str) -> int | None:
     digits = text.strip().removesuffix(".0")
     return int(digits) if len(digits) == 4 and digits.isdecimal() else None
+
+
+class Retitling(NamedTuple):
+    movies: int
+    is_suspect: bool
+    description: str
+
+
+def find_retitling(master: MasterData, earlier: Sequence[Load], load: Load) -> Retitling | None:
+    """It is suspect if most movies get a new title, or if most that it names get both a new title and a new year."""
+    before = {row["movie_id"]: row for row in latest_movies(master, earlier)} if "movies" in load.tallies else {}
+    if not before:
+        return None
+    pairs = [(before[new["movie_id"]], new) for new in latest_movies(master, [load]) if new["movie_id"] in before]
+    changed = [(old, new) for old, new in pairs if normalise(old["title"]) != normalise(new["title"])]
+    if not changed:
+        return None
+    replaced = sum(old["year"] != new["year"] for old, new in changed)
+    is_suspect = 2 * len(changed) > len(before) or (2 * replaced > len(pairs) and replaced >= _FEWEST_REPLACED)
+    old, new = changed[0]
+    return Retitling(
+        len(changed),
+        is_suspect,
+        f"This would retitle {len(changed):,} of the home's {len(before):,} movies: "
+        f"{old['movie_id']} is {old['title']!r}, and would become {new['title']!r}.",
+    )

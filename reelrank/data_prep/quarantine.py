@@ -31,7 +31,6 @@ from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
 
-
 ROW_ID_PATTERN = r"\bq-(?:log|[0-9a-f]{12})-[0-9]+-[0-9]+\b"  # in a form that no spreadsheet takes for a date
 # Whatever format a row came in, it goes out in the columns of the plain format of its subject.
 COLUMNS = {

@@ -52,9 +52,8 @@ def archive_members(name: str, path: Path, held: ExitStack) -> list[Member]:
     """By name. They can be opened for as long as `held` is."""
     limit = unpacked_limit(path.stat().st_size)
     with _explained(name):
-        members = (
-            _zip_members(name, path, held) if path.suffix.lower() == ".zip" else _tar_members(name, path, limit, held)
-        )
+        is_zip = path.suffix.lower() == ".zip"
+        members = _zip_members(name, path, held) if is_zip else _tar_members(name, path, limit, held)
     if len(members) > MAX_ARCHIVE_FILES:
         raise _refusal(name, _TOO_MANY)
     # The stated sizes can be trusted: neither library returns more than a member states.

@@ -17,7 +17,6 @@ from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
 
-
 RETRY_DAYS = 3
 
 

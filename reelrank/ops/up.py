@@ -8,9 +8,8 @@ from contextlib import AbstractContextManager
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.alerts import Alerts
-from reelrank.ops.cron import Cron
 from reelrank.ops.drop_folder import DropFolder
-from reelrank.ops.scheduler import Scheduler
+from reelrank.ops.scheduler import Cron, Scheduler
 from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
 from reelrank.serving.writer import LiveWriter

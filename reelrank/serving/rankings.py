@@ -61,9 +61,8 @@ def _page(tables: Tables, query: RankingQuery, limit: int, after: bytes | None) 
         (threshold for threshold in tables.generation.thresholds[query.by] if threshold <= query.min_votes), default=1
     )
     name, head = ranking(query.by, threshold)
-    expected = (
-        limit + 1 + (limit // 2 if query.min_votes > threshold else 0)
-    )  # between thresholds, some rows fall short
+    # Between thresholds, some rows fall short.
+    expected = limit + 1 + (limit // 2 if query.min_votes > threshold else 0)
     rows = tables[name].scan(
         head + key_prefix(query.genre), after=after and head + after, reverse=query.order == "best", expected=expected
     )

@@ -57,9 +57,7 @@ class StreamStatistics:
 
     def report_stall(self, behind: int, seconds: float) -> ReelrankError:
         """Alerts, and gives the error to exit with. Only a new driver gets executors from a restarted master."""
-        message = (
-            f"The stream gave up: {behind:,} events have waited {seconds:.0f} s. Check Spark's master and workers."
-        )
+        message = f"The stream gave up: {behind:,} events waited {seconds:.0f} s. Check Spark's master and workers."
         with suppress(Unavailable):
             self._alerts.raise_once(f"stream stalled {now_ms() // _HOUR_MS}", "stream_stalled", message, lag=behind)
         return ReelrankError(message)

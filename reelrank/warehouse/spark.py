@@ -23,7 +23,6 @@ from reelrank.warehouse.spark_conf import SparkSetup, is_local, is_submitted
 
 logger = logging.getLogger(__name__)
 
-
 _MAX_LOG_BYTES = 10 << 20
 _HOLDERS_OF_OTHER_LOCKS = ("batch", "sql", "audit", "stream")
 _PACKAGE = Path(reelrank.__file__).parent

@@ -2,8 +2,10 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
 from typing import NamedTuple
 
+import msgspec
 import pyarrow as pa
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
@@ -12,6 +14,7 @@ from reelrank import hql
 from reelrank.domain.events import EventType
 from reelrank.domain.scale import Scale
 from reelrank.domain.votes import CODES, Exclusion
+from reelrank.system.files import write_atomically
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES
@@ -34,9 +37,8 @@ def define_master_tables(spark: SparkSession, storage: Storage, buckets: int, lo
     storage.create_table_folders()
     for table in hql.MASTER_TABLES:
         spark.sql(hql.definition(table, {"location": f"{storage.uri}/{table}", "buckets": buckets}))
-        if partitions := [
-            f"PARTITION (segment = {hql.literal(load.segment)})" for load in loads if table in load.files
-        ]:
+        partitions = [f"PARTITION (segment = {hql.literal(load.segment)})" for load in loads if table in load.files]
+        if partitions:
             spark.sql(f"ALTER TABLE {table} ADD {' '.join(partitions)}")
 
 
@@ -147,3 +149,33 @@ def define_snapshot(
         master.storage.delete_folder(f"{job}/movies")
         spark.sql(hql.definition("movies", parameters | location(master.storage, job, "movies")))
     return Snapshot(manifest, scale, is_catalogued)
+
+
+class ComputedTables(msgspec.Struct, frozen=True):
+    """All that it takes to define a batch's tables again, over the files that it left."""
+
+    buckets: int
+    loads: list[Load]
+    parameters: hql.Parameters
+
+
+def leave_for_metastore(master: MasterData, computed: ComputedTables | None) -> None:
+    """None while a batch is replacing their files."""
+    write_atomically(_note(master), msgspec.json.encode(computed))
+
+
+def update_metastore(spark: SparkSession, master: MasterData, database: str) -> None:
+    """The embedded one, when `sql` needs it, which spares every batch the start of Derby. Call under the batch lock."""
+    if not (note := _note(master)).exists():
+        return
+    use_without_tables(spark, database)
+    if computed := msgspec.json.Decoder(ComputedTables | None).decode(note.read_bytes()):
+        define_master_tables(spark, master.storage, computed.buckets, computed.loads)
+        for name in *hql.COPIED, *hql.DERIVED:
+            located = location(master.storage, DERIVED_FOLDER, name)
+            spark.sql(hql.over_existing_files(name, computed.parameters | located))
+    note.unlink()
+
+
+def _note(master: MasterData) -> Path:
+    return master.home.hive / "pending.json"

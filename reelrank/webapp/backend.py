@@ -5,8 +5,7 @@ from flask import current_app
 from reelrank.eventlog.base import ReceiptClock
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView
-from reelrank.webapp.clients import Proxies
-from reelrank.webapp.limits import WriteLimit
+from reelrank.webapp.clients import Proxies, WriteLimit
 
 
 class Backend:

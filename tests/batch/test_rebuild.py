@@ -16,7 +16,7 @@ from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rankings import RankingQuery
 from reelrank.serving.rows import Movie, placeholder
-from reelrank.warehouse.metastore import update_metastore
+from reelrank.warehouse.tables import update_metastore
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, random_votes
 from tests.support.loading import load

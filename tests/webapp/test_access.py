@@ -2,7 +2,7 @@ import pytest
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
-from reelrank.webapp import limits
+from reelrank.webapp import clients
 from tests.webapp.helpers import logged, rating, vote_form
 
 KEY = "open-sesame"
@@ -86,7 +86,7 @@ def test_one_user_is_limited_across_workers_for_a_minute(new_client, published, 
     assert (refusal.status_code, "ann" in refusal.json["message"]) == (429, True)
     assert 0 < int(refusal.headers["Retry-After"]) <= 60
     assert logged(published) == 6
-    monkeypatch.setattr(limits, "now_ms", lambda: now_ms() + 60_000)
+    monkeypatch.setattr(clients, "now_ms", lambda: now_ms() + 60_000)
     assert first.post("/api/ratings", json=rating()).status_code == 202
 
 

@@ -8,9 +8,8 @@ from typing import Any, NamedTuple, get_args
 
 from reelrank.data_prep.enrichment.asking import ask, cause, choose
 from reelrank.data_prep.enrichment.cache import LookupCache, Outcome
-from reelrank.data_prep.enrichment.found_movies import load_found_movies
+from reelrank.data_prep.enrichment.found_movies import candidate_ids, load_found_movies
 from reelrank.data_prep.enrichment.http_step import HttpStep
-from reelrank.data_prep.enrichment.ids import candidate_ids
 from reelrank.data_prep.enrichment.step import Step, Subject
 from reelrank.domain.errors import ReelrankError
 from reelrank.monitoring.runs import exclusive_run

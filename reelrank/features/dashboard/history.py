@@ -1,14 +1,23 @@
 """The dashboard's history of rates, lag and latency, at three resolutions and in a fixed number of rows."""
 
 import json
+import logging
+import time
 from itertools import pairwise
 from typing import NamedTuple
 
 from reelrank.db.sqlite import SqliteFile
-from reelrank.features.dashboard.request_counts import quantile_seconds
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.times import now_ms
+from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestTotals, quantile_seconds
+from reelrank.features.dashboard.stream_state import StreamState, stream_state
+from reelrank.runtime import Runtime
 from reelrank.system.home import Home
 
+logger = logging.getLogger(__name__)
+
 SAMPLE_MS = 10_000
+_OPERATORS_ROUTES = ("/dashboard", "/metrics")  # looking at the charts should not move them
 
 # For each span that can be shown, the length of a point and the number of points.
 SPANS = {"hour": (SAMPLE_MS, 360), "day": (300_000, 288), "fortnight": (3_600_000, 336)}
@@ -105,3 +114,25 @@ def _between(earlier: Sample, later: Sample) -> Point:
         rate(earlier.errors, later.errors),
         *map(latency_ms, (0.5, 0.95, 0.99)),
     )
+
+
+def _sample(stream: StreamState, totals: RequestTotals) -> Sample:
+    routes = {route for route in totals.buckets if not route.startswith(_OPERATORS_ROUTES)}
+    buckets = [sum(totals.buckets[route][bucket] for route in routes) for bucket in range(len(BOUNDS_SECONDS) + 1)]
+    errors = sum(count for (route, _, status), count in totals.requests.items() if route in routes and status >= "500")
+    return Sample(now_ms(), stream.events, stream.lag, stream.staleness_seconds, errors, buckets)
+
+
+def keep_sampling(runtime: Runtime) -> None:
+    """One worker does it. The others wait for its lock, and one of them takes over when it ends."""
+    history, is_failing = History(runtime.home), False
+    with runtime.home.lock("history"):
+        while True:
+            try:
+                history.add(_sample(stream_state(runtime.queries, runtime.log), RequestTotals(runtime.home)))
+                is_failing = False
+            except (ReelrankError, OSError) as error:
+                if not is_failing:
+                    logger.warning("The dashboard's history is not being kept. %s", error)
+                is_failing = True
+            time.sleep((SAMPLE_MS - now_ms() % SAMPLE_MS) / 1000)

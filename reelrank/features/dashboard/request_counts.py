@@ -7,13 +7,17 @@ the totals are wiped at each restart, and one damaged file fails every scrape. S
 import logging
 import struct
 import threading
+import time
 from bisect import bisect_left
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import ExitStack, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any
+from wsgiref.types import StartResponse, WSGIEnvironment
 
+from flask import Flask
 from prometheus_client import mmap_dict
 
 from reelrank.domain.errors import ReelrankError
@@ -101,3 +105,20 @@ def quantile_seconds(buckets: list[int], quantile: float) -> float | None:
 
 def _folder(home: Home) -> Path:
     return home.root / "web" / "metrics"
+
+
+def count_requests(app: Flask, home: Home) -> None:
+    """Below Flask, so that the time includes routing and every hook."""
+    respond, count = app.wsgi_app, RequestCounter(home).add
+
+    def respond_and_count(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        started = time.perf_counter()
+
+        def start(status: str, *rest: Any) -> Any:
+            route = rule.rule if (rule := environ["werkzeug.request"].url_rule) else "unmatched"
+            count(route, environ["REQUEST_METHOD"], status[:3], time.perf_counter() - started)
+            return start_response(status, *rest)
+
+        return respond(environ, start)
+
+    app.wsgi_app = respond_and_count  # type: ignore[method-assign]

@@ -9,9 +9,10 @@ from werkzeug.exceptions import NotFound
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.times import describe_duration, format_timestamp, parse_timestamp
-from reelrank.features.dashboard import measuring, metrics
+from reelrank.features.dashboard import metrics
 from reelrank.features.dashboard.history import SPANS
 from reelrank.features.dashboard.overview import overview
+from reelrank.features.dashboard.request_counts import count_requests
 from reelrank.webapp.access import require_operator
 from reelrank.webapp.backend import backend
 from reelrank.webapp.headers import POLICY
@@ -26,7 +27,7 @@ _POLICY = POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
 
 
 def install(app: APIFlask) -> None:
-    measuring.install(app)
+    count_requests(app, backend().runtime.home)
     add_json_paths(app, "/metrics")
     app.register_blueprint(metrics.blueprint)
     app.register_blueprint(blueprint)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 import pyarrow as pa
 
-from reelrank.console import current_runtime, job_runtime, json_option, print_json
+from reelrank.console import current_runtime, job_runtime, json_option, print_result
 from reelrank.data_prep.cells import formulas_escaped
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms, parse_duration
@@ -85,10 +85,8 @@ def check(as_json: bool) -> None:
     """Analyse whatever is running, and move a canary on, promote it or roll it back."""
     if running := open_experiments(runtime := job_runtime()).running():
         _show(_updated(runtime, running), as_json)
-    elif as_json:
-        print_json({"name": None, "status": "none running"})
     else:
-        click.echo("No experiment is running.")
+        print_result(as_json, {"name": None, "status": "none running"}, "No experiment is running.")
 
 
 @experiment.command()
@@ -107,10 +105,9 @@ def stop(name: str | None, as_json: bool) -> None:
 def list_experiments(as_json: bool) -> None:
     """Show the last hundred experiments, newest first."""
     reports = [report(found) for found in open_experiments(current_runtime(read_only=True)).recent()]
-    if as_json:
-        print_json({"experiments": reports})
-    else:
-        click.echo("\n".join(map(_heading, reports)) or "There has been no experiment.")
+    print_result(
+        as_json, {"experiments": reports}, "\n".join(map(_heading, reports)) or "There has been no experiment."
+    )
 
 
 def _percents(text: str) -> list[float]:
@@ -127,10 +124,8 @@ def _updated(runtime: Runtime, found: Experiment) -> Experiment:
 
 
 def _show(found: Experiment, as_json: bool) -> None:
-    if as_json:
-        print_json(report(found))
-    else:
-        click.echo("\n".join(_lines(report(found))))
+    shown = report(found)
+    print_result(as_json, shown, *_lines(shown))
 
 
 def _heading(shown: dict[str, Any]) -> str:
@@ -177,19 +172,15 @@ def hit_rate(day: datetime | None, delta: int | None, out: Path | None, as_json:
     delta = runtime.settings.section(ExperimentSettings).hit_rate_delta if delta is None else delta
     folder = out or (Path() if day else runtime.home.root / HIT_RATES_FOLDER)
     days = update_hit_rates(runtime, delta, day.date() if day else None)
-    reports = []
+    reports, lines = [], []
     for served_on, rates in days.items():
         path = _write_csv(folder, served_on, delta, rates)
         is_over = rates[0].complete if rates else window_end_ms(served_on, delta) <= started_ms
         models = [rate.report() for rate in rates]
         reports.append({"date": served_on, "window_complete": is_over, "file": path.resolve(), "models": models})
-        if not as_json:
-            click.echo(f"{served_on}, delta {delta}{'' if is_over else ' (the window is not over yet)'}: {path}")
-            click.echo("\n".join(map(_line, rates)) or "  No list was served that day.")
-    if as_json:
-        print_json({"delta": delta, "days": reports})
-    elif not days:
-        click.echo("No list has been served lately.")
+        lines.append(f"{served_on}, delta {delta}{'' if is_over else ' (the window is not over yet)'}: {path}")
+        lines.append("\n".join(map(_line, rates)) or "  No list was served that day.")
+    print_result(as_json, {"delta": delta, "days": reports}, *(lines or ["No list has been served lately."]))
 
 
 def _line(rate: HitRate) -> str:

@@ -16,12 +16,13 @@ from reelrank.features.export import frames
 from reelrank.features.export.layout import (
     ITEM_FIELDS,
     LOOKUP_PREFIX,
+    ExportedFile,
+    describe,
     is_looked_up,
     item_columns,
     kind_folders,
     user_columns,
 )
-from reelrank.features.export.manifest import ExportedFile, describe
 from reelrank.features.export.settings import ExportSettings
 from reelrank.features.export.writers import write_csv, write_parquet, write_parts
 from reelrank.warehouse.manifest import Manifest
@@ -30,7 +31,6 @@ from reelrank.warehouse.storage import Storage
 from reelrank.warehouse.tables import define_snapshot
 
 logger = logging.getLogger(__name__)
-
 
 _SCRATCH_FOLDER = "export"
 _USAGE_COLUMNS = ("user_id", "item_id", "time", "type", "rating", "show")

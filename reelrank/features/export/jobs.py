@@ -15,8 +15,14 @@ from reelrank.data_prep.enrichment.cache import LookupCache
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.features.export.contents import Inputs, write_contents
-from reelrank.features.export.layout import EXPORTS_FOLDER, check_columns, is_looked_up
-from reelrank.features.export.manifest import ExportManifest, read_whole, write_manifest
+from reelrank.features.export.layout import (
+    EXPORTS_FOLDER,
+    ExportManifest,
+    check_columns,
+    is_looked_up,
+    read_whole,
+    write_manifest,
+)
 from reelrank.features.export.settings import ExportSettings
 from reelrank.features.export.upload import Recommender
 from reelrank.monitoring.exclusions import current_exclusions

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp, now_ms
-from reelrank.features.export.manifest import ExportManifest, Upload
+from reelrank.features.export.layout import ExportManifest, Upload
 from reelrank.system.http import Answer, call, parse_url, retried
 
 logger = logging.getLogger(__name__)

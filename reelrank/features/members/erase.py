@@ -24,7 +24,7 @@ from reelrank.system.home import Home
 from reelrank.warehouse.compaction import delete_discarded_now
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.personal import erase_file_names, erase_rows
-from reelrank.webapp.limits import WriteLimit
+from reelrank.webapp.clients import WriteLimit
 
 _QUOTING_FIELDS = {"message", "cause", "error", "source", "done", "refused", "left", "skipped", "waiting"}
 

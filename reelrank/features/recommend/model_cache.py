@@ -37,14 +37,10 @@ class ModelCache:
 
     def catalogue(self, view: LiveView, newer_than_ms: int = 0) -> Catalogue:
         with self._catalogue_lock:
-            catalogue = self.last_catalogue
-            if (
-                catalogue is None
-                or catalogue.generation.id != view.generation.id
-                or catalogue.loaded_ms < newer_than_ms
-            ):
-                self.last_catalogue = catalogue = Catalogue(view)
-            return catalogue
+            held = self.last_catalogue
+            if not (held and held.generation.id == view.generation.id and held.loaded_ms >= newer_than_ms):
+                self.last_catalogue = held = Catalogue(view)
+            return held
 
     def source(self, label: str, view: LiveView) -> Source:
         """Raises `ReelrankError`."""

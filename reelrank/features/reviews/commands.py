@@ -5,7 +5,7 @@ from typing import get_args
 
 import click
 
-from reelrank.console import current_runtime, json_option, print_json, print_tallies
+from reelrank.console import current_runtime, json_option, print_json, print_result, print_tallies
 from reelrank.data_prep.options import DateOrder, ReadOptions
 from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.importing.job import import_reviews
@@ -76,4 +76,4 @@ def rejected(reason: str | None, limit: int, as_json: bool) -> None:
 def author(email: str, as_json: bool) -> None:
     """Print the user id that stands for an e-mail address."""
     user_id = Authors(current_runtime(read_only=True).database).user_id(email)
-    (print_json if as_json else click.echo)(user_id)
+    print_result(as_json, user_id, user_id)

@@ -19,8 +19,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS
 from reelrank.features.export import contents, frames
 from reelrank.features.export.jobs import export
-from reelrank.features.export.layout import kind_folders
-from reelrank.features.export.manifest import read_whole
+from reelrank.features.export.layout import kind_folders, read_whole
 from reelrank.features.export.writers import write_parts
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rows import Movie
