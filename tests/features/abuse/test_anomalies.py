@@ -36,7 +36,7 @@ def test_an_attack_seen_again_or_growing_is_sent_once(runtime, database, monkeyp
         open_runtime(load_settings(home=runtime.home.root, alert_webhook=hook.url)) as sending,
     ):
         [key] = {raised(sending, anomaly) for anomaly in (BOMBING, grown, BOMBING)}
-        assert [json.loads(call.body)["details"]["user_ids"] for call in hook.calls] == [["a", "b"]]
+        assert [json.loads(call.body)["details"]["accounts"] for call in hook.calls] == [2]
         assert len({key, *(raised(sending, other) for other in others)}) == len(hook.calls) == 4
     shown = list_alerts(database, keys=[key])[0].as_json()
     assert (shown["user_ids"], shown["start_ms"], shown["end_ms"]) == (["a", "b", "c", "d"], 1000, DAY_MS)
