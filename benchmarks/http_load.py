@@ -127,7 +127,7 @@ def serve_bare() -> None:
     app.get("/")(lambda: {"results": []})
     listener = listen(settings)
     port = listener.getsockname()[1]
-    workers = Workers(listener, settings.workers, lambda: app)
+    workers = Workers(listener, settings.workers, settings.keep_alive_seconds, lambda: app)
     click.echo(f"Serving on http://127.0.0.1:{port}", err=True)
     workers.run()
 
