@@ -1,6 +1,6 @@
 FROM python:3.11-slim-bookworm
 
-# Spark needs Java, and its launcher needs ps. Maven fetches Spark's Kafka connector on the stream's first start.
+# Spark needs Java, and its launcher needs ps. Maven fetches Spark's connectors for Kafka and S3 on first use.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends default-jre-headless maven procps \
     && rm -rf /var/lib/apt/lists/*
@@ -17,7 +17,7 @@ ENV REELRANK_HOME=/data REELRANK_HOST=0.0.0.0
 VOLUME /data
 EXPOSE 8000
 HEALTHCHECK --start-period=1m \
-    CMD ["python", "-c", "from urllib.request import urlopen; urlopen('http://127.0.0.1:8000/healthz')"]
+    CMD ["python", "-c", "from urllib.request import urlopen; urlopen('http://127.0.0.1:8000/livez')"]
 
 ENTRYPOINT ["reelrank"]
 CMD ["up"]

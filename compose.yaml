@@ -2,44 +2,61 @@
 # Only the site's port is published, and only on loopback.
 name: reelrank
 
-x-reelrank: &reelrank
+x-image: &image
   build: .
   restart: unless-stopped
+  init: true
   volumes:
-    - home:/data # Spark's worker reads master data at the driver's path
+    - home:/data # the warehouse is in it, at the same path for every driver and executor
+
+x-settings: &settings
+  REELRANK_API_KEY: ${REELRANK_API_KEY:?Set it to any secret}
+  REELRANK_DB: postgresql://reelrank:${POSTGRES_PASSWORD:?Set it to a secret of letters and digits}@postgres/reelrank
+  REELRANK_LOG: kafka://kafka:9092
+  REELRANK_STORE: hbase://hbase:9090
+  REELRANK_WAREHOUSE: /data/master
+  REELRANK_SPARK_MASTER: spark://spark-master:7077
+
+x-servers: &servers
+  hbase: {condition: service_healthy}
+  kafka: {condition: service_healthy}
+  postgres: {condition: service_healthy}
+  spark-worker: {condition: service_started}
 
 services:
   reelrank:
-    <<: *reelrank
-    hostname: reelrank # HBase records which host is the writer
-    init: true
+    <<: *image
+    hostname: reelrank
     stop_grace_period: 45s
     ports:
       - 127.0.0.1:8000:8000
     environment:
-      REELRANK_API_KEY: ${REELRANK_API_KEY:?Set it to any secret}
-      REELRANK_DB: postgresql://reelrank:${POSTGRES_PASSWORD:?Set it to a secret of letters and digits}@postgres/reelrank
-      REELRANK_LOG: kafka://kafka:9092
-      REELRANK_STORE: hbase://hbase:9090
-      REELRANK_SPARK_MASTER: spark://spark-master:7077
+      <<: *settings
       SPARK_LOCAL_IP: reelrank
-    depends_on:
-      hbase-gateway: {condition: service_healthy}
-      kafka: {condition: service_healthy}
-      postgres: {condition: service_healthy}
-      spark-worker: {condition: service_started}
+    depends_on: *servers
+
+  standby:
+    <<: *image
+    command: [stream]
+    hostname: standby
+    healthcheck: {disable: true}
+    environment:
+      <<: *settings
+      REELRANK_HOME: /tmp/home # disposable
+      SPARK_LOCAL_IP: standby
+    depends_on: *servers
 
   spark-master:
-    <<: *reelrank
+    <<: *image
     entrypoint: [spark-class, org.apache.spark.deploy.master.Master, --host, spark-master]
     healthcheck: {disable: true}
     environment:
       SPARK_MASTER_OPTS: -Dspark.master.rest.enabled=false
 
   spark-worker:
-    <<: *reelrank
-    # The stream keeps one core for good, so there must be more.
-    entrypoint: [spark-class, org.apache.spark.deploy.worker.Worker, --cores, "4", --work-dir, /tmp/work, "spark://spark-master:7077"]
+    <<: *image
+    # Each of the two streams keeps two cores for good, and a batch needs the rest.
+    entrypoint: [spark-class, org.apache.spark.deploy.worker.Worker, --cores, "6", --memory, 6g, --work-dir, /tmp/work, "spark://spark-master:7077"]
     healthcheck: {disable: true}
     depends_on: [spark-master]
 
@@ -70,12 +87,6 @@ services:
     stop_grace_period: 1m
     volumes:
       - hbase:/data
-
-  hbase-gateway:
-    build: docker/hbase
-    command: [thrift, start]
-    network_mode: service:hbase # standalone ZooKeeper listens on loopback
-    restart: unless-stopped
     healthcheck:
       test: [CMD, bash, -c, "echo > /dev/tcp/127.0.0.1/9090"]
       start_period: 2m

@@ -13,6 +13,7 @@ from benchmarks.latency import compare_latency
 from benchmarks.measuring import measure, report
 from benchmarks.rating_files import write_files
 from benchmarks.routes import compare_routes
+from benchmarks.shards import compare_shard, time_takeover
 from benchmarks.soak import soak
 from benchmarks.traffic import Traffic
 from reelrank.app import load_settings, open_runtime
@@ -26,29 +27,34 @@ PARTS = "latency", "batch", "routes", "scale", "rebuild", "drain"
 @contextmanager
 def scratch_site(home: Path, *, on_servers: bool) -> Iterator[Settings]:
     """Whatever the environment names, it touches no real site's data."""
-    own = {"store": EMBEDDED, "log": EMBEDDED, "db": EMBEDDED, "metastore": EMBEDDED, "warehouse": str(home / "master")}
-    settings = load_settings(home=home, **own).model_copy(update={"api_key": None})
+    own = {
+        "store": EMBEDDED,
+        "log": EMBEDDED,
+        "db": EMBEDDED,
+        "metastore": EMBEDDED,
+    }
+    settings = load_settings(home=home, **own).model_copy(update={"api_key": None, "warehouse": None})
     services = LocalServices(open_runtime(settings, patient=False))
     try:
-        yield with_exports(settings, services.up(["kafka", "hbase"])) if on_servers else settings
+        yield with_exports(settings, services.start(["kafka", "hbase"])) if on_servers else settings
     finally:
         services.down()
 
 
 def beside(settings: Settings, name: str) -> Settings:
     """Another site on the same servers."""
-    return settings.model_copy(update={"home": settings.home.with_name(name), "prefix": name, "warehouse": None})
+    return settings.model_copy(update={"home": settings.home.with_name(name), "prefix": name})
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice([*PARTS, "soak"]))
+@click.argument("parts", nargs=-1, type=click.Choice([*PARTS, "shard", "takeover", "soak"]))
 @click.option("--ratings", default=25_000_000, show_default=True, help="How many to generate.")
 @click.option("--files", type=click.Path(exists=True, path_type=Path), help="A MovieLens folder to use instead.")
 @click.option("--servers", is_flag=True, help="On Kafka and HBase, which it starts.")
 @click.option("--backlog", default=1_000_000, show_default=True, help="Events to drain.")
 @click.option("--minutes", default=10, show_default=True, help="Of the soak.")
 def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool, backlog: int, minutes: int) -> None:
-    """Without PARTS, all but the soak. It needs wrk on PATH, and 6 GB in TMPDIR."""
+    """Without PARTS, all but shard, takeover and soak. It needs wrk on PATH, and 6 GB in TMPDIR."""
     chosen = set(parts or PARTS)
     with tempfile.TemporaryDirectory() as name, scratch_site(Path(name, "home"), on_servers=servers) as settings:
         folder = Path(name)
@@ -77,6 +83,10 @@ def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool
             compare_rebuild(settings, full, traffic)
         if "drain" in chosen:
             compare_drain(settings, traffic, backlog)
+        if "shard" in chosen:
+            compare_shard(settings, traffic)
+        if "takeover" in chosen:
+            time_takeover(settings, traffic)
         if "soak" in chosen:
             soak(settings, traffic, minutes)
 

@@ -17,7 +17,10 @@ class Traffic:
             view = runtime.queries.live()
             self.generation = view.generation
             self.users = list(view.all_users())
-            counts = {movie_id: sum(histogram) for movie_id, histogram in view.all_histograms()}
+            table = view.follower().table()
+        counts = {
+            movie_id: int(votes) for movie_id, votes in zip(table.fields.places, table.counts, strict=True) if votes
+        }
         self.movies, self.votes = list(counts), list(counts.values())
         self._random = random.Random(0)
 

@@ -16,26 +16,27 @@ yes_option = click.option("--yes", is_flag=True, help="Do not ask for confirmati
 take_over_option = click.option(
     "--take-over",
     is_flag=True,
-    help="Make this home the writer of the store and the warehouse. Stop the old one first.",
+    help="Take the warehouse, store and log from the home that this one replaces. Stop that one first.",
 )
 
 
-def current_runtime(*, read_only: bool = False, take_over: bool = False, patient: bool = True, **flags: Any) -> Runtime:
+def current_runtime(*, read_only: bool = False, patient: bool = True, **flags: Any) -> Runtime:
     """Call it once: it is closed when the command ends.
 
-    Unless the command is `read_only`, this refuses a home that the warehouse does not belong to.
+    Unless the command is `read_only`, this refuses parts that belong to different sites.
     """
     context = click.get_current_context()
     runtime: Runtime = context.with_resource(context.obj(patient=patient, **flags))
-    if runtime.settings.warehouse and not read_only:
-        runtime.master.claim(take_over=take_over)
+    if not read_only:
+        runtime.join_site()
     return runtime
 
 
-def job_runtime(**options: Any) -> Runtime:
+def job_runtime(*, take_over: bool = False, needs_store: bool = False, **options: Any) -> Runtime:
     """Refuses a Spark master that could not work, before anything has connected or waited."""
-    runtime = current_runtime(**options)
+    runtime = current_runtime(read_only=True, **options)
     runtime.spark_setup.check_master(runtime.settings.spark_master)
+    runtime.join_site(may_take=lambda _: take_over, needs_store=needs_store)
     return runtime
 
 

@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from prometheus_client import Metric
     from pydantic import BaseModel
 
+    from reelrank.db.documents import Document
     from reelrank.monitoring.runs import Run
     from reelrank.runtime import Runtime
     from reelrank.system.supervisor import Supervisor
@@ -81,6 +82,8 @@ class Feature:
     settings: type[BaseModel] | None = None
     commands: Mapping[str, Lazy] = field(default_factory=dict)  # a name of two words joins an existing group
     topics: Sequence[str] = ()  # its own logs, beside that of events
+    archive: Callable[[Runtime], object] = lambda _: None  # copies those logs into the warehouse
+    shared_folders: Sequence[str] = ()  # see `MasterData.shared_folder`
 
     routes: Callable[[APIFlask], None] = lambda _: None
     links: Mapping[str, str] = field(default_factory=dict)  # in the site's navigation: labels, by endpoint
@@ -98,4 +101,4 @@ class Feature:
     export_user: Callable[[Runtime, str], Mapping[str, Any]] = lambda *_: {}
     erase_user: Callable[[Runtime, str], Erasure] = lambda *_: Erasure({})  # while no job reads master data
     tidy: Callable[[Runtime], Mapping[str, int]] = lambda _: {}  # likewise; returns how much of what it removed
-    backup: Callable[[Runtime], Iterable[Path]] = lambda _: ()  # each is copied before the next is asked for
+    backup: Callable[[Runtime], Iterable[Path | Document[Any]]] = lambda _: ()  # each is copied before the next

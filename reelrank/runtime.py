@@ -1,7 +1,7 @@
 """The composition root: settings in, connected parts out. Nothing else constructs them."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -14,14 +14,16 @@ from reelrank.eventlog.base import EventLog
 from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.feature import Feature
+from reelrank.identity import LogPart, Part, StorePart, WarehousePart, check_parts
 from reelrank.monitoring.alerts import Alerts
 from reelrank.serving.embedded import EmbeddedStore
 from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
 from reelrank.settings import EMBEDDED, Settings, environment_for
-from reelrank.system.home import Home
+from reelrank.system.home import HOME_FILE, Home
 from reelrank.system.network import needing_extra, parse_address
 from reelrank.system.supervisor import Supervisor
+from reelrank.warehouse.adoption import adopt_documents
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.spark_conf import SparkSetup
 
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
     from reelrank.serving.queries import Queries
 
 EVENTS = "events"
+SITE = "site"  # the topic that says whose the others are
 
 
 class Runtime:
@@ -66,11 +69,15 @@ class Runtime:
 
     @cached_property
     def database(self) -> Database:
-        return self._opened.enter_context(closing(Database(self._database_server())))
+        database = self._opened.enter_context(closing(Database(self._database_server())))
+        if self.home.documents.exists():
+            with self.home.lock("home"):
+                adopt_documents(database, self.home.documents)
+        return database
 
     @cached_property
     def master(self) -> MasterData:
-        return MasterData(self.home, self.settings.warehouse, self.settings.buckets, self.settings.prefix)
+        return MasterData(self.home, self.database, self.settings, self.settings.prefix)
 
     @cached_property
     def store(self) -> Store:
@@ -106,7 +113,9 @@ class Runtime:
 
     def foreign_topic(self, servers: str, topic: str) -> EventLog:
         """Somebody else's, read with the log's TLS and SASL settings. It is never created."""
-        if topic in map(self._topic_name, [EVENTS, *(name for feature in self.features for name in feature.topics)]):
+        if topic in map(
+            self._topic_name, [EVENTS, SITE, *(name for feature in self.features for name in feature.topics)]
+        ):
             raise ReelrankError(f"{topic} is one of this site's own logs, which reelrank archives by itself.")
         return self._kafka(KafkaOptions(servers, topic, self.settings, is_own_topic=False))
 
@@ -118,16 +127,37 @@ class Runtime:
 
     @cached_property
     def writer(self) -> LiveWriter:
-        return LiveWriter(self.home, self.store, self.log)
+        return LiveWriter(self.store, self.log, self.master.erased.read)
 
     @cached_property
     def alerts(self) -> Alerts:
-        return Alerts(self.home, self.database, self.settings, self.settings.prefix)
+        return Alerts(self.database, self.settings, self.settings.prefix)
 
     @cached_property
     def spark_setup(self) -> SparkSetup:
         embedded = [part for part in ("store", "log") if getattr(self.settings, part) == EMBEDDED]
         return SparkSetup(self.settings, self.master, embedded)
+
+    def has_site(self) -> bool:
+        """Whether there is anything to look at. Opening a part would make an empty home."""
+        return (self.settings.home / HOME_FILE).exists() or self.settings.db.get_secret_value() != EMBEDDED
+
+    def join_site(
+        self,
+        *,
+        may_take: Callable[[str], bool] = lambda _: False,
+        with_warehouse: bool = True,
+        needs_store: bool = False,
+    ) -> None:
+        """Call before writing. It raises unless the parts all belong to one site: see `check_parts`."""
+        parts: list[Part] = [WarehousePart(self.master)] if with_warehouse else []
+        if self.settings.store != EMBEDDED:
+            parts.append(StorePart(self.store))
+        if self.settings.log != EMBEDDED:
+            parts.append(LogPart(self.topic(SITE)))
+        check_parts(self.database, parts, may_take, needs_store=needs_store)
+        for name in (name for feature in self.features for name in feature.shared_folders if with_warehouse):
+            self.master.shared_folder(name).synchronise()
 
     def spark(self, job: str) -> AbstractContextManager["SparkSession"]:
         from reelrank.warehouse.spark import spark_session  # slow to import, and the web process must not

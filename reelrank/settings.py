@@ -17,6 +17,8 @@ Days = Annotated[float, Field(ge=0, le=36_500)]
 EMBEDDED = "embedded"
 DEFAULT_HOME = Path(".reelrank")
 SETTINGS_FILE = "reelrank.toml"
+DEFAULT_REGION = "us-east-1"  # what S3 servers other than Amazon's answer to
+REMOTE_SHARDS = 4
 DEFAULT_KINDS = {"V": "Videos", "B": "Books", "M": "Music"}
 
 _KindText = Annotated[str, Field(pattern=r"^[^\s\p{Cc}](?:\P{Cc}*[^\s\p{Cc}])?$", max_length=200)]
@@ -31,7 +33,7 @@ Section = TypeVar("Section", bound=BaseModel)
 
 
 class RetentionSettings(BaseModel):
-    grace_seconds: float = Field(300, ge=0, description="How long a replaced generation is kept for open cursors.")
+    grace_seconds: float = Field(300, ge=0, description="How long what a batch replaced is kept for its readers.")
     keep_log_days: Days = Field(7, description="Days that archived events stay in the event log.")
     keep_quarantine_days: Days = Field(90, description="Days that rejected rows are kept. Their counts stay.")
     keep_dropped_days: Days = Field(30, description="Days that files stay in the drop folder's `done/`.")
@@ -61,7 +63,19 @@ class SparkSettings(BaseModel):
     spark_memory: str = Field("4g", pattern=r"^[0-9]+[mgMG]$", description="Heap size of Spark's driver.")
     spark_conf: dict[str, str] = Field({}, description="Further Spark properties, by name.")
     fetch_kafka_connector: bool = Field(True, description="Fetch Spark's Kafka connector. Turn off if Spark has it.")
+    fetch_s3_connector: bool = Field(True, description="Fetch hadoop-aws for a warehouse on S3, unless Spark has it.")
+    stream_cores: int = Field(2, ge=1, description="Cores that a stream holds on a standalone cluster.")
+    stream_driver_events: int = Field(5000, ge=0, description="Executors write HBase once more events than this wait.")
     stream_stall_seconds: int = Field(180, ge=1, description="The stream exits if events wait this long for Spark.")
+
+
+class WarehouseSettings(BaseModel):
+    warehouse: str | None = Field(None, description="A shared folder or `s3a://BUCKET/PATH`, if not the home.")
+    buckets: int = Field(16, ge=1, le=4096, description="Buckets of users in master data. The first load fixes it.")
+    s3_endpoint: str | None = Field(None, pattern=r"^https?://", description="The S3 server's URL, if not Amazon's.")
+    s3_region: str | None = Field(None, description="The bucket's region.")
+    s3_access_key: str | None = Field(None, description="The S3 access key, if AWS's usual places have none.")
+    s3_secret_key: SecretStr | None = Field(None, description="The S3 secret key.")
 
 
 class AlertSettings(BaseModel):
@@ -85,12 +99,14 @@ class WebSettings(BaseModel):
     trusted_proxies: Words = Field([], description="Addresses or CIDR ranges whose `X-Forwarded-For` is believed.")
 
 
-class Settings(BaseSettings, KafkaSettings, SparkSettings, AlertSettings, WebSettings, RetentionSettings):
+class Settings(
+    BaseSettings, KafkaSettings, SparkSettings, WarehouseSettings, AlertSettings, WebSettings, RetentionSettings
+):
     """The core's. `reelrank.app` adds the features' own."""
 
     model_config = SettingsConfigDict(env_prefix="REELRANK_", env_ignore_empty=True, extra="forbid", frozen=True)
 
-    home: Path = Field(DEFAULT_HOME, description="The folder that holds all local state.")
+    home: Path = Field(DEFAULT_HOME, description="The folder for this host's files and the embedded parts.")
     store: str = Field(EMBEDDED, description="The serving store: `embedded`, or `hbase://HOST:9090`.")
     log: str = Field(EMBEDDED, description="The event log: `embedded`, or `kafka://HOST:9092,HOST:9092`.")
     db: SecretStr = Field(SecretStr(EMBEDDED), description="The SQL database: `embedded`, or a `postgresql://` URL.")
@@ -99,8 +115,9 @@ class Settings(BaseSettings, KafkaSettings, SparkSettings, AlertSettings, WebSet
     )
 
     prefix: str = Field("reelrank", pattern=r"^[a-z][a-z0-9_]{0,39}$", description="Starts table and topic names.")
-    warehouse: str | None = Field(None, description="Folder or URI for the ORC files, if not `master/` in the home.")
-    buckets: int = Field(16, ge=1, le=4096, description="Buckets of users in master data. The first load fixes it.")
+    shards: int | None = Field(
+        None, ge=1, le=1024, description=f"Shards of movies, from the next batch on: {REMOTE_SHARDS} on HBase, else 1."
+    )
     prior_votes: int = Field(25, ge=0, le=1_000_000, description="Votes at the mean added in a weighted score.")
     kinds: dict[_KindText, _KindText] = Field(
         default_factory=DEFAULT_KINDS.copy, min_length=1, description="The genre for each code of a kind in usage data."

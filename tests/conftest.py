@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import uuid
 from contextlib import closing
 
 import pytest
@@ -8,10 +9,18 @@ from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
 
 from reelrank.app import load_settings, open_runtime
+from reelrank.ops.services.manager import LocalServices
 from reelrank.warehouse.spark_conf import kafka_connector_jars
 from tests.support import quick_spark
 from tests.support.postgres import either_db, postgres, postgres_settings  # noqa: F401
-from tests.support.servers import require_cluster_run, require_maven, running_servers
+from tests.support.servers import (
+    kill_services,
+    require_cluster_run,
+    require_maven,
+    require_program,
+    running_servers,
+    with_exports,
+)
 from tests.support.site import Site
 
 _LONG_GROUPS = "spark", "release", "end_to_end"  # they start first, so that the workers finish together
@@ -37,7 +46,7 @@ def pytest_configure():
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
     for item in items:
-        if {"servers", "postgres"} & {*item.fixturenames}:
+        if {"servers", "postgres", "s3"} & {*item.fixturenames}:
             item.add_marker(pytest.mark.cluster)
         item.add_marker(pytest.mark.xdist_group(_group(item)))
     items.sort(key=lambda item: _group(item) not in _LONG_GROUPS)
@@ -90,6 +99,27 @@ def servers(request, tmp_path_factory):
     require_maven()
     with running_servers(tmp_path_factory.mktemp("servers")) as servers:
         yield servers
+
+
+@pytest.fixture(scope="session")
+def s3(request, tmp_path_factory):
+    """The variables that name a real S3 server."""
+    require_cluster_run(request)
+    require_program("weed", "S3")
+    with open_runtime(load_settings(home=tmp_path_factory.mktemp("s3"))) as runtime:
+        try:
+            yield LocalServices(runtime).start(["s3"])
+        finally:
+            kill_services(runtime.home.root)
+
+
+@pytest.fixture(params=["folder", pytest.param("s3", marks=pytest.mark.cluster)])
+def either_warehouse(request, settings, tmp_path):
+    """The settings of a home whose warehouse lies outside it, on each file system in turn."""
+    if request.param == "folder":
+        return with_exports(settings, {}, warehouse=str(tmp_path / "warehouse"))
+    exports = request.getfixturevalue("s3")
+    return with_exports(settings, exports, warehouse=f"{exports['REELRANK_WAREHOUSE']}/{uuid.uuid4().hex}")
 
 
 @pytest.fixture

@@ -9,8 +9,9 @@ RUN mkdir /opt/hbase \
     && useradd --create-home hbase \
     && install --directory --owner hbase /data
 COPY hbase-site.xml /opt/hbase/conf/
+COPY start /opt/hbase/
 
 USER hbase
 VOLUME /data
-ENTRYPOINT ["/opt/hbase/bin/hbase"]
-CMD ["master", "start"]
+ENV PATH=/opt/hbase/bin:$PATH
+CMD ["/opt/hbase/start"]

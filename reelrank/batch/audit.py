@@ -1,12 +1,13 @@
 """Recomputes the live generation from master data and the log, and compares every row.
 
-The stream is paused only while the rows that it changes in place are read. User history is compared
-afterwards, leaving out the users who have sent events since.
+The stream is never paused. The movies and users whose rows it changes while they are being read are left out.
 """
 
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from functools import reduce
 from typing import NamedTuple
 
 import msgspec
@@ -16,10 +17,14 @@ from pyspark.sql import SparkSession
 from reelrank.batch.archive import add_records
 from reelrank.batch.serving_rows import genres, histories, movie_rows, movies_with_counts, user_packs
 from reelrank.domain.errors import ReelrankError
-from reelrank.eventlog.base import EventLog, distance
+from reelrank.domain.events import Event
+from reelrank.eventlog.base import EventLog, Offsets, distance, furthest
 from reelrank.serving import history
-from reelrank.serving.generation import Generation, TableName, read_exclusions
+from reelrank.serving.generation import Generation, TableName, Tables, read_exclusions
+from reelrank.serving.keys import key_parts
 from reelrank.serving.redo import Quarantined, quarantine_row
+from reelrank.serving.rows import RANKED_MOVIE, RANKING_TABLES
+from reelrank.serving.shard import Shard
 from reelrank.serving.store import Row
 from reelrank.serving.writer import LiveWriter
 from reelrank.warehouse import tables as hive
@@ -31,7 +36,6 @@ logger = logging.getLogger(__name__)
 
 MAX_LISTED = 100
 
-_SCRATCH_FOLDER = "audit"
 _Snapshot = dict[TableName, dict[bytes, bytes]]
 
 
@@ -45,44 +49,68 @@ class AuditReport(NamedTuple):
 
 def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: EventLog) -> AuditReport:
     """Call under the batch lock."""
-    log_id = log.extent().log_id
-    with writer.locked(log_id) as live:
-        served, applied, generation = live.tables, live.progress.offsets, live.tables.generation
-        snapshot = {name: dict(served[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}
+    served = writer.live(log.extent().log_id)
+    generation = served.generation
     unpublished = master.manifest().unpublished(generation.last_load, generation.built_ms)
     if undone := [load.id for load in unpublished if isinstance(load, UndoneLoad)]:
         raise ReelrankError(f"The store still serves load {undone[0]}, which was undone. Run `reelrank batch` first.")
+    applied = served.progress().offsets
+    for number in range(generation.shards):
+        Shard(served, number).settle()
+    snapshot = {name: dict(served[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}
+    moved_movies = {event.movie_id for event in _events_since(applied, served, log)}
     stored_histories = {owner: _digest(rows) for owner, rows in history.scan_users(served[TableName.HISTORY])}
-    with writer.locked(log_id) as live:
-        applied_since = live.progress.offsets
-    moved_on = {event.user_id for event in log.events(applied, applied_since, generation.scale)}
+    moved_users = {event.user_id for event in _events_since(applied, served, log)}
+    applied_since = served.progress().offsets
+    snapshot = {
+        name: {key: value for key, value in rows.items() if not _has_moved(name, key, value, moved_movies, applied)}
+        for name, rows in snapshot.items()
+    }
     rows_compared = len(stored_histories) + sum(map(len, snapshot.values()))
 
     logger.info("Recomputing generation %s", generation.id)
     # The streamed events become a load that is never committed, so the batch views can be run unchanged.
-    with open_load(master, "log") as tail:
+    with open_load(master, "log") as tail, master.storage.scratch("audit") as scratch:
         add_records(tail, log, generation.archived.offsets, applied, generation.scale)
         loads = [load for load in tail.manifest.loads if load.number <= generation.last_load]
-        hive.use_without_tables(spark, f"{master.database}_audit")
+        hive.use_without_tables(spark, f"{master.hive_database}_audit")
         hive.define_master_tables(spark, master.storage, tail.manifest.buckets, [*loads, tail.write()])
         parameters = hive.view_parameters(
             generation.scale, generation.prior_votes, generation.kinds, loads, has_catalogue=hive.has_catalogue(spark)
         )
-        try:
-            hive.compute_derived_tables(spark, master.storage, _SCRATCH_FOLDER, parameters, read_exclusions(served))
-            differences = [
-                *_row_differences(_expected_rows(spark, generation, tail.segment), snapshot),
-                *_history_differences(spark, stored_histories, moved_on),
-            ]
-            if (expected := genres(spark)) != generation.genres:
-                differences.append(f"genres: {generation.genres} should be {expected}")
-        finally:
-            master.storage.delete_folder(_SCRATCH_FOLDER)
+        folders = hive.folders_for(f"{scratch}/{{}}")
+        hive.compute_derived_tables(spark, master.storage, folders, parameters, read_exclusions(served))
+        expected_rows = _expected_rows(spark, generation, tail.segment)
+        still = ((name, row) for name, row in expected_rows if not _has_moved(name, *row, moved_movies, applied))
+        differences = [*_row_differences(still, snapshot), *_history_differences(spark, stored_histories, moved_users)]
+        if (expected := genres(spark)) != generation.genres:
+            differences.append(f"genres: {generation.genres} should be {expected}")
 
     if unpublished:
         logger.info("Files ingested since the last batch are not served yet, and were left out.")
+    if moved_users:
+        logger.info(
+            "Left out %d movies and %d users that the stream changed meanwhile.", *map(len, (moved_movies, moved_users))
+        )
     lag = distance(applied_since, log.extent().end)
     return AuditReport(generation.id, rows_compared, lag, len(differences), differences[:MAX_LISTED])
+
+
+def _events_since(applied: Offsets, served: Tables, log: EventLog) -> Iterator[Event]:
+    """Up to the furthest that any shard has begun on."""
+    end = reduce(furthest, (head.offsets for head in served.heads()), applied)
+    return log.events(applied, end, served.generation.scale)
+
+
+def _has_moved(name: TableName, key: bytes, value: bytes, movie_ids: set[str], applied: Offsets) -> bool:
+    with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a damaged row is for the comparison to report
+        if name is TableName.QUARANTINE:
+            record = msgspec.json.decode(value, type=Quarantined)
+            return record.offset >= applied.get(record.partition, 0)
+        if movie_ids and name is not TableName.LINKS:
+            is_ranking = name in RANKING_TABLES.values()
+            return (RANKED_MOVIE.decode(value).movie_id if is_ranking else key_parts(key)[0]) in movie_ids
+    return False
 
 
 def _expected_rows(spark: SparkSession, generation: Generation, tail_segment: str) -> Iterator[tuple[TableName, Row]]:

@@ -7,13 +7,12 @@ from functools import partial
 from pyspark.sql import SparkSession
 
 from reelrank.runtime import Runtime
-from reelrank.settings import EMBEDDED
 from reelrank.system.network import needing_extra, parse_address
 from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.metastore import update_metastore
 from reelrank.warehouse.results import Fetch, NoTables, Result
 from reelrank.warehouse.spark import spark_session
 from reelrank.warehouse.sql_guard import SqlGuard, fetch_from, parse_like_server, short_errors
-from reelrank.warehouse.tables import update_metastore
 
 
 @contextmanager
@@ -26,9 +25,8 @@ def run_query(runtime: Runtime, query: str) -> Iterator[Result]:
         with query_hiveserver(address, settings.prefix, query, partial(_check_for_server, runtime, query)) as result:
             yield result
     else:
-        with runtime.home.batch_lock(), runtime.spark("sql") as spark:
-            if settings.metastore == EMBEDDED:
-                update_metastore(spark, master, settings.prefix)
+        with runtime.master.batch_lock(), runtime.spark("sql") as spark:
+            update_metastore(spark, master, settings.prefix)
             yield query_on_spark(spark, master, settings.prefix, query)
 
 
@@ -47,4 +45,4 @@ def _check_for_server(runtime: Runtime, query: str, fetch: Fetch) -> None:
     parser = runtime.spark_setup.with_settings(spark_master="local[1]", spark_memory="512m", spark_conf={})
     with spark_session(parser, "parse") as spark, short_errors():
         parse_like_server(spark, fetch)
-        SqlGuard(spark, fetch, runtime.master.database, runtime.home.root, runtime.master.location).check(query)
+        SqlGuard(spark, fetch, runtime.master.hive_database, runtime.home.root, runtime.master.location).check(query)

@@ -49,8 +49,3 @@ def user_packs(batch: pa.RecordBatch) -> Iterator[tuple[str, Section, bytes, byt
 def genres(spark: SparkSession) -> list[str]:
     found = spark.table("movies").select(sql.explode("genres")).distinct().collect()
     return sorted({genre for (genre,) in found} - {ALL_GENRES})
-
-
-def vote_counts(spark: SparkSession) -> list[int]:
-    counts: list[int] = spark.table("movie_averages").select("votes").toArrow()["votes"].to_pylist()
-    return counts

@@ -12,7 +12,7 @@ import click
 
 from reelrank.batch import audit as auditing
 from reelrank.batch.query import run_query
-from reelrank.batch.rebuild import rebuild
+from reelrank.batch.rebuild import run_batch
 from reelrank.console import current_runtime, job_runtime, json_option, print_result, take_over_option
 from reelrank.domain.errors import ReelrankError
 from reelrank.ops.submit import submit_job
@@ -31,11 +31,7 @@ def batch(accept_loss: bool, full: bool, take_over: bool, as_json: bool) -> None
 
     The site and the stream keep running meanwhile. If the rebuild fails, the old generation stays live.
     """
-    runtime = job_runtime(take_over=take_over)
-    runtime.writer.claim_role(take_over=take_over)  # it fails here, before Spark has spent its seconds starting
-    with runtime.home.batch_lock(), runtime.spark("batch") as spark:
-        generation = rebuild(spark, runtime, accept_loss=accept_loss, full=full)
-    logger.info("Generation %s is live", generation.id)
+    generation = run_batch(job_runtime(take_over=take_over, needs_store=True), accept_loss=accept_loss, full=full)
     print_result(as_json, {"generation": generation.id})
 
 
@@ -43,18 +39,19 @@ def batch(accept_loss: bool, full: bool, take_over: bool, as_json: bool) -> None
 @click.option("--once", is_flag=True, help="Apply what the log holds now, then exit.")
 @take_over_option
 def stream(once: bool, take_over: bool) -> None:
-    """Apply new ratings and withdrawals to the live generation."""
-    runtime = job_runtime(take_over=take_over)
-    with runtime.home.lock("stream", refusal="A stream is already running in this home, and one is enough."):
-        runtime.writer.claim_role(take_over=take_over)
-        with runtime.spark("stream") as spark:
-            job = SpeedJob(spark, runtime)
-            if once:
-                job.drain()
-                logger.info("The store has caught up with the log")
-            else:
-                _on_first_stop_signal(job.stop)
-                job.run()
+    """Apply new ratings and withdrawals to the live generation.
+
+    If another stream is at work, this one stands by, and takes over when that one ends or freezes.
+    """
+    runtime = job_runtime(take_over=take_over, needs_store=True)
+    with runtime.database.lock("stream", shared=True), runtime.spark("stream") as spark:  # for `status` to see
+        job = SpeedJob(spark, runtime)
+        if once:
+            job.drain()
+            logger.info("The store has caught up with the log")
+        else:
+            _on_first_stop_signal(job.stop)
+            job.run()
 
 
 def _on_first_stop_signal(stop: Callable[[], None]) -> None:
@@ -76,8 +73,7 @@ def audit(as_json: bool) -> None:
     Exits 1, with the differences, if the store disagrees with master data and the log. The stream may keep running.
     """
     runtime = job_runtime()
-    runtime.writer.claim_role()
-    with runtime.home.batch_lock(), runtime.spark("audit") as spark:
+    with runtime.master.batch_lock(), runtime.spark("audit") as spark:
         report = auditing.audit(spark, runtime.master, runtime.writer, runtime.log)
     lines = [f"{report.difference_count:,} differences in {report.rows_compared:,} rows of {report.generation}"]
     if report.events_not_applied:
@@ -121,4 +117,4 @@ def submit(job: str, job_options: tuple[str, ...]) -> None:
 
     It goes to REELRANK_SPARK_MASTER with this package as --py-files: `reelrank submit stream --once`.
     """
-    submit_job(job_runtime(), job, job_options)
+    submit_job(job_runtime(take_over="--take-over" in job_options), job, job_options)

@@ -5,6 +5,7 @@ import logging
 import os
 import signal
 import sys
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -23,7 +24,7 @@ _CORE_COMMANDS = {
     "files": "enrich ingest prep replay",
     "jobs": "audit batch sql stream submit",
     "loads": "loads",
-    "maintenance": "backup restore tidy",
+    "maintenance": "backup move restore tidy",
     "monitoring": "alerts runs status",
     "quarantine": "quarantine",
     "services": "services",
@@ -72,7 +73,7 @@ def _as_messages() -> Iterator[None]:
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
-@click.option("--home", type=click.Path(file_okay=False, path_type=Path), help="Folder for all local state.")
+@click.option("--home", type=click.Path(file_okay=False, path_type=Path), help="Folder for this host's files.")
 @click.version_option(__version__, prog_name="reelrank")
 @click.pass_context
 def cli(context: click.Context, home: Path | None) -> None:
@@ -80,7 +81,16 @@ def cli(context: click.Context, home: Path | None) -> None:
     context.obj = lambda patient, **flags: open_runtime(load_settings(home=home, **flags), patient=patient)
 
 
+def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
+    """Python drops a Ctrl-C that lands in a finaliser, so it is sent again."""
+    if isinstance(lost.exc_value, KeyboardInterrupt):
+        threading.Timer(0.05, os.kill, [os.getpid(), signal.SIGINT]).start()
+    else:
+        sys.__unraisablehook__(lost)
+
+
 def main() -> None:
+    sys.unraisablehook = _keep_interrupts
     progress = logging.getLogger("reelrank")
     progress.addHandler(logging.StreamHandler())
     progress.setLevel(logging.INFO)

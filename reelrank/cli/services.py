@@ -14,20 +14,23 @@ if TYPE_CHECKING:
 
 @click.group()
 def services() -> None:
-    """Local Kafka, HBase and HiveServer2.
+    """Local Kafka, HBase and HiveServer2, or a whole cluster.
 
     They listen on loopback only, and keep their data in the home.
     """
 
 
 @services.command()
+@click.option(
+    "--cluster", is_flag=True, help="Also PostgreSQL, S3, a metastore service and Spark, so that other homes can join."
+)
 @json_option
-def up(as_json: bool) -> None:
+def up(cluster: bool, as_json: bool) -> None:
     """Start whichever are not running, and print the settings to export.
 
     Use it as: eval "$(reelrank services up)"
     """
-    exports = _services().up()
+    exports = _services().up(cluster=cluster)
     print_result(as_json, exports, *(f"export {name}={shlex.quote(value)}" for name, value in exports.items()))
 
 
@@ -45,7 +48,7 @@ def down(as_json: bool) -> None:
 def status(as_json: bool) -> None:
     """Show whether each is running and answering."""
     states = _services().status()
-    lines = (f"{name:<12}{state.state:<15}{state.address or ''}" for name, state in states.items())
+    lines = (f"{name:<18}{state.state:<15}{state.address or ''}" for name, state in states.items())
     print_result(as_json, {name: state._asdict() for name, state in states.items()}, *lines)
 
 

@@ -1,12 +1,17 @@
 """The commands that run the site."""
 
+import logging
 import signal
 from pathlib import Path
 
 import click
 
 from reelrank.app import create_app
-from reelrank.console import current_runtime, job_runtime
+from reelrank.console import current_runtime
+from reelrank.domain.errors import Unavailable
+from reelrank.identity import OtherSite
+
+logger = logging.getLogger(__name__)
 
 
 @click.command()
@@ -17,7 +22,16 @@ def serve(host: str | None, port: int | None, workers: int | None) -> None:
     """Serve the pages and the JSON API."""
     from reelrank.webapp.server import run_server  # `reelrank --help` need not wait for Flask
 
-    run_server(create_app, current_runtime(read_only=True, host=host, port=port, workers=workers).settings)
+    runtime = current_runtime(read_only=True, patient=False, host=host, port=port, workers=workers)
+    with runtime:  # no connection is left for the workers to inherit
+        try:
+            runtime.join_site(with_warehouse=False)
+        except (OtherSite, Unavailable) as error:
+            # A host that has served before, or was given the secret in order to, goes on doing so.
+            if not runtime.home.cookie_secret.exists():
+                raise
+            logger.warning("Serving all the same. %s", error)
+    run_server(create_app, runtime.settings)
 
 
 @click.command(params=list(serve.params))
@@ -35,7 +49,12 @@ def up(host: str | None, port: int | None, workers: int | None, now: bool) -> No
 
     from reelrank.ops.up import run_up  # `reelrank --help` need not wait for Flask and Spark
 
-    runtime = job_runtime(patient=False, host=host, port=port, workers=workers)
+    runtime = current_runtime(read_only=True, patient=False, host=host, port=port, workers=workers)
+    runtime.spark_setup.check_master(runtime.settings.spark_master)
+    try:
+        runtime.join_site()
+    except Unavailable as error:  # each child checks for itself
+        logger.warning("Starting all the same. %s", error)
     run_up(runtime, now=now, announce=_announce, is_stopping=lambda: bool(received))
 
 

@@ -11,13 +11,15 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from sqlalchemy import Connection, Dialect, Engine, Executable, Select, inspect, text
-from sqlalchemy.exc import DBAPIError, IntegrityError
+from sqlalchemy.exc import DBAPIError, IntegrityError, StatementError
+from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from reelrank.db.server import Server, hold_lock
 from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.system.files import is_busy
 from reelrank.system.network import Breaker
 
-REVISION = 5  # the newest in migrations/versions
+REVISION = 6  # the newest in migrations/versions
 
 _alembic_in_use = threading.Lock()  # it keeps its context in a global
 
@@ -29,6 +31,20 @@ class Database:
         self._server = server
         self._breaker = Breaker()
         self._checked: object = None
+        self.name, self.is_shared = server.name, server.is_shared
+
+    def lock(
+        self, name: str, *, shared: bool = False, waiting: str | None = None, refusal: str | None = None
+    ) -> AbstractContextManager[object]:
+        """Against every process that uses this database. If another holds it: raise `refusal`, or log and wait.
+
+        On PostgreSQL a holder can lose it unawares, so it only spares wasted work. What must be right is a write
+        that names the version which it read: see `Document`.
+        """
+        return self._server.lock(name, shared=shared, waiting=waiting, refusal=refusal)
+
+    def is_locked(self, name: str) -> bool:
+        return is_busy(self.lock(name, refusal=name))
 
     def transaction(self) -> AbstractContextManager[Connection]:
         """For writing. On SQLite it waits its turn for the one write lock; on PostgreSQL see `hold_lock`."""
@@ -120,9 +136,10 @@ class Database:
             yield
         except IntegrityError:
             raise
-        except (DBAPIError, self._server.driver_error) as error:
-            cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")  # further lines can quote rows
-            raise Unavailable("database", f"Cannot use {self._server.name}: {cause}.") from error
+        except (DBAPIError, PoolTimeout, self._server.driver_error) as error:
+            raise self._server.outage(error) from error
+        except StatementError as error:  # how SQLAlchemy reports a statement's failure to reconnect
+            raise error.orig if isinstance(error.orig, Unavailable) else error from None
 
 
 @lru_cache(maxsize=64)

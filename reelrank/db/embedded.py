@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Hashable
-from contextlib import closing
+from contextlib import AbstractContextManager, closing
 
 from sqlalchemy import Connection
 
@@ -15,6 +15,7 @@ _BUSY_SECONDS = 300  # far longer than the longest write: an import of reviews b
 
 class EmbeddedServer(Server):
     driver_error = sqlite3.DatabaseError
+    is_shared = False
 
     def __init__(self, home: Home) -> None:
         super().__init__("sqlite")
@@ -30,6 +31,11 @@ class EmbeddedServer(Server):
         # get past whoever is waiting.
         with self._home.lock("database-queue"):
             connection.exec_driver_sql("BEGIN IMMEDIATE")
+
+    def lock(
+        self, name: str, *, shared: bool, waiting: str | None, refusal: str | None
+    ) -> AbstractContextManager[object]:
+        return self._home.lock(name, shared=shared, waiting=waiting, refusal=refusal)
 
     def _identity(self) -> Hashable:
         """The file can be replaced or removed under a running process."""

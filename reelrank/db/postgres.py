@@ -1,6 +1,11 @@
 """The SQL database on a PostgreSQL server."""
 
-from typing import Any
+import logging
+import time
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from functools import partial
+from typing import Any, TypeVar
 
 import psycopg
 from psycopg.adapt import Dumper
@@ -9,9 +14,17 @@ from psycopg.pq import TransactionStatus
 from psycopg.types.json import set_json_dumps
 from sqlalchemy import Connection
 
+from reelrank.db.advisory_lock import AdvisoryLock
 from reelrank.db.server import Server, strict_json
 from reelrank.domain.errors import ReelrankError
-from reelrank.system.network import REQUEST_SECONDS
+from reelrank.system.files import Busy
+from reelrank.system.network import REQUEST_SECONDS, Patience
+
+logger = logging.getLogger(__name__)
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.2
 
 # So that a server that has gone is noticed within seconds. The URL can override each.
 _DEFAULTS = {
@@ -25,9 +38,11 @@ _DEFAULTS = {
 
 class PostgresServer(Server):
     driver_error = psycopg.Error
+    is_shared = True
 
     def __init__(self, url: str, *, patient: bool) -> None:
         super().__init__("postgresql+psycopg")
+        self._patience = Patience(patient=patient)
         self._connection_class = psycopg.Connection if patient else _ConnectionWithDeadline
         self._options: dict[str, Any] = _DEFAULTS | _parsed(url) | {"client_encoding": "utf8"}
         host, port, name = (self._options.get(part) for part in ("host", "port", "dbname"))
@@ -36,11 +51,39 @@ class PostgresServer(Server):
     def begin(self, connection: Connection, *, writes: bool) -> None:
         connection.exec_driver_sql("BEGIN" if writes else "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY")
 
+    @contextmanager
+    def lock(self, name: str, *, shared: bool, waiting: str | None, refusal: str | None) -> Iterator[None]:
+        with closing(AdvisoryLock(partial(self._connect, _ConnectionWithDeadline), name, shared=shared)) as lock:
+            take = partial(self._patiently, lock.try_to_take)
+            if not take():
+                if refusal:
+                    raise Busy(refusal)
+                if waiting:
+                    logger.info(waiting)
+                while not take():
+                    time.sleep(_POLL_SECONDS)
+            lock.keep()
+            yield
+
     def _open(self) -> psycopg.Connection[Any]:
-        connection = self._connection_class.connect(autocommit=True, **self._options)
+        connection = self._patiently(partial(self._connect, self._connection_class))
         connection.adapters.register_dumper(str, _TextDumper)
         set_json_dumps(strict_json, connection)
         return connection
+
+    def _connect(self, kind: type[psycopg.Connection[Any]]) -> psycopg.Connection[Any]:
+        connection = kind.connect(autocommit=True, **self._options)
+        self._patience.has_answered = True
+        return connection
+
+    def _patiently(self, action: Callable[[], T]) -> T:
+        def attempt() -> T:
+            try:
+                return action()
+            except psycopg.Error as error:
+                raise self.outage(error) from error
+
+        return self._patience.call(attempt)
 
 
 class _ConnectionWithDeadline(psycopg.Connection[Any]):

@@ -6,12 +6,16 @@ import threading
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
+from contextlib import AbstractContextManager
 from typing import Any
 
 from sqlalchemy import Connection, Engine, QueuePool, Table, create_engine, func, select
 from sqlalchemy.dialects import postgresql, sqlite
 
+from reelrank.domain.errors import Unavailable
+
 _POOLED = 8  # as many as a web worker has threads
+_MOST_CONNECTIONS = 24  # a thread can hold a transaction and query beside it
 _inherited: list[Engine] = []  # never closed, since their connections are the parent process's
 
 
@@ -20,6 +24,7 @@ class Server(ABC):
 
     name: str  # for messages, so without a password
     driver_error: type[Exception]
+    is_shared: bool  # whether other hosts can reach it
 
     def __init__(self, dialect: str) -> None:
         self._dialect = dialect
@@ -30,6 +35,11 @@ class Server(ABC):
 
     @abstractmethod
     def begin(self, connection: Connection, *, writes: bool) -> None: ...
+
+    @abstractmethod
+    def lock(
+        self, name: str, *, shared: bool, waiting: str | None, refusal: str | None
+    ) -> AbstractContextManager[object]: ...
 
     @abstractmethod
     def _open(self) -> Any:
@@ -49,13 +59,17 @@ class Server(ABC):
                     creator=self._open,
                     poolclass=QueuePool,
                     pool_size=_POOLED,
-                    max_overflow=-1,
+                    max_overflow=_MOST_CONNECTIONS - _POOLED,
                     pool_use_lifo=True,
                     hide_parameters=True,
                     json_serializer=strict_json,
                 )
                 self._made_for, self._owner_pid = identity, os.getpid()
             return self._engine
+
+    def outage(self, error: Exception) -> Unavailable:
+        cause = str(getattr(error, "orig", error)).partition("\n")[0].rstrip(".")  # further lines can quote rows
+        return Unavailable("database", f"Cannot use {self.name}: {cause}.")
 
     def close(self) -> None:
         with self._lock:
@@ -73,7 +87,11 @@ def hold_lock(connection: Connection, name: str, *, shared: bool = False) -> Non
     """Until the transaction ends, against every host. On SQLite a writing transaction is alone anyway."""
     if connection.dialect.name == "postgresql":
         take = func.pg_advisory_xact_lock_shared if shared else func.pg_advisory_xact_lock
-        connection.execute(select(take(zlib.crc32(f"reelrank {name}".encode()))))
+        connection.execute(select(take(lock_key(name))))
+
+
+def lock_key(name: str) -> int:
+    return zlib.crc32(f"reelrank {name}".encode())
 
 
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:

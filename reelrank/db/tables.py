@@ -15,6 +15,14 @@ def key(**types: Any) -> list[Column[Any]]:
     return [Column(name, column_type, primary_key=True) for name, column_type in types.items()]
 
 
+# What the hosts of a site share, as JSON: see `Document`.
+documents = Table(
+    "documents",
+    metadata,
+    Column("name", Text, primary_key=True),
+    *required(version=Text, content=Text),
+)
+
 runs = Table(
     "runs",
     metadata,

@@ -19,6 +19,13 @@ class Unavailable(ReelrankError):
         return self.message
 
 
+class Superseded(ReelrankError):
+    """A job lost its lock, and another has gone on without it."""
+
+    def __init__(self, work: str) -> None:
+        super().__init__(f"This job was paused or cut off, and another took over {work}. Run it again if need be.")
+
+
 class InvalidValue(ReelrankError):
     """One named field of a request or an event is at fault."""
 

@@ -1,6 +1,8 @@
 """Live events and their JSON, as docs/reference/events.md specifies it."""
 
+from collections.abc import Callable
 from enum import StrEnum
+from typing import Protocol, TypeVar
 
 import msgspec
 
@@ -47,6 +49,19 @@ class _Incoming(msgspec.Struct, gc=False):
     show: str | None = None
 
 
+class _AboutMovie(msgspec.Struct, gc=False):
+    movie_id: str | int
+
+
+class _Versioned(Protocol):
+    @property
+    def v(self) -> int: ...
+
+
+_Record = TypeVar("_Record", bound=_Versioned)
+
+_UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
+_decode_about_movie = msgspec.json.Decoder(_AboutMovie).decode
 _decode_incoming = msgspec.json.Decoder(_Incoming).decode
 encode_event = msgspec.json.Encoder().encode
 
@@ -84,16 +99,30 @@ def checked_event(
     return Event(EVENT_VERSION, event_type, user_id, movie_id, time_ms, received_ms, rating, kind or None, show or None)
 
 
+def movie_id_in(payload: bytes) -> str | None:
+    """That of `decode_event`, if the event is valid, at a fraction of the cost."""
+    try:
+        return str(_decode_about_movie(payload).movie_id).strip() if len(payload) <= MAX_EVENT_BYTES else None
+    except _UNREADABLE:
+        return None
+
+
+def decode_versioned(decode: Callable[[bytes], _Record], payload: bytes, what: str, version: int) -> _Record:
+    """A record of any of the site's logs. Raises `InvalidEvent`."""
+    try:
+        record = decode(payload)
+    except _UNREADABLE as error:
+        raise InvalidEvent(Reason.MALFORMED, what, f"is not readable: {error}") from None
+    if record.v != version:
+        raise InvalidEvent(Reason.UNKNOWN_VERSION, "v", f"must be {version}")
+    return record
+
+
 def decode_event(payload: bytes, logged_ms: int, scale: Scale) -> Event:
     """Read one record of the log. The result depends on stored values alone, never on the reader's clock."""
     if len(payload) > MAX_EVENT_BYTES:
         raise InvalidEvent(Reason.MALFORMED, "event", f"is over {MAX_EVENT_BYTES} bytes")
-    try:
-        raw = _decode_incoming(payload)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InvalidEvent(Reason.MALFORMED, "event", f"is not readable: {error}") from None
-    if raw.v != EVENT_VERSION:
-        raise InvalidEvent(Reason.UNKNOWN_VERSION, "v", f"must be {EVENT_VERSION}")
+    raw = decode_versioned(_decode_incoming, payload, "event", EVENT_VERSION)
     received_ms = logged_ms if raw.received_ms is None else raw.received_ms
     if not 0 <= received_ms <= logged_ms + DAY_MS:
         raise InvalidEvent(Reason.BAD_TIME, "received_ms", "is before 1970, or over a day ahead of the log's clock")

@@ -15,12 +15,12 @@ if TYPE_CHECKING:
 CODES = 256
 WITHDRAWN = CODES - 1
 
-_Numbers = TypeVar("_Numbers", int, "NDArray[Any]")
+Numbers = TypeVar("Numbers", int, "NDArray[Any]")
 
 
-def event_version(time_ms: _Numbers, steps: _Numbers, is_withdrawal: _Numbers) -> _Numbers:
+def event_version(time_ms: Numbers, steps: Numbers, is_withdrawal: Numbers) -> Numbers:
     """Of one event, or of whole columns. `steps` is 0 unless it is a rating."""
-    version: _Numbers = time_ms * CODES + steps + is_withdrawal * WITHDRAWN
+    version: Numbers = time_ms * CODES + steps + is_withdrawal * WITHDRAWN
     return version
 
 

@@ -105,6 +105,11 @@ def furthest(first: Offsets, second: Offsets) -> Offsets:
     return {partition: max(first.get(partition, 0), second.get(partition, 0)) for partition in first | second}
 
 
+def end_of(records: Iterable[Record]) -> Offsets:
+    """Each partition's records are in order."""
+    return {record.partition: record.offset + 1 for record in records}
+
+
 class ReceiptClock:
     """Gives events their time received, so that of two within a millisecond the later still wins.
 

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from functools import partial
 from typing import Any, TypeVar
 
 from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, TopicPartition
@@ -12,12 +13,11 @@ from kafka.admin import ConfigResource, ConfigResourceType, OffsetSpec
 from kafka.errors import KafkaError, KafkaTimeoutError, OffsetOutOfRangeError, TopicAlreadyExistsError, for_code
 from kafka.errors import UnknownTopicOrPartitionError as UnknownTopic
 from kafka.protocol.consumer import IsolationLevel
-from tenacity import Retrying, retry_if_exception_type, stop_after_delay, wait_fixed
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offsets, Record, distance
 from reelrank.eventlog.kafka_options import KafkaOptions
-from reelrank.system.network import JOB_SECONDS, REQUEST_SECONDS, Breaker
+from reelrank.system.network import REQUEST_SECONDS, Patience
 
 logger = logging.getLogger(__name__)
 
@@ -34,20 +34,14 @@ _TOPIC_CONFIG = {
     "message.timestamp.type": "LogAppendTime",
 }
 
-_until_restarted = Retrying(
-    retry=retry_if_exception_type(Unavailable), stop=stop_after_delay(JOB_SECONDS), wait=wait_fixed(1), reraise=True
-)
-
 
 class KafkaLog(EventLog):
     """Its clients are made on first use, so each forked worker gets its own, and again after any failure."""
 
     def __init__(self, options: KafkaOptions, *, patient: bool = True) -> None:
         self.options = options
-        self._patient = patient
-        self._seconds = JOB_SECONDS if patient else REQUEST_SECONDS
-        self._has_answered = False
-        self._breaker = Breaker()
+        self._patience = Patience(patient=patient)
+        self._seconds = self._patience.seconds
         self._lock = threading.RLock()
         self._admin_lock = threading.Lock()
         self._clients: dict[type, Any] = {}
@@ -82,12 +76,7 @@ class KafkaLog(EventLog):
 
     def _call(self, action: Callable[..., T], *arguments: object) -> T:
         """An append that is tried again may write some events twice, which changes no result."""
-        attempt = self._failures_as_outage()(action)
-        if not self._patient:
-            with self._breaker.guard():
-                return attempt(*arguments)
-        # An address that has never answered is likelier wrong than restarting.
-        return _until_restarted(attempt, *arguments) if self._has_answered else attempt(*arguments)
+        return self._patience.call(partial(self._failures_as_outage()(action), *arguments))
 
     @contextmanager
     def _holding(self, lock: "threading.Lock | threading.RLock", if_late: str) -> Iterator[None]:
@@ -111,7 +100,7 @@ class KafkaLog(EventLog):
         except (KafkaError, OSError) as error:
             self.close()
             message = f"Kafka at {','.join(self.options.servers)} is not answering: {error}."
-            if not self._has_answered:  # the client reports a refused login or certificate as a timeout too
+            if not self._patience.has_answered:  # the client reports a refused login or certificate as a timeout too
                 address = "REELRANK_LOG" if self.options.is_own_topic else "the address"
                 message += f" Check {address}, and the TLS and SASL settings."
             raise Unavailable("log", message) from error
@@ -176,9 +165,9 @@ class KafkaLog(EventLog):
             [topic] = admin.describe_topics([name])
         if topic["error_code"]:
             raise for_code(topic["error_code"])(name)
-        if self.options.is_own_topic and not self._has_answered:
+        if self.options.is_own_topic and not self._patience.has_answered:
             _check_topic(admin, name, replicas=min(len(one["replica_nodes"]) for one in topic["partitions"]))
-        self._has_answered = True
+        self._patience.has_answered = True
         return dict(topic)
 
     def _consume(self, consumer: KafkaConsumer, start: Offsets, end: Offsets) -> Iterator[list[Record]]:

@@ -13,7 +13,6 @@ from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, format_timestamp, now_ms
 from reelrank.monitoring.channels import Alert, configured_channels
 from reelrank.settings import AlertSettings
-from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
 
@@ -21,8 +20,7 @@ RETRY_DAYS = 3
 
 
 class Alerts:
-    def __init__(self, home: Home, database: Database, settings: AlertSettings, site: str) -> None:
-        self._home = home
+    def __init__(self, database: Database, settings: AlertSettings, site: str) -> None:
         self._settings = settings
         self._database = database
         self._channels = configured_channels(settings, site)
@@ -54,7 +52,7 @@ class Alerts:
     def send_unsent(self) -> None:
         """Also those that a channel could not take earlier."""
         failed = set()
-        with self._home.lock("alerts"):
+        with self._database.lock("alerts"):
             for alert, unsent in self._since(now_ms() - RETRY_DAYS * DAY_MS):
                 for name in [name for name in unsent if name in self._channels and name not in failed]:
                     try:

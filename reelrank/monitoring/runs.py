@@ -39,39 +39,46 @@ class Run:
         read = {subject: tally for subject, tally in tallies.items() if tally.read}
         self.note(rows={name: tally.summary() | {"reasons": tally.rejected_by_reason} for name, tally in read.items()})
 
-    def finish(self, status: str) -> None:
-        self._save(status=status)
+    def finish(self, error: BaseException | None) -> None:
+        """`error` is what ended it."""
+        if isinstance(error, Exception):
+            self.details["error"] = str(error) or type(error).__name__
+        self._save(status=OK if error is None else FAILED if isinstance(error, Exception) else INTERRUPTED)
 
     def _save(self, **values: str) -> None:
         changes = {"details": self.details, "updated_ms": now_ms(), **values}
         self._database.execute(update(runs).where(runs.c.id == self.id).values(changes))
 
 
-@contextmanager
-def recorded_run(database: Database, kind: str, **details: Any) -> Iterator[Run]:
+def start_run(database: Database, kind: str, **details: Any) -> Run:
     """One whose process is killed stays `running` until `close_abandoned`."""
     with database.transaction() as connection:
         row = {"kind": kind, "status": RUNNING, "started_ms": now_ms(), "updated_ms": now_ms(), "details": details}
-        run = Run(database, connection.execute(insert(runs).values(row).returning(runs.c.id)).scalar_one(), details)
-    try:
-        yield run
-    except Exception as error:
-        run.details["error"] = str(error) or type(error).__name__
-        run.finish(FAILED)
-        raise
-    except BaseException:
-        run.finish(INTERRUPTED)
-        raise
-    run.finish(OK)
+        return Run(database, connection.execute(insert(runs).values(row).returning(runs.c.id)).scalar_one(), details)
 
 
 @contextmanager
-def exclusive_run(lock: AbstractContextManager[int], database: Database, kind: str, **details: Any) -> Iterator[Run]:
-    """A recorded run under `lock`, which every run of this kind holds."""
-    with lock:
+def recorded_run(database: Database, kind: str, **details: Any) -> Iterator[Run]:
+    run = start_run(database, kind, **details)
+    try:
+        yield run
+    except BaseException as error:
+        run.finish(error)
+        raise
+    run.finish(None)
+
+
+@contextmanager
+def exclusive_run(database: Database, kind: str, **details: Any) -> Iterator[Run]:
+    """A recorded run under the lock of its kind."""
+    with job_lock(database, kind):
         close_abandoned(database, kind)
         with recorded_run(database, kind, **details) as run:
             yield run
+
+
+def job_lock(database: Database, kind: str) -> AbstractContextManager[object]:
+    return database.lock(kind, waiting=f"Waiting for another `reelrank {kind}` to finish")
 
 
 def close_abandoned(database: Database, kind: str) -> None:

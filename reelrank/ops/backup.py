@@ -10,6 +10,7 @@ import tarfile
 import time
 from collections.abc import Iterator
 from contextlib import closing
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,19 +19,18 @@ import msgspec
 from reelrank.batch.archive import archive_all
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import format_timestamp, now_ms
+from reelrank.identity import cookie_secret
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import Runtime
-from reelrank.settings import EMBEDDED, SETTINGS_FILE
+from reelrank.settings import SETTINGS_FILE
 from reelrank.system.files import sync_to_disk
-from reelrank.system.home import FORMAT_VERSION, HOME_FILE, Home
+from reelrank.system.home import DOCUMENTS_FOLDER, FORMAT_VERSION, Home
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
 
 LABEL_FILE = "backup.json"
 END_FILE = "backup.end"  # tar itself cannot tell a file that was cut between two members
-
-_COPIED_AS_THEY_ARE = (SETTINGS_FILE, "erased.json", "web/cookie-secret")
 
 
 class BackupLabel(msgspec.Struct):
@@ -42,16 +42,17 @@ class BackupLabel(msgspec.Struct):
 def back_up(runtime: Runtime, target: Path) -> BackupLabel:
     """The file appears whole or not at all, and only its owner can read it."""
     settings = runtime.settings
-    if not (settings.home / HOME_FILE).exists():
+    if not runtime.has_site():
         raise ReelrankError(f"{settings.home} is not a home, so there is nothing to back up. Name one with --home.")
+    runtime.join_site()
     if target.exists():
         raise ReelrankError(f"{target} exists, and a backup overwrites nothing. Give another name.")
     if not target.parent.is_dir():
         raise ReelrankError(f"The folder {target.parent} does not exist. Create it, or give another path.")
     home, master, database = runtime.home, runtime.master, runtime.database
-    on_postgres = settings.db.get_secret_value() != EMBEDDED
+    on_postgres = database.is_shared
     label = BackupLabel(FORMAT_VERSION, format_timestamp(now_ms()), list(_left_out(on_postgres, settings.warehouse)))
-    with home.reader_lock(), TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
+    with master.reader_lock(), TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
         draft = Path(scratch, "draft")
         draft.touch(mode=0o600)
         # The database goes first: a review that has left its outbox by then is in the log.
@@ -63,10 +64,14 @@ def back_up(runtime: Runtime, target: Path) -> BackupLabel:
                 if database_copy:
                     tar.add(database_copy, home.database.name)
                 _add_master_data(tar, master, with_files=not settings.warehouse)
-                for name in _COPIED_AS_THEY_ARE:
-                    _add_files(tar, home, home.root / name)
-                for path in (path for feature in runtime.features for path in feature.backup(runtime)):
-                    _add_files(tar, home, path)
+                if secret := cookie_secret(database).read():
+                    _add_bytes(tar, str(home.cookie_secret.relative_to(home.root)), secret.encode())
+                own = home.root / SETTINGS_FILE, master.erased
+                for kept in chain(own, *(feature.backup(runtime) for feature in runtime.features)):
+                    if isinstance(kept, Path):
+                        _add_files(tar, home, kept)
+                    else:
+                        _add_document(tar, kept.name, kept.read())
                 _add_bytes(tar, END_FILE, b"")
             sync_to_disk(draft)
             draft.rename(target)
@@ -84,7 +89,7 @@ def _left_out(on_postgres: bool, warehouse: str | None) -> Iterator[str]:
     if on_postgres:
         yield "The database (reviews, models' records, experiments, alerts) is in PostgreSQL: use pg_dump."
     if warehouse:
-        yield f"The ORC files are in {warehouse}: snapshot or copy that before the next batch."
+        yield f"The ORC files and the models are in {warehouse}: snapshot or copy that before the next batch."
 
 
 def _copy_database(home: Home, folder: Path) -> Path:
@@ -92,6 +97,8 @@ def _copy_database(home: Home, folder: Path) -> Path:
     try:
         with closing(sqlite3.connect(home.database, timeout=300)) as source:
             source.execute("VACUUM INTO ?", (str(copy),))  # one snapshot, and no writer waits for it
+        with closing(sqlite3.connect(copy)) as stripped, stripped:
+            stripped.execute("DELETE FROM documents")  # they change as the logs are archived, so they go as files
     except sqlite3.DatabaseError as error:
         raise Unavailable("database", f"Cannot copy {home.database} to {folder.parent}: {error}.") from error
     return copy
@@ -99,7 +106,7 @@ def _copy_database(home: Home, folder: Path) -> Path:
 
 def _add_master_data(tar: tarfile.TarFile, master: MasterData, *, with_files: bool) -> None:
     home, manifest = master.home, master.manifest()
-    _add_bytes(tar, "master/manifest.json", msgspec.json.encode(msgspec.structs.replace(manifest, discarded=[])))
+    _add_document(tar, "manifest", msgspec.structs.replace(manifest, discarded={}, draft=None, unlisted=[]))
     if with_files:
         for load in manifest.loads:
             for table, names in load.files.items():
@@ -116,6 +123,12 @@ def _add_files(tar: tarfile.TarFile, home: Home, path: Path) -> None:
                 _add_files(tar, home, entry)
     elif path.exists():
         tar.add(path, str(path.relative_to(home.root)))
+
+
+def _add_document(tar: tarfile.TarFile, name: str, value: object) -> None:
+    """The restored home hands it to whichever database it is given."""
+    if value:
+        _add_bytes(tar, f"{DOCUMENTS_FOLDER}/{name}.json", msgspec.json.encode(value))
 
 
 def _add_bytes(tar: tarfile.TarFile, name: str, content: bytes) -> None:

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import numpy as np
+from pydantic import SecretStr
 
 from reelrank.data_prep import prep
 from reelrank.data_prep.download import DownloadFailed, fetch
@@ -97,7 +98,7 @@ def _home_for(runtime: Runtime, files: list[DataFile]) -> Runtime:
         return runtime
     beside = runtime.home.root / "demos" / name
     logger.warning("%s holds other data, so this demo has a home of its own: %s", runtime.home.root, beside)
-    return runtime.with_settings(home=beside, store=EMBEDDED, log=EMBEDDED, warehouse=None)
+    return runtime.with_settings(home=beside, store=EMBEDDED, log=EMBEDDED, db=SecretStr(EMBEDDED), warehouse=None)
 
 
 def _split_without_loss(path: Path, split_ms: int, folder: Path, options: ReadOptions) -> bool:

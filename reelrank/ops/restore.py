@@ -20,7 +20,7 @@ _LEFT_BY_ANY_COMMAND = {HOME_FILE, "locks", SETTINGS_FILE}
 
 
 def restore(backup: Path, root: Path) -> BackupLabel:
-    """A settings file that is there already stays. The home gets a new id, so it is not the old one's writer."""
+    """A settings file that is there already stays. An embedded database gets a new site id, since it is only a copy."""
     is_unfinished = (root / RESTORING_FILE).exists()
     if root.is_dir() and not is_unfinished and (found := {path.name for path in root.iterdir()} - _LEFT_BY_ANY_COMMAND):
         raise ReelrankError(f"{root} is in use: it holds {min(found)}. Restore into an empty folder, with --home.")

@@ -13,7 +13,6 @@ from reelrank.monitoring.runs import FAILED, INTERRUPTED, OK, RUNNING, Run, clos
 from reelrank.ops.drop_folder import DropFolder
 from reelrank.runtime import Runtime
 from reelrank.system.files import Busy
-from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
 
@@ -43,7 +42,7 @@ def scheduled_steps(features: Sequence[Feature]) -> list[Step]:
 
 def scheduled_run(runtime: Runtime, steps: Sequence[Step]) -> None:
     database, alerts = runtime.database, runtime.alerts
-    with _alone(runtime.home, database), recorded_run(database, SCHEDULED, steps=[]) as run:
+    with _alone(database), recorded_run(database, SCHEDULED, steps=[]) as run:
         outcomes: dict[str, str] = {}
         for step in steps:
             record: dict[str, Any] = {"name": step.name, "outcome": SKIPPED}
@@ -61,18 +60,18 @@ def scheduled_run(runtime: Runtime, steps: Sequence[Step]) -> None:
     logger.info("Run %d is done", run.id)
 
 
-def is_under_way(home: Home, database: Database) -> bool:
+def is_under_way(database: Database) -> bool:
     """If none is, any that was killed is marked as interrupted."""
     try:
-        with _alone(home, database):
+        with _alone(database):
             return False
     except Busy:
         return True
 
 
 @contextmanager
-def _alone(home: Home, database: Database) -> Iterator[None]:
-    with home.lock("run", refusal="A run is under way in this home, and runs never overlap."):
+def _alone(database: Database) -> Iterator[None]:
+    with database.lock("run", refusal="A run is under way, and runs never overlap."):
         close_abandoned(database, SCHEDULED)
         yield
 

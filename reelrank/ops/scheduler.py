@@ -8,12 +8,12 @@ from cronsim import CronSim, CronSimError
 from dateutil.tz import tzlocal
 
 from reelrank.db.database import Database
+from reelrank.db.documents import Document
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import FAILED, INTERRUPTED, RunRecord, recent_runs
 from reelrank.ops.scheduled_run import SCHEDULED, is_under_way
-from reelrank.system.home import Home
 from reelrank.system.supervisor import Supervisor, ending
 
 logger = logging.getLogger(__name__)
@@ -53,26 +53,28 @@ def local_time(time_ms: int) -> str:
 
 
 class Scheduler:
-    """A run is a child process, so its memory goes with it. Times that pass during a run make one run after it."""
+    """A run is a child process, so its memory goes with it. Times that pass during a run make one run after it.
+
+    Of several on one database, the first to claim a time starts its run.
+    """
 
     def __init__(
         self,
-        home: Home,
         database: Database,
         alerts: Alerts,
         children: Supervisor,
         cron: Cron,
-        built_ms: int | None,
+        built_ms: Callable[[], int | None],
         clock: Callable[[], int] = now_ms,
     ) -> None:
-        """`built_ms` is when the live generation was built. None asks for a run at once."""
-        self._home = home
+        """`built_ms` tells when the live generation was built. None asks for a run at once."""
         self._database = database
         self._alerts = alerts
         self._children = children
         self._cron = cron
         self._built_ms = built_ms
         self._clock = clock
+        self._claimed_ms = Document[int](database, "schedule", int, 0)  # the times up to this one have had their run
         self._due_ms: int | None = None
         self._launched_ms: int | None = None
 
@@ -82,23 +84,29 @@ class Scheduler:
                 self._after_run(self._launched_ms, status)
             return
         now = self._clock()
-        if (self._due_ms is not None and now < self._due_ms) or is_under_way(self._home, self._database):
+        if (self._due_ms is not None and now < self._due_ms) or is_under_way(self._database):
             return
+        is_starting = self._due_ms is None
         if self._due_ms is None:
             self._due_ms = self._first_due(now)
             self._tell_next()
         if now >= self._due_ms:
-            self._children.start("runs", "start")
-            self._launched_ms, self._due_ms = now, self._cron.next_after(now)
+            claimed_ms, version = self._claimed_ms.read_versioned()
+            # At the start, the record of runs has shown that one is needed, whoever claimed it before.
+            is_open = is_starting or not self._due_ms <= claimed_ms < self._cron.next_after(now)
+            if is_open and self._claimed_ms.replace(version, now):
+                self._children.start("runs", "start")
+                self._launched_ms = now
+            self._due_ms = self._cron.next_after(now)
 
     def _first_due(self, now: int) -> int:
-        if self._built_ms is None:
+        if (built_ms := self._built_ms()) is None:
             return now
         last = self._last_run()
         if last and last.status == INTERRUPTED:
             logger.info("Making up for run %d, which was interrupted", last.id)
             return now
-        due_ms = self._cron.next_after(min(now, last.started_ms if last else self._built_ms))
+        due_ms = self._cron.next_after(min(now, last.started_ms if last else built_ms))
         if due_ms <= now:
             logger.info("Making up for the run that was due at %s", local_time(due_ms))
         return due_ms
@@ -106,7 +114,7 @@ class Scheduler:
     def _after_run(self, launched_ms: int, status: int) -> None:
         self._launched_ms = None
         self._tell_next()
-        if not status or is_under_way(self._home, self._database):  # another may have come first
+        if not status or is_under_way(self._database):  # another may have come first
             return
         last = self._last_run()
         if not (last and last.started_ms >= launched_ms and last.status == FAILED):  # that one has told of itself

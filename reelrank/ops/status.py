@@ -17,7 +17,7 @@ from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
 from reelrank.serving.store import NoSuchTable
-from reelrank.system.home import FORMAT_VERSION, HOME_FILE
+from reelrank.system.home import FORMAT_VERSION
 
 OK = "ok"
 
@@ -59,11 +59,11 @@ class Status(msgspec.Struct):
 def home_status(runtime: Runtime) -> Status:
     """A part that is down is reported, and the rest is still looked at."""
     settings = runtime.settings
-    if not (settings.home / HOME_FILE).exists():
+    if not runtime.has_site():
         raise ReelrankError(f"{settings.home} is not a home yet. Run `reelrank ingest`, or give --home.")
     master = runtime.master
     status = Status(str(settings.home))
-    status.running = {name: runtime.home.is_locked(name) for name in ("up", "stream", "batch")}
+    status.running = {"up": runtime.home.is_locked("up")}
     manifest = applied = None
     with status.checking("master"):
         manifest = master.manifest()
@@ -81,6 +81,7 @@ def home_status(runtime: Runtime) -> Status:
         status.stream_lag = distance(applied.offsets, end) if applied and applied.log_id == log_id else None
         status.unarchived_events = distance(manifest.archived.get(log_id, {}), end) if manifest else None
     with status.checking("database"):
+        status.running |= {name: runtime.database.is_locked(name) for name in ("stream", "batch")}
         latest_runs = select(runs).where(runs.c.id.in_(select(func.max(runs.c.id)).group_by(runs.c.kind)))
         for run in runtime.database.query(latest_runs.order_by(runs.c.id.desc())):
             status.last_runs[run.kind] = LastRun(run.id, run.status, format_timestamp(run.started_ms))

@@ -24,7 +24,7 @@ def spark_submit_command(conf: dict[str, str]) -> list[str]:
 
 def submit_job(runtime: Runtime, job: str, arguments: Sequence[str]) -> None:
     log_file = spark_log(runtime.home, job)
-    environment = environment_for(runtime.settings) | spark_environment()
+    environment = environment_for(runtime.settings) | spark_environment() | runtime.spark_setup.s3_environment()
     with TemporaryDirectory() as folder, log_file.open("a") as log:
         (entry_point := Path(folder, "reelrank_job.py")).write_text(_ENTRY_POINT)
         bundle = write_bundle(Path(folder))

@@ -23,21 +23,28 @@ def tidy(runtime: Runtime) -> dict[str, int]:
     """Returns how many of each thing were removed. A rule that fails does not keep the others from running."""
     settings, master, directory = runtime.settings, runtime.master, Directory(runtime.store)
     is_old_run = (runs.c.updated_ms < days_ago_ms(settings.keep_runs_days)) & (runs.c.status != RUNNING)
-    done = DropFolder(runtime).root / DONE  # files that failed stay for someone to look at
+
+    def drop_old_generations() -> dict[str, int]:
+        directory.drop_retired(settings.grace_seconds)
+        return {}
+
     rules: list[Callable[[], Mapping[str, int]]] = [
+        drop_old_generations,
         lambda: {"log_records": _trim_log(runtime.log, directory, master.manifest(), settings.keep_log_days)},
         lambda: {"quarantined_rows": prune_quarantine(master, days_ago_ms(settings.keep_quarantine_days))},
-        lambda: {"dropped_files": remove_older(done, days_ago_ms(settings.keep_dropped_days))},
+        # Files that failed stay for someone to look at.
+        lambda: {
+            "dropped_files": remove_older(DropFolder(runtime).root / DONE, days_ago_ms(settings.keep_dropped_days))
+        },
         lambda: {"runs": runtime.database.execute(delete(runs).where(is_old_run))},
         *(partial(feature.tidy, runtime) for feature in runtime.features),
     ]
     removed, failures = Counter[str](), []
-    with runtime.home.rewrite_lock(), recorded_run(runtime.database, "tidy") as run:
-        directory.drop_retired(settings.grace_seconds)
+    with runtime.master.rewrite_lock(), recorded_run(runtime.database, "tidy") as run:
         for rule in rules:
             try:
                 removed.update(rule())
-            except ReelrankError as error:
+            except (ReelrankError, OSError) as error:
                 failures.append(str(error))
         run.note(removed=removed)
         if failures:

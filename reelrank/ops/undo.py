@@ -10,13 +10,13 @@ from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.monitoring.runs import recorded_run
 from reelrank.warehouse.compaction import merge, with_merged
-from reelrank.warehouse.loads import open_load
+from reelrank.warehouse.draft import open_draft
 from reelrank.warehouse.manifest import Load, Manifest, UndoneLoad
 from reelrank.warehouse.master import MasterData
 
 
 def take_back(master: MasterData, database: Database, log: EventLog, load_id: str) -> Load:
-    with master.home.batch_lock(), recorded_run(database, "undo", load=load_id):
+    with master.batch_lock(), recorded_run(database, "undo", load=load_id):
         has_ratings = any(event.rating is not None for event in master.manifest().unarchived_events(log))
         load = undo_load(master, load_id, log_has_ratings=has_ratings)
         # The rows that it corrected are in quarantine again.
@@ -35,7 +35,7 @@ def find_load(manifest: Manifest, load_id: str) -> Load:
 
 def undo_load(master: MasterData, load_id: str, *, log_has_ratings: bool) -> Load:
     """One manifest write takes it back. Its files stay until the next batch, since the Hive tables name them."""
-    with open_load(master, "files") as draft:
+    with open_draft(master) as draft:
         load = find_load(draft.manifest, load_id)
         sharing = [other for other in draft.manifest.loads if other.segment == load.segment]
         others = merge(master, sharing, draft.segment, leaving_out=load) if len(sharing) > 1 else []
@@ -47,7 +47,7 @@ def undo_load(master: MasterData, load_id: str, *, log_has_ratings: bool) -> Loa
             undone = [*manifest.undone, UndoneLoad(load.id, load.number, now_ms())]
             return replace(manifest, scale=manifest.scale if has_ratings else None, undone=undone)
 
-        master.update(without_load)
+        draft.commit(without_load)
     return load
 
 

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import partial
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
@@ -12,7 +13,6 @@ from reelrank.ops.drop_folder import DropFolder
 from reelrank.ops.scheduler import Cron, Scheduler
 from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
-from reelrank.serving.writer import LiveWriter
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
 from reelrank.system.supervisor import STOP_SECONDS, Supervisor, ending, wait_for
@@ -36,13 +36,11 @@ def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_s
         home.lock("up", refusal=f"`reelrank up` is already running in {home.root}. Stop it, or name another --home."),
         _childrens_lock(home) as lock,
     ):
-        with home.lock("stream", refusal="A stream is already running in this home. Stop it: `up` runs its own."):
-            pass
         with listen(runtime.settings) as listener:
             runtime = runtime.with_settings(port=listener.getsockname()[1])
         settings, alerts = runtime.settings, runtime.alerts
         drop_folder = DropFolder(runtime)
-        built_ms = _built_ms(runtime.writer, Directory(runtime.store))
+        built_ms = (lambda: None) if now else partial(_built_ms, Directory(runtime.store))
         with runtime.supervisor(inherited=[lock]) as children:
             web = KeptRunning(children, "serve", alerts)
             while not is_answering(settings):
@@ -54,7 +52,7 @@ def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_s
             announce(site_address(settings))
             logger.info("Each run takes new files from %s", drop_folder.root)
             stream = KeptRunning(children, "stream", alerts)
-            scheduler = Scheduler(home, runtime.database, alerts, children, cron, None if now else built_ms)
+            scheduler = Scheduler(runtime.database, alerts, children, cron, built_ms)
             added = [feature.beside_up(runtime, children) for feature in runtime.features if feature.beside_up]
             while not is_stopping():
                 for tick in web.tick, stream.tick, scheduler.tick, *added:
@@ -81,10 +79,9 @@ def _childrens_lock(home: Home) -> AbstractContextManager[int]:
     return home.lock("children", refusal=f"Processes of the last `reelrank up` still hold {path}. End them first.")
 
 
-def _built_ms(writer: LiveWriter, directory: Directory) -> int | None:
+def _built_ms(directory: Directory) -> int | None:
     """When the live generation was built, if one is known. A server that is down now may yet come up."""
     try:
-        writer.claim_role()
         live = directory.live()
     except Unavailable as error:
         logger.warning("%s", error)

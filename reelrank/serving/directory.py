@@ -1,40 +1,50 @@
-"""Which generations a store holds, and the one pointer that says which is live."""
+"""Which generations a store holds, and the one pointer that says which is live. It moves by compare-and-swap."""
 
 import re
 import time
+from collections.abc import Callable
 from functools import lru_cache
 
 import msgspec
+from msgspec.structs import replace
 
+from reelrank.domain.errors import Superseded
 from reelrank.domain.times import now_ms
 from reelrank.serving.generation import DESCRIPTION_KEY, Generation, TableName
-from reelrank.serving.store import NoSuchTable, Store, Table
+from reelrank.serving.store import NoSuchTable, Store
 
 _CONTROL_NAMESPACE = "control"
 _POINTER_KEY = b"live"
-_WRITER_KEY = b"writer"
+_SITE_KEY = b"writer"  # its last word is the site's id
 _REQUEST_SECONDS = 1
 _GENERATION_ID = re.compile(r"g[0-9]{1,20}")
 
 
-class _Pointer(msgspec.Struct, frozen=True):
-    live: Generation
-    retired_ms: dict[str, int]  # earlier generations that a cursor may still be walking
+class Pointer(msgspec.Struct, frozen=True):
+    live: Generation | None = None
+    retired_ms: dict[str, int] = {}  # earlier generations that a cursor may still be walking
+    staging: str | None = None  # the one generation that may go live: the last batch to begin names its own
+    next: Generation | None = None  # that generation, once the stream is to write to it too
+
+    def generation_ids(self) -> set[str]:
+        return {*self.retired_ms, *filter(None, [self.live.id if self.live else None, self.staging])}
 
 
 @lru_cache(maxsize=2)
-def _decode_pointer(stored: bytes) -> _Pointer:
-    return msgspec.json.decode(stored, type=_Pointer)
+def _decode_pointer(stored: bytes | None) -> Pointer:
+    return msgspec.json.decode(stored, type=Pointer) if stored else Pointer()
 
 
 class Directory:
     def __init__(self, store: Store) -> None:
         self._store = store
 
-    def live(self) -> Generation | None:
+    def pointer(self) -> Pointer:
         """Read afresh each time: a reader that lagged behind another would show counts going down."""
-        pointer = self._pointer()
-        return pointer.live if pointer else None
+        return _decode_pointer(self.read_control(_POINTER_KEY))
+
+    def live(self) -> Generation | None:
+        return self.pointer().live
 
     def find(self, generation_id: str) -> Generation | None:
         if not _GENERATION_ID.fullmatch(generation_id):
@@ -44,55 +54,77 @@ class Directory:
 
     def create_generation(self) -> str:
         """Empty tables under a new id. It comes from the clock, so even a deleted store repeats none."""
-        generation_id = f"g{max([now_ms(), *(int(known[1:]) + 1 for known in self._generation_ids())])}"
+        known = self._generation_ids() | self.pointer().generation_ids()
+        generation_id = f"g{max([now_ms(), *(int(each[1:]) + 1 for each in known)])}"
+        self._change(lambda pointer: replace(pointer, staging=generation_id, next=None))
         self._store.create(generation_id, list(TableName))
         return generation_id
 
     def mark_ready(self, generation: Generation) -> None:
         self._store.table(generation.id, TableName.STATE).put({DESCRIPTION_KEY: msgspec.json.encode(generation)})
 
+    def announce(self, generation: Generation) -> None:
+        self._change(lambda pointer: replace(_still_staging(pointer, generation), next=generation))
+
     def point_to(self, generation: Generation) -> None:
-        retired_ms = {}
-        if pointer := self._pointer():
-            present = self._generation_ids()
+        present = self._generation_ids()
+
+        def moved(pointer: Pointer) -> Pointer:
+            if pointer.live and pointer.live.id == generation.id:
+                return pointer
+            earlier = _still_staging(pointer, generation).live
             retired_ms = {known: since for known, since in pointer.retired_ms.items() if known in present}
-            retired_ms[pointer.live.id] = now_ms()
-        self._control().put({_POINTER_KEY: msgspec.json.encode(_Pointer(generation, retired_ms))})
+            return Pointer(generation, retired_ms | ({earlier.id: now_ms()} if earlier else {}))
+
+        self._change(moved)
+
+    def abandon_staging(self) -> None:
+        if self.pointer().staging:
+            self._change(lambda pointer: replace(pointer, staging=None, next=None))
 
     def drop_retired(self, grace_seconds: float) -> None:
-        if (pointer := self._pointer()) and pointer.retired_ms:
-            for generation_id in self._generation_ids() & pointer.retired_ms.keys():
-                if now_ms() - pointer.retired_ms[generation_id] >= grace_seconds * 1000:
+        if retired_ms := self.pointer().retired_ms:
+            for generation_id in self._generation_ids() & retired_ms.keys():
+                if now_ms() - retired_ms[generation_id] >= grace_seconds * 1000:
                     self._store.drop(generation_id)
 
-    def drop_built_before(self, time_ms: int) -> None:
+    def drop_unaware_of_erasure(self, erased_ms: int) -> None:
         """Retired generations go without their grace if they may hold a user who was erased then."""
-        if pointer := self._pointer():
-            stale = [known for known in self._generation_ids() & pointer.retired_ms.keys() if int(known[1:]) <= time_ms]
-            if stale:
-                time.sleep(_REQUEST_SECONDS)  # for requests that read the pointer just before it moved
-            for generation_id in stale:
-                self._store.drop(generation_id)
-
-    def drop_abandoned(self) -> None:
-        """Drop what failed rebuilds left. Only the holder of the batch lock knows that none is under way."""
-        pointer = self._pointer()
-        for generation_id in self._generation_ids() - ({pointer.live.id, *pointer.retired_ms} if pointer else set()):
+        retired = filter(None, map(self.find, self.pointer().retired_ms))
+        if stale := [generation.id for generation in retired if generation.erased_ms < erased_ms]:
+            time.sleep(_REQUEST_SECONDS)  # for requests that read the pointer just before it moved
+        for generation_id in stale:
             self._store.drop(generation_id)
 
-    def writer(self) -> str | None:
-        stored = self._read(_CONTROL_NAMESPACE, _WRITER_KEY)
-        return stored.decode() if stored else None
+    def drop_abandoned(self) -> None:
+        """Drop what failed rebuilds left. They are listed first, since a batch names its own before it makes it."""
+        for generation_id in self._generation_ids() - self.pointer().generation_ids():
+            self._store.drop(generation_id)
 
-    def set_writer(self, writer: str) -> None:
-        self._control().put({_WRITER_KEY: writer.encode()})
+    def site_id(self) -> str | None:
+        stored = self.read_control(_SITE_KEY)
+        return stored.decode().rpartition(" ")[2] if stored else None
+
+    def set_site_id(self, site_id: str) -> None:
+        self.update_control(_SITE_KEY, lambda _: f"site {site_id}".encode())
+
+    def read_control(self, key: bytes) -> bytes | None:
+        """A row that belongs to no generation."""
+        return self._read(_CONTROL_NAMESPACE, key)
+
+    def update_control(self, key: bytes, change: Callable[[bytes | None], bytes]) -> None:
+        control = self._store.table(_CONTROL_NAMESPACE, TableName.STATE)
+        try:
+            control.update(key, change)
+        except NoSuchTable:
+            self._store.create(_CONTROL_NAMESPACE, [TableName.STATE])
+            control.update(key, change)
+
+    def _change(self, change: Callable[[Pointer], Pointer]) -> None:
+        self.update_control(_POINTER_KEY, lambda stored: msgspec.json.encode(change(_decode_pointer(stored))))
 
     def _generation_ids(self) -> set[str]:
         return set(filter(_GENERATION_ID.fullmatch, self._store.namespaces()))
-
-    def _pointer(self) -> _Pointer | None:
-        stored = self._read(_CONTROL_NAMESPACE, _POINTER_KEY)
-        return _decode_pointer(stored) if stored else None
 
     def _read(self, namespace: str, key: bytes) -> bytes | None:
         try:
@@ -100,6 +132,8 @@ class Directory:
         except NoSuchTable:
             return None
 
-    def _control(self) -> Table:
-        self._store.create(_CONTROL_NAMESPACE, [TableName.STATE])
-        return self._store.table(_CONTROL_NAMESPACE, TableName.STATE)
+
+def _still_staging(pointer: Pointer, generation: Generation) -> Pointer:
+    if pointer.staging != generation.id:
+        raise Superseded("the next generation")
+    return pointer

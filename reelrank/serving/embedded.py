@@ -1,14 +1,23 @@
 """The embedded store: a SQLite file for each namespace, so dropping a generation frees its disk at once."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from reelrank.db.sqlite import SqliteFile
 from reelrank.serving.generation import TableName
-from reelrank.serving.store import NoSuchTable, Row, Store, Table, prefix_end
+from reelrank.serving.store import NoSuchTable, Row, Stamp, Store, Table, prefix_end
 
 _KEYS_A_STATEMENT = 400
+
+# A step begins only when the one before it is complete. So each shard's latest stamp is enough to refuse a late
+# write, and rows need neither stamps nor delete markers of their own.
+_STAMPS = "CREATE TABLE IF NOT EXISTS stamps (shard INTEGER PRIMARY KEY, step INTEGER NOT NULL)"
+_RAISE_STAMP = """
+    INSERT INTO stamps VALUES (?, ?) ON CONFLICT (shard) DO UPDATE SET step = excluded.step WHERE step <= excluded.step
+"""
 
 
 class EmbeddedTable(Table):
@@ -26,16 +35,25 @@ class EmbeddedTable(Table):
             found.update(self._select(f"key IN ({','.join('?' * len(chunk))})", chunk))
         return found
 
-    def put(self, rows: Mapping[bytes, bytes]) -> None:
+    def put(self, rows: Mapping[bytes, bytes], stamp: Stamp | None = None) -> None:
         if rows:
             chunks = [[cell for key in chunk for cell in (key, rows[key])] for chunk in _in_order(rows)]
             insert = f"INSERT OR REPLACE INTO {self._name} VALUES "
-            self._write((insert + ",".join(["(?, ?)"] * (len(cells) // 2)), cells) for cells in chunks)
+            self._write(((insert + ",".join(["(?, ?)"] * (len(cells) // 2)), cells) for cells in chunks), stamp)
 
-    def delete(self, keys: Collection[bytes]) -> None:
+    def delete(self, keys: Collection[bytes], stamp: Stamp | None = None) -> None:
         if keys:
             delete = f"DELETE FROM {self._name} WHERE key IN "
-            self._write((f"{delete}({','.join('?' * len(chunk))})", chunk) for chunk in _in_order(keys))
+            self._write(((f"{delete}({','.join('?' * len(chunk))})", chunk) for chunk in _in_order(keys)), stamp)
+
+    def swap(self, key: bytes, expected: bytes | None, value: bytes) -> bool:
+        with self._transaction() as connection:
+            if expected is None:
+                return (
+                    connection.execute(f"INSERT OR IGNORE INTO {self._name} VALUES (?, ?)", (key, value)).rowcount > 0
+                )
+            statement = f"UPDATE {self._name} SET value = ? WHERE key = ? AND value = ?"
+            return connection.execute(statement, (value, key, expected)).rowcount > 0
 
     def page(self, prefix: bytes, after: bytes | None, reverse: bool, limit: int) -> list[Row]:
         low, high = prefix, prefix_end(prefix)
@@ -51,11 +69,17 @@ class EmbeddedTable(Table):
         except FileNotFoundError:
             raise NoSuchTable(self._file.path.stem) from None
 
-    def _write(self, statements: Iterable[tuple[str, Sequence[bytes]]]) -> None:
-        try:
-            with self._file.transaction() as connection:
+    def _write(self, statements: Iterable[tuple[str, Sequence[bytes]]], stamp: Stamp | None) -> None:
+        with self._transaction() as connection:
+            if stamp is None or connection.execute(_STAMPS).execute(_RAISE_STAMP, stamp).rowcount:
                 for statement in statements:
                     connection.execute(*statement)
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sqlite3.Connection]:
+        try:
+            with self._file.transaction() as connection:
+                yield connection
         except FileNotFoundError:
             raise NoSuchTable(self._file.path.stem) from None
 

@@ -1,28 +1,21 @@
 """A generation: one complete set of serving tables, and the facts that are fixed for its life."""
 
-from bisect import bisect_left
 from collections.abc import Iterable, Sequence
 from enum import StrEnum
 from typing import Literal
 
 import msgspec
+from msgspec.structs import replace
 
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
+from reelrank.domain.times import now_ms
 from reelrank.domain.votes import Exclusion
-from reelrank.eventlog.base import Offsets, Position
+from reelrank.eventlog.base import Offsets, Position, furthest
 from reelrank.serving.keys import key_prefix, number_part, row_key
 from reelrank.serving.store import Store, Table
 
 RankBy = Literal["weighted", "average"]
-
-# Movies with at least this many votes are ranked a second time, among themselves, so that `min_votes`
-# starts near its answer. The weighted order needs fewer thresholds: it keeps thin movies away from both ends.
-VOTE_THRESHOLDS: dict[RankBy, tuple[int, ...]] = {
-    "average": (2, 5, 25, 100, 300, 1000, 3000, 10_000, 30_000),
-    "weighted": (25, 300, 1000, 3000, 10_000, 30_000),
-}
-_MOST_KEPT_BY_A_THRESHOLD = 0.85
 
 DESCRIPTION_KEY = b"ready"
 PROGRESS_KEY = b"applied"
@@ -32,11 +25,9 @@ _PACK_EXCLUSIONS = 5000  # with the longest ids, a full pack still fits in a cel
 class TableName(StrEnum):
     MOVIES = "movies"
     LINKS = "links"
-    TITLES = "titles"
     COUNTS = "counts"
     RANKINGS = "rankings"
     WEIGHTED = "weighted"
-    THRESHOLDS = "floors"
     INDEX = "index"
     HISTORY = "history"
     QUARANTINE = "quarantine"
@@ -55,29 +46,41 @@ class Generation(msgspec.Struct, frozen=True):
     has_catalogue: bool  # without one, items are served under their ids
     has_generated_ratings: bool
     kinds: dict[str, str] = {}  # the genre that each kind of usage event stands for
-    has_exclusions: bool = False  # see serving/exclusions.py
-    thresholds: dict[RankBy, tuple[int, ...]] = msgspec.field(default_factory=VOTE_THRESHOLDS.copy, name="floors")
-
-
-def useful_thresholds(vote_counts: Sequence[int]) -> dict[RankBy, tuple[int, ...]]:
-    """Without those that would only repeat the threshold below them. `vote_counts` has one for each ranked movie."""
-    useful, counts = {}, sorted(vote_counts)
-    for by, thresholds in VOTE_THRESHOLDS.items():
-        kept, movies_below = [], len(counts)
-        for threshold in thresholds:
-            if (movies := len(counts) - bisect_left(counts, threshold)) <= _MOST_KEPT_BY_A_THRESHOLD * movies_below:
-                kept.append(threshold)
-                movies_below = movies
-        useful[by] = tuple(kept)
-    return useful
+    has_exclusions: bool = False
+    erased_ms: int = 0  # the latest erasure that its batch knew of
+    # These two defaults are for a generation of format 1, whose rows on HBase are stamped by the clock.
+    shards: int = 1
+    first_step: int = 10**13
 
 
 class Progress(msgspec.Struct, frozen=True):
-    """How far the live writer has taken a generation beyond its batch."""
+    """How far the stream has taken a generation beyond its batch, in every shard."""
 
     offsets: Offsets
     tally: Tally = msgspec.field(default_factory=Tally)
     applied_ms: int | None = None
+
+
+class Head(msgspec.Struct, frozen=True, omit_defaults=True):
+    """Where one shard stands. While a step is under way it has that step's redo record, or the keys of its parts."""
+
+    step: int
+    offsets: Offsets = {}  # of the records that it has counted, so that a replay does not count them again
+    tally: Tally = msgspec.field(default_factory=Tally)
+    erased_ms: int = 0  # the latest erasure that it has been told of
+    writer: str = ""  # the host and process that began the step
+    redo: bytes | list[bytes] | None = None
+
+    @property
+    def finished_step(self) -> int:
+        return self.step if self.redo is None else self.step - 1
+
+
+_HEAD = msgspec.msgpack.Decoder(Head)
+
+
+def head_key(shard: int) -> bytes:
+    return row_key("head", str(shard))
 
 
 class Tables:
@@ -85,13 +88,38 @@ class Tables:
 
     def __init__(self, store: Store, generation: Generation) -> None:
         self.generation = generation
-        self._store = store
+        self.store = store
 
     def __getitem__(self, name: TableName) -> Table:
-        return self._store.table(self.generation.id, name)
+        return self.store.table(self.generation.id, name)
+
+    def head(self, stored: bytes | None) -> Head:
+        return _HEAD.decode(stored) if stored else Head(self.generation.first_step - 1)
+
+    def heads(self) -> list[Head]:
+        return self.state()[1]
 
     def progress(self) -> Progress:
-        stored = self[TableName.STATE].get(PROGRESS_KEY)
+        return self.state()[0]
+
+    def state(self) -> tuple[Progress, list[Head]]:
+        """In one read."""
+        keys = [head_key(shard) for shard in range(self.generation.shards)]
+        stored = self[TableName.STATE].get_many([PROGRESS_KEY, *keys])
+        heads, progress = [self.head(stored.get(key)) for key in keys], self._recorded(stored.get(PROGRESS_KEY))
+        return replace(progress, tally=sum((head.tally for head in heads), progress.tally)), heads
+
+    def record_progress(self, offsets: Offsets) -> None:
+        """Call once every shard has taken all that lies below them. They never go back."""
+
+        def further(stored: bytes | None) -> bytes:
+            progress = self._recorded(stored)
+            return msgspec.json.encode(Progress(furthest(progress.offsets, offsets), progress.tally, now_ms()))
+
+        self[TableName.STATE].update(PROGRESS_KEY, further)
+
+    def _recorded(self, stored: bytes | None) -> Progress:
+        """Its tally is only what format 1 had counted. The heads have the rest."""
         return msgspec.json.decode(stored, type=Progress) if stored else Progress(self.generation.archived.offsets)
 
 

@@ -3,18 +3,17 @@
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
 import happybase
-from Hbase_thrift import AlreadyExists  # importing happybase generates this module
+from Hbase_thrift import AlreadyExists, Mutation  # importing happybase generates this module
 from Hbase_thrift import IOError as ServerError
 
-from reelrank.domain.times import now_ms
 from reelrank.serving.hbase_gateway import Gateway
-from reelrank.serving.store import NoSuchTable, Row, Store, Table, prefix_end
-from reelrank.system.network import Address
+from reelrank.serving.store import NoSuchTable, Row, Stamp, Store, Table, prefix_end
+from reelrank.system.network import Address, Patience
 
 COLUMN = b"d:v"
 
@@ -31,14 +30,14 @@ class HBaseStore(Store):
     def __init__(self, address: Address, prefix: str, patient: bool = True, has_answered: bool = False) -> None:
         self._arguments = address, prefix, patient
         self._prefix = prefix
-        self._clock = f"{prefix}_clock"
-        self.gateway = Gateway(address, patient=patient, has_answered=has_answered)
+        self._patience = Patience(patient=patient, has_answered=has_answered)
+        self.gateway = Gateway(address, self._patience)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return HBaseStore, (*self._arguments, self.gateway.has_answered)  # so that a task waits out a restart too
+        return HBaseStore, (*self._arguments, self._patience.has_answered)  # so that a task waits out a restart too
 
     def create(self, namespace: str, tables: Sequence[str]) -> None:
-        wanted = {self._clock, *(self._name(namespace, table) for table in tables)}
+        wanted = {self._name(namespace, table) for table in tables}
         self._in_parallel(_create_table, wanted - self._existing())
 
     def drop(self, namespace: str) -> None:
@@ -53,24 +52,12 @@ class HBaseStore(Store):
     def close(self) -> None:
         self.gateway.close()
 
-    def next_timestamp(self) -> int:
-        """A delete hides every later put whose timestamp is not above its own, such as one in the same millisecond.
-
-        So timestamps come from a counter in HBase, which no host's clock can turn back. A retry only skips a number.
-        """
-
-        def tick(connection: happybase.Connection) -> int:
-            advance = partial(connection.table(self._clock).counter_inc, b"writes", COLUMN)
-            timestamp = advance()
-            return int(timestamp if timestamp > 1 else advance(now_ms()))  # a new counter starts above any old one
-
-        return self.gateway.call(tick)
-
     def _name(self, namespace: str, table: str) -> str:
         return f"{self._prefix}_{namespace}_{table}"
 
     def _namespace_of(self, name: str) -> str | None:
         """Exactly two parts follow the prefix, so the site `a` never takes the tables of `a_b` for its own."""
+        # The site `a_b` of format 1 left a table `a_b_clock`.
         match = re.fullmatch(rf"{self._prefix}_([a-z0-9]+)_(?!clock$)[a-z]+", name)
         return match[1] if match else None
 
@@ -97,11 +84,24 @@ class HBaseTable(Table):
             found.update(self._store.gateway.call(partial(self._get, list(chunk))))
         return found
 
-    def put(self, rows: Mapping[bytes, bytes]) -> None:
-        self._mutate(rows)
+    def put(self, rows: Mapping[bytes, bytes], stamp: Stamp | None = None) -> None:
+        self._mutate(rows, stamp)
 
-    def delete(self, keys: Collection[bytes]) -> None:
-        self._mutate(dict.fromkeys(keys))
+    def delete(self, keys: Collection[bytes], stamp: Stamp | None = None) -> None:
+        self._mutate(dict.fromkeys(keys), stamp)
+
+    def swap(self, key: bytes, expected: bytes | None, value: bytes) -> bool:
+        attempts = 0
+
+        def check_and_put(connection: happybase.Connection) -> bool:
+            nonlocal attempts
+            attempts += 1
+            with self._noticing_a_drop(connection):
+                mutation = Mutation(column=COLUMN, value=value)
+                return bool(connection.client.checkAndPut(self._name.encode(), key, COLUMN, expected, mutation, {}))
+
+        # An earlier attempt, whose reply was lost, may be what the last one found there.
+        return self._store.gateway.call(check_and_put) or (attempts > 1 and self.get(key) == value)
 
     def page(self, prefix: bytes, after: bytes | None, reverse: bool, limit: int) -> list[Row]:
         # HBase includes the start and excludes the stop, whichever way it scans.
@@ -123,12 +123,10 @@ class HBaseTable(Table):
     def _get(self, keys: list[bytes], connection: happybase.Connection) -> list[Row]:
         return [(key, cells[COLUMN]) for key, cells in connection.table(self._name).rows(keys, [COLUMN])]
 
-    def _mutate(self, rows: Mapping[bytes, bytes | None]) -> None:
-        """Either all puts or all deletes (None): in one batch, the gateway would run the puts first."""
-        if rows:
-            timestamp = self._store.next_timestamp()
-            for chunk in _chunks(rows):
-                self._store.gateway.call(partial(self._send, chunk, timestamp))
+    def _mutate(self, rows: Mapping[bytes, bytes | None], stamp: Stamp | None) -> None:
+        """Either all puts or all deletes (None). The step is their timestamp, and HBase lets the highest win."""
+        for chunk in _chunks(rows):
+            self._store.gateway.call(partial(self._send, chunk, stamp.step if stamp else 0))
 
     def _send(self, rows: Mapping[bytes, bytes | None], timestamp: int, connection: happybase.Connection) -> None:
         batch = connection.table(self._name).batch(timestamp=timestamp)
@@ -137,8 +135,13 @@ class HBaseTable(Table):
                 batch.delete(key, [COLUMN])
             else:
                 batch.put(key, {COLUMN: value})
-        try:
+        with self._noticing_a_drop(connection):
             batch.send()
+
+    @contextmanager
+    def _noticing_a_drop(self, connection: happybase.Connection) -> Iterator[None]:
+        try:
+            yield
         except ServerError:
             if self._name.encode() not in connection.tables():  # unlike a read's error, a write's does not say so
                 raise NoSuchTable(self._name) from None

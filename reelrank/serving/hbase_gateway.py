@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable
-from contextlib import nullcontext
 from typing import TypeVar, cast
 
 import happybase
@@ -12,19 +11,13 @@ from thriftpy2.thrift import TException
 
 from reelrank.domain.errors import Unavailable
 from reelrank.serving.store import NoSuchTable
-from reelrank.system.network import JOB_SECONDS, REQUEST_SECONDS, Address, Breaker
+from reelrank.system.network import Address, Patience
 
 T = TypeVar("T")
 
 _POOL_SIZE = 16
 _FAILURES = TException, OSError, happybase.NoConnectionsAvailable
 
-_until_restarted = tenacity.Retrying(
-    retry=tenacity.retry_if_exception_type(_FAILURES),
-    stop=tenacity.stop_after_delay(JOB_SECONDS),
-    wait=tenacity.wait_exponential(0.02, max=2),
-    reraise=True,
-)
 # The gateway closes idle sockets, and the pool finds out only by failing. It then replaces that socket.
 _again_if_stale = tenacity.Retrying(
     retry=tenacity.retry_if_exception(
@@ -38,24 +31,23 @@ _again_if_stale = tenacity.Retrying(
 class Gateway:
     """The pool is made on first use, so each forked worker and each executor gets its own."""
 
-    def __init__(self, address: Address, *, patient: bool, has_answered: bool) -> None:
-        self.has_answered = has_answered
+    def __init__(self, address: Address, patience: Patience) -> None:
         self._address = address
-        self._patient = patient
-        self._seconds = JOB_SECONDS if patient else REQUEST_SECONDS
-        self._breaker = Breaker()
+        self._patience = patience
+        self._seconds = patience.seconds
         self._lock = threading.Lock()
         self._pool: happybase.ConnectionPool | None = None
 
     def call(self, action: Callable[[happybase.Connection], T]) -> T:
         """`action` may run more than once, so it must be safe to repeat."""
-        # An address that has never answered is likelier wrong than restarting.
-        retrying = _until_restarted if self._patient and self.has_answered else _again_if_stale
-        with nullcontext() if self._patient else self._breaker.guard():
+
+        def attempt() -> T:
             try:
-                return cast(T, retrying(self._attempt, action))
+                return cast(T, _again_if_stale(self._attempt, action))
             except _FAILURES as error:
                 raise Unavailable("store", f"HBase at {self._address} is not answering: {_cause(error)}") from error
+
+        return self._patience.call(attempt)
 
     def close(self) -> None:
         self._pool = None  # it has no close of its own; a connection closes when it is collected
@@ -65,7 +57,7 @@ class Gateway:
             pool = self._pool = self._pool or happybase.ConnectionPool(
                 _POOL_SIZE, host=self._address.host, port=self._address.port, timeout=self._seconds * 1000
             )
-        self.has_answered = True
+        self._patience.has_answered = True
         with pool.connection(self._seconds) as connection:
             try:
                 return action(connection)

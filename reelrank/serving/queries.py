@@ -2,7 +2,9 @@
 
 import heapq
 import threading
+import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
@@ -14,11 +16,11 @@ from reelrank.domain.votes import version_steps, version_time_ms
 from reelrank.serving import history, rankings
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
 from reelrank.serving.directory import Directory
+from reelrank.serving.follower import Follower
 from reelrank.serving.generation import Generation, Progress, TableName, Tables
 from reelrank.serving.keys import key_parts
 from reelrank.serving.rows import (
     ALL_GENRES,
-    HISTOGRAM,
     Histogram,
     Movie,
     RankedMovie,
@@ -28,8 +30,9 @@ from reelrank.serving.rows import (
     read_movies,
     scores_of,
 )
-from reelrank.serving.search import TitleIndex
-from reelrank.serving.store import Store
+from reelrank.serving.store import NoSuchTable, Store
+
+_FOLLOW_SECONDS = 1
 
 
 class NothingPublished(Unavailable):
@@ -68,8 +71,8 @@ class Queries:
     def __init__(self, store: Store) -> None:
         self.store = store
         self._directory = Directory(store)
-        self._index_lock = threading.Lock()
-        self._index: tuple[str, TitleIndex] | None = None
+        self._lock = threading.Lock()
+        self._followers: dict[str, Follower] = {}  # by generation
 
     def live(self) -> "LiveView":
         """Call this once a request, so that all its answers come from one generation."""
@@ -77,11 +80,28 @@ class Queries:
             raise NothingPublished
         return LiveView(self, generation)
 
-    def title_index(self, tables: Tables) -> TitleIndex:
-        with self._index_lock:
-            if self._index is None or self._index[0] != tables.generation.id:
-                self._index = tables.generation.id, TitleIndex.load(tables)
-            return self._index[1]
+    def follower(self, generation: Generation) -> Follower:
+        with self._lock:
+            if generation.id not in self._followers:
+                latest = list(self._followers.items())[-1:]
+                self._followers = dict([*latest, (generation.id, Follower(Tables(self.store, generation)))])
+            return self._followers[generation.id]
+
+    def keep_loading(self) -> None:
+        """For a thread of a web worker: it loads each generation, and follows its steps, before a request has to."""
+        while True:
+            with suppress(Unavailable, NoSuchTable):  # the requests report it
+                self.load()
+            time.sleep(_FOLLOW_SECONDS)
+
+    def load(self) -> None:
+        pointer = self._directory.pointer()
+        wanted = {one.id: self.follower(one) for one in (pointer.live, pointer.next) if one}
+        for follower in wanted.values():
+            follower.table()
+            follower.title_index()
+        with self._lock:
+            self._followers = {name: kept for name, kept in self._followers.items() if name not in pointer.retired_ms}
 
 
 class LiveView:
@@ -89,6 +109,10 @@ class LiveView:
         self.generation = generation
         self._queries = queries
         self._tables = Tables(queries.store, generation)
+
+    def follower(self) -> Follower:
+        """Of its movies in memory."""
+        return self._queries.follower(self.generation)
 
     def movies(self, movie_ids: Sequence[str]) -> list[RatedMovie]:
         """In the order asked for. Unknown ids are left out."""
@@ -101,7 +125,7 @@ class LiveView:
         ]
 
     def search(self, query: str, limit: int) -> list[RatedMovie]:
-        movie_ids = self._queries.title_index(self._tables).search(query, limit)
+        movie_ids = self.follower().title_index().search(query, limit)
         if query.strip().lower().startswith("tt") and (imdb_id := parse_imdb_id(query)):
             movie_ids = movies_with_imdb_id(self._tables, imdb_id) + movie_ids
         if not self.generation.has_catalogue:
@@ -115,9 +139,7 @@ class LiveView:
 
     def rankings(self, query: rankings.RankingQuery, limit: int, cursor: str | None = None) -> Page[RankedMovie]:
         """Raises `BadCursor` or `CursorExpired`."""
-        if cursor:
-            return rankings.next_page(self._queries.store, query, limit, cursor)
-        return rankings.first_page(self._tables, query, limit)
+        return rankings.ranking_page(self._tables, lambda: self.follower().table(), query, limit, cursor)
 
     def top_places(self, rated: RatedMovie) -> dict[str, int]:
         """Its place in each of its genres, `ALL` included, where it is in the top 250."""
@@ -146,12 +168,6 @@ class LiveView:
 
     def versions(self, user_id: str, section: history.Section) -> history.Versions:
         return history.read_versions(self._tables[TableName.HISTORY], user_id, section)
-
-    def all_movies(self) -> Iterator[Movie]:
-        return (msgspec.json.decode(value, type=Movie) for _, value in self._tables[TableName.MOVIES].scan())
-
-    def all_histograms(self) -> Iterator[tuple[str, Histogram]]:
-        return ((key_parts(key)[0], HISTOGRAM.decode(value)) for key, value in self._tables[TableName.COUNTS].scan())
 
     def all_users(self) -> Iterator[str]:
         """It reads the whole of the users' history, so a request may take only the first few."""

@@ -1,5 +1,10 @@
-"""Reading the rankings: the best are a reverse scan, the worst a forward one."""
+"""Reading the rankings: the best are a reverse scan, the worst a forward one.
 
+With `min_votes`, a scan would pass every movie that has a few perfect votes, so the movies in memory answer instead.
+"""
+
+from collections.abc import Callable
+from contextlib import suppress
 from itertools import islice
 from typing import Literal, NamedTuple
 
@@ -8,11 +13,23 @@ import msgspec
 from reelrank.serving.cursors import BadCursor, CursorExpired, Page, decode_cursor, encode_cursor
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import RankBy, TableName, Tables
-from reelrank.serving.keys import key_prefix
-from reelrank.serving.rows import ALL_GENRES, RANKED_MOVIE, Movie, RankedMovie, Scores, ranking, ranking_key
+from reelrank.serving.keys import key_prefix, split_score
+from reelrank.serving.movie_table import MovieTable
+from reelrank.serving.rows import (
+    ALL_GENRES,
+    RANKED_MOVIE,
+    RANKING_TABLES,
+    Movie,
+    RankedMovie,
+    Scores,
+    ranked_movie,
+    ranking_key,
+)
 from reelrank.serving.store import NoSuchTable, Store
 
 Order = Literal["best", "worst"]
+
+_Row = tuple[bytes, RankedMovie]  # with its key
 
 TOP_PLACES = 250
 
@@ -31,21 +48,49 @@ class _Place(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
     last_key: bytes
 
 
-def first_page(tables: Tables, query: RankingQuery, limit: int) -> Page[RankedMovie]:
-    return _page(tables, query, limit, None)
-
-
-def next_page(store: Store, query: RankingQuery, limit: int, cursor: str) -> Page[RankedMovie]:
+def ranking_page(
+    live: Tables, in_memory: Callable[[], MovieTable], query: RankingQuery, limit: int, cursor: str | None
+) -> Page[RankedMovie]:
     """A walk stays in the generation where it began, for as long as that is kept."""
-    place = decode_cursor(cursor, _Place)
-    if (place.order, place.by) != (query.order, query.by) or not place.last_key.startswith(key_prefix(query.genre)):
+    generation_id, after = live.generation.id, None
+    if cursor:
+        place = decode_cursor(cursor, _Place)
+        generation_id, after = place.generation_id, place.last_key
+        if (place.order, place.by) != (query.order, query.by) or not after.startswith(key_prefix(query.genre)):
+            raise BadCursor
+    if generation_id != live.generation.id:
+        rows = _scan_retired(live.store, generation_id, query, limit + 1, after)
+    elif query.min_votes > 1:
+        rows = look_up(in_memory(), query, limit + 1, after)
+    else:
+        rows = scan(live, query, limit + 1, after)
+    if len(rows) <= limit:
+        return Page([movie for _, movie in rows], None)
+    following = _Place(generation_id, query.order, query.by, rows[limit - 1][0])
+    return Page([movie for _, movie in rows[:limit]], encode_cursor(following))
+
+
+def scan(tables: Tables, query: RankingQuery, limit: int, after: bytes | None) -> list[_Row]:
+    table = tables[RANKING_TABLES[query.by]]
+    found: dict[str, _Row] = {}
+    for key, value in table.scan(key_prefix(query.genre), after=after, reverse=query.order == "best", expected=limit):
+        if (movie := RANKED_MOVIE.decode(value)).count >= query.min_votes:
+            found.setdefault(movie.movie_id, (key, movie))  # while a movie moves it has two keys
+            if len(found) == limit:
+                break
+    return list(found.values())
+
+
+def look_up(table: MovieTable, query: RankingQuery, limit: int, after: bytes | None) -> list[_Row]:
+    """The same as `scan`."""
+    genre, order, by, min_votes = query
+    start = split_score(after.removeprefix(key_prefix(genre))) if after else None
+    if after and not start:
         raise BadCursor
-    if (generation := Directory(store).find(place.generation_id)) is None:
-        raise CursorExpired
-    try:
-        return _page(Tables(store, generation), query, limit, place.last_key)
-    except NoSuchTable:
-        raise CursorExpired from None
+    return [
+        (ranking_key(genre, scores.score_micro(by), movie), ranked_movie(movie, scores, by))
+        for movie, scores in table.ranked(genre, by, min_votes, limit, reverse=order == "best", after=start)
+    ]
 
 
 def top_place(tables: Tables, movie: Movie, scores: Scores, genre: str) -> int | None:
@@ -56,24 +101,8 @@ def top_place(tables: Tables, movie: Movie, scores: Scores, genre: str) -> int |
     return len(rivals) + 1 if len(rivals) < TOP_PLACES else None
 
 
-def _page(tables: Tables, query: RankingQuery, limit: int, after: bytes | None) -> Page[RankedMovie]:
-    threshold = max(
-        (threshold for threshold in tables.generation.thresholds[query.by] if threshold <= query.min_votes), default=1
-    )
-    name, head = ranking(query.by, threshold)
-    # Between thresholds, some rows fall short.
-    expected = limit + 1 + (limit // 2 if query.min_votes > threshold else 0)
-    rows = tables[name].scan(
-        head + key_prefix(query.genre), after=after and head + after, reverse=query.order == "best", expected=expected
-    )
-    # While a movie moves it has two keys. Its second occurrence is dropped.
-    found: dict[str, RankedMovie] = {}
-    last_key = b""
-    for key, value in rows:
-        movie = RANKED_MOVIE.decode(value)
-        if movie.count >= query.min_votes and movie.movie_id not in found:
-            if len(found) == limit:
-                place = _Place(tables.generation.id, query.order, query.by, last_key.removeprefix(head))
-                return Page(list(found.values()), encode_cursor(place))
-            found[movie.movie_id], last_key = movie, key
-    return Page(list(found.values()), None)
+def _scan_retired(store: Store, generation_id: str, query: RankingQuery, limit: int, after: bytes | None) -> list[_Row]:
+    with suppress(NoSuchTable):
+        if generation := Directory(store).find(generation_id):
+            return scan(Tables(store, generation), query, limit, after)
+    raise CursorExpired

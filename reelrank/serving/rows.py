@@ -1,17 +1,16 @@
 """From a movie and its histogram to its serving rows. The batch and speed layers both use this, and nothing else."""
 
-from bisect import bisect_right
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import TypeVar
 
 import msgspec
 
 from reelrank.domain.scale import MICRO
-from reelrank.domain.titles import normalise
+from reelrank.domain.votes import Numbers
 from reelrank.serving.generation import Generation, RankBy, TableName, Tables
-from reelrank.serving.keys import key_prefix, row_key, score_part
+from reelrank.serving.keys import key_parts, key_prefix, row_key, score_part
 
 ALL_GENRES = "ALL"
 
@@ -67,30 +66,25 @@ _MOVIE = msgspec.json.Decoder(Movie)
 _SCORES = msgspec.json.Decoder(Scores)
 
 
-class Ranking(NamedTuple):
-    """Where one ranking is stored: its keys are `head` and then `genre:::score:::imdbid`."""
-
-    table: TableName
-    head: bytes
-
-
-def ranking(by: RankBy, threshold: int) -> Ranking:
-    if threshold > 1:
-        return Ranking(TableName.THRESHOLDS, key_prefix(by, str(threshold)))
-    return Ranking(TableName.RANKINGS if by == "average" else TableName.WEIGHTED, b"")
+RANKING_TABLES: dict[RankBy, TableName] = {"average": TableName.RANKINGS, "weighted": TableName.WEIGHTED}
 
 
 def ranking_key(genre: str, score_micro: int, movie: Movie) -> bytes:
-    return key_prefix(genre) + _key_tail(score_micro, movie.key_id)
+    return _genre_prefix(genre) + _key_tail(score_micro, movie.key_id)
 
 
 def scores_of(histogram: Sequence[int], generation: Generation) -> Scores | None:
     if not (count := sum(histogram)):
         return None
-    scale, prior_votes = generation.scale, generation.prior_votes
-    total = count * scale.minimum_micro + scale.step_micro * sum(steps * votes for steps, votes in enumerate(histogram))
-    weighted = (total + prior_votes * generation.prior_mean_micro) // (count + prior_votes)
+    total, weighted = total_and_weighted(count, sum(steps * votes for steps, votes in enumerate(histogram)), generation)
     return Scores(count, total // count, weighted)
+
+
+def total_and_weighted(count: Numbers, steps: Numbers, generation: Generation) -> tuple[Numbers, Numbers]:
+    """The sum of `count` ratings that have `steps` between them, and their weighted score. Also for whole columns."""
+    scale, prior_votes = generation.scale, generation.prior_votes
+    total = count * scale.minimum_micro + steps * scale.step_micro
+    return total, (total + prior_votes * generation.prior_mean_micro) // (count + prior_votes)
 
 
 def displayed(score_micro: int) -> float:
@@ -98,22 +92,23 @@ def displayed(score_micro: int) -> float:
     return (score_micro + 50) // 100 * 100 / MICRO
 
 
-def ranking_keys(movie: Movie, scores: Scores, generation: Generation) -> Iterator[tuple[RankBy, TableName, bytes]]:
-    genres, key_id = frozenset((ALL_GENRES, *movie.genres)), movie.key_id
-    for by, thresholds in generation.thresholds.items():
-        tail = _key_tail(scores.score_micro(by), key_id)
-        for table, head in _key_heads(by, thresholds[: bisect_right(thresholds, scores.count)], genres):
-            yield by, table, head + tail
+def ranking_keys(movie: Movie, scores: Scores) -> Iterator[tuple[RankBy, bytes]]:
+    for by in RANKING_TABLES:
+        tail = _key_tail(scores.score_micro(by), movie.key_id)
+        for genre in ALL_GENRES, *movie.genres:
+            yield by, _genre_prefix(genre) + tail
+
+
+def ranked_movie(movie: Movie, scores: Scores, by: RankBy) -> RankedMovie:
+    average, score = displayed(scores.average_micro), displayed(scores.score_micro(by))
+    return RankedMovie(movie.movie_id, movie.title, movie.year, scores.count, average, score)
+
+
+_genre_prefix = lru_cache(maxsize=1000)(key_prefix)
 
 
 def _key_tail(score_micro: int, key_id: str) -> bytes:
     return row_key(score_part(score_micro), key_id)
-
-
-@lru_cache(maxsize=20_000)
-def _key_heads(by: RankBy, thresholds: tuple[int, ...], genres: frozenset[str]) -> list[tuple[TableName, bytes]]:
-    rankings = [ranking(by, threshold) for threshold in (1, *thresholds)]
-    return [(table, head + key_prefix(genre)) for table, head in rankings for genre in genres]
 
 
 def new_rows() -> Rows:
@@ -125,8 +120,6 @@ def add_catalogue_rows(rows: Rows, movie: Movie) -> None:
     rows[TableName.MOVIES][row_key(movie.movie_id)] = _encode(movie)
     if movie.imdb_id:
         rows[TableName.LINKS][row_key(movie.key_id)] = _encode(movie.movie_id)
-    for title in movie.title, *movie.other_titles:
-        rows[TableName.TITLES][row_key(normalise(title), movie.movie_id)] = _encode(movie.year)
 
 
 def add_vote_rows(rows: Rows, movie_id: str, movie: Movie | None, histogram: Histogram, generation: Generation) -> None:
@@ -137,10 +130,9 @@ def add_vote_rows(rows: Rows, movie_id: str, movie: Movie | None, histogram: His
     if movie is None:
         return
     rows[TableName.INDEX][row_key(movie_id)] = _encode(scores)
-    shown = movie_id, movie.title, movie.year, scores.count, displayed(scores.average_micro)
-    values = {by: _encode(RankedMovie(*shown, displayed(scores.score_micro(by)))) for by in generation.thresholds}
-    for by, table, key in ranking_keys(movie, scores, generation):
-        rows[table][key] = values[by]
+    values = {by: _encode(ranked_movie(movie, scores, by)) for by in RANKING_TABLES}
+    for by, key in ranking_keys(movie, scores):
+        rows[RANKING_TABLES[by]][key] = values[by]
 
 
 def placeholder(movie_id: str) -> Movie:
@@ -160,6 +152,14 @@ def read_histograms(tables: Tables, movie_ids: Collection[str]) -> dict[str, His
 
 def read_scores(tables: Tables, movie_ids: Collection[str]) -> dict[str, Scores]:
     return _read(tables, TableName.INDEX, movie_ids, _SCORES)
+
+
+def scan_movies(tables: Tables) -> Iterator[Movie]:
+    return (_MOVIE.decode(value) for _, value in tables[TableName.MOVIES].scan())
+
+
+def scan_histograms(tables: Tables) -> Iterator[tuple[str, Histogram]]:
+    return ((key_parts(key)[0], HISTOGRAM.decode(value)) for key, value in tables[TableName.COUNTS].scan())
 
 
 def movies_with_imdb_id(tables: Tables, imdb_id: str) -> list[str]:

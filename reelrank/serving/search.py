@@ -10,14 +10,12 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from typing import NamedTuple, Self
 
-import msgspec
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from reelrank.domain.titles import normalise, parse_title, without_article
-from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.keys import key_parts
-from reelrank.serving.rows import HISTOGRAM
+from reelrank.serving.keys import row_key
+from reelrank.serving.rows import Movie
 
 _MAX_QUERY_WORDS = 24
 _CANDIDATES = 200  # of the many titles that a short query fits, only the most rated are scored
@@ -55,10 +53,13 @@ class TitleIndex:
         self._spellings = sorted(self._by_spelling)
 
     @classmethod
-    def load(cls, tables: Tables) -> Self:
-        votes = {key_parts(key)[0]: sum(HISTOGRAM.decode(value)) for key, value in tables[TableName.COUNTS].scan()}
-        rows = ((key_parts(key), msgspec.json.decode(value)) for key, value in tables[TableName.TITLES].scan())
-        return cls(Name(text, movie_id, year, votes.get(movie_id, 0)) for (text, movie_id), year in rows)
+    def of(cls, movies: Iterable[Movie], votes: Iterable[int]) -> Self:
+        names = {
+            row_key(text, movie.movie_id): Name(text, movie.movie_id, movie.year, count)
+            for movie, count in zip(movies, votes, strict=True)
+            for text in map(normalise, (movie.title, *movie.other_titles))
+        }
+        return cls(names[key] for key in sorted(names))
 
     def search(self, query: str, limit: int) -> list[str]:
         """Movie ids, best match first."""

@@ -5,7 +5,8 @@ atomic for one row. A call that writes several rows may fail with any of them wr
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import NamedTuple
 
 Row = tuple[bytes, bytes]
 
@@ -17,16 +18,33 @@ class NoSuchTable(LookupError):
     """The table's namespace was never created, or has been dropped."""
 
 
+class Stamp(NamedTuple):
+    """Which step of which shard a write belongs to. It never undoes a write of a later step, however late it comes.
+
+    A write without a stamp, as a batch makes, counts as step 0. No step may put and delete the same key.
+    """
+
+    shard: int
+    step: int
+
+
 class Table(ABC):
     @abstractmethod
     def get_many(self, keys: Collection[bytes]) -> dict[bytes, bytes]:
         """Missing keys are left out."""
 
     @abstractmethod
-    def put(self, rows: Mapping[bytes, bytes]) -> None: ...
+    def put(self, rows: Mapping[bytes, bytes], stamp: Stamp | None = None) -> None: ...
 
     @abstractmethod
-    def delete(self, keys: Collection[bytes]) -> None: ...
+    def delete(self, keys: Collection[bytes], stamp: Stamp | None = None) -> None: ...
+
+    @abstractmethod
+    def swap(self, key: bytes, expected: bytes | None, value: bytes) -> bool:
+        """Compare-and-swap, where None is an absent row. Nothing else may write a row that is swapped.
+
+        If the store's reply was lost, and the row has been replaced since, it is False although it took effect.
+        """
 
     @abstractmethod
     def page(self, prefix: bytes, after: bytes | None, reverse: bool, limit: int) -> list[Row]:
@@ -34,6 +52,12 @@ class Table(ABC):
 
     def get(self, key: bytes) -> bytes | None:
         return self.get_many([key]).get(key)
+
+    def update(self, key: bytes, change: Callable[[bytes | None], bytes]) -> None:
+        """By `swap`, so `change` must be safe to apply twice."""
+        stored = self.get(key)
+        while (changed := change(stored)) != stored and not self.swap(key, stored, changed):
+            stored = self.get(key)
 
     def scan(
         self, prefix: bytes = b"", *, after: bytes | None = None, reverse: bool = False, expected: int = _MAX_PAGE_ROWS

@@ -1,138 +1,115 @@
-"""The writer of live views. It keeps nothing between writes, so any process on its host can make the next one."""
+"""Takes generations along the log: a task for each shard, and then the applied offsets. It needs no lock."""
 
-import socket
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import NamedTuple
 
-import msgspec
-from msgspec.structs import replace
-
-from reelrank.domain.erasure import ErasedUsers, possible_owners
-from reelrank.domain.errors import ReelrankError
-from reelrank.eventlog.base import EventLog, Offsets, Record, distance, furthest
-from reelrank.serving import history, redo
+from reelrank.domain.erasure import ErasedUsers
+from reelrank.domain.tally import Tally
+from reelrank.eventlog.base import EventLog, Offsets, Record, distance, end_of, furthest
 from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Generation, TableName, Tables
-from reelrank.serving.keys import key_prefix
-from reelrank.serving.redo import Quarantined, RedoSlot, plan_withdrawals
+from reelrank.serving.generation import Generation, Tables
+from reelrank.serving.shard import ErasuresUnknown, NeedsBatch, Shard, by_shard
 from reelrank.serving.store import Store
-from reelrank.system.home import Home
 
-_VOTES_A_RECORD = 2000
-
-
-class NeedsBatch(ReelrankError):
-    """There is no generation that the log's events can be applied to."""
+_MOST_THREADS = 8
 
 
-class GenerationWriter:
-    """Moves one generation along the log. Opening it finishes whatever a crashed writer left half done."""
+class Written(NamedTuple):
+    tally: Tally  # of the records that were new
+    end: Offsets  # of all that were given
 
-    def __init__(self, tables: Tables, log: EventLog, erased: ErasedUsers) -> None:
-        self.tables = tables
-        self._erased = erased
-        self._log = log
-        self._slot = RedoSlot(tables[TableName.STATE])
-        if leftover := self._slot.leftover():
-            self._finish(leftover)
-        self.progress = tables.progress()
 
-    def apply(self, records: Sequence[Record]) -> None:
-        """`records` is an unbroken stretch of each partition. It may start before or after the applied offsets."""
-        self.catch_up({record.partition: record.offset for record in reversed(records)})
-        applied = self.progress.offsets
-        self._take([record for record in records if record.offset >= applied.get(record.partition, 0)])
+# Has each shard take its records of a stretch of the log, given the applied offsets and the erased users.
+Write = Callable[[Tables, Offsets, ErasedUsers], Written]
 
-    def catch_up(self, end: Offsets) -> None:
-        """Read the log directly, up to `end`."""
-        if distance(self.progress.offsets, end):
-            end = furthest(self.progress.offsets, end)
-            for records in self._log.read(self.progress.offsets, end):
-                self._take(records)
-            if distance(self.progress.offsets, end):  # the last offsets held no records
-                self.progress = replace(self.progress, offsets=end)
-                redo.save_progress(self.tables, self.progress)
 
-    def commit(self, record: redo.Redo) -> None:
-        self._slot.save(record)
-        self._finish(record)
+def write_here(records: Sequence[Record], tables: Tables, applied: Offsets, erased: ErasedUsers) -> Written:
+    """A `Write` in this process. Its tasks run side by side if they mostly wait for a server."""
 
-    def _take(self, records: Sequence[Record]) -> None:
-        if records:
-            self.commit(redo.plan(self.tables, self.progress, records, self._erased))
+    def take(number: int, own: Sequence[Record]) -> Tally:
+        return Shard(tables, number).take(own, applied, erased)
 
-    def _finish(self, record: redo.Redo) -> None:
-        redo.apply(self.tables, record)
-        self._slot.clear()
-        self.progress = record.progress
+    groups = by_shard(records, tables.generation.shards)
+    with ThreadPoolExecutor(_MOST_THREADS) as pool:
+        tallies = (pool.map if tables.store.is_remote else map)(take, groups.keys(), groups.values())
+        return Written(sum(tallies, Tally()), end_of(records))
 
 
 class LiveWriter:
-    """Writers are kept apart by an OS file lock: a lease that expires could not stop a paused process."""
-
-    def __init__(self, home: Home, store: Store, log: EventLog) -> None:
-        self._home = home
+    def __init__(self, store: Store, log: EventLog, read_erased: Callable[[], ErasedUsers]) -> None:
+        """It asks for the erased users again only when the store tells of a new one, so it outlasts the database."""
         self._store = store
         self._log = log
         self._directory = Directory(store)
-        self._erased = home.erased
-        self._identity = f"host {socket.gethostname()}, home {home.id}"
+        self._read_erased = read_erased
+        self._erased: ErasedUsers | None = None
 
-    @contextmanager
-    def locked(self, log_id: str) -> Iterator[GenerationWriter]:
-        """The live generation, which nothing else changes until the block ends."""
-        with self._home.lock("writer"):
-            self.claim_role()
-            if (live := self._directory.live()) is None:
-                raise NeedsBatch("The store has no generation yet. Run `reelrank batch`.")
-            if live.archived.log_id != log_id:
-                raise NeedsBatch(
-                    f"The log has changed: it is {log_id}, and the store follows {live.archived.log_id}. "
-                    "Run `reelrank batch`, which reads the new log from its start."
-                )
-            yield self._open(live)
+    def live(self, log_id: str) -> Tables:
+        return self._targets(log_id)[-1]
+
+    def apply(self, log_id: str, start: Offsets, write: Write) -> Written:
+        """A stretch of the log that begins at `start`, which may lie before or after the applied offsets."""
+        return [self._write(tables, start, write) for tables in self._targets(log_id)][-1]
+
+    def catch_up(self, log_id: str, end: Offsets) -> None:
+        """Read the log directly, up to `end`."""
+        for tables in self._targets(log_id):
+            self._catch_up(tables, end)
 
     def promote(self, generation: Generation) -> None:
-        """Catch a staged generation up with the log, then move the pointer to it."""
-        staged = self._open(generation)
-        # Most of the way without the lock, so that the live generation keeps moving meanwhile.
-        staged.catch_up(self._end_of_log(generation))
-        with self._home.lock("writer"):
-            self.claim_role()
-            staged.catch_up(self._end_of_log(generation))
-            self._directory.point_to(generation)
+        """Catch a staged generation up with the log, then move the pointer to it.
 
-    def claim_role(self, *, take_over: bool = False) -> None:
-        """The lock only reaches one home, so a store that others can reach records whose it is."""
-        if not self._store.is_remote or (writer := self._directory.writer()) == self._identity:
-            return
-        if writer and not take_over:
-            raise ReelrankError(
-                f"This store is written by {writer}, and this is {self._identity}. "
-                "Stop the jobs there, then pass --take-over once to move the role here."
+        A stream that has seen the announcement writes to it before the live one. One that has not can only be writing
+        what lay in the log by then. So no reader sees a count go back.
+        """
+        staged = Tables(self._store, generation)
+        self._catch_up(staged, self._end_of_log(generation))  # most of the way, which the stream then need not go
+        self._directory.announce(generation)
+        self._catch_up(staged, self._end_of_log(generation))
+        self._directory.point_to(generation)
+
+    def erased_users(self, known_ms: int = 0) -> ErasedUsers:
+        """With at least the erasures up to that one."""
+        if self._erased is None or self._erased.latest_ms() < known_ms:
+            self._erased = self._read_erased()
+        if self._erased.latest_ms() < known_ms:
+            raise NeedsBatch("The store knows of an erasure that the database lacks. Run `reelrank batch`.")
+        return self._erased
+
+    def _targets(self, log_id: str) -> list[Tables]:
+        """The generation that is about to go live, if there is one, and then the live one."""
+        pointer = self._directory.pointer()
+        if (live := pointer.live) is None:
+            raise NeedsBatch("The store has no generation yet. Run `reelrank batch`.")
+        if live.archived.log_id != log_id:
+            raise NeedsBatch(
+                f"The log has changed: it is {log_id}, and the store follows {live.archived.log_id}. "
+                "Run `reelrank batch`, which reads the new log from its start."
             )
-        self._directory.set_writer(self._identity)
+        return [Tables(self._store, one) for one in (pointer.next, live) if one and one.archived.log_id == log_id]
 
-    def _open(self, generation: Generation) -> GenerationWriter:
-        return GenerationWriter(Tables(self._store, generation), self._log, self._erased.read())
+    def _write(self, tables: Tables, start: Offsets, write: Write) -> Written:
+        progress, heads = tables.state()
+        if distance(progress.offsets, start):
+            self._catch_up(tables, start)
+        erased = self.erased_users(max(tables.generation.erased_ms, *(head.erased_ms for head in heads)))
+        try:
+            written = write(tables, furthest(progress.offsets, start), erased)
+        except ErasuresUnknown:
+            return self._write(tables, start, write)
+        tables.record_progress(written.end)
+        return written
+
+    def _catch_up(self, tables: Tables, end: Offsets) -> None:
+        if distance(applied := tables.progress().offsets, end):
+            for records in self._log.read(applied, furthest(applied, end)):
+                self._write(tables, {}, partial(write_here, records))
+            tables.record_progress(end)  # the last offsets may hold no records
 
     def _end_of_log(self, generation: Generation) -> Offsets:
         extent = self._log.extent()
         if extent.log_id != generation.archived.log_id:
             raise NeedsBatch("The log was replaced during the rebuild. Run `reelrank batch` again.")
         return extent.end
-
-
-def forget_user(live: GenerationWriter, user_id: str) -> None:
-    """Their votes are withdrawn before their history goes, so it can be run again after a crash at any write."""
-    users, quarantine = live.tables[TableName.HISTORY], live.tables[TableName.QUARANTINE]
-    versions = list(history.read_versions(users, user_id, "votes").items())
-    for start in range(0, len(versions), _VOTES_A_RECORD):
-        some = dict(versions[start : start + _VOTES_A_RECORD])
-        live.commit(plan_withdrawals(live.tables, live.progress, user_id, some))
-    keys = [key for key, _ in users.scan(key_prefix(user_id))]
-    # Packs first: alone, they would show the votes as not withdrawn.
-    users.delete([key for key in keys if history.is_pack(key)])
-    users.delete([key for key in keys if not history.is_pack(key)])
-    rejects = ((key, msgspec.json.decode(value, type=Quarantined)) for key, value in quarantine.scan())
-    quarantine.delete([key for key, reject in rejects if user_id in possible_owners(reject.raw)])

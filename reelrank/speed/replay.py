@@ -74,7 +74,7 @@ def replay(
             rejected = sum(len(checked.rejected) for reader in readers for checked in reader.batches())
             make_events = _EventMaker(scale, options.as_of_ms)
             started = reported = clock()
-            erased = master.home.erased
+            erased = master.erased
             for rows in _chunks(readers, size):
                 if erased_users := erased.read():
                     kept = rows.filter(pc.invert(are_erased_events(rows, erased_users, DAY_MS)))

@@ -19,9 +19,11 @@ from reelrank.eventlog.kafka_options import KafkaOptions
 if TYPE_CHECKING:
     from reelrank.eventlog.kafka import KafkaLog
 
-# A larger micro-batch moves each movie's ranking keys less often, but it must fit in the driver's memory.
+RECORD_COLUMNS = "partition int, offset bigint, logged_ms bigint, payload binary"
+
+# A larger micro-batch moves each movie's ranking keys less often, but with the embedded store the driver holds it.
 MAX_BATCH_RECORDS = 500_000
-_MAX_KAFKA_RECORDS = 100_000  # fewer, because Spark cannot limit their bytes
+_MAX_COLLECTED_FROM_KAFKA = 100_000  # fewer, because Spark cannot limit their bytes
 ENOUGH_BYTES = 100 << 20  # a micro-batch ends with the chunk of the log that takes it past this
 
 _SCHEMA = pa.schema({"partition": pa.int32(), "offset": pa.int64(), "logged_ms": pa.int64(), "payload": pa.binary()})
@@ -29,11 +31,12 @@ _SCHEMA = pa.schema({"partition": pa.int32(), "offset": pa.int64(), "logged_ms":
 _Offset = dict[str, int]
 
 
-def read_stream(spark: SparkSession, log: EventLog, start: Offsets) -> DataFrame:
+def read_stream(spark: SparkSession, log: EventLog, start: Offsets, *, is_collected: bool = True) -> DataFrame:
     """`start` names every partition."""
     if isinstance(log, EmbeddedLog):
         return _embedded(spark, log, start)
-    return _kafka(spark, cast("KafkaLog", log).options, start)
+    limit = min(MAX_BATCH_RECORDS, _MAX_COLLECTED_FROM_KAFKA) if is_collected else MAX_BATCH_RECORDS
+    return _kafka(spark, cast("KafkaLog", log).options, start, limit)
 
 
 def _embedded(spark: SparkSession, log: EmbeddedLog, start: Offsets) -> DataFrame:
@@ -42,12 +45,12 @@ def _embedded(spark: SparkSession, log: EmbeddedLog, start: Offsets) -> DataFram
     return spark.readStream.format(EmbeddedLogSource.name()).options(**options).load()
 
 
-def _kafka(spark: SparkSession, kafka: KafkaOptions, start: Offsets) -> DataFrame:
+def _kafka(spark: SparkSession, kafka: KafkaOptions, start: Offsets, limit: int) -> DataFrame:
     client = kafka.for_java() | {"isolation.level": "read_committed", "allow.auto.create.topics": "false"}
     options = {f"kafka.{name}": value for name, value in client.items()} | {
         "subscribe": kafka.topic,
         "startingOffsets": json.dumps({kafka.topic: start}),
-        "maxOffsetsPerTrigger": str(min(MAX_BATCH_RECORDS, _MAX_KAFKA_RECORDS)),
+        "maxOffsetsPerTrigger": str(limit),
         "failOnDataLoss": "true",
     }
     # One byte over the limit is enough for an oversized record to be rejected as such.
@@ -66,7 +69,7 @@ class EmbeddedLogSource(DataSource):
         return "reelrank_embedded_log"
 
     def schema(self) -> str:
-        return "partition int, offset bigint, logged_ms bigint, payload binary"
+        return RECORD_COLUMNS
 
     def simpleStreamReader(self, schema: StructType) -> SimpleDataSourceStreamReader:  # noqa: N802
         return _Reader(Path(self.options["path"]), int(self.options["start"]), int(self.options["limit"]))

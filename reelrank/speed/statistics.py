@@ -11,7 +11,7 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.alerts import Alerts
-from reelrank.monitoring.runs import Run, close_abandoned, recorded_run
+from reelrank.monitoring.runs import Run, close_abandoned, start_run
 
 logger = logging.getLogger(__name__)
 
@@ -22,7 +22,7 @@ _HOUR_MS = 3_600_000
 
 
 class StreamStatistics:
-    """Micro-batches only add to it. Saving and alerting happen on the job's timer, so they delay no vote."""
+    """Micro-batches only add to it. Saving and alerting happen in another thread, so they delay no vote."""
 
     def __init__(self, database: Database, alerts: Alerts) -> None:
         self._database = database
@@ -31,15 +31,25 @@ class StreamStatistics:
         self._total = self._saved = self._judged = Tally()
         self._due = 0.0
         self._run: Run | None = None
+        self._is_new_spell = False
+        self._before_spell = Tally()
+
+    def begin_spell(self) -> None:
+        """This stream now does the work. Its run is recorded with the next save, which ends any other's."""
+        self._is_new_spell, self._due = True, 0.0
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        close_abandoned(self._database, "stream")
-        with recorded_run(self._database, "stream") as self._run:
-            try:
-                yield
-            finally:
-                self._save(fewest_judged=1)
+        error: BaseException | None = None
+        try:
+            yield
+        except BaseException as raised:
+            error = raised
+            raise
+        finally:
+            self._save(fewest_judged=1)
+            if self._run:
+                self._run.finish(error)
 
     def add(self, tally: Tally) -> None:
         if tally.rejected:
@@ -50,10 +60,7 @@ class StreamStatistics:
     def save_if_due(self) -> None:
         if time.monotonic() >= self._due:
             self._due = time.monotonic() + SAVE_SECONDS
-            try:
-                self._save(fewest_judged=WINDOW_EVENTS)
-            except Unavailable as error:
-                logger.warning("The stream's statistics are not being saved. %s", error)
+            self._save(fewest_judged=WINDOW_EVENTS)
 
     def report_stall(self, behind: int, seconds: float) -> ReelrankError:
         """Alerts, and gives the error to exit with. Only a new driver gets executors from a restarted master."""
@@ -63,9 +70,12 @@ class StreamStatistics:
         return ReelrankError(message)
 
     def _save(self, fewest_judged: int) -> None:
+        if self._is_new_spell:
+            close_abandoned(self._database, "stream")
+            self._run, self._is_new_spell, self._before_spell = start_run(self._database, "stream"), False, self._saved
         total = self._total
         if self._run and total != self._saved:
-            self._run.note_rows({"events": total})
+            self._run.note_rows({"events": total - self._before_spell})
             self._saved = total
         if (window := total - self._judged).read >= fewest_judged:
             # A lasting fault raises one alert an hour, not one a window.

@@ -6,7 +6,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -90,6 +90,15 @@ def file_lock(
                 logger.info(waiting)
             fcntl.flock(file, mode)
         yield file.fileno()
+
+
+def is_busy(lock: AbstractContextManager[object]) -> bool:
+    """`lock` is one that refuses, and does not wait."""
+    try:
+        with lock:
+            return False
+    except Busy:
+        return True
 
 
 def remove_older(folder: Path, before_ms: int) -> int:

@@ -1,19 +1,19 @@
-"""The home: the folder that holds all local state."""
+"""The home: the folder that holds a host's own files, and the embedded parts."""
 
 import uuid
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 import msgspec
 
-from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import ReelrankError
-from reelrank.system.files import Busy, JsonFile, file_lock, write_atomically
+from reelrank.system.files import JsonFile, file_lock, is_busy
+from reelrank.system.format_1 import JOB_LOCKS, gather_documents
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 HOME_FILE = "home.json"
 RESTORING_FILE = "restoring"
+DOCUMENTS_FOLDER = "documents"  # those of a backup or of format 1, until the database has adopted them
 
 
 class _Label(msgspec.Struct):
@@ -22,7 +22,7 @@ class _Label(msgspec.Struct):
 
 
 class Home:
-    """Opening a home creates it if need be, and refuses one that a newer reelrank wrote."""
+    """Opening a home creates or upgrades it if need be, and refuses one that a newer reelrank wrote."""
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -36,49 +36,37 @@ class Home:
         self.scratch = root / "scratch"
         self.database = root / "reelrank.sqlite"
         self.write_counts = root / "web" / "writes.sqlite"
-        self.erased = JsonFile(root / "erased.json", ErasedUsers, ErasedUsers())
+        self.cookie_secret = root / "web" / "cookie-secret"
+        self.documents = root / DOCUMENTS_FOLDER
 
-        label = self._label()
-        if label.format > FORMAT_VERSION:
-            raise ReelrankError(
-                f"{root} has format {label.format}, and this reelrank reads up to {FORMAT_VERSION}. Upgrade reelrank."
-            )
-        self.id = label.id
+        try:
+            if (root / RESTORING_FILE).exists():
+                raise ReelrankError(f"A restore into {root} has not finished. Run `reelrank restore` again.")
+            with self.lock("home"):
+                self.id = self._current_label().id
+                gather_documents(root, self.documents, self.id)
+        except OSError as error:
+            raise ReelrankError(f"Cannot use {root} as a home: {error.strerror}. Set REELRANK_HOME.") from None
 
-    def lock(self, name: str, *, waiting: str | None = None, refusal: str | None = None) -> AbstractContextManager[int]:
-        return file_lock(self.root / "locks" / name, waiting=waiting, refusal=refusal)
-
-    def batch_lock(self) -> AbstractContextManager[int]:
-        """Held by whatever rebuilds, audits, opens the metastore or removes master data."""
-        return self.lock("batch", waiting="Waiting for another batch, audit or query to finish")
-
-    def reader_lock(self) -> AbstractContextManager[int]:
-        """Shared by the jobs that read stored files without the batch lock. None is deleted while it is held."""
-        return file_lock(self.root / "locks" / "readers", shared=True, waiting="Waiting for files to be rewritten")
-
-    @contextmanager
-    def rewrite_lock(self) -> Iterator[None]:
-        """Held to delete or rewrite stored files, which no job may be reading."""
-        with self.batch_lock(), self.lock("readers", waiting="Waiting for the jobs that read master data"):
-            yield
+    def lock(
+        self, name: str, *, shared: bool = False, waiting: str | None = None, refusal: str | None = None
+    ) -> AbstractContextManager[int]:
+        """For what is this host's alone. `Database.lock` is for what hosts share."""
+        return file_lock(self.root / "locks" / name, shared=shared, waiting=waiting, refusal=refusal)
 
     def is_locked(self, name: str) -> bool:
-        try:
-            with self.lock(name, refusal=name):
-                return False
-        except Busy:
-            return True
+        return is_busy(self.lock(name, refusal=name))
 
-    def _label(self) -> _Label:
-        path = self.root / HOME_FILE
-        try:
-            if (self.root / RESTORING_FILE).exists():
-                raise ReelrankError(f"A restore into {self.root} has not finished. Run `reelrank restore` again.")
-            with self.lock("home"):
-                if not path.exists():
-                    write_atomically(path, msgspec.json.encode(_Label(FORMAT_VERSION, uuid.uuid4().hex)))
-            return msgspec.json.decode(path.read_bytes(), type=_Label)
-        except OSError as error:
-            raise ReelrankError(f"Cannot use {self.root} as a home: {error.strerror}. Set REELRANK_HOME.") from None
-        except msgspec.DecodeError as error:
-            raise ReelrankError(f"{path} is damaged ({error}). Restore it from a backup.") from None
+    def _current_label(self) -> _Label:
+        """It is raised before anything else changes, so that an older release keeps out of a half-upgraded home."""
+        file = JsonFile(self.root / HOME_FILE, _Label, _Label(0, uuid.uuid4().hex))
+        if (label := file.read()).format > FORMAT_VERSION:
+            raise ReelrankError(
+                f"{self.root} has format {label.format}, and this reelrank reads up to {FORMAT_VERSION}. "
+                "Upgrade reelrank."
+            )
+        if label.format < FORMAT_VERSION:
+            if label.format and any(map(self.is_locked, JOB_LOCKS)):
+                raise ReelrankError(f"An older reelrank is running in {self.root}. Stop it, and the home is upgraded.")
+            file.write(_Label(FORMAT_VERSION, label.id))
+        return label

@@ -2,16 +2,27 @@
 
 import socket
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from ipaddress import ip_address
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
+
+import tenacity
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 
 REQUEST_SECONDS = 4  # for a web request, which would rather fail than wait for a server
 JOB_SECONDS = 60  # for a job, which should ride out a restart
+
+T = TypeVar("T")
+
+_until_restarted = tenacity.Retrying(
+    retry=tenacity.retry_if_exception_type(Unavailable),
+    stop=tenacity.stop_after_delay(JOB_SECONDS),
+    wait=tenacity.wait_exponential(0.02, max=2),
+    reraise=True,
+)
 
 
 class Address(NamedTuple):
@@ -79,6 +90,24 @@ class Breaker:
         finally:
             if outage:
                 self._probe.release()
+
+
+class Patience:
+    """How a client meets an outage. A job's waits a minute for the server to come back, and a request's does not."""
+
+    def __init__(self, *, patient: bool, has_answered: bool = False) -> None:
+        self.has_answered = has_answered
+        self.seconds = JOB_SECONDS if patient else REQUEST_SECONDS
+        self._patient = patient
+        self._breaker = Breaker()
+
+    def call(self, attempt: Callable[[], T]) -> T:
+        """`attempt` raises `Unavailable`, and must be safe to repeat."""
+        if not self._patient:
+            with self._breaker.guard():
+                return attempt()
+        # An address that has never answered is likelier wrong than restarting.
+        return _until_restarted(attempt) if self.has_answered else attempt()
 
 
 def free_ports(preferred: Mapping[str, int], avoid: set[int]) -> dict[str, int]:

@@ -40,7 +40,7 @@ def user_hashes(rows: pa.Table) -> NDArray[np.int32]:
     return hashes
 
 
-def bucket_file_name(bucket: int, piece: int) -> str:
+def bucket_file_name(bucket: int, piece: int | str) -> str:
     """Spark reads the bucket from the number after the last underscore."""
     return f"part-{piece}_{bucket:05d}.orc"
 

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
+from reelrank.domain.times import now_ms
 from reelrank.system.files import Busy
 from reelrank.warehouse.buckets import bucket_file_name, bucket_of_file
-from reelrank.warehouse.loads import open_load
+from reelrank.warehouse.draft import delete_unused, open_draft
 from reelrank.warehouse.manifest import Load, Manifest, rows_read
 from reelrank.warehouse.master import MasterData
 
@@ -26,7 +27,7 @@ MOST_SMALL_SEGMENTS = 4
 
 def compact(master: MasterData, up_to_load: int) -> int:
     """Returns how many segments were merged. An audit must be able to leave out the loads after `up_to_load`."""
-    with open_load(master, "log") as draft:
+    with open_draft(master) as draft:
         segments: defaultdict[str, list[Load]] = defaultdict(list)
         for load in draft.manifest.loads:
             segments[load.segment].append(load)
@@ -39,7 +40,7 @@ def compact(master: MasterData, up_to_load: int) -> int:
         while sum(map(rows_read, small)) > MOST_SMALL_SEGMENTS * SMALL_ROWS:
             small.pop()
         merged = merge(master, [load for loads in small for load in loads], draft.segment)
-        master.update(lambda manifest: with_merged(manifest, merged))
+        draft.commit(lambda manifest: with_merged(manifest, merged))
     logger.info("Compacted %d small segments of master data", len(small))
     return len(small)
 
@@ -72,31 +73,26 @@ def with_merged(manifest: Manifest, merged: Sequence[Load]) -> Manifest:
     return manifest.with_loads([by_number.get(load.number, load) for load in manifest.loads])
 
 
-def delete_discarded(master: MasterData) -> None:
+def delete_discarded(master: MasterData, grace_seconds: float) -> None:
     """Call once the Hive tables no longer name them. They stay for next time if a job may be reading them."""
-    with suppress(Busy), master.home.lock("readers", refusal="A job is reading master data."), master.home.lock("load"):
-        delete_discarded_now(master)
-
-
-def delete_discarded_now(master: MasterData) -> None:
-    if discarded := master.manifest().discarded:
-        for segment in discarded:
-            master.storage.delete_segment(segment)
-        master.update(lambda manifest: replace(manifest, discarded=[]))
+    # The grace is for a reader that has lost its lock, which only a shared database allows.
+    before_ms = now_ms() - grace_seconds * 1000 * master.database.is_shared
+    with suppress(Busy), master.database.lock("readers", refusal="A job is reading master data."):
+        delete_unused(master, [segment for segment, since in master.manifest().discarded.items() if since <= before_ms])
 
 
 def prune_quarantine(master: MasterData, older_than_ms: int) -> int:
     """Drop the rejected rows of old loads, whose counts remain. Call while no job reads master data."""
     removed = 0
-    with master.home.lock("load"):
-        manifest = master.manifest()
+    with open_draft(master) as draft:
+        manifest = draft.manifest
         last = max((load.number for load in manifest.loads if load.loaded_ms < older_than_ms), default=0)
         due = {load.segment for load in manifest.loads if manifest.quarantine_pruned < load.number <= last}
         for load in (load for load in manifest.loads if load.segment in due):
             for name in load.files.get("quarantine", ()):
                 rows = master.storage.read("quarantine", load.segment, name)
-                master.storage.replace("quarantine", load.segment, name, kept := rows.filter(pc.field("load") > last))
+                draft.replace_file("quarantine", load, name, kept := rows.filter(pc.field("load") > last))
                 removed += len(rows) - len(kept)
         if due:
-            master.update(lambda manifest: replace(manifest, quarantine_pruned=last))
+            draft.commit(lambda manifest: replace(manifest, quarantine_pruned=last))
     return removed

@@ -1,7 +1,6 @@
 """Writing a load: its files first, then one manifest write that commits it."""
 
 import hashlib
-import secrets
 import shutil
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -23,8 +22,8 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
-from reelrank.system.files import write_atomically
 from reelrank.warehouse.buckets import bucket_file_name, bucket_of_file
+from reelrank.warehouse.draft import Draft, open_draft
 from reelrank.warehouse.manifest import Load, Manifest, Origin, SourceFile
 from reelrank.warehouse.master import MasterData, with_scale
 from reelrank.warehouse.ordering import (
@@ -56,14 +55,13 @@ class _WrittenPiece(NamedTuple):
 class LoadWriter:
     """Collects rows, each table in (part of) its schema in `schemas`. Nothing is visible before `commit`."""
 
-    def __init__(self, master: MasterData, origin: Origin, scratch: Path) -> None:
-        self.manifest = master.manifest()
+    def __init__(self, draft: Draft, origin: Origin, scratch: Path) -> None:
+        self.manifest, self.segment = draft.manifest, draft.segment
         self.started_ms = now_ms()
-        self._master = master
+        self._draft, self._master = draft, draft.master
         self._origin = origin
-        self._erased = master.home.erased.read()
+        self._erased = draft.master.erased.read()
         self._number = self.manifest.last_load + 1
-        self.segment = f"{self._number:06d}-{secrets.token_hex(4)}"
         self._sources: list[SourceFile] = []
         self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
         self._files: defaultdict[str, list[str]] = defaultdict(list)
@@ -136,7 +134,7 @@ class LoadWriter:
                 manifest, buckets=self.manifest.buckets, last_load=load.number, loads=[*manifest.loads, load]
             )
 
-        self._master.update(with_load)
+        self._draft.commit(with_load)
 
     def _as_load(self, archived: Position | None, time_range_ms: tuple[int, int] | None) -> Load:
         content = repr(archived) if archived else " ".join(sorted(source.digest for source in self._sources))
@@ -220,24 +218,17 @@ class LoadWriter:
 
 @contextmanager
 def open_load(master: MasterData, origin: Origin) -> Iterator[LoadWriter]:
-    """One load is written at a time. Whatever an uncommitted one wrote is removed, now or by the next."""
-    with master.home.lock("load", waiting="Waiting for another load to finish"):
-        scratch = master.home.scratch / "load"
-        _clear_uncommitted(master, scratch)
-        writer = LoadWriter(master, origin, scratch)
-        write_atomically(scratch / "segment", writer.segment.encode())
+    """One load is written at a time."""
+    earlier = list(master.home.scratch.glob("load/*"))  # listed first, so this draft ends any that owns one
+    with open_draft(master) as draft:
+        for folder in earlier:
+            shutil.rmtree(folder, ignore_errors=True)
+        scratch = master.home.scratch / "load" / draft.segment
+        scratch.mkdir(parents=True)
         try:
-            yield writer
+            yield LoadWriter(draft, origin, scratch)
         finally:
-            _clear_uncommitted(master, scratch)
-
-
-def _clear_uncommitted(master: MasterData, scratch: Path) -> None:
-    if (note := scratch / "segment").exists():
-        segment = note.read_text()
-        if all(load.segment != segment for load in master.manifest().loads):
-            master.storage.delete_segment(segment)
-    shutil.rmtree(scratch, ignore_errors=True)
+            shutil.rmtree(scratch, ignore_errors=True)
 
 
 def _by_subject(events: pa.Table) -> Counter[str]:

@@ -1,4 +1,4 @@
-"""The manifest: the one file that says what master data consists of."""
+"""The manifest: the one document that says what master data consists of."""
 
 from collections.abc import Iterable, Iterator
 from typing import Literal
@@ -8,6 +8,7 @@ import msgspec
 from reelrank.domain.events import Event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.tally import Tally
+from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog, Offsets, furthest
 
 # A load reads files, the built-in sample with its generated ratings, the event log, or a topic of request lines.
@@ -50,7 +51,9 @@ class Manifest(msgspec.Struct, frozen=True):
     loads: list[Load] = []
     archived: dict[str, Offsets] = {}  # by the id of the log or the topic
     undone: list[UndoneLoad] = []
-    discarded: list[str] = []  # segments that no load uses, and that are yet to be deleted
+    discarded: dict[str, int] = {}  # segments that no load uses, and since when; they are yet to be deleted
+    draft: str | None = None  # the segment of the one writer who may change the loads just now
+    unlisted: list[str] = []  # paths of files that lie among a load's and are not, or not yet, part of it
     quarantine_pruned: int = 0  # the loads up to this number no longer have their rejected rows
 
     @property
@@ -68,4 +71,8 @@ class Manifest(msgspec.Struct, frozen=True):
 
     def with_loads(self, loads: list[Load]) -> "Manifest":
         unused = {load.segment for load in self.loads} - {load.segment for load in loads}
-        return msgspec.structs.replace(self, loads=loads, discarded=[*self.discarded, *sorted(unused)])
+        return msgspec.structs.replace(self, loads=loads, discarded=self.discarded | dict.fromkeys(unused, now_ms()))
+
+    def segments(self) -> set[str]:
+        """All that may be in the warehouse."""
+        return {*(load.segment for load in self.loads), *self.discarded, *filter(None, [self.draft])}

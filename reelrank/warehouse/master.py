@@ -1,66 +1,72 @@
-"""Where master data lives, and changes to its manifest."""
+"""Where master data lives, its manifest, and the locks that its readers and writers take."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
+from reelrank.db.database import Database
+from reelrank.db.documents import Document
+from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import Scale
-from reelrank.system.files import JsonFile
+from reelrank.settings import WarehouseSettings
 from reelrank.system.home import Home
 from reelrank.warehouse.manifest import Manifest
+from reelrank.warehouse.shared_folder import SharedFolder
 
 if TYPE_CHECKING:
     from reelrank.warehouse.storage import Storage
 
 
-_OWNER_FILE = "_owner"
-
-
 class MasterData:
-    """The manifest is in the home. The files are there too, unless the `warehouse` setting names a URI."""
+    """The manifest is in the database. The files are in the home, unless the `warehouse` setting names a place."""
 
-    def __init__(self, home: Home, location: str | None, buckets: int, database: str) -> None:
-        self.home = home
-        self.database = database  # the name of its Hive database
-        self.location = location if location and "://" in location else str(Path(location or home.master).resolve())
-        self._manifest = JsonFile(home.master / "manifest.json", Manifest, Manifest(buckets=buckets))
+    def __init__(self, home: Home, database: Database, settings: WarehouseSettings, hive_database: str) -> None:
+        self.home, self.database, self.hive_database = home, database, hive_database
+        self.settings, place = settings, settings.warehouse
+        self.location = place if place and "://" in place else str(Path(place or home.master).resolve())
+        self.erased = Document(database, "erased", ErasedUsers, ErasedUsers())
+        self._manifest = Document(database, "manifest", Manifest, Manifest(settings.buckets))
 
     @cached_property
     def storage(self) -> "Storage":
-        from reelrank.warehouse.storage import Storage  # Arrow is slow to import, and the web app needs none of it
+        from reelrank.warehouse.storage import Storage  # Arrow is slow to import, and the web app seldom needs it
 
-        return Storage(self.location)
+        return Storage(self.location, self.settings)
 
-    def claim(self, *, take_over: bool = False) -> None:
-        """Raises unless the warehouse is this home's, or can become so: it is empty, or the manifest names files of it.
+    def shared_folder(self, name: str) -> SharedFolder:
+        """A folder of the home, whose entries are kept in the warehouse too if that lies outside it."""
+        return SharedFolder(self.home.root / name, (lambda: self.storage) if self.settings.warehouse else None)
 
-        Only one manifest says which files count, so a home with another would take them for leftovers and delete them.
-        """
-        storage, manifest = self.storage, self.manifest()
-        if (owner := storage.read_text(_OWNER_FILE)) == self.home.id:
-            return
-        stored = storage.segments()
-        if stored and stored.isdisjoint([*manifest.discarded, *(load.segment for load in manifest.loads)]):
-            remedy = "Run this command from there, or give this home a REELRANK_WAREHOUSE of its own."
-        elif owner and not take_over:
-            remedy = "Run this command from there. If this home replaces it, run `reelrank batch --take-over` once."
-        else:
-            storage.write_text(_OWNER_FILE, self.home.id)
-            return
-        raise ReelrankError(f"The warehouse {storage.uri} belongs to another home, so nothing was changed.\n{remedy}")
+    def batch_lock(self) -> AbstractContextManager[object]:
+        """Held by whatever rebuilds, audits, opens the metastore or removes master data."""
+        return self.database.lock("batch", waiting="Waiting for another batch, audit or query to finish")
+
+    def reader_lock(self) -> AbstractContextManager[object]:
+        """Shared by the jobs that read stored files without the batch lock. None is deleted while it is held."""
+        return self.database.lock("readers", shared=True, waiting="Waiting for files to be rewritten")
+
+    @contextmanager
+    def rewrite_lock(self) -> Iterator[None]:
+        """Held to delete or rewrite stored files, which no job may be reading."""
+        with self.batch_lock(), self.database.lock("readers", waiting="Waiting for the jobs that read master data"):
+            yield
 
     def manifest(self) -> Manifest:
-        return self._manifest.read()
+        manifest = self._manifest.read()
+        return manifest if manifest.last_load else replace(manifest, buckets=self.settings.buckets)
 
     def update(self, change: Callable[[Manifest], Manifest]) -> Manifest:
-        with self.home.lock("manifest"):
-            manifest = change(self._manifest.read(afresh=True))
-            self._manifest.write(manifest)
-        return manifest
+        """`change` may run more than once. To change the loads, hold a `Draft`."""
+        return self._manifest.update(change)
+
+    def known_scale(self) -> Scale | None:
+        """For a request, which should not fail with the database."""
+        return self._manifest.read_or_recall().scale
 
     def settle_scale(self, scale: Scale) -> None:
         """Make `scale` the home's if it has none. Call this before sending ratings to the log."""

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from reelrank.domain.erasure import ErasedUsers, possible_owners, without_mentions
 from reelrank.warehouse.buckets import bucket_of_file, spark_hash
+from reelrank.warehouse.draft import Draft
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
 
@@ -27,16 +28,16 @@ def rows_of_user(master: MasterData, table: str, user_id: str) -> list[dict[str,
     return [row for held in _holdings(master, table, user_id) for row in held.rows.filter(held.is_theirs).to_pylist()]
 
 
-def erase_rows(master: MasterData, table: str, user_id: str) -> int:
-    """Call while no job reads master data or loads into it. Each file is replaced whole, so it can be run again."""
+def erase_rows(draft: Draft, table: str, user_id: str) -> int:
+    """Call while no job reads master data. Each file is replaced whole, so it can be run again."""
     count = 0
-    for load, name, rows, is_theirs in _holdings(master, table, user_id):
-        master.storage.replace(table, load.segment, name, rows.filter(pc.invert(is_theirs)))
+    for load, name, rows, is_theirs in _holdings(draft.master, table, user_id):
+        draft.replace_file(table, load, name, rows.filter(pc.invert(is_theirs)))
         count += pc.sum(is_theirs).as_py()
     return count
 
 
-def erase_file_names(master: MasterData, user_id: str) -> None:
+def erase_file_names(draft: Draft, user_id: str) -> None:
     """A person's export is often named for them."""
 
     def renamed(manifest: Manifest) -> Manifest:
@@ -47,7 +48,7 @@ def erase_file_names(master: MasterData, user_id: str) -> None:
             ]
         )
 
-    master.update(renamed)
+    draft.commit(renamed)
 
 
 def _holdings(master: MasterData, table: str, user_id: str) -> Iterator[Holding]:

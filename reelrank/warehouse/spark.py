@@ -24,7 +24,11 @@ from reelrank.warehouse.spark_conf import SparkSetup, is_local, is_submitted
 logger = logging.getLogger(__name__)
 
 _MAX_LOG_BYTES = 10 << 20
-_HOLDERS_OF_OTHER_LOCKS = ("batch", "sql", "audit", "stream")
+_HOLDERS_OF_OTHER_LOCKS = ("batch", "sql", "audit", "stream", "metastore", "parse")
+_NEWER_METASTORE = (
+    "The metastore is Hive 4.0.1 or later, which Spark's own client cannot talk to. "
+    "Set spark.sql.hive.metastore.version and spark.sql.hive.metastore.jars in spark_conf. "
+)
 _PACKAGE = Path(reelrank.__file__).parent
 
 
@@ -36,15 +40,16 @@ def spark_session(setup: SparkSetup, job: str) -> Iterator[SparkSession]:
     """
     conf = setup.conf(job)
     if is_submitted():
-        del conf["spark.master"]  # spark-submit was told
+        if job != "metastore":
+            del conf["spark.master"]  # spark-submit was told
     else:
         setup.check_master(conf["spark.master"])
-        os.environ.update(spark_environment())
+        os.environ.update(spark_environment() | setup.s3_environment())
     # PySpark would print each failed query as JSON, beside the message that we give.
     for name in "SQLQueryContextLogger", "DataFrameQueryContextLogger":
         PySparkLogger.getLogger(name).disabled = True
 
-    reading = nullcontext() if job in _HOLDERS_OF_OTHER_LOCKS else setup.data.home.reader_lock()
+    reading = nullcontext() if job in _HOLDERS_OF_OTHER_LOCKS else setup.data.reader_lock()
     log_file = spark_log(setup.data.home, job)
     logger.info("Starting Spark (log: %s)", log_file)
     try:
@@ -58,7 +63,8 @@ def spark_session(setup: SparkSetup, job: str) -> Iterator[SparkSession]:
     except (PySparkException, Py4JError, ConnectionError) as error:
         with log_file.open("a") as log:
             print(error, file=log)
-        raise ReelrankError(f"Spark failed: {summary(error)}\nThe details are in {log_file}.") from error
+        advice = _NEWER_METASTORE if "Invalid method name: 'get_table" in str(error) else ""
+        raise ReelrankError(f"Spark failed: {summary(error)}\n{advice}The details are in {log_file}.") from error
 
 
 def spark_environment() -> dict[str, str]:

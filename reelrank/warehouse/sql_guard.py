@@ -20,6 +20,7 @@ from reelrank import hql
 from reelrank.domain.errors import ReelrankError
 from reelrank.warehouse.results import Fetch
 from reelrank.warehouse.spark import summary
+from reelrank.warehouse.spark_conf import MANAGED_FOLDER
 
 
 def _set(names: str) -> frozenset[str]:
@@ -103,6 +104,7 @@ class SqlGuard:
     def __init__(self, spark: SparkSession, fetch: Fetch, database: str, home: Path, warehouse: str) -> None:
         self._spark, self._fetch, self._database = spark, fetch, database
         self._managed = _readings(str(home / "hive"))  # Spark keeps users' tables here, beside the metastore
+        self._managed_in_warehouse = _readings(f"{warehouse}/{MANAGED_FOLDER}")  # or here, with a metastore service
         self._master_and_metastore = _readings(warehouse) | _readings(str(home / "hive" / "metastore"))
         self._ours = self._master_and_metastore.union(  # a folder of the home can be a link to another disk
             *(_readings(str(path)) for path in (home, *home.iterdir()))
@@ -228,6 +230,8 @@ class SqlGuard:
         if not paths or (not from_catalogue and re.search(r"[*?\[{\\]", location)):
             raise Refused(f"the location {location!r} cannot be checked", "Give an absolute path, without wildcards.")
         for path in paths:
+            if from_catalogue and not self._managed_in_warehouse.isdisjoint(path.parents):
+                continue
             is_managed = from_catalogue and not self._managed.isdisjoint(path.parents)
             for ours in self._master_and_metastore if is_managed else self._ours:
                 if path.is_relative_to(ours) or ours.is_relative_to(path):

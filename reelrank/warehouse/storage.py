@@ -1,14 +1,18 @@
 """The files of master data: TABLE/segment=NAME/FILE.orc, on any file system that Arrow and Spark both reach."""
 
-from collections.abc import Collection, Sequence
-from contextlib import suppress
+import io
+import secrets
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, BinaryIO
 
 import pyarrow as pa
 from pyarrow import fs, orc
 
 from reelrank.domain.errors import ReelrankError
+from reelrank.settings import DEFAULT_REGION, WarehouseSettings
 from reelrank.system.files import sync_to_disk
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.schemas import SCHEMAS
@@ -16,19 +20,24 @@ from reelrank.warehouse.schemas import SCHEMAS
 if TYPE_CHECKING:
     from pyarrow.dataset import Dataset
 
+_COPY_BYTES = 8 << 20
+
+
+def file_path(table: str, segment: str, name: str) -> str:
+    return f"{table}/segment={segment}/{name}"
+
 
 class Storage:
-    def __init__(self, location: str) -> None:
-        if "://" not in location:
-            self._files, self._root = fs.LocalFileSystem(), location
-        else:
-            try:
-                self._files, self._root = fs.FileSystem.from_uri(location.replace("s3a://", "s3://", 1))
-            except (OSError, pa.ArrowException) as error:
-                raise ReelrankError(f"Cannot open the warehouse {location}: {error}") from None
+    """Can be pickled for an executor. Paths are relative to the warehouse."""
+
+    def __init__(self, location: str, settings: WarehouseSettings) -> None:
+        try:
+            self._files, self._root = _open(location, settings)
+        except (OSError, pa.ArrowException) as error:
+            raise ReelrankError(f"Cannot open the warehouse {location}: {error}") from None
         self._is_local = isinstance(self._files, fs.LocalFileSystem)
         # Hadoop takes a path as it is written, so a local one must not be percent-encoded.
-        self.uri = f"file://{self._root}" if self._is_local else location.rstrip("/")
+        self.uri = f"file://{self._root}" if self._is_local else location.rstrip("/").replace("s3://", "s3a://", 1)
 
     def read(self, table: str, segment: str, name: str, columns: list[str] | None = None) -> pa.Table:
         with self._files.open_input_file(f"{self._folder(table, segment)}/{name}") as file:
@@ -45,27 +54,37 @@ class Storage:
             for path in Path(folder, name), Path(folder), Path(folder).parent:
                 sync_to_disk(path)
 
-    def replace(self, table: str, segment: str, name: str, rows: pa.Table) -> None:
-        """A reader sees the old rows or the new."""
-        folder, draft = self._folder(table, segment), f"_{name}"  # Spark ignores a name like that
-        self.write(table, segment, draft, rows)
-        self._files.move(f"{folder}/{draft}", f"{folder}/{name}")
-        if self._is_local:
-            sync_to_disk(Path(folder))
-
     def read_text(self, name: str) -> str | None:
         with suppress(FileNotFoundError), self._files.open_input_stream(f"{self._root}/{name}") as file:
             return str(file.read().decode())
         return None
 
     def write_text(self, name: str, text: str) -> None:
-        self._files.create_dir(self._root)
-        with self._files.open_output_stream(f"{self._root}/{name}") as file:
-            file.write(text.encode())
+        self.upload(io.BytesIO(text.encode()), name)
+
+    def upload(self, source: BinaryIO, path: str) -> None:
+        self._files.create_dir(f"{self._root}/{path}".rpartition("/")[0])
+        with self._files.open_output_stream(f"{self._root}/{path}", compression=None) as file:
+            shutil.copyfileobj(source, file, _COPY_BYTES)
+        if self._is_local:
+            sync_to_disk(Path(self._root, path))
+
+    def download(self, path: str, target: BinaryIO) -> None:
+        with self._files.open_input_stream(f"{self._root}/{path}", compression=None) as file:
+            shutil.copyfileobj(file, target, _COPY_BYTES)
+
+    def entries(self, folder: str) -> dict[str, int]:
+        """The names of its files and folders, each with the time when it was last written, or else 0."""
+        found = self._files.get_file_info(fs.FileSelector(f"{self._root}/{folder}", allow_not_found=True))
+        return {entry.base_name: (entry.mtime_ns or 0) // 1_000_000 for entry in found}
+
+    def paths(self, folder: str) -> set[str]:
+        """Of every file under it."""
+        found = self._files.get_file_info(fs.FileSelector(f"{self._root}/{folder}", True, recursive=True))
+        return {entry.path.removeprefix(f"{self._root}/") for entry in found if entry.is_file}
 
     def segments(self) -> set[str]:
-        folders = (fs.FileSelector(f"{self._root}/{table}", allow_not_found=True) for table in SCHEMAS)
-        names = (entry.base_name for folder in folders for entry in self._files.get_file_info(folder))
+        names = (name for table in SCHEMAS for name in self.entries(table))
         return {name.removeprefix("segment=") for name in names if name.startswith("segment=")}
 
     def missing_files(self, loads: Sequence[Load]) -> list[str]:
@@ -91,23 +110,6 @@ class Storage:
         entries = self._files.get_file_info(fs.FileSelector(f"{self._root}/{folder}", allow_not_found=True))
         return {entry.base_name: entry.size for entry in entries if entry.is_file}
 
-    def move_files(self, folder: str, target: str) -> None:
-        """They replace what `target` held. One by one, since an object store cannot move a folder."""
-        self.delete_folder(target)
-        self._files.create_dir(f"{self._root}/{target}")
-        for name in self.file_sizes(folder):
-            self._files.move(f"{self._root}/{folder}/{name}", f"{self._root}/{target}/{name}")
-
-    def keep_only(self, table: str, segments: Collection[str], names: Collection[str]) -> None:
-        """Deletes the table's other segments, and its files of any other name."""
-        everything = fs.FileSelector(f"{self._root}/{table}", allow_not_found=True, recursive=True)
-        for entry in self._files.get_file_info(everything):
-            with suppress(FileNotFoundError):
-                if entry.is_file and entry.base_name not in names:
-                    self._files.delete_file(entry.path)
-                elif not entry.is_file and entry.base_name.partition("=")[2] not in segments:
-                    self._files.delete_dir(entry.path)
-
     def create_table_folders(self) -> None:
         for table in SCHEMAS:
             self._files.create_dir(f"{self._root}/{table}")
@@ -116,9 +118,46 @@ class Storage:
         for table in SCHEMAS:
             self.delete_folder(f"{table}/segment={segment}")
 
+    @contextmanager
+    def scratch(self, job: str) -> Iterator[str]:
+        """A folder for one run, under that job's lock. Its name is new, so a run that lost the lock spoils no other."""
+        self.delete_folder(job)
+        folder = f"{job}/{secrets.token_hex(4)}"
+        try:
+            yield folder
+        finally:
+            self.delete_folder(folder)
+
+    def delete_file(self, path: str) -> None:
+        with suppress(FileNotFoundError):
+            self._files.delete_file(f"{self._root}/{path}")
+        if self._is_local:
+            with suppress(OSError):
+                Path(self._root, path).parent.rmdir()  # if that was its last file
+
     def delete_folder(self, folder: str) -> None:
         with suppress(FileNotFoundError):
             self._files.delete_dir(f"{self._root}/{folder}")
 
     def _folder(self, table: str, segment: str) -> str:
         return f"{self._root}/{table}/segment={segment}"
+
+
+def _open(location: str, settings: WarehouseSettings) -> tuple[fs.FileSystem, str]:
+    scheme, has_scheme, path = location.partition("://")
+    if not has_scheme:
+        return fs.LocalFileSystem(), location
+    if scheme not in ("s3", "s3a"):
+        files, root = fs.FileSystem.from_uri(location)
+        return files, root.rstrip("/")
+    return s3_files(settings, path.partition("/")[0]), path.rstrip("/")
+
+
+def s3_files(settings: WarehouseSettings, bucket: str, **options: bool) -> fs.S3FileSystem:
+    return fs.S3FileSystem(
+        endpoint_override=settings.s3_endpoint,
+        region=settings.s3_region or (DEFAULT_REGION if settings.s3_endpoint else fs.resolve_s3_region(bucket)),
+        access_key=settings.s3_access_key,
+        secret_key=settings.s3_secret_key and settings.s3_secret_key.get_secret_value(),
+        **options,
+    )

@@ -2,10 +2,8 @@
 
 import json
 from collections.abc import Collection, Mapping, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 import pyarrow as pa
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
@@ -14,13 +12,12 @@ from reelrank import hql
 from reelrank.domain.events import EventType
 from reelrank.domain.scale import Scale
 from reelrank.domain.votes import CODES, Exclusion
-from reelrank.system.files import write_atomically
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES
 from reelrank.warehouse.storage import Storage
 
-DERIVED_FOLDER = "derived"
+_WITH_FILES = ("exclusions", "sources", "movies", "rating_counts")  # the others are views
 
 
 def use_without_tables(spark: SparkSession, database: str) -> None:
@@ -68,40 +65,43 @@ def view_parameters(
     }
 
 
+def folders_for(pattern: str) -> dict[str, str]:
+    """A folder of the warehouse for each table that has files, with its name in place of `{}`."""
+    return {name: pattern.format(name) for name in _WITH_FILES}
+
+
 def compute_derived_tables(
     spark: SparkSession,
     storage: Storage,
-    folder: str,
+    folders: Mapping[str, str],
     parameters: hql.Parameters,
     exclusions: Sequence[Exclusion] = (),
     *,
     kept: Collection[str] = (),
     updated: Collection[str] = (),
 ) -> hql.Parameters:
-    """Their files replace those in `folder` of the warehouse. Returns all the parameters that it used.
+    """Into `folders`, which are new. Returns all the parameters that it used.
 
-    Tables that are `kept` stay as they are, and those `updated` come from NAME_updated.hql.
+    Tables that are `kept` have their files there already, and those `updated` come from NAME_updated.hql.
     """
-    define_exclusions(spark, storage, folder, exclusions)
+    define_exclusions(spark, location(storage, folders["exclusions"]), exclusions)
     parameters = parameters | {"has_exclusions": bool(exclusions), "cores": spark.sparkContext.defaultParallelism}
     for name in hql.DERIVED:
-        located = parameters | location(storage, folder, name)
+        located = parameters | location(storage, folders.get(name, ""))
         if name in kept:
             spark.sql(hql.over_existing_files(name, located))
         else:
-            storage.delete_folder(f"{folder}/{name}")
             spark.sql(hql.definition(f"{name}_updated" if name in updated else name, located))
     return parameters
 
 
-def location(storage: Storage, folder: str, table: str) -> hql.Parameters:
-    return {"location": f"{storage.uri}/{folder}/{table}"}
+def location(storage: Storage, folder: str) -> hql.Parameters:
+    return {"location": f"{storage.uri}/{folder}"}
 
 
-def define_exclusions(spark: SparkSession, storage: Storage, folder: str, exclusions: Sequence[Exclusion]) -> None:
+def define_exclusions(spark: SparkSession, located: hql.Parameters, exclusions: Sequence[Exclusion]) -> None:
     """Runs no Spark job if there are none."""
-    storage.delete_folder(f"{folder}/exclusions")
-    spark.sql(hql.definition("exclusions", {"location": f"{storage.uri}/{folder}/exclusions"}))
+    spark.sql(hql.definition("exclusions", located))
     if exclusions:
         rows = pa.Table.from_pylist([exclusion._asdict() for exclusion in exclusions])
         spark.createDataFrame(rows).coalesce(1).write.insertInto("exclusions")
@@ -126,7 +126,7 @@ class Snapshot(NamedTuple):
 def define_snapshot(
     spark: SparkSession,
     master: MasterData,
-    job: str,
+    folder: str,
     manifest: Manifest | None = None,
     *,
     exclusions: Sequence[Exclusion] = (),
@@ -134,48 +134,17 @@ def define_snapshot(
 ) -> Snapshot:
     """For a job that runs beside the batch: the master tables, `winning_events` and, given `kinds`, `movies`.
 
-    Their files are in the warehouse's folder `job`. Call under that job's lock, and delete the folder afterwards.
+    Their files go into `folder`, which is from `Storage.scratch`.
     """
     manifest = manifest or master.manifest()
     scale = manifest.rating_scale
-    use_without_tables(spark, f"{master.database}_{job}")
+    use_without_tables(spark, f"{master.hive_database}_snapshot")
     define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
     is_catalogued = has_catalogue(spark)
     parameters = view_parameters(scale, 0, kinds or {}, manifest.loads, has_catalogue=is_catalogued)
-    define_exclusions(spark, master.storage, job, exclusions)
+    define_exclusions(spark, location(master.storage, f"{folder}/exclusions"), exclusions)
     for view in "marked_events", "winning_events":
         spark.sql(hql.definition(view, parameters | {"has_exclusions": bool(exclusions)}))
     if kinds:
-        master.storage.delete_folder(f"{job}/movies")
-        spark.sql(hql.definition("movies", parameters | location(master.storage, job, "movies")))
+        spark.sql(hql.definition("movies", parameters | location(master.storage, f"{folder}/movies")))
     return Snapshot(manifest, scale, is_catalogued)
-
-
-class ComputedTables(msgspec.Struct, frozen=True):
-    """All that it takes to define a batch's tables again, over the files that it left."""
-
-    buckets: int
-    loads: list[Load]
-    parameters: hql.Parameters
-
-
-def leave_for_metastore(master: MasterData, computed: ComputedTables | None) -> None:
-    """None while a batch is replacing their files."""
-    write_atomically(_note(master), msgspec.json.encode(computed))
-
-
-def update_metastore(spark: SparkSession, master: MasterData, database: str) -> None:
-    """The embedded one, when `sql` needs it, which spares every batch the start of Derby. Call under the batch lock."""
-    if not (note := _note(master)).exists():
-        return
-    use_without_tables(spark, database)
-    if computed := msgspec.json.Decoder(ComputedTables | None).decode(note.read_bytes()):
-        define_master_tables(spark, master.storage, computed.buckets, computed.loads)
-        for name in *hql.COPIED, *hql.DERIVED:
-            located = location(master.storage, DERIVED_FOLDER, name)
-            spark.sql(hql.over_existing_files(name, computed.parameters | located))
-    note.unlink()
-
-
-def _note(master: MasterData) -> Path:
-    return master.home.hive / "pending.json"

@@ -25,7 +25,7 @@ def build_app(runtime: Runtime) -> APIFlask:
     app = APIFlask("reelrank.webapp", title="reelrank", version=__version__, docs_path=None)
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, VALIDATION_ERROR_STATUS_CODE=400)
     app.extensions["reelrank"] = Backend(runtime)
-    visitors.install(app, runtime.home)
+    visitors.install(app, visitors.signing_secret(runtime.database, runtime.home))
     _find_assets(app, [feature.package for feature in runtime.features])
     layout.install(app, runtime.features)
     for concern in routing, errors, headers, responses:

@@ -6,6 +6,7 @@ import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import suppress
 from multiprocessing import get_context
 
 import requests
@@ -43,6 +44,10 @@ def _try_app(create_app: AppFactory, settings: Settings) -> None:
 def _with_threads(app: Flask) -> Flask:
     with app.app_context():
         runtime = backend().runtime
+    with suppress(ReelrankError):  # now, so that it can check a vote while the database and the store are both away
+        runtime.master.known_scale()
+        runtime.master.erased.read_or_recall()
+    threading.Thread(target=runtime.queries.keep_loading, name="movies", daemon=True).start()
     for feature in runtime.features:
         if feature.beside_web:
             threading.Thread(target=feature.beside_web, args=[runtime], name=feature.package, daemon=True).start()

@@ -7,6 +7,9 @@ from datetime import timedelta
 from flask import Flask, Request, request, session
 from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
 
+from reelrank.db.database import Database
+from reelrank.domain.errors import Unavailable
+from reelrank.identity import cookie_secret
 from reelrank.system.files import write_atomically
 from reelrank.system.home import Home
 from reelrank.webapp.backend import backend
@@ -21,12 +24,11 @@ class _PageSessions(SecureCookieSessionInterface):
         return backend().proxies.is_https(request)
 
 
-def install(app: Flask, home: Home) -> None:
+def install(app: Flask, secret: bytes) -> None:
     app.session_interface = _PageSessions()
-    secret = _signing_secret(home)
     app.config.update(
         SECRET_KEY=secret,
-        # Cookies ignore the port, and two homes may share a host. A restored home keeps its visitors.
+        # Cookies ignore the port, and two sites may share a host. A restored home keeps its visitors.
         SESSION_COOKIE_NAME=f"reelrank_{hashlib.sha256(secret).hexdigest()[:8]}",
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_REFRESH_EACH_REQUEST=False,  # or a slow poll would put an older cookie back
@@ -46,9 +48,17 @@ def current_visitor() -> str:
     return visitor_id
 
 
-def _signing_secret(home: Home) -> bytes:
-    path = home.root / "web" / "cookie-secret"
+def signing_secret(database: Database, home: Home) -> bytes:
+    """The home's file, unless a shared database has the site's. Then the file is a copy, for when that is away."""
     with home.lock("cookie-secret"):
-        if not path.exists():
-            write_atomically(path, secrets.token_hex(32).encode())
-        return path.read_bytes()
+        known = home.cookie_secret.read_text() if home.cookie_secret.exists() else ""
+        own = known or secrets.token_hex(32)
+        try:
+            secret = cookie_secret(database).update(lambda shared: (database.is_shared and shared) or own)
+        except Unavailable:
+            if not known and database.is_shared:
+                raise
+            secret = own
+        if secret != known:
+            write_atomically(home.cookie_secret, secret.encode())
+    return secret.encode()

@@ -9,10 +9,12 @@ from typing import Literal, NamedTuple
 
 from flask import session
 
+from reelrank.domain.errors import Unavailable
 from reelrank.domain.events import Event, EventType, checked_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import now_ms, parse_timestamp
 from reelrank.serving.queries import NothingPublished, Vote
+from reelrank.serving.rankings import RankingQuery
 from reelrank.webapp.backend import backend, live_view
 
 _REMEMBERED = 20
@@ -24,7 +26,7 @@ _MAX_BUTTONS = 11
 def home_scale() -> Scale:
     """The manifest comes first, so that votes are taken while the store is down."""
     try:
-        return backend().master.manifest().scale or live_view().generation.scale
+        return backend().master.known_scale() or live_view().generation.scale
     except NothingPublished:
         return HALF_STARS
 
@@ -43,10 +45,21 @@ def watch_event(user_id: str | int, movie_id: str | int, timestamp: str | float 
 
 def record(events: Sequence[Event], scale: Scale) -> None:
     """An erased user's old votes are dropped here, or the log would hold their id again."""
-    erased = backend().runtime.home.erased.read()
+    master = backend().master
+    erased = master.erased.read_or_recall()
     if kept := [event for event in events if not erased.covers(event.user_id, event.time_ms)]:
-        backend().master.settle_scale(scale)
+        if master.known_scale() != scale:
+            _settle(scale)
         backend().log.send(kept)
+
+
+def _settle(scale: Scale) -> None:
+    try:
+        backend().master.settle_scale(scale)
+    except Unavailable:
+        # This worker never saw the manifest. A generation that has votes was built on the settled scale.
+        if not live_view().rankings(RankingQuery(), 1).results:
+            raise
 
 
 def _event(

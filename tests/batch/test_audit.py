@@ -6,6 +6,7 @@ from reelrank.batch.audit import audit
 from reelrank.eventlog.base import Message
 from reelrank.serving import history
 from reelrank.serving.generation import TableName, Tables
+from reelrank.serving.shard import Shard
 from tests.support.films import MOVIES, random_votes
 from tests.support.loading import load
 
@@ -67,3 +68,20 @@ def test_tampering_with_any_table_is_reported(spark, site, tables):
     report = audit(spark, site.runtime.master, site.writer, site.log)
     assert report.difference_count == len(expected)
     assert [start for start in expected if not any(line.startswith(start) for line in report.differences)] == []
+
+
+def test_what_the_stream_changes_during_the_audit_is_left_out(spark, site, master, tables, monkeypatch, caplog):
+    caplog.set_level("INFO")
+    settle = Shard.settle
+
+    def vote_first(shard):
+        monkeypatch.setattr(Shard, "settle", settle)
+        site.send(("newcomer", "1", 0.5))
+        site.log.append([Message(b"k", b"not json either")])
+        site.drain()
+
+    monkeypatch.setattr(Shard, "settle", vote_first)
+    tables[TableName.COUNTS].put({b"2": b"[1]"})
+    [difference] = audit(spark, master, site.writer, site.log).differences
+    assert difference.startswith("counts 2:")
+    assert "Left out 1 movies and 1 users" in caplog.text

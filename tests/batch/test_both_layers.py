@@ -19,13 +19,12 @@ from tests.support.site import vote_event
 @pytest.fixture
 def settings(settings):
     """With no prior, no score depends on the mean that a generation was built with."""
-    return settings.model_copy(update={"prior_votes": 0})
+    return settings.model_copy(update={"prior_votes": 0, "shards": 3})
 
 
 def served_rows(site):
     tables = Tables(site.store, site.directory.live())
-    chosen_by_a_batch = {TableName.STATE, TableName.THRESHOLDS}
-    rows = {name: dict(tables[name].scan()) for name in set(TableName) - chosen_by_a_batch}
+    rows = site.rows(tables.generation)
     histories = history.scan_users(tables[TableName.HISTORY])
     return rows | {TableName.HISTORY: {owner: history.merge_rows(own) for owner, own in histories}}
 

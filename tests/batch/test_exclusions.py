@@ -1,3 +1,5 @@
+import uuid
+
 from reelrank.app import create_app
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
@@ -30,12 +32,12 @@ def test_an_exclusion_holds_in_both_layers_and_for_other_jobs_until_it_is_undone
     assert "2 ratings were left out" in pages.get("/movie_ratings?movie_id=1").text
     assert "left out" not in pages.get("/movie_ratings?movie_id=3").text
 
-    define_snapshot(spark, master, "test", exclusions=current_exclusions(database))
+    define_snapshot(spark, master, uuid.uuid4().hex, exclusions=current_exclusions(database))
     exported = frames.usage(spark.table("marked_events"), HALF_STARS, {"V": "v"})
     assert sorted(map(tuple, exported.select("user_id", "item_id", "rating", "time").collect())) == sorted(HONEST)
 
     undo_exclusion(database, "a")
     assert audit(spark, site.runtime.master, site.writer, site.log).differences == []
-    define_snapshot(spark, master, "test", exclusions=current_exclusions(database))
+    define_snapshot(spark, master, uuid.uuid4().hex, exclusions=current_exclusions(database))
     assert "Join" not in spark.sql("EXPLAIN SELECT * FROM winning_events").first()[0]
     assert spark.table("winning_events").where("user_id = 'bot'").count() == 2

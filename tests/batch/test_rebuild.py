@@ -9,14 +9,14 @@ from msgspec.structs import replace
 from reelrank.app import load_settings
 from reelrank.batch import rebuild as rebuilding
 from reelrank.batch.query import query_on_spark
-from reelrank.batch.rebuild import rebuild
+from reelrank.batch.rebuild import delete_replaced_files, rebuild
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rankings import RankingQuery
 from reelrank.serving.rows import Movie, placeholder
-from reelrank.warehouse.tables import update_metastore
+from reelrank.warehouse.metastore import last_computed, update_metastore
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, random_votes
 from tests.support.loading import load
@@ -65,7 +65,7 @@ def test_a_batch_that_builds_on_the_last_serves_the_same(spark, settings, tmp_pa
     in_files, in_log = random_votes(rng, 12), random_votes(rng, 12)
     load(master, MOVIES, first)
     rebuild(spark, site.runtime)
-    files = master.storage.file_sizes("derived/movies")
+    files = last_computed(master).folders["movies"]
     load(master, votes=in_files)
     site.send(*in_log)
     if news == "movie":
@@ -75,8 +75,13 @@ def test_a_batch_that_builds_on_the_last_serves_the_same(spark, settings, tmp_pa
         movies[0] = replace(movies[0], genres=[*movies[0].genres, "Books"])
         site.log.send([checked_event(EventType.WATCH, "u", "1", scale=HALF_STARS, received_ms=9, kind="B")])
     rebuild(spark, site.runtime)
+    delete_replaced_files(master, 0)
+    assert {f"derived/{name}" for name in master.storage.entries("derived")} <= {
+        *last_computed(master).folders.values()
+    }
+    assert master.storage.file_sizes(last_computed(master).folders["movies"])
     assert "Updating the Hive tables" in caplog.text
-    assert (master.storage.file_sizes("derived/movies") == files) == (news == "votes")
+    assert (last_computed(master).folders["movies"] == files) == (news == "votes")
     view = site.queries.live()
     assert_serves(view, movies, first + in_files + in_log)
     assert [rated.movie for rated in view.movies([movie.movie_id for movie in movies])] == movies

@@ -269,8 +269,7 @@ def test_found_movies_leave_the_other_items_of_a_home_without_a_catalogue_served
     rebuild(spark, site.runtime)
     site.send(("u", "later", 3.0))
     site.drain()
-    with site.writer.locked(site.log.extent().log_id) as live:
-        movies = read_movies(live.tables, ["heat", "unheard of", "later"])
+    movies = read_movies(site.writer.live(site.log.extent().log_id), ["heat", "unheard of", "later"])
     assert sorted(movie.title for movie in movies.values()) == ["Heat", "later", "unheard of"]
     assert spark.table("movies").count() == 2
     assert audit(spark, master, site.writer, site.log).differences == []

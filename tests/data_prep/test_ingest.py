@@ -184,4 +184,4 @@ def test_a_killed_ingest_is_invisible_and_the_next_cleans_up(master):
     assert (master.manifest().loads, len(segments(master))) == ([], 1)
     assert counts(ingest(master, [MOVIELENS])) == (15, 14, 1, 0)
     assert segments(master) == {master.manifest().loads[0].segment}
-    assert list(master.home.scratch.iterdir()) == []
+    assert list(master.home.scratch.glob("*/*")) == []

@@ -1,6 +1,7 @@
 import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from importlib import import_module
 from importlib.util import find_spec
 
@@ -118,7 +119,8 @@ def test_runs_alerts_and_lookups_take_any_text(either_db):
 
 
 def test_an_outage_names_the_database_and_ends_by_itself(postgres, postgres_settings):
-    database, name = open_database(postgres_settings), postgres_settings.db.get_secret_value().rpartition("/")[2]
+    database = open_runtime(postgres_settings, patient=False).database
+    name = postgres_settings.db.get_secret_value().rpartition("/")[2]
     disconnect = f"SELECT pg_terminate_backend(pid, 5000) FROM pg_stat_activity WHERE datname = '{name}'"
     database.query(COUNT)
     postgres.execute(disconnect)
@@ -133,6 +135,25 @@ def test_an_outage_names_the_database_and_ends_by_itself(postgres, postgres_sett
     assert (raised.value.part, PASSWORD in str(raised.value)) == ("database", False)
     postgres.execute(f"ALTER DATABASE {name} ALLOW_CONNECTIONS true")
     assert database.query(COUNT) == [(1,)]
+
+
+def test_a_job_waits_for_a_database_that_is_restarting(postgres, postgres_settings):
+    database = open_database(postgres_settings)
+    database.query(COUNT)
+    postgres.stop()
+    with ThreadPoolExecutor(1) as pool:
+        answer = pool.submit(database.query, COUNT)
+        postgres.start()
+        assert answer.result() == [(0,)]
+
+
+def test_a_process_opens_a_bounded_number_of_connections(settings):
+    database = open_database(settings)
+    database._server.engine().pool._timeout = 0.01
+    with ExitStack() as held, pytest.raises(Unavailable, match="limit"):  # noqa: PT012
+        for _ in range(100):
+            held.enter_context(database.reading())
+    assert database.query(COUNT) == [(0,)]
 
 
 @pytest.mark.parametrize("start", ["mysql://u:secret", "postgresql://u:x@secret", "postgresql://u:secret%zz"])

@@ -1,193 +1,210 @@
-"""The real commands on all the real servers, which are killed in turn while votes keep coming."""
+"""The real commands on all the real servers, from homes that share no folder. The tests run in order, on one site."""
 
 import json
-import random
-import threading
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, contextmanager
+import os
+import shlex
+import shutil
+import subprocess
+from contextlib import ExitStack
 
 import psutil
 import pytest
 
-from reelrank.app import load_settings, open_runtime
-from reelrank.domain.scale import HALF_STARS
-from reelrank.system.network import free_port, is_loopback
-from tests.support.checks import assert_serves
-from tests.support.films import MOVIE_IDS, MOVIES, random_votes
-from tests.support.loading import load
-from tests.support.processes import is_alive, request, run, running
-from tests.support.servers import require_maven, with_exports
-from tests.support.site import Site, histograms_of
-from tests.support.spark_cluster import SparkCluster, python_without_the_checkout
-from tests.support.sql import assert_only_own_tables_change
+from reelrank.app import load_settings
+from reelrank.serving.generation import Tables
+from reelrank.system.network import is_loopback
+from tests.support import quick_spark
+from tests.support.cluster import PATIENCE_SECONDS, Cluster, kill, python_without_the_checkout
+from tests.support.processes import frozen, is_alive, request, run
+from tests.support.servers import kill_services, require_maven, require_program, with_exports
+from tests.support.site import histograms_of, vote_event
+from tests.support.sql import OVERWRITE_EVENTS
 from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.cluster
 
-PATIENCE_SECONDS = 240
-EXECUTORS = {"spark.executor.extraJavaOptions": "-XX:TieredStopAtLevel=1", "spark.sql.shuffle.partitions": "2"}
-
-
-class Deployment:
-    def __init__(self, settings):
-        self.settings = settings
-        self.url = f"http://127.0.0.1:{settings.port}"
-        self.votes = random_votes(random.Random(7), 40)
-        self.rng = random.Random(8)
-
-    def services(self, action):
-        return json.loads(run(self.settings, "services", action, "--json").stdout)
-
-    def kill(self, service, process):
-        victim = psutil.Process(self.services("status")[service]["pids"][process])
-        victim.kill()
-        wait_until(lambda: not is_alive(victim), f"{process} to die")
-
-    def post(self, user, movie, rating, time_ms):
-        vote = {"user_id": user, "movie_id": movie, "rating": rating, "timestamp": time_ms / 1000}
-        return request(f"{self.url}/api/ratings", vote)[0]
-
-    def health(self):
-        return request(f"{self.url}/healthz")[1]
-
-    def vote(self):
-        """Each by a new user, so that losing any would show. One that got no 202 is sent again at the end."""
-        vote = f"voter {len(self.votes)}", self.rng.choice(MOVIE_IDS), self.rng.choice(HALF_STARS.ratings), 1000
-        self.votes.append(vote)
-        return vote, self.post(*vote)
-
-    @contextmanager
-    def traffic(self):
-        finished, answers = threading.Event(), []
-
-        def keep_voting():
-            while not finished.wait(0.1):
-                answers.append(self.vote())
-
-        with ThreadPoolExecutor() as pool:
-            voting = pool.submit(keep_voting)
-            try:
-                wait_until(lambda: len(answers) > 20, "votes to flow")
-                yield
-            finally:
-                finished.set()
-        voting.result()
-        assert {status for _, status in answers} <= {202, 503}
-        for vote in [vote for vote, status in answers if status == 503]:
-            wait_until(lambda vote=vote: self.post(*vote) == 202, "the log to take votes again")
-
-    def assert_exact(self):
-        wait_until(lambda: self.health()["stream_lag"] == 0, "the stream to catch up", PATIENCE_SECONDS)
-        with closing(Site(self.settings)) as site:
-            assert_serves(site.queries.live(), MOVIES, self.votes)
+WORKERS = "spark-worker-1", "spark-worker-2"
+QUICK = quick_spark.CONF | {
+    "spark.sql.shuffle.partitions": "2",
+    "spark.executor.extraJavaOptions": quick_spark.CONF["spark.driver.extraJavaOptions"],
+}
 
 
 @pytest.fixture(scope="module")
-def deployment(tmp_path_factory):
+def cluster(tmp_path_factory):
+    """Filled by commands whose homes are gone, and served from another."""
     require_maven()
-    folder = tmp_path_factory.mktemp("cluster")
-    settings = load_settings(home=folder / "home", buckets=2, port=free_port(), spark_memory="1g")
-    try:
-        deployment = Deployment(with_exports(settings, Deployment(settings).services("up")))
-        load(open_runtime(settings).master, MOVIES, deployment.votes)
-        run(deployment.settings, "batch")
-        with running(deployment.settings, "serve") as web:
-            web.wait_for_output("Serving on")
-            yield deployment
-    finally:
-        run(settings, "services", "down")
+    require_program("weed", "a whole cluster")
+    home = tmp_path_factory.mktemp("cluster") / "servers"
+    with ExitStack() as stack:
+        stack.callback(kill_services, home)
+        cluster = Cluster(load_settings(home=home, buckets=2, spark_memory="1g", spark_conf=QUICK))
+        cluster.run("ingest", cluster.movies_file(), cluster.more_votes(1200))
+        for command in ["batch"], ["train", "--model", "trending"], ["tidy"], ["replay", cluster.more_votes(600)]:
+            cluster.run(*command)
+        cluster.run("stream", "--once")
+        stack.enter_context(cluster.running("serve", "--port", cluster.url.rpartition(":")[2])).wait_for_output(
+            "Serving"
+        )
+        yield cluster
 
 
-def test_every_server_listens_on_loopback_only(deployment):
-    status = deployment.services("status")
+def sql(cluster, query, **changes):
+    return json.loads(cluster.run("sql", query, "--json", **changes).stdout)
+
+
+def test_every_server_listens_on_loopback_only(cluster):
+    status = cluster.services("status")
     assert {name: service["state"] for name, service in status.items()} == dict.fromkeys(status, "up")
     processes = [psutil.Process(pid) for service in status.values() for pid in service["pids"].values()]
     sockets = [each for process in processes for each in process.net_connections() if each.status == "LISTEN"]
-    assert len(sockets) >= 8
+    assert len(sockets) >= 24
     assert [each.laddr for each in sockets if not is_loopback(each.laddr.ip)] == []
 
 
-def test_no_acknowledged_vote_is_lost_when_the_stream_the_broker_or_hbase_is_killed(deployment):
-    page = f"{deployment.url}/movie_rankings"
-    with deployment.traffic(), running(deployment.settings, "stream") as stream:
+def test_another_home_serves_what_homes_that_are_gone_loaded_trained_and_streamed(cluster):
+    cluster.assert_exact()
+    assert request(f"{cluster.url}/api/users/user%201/recommendations?n=2")[1]["model"] == "trending-1"
+    if checker := os.environ.get("REELRANK_TEST_CHECKER"):  # a second opinion, from a program of your own
+        files = cluster.movies_file(), cluster.ratings_file(cluster.votes)
+        subprocess.run([*shlex.split(checker), cluster.url, *files], check=True)
+
+
+def test_both_workers_write_a_backlog_and_the_driver_does_not_hold_it(cluster):
+    votes, writers, peaks = cluster.random_votes(6000), set(), []
+    cluster.votes += votes
+    events = [vote_event(*vote) for vote in votes]
+    with cluster.running("stream", attack_watch_events=0) as stream:
         stream.wait_for_output("Following the log")
-        wait_until(lambda: request(f"{deployment.url}/api/users/voter%2050/ratings")[1]["results"], "a streamed vote")
-        stream.process.kill()
+        wait_until(lambda: all(map(cluster.executors, WORKERS)), "an executor on each worker")
+        driver, before = psutil.Process(stream.process.pid), cluster.site.queries.live().progress().tally.read
+        for copies in 1, 20:
+            with frozen(driver):  # so that they make one micro-batch
+                for _ in range(copies):
+                    cluster.site.log.send(events)
+            peaks.append(0)
 
-    with running(deployment.settings, "stream"):
-        deployment.assert_exact()
+            def is_applied():
+                peaks[-1] = max(peaks[-1], driver.memory_info().rss)
+                return cluster.applied() == cluster.site.log.extent().end
 
-        with deployment.traffic():
-            deployment.kill("kafka", "kafka")
-            assert deployment.post(*deployment.votes[-1]) == 503
-            assert request(page)[0] == 200
-            assert (deployment.health()["log"], deployment.health()["store"]) == ("down", "ok")
-            deployment.services("up")
-        deployment.assert_exact()
-
-        with deployment.traffic():
-            deployment.kill("hbase", "hbase")
-            status, text = request(page)
-            assert (status, "<html" in text, "Traceback" in text) == (503, True, False)
-            assert (deployment.health()["log"], deployment.health()["store"]) == ("ok", "down")
-            assert deployment.post(*deployment.votes[-1]) == 202
-            deployment.services("up")
-        deployment.assert_exact()
+            wait_until(is_applied, "the backlog", PATIENCE_SECONDS, pause=0.2)
+            for head in Tables(cluster.site.store, cluster.site.directory.live()).heads():
+                writers |= {parent.pid for parent in psutil.Process(int(head.writer.rpartition(":")[2])).parents()}
+        cluster.assert_exact()
+    assert writers >= {cluster.process(worker).pid for worker in WORKERS}
+    assert cluster.site.queries.live().progress().tally.read == before + 21 * len(events)
+    assert peaks[1] - peaks[0] < 10 << 20, "the payloads of the second micro-batch alone are 15 MB"
 
 
-def test_both_jobs_run_through_spark_submit_and_pyhive_counts_what_is_served(deployment, tmp_path, monkeypatch):
-    def count_in_hive():
-        query = "SELECT sum(votes) AS votes, array('100%') AS text FROM movie_averages"
-        [row] = json.loads(run(deployment.settings, "sql", query, "--json").stdout)
-        assert row["text"] == ["100%"]
-        return row["votes"]
-
-    before = count_in_hive()
+def test_counts_stay_exact_when_each_part_is_killed_and_frozen_and_a_batch_is_promoted(cluster, monkeypatch, tmp_path):
     monkeypatch.setenv("PYSPARK_PYTHON", str(python_without_the_checkout(tmp_path)))
     monkeypatch.chdir(tmp_path)
-    with SparkCluster(tmp_path) as cluster:
-        cluster.start()
-        on_cluster = deployment.settings.model_copy(update={"spark_master": cluster.url, "spark_conf": EXECUTORS})
-        with running(on_cluster, "submit", "stream") as stream:
-            with deployment.traffic():
-                stream.wait_for_output("Following the log")
-            deployment.assert_exact()
-            run(on_cluster, "submit", "batch")
-            archived = sum(sum(histograms_of(deployment.votes).get(movie.movie_id, ())) for movie in MOVIES)
-            served = request(f"{deployment.url}/api/rankings?limit=1000")[1]["results"]
-            assert before < count_in_hive() == sum(row["count"] for row in served) == archived
-            assert deployment.vote()[1] == 202
-            deployment.assert_exact()
-    assert all(list((tmp_path / worker).glob("app-*/*/reelrank.zip")) for worker in ("first", "second"))
-    assert "no_such_table" in run(deployment.settings, "sql", "SELECT * FROM no_such_table", status=1).stderr
+    generation = cluster.site.directory.live().id
+
+    def votes_go_on(why):
+        cluster.wait_for_new_votes(why)
+        assert cluster.page_status() == 200
+
+    def start_stream(*command, until):
+        stream = stack.enter_context(cluster.running(*command, stream_driver_events=0))
+        stream.wait_for_output(until)
+        return stream
+
+    def without_database(why):
+        assert (cluster.page_status(), cluster.health()["database"], cluster.post()) == (200, "down", 202)
+        cluster.wait_for_stream(why)
+
+    with ExitStack() as stack:
+        with cluster.replaying(rate=20):
+            first = start_stream("submit", "stream", until="Following the log")
+            votes_go_on("at first")
+            kill(cluster.executors(WORKERS[0])[0])
+            votes_go_on("with an executor killed")
+            with frozen(cluster.executors(WORKERS[1])[0]):
+                votes_go_on("with an executor frozen")
+
+            second = start_stream("stream", until="Standing by")
+            for process in first.family():
+                process.kill()
+            votes_go_on("with the driver killed")
+            third = start_stream("stream", until="Standing by")
+            with frozen(psutil.Process(second.process.pid)):
+                third.wait_for_output("Following the log")
+                votes_go_on("with the driver frozen")
+            wait_until(lambda: second.output().count("Standing by") == 2, "the driver that woke to stand by")
+            second.process.terminate()
+
+            kill(cluster.process("spark-master"))
+            kill(cluster.process("postgres"))
+            without_database("with PostgreSQL and Spark's master killed")
+            assert cluster.services("up", "--cluster") == cluster.exports
+            votes_go_on("with both started again")
+
+            batch = stack.enter_context(cluster.running("submit", "batch"))
+            batch.wait_for_output("the Hive tables")
+            with frozen(cluster.process("spark-master")):
+                votes_go_on("with Spark's master frozen")
+            with frozen(cluster.process("postgres")):
+                without_database("with PostgreSQL frozen")
+            with frozen(cluster.process("hbase", "hbase-thrift")):
+                assert (cluster.page_status(), cluster.post()) == (503, 202)
+            assert batch.process.wait(2 * PATIENCE_SECONDS) == 0
+            assert cluster.site.directory.live().id != generation
+            votes_go_on("in the new generation")
+
+            kill(cluster.process("hbase", "hbase-thrift"))
+            assert (cluster.page_status(), cluster.health()["store"], cluster.post()) == (503, "down", 202)
+            kill(cluster.process("hbase"))
+            cluster.services("up", "--cluster")
+            votes_go_on("after HBase and its gateway were killed")
+
+        kill(cluster.process("kafka"))
+        assert (cluster.page_status(), cluster.health()["log"], cluster.post()) == (200, "down", 503)
+        cluster.services("up", "--cluster")
+        wait_until(lambda: cluster.post() == 202, "the log to take votes again")
+        cluster.assert_exact()
+    assert json.loads(cluster.run("audit", "--json").stdout)["differences"] == []
 
 
-def test_a_stream_that_a_restarted_master_has_forgotten_alerts_and_exits(deployment, tmp_path):
+def test_sql_counts_what_the_batch_archived_and_keeps_a_users_tables_in_the_warehouse(cluster):
+    counted = "SELECT sum(votes) AS votes, array('100%') AS text FROM movie_averages"
+    [row] = sql(cluster, counted)
+    assert row["text"] == ["100%"]
+    assert sum(map(sum, histograms_of(cluster.votes[:1200]).values())) < row["votes"]
+    assert "one of reelrank's tables" in cluster.run("sql", OVERWRITE_EVENTS, status=1).stderr
+    sql(cluster, f"CREATE TABLE mine USING ORC AS {counted}")
+    assert cluster.site.runtime.master.storage.paths("hive/reelrank.db/mine")
+    assert sql(cluster, "SELECT * FROM mine", hiveserver=None, spark_master="local[1]") == [row]
+
+
+def test_a_stream_that_a_restarted_master_has_forgotten_alerts_and_exits(cluster):
     def has_given_up():
-        deployment.vote()
+        cluster.post()
         return stream.process.poll() is not None
 
-    with SparkCluster(tmp_path) as cluster:
-        cluster.start()
-        changes = {"spark_master": cluster.url, "spark_conf": EXECUTORS, "stream_stall_seconds": 40}
-        with running(deployment.settings.model_copy(update=changes), "stream") as stream:
-            deployment.vote()
-            deployment.assert_exact()
-            cluster.restart_master()
-            wait_until(has_given_up, "the stream to give up", PATIENCE_SECONDS)
-            assert stream.process.returncode == 1
-    assert "The stream gave up" in run(deployment.settings, "alerts", "list").stdout
+    with cluster.running("stream", stream_stall_seconds=30) as stream:
+        cluster.post()
+        cluster.wait_for_stream("before the restart")
+        kill(cluster.process("spark-master"))
+        shutil.rmtree(cluster.of_servers.home / "services" / "spark-master" / "recovery")
+        cluster.services("up", "--cluster")
+        wait_until(has_given_up, "the stream to give up", PATIENCE_SECONDS, pause=1)
+        assert stream.process.returncode == 1
+    assert "The stream gave up" in cluster.run("alerts", "list").stdout
 
 
-def test_sql_through_hiveserver_changes_only_a_users_own_tables(deployment):
-    assert_only_own_tables_change(deployment.settings, run)
-
-
-def test_data_and_addresses_survive_a_restart(deployment):
-    status = deployment.services("status")
+def test_data_and_addresses_survive_a_restart_and_the_servers_for_one_home_start_alone(cluster):
+    status, applied = cluster.services("status"), cluster.applied()
     processes = [psutil.Process(pid) for service in status.values() for pid in service["pids"].values()]
-    assert sorted(deployment.services("down")["stopped"]) == sorted(status)
+    assert sorted(cluster.services("down")["stopped"]) == sorted(status)
     assert not any(map(is_alive, processes))
-    assert with_exports(deployment.settings, deployment.services("up")) == deployment.settings
-    run(deployment.settings, "stream", "--once")
-    deployment.assert_exact()
+    exports = cluster.services("up")
+    assert {name for name, _ in exports.items() - cluster.exports.items()} == {"REELRANK_METASTORE"}
+    assert cluster.applied() == applied
+
+    laptop = with_exports(cluster.of_servers, {}, home=cluster.folder / "laptop", prefix="laptop")
+    run(laptop, "ingest", cluster.movies_file(), cluster.ratings_file(cluster.votes))
+    run(on_servers := with_exports(laptop, exports), "batch")
+    [row] = json.loads(run(on_servers, "sql", "SELECT count(*) AS votes FROM latest_votes", "--json").stdout)
+    assert row["votes"] == sum(map(sum, histograms_of(cluster.votes).values()))

@@ -4,7 +4,7 @@ from reelrank.eventlog.base import distance
 from reelrank.speed.job import SpeedJob
 from tests.support import quick_spark
 from tests.support.checks import assert_serves
-from tests.support.commands import invoke
+from tests.support.commands import invoke_json
 from tests.support.films import MOVIE_IDS, MOVIES, RATINGS, TIMES
 from tests.support.processes import running
 from tests.support.waiting import wait_until
@@ -23,7 +23,7 @@ def test_a_stream_killed_in_mid_flight_is_finished_by_the_next(site, spark):
 
     with running(site.settings.model_copy(update={"spark_conf": quick_spark.CONF}), "stream") as stream:
         stream.wait_for_output("Following the log")
-        assert "already running" in invoke(site.settings, "stream", "--once", status=1).stderr
+        assert invoke_json(site.settings, "status")["running"]["stream"]
         wait_until(lambda: send_more() > 1000, "the stream to be under way")
         stream.process.kill()
         send_more()

@@ -117,8 +117,8 @@ def test_only_a_job_waits_and_only_for_a_broker_that_has_answered(
     settings, monkeypatch, patient, has_answered, attempts
 ):
     log = KafkaLog(KafkaOptions(f"kafka://127.0.0.1:{free_port()}", "events", settings), patient=patient)
-    log._has_answered, log._extent = has_answered, Mock(side_effect=[OSError(), OSError(), "an extent"])
-    monkeypatch.setattr("reelrank.eventlog.kafka._until_restarted.sleep", lambda _: None)
+    log._patience.has_answered, log._extent = has_answered, Mock(side_effect=[OSError(), OSError(), "an extent"])
+    monkeypatch.setattr("reelrank.system.network._until_restarted.sleep", lambda _: None)
     with pytest.raises(Unavailable) if attempts == 1 else nullcontext():
         log.extent()
     assert log._extent.call_count == attempts

@@ -81,6 +81,7 @@ def test_the_stream_is_judged_in_windows_and_a_lasting_fault_alerts_once(runtime
     monkeypatch.setattr(statistics, "now_ms", lambda: 0)
     stream, alert_counts = StreamStatistics(runtime.database, runtime.alerts), []
     with stream.recording():
+        stream.begin_spell()
         for tally in Tally(2, 1), Tally(1000), Tally(10, 0, {"malformed": 10}), Tally(0, 0, {"malformed": 50}):
             stream.add(tally)
             stream.save_if_due()
@@ -100,7 +101,7 @@ def test_a_channel_that_is_down_gets_the_alert_later_and_the_others_only_once(ru
     mail_server = Controller(Mailbox(), "127.0.0.1", free_port(), server_hostname="localhost")
     mailing = {"alert_email_to": "a@example.org, b@example.org", "smtp_url": f"smtp://127.0.0.1:{mail_server.port}"}
     settings = load_settings(**runtime.settings.model_dump() | mailing)
-    alerts = Alerts(runtime.home, runtime.database, settings, settings.prefix)
+    alerts = Alerts(runtime.database, settings, settings.prefix)
     message = "x.csv\r\nBcc: c@example.org <!channel>"
 
     webhook.status = 500
@@ -157,7 +158,7 @@ def test_mail_is_encrypted_and_a_refused_recipient_is_logged(runtime, tmp_path, 
     )
     server.start()
     try:
-        Alerts(runtime.home, runtime.database, settings, "site").raise_once("key", "test", "Look.")
+        Alerts(runtime.database, settings, "site").raise_once("key", "test", "Look.")
     finally:
         server.stop()
     assert mails == [(["a@example.org"], True)]

@@ -10,6 +10,7 @@ from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.features.recommend.parts import open_archive, open_registry
 from reelrank.ops.tidy import tidy
 from reelrank.settings import environment_for
+from reelrank.system.network import free_port
 from reelrank.warehouse.compaction import compact, delete_discarded
 from tests.data_prep.support import HEADER, SAMPLES, segments, stored, write
 from tests.support.commands import invoke, invoke_json
@@ -28,7 +29,7 @@ def test_thirty_runs_on_a_trickle_keep_the_number_of_files_level(site, master):
         archived = archive_log(master, site.log)
         compact(master, run)
         site.publish(MOVIES, offsets=archived.offsets, last_load=run + 1)
-        delete_discarded(master)
+        delete_discarded(master, 300)
         tidy_with(site.runtime, keep_log_days=0, grace_seconds=0)
         counts.append(sum(path.is_file() for path in site.settings.home.rglob("*")))
     assert max(counts[20:]) <= max(counts[:10])
@@ -92,3 +93,10 @@ def test_a_write_that_finds_no_room_gives_a_clear_error_and_damages_nothing(sett
     assert "free some space" in result.stderr
     assert (master.manifest(), len(segments(master))) == (before, 1)
     assert invoke_json(settings, "ingest", ratings)["ratings"]["accepted"] == 50_000
+
+
+def test_a_store_that_is_down_keeps_no_other_rule_from_running(settings):
+    invoke(settings, "ingest", SAMPLES / "bad-rows")
+    down = settings.model_copy(update={"store": f"hbase://127.0.0.1:{free_port()}", "keep_quarantine_days": 0})
+    assert "HBase" in invoke(down, "tidy", status=1).stderr
+    assert invoke_json(settings, "quarantine", "list") == []

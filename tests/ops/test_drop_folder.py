@@ -6,10 +6,13 @@ import zipfile
 from pathlib import Path
 
 import pytest
+from sqlalchemy import delete, insert
 
+from reelrank.db.tables import documents
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.ops import drop_folder
 from reelrank.ops.drop_folder import DropFolder
+from reelrank.warehouse.draft import Draft
 from reelrank.warehouse.master import MasterData
 
 HEADER = "userId,movieId,rating,timestamp\n"
@@ -140,8 +143,7 @@ def test_a_passing_fault_leaves_the_file_for_the_next_run(drop, master, monkeypa
 
 
 def test_a_damaged_home_is_not_blamed_on_a_file(drop, master):
-    master.home.master.mkdir()
-    (master.home.master / "manifest.json").write_text("{")
+    master.database.execute(insert(documents).values(name="manifest", version="1", content="{"))
     put(drop, "ratings.csv", ratings(1))
     with pytest.raises(ReelrankError, match="damaged"):
         take(drop)
@@ -173,12 +175,13 @@ def test_a_crash_at_any_step_neither_loses_a_file_nor_loads_it_twice(drop, maste
 
         monkeypatch.setattr(owner, name, wrapped)
 
-    crashing(MasterData, "update")
+    crashing(Draft, "commit")
     crashing(Path, "rename")
     crashing(Path, "write_bytes", lambda path, _: path.name.endswith(".reason.txt"))
     for step in range(1, 100):
         for folder in drop.root, master.home.master:
             shutil.rmtree(folder, ignore_errors=True)
+        master.database.execute(delete(documents))
         for name, text in {"movies.csv": MOVIES, "r.csv": ratings(1), "bad.csv": "a,b\n", "README": "Hello"}.items():
             put(drop, name, text)
         steps_left[0] = step

@@ -5,7 +5,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from sqlalchemy import select, update
 
-from reelrank.app import FEATURES
+from reelrank.app import FEATURES, open_runtime
 from reelrank.db import tables
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
@@ -56,7 +56,7 @@ def record(runtime, started, status):
 
 def scheduler(runtime, children, built="2026-03-10T08:00"):
     cron, built_ms = Cron("0 22 * * *", ZoneInfo("UTC")), built and at(built)
-    return Scheduler(runtime.home, runtime.database, runtime.alerts, children, cron, built_ms, children.clock)
+    return Scheduler(runtime.database, runtime.alerts, children, cron, lambda: built_ms, children.clock)
 
 
 @pytest.mark.parametrize(
@@ -122,10 +122,21 @@ def test_at_start_a_missed_or_interrupted_run_is_made_up_once(runtime, built, la
     assert len(children.started) == runs
 
 
+def test_two_hosts_start_each_run_once(either_db):
+    hosts = [Children(), Children()]
+    ticks = [scheduler(open_runtime(either_db), host).tick for host in hosts]
+    # One host's run has ended before the other finds that it is due.
+    for now, order in ("10T12:00", (0, 1)), ("10T22:00", (0, 0, 1, 1)), ("11T22:00", (1, 1, 0, 0)):
+        for number in order:
+            hosts[number].now, hosts[number].status = at(f"2026-03-{now}"), 0
+            ticks[number]()
+    assert [host.started for host in hosts] == [[at("2026-03-10T22:00")], [at("2026-03-11T22:00")]]
+
+
 def test_runs_never_overlap(runtime):
     children = Children()
     tick = scheduler(runtime, children, built=None).tick
-    with runtime.home.lock("run"):
+    with runtime.database.lock("run"):
         tick()
         with pytest.raises(ReelrankError, match="under way"):
             scheduled_run(runtime, [])

@@ -29,7 +29,7 @@ def test_a_server_that_exits_is_reported_with_its_log(runtime):
     require_maven()
     services = LocalServices(runtime, {"hbase": {"hbase.master.impl": "no.such.Class"}})
     with pytest.raises(ReelrankError, match=r"hbase exited while starting.*hbase\.log"):
-        services.up(["hbase"])
+        services.start(["hbase"])
     assert services.status()["hbase"].state == "down"
 
 
@@ -39,3 +39,13 @@ def test_a_port_is_kept_if_it_is_free_and_replaced_if_not():
         ports = free_ports({"moved": taken, "kept": free, "new": 0}, set())
     assert ports["kept"] == free
     assert len({taken, 0, *ports.values()}) == 5
+
+
+@pytest.mark.parametrize(
+    ("service", "advice"), [("s3", "conda-forge seaweedfs"), ("postgres", "apt install postgresql")]
+)
+def test_a_missing_program_is_named_with_how_to_install_it(runtime, monkeypatch, service, advice):
+    monkeypatch.setattr("shutil.which", lambda _: None)
+    monkeypatch.setattr("reelrank.ops.services.postgres._USUAL_FOLDERS", ())
+    with pytest.raises(ReelrankError, match=advice):
+        LocalServices(runtime).start([service])

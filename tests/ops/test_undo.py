@@ -2,7 +2,7 @@ import pytest
 
 from reelrank.batch.archive import archive_log
 from reelrank.batch.audit import audit
-from reelrank.batch.rebuild import rebuild
+from reelrank.batch.rebuild import delete_replaced_files, rebuild
 from reelrank.domain.errors import ReelrankError
 from reelrank.serving.rows import Movie
 from reelrank.warehouse.compaction import compact, delete_discarded
@@ -42,6 +42,7 @@ def test_what_an_undone_load_superseded_returns_even_after_compaction(spark, sit
     with pytest.raises(ReelrankError, match="was undone"):
         audit(spark, master, site.writer, site.log)
     rebuild(spark, site.runtime)
+    delete_replaced_files(master, 300)
     assert_serves(site.queries.live(), [Movie(str(n), "", genres=["Drama"]) for n in range(1, 9)], good)
     assert site.queries.live().movies(["1"])[0].movie.title == "Film 1"
     assert len(segments(master)) == 1
@@ -75,10 +76,10 @@ def test_undo_asks_first_and_refuses_unknown_loads_and_the_log(site, master, ing
 
 def test_undone_files_outlast_a_job_that_is_reading_them(settings, master, ingest):
     invoke(settings, "loads", "undo", ingest(CATALOGUE)["load"], "--yes")
-    with master.home.reader_lock():
-        delete_discarded(master)
+    with master.reader_lock():
+        delete_discarded(master, 300)
     assert len(segments(master)) == 1
-    delete_discarded(master)
+    delete_discarded(master, 300)
     assert segments(master) == set()
 
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 
 import pytest
 
-from reelrank.serving import redo
-from reelrank.serving.generation import TableName, Tables
+from reelrank.serving import shard
+from reelrank.serving.generation import Tables
 from reelrank.serving.store import MAX_VALUE_BYTES, Table
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, random_votes
@@ -50,11 +50,16 @@ class CrashingTable(Table):
     def page(self, *arguments):
         return self.real.page(*arguments)
 
-    def put(self, rows):
-        self.store.write(rows, lambda keys: self.real.put({key: rows[key] for key in keys}))
+    def put(self, rows, stamp=None):
+        self.store.write(rows, lambda keys: self.real.put({key: rows[key] for key in keys}, stamp))
 
-    def delete(self, keys):
-        self.store.write(keys, self.real.delete)
+    def delete(self, keys, stamp=None):
+        self.store.write(keys, lambda some: self.real.delete(some, stamp))
+
+    def swap(self, key, expected, value):
+        outcomes = []
+        self.store.write([key], lambda keys: outcomes.extend(self.real.swap(key, expected, value) for _ in keys))
+        return outcomes[0]
 
 
 def crashes(site, writes, action):
@@ -69,7 +74,8 @@ def crashes(site, writes, action):
 
 @pytest.mark.parametrize("cell_bytes", [MAX_VALUE_BYTES, 100])
 def test_a_crash_at_each_write_and_again_during_recovery(runtime, monkeypatch, cell_bytes):
-    monkeypatch.setattr(redo, "MAX_VALUE_BYTES", cell_bytes)
+    monkeypatch.setattr(shard, "MAX_VALUE_BYTES", cell_bytes)
+    monkeypatch.setattr(shard, "INLINE_BYTES", cell_bytes)
     before = [("a", "1", 4.0, 5), ("b", "1", 2.0, 5), ("a", "2", 3.0, 5), ("a", "3", 3.0, 5)]
     # A re-rating, a withdrawal of the last vote, a first vote, and a vote that leaves the average as it was.
     after = [("a", "1", 5.0, 6), ("a", "2", None, 6), ("a", "4", 1.0, 6), ("b", "3", 3.0, 6)]
@@ -84,8 +90,8 @@ def test_a_crash_at_each_write_and_again_during_recovery(runtime, monkeypatch, c
         site.drain()
         assert_serves(site.queries.live(), MOVIES, before + after)
         assert site.queries.live().progress().tally.read == len(after)
-        assert not list(Tables(site.store, site.directory.live())[TableName.STATE].scan(b"redo"))
-    assert writes > 40
+        assert [head.redo for head in Tables(site.store, site.directory.live()).heads()] == [None, None]
+    assert writes > 30
 
 
 @pytest.mark.parametrize("seed", range(60))
@@ -100,10 +106,8 @@ def test_a_random_schedule_of_crashes_rebuilds_and_replays(runtime, seed):
         site.send(*votes)
 
     def micro_batch():
-        """Any stretch of the log: one that was applied already, the next one, or one beyond a gap."""
         start, end = sorted(rng.randint(0, len(sent)) for _ in range(2))
-        with site.writer.locked(site.log.extent().log_id) as live:
-            live.apply([record for chunk in site.log.read({0: start}, {0: end}) for record in chunk])
+        site.micro_batch({0: start}, {0: end})
 
     def stage():
         site.directory.drop_abandoned()
@@ -131,6 +135,4 @@ def test_a_random_schedule_of_crashes_rebuilds_and_replays(runtime, seed):
 
     site.drain()
     assert_serves(site.queries.live(), MOVIES, in_files + sent)
-    live, rebuilt = Tables(site.store, site.directory.live()), Tables(site.store, stage())
-    for name in set(TableName) - {TableName.HISTORY, TableName.STATE}:
-        assert dict(live[name].scan()) == dict(rebuilt[name].scan())
+    assert site.rows(site.directory.live()) == site.rows(stage())

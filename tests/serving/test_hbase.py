@@ -10,11 +10,9 @@ import psutil
 import pytest
 
 from reelrank.app import load_settings, open_runtime
-from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.serving import hbase, hbase_gateway
+from reelrank.domain.errors import Unavailable
+from reelrank.serving import hbase_gateway
 from reelrank.serving.rankings import RankingQuery
-from reelrank.serving.writer import LiveWriter
-from reelrank.system.home import Home
 from reelrank.system.network import free_port
 from tests.support.checks import assert_serves, whole_ranking
 from tests.support.films import MOVIES
@@ -43,18 +41,24 @@ def gateway_port(site):
     return int(site.settings.store.rpartition(":")[2])
 
 
-def test_an_average_that_goes_a_b_a_within_a_millisecond_keeps_its_row(site, monkeypatch):
-    frozen = hbase.now_ms()
-    monkeypatch.setattr(hbase, "now_ms", lambda: frozen)
+def test_an_average_that_goes_a_b_a_keeps_its_row(site):
     for time_ms, rating in enumerate([1.0, 4.0, 1.0, 4.0], start=2):
         vote(site, "a", "1", rating, time_ms)
     assert_serves(site.queries.live(), MOVIES, site.votes)
 
 
-def test_every_write_has_a_later_timestamp_than_the_last_from_any_process(site):
-    with closing(open_runtime(site.settings).store) as other:
-        timestamps = [store.next_timestamp() for store in [site.store, other] * 20]
-    assert timestamps == sorted(set(timestamps))
+def test_a_swap_whose_reply_is_lost_is_known_to_have_won(site, monkeypatch):
+    attempt, replies = hbase_gateway.Gateway._attempt, [ConnectionResetError()]
+
+    def lose_the_first_reply(gateway, action):
+        reply = attempt(gateway, action)
+        if replies:
+            raise replies.pop()
+        return reply
+
+    monkeypatch.setattr(hbase_gateway.Gateway, "_attempt", lose_the_first_reply)
+    assert site.store.table("control", "state").swap(b"lost", None, b"won")
+    assert replies == []
 
 
 def test_a_vote_that_leaves_the_ranking_key_unchanged_updates_its_row(site):
@@ -100,16 +104,6 @@ def test_sites_whose_prefixes_overlap_do_not_see_each_other(site):
         assert (site.store.namespaces(), neighbour.namespaces()) == (before, {"g2"})
 
 
-def test_another_home_cannot_write_until_it_takes_over(site, tmp_path):
-    elsewhere = LiveWriter(Home(tmp_path), site.store, site.log)
-    with pytest.raises(ReelrankError, match="--take-over"):
-        elsewhere.claim_role()
-    elsewhere.claim_role(take_over=True)
-    with pytest.raises(ReelrankError, match="--take-over"):
-        site.drain()
-    site.writer.claim_role(take_over=True)
-
-
 def test_a_task_that_starts_while_the_gateway_restarts_waits_for_it(site, monkeypatch):
     expected, refusals = site.store.namespaces(), [ConnectionRefusedError()] * 4
     pool = happybase.ConnectionPool(1, host="127.0.0.1", port=gateway_port(site))
@@ -118,7 +112,7 @@ def test_a_task_that_starts_while_the_gateway_restarts_waits_for_it(site, monkey
 
 
 def test_a_gateway_that_is_absent_or_silent_makes_the_store_unavailable(settings, monkeypatch):
-    monkeypatch.setattr(hbase_gateway, "REQUEST_SECONDS", 0.2)
+    monkeypatch.setattr("reelrank.system.network.REQUEST_SECONDS", 0.2)
     with socket.create_server(("127.0.0.1", 0)) as silent:
         for port in free_port(), silent.getsockname()[1]:
             store = open_runtime(settings, patient=False).with_settings(store=f"hbase://127.0.0.1:{port}").store

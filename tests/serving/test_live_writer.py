@@ -1,25 +1,26 @@
+import json
+
 import pytest
 from hypothesis import given, strategies
 from hypothesis import settings as hypothesis_settings
 
 from reelrank.app import load_settings
-from reelrank.domain.events import EventType, checked_event
+from reelrank.domain.erasure import ErasedUsers
+from reelrank.domain.errors import Superseded
+from reelrank.domain.events import EventType, checked_event, decode_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.votes import version_time_ms
 from reelrank.eventlog.base import Message
-from reelrank.serving import history, redo
+from reelrank.serving import history, shard
+from reelrank.serving.directory import Directory
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.rows import placeholder
-from reelrank.serving.writer import NeedsBatch
+from reelrank.serving.shard import NeedsBatch
+from reelrank.serving.writer import write_here
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, vote_lists
 from tests.support.log_admin import delete_log
 from tests.support.site import Site
-
-
-def rows_of(site, generation):
-    tables = Tables(site.store, generation)
-    return {name: dict(tables[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}
 
 
 @hypothesis_settings(max_examples=60)
@@ -29,7 +30,7 @@ def test_batch_plus_stream_equals_a_full_batch_for_any_cut_and_order(tmp_path_fa
     arriving = votes + rng.sample(votes, len(votes) // 3)
     rng.shuffle(arriving)
     cut = rng.randint(0, len(arriving))
-    streamed = site.publish(movies, arriving[:cut])
+    streamed = site.publish(movies, arriving[:cut], shards=rng.randint(1, 4))
     for vote in arriving[cut:]:
         site.send(vote)
         if rng.random() < 0.4:
@@ -38,7 +39,7 @@ def test_batch_plus_stream_equals_a_full_batch_for_any_cut_and_order(tmp_path_fa
 
     items = [placeholder(movie) for movie in {movie for _, movie, rating, _ in votes if rating}]
     assert_serves(site.queries.live(), movies or items, votes)
-    assert rows_of(site, streamed) == rows_of(site, site.stage(movies, votes))
+    assert site.rows(streamed) == site.rows(site.stage(movies, votes))
 
 
 def test_a_malformed_event_is_quarantined_and_the_rest_applied(site):
@@ -75,11 +76,14 @@ def test_a_history_of_several_packs_is_found_whole(site, monkeypatch):
 
 
 def test_a_large_micro_batch_has_its_redo_record_cut_to_fit_the_cells(site, monkeypatch):
-    monkeypatch.setattr(redo, "MAX_VALUE_BYTES", 600)
+    monkeypatch.setattr(shard, "MAX_VALUE_BYTES", 600)
+    monkeypatch.setattr(shard, "INLINE_BYTES", 100)
     sizes = []
     table_type = type(site.store.table("any", "state"))
     put = table_type.put
-    monkeypatch.setattr(table_type, "put", lambda self, rows: sizes.extend(map(len, rows.values())) or put(self, rows))
+    monkeypatch.setattr(
+        table_type, "put", lambda self, rows, *stamp: sizes.extend(map(len, rows.values())) or put(self, rows, *stamp)
+    )
     votes = [(str(user), "1", 3.0, 5) for user in range(100)]
     site.publish(MOVIES)
     site.send(*votes)
@@ -96,3 +100,42 @@ def test_a_replaced_log_is_not_read_from_the_old_offsets(site):
     delete_log(site.settings)
     with pytest.raises(NeedsBatch, match="log has changed"):
         site.drain()
+
+
+def test_a_replay_is_not_counted_again(site):
+    site.publish(MOVIES)
+    site.send(*(("u", movie.movie_id, 4.0, 5) for movie in MOVIES))
+    records = next(site.log.read({}, site.log.extent().end))
+    tables = site.writer.live(site.log.extent().log_id)
+    for _ in range(2):  # as when the driver dies before it has recorded the offsets
+        write_here(records, tables, {}, ErasedUsers())
+    site.drain()
+    assert site.queries.live().progress().tally.summary() == {"read": 6, "accepted": 6, "duplicates": 0, "rejected": 0}
+
+
+@pytest.mark.parametrize("movie_id", ["7", 7, " 7 ", "é/%3A"])
+def test_every_spelling_of_a_movies_id_goes_to_that_movies_shard(movie_id):
+    payload = json.dumps({"type": "watch", "user_id": "u", "movie_id": movie_id}).encode()
+    assert shard.shard_of_payload(payload, 64) == shard.shard_of(decode_event(payload, 1, HALF_STARS).movie_id, 64)
+
+
+def test_a_batch_that_another_has_overtaken_cannot_go_live(site):
+    overtaken = site.stage(MOVIES)
+    live = site.publish(MOVIES)
+    with pytest.raises(Superseded):
+        site.writer.promote(overtaken)
+    assert site.directory.live() == live
+
+
+def test_no_count_goes_back_when_votes_land_just_before_the_pointer_moves(site, monkeypatch):
+    site.publish(MOVIES)
+    point_to = Directory.point_to
+
+    def vote_first(directory, generation):
+        site.send(("u", "1", 4.0, 5))
+        site.drain()
+        point_to(directory, generation)
+
+    monkeypatch.setattr(Directory, "point_to", vote_first)
+    site.publish(MOVIES)
+    assert_serves(site.queries.live(), MOVIES, [("u", "1", 4.0, 5)])

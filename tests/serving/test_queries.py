@@ -47,14 +47,15 @@ def test_ten_outranks_nine_and_a_half_and_zero_is_a_vote(site):
 
 @pytest.mark.parametrize("order", ["best", "worst"])
 @pytest.mark.parametrize("min_votes", [2, 3, 30])
-def test_min_votes_does_not_read_the_one_vote_movies(site, monkeypatch, order, min_votes):
+def test_min_votes_scans_nothing(site, monkeypatch, order, min_votes):
     thin = [vote for number in range(10, 1000) for vote in votes_for(str(number), 5.0 if number % 2 else 0.5)]
     site.publish(numbered_movies(1000), thin + [vote for n in range(10) for vote in votes_for(str(n), *[3.0] * 30)])
+    site.queries.load()
     rows_read = []
     page = EmbeddedTable.page
     monkeypatch.setattr(EmbeddedTable, "page", lambda *arguments: rows_read.extend(rows := page(*arguments)) or rows)
     assert len(site.queries.live().rankings(RankingQuery("ALL", order, "average", min_votes), 5).results) == 5
-    assert len(rows_read) <= 8
+    assert rows_read == []
 
 
 def test_a_walk_meets_each_unchanged_movie_once_across_votes_and_a_rebuild(site):

@@ -1,12 +1,15 @@
 """What every serving store must do."""
 
+import itertools
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from functools import partial
 
 import pytest
 
 from reelrank.app import load_settings, open_runtime
-from reelrank.serving.store import MAX_VALUE_BYTES, NoSuchTable
+from reelrank.serving.store import MAX_VALUE_BYTES, NoSuchTable, Stamp
 
 
 @pytest.fixture(scope="module", params=["embedded", pytest.param("hbase", marks=pytest.mark.cluster)])
@@ -15,13 +18,32 @@ def store(request, tmp_path_factory):
     if request.param == "hbase":
         settings = request.getfixturevalue("servers").site_settings(settings)
     with closing(open_runtime(settings).store) as store:
-        store.create("space", ["rows"])
+        store.create("space", ["rows", "heads"])
         yield store
+
+
+STEPS = itertools.count(1)
+
+
+class Stamping:
+    """Each write is a later step than the last, as the tests share the table."""
+
+    def __init__(self, table):
+        self.real = table
+
+    def __getattr__(self, name):
+        return getattr(self.real, name)
+
+    def put(self, rows):
+        self.real.put(rows, Stamp(0, next(STEPS)))
+
+    def delete(self, keys):
+        self.real.delete(keys, Stamp(0, next(STEPS)))
 
 
 @pytest.fixture
 def table(store):
-    table = store.table("space", "rows")
+    table = Stamping(store.table("space", "rows"))
     table.delete([key for key, _ in table.scan()])
     return table
 
@@ -53,6 +75,34 @@ def test_a_row_deleted_and_put_back_at_once_is_there(table):
         assert table.get(b"a") == b"%d" % number
 
 
+def test_a_late_write_never_undoes_that_of_a_later_step(table):
+    early, late = Stamp(0, next(STEPS)), Stamp(0, next(STEPS))
+    table.real.put({b"changed": b"late", b"kept": b"late"}, late)
+    table.real.delete([b"deleted"], late)
+    table.real.put({b"changed": b"early", b"deleted": b"early"}, early)
+    table.real.delete([b"kept"], early)
+    assert dict(table.scan()) == {b"changed": b"late", b"kept": b"late"}
+
+
+def test_a_step_replaces_what_a_batch_wrote_and_shards_do_not_hinder_one_another(table):
+    table.real.put({b"by the batch": b"0", b"deleted later": b"0"})
+    table.real.put({b"of another shard": b"1"}, Stamp(1, 1))
+    table.put({b"by the batch": b"1"})
+    table.delete([b"deleted later"])
+    assert dict(table.scan()) == {b"by the batch": b"1", b"of another shard": b"1"}
+
+
+def test_of_many_swaps_from_one_value_exactly_one_wins(store):
+    heads = store.table("space", "heads")
+    assert not heads.swap(b"head", b"never there", b"x")
+    for turn in range(5):
+        expected, values = heads.get(b"head"), [b"%d by %d" % (turn, rival) for rival in range(6)]
+        with ThreadPoolExecutor(6) as pool:
+            [winner] = itertools.compress(values, pool.map(partial(heads.swap, b"head", expected), values))
+        assert heads.get(b"head") == winner
+    assert not heads.swap(b"head", None, b"x")
+
+
 def test_keys_are_in_byte_order(table):
     keys = [b"4.55:::", b"4.5:::", b"4:::", b"Z", b"a", "é".encode()]
     table.put(dict.fromkeys(reversed(keys), b"x"))
@@ -81,7 +131,7 @@ def test_thousands_of_rows_and_the_largest_value(table):
 
 def test_a_pickled_store_reaches_the_same_rows(store, table):
     with closing(pickle.loads(pickle.dumps(store))) as on_executor:
-        on_executor.table("space", "rows").put({b"a": b"1"})
+        Stamping(on_executor.table("space", "rows")).put({b"a": b"1"})
     assert table.get(b"a") == b"1"
 
 
@@ -96,6 +146,7 @@ def test_spaces_are_created_and_dropped_whole(store):
     store.drop("other")
     assert store.namespaces() == {"space"}
     dropped = store.table("other", "first")
-    for use in lambda: dropped.get(b"a"), lambda: list(dropped.scan()), lambda: dropped.put({b"a": b"1"}):
+    writes = partial(dropped.put, {b"a": b"1"}), partial(dropped.swap, b"a", None, b"1")
+    for use in lambda: dropped.get(b"a"), lambda: list(dropped.scan()), *writes:
         with pytest.raises(NoSuchTable):
             use()

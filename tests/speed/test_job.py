@@ -1,8 +1,9 @@
 import json
+import os
 import random
 import shutil
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
+from contextlib import closing, contextmanager
 from unittest.mock import Mock
 
 import pytest
@@ -10,9 +11,12 @@ import pytest
 from reelrank.domain.errors import Unavailable
 from reelrank.eventlog.base import EventsLost, Message, distance
 from reelrank.monitoring.runs import recent_runs
-from reelrank.serving.writer import NeedsBatch
-from reelrank.speed import sources
+from reelrank.serving.generation import Tables
+from reelrank.serving.shard import NeedsBatch
+from reelrank.speed import lease, sources
 from reelrank.speed.job import SpeedJob
+from reelrank.speed.lease import Lease
+from reelrank.speed.micro_batch import on_executors
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, random_votes
 from tests.support.log_admin import delete_log, other_producer, trim_log
@@ -23,6 +27,21 @@ from tests.support.waiting import wait_until
 @pytest.fixture
 def job(spark, site):
     return SpeedJob(spark, site.runtime)
+
+
+def is_caught_up(site):
+    return not distance(site.queries.live().progress().offsets, site.log.extent().end)
+
+
+@contextmanager
+def running(job):
+    with ThreadPoolExecutor() as pool:
+        outcome = pool.submit(job.run)
+        try:
+            yield
+        finally:
+            job.stop()
+    outcome.result()
 
 
 def test_draining_needs_a_generation(job):
@@ -48,8 +67,10 @@ def test_a_store_that_cannot_list_its_tables_is_asked_once_and_stops_no_vote(sit
     site.publish(MOVIES)
     listing = Mock(side_effect=Unavailable("store", "Its master is away."))
     monkeypatch.setattr(site.store, "namespaces", listing)
-    site.send(*(votes := random_votes(random.Random(5), 6)))
-    job.drain()
+    with running(job):
+        wait_until(lambda: listing.called, "the clean-up")
+        site.send(*(votes := random_votes(random.Random(5), 6)))
+        wait_until(lambda: is_caught_up(site), "the stream")
     assert_serves(site.queries.live(), MOVIES, votes)
     assert listing.call_count == 1
 
@@ -60,25 +81,48 @@ def test_a_running_job_outlives_its_checkpoint_its_store_and_its_log(site, job):
     def votes_land():
         votes.extend(more := random_votes(rng, 6))
         site.send(*more)
-        wait_until(lambda: not distance(site.queries.live().progress().offsets, site.log.extent().end), "the stream")
+        wait_until(lambda: is_caught_up(site), "the stream")
         assert_serves(site.queries.live(), MOVIES, votes)
 
-    with ThreadPoolExecutor() as pool:
-        running = pool.submit(job.run)
-        try:
-            site.publish(MOVIES)
-            votes_land()
-            shutil.rmtree(site.settings.home / "checkpoints", ignore_errors=True)
-            votes_land()
-            shutil.rmtree(site.settings.home / "store")
-            site.publish(MOVIES)
-            votes_land()
-            delete_log(site.settings)
-            site.publish(MOVIES, votes)
-            votes_land()
-        finally:
-            job.stop()
-    running.result()
+    with running(job):
+        site.publish(MOVIES)
+        votes_land()
+        shutil.rmtree(site.settings.home / "checkpoints", ignore_errors=True)
+        votes_land()
+        shutil.rmtree(site.settings.home / "store")
+        site.publish(MOVIES)
+        votes_land()
+        delete_log(site.settings)
+        site.publish(MOVIES, votes)
+        votes_land()
+
+
+def test_a_second_stream_stands_by_until_the_first_falls_silent(site, job, monkeypatch, caplog):
+    caplog.set_level("INFO")
+    site.publish(MOVIES)
+    assert Lease(site.directory).renew()  # and never again, as if frozen
+    monkeypatch.setattr(lease, "LEASE_SECONDS", 1000)
+    site.send(*(votes := random_votes(random.Random(6), 10)))
+    with running(job):
+        wait_until(lambda: "Standing by" in caplog.text, "the standby")
+        assert (site.queries.live().progress().tally.read, recent_runs(site.runtime.database)) == (0, [])
+        monkeypatch.setattr(lease, "LEASE_SECONDS", 0)
+        wait_until(lambda: is_caught_up(site), "the takeover")
+    assert_serves(site.queries.live(), MOVIES, votes)
+
+
+def test_a_task_for_each_shard_writes_a_large_micro_batch(spark, site):
+    votes = random_votes(random.Random(7), 80)
+    generation = site.publish(MOVIES, shards=3)
+    site.send(*votes)
+    site.log.append([Message(b"k", b"not json")])
+    records = [record for chunk in site.log.read({}, site.log.extent().end) for record in chunk]
+    batch = spark.createDataFrame(records[::-1], sources.RECORD_COLUMNS)
+    written = site.writer.apply(site.log.extent().log_id, {}, on_executors(batch))
+    assert (written.end, written.tally.read, written.tally.rejected) == ({0: 81}, 81, 1)
+    assert_serves(site.queries.live(), MOVIES, votes)
+    writers = {head.writer.rpartition(":")[2] for head in Tables(site.store, generation).heads()}
+    assert str(os.getpid()) not in writers
 
 
 def test_over_tls_and_sasl_from_several_partitions_and_another_programs_transactions(spark, settings, servers):

@@ -13,18 +13,13 @@ import psycopg
 import pytest
 
 from reelrank.app import load_settings, open_runtime
+from reelrank.ops.services.postgres import find_programs
 from reelrank.system.network import free_port
+from tests.support.processes import frozen
 from tests.support.servers import require_cluster_run
 
 PASSWORD = "never-shown"
 _TEMPLATE = "migrated"
-
-
-def find_programs():
-    """The folder of the server's programs. Debian keeps them off PATH."""
-    on_path = shutil.which("pg_ctl")
-    found = [Path(on_path).resolve()] if on_path else sorted(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"))
-    return found[-1].parent if found else None
 
 
 class Postgres:
@@ -48,18 +43,8 @@ class Postgres:
     def pid(self):
         return int((self._folder / "data" / "postmaster.pid").read_text().split()[0])
 
-    @contextmanager
     def frozen(self):
-        postmaster = psutil.Process(self.pid())
-        postmaster.suspend()
-        backends = postmaster.children()
-        try:
-            for backend in backends:
-                backend.suspend()
-            yield
-        finally:
-            for process in *backends, postmaster:
-                process.resume()
+        return frozen(psutil.Process(self.pid()))
 
     def url(self, name):
         return f"postgresql://reelrank:{PASSWORD}@127.0.0.1:{self.port}/{name}"

@@ -85,3 +85,19 @@ def is_alive(process):
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:
         return False
+
+
+@contextmanager
+def frozen(process):
+    """With its children."""
+    process.suspend()
+    children = process.children(recursive=True)
+    try:
+        for child in children:
+            with suppress(psutil.NoSuchProcess):
+                child.suspend()
+        yield
+    finally:
+        for each in *children, process:
+            with suppress(psutil.NoSuchProcess):
+                each.resume()

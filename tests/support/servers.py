@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import uuid
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import pytest
 import trustme
@@ -19,10 +19,14 @@ IDLE_SECONDS = 2  # after which the gateway closes a socket; its default of 60 w
 PASSWORD = 'a "quoted" pa\\ssword;'
 
 
-def require_maven():
-    if not shutil.which("mvn"):
+def require_program(name, servers):
+    if not shutil.which(name):
         report = pytest.fail if os.environ.get("REELRANK_TEST_EVERYTHING") else pytest.skip
-        report("Kafka, HBase and HiveServer2 were not tested: their jars need Maven, and mvn is not on PATH")
+        report(f"Not tested: {servers}, since {name} is not on PATH")
+
+
+def require_maven():
+    require_program("mvn", "Kafka, HBase and HiveServer2")
 
 
 def require_cluster_run(request):
@@ -80,11 +84,19 @@ def running_servers(home):
     hbase = {"hbase.thrift.server.socket.read.timeout": str(IDLE_SECONDS * 1000)}
     services = LocalServices(open_runtime(load_settings(home=home), patient=False), {"kafka": kafka, "hbase": hbase})
     try:
-        yield Servers(services.up(["kafka", "hbase"]), secure)
+        yield Servers(services.start(["kafka", "hbase"]), secure)
     finally:
-        for status in services.status().values():  # nothing here is worth the 20 s of HBase's orderly stop
-            for pid in status.pids.values():
-                os.kill(pid, signal.SIGKILL)
+        kill_services(home)
+
+
+def kill_services(home):
+    """Nothing here is worth the 20 s of HBase's orderly stop."""
+    for pids in json.loads((home / "services" / "state.json").read_text())["pids"].values():
+        for pid in pids.values():
+            with suppress(ProcessLookupError):
+                os.killpg(pid, signal.SIGKILL)
+    if (link := home / "services" / "postgres" / "files").is_symlink():
+        shutil.rmtree(link.resolve(), ignore_errors=True)
 
 
 def _write_certificates(folder):

@@ -2,6 +2,7 @@
 
 import struct
 from collections import defaultdict
+from functools import partial
 
 from reelrank.app import open_runtime
 from reelrank.domain.events import EventType, checked_event
@@ -13,6 +14,9 @@ from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, TableName, Tables
 from reelrank.serving.history import packed_rows
 from reelrank.serving.rows import add_catalogue_rows, add_vote_rows, new_rows, placeholder
+from reelrank.serving.writer import write_here
+
+SHARDS = 2
 
 
 def winning_votes(votes):
@@ -47,7 +51,7 @@ class Site:
     def close(self):
         self.runtime.close()
 
-    def stage(self, movies, votes=(), *, offsets=None, scale=HALF_STARS, generated=False, last_load=0):
+    def stage(self, movies, votes=(), *, offsets=None, scale=HALF_STARS, generated=False, last_load=0, **facts):
         """A ready generation of `votes`, which stand for master data with the log archived up to `offsets`."""
         extent = self.log.extent()
         generation = Generation(
@@ -61,6 +65,8 @@ class Site:
             genres=sorted({genre for movie in movies for genre in movie.genres}),
             has_catalogue=bool(movies),
             has_generated_ratings=generated,
+            erased_ms=self.runtime.master.erased.read().latest_ms(),
+            **{"shards": self.settings.shards or SHARDS, "first_step": 1} | facts,
         )
         movies = movies or [placeholder(movie) for _, movie, rating, _ in votes if rating is not None]
         catalogue = {movie.movie_id: movie for movie in movies}
@@ -91,5 +97,14 @@ class Site:
     def drain(self):
         """What the speed job does, without Spark."""
         extent = self.log.extent()
-        with self.writer.locked(extent.log_id) as writer:
-            writer.catch_up(extent.end)
+        self.writer.catch_up(extent.log_id, extent.end)
+
+    def micro_batch(self, start, end):
+        """Any stretch of the log: one that was applied already, the next one, or one beyond a gap."""
+        records = [record for chunk in self.log.read(start, end) for record in chunk]
+        self.writer.apply(self.log.extent().log_id, start, partial(write_here, records))
+
+    def rows(self, generation):
+        """Those that a batch and a stream must agree on, byte for byte."""
+        tables = Tables(self.store, generation)
+        return {name: dict(tables[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}

@@ -37,7 +37,6 @@ def test_a_failed_command_raises_its_own_message(runtime):
     [
         ({}, "other", "Address already in use"),
         ({}, "up", "`reelrank up` is already running"),
-        ({}, "stream", "A stream is already running"),
         ({"REELRANK_SCHEDULE": "0 24 * * *"}, "other", "bad hour"),
     ],
 )

@@ -22,7 +22,7 @@ def cursor(runtime):
     load(runtime.master, MOVIES, random_votes(random.Random(1), 15))
     services = LocalServices(runtime)
     try:
-        settings = with_exports(runtime.settings, services.up(["metastore", "hiveserver"]))
+        settings = with_exports(runtime.settings, services.start(["metastore", "hiveserver"]))
         run(settings, "batch")
         with closing(hive.connect("127.0.0.1", int(settings.hiveserver.rpartition(":")[2]))) as connection:
             yield connection.cursor()

@@ -1,10 +1,17 @@
+import os
 import zipfile
+from pathlib import Path
+from unittest.mock import Mock
 
+import pyspark
 import pytest
+from py4j.protocol import Py4JError
+from pyspark.sql import SparkSession
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.system import java
 from reelrank.warehouse.spark import write_bundle
+from reelrank.warehouse.spark_conf import HADOOP_VERSION
 from tests.support.commands import invoke
 
 SERVERS = {"store": "hbase://127.0.0.1", "log": "kafka://127.0.0.1"}
@@ -50,3 +57,23 @@ def test_without_maven_the_message_says_how_to_get_it(tmp_path, monkeypatch):
     monkeypatch.setattr(java, "user_cache_path", lambda _: tmp_path)
     with pytest.raises(ReelrankError, match="apt install maven"):
         java.resolve_jars("kafka", [java.Artifact("org.apache.kafka:kafka_2.13:4.1.2")])
+
+
+def test_a_metastore_service_is_given_no_folder_of_this_home(runtime, tmp_path):
+    shared = runtime.with_settings(metastore="thrift://127.0.0.1:9083", warehouse=str(tmp_path / "shared"))
+    assert shared.spark_setup.conf("metastore")["spark.sql.warehouse.dir"] == f"file://{tmp_path}/shared/hive"
+
+
+def test_a_metastore_that_is_too_new_for_sparks_client_is_explained(runtime, monkeypatch):
+    refusal = Py4JError("org.apache.thrift.TApplicationException: Invalid method name: 'get_table'")
+    monkeypatch.setattr(SparkSession.Builder, "getOrCreate", Mock(side_effect=refusal))
+    monkeypatch.setattr("os.environ", dict(os.environ))
+    with (
+        pytest.raises(ReelrankError, match=r"Hive 4\.0\.1.*spark\.sql\.hive\.metastore\.version"),
+        runtime.spark("sql"),
+    ):
+        pass
+
+
+def test_spark_knows_hadoop_at_the_version_of_the_s3_connector():
+    assert (Path(pyspark.__file__).parent / "jars" / f"hadoop-client-api-{HADOOP_VERSION}.jar").exists()

@@ -1,5 +1,6 @@
 import pytest
 
+from reelrank.app import create_app
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.webapp import clients
@@ -132,3 +133,9 @@ def test_every_answer_has_the_security_headers(client):
         headers = client.get(path).headers
         assert headers["Content-Security-Policy"].startswith("default-src 'none'")
         assert headers["X-Content-Type-Options"] == "nosniff"
+
+
+def test_deleting_the_cookie_secret_makes_a_new_one(settings):
+    first = create_app(settings).config["SECRET_KEY"]
+    (settings.home / "web" / "cookie-secret").unlink()
+    assert first != create_app(settings).config["SECRET_KEY"] == create_app(settings).config["SECRET_KEY"]

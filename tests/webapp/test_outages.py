@@ -82,3 +82,29 @@ def test_movie_pages_are_served_while_postgresql_is_frozen(postgres, postgres_se
             assert (statuses(page), statuses(reviews)) == ({200}, {503})
             assert app.test_client().get("/healthz").json["database"] == "down"
         assert app.test_client().get(reviews).status_code == 200
+
+
+def test_a_worker_that_starts_while_the_database_is_away_knows_its_visitors_and_takes_votes(settings, site):
+    site.publish(MOVIES, [("ann", "1", 4.0, 1)])
+    cookie = create_app(settings).config["SECRET_KEY"]
+    site.runtime.database.close()
+    for path in settings.home.glob("reelrank.sqlite*"):
+        path.write_text("not a database" * 100)
+    app = create_app(settings)
+    assert (app.config["SECRET_KEY"], app.test_client().post("/api/ratings", json=rating()).status_code) == (
+        cookie,
+        202,
+    )
+
+
+def test_movie_pages_are_served_when_postgresql_has_died_under_open_connections(postgres, postgres_settings):
+    with closing(Site(postgres_settings)) as site:
+        site.publish(MOVIES)
+        for path, status in ("/movie_ratings?movie_id=1", 200), ("/reviews?product_id=1", 503), ("/healthz", 503):
+            client = create_app(postgres_settings).test_client()
+            assert client.get(path).status_code == 200
+            postgres.stop()
+            try:
+                assert client.get(path).status_code == status
+            finally:
+                postgres.start()

@@ -31,8 +31,7 @@ def enrich(runtime: Runtime, *, refresh: bool = False) -> EnrichReport:
         return EnrichReport({}, 0)
     master, database = runtime.master, runtime.database
     cache, candidates = LookupCache(database, refresh=refresh), partial(candidate_ids, master, runtime.log)
-    lock = master.home.lock("enrich", waiting="Waiting for another enrichment to finish")
-    with exclusive_run(lock, database, "enrich") as run:
+    with exclusive_run(database, "enrich") as run:
         steps = {}
         for name, make in makers.items():
             if result := _run_step(cache, name, make, candidates, runtime.settings.enrich_limit):

@@ -15,7 +15,6 @@ from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
 from reelrank.serving.rows import read_movies
 from reelrank.serving.store import Store
-from reelrank.system.home import Home
 
 SAME_EPISODE_MS = 3 * DAY_MS  # the longest lull within one
 Namer = Callable[[str], str]
@@ -34,9 +33,9 @@ class Anomaly(NamedTuple):
         return {name: value for name, value in self._asdict().items() if name not in ("kind", "message")}
 
 
-def raise_anomaly(home: Home, database: Database, alerting: Alerts, anomaly: Anomaly) -> str:
+def raise_anomaly(database: Database, alerting: Alerts, anomaly: Anomaly) -> str:
     """Returns the key of its alert, which is sent only if it is new."""
-    with home.lock("findings"):
+    with database.lock("findings"):
         with database.transaction() as connection:
             key = _place(connection, anomaly)
             if earlier := connection.execute(select(alerts).where(alerts.c.key == key)).first():

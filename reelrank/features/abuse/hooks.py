@@ -22,7 +22,7 @@ def monitor(runtime: Runtime, _: Run) -> object:
 
 
 def stream_detector(runtime: Runtime) -> StreamDetector:
-    report = partial(raise_anomaly, runtime.home, runtime.database, runtime.alerts)
+    report = partial(raise_anomaly, runtime.database, runtime.alerts)
     settings = runtime.settings.section(DetectionSettings)
     return StreamDetector(settings, runtime.master, runtime.store, runtime.log, report)
 

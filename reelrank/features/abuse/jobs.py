@@ -21,22 +21,19 @@ from reelrank.warehouse.tables import define_snapshot
 
 logger = logging.getLogger(__name__)
 
-_SCRATCH_FOLDER = "monitor"
-
 
 def monitor(runtime: Runtime) -> list[ListedAlert]:
     """The alert of everything that it finds, whether raised now or before."""
     master, database = runtime.master, runtime.database
     settings = runtime.settings.section(DetectionSettings)
-    lock = master.home.lock("monitor", waiting="Waiting for another monitor to finish")
-    with exclusive_run(lock, database, "monitor") as run:
+    with exclusive_run(database, "monitor") as run:
         archive_all(master, runtime.store, runtime.logs())
         archive = open_archive(runtime)
         found = []
         if archive.days() or any("events" in load.files for load in master.manifest().loads):
             with runtime.spark("monitor") as spark:
                 found = _detect(spark, settings, master, archive, partial(movie_name, runtime.store))
-        keys = {raise_anomaly(runtime.home, database, runtime.alerts, anomaly) for anomaly in found}
+        keys = {raise_anomaly(database, runtime.alerts, anomaly) for anomaly in found}
         run.note(alerts=len(keys))
     return list_alerts(database, len(keys), keys)
 
@@ -44,13 +41,11 @@ def monitor(runtime: Runtime) -> list[ListedAlert]:
 def _detect(
     spark: SparkSession, settings: DetectionSettings, master: MasterData, archive: ImpressionArchive, name: Namer
 ) -> list[Anomaly]:
-    try:
+    with master.storage.scratch("monitor") as folder:
         # An attack that has been excluded is still part of history.
-        scale = define_snapshot(spark, master, _SCRATCH_FOLDER).scale
+        scale = define_snapshot(spark, master, folder).scale
         events = spark.table("winning_events")
         logger.info("Looking for attacks")
         attacks = attack_anomalies(observed_bursts(events, scale.levels, settings.attack_min_accounts), scale, name)
         logger.info("Looking for feedback loops")
         return attacks + feedback_loops(events, archive, settings, name)
-    finally:
-        master.storage.delete_folder(_SCRATCH_FOLDER)

@@ -1,6 +1,6 @@
 """Detecting attacks beside the stream: recent votes, in event time, against the normal that the live generation holds.
 
-It reads the log by itself, on the job's timer, so it delays no vote. It stores nothing: a restart reads the log's
+It reads the log by itself, in a thread of the job, so it delays no vote. It stores nothing: a restart reads the log's
 last events again.
 """
 

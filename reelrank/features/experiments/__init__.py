@@ -3,10 +3,13 @@
 from reelrank.feature import Feature, Lazy, command_step
 from reelrank.features.experiments.settings import ExperimentSettings
 
+HIT_RATES_FOLDER = "hit-rates"
+
 FEATURE = Feature(
     __name__,
     settings=ExperimentSettings,
     commands={"experiment": Lazy(__name__, "commands:experiment"), "hit-rate": Lazy(__name__, "commands:hit_rate")},
+    shared_folders=[HIT_RATES_FOLDER],
     panels={
         "dashboard": "experiments/section.html",
         "dashboard_banners": "experiments/banner.html",

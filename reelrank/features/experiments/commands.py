@@ -13,12 +13,14 @@ from reelrank.console import current_runtime, job_runtime, json_option, print_re
 from reelrank.data_prep.cells import formulas_escaped
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms, parse_duration
-from reelrank.features.experiments.hit_rates import COLUMNS, HIT_RATES_FOLDER, HitRate
+from reelrank.features.experiments import HIT_RATES_FOLDER
+from reelrank.features.experiments.hit_rates import COLUMNS, HitRate
 from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
 from reelrank.features.experiments.report import report
 from reelrank.features.experiments.settings import MAX_DELTA_DAYS, ExperimentSettings
 from reelrank.features.experiments.state import Experiment
 from reelrank.runtime import Runtime
+from reelrank.warehouse.shared_folder import SharedFolder
 
 _name_option = click.option("--name", help="Its name.  [default: from the model and the time]")
 _window_option = click.option(
@@ -170,11 +172,12 @@ def hit_rate(day: datetime | None, delta: int | None, out: Path | None, as_json:
 
     runtime, started_ms = job_runtime(), now_ms()
     delta = runtime.settings.section(ExperimentSettings).hit_rate_delta if delta is None else delta
-    folder = out or (Path() if day else runtime.home.root / HIT_RATES_FOLDER)
+    files = SharedFolder(out or Path()) if out or day else runtime.master.shared_folder(HIT_RATES_FOLDER)
     days = update_hit_rates(runtime, delta, day.date() if day else None)
     reports, lines = [], []
     for served_on, rates in days.items():
-        path = _write_csv(folder, served_on, delta, rates)
+        path = _write_csv(files.local, served_on, delta, rates)
+        files.publish(path.name)
         is_over = rates[0].complete if rates else window_end_ms(served_on, delta) <= started_ms
         models = [rate.report() for rate in rates]
         reports.append({"date": served_on, "window_complete": is_over, "file": path.resolve(), "models": models})

@@ -9,7 +9,6 @@ from sqlalchemy import delete, insert, select
 from reelrank.db.database import Database
 from reelrank.features.experiments.tables import hit_rates
 
-HIT_RATES_FOLDER = "hit-rates"  # in the home
 COLUMNS = (
     *("date", "delta", "model"),
     *("recommended", "watched", "hit_rate"),

@@ -16,7 +16,7 @@ from reelrank.eventlog.base import EventLog
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import TYPE_CODES
-from reelrank.warehouse.tables import define_snapshot
+from reelrank.warehouse.tables import define_master_tables, use_without_tables
 
 JOB = "hits"
 
@@ -34,7 +34,7 @@ def start_of(day: date) -> int:
 @contextmanager
 def with_watches_archived(master: MasterData, log: EventLog) -> Iterator[Manifest]:
     """Holds the job's lock, and gives master data with every watch that has been logged."""
-    with master.home.lock(JOB, waiting="Waiting for another hit rate or analysis to finish"), master.home.reader_lock():
+    with master.database.lock(JOB, waiting="Waiting for another hit rate or analysis to finish"), master.reader_lock():
         archive_log(master, log)
         yield master.manifest()
 
@@ -58,7 +58,8 @@ def digest(manifest: Manifest, *facts: object) -> str:
 
 def read_watches(spark: SparkSession, master: MasterData, manifest: Manifest, start_ms: int, end_ms: int) -> DataFrame:
     """Every single watch, not each user's latest: a later one must not hide one inside a window."""
-    define_snapshot(spark, master, JOB, narrowed(manifest, start_ms, end_ms))
+    use_without_tables(spark, f"{master.hive_database}_{JOB}")
+    define_master_tables(spark, master.storage, manifest.buckets, narrowed(manifest, start_ms, end_ms).loads)
     return (
         spark.table("events")
         .where((sql.col("type") == TYPE_CODES[EventType.WATCH]) & sql.col("time_ms").between(start_ms, end_ms - 1))

@@ -9,15 +9,15 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from reelrank.domain.times import days_ago_ms
 from reelrank.feature import DashboardData, Tick
+from reelrank.features.experiments import HIT_RATES_FOLDER
 from reelrank.features.experiments.assignment import Assignments
 from reelrank.features.experiments.evaluator import ExperimentMonitor
-from reelrank.features.experiments.hit_rates import HIT_RATES_FOLDER, stored_hit_rates
+from reelrank.features.experiments.hit_rates import stored_hit_rates
 from reelrank.features.experiments.parts import open_evaluator, open_experiments
 from reelrank.features.experiments.report import report
 from reelrank.features.experiments.settings import ExperimentSettings
 from reelrank.features.experiments.simulated_visitors import SIMULATION_FILE, has_simulated_visitors
 from reelrank.runtime import Runtime
-from reelrank.system.files import remove_older
 from reelrank.system.supervisor import Supervisor
 
 _CHARTED_DAYS = 60
@@ -56,7 +56,10 @@ def monitor(runtime: Runtime, children: Supervisor) -> Tick:
 
 def tidy(runtime: Runtime) -> dict[str, int]:
     before_ms = days_ago_ms(runtime.settings.keep_runs_days)
-    return {"hit_rate_files": remove_older(runtime.home.root / HIT_RATES_FOLDER, before_ms)}
+    files = runtime.master.shared_folder(HIT_RATES_FOLDER)
+    for name in (old := [name for name, written_ms in files.entries().items() if written_ms < before_ms]):
+        files.delete(name)
+    return {"hit_rate_files": len(old)}
 
 
 def backup(runtime: Runtime) -> list[Path]:

@@ -13,7 +13,7 @@ from reelrank.runtime import Runtime
 
 
 def open_experiments(runtime: Runtime) -> Experiments:
-    return Experiments(runtime.home, runtime.database)
+    return Experiments(runtime.database)
 
 
 def open_launcher(runtime: Runtime) -> Launcher:

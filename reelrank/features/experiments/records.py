@@ -12,12 +12,10 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.ids import is_id
 from reelrank.features.experiments.state import Experiment
 from reelrank.features.experiments.tables import experiments
-from reelrank.system.home import Home
 
 
 class Experiments:
-    def __init__(self, home: Home, database: Database) -> None:
-        self._home = home
+    def __init__(self, database: Database) -> None:
         self._database = database
 
     def recent(self, limit: int = 100) -> list[Experiment]:
@@ -45,7 +43,7 @@ class Experiments:
     @contextmanager
     def changing(self, name: str) -> Iterator[Experiment]:
         """Its newest state, which is saved in one write if the block ends well."""
-        with self._home.lock("experiments"):
+        with self._database.lock("experiments"):
             experiment = self.find(name)
             before = _row(experiment)
             yield experiment

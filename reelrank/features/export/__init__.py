@@ -3,10 +3,13 @@
 from reelrank.feature import Feature, Lazy, command_step
 from reelrank.features.export.settings import ExportSettings
 
+EXPORTS_FOLDER = "exports"
+
 FEATURE = Feature(
     __name__,
     settings=ExportSettings,
     commands={"export": Lazy(__name__, "commands:export")},
+    shared_folders=[EXPORTS_FOLDER],
     steps=[command_step("export", needs=("batch",))],
     erase_user=Lazy(__name__, "hooks:erase_user"),
 )

@@ -32,7 +32,6 @@ from reelrank.warehouse.tables import define_snapshot
 
 logger = logging.getLogger(__name__)
 
-_SCRATCH_FOLDER = "export"
 _USAGE_COLUMNS = ("user_id", "item_id", "time", "type", "rating", "show")
 _TIME_COLUMNS = ("time", "first_time", "last_time")
 
@@ -60,11 +59,10 @@ def write_contents(spark: SparkSession, inputs: Inputs, draft: Path) -> list[Exp
     }
     write_table = write_csv if settings.export_format == "csv" else write_parquet
     files = []
-    storage.delete_folder(_SCRATCH_FOLDER)
-    try:
-        kinds = {folder: kind for kind, folder in _stage(spark, inputs, aliases).items()}
+    with storage.scratch("export") as staging:
+        kinds = {folder: kind for kind, folder in _stage(spark, inputs, staging, aliases).items()}
         for table, (source, columns) in layouts.items():
-            for folder, rows in storage.partitions(f"{_SCRATCH_FOLDER}/{source}").items():
+            for folder, rows in storage.partitions(f"{staging}/{source}").items():
                 (draft / folder).mkdir(exist_ok=True)
                 stem = draft / folder / table
                 schema, batches = _selected(rows, {name: aliases.get(name, name) for name in columns})
@@ -73,29 +71,25 @@ def write_contents(spark: SparkSession, inputs: Inputs, draft: Path) -> list[Exp
                 else:
                     counts = write_parts(stem, schema, batches, settings.export_part_bytes)
                 files += [describe(path, table, kinds.get(folder), count) for path, count in counts.items()]
-    finally:
-        storage.delete_folder(_SCRATCH_FOLDER)
     return sorted(files, key=lambda file: file.path)
 
 
-def _stage(spark: SparkSession, inputs: Inputs, aliases: Mapping[str, str]) -> dict[str, str]:
+def _stage(spark: SparkSession, inputs: Inputs, staging: str, aliases: Mapping[str, str]) -> dict[str, str]:
     """Returns the folder of each kind."""
     settings, kinds, master, manifest, exclusions, cache = inputs
     storage = master.storage
-    scratch = f"{storage.uri}/{_SCRATCH_FOLDER}"
+    scratch = f"{storage.uri}/{staging}"
 
     def save(name: str, rows: DataFrame) -> None:
         rows.write.partitionBy("folder").parquet(f"{scratch}/{name}")
 
-    _, scale, has_catalogue = define_snapshot(
-        spark, master, _SCRATCH_FOLDER, manifest, exclusions=exclusions, kinds=kinds
-    )
+    _, scale, has_catalogue = define_snapshot(spark, master, staging, manifest, exclusions=exclusions, kinds=kinds)
     folders = kind_folders(kinds, frames.unnamed_kinds(spark.table("events"), kinds))
     usage = frames.usage(spark.table("marked_events"), scale, folders)
     save("usage", usage)
     used = spark.read.schema(usage.schema).parquet(f"{scratch}/usage")
 
-    profiles = stage_profiles(spark, storage, f"{_SCRATCH_FOLDER}/profiles", cache, aliases)
+    profiles = stage_profiles(spark, storage, f"{staging}/profiles", cache, aliases)
     users = frames.users(used, user_columns(settings), profiles)
     save("users", users.select("folder", *(aliases.get(name, name) for name in user_columns(settings))))
     items = frames.items(used, item_columns(settings), spark.table("movies"), has_catalogue=has_catalogue)

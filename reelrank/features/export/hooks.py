@@ -1,12 +1,11 @@
 """What `FEATURE` has the rest of reelrank call."""
 
-import shutil
-
 from reelrank.feature import Erasure
-from reelrank.features.export.layout import EXPORTS_FOLDER
+from reelrank.features.export import EXPORTS_FOLDER
 from reelrank.runtime import Runtime
 
 
 def erase_user(runtime: Runtime, _: str) -> Erasure:
-    shutil.rmtree(runtime.home.root / EXPORTS_FOLDER, ignore_errors=True)  # the next export writes them anew
-    return Erasure({})
+    runtime.master.shared_folder(EXPORTS_FOLDER).clear()  # the next export writes them anew
+    elsewhere = ["Another host keeps its copies of earlier exports until it next runs a job."]
+    return Erasure({}, elsewhere if runtime.database.is_shared else [])

@@ -14,9 +14,9 @@ from pyspark.sql import SparkSession
 from reelrank.data_prep.enrichment.cache import LookupCache
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp, now_ms
+from reelrank.features.export import EXPORTS_FOLDER
 from reelrank.features.export.contents import Inputs, write_contents
 from reelrank.features.export.layout import (
-    EXPORTS_FOLDER,
     ExportManifest,
     check_columns,
     is_looked_up,
@@ -29,6 +29,7 @@ from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import Run, exclusive_run
 from reelrank.runtime import Runtime
 from reelrank.system.files import sync_to_disk
+from reelrank.warehouse.shared_folder import SharedFolder
 
 _EXPORT_NAME = re.compile(r"[0-9]{6}-[0-9a-f]{12}")
 
@@ -48,40 +49,42 @@ def export(runtime: Runtime, out: Path | None = None) -> Export | None:
     master, database = runtime.master, runtime.database
     if not any({"events", "catalogue"} & load.files.keys() for load in master.manifest().loads):
         return None
-    parent = out.resolve() if out else master.home.root / EXPORTS_FOLDER
-    draft = parent / f".draft-{master.home.id}"
+    exports = SharedFolder(out.resolve()) if out else master.shared_folder(EXPORTS_FOLDER)
+    draft = exports.local / f".draft-{master.home.id}"
 
-    lock = master.home.lock("export", waiting="Waiting for another export to finish")
-    with master.home.reader_lock(), exclusive_run(lock, database, "export") as run:
+    with master.reader_lock(), exclusive_run(database, "export") as run:
         shutil.rmtree(draft, ignore_errors=True)
         try:
             exclusions, cache = current_exclusions(database), LookupCache(database)
             inputs = Inputs(settings, runtime.settings.kinds, master, master.manifest(), exclusions, cache)
-            result = _current_export(inputs, runtime.spark("export"), draft)
-            for old in [] if out else _exports_in(parent)[: -settings.keep_exports]:
-                shutil.rmtree(old.rename(draft))  # renamed first, so that no half of it is ever seen
+            result = _current_export(inputs, runtime.spark("export"), exports, draft)
+            for old in [] if out else _names_in(exports)[: -settings.keep_exports]:
+                exports.delete(old)
         finally:
             shutil.rmtree(draft, ignore_errors=True)
         files = result.manifest.files
         run.note(folder=str(result.folder), load=result.manifest.load, new=result.is_new)
         run.note(files=len(files), bytes=sum(file.bytes for file in files))
-        return _uploaded(result, recommender, run) if recommender else result
+        return _uploaded(result, exports, recommender, run) if recommender else result
 
 
-def _current_export(inputs: Inputs, session: AbstractContextManager[SparkSession], draft: Path) -> Export:
+def _current_export(
+    inputs: Inputs, session: AbstractContextManager[SparkSession], exports: SharedFolder, draft: Path
+) -> Export:
     fingerprint = _fingerprint(inputs)
-    earlier = _exports_in(draft.parent)
-    if earlier and (newest := read_whole(earlier[-1])) and newest.fingerprint == fingerprint:
-        return Export(earlier[-1], newest, is_new=False)
+    earlier = _names_in(exports)
+    if earlier and earlier[-1].endswith(fingerprint) and (newest := read_whole(exports.fetch(earlier[-1]))):
+        return Export(exports.local / earlier[-1], newest, is_new=False)
 
     draft.mkdir(parents=True)
     with session as spark:
         files = write_contents(spark, inputs, draft)
-    name = f"{int(earlier[-1].name[:6]) + 1 if earlier else 1:06d}-{fingerprint}"
+    name = f"{int(earlier[-1][:6]) + 1 if earlier else 1:06d}-{fingerprint}"
     manifest = ExportManifest(1, name, format_timestamp(now_ms()), inputs.manifest.last_load, fingerprint, files)
     write_manifest(draft, manifest)
     folder = draft.rename(draft.with_name(name))
     sync_to_disk(folder.parent)
+    exports.publish(name)
     return Export(folder, manifest, is_new=True)
 
 
@@ -89,7 +92,7 @@ def _fingerprint(inputs: Inputs) -> str:
     choices = {"export_format", "export_user_columns", "export_item_columns", "export_part_bytes"}
     facts = (
         [load.number for load in inputs.manifest.loads],
-        inputs.master.home.erased.read().latest_ms(),
+        inputs.master.erased.read().latest_ms(),
         inputs.exclusions,
         inputs.settings.model_dump(include=choices) | {"kinds": inputs.kinds},
         inputs.cache.version("user") if any(map(is_looked_up, inputs.settings.export_user_columns)) else None,
@@ -97,18 +100,19 @@ def _fingerprint(inputs: Inputs) -> str:
     return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()[:12]
 
 
-def _exports_in(parent: Path) -> list[Path]:
+def _names_in(exports: SharedFolder) -> list[str]:
     """Oldest first."""
-    return sorted(folder for folder in parent.glob("*") if _EXPORT_NAME.fullmatch(folder.name))
+    return sorted(filter(_EXPORT_NAME.fullmatch, exports.entries()))
 
 
-def _uploaded(result: Export, recommender: Recommender, run: Run) -> Export:
+def _uploaded(result: Export, exports: SharedFolder, recommender: Recommender, run: Run) -> Export:
     earlier = result.manifest.upload
     if earlier and (earlier.status, earlier.target) == ("started", recommender.target):
         return result
     upload = recommender.upload(result.folder, result.manifest)
     manifest = replace(result.manifest, upload=upload)
     write_manifest(result.folder, manifest)
+    exports.publish(manifest.id)
     run.note(upload=msgspec.to_builtins(upload))
     if upload.status == "failed":
         raise ReelrankError(

@@ -24,7 +24,6 @@ MEASURES = {
 }
 ITEM_FIELDS = ("title", "year", "genres", "imdb_id", "runtime")
 LOOKUP_PREFIX = "lookup_"
-EXPORTS_FOLDER = "exports"  # in the home
 DEFAULT_FOLDER = "movies"  # for events without a kind
 OVERFLOW_FOLDER = "other"
 MAX_UNNAMED_KINDS = 50  # that get a folder, although the `kinds` setting lacks them

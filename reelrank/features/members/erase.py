@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Callable, Container, Iterator
-from contextlib import ExitStack, suppress
 from typing import Any
 
 from sqlalchemy import Connection, Table, delete, select, update
@@ -14,15 +13,13 @@ from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.events import decode_event
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.base import EventLog, Record
+from reelrank.eventlog.base import Record
 from reelrank.feature import Erasure
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import EVENTS, Runtime
-from reelrank.serving.writer import LiveWriter, NeedsBatch, forget_user
+from reelrank.serving.erasure import forget_user
 from reelrank.settings import EMBEDDED
-from reelrank.system.home import Home
-from reelrank.warehouse.compaction import delete_discarded_now
-from reelrank.warehouse.loads import open_load
+from reelrank.warehouse.draft import delete_unused, open_draft
 from reelrank.warehouse.personal import erase_file_names, erase_rows
 from reelrank.webapp.clients import WriteLimit
 
@@ -34,35 +31,25 @@ def erase_user(runtime: Runtime, user_id: str) -> Erasure:
     places = {"log": settings.log, "store": settings.store, "db": settings.db.get_secret_value()}
     on_servers = [part for part, place in places.items() if place != EMBEDDED]
     removed, waiting = Counter[str](), list(_what_must_wait(on_servers, settings.keep_log_days))
-    with home.rewrite_lock(), recorded_run(database, "erase") as run:
-        with open_load(master, "files"):  # which also clears what a killed ingest left
-            _record_as_erased(home, runtime.writer, runtime.log, user_id)
-            delete_discarded_now(master)
-            removed["events"] = erase_rows(master, "events", user_id)
-            removed["quarantined"] = erase_rows(master, "quarantine", user_id)
-            erase_file_names(master, user_id)
+    with master.rewrite_lock(), recorded_run(database, "erase") as run:
+        with open_draft(master) as draft:  # which also clears what a killed ingest left
+            erased = master.erased.update(lambda erased: erased.with_user(user_id, now_ms()))
+            delete_unused(master, draft.manifest.discarded)
+            removed["events"] = erase_rows(draft, "events", user_id)
+            removed["quarantined"] = erase_rows(draft, "quarantine", user_id)
+            erase_file_names(draft, user_id)
+        forget_user(runtime.store, user_id, erased.latest_ms())
         for feature in runtime.features:
             erasure = feature.erase_user(runtime, user_id)
             removed.update(erasure.removed)
             waiting += erasure.waiting
         # Last: an exclusion may have been hiding their events, and a feature may have logged one meanwhile.
         removed["lookups"] = _erase_from_database(database, user_id)
-        is_theirs = _events_of(user_id, master.manifest().rating_scale, home.erased.read())
+        is_theirs = _events_of(user_id, master.manifest().rating_scale, erased)
         removed["log_records"] += runtime.embedded_topic(EVENTS).erase(is_theirs)  # Kafka cannot remove single records
         WriteLimit(home.write_counts, settings.writes_per_minute).forget(f"user_id {user_id}")
         run.note(removed=removed)
     return Erasure(dict(removed), waiting)
-
-
-def _record_as_erased(home: Home, writer: LiveWriter, log: EventLog, user_id: str) -> None:
-    """Under the writer's lock, so that every event is either taken out here or dropped when it comes."""
-    with ExitStack() as held:
-        live = None
-        with suppress(NeedsBatch):
-            live = held.enter_context(writer.locked(log.extent().log_id))
-        home.erased.write(home.erased.read(afresh=True).with_user(user_id, now_ms()))
-        if live:
-            forget_user(live, user_id)
 
 
 def _events_of(user_id: str, scale: Scale, erased: ErasedUsers) -> Callable[[Record], bool]:

@@ -24,7 +24,7 @@ _Row = dict[str, Any]
 def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
     """The log is archived first, so the newest events are in it."""
     master = runtime.master
-    with runtime.home.reader_lock():
+    with runtime.master.reader_lock():
         archive_log(master, runtime.log)
         stored, rejects = (rows_of_user(master, table, user_id) for table in ("events", "quarantine"))
         manifest = master.manifest()

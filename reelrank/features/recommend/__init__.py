@@ -4,12 +4,15 @@ from reelrank.feature import Feature, Lazy, Step
 from reelrank.features.recommend.settings import RecommendationSettings
 
 IMPRESSIONS = "served"  # the topic
+MODELS_FOLDER = "models"
 
 FEATURE = Feature(
     __name__,
     settings=RecommendationSettings,
     commands={name: Lazy(__name__, f"commands:{name}") for name in ("train", "evaluate", "models", "recommend")},
     topics=[IMPRESSIONS],
+    archive=Lazy(__name__, "parts:open_archive"),
+    shared_folders=[MODELS_FOLDER],
     routes=Lazy(__name__, "routes:install"),
     links={"for_you.show": "For you"},
     panels={

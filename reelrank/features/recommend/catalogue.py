@@ -1,6 +1,6 @@
-"""The live catalogue in memory: what may be recommended at all, and what is popular without any model."""
+"""The movies in memory, as a recommender asks of them: what may be recommended, and what is popular."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Container, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
@@ -30,23 +30,18 @@ class Catalogue:
     def __init__(self, view: LiveView) -> None:
         self.generation = view.generation
         self.loaded_ms = now_ms()
-        self.movie_ids: list[str] = []
-        self.titles: list[str] = []
-        years, by_genre = [], defaultdict(list)
-        for place, movie in enumerate(view.all_movies()):
-            self.movie_ids.append(movie.movie_id)
-            self.titles.append(movie.title)
-            years.append(movie.year)
-            for genre in movie.genres:
-                by_genre[genre.casefold()].append(place)
-        self.places = {movie_id: place for place, movie_id in enumerate(self.movie_ids)}
-        self._years = np.array(years, np.float32)  # an unknown one is NaN, which passes no filter
-        self._by_genre = {genre: np.array(places) for genre, places in by_genre.items()}
+        self._follower = view.follower()
+        fields = self._follower.table().fields
+        self.movie_ids, self.places = list(fields.places), fields.places
+        self._movies, self._years = fields.movies, fields.years  # an unknown year passes no filter
+        self._by_genre: dict[str, Array] = {}
+        for genre, places in fields.by_genre.items():
+            self._by_genre[genre.casefold()] = np.union1d(places, self._by_genre.get(genre.casefold(), places))
         self._popularity: Refreshed[tuple[Array, Array]] = Refreshed(POPULARITY_SECONDS)
         self._counted = self._popularity.get(lambda: self._count(view))  # now, in case the store goes down
 
     def title(self, movie_id: str) -> str:
-        return self.titles[self.places[movie_id]]
+        return self._movies[self.places[movie_id]].title
 
     def passing(self, wanted: Filter) -> Array | None:
         """A mask of places, or None for all."""
@@ -80,11 +75,9 @@ class Catalogue:
                 yield movie_id, float(scores[place])
 
     def _count(self, view: LiveView) -> tuple[Array, Array]:
-        scores = np.zeros(len(self.movie_ids))
-        if counts := {self.places[key]: row for key, row in view.all_histograms() if key in self.places}:
-            levels = np.linspace(0, 1, self.generation.scale.levels)
-            scores[list(counts)] = np.array(list(counts.values())) @ strengths_of(levels)
-        else:  # the store counts no watches, so in a home without votes some users stand for all
+        histograms = self._follower.table().histograms[: len(self.movie_ids)]
+        scores = histograms @ strengths_of(np.linspace(0, 1, self.generation.scale.levels)).astype(float)
+        if not histograms.any():  # the store counts no watches, so in a home without votes some users stand for all
             users = islice(view.all_users(), _WATCHERS)
             watches = Counter(movie_id for user_id in users for movie_id in view.versions(user_id, "watches"))
             scores[:] = [watches[movie_id] for movie_id in self.movie_ids]

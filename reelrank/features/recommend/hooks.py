@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
+from reelrank.db.documents import Document
 from reelrank.domain.erasure import possible_owners
 from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.times import days_ago_ms, format_timestamp
@@ -85,6 +86,6 @@ def tidy(runtime: Runtime) -> dict[str, int]:
     return removed
 
 
-def backup(runtime: Runtime) -> Iterator[Path]:
-    yield from open_archive(runtime).local_files()
+def backup(runtime: Runtime) -> Iterator[Document[Any] | Path]:
+    yield from open_archive(runtime).for_backup()
     yield open_registry(runtime).root

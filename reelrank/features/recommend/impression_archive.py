@@ -4,8 +4,10 @@ import logging
 import secrets
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from copy import deepcopy
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -13,11 +15,11 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.domain.errors import InvalidEvent
+from reelrank.db.documents import Document
+from reelrank.domain.errors import InvalidEvent, Superseded
 from reelrank.domain.times import DAY_MS, format_timestamp, now_ms
 from reelrank.eventlog.base import EventLog, Offsets, Record, distance, furthest
 from reelrank.features.recommend.impressions import Impression, decode_impression
-from reelrank.system.files import JsonFile
 from reelrank.warehouse.master import MasterData
 
 if TYPE_CHECKING:
@@ -53,22 +55,24 @@ class ArchiveIndex(msgspec.Struct):
 
 
 class ImpressionArchive:
-    """It changes only under its lock, and one write of the index commits a change."""
+    """One write of the index commits a change. Its lock only keeps two jobs from making the same one."""
 
     def __init__(self, master: MasterData) -> None:
-        self._home = master.home
-        self._storage = master.storage
-        self._index = JsonFile(master.home.master / "served.json", ArchiveIndex, ArchiveIndex())
+        self._master, self._storage = master, master.storage
+        self._lock = partial(master.database.lock, _TABLE)
+        self._index = Document(master.database, _TABLE, ArchiveIndex, ArchiveIndex())
 
     def index(self) -> ArchiveIndex:
-        """The caller's own copy."""
-        return deepcopy(self._index.read(afresh=True))
+        return self._index.read()
 
     def update(self, logs: Sequence[EventLog]) -> None:
         """Copy what is new in each log, exactly once."""
-        with self._home.lock(_TABLE):
-            for log in logs:
-                self._take_in(log)
+        for log in logs:
+            extent = log.extent()
+            archived = self.index().archived.get(extent.log_id, {})
+            if distance(archived, extent.end) or distance(extent.end, archived):
+                with self._changing() as index:
+                    self._take_in(index, log)
 
     def days(self) -> dict[date, int]:
         """The number of impressions for each day that has any, oldest first."""
@@ -85,22 +89,21 @@ class ImpressionArchive:
             return spark.read.schema(schema).option("__globPaths__", "false").orc(paths)
         return spark.createDataFrame(spark.sparkContext.emptyRDD(), schema)
 
-    def local_files(self) -> Iterator[Path]:
-        """Those in the home. They do not change until the last has been taken."""
-        with self._home.lock(_TABLE):
-            yield from (self._index.path, self._home.master / _TABLE)
+    def for_backup(self) -> Iterator[Document[ArchiveIndex] | Path]:
+        """The index, and the files that are in the home. They do not change until the last has been taken."""
+        with self._lock():
+            yield self._index
+            yield self._master.home.master / _TABLE
 
     def delete_before(self, first_kept: date) -> int:
         """Returns the number of impressions deleted."""
-        with self._home.lock(_TABLE):
-            index = self.index()
+        with self._changing() as index:
             old = [index.days.pop(day) for day in list(index.days) if date.fromisoformat(day) < first_kept]
-            self._commit(index)
         return sum(sum(day.values()) for day in old)
 
     def of_user(self, user_id: str) -> list[dict[str, Any]]:
         """Oldest first."""
-        with self._home.lock(_TABLE):
+        with self._lock():
             found = [
                 row
                 for day, name in self._files_with(self.index(), user_id)
@@ -111,8 +114,7 @@ class ImpressionArchive:
     def erase(self, user_id: str) -> int:
         """Returns the number of impressions erased."""
         erased = 0
-        with self._home.lock(_TABLE):
-            index = self.index()
+        with self._changing() as index:
             for day, name in list(self._files_with(index, user_id)):
                 others = self._storage.read(_TABLE, day, name).filter(pc.field("user_id") != user_id)
                 erased += index.days[day].pop(name) - len(others)
@@ -120,7 +122,6 @@ class ImpressionArchive:
                     self._add(index, day, others)
             if erased:
                 index.retired.clear()  # they hold copies
-            self._commit(index)
         return erased
 
     def _files_with(self, index: ArchiveIndex, user_id: str) -> Iterator[tuple[str, str]]:
@@ -129,24 +130,22 @@ class ImpressionArchive:
                 if pc.any(pc.equal(self._storage.read(_TABLE, day, name, ["user_id"])["user_id"], user_id)).as_py():
                     yield day, name
 
-    def _take_in(self, log: EventLog) -> None:
-        index, extent = self.index(), log.extent()
+    def _take_in(self, index: ArchiveIndex, log: EventLog) -> None:
+        extent = log.extent()
         archived = index.archived.get(extent.log_id, {})
-        if distance(archived, extent.end) or distance(extent.end, archived):
-            if lost := distance(archived, extent.start):
-                logger.warning("The log dropped up to %s served lists before they were archived.", f"{lost:,}")
-            # A partition that is shorter than it was is using its offsets a second time.
-            still_valid = {part: offset for part, offset in archived.items() if offset <= extent.end.get(part, 0)}
-            committed, malformed = {name for names in index.days.values() for name in names}, index.malformed
-            for records in log.read(furthest(still_valid, extent.start), extent.end):
-                for day, impressions in _by_day(records, index).items():
-                    columns = {name: [getattr(one, name) for one in impressions] for name in _SCHEMA.names}
-                    self._add(index, day, pa.table(columns, _SCHEMA))
-                    self._merge_small_files(index, day, committed)
-            if index.malformed > malformed:
-                logger.warning("Skipped %s served lists that could not be read.", f"{index.malformed - malformed:,}")
-            index.archived[extent.log_id] = extent.end
-            self._commit(index)
+        if lost := distance(archived, extent.start):
+            logger.warning("The log dropped up to %s served lists before they were archived.", f"{lost:,}")
+        # A partition that is shorter than it was is using its offsets a second time.
+        still_valid = {part: offset for part, offset in archived.items() if offset <= extent.end.get(part, 0)}
+        committed, malformed = {name for names in index.days.values() for name in names}, index.malformed
+        for records in log.read(furthest(still_valid, extent.start), extent.end):
+            for day, impressions in _by_day(records, index).items():
+                columns = {name: [getattr(one, name) for one in impressions] for name in _SCHEMA.names}
+                self._add(index, day, pa.table(columns, _SCHEMA))
+                self._merge_small_files(index, day, committed)
+        if index.malformed > malformed:
+            logger.warning("Skipped %s served lists that could not be read.", f"{index.malformed - malformed:,}")
+        index.archived[extent.log_id] = extent.end
 
     def _merge_small_files(self, index: ArchiveIndex, day: str, committed: set[str]) -> None:
         small = {name: rows for name, rows in index.days[day].items() if rows < FULL_FILE_ROWS}
@@ -161,13 +160,27 @@ class ImpressionArchive:
         self._storage.write(_TABLE, day, name, rows)
         index.days.setdefault(day, {})[name] = len(rows)
 
-    def _commit(self, index: ArchiveIndex) -> None:
-        """Then deletes every file that `index` does not name, including those of a job that was killed."""
+    @contextmanager
+    def _changing(self) -> Iterator[ArchiveIndex]:
+        with self._lock():
+            index, version = deepcopy(self._index.read_versioned())
+            yield index
+            self._commit(index, version)
+
+    def _commit(self, index: ArchiveIndex, version: str) -> None:
+        """Then deletes every file that `index` does not name, including those of a job that was killed.
+
+        They are listed first: whoever wrote one of those read an index that this commit makes too old to commit on.
+        """
         index.days = {day: files for day, files in sorted(index.days.items()) if files}
         index.retired = {name: since for name, since in index.retired.items() if since > now_ms() - _GRACE_MS}
-        self._index.write(index)
+        present = self._storage.paths(_TABLE)
+        if not self._index.replace(version, index):
+            raise Superseded("the served lists")
         kept = {name for files in index.days.values() for name in files} | index.retired.keys()
-        self._storage.keep_only(_TABLE, index.days, kept)
+        for path in present:
+            if path.rpartition("/")[2] not in kept:
+                self._storage.delete_file(path)
 
 
 def _by_day(records: list[Record], index: ArchiveIndex) -> dict[str, list[Impression]]:

@@ -10,7 +10,8 @@ from typing import Annotated
 
 import msgspec
 
-from reelrank.domain.errors import InvalidEvent, Reason, ReelrankError
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.events import decode_versioned
 from reelrank.eventlog.base import EventLog, Message
 
 logger = logging.getLogger(__name__)
@@ -43,13 +44,7 @@ encode_impression = msgspec.json.Encoder().encode
 
 def decode_impression(payload: bytes) -> Impression:
     """Raises `InvalidEvent`."""
-    try:
-        impression = _decode(payload)
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-        raise InvalidEvent(Reason.MALFORMED, "served list", f"is not readable: {error}") from None
-    if impression.v != IMPRESSION_VERSION:
-        raise InvalidEvent(Reason.UNKNOWN_VERSION, "v", f"must be {IMPRESSION_VERSION}")
-    return impression
+    return decode_versioned(_decode, payload, "served list", IMPRESSION_VERSION)
 
 
 class ImpressionLog:

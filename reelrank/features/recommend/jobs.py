@@ -3,7 +3,7 @@
 import logging
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from reelrank.batch.archive import archive_log
@@ -15,9 +15,8 @@ from reelrank.features.recommend.settings import RecommendationSettings
 from reelrank.features.recommend.storage import Trained, save
 from reelrank.features.recommend.training.corpus import JOB, Corpus, open_corpus
 from reelrank.monitoring.exclusions import current_exclusions
-from reelrank.monitoring.runs import exclusive_run
+from reelrank.monitoring.runs import exclusive_run, job_lock
 from reelrank.runtime import Runtime
-from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
 
@@ -34,7 +33,7 @@ class Outcome(NamedTuple):
 def train(runtime: Runtime, model: str, *, promote: bool = True) -> Outcome:
     registry, fitter = open_registry(runtime), FITTERS[model]
     with (
-        exclusive_run(_lock(runtime.home), runtime.database, JOB, model=model) as run,
+        exclusive_run(runtime.database, JOB, model=model) as run,
         _current_corpus(runtime) as corpus,
     ):
         if corpus is None:
@@ -62,7 +61,7 @@ def train(runtime: Runtime, model: str, *, promote: bool = True) -> Outcome:
 def evaluate(runtime: Runtime, models: Sequence[str]) -> dict[str, dict[str, float]]:
     """Each model's scores on the same split. Empty if there are too few users to tell."""
     found = {}
-    with _lock(runtime.home), _current_corpus(runtime) as corpus:
+    with job_lock(runtime.database, JOB), _current_corpus(runtime) as corpus:
         if corpus is None:
             return {}
         for model in models:
@@ -70,10 +69,6 @@ def evaluate(runtime: Runtime, models: Sequence[str]) -> dict[str, dict[str, flo
             trial = FITTERS[model].trial(corpus.past, corpus.cases)
             found[model] = measure(trial.lists, corpus.cases, corpus.past.items)
     return {model: scores for model, scores in found.items() if scores}
-
-
-def _lock(home: Home) -> AbstractContextManager[int]:
-    return home.lock(JOB, waiting="Waiting for another training or evaluation to finish")
 
 
 @contextmanager

@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING
 
 from reelrank.feature import TrafficSplit
-from reelrank.features.recommend import IMPRESSIONS
+from reelrank.features.recommend import IMPRESSIONS, MODELS_FOLDER
 from reelrank.features.recommend.model_cache import ModelCache
 from reelrank.features.recommend.recommender import Recommender
 from reelrank.features.recommend.registry import Registry
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 
 def open_registry(runtime: Runtime) -> Registry:
-    return Registry(runtime.home, runtime.database)
+    return Registry(runtime.database, runtime.master.shared_folder(MODELS_FOLDER))
 
 
 def open_recommender(runtime: Runtime) -> Recommender:

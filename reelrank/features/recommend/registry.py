@@ -1,6 +1,5 @@
 """Every version of every model, and which one is live. A version never changes once it is registered."""
 
-import shutil
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,7 +11,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.features.recommend.tables import model_promotions, model_versions
 from reelrank.system.files import sync_to_disk
-from reelrank.system.home import Home
+from reelrank.warehouse.shared_folder import SharedFolder
 
 OUTSIDE = "outside"
 
@@ -38,9 +37,10 @@ POPULARITY = Version("popularity", "popularity", 0, {}, {}, {})
 
 
 class Registry:
-    def __init__(self, home: Home, database: Database) -> None:
+    def __init__(self, database: Database, files: SharedFolder) -> None:
         self._database = database
-        self.root = home.root / "models"
+        self._files = files
+        self.root = files.local
 
     def versions(self) -> list[Version]:
         """Oldest first. The built-in `popularity` is not among them."""
@@ -67,7 +67,8 @@ class Registry:
             return [Promotion(*row) for row in connection.execute(query)]
 
     def folder(self, version: Version) -> Path:
-        return self.root / version.label
+        """On this host, fetched if another trained it."""
+        return self._files.fetch(version.label)
 
     def register(
         self,
@@ -83,9 +84,10 @@ class Registry:
             added = connection.execute(insert(model_versions).values(row).returning(model_versions)).one()
             version = _version(added)
             if draft:
-                shutil.rmtree(self.folder(version), ignore_errors=True)  # left by a run that died before its commit
-                draft.rename(self.folder(version))
+                self._files.delete(version.label)  # left by a run that died before its commit
+                draft.rename(self.root / version.label)
                 sync_to_disk(self.root)
+                self._files.publish(version.label)
         return version
 
     def promote(self, label: str, reason: str) -> None:
@@ -118,7 +120,7 @@ class Registry:
             connection.execute(delete(model_versions).where(model_versions.c.number.in_(numbers)))
             connection.execute(delete(model_promotions).where(model_promotions.c.label.in_(labels)))
         for label in labels:
-            shutil.rmtree(self.root / label, ignore_errors=True)
+            self._files.delete(label)
         return labels
 
 

@@ -38,7 +38,7 @@ def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
 
 
 def erase_user(runtime: Runtime, user_id: str) -> Erasure:
-    return Erasure(erase_reviews(runtime.home, runtime.database, user_id))
+    return Erasure(erase_reviews(runtime.database, user_id))
 
 
 def tidy(runtime: Runtime) -> dict[str, int]:

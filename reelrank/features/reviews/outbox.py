@@ -35,8 +35,8 @@ def review_vote(scale: Scale, user_id: str, movie_id: str, stars: int, time_ms: 
 def deliver_votes(master: MasterData, database: Database, queries: Queries, log: EventLog) -> int:
     """Empty the outbox, and return how many votes were sent. Until a batch has made a catalogue, they all wait."""
     sent = 0
-    while True:
-        with master.home.lock(OUTBOX_LOCK):
+    while database.query(_OLDEST.limit(1)):  # on PostgreSQL, the lock costs a connection
+        with database.lock(OUTBOX_LOCK):
             if not (rows := database.query(_OLDEST)):
                 return sent
             try:
@@ -50,8 +50,7 @@ def deliver_votes(master: MasterData, database: Database, queries: Queries, log:
                 log.send(events)
             database.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in rows])))
         sent += len(events)
-        if len(rows) < _BATCH:
-            return sent
+    return sent
 
 
 def queue_imported_votes(database: Database) -> int:

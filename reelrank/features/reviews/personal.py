@@ -13,7 +13,6 @@ from reelrank.features.reviews.outbox import OUTBOX_LOCK
 from reelrank.features.reviews.rules import TOTALS_LOCK
 from reelrank.features.reviews.tables import marks, outbox, photos, quarantine, reviews, values
 from reelrank.features.reviews.writing import add_helpfulness, count_review
-from reelrank.system.home import Home
 
 _WORD = re.compile(r'[^\s",;|<>]+')
 _STREAMED = {"yield_per": 10_000}
@@ -34,10 +33,10 @@ def export_reviews(database: Database, user_id: str) -> dict[str, list[dict[str,
         }
 
 
-def erase_reviews(home: Home, database: Database, user_id: str) -> dict[str, int]:
+def erase_reviews(database: Database, user_id: str) -> dict[str, int]:
     """Returns how many rows went from each table. None of their votes is sent after it."""
     holdings = _holdings(database, user_id)
-    with home.lock(OUTBOX_LOCK), database.transaction() as connection:
+    with database.lock(OUTBOX_LOCK), database.transaction() as connection:
         hold_lock(connection, TOTALS_LOCK)
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("PRAGMA secure_delete = ON")

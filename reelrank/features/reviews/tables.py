@@ -102,7 +102,9 @@ outbox = Table(
 )
 
 # Its one row keys the hash that turns an e-mail address into a user id.
-author_secret = Table("review_author_secret", metadata, Column("secret", Text, primary_key=True))
+author_secret = Table(
+    "review_author_secret", metadata, Column("secret", Text, primary_key=True), info={"is_seeded": True}
+)
 
 # How far each file of an import has got.
 imports = Table(

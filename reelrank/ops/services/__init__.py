@@ -1,1 +1,1 @@
-"""Kafka, HBase and HiveServer2 on this machine, from Maven jars."""
+"""A cluster's servers on this machine."""

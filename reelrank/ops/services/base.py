@@ -1,11 +1,14 @@
 """What a local server must provide to be started, checked and stopped."""
 
 import os
+import secrets
+import signal
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from reelrank.runtime import Runtime
+from reelrank.system.files import write_atomically
 from reelrank.system.java import Artifact, find_java_home
 
 LOOPBACK = "127.0.0.1"
@@ -19,6 +22,9 @@ _JAVA_OPTIONS = ("-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", "-Dlog4j
 class Service(ABC):
     name: str
     port_names: tuple[str, ...]  # clients use the first
+    needs: tuple[str, ...] = ()  # the services that must be ready before it starts
+    stop_signal = signal.SIGTERM
+    user: str | None = None  # to run as
 
     def __init__(self, runtime: Runtime, ports: Mapping[str, int], overrides: Mapping[str, str]) -> None:
         self.runtime = runtime
@@ -38,6 +44,16 @@ class Service(ABC):
     @abstractmethod
     def probe(self) -> None:
         """Use it as a client would. Raises `ReelrankError` unless it is ready."""
+
+    def environment(self) -> dict[str, str]:
+        """Of its processes, beyond our own."""
+        return {}
+
+    def password(self) -> str:
+        """Its own, made on first use."""
+        if not (path := self.folder / "password").exists():
+            write_atomically(path, secrets.token_hex(16).encode())
+        return path.read_text()
 
 
 def java_command(classpath: Sequence[Path], *arguments: str) -> list[str]:

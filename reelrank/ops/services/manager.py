@@ -2,9 +2,10 @@
 
 import logging
 import os
+import signal
 import subprocess
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, NamedTuple
@@ -15,8 +16,11 @@ import psutil
 from reelrank.domain.errors import ReelrankError
 from reelrank.ops.services.base import LOOPBACK, Service
 from reelrank.ops.services.hbase import HBase
-from reelrank.ops.services.hive import HiveServer, Metastore
+from reelrank.ops.services.hive import HiveServer, Metastore, ThriftMetastore
 from reelrank.ops.services.kafka import Kafka
+from reelrank.ops.services.postgres import Postgres
+from reelrank.ops.services.s3 import S3
+from reelrank.ops.services.spark import FirstWorker, SecondWorker, SparkMaster
 from reelrank.runtime import Runtime
 from reelrank.system.files import JsonFile
 from reelrank.system.network import free_ports
@@ -25,7 +29,12 @@ from reelrank.warehouse.spark import spark_environment
 
 logger = logging.getLogger(__name__)
 
-SERVICES: tuple[type[Service], ...] = (Metastore, Kafka, HBase, HiveServer)
+# Each comes after those that it needs. Of two that export one setting, the later wins.
+SERVICES: tuple[type[Service], ...] = (
+    *(Postgres, S3, Metastore, Kafka, HBase, SparkMaster, FirstWorker, SecondWorker),
+    *(ThriftMetastore, HiveServer),
+)
+_FOR_ONE_HOME = (Metastore.name, Kafka.name, HBase.name, HiveServer.name)
 
 _START_SECONDS = 300
 _STOP_SECONDS = 30
@@ -54,24 +63,28 @@ class LocalServices:
         self._home = runtime.home
         self._state = JsonFile(runtime.home.root / "services" / "state.json", _State, _State())
 
-    def up(self, names: Iterable[str] | None = None) -> dict[str, str]:
+    def up(self, *, cluster: bool = False) -> dict[str, str]:
+        return self.start([kind.name for kind in SERVICES] if cluster else _FOR_ONE_HOME)
+
+    def start(self, names: Collection[str]) -> dict[str, str]:
         """Returns once each is ready, with the variables to export. If one fails, those just started are stopped."""
-        kinds = [kind for kind in SERVICES if names is None or kind.name in names]
+        kinds = [kind for kind in SERVICES if kind.name in names]
         with self._home.lock("services", waiting=_WAITING):
             state = self._state.read(afresh=True)
             # A service that has lost one of its processes starts afresh.
             starting = [kind for kind in kinds if not self._is_whole(state, kind.name)]
+            if S3 in starting and "s3" not in state.ports:  # HiveServer2 must learn of the new warehouse
+                starting = [kind for kind in kinds if kind in starting or kind is HiveServer]
             self._stop(state, [kind.name for kind in starting])
             wanted = {port: state.ports.get(port, 0) for kind in starting for port in kind.port_names}
             state.ports |= free_ports(wanted, avoid=set(state.ports.values()))
             services = {kind: self._service(kind, state) for kind in kinds}
             try:
                 commands = {kind: self._prepared(services[kind]) for kind in starting}
-                for kind, service in services.items():
-                    if kind in starting:
-                        self._start(state, service, commands[kind])
-                    if kind is Metastore:  # HiveServer2 exits if it cannot connect
-                        self._wait_until_ready(state, service)
+                for kind in starting:
+                    for needed in (service for service in services.values() if service.name in kind.needs):
+                        self._wait_until_ready(state, needed)
+                    self._start(state, services[kind], commands[kind])
                 for service in services.values():
                     self._wait_until_ready(state, service)
             except BaseException:
@@ -89,7 +102,8 @@ class LocalServices:
 
     def status(self) -> dict[str, Status]:
         state = self._state.read(afresh=True)
-        return {kind.name: self._status(state, kind) for kind in SERVICES}
+        known = (kind for kind in SERVICES if kind.name in _FOR_ONE_HOME or kind.port_names[0] in state.ports)
+        return {kind.name: self._status(state, kind) for kind in known}
 
     def _status(self, state: _State, kind: type[Service]) -> Status:
         if not (pids := {name: process.pid for name, process in self._processes(state, kind.name).items()}):
@@ -116,7 +130,8 @@ class LocalServices:
                 process = subprocess.Popen(
                     command,
                     cwd=service.folder,
-                    env=os.environ | spark_environment() | own,
+                    env=os.environ | spark_environment() | service.environment() | own,
+                    user=service.user,
                     stdin=subprocess.DEVNULL,
                     stdout=log,
                     stderr=log,
@@ -141,10 +156,10 @@ class LocalServices:
             time.sleep(_POLL_SECONDS)
 
     def _stop(self, state: _State, names: Sequence[str]) -> None:
-        for name in reversed(names):  # clients before the servers that they use
-            for process in reversed(self._processes(state, name).values()):
-                _end(process)
-            state.pids.pop(name, None)
+        for kind in (kind for kind in reversed(SERVICES) if kind.name in names):  # clients before their servers
+            for process in reversed(self._processes(state, kind.name).values()):
+                _end(process, kind.stop_signal)
+            state.pids.pop(kind.name, None)
         self._state.write(state)
 
     def _is_whole(self, state: _State, service: str) -> bool:
@@ -162,8 +177,8 @@ class LocalServices:
         return self._home.logs / f"{process}.log"
 
 
-def _end(process: psutil.Process) -> None:
+def _end(process: psutil.Process, stop_signal: signal.Signals) -> None:
     with suppress(psutil.NoSuchProcess):
-        for send_signal in process.terminate, process.kill:
-            send_signal()
+        for number in stop_signal, signal.SIGKILL:
+            process.send_signal(number)
             wait_for(lambda: process.status() == psutil.STATUS_ZOMBIE, _STOP_SECONDS)

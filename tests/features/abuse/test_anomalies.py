@@ -21,7 +21,7 @@ def database(runtime):
 
 
 def raised(runtime, anomaly):
-    return raise_anomaly(runtime.home, runtime.database, runtime.alerts, anomaly)
+    return raise_anomaly(runtime.database, runtime.alerts, anomaly)
 
 
 def test_an_attack_seen_again_or_growing_is_sent_once(runtime, database, monkeypatch):

@@ -17,7 +17,7 @@ from reelrank.cli.main import cli
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS
-from reelrank.features.export import contents, frames
+from reelrank.features.export import frames
 from reelrank.features.export.jobs import export
 from reelrank.features.export.layout import kind_folders, read_whole
 from reelrank.features.export.writers import write_parts
@@ -228,7 +228,7 @@ def test_a_failed_export_leaves_nothing_and_the_next_replaces_the_oldest(run, fi
     assert (second.folder / "books/users.csv").read_text() == (
         '"user_id","last_time","mean_rating"\n"ann","1970-01-01T00:00:05.000Z",4\n'
     )
-    assert not (settings.home / "master" / contents._SCRATCH_FOLDER).exists()
+    assert list((settings.home / "master").glob("export/*")) == []
 
 
 def test_a_home_whose_votes_are_all_withdrawn_gives_an_empty_export(spark, settings, master, recommender):

@@ -6,7 +6,7 @@ import pytest
 from pyarrow import orc, parquet
 
 from reelrank.batch.audit import audit
-from reelrank.batch.rebuild import rebuild
+from reelrank.batch.rebuild import delete_replaced_files, rebuild
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.domain.erasure import possible_owners
 from reelrank.domain.times import now_ms
@@ -68,7 +68,7 @@ def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(sp
     client = client_for(settings, api_key="key")
     post(client, KEY, user_id=GONE, email=f"{GONE}@example.com", photos=[f"https://example.com/{GONE}.jpg"])
     attack = Anomaly("boosting", "1", 1, 2, [GONE, "kept"], "Two accounts", {})
-    exclude_alert(runtime.database, raise_anomaly(runtime.home, runtime.database, runtime.alerts, attack))
+    exclude_alert(runtime.database, raise_anomaly(runtime.database, runtime.alerts, attack))
 
     held = invoke_json(settings, "user", "export", GONE)
     assert [(vote["movie_id"], vote["rating"]) for vote in held["ratings"]] == [("2", 1.0), ("3", 2.0)]
@@ -94,6 +94,7 @@ def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(sp
     old_vote = {"user_id": GONE, "movie_id": "1", "rating": 5, "timestamp": 1000}
     assert client.post("/api/ratings", json=old_vote, headers=KEY).status_code == 202
     rebuild(spark, runtime)
+    delete_replaced_files(master, 300)
     assert_serves(site.queries.live(), MOVIES, [*others, KEPT])
     assert audit(spark, master, site.writer, site.log).differences == []
     assert traces(settings.home, GONE) == []

@@ -19,7 +19,7 @@ def client_for(settings, **changes):
 
 
 def load(runtime, path=SAMPLES, **options):
-    return import_reviews(runtime.home, runtime.database, path, **options)
+    return import_reviews(runtime.database, path, **options)
 
 
 def review(**changes):

@@ -70,6 +70,7 @@ def test_a_refused_review_comes_back_in_its_form(settings, site):
 
 def test_a_movie_is_shown_while_the_database_is_down(settings, site):
     site.publish(MOVIES)
+    site.close()
     (settings.home / "reelrank.sqlite").write_text("not a database" * 100)
     client = client_for(settings)
     page = client.get("/movie_ratings?movie_id=2")

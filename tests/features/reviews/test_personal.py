@@ -25,7 +25,7 @@ def test_erasing_a_user_leaves_things_as_if_they_had_never_come(imported):
     counts = {"reviews": 2, "photos": 1, "characteristic_values": 2, "helpful_marks": 1, "unsent_votes": 2}
     assert {name: len(rows) for name, rows in held.items()} == counts | {"quarantined": 0}
     assert held["reviews"][0]["reviewer_email"] == "ann@example.com"
-    assert erase_reviews(imported.home, database, "ann") == counts | {"quarantined": 0}
+    assert erase_reviews(database, "ann") == counts | {"quarantined": 0}
     assert stored(imported, EVERYTHING) == before
 
 
@@ -34,7 +34,7 @@ def test_an_imported_author_is_found_by_address_in_the_quarantine_too(either_run
     photos = ["4,7,https://example.com/7.jpg", "5,1,ftp://example.com/1.jpg"]
     load(either_runtime, samples_with(tmp_path / "files", reviews=broken, reviews_photos=photos))
     database = either_runtime.database
-    erased = erase_reviews(either_runtime.home, database, Authors(database).user_id("sample1@example.com"))
+    erased = erase_reviews(database, Authors(database).user_id("sample1@example.com"))
     assert (erased["reviews"], erased["photos"], erased["quarantined"]) == (2, 2, 4)
     assert "sample1" not in str(stored(either_runtime, EVERYTHING))
     left = meta(client_for(either_runtime.settings))

@@ -43,12 +43,12 @@ def open_corpus(
             return frame.persist(StorageLevel.DISK_ONLY)
 
         storage = master.storage
-        cleanup.callback(storage.delete_folder, JOB)
+        folder = cleanup.enter_context(storage.scratch(JOB))
         logger.info("Reading the votes and watches")
-        snapshot = define_snapshot(spark, master, JOB, exclusions=exclusions, kinds=kinds)
+        snapshot = define_snapshot(spark, master, folder, exclusions=exclusions, kinds=kinds)
         seen = kept(seen_by_user(spark))
         items = most_seen(seen, spark.table("movies"), most_movies)
-        yield _corpus(kept(packed(seen, items)), items, snapshot, f"{storage.uri}/{JOB}/als") if items else None
+        yield _corpus(kept(packed(seen, items)), items, snapshot, f"{storage.uri}/{folder}/als") if items else None
 
 
 def _corpus(histories: DataFrame, items: list[Item], snapshot: Snapshot, scratch_uri: str) -> Corpus:

@@ -33,7 +33,6 @@ from reelrank.features.reviews.quarantine import Reason
 from reelrank.features.reviews.rules import TOTALS_LOCK
 from reelrank.features.reviews.tables import characteristic_totals, imports, product_totals, quarantine
 from reelrank.monitoring.runs import close_abandoned, recorded_run
-from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
 
@@ -51,9 +50,9 @@ class ImportReport(NamedTuple):
         return {"import": self.import_id, "already_imported": self.is_repeat} | counts
 
 
-def import_reviews(home: Home, database: Database, path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> ImportReport:
-    refusal = "Another import of reviews is running in this home. Let it finish."
-    with open_sources([path]) as sources, home.lock("review-import", refusal=refusal):
+def import_reviews(database: Database, path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> ImportReport:
+    refusal = "Another import of reviews is running. Let it finish."
+    with open_sources([path]) as sources, database.lock("review-import", refusal=refusal):
         files = find_files(sources, options)
         import_id = _content_id(files)
         close_abandoned(database, _RUN_KIND)

@@ -58,7 +58,7 @@ def test_a_restored_home_has_to_take_over_and_then_the_old_one_is_refused(homes,
     assert "--take-over" in invoke(second, "restore", tmp_path / "copy.tar").stdout
     assert "--take-over" in invoke(second, "tidy", status=1).stderr
 
-    open_runtime(second).master.claim(take_over=True)
+    open_runtime(second).join_site(may_take=lambda _: True)
 
     assert len(invoke_json(second, "user", "export", "ann")["served_lists"]) == 1
     assert "belongs to another home" in invoke(first, "tidy", status=1).stderr
@@ -71,4 +71,35 @@ def test_a_warehouse_is_claimed_before_it_has_files_and_stays_with_a_home_that_m
     invoke(moved, "tidy")
 
     with pytest.raises(ReelrankError, match="belongs to another home"):
-        open_runtime(second).master.claim()
+        open_runtime(second).join_site()
+
+
+def test_a_home_that_has_lost_its_database_does_not_take_its_files_for_leftovers(homes, settings, tmp_path):
+    invoke(settings, "ingest", tmp_path / "ratings.csv")
+    for path in settings.home.glob("reelrank.sqlite*"):
+        path.unlink()
+    assert "the database that it was filled with" in invoke(settings, "batch", "--take-over", status=1).stderr
+
+
+@pytest.mark.parametrize("part", ["store", "log"])
+def test_with_the_embedded_database_a_second_home_is_refused_the_store_and_the_log(servers, settings, tmp_path, part):
+    first = servers.site_settings(settings, **{"log" if part == "store" else "store": "embedded"})
+    second = first.model_copy(update={"home": tmp_path / "second"})
+    invoke(first, "tidy")
+    for command in "tidy", "batch", "serve":
+        refusal = invoke(second, command, status=1).stderr
+        assert f"The {part} belongs to another home, and the embedded database cannot be shared" in refusal
+
+    open_runtime(second).join_site(may_take=lambda _: True)
+    invoke(second, "tidy")
+    assert "--take-over" in invoke(first, "tidy", status=1).stderr
+
+
+def test_a_home_that_shares_the_database_must_share_the_warehouse(postgres_settings, homes, tmp_path):
+    invoke(postgres_settings, "ingest", tmp_path / "ratings.csv")
+    second = postgres_settings.model_copy(update={"home": tmp_path / "second"})
+    assert "has none of the files" in invoke(second, "tidy", status=1).stderr
+    assert (
+        "belongs to another site"
+        in invoke(second.model_copy(update={"warehouse": homes[0].warehouse}), "tidy", status=1).stderr
+    )

@@ -1,0 +1,114 @@
+"""What one shard costs, what its delete markers cost readers, and how soon a standby takes over."""
+
+import statistics
+import time
+import tracemalloc
+from collections.abc import Callable
+from contextlib import ExitStack
+from itertools import count
+
+import click
+import psutil
+from msgspec.structs import replace
+
+from benchmarks.measuring import report
+from benchmarks.traffic import Traffic
+from reelrank.app import open_runtime
+from reelrank.domain.erasure import ErasedUsers
+from reelrank.domain.events import encode_event, movie_id_in
+from reelrank.domain.times import now_ms
+from reelrank.eventlog.base import Record, distance
+from reelrank.runtime import Runtime
+from reelrank.serving.directory import Directory
+from reelrank.serving.generation import TableName, Tables
+from reelrank.serving.rankings import RankingQuery, scan
+from reelrank.serving.shard import Shard
+from reelrank.settings import Settings
+from tests.support.processes import frozen, running
+from tests.support.site import vote_event
+from tests.support.waiting import wait_until
+
+_STEP_SIZES = 1, 100, 5000, 50_000
+_ROUNDS = 3
+_MOVES = 100_000
+
+
+def compare_shard(settings: Settings, traffic: Traffic) -> None:
+    """In a copy of the live generation that has one shard and is never served."""
+    with open_runtime(settings) as runtime:
+        shard = Shard(_copy_of_live(runtime), 0)
+        offsets = count(max(traffic.generation.archived.offsets.values(), default=0))
+
+        def records(size: int) -> list[Record]:
+            events = (vote_event(*vote, scale=traffic.generation.scale) for vote in traffic.ratings(size))
+            return [Record(0, next(offsets), now_ms(), encode_event(event)) for event in events]
+
+        def page_ms() -> float:
+            return 1000 * statistics.median(
+                _seconds(scan, shard.tables, RankingQuery(), 21, None)[0] for _ in range(300)
+            )
+
+        fresh_ms, moves = page_ms(), 0
+        while moves < _MOVES:
+            shard.take(step := records(200), {}, ErasedUsers())
+            moves += len({movie_id_in(record.payload) for record in step})
+        moved_ms = page_ms()
+        report(f"page one after {moves:,} moves", f"{moved_ms:.2f} ms", f"{fresh_ms:.2f} ms", moved_ms / fresh_ms)
+
+        for size in _STEP_SIZES:
+            rounds = []
+            for _ in range(_ROUNDS):
+                step = records(size)
+                plain = {b"baseline %d" % record.offset: record.payload for record in step}
+                baseline, _ = _seconds(shard.tables[TableName.QUARANTINE].put, plain)
+                rounds.append((*_seconds(shard.take, step, {}, ErasedUsers()), baseline))
+            seconds, cpu, baseline = sorted(rounds)[_ROUNDS // 2]
+            shown = f"{seconds:.3f} s, of which {cpu:.3f} s of the task's CPU"
+            report(f"a step of {size:,}", shown, f"{baseline:.3f} s to put as many rows", seconds / baseline)
+        step = records(_STEP_SIZES[-1])
+        tracemalloc.start()
+        shard.take(step, {}, ErasedUsers())
+        click.echo(f"the largest step holds {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
+        tracemalloc.stop()
+        Directory(runtime.store).abandon_staging()
+
+
+def time_takeover(settings: Settings, traffic: Traffic) -> None:
+    """From the moment when the working stream stops until a vote that is sent then is served."""
+    with open_runtime(settings) as runtime, ExitStack() as stack:
+
+        def start(until: str) -> psutil.Process:
+            stream = stack.enter_context(running(settings, "stream"))
+            stream.wait_for_output(until)
+            return psutil.Process(stream.process.pid)
+
+        def until_served() -> None:
+            runtime.log.send([vote_event(*traffic.ratings(1)[0], scale=traffic.generation.scale)])
+            end = runtime.log.extent().end
+            wait_until(lambda: not distance(runtime.queries.live().progress().offsets, end), "the vote", 120)
+
+        first = start("Following the log")
+        until_served()
+        second = start("Standing by")
+        with frozen(first):
+            click.echo(f"takeover from a frozen stream: {_seconds(until_served)[0]:.1f} s")
+            start("Standing by")
+            for process in *second.children(recursive=True), second:
+                process.kill()
+            click.echo(f"takeover from a killed stream: {_seconds(until_served)[0]:.1f} s")
+
+
+def _copy_of_live(runtime: Runtime) -> Tables:
+    directory = Directory(runtime.store)
+    live = Tables(runtime.store, directory.live())
+    copy = Tables(runtime.store, replace(live.generation, id=directory.create_generation(), shards=1))
+    for name in set(TableName) - {TableName.STATE}:
+        copy[name].put(dict(live[name].scan()))
+    return copy
+
+
+def _seconds(work: Callable[..., object], *arguments: object) -> tuple[float, float]:
+    """By the clock, and of this process's CPU."""
+    started, used = time.monotonic(), time.process_time()
+    work(*arguments)
+    return time.monotonic() - started, time.process_time() - used

@@ -1,0 +1,78 @@
+"""Takes an erased user out of the live generation, in steps of its shards, while the stream goes on."""
+
+from functools import partial
+
+import msgspec
+from msgspec.structs import replace
+
+from reelrank.domain.erasure import possible_owners
+from reelrank.domain.votes import version_steps, version_time_ms
+from reelrank.serving import history
+from reelrank.serving.directory import Directory
+from reelrank.serving.generation import Head, TableName, Tables
+from reelrank.serving.keys import key_parts, key_prefix
+from reelrank.serving.redo import Quarantined, Redo, plan_withdrawals
+from reelrank.serving.shard import Shard, shard_of
+from reelrank.serving.store import Row, Store
+
+
+def forget_user(store: Store, user_id: str, erased_ms: int) -> None:
+    """Call once master data has lost their rows. It can be run again after a crash at any write.
+
+    Their votes are withdrawn before their packs go, and those before the live rows that override them.
+    """
+    directory = Directory(store)
+    directory.abandon_staging()  # a batch that lost its lock may have read their rows
+    if live := directory.live():
+        user = _ErasedUser(Tables(store, live), user_id, erased_ms)
+        shards = [Shard(user.tables, number) for number in range(live.shards)]
+        for shard in shards:
+            shard.advance(partial(user.withdraw_votes, shard.number))
+        shards[0].advance(user.delete_packs_and_rejects)
+        for shard in shards:
+            shard.advance(partial(user.delete_live_rows, shard.number))
+
+
+class _ErasedUser:
+    """Each public method plans one step."""
+
+    def __init__(self, tables: Tables, user_id: str, erased_ms: int) -> None:
+        self.tables, self._user_id, self._erased_ms = tables, user_id, erased_ms
+
+    def withdraw_votes(self, shard: int, head: Head) -> tuple[Head, Redo]:
+        """After this step, no task that is unaware of the erasure can take another."""
+        rows = list(self.tables[TableName.HISTORY].scan(history.owner_prefix(self._user_id, "votes")))
+        since = history.merge_rows(row for row in rows if self._is_since(row))
+        versions = {
+            movie_id: version
+            for movie_id, version in history.merge_rows(rows).items()
+            if self._shard(movie_id) == shard and movie_id not in since and version_steps(version) is not None
+        }
+        told = replace(head, erased_ms=max(head.erased_ms, self._erased_ms))
+        return told, plan_withdrawals(self.tables, self._user_id, versions, self._erased_ms)
+
+    def delete_packs_and_rejects(self, head: Head) -> tuple[Head, Redo]:
+        """No step ever writes a pack, or a reject a second time, so one shard can delete those of all."""
+        packs = [key for key, _ in self._rows() if history.is_pack(key)]
+        rejects = [
+            key
+            for key, value in self.tables[TableName.QUARANTINE].scan()
+            if self._user_id in possible_owners(msgspec.json.decode(value, type=Quarantined).raw)
+        ]
+        return head, Redo(deletions={TableName.HISTORY: packs, TableName.QUARANTINE: rejects})
+
+    def delete_live_rows(self, shard: int, head: Head) -> tuple[Head, Redo]:
+        keys = [
+            row[0] for row in self._rows() if self._shard(key_parts(row[0])[-1]) == shard and not self._is_since(row)
+        ]
+        return head, Redo(deletions={TableName.HISTORY: keys})
+
+    def _rows(self) -> list[Row]:
+        return list(self.tables[TableName.HISTORY].scan(key_prefix(self._user_id)))
+
+    def _is_since(self, row: Row) -> bool:
+        """Whether it is the live row of an event from after the erasure: they have chosen to come back."""
+        return not history.is_pack(row[0]) and version_time_ms(*history.merge_rows([row]).values()) > self._erased_ms
+
+    def _shard(self, movie_id: str) -> int:
+        return shard_of(movie_id, self.tables.generation.shards)

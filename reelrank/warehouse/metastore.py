@@ -1,0 +1,75 @@
+"""The tables that the last batch left, and their definitions in the metastore.
+
+A batch computes in a catalogue and in folders of its own, so one that lost its lock spoils nothing of another's.
+"""
+
+from functools import partial
+
+import msgspec
+from pyspark.sql import SparkSession
+
+from reelrank import hql
+from reelrank.db.documents import Document
+from reelrank.warehouse.manifest import Load
+from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.tables import define_master_tables, folders_for, location, use_without_tables
+
+_FOLDER = "derived"
+
+
+class ComputedTables(msgspec.Struct, frozen=True):
+    """All that it takes to define a batch's tables again, over the files that it left. The defaults are format 1's."""
+
+    buckets: int
+    loads: list[Load]
+    parameters: hql.Parameters
+    generation: str = "g0"
+    folders: dict[str, str] = msgspec.field(default_factory=partial(folders_for, f"{_FOLDER}/{{}}"))
+    fingerprint: str = ""  # see `BatchInputs`
+
+
+def derived_folders(generation_id: str) -> dict[str, str]:
+    return folders_for(f"{_FOLDER}/{{}}.{generation_id}")
+
+
+def last_computed(master: MasterData) -> ComputedTables | None:
+    return _document(master).read()
+
+
+def record_computed(master: MasterData, computed: ComputedTables) -> None:
+    """Unless a later batch has left its own."""
+    _document(master).update(
+        lambda last: last if last and _in_order(last.generation) > _in_order(computed.generation) else computed
+    )
+
+
+def delete_older_tables(master: MasterData) -> None:
+    """Call once the metastore no longer needs them. A batch that is under way has a later generation."""
+    if computed := last_computed(master):
+        for name in master.storage.entries(_FOLDER):
+            is_older = _in_order(name.partition(".")[2]) < _in_order(computed.generation)
+            if is_older and f"{_FOLDER}/{name}" not in computed.folders.values():
+                master.storage.delete_folder(f"{_FOLDER}/{name}")
+
+
+def update_metastore(spark: SparkSession, master: MasterData, database: str) -> None:
+    """Does nothing if it has the last batch's tables. Call under the batch lock."""
+    if (computed := last_computed(master)) is None:
+        return
+    comment = f"reelrank's tables as of {computed.generation}, in {master.storage.uri}"
+    if spark.catalog.databaseExists(database) and spark.catalog.getDatabase(database).description == comment:
+        return
+    use_without_tables(spark, database)
+    define_master_tables(spark, master.storage, computed.buckets, computed.loads)
+    for name in *hql.COPIED, *hql.DERIVED:
+        located = location(master.storage, computed.folders.get(name, ""))
+        spark.sql(hql.over_existing_files(name, computed.parameters | located))
+    spark.sql(f"COMMENT ON NAMESPACE `{database}` IS {hql.literal(comment)}")
+
+
+def _document(master: MasterData) -> Document[ComputedTables | None]:
+    return Document(master.database, "computed-tables", ComputedTables | None, None)
+
+
+def _in_order(generation_id: str) -> tuple[int, str]:
+    return len(generation_id), generation_id
