@@ -7,7 +7,7 @@ from pathlib import Path
 
 import click
 
-from benchmarks.batch import build, compare_build, compare_rebuild
+from benchmarks.batch import build, compare_build
 from benchmarks.drain import compare_drain
 from benchmarks.latency import compare_latency
 from benchmarks.measuring import measure, report
@@ -21,7 +21,7 @@ from reelrank.ops.services.manager import LocalServices
 from reelrank.settings import EMBEDDED, Settings
 from tests.support.servers import with_exports
 
-PARTS = "latency", "batch", "routes", "scale", "rebuild", "drain"
+PARTS = "latency", "batch", "routes", "scale", "drain"
 
 
 @contextmanager
@@ -79,8 +79,6 @@ def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool
                 click.echo(f"train: {measure(small, 'train')}")
                 compare_routes(small, Traffic(small))
             report("ten times the ratings", full, tenth, full.seconds / tenth.seconds)
-        if "rebuild" in chosen:
-            compare_rebuild(settings, full, traffic)
         if "drain" in chosen:
             compare_drain(settings, traffic, backlog)
         if "shard" in chosen:

@@ -5,6 +5,7 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from contextlib import ExitStack
+from functools import partial
 from itertools import count
 
 import click
@@ -15,13 +16,14 @@ from benchmarks.measuring import report
 from benchmarks.traffic import Traffic
 from reelrank.app import open_runtime
 from reelrank.domain.erasure import ErasedUsers
-from reelrank.domain.events import encode_event, movie_id_in
+from reelrank.domain.events import encode_event, subject_of
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record, distance
 from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
+from reelrank.serving.follower import Follower
 from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.rankings import RankingQuery, scan
+from reelrank.serving.rankings import RankingQuery, ranking_page, scan
 from reelrank.serving.shard import Shard
 from reelrank.settings import Settings
 from tests.support.processes import frozen, running
@@ -43,17 +45,19 @@ def compare_shard(settings: Settings, traffic: Traffic) -> None:
             events = (vote_event(*vote, scale=traffic.generation.scale) for vote in traffic.ratings(size))
             return [Record(0, next(offsets), now_ms(), encode_event(event)) for event in events]
 
-        def page_ms() -> float:
-            return 1000 * statistics.median(
-                _seconds(scan, shard.tables, RankingQuery(), 21, None)[0] for _ in range(300)
-            )
+        def page_ms(read: Callable[..., object]) -> float:
+            return 1000 * statistics.median(_seconds(read, RankingQuery(), 21, None)[0] for _ in range(50))
 
-        fresh_ms, moves = page_ms(), 0
+        fresh_ms, moves = page_ms(partial(scan, shard.tables)), 0
         while moves < _MOVES:
             shard.take(step := records(200), {}, ErasedUsers())
-            moves += len({movie_id_in(record.payload) for record in step})
-        moved_ms = page_ms()
-        report(f"page one after {moves:,} moves", f"{moved_ms:.2f} ms", f"{fresh_ms:.2f} ms", moved_ms / fresh_ms)
+            moves += len({subject_of(record.payload).movie_id for record in step})
+        moved_ms = page_ms(partial(scan, shard.tables))
+        report(
+            f"scanning page one after {moves:,} moves", f"{moved_ms:.2f} ms", f"{fresh_ms:.2f} ms", moved_ms / fresh_ms
+        )
+        served_ms = page_ms(partial(ranking_page, shard.tables, Follower(shard.tables)))
+        report("serving it then", f"{served_ms:.2f} ms", f"{fresh_ms:.2f} ms", served_ms / fresh_ms)
 
         for size in _STEP_SIZES:
             rounds = []

@@ -15,7 +15,7 @@ class Traffic:
     def __init__(self, settings: Settings) -> None:
         with open_runtime(settings) as runtime:
             view = runtime.queries.live()
-            self.generation = view.generation
+            self.generation, self.genres = view.generation, view.fields().genres
             self.users = list(view.all_users())
             table = view.follower().table()
         counts = {
@@ -40,7 +40,7 @@ class Traffic:
 
     def _ranking(self) -> dict[str, object]:
         return {
-            "genre": self._random.choice(["ALL", *self.generation.genres]),
+            "genre": self._random.choice(["ALL", *self.genres]),
             "order": self._random.choice(["best", "worst"]),
             "by": self._random.choice(["weighted", "average"]),
             "min_votes": round(_MOST_MIN_VOTES ** self._random.random()),

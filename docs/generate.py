@@ -23,7 +23,7 @@ This page holds what `reelrank COMMAND --help` prints, for every command. The op
 the command's name:
 
 ```sh
-reelrank --home /srv/site batch --full
+reelrank --home /srv/site batch --json
 ```"""
 
 SETTINGS_INTRODUCTION = """\

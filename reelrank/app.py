@@ -18,6 +18,7 @@ FEATURE_NAMES = (
     "export",
     "reviews",
     "members",
+    "editing",
     "dashboard",
 )
 FEATURES: list[Feature] = [import_module(f"reelrank.features.{name}").FEATURE for name in FEATURE_NAMES]

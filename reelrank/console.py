@@ -40,6 +40,12 @@ def job_runtime(*, take_over: bool = False, needs_store: bool = False, **options
     return runtime
 
 
+def merge_target(argument: str | None, option: str | None) -> str:
+    if not (target := argument or option) or (argument and option):
+        raise click.UsageError("Name one id to merge into.")
+    return target
+
+
 def print_json(value: object) -> None:
     click.echo(json.dumps(value, default=str))
 

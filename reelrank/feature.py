@@ -100,5 +100,7 @@ class Feature:
 
     export_user: Callable[[Runtime, str], Mapping[str, Any]] = lambda *_: {}
     erase_user: Callable[[Runtime, str], Erasure] = lambda *_: Erasure({})  # while no job reads master data
+    ban_user: Callable[[Runtime, str, bool], None] = lambda *_: None  # or unban; it must be safe to repeat
+    merge_user: Callable[[Runtime, str, str], None] = lambda *_: None  # the first into the second; likewise
     tidy: Callable[[Runtime], Mapping[str, int]] = lambda _: {}  # likewise; returns how much of what it removed
     backup: Callable[[Runtime], Iterable[Path | Document[Any]]] = lambda _: ()  # each is copied before the next

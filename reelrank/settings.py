@@ -6,7 +6,16 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BaseModel, BeforeValidator, Field, FilePath, SecretStr, ValidationError, field_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    DirectoryPath,
+    Field,
+    FilePath,
+    SecretStr,
+    ValidationError,
+    field_validator,
+)
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
 from pydantic_settings import SettingsError as UnparsableSetting
 from pydantic_settings import TomlConfigSettingsSource as TomlSource
@@ -24,11 +33,14 @@ DEFAULT_KINDS = {"V": "Videos", "B": "Books", "M": "Music"}
 _KindText = Annotated[str, Field(pattern=r"^[^\s\p{Cc}](?:\P{Cc}*[^\s\p{Cc}])?$", max_length=200)]
 
 
-Words = Annotated[
-    list[str],
-    NoDecode,
-    BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value),
+_SPLIT = BeforeValidator(lambda value: value.replace(",", " ").split() if isinstance(value, str) else value)
+Words = Annotated[list[str], NoDecode, _SPLIT]
+_Origin = Annotated[
+    str,
+    Field(pattern=r"^(\*|https?://([\w.-]+|\[[0-9a-fA-F:]+\])(:\d+)?)$"),
+    BeforeValidator(lambda origin: str(origin).lower().rstrip("/")),  # as browsers send it
 ]
+Origins = Annotated[list[_Origin], NoDecode, _SPLIT]
 Section = TypeVar("Section", bound=BaseModel)
 
 
@@ -90,17 +102,39 @@ class AlertSettings(BaseModel):
 
 
 class WebSettings(BaseModel):
-    host: str = Field("127.0.0.1", description="Address to listen on. Any but loopback needs `api_key`.")
+    host: str = Field("127.0.0.1", description="Address to listen on. Any but loopback needs an API key.")
     port: int = Field(8000, ge=0, le=65535, description="Port to listen on. 0 picks a free one.")
     workers: int = Field(2, ge=1, le=256, description="Number of web worker processes.")
     keep_alive_seconds: int = Field(2, ge=0, description="How long an idle connection is kept. Outlast a balancer's.")
-    api_key: SecretStr | None = Field(None, description="Key for API writes, users' data and the operator's pages.")
+    api_key: SecretStr | None = Field(None, description="An admin key, beside those of `reelrank keys`.")
+    public_reads: bool = Field(True, description="Whether movies, rankings and reviews can be read without a key.")
+    api_origins: Origins = Field([], description="Web sites whose scripts may call `/api`.")
+    cache_seconds: int = Field(0, ge=0, le=86_400, description="How long a CDN may keep a public answer of `/api`.")
+    public_url: str | None = Field(
+        None, pattern=r"^https?://[^\s?#]+$", description="The site's address as visitors know it, for sign-in links."
+    )
     writes_per_minute: int = Field(120, ge=1, description="Rate limit on writes without the API key.")
-    trusted_proxies: Words = Field([], description="Addresses or CIDR ranges whose `X-Forwarded-For` is believed.")
+    trusted_proxies: Words = Field([], description="Addresses or CIDR ranges whose `X-Forwarded-` headers count.")
+
+
+class LookSettings(BaseModel):
+    site_name: str = Field("reelrank", min_length=1, max_length=100, description="The name on every page.")
+    site_logo: FilePath | None = Field(None, description="An image file to show beside it.")
+    accent_colour: str | None = Field(
+        None, pattern=r"^#([0-9a-fA-F]{3}){1,2}$", description="Of links, stars and charts, such as `#0a66c2`."
+    )
+    template_folder: DirectoryPath | None = Field(None, description="Templates that replace those of the same name.")
 
 
 class Settings(
-    BaseSettings, KafkaSettings, SparkSettings, WarehouseSettings, AlertSettings, WebSettings, RetentionSettings
+    BaseSettings,
+    KafkaSettings,
+    SparkSettings,
+    WarehouseSettings,
+    AlertSettings,
+    WebSettings,
+    LookSettings,
+    RetentionSettings,
 ):
     """The core's. `reelrank.app` adds the features' own."""
 
@@ -129,7 +163,10 @@ class Settings(
     drop_folder: Path = Field(Path("drop"), description="Where a run takes new files from, relative to the home.")
     drop_settle_seconds: float = Field(60, ge=0, description="How long a dropped file must have been unchanged.")
 
-    enrich_movie_url: SecretStr | None = Field(None, description="Lookup URL for movies, with `{id}` in it.")
+    enrich_movie_url: SecretStr | None = Field(
+        None, description="Lookup URL for movies, with `{id}`, `{imdb_id}` or `{tmdb_id}` in it."
+    )
+    enrich_movie_token: SecretStr | None = Field(None, description="Sent to that URL as `Authorization: Bearer`.")
     enrich_user_url: SecretStr | None = Field(None, description="Lookup URL for users, with `{id}` in it.")
     enrich_limit: int = Field(10_000, ge=1, le=1_000_000, description="The most ids that a step looks up in a run.")
 

@@ -19,8 +19,8 @@ from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message, distance
 from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.identity import cookie_secret, site_id
-from reelrank.serving import redo
 from reelrank.serving.generation import Progress, TableName
+from reelrank.serving.planning import StepPlanner
 from reelrank.serving.rankings import RankingQuery
 from reelrank.system.files import file_lock
 from tests.release.questions import HOMES
@@ -99,9 +99,12 @@ def test_a_step_that_the_older_writer_left_half_done_is_finished(old, is_in_part
         log_id, _, end = site.log.extent()
         tables = site.writer.live(log_id)
         before = tables.progress()
-        record, tally = redo.plan(tables, next(site.log.read(before.offsets, end)), ErasedUsers())
+        record, tally = StepPlanner(tables, 0, tables.head(None)).plan(
+            next(site.log.read(before.offsets, end)), ErasedUsers()
+        )
         fields = msgspec.structs.asdict(record) | {"progress": Progress(end, before.tally + tally, 1)}
-        del fields["deletions"]
+        del fields["deletions"], fields["movies"], fields["bans"]
+        fields["recounts"] = {key: [one.histogram, one.ranked_as] for key, one in record.recounts.items()}
         content = msgspec.msgpack.encode(fields)
         parts = {b"redo": msgspec.msgpack.encode(2), b"redo:::0": content[:50], b"redo:::1": content[50:]}
         tables[TableName.STATE].put(parts if is_in_parts else {b"redo": content})
@@ -109,6 +112,8 @@ def test_a_step_that_the_older_writer_left_half_done_is_finished(old, is_in_part
 
         site.drain()
         assert site.queries.live().movies(["3"])[0].histogram == record.recounts["3"].histogram
+        ranked = {row.movie_id: row.count for row in site.queries.live().rankings(RankingQuery(), 100).results}
+        assert ranked["3"] == sum(record.recounts["3"].histogram)
         assert (tables.progress().tally, list(tables[TableName.STATE].scan(b"redo"))) == (before.tally + tally, [])
 
 

@@ -1,12 +1,14 @@
 """Copies the event log into master data, by offsets."""
 
 import logging
+from collections import defaultdict
 from collections.abc import Sequence
 
+import msgspec
 import pyarrow as pa
 
 from reelrank.domain.errors import InvalidEvent, ReelrankError
-from reelrank.domain.events import decode_event
+from reelrank.domain.events import TYPE_CODES, Ban, Event, decode_event
 from reelrank.domain.scale import Scale
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
 from reelrank.serving.directory import Directory
@@ -14,12 +16,15 @@ from reelrank.serving.generation import Tables
 from reelrank.serving.store import Store
 from reelrank.warehouse.loads import LoadWriter, open_load
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.schemas import TYPE_CODES
 
 logger = logging.getLogger(__name__)
 
-_EVENT_COLUMNS = "user_id movie_id type steps time_ms received_ms kind show source position"
-_REJECT_COLUMNS = "subject reason detail raw source position"
+_COLUMNS = {
+    "events": "user_id movie_id type steps time_ms received_ms kind show source position",
+    "edits": "movie_id field value editor time_ms source position",
+    "bans": "user_id banned time_ms source position",
+    "rejects": "subject reason detail raw source position",
+}
 
 
 def archive_all(master: MasterData, store: Store, logs: Sequence[EventLog], *, accept_loss: bool = False) -> Position:
@@ -58,11 +63,16 @@ def archive_log(master: MasterData, log: EventLog, *, accept_loss: bool = False)
 
 def add_records(writer: LoadWriter, log: EventLog, start: Offsets, end: Offsets, scale: Scale) -> None:
     for records in log.read(start, end):
-        events, rejects = _decode(records, scale)
-        if events:
-            writer.add_events(_table(events, _EVENT_COLUMNS))
-        if rejects:
-            writer.add_rejects(_table(rejects, _REJECT_COLUMNS))
+        rows = _decode(records, scale)
+        tables = {name: _table(own, _COLUMNS[name]) for name, own in rows.items()}
+        if "events" in rows:
+            writer.add_events(tables["events"])
+        if "edits" in rows:
+            writer.add_edits(tables["edits"], len({row[-2:] for row in rows["edits"]}))
+        if "bans" in rows:
+            writer.add_users_rows("bans", tables["bans"])
+        if "rejects" in rows:
+            writer.add_rejects(tables["rejects"])
 
 
 def _first_unarchived(archived: Offsets, extent: Extent, accept_loss: bool) -> Offsets:
@@ -79,20 +89,26 @@ def _first_unarchived(archived: Offsets, extent: Extent, accept_loss: bool) -> O
     return start
 
 
-def _decode(records: Sequence[Record], scale: Scale) -> tuple[list[tuple[object, ...]], list[tuple[object, ...]]]:
-    events: list[tuple[object, ...]] = []
-    rejects: list[tuple[object, ...]] = []
+def _decode(records: Sequence[Record], scale: Scale) -> dict[str, list[tuple[object, ...]]]:
+    rows: defaultdict[str, list[tuple[object, ...]]] = defaultdict(list)
     for record in records:
         origin = record.partition, record.offset
         try:
             event = decode_event(record.payload, record.logged_ms, scale)
         except InvalidEvent as fault:
-            rejects.append(("ratings", fault.reason.value, str(fault), record.excerpt(), *origin))
-        else:
+            rows["rejects"].append(("ratings", fault.reason.value, str(fault), record.excerpt(), *origin))
+            continue
+        if isinstance(event, Event):
             steps = None if event.rating is None else scale.steps(event.rating)
             what = event.user_id, event.movie_id, TYPE_CODES[event.type], steps
-            events.append((*what, event.time_ms, event.received_ms, event.kind, event.show, *origin))
-    return events, rejects
+            rows["events"].append((*what, event.time_ms, event.received_ms, event.kind, event.show, *origin))
+        elif isinstance(event, Ban):
+            rows["bans"].append((event.user_id, event.banned, event.time_ms, *origin))
+        else:
+            for name, value in event.fields.items():
+                change = event.movie_id, name, msgspec.json.encode(value).decode(), event.editor
+                rows["edits"].append((*change, event.time_ms, *origin))
+    return rows
 
 
 def _table(rows: list[tuple[object, ...]], columns: str) -> pa.Table:

@@ -6,7 +6,7 @@ The stream is never paused. The movies and users whose rows it changes while the
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from functools import reduce
 from typing import NamedTuple
 
@@ -15,15 +15,17 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from reelrank.batch.archive import add_records
-from reelrank.batch.serving_rows import genres, histories, movie_rows, movies_with_counts, user_packs
+from reelrank.batch.serving_rows import histories, movie_rows, movies_with_counts, user_packs
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.events import Event
+from reelrank.domain.events import SECTIONS, Ban, Edit
 from reelrank.eventlog.base import EventLog, Offsets, distance, furthest
 from reelrank.serving import history
-from reelrank.serving.generation import Generation, TableName, Tables, read_exclusions
+from reelrank.serving.bans import BANS_PREFIX, ban_rows
+from reelrank.serving.format_1 import is_of_format_1, with_its_fields_only
+from reelrank.serving.generation import Generation, TableName, Tables, read_aliases, read_exclusions
 from reelrank.serving.keys import key_parts
 from reelrank.serving.redo import Quarantined, quarantine_row
-from reelrank.serving.rows import RANKED_MOVIE, RANKING_TABLES
+from reelrank.serving.rows import MOVIE, RANKED_MOVIE, RANKING_TABLES
 from reelrank.serving.shard import Shard
 from reelrank.serving.store import Row
 from reelrank.serving.writer import LiveWriter
@@ -58,12 +60,14 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
     for number in range(generation.shards):
         Shard(served, number).settle()
     snapshot = {name: dict(served[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}
-    moved_movies = {event.movie_id for event in _events_since(applied, served, log)}
+    snapshot[TableName.STATE] = dict(served[TableName.STATE].scan(BANS_PREFIX))
+    moved = _moved_since(applied, served, log)
     stored_histories = {owner: _digest(rows) for owner, rows in history.scan_users(served[TableName.HISTORY])}
-    moved_users = {event.user_id for event in _events_since(applied, served, log)}
+    moved_users = _moved_since(applied, served, log).user_ids
     applied_since = served.progress().offsets
+    stored_movies = list(snapshot[TableName.MOVIES].values())
     snapshot = {
-        name: {key: value for key, value in rows.items() if not _has_moved(name, key, value, moved_movies, applied)}
+        name: {key: value for key, value in rows.items() if not moved.covers(name, key, value)}
         for name, rows in snapshot.items()
     }
     rows_compared = len(stored_histories) + sum(map(len, snapshot.values()))
@@ -75,54 +79,95 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
         loads = [load for load in tail.manifest.loads if load.number <= generation.last_load]
         hive.use_without_tables(spark, f"{master.hive_database}_audit")
         hive.define_master_tables(spark, master.storage, tail.manifest.buckets, [*loads, tail.write()])
-        parameters = hive.view_parameters(
-            generation.scale, generation.prior_votes, generation.kinds, loads, has_catalogue=hive.has_catalogue(spark)
-        )
-        folders = hive.folders_for(f"{scratch}/{{}}")
-        hive.compute_derived_tables(spark, master.storage, folders, parameters, read_exclusions(served))
+        parameters = hive.view_parameters(spark, generation.scale, generation.prior_votes, generation.kinds, loads)
+        folders, rules = hive.folders_for(f"{scratch}/{{}}"), (read_exclusions(served), read_aliases(served))
+        has_erased_tags = parameters["has_tags"] and master.erased.read().latest_ms() > generation.erased_ms
+        with _tags_as_served(spark, stored_movies) if has_erased_tags else nullcontext():
+            hive.compute_derived_tables(spark, master.storage, folders, parameters, *rules)
         expected_rows = _expected_rows(spark, generation, tail.segment)
-        still = ((name, row) for name, row in expected_rows if not _has_moved(name, *row, moved_movies, applied))
+        still: Iterable[tuple[TableName, Row]] = (
+            (name, row) for name, row in expected_rows if not moved.covers(name, *row)
+        )
+        if is_of_format_1(generation):
+            stored = ((TableName.MOVIES, row) for row in snapshot[TableName.MOVIES].items())
+            still, snapshot[TableName.MOVIES] = _as_format_1(still), dict(row for _, row in _as_format_1(stored))
         differences = [*_row_differences(still, snapshot), *_history_differences(spark, stored_histories, moved_users)]
-        if (expected := genres(spark)) != generation.genres:
-            differences.append(f"genres: {generation.genres} should be {expected}")
 
     if unpublished:
         logger.info("Files ingested since the last batch are not served yet, and were left out.")
-    if moved_users:
-        logger.info(
-            "Left out %d movies and %d users that the stream changed meanwhile.", *map(len, (moved_movies, moved_users))
-        )
+    if moved_users or moved.movie_ids:
+        counts = len(moved.movie_ids), len(moved_users)
+        logger.info("Left out %d movies and %d users that the stream changed meanwhile.", *counts)
     lag = distance(applied_since, log.extent().end)
     return AuditReport(generation.id, rows_compared, lag, len(differences), differences[:MAX_LISTED])
 
 
-def _events_since(applied: Offsets, served: Tables, log: EventLog) -> Iterator[Event]:
+class _Moved(NamedTuple):
+    """What the stream has changed since it had applied these offsets."""
+
+    applied: Offsets
+    movie_ids: set[str]
+    user_ids: set[str]
+
+    def covers(self, name: TableName, key: bytes, value: bytes) -> bool:
+        with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a damaged row is for the comparison to report
+            if name is TableName.QUARANTINE:
+                record = msgspec.json.decode(value, type=Quarantined)
+                return record.offset >= self.applied.get(record.partition, 0)
+            if name is TableName.STATE:
+                return key_parts(key)[1] in self.user_ids
+            if self.movie_ids and name is TableName.LINKS:
+                return msgspec.json.decode(value, type=str) in self.movie_ids
+            if self.movie_ids:
+                is_ranking = name in RANKING_TABLES.values()
+                return (RANKED_MOVIE.decode(value).movie_id if is_ranking else key_parts(key)[0]) in self.movie_ids
+        return False
+
+
+def _moved_since(applied: Offsets, served: Tables, log: EventLog) -> _Moved:
     """Up to the furthest that any shard has begun on."""
     end = reduce(furthest, (head.offsets for head in served.heads()), applied)
-    return log.events(applied, end, served.generation.scale)
+    moved, aliases = _Moved(applied, set(), set()), read_aliases(served)
+    for event in log.decoded(applied, end, served.generation.scale):
+        if isinstance(event, Ban):
+            moved.movie_ids.update(history.read_versions(served[TableName.HISTORY], event.user_id, "votes"))
+        else:
+            moved.movie_ids.update([event.movie_id, aliases.get(event.movie_id, event.movie_id)])
+        if not isinstance(event, Edit):
+            moved.user_ids.add(event.user_id)
+    return moved
 
 
-def _has_moved(name: TableName, key: bytes, value: bytes, movie_ids: set[str], applied: Offsets) -> bool:
-    with suppress(msgspec.DecodeError, UnicodeDecodeError):  # a damaged row is for the comparison to report
-        if name is TableName.QUARANTINE:
-            record = msgspec.json.decode(value, type=Quarantined)
-            return record.offset >= applied.get(record.partition, 0)
-        if movie_ids and name is not TableName.LINKS:
-            is_ranking = name in RANKING_TABLES.values()
-            return (RANKED_MOVIE.decode(value).movie_id if is_ranking else key_parts(key)[0]) in movie_ids
-    return False
+@contextmanager
+def _tags_as_served(spark: SparkSession, stored_movies: Iterable[bytes]) -> Iterator[None]:
+    """An erased user's tags leave master data at once, and the store only with the next batch."""
+    tags = [
+        (movie.movie_id, one.tag, one.count) for movie in map(MOVIE.decode, stored_movies) for one in movie.user_tags
+    ]
+    spark.createDataFrame(tags, "movie_id string, tag string, users long").createTempView("tag_counts")
+    try:
+        yield
+    finally:
+        spark.catalog.dropTempView("tag_counts")
 
 
 def _expected_rows(spark: SparkSession, generation: Generation, tail_segment: str) -> Iterator[tuple[TableName, Row]]:
     for batch in movies_with_counts(spark, generation.scale).toArrow().to_batches(max_chunksize=5000):
         for name, rows in movie_rows(batch, generation).items():
             yield from ((name, row) for row in rows.items())
+    yield from ((TableName.STATE, row) for row in ban_rows(hive.latest_bans(spark), range(generation.shards)).items())
     quarantine = spark.table("quarantine")
     for row in quarantine.where(quarantine.segment == tail_segment).toLocalIterator():
         yield (
             TableName.QUARANTINE,
             quarantine_row(Quarantined(row.source, row.position, row.reason, row.detail, row.raw)),
         )
+
+
+def _as_format_1(rows: Iterable[tuple[TableName, Row]]) -> Iterator[tuple[TableName, Row]]:
+    for name, (key, value) in rows:
+        if kept := with_its_fields_only(value) if name is TableName.MOVIES else value:
+            yield name, (key, kept)
 
 
 def _row_differences(expected: Iterable[tuple[TableName, Row]], snapshot: _Snapshot) -> Iterator[str]:
@@ -138,7 +183,7 @@ def _row_differences(expected: Iterable[tuple[TableName, Row]], snapshot: _Snaps
 def _history_differences(spark: SparkSession, stored: dict[bytes, bytes], moved_on: set[str]) -> Iterator[str]:
     digests = histories(spark).mapInArrow(_digest_partition, "owner binary, digest binary").toArrow()
     expected = dict(zip(digests["owner"].to_pylist(), digests["digest"].to_pylist(), strict=True))
-    excused = {history.owner_prefix(user_id, section) for user_id in moved_on for section in history.SECTIONS}
+    excused = {history.owner_prefix(user_id, section) for user_id in moved_on for section in SECTIONS}
     for owner in sorted({owner for owner, _ in expected.items() ^ stored.items()} - excused):
         problem = "is missing" if owner not in stored else "differs" if owner in expected else "should not be there"
         yield f"{TableName.HISTORY} {_shown(owner)}: {problem}"

@@ -3,7 +3,7 @@
 Spark is much slower at collecting the same lists. `audit` runs that view, and so checks this.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,14 +11,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.domain.events import EventType
+from reelrank.domain.events import SECTIONS
 from reelrank.domain.votes import Excluded, Exclusion, event_version
-from reelrank.serving.history import SECTIONS
 from reelrank.warehouse import spill
 from reelrank.warehouse.buckets import bucket_of_file
 from reelrank.warehouse.manifest import Manifest, rows_read
 from reelrank.warehouse.ordering import paired, ranks
-from reelrank.warehouse.schemas import TYPE_CODES
 from reelrank.warehouse.storage import Storage
 
 COLUMNS = ["user_id", "movie_id", "type", "steps", "time_ms"]
@@ -49,15 +47,19 @@ class EventFiles:
             yield pa.concat_tables(parts)
 
 
-def pack_histories(events: pa.Table, exclusions: Sequence[Exclusion]) -> list[pa.RecordBatch]:
+def pack_histories(
+    events: pa.Table, exclusions: Sequence[Exclusion], aliases: Mapping[str, str]
+) -> list[pa.RecordBatch]:
     """With the columns of `serving_rows.histories`."""
     if not len(events := _not_excluded(events, Excluded(exclusions))):
         return []
-    types = events["type"].to_numpy()
-    steps, is_withdrawal = events["steps"].fill_null(0).to_numpy(), types == TYPE_CODES[EventType.WITHDRAWAL]
-    versions = event_version(events["time_ms"].to_numpy(), steps, is_withdrawal)
+    if aliases:
+        targets = pa.array(aliases.values()).take(pc.index_in(events["movie_id"], pa.array(list(aliases))))
+        events = events.drop_columns("movie_id").append_column("movie_id", pc.coalesce(targets, events["movie_id"]))
+    types, steps = events["type"].to_numpy(), events["steps"].fill_null(0).to_numpy()
+    versions = event_version(events["time_ms"].to_numpy(), steps, types % 2 == 1)
 
-    owners = ranks(events["user_id"]) * 2 + (types == TYPE_CODES[EventType.WATCH])
+    owners = ranks(events["user_id"]) * len(SECTIONS) + types // 2
     entries = paired(owners, ranks(events["movie_id"]))
     order = np.argsort(entries, kind="stable")
     entry_starts = np.flatnonzero(np.diff(entries[order], prepend=-1))
@@ -68,7 +70,7 @@ def pack_histories(events: pa.Table, exclusions: Sequence[Exclusion]) -> list[pa
     movie_ids = pa.ListArray.from_arrays(offsets, events["movie_id"].take(rows).combine_chunks())
     columns = {
         "user_id": events["user_id"].take(first_rows).combine_chunks(),
-        "section": pa.array(SECTIONS).take(owners[first_rows] % 2),
+        "section": pa.array(SECTIONS).take(owners[first_rows] % len(SECTIONS)),
         "movie_lines": pc.binary_join(movie_ids, "\n").cast("binary"),
         "marks": pa.ListArray.from_arrays(offsets, winning_versions),
     }

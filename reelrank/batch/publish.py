@@ -1,6 +1,6 @@
 """Stages a generation's rows in the store. The executors write them, so none passes through the driver."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
@@ -26,14 +26,19 @@ def stage_movies(spark: SparkSession, store: Store, generation: Generation) -> N
 
 @contextmanager
 def staging_history(
-    spark: SparkSession, store: Store, generation_id: str, files: EventFiles, exclusions: Sequence[Exclusion]
+    spark: SparkSession,
+    store: Store,
+    generation_id: str,
+    files: EventFiles,
+    exclusions: Sequence[Exclusion],
+    aliases: Mapping[str, str],
 ) -> Iterator[None]:
     """It needs no Hive table, so it runs beside the block, on the cores that planning and small queries leave idle."""
 
     def history_rows(buckets: pa.RecordBatch) -> Iterator[Rows]:
         for bucket in buckets["id"].to_pylist():
             for events in files.pieces(bucket, COLUMNS):
-                yield from map(_packed, pack_histories(events, exclusions))
+                yield from map(_packed, pack_histories(events, exclusions, aliases))
 
     def stage() -> None:
         spark.sparkContext.setLocalProperty("spark.scheduler.pool", _HISTORY_JOB)

@@ -7,31 +7,38 @@ from pyspark.sql import SparkSession
 from reelrank.batch.archive import archive_all
 from reelrank.batch.histories import EventFiles
 from reelrank.batch.publish import stage_movies, staging_history
-from reelrank.batch.serving_rows import genres
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Position
+from reelrank.monitoring.batch_requests import BatchRequests
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.runtime import Runtime
+from reelrank.serving.bans import ban_rows
 from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Generation, Tables, save_exclusions
+from reelrank.serving.generation import Generation, TableName, Tables, save_aliases, save_exclusions
 from reelrank.settings import EMBEDDED, REMOTE_SHARDS
 from reelrank.warehouse import tables
 from reelrank.warehouse.compaction import compact, delete_discarded
-from reelrank.warehouse.incremental import BatchInputs, compute_batch_tables
+from reelrank.warehouse.edits import current_aliases
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.metastore import ComputedTables, delete_older_tables, record_computed, update_metastore
+from reelrank.warehouse.metastore import (
+    ComputedTables,
+    delete_older_tables,
+    derived_folders,
+    record_computed,
+    update_metastore,
+)
 
 logger = logging.getLogger(__name__)
 
 
-def run_batch(runtime: Runtime, *, accept_loss: bool = False, full: bool = False) -> Generation:
+def run_batch(runtime: Runtime, *, accept_loss: bool = False) -> Generation:
     """The embedded metastore is left to `sql`, which spares every batch the start of Derby."""
     master = runtime.master
     with master.batch_lock():
         with runtime.spark("batch") as spark:
-            generation = rebuild(spark, runtime, accept_loss=accept_loss, full=full)
+            generation = rebuild(spark, runtime, accept_loss=accept_loss)
         logger.info("Generation %s is live", generation.id)
         if runtime.settings.metastore != EMBEDDED:
             with runtime.spark("metastore") as spark:
@@ -40,12 +47,12 @@ def run_batch(runtime: Runtime, *, accept_loss: bool = False, full: bool = False
     return generation
 
 
-def rebuild(spark: SparkSession, runtime: Runtime, *, accept_loss: bool = False, full: bool = False) -> Generation:
+def rebuild(spark: SparkSession, runtime: Runtime, *, accept_loss: bool = False) -> Generation:
     """Call under the batch lock. Returns once the new generation is live; if it raises, the old one still is."""
     master, database, directory = runtime.master, runtime.database, Directory(runtime.store)
     close_abandoned(database, "batch")
     with recorded_run(database, "batch") as run:
-        earlier = master.manifest().last_load
+        earlier, wanted = master.manifest().last_load, BatchRequests(database).pending()
         archived = archive_all(master, runtime.store, runtime.logs(), accept_loss=accept_loss)
         archives = [load for load in master.manifest().loads if load.number > earlier and load.origin == "log"]
         tallies = {"events": sum((tally for load in archives for tally in load.tallies.values()), Tally())}
@@ -53,9 +60,10 @@ def rebuild(spark: SparkSession, runtime: Runtime, *, accept_loss: bool = False,
         runtime.alerts.check_quality(f"run {run.id}", "The log since the last batch", tallies)
         live = directory.live()
         compact(master, live.last_load if live else master.manifest().last_load)
-        generation, computed = _stage(spark, runtime, archived, full=full)
+        generation, computed = _stage(spark, runtime, archived)
         runtime.writer.promote(generation)
         record_computed(master, computed)
+        BatchRequests(database).fulfil(wanted)
         directory.drop_retired(runtime.settings.grace_seconds)
         directory.drop_unaware_of_erasure(generation.erased_ms)
         run.note(generation=generation.id)
@@ -68,9 +76,7 @@ def delete_replaced_files(master: MasterData, grace_seconds: float) -> None:
     delete_discarded(master, grace_seconds)
 
 
-def _stage(
-    spark: SparkSession, runtime: Runtime, archived: Position, *, full: bool
-) -> tuple[Generation, ComputedTables]:
+def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[Generation, ComputedTables]:
     settings, master, store, directory = runtime.settings, runtime.master, runtime.store, Directory(runtime.store)
     generation_id = directory.create_generation()  # first, so that an erasure after the reads below abandons it
     directory.drop_abandoned()
@@ -78,15 +84,15 @@ def _stage(
     manifest, exclusions = master.manifest(), current_exclusions(runtime.database)
     if not manifest.loads:
         logger.warning("%s holds no data yet, so this generation is empty. See `reelrank ingest`.", settings.home)
-    with staging_history(spark, store, generation_id, EventFiles(master.storage, manifest), exclusions):
+    aliases = current_aliases(master.storage, manifest.loads)
+    with staging_history(spark, store, generation_id, EventFiles(master.storage, manifest), exclusions, aliases):
         tables.use_without_tables(spark, master.hive_database)
         tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
-        has_catalogue, scale = tables.has_catalogue(spark), manifest.rating_scale
-        given = tables.view_parameters(
-            scale, settings.prior_votes, settings.kinds, manifest.loads, has_catalogue=has_catalogue
-        )
-        inputs = BatchInputs(master, manifest.loads, given, exclusions, erased_ms)
-        computed = compute_batch_tables(spark, inputs, generation_id, full=full)
+        scale, folders = manifest.rating_scale, derived_folders(generation_id)
+        given = tables.view_parameters(spark, scale, settings.prior_votes, settings.kinds, manifest.loads)
+        logger.info("Computing the Hive tables")
+        used = tables.compute_derived_tables(spark, master.storage, folders, given, exclusions, aliases)
+        bans = tables.latest_bans(spark)
         [site] = spark.table("site_average").collect()
         generation = Generation(
             id=generation_id,
@@ -96,18 +102,22 @@ def _stage(
             scale=scale,
             prior_votes=settings.prior_votes,
             prior_mean_micro=site.mean_micro,
-            genres=genres(spark),
-            has_catalogue=has_catalogue,
+            has_catalogue=bool(given["has_catalogue"]),
             has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
             kinds=settings.kinds,
             has_exclusions=bool(exclusions),
+            has_aliases=bool(aliases),
+            has_bans=bool(bans),
             erased_ms=erased_ms,
             shards=settings.shards or (REMOTE_SHARDS if store.is_remote else 1),
             first_step=1,
         )
         logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)
         stage_movies(spark, store, generation)
+    staged = Tables(store, generation)
     if exclusions:
-        save_exclusions(Tables(store, generation), exclusions, tables.left_out_by_movie(spark))
+        save_exclusions(staged, exclusions, tables.left_out_by_movie(spark))
+    save_aliases(staged, aliases)
+    staged[TableName.STATE].put(ban_rows(bans, range(generation.shards)))
     directory.mark_ready(generation)
-    return generation, computed
+    return generation, ComputedTables(manifest.buckets, manifest.loads, used, generation_id, folders)

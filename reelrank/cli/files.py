@@ -73,7 +73,8 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
 def ingest(paths: tuple[str, ...], options: ReadOptions, dry_run: bool, yes: bool, as_json: bool) -> None:
     """Load files, folders or zips into master data.
 
-    One run is one load: it is stored whole or not at all. A file that was loaded before changes nothing.
+    One run is one load: it is stored whole or not at all. A file that was loaded before changes nothing, unless
+    it is a catalogue that a later one has overridden.
 
     Given kafka://HOST:PORT/TOPIC instead, it loads the request lines that are new in that topic.
     """
@@ -156,7 +157,7 @@ def replay(file: Path, rate: float | None, options: ReadOptions, as_json: bool) 
 @click.option("--refresh", is_flag=True, help="Ask again about every id that was not found.")
 @json_option
 def enrich(refresh: bool, as_json: bool) -> None:
-    """Look up new users, and movies that have no title.
+    """Look up new users, and movies that lack a title or details.
 
     Found movies are served from the next batch. A service that is down is a warning, and is asked again next time.
     """
@@ -168,4 +169,4 @@ def enrich(refresh: bool, as_json: bool) -> None:
     else:
         for name, result in report.steps.items():
             click.echo(f"{name}: " + ", ".join(f"{result[outcome]:,} {outcome}" for outcome in Outcome))
-        click.echo(f"{report.movies_added:,} movies added to the catalogue")
+        click.echo(f"{report.movies_added:,} movies added to the catalogue, or completed")

@@ -23,7 +23,7 @@ logger = logging.getLogger(__name__)
 
 @click.command()
 @click.option("--accept-loss", is_flag=True, help="Go on although the log has lost events that were never archived.")
-@click.option("--full", is_flag=True, help="Count every vote again, even if few are new since the last batch.")
+@click.option("--full", is_flag=True, help="Does nothing: every batch counts every vote again.")
 @take_over_option
 @json_option
 def batch(accept_loss: bool, full: bool, take_over: bool, as_json: bool) -> None:
@@ -31,7 +31,7 @@ def batch(accept_loss: bool, full: bool, take_over: bool, as_json: bool) -> None
 
     The site and the stream keep running meanwhile. If the rebuild fails, the old generation stays live.
     """
-    generation = run_batch(job_runtime(take_over=take_over, needs_store=True), accept_loss=accept_loss, full=full)
+    generation = run_batch(job_runtime(take_over=take_over, needs_store=True), accept_loss=accept_loss)
     print_result(as_json, {"generation": generation.id})
 
 

@@ -20,7 +20,7 @@ logger = logging.getLogger(__name__)
 @click.option("--workers", type=click.IntRange(min=1), help="Number of worker processes.  [default: 2]")
 def serve(host: str | None, port: int | None, workers: int | None) -> None:
     """Serve the pages and the JSON API."""
-    from reelrank.webapp.server import run_server  # `reelrank --help` need not wait for Flask
+    from reelrank.webapp.server import has_named_keys, run_server  # `reelrank --help` need not wait for Flask
 
     runtime = current_runtime(read_only=True, patient=False, host=host, port=port, workers=workers)
     with runtime:  # no connection is left for the workers to inherit
@@ -31,7 +31,8 @@ def serve(host: str | None, port: int | None, workers: int | None) -> None:
             if not runtime.home.cookie_secret.exists():
                 raise
             logger.warning("Serving all the same. %s", error)
-    run_server(create_app, runtime.settings)
+        has_keys = has_named_keys(runtime)
+    run_server(create_app, runtime.settings, has_keys=has_keys)
 
 
 @click.command(params=list(serve.params))

@@ -13,12 +13,11 @@ from reelrank.data_prep.dates import parse_times
 from reelrank.data_prep.options import DateOrder
 from reelrank.data_prep.scales import rescaled_steps
 from reelrank.domain.errors import Reason
-from reelrank.domain.events import EventType
+from reelrank.domain.events import TYPE_CODES, EventType
 from reelrank.domain.scale import MAX_RATING, MICRO, Scale
 from reelrank.domain.times import DAY_MS
 from reelrank.settings import DEFAULT_KINDS
 from reelrank.warehouse.ordering import IS_MINUTE
-from reelrank.warehouse.schemas import TYPE_CODES
 
 WITHDRAWAL_WORD = "delete"
 WATCH_WORD = "watch"
@@ -55,15 +54,8 @@ def check_ratings(
             f"the rating must be from {scale.minimum:g} to {scale.maximum:g} in steps of {scale.step:g}",
         ),
     ]
-    if field := time_field(rows):
-        times = parse_times(rows[field].combine_chunks(), date_order, numbers_are_days=field == "date")
-        checks += [
-            Check(times.is_null(), Reason.BAD_TIME, "the time must be a date, or seconds or milliseconds since 1970"),
-            Check(pc.less(times, 0), Reason.BAD_TIME, "the time is before 1970"),
-            Check(pc.greater(times, received_ms + DAY_MS), Reason.FUTURE_TIME, "the time is more than a day ahead"),
-        ]
-    else:
-        times = pa.nulls(len(rows), pa.int64())
+    times, time_checks = check_times(rows, received_ms, date_order)
+    checks += time_checks
     types = np.full(len(rows), TYPE_CODES[EventType.RATING], np.int8)
     types[steps == _WITHDRAWN] = TYPE_CODES[EventType.WITHDRAWAL]
     types[is_watch := steps == _WATCHED] = TYPE_CODES[EventType.WATCH]
@@ -85,6 +77,18 @@ def check_ratings(
         events[IS_MINUTE] = rows[IS_MINUTE]
     subjects = pc.if_else(is_watch, "watches", "ratings") if is_watch.any() else "ratings"
     return sift(subjects, rows, pa.table(events), checks)
+
+
+def check_times(rows: pa.Table, received_ms: int, date_order: Callable[[], DateOrder]) -> tuple[pa.Array, list[Check]]:
+    """They are null in a file without any."""
+    if not (field := time_field(rows)):
+        return pa.nulls(len(rows), pa.int64()), []
+    times = parse_times(rows[field].combine_chunks(), date_order, numbers_are_days=field == "date")
+    return times, [
+        Check(times.is_null(), Reason.BAD_TIME, "the time must be a date, or seconds or milliseconds since 1970"),
+        Check(pc.less(times, 0), Reason.BAD_TIME, "the time is before 1970"),
+        Check(pc.greater(times, received_ms + DAY_MS), Reason.FUTURE_TIME, "the time is more than a day ahead"),
+    ]
 
 
 def time_field(rows: pa.Table) -> str | None:

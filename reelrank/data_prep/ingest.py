@@ -3,7 +3,7 @@
 import hashlib
 import logging
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -12,6 +12,7 @@ from reelrank.data_prep.matching import CatalogueIndex, Retitling, find_retitlin
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.reading import FileReader, RowReader
 from reelrank.data_prep.recognition import DataFile, open_data_files
+from reelrank.data_prep.stored_catalogue import is_in_force
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
@@ -22,7 +23,8 @@ from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
 
-SUBJECTS = ("ratings", "watches", "movies", "links")
+SUBJECTS = ("ratings", "watches", "movies", "links", "tags")
+_CATALOGUE = {"movies", "links"}
 _REMEDY = "Say when its ratings were made with --as-of, such as --as-of 2019-12-31."
 
 
@@ -34,12 +36,20 @@ class IngestReport(NamedTuple):
     unmatched: Sequence[dict[str, Any]] = ()  # films of a person's export
     is_new: bool = False  # whether there is anything to store, which a dry run does not
     retitling: Retitling | None = None
+    unused_columns: Mapping[str, list[str]] = {}  # by file
 
     def summary(self) -> dict[str, object]:
         tallies = {subject: tally.summary() for subject, tally in self.tallies.items()}
         others = {"skipped": self.skipped, "skipped_lines": self.skipped_lines, "unmatched": list(self.unmatched)}
         retitled = self.retitling.movies if self.retitling else 0
-        return {"load": self.load, **tallies, **others, "new": self.is_new, "retitled": retitled}
+        return {
+            "load": self.load,
+            **tallies,
+            **others,
+            "new": self.is_new,
+            "retitled": retitled,
+            "unused_columns": self.unused_columns,
+        }
 
 
 def ingest(
@@ -76,24 +86,30 @@ class Ingestion:
         self._digests = {source.digest for load in writer.manifest.loads for source in load.sources}
         self._repeats: list[str] = []
         self._unmatched: list[dict[str, Any]] = []
+        self._unused_columns: dict[str, list[str]] = {}
 
     def add_file(self, file: DataFile) -> None:
         digest, catalogue = file.text.source.digest(), None
         if file.format.is_personal:
             loads = [*self.manifest.loads, self._writer.catalogue_so_far()]
             digest, catalogue = self._personal_digest(digest, loads), CatalogueIndex(self._master, loads)
-        if digest in self._digests:
+        if digest in self._digests and (file.format.subject not in _CATALOGUE or self._is_in_force(digest)):
             logger.info("Already have %s", file.text.name)
             self._repeats.append(digest)
         else:
             self.add(FileReader(file, self._options, self.scale, self.started_ms, catalogue), digest)
+            if unused := file.format.unused_columns(file.text):
+                logger.info("Not used from %s: %s", file.text.name, ", ".join(map(repr, unused)))
+                self._unused_columns[file.text.name] = unused
 
     def add(self, reader: RowReader, digest: str) -> None:
         logger.info("Reading %s from %s", reader.subject, reader.name)
         self._digests.add(digest)
         self._writer.begin_source(reader.name, digest)
         for accepted, rejected, duplicates in reader.batches():
-            if reader.subject != "ratings":
+            if reader.subject == "tags":
+                self._writer.add_users_rows("tags", accepted)
+            elif reader.subject != "ratings":
                 self._writer.add_catalogue(reader.subject, accepted.drop_columns("full_title"), duplicates=duplicates)
             else:
                 if accepted["time_ms"].null_count and not self._may_be_undated:
@@ -122,12 +138,18 @@ class Ingestion:
         }
         skipped_lines = sum(source.skipped_lines for source in (*load.sources, *repeats))
         stored_as = load.id if is_stored else None
-        return IngestReport(stored_as, tallies, skipped, skipped_lines, self._unmatched, is_new, retitling)
+        return IngestReport(
+            stored_as, tallies, skipped, skipped_lines, self._unmatched, is_new, retitling, self._unused_columns
+        )
+
+    def _is_in_force(self, digest: str) -> bool:
+        """A file that a later one has overridden is news again."""
+        return is_in_force(self._master.storage, [*self.manifest.loads, self._writer.catalogue_so_far()], digest)
 
     def _personal_digest(self, content: str, loads: list[Load]) -> str:
         """The same export is news for another user, and again once the catalogue has changed."""
         catalogue = sorted(
-            source.digest for load in loads for source in load.sources if source.rows.keys() - {"ratings", "watches"}
+            source.digest for load in loads for source in load.sources if source.rows.keys() & _CATALOGUE
         )
         return hashlib.sha256(repr([content, self._options.user, catalogue]).encode()).hexdigest()
 

@@ -4,10 +4,10 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-import pandas as pd
 import pyarrow as pa
 
 from reelrank.data_prep.checks import Check
+from reelrank.data_prep.stored_catalogue import Stated, latest_movies
 from reelrank.domain.errors import Reason
 from reelrank.domain.ids import parse_imdb_id
 from reelrank.domain.titles import MAX_TITLE_LENGTH, normalise, parse_title
@@ -16,8 +16,6 @@ from reelrank.warehouse.master import MasterData
 
 UNMATCHED_REASONS = (Reason.UNMATCHED_TITLE, Reason.AMBIGUOUS_TITLE)
 
-_ORDER = ["load", "source", "position"]
-_FIELDS = ["title", "other_titles", "year"]
 _FEWEST_REPLACED = 3  # movies with both a new title and a new year
 
 
@@ -32,12 +30,12 @@ class CatalogueIndex:
         self._by_imdb_id: defaultdict[str, list[_Movie]] = defaultdict(list)
         self._by_title: defaultdict[str, list[_Movie]] = defaultdict(list)
         self._by_other_title: defaultdict[str, list[_Movie]] = defaultdict(list)
-        for row in latest_movies(master, loads):
-            movie = _Movie(row["movie_id"], row["imdb_id"], row["year"])
+        for row in _titled(master, loads).values():
+            movie = _Movie(row["movie_id"], row.get("imdb_id"), row.get("year"))
             if movie.imdb_id:
                 self._by_imdb_id[movie.imdb_id].append(movie)
             self._by_title[_key(row["title"])].append(movie)
-            for title in row["other_titles"] or ():
+            for title in row.get("other_titles", ()):
                 self._by_other_title[_key(title)].append(movie)
 
     def identify(self, rows: pa.Table) -> tuple[pa.Table, list[Check]]:
@@ -70,24 +68,9 @@ class CatalogueIndex:
         return set()
 
 
-def latest_movies(master: MasterData, loads: Sequence[Load]) -> list[dict[str, Any]]:
-    """The movies as hql/movies.hql gives them: the latest statement wins, field by field."""
-    parts = [
-        master.storage.read("catalogue", load.segment, name, ["movie_id", "imdb_id", *_FIELDS, *_ORDER])
-        for load in loads
-        for name in load.files.get("catalogue", ())
-    ]
-    if not parts:
-        return []
-    stated = pa.concat_tables(parts)
-    statements = stated.to_pandas().sort_values(_ORDER)
-    has_id = statements["movie_id"].notna()
-    imdb_ids = statements[has_id].groupby("movie_id")["imdb_id"].last().dropna().reset_index()
-    by_imdb_id = statements[~has_id].drop(columns="movie_id").merge(imdb_ids, on="imdb_id")
-    everything = pd.concat([statements[has_id], by_imdb_id] if len(by_imdb_id) else [statements[has_id]])
-    latest = everything.sort_values(_ORDER).groupby("movie_id", as_index=False).last().dropna(subset="title")
-    movies: list[dict[str, Any]] = pa.Table.from_pandas(latest, stated.schema).to_pylist()
-    return movies
+def _titled(master: MasterData, loads: Sequence[Load]) -> dict[str, Stated]:
+    movies = latest_movies(master.storage, loads, ["title", "other_titles", "year"])
+    return {movie_id: movie for movie_id, movie in movies.items() if "title" in movie}
 
 
 def _key(title: str) -> str:
@@ -107,14 +90,14 @@ class Retitling(NamedTuple):
 
 def find_retitling(master: MasterData, earlier: Sequence[Load], load: Load) -> Retitling | None:
     """It is suspect if most movies get a new title, or if most that it names get both a new title and a new year."""
-    before = {row["movie_id"]: row for row in latest_movies(master, earlier)} if "movies" in load.tallies else {}
+    before = _titled(master, earlier) if "movies" in load.tallies else {}
     if not before:
         return None
-    pairs = [(before[new["movie_id"]], new) for new in latest_movies(master, [load]) if new["movie_id"] in before]
+    pairs = [(before[movie_id], new) for movie_id, new in _titled(master, [load]).items() if movie_id in before]
     changed = [(old, new) for old, new in pairs if normalise(old["title"]) != normalise(new["title"])]
     if not changed:
         return None
-    replaced = sum(old["year"] != new["year"] for old, new in changed)
+    replaced = sum(old.get("year") != new.get("year") for old, new in changed)
     is_suspect = 2 * len(changed) > len(before) or (2 * replaced > len(pairs) and replaced >= _FEWEST_REPLACED)
     old, new = changed[0]
     return Retitling(

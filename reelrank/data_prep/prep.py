@@ -13,17 +13,19 @@ import pyarrow.compute as pc
 
 from reelrank.data_prep.cells import by_distinct_value, formulas_escaped
 from reelrank.data_prep.check_ratings import WITHDRAWAL_WORD
+from reelrank.data_prep.formats.kaggle import KaggleCredits
+from reelrank.data_prep.formats.tags import Tags
 from reelrank.data_prep.headers import MAX_COLUMNS
 from reelrank.data_prep.ingest import SUBJECTS
+from reelrank.data_prep.movie_details import DETAILS
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.reading import FileReader, readers_on_one_scale
-from reelrank.data_prep.recognition import open_data_files
+from reelrank.data_prep.recognition import DataFile, open_data_files
 from reelrank.data_prep.time_sort import TimeSorter
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.events import EventType
+from reelrank.domain.events import TYPE_CODES, EventType
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
-from reelrank.warehouse.schemas import TYPE_CODES
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +34,13 @@ STREAM_FILE = "ratings_stream.csv"
 GENRES_FILE = "movie_genres.csv"
 REJECTED_FILE = "rejected_rows.csv"
 
+NOT_PREPARED = Tags, KaggleCredits
+
 _OUTPUTS = (BATCH_FILE, STREAM_FILE, GENRES_FILE, REJECTED_FILE)
 _EVENT_COLUMNS = ["user_id", "movie_id", "steps", "time_ms"]
-_MOVIE_COLUMNS = {"movie_id": "movieId", "full_title": "title", "imdb_id": "imdbId", "tmdb_id": "tmdbId"}
+_MOVIE_COLUMNS = {"movie_id": "movieId", "full_title": "title", "imdb_id": "imdbId", "tmdb_id": "tmdbId"} | {
+    name: name for name in DETAILS
+}
 
 
 class CannotCarry(ReelrankError):
@@ -61,7 +67,8 @@ def prep(paths: Sequence[Path], split_ms: int, out: Path, options: ReadOptions =
     with open_data_files(paths, options) as (files, skipped):
         # `out` may lie within the input, and the last run's files are not more ratings.
         outputs = {(out / name).resolve() for name in _OUTPUTS}
-        skipped += (earlier := [file.text.name for file in files if Path(file.text.name).resolve() in outputs])
+        earlier = [file.text.name for file in files if Path(file.text.name).resolve() in outputs]
+        skipped += (earlier := earlier + [file.text.name for file in files if _is_left_to_ingest(file)])
         readers, scale = readers_on_one_scale([file for file in files if file.text.name not in earlier], options, None)
         if not scale:
             raise ReelrankError(f"Found no ratings to split in {', '.join(map(str, paths))}.")
@@ -100,7 +107,8 @@ class _Draft:
             if len(rejected):
                 self._append_rejects(reader.name, rejected)
             if reader.subject != "ratings":
-                self._catalogue.append(accepted.select([*_MOVIE_COLUMNS, "genres"]).to_pandas())
+                texts = {name: _as_text(accepted[name]) for name in _MOVIE_COLUMNS}
+                self._catalogue.append(pa.table(texts | {"genres": accepted["genres"]}).to_pandas())
             elif accepted["time_ms"].null_count:
                 raise ReelrankError(f"{reader.name} has no timestamp or date column to split by. Ingest it as it is.")
             else:
@@ -137,13 +145,26 @@ class _Draft:
         self.written[name] += len(rows)
 
 
+def _is_left_to_ingest(file: DataFile) -> bool:
+    if is_left := isinstance(file.format, NOT_PREPARED):
+        logger.info("Skipped %s: it needs no preparing, so ingest it as it is", file.text.name)
+    return is_left
+
+
 def _not_carried(rows: pa.Table) -> str | None:
     if "type" in rows.column_names and pc.any(pc.equal(rows["type"], TYPE_CODES[EventType.WATCH])).as_py():
         return "watches"
-    for column in "kind", "show", "overview", "runtime":
+    for column in "kind", "show":
         if column in rows.column_names and rows[column].null_count < len(rows):
             return f"{column}s"
     return "rows without a movie id" if rows["movie_id"].null_count else None
+
+
+def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """A list ends in a bar, so that a comma in its only name is not taken for a separator."""
+    if not pa.types.is_list(column.type):
+        return column.cast(pa.string())
+    return pc.binary_join_element_wise(pc.binary_join(column, "|"), "", "|")
 
 
 def _epoch_seconds(times_ms: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -166,10 +187,10 @@ def _one_hot(catalogue: list[pd.DataFrame]) -> pd.DataFrame:
         raise CannotCarry("The catalogue", f"over {most} genres")
     flags = pd.get_dummies(genres, dtype="int8").groupby(level=0).max()
     flags.columns = formulas_escaped(pa.array(flags.columns, pa.string())).to_pylist()
-    unused_links = [name for name in ("imdb_id", "tmdb_id") if movies[name].isna().all()]
+    unused = [name for name in ("imdb_id", "tmdb_id", *DETAILS) if movies[name].isna().all()]
     texts = {
         heading: formulas_escaped(pa.array(movies[name], pa.string())).to_pandas()
         for name, heading in _MOVIE_COLUMNS.items()
-        if name not in unused_links
+        if name not in unused
     }
     return pd.concat([pd.DataFrame(texts), flags], axis="columns")

@@ -36,6 +36,7 @@ ROW_ID_PATTERN = r"\bq-(?:log|[0-9a-f]{12})-[0-9]+-[0-9]+\b"  # in a form that n
 COLUMNS = {
     "ratings": ("user_id", "movie_id", "rating", "timestamp", "kind", "show"),
     "movies": ("movie_id", "title", "genres"),
+    "tags": ("user_id", "movie_id", "tag", "timestamp"),
     "links": ("movie_id", "imdb_id", "tmdb_id"),
 }
 

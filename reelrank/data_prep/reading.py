@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from reelrank.data_prep.check_catalogue import CatalogueChecker
 from reelrank.data_prep.check_ratings import check_ratings, count_ratings, time_field
+from reelrank.data_prep.check_tags import check_tags
 from reelrank.data_prep.checks import Check, Checked
 from reelrank.data_prep.dates import find_date_order
 from reelrank.data_prep.formats.base import Format
@@ -68,7 +69,10 @@ class RowReader:
 
     def batches(self, *, quiet: bool = False) -> Iterator[Checked]:
         """Ends by logging the first few rejected rows, or by raising if the file is mostly bad or on another scale."""
-        check = self._check_ratings if self.subject == "ratings" else CatalogueChecker(self.subject)
+        of_movies = CatalogueChecker(self.subject, self._date_order)
+        of_tags = partial(check_tags, received_ms=self._received_ms, date_order=self._date_order)
+        checks: dict[str, Callable[[pa.Table], Checked]] = {"ratings": self._check_ratings, "tags": of_tags}
+        check = checks.get(self.subject, of_movies)
         self.skipped_lines, self.unmatched = 0, []
         read, is_undated = 0, False
         faults = _Faults()
@@ -89,6 +93,10 @@ class RowReader:
             self._scales.judge(ratings)
         if not quiet:
             self._report(faults, is_undated)
+            for field, (count, first) in of_movies.unread.items():
+                logger.warning(
+                    "Left out the %s of %s rows of %s, such as %r", field, f"{count:,}", self.name, first[:80]
+                )
 
     @cached_property
     def _scales(self) -> ScaleRule:
@@ -127,7 +135,9 @@ class RowReader:
         return rejected.filter(pc.invert(is_unmatched))
 
     def _find_date_order(self) -> DateOrder:
-        return find_date_order(self.name, (rows[time_field(rows)].combine_chunks() for rows in self._read()))
+        return find_date_order(
+            self.name, (rows[time_field(rows) or "release_date"].combine_chunks() for rows in self._read())
+        )
 
     def _report(self, faults: "_Faults", is_undated: bool) -> None:
         if is_undated and self._options.as_of_ms is None:

@@ -40,14 +40,14 @@ class Document(Generic[T]):
         """The value is shared: do not change it in place."""
         return self.read_versioned().value
 
-    def read_or_recall(self) -> T:
+    def read_or_recall(self, if_never_seen: T | None = None) -> T:
         """For a request. While the database is away: the value as last seen, with a wait only now and then."""
         if time.monotonic() >= self._ask_at:
             try:
                 return self.read()
             except Unavailable:
                 self._ask_at = time.monotonic() + _OUTAGE_SECONDS
-        return self._known.value
+        return if_never_seen if if_never_seen and self._known is self._absent else self._known.value
 
     def read_versioned(self) -> Versioned[T]:
         known = self._known

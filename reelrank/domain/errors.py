@@ -26,6 +26,14 @@ class Superseded(ReelrankError):
         super().__init__(f"This job was paused or cut off, and another took over {work}. Run it again if need be.")
 
 
+class Unknown(ReelrankError):
+    """What a request names does not exist."""
+
+
+class Conflict(ReelrankError):
+    """A request is sound, but cannot be carried out as things stand."""
+
+
 class InvalidValue(ReelrankError):
     """One named field of a request or an event is at fault."""
 

@@ -2,23 +2,42 @@
 
 from collections.abc import Callable
 from enum import StrEnum
-from typing import Protocol, TypeVar
+from typing import Any, Literal, Protocol, TypeVar, get_args
 
 import msgspec
 
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id, clean_user_id, is_id
+from reelrank.domain.movies import checked_fields, tidied
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import DAY_MS
+from reelrank.domain.votes import event_version
 
 EVENT_VERSION = 1
 MAX_EVENT_BYTES = 16_384
+MAX_EDIT_BYTES = 65_536
 
 
 class EventType(StrEnum):
     RATING = "rating"
     WITHDRAWAL = "withdrawal"
     WATCH = "watch"
+    UNWATCH = "unwatch"
+    WATCHLIST = "watchlist"
+    UNWATCHLIST = "unwatchlist"
+    DISMISS = "dismiss"
+    UNDISMISS = "undismiss"
+
+
+# The parts of a user's history. Each has two types of event: the even code adds a movie, and the odd one removes it.
+Section = Literal["votes", "watches", "watchlist", "dismissed"]
+SECTIONS: tuple[Section, ...] = get_args(Section)
+TYPE_CODES = {event_type: code for code, event_type in enumerate(EventType)}  # they are stored
+TYPES = list(EventType)
+
+
+def event_type_in(section: Section, *, is_removal: bool = False) -> EventType:
+    return TYPES[2 * SECTIONS.index(section) + is_removal]
 
 
 class Event(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
@@ -33,6 +52,41 @@ class Event(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
     rating: float | None = None
     kind: str | None = None
     show: str | None = None
+
+    @property
+    def section(self) -> Section:
+        return SECTIONS[TYPE_CODES[self.type] // 2]
+
+    @property
+    def is_removal(self) -> bool:
+        return TYPE_CODES[self.type] % 2 == 1
+
+    def version(self, scale: Scale) -> int:
+        return event_version(self.time_ms, 0 if self.rating is None else scale.steps(self.rating), self.is_removal)
+
+
+class Edit(msgspec.Struct, frozen=True, tag="edit"):
+    """`fields` are from `checked_fields`."""
+
+    movie_id: str
+    fields: dict[str, Any]
+    time_ms: int
+    editor: str = ""
+    v: int = EVENT_VERSION
+
+
+class Ban(msgspec.Struct, frozen=True, tag="ban"):
+    user_id: str
+    banned: bool
+    time_ms: int
+    v: int = EVENT_VERSION
+
+    @property
+    def version(self) -> int:
+        return event_version(self.time_ms, 0, not self.banned)
+
+
+Logged = Event | Edit | Ban
 
 
 class _Incoming(msgspec.Struct, gc=False):
@@ -49,8 +103,9 @@ class _Incoming(msgspec.Struct, gc=False):
     show: str | None = None
 
 
-class _AboutMovie(msgspec.Struct, gc=False):
-    movie_id: str | int
+class Subject(msgspec.Struct, gc=False):
+    type: str = ""
+    movie_id: str | int = ""
 
 
 class _Versioned(Protocol):
@@ -61,7 +116,8 @@ class _Versioned(Protocol):
 _Record = TypeVar("_Record", bound=_Versioned)
 
 _UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
-_decode_about_movie = msgspec.json.Decoder(_AboutMovie).decode
+_decode_subject = msgspec.json.Decoder(Subject).decode
+_decode_change = msgspec.json.Decoder(Edit | Ban).decode
 _decode_incoming = msgspec.json.Decoder(_Incoming).decode
 encode_event = msgspec.json.Encoder().encode
 
@@ -99,12 +155,12 @@ def checked_event(
     return Event(EVENT_VERSION, event_type, user_id, movie_id, time_ms, received_ms, rating, kind or None, show or None)
 
 
-def movie_id_in(payload: bytes) -> str | None:
-    """That of `decode_event`, if the event is valid, at a fraction of the cost."""
+def subject_of(payload: bytes) -> Subject:
+    """What a record is about, if it is valid, at a fraction of the cost of decoding it."""
     try:
-        return str(_decode_about_movie(payload).movie_id).strip() if len(payload) <= MAX_EVENT_BYTES else None
+        return _decode_subject(payload) if len(payload) <= MAX_EDIT_BYTES else Subject()
     except _UNREADABLE:
-        return None
+        return Subject()
 
 
 def decode_versioned(decode: Callable[[bytes], _Record], payload: bytes, what: str, version: int) -> _Record:
@@ -118,8 +174,23 @@ def decode_versioned(decode: Callable[[bytes], _Record], payload: bytes, what: s
     return record
 
 
-def decode_event(payload: bytes, logged_ms: int, scale: Scale) -> Event:
+def decode_event(payload: bytes, logged_ms: int, scale: Scale) -> Logged:
     """Read one record of the log. The result depends on stored values alone, never on the reader's clock."""
+    try:
+        return _decode_users_event(payload, logged_ms, scale)
+    except InvalidEvent:
+        if subject_of(payload).type not in ("edit", "ban"):
+            raise
+    change: Edit | Ban = decode_versioned(_decode_change, payload, "event", EVENT_VERSION)
+    if not 0 <= change.time_ms <= logged_ms + DAY_MS:
+        raise InvalidEvent(Reason.BAD_TIME, "time_ms", "is before 1970, or over a day ahead of the log's clock")
+    if isinstance(change, Ban):
+        return Ban(clean_user_id(change.user_id), change.banned, change.time_ms)
+    editor = tidied(change.editor)[:MAX_ID_LENGTH]
+    return Edit(clean_movie_id(change.movie_id), checked_fields(change.fields), change.time_ms, editor)
+
+
+def _decode_users_event(payload: bytes, logged_ms: int, scale: Scale) -> Event:
     if len(payload) > MAX_EVENT_BYTES:
         raise InvalidEvent(Reason.MALFORMED, "event", f"is over {MAX_EVENT_BYTES} bytes")
     raw = decode_versioned(_decode_incoming, payload, "event", EVENT_VERSION)

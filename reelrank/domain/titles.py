@@ -28,15 +28,18 @@ class Title(NamedTuple):
 
 def parse_title(text: str) -> Title:
     """`Seven Samurai, The (Shichinin no samurai) (1954)` is `The Seven Samurai`, 1954, and one other title."""
-    text = " ".join(text.split())
-    year = None
-    if (match := _FINAL_YEAR.search(text)) and match.start():
-        text, year = text[: match.start()].rstrip(), int(match[1])
+    text, year = split_year(" ".join(text.split()))
     others: list[str] = []
     while (match := _FINAL_BRACKETS.search(text)) and not _WORD_ENDING.fullmatch(match[0]):
         others.insert(0, _article_in_front(_ALSO_KNOWN_AS.sub("", match[1].strip())))
         text = text[: match.start()]
     return Title(_article_in_front(text), year, tuple(others))
+
+
+def split_year(text: str) -> tuple[str, int | None]:
+    if (match := _FINAL_YEAR.search(text)) and match.start():
+        return text[: match.start()].rstrip(), int(match[1])
+    return text, None
 
 
 def _article_in_front(title: str) -> str:

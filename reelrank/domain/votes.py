@@ -1,4 +1,4 @@
-"""Which events count: the latest wins, unless it is excluded. hql/marked_events.hql says the same in HQL.
+"""Which events count: the latest wins, unless it is excluded. hql/versioned_events.hql says the same in HQL.
 
 An event's version packs its time and its rating into one integer, so that the rule is `max`: the later time wins, then
 a withdrawal, then the higher rating. `max` ignores order and repetition, which is what makes duplicates, replays and
@@ -29,10 +29,6 @@ def vote_version(time_ms: int, steps: int | None) -> int:
     return event_version(time_ms, steps or 0, steps is None)
 
 
-def watch_version(time_ms: int) -> int:
-    return event_version(time_ms, 0, False)
-
-
 def version_time_ms(version: int) -> int:
     return version // CODES
 
@@ -40,6 +36,11 @@ def version_time_ms(version: int) -> int:
 def version_steps(version: int) -> int | None:
     code = version % CODES
     return None if code == WITHDRAWN else code
+
+
+def is_present(version: int | None) -> bool:
+    """Whether there is a winning event, and it removed nothing."""
+    return version is not None and version % CODES != WITHDRAWN
 
 
 class Exclusion(NamedTuple):

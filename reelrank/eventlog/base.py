@@ -10,7 +10,7 @@ from typing import NamedTuple
 import msgspec
 
 from reelrank.domain.errors import InvalidEvent, ReelrankError
-from reelrank.domain.events import Event, decode_event, encode_event
+from reelrank.domain.events import Edit, Event, Logged, decode_event, encode_event
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 
@@ -87,13 +87,18 @@ class EventLog(ABC):
     def close(self) -> None: ...
 
     def events(self, start: Offsets, end: Offsets, scale: Scale) -> Iterator[Event]:
+        """Those of a user about a movie."""
+        return (event for event in self.decoded(start, end, scale) if isinstance(event, Event))
+
+    def decoded(self, start: Offsets, end: Offsets, scale: Scale) -> Iterator[Logged]:
         """Without the malformed ones, which the stream and the batch account for."""
         for record in chain.from_iterable(self.read(start, end)):
             with suppress(InvalidEvent):
                 yield decode_event(record.payload, record.logged_ms, scale)
 
-    def send(self, events: Iterable[Event]) -> None:
-        self.append([Message(event.user_id.encode(), encode_event(event)) for event in events])
+    def send(self, events: Iterable[Logged]) -> None:
+        keyed = ((event.movie_id if isinstance(event, Edit) else event.user_id, event) for event in events)
+        self.append([Message(key.encode(), encode_event(event)) for key, event in keyed])
 
 
 def distance(start: Offsets, end: Offsets) -> int:

@@ -1,6 +1,6 @@
 -- What each catalogue file said about each movie. NULL means that the file did not say.
 CREATE EXTERNAL TABLE catalogue (
-    movie_id     STRING COMMENT 'without one, the row describes whichever movies have its IMDb id',
+    movie_id     STRING COMMENT 'without one, the row describes whichever movies have its IMDb id, or else its TMDB id',
     imdb_id      STRING,
     tmdb_id      STRING,
     title        STRING,
@@ -13,6 +13,11 @@ CREATE EXTERNAL TABLE catalogue (
     load         INT,
     source       INT,
     position     BIGINT,
+    release_date STRING,
+    poster_url   STRING,
+    directors    ARRAY<STRING>,
+    `cast`       ARRAY<STRING>,
+    tags         ARRAY<STRING>,
     segment      STRING
 )
 USING ORC

@@ -1,9 +1,9 @@
--- Every rating, withdrawal and watch that was ever accepted, superseded ones included.
+-- Every event of a user about a movie that was ever accepted, superseded ones included.
 -- The files are bucketed by user as they are written, so grouping by user needs no shuffle.
 CREATE EXTERNAL TABLE events (
     user_id     STRING,
     movie_id    STRING,
-    type        TINYINT COMMENT '0 rating, 1 withdrawal, 2 watch',
+    type        TINYINT COMMENT '0 rating, 2 watch, 4 watchlist, 6 dismiss; the odd code after each takes it back',
     steps       TINYINT COMMENT 'a rating, in steps above the minimum of the scale',
     time_ms     BIGINT,
     received_ms BIGINT,

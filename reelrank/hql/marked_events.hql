@@ -1,15 +1,6 @@
--- The events that are not excluded. `mark` is an event's version, as domain/votes.py has it: the greatest is the
--- latest, then a withdrawal, then the higher rating.
--- A broadcast keeps the buckets, and without exclusions the optimiser drops the join.
+-- The votes and watches that may count: those of users who are not banned.
 CREATE VIEW marked_events AS
-SELECT /*+ BROADCAST(excluded) */
-    user_id,
-    movie_id,
-    type = 2 AS is_watch,
-    time_ms * 256 + CASE type WHEN 0 THEN steps WHEN 1 THEN 255 ELSE 0 END AS mark,
-    load,
-    kind,
-    show
-FROM events
-LEFT ANTI JOIN (SELECT * FROM exclusions WHERE ${has_exclusions}) excluded
-    ON events.user_id = excluded.user_id AND time_ms BETWEEN start_ms AND end_ms
+SELECT /*+ BROADCAST(banned_users) */ user_id, movie_id, section = 1 AS is_watch, mark, load, kind, show
+FROM versioned_events
+LEFT ANTI JOIN (SELECT user_id FROM latest_bans WHERE banned) banned_users USING (user_id)
+WHERE section <= 1

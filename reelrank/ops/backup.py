@@ -26,6 +26,7 @@ from reelrank.settings import SETTINGS_FILE
 from reelrank.system.files import sync_to_disk
 from reelrank.system.home import DOCUMENTS_FOLDER, FORMAT_VERSION, Home
 from reelrank.warehouse.master import MasterData
+from reelrank.webapp.keys import keys_document
 
 logger = logging.getLogger(__name__)
 
@@ -66,7 +67,7 @@ def back_up(runtime: Runtime, target: Path) -> BackupLabel:
                 _add_master_data(tar, master, with_files=not settings.warehouse)
                 if secret := cookie_secret(database).read():
                     _add_bytes(tar, str(home.cookie_secret.relative_to(home.root)), secret.encode())
-                own = home.root / SETTINGS_FILE, master.erased
+                own = home.root / SETTINGS_FILE, master.erased, keys_document(database)
                 for kept in chain(own, *(feature.backup(runtime) for feature in runtime.features)):
                     if isinstance(kept, Path):
                         _add_files(tar, home, kept)

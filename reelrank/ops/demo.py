@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -76,6 +77,8 @@ def load_demo_data(runtime: Runtime, data: Path | None) -> tuple[Runtime, Path |
     is_split = split_ms is not None and _split_without_loss(path, split_ms, folder, options)
     paths = [folder / prep.GENRES_FILE, folder / prep.BATCH_FILE] if is_split else [path]
     report = ingest(runtime.master, paths, options, origin, logs=runtime.logs())
+    for name in {file.format.name for file in files if is_split and isinstance(file.format, prep.NOT_PREPARED)}:
+        ingest(runtime.master, [path], replace(options, format=name), origin)
     logger.info("Ratings: %s", report.tallies["ratings"])
     return runtime, folder / prep.STREAM_FILE if is_split else None
 

@@ -34,7 +34,6 @@ _CATALOGUE = {"movies", "links"}
 # A folder's unreadable files are skipped. A loose one is refused, so that someone hears of it, unless it is known:
 # as a format's companion, or here.
 _EXTRAS = ("readme*", "licen[sc]e*", "checksums.txt", "thumbs.db", "desktop.ini", "*.sh", "*.pl")
-_UNREAD_TABLES = ("tags.csv", "genome-scores.csv", "genome-tags.csv")
 
 
 @dataclass
@@ -153,7 +152,7 @@ def sort_out(looks: Mapping[Path, Look]) -> tuple[list[Path], list[Path]]:
 def _is_companion(file: Path) -> bool:
     if file.name in ("ratings_small.csv", "links_small.csv"):  # Kaggle's excerpts, whose user ids clash with the full
         return file.with_name(file.name.replace("_small", "")).exists()
-    patterns = [*_EXTRAS, *_UNREAD_TABLES, *(pattern for format in FORMATS.values() for pattern in format.companions)]
+    patterns = [*_EXTRAS, *(pattern for format in FORMATS.values() for pattern in format.companions)]
     return any(fnmatchcase(file.name.lower().removesuffix(".gz"), pattern) for pattern in patterns)
 
 

@@ -10,13 +10,14 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.alerts import Alerts
 from reelrank.ops.drop_folder import DropFolder
+from reelrank.ops.requested_batches import RequestedBatches
 from reelrank.ops.scheduler import Cron, Scheduler
 from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
 from reelrank.system.supervisor import STOP_SECONDS, Supervisor, ending, wait_for
-from reelrank.webapp.server import is_answering, listen, site_address
+from reelrank.webapp.server import has_named_keys, is_answering, listen, site_address
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +37,7 @@ def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_s
         home.lock("up", refusal=f"`reelrank up` is already running in {home.root}. Stop it, or name another --home."),
         _childrens_lock(home) as lock,
     ):
-        with listen(runtime.settings) as listener:
+        with listen(runtime.settings, has_keys=has_named_keys(runtime)) as listener:
             runtime = runtime.with_settings(port=listener.getsockname()[1])
         settings, alerts = runtime.settings, runtime.alerts
         drop_folder = DropFolder(runtime)
@@ -54,8 +55,9 @@ def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_s
             stream = KeptRunning(children, "stream", alerts)
             scheduler = Scheduler(runtime.database, alerts, children, cron, built_ms)
             added = [feature.beside_up(runtime, children) for feature in runtime.features if feature.beside_up]
+            requested = RequestedBatches(runtime.database, children)
             while not is_stopping():
-                for tick in web.tick, stream.tick, scheduler.tick, *added:
+                for tick in web.tick, stream.tick, scheduler.tick, requested.tick, *added:
                     _survive(tick)
                 time.sleep(_POLL_SECONDS)
             logger.info("Stopping")

@@ -1,9 +1,10 @@
-"""The row that each step leaves, naming the movies that it changed, for those who keep the counts in memory."""
+"""The row that each step leaves, naming the movies that it changed, for those who keep them in memory."""
 
 from collections.abc import Mapping, Sequence
 
 import msgspec
 
+from reelrank.domain.movies import Movie
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.keys import row_key
 from reelrank.serving.rows import Histogram
@@ -11,41 +12,42 @@ from reelrank.serving.store import Row, Stamp
 
 KEPT_STEPS = 256  # of each shard; a later step takes the row of an earlier one
 MOST_MOVIES = 2000  # a step that changes more names none, since reading all the counts is then as quick
+_MOST_EDITED = 100  # so that the row fits in a cell
 
 
 class Changes(msgspec.Struct, frozen=True, array_like=True):
     step: int
     histograms: Mapping[str, Histogram] | None
-    new_items: Sequence[str]
+    movies: Sequence[Movie]
 
 
 _CHANGES = msgspec.msgpack.Decoder(Changes)
 
 
-def change_row(stamp: Stamp, histograms: Mapping[str, Histogram], new_items: Sequence[str]) -> Row:
-    is_few = len(histograms) + len(new_items) <= MOST_MOVIES
-    changes = Changes(stamp.step, histograms, new_items) if is_few else Changes(stamp.step, None, [])
+def change_row(stamp: Stamp, histograms: Mapping[str, Histogram], movies: Sequence[Movie]) -> Row:
+    is_few = len(histograms) <= MOST_MOVIES and len(movies) <= _MOST_EDITED
+    changes = Changes(stamp.step, histograms, movies) if is_few else Changes(stamp.step, None, [])
     return _key(stamp), msgspec.msgpack.encode(changes)
 
 
 def read_changes(
     tables: Tables, known: Sequence[int], finished: Sequence[int]
-) -> tuple[dict[str, Histogram], list[str]] | None:
-    """The histograms and new items of each shard's steps after `known`, through `finished`. None if it cannot tell."""
+) -> tuple[dict[str, Histogram], list[Movie]] | None:
+    """What each shard's steps changed after `known`, through `finished`. None if it cannot tell."""
     spans = [range(first + 1, last + 1) for first, last in zip(known, finished, strict=True)]
     if max(map(len, spans)) > KEPT_STEPS:
         return None
     stamps = [Stamp(shard, step) for shard, span in enumerate(spans) for step in span]
     stored = tables[TableName.STATE].get_many(list(map(_key, stamps)))
     histograms: dict[str, Histogram] = {}
-    new_items: list[str] = []
+    movies: list[Movie] = []
     for stamp in stamps:
         changes = _CHANGES.decode(row) if (row := stored.get(_key(stamp))) else None
         if changes is None or changes.step != stamp.step or changes.histograms is None:
             return None
         histograms |= changes.histograms
-        new_items += changes.new_items
-    return histograms, new_items
+        movies += changes.movies
+    return histograms, movies
 
 
 def _key(stamp: Stamp) -> bytes:

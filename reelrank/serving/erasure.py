@@ -6,13 +6,16 @@ import msgspec
 from msgspec.structs import replace
 
 from reelrank.domain.erasure import possible_owners
-from reelrank.domain.votes import version_steps, version_time_ms
+from reelrank.domain.votes import is_present, version_time_ms, vote_version
 from reelrank.serving import history
+from reelrank.serving.bans import ban_key
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Head, TableName, Tables
 from reelrank.serving.keys import key_parts, key_prefix
-from reelrank.serving.redo import Quarantined, Redo, plan_withdrawals
-from reelrank.serving.shard import Shard, shard_of
+from reelrank.serving.planning import StepPlanner
+from reelrank.serving.redo import Quarantined, Redo
+from reelrank.serving.shard import Shard
+from reelrank.serving.sharding import Sharding
 from reelrank.serving.store import Row, Store
 
 
@@ -41,15 +44,21 @@ class _ErasedUser:
 
     def withdraw_votes(self, shard: int, head: Head) -> tuple[Head, Redo]:
         """After this step, no task that is unaware of the erasure can take another."""
-        rows = list(self.tables[TableName.HISTORY].scan(history.owner_prefix(self._user_id, "votes")))
-        since = history.merge_rows(row for row in rows if self._is_since(row))
-        versions = {
-            movie_id: version
-            for movie_id, version in history.merge_rows(rows).items()
-            if self._shard(movie_id) == shard and movie_id not in since and version_steps(version) is not None
+        planner, erased_ms = StepPlanner(self.tables, shard, head), self._erased_ms
+        rows = self.tables[TableName.HISTORY].scan(history.owner_prefix(self._user_id, "votes"))
+        since, current = history.merge_rows(filter(self._is_since, rows)), planner.votes_of(self._user_id)
+        withdrawals = {
+            entry: vote_version(min(version_time_ms(version), erased_ms), None)
+            for entry, version in current.items()
+            if entry[2] not in since and is_present(version)
         }
-        told = replace(head, erased_ms=max(head.erased_ms, self._erased_ms))
-        return told, plan_withdrawals(self.tables, self._user_id, versions, self._erased_ms)
+        old_bans = planner.bans_of([self._user_id])
+        new_bans = {user_id: version for user_id, version in old_bans.items() if version_time_ms(version) > erased_ms}
+        return replace(head, erased_ms=max(head.erased_ms, erased_ms)), Redo(
+            planner.recounts(current, withdrawals, old_bans, new_bans, {}),
+            history_rows=dict(history.live_row(entry, version) for entry, version in withdrawals.items()),
+            deletions={TableName.STATE: [ban_key(user_id, shard) for user_id in old_bans.keys() - new_bans.keys()]},
+        )
 
     def delete_packs_and_rejects(self, head: Head) -> tuple[Head, Redo]:
         """No step ever writes a pack, or a reject a second time, so one shard can delete those of all."""
@@ -62,9 +71,8 @@ class _ErasedUser:
         return head, Redo(deletions={TableName.HISTORY: packs, TableName.QUARANTINE: rejects})
 
     def delete_live_rows(self, shard: int, head: Head) -> tuple[Head, Redo]:
-        keys = [
-            row[0] for row in self._rows() if self._shard(key_parts(row[0])[-1]) == shard and not self._is_since(row)
-        ]
+        sharding, earlier = Sharding.of(self.tables), (row[0] for row in self._rows() if not self._is_since(row))
+        keys = [key for key in earlier if sharding.of_movie(key_parts(key)[-1]) == shard]
         return head, Redo(deletions={TableName.HISTORY: keys})
 
     def _rows(self) -> list[Row]:
@@ -73,6 +81,3 @@ class _ErasedUser:
     def _is_since(self, row: Row) -> bool:
         """Whether it is the live row of an event from after the erasure: they have chosen to come back."""
         return not history.is_pack(row[0]) and version_time_ms(*history.merge_rows([row]).values()) > self._erased_ms
-
-    def _shard(self, movie_id: str) -> int:
-        return shard_of(movie_id, self.tables.generation.shards)

@@ -1,13 +1,17 @@
 """Keeps a generation's movies in memory in step with the store."""
 
 import threading
+import time
 from collections.abc import Sequence
+from functools import cached_property
 
 from reelrank.serving.changes import read_changes
-from reelrank.serving.generation import Tables
+from reelrank.serving.generation import Head, Tables, read_aliases
 from reelrank.serving.movie_table import MovieFields, MovieTable
-from reelrank.serving.rows import placeholder, scan_histograms, scan_movies
-from reelrank.serving.search import TitleIndex
+from reelrank.serving.rows import scan_histograms, scan_movies
+from reelrank.serving.search import TitleIndex, TitleSearch
+
+RECENT_SECONDS = 0.25
 
 
 class Follower:
@@ -17,34 +21,52 @@ class Follower:
         self._tables = tables
         self._table_lock, self._index_lock = threading.Lock(), threading.Lock()
         self._held: tuple[Sequence[int], MovieTable] | None = None  # with each shard's last step in it
-        self._index: TitleIndex | None = None
+        self._asked_at = 0.0
+        self.events_applied = 0  # since the batch, when the heads were last read
+        self._search: tuple[MovieFields, TitleSearch] | None = None
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        return read_aliases(self._tables)
 
     def table(self) -> MovieTable:
         """With every step that had been finished when this was called."""
-        finished = [head.finished_step for head in self._tables.heads()]
-        if (held := self._held) is None or any(map(int.__gt__, finished, held[0])):
+        asked_at, heads = time.monotonic(), self._tables.heads()
+        if (held := self._held) is None or any(
+            head.finished_step > step for head, step in zip(heads, held[0], strict=True)
+        ):
             with self._table_lock:
-                self._held = held = self._brought_up_to(finished)
+                self._held = held = self._brought_up_to(heads)
+        self._asked_at, self.events_applied = asked_at, sum(head.tally.accepted for head in heads)
         return held[1]
 
-    def title_index(self) -> TitleIndex:
-        """Its titles, and the votes that order its matches, are those of when it was first asked for."""
-        with self._index_lock:
-            if self._index is None:
-                table = self.table()
-                self._index = TitleIndex.of(table.fields.movies, table.counts.tolist())
-            return self._index
+    def recent(self) -> MovieTable:
+        """It may lack the last `RECENT_SECONDS`, which spares most requests a call to the store."""
+        held = self._held
+        return held[1] if held and time.monotonic() < self._asked_at + RECENT_SECONDS else self.table()
 
-    def _brought_up_to(self, finished: Sequence[int]) -> tuple[Sequence[int], MovieTable]:
+    def title_search(self, table: MovieTable) -> TitleSearch:
+        """The votes that order its matches are those of when it was first asked for."""
+        with self._index_lock:
+            fields = table.fields
+            if self._search is None or self._search[0] is not fields:
+                loaded = self._search[1].loaded if self._search else TitleIndex.of(fields.movies, table.counts.tolist())
+                places = [fields.places[movie_id] for movie_id in fields.edited]
+                edited = TitleIndex.of((fields.movies[place] for place in places), table.counts[places].tolist())
+                self._search = fields, TitleSearch(loaded, edited, fields.edited)
+            return self._search[1]
+
+    def _brought_up_to(self, heads: Sequence[Head]) -> tuple[Sequence[int], MovieTable]:
         """A scan may meet rows of later steps. The changes of those steps then say the same again."""
-        tables, generation = self._tables, self._tables.generation
+        tables, finished = self._tables, [head.finished_step for head in heads]
         if self._held is None:
-            fields, new_items = MovieFields(scan_movies(tables)), []
+            fields = MovieFields(scan_movies(tables))
         else:
             known, table = self._held
             if (finished := list(map(max, known, finished))) == known:
                 return self._held
             if changes := read_changes(tables, known, finished):
-                return finished, table.changed(changes[0], map(placeholder, changes[1]))
-            fields, new_items = table.fields, [] if generation.has_catalogue else list(scan_movies(tables))
-        return finished, MovieTable.without_votes(generation, fields).changed(dict(scan_histograms(tables)), new_items)
+                return finished, table.changed(*changes)
+            is_edited = any(head.edited_step > step for head, step in zip(heads, known, strict=True))
+            fields = table.fields.changed(scan_movies(tables) if is_edited else ())
+        return finished, MovieTable.without_votes(tables.generation, fields).changed(dict(scan_histograms(tables)))

@@ -1,8 +1,8 @@
 """A generation: one complete set of serving tables, and the facts that are fixed for its life."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
-from typing import Literal
+from typing import Any, Literal
 
 import msgspec
 from msgspec.structs import replace
@@ -19,7 +19,7 @@ RankBy = Literal["weighted", "average"]
 
 DESCRIPTION_KEY = b"ready"
 PROGRESS_KEY = b"applied"
-_PACK_EXCLUSIONS = 5000  # with the longest ids, a full pack still fits in a cell
+_PACK_ENTRIES = 4000  # with the longest ids, a full pack still fits in a cell
 
 
 class TableName(StrEnum):
@@ -42,11 +42,12 @@ class Generation(msgspec.Struct, frozen=True):
     scale: Scale
     prior_votes: int  # m of the weighted score
     prior_mean_micro: int  # C of the weighted score
-    genres: list[str]
     has_catalogue: bool  # without one, items are served under their ids
     has_generated_ratings: bool
     kinds: dict[str, str] = {}  # the genre that each kind of usage event stands for
     has_exclusions: bool = False
+    has_aliases: bool = False
+    has_bans: bool = False
     erased_ms: int = 0  # the latest erasure that its batch knew of
     # These two defaults are for a generation of format 1, whose rows on HBase are stamped by the clock.
     shards: int = 1
@@ -68,6 +69,8 @@ class Head(msgspec.Struct, frozen=True, omit_defaults=True):
     offsets: Offsets = {}  # of the records that it has counted, so that a replay does not count them again
     tally: Tally = msgspec.field(default_factory=Tally)
     erased_ms: int = 0  # the latest erasure that it has been told of
+    has_bans: bool = False  # since the batch
+    edited_step: int = 0  # the latest that changed a movie's fields
     writer: str = ""  # the host and process that began the step
     redo: bytes | list[bytes] | None = None
 
@@ -125,19 +128,33 @@ class Tables:
 
 def save_exclusions(tables: Tables, exclusions: Sequence[Exclusion], left_out: Iterable[tuple[str, int]]) -> None:
     """`left_out` is the number of ratings that they cover, by movie id."""
-    packs = {
-        row_key("exclusions", number_part(start)): msgspec.msgpack.encode(exclusions[start : start + _PACK_EXCLUSIONS])
-        for start in range(0, len(exclusions), _PACK_EXCLUSIONS)
-    }
     counts = {row_key("left out", movie_id): b"%d" % count for movie_id, count in left_out}
-    tables[TableName.STATE].put(packs | counts)
+    tables[TableName.STATE].put(_packs("exclusions", exclusions) | counts)
 
 
 def read_exclusions(tables: Tables) -> list[Exclusion]:
-    if not tables.generation.has_exclusions:
-        return []
-    packs = tables[TableName.STATE].scan(key_prefix("exclusions"))
-    return [exclusion for _, pack in packs for exclusion in msgspec.msgpack.decode(pack, type=list[Exclusion])]
+    return _unpacked(tables, "exclusions", list[Exclusion]) if tables.generation.has_exclusions else []
+
+
+def save_aliases(tables: Tables, aliases: Mapping[str, str]) -> None:
+    tables[TableName.STATE].put(_packs("aliases", list(aliases.items())))
+
+
+def read_aliases(tables: Tables) -> dict[str, str]:
+    """For each merged movie, the one whose counts its votes are in."""
+    return dict(_unpacked(tables, "aliases", list[tuple[str, str]])) if tables.generation.has_aliases else {}
+
+
+def _packs(name: str, entries: Sequence[object]) -> dict[bytes, bytes]:
+    return {
+        row_key(name, number_part(start)): msgspec.msgpack.encode(entries[start : start + _PACK_ENTRIES])
+        for start in range(0, len(entries), _PACK_ENTRIES)
+    }
+
+
+def _unpacked(tables: Tables, name: str, kind: Any) -> list[Any]:
+    packs = tables[TableName.STATE].scan(key_prefix(name))
+    return [entry for _, pack in packs for entry in msgspec.msgpack.decode(pack, type=kind)]
 
 
 def ratings_left_out(tables: Tables, movie_id: str) -> int:

@@ -1,4 +1,4 @@
-"""User history: per user and movie, the winning version of their votes, and of their watches.
+"""User history: per user and movie, the winning version in each section, such as their votes or their watches.
 
 The batch layer packs a user's versions into a few rows, `user:::votes:::packed:::N`. The speed layer
 lays single versions over them, `user:::votes:::live:::movie`, and only ever ones that win.
@@ -8,16 +8,14 @@ import struct
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
 from itertools import groupby
-from typing import Literal
 
+from reelrank.domain.events import Section
 from reelrank.serving.keys import key_parts, key_prefix, leading_parts, row_key
 from reelrank.serving.store import Row, Table
 
-Section = Literal["votes", "watches"]
 Versions = dict[str, int]  # by movie id
 Entry = tuple[str, Section, str]  # user id, section, movie id
 
-SECTIONS: tuple[Section, ...] = ("votes", "watches")
 DAMAGED_ROW = ValueError, struct.error  # what reading one raises
 VERSION_BYTES = 8
 PACK_ENTRIES = 10_000  # with the longest ids, a full pack still fits in a cell
@@ -72,6 +70,12 @@ def owner_prefix(user_id: str, section: Section) -> bytes:
 
 def read_versions(history: Table, user_id: str, section: Section) -> Versions:
     return merge_rows(history.scan(owner_prefix(user_id, section)))
+
+
+def read_sections(history: Table, user_id: str) -> defaultdict[str, Versions]:
+    """All of them, in one scan."""
+    sections = groupby(history.scan(key_prefix(user_id)), lambda row: leading_parts(row[0], 2))
+    return defaultdict(dict, {key_parts(owner)[1]: merge_rows(rows) for owner, rows in sections})
 
 
 def scan_users(history: Table) -> Iterator[tuple[bytes, Iterator[Row]]]:

@@ -9,29 +9,53 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
+from reelrank.domain.movies import Movie, final_targets
 from reelrank.serving.generation import Generation, RankBy
 from reelrank.serving.keys import row_key
-from reelrank.serving.rows import ALL_GENRES, Histogram, Movie, Scores, total_and_weighted
+from reelrank.serving.rows import ALL_GENRES, Histogram, Scores, total_and_weighted
 
 Array = NDArray[Any]
 
 
 class MovieFields:
-    """What votes do not change. A movie's place is its index in each array, and new items join at the end."""
+    """What votes do not change, of the movies that have a title. A movie keeps its place, its index in each array."""
 
-    def __init__(self, movies: Iterable[Movie]) -> None:
-        self.movies = [replace(movie, overview=None) if movie.overview else movie for movie in movies]
+    def __init__(self, movies: Iterable[Movie], edited: frozenset[str] = frozenset()) -> None:
+        self.movies = [_without_overview(movie) for movie in movies if movie.title]
+        self.edited = edited  # the ids of those that have changed or joined since they were loaded
         self.places = {movie.movie_id: place for place, movie in enumerate(self.movies)}
         self.years = np.array([movie.year for movie in self.movies], np.float32)  # an unknown one is NaN
+        self.is_listed = np.array([movie.is_listed for movie in self.movies], bool)
+        unlisted = [self.movies[place] for place in np.flatnonzero(~self.is_listed)]
+        self.hidden = {movie.movie_id for movie in unlisted if movie.hidden and not movie.merged_into}
+        self.merged_into = final_targets({movie.movie_id: movie.merged_into for movie in unlisted if movie.merged_into})
+        self.merged_from: defaultdict[str, list[str]] = defaultdict(list)
+        for movie_id, target in self.merged_into.items():
+            self.merged_from[target].append(movie_id)
         by_genre = defaultdict(list)
-        for place, movie in enumerate(self.movies):
-            for genre in set(movie.genres):
+        for place in np.flatnonzero(self.is_listed).tolist():
+            for genre in set(self.movies[place].genres):
                 by_genre[genre].append(place)
         self.by_genre = {genre: np.array(places) for genre, places in by_genre.items()}
+        self.genres = sorted(self.by_genre.keys() - {ALL_GENRES})
         # Ties fall in the order of the store's ranking keys.
         key_ids = [row_key(movie.key_id) for movie in self.movies]
         self.sorted_key_ids = sorted(key_ids)
         self.key_ranks = np.argsort(np.array(sorted(range(len(key_ids)), key=key_ids.__getitem__), np.int64))
+
+    def get(self, movie_id: str) -> Movie | None:
+        return None if (place := self.places.get(movie_id)) is None else self.movies[place]
+
+    def changed(self, movies: Iterable[Movie]) -> "MovieFields":
+        latest = {movie.movie_id: _without_overview(movie) for movie in movies if movie.title}
+        if not (news := {movie_id: movie for movie_id, movie in latest.items() if movie != self.get(movie_id)}):
+            return self
+        everything = dict(zip(self.places, self.movies, strict=True)) | news
+        return MovieFields(everything.values(), self.edited.union(news))
+
+
+def _without_overview(movie: Movie) -> Movie:
+    return replace(movie, overview=None) if movie.overview else movie
 
 
 class _Ranking(NamedTuple):
@@ -58,11 +82,9 @@ class MovieTable:
     def without_votes(cls, generation: Generation, fields: MovieFields) -> "MovieTable":
         return cls(generation, fields, np.zeros((len(fields.movies), generation.scale.levels), np.int32))
 
-    def changed(self, histograms: Mapping[str, Histogram], new_items: Iterable[Movie]) -> "MovieTable":
-        fields = self.fields
-        if added := [movie for movie in new_items if movie.movie_id not in fields.places]:
-            fields = MovieFields([*fields.movies, *added])
-        counted = np.pad(self.histograms, ((0, len(added)), (0, 0)))
+    def changed(self, histograms: Mapping[str, Histogram], movies: Iterable[Movie] = ()) -> "MovieTable":
+        fields = self.fields.changed(movies)
+        counted = np.pad(self.histograms, ((0, len(fields.movies) - len(self.histograms)), (0, 0)))
         if known := {fields.places[key]: histogram for key, histogram in histograms.items() if key in fields.places}:
             counted[list(known)] = list(known.values())
         return MovieTable(self.generation, fields, counted)
@@ -83,9 +105,17 @@ class MovieTable:
         scores = map(Scores, *(column[places].tolist() for column in (self.counts, self._averages, self._weighted)))
         return list(zip(map(self.fields.movies.__getitem__, places.tolist()), scores, strict=True))
 
+    def place_of(self, movie_id: str, genre: str) -> int | None:
+        """By weighted score, from 1. None if it is not in that ranking."""
+        if movie_id not in self.fields.places or (genre != ALL_GENRES and genre not in self.fields.by_genre):
+            return None
+        places = self._ranking("weighted", genre).places
+        found = np.flatnonzero(places == self.fields.places[movie_id])
+        return len(places) - int(found[0]) if len(found) else None
+
     def _ranking(self, by: RankBy, genre: str) -> _Ranking:
         if (by, genre) not in self._rankings:
-            places = np.arange(len(self.counts)) if genre == ALL_GENRES else self.fields.by_genre[genre]
+            places = np.flatnonzero(self.fields.is_listed) if genre == ALL_GENRES else self.fields.by_genre[genre]
             places = places[self.counts[places] > 0]
             scores = (self._averages if by == "average" else self._weighted)[places]
             keys = scores * len(self.counts) + self.fields.key_ranks[places]

@@ -3,7 +3,7 @@
 import heapq
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from itertools import groupby
 from typing import NamedTuple, TypeVar
@@ -11,18 +11,22 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from reelrank.domain.errors import Unavailable
+from reelrank.domain.events import Section
 from reelrank.domain.ids import parse_imdb_id
-from reelrank.domain.votes import version_steps, version_time_ms
+from reelrank.domain.movies import Movie, final_targets
+from reelrank.domain.votes import is_present, version_steps, version_time_ms
+from reelrank.serving import follower as following
 from reelrank.serving import history, rankings
+from reelrank.serving.bans import read_bans
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
 from reelrank.serving.directory import Directory
 from reelrank.serving.follower import Follower
 from reelrank.serving.generation import Generation, Progress, TableName, Tables
 from reelrank.serving.keys import key_parts
+from reelrank.serving.movie_table import MovieFields, MovieTable
 from reelrank.serving.rows import (
     ALL_GENRES,
     Histogram,
-    Movie,
     RankedMovie,
     Scores,
     movies_with_imdb_id,
@@ -33,6 +37,7 @@ from reelrank.serving.rows import (
 from reelrank.serving.store import NoSuchTable, Store
 
 _FOLLOW_SECONDS = 1
+_OUTAGE_SECONDS = 5
 
 
 class NothingPublished(Unavailable):
@@ -52,12 +57,14 @@ class Vote(NamedTuple):
     time_ms: int
 
 
-class Watch(NamedTuple):
+class Dated(NamedTuple):
+    """A watch, or a movie on one of a user's lists."""
+
     movie_id: str
     time_ms: int
 
 
-_Dated = TypeVar("_Dated", Vote, Watch)
+_Dated = TypeVar("_Dated", Vote, Dated)
 
 
 class _HistoryPlace(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
@@ -73,6 +80,7 @@ class Queries:
         self._directory = Directory(store)
         self._lock = threading.Lock()
         self._followers: dict[str, Follower] = {}  # by generation
+        self._fields, self._fields_until = MovieFields(()), 0.0
 
     def live(self) -> "LiveView":
         """Call this once a request, so that all its answers come from one generation."""
@@ -87,6 +95,16 @@ class Queries:
                 self._followers = dict([*latest, (generation.id, Follower(Tables(self.store, generation)))])
             return self._followers[generation.id]
 
+    def known_fields(self) -> MovieFields:
+        """For what does not otherwise need the store. While that is away, they are as last seen."""
+        if time.monotonic() >= self._fields_until:
+            self._fields_until = time.monotonic() + _OUTAGE_SECONDS
+            with suppress(Unavailable, NoSuchTable):
+                generation = self._directory.live()
+                self._fields = self.follower(generation).table().fields if generation else self._fields
+                self._fields_until = time.monotonic() + following.RECENT_SECONDS
+        return self._fields
+
     def keep_loading(self) -> None:
         """For a thread of a web worker: it loads each generation, and follows its steps, before a request has to."""
         while True:
@@ -98,8 +116,7 @@ class Queries:
         pointer = self._directory.pointer()
         wanted = {one.id: self.follower(one) for one in (pointer.live, pointer.next) if one}
         for follower in wanted.values():
-            follower.table()
-            follower.title_index()
+            follower.title_search(follower.table())
         with self._lock:
             self._followers = {name: kept for name, kept in self._followers.items() if name not in pointer.retired_ms}
 
@@ -108,74 +125,99 @@ class LiveView:
     def __init__(self, queries: Queries, generation: Generation) -> None:
         self.generation = generation
         self._queries = queries
-        self._tables = Tables(queries.store, generation)
+        self.tables = Tables(queries.store, generation)
 
     def follower(self) -> Follower:
         """Of its movies in memory."""
         return self._queries.follower(self.generation)
 
+    def fields(self) -> MovieFields:
+        return self.follower().recent().fields
+
     def movies(self, movie_ids: Sequence[str]) -> list[RatedMovie]:
-        """In the order asked for. Unknown ids are left out."""
-        movies = read_movies(self._tables, movie_ids)
-        counts = read_histograms(self._tables, movies)
+        """In the order asked for. A merged id gives the movie that it went into, and unlisted ones are left out."""
+        movies = read_movies(self.tables, movie_ids)
+        asked = set(movie_ids)
+        while targets := {movie.merged_into for movie in movies.values() if movie.merged_into} - asked:
+            movies |= read_movies(self.tables, targets)
+            asked |= targets
+        if merges := {movie.movie_id: movie.merged_into for movie in movies.values() if movie.merged_into}:
+            merges = final_targets(merges)
+            movie_ids = [merges.get(movie_id, movie_id) for movie_id in movie_ids]
+        listed = {key: movies[key] for key in movie_ids if key in movies and movies[key].is_listed}
+        counts = read_histograms(self.tables, listed)
         return [
-            RatedMovie(movies[movie_id], counts[movie_id], scores_of(counts[movie_id], self.generation))
-            for movie_id in dict.fromkeys(movie_ids)
-            if movie_id in movies
+            RatedMovie(movie, counts[key], scores_of(counts[key], self.generation)) for key, movie in listed.items()
         ]
 
     def search(self, query: str, limit: int) -> list[RatedMovie]:
-        movie_ids = self.follower().title_index().search(query, limit)
+        fields = (table := self.follower().recent()).fields
+        targets = dict.fromkeys(fields.merged_into.get(key, key) for key in self.matching_ids(query, table))
+        return self.movies([movie_id for movie_id in targets if movie_id not in fields.hidden][:limit])
+
+    def matching_ids(self, query: str, table: MovieTable) -> list[str]:
+        """Best first, whether they are listed or not."""
+        movie_ids = self.follower().title_search(table).search(query)
         if query.strip().lower().startswith("tt") and (imdb_id := parse_imdb_id(query)):
-            movie_ids = movies_with_imdb_id(self._tables, imdb_id) + movie_ids
-        if not self.generation.has_catalogue:
-            movie_ids.insert(0, query.strip())  # an item first seen since the last batch is not in the index
-        return self.movies(movie_ids)[:limit]
+            movie_ids = movies_with_imdb_id(self.tables, imdb_id) + movie_ids
+        if not self.generation.has_catalogue and query.strip() in table.fields.places:
+            movie_ids.insert(0, query.strip())
+        return movie_ids
 
     def find_genre(self, name: str) -> str | None:
         """The genre as the catalogue spells it, whatever the letter case of `name`."""
-        genres = [ALL_GENRES, *self.generation.genres]
-        return name if name in genres else next((g for g in genres if g.casefold() == name.strip().casefold()), None)
+        if name == ALL_GENRES or name in (genres := self.fields().genres):
+            return name
+        return next((genre for genre in (ALL_GENRES, *genres) if genre.casefold() == name.strip().casefold()), None)
 
     def rankings(self, query: rankings.RankingQuery, limit: int, cursor: str | None = None) -> Page[RankedMovie]:
         """Raises `BadCursor` or `CursorExpired`."""
-        return rankings.ranking_page(self._tables, lambda: self.follower().table(), query, limit, cursor)
+        return rankings.ranking_page(self.tables, self.follower(), query, limit, cursor)
 
     def top_places(self, rated: RatedMovie) -> dict[str, int]:
         """Its place in each of its genres, `ALL` included, where it is in the top 250."""
-        movie, _, scores = rated
-        if scores is None:
-            return {}
-        places = {g: rankings.top_place(self._tables, movie, scores, g) for g in (ALL_GENRES, *movie.genres)}
-        return {genre: place for genre, place in places.items() if place}
+        table = self.follower().table()
+        places = {genre: table.place_of(rated.movie.movie_id, genre) for genre in (ALL_GENRES, *rated.movie.genres)}
+        return {genre: place for genre, place in places.items() if place and place <= rankings.TOP_PLACES}
 
     def vote(self, user_id: str, movie_id: str) -> Vote | None:
-        versions = history.current_versions(self._tables[TableName.HISTORY], [(user_id, "votes", movie_id)])
+        entry: history.Entry = user_id, "votes", self.follower().aliases.get(movie_id, movie_id)
+        versions = history.current_versions(self.tables[TableName.HISTORY], [entry])
         return next(iter(self._votes({entry[2]: version for entry, version in versions.items()})), None)
+
+    def all_votes(self, user_id: str) -> list[Vote]:
+        return self._votes(self._unless_hidden(self.versions(user_id, "votes")))
 
     def votes(self, user_id: str, limit: int, cursor: str | None = None) -> Page[Vote]:
         """Newest first. Raises `BadCursor`."""
-        return _newest(
-            self._votes(history.read_versions(self._tables[TableName.HISTORY], user_id, "votes")), limit, cursor
-        )
+        return _newest(self.all_votes(user_id), limit, cursor)
 
-    def watches(self, user_id: str, limit: int, cursor: str | None = None) -> Page[Watch]:
+    def listed(self, user_id: str, section: Section, limit: int, cursor: str | None = None) -> Page[Dated]:
         """The latest of each movie, newest first. Raises `BadCursor`."""
-        versions = history.read_versions(self._tables[TableName.HISTORY], user_id, "watches")
-        return _newest(
-            [Watch(movie_id, version_time_ms(version)) for movie_id, version in versions.items()], limit, cursor
-        )
+        versions = self._unless_hidden(self.versions(user_id, section))
+        entries = [Dated(key, version_time_ms(version)) for key, version in versions.items() if is_present(version)]
+        return _newest(entries, limit, cursor)
 
-    def versions(self, user_id: str, section: history.Section) -> history.Versions:
-        return history.read_versions(self._tables[TableName.HISTORY], user_id, section)
+    def versions(self, user_id: str, section: Section) -> history.Versions:
+        return history.read_versions(self.tables[TableName.HISTORY], user_id, section)
+
+    def sections(self, user_id: str) -> Mapping[str, history.Versions]:
+        return history.read_sections(self.tables[TableName.HISTORY], user_id)
+
+    def is_banned(self, user_id: str) -> bool:
+        return is_present(read_bans(self.tables, [user_id], 0).get(user_id))
 
     def all_users(self) -> Iterator[str]:
         """It reads the whole of the users' history, so a request may take only the first few."""
-        owners = (key_parts(owner)[0] for owner, _ in history.scan_users(self._tables[TableName.HISTORY]))
+        owners = (key_parts(owner)[0] for owner, _ in history.scan_users(self.tables[TableName.HISTORY]))
         return (user_id for user_id, _ in groupby(owners))
 
     def progress(self) -> Progress:
-        return self._tables.progress()
+        return self.tables.progress()
+
+    def _unless_hidden(self, versions: history.Versions) -> history.Versions:
+        hidden = self.fields().hidden
+        return {key: version for key, version in versions.items() if key not in hidden} if hidden else versions
 
     def _votes(self, versions: history.Versions) -> list[Vote]:
         ratings = self.generation.scale.ratings

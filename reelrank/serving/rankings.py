@@ -1,27 +1,25 @@
 """Reading the rankings: the best are a reverse scan, the worst a forward one.
 
 With `min_votes`, a scan would pass every movie that has a few perfect votes, so the movies in memory answer instead.
+They also do once the stream has left many delete markers on HBase, which a scan must read past until the next batch.
 """
 
-from collections.abc import Callable
 from contextlib import suppress
-from itertools import islice
 from typing import Literal, NamedTuple
 
 import msgspec
 
 from reelrank.serving.cursors import BadCursor, CursorExpired, Page, decode_cursor, encode_cursor
 from reelrank.serving.directory import Directory
-from reelrank.serving.generation import RankBy, TableName, Tables
+from reelrank.serving.follower import Follower
+from reelrank.serving.generation import RankBy, Tables
 from reelrank.serving.keys import key_prefix, split_score
 from reelrank.serving.movie_table import MovieTable
 from reelrank.serving.rows import (
     ALL_GENRES,
     RANKED_MOVIE,
     RANKING_TABLES,
-    Movie,
     RankedMovie,
-    Scores,
     ranked_movie,
     ranking_key,
 )
@@ -32,6 +30,7 @@ Order = Literal["best", "worst"]
 _Row = tuple[bytes, RankedMovie]  # with its key
 
 TOP_PLACES = 250
+MOST_MOVES = 1000  # on HBase, their markers double the time of a scan
 
 
 class RankingQuery(NamedTuple):
@@ -49,7 +48,7 @@ class _Place(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
 
 
 def ranking_page(
-    live: Tables, in_memory: Callable[[], MovieTable], query: RankingQuery, limit: int, cursor: str | None
+    live: Tables, follower: Follower, query: RankingQuery, limit: int, cursor: str | None
 ) -> Page[RankedMovie]:
     """A walk stays in the generation where it began, for as long as that is kept."""
     generation_id, after = live.generation.id, None
@@ -60,8 +59,8 @@ def ranking_page(
             raise BadCursor
     if generation_id != live.generation.id:
         rows = _scan_retired(live.store, generation_id, query, limit + 1, after)
-    elif query.min_votes > 1:
-        rows = look_up(in_memory(), query, limit + 1, after)
+    elif query.min_votes > 1 or _has_many_markers(live, follower):
+        rows = look_up(follower.table(), query, limit + 1, after)
     else:
         rows = scan(live, query, limit + 1, after)
     if len(rows) <= limit:
@@ -93,12 +92,10 @@ def look_up(table: MovieTable, query: RankingQuery, limit: int, after: bytes | N
     ]
 
 
-def top_place(tables: Tables, movie: Movie, scores: Scores, genre: str) -> int | None:
-    """The movie's place by weighted score, if it is among the genre's `TOP_PLACES`."""
-    key = ranking_key(genre, scores.weighted_micro, movie)
-    above = tables[TableName.WEIGHTED].scan(key_prefix(genre), after=key, expected=TOP_PLACES + 1)
-    rivals = {RANKED_MOVIE.decode(value).movie_id for _, value in islice(above, TOP_PLACES + 1)} - {movie.movie_id}
-    return len(rivals) + 1 if len(rivals) < TOP_PLACES else None
+def _has_many_markers(live: Tables, follower: Follower) -> bool:
+    if live.store.is_remote and follower.events_applied <= MOST_MOVES:
+        follower.recent()
+    return live.store.is_remote and follower.events_applied > MOST_MOVES
 
 
 def _scan_retired(store: Store, generation_id: str, query: RankingQuery, limit: int, after: bytes | None) -> list[_Row]:

@@ -7,6 +7,7 @@ from typing import TypeVar
 
 import msgspec
 
+from reelrank.domain.movies import Movie, MovieState
 from reelrank.domain.scale import MICRO
 from reelrank.domain.votes import Numbers
 from reelrank.serving.generation import Generation, RankBy, TableName, Tables
@@ -19,23 +20,7 @@ Histogram = list[int]  # votes per step of the scale, lowest first
 Rows = defaultdict[TableName, dict[bytes, bytes]]
 
 _encode = msgspec.json.Encoder().encode
-
-
-class Movie(msgspec.Struct, frozen=True, omit_defaults=True):
-    movie_id: str
-    title: str
-    year: int | None = None
-    genres: list[str] = []
-    other_titles: list[str] = []
-    imdb_id: str | None = None
-    shares_imdb_id: bool = False
-    overview: str | None = None
-    runtime: int | None = None
-
-    @property
-    def key_id(self) -> str:
-        """The last part of its ranking keys: the IMDb id, where that is the movie's alone."""
-        return self.imdb_id if self.imdb_id and not self.shares_imdb_id else f"{self.imdb_id or ''}~{self.movie_id}"
+_encode_in_order = msgspec.json.Encoder(order="deterministic").encode
 
 
 class Scores(msgspec.Struct, frozen=True):
@@ -62,7 +47,8 @@ class RankedMovie(msgspec.Struct, frozen=True, gc=False):
 
 HISTOGRAM = msgspec.json.Decoder(Histogram)
 RANKED_MOVIE = msgspec.json.Decoder(RankedMovie)
-_MOVIE = msgspec.json.Decoder(Movie)
+MOVIE = msgspec.json.Decoder(Movie)
+_MOVIE_STATE = msgspec.json.Decoder(MovieState)
 _SCORES = msgspec.json.Decoder(Scores)
 
 
@@ -117,17 +103,17 @@ def new_rows() -> Rows:
 
 def add_catalogue_rows(rows: Rows, movie: Movie) -> None:
     """The rows that votes do not change."""
-    rows[TableName.MOVIES][row_key(movie.movie_id)] = _encode(movie)
-    if movie.imdb_id:
+    rows[TableName.MOVIES][row_key(movie.movie_id)] = _encode_in_order(movie)
+    if movie.imdb_id and movie.title:
         rows[TableName.LINKS][row_key(movie.key_id)] = _encode(movie.movie_id)
 
 
 def add_vote_rows(rows: Rows, movie_id: str, movie: Movie | None, histogram: Histogram, generation: Generation) -> None:
-    """A movie without votes has none of these rows. One that is not in the catalogue is counted but not ranked."""
+    """A movie without votes has none of these rows. One that is not listed is counted but not ranked."""
     if (scores := scores_of(histogram, generation)) is None:
         return
     rows[TableName.COUNTS][row_key(movie_id)] = _encode(histogram)
-    if movie is None:
+    if movie is None or not movie.is_listed:
         return
     rows[TableName.INDEX][row_key(movie_id)] = _encode(scores)
     values = {by: _encode(ranked_movie(movie, scores, by)) for by in RANKING_TABLES}
@@ -135,13 +121,13 @@ def add_vote_rows(rows: Rows, movie_id: str, movie: Movie | None, histogram: His
         rows[RANKING_TABLES[by]][key] = values[by]
 
 
-def placeholder(movie_id: str) -> Movie:
-    """An item of a home that has no catalogue."""
-    return Movie(movie_id, title=movie_id)
-
-
 def read_movies(tables: Tables, movie_ids: Collection[str]) -> dict[str, Movie]:
-    return _read(tables, TableName.MOVIES, movie_ids, _MOVIE)
+    """Listed or not."""
+    return _read(tables, TableName.MOVIES, movie_ids, MOVIE)
+
+
+def read_states(tables: Tables, movie_ids: Collection[str]) -> dict[str, MovieState]:
+    return _read(tables, TableName.MOVIES, movie_ids, _MOVIE_STATE)
 
 
 def read_histograms(tables: Tables, movie_ids: Collection[str]) -> dict[str, Histogram]:
@@ -155,7 +141,7 @@ def read_scores(tables: Tables, movie_ids: Collection[str]) -> dict[str, Scores]
 
 
 def scan_movies(tables: Tables) -> Iterator[Movie]:
-    return (_MOVIE.decode(value) for _, value in tables[TableName.MOVIES].scan())
+    return (MOVIE.decode(value) for _, value in tables[TableName.MOVIES].scan())
 
 
 def scan_histograms(tables: Tables) -> Iterator[tuple[str, Histogram]]:

@@ -7,15 +7,15 @@ import heapq
 import math
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import NamedTuple, Self
 
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from reelrank.domain.movies import Movie
 from reelrank.domain.titles import normalise, parse_title, without_article
 from reelrank.serving.keys import row_key
-from reelrank.serving.rows import Movie
 
 _MAX_QUERY_WORDS = 24
 _CANDIDATES = 200  # of the many titles that a short query fits, only the most rated are scored
@@ -27,6 +27,8 @@ _DIGITS = {
     for words in ("ii iii iv v vi vii viii ix x", "two three four five six seven eight nine ten eleven twelve thirteen")
     for number, word in enumerate(words.split(), start=2)
 }
+
+_Score = tuple[int, bool, float]
 
 
 class Name(NamedTuple):
@@ -61,8 +63,8 @@ class TitleIndex:
         }
         return cls(names[key] for key in sorted(names))
 
-    def search(self, query: str, limit: int) -> list[str]:
-        """Movie ids, best match first."""
+    def matches(self, query: str) -> list[tuple[_Score, str]]:
+        """With their movies' ids."""
         title, year, _ = parse_title(query)
         text = " ".join(normalise(title).split()[:_MAX_QUERY_WORDS])
         scores = self._scores(text, year)
@@ -72,10 +74,9 @@ class TitleIndex:
             for number, score in self._scores(start, int(last_word)).items():
                 if self._names[number].year == int(last_word):
                     scores[number] = max(score, scores.get(number, score))
-        ranked = sorted(scores, key=lambda number: scores[number], reverse=True)
-        return list(dict.fromkeys(self._names[number].movie_id for number in ranked))[:limit]
+        return [(score, self._names[number].movie_id) for number, score in scores.items()]
 
-    def _scores(self, text: str, year: int | None) -> dict[int, tuple[int, bool, float]]:
+    def _scores(self, text: str, year: int | None) -> dict[int, _Score]:
         """Per name: how it matched (the whole title, its words, a typo), whether the year fits, and its appeal."""
         if not text:
             return {}
@@ -110,6 +111,20 @@ class TitleIndex:
         """Words that are a slip away, or would be once `word` is finished."""
         starts = _near(word, list({known[: len(word)] for known in _completions(word[:2], self._words)}))
         return _near(word, self._words) + [known for start in starts for known in _completions(start, self._words)]
+
+
+class TitleSearch(NamedTuple):
+    """The movies that were edited have a small index of their own, so that the large one is built only once."""
+
+    loaded: TitleIndex
+    edited: TitleIndex
+    edited_ids: Container[str]
+
+    def search(self, query: str) -> list[str]:
+        """Movie ids, best match first."""
+        matches = [match for match in self.loaded.matches(query) if match[1] not in self.edited_ids]
+        ranked = sorted(matches + self.edited.matches(query), key=lambda match: match[0], reverse=True)
+        return list(dict.fromkeys(movie_id for _, movie_id in ranked))
 
 
 def _completions(start: str, ordered: list[str]) -> list[str]:

@@ -7,22 +7,20 @@ and wakes can therefore harm nothing: its swap fails, and its writes lose to tho
 import os
 import secrets
 import socket
-import zlib
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 from msgspec.structs import replace
 
 from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.events import movie_id_in
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import Offsets, Record, end_of, furthest
 from reelrank.serving import redo
 from reelrank.serving.format_1 import unfinished_step
 from reelrank.serving.generation import Head, TableName, Tables, head_key
 from reelrank.serving.keys import row_key
+from reelrank.serving.planning import StepPlanner
 from reelrank.serving.redo import Redo
 from reelrank.serving.store import MAX_VALUE_BYTES, Stamp
 
@@ -38,22 +36,6 @@ class NeedsBatch(ReelrankError):
 class ErasuresUnknown(Unavailable):
     def __init__(self) -> None:
         super().__init__("database", "A user was erased since this task read the list of them.")
-
-
-def shard_of(movie_id: str, shards: int) -> int:
-    return zlib.crc32(movie_id.encode()) % shards
-
-
-def shard_of_payload(payload: bytes, shards: int) -> int:
-    """One that names no movie goes to the first."""
-    return shard_of(movie_id_in(payload) or "", shards) if shards > 1 else 0
-
-
-def by_shard(records: Iterable[Record], shards: int) -> dict[int, list[Record]]:
-    groups = defaultdict(list)
-    for record in records:
-        groups[shard_of_payload(record.payload, shards)].append(record)
-    return groups
 
 
 class Shard:
@@ -77,7 +59,7 @@ class Shard:
                 return None
             if head.erased_ms > erased.latest_ms():
                 raise ErasuresUnknown
-            record, tally = redo.plan(self.tables, new, erased)
+            record, tally = StepPlanner(self.tables, self.number, head).plan(new, erased)
             return replace(head, offsets=furthest(head.offsets, end_of(new)), tally=head.tally + tally), record
 
         self.advance(plan)
@@ -106,7 +88,14 @@ class Shard:
 
     def _try_step(self, stored: bytes | None, head: Head, record: Redo) -> bool:
         state, writer = self.tables[TableName.STATE], f"{socket.gethostname()}:{os.getpid()}"
-        begun = replace(head, step=head.step + 1, writer=writer, redo=self._save_redo(record))
+        begun = replace(
+            head,
+            step=head.step + 1,
+            has_bans=head.has_bans or bool(record.bans),
+            edited_step=head.step + 1 if record.movies else head.edited_step,
+            writer=writer,
+            redo=self._save_redo(record),
+        )
         if is_won := state.swap(self._key, stored, encoded := msgspec.msgpack.encode(begun)):
             self._finish(encoded, begun, record)
         elif isinstance(begun.redo, list):

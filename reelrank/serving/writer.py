@@ -10,7 +10,8 @@ from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import EventLog, Offsets, Record, distance, end_of, furthest
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, Tables
-from reelrank.serving.shard import ErasuresUnknown, NeedsBatch, Shard, by_shard
+from reelrank.serving.shard import ErasuresUnknown, NeedsBatch, Shard
+from reelrank.serving.sharding import Sharding
 from reelrank.serving.store import Store
 
 _MOST_THREADS = 8
@@ -31,7 +32,7 @@ def write_here(records: Sequence[Record], tables: Tables, applied: Offsets, eras
     def take(number: int, own: Sequence[Record]) -> Tally:
         return Shard(tables, number).take(own, applied, erased)
 
-    groups = by_shard(records, tables.generation.shards)
+    groups = Sharding.of(tables).grouped(records)
     with ThreadPoolExecutor(_MOST_THREADS) as pool:
         tallies = (pool.map if tables.store.is_remote else map)(take, groups.keys(), groups.values())
         return Written(sum(tallies, Tally()), end_of(records))

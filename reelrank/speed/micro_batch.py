@@ -13,7 +13,8 @@ from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import Offsets, Record, end_of, furthest
 from reelrank.serving.generation import Tables
-from reelrank.serving.shard import Shard, shard_of_payload
+from reelrank.serving.shard import Shard
+from reelrank.serving.sharding import Sharding
 from reelrank.serving.writer import Write, Written, write_here
 from reelrank.speed.sources import RECORD_COLUMNS
 
@@ -31,10 +32,10 @@ def on_executors(batch: DataFrame) -> Write:
 
 def _write_in_tasks(batch: DataFrame, tables: Tables, applied: Offsets, erased: ErasedUsers) -> Written:
     """A task for each shard. The driver gets back one row from each."""
-    shards = tables.generation.shards
+    sharding = Sharding.of(tables)
     outcomes = (
-        batch.mapInArrow(partial(_with_shards, shards), f"{RECORD_COLUMNS}, shard int")
-        .repartitionById(shards, sql.col("shard"))
+        batch.mapInArrow(partial(_with_shards, sharding), f"{RECORD_COLUMNS}, shard int")
+        .repartitionById(sharding.shards, sql.col("shard"))
         .sortWithinPartitions("partition", "offset")
         .mapInArrow(partial(_write_shard, tables, applied, erased), "written binary")
         .collect()
@@ -43,10 +44,12 @@ def _write_in_tasks(batch: DataFrame, tables: Tables, applied: Offsets, erased: 
     return Written(sum((one.tally for one in written), Tally()), reduce(furthest, (one.end for one in written), {}))
 
 
-def _with_shards(shards: int, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _with_shards(sharding: Sharding, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        numbers = [shard_of_payload(payload, shards) for payload in batch["payload"].to_pylist()]
-        yield batch.append_column("shard", pa.array(numbers, pa.int32()))
+        shards = pa.array(
+            [list(sharding.of_payload(one)) for one in batch["payload"].to_pylist()], pa.list_(pa.int32())
+        )
+        yield batch.take(shards.value_parent_indices()).append_column("shard", shards.flatten())
 
 
 def _write_shard(

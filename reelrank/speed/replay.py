@@ -20,14 +20,13 @@ from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.reading import FileReader, readers_on_one_scale
 from reelrank.data_prep.recognition import open_data_files
 from reelrank.domain.errors import InvalidValue, ReelrankError
-from reelrank.domain.events import EVENT_VERSION, Event
+from reelrank.domain.events import EVENT_VERSION, TYPES, Event
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import EventLog, ReceiptClock
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.ordering import IS_MINUTE, LONGEST_PAUSE_MS, WATCH_COLUMNS
 from reelrank.warehouse.personal import are_erased_events
-from reelrank.warehouse.schemas import TYPE_CODES
 
 logger = logging.getLogger(__name__)
 
@@ -37,7 +36,6 @@ CHUNK_EVENTS = 5000
 _SENDS_A_SECOND = 20  # at a set rate; each send waits for the disk
 _PROGRESS_SECONDS = 10
 _COLUMNS = ("type", "user_id", "movie_id", "steps", "time_ms", "kind", "show")
-_TYPES = {code: event_type for event_type, code in TYPE_CODES.items()}
 
 
 class ReplayReport(NamedTuple):
@@ -136,7 +134,7 @@ class _EventMaker:
             if time_ms is None or time_ms > now:  # a time left in the future would beat the user's next vote
                 time_ms = received_ms = self._receipts.received_ms(user_id, movie_id)
             rating = None if steps is None else self._scale.ratings[steps]
-            what = EVENT_VERSION, _TYPES[code], user_id, movie_id
+            what = EVENT_VERSION, TYPES[code], user_id, movie_id
             events.append(Event(*what, time_ms, received_ms, rating, kind, show))
         return events
 

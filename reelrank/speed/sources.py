@@ -11,7 +11,7 @@ from pyspark.sql import functions as sql
 from pyspark.sql.datasource import DataSource, SimpleDataSourceStreamReader
 from pyspark.sql.types import StructType
 
-from reelrank.domain.events import MAX_EVENT_BYTES
+from reelrank.domain.events import MAX_EDIT_BYTES
 from reelrank.eventlog.base import EventLog, Offsets
 from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.eventlog.kafka_options import KafkaOptions
@@ -54,7 +54,7 @@ def _kafka(spark: SparkSession, kafka: KafkaOptions, start: Offsets, limit: int)
         "failOnDataLoss": "true",
     }
     # One byte over the limit is enough for an oversized record to be rejected as such.
-    payload = sql.substring(sql.coalesce("value", sql.lit(b"")), 1, MAX_EVENT_BYTES + 1)
+    payload = sql.substring(sql.coalesce("value", sql.lit(b"")), 1, MAX_EDIT_BYTES + 1)
     records = spark.readStream.format("kafka").options(**options).load()
     return records.select(
         "partition", "offset", sql.unix_millis("timestamp").alias("logged_ms"), payload.alias("payload")

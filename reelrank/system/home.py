@@ -37,6 +37,7 @@ class Home:
         self.database = root / "reelrank.sqlite"
         self.write_counts = root / "web" / "writes.sqlite"
         self.cookie_secret = root / "web" / "cookie-secret"
+        self.keys = root / "web" / "keys.json"
         self.documents = root / DOCUMENTS_FOLDER
 
         try:

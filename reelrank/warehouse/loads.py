@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from reelrank.domain.errors import Reason
-from reelrank.domain.events import EventType
+from reelrank.domain.events import SECTIONS, TYPE_CODES, EventType
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
@@ -36,7 +36,7 @@ from reelrank.warehouse.ordering import (
     sort_events,
 )
 from reelrank.warehouse.personal import are_erased_events, are_erased_rejects
-from reelrank.warehouse.schemas import EVENTS, SCHEMAS, TYPE_CODES, conform
+from reelrank.warehouse.schemas import EVENTS, SCHEMAS, conform
 from reelrank.warehouse.spill import BucketSpill
 
 _BUFFERED_BYTES = 64 << 20
@@ -75,8 +75,7 @@ class LoadWriter:
     def add_events(self, events: pa.Table) -> None:
         """Valid events. One with a null `time_ms` gets the time of ingestion, later rows later."""
         if len(events) and self._erased:
-            # A file's times may lie up to a day ahead, which a live event's never do.
-            is_erased = are_erased_events(events, self._erased, 0 if self._origin == "log" else DAY_MS)
+            is_erased = self._are_erased(events)
             for subject, count in _by_subject(events.filter(is_erased)).items():
                 self._count_rejected(subject, Reason.ERASED_USER, count)
             events = events.filter(pc.invert(is_erased))
@@ -88,9 +87,20 @@ class LoadWriter:
 
     def add_catalogue(self, subject: str, rows: pa.Table, *, duplicates: int = 0) -> None:
         """`duplicates` counts the repeated rows that the reader left out."""
-        self._count_read({subject: len(rows) + duplicates})
-        self._tallies[subject] += Tally(accepted=len(rows), duplicates=duplicates)
+        self._count(subject, Tally(len(rows), duplicates))
         self._buffer("catalogue", rows)
+
+    def add_edits(self, rows: pa.Table, count: int) -> None:
+        """Each of the `count` edits has a row for every field."""
+        self._count("edits", Tally(count))
+        self._buffer("movie_edits", rows)
+
+    def add_users_rows(self, subject: Literal["bans", "tags"], rows: pa.Table) -> None:
+        kept = rows.filter(pc.invert(self._are_erased(rows))) if self._erased else rows
+        erased = {Reason.ERASED_USER.value: len(rows) - len(kept)} if len(kept) < len(rows) else {}
+        self._count(subject, Tally(len(kept), rejected_by_reason=erased))
+        dated = kept.drop_columns("time_ms").append_column("time_ms", kept["time_ms"].fill_null(self.started_ms))
+        self._buffer(f"user_{subject}", dated)
 
     def add_rejects(self, rows: pa.Table) -> None:
         for group in rows.group_by(["subject", "reason"]).aggregate([([], "count_all")]).to_pylist():
@@ -151,8 +161,15 @@ class LoadWriter:
         )
 
     def _count_rejected(self, subject: str, reason: str, count: int) -> None:
-        self._count_read({subject: count})
-        self._tallies[subject] += Tally(rejected_by_reason={str(reason): count})
+        self._count(subject, Tally(rejected_by_reason={str(reason): count}))
+
+    def _count(self, subject: str, tally: Tally) -> None:
+        self._count_read({subject: tally.read})
+        self._tallies[subject] += tally
+
+    def _are_erased(self, rows: pa.Table) -> pa.ChunkedArray:
+        """A file's times may lie up to a day ahead, which a live event's never do."""
+        return are_erased_events(rows, self._erased, 0 if self._origin == "log" else DAY_MS)
 
     def _count_read(self, rows_by_subject: dict[str, int]) -> None:
         if self._sources:
@@ -232,5 +249,5 @@ def open_load(master: MasterData, origin: Origin) -> Iterator[LoadWriter]:
 
 
 def _by_subject(events: pa.Table) -> Counter[str]:
-    watches = int(np.count_nonzero(events["type"].to_numpy() == TYPE_CODES[EventType.WATCH]))
-    return +Counter(ratings=len(events) - watches, watches=watches)
+    ratings, watches, *lists = np.bincount(events["type"].to_numpy() // 2, minlength=len(SECTIONS)).tolist()
+    return +Counter(ratings=ratings, watches=watches, lists=sum(lists))

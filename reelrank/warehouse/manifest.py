@@ -11,8 +11,9 @@ from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog, Offsets, furthest
 
-# A load reads files, the built-in sample with its generated ratings, the event log, or a topic of request lines.
-Origin = Literal["files", "sample", "lookups", "log", "topic"]
+# A load reads files, the built-in sample with its generated ratings, the event log, or a topic of request lines. Or it
+# is what enrichment found, or the tags that a merge gave to another user.
+Origin = Literal["files", "sample", "lookups", "log", "topic", "merge"]
 
 
 class SourceFile(msgspec.Struct, frozen=True):

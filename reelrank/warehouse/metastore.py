@@ -3,7 +3,7 @@
 A batch computes in a catalogue and in folders of its own, so one that lost its lock spoils nothing of another's.
 """
 
-from functools import partial
+import logging
 
 import msgspec
 from pyspark.sql import SparkSession
@@ -12,9 +12,13 @@ from reelrank import hql
 from reelrank.db.documents import Document
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.tables import define_master_tables, folders_for, location, use_without_tables
+from reelrank.warehouse.tables import WITH_FILES, define_master_tables, folders_for, use_without_tables
+
+logger = logging.getLogger(__name__)
 
 _FOLDER = "derived"
+_FORMAT_1_FOLDERS = {name: f"{_FOLDER}/{name}" for name in (*hql.COPIED, "sources", "movies", "rating_counts")}
+_FORMAT_1_PARAMETERS = dict.fromkeys(("has_aliases", "has_bans", "has_tags", "has_linked_rows"), False)
 
 
 class ComputedTables(msgspec.Struct, frozen=True):
@@ -24,8 +28,7 @@ class ComputedTables(msgspec.Struct, frozen=True):
     loads: list[Load]
     parameters: hql.Parameters
     generation: str = "g0"
-    folders: dict[str, str] = msgspec.field(default_factory=partial(folders_for, f"{_FOLDER}/{{}}"))
-    fingerprint: str = ""  # see `BatchInputs`
+    folders: dict[str, str] = msgspec.field(default_factory=_FORMAT_1_FOLDERS.copy)
 
 
 def derived_folders(generation_id: str) -> dict[str, str]:
@@ -59,12 +62,25 @@ def update_metastore(spark: SparkSession, master: MasterData, database: str) -> 
     comment = f"reelrank's tables as of {computed.generation}, in {master.storage.uri}"
     if spark.catalog.databaseExists(database) and spark.catalog.getDatabase(database).description == comment:
         return
+    if spark.catalog.databaseExists(database):
+        _rename_users_namesakes(spark, database)
     use_without_tables(spark, database)
     define_master_tables(spark, master.storage, computed.buckets, computed.loads)
     for name in *hql.COPIED, *hql.DERIVED:
-        located = location(master.storage, computed.folders.get(name, ""))
-        spark.sql(hql.over_existing_files(name, computed.parameters | located))
+        location = f"{master.storage.uri}/{computed.folders.get(name)}"
+        if name in computed.folders and name not in hql.COPIED:
+            spark.sql(f"CREATE TABLE {name} USING ORC LOCATION {hql.literal(location)}")
+        elif name in computed.folders or name not in WITH_FILES:
+            spark.sql(hql.definition(name, _FORMAT_1_PARAMETERS | computed.parameters | {"location": location}))
     spark.sql(f"COMMENT ON NAMESPACE `{database}` IS {hql.literal(comment)}")
+
+
+def _rename_users_namesakes(spark: SparkSession, database: str) -> None:
+    """A release may bring a name that a user's table has. Ours are external, and dropping theirs would delete it."""
+    for name in {row.tableName for row in spark.sql(f"SHOW TABLES IN `{database}`").collect()} & hql.NAMES:
+        if spark.catalog.getTable(f"`{database}`.{name}").tableType == "MANAGED":
+            logger.warning("Your table %s is now %s_own, because reelrank has a table of that name.", name, name)
+            spark.sql(f"ALTER TABLE `{database}`.{name} RENAME TO `{database}`.{name}_own")
 
 
 def _document(master: MasterData) -> Document[ComputedTables | None]:

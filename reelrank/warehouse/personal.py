@@ -1,6 +1,6 @@
 """Users' rows in master data: finding them, erasing them, and keeping erased users out of new loads."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import msgspec
@@ -13,6 +13,7 @@ from reelrank.warehouse.buckets import bucket_of_file, spark_hash
 from reelrank.warehouse.draft import Draft
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.schemas import USER_TABLES
 
 
 class Holding(NamedTuple):
@@ -24,8 +25,16 @@ class Holding(NamedTuple):
     is_theirs: pa.Array
 
 
-def rows_of_user(master: MasterData, table: str, user_id: str) -> list[dict[str, Any]]:
-    return [row for held in _holdings(master, table, user_id) for row in held.rows.filter(held.is_theirs).to_pylist()]
+def rows_of_user(master: MasterData, table: str, user_id: str, after_load: int = 0) -> list[dict[str, Any]]:
+    holdings = _holdings(master, table, user_id, after_load)
+    return [row for held in holdings for row in held.rows.filter(held.is_theirs).to_pylist()]
+
+
+def current_tags(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """Of one user's rows of `user_tags`, those that count, as hql/tag_counts.hql has it."""
+    in_order = sorted(rows, key=lambda row: (row["time_ms"], row["removed"], row["tag"]))
+    latest = {(row["movie_id"], row["tag"].lower()): row for row in in_order}
+    return [row for row in latest.values() if not row["removed"]]
 
 
 def erase_rows(draft: Draft, table: str, user_id: str) -> int:
@@ -51,15 +60,15 @@ def erase_file_names(draft: Draft, user_id: str) -> None:
     draft.commit(renamed)
 
 
-def _holdings(master: MasterData, table: str, user_id: str) -> Iterator[Holding]:
+def _holdings(master: MasterData, table: str, user_id: str, after_load: int = 0) -> Iterator[Holding]:
     manifest = master.manifest()
     bucket = spark_hash(pa.array([user_id]))[0] % manifest.buckets
-    for load in manifest.loads:
+    for load in (load for load in manifest.loads if load.number > after_load):
         for name in load.files.get(table, ()):
             if table == "events" and bucket_of_file(name) != bucket:
                 continue
             rows = master.storage.read(table, load.segment, name)
-            if table == "events":
+            if table in USER_TABLES:
                 is_theirs = pc.equal(rows["user_id"], user_id).combine_chunks()
             else:
                 owned = [text is not None and user_id in possible_owners(*text) for text in texts_of_users(rows)]
@@ -85,7 +94,7 @@ def texts_of_users(rejects: pa.Table) -> list[tuple[str, str | None] | None]:
     rows = rejects.select([name for name in ("subject", "raw", "cells") if name in rejects.column_names]).to_pylist()
     return [
         (row["raw"], msgspec.json.decode(row.get("cells") or "{}").get("user_id"))
-        if row["subject"] in ("ratings", "watches")
+        if row["subject"] in ("ratings", "watches", "tags")
         else None
         for row in rows
     ]

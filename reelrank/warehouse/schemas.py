@@ -2,10 +2,6 @@
 
 import pyarrow as pa
 
-from reelrank.domain.events import EventType
-
-TYPE_CODES = {EventType.RATING: 0, EventType.WITHDRAWAL: 1, EventType.WATCH: 2}
-
 # Where a row came from: the load's number, then a file's index in that load and the line,
 # or the log's partition and the offset.
 _ORIGIN = [("load", pa.int32()), ("source", pa.int32()), ("position", pa.int64())]
@@ -24,7 +20,8 @@ EVENTS = pa.schema(
     ]
 )
 
-# A row states some of a movie's fields; null is "not stated". Without a movie id it applies by IMDb id.
+# A row states some of a movie's fields; null is "not stated". Without a movie id it applies by IMDb id,
+# or else by TMDB id.
 CATALOGUE = pa.schema(
     [
         ("movie_id", pa.string()),
@@ -37,6 +34,24 @@ CATALOGUE = pa.schema(
         ("overview", pa.string()),
         ("runtime", pa.int32()),
         ("looked_up", pa.bool_()),  # true if enrichment found it, null if a file said it
+        *_ORIGIN,
+        ("release_date", pa.string()),
+        ("poster_url", pa.string()),
+        *((name, pa.list_(pa.string())) for name in ("directors", "cast", "tags")),
+    ]
+)
+
+MOVIE_EDITS = pa.schema(
+    [*((name, pa.string()) for name in ("movie_id", "field", "value", "editor")), ("time_ms", pa.int64()), *_ORIGIN]
+)
+
+USER_BANS = pa.schema([("user_id", pa.string()), ("banned", pa.bool_()), ("time_ms", pa.int64()), *_ORIGIN])
+
+USER_TAGS = pa.schema(
+    [
+        *((name, pa.string()) for name in ("user_id", "movie_id", "tag")),
+        ("removed", pa.bool_()),
+        ("time_ms", pa.int64()),
         *_ORIGIN,
     ]
 )
@@ -52,7 +67,15 @@ QUARANTINE = pa.schema(
     ]
 )
 
-SCHEMAS = {"events": EVENTS, "catalogue": CATALOGUE, "quarantine": QUARANTINE}
+SCHEMAS = {
+    "events": EVENTS,
+    "catalogue": CATALOGUE,
+    "quarantine": QUARANTINE,
+    "movie_edits": MOVIE_EDITS,
+    "user_bans": USER_BANS,
+    "user_tags": USER_TAGS,
+}
+USER_TABLES = ("events", "user_bans", "user_tags")  # each row belongs to its `user_id`
 
 
 def conform(rows: pa.Table, schema: pa.Schema, **constants: int) -> pa.Table:

@@ -62,7 +62,6 @@ _WRITES = _CREATE_TABLE | _CHANGE_VIEW | _CHANGE_TABLE | _CHANGE_DATABASE | {"In
 _JAVA_CALLS = _set("java_method reflect try_reflect")
 _FILE_FORMATS = _set("avro csv hive json orc parquet text xml")  # others, such as jdbc, write where no path shows
 _LEAVES = _set("Literal LocalRelation UnresolvedAttribute")  # numerous, and they hold no plan
-_OUR_TABLES = frozenset((*hql.MASTER_TABLES, *hql.COPIED, *hql.DERIVED))
 _PARSER_SETTINGS = (
     "spark.sql.ansi.doubleQuotedIdentifiers",
     "spark.sql.ansi.enabled",
@@ -161,7 +160,7 @@ class SqlGuard:
         if len(parts) > 2 or not all(re.fullmatch(r"\w+", part, re.ASCII) for part in parts):
             raise Refused(f"{'.'.join(parts)} is not the name of a table in the metastore")
         database, table = [database, *parts][-2:]
-        if database == self._database and table in _OUR_TABLES:
+        if database == self._database and table in hql.NAMES:
             raise Refused(
                 f"{table} is one of reelrank's tables, which are read-only",
                 "Change its rows with `reelrank ingest`, or copy it with CREATE TABLE mine AS SELECT.",

@@ -15,7 +15,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.settings import DEFAULT_REGION, WarehouseSettings
 from reelrank.system.files import sync_to_disk
 from reelrank.warehouse.manifest import Load
-from reelrank.warehouse.schemas import SCHEMAS
+from reelrank.warehouse.schemas import SCHEMAS, conform
 
 if TYPE_CHECKING:
     from pyarrow.dataset import Dataset
@@ -41,7 +41,14 @@ class Storage:
 
     def read(self, table: str, segment: str, name: str, columns: list[str] | None = None) -> pa.Table:
         with self._files.open_input_file(f"{self._folder(table, segment)}/{name}") as file:
-            return orc.ORCFile(file).read(columns)
+            stored = orc.ORCFile(file)
+            schema = SCHEMAS.get(table, stored.schema)
+            wanted = pa.schema(map(schema.field, columns or schema.names))
+            rows = stored.read([name for name in wanted.names if name in stored.schema.names])
+        return rows if rows.num_columns == len(wanted) else conform(rows, wanted)  # an older file has fewer columns
+
+    def read_loads(self, table: str, loads: Sequence[Load], columns: list[str] | None = None) -> Iterator[pa.Table]:
+        return (self.read(table, load.segment, name, columns) for load in loads for name in load.files.get(table, ()))
 
     def write(self, table: str, segment: str, name: str, rows: pa.Table) -> None:
         """Durable on return, since the manifest is about to name it."""
@@ -105,10 +112,6 @@ class Storage:
             for entry in self._files.get_file_info(fs.FileSelector(f"{self._root}/{folder}"))
             if "=" in entry.base_name
         }
-
-    def file_sizes(self, folder: str) -> dict[str, int]:
-        entries = self._files.get_file_info(fs.FileSelector(f"{self._root}/{folder}", allow_not_found=True))
-        return {entry.base_name: entry.size for entry in entries if entry.is_file}
 
     def create_table_folders(self) -> None:
         for table in SCHEMAS:

@@ -1,7 +1,7 @@
 """Defines the tables of hql/ in a Spark session."""
 
 import json
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -9,15 +9,15 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
 from reelrank import hql
-from reelrank.domain.events import EventType
+from reelrank.domain.events import TYPE_CODES, EventType
 from reelrank.domain.scale import Scale
 from reelrank.domain.votes import CODES, Exclusion
+from reelrank.warehouse.edits import current_aliases
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.schemas import TYPE_CODES
 from reelrank.warehouse.storage import Storage
 
-_WITH_FILES = ("exclusions", "sources", "movies", "rating_counts")  # the others are views
+WITH_FILES = (*hql.COPIED, "sources", "movie_states", "rating_counts")  # the others are views
 
 
 def use_without_tables(spark: SparkSession, database: str) -> None:
@@ -39,20 +39,20 @@ def define_master_tables(spark: SparkSession, storage: Storage, buckets: int, lo
             spark.sql(f"ALTER TABLE {table} ADD {' '.join(partitions)}")
 
 
-def has_catalogue(spark: SparkSession) -> bool:
-    """Looked-up movies do not count, or the first of them would take every other item off the site."""
-    titled = spark.table("catalogue").where("movie_id IS NOT NULL AND title IS NOT NULL")
-    return not titled.where("looked_up IS NULL").isEmpty()
-
-
 def view_parameters(
-    scale: Scale, prior_votes: int, kinds: Mapping[str, str], loads: Sequence[Load], *, has_catalogue: bool
+    spark: SparkSession, scale: Scale, prior_votes: int, kinds: Mapping[str, str], loads: Sequence[Load]
 ) -> hql.Parameters:
+    """Call once the master tables are defined. The `has_` ones let the optimiser drop what a site does not use."""
     sources = [
         {"load": load.number, "source": index, "load_id": load.id, "file": source.name, "loaded_ms": load.loaded_ms}
         for load in loads
         for index, source in enumerate(load.sources)
     ]
+    # What enrichment finds never beats an editor.
+    load_times = {load.number: 1 if load.origin == "lookups" else load.loaded_ms for load in loads if load.sources}
+    # Looked-up movies make no catalogue, or the first of them would take every other item off the site.
+    is_titled = "movie_id IS NOT NULL AND title IS NOT NULL AND looked_up IS NULL"
+    [found] = spark.sql(f"SELECT any({is_titled}), any(movie_id IS NULL) FROM catalogue").collect()
     return {
         "minimum_micro": scale.minimum_micro,
         "step_micro": scale.step_micro,
@@ -60,14 +60,19 @@ def view_parameters(
         "prior_votes": prior_votes,
         "kinds": json.dumps(kinds),
         "sources": json.dumps(sources),
+        "load_times": json.dumps(load_times),
         "last_load": max((load.number for load in loads), default=0),
-        "has_catalogue": has_catalogue,
+        "has_catalogue": bool(found[0]),
+        "has_linked_rows": bool(found[1]),
+        "has_bans": bool(spark.table("user_bans").inputFiles()),
+        "has_tags": bool(spark.table("user_tags").inputFiles()),
+        "cores": spark.sparkContext.defaultParallelism,
     }
 
 
 def folders_for(pattern: str) -> dict[str, str]:
     """A folder of the warehouse for each table that has files, with its name in place of `{}`."""
-    return {name: pattern.format(name) for name in _WITH_FILES}
+    return {name: pattern.format(name) for name in WITH_FILES}
 
 
 def compute_derived_tables(
@@ -75,43 +80,37 @@ def compute_derived_tables(
     storage: Storage,
     folders: Mapping[str, str],
     parameters: hql.Parameters,
-    exclusions: Sequence[Exclusion] = (),
-    *,
-    kept: Collection[str] = (),
-    updated: Collection[str] = (),
+    exclusions: Sequence[Exclusion],
+    aliases: Mapping[str, str],
+    names: Sequence[str] = hql.DERIVED,
 ) -> hql.Parameters:
-    """Into `folders`, which are new. Returns all the parameters that it used.
-
-    Tables that are `kept` have their files there already, and those `updated` come from NAME_updated.hql.
-    """
-    define_exclusions(spark, location(storage, folders["exclusions"]), exclusions)
-    parameters = parameters | {"has_exclusions": bool(exclusions), "cores": spark.sparkContext.defaultParallelism}
-    for name in hql.DERIVED:
-        located = parameters | location(storage, folders.get(name, ""))
-        if name in kept:
-            spark.sql(hql.over_existing_files(name, located))
-        else:
-            spark.sql(hql.definition(f"{name}_updated" if name in updated else name, located))
+    """Into `folders`, which are new. Returns all the parameters that it used."""
+    copied = {
+        "exclusions": [exclusion._asdict() for exclusion in exclusions],
+        "movie_aliases": [{"movie_id": movie_id, "merged_into": target} for movie_id, target in aliases.items()],
+    }
+    parameters = parameters | {"has_exclusions": bool(exclusions), "has_aliases": bool(aliases)}
+    for name in *hql.COPIED, *names:
+        spark.sql(hql.definition(name, parameters | {"location": f"{storage.uri}/{folders.get(name)}"}))
+        if rows := copied.get(name):
+            spark.createDataFrame(pa.Table.from_pylist(rows)).coalesce(1).write.insertInto(name)
     return parameters
 
 
-def location(storage: Storage, folder: str) -> hql.Parameters:
-    return {"location": f"{storage.uri}/{folder}"}
-
-
-def define_exclusions(spark: SparkSession, located: hql.Parameters, exclusions: Sequence[Exclusion]) -> None:
-    """Runs no Spark job if there are none."""
-    spark.sql(hql.definition("exclusions", located))
-    if exclusions:
-        rows = pa.Table.from_pylist([exclusion._asdict() for exclusion in exclusions])
-        spark.createDataFrame(rows).coalesce(1).write.insertInto("exclusions")
+def latest_bans(spark: SparkSession) -> dict[str, int]:
+    """Their versions, by user id."""
+    return {row.user_id: row.mark for row in spark.table("latest_bans").collect()}
 
 
 def left_out_by_movie(spark: SparkSession) -> list[tuple[str, int]]:
-    """How many accounts' ratings of each movie are in `events` and not in `marked_events`."""
+    """How many accounts' ratings of each movie are in `events` and not in `versioned_events`."""
     accounts = sql.broadcast(spark.table("exclusions"))
-    events, counted = (spark.table(name).join(accounts, "user_id", "left_semi") for name in ("events", "marked_events"))
-    ratings = events.where(events.type == TYPE_CODES[EventType.RATING])
+    events, counted = (
+        spark.table(name).join(accounts, "user_id", "left_semi") for name in ("events", "versioned_events")
+    )
+    aliases = spark.table("movie_aliases")
+    ratings = events.where(events.type == TYPE_CODES[EventType.RATING]).join(aliases, "movie_id", "left")
+    ratings = ratings.withColumn("movie_id", sql.coalesce("merged_into", "movie_id"))
     counted = counted.selectExpr("user_id", f"mark DIV {CODES} AS time_ms")
     left_out = ratings.join(counted, ["user_id", "time_ms"], "left_anti").groupBy("movie_id")
     return [(movie_id, count) for movie_id, count in left_out.agg(sql.count_distinct("user_id")).collect()]
@@ -140,11 +139,8 @@ def define_snapshot(
     scale = manifest.rating_scale
     use_without_tables(spark, f"{master.hive_database}_snapshot")
     define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
-    is_catalogued = has_catalogue(spark)
-    parameters = view_parameters(scale, 0, kinds or {}, manifest.loads, has_catalogue=is_catalogued)
-    define_exclusions(spark, location(master.storage, f"{folder}/exclusions"), exclusions)
-    for view in "marked_events", "winning_events":
-        spark.sql(hql.definition(view, parameters | {"has_exclusions": bool(exclusions)}))
-    if kinds:
-        spark.sql(hql.definition("movies", parameters | location(master.storage, f"{folder}/movies")))
-    return Snapshot(manifest, scale, is_catalogued)
+    parameters = view_parameters(spark, scale, 0, kinds or {}, manifest.loads)
+    names = *hql.EVENT_VIEWS, *(hql.MOVIE_DEFINITIONS if kinds else ())
+    aliases = current_aliases(master.storage, manifest.loads)
+    compute_derived_tables(spark, master.storage, folders_for(f"{folder}/{{}}"), parameters, exclusions, aliases, names)
+    return Snapshot(manifest, scale, bool(parameters["has_catalogue"]))

@@ -1,10 +1,11 @@
-"""Who may write, who may read a user's data, and how often."""
+"""Who may use each route, and how often."""
 
 import hmac
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, Literal, TypeVar
 from urllib.parse import urlsplit
 
-from flask import request
+from flask import Flask, current_app, g, request
 from flask_wtf.csrf import validate_csrf  # type: ignore[import-untyped]
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, Forbidden, Unauthorized
@@ -13,56 +14,94 @@ from wtforms import ValidationError  # type: ignore[import-untyped]
 from reelrank.system.network import is_loopback
 from reelrank.webapp.backend import backend
 from reelrank.webapp.clients import subscriber
-from reelrank.webapp.visitors import known_visitor
+from reelrank.webapp.keys import Key, Scope
+from reelrank.webapp.visitors import known_visitor, signed_in_member
 
+# `open` is for anyone. So is `public`, unless the setting `public_reads` is off. `operator` is `admin` for a browser.
+Access = Literal["open", "public", "operator"] | Scope
+View = TypeVar("View", bound=Callable[..., Any])
+
+_SETTINGS_KEY = Key("api_key", "admin")
 _STALE_FORM = "The form's csrf_token is missing or out of date. Allow cookies, reload the page and try again."
 
 
-def has_api_key() -> bool:
-    """Whether a key is set and this request carries it."""
-    scheme, _, token = request.headers.get("Authorization", "").partition(" ")
-    # WSGI hands over a header's bytes as Latin-1.
-    return scheme.lower() == "bearer" and _is_key(token.strip().encode("latin-1", "replace"))
+def needs(access: Access) -> Callable[[View], View]:
+    """Without it, a route is `public`."""
+
+    def mark(view: View) -> View:
+        vars(view)["access"] = access
+        return view
+
+    return mark
 
 
-def require_api_access() -> None:
-    """The key if one is set. Otherwise anyone on this machine, but no web site by way of their browser."""
-    if backend().settings.api_key:
-        if not has_api_key():
-            raise Unauthorized(
-                "Send the API key in the header `Authorization: Bearer KEY`.",
-                www_authenticate=WWWAuthenticate("Bearer"),
-            )
-    elif (origin := request.headers.get("Origin")) is not None and not is_own_page(origin):
+def install(app: Flask) -> None:
+    @app.before_request
+    def admit() -> None:
+        access: Access = getattr(current_app.view_functions.get(request.endpoint or ""), "access", "public")
+        g.access = access
+        if access == "open" or request.method == "OPTIONS" or request.routing_exception:
+            return
+        if (key := bearer_key()) and key.requests_per_minute:
+            backend().rate_limit.charge([f"the key {key.name}"], key.requests_per_minute, "requests")
+        if access == "public":
+            _require_reader()
+        elif access == "operator":
+            _require_operator()
+        else:
+            require_scope(access)
+
+
+def has_keys() -> bool:
+    return bool(backend().settings.api_key or backend().keys.current())
+
+
+def bearer_key() -> Key | None:
+    if "key" not in g:
+        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        # WSGI hands over a header's bytes as Latin-1.
+        g.key = _find_key(token.strip().encode("latin-1", "replace")) if scheme.lower() == "bearer" else None
+    key: Key | None = g.key
+    return key
+
+
+def has_scope(scope: Scope) -> bool:
+    return (key := bearer_key()) is not None and key.allows(scope)
+
+
+def require_scope(scope: Scope) -> None:
+    """A key, if the site has any. Otherwise anyone on this machine, but no unnamed web site by way of their browser."""
+    if key := bearer_key():
+        _check_scope(key, scope)
+    elif has_keys():
+        raise Unauthorized(
+            "Send the API key in the header `Authorization: Bearer KEY`.", www_authenticate=WWWAuthenticate("Bearer")
+        )
+    elif (origin := request.origin) is not None and not (
+        origin in backend().settings.api_origins or is_own_page(origin)
+    ):
         raise Forbidden("Origin is another web site, and those cannot use this route while no API key is set.")
 
 
-def require_operator() -> None:
-    """For an operator's pages. A browser asks for the key as a password, and its forms need their `csrf_token`."""
-    if has_api_key():
-        return  # no other site can make a browser send this header
-    if not backend().settings.api_key:
-        # A site can point its own name at 127.0.0.1, and would then read these pages as its own.
-        if not is_loopback(urlsplit(f"//{request.host}").hostname or ""):
-            raise Forbidden("Open this page as localhost, or set `REELRANK_API_KEY` to use it under another name.")
-    elif not ((login := request.authorization) and _is_key((login.password or "").encode())):
-        raise Unauthorized(
-            "This page is for operators. Sign in with any name, and the API key as the password.",
-            www_authenticate=WWWAuthenticate("Basic", {"realm": "reelrank operators", "charset": "UTF-8"}),
-        )
-    if request.method not in ("GET", "HEAD", "OPTIONS") and not _has_csrf_token():
-        raise BadRequest(_STALE_FORM)
+def caller_name() -> str:
+    """For a record of who did something: the key, after the name that was typed with it."""
+    if key := bearer_key():
+        return key.name
+    if (key := _password_key()) and (login := request.authorization):
+        return f"{login.username} ({key.name})" if login.username else key.name
+    return "local"
 
 
 def limit_write(user_ids: Iterable[str], *, by_address: bool = True) -> None:
     """The client's address is charged as well as the users, since a new id or cookie costs nothing."""
     addresses = [f"address {subscriber(backend().proxies.client(request))}"] if by_address else []
-    backend().write_limit.charge([*addresses, *{f"user_id {user_id}" for user_id in user_ids}])
+    writers = [*addresses, *{f"user_id {user_id}" for user_id in user_ids}]
+    backend().rate_limit.charge(writers, backend().settings.writes_per_minute)
 
 
 def limit_api_write(user_ids: Iterable[str]) -> None:
     """A script on this machine may write for any number of users, so loopback has no limit of its own."""
-    if not backend().settings.api_key:
+    if not bearer_key():
         address = backend().proxies.client(request)
         is_local = address and address.is_loopback and "X-Forwarded-For" not in request.headers
         limit_write(user_ids, by_address=not is_local)
@@ -81,9 +120,45 @@ def is_own_page(origin: str) -> bool:
     return origin == f"{request.scheme}://{request.host}" and is_loopback(urlsplit(origin).hostname or "")
 
 
-def _is_key(given: bytes) -> bool:
-    key = backend().settings.api_key
-    return bool(key and hmac.compare_digest(given, key.get_secret_value().encode()))
+def _require_reader() -> None:
+    if not (backend().settings.public_reads or bearer_key() or signed_in_member() or _password_key()):
+        message = "This site is private. Sign in, or send an API key in the header `Authorization: Bearer KEY`."
+        raise Unauthorized(message, www_authenticate=WWWAuthenticate("Bearer"))
+
+
+def _require_operator() -> None:
+    """A browser asks for the key as a password, and its forms need their `csrf_token`."""
+    if key := bearer_key():
+        return _check_scope(key, "admin")  # no other site can make a browser send this header
+    if not has_keys():
+        # A site can point its own name at 127.0.0.1, and would then read these pages as its own.
+        if not is_loopback(urlsplit(f"//{request.host}").hostname or ""):
+            raise Forbidden("Open this page as localhost, or set `REELRANK_API_KEY` to use it under another name.")
+    elif not ((key := _password_key()) and key.allows("admin")):
+        raise Unauthorized(
+            "This page is for operators. Sign in with your name, and an admin API key as the password.",
+            www_authenticate=WWWAuthenticate("Basic", {"realm": "reelrank operators", "charset": "UTF-8"}),
+        )
+    if request.method not in ("GET", "HEAD") and not _has_csrf_token():
+        raise BadRequest(_STALE_FORM)
+    return None
+
+
+def _check_scope(key: Key, scope: Scope) -> None:
+    if not key.allows(scope):
+        raise Forbidden(f"This needs a key with the scope `{scope}`, and the key {key.name} has `{key.scope}`.")
+
+
+def _password_key() -> Key | None:
+    login = request.authorization
+    return _find_key(login.password.encode()) if login and login.type == "basic" and login.password else None
+
+
+def _find_key(given: bytes) -> Key | None:
+    own = backend().settings.api_key
+    if own and hmac.compare_digest(given, own.get_secret_value().encode()):
+        return _SETTINGS_KEY
+    return backend().keys.find(given)
 
 
 def _has_csrf_token() -> bool:

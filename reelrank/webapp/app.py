@@ -11,12 +11,13 @@ from werkzeug.security import safe_join
 
 from reelrank import __version__
 from reelrank.runtime import Runtime
-from reelrank.webapp import errors, headers, responses, routing, visitors
+from reelrank.webapp import access, errors, headers, responses, routing, visitors
 from reelrank.webapp.api import health
 from reelrank.webapp.api.movies import movies_api, rankings_api
-from reelrank.webapp.api.ratings import ratings_api, watches_api
+from reelrank.webapp.api.ratings import ratings_api
+from reelrank.webapp.api.watches import watches_api
 from reelrank.webapp.backend import Backend
-from reelrank.webapp.pages import layout, movie_rankings, movie_ratings
+from reelrank.webapp.pages import layout, look, movie_rankings, movie_ratings
 
 MAX_BODY_BYTES = 4 << 20
 
@@ -24,27 +25,31 @@ MAX_BODY_BYTES = 4 << 20
 def build_app(runtime: Runtime) -> APIFlask:
     app = APIFlask("reelrank.webapp", title="reelrank", version=__version__, docs_path=None)
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, VALIDATION_ERROR_STATUS_CODE=400)
-    app.extensions["reelrank"] = Backend(runtime)
+    app.extensions["reelrank"] = parts = Backend(runtime)
     visitors.install(app, visitors.signing_secret(runtime.database, runtime.home))
-    _find_assets(app, [feature.package for feature in runtime.features])
-    layout.install(app, runtime.features)
-    for concern in routing, errors, headers, responses:
+    _find_assets(app, [feature.package for feature in runtime.features], runtime.settings.template_folder)
+    layout.install(app, runtime.features, runtime.settings)
+    routing.install(app, parts.proxies)
+    headers.install(app, runtime.settings)
+    for concern in errors, responses:
         concern.install(app)
-    pages = movie_ratings.blueprint, movie_rankings.blueprint
+    pages = movie_ratings.blueprint, movie_rankings.blueprint, look.blueprint
     for blueprint in movies_api, rankings_api, ratings_api, watches_api, health.blueprint, *pages:
         app.register_blueprint(blueprint)
     with app.app_context():
         for feature in runtime.features:
             feature.routes(app)
+    access.install(app)  # last, so that a request which it refuses has been seen by the features' own hooks
     return app
 
 
-def _find_assets(app: APIFlask, packages: Sequence[str]) -> None:
+def _find_assets(app: APIFlask, packages: Sequence[str], own_templates: Path | None) -> None:
     """A template has the same name, and a static file the same address, whichever of the packages holds it."""
     folders = [Path(str(files(package))) for package in (app.import_name, *packages)]
-    app.jinja_loader = FileSystemLoader([folder / "templates" for folder in folders])
+    app.jinja_loader = FileSystemLoader([*filter(None, [own_templates]), *(folder / "templates" for folder in folders)])
     statics = [str(folder / "static") for folder in folders]
 
+    @access.needs("open")
     def static(filename: str) -> Response:
         holders = (folder for folder in statics if Path(safe_join(folder, filename) or "").is_file())
         return send_from_directory(next(holders, statics[0]), filename)

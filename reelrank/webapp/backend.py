@@ -5,7 +5,8 @@ from flask import current_app
 from reelrank.eventlog.base import ReceiptClock
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView
-from reelrank.webapp.clients import Proxies, WriteLimit
+from reelrank.webapp.clients import Proxies, RateLimit
+from reelrank.webapp.keys import KeyRing
 
 
 class Backend:
@@ -17,7 +18,8 @@ class Backend:
         self.queries, self.log = runtime.queries, runtime.log
         self.clock = ReceiptClock()
         self.proxies = Proxies(settings.trusted_proxies)
-        self.write_limit = WriteLimit(runtime.home.write_counts, settings.writes_per_minute)
+        self.rate_limit = RateLimit(runtime.home.write_counts)
+        self.keys = KeyRing(self.database, runtime.home.keys)
 
 
 def backend() -> Backend:

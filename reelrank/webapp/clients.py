@@ -1,9 +1,11 @@
-"""Which client a request comes from, and the limit on its keyless writes."""
+"""Which client a request comes from, and the limit on its requests."""
 
 import math
+import re
 from collections.abc import Collection, Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from pathlib import Path
+from wsgiref.types import WSGIEnvironment
 
 from flask import Request
 from werkzeug.exceptions import TooManyRequests
@@ -14,6 +16,11 @@ from reelrank.domain.times import now_ms
 
 Address = IPv4Address | IPv6Address
 _MINUTE_MS = 60_000
+_FORWARDED = {
+    "HTTP_X_FORWARDED_PROTO": ("wsgi.url_scheme", "https?"),
+    "HTTP_X_FORWARDED_HOST": ("HTTP_HOST", r"[\w.:\[\]-]+"),
+    "HTTP_X_FORWARDED_PREFIX": ("SCRIPT_NAME", r"(/[\w.~-]+)+"),
+}
 
 _SCHEMA = """
     CREATE TABLE minutes (writer TEXT PRIMARY KEY, writes INTEGER NOT NULL, began_ms INTEGER NOT NULL) WITHOUT ROWID;
@@ -40,9 +47,12 @@ class Proxies:
             address = _parse(hop) or _parse(hop.rpartition(":")[0].strip("[]"))  # some proxies add the port
         return address
 
-    def is_https(self, request: Request) -> bool:
-        forwarded = request.headers.get("X-Forwarded-Proto") == "https"
-        return request.is_secure or (forwarded and self._trusts(_parse(request.remote_addr or "")))
+    def apply(self, environ: WSGIEnvironment) -> None:
+        """Give the request the scheme, host and path prefix that the client used, if a trusted proxy tells them."""
+        if self._networks and self._trusts(_parse(environ.get("REMOTE_ADDR", ""))):
+            for header, (key, pattern) in _FORWARDED.items():
+                if re.fullmatch(pattern, value := environ.get(header, "").rpartition(",")[2].strip().rstrip("/")):
+                    environ[key] = value
 
     def _trusts(self, address: Address | None) -> bool:
         return address is not None and any(address in network for network in self._networks)
@@ -61,14 +71,13 @@ def _parse(text: str) -> Address | None:
     return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
 
 
-class WriteLimit:
+class RateLimit:
     """A writer's minute begins with their first write."""
 
-    def __init__(self, path: Path, writes_per_minute: int) -> None:
+    def __init__(self, path: Path) -> None:
         self._file = SqliteFile(path, part="rate limiter", synchronous="NORMAL")
-        self._writes_per_minute = writes_per_minute
 
-    def charge(self, writers: Collection[str]) -> None:
+    def charge(self, writers: Collection[str], per_minute: int, what: str = "writes") -> None:
         """Count one write against each. If any has none left, count nothing and raise a 429."""
         self._file.create(_SCHEMA)
         with self._file.transaction() as connection:
@@ -77,11 +86,10 @@ class WriteLimit:
             connection.execute("DELETE FROM minutes WHERE began_ms <= ? OR began_ms > ?", (now - _MINUTE_MS, now))
             for writer in writers:
                 [(writes, began_ms)] = connection.execute(_COUNT_WRITE, (writer, now))
-                if writes > self._writes_per_minute:
+                if writes > per_minute:
                     seconds = math.ceil((began_ms + _MINUTE_MS - now) / 1000)
                     raise TooManyRequests(
-                        f"Too many writes for {writer}: the limit is {self._writes_per_minute} a minute. "
-                        f"Try again in {seconds} s.",
+                        f"Too many {what} for {writer}: the limit is {per_minute} a minute. Try again in {seconds} s.",
                         retry_after=seconds,
                     )
 

@@ -7,7 +7,7 @@ from apiflask import APIFlask, HTTPError
 from flask import Response, current_app, render_template, request
 from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
-from reelrank.domain.errors import InvalidValue, ReelrankError, Unavailable
+from reelrank.domain.errors import Conflict, InvalidValue, ReelrankError, Unavailable, Unknown
 from reelrank.serving.cursors import CursorExpired
 from reelrank.serving.queries import NothingPublished
 from reelrank.serving.store import NoSuchTable
@@ -31,6 +31,8 @@ def install(app: APIFlask) -> None:
     app.register_error_handler(HTTPException, _http_error)
     app.register_error_handler(RequestEntityTooLarge, _too_large)
     app.register_error_handler(InvalidValue, lambda error: failure(400, str(error)))
+    app.register_error_handler(Unknown, lambda error: failure(404, str(error)))
+    app.register_error_handler(Conflict, lambda error: failure(409, str(error)))
     app.register_error_handler(CursorExpired, lambda error: failure(410, str(error)))
     app.register_error_handler(NothingPublished, _nothing_published)
     app.register_error_handler(NoSuchTable, lambda _: _unavailable(Unavailable("store", "Its tables are gone.")))

@@ -1,17 +1,21 @@
-"""The headers that tell a browser to trust nothing but this site's own files."""
+"""The headers that tell a browser what to trust, which other sites may read an answer, and who may keep it."""
 
-from flask import Flask, Response, request
+import hashlib
+import re
+from collections.abc import Sequence
 
+from flask import Flask, Response, g, request
+from flask_cors import CORS
+
+from reelrank.settings import WebSettings
 from reelrank.webapp.routing import is_json_path
 
+# Only posters come from elsewhere.
 POLICY = (
-    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; "
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' https: http:; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
-_EVERYWHERE = [("X-Content-Type-Options", "nosniff")]
-_FOR_JSON = [*_EVERYWHERE, ("Cache-Control", "no-store")]
 _FOR_PAGES = [
-    *_EVERYWHERE,
     ("Cache-Control", "private, no-cache"),
     ("Cross-Origin-Opener-Policy", "same-origin"),
     ("Referrer-Policy", "same-origin"),
@@ -19,12 +23,39 @@ _FOR_PAGES = [
 ]
 
 
-def install(app: Flask) -> None:
+def install(app: Flask, settings: WebSettings) -> None:
+    allow_origins(app, "/api", settings.api_origins)
+
     @app.after_request
     def add_headers(response: Response) -> Response:
-        path = request.path
-        response.headers.setdefault("Content-Security-Policy", POLICY)
-        response.headers.extend(
-            _FOR_JSON if is_json_path(app, path) else _EVERYWHERE if path.startswith("/static/") else _FOR_PAGES
-        )
+        headers, path = response.headers, request.path
+        headers.setdefault("Content-Security-Policy", POLICY)
+        headers.add("X-Content-Type-Options", "nosniff")
+        if not is_json_path(app, path):
+            headers.extend(() if path.startswith("/static/") else _FOR_PAGES)
+        elif response.status_code == 200 and g.get("access") == "public" and request.method in ("GET", "HEAD"):
+            _make_cacheable(response, settings, is_api=path.startswith("/api/"))
+        else:
+            headers.add("Cache-Control", "no-store")
         return response
+
+
+def allow_origins(app: Flask, prefix: str, named: Sequence[str]) -> None:
+    # Flask-CORS would take the brackets of an IPv6 address for a pattern.
+    if origins := [re.compile(".*" if origin == "*" else f"{re.escape(origin)}$") for origin in named]:
+        CORS(app, resources=rf"^{prefix}(/.*)?$", origins=origins, expose_headers=["ETag", "Retry-After"], max_age=3600)
+
+
+def _make_cacheable(response: Response, settings: WebSettings, *, is_api: bool) -> None:
+    """Werkzeug's `make_conditional` would cost a fifth of a request, for ranges and dates that are not used here."""
+    tag = f'"{hashlib.blake2b(response.get_data(), digest_size=12).hexdigest()}"'
+    if not settings.public_reads or "HTTP_AUTHORIZATION" in request.environ:
+        control = "private, no-cache"
+    else:
+        control = f"public, max-age={settings.cache_seconds}" if settings.cache_seconds and is_api else "no-cache"
+    response.headers.add("ETag", tag)
+    response.headers.add("Cache-Control", control)
+    if settings.api_origins:
+        response.headers.add("Vary", "Origin")
+    if (known := request.environ.get("HTTP_IF_NONE_MATCH")) and (tag in known or known == "*"):
+        response.status_code = 304

@@ -7,6 +7,7 @@ import msgspec
 from pydantic import Field
 from werkzeug.exceptions import NotFound
 
+from reelrank.domain.movies import Tag
 from reelrank.domain.scale import Scale
 from reelrank.serving.cursors import Page
 from reelrank.serving.generation import RankBy
@@ -26,6 +27,13 @@ class MovieDetails(msgspec.Struct, gc=False):
     genres: list[str]
     overview: str | None
     runtime: int | None
+    tmdb_id: str | None
+    release_date: str | None
+    poster_url: str | None
+    directors: list[str]
+    cast: list[str]
+    tags: list[Tag]
+    hidden: bool
     count: int
     average: float | None
     histogram: dict[str, int]
@@ -47,6 +55,13 @@ def details(view: LiveView, rated: RatedMovie) -> MovieDetails:
         genres=movie.genres,
         overview=movie.overview,
         runtime=movie.runtime,
+        tmdb_id=movie.tmdb_id,
+        release_date=movie.release_date,
+        poster_url=movie.poster_url,
+        directors=movie.directors,
+        cast=movie.cast,
+        tags=movie.all_tags(),
+        hidden=movie.hidden,
         count=scores.count if scores else 0,
         average=displayed(scores.average_micro) if scores else None,
         histogram=dict(zip(_rating_labels(view.generation.scale), histogram, strict=True)),

@@ -1,19 +1,31 @@
 """JSON answers, and their description in /openapi.json from the msgspec types that routes really use."""
 
-from collections.abc import Callable
-from typing import Any, Generic, TypeVar
+from collections.abc import Callable, Sequence
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import msgspec
 from apiflask import APIBlueprint, APIFlask
-from flask import Response
+from flask import Response, request
+
+from reelrank.webapp.access import Access, View, needs
+from reelrank.webapp.keys import SCOPES
 
 T = TypeVar("T")
 
 encode_json = msgspec.json.Encoder().encode
-View = TypeVar("View", bound=Callable[..., Any])
 
 _ERROR = {"type": "object", "properties": {"message": {"type": "string"}}, "required": ["message"]}
-_BODIES = "x-bodies"  # carries a route's types from `documented` to `_describe_bodies`, which removes it
+_OWN = "x-route"  # carries a `_Route` from `documented` to `_describe_routes`, which removes it
+_USUAL_ERRORS = 400, 401, 403, 404, 429, 503
+_BODY_ERRORS = 413, 415
+
+
+class _Route(NamedTuple):
+    name: str
+    takes: Any
+    status: int
+    gives: Any
+    access: Access
 
 
 class Results(msgspec.Struct, Generic[T]):
@@ -25,6 +37,12 @@ class PagedResults(msgspec.Struct, Generic[T]):
 
     results: list[T]
     next: str | None
+
+
+class Receipt(msgspec.Struct):
+    """The events are durable in the log. They count once the stream has applied them."""
+
+    accepted: int
 
 
 def json_response(value: object, status: int = 200) -> Response:
@@ -39,33 +57,60 @@ def install(app: APIFlask) -> None:
         AUTO_SERVERS=False,
         HTTP_ERROR_SCHEMA=_ERROR,
         VALIDATION_ERROR_SCHEMA=_ERROR,
-        SECURITY_SCHEMES={"key": {"type": "http", "scheme": "bearer", "description": "Needed if `api_key` is set."}},
+        SECURITY_SCHEMES={
+            "key": {
+                "type": "http",
+                "scheme": "bearer",
+                "description": "Needed once the site has any key. See `x-scope`.",
+            }
+        },
     )
-    app.spec_processor(_describe_bodies)
+    app.spec_processor(_describe_routes)
+    needs("open")(app.view_functions["openapi.spec"])
 
 
 def documented(
-    blueprint: APIBlueprint, gives: Any, *, status: int = 200, takes: Any = None, keyed: bool = False, errors: list[int]
+    blueprint: APIBlueprint,
+    gives: Any,
+    *,
+    status: int = 200,
+    takes: Any = None,
+    access: Access = "public",
+    errors: Sequence[int] = (),
 ) -> Callable[[View], View]:
-    return blueprint.doc(
-        responses=[status, *errors], security="key" if keyed else None, extensions={_BODIES: (takes, status, gives)}
-    )
+    """It also says who may use the route. `errors` are those beyond what its access and its body can cause."""
+    statuses = {status, *errors, *([] if access == "open" else _USUAL_ERRORS), *(_BODY_ERRORS if takes else [])}
+    is_keyed = access not in ("open", "public")
+
+    def describe(view: View) -> View:
+        own = _Route(view.__name__, takes, status, gives, access)
+        security = "key" if is_keyed else None
+        return needs(access)(blueprint.doc(responses=sorted(statuses), security=security, extensions={_OWN: own})(view))
+
+    return describe
 
 
-def _describe_bodies(spec: Any) -> Any:
+def _describe_routes(spec: Any) -> Any:
     def content(body_type: Any) -> dict[str, Any]:
         [schema], named = msgspec.json.schema_components([body_type], ref_template="#/components/schemas/{name}")
         spec["components"]["schemas"].update(named)
         return {"application/json": {"schema": schema}}
 
     for operations in spec["paths"].values():
-        for operation in operations.values():
-            if _BODIES in operation:
-                takes, status, gives = operation.pop(_BODIES)
-                if gives is None:
-                    operation["responses"][str(status)].pop("content", None)
-                else:
-                    operation["responses"][str(status)]["content"] = content(gives)
-                if takes:
-                    operation["requestBody"] = {"required": True, "content": content(takes)}
+        for method, operation in operations.items():
+            name, takes, status, gives, access = operation.pop(_OWN)
+            responses = operation["responses"]
+            # A view that takes two methods is named for one of them.
+            operation["operationId"] = f"{method}_{name[4:]}" if name.startswith("put_") else name
+            if access in SCOPES:
+                operation["x-scope"] = access
+            if access == "public" and method == "get":
+                responses["304"] = {"description": "The answer is still that of the ETag in If-None-Match."}
+            if gives is None:
+                responses[str(status)].pop("content", None)
+            else:
+                responses[str(status)]["content"] = content(gives)
+            if takes:
+                operation["requestBody"] = {"required": True, "content": content(takes)}
+    spec["servers"] = [{"url": request.script_root or "/"}]
     return spec

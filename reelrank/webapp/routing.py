@@ -7,6 +7,8 @@ from wsgiref.types import StartResponse, WSGIEnvironment
 from flask import Flask
 from werkzeug.routing import BaseConverter
 
+from reelrank.webapp.clients import Proxies
+
 _JSON_PATHS = ("/api/", "/healthz", "/livez", "/openapi.json")
 
 
@@ -22,13 +24,23 @@ class _IdConverter(BaseConverter):
         return quote(value, safe="")
 
 
-def install(app: Flask) -> None:
+class _SegmentConverter(_IdConverter):
+    """For a route that would otherwise take a longer, unknown path for an id: DELETE /api/users/ann/ratings."""
+
+    regex = "[^/]+"
+    part_isolating = True
+    weight = 100
+
+
+def install(app: Flask, proxies: Proxies) -> None:
+    app.url_map.converters["segment"] = _SegmentConverter
     app.url_map.converters["id"] = _IdConverter
     app.url_map.merge_slashes = False
     add_json_paths(app, *_JSON_PATHS)
     route = app.wsgi_app
 
     def route_by_raw_path(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+        proxies.apply(environ)
         raw_path = environ.get("RAW_URI", "").partition("?")[0]
         if "%" in raw_path and raw_path.startswith("/"):
             segments = (unquote(segment, "latin-1") for segment in raw_path.split("/"))

@@ -13,9 +13,11 @@ import requests
 from flask import Flask
 
 from reelrank.domain.errors import ReelrankError
+from reelrank.runtime import Runtime
 from reelrank.settings import Settings, WebSettings
 from reelrank.system.network import is_loopback
 from reelrank.webapp.backend import backend
+from reelrank.webapp.keys import KeyRing
 from reelrank.webapp.workers import Workers
 
 logger = logging.getLogger(__name__)
@@ -23,9 +25,9 @@ logger = logging.getLogger(__name__)
 AppFactory = Callable[[Settings], Flask]
 
 
-def run_server(create_app: AppFactory, settings: Settings) -> None:
+def run_server(create_app: AppFactory, settings: Settings, *, has_keys: bool) -> None:
     """Serve until a signal ends the process."""
-    listener = listen(settings)
+    listener = listen(settings, has_keys=has_keys)
     # A bad setting is told once, here, and not in a traceback from every worker. No connection is left to inherit.
     with ProcessPoolExecutor(1, get_context("fork")) as trial:
         trial.submit(_try_app, create_app, settings).result()
@@ -35,6 +37,10 @@ def run_server(create_app: AppFactory, settings: Settings) -> None:
     )
     logger.info("Serving on %s", _url(host, port))
     workers.run()
+
+
+def has_named_keys(runtime: Runtime) -> bool:
+    return bool(KeyRing(runtime.database, runtime.home.keys).current())
 
 
 def _try_app(create_app: AppFactory, settings: Settings) -> None:
@@ -54,15 +60,17 @@ def _with_threads(app: Flask) -> Flask:
     return app
 
 
-def listen(settings: WebSettings) -> socket.socket:
+def listen(settings: WebSettings, *, has_keys: bool = False) -> socket.socket:
     """Gunicorn would retry a busy port for seconds, and could not tell us which port 0 turned into."""
     try:
         choices = socket.getaddrinfo(settings.host.strip("[]"), settings.port, type=socket.SOCK_STREAM)
     except (socket.gaierror, UnicodeError):
         raise ReelrankError(f"{settings.host!r} is not a known host. Give --host an address of this machine.") from None
     family, *_, address = min(choices, key=lambda choice: choice[0] != socket.AF_INET)
-    if not settings.api_key and not is_loopback(str(address[0])):
-        raise ReelrankError(f"On {settings.host} anyone could write as any user. Set REELRANK_API_KEY first.")
+    if not (settings.api_key or has_keys) and not is_loopback(str(address[0])):
+        raise ReelrankError(
+            f"On {settings.host} anyone could write as any user. Set REELRANK_API_KEY first, or see `reelrank keys`."
+        )
     try:
         return socket.create_server(address, family=family)
     except OSError as error:

@@ -1,4 +1,4 @@
-"""A visitor is a random user id in a signed cookie."""
+"""A visitor is a user id in a signed cookie: a random one, or a member's once they have signed in."""
 
 import hashlib
 import secrets
@@ -18,10 +18,15 @@ from reelrank.webapp.routing import is_json_path
 
 class _PageSessions(SecureCookieSessionInterface):
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
-        return None if is_json_path(app, request.path) else super().open_session(app, request)
+        # Where reads are closed, the search field's suggestions need to know the member too.
+        has_none = is_json_path(app, request.path) and backend().settings.public_reads
+        return None if has_none else super().open_session(app, request)
 
     def get_cookie_secure(self, app: Flask) -> bool:
-        return backend().proxies.is_https(request)
+        return request.is_secure
+
+    def get_cookie_path(self, app: Flask) -> str:
+        return request.script_root or "/"
 
 
 def install(app: Flask, secret: bytes) -> None:
@@ -39,6 +44,17 @@ def install(app: Flask, secret: bytes) -> None:
 
 def known_visitor() -> str | None:
     return session.get("visitor")
+
+
+def signed_in_member() -> str | None:
+    return known_visitor() if session.get("is_member") else None
+
+
+def sign_in(user_id: str) -> None:
+    """Nothing of the session before it stays, so neither does its CSRF token."""
+    session.clear()
+    session.update(visitor=user_id, is_member=True)
+    session.permanent = True
 
 
 def current_visitor() -> str:

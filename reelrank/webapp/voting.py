@@ -39,16 +39,19 @@ def vote_event(
     return _event(event_type, scale, user_id, movie_id, rating, timestamp)
 
 
-def watch_event(user_id: str | int, movie_id: str | int, timestamp: str | float | None) -> Event:
-    return _event(EventType.WATCH, HALF_STARS, user_id, movie_id, None, timestamp)  # it has no use for the scale
+def plain_event(
+    event_type: EventType, user_id: str | int, movie_id: str | int, timestamp: str | float | None = None
+) -> Event:
+    """One that is no vote."""
+    return _event(event_type, HALF_STARS, user_id, movie_id, None, timestamp)  # it has no use for the scale
 
 
-def record(events: Sequence[Event], scale: Scale) -> None:
-    """An erased user's old votes are dropped here, or the log would hold their id again."""
+def record(events: Sequence[Event], scale: Scale | None = None) -> None:
+    """Votes come with their scale. An erased user's old events are dropped, or the log would hold their id again."""
     master = backend().master
     erased = master.erased.read_or_recall()
     if kept := [event for event in events if not erased.covers(event.user_id, event.time_ms)]:
-        if master.known_scale() != scale:
+        if scale and master.known_scale() != scale:
             _settle(scale)
         backend().log.send(kept)
 

@@ -3,11 +3,12 @@ import random
 import pytest
 
 from reelrank.batch.audit import audit
+from reelrank.domain.events import Ban, Edit
 from reelrank.eventlog.base import Message
 from reelrank.serving import history
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.shard import Shard
-from tests.support.films import MOVIES, random_votes
+from tests.support.films import MOVIES, USERS, random_votes
 from tests.support.loading import load
 
 FIXED = [("x", "1", 4.0, 1), ("y", "1", 3.0, 1), ("z", "2", 3.0, 1)]
@@ -19,8 +20,9 @@ def tables(site, master):
     rng = random.Random(2)
     in_files = FIXED + random_votes(rng, 20)
     load(master, MOVIES, in_files)
-    generation = site.publish(MOVIES, in_files, last_load=1)
+    generation = site.publish(MOVIES, in_files, last_load=1, loaded_ms=master.manifest().loads[0].loaded_ms)
     site.send(*random_votes(rng, 20))
+    site.log.send([Ban(USERS[0], True, 1), Edit("new", {"title": "New", "imdb_id": "tt0000001"}, 1)])
     site.log.append([Message(b"k", b"not json")])
     site.drain()
     return Tables(site.store, generation)

@@ -4,14 +4,16 @@ import random
 
 import pytest
 
+from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
-from reelrank.domain.events import EventType, checked_event
+from reelrank.domain.events import Edit, Event
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.votes import Excluded, vote_version, watch_version
+from reelrank.domain.votes import Excluded
 from reelrank.monitoring.exclusions import exclude_alert
-from reelrank.serving import history
 from reelrank.serving.generation import TableName, Tables
-from tests.support.films import MOVIES, TIMES, USERS, random_votes
+from reelrank.serving.rows import scan_histograms
+from tests.support import reference
+from tests.support.films import MOVIES, TIMES, USERS, random_events, random_votes
 from tests.support.loading import load
 from tests.support.site import vote_event
 
@@ -22,47 +24,35 @@ def settings(settings):
     return settings.model_copy(update={"prior_votes": 0, "shards": 3})
 
 
-def served_rows(site):
-    tables = Tables(site.store, site.directory.live())
-    rows = site.rows(tables.generation)
-    histories = history.scan_users(tables[TableName.HISTORY])
-    return rows | {TableName.HISTORY: {owner: history.merge_rows(own) for owner, own in histories}}
-
-
 @pytest.mark.parametrize(("seed", "movies", "excluded_users"), [(1, MOVIES, []), (2, [], []), (3, MOVIES, USERS[:3])])
-def test_batch_plus_stream_equals_a_full_batch(spark, site, master, seed, movies, excluded_users):
+def test_batch_plus_stream_equals_a_full_batch(spark, site, master, monkeypatch, seed, movies, excluded_users):
     rng = random.Random(seed)
-    votes = random_votes(rng, 90)
-    watches = [(user, movie, time_ms) for user, movie, _, time_ms in random_votes(rng, 20)]
-    arriving = [vote_event(*vote) for vote in votes[20:] + rng.sample(votes, 30)] + [
-        checked_event(EventType.WATCH, user, movie, scale=HALF_STARS, received_ms=time_ms)
-        for user, movie, time_ms in watches
-    ]
+    votes, events = random_votes(rng, 20), random_events(rng, 130, with_merges=False)
+    arriving = events + rng.sample(events, 30) + [vote_event(*vote) for vote in votes[:5]]
     rng.shuffle(arriving)
-    cut, exclusions = rng.randrange(20, 80), []
+    cut, exclusions, aliases = rng.randrange(20, 80), [], {"3": "a:::b", "4": "a:::b"}
+    merges = [Edit("3", {"merged_into": "4"}, TIMES[0]), Edit("4", {"merged_into": "a:::b"}, TIMES[0])]
     if excluded_users:
         site.runtime.alerts.raise_once("a", "bombing", "", user_ids=excluded_users, start_ms=TIMES[2], end_ms=TIMES[4])
         exclusions = exclude_alert(site.runtime.database, "a")
 
-    load(master, movies, votes[:20])
-    site.log.send(arriving[:cut])
-    rebuild(spark, site.runtime)
+    with monkeypatch.context() as patch:
+        patch.setattr("reelrank.warehouse.loads.now_ms", lambda: TIMES[2])  # so that some edits are later than it
+        load(master, movies, votes)
+    site.log.send(merges + arriving[:cut])
+    first = rebuild(spark, site.runtime)
     for start in range(cut, len(arriving), 7):
         site.log.send(arriving[start : start + 7])
         site.drain()
-    streamed = served_rows(site)
-    rebuild(spark, site.runtime, full=True)
+    streamed = site.rows(first)
+    if seed == 1:
+        assert audit(spark, master, site.writer, site.log).differences == []
+    full = rebuild(spark, site.runtime)
+    assert streamed == site.rows(full)
 
-    assert streamed == served_rows(site)
-
-    # The rules themselves: Python's winners are those of the Hive view.
-    versions = [
-        *(
-            (user, movie, False, time, vote_version(time, rating and HALF_STARS.steps(rating)))
-            for user, movie, rating, time in votes
-        ),
-        *((user, movie, True, time, watch_version(time)) for user, movie, time in watches),
-    ]
-    covers = Excluded(exclusions).covers
-    winners = {row[:3]: row[4] for row in sorted(versions) if not covers(row[0], row[3])}
-    assert {row[:3]: row.mark for row in spark.table("winning_events").collect()} == winners
+    # The rules themselves: plain Python's counts are those of the Hive views.
+    covers, everything = Excluded(exclusions).covers, [*events, *(vote_event(*vote) for vote in votes)]
+    counted = [event for event in reference.only(Event, everything) if not covers(event.user_id, event.time_ms)]
+    histories, bans = reference.histories(counted, aliases, HALF_STARS), reference.ban_versions(events)
+    assert dict(scan_histograms(Tables(site.store, full))) == reference.histograms(histories, bans, HALF_STARS)
+    assert len(streamed[TableName.STATE]) == 3 * len(bans) > 0

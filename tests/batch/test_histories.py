@@ -26,7 +26,7 @@ def test_each_user_is_packed_once_with_their_winning_votes(master, monkeypatch, 
 
     files = EventFiles(master.storage, master.manifest())
     pieces = [piece for bucket in range(files.buckets) for piece in files.pieces(bucket, COLUMNS)]
-    packs = [pack for piece in pieces for batch in pack_histories(piece, exclusions) for pack in user_packs(batch)]
+    packs = [pack for piece in pieces for batch in pack_histories(piece, exclusions, {}) for pack in user_packs(batch)]
     packed = {(pack[0], movie): version for pack in packs for movie, version in merge_rows(packed_rows(*pack)).items()}
 
     counted = [vote for vote in votes if not Excluded(exclusions).covers(vote[0], vote[3])]

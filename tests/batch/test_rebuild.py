@@ -4,7 +4,6 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from msgspec.structs import replace
 
 from reelrank.app import load_settings
 from reelrank.batch import rebuild as rebuilding
@@ -12,13 +11,13 @@ from reelrank.batch.query import query_on_spark
 from reelrank.batch.rebuild import delete_replaced_files, rebuild
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import EventType, checked_event
-from reelrank.domain.scale import HALF_STARS, Scale
+from reelrank.domain.movies import Movie
+from reelrank.domain.scale import Scale
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.rankings import RankingQuery
-from reelrank.serving.rows import Movie, placeholder
-from reelrank.warehouse.metastore import last_computed, update_metastore
+from reelrank.warehouse.metastore import update_metastore
 from tests.support.checks import assert_serves
-from tests.support.films import MOVIES, random_votes
+from tests.support.films import MOVIES, placeholder, random_votes
 from tests.support.loading import load
 from tests.support.site import Site
 
@@ -29,13 +28,17 @@ def test_files_and_log_in_any_order_give_the_same_served_rows_as_the_hive_views(
     load(master, MOVIES, first)
     load(master, votes=second)
     site.send(*archived)
-    generation = rebuild(spark, site.runtime)
+    rebuild(spark, site.runtime)
     view = site.queries.live()
     assert_serves(view, MOVIES, first + second + archived)
     assert [rated.movie for rated in view.movies([movie.movie_id for movie in MOVIES])] == MOVIES
-    assert generation.genres == ["Action", "Action:::005", "Animation", "Comedy"]
+    assert view.fields().genres == ["Action", "Action:::005", "Animation", "Comedy"]
 
+    delete_replaced_files(master, 0)
+    spark.sql("CREATE DATABASE later")
+    spark.sql("CREATE TABLE later.user_tags USING ORC AS SELECT 'mine' AS tag")
     update_metastore(spark, master, "later")
+    assert spark.table("later.user_tags_own").first().tag == "mine"
     in_hive = list(
         query_on_spark(spark, master, "later", "SELECT genre, movie_id, votes, average, weighted FROM rankings").rows
     )
@@ -54,37 +57,6 @@ def test_files_and_log_in_any_order_give_the_same_served_rows_as_the_hive_views(
     site.send(*streamed)
     site.drain()
     assert_serves(site.queries.live(), MOVIES, first + second + archived + streamed)
-
-
-@pytest.mark.parametrize("news", ["votes", "movie", "kind"])
-def test_a_batch_that_builds_on_the_last_serves_the_same(spark, settings, tmp_path, caplog, news):
-    caplog.set_level("INFO")
-    site = Site(settings.model_copy(update={"home": tmp_path / "Zoë's 100% home"}))
-    master, rng, movies = site.runtime.master, random.Random(2), list(MOVIES)
-    first = random_votes(rng, 30) + [(f"user {number}", "1", 4.0, 1) for number in range(300)]
-    in_files, in_log = random_votes(rng, 12), random_votes(rng, 12)
-    load(master, MOVIES, first)
-    rebuild(spark, site.runtime)
-    files = last_computed(master).folders["movies"]
-    load(master, votes=in_files)
-    site.send(*in_log)
-    if news == "movie":
-        movies.append(Movie("new", "New"))
-        load(master, movies[-1:])
-    elif news == "kind":
-        movies[0] = replace(movies[0], genres=[*movies[0].genres, "Books"])
-        site.log.send([checked_event(EventType.WATCH, "u", "1", scale=HALF_STARS, received_ms=9, kind="B")])
-    rebuild(spark, site.runtime)
-    delete_replaced_files(master, 0)
-    assert {f"derived/{name}" for name in master.storage.entries("derived")} <= {
-        *last_computed(master).folders.values()
-    }
-    assert master.storage.file_sizes(last_computed(master).folders["movies"])
-    assert "Updating the Hive tables" in caplog.text
-    assert (last_computed(master).folders["movies"] == files) == (news == "votes")
-    view = site.queries.live()
-    assert_serves(view, movies, first + in_files + in_log)
-    assert [rated.movie for rated in view.movies([movie.movie_id for movie in movies])] == movies
 
 
 def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, master, monkeypatch):
@@ -132,7 +104,7 @@ def test_a_moved_home_without_catalogue_is_rebuilt_with_its_scale_watches_and_ki
     rebuild(spark, moved.runtime)
     view = moved.queries.live()
     assert_serves(view, [placeholder("a"), Movie("b", "b", genres=["Books"])], votes)
-    assert (view.generation.genres, view.watches("u", 5).results) == (["Books"], [("b", 9)])
+    assert (view.fields().genres, view.listed("u", "watches", 5).results) == (["Books"], [("b", 9)])
     [run] = recent_runs(moved.runtime.database, "batch")
     assert (run.details["generation"], run.details["rows"]["events"]["accepted"]) == (view.generation.id, 1)
 

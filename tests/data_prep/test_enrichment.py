@@ -11,9 +11,11 @@ from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
 from reelrank.cli.main import cli
 from reelrank.data_prep.enrichment import http_step
+from reelrank.data_prep.enrichment.answers import catalogue_fields
 from reelrank.data_prep.enrichment.cache import LookupCache
-from reelrank.data_prep.enrichment.found_movies import catalogue_fields
 from reelrank.data_prep.enrichment.job import enrich
+from reelrank.domain.events import Edit
+from reelrank.domain.movies import Movie
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
 from reelrank.monitoring.runs import recent_runs
@@ -273,3 +275,37 @@ def test_found_movies_leave_the_other_items_of_a_home_without_a_catalogue_served
     assert sorted(movie.title for movie in movies.values()) == ["Heat", "later", "unheard of"]
     assert spark.table("movies").count() == 2
     assert audit(spark, master, site.writer, site.log).differences == []
+
+
+def test_a_service_shaped_like_tmdb_fills_in_what_files_and_editors_left_open(spark, site, master, run, service):
+    path = "/3/movie/{tmdb_id}?append_to_response=credits,keywords"
+    service.answers[path.format(tmdb_id=949)] = (
+        200,
+        HEAT
+        | {
+            "id": 949,
+            "imdb_id": "tt0113277",
+            "overview": "Cops.",
+            "poster_path": "/heat.jpg",
+            "credits": {
+                "cast": [{"name": "Al Pacino", "character": "Hanna", "order": 0}],
+                "crew": [
+                    {"name": "Michael Mann", "job": "Director"},
+                    {"name": "Dante Spinotti", "job": "Director of Photography"},
+                ],
+            },
+            "keywords": {"keywords": [{"id": 642, "name": "robbery"}]},
+        },
+    )
+    load(master, [Movie("1", "Our Heat", tmdb_id="949"), Movie("2", "Unknown", tmdb_id="2"), Movie("3", "No link")])
+    site.log.send([Edit("1", {"overview": "An editor's."}, now_ms())])
+    settings = {"enrich_movie_url": service.url + path, "enrich_movie_token": "token"}
+    report = run(**settings)
+    assert (counts(report), report.movies_added) == ({"found": 1, "missing": 1}, 1)
+    assert {call.headers["Authorization"] for call in service.calls} == {"Bearer token"}
+    assert (run(**settings).movies_added, service.calls) == (0, [])
+    rebuild(spark, site.runtime)
+    assert site.queries.live().movies(["1"])[0].movie == Movie(
+        *("1", "Our Heat", 1995, ["Crime"], [], "tt0113277", False, "An editor's.", 170, "949", "1995-12-15"),
+        *("https://image.tmdb.org/t/p/w342/heat.jpg", ["Michael Mann"], ["Al Pacino"], ["robbery"]),
+    )

@@ -138,7 +138,6 @@ def test_a_zip_and_a_folder_are_alike_and_their_clutter_is_skipped(master, tmp_p
         "ml/README.txt": f"Each line is\n{HEADER}and so on",
         "ml/genome-scores.csv": "movieId,tagId,relevance\n1,1,0.5\n",
         "ml/poster.png": b"\x89PNG\0\xff",
-        "ml/tags.csv": "userId,movieId,tag,timestamp\n1,1,fun,100\n",
         "__MACOSX/ml/._ratings.csv": b"\0\5",
     }
     members = clutter | {f"ml/{path.name}": path.read_bytes() for path in MOVIELENS.iterdir()}
@@ -155,7 +154,7 @@ def test_what_cannot_be_read_is_an_error(master, tmp_path):
     whole = zipped(tmp_path / "whole.zip", {"ratings.csv": OUT_OF_TEN}).read_bytes()
     causes = {
         tmp_path / "absent": "no file or folder",
-        write(tmp_path / "tags" / "tags.csv", "userId,movieId,tag\n"): "no header",
+        write(tmp_path / "tags" / "notes.csv", "userId,movieId,note\n"): "no header",
         tmp_path / "tags": "nothing to read",
         write(tmp_path / "failed" / "ratings.csv", "").parent: "is empty",
         write(tmp_path / "cut.zip", whole[:50]): "not a whole zip",

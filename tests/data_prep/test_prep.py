@@ -93,7 +93,7 @@ def test_a_rerun_ignores_its_own_output_and_a_failed_one_leaves_it(tmp_path):
     [
         (["request-log"], "watches"),
         (["usage"], "kinds"),
-        (["movielens-csv", "kaggle"], "overviews"),
+        (["movielens-csv", "kaggle"], "without a movie id"),
         (["movielens-csv", "usage"], "scale"),
         (["letterboxd"], "catalogue"),
     ],

@@ -58,7 +58,7 @@ def test_a_sample_gives_its_result(master, monkeypatch, name):
 @pytest.mark.parametrize(
     ("folder", "rows"),
     [
-        ("ml-latest-small", {"ratings": 100_836, "movies": 9_742, "links": 9_742}),
+        ("ml-latest-small", {"ratings": 100_836, "movies": 9_742, "links": 9_742, "tags": 3_683}),
         ("movietweetings-100k", {"ratings": 100_000, "movies": 10_506}),
         ("suosikki", {"ratings": 1_570}),
     ],

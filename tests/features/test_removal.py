@@ -24,6 +24,7 @@ USES = {
     "export": ["export --help"],
     "reviews": ["reviews rejected", "/reviews?product_id=1"],
     "members": ["user export u0", "user erase u1 --yes"],
+    "editing": ["movies hide 2", "/edit"],
     "dashboard": ["/dashboard", "/metrics"],
 }
 

@@ -1,5 +1,6 @@
 """Input rows and expected rows for each .hql file."""
 
+import json
 import re
 from datetime import UTC, datetime
 from importlib.resources import files
@@ -12,8 +13,8 @@ from pyspark.sql.pandas.types import to_arrow_schema
 from pyspark.sql.types import StructType
 
 from reelrank import hql
+from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
-from reelrank.serving.rows import Movie
 from reelrank.warehouse import tables
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.schemas import CATALOGUE, SCHEMAS, conform
@@ -23,6 +24,19 @@ EVENTS = "user_id string, movie_id string, type tinyint, steps tinyint, time_ms 
 KINDS = {"V": "Videos", "B": "Children's books"}
 WINNERS = "user_id string, movie_id string, is_watch boolean, mark long"
 AVERAGES = "movie_id string, title string, year int, genres array<string>, votes long, total_micro long, average double"
+PARAMETERS = {
+    **dict.fromkeys(["has_exclusions", "has_aliases", "has_bans", "has_tags", "has_linked_rows"], True),
+    "minimum_micro": 500_000,
+    "step_micro": 500_000,
+    "middle_micro": 2_750_000,
+    "prior_votes": 2,
+    "kinds": json.dumps(KINDS),
+    "load_times": '{"1": 10, "2": 20, "3": 30}',
+    "location": "",
+    "last_load": 1,
+    "cores": 1,
+}
+ALIASES = "movie_id string, merged_into string"
 
 
 @pytest.fixture
@@ -30,12 +44,13 @@ def run(spark):
     """Runs the query of one file over temporary views of the given rows."""
     views = set()
 
-    def run(name, has_catalogue=True, loads=(), **inputs):
+    def run(name, has_catalogue=True, changes=None, **inputs):
         for view, rows in inputs.items():
-            (spark.createDataFrame(rows) if isinstance(rows, pa.Table) else frame(spark, *rows)).createTempView(view)
+            (
+                spark.createDataFrame(rows) if isinstance(rows, pa.Table) else frame(spark, *rows)
+            ).createOrReplaceTempView(view)
             views.add(view)
-        parameters = tables.view_parameters(HALF_STARS, 2, KINDS, loads, has_catalogue=has_catalogue)
-        parameters |= {"location": "", "last_load": 1, "has_exclusions": True, "cores": 1, "counted_load": 1}
+        parameters = PARAMETERS | {"has_catalogue": has_catalogue} | (changes or {})
         return spark.sql(re.sub(r"^CREATE .* AS$", "", hql.definition(name, parameters), flags=re.MULTILINE))
 
     yield run
@@ -57,9 +72,7 @@ def assert_rows(actual, *rows):
 
 def test_every_file_is_in_use():
     present = {path.name for path in files(hql).iterdir() if path.name.endswith(".hql")}
-    assert present == {
-        f"{name}.hql" for name in (*hql.MASTER_TABLES, *hql.COPIED, *hql.DERIVED, "rating_counts_updated")
-    }
+    assert present == {f"{name}.hql" for name in hql.NAMES}
 
 
 def test_events_catalogue_and_quarantine_show_the_committed_loads_only(spark, master):
@@ -95,50 +108,93 @@ def usage(*rows):
     return ["movie_id string, type tinyint, time_ms long, kind string, load int", *rows]
 
 
-def test_movies_takes_the_latest_of_each_field(run):
+def states(run, fields=(), edits=(), events=(), tags=(), **options):
+    return run(
+        "movie_states",
+        catalogue_fields=["movie_id string, field string, value string, load int", *fields],
+        movie_edits=["movie_id string, field string, value string, time_ms long", *edits],
+        events=usage(*events),
+        tag_counts=["movie_id string, tag string, users long", *tags],
+        **options,
+    )
+
+
+def test_catalogue_fields_has_the_latest_of_each_and_the_load_that_changed_it(run):
     said = catalogue(
-        {"load": 2, "movie_id": "1", "title": "New", "genres": []},
-        {"load": 1, "movie_id": "1", "title": "Old", "year": 1995, "genres": ["Drama"], "other_titles": ["Alt"]},
+        {"load": 1, "movie_id": "1", "title": "Old", "year": 1995, "genres": ["Drama"]},
         {"load": 1, "movie_id": "1", "imdb_id": "tt1"},
-        {"load": 3, "imdb_id": "tt1", "overview": "About it", "runtime": 81},
-        {"load": 1, "movie_id": "2", "title": "First", "imdb_id": "tt2"},
-        {"load": 1, "movie_id": "2", "title": "Second", "genres": ["War", "War"]},
-        {"load": 1, "movie_id": "3", "title": "Twin", "imdb_id": "tt2"},
-        {"load": 1, "movie_id": "4", "title": "No link"},
-        {"load": 1, "movie_id": "5", "title": "No link"},
-        {"load": 1, "movie_id": "link only", "imdb_id": "tt1"},
+        {"load": 2, "movie_id": "1", "title": "New", "year": 1995, "genres": []},
+        {"load": 3, "movie_id": "1", "title": "Old"},
+        {"load": 2, "imdb_id": "tt1", "tmdb_id": "8", "runtime": 81},
+        {"load": 3, "tmdb_id": "8", "cast": ['Ann "A" Lée']},
+        {"load": 1, "movie_id": "2", "title": "First"},
+        {"load": 1, "movie_id": "2", "title": "Second"},
+        {"load": 2, "movie_id": "2", "title": "First"},
+        {"load": 2, "movie_id": "2", "title": "Second"},
+        {"load": 1, "imdb_id": "tt9", "runtime": 9},
     )
     assert_rows(
-        run("movies", catalogue=said, events=usage(("rated only", 0, 1, "V", 1))),
-        ("1", "New", 1995, [], ["Alt"], "tt1", False, "About it", 81),
-        ("2", "Second", None, ["War"], [], "tt2", True, None, None),
-        ("3", "Twin", None, [], [], "tt2", True, None, None),
-        ("4", "No link", None, [], [], None, False, None, None),
-        ("5", "No link", None, [], [], None, False, None, None),
+        run("catalogue_fields", catalogue=said),
+        *[("1", "title", '"Old"', 3), ("1", "year", "1995", 1), ("1", "genres", "[]", 2), ("1", "imdb_id", '"tt1"', 1)],
+        *[("1", "tmdb_id", '"8"', 2), ("1", "runtime", "81", 2), ("1", "cast", r'["Ann \"A\" Lée"]', 3)],
+        ("2", "title", '"Second"', 1),
     )
 
 
-def test_movies_without_a_catalogue_lists_what_was_rated_or_watched_under_its_latest_kind(run):
-    events = usage(
+def test_movie_states_takes_the_later_of_a_load_and_an_edit_and_movies_lists_some(run):
+    fields = [(key, "title", f'"{key}"', 2) for key in ("early", "late", "tie", "twin", "hidden", "merged")]
+    fields += [(key, "imdb_id", '"tt1"', 1) for key in ("early", "untitled")]
+    fields += [(key, "imdb_id", '"tt2"', 1) for key in ("tie", "twin")]
+    edits = [("early", "title", '"E"', 19), ("late", "title", '"E"', 21), ("tie", "title", '"E"', 20)]
+    edits += [("late", "imdb_id", '"tt3"', 1), ("hidden", "hidden", "true", 1), ("merged", "merged_into", '"tie"', 1)]
+    found = states(run, fields, edits, tags=[("late", "b", 1), ("late", "a", 1), ("late", "c", 2)]).toArrow()
+    assert_rows(
+        run("movies", movie_states=found).select("movie_id", "title", "imdb_id", "shares_imdb_id", "user_tags.tag"),
+        ("early", "early", "tt1", False, []),
+        ("late", "E", "tt3", True, ["c", "a", "b"]),
+        ("tie", "E", "tt2", True, []),
+        ("twin", "twin", "tt2", True, []),
+    )
+    assert {"untitled", "hidden", "merged"} < {*found["movie_id"].to_pylist()}
+
+
+def test_without_a_catalogue_what_was_rated_or_watched_is_listed_under_its_latest_kind(run):
+    events = [
         *[("a", 0, 1, "V", 1), ("a", 0, 2, "B", 1), ("a", 0, 3, None, 1), ("a", 0, 4, "V", 2)],
-        *[("watched", 2, 1, None, 1), ("withdrawn", 1, 1, None, 1), ("other kind", 0, 1, "X", 1)],
-    )
-    movies = run("movies", has_catalogue=False, catalogue=CATALOGUE.empty_table(), events=events)
+        *[("watched", 2, 1, None, 1), ("withdrawn", 1, 1, None, 1), ('other "kind"', 0, 1, "X", 1)],
+    ]
     assert_rows(
-        movies.select("movie_id", "title", "genres"),
+        states(run, events=events, has_catalogue=False).select("movie_id", "title", "genres"),
         ("a", "a", ["Children's books"]),
         ("watched", "watched", []),
-        ("other kind", "other kind", []),
+        ('other "kind"', 'other "kind"', []),
     )
 
 
-def test_sources(run, master):
+def test_tag_counts(run):
+    given = [("u", "1", "pixar", False, 1), ("u", "1", "Pixar", False, 2), ("v", "2", "Pixar", False, 1)]
+    given += [("w", "1", "PIXAR", False, 1), ("u", "1", "gone", False, 1), ("u", "1", "gone", True, 1)]
+    tags = ["user_id string, movie_id string, tag string, removed boolean, time_ms long", *given]
+    assert_rows(run("tag_counts", user_tags=tags, movie_aliases=[ALIASES, ("2", "1")]), ("1", "Pixar", 3))
+
+
+def test_latest_bans(run):
+    bans = [("u", True, 1), ("u", False, 2), ("v", False, 1), ("v", True, 2), ("tie", True, 1), ("tie", False, 1)]
+    assert_rows(
+        run("latest_bans", user_bans=["user_id string, banned boolean, time_ms long", *bans]),
+        *[("u", False, 512 + 255), ("v", True, 512), ("tie", False, 256 + 255)],
+    )
+
+
+def test_sources(spark, run, master):
     with open_load(master, "files") as writer:
         for name in "movies.csv", 'it\'s "odd" \\ ${env:HOME} é.csv':
             writer.begin_source(name, name)
         load = writer.write()
+    tables.use_without_tables(spark, "definitions")
+    tables.define_master_tables(spark, master.storage, 2, [])
     assert_rows(
-        run("sources", loads=[load]).drop("loaded_at"),
+        run("sources", changes=tables.view_parameters(spark, HALF_STARS, 2, KINDS, [load])).drop("loaded_at"),
         (1, 0, load.id, "movies.csv"),
         (1, 1, load.id, 'it\'s "odd" \\ ${env:HOME} é.csv'),
     )
@@ -157,13 +213,18 @@ def test_marked_events_and_winning_events(run):
         *[("v", "higher wins a tie", 0, 9, 2), ("v", "higher wins a tie", 1, None, 3), ("v", "excluded", 2, None, 3)],
     ]
     exclusions = ["user_id string, start_ms long, end_ms long", ("v", 2, 3), ("u", 5, 9)]
-    marked = run(
-        "marked_events",
+    events += [("u", "on the watchlist", 4, None, 1), ("banned", "a", 0, 1, 1), ("w", "merged", 0, 1, 1)]
+    versioned = run(
+        "versioned_events",
+        movie_aliases=[ALIASES, ("merged", "kept")],
         events=[f"{EVENTS}, load int, kind string, show string", *((*event, 1, None, None) for event in events)],
         exclusions=exclusions,
     )
+    bans = ["user_id string, banned boolean", ("banned", True), ("u", False)]
+    marked = run("marked_events", versioned_events=versioned.toArrow(), latest_bans=bans)
     assert_rows(
         run("winning_events", marked_events=marked.toArrow()),
+        ("w", "kept", False, 256 + 1),
         ("u", "later wins", False, 2 * 256),
         ("u", "withdrawal wins a tie", False, 256 + 255),
         ("u", "higher wins a tie", False, 256 + 4),
@@ -173,14 +234,16 @@ def test_marked_events_and_winning_events(run):
 
 
 def test_user_history(run):
-    rows = [("u", "a", False, 1), ("u", "b", False, 2), ("u", "a", True, 3), ("v", "a", False, 4)]
-    history = run("user_history", winning_events=[WINNERS, *rows])
+    rows = [("u", "a", 0, 1), ("u", "a", 0, 0), ("u", "b", 0, 2), ("u", "a", 1, 3), ("v", "a", 3, 4)]
+    history = run(
+        "user_history", versioned_events=["user_id string, movie_id string, section tinyint, mark long", *rows]
+    )
     assert_rows(
         history.select("user_id", "section", sql.size("marks"), sql.inline(sql.arrays_zip("movie_ids", "marks"))),
         ("u", "votes", 2, "a", 1),
         ("u", "votes", 2, "b", 2),
         ("u", "watches", 1, "a", 3),
-        ("v", "votes", 1, "a", 4),
+        ("v", "dismissed", 1, "a", 4),
     )
 
 
@@ -192,28 +255,6 @@ def test_latest_votes(run):
 def test_rating_counts(run):
     votes = ["movie_id string, steps tinyint", ("a", 0), ("a", 9), ("a", 9), ("b", 9)]
     assert_rows(run("rating_counts", latest_votes=votes), ("a", 0, 0.5, 1), ("a", 9, 5.0, 2), ("b", 9, 5.0, 1))
-
-
-def test_rating_counts_updated(run):
-    earlier = [("u", "changed", 3), ("v", "changed", 3), ("u", "withdrawn", 3), ("u", "late", 3), ("u", "back", 255)]
-    later = [("u", "changed", 256 + 4), ("u", "changed", 512 + 9), ("u", "withdrawn", 255), ("u", "late", 2)]
-    later += [("u", "back", 256), ("w", "new", 1), ("w", "never rated", 255)]
-    events = [
-        (user, movie, False, mark, load) for load, rows in [(1, earlier), (2, later)] for user, movie, mark in rows
-    ]
-    counts = [("changed", 3, 2), ("withdrawn", 3, 1), ("late", 3, 1)]
-    assert_rows(
-        run(
-            "rating_counts_updated",
-            marked_events=[f"{WINNERS}, load int", *events, ("v", "changed", True, 2560, 2)],
-            earlier_counts=["movie_id string, steps tinyint, votes long", *counts],
-        ),
-        ("changed", 3, 2.0, 1),
-        ("changed", 9, 5.0, 1),
-        ("late", 3, 2.0, 1),
-        ("back", 0, 0.5, 1),
-        ("new", 1, 1.0, 1),
-    )
 
 
 def test_movie_averages(run):

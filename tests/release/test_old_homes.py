@@ -22,6 +22,15 @@ def without_row_counts(answers):
     }
 
 
+def without_additions(found, recorded):
+    """An object may have gained fields."""
+    if isinstance(found, dict) and isinstance(recorded, dict):
+        return {name: without_additions(found[name], recorded[name]) for name in found.keys() & recorded.keys()}
+    if isinstance(found, list) and isinstance(recorded, list) and len(found) == len(recorded):
+        return list(map(without_additions, found, recorded))
+    return found
+
+
 @pytest.fixture(scope="module", params=VERSIONS, ids="format {}".format)
 def version(request):
     return request.param
@@ -40,7 +49,8 @@ def test_a_home_of_every_earlier_format_is_kept(product):
 @pytest.mark.parametrize("stage", STAGES)
 def test_the_answers_are_those_of_the_release(answers, version, stage):
     recorded = json.loads((HOMES / f"format-{version}.json").read_text(), parse_float=about)[stage]
-    assert without_row_counts(answers(stage)) == without_row_counts(recorded)
+    recorded = without_row_counts(recorded)
+    assert without_additions(without_row_counts(answers(stage)), recorded) == recorded
 
 
 def test_what_waited_in_the_log_is_applied_and_audits_find_nothing(answers):

@@ -1,6 +1,7 @@
 """HBase's own traps, beyond the contract."""
 
 import pickle
+import random
 import socket
 from contextlib import closing
 from unittest.mock import Mock
@@ -11,11 +12,11 @@ import pytest
 
 from reelrank.app import load_settings, open_runtime
 from reelrank.domain.errors import Unavailable
-from reelrank.serving import hbase_gateway
+from reelrank.serving import hbase_gateway, rankings
 from reelrank.serving.rankings import RankingQuery
 from reelrank.system.network import free_port
 from tests.support.checks import assert_serves, whole_ranking
-from tests.support.films import MOVIES
+from tests.support.films import MOVIES, random_votes
 from tests.support.site import Site
 from tests.support.waiting import wait_until
 
@@ -118,3 +119,18 @@ def test_a_gateway_that_is_absent_or_silent_makes_the_store_unavailable(settings
             store = open_runtime(settings, patient=False).with_settings(store=f"hbase://127.0.0.1:{port}").store
             with pytest.raises(Unavailable, match=f"HBase at 127.0.0.1:{port}"):
                 store.namespaces()
+
+
+def test_a_ranking_with_many_delete_markers_is_answered_without_a_scan(remote_site, monkeypatch):
+    monkeypatch.setattr(rankings, "MOST_MOVES", 20)
+    scans, scan, votes = [], rankings.scan, random_votes(random.Random(1), 10)
+    monkeypatch.setattr(rankings, "scan", lambda *arguments: scans.append(1) or scan(*arguments))
+    remote_site.publish(MOVIES, votes)
+    first = remote_site.queries.live().rankings(rankings.RankingQuery(), 2)
+    votes += (later := [(f"user {number}", "1", 0.5 + number % 9 / 2, 1) for number in range(21)])
+    for vote in later:
+        remote_site.send(vote)
+        remote_site.drain()
+    assert remote_site.queries.live().rankings(rankings.RankingQuery(), 2, first.next).results
+    assert_serves(remote_site.queries.live(), MOVIES, votes)
+    assert len(scans) == 1

@@ -1,4 +1,5 @@
 import json
+import random
 
 import pytest
 from hypothesis import given, strategies
@@ -14,11 +15,12 @@ from reelrank.eventlog.base import Message
 from reelrank.serving import history, shard
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.rows import placeholder
+from reelrank.serving.rankings import RankingQuery, look_up, scan
 from reelrank.serving.shard import NeedsBatch
+from reelrank.serving.sharding import Sharding
 from reelrank.serving.writer import write_here
 from tests.support.checks import assert_serves
-from tests.support.films import MOVIES, vote_lists
+from tests.support.films import MOVIES, placeholder, random_events, vote_lists
 from tests.support.log_admin import delete_log
 from tests.support.site import Site
 
@@ -39,7 +41,45 @@ def test_batch_plus_stream_equals_a_full_batch_for_any_cut_and_order(tmp_path_fa
 
     items = [placeholder(movie) for movie in {movie for _, movie, rating, _ in votes if rating}]
     assert_serves(site.queries.live(), movies or items, votes)
-    assert site.rows(streamed) == site.rows(site.stage(movies, votes))
+    assert site.rows(streamed) == site.rows(site.stage(movies, votes, shards=streamed.shards))
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_so_it_does_with_edits_bans_merges_and_lists(site, seed):
+    rng = random.Random(seed)
+    events, movies = random_events(rng, rng.randint(1, 60)), rng.choice([MOVIES, MOVIES, []])
+    facts = {"shards": rng.randint(1, 4), "aliases": rng.choice([{}, {"3": "4", "é/%3A": "1"}])}
+    arriving = events + rng.sample(events, len(events) // 3)
+    rng.shuffle(arriving)
+    cut = rng.randint(0, len(arriving))
+    streamed = site.publish(movies, events=arriving[:cut], **facts)
+    for event in arriving[cut:]:
+        site.log.send([event])
+        if rng.random() < 0.3:
+            site.drain()
+            site.queries.load()
+    site.drain()
+
+    full = site.stage(movies, events=events, **facts)
+    assert site.rows(streamed) == site.rows(full)
+    assert site.queries.live().progress().tally.read == len(arriving) - cut
+    for genre in "ALL", "Comedy", "War":
+        query, in_memory = RankingQuery(genre), site.queries.live().follower().table()
+        assert look_up(in_memory, query, 99, None) == scan(Tables(site.store, full), query, 99, None)
+
+
+def test_a_bad_edit_or_ban_is_quarantined_once(site):
+    site.publish(MOVIES, shards=3)
+    bad = [
+        {"type": "ban", "user_id": "", "banned": True, "time_ms": 1},
+        {"type": "ban", "user_id": "u", "time_ms": 1},
+        {"type": "edit", "movie_id": "1", "fields": {"year": "soon"}, "time_ms": 1},
+        {"type": "edit", "movie_id": "1", "fields": {"shares_imdb_id": True}, "time_ms": 1},
+        {"type": "edit", "movie_id": "1", "fields": {"title": "From the future"}, "time_ms": 10**15},
+    ]
+    site.log.append([Message(b"k", json.dumps(event).encode()) for event in bad])
+    site.drain()
+    assert site.queries.live().progress().tally.summary() == {"read": 5, "accepted": 0, "duplicates": 0, "rejected": 5}
 
 
 def test_a_malformed_event_is_quarantined_and_the_rest_applied(site):
@@ -116,7 +156,8 @@ def test_a_replay_is_not_counted_again(site):
 @pytest.mark.parametrize("movie_id", ["7", 7, " 7 ", "é/%3A"])
 def test_every_spelling_of_a_movies_id_goes_to_that_movies_shard(movie_id):
     payload = json.dumps({"type": "watch", "user_id": "u", "movie_id": movie_id}).encode()
-    assert shard.shard_of_payload(payload, 64) == shard.shard_of(decode_event(payload, 1, HALF_STARS).movie_id, 64)
+    sharding = Sharding(64, {})
+    assert sharding.of_payload(payload) == [sharding.of_movie(decode_event(payload, 1, HALF_STARS).movie_id)]
 
 
 def test_a_batch_that_another_has_overtaken_cannot_go_live(site):

@@ -7,9 +7,8 @@ from reelrank.serving import changes, follower, rankings
 from reelrank.serving.cursors import BadCursor, encode_cursor
 from reelrank.serving.generation import Tables
 from reelrank.serving.rankings import RankingQuery
-from reelrank.serving.rows import placeholder
 from tests.support.checks import assert_serves
-from tests.support.films import MOVIES, random_votes
+from tests.support.films import MOVIES, placeholder, random_votes
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -16,7 +16,7 @@ from reelrank.serving.queries import Queries
 from reelrank.serving.store import Stamp, Table
 from reelrank.serving.writer import LiveWriter, write_here
 from tests.support.checks import assert_serves
-from tests.support.films import MOVIES, TIMES, USERS, random_votes
+from tests.support.films import MOVIES, TIMES, USERS, random_events, random_votes
 
 SEEDS = range(40)
 _current = threading.local()
@@ -166,6 +166,24 @@ def test_tasks_that_stop_anywhere_and_wake_late_harm_nothing(site, monkeypatch, 
 @pytest.mark.parametrize("seed", SEEDS[:2])
 def test_nor_do_they_on_hbase(remote_site, seed):
     play(remote_site, seed)
+
+
+@pytest.mark.parametrize("seed", SEEDS[:2])
+def test_nor_does_one_that_wakes_after_edits_and_bans(either_site, seed):
+    """Each micro-batch's first task stops one call later than that of the one before it."""
+    site, rng, events, asleep = either_site, random.Random(seed), [], []
+    generation, store = site.publish(MOVIES), StoppingStore(site.store, None)
+    for calls in range(8, 24):
+        events += (later := random_events(rng, 6, later_ms=calls))
+        site.log.send(later)
+        log_id, _, end = site.log.extent()
+        asleep.append(task := Task(partial(LiveWriter(store, site.log, ErasedUsers).catch_up, log_id, end)))
+        while task.calls < calls and not task.is_done:
+            task.step()
+        site.drain()
+    for task in asleep:
+        task.finish()
+    assert site.rows(generation) == site.rows(site.stage(MOVIES, events=events))
 
 
 @pytest.mark.parametrize("without", ["swap", "stamps"])

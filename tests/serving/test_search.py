@@ -1,8 +1,8 @@
 import pytest
 
 from reelrank.app import load_settings
+from reelrank.domain.movies import Movie
 from reelrank.domain.titles import parse_title
-from reelrank.serving.rows import Movie
 from tests.support.films import MOVIES
 from tests.support.site import Site
 

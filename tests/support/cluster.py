@@ -13,9 +13,9 @@ from contextlib import contextmanager
 
 import psutil
 
+from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import distance
-from reelrank.serving.rows import Movie
 from reelrank.system.network import free_port
 from tests.support.checks import assert_serves
 from tests.support.processes import is_alive, request, run, running

@@ -2,8 +2,9 @@
 
 from hypothesis import strategies
 
+from reelrank.domain.events import Ban, Edit, EventType, checked_event
+from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
-from reelrank.serving.rows import Movie
 
 MOVIES = [
     Movie("1", "Toy Story", 1995, ["Animation", "Comedy"], imdb_id="tt0114709"),
@@ -23,5 +24,42 @@ vote_lists = strategies.lists(
 )
 
 
+def placeholder(movie_id):
+    """An item of a home that has no catalogue."""
+    return Movie(movie_id, title=movie_id)
+
+
 def random_votes(rng, count):
     return [tuple(map(rng.choice, (USERS, MOVIE_IDS, RATINGS, TIMES))) for _ in range(count)]
+
+
+EDITS = {
+    "title": ["A", "B", "The Matrix"],
+    "year": [None, 2001],
+    "genres": [[], ["Comedy"], ["War", "Action"]],
+    "imdb_id": [None, "tt0114709", "tt0000001"],
+    "cast": [[], ["Ann Lee"]],
+    "hidden": [True, False],
+}
+
+
+def random_events(rng, count, *, with_merges=True, later_ms=0):
+    """Of every kind."""
+
+    def one():
+        user, movie, time_ms, kind = (
+            rng.choice(USERS),
+            rng.choice(MOVIE_IDS),
+            rng.choice(TIMES) + later_ms,
+            rng.random(),
+        )
+        if kind < 0.1:
+            return Ban(user, rng.random() < 0.5, time_ms)
+        if kind < 0.35:
+            edits = EDITS | ({"merged_into": [None, *MOVIE_IDS[:2]]} if with_merges else {})
+            return Edit(movie, {name: rng.choice(edits[name]) for name in rng.sample(list(edits), 2)}, time_ms)
+        event_type = rng.choice([*EventType, *[EventType.RATING] * 8])
+        rating = rng.choice(HALF_STARS.ratings)
+        return checked_event(event_type, user, movie, scale=HALF_STARS, received_ms=time_ms, rating=rating)
+
+    return [one() for _ in range(count)]

@@ -13,8 +13,10 @@ def load(master, movies=(), votes=(), scale=HALF_STARS):
     with open_load(master, "files") as writer:
         writer.begin_source("made by a test", uuid.uuid4().hex)
         if movies:
-            rows = pa.Table.from_pylist([msgspec.structs.asdict(movie) for movie in movies])
-            writer.add_catalogue("movies", _numbered(rows.drop_columns("shares_imdb_id")))
+            rows = pa.Table.from_pylist([_as_stated(movie) for movie in movies])
+            writer.add_catalogue(
+                "movies", _numbered(rows.drop_columns(["shares_imdb_id", "user_tags", "hidden", "merged_into"]))
+            )
         if votes:
             events = [
                 {
@@ -28,6 +30,10 @@ def load(master, movies=(), votes=(), scale=HALF_STARS):
             ]
             writer.add_events(_numbered(pa.Table.from_pylist(events)))
         writer.commit(writer.write(), scale if votes else None)
+
+
+def _as_stated(movie):
+    return {name: value or None for name, value in msgspec.structs.asdict(movie).items()}
 
 
 def _numbered(rows):

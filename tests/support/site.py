@@ -8,13 +8,14 @@ from reelrank.app import open_runtime
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS, MICRO
 from reelrank.domain.times import now_ms
-from reelrank.domain.votes import vote_version
 from reelrank.eventlog.base import Position
+from reelrank.serving.bans import BANS_PREFIX, ban_rows
 from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Generation, TableName, Tables
-from reelrank.serving.history import packed_rows
-from reelrank.serving.rows import add_catalogue_rows, add_vote_rows, new_rows, placeholder
+from reelrank.serving.generation import Generation, TableName, Tables, save_aliases
+from reelrank.serving.history import merge_rows, packed_rows, scan_users
+from reelrank.serving.rows import add_catalogue_rows, add_vote_rows, new_rows
 from reelrank.serving.writer import write_here
+from tests.support import reference
 
 SHARDS = 2
 
@@ -51,36 +52,38 @@ class Site:
     def close(self):
         self.runtime.close()
 
-    def stage(self, movies, votes=(), *, offsets=None, scale=HALF_STARS, generated=False, last_load=0, **facts):
-        """A ready generation of `votes`, which stand for master data with the log archived up to `offsets`."""
-        extent = self.log.extent()
+    def stage(
+        self, movies, votes=(), *, events=(), aliases=None, offsets=None, scale=HALF_STARS, generated=False, **facts
+    ):
+        """A ready generation of `votes` and `events`: master data, with the log archived up to `offsets`."""
+        extent, aliases = self.log.extent(), aliases or {}
+        loaded_ms = facts.pop("loaded_ms", None)  # if the movies are to look as if a file had brought them
+        events = [*(vote_event(*vote, scale=scale) for vote in votes), *events]
+        bans, histories = reference.ban_versions(events), reference.histories(events, aliases, scale)
         generation = Generation(
             id=self.directory.create_generation(),
             built_ms=now_ms(),
             archived=Position(extent.log_id, extent.start if offsets is None else offsets),
-            last_load=last_load,
+            has_aliases=bool(aliases),
+            has_bans=bool(bans),
             scale=scale,
             prior_votes=self.settings.prior_votes,
             prior_mean_micro=round(0.7 * scale.maximum * MICRO),
-            genres=sorted({genre for movie in movies for genre in movie.genres}),
             has_catalogue=bool(movies),
             has_generated_ratings=generated,
             erased_ms=self.runtime.master.erased.read().latest_ms(),
-            **{"shards": self.settings.shards or SHARDS, "first_step": 1} | facts,
+            **{"shards": self.settings.shards or SHARDS, "first_step": 1, "last_load": 0} | facts,
         )
-        movies = movies or [placeholder(movie) for _, movie, rating, _ in votes if rating is not None]
-        catalogue = {movie.movie_id: movie for movie in movies}
-        rows = new_rows()
-        for movie in movies:
-            add_catalogue_rows(rows, movie)
-        for movie_id, histogram in histograms_of(votes, scale).items():
-            add_vote_rows(rows, movie_id, catalogue.get(movie_id), histogram, generation)
-        versions = defaultdict(dict)
-        for (user, movie), (rating, time_ms) in winning_votes(votes).items():
-            versions[user][movie] = vote_version(time_ms, None if rating is None else scale.steps(rating))
-        for user, own in versions.items():
+        states, rows = reference.movie_states(movies, events, loaded_ms), new_rows()
+        for state in states.values():
+            add_catalogue_rows(rows, state)
+        for movie_id, histogram in reference.histograms(histories, bans, scale).items():
+            add_vote_rows(rows, movie_id, states.get(movie_id), histogram, generation)
+        for (user, section), own in histories.items():
             packed = struct.pack(f"<{len(own)}q", *own.values())
-            rows[TableName.HISTORY].update(packed_rows(user, "votes", "\n".join(own).encode(), packed))
+            rows[TableName.HISTORY].update(packed_rows(user, section, "\n".join(own).encode(), packed))
+        rows[TableName.STATE].update(ban_rows(bans, range(generation.shards)))
+        save_aliases(Tables(self.store, generation), aliases)
         for name, values in rows.items():
             Tables(self.store, generation)[name].put(values)
         self.directory.mark_ready(generation)
@@ -105,6 +108,8 @@ class Site:
         self.writer.apply(self.log.extent().log_id, start, partial(write_here, records))
 
     def rows(self, generation):
-        """Those that a batch and a stream must agree on, byte for byte."""
+        """Those that a batch and a stream must agree on: byte for byte, apart from how histories are packed."""
         tables = Tables(self.store, generation)
-        return {name: dict(tables[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}
+        rows = {name: dict(tables[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}
+        histories = {owner: merge_rows(own) for owner, own in scan_users(tables[TableName.HISTORY])}
+        return rows | {TableName.HISTORY: histories, TableName.STATE: dict(tables[TableName.STATE].scan(BANS_PREFIX))}

@@ -19,6 +19,7 @@ from reelrank.warehouse.draft import open_draft
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.personal import erase_rows
+from reelrank.warehouse.schemas import EVENTS, conform
 from reelrank.warehouse.storage import Storage, file_path
 from tests.data_prep.support import stored
 from tests.features.recommend.helpers import log_impressions
@@ -53,8 +54,8 @@ def test_files_are_written_listed_read_and_deleted(master):
     storage.write_text("note", "é")
     for segment in "a", "b":
         storage.write("events", segment, "rows.orc", ROWS)
-    assert (storage.read_text("note"), storage.read("events", "a", "rows.orc")) == ("é", ROWS)
-    assert (storage.segments(), list(storage.file_sizes("events/segment=a"))) == ({"a", "b"}, ["rows.orc"])
+    assert (storage.read_text("note"), storage.read("events", "a", "rows.orc")) == ("é", conform(ROWS, EVENTS))
+    assert storage.segments() == {"a", "b"}
     for _ in range(2):
         storage.delete_segment("a")
         storage.delete_file("note")

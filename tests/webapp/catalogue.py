@@ -1,6 +1,6 @@
 """A few movies with made-up votes, and the odd ids that a catalogue may hold."""
 
-from reelrank.serving.rows import Movie
+from reelrank.domain.movies import Movie
 
 ODD_IDS = ["a/b", "/lead//trail/", "a+b c", "x:::y", "Amélie 映画", "100%2F", "why?#", "a/ratings"]
 HOSTILE_TITLE = '<script>alert("x")</script> & Co'

@@ -1,14 +1,14 @@
 import pytest
 from flask_wtf.csrf import generate_csrf
 
-from reelrank.webapp.access import require_operator
+from reelrank.webapp.access import needs
 
 
 @pytest.fixture
 def guarded(new_client):
     def make(**changes):
         client = new_client(**changes)
-        view = lambda: require_operator() or generate_csrf()  # noqa: E731
+        view = needs("operator")(lambda: generate_csrf())
         client.application.add_url_rule("/guarded", view_func=view, methods=["GET", "POST"])
         return client
 

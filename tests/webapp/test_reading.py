@@ -21,6 +21,9 @@ def test_a_movie(client):
         "genres": ["Action", "Sci-Fi"],
         "overview": "A rude awakening.",
         "runtime": 136,
+        **dict.fromkeys(["tmdb_id", "release_date", "poster_url"]),
+        **{name: [] for name in ("directors", "cast", "tags")},
+        "hidden": False,
         "count": 30,
         "average": 4.6667,
         "histogram": {str(halves / 2): 0 for halves in range(1, 11)} | {"4.0": 10, "5.0": 20},
@@ -96,7 +99,9 @@ def test_a_cursor_outlives_a_rebuild_until_its_generation_is_dropped(client, pub
 
 def test_a_users_ratings_are_paged_newest_first(client):
     first = client.get("/api/users/u0/ratings?limit=1").json
-    assert first["results"] == [{"movie_id": "5", "rating": 4.0, "timestamp": "1970-01-01T00:00:04.000Z"}]
+    assert first["results"] == [
+        {"movie_id": "5", "title": "Amélie", "rating": 4.0, "timestamp": "1970-01-01T00:00:04.000Z"}
+    ]
     assert ids(client.get("/api/users/u0/ratings", query_string={"cursor": first["next"]})) == ["3", "2", "1"]
     assert client.get("/api/users/nobody/ratings").json == {"results": [], "next": None}
 
@@ -129,7 +134,12 @@ def test_openapi_describes_every_json_route(client):
     spec = response.json
     rules = [rule.rule for rule in client.application.url_map.iter_rules() if rule.rule.startswith("/api/")]
     reviews = {f"/reviews{path}" for path in ("", "/meta", "/{review_id}/helpful", "/{review_id}/report")}
-    assert set(spec["paths"]) == {"/healthz", *reviews, *(re.sub(r"<id:(\w+)>", r"{\1}", rule) for rule in rules)}
+    assert set(spec["paths"]) == {
+        "/healthz",
+        "/livez",
+        *reviews,
+        *(re.sub(r"<\w+:(\w+)>", r"{\1}", rule) for rule in rules),
+    }
     assert set(re.findall(r'"#/components/schemas/([^"]+)"', response.text)) == set(spec["components"]["schemas"])
     assert set(spec["components"]["schemas"]["MovieDetails"]["properties"]) == set(client.get("/api/movies/1").json)
     assert "min_votes" in [parameter["name"] for parameter in spec["paths"]["/api/rankings"]["get"]["parameters"]]

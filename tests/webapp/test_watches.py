@@ -4,9 +4,9 @@ def test_watches_are_listed_newest_first_and_are_no_votes(client, published, mas
     assert (response.status_code, response.json) == (202, {"accepted": 3})
     published.drain()
     first = client.get("/api/users/9/watches?limit=1").json
-    assert first["results"] == [{"movie_id": "6", "timestamp": "1970-01-01T00:00:30.000Z"}]
+    assert first["results"] == [{"movie_id": "6", "title": "Unseen", "timestamp": "1970-01-01T00:00:30.000Z"}]
     assert client.get("/api/users/9/watches", query_string={"cursor": first["next"]}).json == {
-        "results": [{"movie_id": "x", "timestamp": "1970-01-01T00:00:20.000Z"}],
+        "results": [{"movie_id": "x", "title": None, "timestamp": "1970-01-01T00:00:20.000Z"}],
         "next": None,
     }
     assert client.get("/api/movies/6").json["count"] == 0

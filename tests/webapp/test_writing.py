@@ -33,8 +33,8 @@ def test_timestamps_and_movies_outside_the_catalogue(client, published):
     client.post("/api/ratings", json=[rating(movie_id=movie, timestamp=stamp) for movie, stamp in stamps.items()])
     published.drain()
     assert client.get("/api/users/ann/ratings").json["results"] == [
-        {"movie_id": "newer", "rating": 3.5, "timestamp": "2018-01-01T00:00:01.000Z"},
-        {"movie_id": "new", "rating": 3.5, "timestamp": "2018-01-01T00:00:00.500Z"},
+        {"movie_id": "newer", "title": None, "rating": 3.5, "timestamp": "2018-01-01T00:00:01.000Z"},
+        {"movie_id": "new", "title": None, "rating": 3.5, "timestamp": "2018-01-01T00:00:00.500Z"},
     ]
 
 

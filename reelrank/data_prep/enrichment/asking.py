@@ -8,8 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+from reelrank.data_prep.enrichment.answers import catalogue_fields
 from reelrank.data_prep.enrichment.cache import Due, Lookup, LookupCache, Outcome
-from reelrank.data_prep.enrichment.found_movies import catalogue_fields
 from reelrank.data_prep.enrichment.step import InvalidAnswer, Step, Subject
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms

@@ -1,11 +1,13 @@
 """The built-in step: one GET for each id."""
 
 import json
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 from urllib.parse import quote, urljoin, urlsplit
 
 from reelrank.data_prep.enrichment.step import InvalidAnswer, Subject
+from reelrank.data_prep.stored_catalogue import LINKS
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.system.http import MAX_ANSWER_BYTES, Answer, call, parse_url, retried
 
@@ -15,18 +17,29 @@ _MAX_REDIRECTS = 3
 
 
 class HttpStep:
-    def __init__(self, subject: Subject, template: str) -> None:
+    """If its URL names a link in place of `{id}`, it knows only the movies that `links_of` gives for that link."""
+
+    def __init__(
+        self,
+        subject: Subject,
+        template: str,
+        token: str | None = None,
+        links_of: Callable[[str], Mapping[str, str]] = lambda _: {},
+    ) -> None:
         setting = f"enrich_{subject}_url"
-        parts = parse_url(setting, template)
-        if "{id}" in parts.netloc or "{id}" not in parts.path + parts.query:
+        parts, names = parse_url(setting, template), ("id", *(LINKS if subject == "movie" else ()))
+        used = [name for name in names if f"{{{name}}}" in parts.path + parts.query]
+        if "{" in parts.netloc or len(used) != 1:
             raise ReelrankError(f"The setting {setting} needs {{id}} after the host: http://HOST/{subject}/{{id}}.")
         self.subject: Subject = subject
-        self._template = parts.geturl()
+        self.links = None if used == ["id"] else links_of(used[0])
+        self._template, self._placeholder = parts.geturl(), f"{{{used[0]}}}"
+        self._headers = {"Accept": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
 
     def look_up(self, subject_id: str) -> dict[str, Any] | None:
-        if subject_id in (".", ".."):
+        if (asked := subject_id if self.links is None else self.links[subject_id]) in (".", ".."):
             return None  # however it is encoded, it would name another path
-        answer = _get(self._template.replace("{id}", quote(subject_id, safe="")))
+        answer = _get(self._template.replace(self._placeholder, quote(asked, safe="")), self._headers)
         if answer.status in (404, 410):
             return None
         if answer.status in (401, 403, 407):  # says nothing about this id
@@ -44,9 +57,9 @@ class HttpStep:
         return fields
 
 
-def _get(url: str) -> Answer:
+def _get(url: str, headers: dict[str, str]) -> Answer:
     for _ in range(_MAX_REDIRECTS + 1):
-        answer = retried(partial(call, "GET", url, seconds=TIMEOUT_SECONDS, headers={"Accept": "application/json"}))
+        answer = retried(partial(call, "GET", url, seconds=TIMEOUT_SECONDS, headers=headers))
         if not (300 <= answer.status < 400 and answer.location):
             return answer
         target = urljoin(url, answer.location)

@@ -1,14 +1,14 @@
 """One run of enrichment."""
 
 import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from importlib.metadata import EntryPoint, entry_points
 from typing import Any, NamedTuple, get_args
 
 from reelrank.data_prep.enrichment.asking import ask, cause, choose
 from reelrank.data_prep.enrichment.cache import LookupCache, Outcome
-from reelrank.data_prep.enrichment.found_movies import candidate_ids, load_found_movies
+from reelrank.data_prep.enrichment.found_movies import candidate_ids, links_to_look_up, load_found_movies
 from reelrank.data_prep.enrichment.http_step import HttpStep
 from reelrank.data_prep.enrichment.step import Step, Subject
 from reelrank.domain.errors import ReelrankError
@@ -27,7 +27,7 @@ class EnrichReport(NamedTuple):
 
 
 def enrich(runtime: Runtime, *, refresh: bool = False) -> EnrichReport:
-    if not (makers := _step_makers(runtime.settings)):
+    if not (makers := _step_makers(runtime.settings, lambda link: links_to_look_up(runtime.master, link))):
         return EnrichReport({}, 0)
     master, database = runtime.master, runtime.database
     cache, candidates = LookupCache(database, refresh=refresh), partial(candidate_ids, master, runtime.log)
@@ -58,17 +58,22 @@ def _run_step(
         return nothing | {"warning": f"it cannot start: {cause(error)}"}
     if step is None:
         return None
-    if chosen := choose(cache, name, step.subject, candidates(step.subject), limit):
+    links = step.links if isinstance(step, HttpStep) else None
+    ids = candidates(step.subject) if links is None else [list(links)]
+    if chosen := choose(cache, name, step.subject, ids, limit):
         logger.info("Asking the step %s about %s ids", name, f"{len(chosen):,}")
     outcomes, warning = ask(cache, name, step, chosen)
     return nothing | dict(outcomes) | {"warning": warning}
 
 
-def _step_makers(settings: Settings) -> dict[str, Callable[[], Step | None]]:
+def _step_makers(
+    settings: Settings, links_of: Callable[[str], Mapping[str, str]]
+) -> dict[str, Callable[[], Step | None]]:
     """By the name under which their answers are kept. Making one may raise anything."""
     urls = {"movie": settings.enrich_movie_url, "user": settings.enrich_user_url}
+    tokens = {"movie": token.get_secret_value()} if (token := settings.enrich_movie_token) else {}
     built_in: dict[str, Callable[[], Step | None]] = {
-        f"http:{subject}": partial(HttpStep, subject, url.get_secret_value())
+        f"http:{subject}": partial(HttpStep, subject, url.get_secret_value(), tokens.get(subject), links_of)
         for subject in get_args(Subject)
         if (url := urls[subject])
     }

@@ -17,11 +17,20 @@ RATING = ("rating", "userrating", "myrating", "yourrating", "starrating", "stars
 MOVIE_ID = ("movieid", "filmid", "itemid", "productid", "movielensid", "movie", "film", "item")
 IMDB_ID = ("imdbid", "imdb", "tconst", "imdburl", "imdblink")
 TMDB_ID = ("tmdbid", "tmdb")
+DETAIL_COLUMNS: Synonyms = {
+    "overview": ("overview", "plot", "synopsis", "description", "summary"),
+    "runtime": ("runtime", "runtimeminutes", "runtimemins", "runningtime", "duration", "minutes", "length"),
+    "release_date": ("releasedate", "released", "releasedon", "datereleased", "premiere", "premiered"),
+    "poster_url": ("posterurl", "poster", "posterpath", "posterlink", "imageurl"),
+    "directors": ("directors", "director", "directedby", "crew"),
+    "cast": ("cast", "actors", "starring"),
+    "tags": ("tags", "keywords"),
+}
 
 
 class Format(ABC):
     name: ClassVar[str]  # what --format takes
-    subject: ClassVar[str]  # ratings, movies or links
+    subject: ClassVar[str]  # ratings, movies, links or tags
     file_names: ClassVar[tuple[str, ...]]  # a file of such a name is never skipped as unwanted
     example: ClassVar[str]  # how such a file begins
     companions: ClassVar[tuple[str, ...]] = ()  # patterns of the names that come with it and are skipped in a folder
@@ -38,6 +47,9 @@ class Format(ABC):
     def can_read(self, file: TextFile) -> bool:
         """Asked instead of `recognises` when --format names it. It need not rule out its look-alikes."""
         return self.recognises(file)
+
+    def unused_columns(self, file: TextFile) -> list[str]:
+        return []
 
     @abstractmethod
     def read(self, file: TextFile) -> Iterator[pa.Table]:
@@ -58,6 +70,14 @@ class TableFormat(Format):
 
     def recognises(self, file: TextFile) -> bool:
         return self.layout(file) is not None
+
+    def unused_columns(self, file: TextFile) -> list[str]:
+        layout = self.layout(file)
+        return (
+            [name for index, name in enumerate(layout.names) if name and index not in layout.columns.values()]
+            if layout
+            else []
+        )
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         if layout := self.layout(file):

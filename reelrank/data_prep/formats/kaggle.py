@@ -1,4 +1,4 @@
-"""movies_metadata.csv of Kaggle's The Movies Dataset: overviews and runtimes, by IMDb id."""
+"""Kaggle's The Movies Dataset: movies_metadata.csv by IMDb id, and credits.csv and keywords.csv by TMDB id."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from reelrank.data_prep.formats.base import IMDB_ID, TableFormat
+from reelrank.data_prep.formats.base import DETAIL_COLUMNS, IMDB_ID, TableFormat
 from reelrank.data_prep.headers import Layout, Synonyms, name_key, split_line
 from reelrank.data_prep.table import TOO_FEW_CELLS, cut_rows, read_table
 from reelrank.data_prep.text import TextFile
@@ -18,13 +18,16 @@ class KaggleMetadata(TableFormat):
     name = "kaggle-metadata"
     subject = "movies"
     file_names = ("movies_metadata.csv",)
-    companions = ("credits.csv", "keywords.csv")
     example = "id,imdb_id,original_title,overview,runtime"
     required: ClassVar[Synonyms] = {
         "imdb_id": IMDB_ID,
         "original_title": ("originaltitle",),
         "overview": ("overview",),
         "runtime": ("runtime",),
+    }
+    optional: ClassVar[Synonyms] = {
+        "tmdb_id": ("id",),
+        **{name: DETAIL_COLUMNS[name] for name in ("release_date", "poster_url")},
     }
 
     def layout(self, file: TextFile) -> Layout | None:
@@ -45,6 +48,26 @@ class KaggleMetadata(TableFormat):
                 yield rows[:end]
         if waiting:
             yield waiting
+
+
+class KaggleCredits(TableFormat):
+    name = "kaggle-credits"
+    subject = "movies"
+    file_names: ClassVar[tuple[str, ...]] = ("credits.csv",)
+    example = "cast,crew,id"
+    required: ClassVar[Synonyms] = {"cast": ("cast",), "directors": ("crew",), "tmdb_id": ("id", "tmdbid")}
+
+    def layout(self, file: TextFile) -> Layout | None:
+        """With any other column, its `id` may well be the catalogue's own."""
+        layout = super().layout(file)
+        return layout if layout and len(list(filter(None, layout.names))) == len(self.required) else None
+
+
+class KaggleKeywords(KaggleCredits):
+    name = "kaggle-keywords"
+    file_names = ("keywords.csv",)
+    example = "id,keywords"
+    required: ClassVar[Synonyms] = {"tmdb_id": ("id", "tmdbid"), "tags": ("keywords",)}
 
 
 def _rejoined(rows: pa.Table, layout: Layout) -> pa.Table:

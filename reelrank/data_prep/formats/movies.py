@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.cells import NO_TEXT, formulas_unescaped, trimmed
-from reelrank.data_prep.formats.base import IMDB_ID, MOVIE_ID, RATING, TMDB_ID, USER_ID, TableFormat
+from reelrank.data_prep.formats.base import DETAIL_COLUMNS, IMDB_ID, MOVIE_ID, RATING, TMDB_ID, USER_ID, TableFormat
 from reelrank.data_prep.headers import Layout, Synonyms, name_key, split_line
 from reelrank.data_prep.text import TextFile
 
@@ -34,6 +34,7 @@ class Movies(TableFormat):
         "year": ("year", "releaseyear"),
         "imdb_id": IMDB_ID,
         "tmdb_id": TMDB_ID,
+        **DETAIL_COLUMNS,
     }
 
     def layout(self, file: TextFile) -> Layout | None:

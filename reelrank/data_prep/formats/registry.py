@@ -6,7 +6,7 @@ from importlib.metadata import EntryPoint, entry_points
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.headerless import Headerless
 from reelrank.data_prep.formats.json_lines import JsonLines
-from reelrank.data_prep.formats.kaggle import KaggleMetadata
+from reelrank.data_prep.formats.kaggle import KaggleCredits, KaggleKeywords, KaggleMetadata
 from reelrank.data_prep.formats.movielens import DatMovies, DatRatings, Items100k, Latin1DatMovies, Links
 from reelrank.data_prep.formats.movies import MovieGenres, Movies
 from reelrank.data_prep.formats.movietweetings import TweetedMovies, TweetedRatings
@@ -15,6 +15,7 @@ from reelrank.data_prep.formats.parquet import Parquet
 from reelrank.data_prep.formats.personal import ImdbExport, Letterboxd
 from reelrank.data_prep.formats.ratings import Ratings
 from reelrank.data_prep.formats.request_log import RequestLog
+from reelrank.data_prep.formats.tags import Tags
 from reelrank.data_prep.formats.usage import Usage
 from reelrank.domain.errors import ReelrankError
 
@@ -67,7 +68,10 @@ FORMATS = with_plugins(
         ImdbExport(),
         Letterboxd(),
         Ratings(),
+        Tags(),
         KaggleMetadata(),
+        KaggleCredits(),
+        KaggleKeywords(),
         MovieGenres(),
         Movies(),
         Links(),

@@ -6,11 +6,10 @@ from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
-from reelrank.webapp.access import require_operator
+from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend
 
 blueprint = APIBlueprint("abuse", __name__, enable_openapi=False)
-blueprint.before_request(require_operator)
 
 
 def install(app: APIFlask) -> None:
@@ -18,6 +17,7 @@ def install(app: APIFlask) -> None:
 
 
 @blueprint.post("/dashboard/alerts")
+@needs("operator")
 def act_on_alert() -> ResponseReturnValue:
     action, key = request.form.get("action"), request.form.get("alert", "")
     if action == "exclude":

@@ -13,8 +13,7 @@ from functools import partial
 import numpy as np
 
 from reelrank.domain.errors import Unavailable
-from reelrank.domain.events import EventType
-from reelrank.domain.votes import CODES, WITHDRAWN, Excluded, version_time_ms, vote_version
+from reelrank.domain.votes import CODES, WITHDRAWN, Excluded, version_time_ms
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, distance, furthest
 from reelrank.features.abuse.anomalies import Anomaly, movie_name
 from reelrank.features.abuse.attacks import Account, ObservedBurst, attack_anomalies
@@ -82,9 +81,8 @@ class StreamDetector:
             return
         excluded = Excluded(read_exclusions(tables))
         for event in self._log.events(start, furthest(start, applied), scale):
-            if event.type is not EventType.WATCH and not excluded.covers(event.user_id, event.time_ms):
-                steps = None if event.rating is None else scale.steps(event.rating)
-                self._recent.add(event.user_id, event.movie_id, vote_version(event.time_ms, steps))
+            if event.section == "votes" and not excluded.covers(event.user_id, event.time_ms):
+                self._recent.add(event.user_id, event.movie_id, event.version(scale))
                 self._changed.add(event.movie_id)
                 times = [event.time_ms, *self._times]
                 self._times = [min(times), max(times)]

@@ -15,14 +15,14 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestTotals
 from reelrank.features.dashboard.stream_state import StreamState, stream_state
 from reelrank.monitoring.runs import OK
-from reelrank.webapp.access import require_operator
+from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend
 
 blueprint = APIBlueprint("metrics", __name__, enable_openapi=False)
-blueprint.before_request(require_operator)
 
 
 @blueprint.get("/metrics")
+@needs("operator")
 def get_metrics() -> Response:
     """Requests, the stream, runs and alerts, in Prometheus's text format."""
     return Response(generate_latest(_Site()), content_type="text/plain; version=0.0.4; charset=utf-8")

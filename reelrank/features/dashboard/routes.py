@@ -13,14 +13,13 @@ from reelrank.features.dashboard import metrics
 from reelrank.features.dashboard.history import SPANS
 from reelrank.features.dashboard.overview import overview
 from reelrank.features.dashboard.request_counts import count_requests
-from reelrank.webapp.access import require_operator
+from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend
 from reelrank.webapp.headers import POLICY
 from reelrank.webapp.responses import json_response
 from reelrank.webapp.routing import add_json_paths
 
 blueprint = APIBlueprint("dashboard", __name__, url_prefix="/dashboard", enable_openapi=False)
-blueprint.before_request(require_operator)
 
 # Plotly styles what it draws inline. Scripts stay as restricted as on every other page.
 _POLICY = POLICY.replace("style-src 'self'", "style-src 'self' 'unsafe-inline'")
@@ -36,12 +35,14 @@ def install(app: APIFlask) -> None:
 
 
 @blueprint.get("")
+@needs("operator")
 def show() -> Response:
     page = render_template("dashboard/page.html", shown=overview(backend().runtime, _span()), spans=SPANS)
     return Response(page, headers={"Content-Security-Policy": _POLICY})
 
 
 @blueprint.get("/data")
+@needs("operator")
 def data() -> Response:
     return json_response(overview(backend().runtime, _span()))
 
@@ -52,6 +53,7 @@ def _span() -> str:
     return span
 
 
+@needs("open")
 def _plotly() -> Response:
     """Found without importing Plotly, of which only this file is used."""
     if not ((package := find_spec("plotly")) and package.origin):

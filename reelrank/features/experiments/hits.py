@@ -10,12 +10,11 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from reelrank.batch.archive import archive_log
-from reelrank.domain.events import EventType
+from reelrank.domain.events import TYPE_CODES, EventType
 from reelrank.domain.times import DAY_MS
 from reelrank.eventlog.base import EventLog
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.schemas import TYPE_CODES
 from reelrank.warehouse.tables import define_master_tables, use_without_tables
 
 JOB = "hits"

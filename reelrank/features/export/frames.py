@@ -20,14 +20,19 @@ def unnamed_kinds(events: DataFrame, names: Mapping[str, str]) -> list[str]:
 def usage(marked_events: DataFrame, scale: Scale, folders: Mapping[str, str]) -> DataFrame:
     """The votes that count, and each user's latest watch of an item in each kind and show."""
     watched_as = sql.when(sql.col("is_watch"), sql.struct("kind", "show"))
+    removed = sql.expr(
+        f"max(if(mark % {CODES} = {WITHDRAWN}, mark, -1)) OVER (PARTITION BY user_id, movie_id, is_watch)"
+    )
     latest = (
-        marked_events.groupBy("user_id", "movie_id", "is_watch", watched_as)
+        marked_events.withColumn("removed", removed)
+        .where("mark > removed")
+        .groupBy("user_id", "movie_id", "is_watch", watched_as)
         .agg(sql.max(sql.struct("mark", "kind", "show")).alias("winner"))
         .select("user_id", "movie_id", "is_watch", "winner.*")
     )
     steps = latest.mark % CODES
     folder = sql.try_element_at(sql.create_map(*map(sql.lit, chain.from_iterable(folders.items()))), latest.kind)
-    return latest.where(steps != WITHDRAWN).select(
+    return latest.select(
         sql.when(latest.kind.isNull(), DEFAULT_FOLDER)
         .otherwise(sql.coalesce(folder, sql.lit(OVERFLOW_FOLDER)))
         .alias("folder"),

@@ -1,5 +1,11 @@
-"""All that a home holds on one user: giving it to them, and erasing it."""
+"""A user as a whole: their lists and summary, signing in, bans, merges, export and erasure."""
 
 from reelrank.feature import Feature, Lazy
 
-FEATURE = Feature(__name__, commands={"user": Lazy(__name__, "commands:user")})
+FEATURE = Feature(
+    __name__,
+    commands={"user": Lazy(__name__, "commands:user")},
+    routes=Lazy(__name__, "routes:install"),
+    panels={"footer": "members/signed_in.html"},
+    beside_web=Lazy(__name__, "hooks:finish_erasures"),
+)

@@ -4,15 +4,26 @@ import json
 
 import click
 
-from reelrank.console import confirm, current_runtime, describe_removed, json_option, print_result, yes_option
+from reelrank.console import (
+    confirm,
+    current_runtime,
+    describe_removed,
+    json_option,
+    merge_target,
+    print_result,
+    yes_option,
+)
 from reelrank.domain.ids import clean_user_id
+from reelrank.domain.times import now_ms
+from reelrank.features.members.bans import set_ban
 from reelrank.features.members.erase import erase_user
 from reelrank.features.members.export import export_user
+from reelrank.features.members.merge import merge_user
 
 
 @click.group()
 def user() -> None:
-    """Export or erase all that is held on a user."""
+    """Ban or merge a user, or export or erase all that is held on them."""
 
 
 @user.command()
@@ -35,3 +46,32 @@ def erase(user_id: str, yes: bool, as_json: bool) -> None:
     erasure = erase_user(current_runtime(), user_id)
     removed = describe_removed(erasure.removed, "Nothing was stored under that id. It is marked as erased.")
     print_result(as_json, erasure._asdict(), removed, "What must wait:", *(f"- {note}" for note in erasure.waiting))
+
+
+@user.command()
+@click.argument("user_id", metavar="ID")
+@json_option
+def ban(user_id: str, as_json: bool) -> None:
+    """Stop their votes and reviews from counting, old and new. Nothing is deleted."""
+    set_ban(current_runtime(), clean_user_id(user_id), now_ms(), banned=True)
+    print_result(as_json, {"banned": True}, "Banned. The running stream takes their votes out of the counts.")
+
+
+@user.command()
+@click.argument("user_id", metavar="ID")
+@json_option
+def unban(user_id: str, as_json: bool) -> None:
+    """Let their votes and reviews count again."""
+    set_ban(current_runtime(), clean_user_id(user_id), now_ms(), banned=False)
+    print_result(as_json, {"banned": False}, "Unbanned. The running stream puts their votes back.")
+
+
+@user.command()
+@click.argument("user_id", metavar="ID")
+@click.argument("into", required=False)
+@click.option("--into", "into_option", metavar="ID", help="The same as INTO.")
+@json_option
+def merge(user_id: str, into: str | None, into_option: str | None, as_json: bool) -> None:
+    """Make all that they have done the user INTO's. Where both rated a movie, the later rating counts."""
+    moved = merge_user(current_runtime(), clean_user_id(user_id), clean_user_id(merge_target(into, into_option)))
+    print_result(as_json, {"moved": moved}, f"Moved {moved:,} ratings, watches and entries of lists.")

@@ -10,18 +10,20 @@ from reelrank.db.database import Database
 from reelrank.db.tables import alerts, exclusions, lookups, runs
 from reelrank.domain.erasure import ErasedUsers, possible_owners, without_mentions
 from reelrank.domain.errors import InvalidEvent
-from reelrank.domain.events import decode_event
+from reelrank.domain.events import Edit, decode_event
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record
 from reelrank.feature import Erasure
+from reelrank.features.members.tables import sign_in_links, waiting_erasures
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import EVENTS, Runtime
 from reelrank.serving.erasure import forget_user
 from reelrank.settings import EMBEDDED
 from reelrank.warehouse.draft import delete_unused, open_draft
 from reelrank.warehouse.personal import erase_file_names, erase_rows
-from reelrank.webapp.clients import WriteLimit
+from reelrank.warehouse.schemas import USER_TABLES
+from reelrank.webapp.clients import RateLimit
 
 _QUOTING_FIELDS = {"message", "cause", "error", "source", "done", "refused", "left", "skipped", "waiting"}
 
@@ -35,7 +37,8 @@ def erase_user(runtime: Runtime, user_id: str) -> Erasure:
         with open_draft(master) as draft:  # which also clears what a killed ingest left
             erased = master.erased.update(lambda erased: erased.with_user(user_id, now_ms()))
             delete_unused(master, draft.manifest.discarded)
-            removed["events"] = erase_rows(draft, "events", user_id)
+            for table in USER_TABLES:
+                removed[table.removeprefix("user_")] = erase_rows(draft, table, user_id)
             removed["quarantined"] = erase_rows(draft, "quarantine", user_id)
             erase_file_names(draft, user_id)
         forget_user(runtime.store, user_id, erased.latest_ms())
@@ -44,10 +47,10 @@ def erase_user(runtime: Runtime, user_id: str) -> Erasure:
             removed.update(erasure.removed)
             waiting += erasure.waiting
         # Last: an exclusion may have been hiding their events, and a feature may have logged one meanwhile.
-        removed["lookups"] = _erase_from_database(database, user_id)
         is_theirs = _events_of(user_id, master.manifest().rating_scale, erased)
         removed["log_records"] += runtime.embedded_topic(EVENTS).erase(is_theirs)  # Kafka cannot remove single records
-        WriteLimit(home.write_counts, settings.writes_per_minute).forget(f"user_id {user_id}")
+        RateLimit(home.write_counts).forget(f"user_id {user_id}")
+        removed["lookups"] = _erase_from_database(database, user_id)
         run.note(removed=removed)
     return Erasure(dict(removed), waiting)
 
@@ -58,7 +61,7 @@ def _events_of(user_id: str, scale: Scale, erased: ErasedUsers) -> Callable[[Rec
             event = decode_event(record.payload, record.logged_ms, scale)
         except InvalidEvent:
             return user_id in possible_owners(record.excerpt())
-        return event.user_id == user_id and erased.covers(user_id, event.time_ms)
+        return not isinstance(event, Edit) and event.user_id == user_id and erased.covers(user_id, event.time_ms)
 
     return is_theirs
 
@@ -68,7 +71,8 @@ def _erase_from_database(database: Database, user_id: str) -> int:
     with database.transaction() as connection:
         theirs = delete(lookups).where(lookups.c.subject == "user", lookups.c.subject_id == user_id)
         removed = connection.execute(theirs).rowcount
-        connection.execute(delete(exclusions).where(exclusions.c.user_id == user_id))
+        for table in exclusions, sign_in_links, waiting_erasures:
+            connection.execute(delete(table).where(table.c.user_id == user_id))
         _reword(connection, runs, ["details"], user_id)
         _reword(connection, alerts, ["message", "details"], user_id)
     database.scrub()

@@ -7,17 +7,13 @@ from sqlalchemy import select
 from reelrank.batch.archive import archive_log
 from reelrank.db.database import Database
 from reelrank.db.tables import exclusions, lookups
-from reelrank.domain.events import EventType
+from reelrank.domain.events import TYPES
 from reelrank.domain.times import format_timestamp
 from reelrank.domain.votes import event_version
 from reelrank.runtime import Runtime
 from reelrank.warehouse.manifest import Manifest
-from reelrank.warehouse.personal import rows_of_user
-from reelrank.warehouse.schemas import TYPE_CODES
+from reelrank.warehouse.personal import current_tags, rows_of_user
 
-_TYPES = {code: event_type.value for event_type, code in TYPE_CODES.items()}
-
-_WITHDRAWAL = TYPE_CODES[EventType.WITHDRAWAL]
 _Row = dict[str, Any]
 
 
@@ -26,17 +22,24 @@ def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
     master = runtime.master
     with runtime.master.reader_lock():
         archive_log(master, runtime.log)
-        stored, rejects = (rows_of_user(master, table, user_id) for table in ("events", "quarantine"))
+        tables = "events", "user_tags", "user_bans", "quarantine"
+        stored, tags, bans, rejects = (rows_of_user(master, table, user_id) for table in tables)
         manifest = master.manifest()
-    stored.sort(key=lambda row: event_version(row["time_ms"], row["steps"] or 0, row["type"] == _WITHDRAWAL))
+    stored.sort(key=lambda row: event_version(row["time_ms"], row["steps"] or 0, row["type"] % 2))
     events = [_event(row, manifest) for row in stored]
-    latest = {event["movie_id"]: event for event in events if event["type"] != "watch"}
+    winners = {(row["type"] // 2, row["movie_id"]): event for row, event in zip(stored, events, strict=True)}
+
+    def current(event_type: str, names: str = "movie_id timestamp") -> list[_Row]:
+        return [_only(event, names) for event in winners.values() if event["type"] == event_type]
+
     return {
         "user_id": user_id,
-        "ratings": [
-            _only(event, "movie_id rating timestamp") for event in latest.values() if event["type"] == "rating"
-        ],
-        "watches": [_only(event, "movie_id timestamp") for event in events if event["type"] == "watch"],
+        "ratings": current("rating", "movie_id rating timestamp"),
+        "watches": _not_deleted(events),
+        "watchlist": current("watchlist"),
+        "dismissed": current("dismiss"),
+        "tags": [_only(row, "movie_id tag") | _dated(row) for row in current_tags(tags)],
+        "bans": [_only(row, "banned") | _dated(row) for row in sorted(bans, key=lambda row: row["time_ms"])],
         "events": events,
         "quarantined": [_only(row, "reason detail raw") | {"source": _source(row, manifest)} for row in rejects],
         **_from_database(runtime.database, user_id),
@@ -59,13 +62,26 @@ def _from_database(database: Database, user_id: str) -> dict[str, list[_Row]]:
 def _event(row: _Row, manifest: Manifest) -> _Row:
     rating = None if row["steps"] is None else manifest.rating_scale.ratings[row["steps"]]
     what = {
-        "type": _TYPES[row["type"]],
+        "type": TYPES[row["type"]].value,
         "movie_id": row["movie_id"],
         "rating": rating,
         "timestamp": format_timestamp(row["time_ms"]),
     }
     origin = {"received": format_timestamp(row["received_ms"]), "source": _source(row, manifest)}
     return what | _only(row, "kind show") | origin
+
+
+def _not_deleted(events: list[_Row]) -> list[_Row]:
+    deleted_at = {event["movie_id"]: place for place, event in enumerate(events) if event["type"] == "unwatch"}
+    return [
+        _only(event, "movie_id timestamp")
+        for place, event in enumerate(events)
+        if event["type"] == "watch" and place > deleted_at.get(event["movie_id"], -1)
+    ]
+
+
+def _dated(row: _Row) -> _Row:
+    return {"timestamp": format_timestamp(row["time_ms"])}
 
 
 def _source(row: _Row, manifest: Manifest) -> str:

@@ -1,15 +1,15 @@
 """The movies in memory, as a recommender asks of them: what may be recommended, and what is popular."""
 
 from collections import Counter
-from collections.abc import Container, Iterable, Iterator
+from collections.abc import Collection, Container, Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
 
-from reelrank.domain.times import now_ms
-from reelrank.features.recommend.history import Array, strengths_of
+from reelrank.features.recommend.history import Array, present, strengths_of
 from reelrank.features.recommend.refreshed import Refreshed
+from reelrank.serving.movie_table import MovieFields
 from reelrank.serving.queries import LiveView
 from reelrank.serving.rows import ALL_GENRES
 
@@ -27,11 +27,10 @@ EVERYTHING = Filter()
 
 
 class Catalogue:
-    def __init__(self, view: LiveView) -> None:
-        self.generation = view.generation
-        self.loaded_ms = now_ms()
+    def __init__(self, view: LiveView, fields: MovieFields) -> None:
+        self.generation, self.fields = view.generation, fields
         self._follower = view.follower()
-        fields = self._follower.table().fields
+        self._is_all_listed = bool(fields.is_listed.all())
         self.movie_ids, self.places = list(fields.places), fields.places
         self._movies, self._years = fields.movies, fields.years  # an unknown year passes no filter
         self._by_genre: dict[str, Array] = {}
@@ -43,17 +42,18 @@ class Catalogue:
     def title(self, movie_id: str) -> str:
         return self._movies[self.places[movie_id]].title
 
-    def passing(self, wanted: Filter) -> Array | None:
+    def passing(self, wanted: Filter, dismissed: Collection[str] = ()) -> Array | None:
         """A mask of places, or None for all."""
-        if wanted == EVERYTHING:
+        if wanted == EVERYTHING and self._is_all_listed and not dismissed:
             return None
         genre = wanted.genre.strip().casefold()
-        passes = np.full(len(self.movie_ids), genre == ALL_GENRES.casefold())
+        passes: Array = self.fields.is_listed & (genre == ALL_GENRES.casefold())
         passes[self._by_genre.get(genre, [])] = True
         if wanted.year_from is not None:
             passes &= self._years >= wanted.year_from
         if wanted.year_to is not None:
             passes &= self._years <= wanted.year_to
+        passes[[self.places[movie_id] for movie_id in dismissed if movie_id in self.places]] = False
         return passes
 
     def shared_genres(self, genres: Iterable[str]) -> Array:
@@ -79,6 +79,7 @@ class Catalogue:
         scores = histograms @ strengths_of(np.linspace(0, 1, self.generation.scale.levels)).astype(float)
         if not histograms.any():  # the store counts no watches, so in a home without votes some users stand for all
             users = islice(view.all_users(), _WATCHERS)
-            watches = Counter(movie_id for user_id in users for movie_id in view.versions(user_id, "watches"))
+            watches = Counter(movie for user in users for movie in present(view.versions(user, "watches")))
             scores[:] = [watches[movie_id] for movie_id in self.movie_ids]
-        return np.argsort(-scores, kind="stable"), scores
+        order = np.argsort(-scores, kind="stable")
+        return order[self.fields.is_listed[order]], scores

@@ -20,8 +20,11 @@ LIKED, DISLIKED = 0.75, 0.25
 
 def merge_versions(votes: Mapping[str, int], watches: Mapping[str, int]) -> dict[str, int]:
     """One version for each movie that the user has seen: that of their rating, or else that of their watch."""
-    rated = {movie_id: version for movie_id, version in votes.items() if version % CODES != WITHDRAWN}
-    return {movie_id: version + WATCHED for movie_id, version in watches.items()} | rated if watches else rated
+    return {movie_id: version + WATCHED for movie_id, version in present(watches).items()} | present(votes)
+
+
+def present(versions: Mapping[str, int]) -> dict[str, int]:
+    return {movie_id: version for movie_id, version in versions.items() if version % CODES != WITHDRAWN}
 
 
 def strengths_of(levels: Array) -> Array:

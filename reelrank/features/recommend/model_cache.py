@@ -35,41 +35,35 @@ class ModelCache:
     def live_label(self) -> str:
         return self._live.get(self._read_live).label
 
-    def catalogue(self, view: LiveView, newer_than_ms: int = 0) -> Catalogue:
+    def catalogue(self, view: LiveView) -> Catalogue:
+        fields = view.fields()
         with self._catalogue_lock:
-            held = self.last_catalogue
-            if not (held and held.generation.id == view.generation.id and held.loaded_ms >= newer_than_ms):
-                self.last_catalogue = held = Catalogue(view)
+            if not ((held := self.last_catalogue) and held.fields is fields):
+                self.last_catalogue = held = Catalogue(view, fields)
             return held
 
-    def source(self, label: str, view: LiveView) -> Source:
+    def source(self, label: str, catalogue: Catalogue) -> Source:
         """Raises `ReelrankError`."""
-        if source := self._ready(label, view):
+        if (source := self._sources.get(label)) and source.catalogue is catalogue and source.is_intact():
             return source
         with self._source_lock:
-            if source := self._ready(label, view):
+            if (source := self._sources.get(label)) and source.is_intact():
+                self._sources[label] = source = source.matched_to(catalogue)
                 return source
             self._sources.pop(label, None)
             why, retry_at = self._failures.get(label, ("", 0))
             if time.monotonic() < retry_at:
                 raise ReelrankError(why)
             try:
-                source = self._load(label, view)
+                source = self._load(label, catalogue)
             except ReelrankError as error:
                 self._failures[label] = str(error), time.monotonic() + RETRY_SECONDS
                 raise
             self._sources = dict([*self._sources.items(), (label, source)][-_LOADED_AT_ONCE:])
             return source
 
-    def _ready(self, label: str, view: LiveView) -> Source | None:
-        source = self._sources.get(label)
-        is_current = source and source.catalogue.generation.id == view.generation.id and source.is_intact()
-        return source if is_current else None
-
-    def _load(self, label: str, view: LiveView) -> Source:
+    def _load(self, label: str, catalogue: Catalogue) -> Source:
         self._versions[label] = version = self._versions.get(label) or self._registry.find(label)
-        # Without a catalogue, the stream adds items to a generation, and a newer model may know them.
-        catalogue = self.catalogue(view, 0 if view.generation.has_catalogue else version.created_ms)
         if version.model == OUTSIDE:
             return OutsideSource(catalogue, Outside(version.settings["url"], self._outside_seconds))
         return TrainedSource(catalogue, storage.load(self._registry.folder(version)))

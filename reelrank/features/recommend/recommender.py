@@ -8,13 +8,13 @@ from itertools import islice
 from typing import NamedTuple
 
 from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.movies import Movie
 from reelrank.features.recommend.catalogue import EVERYTHING, Catalogue, Filter
-from reelrank.features.recommend.history import merge_versions
+from reelrank.features.recommend.history import merge_versions, present
 from reelrank.features.recommend.model_cache import ModelCache
 from reelrank.features.recommend.registry import POPULARITY
 from reelrank.features.recommend.sources import ListRequest, Pick
 from reelrank.serving.queries import LiveView, Queries
-from reelrank.serving.rows import Movie
 from reelrank.serving.store import NoSuchTable
 
 logger = logging.getLogger(__name__)
@@ -61,8 +61,7 @@ class Recommender:
         label, catalogue, picks = self._models.live_label(), self._models.catalogue(view), []
         if label != POPULARITY.label:
             with self._warning_on_failure(label):
-                source = self._models.source(label, view)
-                catalogue, picks = source.catalogue, source.similar(movie.movie_id, count)
+                picks = self._models.source(label, catalogue).similar(movie.movie_id, count)
         label = label if picks else POPULARITY.label
         if len(picks) < count:
             shared = catalogue.shared_genres(movie.genres)
@@ -74,20 +73,21 @@ class Recommender:
 
     def _recommend(self, user_id: str, count: int, wanted: Filter, label: str, with_reasons: bool) -> Recommendations:
         view = self._queries.live()
-        versions = merge_versions(view.versions(user_id, "votes"), view.versions(user_id, "watches"))
+        sections = view.sections(user_id)
+        versions = merge_versions(sections["votes"], sections["watches"])
         catalogue, picks, failed = self._models.catalogue(view), None, False
+        passes = catalogue.passing(wanted, present(sections["dismissed"]))
         if label != POPULARITY.label:
             failed = True
             with self._warning_on_failure(label):
-                source = self._models.source(label, view)
-                catalogue = source.catalogue
-                picks = source.picks(ListRequest(user_id, versions, catalogue.passing(wanted), count, with_reasons))
+                request = ListRequest(user_id, versions, passes, count, with_reasons)
+                picks = self._models.source(label, catalogue).picks(request)
                 failed = False
         if picks is None:
             label, picks = POPULARITY.label, []
         if len(picks) < count:
             taken = {*versions, *(pick.movie_id for pick in picks)}
-            filling = islice(catalogue.popular(view, catalogue.passing(wanted), taken), count - len(picks))
+            filling = islice(catalogue.popular(view, passes, taken), count - len(picks))
             picks += [Pick(movie_id, min(picks[-1].score, 0.0) if picks else score) for movie_id, score in filling]
         return Recommendations(label, picks, catalogue, failed)
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from reelrank.domain.ids import clean_user_id
+from reelrank.domain.movies import Movie
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import version_steps, version_time_ms
 from reelrank.feature import TrafficSplit
@@ -20,8 +21,8 @@ from reelrank.features.recommend.models.classic import Popularity, Trending
 from reelrank.features.recommend.parts import open_recommender, open_traffic_split
 from reelrank.features.recommend.recommender import Recommendations, Recommender
 from reelrank.serving.queries import LiveView
-from reelrank.serving.rows import ALL_GENRES, Movie
-from reelrank.webapp.access import require_api_access
+from reelrank.serving.rows import ALL_GENRES
+from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend, live_view
 from reelrank.webapp.movies import MovieDetails, details, find_movie
 from reelrank.webapp.pages.layout import page_view
@@ -128,25 +129,24 @@ class ListParameters(Length, FilterParameters):
 
 @api.get("/recommend/<id:user_id>")
 @api.doc(hide=True)  # /openapi.json describes the JSON routes
+@needs("read")
 def get_recommended_ids(user_id: str) -> Response:
     """Twenty movie ids for a user, best first."""
-    require_api_access()
     picks = lists().serve(clean_user_id(user_id)).picks
     return Response(",".join([pick.movie_id for pick in picks]), content_type="text/plain; charset=utf-8")
 
 
 @api.get("/api/users/<id:user_id>/recommendations")
 @api.input(ListParameters, location="query", arg_name="asked")
-@documented(api, RecommendedList, keyed=True, errors=[403, 503])
+@documented(api, RecommendedList, access="read")
 def get_recommendations(user_id: str, asked: ListParameters) -> Response:
     """Movies that a user has not seen, best first, with reasons."""
-    require_api_access()
     return _listed(lists().serve(clean_user_id(user_id), asked.n, asked.filter(), with_reasons=True))
 
 
 @api.get("/api/movies/<id:movie_id>/similar")
 @api.input(Length, location="query", arg_name="asked")
-@documented(api, RecommendedList, errors=[404, 503])
+@documented(api, RecommendedList)
 def get_similar_movies(movie_id: str, asked: Length) -> Response:
     """The movies that are most like this one."""
     view = live_view()
@@ -172,7 +172,7 @@ def show(asked: FilterParameters) -> str:
         "for_you.html",
         asked=asked,
         genre=view.find_genre(asked.genre),
-        genres=view.generation.genres,
+        genres=view.fields().genres,
         movies=_details(view, [pick.movie_id for pick in made.picks]),
         reasons={pick.movie_id: [made.catalogue.title(liked) for liked in pick.because] for pick in made.picks},
         model=made.model,

@@ -39,6 +39,9 @@ class Source(ABC):
     def picks(self, request: ListRequest) -> list[Pick] | None:
         """They may be too few. None if it knows nothing that the user likes."""
 
+    @abstractmethod
+    def matched_to(self, catalogue: Catalogue) -> "Source": ...
+
     def similar(self, movie_id: str, count: int) -> list[Pick]:
         return []
 
@@ -52,7 +55,10 @@ class TrainedSource(Source):
         self._trained = trained
         self._items = {movie_id: item for item, movie_id in enumerate(trained.movie_ids)}
         self._catalogue_places = np.array([catalogue.places.get(movie_id, -1) for movie_id in trained.movie_ids])
-        self._is_in_catalogue = self._catalogue_places >= 0
+        self._is_in_catalogue = np.append(catalogue.fields.is_listed, False)[self._catalogue_places]
+
+    def matched_to(self, catalogue: Catalogue) -> Source:
+        return TrainedSource(catalogue, self._trained)
 
     def picks(self, request: ListRequest) -> list[Pick] | None:
         model, movie_ids = self._trained.model, self._trained.movie_ids
@@ -95,6 +101,9 @@ class OutsideSource(Source):
     def __init__(self, catalogue: Catalogue, outside: Outside) -> None:
         super().__init__(catalogue)
         self._outside = outside
+
+    def matched_to(self, catalogue: Catalogue) -> Source:
+        return OutsideSource(catalogue, self._outside)
 
     def picks(self, request: ListRequest) -> list[Pick]:
         places, passes = self.catalogue.places, request.passes

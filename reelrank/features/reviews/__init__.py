@@ -12,5 +12,7 @@ FEATURE = Feature(
     beside_web=Lazy(__name__, "hooks:relay_votes"),
     export_user=Lazy(__name__, "hooks:export_user"),
     erase_user=Lazy(__name__, "hooks:erase_user"),
+    ban_user=Lazy(__name__, "hooks:ban_user"),
+    merge_user=Lazy(__name__, "hooks:merge_user"),
     tidy=Lazy(__name__, "hooks:tidy"),
 )

@@ -8,7 +8,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import days_ago_ms
 from reelrank.feature import Erasure
 from reelrank.features.reviews.outbox import deliver_votes
-from reelrank.features.reviews.personal import erase_reviews, export_reviews
+from reelrank.features.reviews.personal import erase_reviews, export_reviews, move_reviews, set_banned
 from reelrank.features.reviews.quarantine import prune_rejected
 from reelrank.runtime import Runtime
 
@@ -39,6 +39,14 @@ def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
 
 def erase_user(runtime: Runtime, user_id: str) -> Erasure:
     return Erasure(erase_reviews(runtime.database, user_id))
+
+
+def ban_user(runtime: Runtime, user_id: str, banned: bool) -> None:
+    set_banned(runtime.database, user_id, banned=banned)
+
+
+def merge_user(runtime: Runtime, user_id: str, into: str) -> None:
+    move_reviews(runtime.database, user_id, into)
 
 
 def tidy(runtime: Runtime) -> dict[str, int]:

@@ -9,7 +9,7 @@ from reelrank.db.database import Database
 from reelrank.db.server import hold_lock
 from reelrank.features.reviews.rules import TOTALS_LOCK, NoSuchReview, clean_text
 from reelrank.features.reviews.tables import photos, reviews
-from reelrank.features.reviews.writing import count_review
+from reelrank.features.reviews.writing import count_review, is_banned
 
 WAITING = reviews.c.kept_hidden.is_not(None) & ~reviews.c.kept_hidden  # spelled so that SQLite uses the index
 KEPT_HIDDEN = reviews.c.kept_hidden.is_not(None) & reviews.c.kept_hidden
@@ -56,10 +56,12 @@ def find_reviews(database: Database, condition: ColumnElement[bool], below: int,
 
 def _set_reported(connection: Connection, review_id: int, reported: bool) -> None:
     hold_lock(connection, TOTALS_LOCK, shared=True)
-    was_reported = connection.scalar(select(reviews.c.reported).where(reviews.c.id == review_id).with_for_update())
-    if was_reported != reported:
-        _change(connection, review_id, reported=reported, kept_hidden=False if reported else None)
-        count_review(connection, review_id, -1 if reported else 1)
+    if (row := connection.execute(select(reviews).where(reviews.c.id == review_id).with_for_update()).first()) is None:
+        raise NoSuchReview
+    is_hidden = reported or is_banned(connection, row.user_id)
+    _change(connection, review_id, reported=is_hidden, kept_hidden=bool(row.kept_hidden) if reported else None)
+    if is_hidden != row.reported:
+        count_review(connection, review_id, -1 if is_hidden else 1)
 
 
 def _change(connection: Connection, review_id: int, **changes: object) -> None:

@@ -11,10 +11,11 @@ from reelrank.domain.events import Event, EventType, checked_event
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog
-from reelrank.features.reviews.authors import Authors
+from reelrank.features.reviews.authors import PREFIX, Authors
 from reelrank.features.reviews.rules import MAX_STARS
 from reelrank.features.reviews.tables import outbox, reviews
 from reelrank.serving.queries import NothingPublished, Queries
+from reelrank.serving.rows import read_movies
 from reelrank.warehouse.master import MasterData
 
 OUTBOX_LOCK = "review-outbox"
@@ -44,8 +45,13 @@ def deliver_votes(master: MasterData, database: Database, queries: Queries, log:
             except NothingPublished:
                 return sent
             scale = view.generation.scale
-            movies = {rated.movie.movie_id for rated in view.movies(list({row.product_id for row in rows}))}
-            if events := [review_vote(scale, *row[1:]) for row in rows if row.product_id in movies]:
+            movies = read_movies(view.tables, {row.product_id for row in rows})
+            # Anyone can review any product, so a keyless review is a vote only if that is a movie, or may soon be.
+            may_gain_movies = master.manifest().unpublished(view.generation.last_load, view.generation.built_ms)
+            votes = (
+                row for row in rows if row.product_id in movies or not row.user_id.startswith(PREFIX) or may_gain_movies
+            )
+            if events := [review_vote(scale, *row[1:]) for row in votes]:
                 master.settle_scale(scale)
                 log.send(events)
             database.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in rows])))

@@ -1,18 +1,18 @@
-"""Exporting and erasing all that reviews hold on one user."""
+"""Exporting, erasing, hiding and moving all that reviews hold on one user."""
 
 import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, select, tuple_
+from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, tuple_, update
 
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock
 from reelrank.features.reviews.authors import PREFIX, Authors
 from reelrank.features.reviews.outbox import OUTBOX_LOCK
 from reelrank.features.reviews.rules import TOTALS_LOCK
-from reelrank.features.reviews.tables import marks, outbox, photos, quarantine, reviews, values
-from reelrank.features.reviews.writing import add_helpfulness, count_review
+from reelrank.features.reviews.tables import bans, marks, outbox, photos, quarantine, reviews, values
+from reelrank.features.reviews.writing import add_helpfulness, count_review, is_banned
 
 _WORD = re.compile(r'[^\s",;|<>]+')
 _STREAMED = {"yield_per": 10_000}
@@ -50,8 +50,41 @@ def erase_reviews(database: Database, user_id: str) -> dict[str, int]:
             for name, (table, condition) in holdings.items()
             if name != "reviews"
         }
+        connection.execute(delete(bans).where(bans.c.user_id == user_id))
         connection.execute(delete(marks).where(marks.c.review_id.in_(theirs)))  # other people's marks on them
         return erased | {"reviews": connection.execute(delete(reviews).where(holdings["reviews"].condition)).rowcount}
+
+
+def set_banned(database: Database, user_id: str, *, banned: bool) -> None:
+    theirs = _holdings(database, user_id)["reviews"].condition
+    with database.transaction() as connection:
+        hold_lock(connection, TOTALS_LOCK)
+        connection.execute(delete(bans).where(bans.c.user_id == user_id))
+        if banned:
+            connection.execute(insert(bans).values(user_id=user_id))
+        _hide_unless_reported(connection, theirs, is_hidden=banned)
+
+
+def move_reviews(database: Database, user_id: str, into: str) -> None:
+    """A review that both found helpful keeps one mark."""
+    theirs = _holdings(database, user_id)["reviews"].condition
+    with database.lock(OUTBOX_LOCK), database.transaction() as connection:
+        hold_lock(connection, TOTALS_LOCK)
+        _hide_unless_reported(connection, theirs, is_hidden=is_banned(connection, into))
+        connection.execute(update(reviews).where(theirs).values(user_id=into))
+        is_twice = (marks.c.user_id == user_id) & marks.c.review_id.in_(
+            select(marks.c.review_id).where(marks.c.user_id == into)
+        )
+        for review_id in connection.scalars(delete(marks).where(is_twice).returning(marks.c.review_id)).all():
+            add_helpfulness(connection, review_id, -1)
+        for table in marks, outbox:
+            connection.execute(update(table).where(table.c.user_id == user_id).values(user_id=into))
+
+
+def _hide_unless_reported(connection: Connection, theirs: ColumnElement[bool], *, is_hidden: bool) -> None:
+    changing = update(reviews).where(theirs, reviews.c.kept_hidden.is_(None), reviews.c.reported != is_hidden)
+    for review_id in connection.scalars(changing.values(reported=is_hidden).returning(reviews.c.id)).all():
+        count_review(connection, review_id, -1 if is_hidden else 1)
 
 
 def _holdings(database: Database, user_id: str) -> dict[str, _Holding]:

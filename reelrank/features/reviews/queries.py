@@ -1,10 +1,11 @@
 """A page of a product's reviews, and its metadata. Each is one indexed query, however many reviews there are."""
 
+from collections.abc import Sequence
 from decimal import ROUND_HALF_UP, Decimal
 from typing import Any, Literal
 
 import msgspec
-from sqlalchemy import Column, Integer, Select, Text, bindparam, cast, false, select
+from sqlalchemy import Column, ColumnElement, Integer, Select, Text, bindparam, cast, false, select
 
 from reelrank.db.database import Database
 from reelrank.domain.times import format_timestamp
@@ -16,6 +17,7 @@ from reelrank.features.reviews.tables import (
     product_totals,
     reviews,
 )
+from reelrank.serving.movie_table import MovieFields
 
 Sort = Literal["relevant", "newest", "helpful"]
 
@@ -56,11 +58,11 @@ class ReviewMetadata(msgspec.Struct, gc=False):
     characteristics: dict[str, Characteristic]
 
 
-def _page_query(key: Column[int]) -> Select[Any]:
+def _page_query(key: Column[int], is_of_product: ColumnElement[bool]) -> Select[Any]:
     # The page's ids come from the index alone, so the rows before it are never read.
     page = (
         select(reviews.c.id, key.label("key"))
-        .where(reviews.c.product_id == bindparam("product_id", type_=Text), reviews.c.reported == false())
+        .where(is_of_product, reviews.c.reported == false())
         .order_by(key.desc(), reviews.c.id.desc())
         .limit(bindparam("count", type_=Integer))
         .offset(bindparam("skip", type_=Integer))
@@ -88,18 +90,27 @@ def _metadata_query() -> Select[Any]:
     )
 
 
+_KEYS = {"relevant": reviews.c.relevance, "newest": reviews.c.time_ms, "helpful": reviews.c.helpfulness}
 _PAGES = {
-    "relevant": _page_query(reviews.c.relevance),
-    "newest": _page_query(reviews.c.time_ms),
-    "helpful": _page_query(reviews.c.helpfulness),
+    sort: _page_query(key, reviews.c.product_id == bindparam("product_id", type_=Text)) for sort, key in _KEYS.items()
 }
 _METADATA = _metadata_query()
 
 
-def list_reviews(database: Database, product_id: str, sort: Sort, page: int, count: int) -> list[Review]:
+def products_of(fields: MovieFields, product_id: str) -> list[str]:
+    """Those whose reviews it shows: none for a hidden movie, and for one that others were merged into, theirs too."""
+    target = fields.merged_into.get(product_id, product_id)
+    return [] if target in fields.hidden else [target, *fields.merged_from.get(target, ())]
+
+
+def list_reviews(database: Database, products: Sequence[str], sort: Sort, page: int, count: int) -> list[Review]:
     """`page` starts at 1. Of two that tie, the higher id comes first."""
     found: list[Review] = []
-    rows = database.query_often(_PAGES[sort], {"product_id": product_id, "count": count, "skip": (page - 1) * count})
+    paging = {"count": count, "skip": (page - 1) * count}
+    if len(products) == 1:
+        rows = database.query_often(_PAGES[sort], paging | {"product_id": products[0]})
+    else:
+        rows = database.query(_page_query(_KEYS[sort], reviews.c.product_id.in_(products)), paging)
     for review_id, rating, summary, recommend, response, body, time_ms, name, helpfulness, photo_id, url in rows:
         if not found or found[-1].review_id != review_id:
             date = format_timestamp(time_ms)
@@ -111,9 +122,12 @@ def list_reviews(database: Database, product_id: str, sort: Sort, page: int, cou
     return found
 
 
-def review_metadata(database: Database, product_id: str) -> ReviewMetadata:
-    rows = database.query_often(_METADATA, {"product_id": product_id})
-    recommended, *by_stars = (count or 0 for count in rows[0][4:])
+def review_metadata(database: Database, product_id: str, products: Sequence[str]) -> ReviewMetadata:
+    """The characteristics are those of the first of `products`."""
+    each = [database.query_often(_METADATA, {"product_id": product}) for product in products]
+    totals = zip([0] * (1 + len(STAR_COLUMNS)), *(rows[0][4:] for rows in each), strict=True)
+    recommended, *by_stars = (sum(filter(None, counts)) for counts in totals)
+    rows = each[0] if each else []
     return ReviewMetadata(
         product_id,
         {str(stars): count for stars, count in enumerate(by_stars, 1) if count},

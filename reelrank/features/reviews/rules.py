@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from reelrank.domain.errors import InvalidValue, ReelrankError
+from reelrank.domain.errors import InvalidValue, Unknown
 from reelrank.domain.ids import MAX_ID_LENGTH, is_id
 from reelrank.domain.times import DAY_MS
 
@@ -29,7 +29,7 @@ _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 
 
-class NoSuchReview(ReelrankError):
+class NoSuchReview(Unknown):
     def __init__(self) -> None:
         super().__init__("No review has this review_id.")
 

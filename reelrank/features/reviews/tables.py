@@ -24,9 +24,10 @@ reviews = Table(
     "reviews",
     metadata,
     _counted_id(),
+    # `reported` hides it, which its author's ban does too.
     *required(product_id=_KEY, rating=SmallInteger, recommend=Boolean, reported=Boolean),
     *required(time_ms=BigInteger, helpfulness=BigInteger, relevance=BigInteger),
-    Column("kept_hidden", Boolean),  # null unless it is reported; then true once an operator has agreed
+    Column("kept_hidden", Boolean),  # null unless it was reported; then true once an operator has agreed
     Column("user_id", _KEY),  # null for an imported review that is no vote
     *required(reviewer_name=Text, summary=Text, body=Text),
     Column("reviewer_email", Text),
@@ -91,6 +92,8 @@ marks = Table(
     Column("review_id", BigInteger, primary_key=True),
     Index("review_marks_by_review", "review_id"),
 )
+
+bans = Table("review_bans", metadata, Column("user_id", Text, primary_key=True))
 
 # Votes that have yet to reach the event log.
 outbox = Table(

@@ -14,6 +14,7 @@ from reelrank.domain.errors import InvalidValue
 from reelrank.features.reviews.rules import DOUBLING_MS, TOTALS_LOCK, NewReview, NoSuchReview
 from reelrank.features.reviews.tables import (
     STAR_COLUMNS,
+    bans,
     characteristic_totals,
     characteristics,
     marks,
@@ -42,7 +43,6 @@ def add_review(database: Database, review: NewReview, user_id: str, time_ms: int
     row = both | {
         "rating": review.rating,
         "recommend": review.recommend,
-        "reported": False,
         "helpfulness": 0,
         "relevance": time_ms,
         "reviewer_name": review.name,
@@ -52,14 +52,20 @@ def add_review(database: Database, review: NewReview, user_id: str, time_ms: int
     }
     with database.transaction() as connection:
         hold_lock(connection, TOTALS_LOCK, shared=True)
+        row["reported"] = is_hidden = is_banned(connection, user_id)
         review_id: int = connection.execute(insert(reviews).returning(reviews.c.id), row).scalar_one()
         if review.photos:
             connection.execute(insert(photos), [{"review_id": review_id, "url": url} for url in review.photos])
         if rated:
             connection.execute(insert(values), [value | {"review_id": review_id} for value in rated])
         connection.execute(insert(outbox), both | {"stars": review.rating})
-        count_review(connection, review_id, 1)
+        if not is_hidden:
+            count_review(connection, review_id, 1)
     return review_id
+
+
+def is_banned(connection: Connection, user_id: str | None) -> bool:
+    return connection.scalar(select(bans.c.user_id).where(bans.c.user_id == user_id)) is not None
 
 
 def mark_helpful(database: Database, review_id: int, user_id: str | None = None) -> None:

@@ -2,13 +2,14 @@
 
 import json
 from collections.abc import Callable
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 from flask import request
 from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
 
 from reelrank.domain.errors import InvalidValue
+from reelrank.domain.ids import MAX_ID_LENGTH, is_id
 
 MAX_ITEMS = 10_000
 
@@ -36,6 +37,23 @@ def read_item(item_type: type[Item], max_bytes: int) -> Item:
     """Numbers and truths may come as text, as a form's fields do."""
     request.max_content_length = max_bytes
     return converted(_parsed_body(), item_type, strict=False)
+
+
+class Merge(msgspec.Struct):
+    into: str | int
+
+
+def read_merge() -> str:
+    """The id to merge into."""
+    if not is_id(into := str(converted(_parsed_body(), Merge).into).strip()):
+        raise InvalidValue("into", f"must be 1 to {MAX_ID_LENGTH} characters, none of them a control character")
+    return into
+
+
+def read_object() -> dict[str, Any]:
+    if not isinstance(body := _parsed_body(), dict):
+        raise InvalidValue("body", "must be a JSON object")
+    return body
 
 
 def _parsed_body() -> object:

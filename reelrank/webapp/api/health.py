@@ -35,7 +35,7 @@ class Health(msgspec.Struct):
 
 
 @blueprint.get("/healthz")
-@documented(blueprint, Health, errors=[503])
+@documented(blueprint, Health, access="open", errors=[503])
 def get_health() -> Response:
     """The state of each part."""
     health = _check()
@@ -43,6 +43,7 @@ def get_health() -> Response:
 
 
 @blueprint.get("/livez")
+@documented(blueprint, dict[str, State], access="open")
 def get_liveness() -> dict[str, State]:
     """200 while this process can answer at all. It asks no other part, so an outage drops no host from a balancer."""
     return {"status": "ok"}

@@ -22,16 +22,16 @@ class MovieSearch(Parameters):
 
 
 @movies_api.get("/movies/<id:movie_id>")
-@documented(movies_api, MovieDetails, errors=[404, 503])
+@documented(movies_api, MovieDetails)
 def get_movie(movie_id: str) -> Response:
-    """One movie and its votes."""
+    """One movie and its votes. A merged id gives the movie that it went into."""
     view = live_view()
     return json_response(details(view, find_movie(view, movie_id)))
 
 
 @movies_api.get("/movies")
 @movies_api.input(MovieSearch, location="query", arg_name="asked")
-@documented(movies_api, Results[MovieDetails], errors=[503])
+@documented(movies_api, Results[MovieDetails])
 def find_movies(asked: MovieSearch) -> Response:
     """Movies by title, best match first, or by id."""
     if (asked.q and asked.ids) or not ("q" in request.args or "ids" in request.args):
@@ -45,15 +45,15 @@ def find_movies(asked: MovieSearch) -> Response:
 
 
 @rankings_api.get("/genres")
-@documented(rankings_api, Results[str], errors=[503])
+@documented(rankings_api, Results[str])
 def get_genres() -> Response:
     """The catalogue's genres."""
-    return json_response(Results(live_view().generation.genres))
+    return json_response(Results(live_view().fields().genres))
 
 
 @rankings_api.get("/rankings")
 @rankings_api.input(RankingParameters, location="query", arg_name="asked")
-@documented(rankings_api, PagedResults[RankedMovie], errors=[410, 503])
+@documented(rankings_api, PagedResults[RankedMovie], errors=[410])
 def get_rankings(asked: RankingParameters) -> Response:
     """The best or worst movies of a genre."""
     return json_response(PagedResults(*ranking_page(live_view(), asked)))

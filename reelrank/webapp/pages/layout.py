@@ -10,19 +10,25 @@ from reelrank.domain.errors import Unavailable
 from reelrank.feature import Feature
 from reelrank.serving.queries import LiveView
 from reelrank.serving.rows import ALL_GENRES
+from reelrank.settings import LookSettings
 from reelrank.webapp.backend import live_view
+from reelrank.webapp.visitors import signed_in_member
 
 _TINTS = 8  # as many as site.css defines
 _LINKS = {"movie_ratings.show": "Ratings", "movie_rankings.show": "Rankings"}
 
 
-def install(app: Flask, features: Sequence[Feature]) -> None:
+def install(app: Flask, features: Sequence[Feature], look: LookSettings) -> None:
     def panels(place: str) -> list[str]:
         return [feature.panels[place] for feature in features if place in feature.panels]
 
     links = _LINKS | {endpoint: label for feature in features for endpoint, label in feature.links.items()}
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(panels=panels, links=links, ALL_GENRES=ALL_GENRES, csrf_token=generate_csrf)
+    app.add_template_global(signed_in_member)
+    app.jinja_env.globals.update(
+        site_name=look.site_name, has_logo=bool(look.site_logo), has_accent=bool(look.accent_colour)
+    )
     app.add_template_global(_has_generated_ratings, "has_generated_ratings")
     app.jinja_env.filters.update(
         votes=lambda count: f"{count:,} vote{'' if count == 1 else 's'}",

@@ -30,6 +30,7 @@ def show(asked: NumberedRanking) -> tuple[str, int]:
         asked=asked,
         genre=view.find_genre(asked.genre),
         generation=view.generation,
+        genres=view.fields().genres,
         page=page,
         has_expired=has_expired,
         first_place=asked.start if asked.cursor else 1,

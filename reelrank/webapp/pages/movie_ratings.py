@@ -6,11 +6,10 @@ from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.titles import normalise, without_article
-from reelrank.serving.generation import Tables, ratings_left_out
+from reelrank.serving.generation import ratings_left_out
 from reelrank.serving.queries import LiveView, RatedMovie
 from reelrank.serving.rankings import RankingQuery
 from reelrank.webapp.access import admit_page_write
-from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import details, find_movie
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.parameters import Parameters, Text
@@ -83,7 +82,7 @@ def _start_page(view: LiveView) -> str:
         best=view.rankings(RankingQuery(), _SHELF).results,
         rated=[details(view, rated) for rated in view.movies(list(own))],
         own=own,
-        genres=view.generation.genres,
+        genres=view.fields().genres,
     )
 
 
@@ -95,7 +94,7 @@ def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> 
         other_titles=rated.movie.other_titles,
         places=view.top_places(rated),
         others=[details(view, other) for other in others],
-        left_out=ratings_left_out(Tables(backend().queries.store, view.generation), movie_id),
+        left_out=ratings_left_out(view.tables, movie_id),
         scale=scale,
         has_stars=fits_stars(scale),
         own_vote=own_vote(movie_id, view.vote(current_visitor(), movie_id)),

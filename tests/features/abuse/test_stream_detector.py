@@ -2,12 +2,12 @@ import random
 
 import pytest
 
+from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import Message
 from reelrank.features.abuse.hooks import stream_detector
 from reelrank.features.abuse.stream_detector import RecentVotes
 from reelrank.monitoring.alerts import list_alerts
-from reelrank.serving.rows import Movie
 from reelrank.speed.job import SpeedJob
 from tests.support.attacks import HOUR_MS, ordinary_votes, rated
 from tests.support.loading import load

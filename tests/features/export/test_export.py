@@ -16,13 +16,13 @@ from reelrank.app import load_settings, open_runtime
 from reelrank.cli.main import cli
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 from reelrank.features.export import frames
 from reelrank.features.export.jobs import export
 from reelrank.features.export.layout import kind_folders, read_whole
 from reelrank.features.export.writers import write_parts
 from reelrank.monitoring.runs import recent_runs
-from reelrank.serving.rows import Movie
 from reelrank.warehouse.loads import open_load
 from tests.support.films import random_votes
 from tests.support.loading import load

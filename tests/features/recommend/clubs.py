@@ -6,6 +6,7 @@ from functools import cache
 
 import numpy as np
 
+from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import vote_version
@@ -13,7 +14,6 @@ from reelrank.features.recommend.fitting.data import Case, Item
 from reelrank.features.recommend.fitting.selection import FITTERS
 from reelrank.features.recommend.history import History
 from reelrank.features.recommend.storage import Trained, save
-from reelrank.serving.rows import Movie
 
 CLUBS = ["Horror", "Romance", "Western"]
 MOVIES = [

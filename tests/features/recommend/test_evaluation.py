@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.votes import vote_version, watch_version
+from reelrank.domain.votes import vote_version
 from reelrank.features.recommend.fitting.data import Case, Item
 from reelrank.features.recommend.fitting.metrics import measure
 from reelrank.features.recommend.fitting.selection import FITTERS, judge
@@ -18,7 +18,7 @@ def test_a_rating_wins_over_a_watch_and_a_withdrawal_does_not():
         "c": vote_version(9, None),
         "unknown": vote_version(5, 9),
     }
-    versions = merge_versions(votes, {"a": watch_version(7), "b": watch_version(3)})
+    versions = merge_versions(votes, {"a": vote_version(7, 0), "b": vote_version(3, 0)})
     history = History.of(versions, {"a": 0, "b": 1, "c": 2}, HALF_STARS)
     assert (history.items.tolist(), history.times_ms.tolist(), history.strengths.tolist()) == ([1, 0], [3, 1], [1, 0])
 

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.movies import Movie
 from reelrank.domain.times import DAY_MS
 from reelrank.features.recommend import storage
 from reelrank.features.recommend.fitting import counters
@@ -16,7 +17,6 @@ from reelrank.features.recommend.models import MODELS
 from reelrank.features.recommend.models.base import best
 from reelrank.features.recommend.models.blend import rank
 from reelrank.features.recommend.models.signals import FEATURES
-from reelrank.serving.rows import Movie
 from tests.features.recommend.clubs import fitted, memory_data, on_clubs
 from tests.features.recommend.suite import DiscerningSuite, ModelSuite, PersonalSuite, listed
 

@@ -7,8 +7,8 @@ from types import SimpleNamespace
 import pytest
 
 from reelrank.app import create_app, load_settings
+from reelrank.domain.movies import Movie
 from reelrank.features.recommend import catalogue, model_cache, routes, storage
-from reelrank.serving.rows import Movie
 from tests.features.recommend.clubs import MOVIES, VOTES, on_clubs, register
 from tests.features.recommend.helpers import logged_impressions
 from tests.support.commands import invoke

@@ -2,11 +2,13 @@ import pytest
 
 from reelrank.app import open_runtime
 from reelrank.domain.errors import Unavailable
+from reelrank.domain.movies import Movie
 from reelrank.domain.scale import Scale
 from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.outbox import deliver_votes, review_vote
 from tests.features.reviews.support import KEY, SAMPLES, client_for, post, stored
 from tests.support.commands import invoke_json
+from tests.support.loading import load
 from tests.webapp.catalogue import MOVIES
 from tests.webapp.helpers import logged
 
@@ -41,6 +43,18 @@ def test_a_review_of_a_catalogued_movie_is_its_authors_vote(either_runtime, site
     ann = Authors(either_runtime.database).user_id("ann@example.com")
     assert (votes_of(site, ann), votes_of(site, "bob")) == ({"2": 3}, {"3": 4})
     assert stored(either_runtime, "review_outbox") == {"review_outbox": []}
+
+
+def test_a_review_of_a_movie_that_is_not_published_yet_counts_as_a_plain_vote_does(settings, runtime, site):
+    site.publish(MOVIES)
+    client = client_for(settings, api_key="key")
+    post(client, KEY, product_id="later", user_id="bob")
+    assert deliver(runtime) == 1
+    load(runtime.master, [Movie("ingested", "Ingested")])
+    post(client, product_id="ingested")
+    assert deliver(runtime) == 1
+    site.publish([*MOVIES, Movie("later", "Later"), Movie("ingested", "Ingested")])
+    assert [client.get(f"/api/movies/{movie_id}").json["count"] for movie_id in ("later", "ingested")] == [1, 1]
 
 
 def test_an_authors_id_cannot_be_worked_out_without_the_database(runtime, postgres_settings):

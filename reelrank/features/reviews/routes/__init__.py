@@ -4,15 +4,12 @@ from apiflask import APIFlask
 
 from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.routes import api, moderation, movie_page, storefronts
-from reelrank.features.reviews.rules import NoSuchReview
 from reelrank.webapp.backend import backend
-from reelrank.webapp.errors import failure
 from reelrank.webapp.routing import add_json_paths
 
 
 def install(app: APIFlask) -> None:
     app.extensions["review_authors"] = Authors(backend().database)
-    app.register_error_handler(NoSuchReview, lambda error: failure(404, str(error)))
     add_json_paths(app, "/reviews/")
     storefronts.install(app)
     for routes in api, movie_page, moderation:

@@ -11,11 +11,11 @@ from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import clean_user_id
 from reelrank.features.reviews import moderation
 from reelrank.features.reviews.authors import Authors
-from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, review_metadata
+from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, products_of, review_metadata
 from reelrank.features.reviews.routes.storefronts import admit_write
 from reelrank.features.reviews.rules import MAX_ID, NewReview, checked, clean_product_id
 from reelrank.features.reviews.writing import add_review, mark_helpful
-from reelrank.webapp.access import has_api_key
+from reelrank.webapp.access import has_scope
 from reelrank.webapp.api.bodies import read_item
 from reelrank.webapp.backend import backend
 from reelrank.webapp.parameters import ANY_CASE, Limit, Parameters
@@ -27,8 +27,6 @@ MAX_BODY_BYTES = 128 << 10
 REVIEW_ID = f"<int(max={MAX_ID}):review_id>"
 
 PageNumber = Annotated[int, Field(ge=1, le=1_000_000)]
-
-_MARK_ERRORS = [401, 403, 404, 429, 503]
 
 
 class Product(Parameters):
@@ -56,26 +54,27 @@ class AddedReview(msgspec.Struct):
 
 @blueprint.get("", strict_slashes=False)
 @blueprint.input(Listing, location="query", arg_name="asked")
-@documented(blueprint, ReviewPage, errors=[503])
+@documented(blueprint, ReviewPage)
 def get_reviews(asked: Listing) -> Response:
     """A page of a product's reviews, without the reported ones."""
     product_id = clean_product_id(asked.product_id)
-    found = list_reviews(backend().database, product_id, asked.sort, asked.page, asked.count)
+    found = list_reviews(backend().database, _products(product_id), asked.sort, asked.page, asked.count)
     return json_response(ReviewPage(product_id, asked.page - 1, asked.count, found))
 
 
 @blueprint.get("/meta", strict_slashes=False)
 @blueprint.input(Product, location="query", arg_name="asked")
-@documented(blueprint, ReviewMetadata, errors=[503])
+@documented(blueprint, ReviewMetadata)
 def get_metadata(asked: Product) -> Response:
     """A product's counts of stars and recommendations, and the mean of each characteristic."""
-    return json_response(review_metadata(backend().database, clean_product_id(asked.product_id)))
+    product_id = clean_product_id(asked.product_id)
+    return json_response(review_metadata(backend().database, product_id, _products(product_id)))
 
 
 @blueprint.post("", strict_slashes=False)
-@documented(blueprint, AddedReview, status=201, takes=NewReview, errors=[400, 401, 403, 413, 415, 429, 503])
+@documented(blueprint, AddedReview, status=201, takes=NewReview)
 def post_review() -> Response:
-    """Add a review. If its product is a movie in the catalogue, it is also its author's rating."""
+    """Add a review. If its product is a movie, it is also its author's rating."""
     review = checked(read_item(NewReview, MAX_BODY_BYTES))
     user_id = _author(review)
     admit_write(user_id)
@@ -84,7 +83,7 @@ def post_review() -> Response:
 
 
 @blueprint.route(f"/{REVIEW_ID}/helpful", methods=["PUT", "POST"], strict_slashes=False)
-@documented(blueprint, None, status=204, errors=_MARK_ERRORS)
+@documented(blueprint, None, status=204)
 def put_helpful(review_id: int) -> Response:
     """Add one to a review's helpfulness."""
     admit_write()
@@ -93,7 +92,7 @@ def put_helpful(review_id: int) -> Response:
 
 
 @blueprint.route(f"/{REVIEW_ID}/report", methods=["PUT", "POST"], strict_slashes=False)
-@documented(blueprint, None, status=204, errors=_MARK_ERRORS)
+@documented(blueprint, None, status=204)
 def put_report(review_id: int) -> Response:
     """Hide a review until an operator has looked at it."""
     admit_write()
@@ -101,8 +100,12 @@ def put_report(review_id: int) -> Response:
     return Response(status=204)
 
 
+def _products(product_id: str) -> list[str]:
+    return products_of(backend().queries.known_fields(), product_id)
+
+
 def _author(review: NewReview) -> str:
-    if review.user_id is not None and has_api_key():
+    if review.user_id is not None and has_scope("write"):
         return clean_user_id(review.user_id)
     if not review.email:
         raise InvalidValue("email", "is required")

@@ -12,12 +12,11 @@ from reelrank.domain.times import format_timestamp
 from reelrank.features.reviews import moderation
 from reelrank.features.reviews.routes.api import REVIEW_ID
 from reelrank.features.reviews.rules import MAX_ID, clean_product_id
-from reelrank.webapp.access import require_operator
+from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend
 from reelrank.webapp.parameters import Parameters
 
 blueprint = APIBlueprint("moderation", __name__, url_prefix="/moderation", enable_openapi=False)
-blueprint.before_request(require_operator)
 
 _PAGE_SIZE = 20
 _QUEUES = {"reported": moderation.WAITING, "hidden": moderation.KEPT_HIDDEN}
@@ -31,6 +30,7 @@ class Selection(Parameters):
 
 @blueprint.get("")
 @blueprint.input(Selection, location="query", arg_name="asked")
+@needs("operator")
 def show(asked: Selection) -> str:
     condition = moderation.of_product(clean_product_id(asked.product_id)) if asked.product_id else _QUEUES[asked.queue]
     rows = moderation.find_reviews(backend().database, condition, asked.below, _PAGE_SIZE + 1)
@@ -45,6 +45,7 @@ def show(asked: Selection) -> str:
 
 @blueprint.post(f"/{REVIEW_ID}")
 @blueprint.input(Selection, location="query", arg_name="asked")
+@needs("operator")
 def decide(review_id: int, asked: Selection) -> ResponseReturnValue:
     database, decision = backend().database, request.form.get("decision")
     if decision not in ("respond", "restore", "hide"):

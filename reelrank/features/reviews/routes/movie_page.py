@@ -11,7 +11,7 @@ from werkzeug.exceptions import Forbidden, HTTPException
 from reelrank.domain.errors import InvalidValue, ReelrankError, Unavailable
 from reelrank.features.reviews import moderation
 from reelrank.features.reviews.outbox import review_vote
-from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, review_metadata
+from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, products_of, review_metadata
 from reelrank.features.reviews.routes.api import REVIEW_ID
 from reelrank.features.reviews.routes.storefronts import review_settings
 from reelrank.features.reviews.rules import MAX_LENGTHS, NewReview, checked
@@ -46,13 +46,13 @@ class Section(NamedTuple):
 @blueprint.app_template_global()
 def review_section(movie_id: str) -> Section | None:
     """None while the database is down, which must not take the rest of the page with it."""
-    database = backend().database
+    database, products = backend().database, products_of(page_view().fields(), movie_id)
     sort = next((sort for sort in get_args(Sort) if sort == request.args.get("reviews")), get_args(Sort)[0])
     try:
-        metadata = review_metadata(database, movie_id)
+        metadata = review_metadata(database, movie_id, products)
         pages = -(-sum(metadata.ratings.values()) // _PAGE_SIZE)
         page = max(1, min(pages, request.args.get("reviews_page", 1, type=int)))
-        reviews = list_reviews(database, movie_id, sort, page, _PAGE_SIZE) if pages else []
+        reviews = list_reviews(database, products, sort, page, _PAGE_SIZE) if pages else []
         marked = marked_by(database, current_visitor(), [review.review_id for review in reviews]) if pages else set()
     except ReelrankError as error:
         logger.warning("%s", error)

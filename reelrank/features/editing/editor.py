@@ -1,0 +1,91 @@
+"""Checks an editor's change against the catalogue, and sends it to the log."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from sqlalchemy import insert, select
+
+from reelrank.db.database import Database
+from reelrank.domain.errors import Conflict, InvalidValue, Unknown
+from reelrank.domain.events import MAX_EDIT_BYTES, Edit, encode_event
+from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id
+from reelrank.domain.movies import MovieState, checked_fields, tidied
+from reelrank.domain.times import now_ms
+from reelrank.domain.titles import split_year
+from reelrank.eventlog.base import EventLog
+from reelrank.features.editing.tables import edit_history
+from reelrank.monitoring.batch_requests import BatchRequests
+from reelrank.serving.queries import LiveView
+from reelrank.serving.rows import read_states
+
+
+class Editor:
+    def __init__(self, name: str, database: Database, log: EventLog, view: LiveView) -> None:
+        self._name = tidied(name)[:MAX_ID_LENGTH]
+        self._database, self._log, self._view = database, log, view
+
+    def find(self, movie_id: str) -> MovieState:
+        """With the edits that the stream has yet to apply. It has no title if it is unknown."""
+        movie_id = clean_movie_id(movie_id)
+        movie = read_states(self._view.tables, [movie_id]).get(movie_id) or MovieState(movie_id)
+        for row in self._database.query(select(edit_history).where(edit_history.c.movie_id == movie_id)):
+            movie = movie.edited(row.fields, row.time_ms)
+        return movie
+
+    def known(self, movie_id: str) -> MovieState:
+        if not (movie := self.find(movie_id)).title:
+            raise Unknown(f"No movie has the id {movie.movie_id}.")
+        return movie
+
+    def add(self, movie_id: str, given: Mapping[str, Any]) -> None:
+        if (movie := self.find(movie_id)).title:
+            raise Conflict(f"The id {movie.movie_id} is that of {movie.title}. Choose another, or edit that movie.")
+        self.change(movie_id, {"title": ""} | dict(given))
+
+    def change(self, movie_id: str, given: Mapping[str, Any]) -> None:
+        """With a title, it adds a movie that is unknown."""
+        if "merged_into" in given:
+            raise InvalidValue("merged_into", "is changed by a merge")
+        fields, movie = checked_fields(given), self.find(movie_id)
+        if not (movie.title or "title" in fields):
+            raise Unknown(f"No movie has the id {movie.movie_id}. Give it a title to add it.")
+        if "title" in fields:
+            fields["title"], year = split_year(fields["title"])
+            fields |= {"year": year} if year and not fields.get("year") else {}
+        if fields.get("release_date") and not fields.get("year", movie.year):
+            fields["year"] = int(fields["release_date"][:4])
+        if "genres" in fields:
+            fields["genres"] = [self._view.find_genre(genre) or genre for genre in fields["genres"]]
+        self._send(movie, checked_fields(fields))
+
+    def merge(self, movie_id: str, into: str) -> None:
+        movie, target = self.known(movie_id), self.known(into)
+        passed = {movie.movie_id}
+        while target.movie_id not in passed and target.merged_into:
+            passed.add(target.movie_id)
+            target = self.find(target.merged_into)
+        if target.movie_id in passed:
+            raise Conflict("A movie cannot be merged into itself, nor into one that was merged into it.")
+        self._set_target(movie, clean_movie_id(into))
+
+    def unmerge(self, movie_id: str) -> None:
+        self._set_target(self.known(movie_id), None)
+
+    def _set_target(self, movie: MovieState, into: str | None) -> None:
+        if into != movie.merged_into:
+            self._send(movie, {"merged_into": into})
+        elif into == self._view.follower().aliases.get(movie.movie_id):
+            return
+        BatchRequests(self._database).ask(f"a merge of the movie {movie.movie_id} was {'made' if into else 'undone'}")
+
+    def _send(self, movie: MovieState, fields: dict[str, Any]) -> None:
+        """It is dated after all that it replaces, whatever the hosts' clocks say."""
+        time_ms = max(now_ms(), *(movie.changed.get(name, 0) // 2 + 1 for name in fields))
+        edit = Edit(movie.movie_id, fields, time_ms, self._name)
+        if len(encode_event(edit)) > MAX_EDIT_BYTES:
+            raise InvalidValue("fields", f"are over {MAX_EDIT_BYTES:,} bytes together. Send them in several changes")
+        before = {name: getattr(movie, name) for name in fields}
+        row = {"movie_id": edit.movie_id, "editor": self._name, "time_ms": time_ms, "fields": fields, "before": before}
+        with self._database.transaction() as connection:
+            connection.execute(insert(edit_history), row)
+            self._log.send([edit])

@@ -1,0 +1,34 @@
+"""Who changed what."""
+
+from typing import Any
+
+import msgspec
+from sqlalchemy import select
+
+from reelrank.db.database import Database
+from reelrank.domain.times import format_timestamp
+from reelrank.features.editing.tables import edit_history
+
+
+class PastEdit(msgspec.Struct):
+    """`before` has the values that `fields` replaced."""
+
+    id: int
+    movie_id: str
+    editor: str
+    timestamp: str
+    fields: dict[str, Any]
+    before: dict[str, Any]
+
+
+def past_edits(database: Database, movie_id: str | None, limit: int, below: int | None = None) -> list[PastEdit]:
+    """Newest first, of one movie or of all."""
+    query = select(edit_history).order_by(edit_history.c.id.desc()).limit(limit)
+    if movie_id is not None:
+        query = query.where(edit_history.c.movie_id == movie_id)
+    if below is not None:
+        query = query.where(edit_history.c.id < below)
+    return [
+        PastEdit(row.id, row.movie_id, row.editor, format_timestamp(row.time_ms), row.fields, row.before)
+        for row in database.query(query)
+    ]

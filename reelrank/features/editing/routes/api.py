@@ -1,0 +1,56 @@
+"""The routes that change a movie."""
+
+from apiflask import APIBlueprint
+from flask import Response
+
+from reelrank.domain.ids import clean_movie_id
+from reelrank.domain.movies import MovieChanges
+from reelrank.features.editing.editor import Editor
+from reelrank.features.editing.history import PastEdit, past_edits
+from reelrank.webapp.access import caller_name
+from reelrank.webapp.api.bodies import Merge, read_merge, read_object
+from reelrank.webapp.backend import backend, live_view
+from reelrank.webapp.parameters import Limit, Parameters
+from reelrank.webapp.responses import Receipt, Results, documented, json_response
+
+blueprint = APIBlueprint("editing", __name__, url_prefix="/api/movies/<segment:movie_id>")
+
+
+class Latest(Parameters):
+    limit: Limit = 100
+
+
+def current_editor() -> Editor:
+    return Editor(caller_name(), backend().database, backend().log, live_view())
+
+
+@blueprint.patch("")
+@documented(blueprint, Receipt, status=202, takes=MovieChanges, access="admin")
+def edit_movie(movie_id: str) -> Response:
+    """Change some of a movie's fields. With a title, it adds a movie that is unknown."""
+    current_editor().change(movie_id, read_object())
+    return json_response(Receipt(1), 202)
+
+
+@blueprint.post("/merge")
+@documented(blueprint, Receipt, status=202, takes=Merge, access="admin", errors=[409])
+def merge_movie(movie_id: str) -> Response:
+    """Make this id stand for another movie. The counts join at the next batch."""
+    current_editor().merge(movie_id, read_merge())
+    return json_response(Receipt(1), 202)
+
+
+@blueprint.delete("/merge")
+@documented(blueprint, Receipt, status=202, access="admin")
+def unmerge_movie(movie_id: str) -> Response:
+    """Undo a merge. The counts part at the next batch."""
+    current_editor().unmerge(movie_id)
+    return json_response(Receipt(1), 202)
+
+
+@blueprint.get("/history")
+@blueprint.input(Latest, location="query", arg_name="asked")
+@documented(blueprint, Results[PastEdit], access="admin")
+def get_movie_history(movie_id: str, asked: Latest) -> Response:
+    """Who changed what, newest first."""
+    return json_response(Results(past_edits(backend().database, clean_movie_id(movie_id), asked.limit)))

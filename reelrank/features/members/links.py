@@ -1,0 +1,39 @@
+"""One-time links that sign a member in. Only a hash of each is stored."""
+
+import hashlib
+import secrets
+
+from sqlalchemy import ColumnElement, delete, insert
+
+from reelrank.db.database import Database
+from reelrank.domain.times import now_ms
+from reelrank.features.members.tables import sign_in_links
+
+LIFETIME_MS = 600_000
+
+
+def new_token(database: Database, user_id: str) -> str:
+    token, now = secrets.token_urlsafe(32), now_ms()
+    with database.transaction() as connection:
+        connection.execute(delete(sign_in_links).where(sign_in_links.c.expires_ms < now))
+        link = {"digest": _digest(token), "user_id": user_id, "expires_ms": now + LIFETIME_MS}
+        connection.execute(insert(sign_in_links), link)
+    return token
+
+
+def token_owner(database: Database, token: str) -> str | None:
+    rows = database.query(sign_in_links.select().where(_is_open(token)))
+    return rows[0].user_id if rows else None
+
+
+def use_token(database: Database, token: str) -> bool:
+    """Of two requests at once, one succeeds."""
+    return database.execute(delete(sign_in_links).where(_is_open(token))) == 1
+
+
+def _is_open(token: str) -> ColumnElement[bool]:
+    return (sign_in_links.c.digest == _digest(token)) & (sign_in_links.c.expires_ms >= now_ms())
+
+
+def _digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

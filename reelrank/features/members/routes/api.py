@@ -1,0 +1,106 @@
+"""The routes about a user as a whole."""
+
+from typing import Any
+
+import msgspec
+from apiflask import APIBlueprint
+from flask import Response, request, url_for
+from pydantic import Field
+
+from reelrank.db.server import upsert
+from reelrank.domain.ids import clean_user_id
+from reelrank.features.members.bans import set_ban
+from reelrank.features.members.hooks import erase_unless_busy
+from reelrank.features.members.links import new_token
+from reelrank.features.members.merge import merge_user
+from reelrank.features.members.routes.sign_in import OWN_PATH
+from reelrank.features.members.summary import UserSummary, summarise
+from reelrank.features.members.tables import waiting_erasures
+from reelrank.webapp.api.bodies import Merge, read_merge
+from reelrank.webapp.backend import backend, live_view
+from reelrank.webapp.parameters import Parameters
+from reelrank.webapp.responses import Receipt, documented, json_response
+
+blueprint = APIBlueprint("members", __name__, url_prefix="/api/users/<segment:user_id>")
+
+
+class Landing(Parameters):
+    next: str | None = Field(None, pattern=OWN_PATH, description="The path, on this site, that the link leads to.")
+
+
+class SignInLink(msgspec.Struct):
+    url: str
+
+
+class ErasureReceipt(msgspec.Struct):
+    """If it is not `done`, it follows once the running jobs have ended. `waiting` says where the user may remain."""
+
+    done: bool
+    removed: dict[str, int] = {}
+    waiting: list[str] = []
+
+
+@blueprint.get("")
+@documented(blueprint, UserSummary, access="read")
+def get_user(user_id: str) -> Response:
+    """A user's ratings in figures. Someone unknown has none."""
+    return json_response(summarise(live_view(), clean_user_id(user_id)))
+
+
+@blueprint.put("/ban")
+@documented(blueprint, Receipt, status=202, access="admin")
+def ban_user(user_id: str) -> Response:
+    """Stop all of a user's votes and reviews from counting, old and new. Nothing is deleted."""
+    return _set_ban(clean_user_id(user_id), banned=True)
+
+
+@blueprint.delete("/ban")
+@documented(blueprint, Receipt, status=202, access="admin")
+def unban_user(user_id: str) -> Response:
+    """Let a banned user's votes and reviews count again."""
+    return _set_ban(clean_user_id(user_id), banned=False)
+
+
+@blueprint.post("/merge")
+@documented(blueprint, Receipt, status=202, takes=Merge, access="write", errors=[409])
+def merge_users(user_id: str) -> Response:
+    """Make all that a user has done another's. Where both rated a movie, the later rating counts."""
+    backend().runtime.join_site()
+    return json_response(Receipt(merge_user(backend().runtime, clean_user_id(user_id), read_merge())), 202)
+
+
+@blueprint.post("/sign-in")
+@blueprint.input(Landing, location="query", arg_name="asked")
+@documented(blueprint, SignInLink, access="write")
+def create_sign_in_link(user_id: str, asked: Landing) -> Response:
+    """A link that works once, within ten minutes. The pages then act for this user."""
+    path = url_for("sign_in.follow", token=new_token(backend().database, clean_user_id(user_id)), next=asked.next)
+    site = (backend().settings.public_url or request.url_root).rstrip("/")
+    return json_response(SignInLink(site + path.removeprefix(request.script_root)))
+
+
+@blueprint.get("/export")
+@documented(blueprint, dict[str, Any], access="read")
+def export_user(user_id: str) -> Response:
+    """All that is held on a user."""
+    from reelrank.features.members import export  # the web app seldom needs Arrow
+
+    backend().runtime.join_site()
+    return json_response(export.export_user(backend().runtime, clean_user_id(user_id)))
+
+
+@blueprint.delete("")
+@documented(blueprint, ErasureReceipt, status=202, access="admin")
+def erase_user(user_id: str) -> Response:
+    """Remove a user for good."""
+    user_id = clean_user_id(user_id)
+    with backend().database.transaction() as connection:
+        connection.execute(upsert(connection, waiting_erasures).values(user_id=user_id).on_conflict_do_nothing())
+    erasure = erase_unless_busy(backend().runtime, user_id)
+    receipt = ErasureReceipt(True, erasure.removed, list(erasure.waiting)) if erasure else ErasureReceipt(False)
+    return json_response(receipt, 202)
+
+
+def _set_ban(user_id: str, *, banned: bool) -> Response:
+    set_ban(backend().runtime, user_id, backend().clock.received_ms(user_id, ""), banned=banned)
+    return json_response(Receipt(1), 202)

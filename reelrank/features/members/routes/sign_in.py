@@ -1,0 +1,50 @@
+"""Following a sign-in link, and signing out."""
+
+import re
+from contextlib import suppress
+
+from apiflask import APIBlueprint
+from flask import redirect, request, session, url_for
+from flask.typing import ResponseReturnValue
+
+from reelrank.domain.errors import Conflict
+from reelrank.features.members.links import token_owner, use_token
+from reelrank.features.members.merge import merge_user
+from reelrank.serving.queries import NothingPublished
+from reelrank.webapp.access import admit_page_write, needs
+from reelrank.webapp.backend import backend
+from reelrank.webapp.errors import failure
+from reelrank.webapp.visitors import known_visitor, sign_in, signed_in_member
+
+blueprint = APIBlueprint("sign_in", __name__, enable_openapi=False)
+
+OWN_PATH = r"^/([A-Za-z0-9_][!-~]{0,2000})?$"  # a browser takes //host and /\host for other sites
+
+
+@blueprint.get("/sign_in")
+@needs("open")
+def follow() -> ResponseReturnValue:
+    """The link is used up last, so it can be followed again if the merge fails."""
+    database, token, path = backend().database, request.args.get("token", ""), request.args.get("next", "")
+    onward = redirect(
+        request.script_root + path if re.fullmatch(OWN_PATH, path) else url_for("movie_ratings.show"), 303
+    )
+    if request.method == "HEAD":
+        return onward
+    if user_id := token_owner(database, token):
+        if (visitor_id := known_visitor()) not in (None, user_id) and not signed_in_member():
+            with suppress(Conflict, NothingPublished):  # a banned visitor's votes stay theirs
+                merge_user(backend().runtime, str(visitor_id), user_id, may_be_in_files=False)
+        if use_token(database, token):
+            sign_in(user_id)
+            return onward
+    return failure(
+        410, "It works once, within ten minutes. Sign in again for a new one.", heading="This link has expired"
+    )
+
+
+@blueprint.post("/sign_out")
+def sign_out() -> ResponseReturnValue:
+    admit_page_write()
+    session.clear()
+    return redirect(url_for("movie_ratings.show"), 303)

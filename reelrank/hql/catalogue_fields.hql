@@ -1,0 +1,60 @@
+-- What the catalogue files say of each field of each movie, as JSON, and the load that last changed it.
+-- A load that only repeats the one before it changes nothing, so it does not undo an editor's correction.
+CREATE VIEW catalogue_fields AS
+WITH statements AS (
+    SELECT
+        movie_id,
+        imdb_id,
+        tmdb_id,
+        load,
+        struct(load, source, position) AS said,
+        struct(
+            title, other_titles, year, genres, imdb_id, tmdb_id, overview, runtime,
+            release_date, poster_url, directors, `cast`, tags
+        ) AS stated
+    FROM catalogue
+),
+
+imdb_ids AS (
+    SELECT movie_id, max_by(imdb_id, said) AS imdb_id
+    FROM statements
+    WHERE ${has_linked_rows} AND movie_id IS NOT NULL AND imdb_id IS NOT NULL
+    GROUP BY movie_id
+),
+
+by_either_id AS (
+    SELECT movie_id, load, said, stated FROM statements WHERE movie_id IS NOT NULL
+    UNION ALL
+    SELECT imdb_ids.movie_id, load, said, stated
+    FROM statements
+    INNER JOIN imdb_ids USING (imdb_id)
+    WHERE statements.movie_id IS NULL
+),
+
+tmdb_ids AS (
+    SELECT movie_id, max_by(stated.tmdb_id, said) AS tmdb_id
+    FROM by_either_id
+    WHERE ${has_linked_rows} AND stated.tmdb_id IS NOT NULL
+    GROUP BY movie_id
+),
+
+by_movie AS (
+    SELECT * FROM by_either_id
+    UNION ALL
+    SELECT tmdb_ids.movie_id, load, said, stated
+    FROM statements
+    INNER JOIN tmdb_ids USING (tmdb_id)
+    WHERE statements.movie_id IS NULL AND imdb_id IS NULL
+),
+
+by_load AS (
+    SELECT movie_id, key AS field, load, max_by(to_json(value), said) AS value
+    FROM (SELECT /*+ REPARTITION(movie_id) */ * FROM by_movie) together,
+        LATERAL variant_explode(parse_json(to_json(stated)))  -- without the fields that are NULL
+    GROUP BY movie_id, key, load
+)
+
+SELECT movie_id, field, max_by(value, load) AS value, max(load) AS load
+FROM (SELECT *, lag(value) OVER (PARTITION BY movie_id, field ORDER BY load) AS before FROM by_load) compared
+WHERE NOT value <=> before
+GROUP BY movie_id, field

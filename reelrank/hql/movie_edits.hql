@@ -1,0 +1,15 @@
+-- Every change that an editor made to one field of a movie.
+CREATE EXTERNAL TABLE movie_edits (
+    movie_id STRING,
+    field    STRING,
+    value    STRING COMMENT 'as JSON',
+    editor   STRING,
+    time_ms  BIGINT,
+    load     INT,
+    source   INT,
+    position BIGINT,
+    segment  STRING
+)
+USING ORC
+PARTITIONED BY (segment)
+LOCATION ${location}

@@ -1,0 +1,48 @@
+"""What the routes about one user's movies share."""
+
+from collections.abc import Sequence
+
+import msgspec
+from flask import Response
+
+from reelrank.domain.events import Event, Section
+from reelrank.domain.ids import clean_user_id
+from reelrank.domain.scale import Scale
+from reelrank.domain.times import format_timestamp
+from reelrank.serving.movie_table import MovieFields
+from reelrank.webapp.access import limit_api_write
+from reelrank.webapp.backend import live_view
+from reelrank.webapp.parameters import Limit, Parameters
+from reelrank.webapp.responses import PagedResults, Receipt, json_response
+from reelrank.webapp.voting import record
+
+
+class Paging(Parameters):
+    limit: Limit = 100
+    cursor: str = ""
+
+
+class DatedMovie(msgspec.Struct):
+    """`title` is null for a movie that the catalogue lacks."""
+
+    movie_id: str
+    title: str | None
+    timestamp: str
+
+
+def accept(events: Sequence[Event], scale: Scale | None = None) -> Response:
+    limit_api_write(event.user_id for event in events)
+    record(events, scale)
+    return json_response(Receipt(len(events)), 202)
+
+
+def list_section(user_id: str, section: Section, asked: Paging) -> Response:
+    view = live_view()
+    entries, following = view.listed(clean_user_id(user_id), section, asked.limit, asked.cursor)
+    fields = view.fields()
+    movies = [DatedMovie(key, title_of(fields, key), format_timestamp(time_ms)) for key, time_ms in entries]
+    return json_response(PagedResults(movies, following))
+
+
+def title_of(fields: MovieFields, movie_id: str) -> str | None:
+    return movie.title if (movie := fields.get(movie_id)) else None

@@ -1,0 +1,1 @@
+from tests.webapp.conftest import client, new_client, published  # noqa: F401

@@ -1,0 +1,68 @@
+"""What a batch should make of any events, in plain Python that shares nothing with the stream's."""
+
+import json
+from collections import defaultdict
+
+import msgspec
+
+from reelrank.domain.events import Ban, Edit, Event
+from reelrank.domain.movies import MovieState
+
+SECTIONS = {
+    **dict.fromkeys(["rating", "withdrawal"], "votes"),
+    **dict.fromkeys(["watch", "unwatch"], "watches"),
+    **dict.fromkeys(["watchlist", "unwatchlist"], "watchlist"),
+    **dict.fromkeys(["dismiss", "undismiss"], "dismissed"),
+}
+
+
+def only(kind, events):
+    return [event for event in events if isinstance(event, kind)]
+
+
+def movie_states(movies, events, loaded_ms=None):
+    """By id. Without `movies` there is no catalogue."""
+    states = {movie.movie_id: msgspec.structs.asdict(movie) | {"changed": {}} for movie in movies}
+    for state in states.values() if loaded_ms else ():
+        state["changed"] = {name: 2 * loaded_ms for name in ("title", "year", "genres", "imdb_id") if state[name]}
+    changes = [
+        (edit.time_ms, name, value, edit.movie_id) for edit in only(Edit, events) for name, value in edit.fields.items()
+    ]
+    for time_ms, name, value, movie_id in sorted(
+        changes, key=lambda one: (one[0], json.dumps(one[2], separators=",:"))
+    ):
+        state = states.setdefault(movie_id, {"movie_id": movie_id, "changed": {}})
+        state[name], state["changed"][name] = value, 2 * time_ms + 1
+        if name == "imdb_id":
+            state["shares_imdb_id"] = value is not None
+    if not movies:
+        used = {event.movie_id for event in only(Event, events) if event.type in ("rating", "watch")}
+        for movie_id in used | states.keys():
+            states.setdefault(movie_id, {"movie_id": movie_id}).setdefault("title", movie_id)
+    return {movie_id: MovieState(**state) for movie_id, state in states.items()}
+
+
+def ban_versions(events):
+    in_order = sorted(only(Ban, events), key=lambda ban: (ban.time_ms, not ban.banned))
+    return {ban.user_id: ban.time_ms * 256 + 255 * (not ban.banned) for ban in in_order}
+
+
+def histories(events, aliases, scale):
+    """The winning version of each movie, by user and section."""
+    found = defaultdict(dict)
+    for event in only(Event, events):
+        is_removal = event.type == "withdrawal" or event.type.startswith("un")
+        code = 255 if is_removal else 0 if event.rating is None else scale.ratings.index(event.rating)
+        own, movie_id = found[event.user_id, SECTIONS[event.type]], aliases.get(event.movie_id, event.movie_id)
+        own[movie_id] = max(own.get(movie_id, 0), event.time_ms * 256 + code)
+    return found
+
+
+def histograms(users_histories, bans, scale):
+    found = defaultdict(lambda: [0] * scale.levels)
+    for (user_id, section), versions in users_histories.items():
+        if section == "votes" and bans.get(user_id, 255) % 256 == 255:
+            for movie_id, version in versions.items():
+                if version % 256 != 255:
+                    found[movie_id][version % 256] += 1
+    return found

@@ -1,0 +1,70 @@
+"""Every route against every scope. A route that is not in the table fails the first test."""
+
+import re
+
+import pytest
+
+from reelrank.webapp.keys import SCOPES, create_key
+
+# Who is let in first. `open` and `public` are anyone, and differ only when public reads are closed.
+ROUTES = {
+    "open": """
+        GET /healthz; GET /livez; GET /openapi.json; GET /sign_in; GET /static/FILENAME; GET /static/plotly.min.js
+        GET /static/site/accent.css; GET /static/site/logo
+    """,
+    "public": """
+        GET /; GET /movie_ratings; POST /movie_ratings; GET /movie_rankings; GET /for_you; POST /sign_out
+        POST /movie_reviews; POST /movie_reviews/REVIEW_ID/helpful; POST /movie_reviews/REVIEW_ID/report
+        GET /api/genres; GET /api/rankings; GET /api/movies; GET /api/movies/MOVIE_ID; GET /api/movies/MOVIE_ID/similar
+        GET /reviews; POST /reviews; GET /reviews/meta; PUT /reviews/REVIEW_ID/helpful; POST /reviews/REVIEW_ID/helpful
+        PUT /reviews/REVIEW_ID/report; POST /reviews/REVIEW_ID/report
+    """,
+    "read": """
+        GET /api/ratings/USER_ID/MOVIE_ID; GET /api/users/USER_ID; GET /api/users/USER_ID/ratings
+        GET /api/users/USER_ID/watches; GET /api/users/USER_ID/watchlist; GET /api/users/USER_ID/dismissed
+        GET /api/users/USER_ID/export; GET /api/users/USER_ID/recommendations; GET /recommend/USER_ID
+    """,
+    "write": """
+        POST /api/ratings; DELETE /api/ratings/USER_ID/MOVIE_ID; POST /api/watches; DELETE /api/watches/USER_ID/MOVIE_ID
+        PUT /api/users/USER_ID/watchlist/MOVIE_ID; DELETE /api/users/USER_ID/watchlist/MOVIE_ID
+        PUT /api/users/USER_ID/dismissed/MOVIE_ID; DELETE /api/users/USER_ID/dismissed/MOVIE_ID
+        POST /api/users/USER_ID/merge; POST /api/users/USER_ID/sign-in
+    """,
+    "admin": """
+        PATCH /api/movies/MOVIE_ID; GET /api/movies/MOVIE_ID/history
+        POST /api/movies/MOVIE_ID/merge; DELETE /api/movies/MOVIE_ID/merge
+        PUT /api/users/USER_ID/ban; DELETE /api/users/USER_ID/ban; DELETE /api/users/USER_ID
+        GET /edit; POST /edit; GET /edit/new; GET /moderation; POST /moderation/REVIEW_ID
+        GET /dashboard; GET /dashboard/data; POST /dashboard/alerts; GET /metrics
+    """,
+}
+TABLE = {route.strip(): least for least, text in ROUTES.items() for route in re.split("[;\n]", text) if route.strip()}
+
+
+def test_the_table_has_every_route(new_client):
+    routes = {
+        f"{method} {re.sub(r'<[^>]*:([a-z_]+)>', lambda match: match[1].upper(), rule.rule)}"
+        for rule in new_client().application.url_map.iter_rules()
+        for method in rule.methods - {"HEAD", "OPTIONS"}
+    }
+    assert routes == TABLE.keys()
+
+
+@pytest.mark.parametrize("public_reads", [True, False])
+def test_each_scope_gets_just_its_own_routes(new_client, published, public_reads):
+    keys = {None: None, "wrong": "rrk_0"} | {
+        scope: create_key(published.runtime.database, scope, scope) for scope in SCOPES
+    }
+    client, found, expected = new_client(public_reads=public_reads), {}, {}
+    for route, least in TABLE.items():
+        method, path = route.replace("FILENAME", "site.css").split()
+        path = re.sub("[A-Z]+_ID", "1", path)
+        least = {"open": None, "public": None if public_reads else "read"}.get(least, least)
+        for name, key in keys.items():
+            status = client.open(
+                path, method=method, headers={"Authorization": f"Bearer {key}"} if key else {}
+            ).status_code
+            found[route, name] = status if status in (401, 403) or status >= 500 else "let in"
+            is_enough = least is None or (name in SCOPES and SCOPES.index(name) >= SCOPES.index(least))
+            expected[route, name] = "let in" if is_enough else 403 if name in SCOPES else 401
+    assert found == expected
