@@ -10,7 +10,7 @@ from pyarrow.csv import CSVWriter, WriteOptions
 MOVIES = 80_000
 RATINGS_A_USER = 125
 
-_GENRES = ["Action", "Adventure", "Comedy", "Crime", "Drama", "Fantasy", "Horror", "Romance", "Sci-Fi", "Thriller"]
+GENRES = ["Action", "Adventure", "Comedy", "Crime", "Drama", "Fantasy", "Horror", "Romance", "Sci-Fi", "Thriller"]
 _CHUNK_ROWS = 1_000_000
 _YEAR_2000, _YEAR_2024 = 946_684_800, 1_704_067_200
 _SCHEMA = pa.schema({"userId": pa.int64(), "movieId": pa.int64(), "rating": pa.float64(), "timestamp": pa.int64()})
@@ -24,7 +24,7 @@ def write_files(folder: Path, ratings: int) -> Path:
         movies.writerow(["movieId", "title", "genres"])
         links.writerow(["movieId", "imdbId", "tmdbId"])
         for movie in range(1, MOVIES + 1):
-            genres = random.choice(_GENRES, random.integers(1, 4), replace=False)
+            genres = random.choice(GENRES, random.integers(1, 4), replace=False)
             movies.writerow([movie, f"Picture {movie} ({random.integers(1930, 2024)})", "|".join(genres)])
             links.writerow([movie, f"{100_000 + movie:07d}", movie])
 

@@ -20,10 +20,11 @@ from reelrank.domain.events import encode_event, subject_of
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record, distance
 from reelrank.runtime import Runtime
+from reelrank.serving.charts import RankingQuery
 from reelrank.serving.directory import Directory
 from reelrank.serving.follower import Follower
 from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.rankings import RankingQuery, ranking_page, scan
+from reelrank.serving.rankings import ranking_page, scan
 from reelrank.serving.shard import Shard
 from reelrank.settings import Settings
 from tests.support.processes import frozen, running

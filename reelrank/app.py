@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 
 # Folders of reelrank/features. Each comes after those that it imports, and panels appear in this order.
 FEATURE_NAMES = (
+    "charts",
     "recommend",
     "experiments",
     "abuse",

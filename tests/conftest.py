@@ -23,6 +23,7 @@ from tests.support.servers import (
     with_exports,
 )
 from tests.support.site import Site
+from tests.webapp.browsers import browser, firefox  # noqa: F401
 
 _LONG_GROUPS = "spark", "release", "end_to_end"  # they start first, so that the workers finish together
 

@@ -19,9 +19,9 @@ from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message, distance
 from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.identity import cookie_secret, site_id
+from reelrank.serving.charts import RankingQuery
 from reelrank.serving.generation import Progress, TableName
 from reelrank.serving.planning import StepPlanner
-from reelrank.serving.rankings import RankingQuery
 from reelrank.system.files import file_lock
 from tests.release.questions import HOMES
 from tests.support.checks import whole_ranking

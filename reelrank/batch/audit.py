@@ -59,7 +59,8 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
     applied = served.progress().offsets
     for number in range(generation.shards):
         Shard(served, number).settle()
-    snapshot = {name: dict(served[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}
+    unread = {TableName.HISTORY, TableName.STATE, *([TableName.TIMELINES] if is_of_format_1(generation) else [])}
+    snapshot = {name: dict(served[name].scan()) for name in set(TableName) - unread}
     snapshot[TableName.STATE] = dict(served[TableName.STATE].scan(BANS_PREFIX))
     moved = _moved_since(applied, served, log)
     stored_histories = {owner: _digest(rows) for owner, rows in history.scan_users(served[TableName.HISTORY])}
@@ -80,6 +81,7 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
         hive.use_without_tables(spark, f"{master.hive_database}_audit")
         hive.define_master_tables(spark, master.storage, tail.manifest.buckets, [*loads, tail.write()])
         parameters = hive.view_parameters(spark, generation.scale, generation.prior_votes, generation.kinds, loads)
+        parameters["first_day"] = generation.first_day or 0
         folders, rules = hive.folders_for(f"{scratch}/{{}}"), (read_exclusions(served), read_aliases(served))
         has_erased_tags = parameters["has_tags"] and master.erased.read().latest_ms() > generation.erased_ms
         with _tags_as_served(spark, stored_movies) if has_erased_tags else nullcontext():
@@ -120,7 +122,7 @@ class _Moved(NamedTuple):
                 return msgspec.json.decode(value, type=str) in self.movie_ids
             if self.movie_ids:
                 is_ranking = name in RANKING_TABLES.values()
-                return (RANKED_MOVIE.decode(value).movie_id if is_ranking else key_parts(key)[0]) in self.movie_ids
+                return (RANKED_MOVIE.decode(value).movie_id if is_ranking else key_parts(key)[-1]) in self.movie_ids
         return False
 
 
@@ -175,7 +177,8 @@ def _row_differences(expected: Iterable[tuple[TableName, Row]], snapshot: _Snaps
         if (stored := snapshot[name].pop(key, None)) is None:
             yield f"{name} {_shown(key)}: is missing"
         elif stored != value:
-            yield f"{name} {_shown(key)}: {_shown(stored)} should be {_shown(value)}"
+            problem = "differs" if name is TableName.TIMELINES else f"{_shown(stored)} should be {_shown(value)}"
+            yield f"{name} {_shown(key)}: {problem}"
     for name, left_over in snapshot.items():
         yield from (f"{name} {_shown(key)}: should not be there" for key in left_over)
 

@@ -8,7 +8,7 @@ from reelrank.batch.archive import archive_all
 from reelrank.batch.histories import EventFiles
 from reelrank.batch.publish import stage_movies, staging_history
 from reelrank.domain.tally import Tally
-from reelrank.domain.times import now_ms
+from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
 from reelrank.monitoring.batch_requests import BatchRequests
 from reelrank.monitoring.exclusions import current_exclusions
@@ -17,6 +17,7 @@ from reelrank.runtime import Runtime
 from reelrank.serving.bans import ban_rows
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, TableName, Tables, save_aliases, save_exclusions
+from reelrank.serving.timelines import RECENT_DAYS
 from reelrank.settings import EMBEDDED, REMOTE_SHARDS
 from reelrank.warehouse import tables
 from reelrank.warehouse.compaction import compact, delete_discarded
@@ -90,6 +91,8 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
         tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
         scale, folders = manifest.rating_scale, derived_folders(generation_id)
         given = tables.view_parameters(spark, scale, settings.prior_votes, settings.kinds, manifest.loads)
+        # A day early, for a host whose clock is behind.
+        given["first_day"] = first_day = now_ms() // DAY_MS - RECENT_DAYS
         logger.info("Computing the Hive tables")
         used = tables.compute_derived_tables(spark, master.storage, folders, given, exclusions, aliases)
         bans = tables.latest_bans(spark)
@@ -110,6 +113,7 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
             has_bans=bool(bans),
             erased_ms=erased_ms,
             shards=settings.shards or (REMOTE_SHARDS if store.is_remote else 1),
+            first_day=first_day,
             first_step=1,
         )
         logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)

@@ -12,20 +12,29 @@ from reelrank.domain.movies import MovieState
 from reelrank.domain.scale import Scale
 from reelrank.serving.generation import Generation
 from reelrank.serving.history import VERSION_BYTES
-from reelrank.serving.rows import Rows, add_catalogue_rows, add_vote_rows, new_rows
+from reelrank.serving.rows import Rows, add_catalogue_rows, add_timeline_rows, add_vote_rows, new_rows
+from reelrank.serving.timelines import Timeline
 
 
 def movies_with_counts(spark: SparkSession, scale: Scale) -> DataFrame:
     """A row for each movie that has fields, votes, or both."""
     sums = ", ".join(f"sum(if(steps = {steps}, votes, 0))" for steps in range(scale.levels))
-    counts = spark.table("rating_counts").groupBy("movie_id").agg(sql.expr(f"array({sums}) AS histogram"))
+    period = "array(unix_date(month), coalesce(unix_date(day), -1), votes, total_steps)"
+    periods = f"flatten(sort_array(collect_list({period}) FILTER (WHERE month IS NOT NULL))) AS periods"
+    counts = (
+        spark.table("vote_counts").groupBy("movie_id").agg(sql.expr(f"array({sums}) AS histogram"), sql.expr(periods))
+    )
     return spark.table("movie_states").join(counts, "movie_id", "full")
 
 
 def movie_rows(batch: pa.RecordBatch, generation: Generation) -> Rows:
     """`batch` is a part of `movies_with_counts`."""
     rows = new_rows()
-    for fields in batch.to_pylist(maps_as_pydicts="strict"):
+    for fields, periods in zip(
+        batch.drop_columns("periods").to_pylist(maps_as_pydicts="strict"), batch["periods"], strict=True
+    ):
+        if periods.is_valid and generation.first_day is not None:
+            add_timeline_rows(rows, fields["movie_id"], Timeline.of(periods.values.to_numpy().reshape(-1, 4)))
         is_known = fields["changed"] is not None
         movie = msgspec.convert(fields | {"title": fields["title"] or ""}, MovieState) if is_known else None
         if movie:

@@ -138,15 +138,17 @@ def prep(paths: tuple[Path, ...], split_at: int, out: Path, options: ReadOptions
 @click.option(
     "--rate", type=float, metavar="N", help=f"Events a second, from {producer.MIN_RATE}.  [default: full speed]"
 )
+@click.option("--as-now", is_flag=True, help="Date each rating when it is sent, whatever the file says.")
 @read_options
 @json_option
-def replay(file: Path, rate: float | None, options: ReadOptions, as_json: bool) -> None:
+def replay(file: Path, rate: float | None, as_now: bool, options: ReadOptions, as_json: bool) -> None:
     """Send a file of ratings or watches to the event log.
 
     Rows go in file order, and the rating `delete` withdraws a vote. Sending a dated file again changes nothing.
     """
     runtime = current_runtime()
-    report = producer.replay(runtime.master, runtime.log, file, rate, replace(options, kinds=runtime.settings.kinds))
+    options = replace(options, kinds=runtime.settings.kinds)
+    report = producer.replay(runtime.master, runtime.log, file, rate, options, as_now=as_now)
     opening = "Stopped after sending" if report.interrupted else "Sent"
     print_result(as_json, report._asdict(), f"{opening} {report.sent:,} events; {report.rejected:,} rows rejected.")
     if report.interrupted:

@@ -67,7 +67,8 @@ def _announce(address: str) -> None:
 @click.option("--data", type=click.Path(path_type=Path), help="Your own files, folder or zip, instead of a download.")
 @click.option("--port", type=click.IntRange(0, 65535), help="Port of the site.  [default: 8000, or a free one]")
 @click.option("--visitors", is_flag=True, help="Add simulated visitors, so that every panel of /dashboard is alive.")
-def demo(data: Path | None, port: int | None, visitors: bool) -> None:
+@click.option("--keep-times", is_flag=True, help="Replay the ratings with their own times, and not as made now.")
+def demo(data: Path | None, port: int | None, visitors: bool, keep_times: bool) -> None:
     """Get data, then run batch, stream, replay and web, and train a model.
 
     Downloads MovieLens's ml-latest-small. Without a network it uses a built-in sample with generated ratings.
@@ -76,7 +77,7 @@ def demo(data: Path | None, port: int | None, visitors: bool) -> None:
 
     try:
         runtime = current_runtime(patient=False, port=port)
-        run_demo(runtime, data and data.expanduser(), _announce_demo, visitors=visitors)
+        run_demo(runtime, data and data.expanduser(), _announce_demo, visitors=visitors, keep_times=keep_times)
     except KeyboardInterrupt:
         click.echo("\nThe demo has stopped.", err=True)
 

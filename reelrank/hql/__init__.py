@@ -14,12 +14,14 @@ COPIED = ("exclusions", "movie_aliases")
 # Each comes after all that it reads.
 MOVIE_DEFINITIONS = ("catalogue_fields", "tag_counts", "movie_states", "movies")
 EVENT_VIEWS = ("latest_bans", "versioned_events", "marked_events", "winning_events")
+TIMELINES = ("vote_counts", "movie_months", "movie_days")
 DERIVED = (
     "sources",
     *MOVIE_DEFINITIONS,
     *EVENT_VIEWS,
     "user_history",
     "latest_votes",
+    *TIMELINES,
     "rating_counts",
     "movie_averages",
     "site_average",

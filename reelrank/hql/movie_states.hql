@@ -17,7 +17,7 @@ kinds AS (
 ),
 
 most_given AS (
-    SELECT movie_id, slice(array_sort(collect_list(struct(-users AS fewer, tag, users AS count))), 1, 50) AS tags
+    SELECT movie_id, slice(array_sort(collect_list(struct(-users AS fewer, tag, users AS count))), 1, 1000) AS tags
     FROM tag_counts
     GROUP BY movie_id
 ),

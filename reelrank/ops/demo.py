@@ -36,7 +36,14 @@ HELD_BACK = 1000  # the newest ratings, or a tenth of a small set
 _MAX_SPLIT_RATINGS = 2_000_000  # splitting copies the ratings, which is not worth a long wait
 
 
-def run_demo(runtime: Runtime, data: Path | None, announce: Callable[[str], None], *, visitors: bool = False) -> None:
+def run_demo(
+    runtime: Runtime,
+    data: Path | None,
+    announce: Callable[[str], None],
+    *,
+    visitors: bool = False,
+    keep_times: bool = False,
+) -> None:
     """Calls `announce` with the site's address once it is up, and runs until interrupted."""
     # Whatever would stop the demo should do so before the batch, not after.
     find_java_home()
@@ -54,8 +61,9 @@ def run_demo(runtime: Runtime, data: Path | None, announce: Callable[[str], None
             children.check()
             time.sleep(_POLL_SECONDS)
         if to_replay:
-            logger.info("Replaying the newest ratings, %d a second", REPLAY_RATE)
-            children.start("replay", str(to_replay), "--rate", str(REPLAY_RATE))
+            dated = "with their own times" if keep_times else "dated now, so that the charts of recent days fill"
+            logger.info("Replaying the newest ratings, %d a second, %s", REPLAY_RATE, dated)
+            children.start("replay", str(to_replay), "--rate", str(REPLAY_RATE), *([] if keep_times else ["--as-now"]))
         announce(site_address(settings))
         ticks = [stack.enter_context(feature.beside_demo(runtime, children, visitors)) for feature in runtime.features]
         while True:

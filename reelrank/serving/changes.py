@@ -18,21 +18,24 @@ _MOST_EDITED = 100  # so that the row fits in a cell
 class Changes(msgspec.Struct, frozen=True, array_like=True):
     step: int
     histograms: Mapping[str, Histogram] | None
+    days: Mapping[str, bytes]
     movies: Sequence[Movie]
 
 
 _CHANGES = msgspec.msgpack.Decoder(Changes)
 
 
-def change_row(stamp: Stamp, histograms: Mapping[str, Histogram], movies: Sequence[Movie]) -> Row:
-    is_few = len(histograms) <= MOST_MOVIES and len(movies) <= _MOST_EDITED
-    changes = Changes(stamp.step, histograms, movies) if is_few else Changes(stamp.step, None, [])
+def change_row(
+    stamp: Stamp, histograms: Mapping[str, Histogram], days: Mapping[str, bytes], movies: Sequence[Movie]
+) -> Row:
+    is_few = len(histograms) <= MOST_MOVIES and len(movies) <= _MOST_EDITED and sum(map(len, days.values())) < 1 << 21
+    changes = Changes(stamp.step, histograms, days, movies) if is_few else Changes(stamp.step, None, {}, [])
     return _key(stamp), msgspec.msgpack.encode(changes)
 
 
 def read_changes(
     tables: Tables, known: Sequence[int], finished: Sequence[int]
-) -> tuple[dict[str, Histogram], list[Movie]] | None:
+) -> tuple[dict[str, Histogram], dict[str, bytes], list[Movie]] | None:
     """What each shard's steps changed after `known`, through `finished`. None if it cannot tell."""
     spans = [range(first + 1, last + 1) for first, last in zip(known, finished, strict=True)]
     if max(map(len, spans)) > KEPT_STEPS:
@@ -40,14 +43,16 @@ def read_changes(
     stamps = [Stamp(shard, step) for shard, span in enumerate(spans) for step in span]
     stored = tables[TableName.STATE].get_many(list(map(_key, stamps)))
     histograms: dict[str, Histogram] = {}
+    days: dict[str, bytes] = {}
     movies: list[Movie] = []
     for stamp in stamps:
         changes = _CHANGES.decode(row) if (row := stored.get(_key(stamp))) else None
         if changes is None or changes.step != stamp.step or changes.histograms is None:
             return None
         histograms |= changes.histograms
+        days |= changes.days
         movies += changes.movies
-    return histograms, movies
+    return histograms, days, movies
 
 
 def _key(stamp: Stamp) -> bytes:

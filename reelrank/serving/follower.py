@@ -7,9 +7,11 @@ from functools import cached_property
 
 from reelrank.serving.changes import read_changes
 from reelrank.serving.generation import Head, Tables, read_aliases
-from reelrank.serving.movie_table import MovieFields, MovieTable
+from reelrank.serving.movie_fields import MovieFields
+from reelrank.serving.movie_table import MovieTable
 from reelrank.serving.rows import scan_histograms, scan_movies
 from reelrank.serving.search import TitleIndex, TitleSearch
+from reelrank.serving.timelines import scan_days
 
 RECENT_SECONDS = 0.25
 
@@ -69,4 +71,5 @@ class Follower:
                 return finished, table.changed(*changes)
             is_edited = any(head.edited_step > step for head, step in zip(heads, known, strict=True))
             fields = table.fields.changed(scan_movies(tables) if is_edited else ())
-        return finished, MovieTable.without_votes(tables.generation, fields).changed(dict(scan_histograms(tables)))
+        empty = MovieTable.without_votes(tables.generation, fields)
+        return finished, empty.changed(dict(scan_histograms(tables)), dict(scan_days(tables)))

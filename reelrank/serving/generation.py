@@ -29,6 +29,7 @@ class TableName(StrEnum):
     RANKINGS = "rankings"
     WEIGHTED = "weighted"
     INDEX = "index"
+    TIMELINES = "timelines"
     HISTORY = "history"
     QUARANTINE = "quarantine"
     STATE = "state"
@@ -49,7 +50,8 @@ class Generation(msgspec.Struct, frozen=True):
     has_aliases: bool = False
     has_bans: bool = False
     erased_ms: int = 0  # the latest erasure that its batch knew of
-    # These two defaults are for a generation of format 1, whose rows on HBase are stamped by the clock.
+    # These defaults are for a generation of format 1, which has no timelines and whose rows the clock stamped.
+    first_day: int | None = None  # since 1970; votes are counted by day from this one on
     shards: int = 1
     first_step: int = 10**13
 

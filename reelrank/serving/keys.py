@@ -6,7 +6,7 @@ from reelrank.domain.scale import MICRO
 
 SEPARATOR = ":::"
 
-_SCORE_AND_REST = re.compile(rb"([0-9]{3})\.([0-9]{6}):::(.*)", re.DOTALL)
+_SCORE_AND_REST = re.compile(rb"([0-9]{3,7})\.([0-9]{6}):::(.*)", re.DOTALL)
 
 
 def row_key(*parts: str) -> bytes:

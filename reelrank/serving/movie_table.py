@@ -1,124 +1,98 @@
-"""A generation's movies in memory, as arrays: what no order of keys in the store can answer quickly."""
+"""A generation's movies in memory with their votes, as arrays, for what no order of keys can answer quickly."""
 
-from bisect import bisect_left, bisect_right
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from reelrank.domain.movies import Movie, final_targets
+from reelrank.domain.movies import Movie
+from reelrank.domain.scale import MICRO
 from reelrank.serving.generation import Generation, RankBy
-from reelrank.serving.keys import row_key
-from reelrank.serving.rows import ALL_GENRES, Histogram, Scores, total_and_weighted
+from reelrank.serving.movie_fields import Array, MovieFields
+from reelrank.serving.rows import Histogram, total_and_weighted
+from reelrank.serving.timelines import RECENT_DAYS, NoTimelines, triples
 
-Array = NDArray[Any]
+SortBy = RankBy | Literal["votes", "trending", "newest"]
 
+TRENDING_DAYS = 7
+TRENDING_DAMPING = 10  # votes
 
-class MovieFields:
-    """What votes do not change, of the movies that have a title. A movie keeps its place, its index in each array."""
-
-    def __init__(self, movies: Iterable[Movie], edited: frozenset[str] = frozenset()) -> None:
-        self.movies = [_without_overview(movie) for movie in movies if movie.title]
-        self.edited = edited  # the ids of those that have changed or joined since they were loaded
-        self.places = {movie.movie_id: place for place, movie in enumerate(self.movies)}
-        self.years = np.array([movie.year for movie in self.movies], np.float32)  # an unknown one is NaN
-        self.is_listed = np.array([movie.is_listed for movie in self.movies], bool)
-        unlisted = [self.movies[place] for place in np.flatnonzero(~self.is_listed)]
-        self.hidden = {movie.movie_id for movie in unlisted if movie.hidden and not movie.merged_into}
-        self.merged_into = final_targets({movie.movie_id: movie.merged_into for movie in unlisted if movie.merged_into})
-        self.merged_from: defaultdict[str, list[str]] = defaultdict(list)
-        for movie_id, target in self.merged_into.items():
-            self.merged_from[target].append(movie_id)
-        by_genre = defaultdict(list)
-        for place in np.flatnonzero(self.is_listed).tolist():
-            for genre in set(self.movies[place].genres):
-                by_genre[genre].append(place)
-        self.by_genre = {genre: np.array(places) for genre, places in by_genre.items()}
-        self.genres = sorted(self.by_genre.keys() - {ALL_GENRES})
-        # Ties fall in the order of the store's ranking keys.
-        key_ids = [row_key(movie.key_id) for movie in self.movies]
-        self.sorted_key_ids = sorted(key_ids)
-        self.key_ranks = np.argsort(np.array(sorted(range(len(key_ids)), key=key_ids.__getitem__), np.int64))
-
-    def get(self, movie_id: str) -> Movie | None:
-        return None if (place := self.places.get(movie_id)) is None else self.movies[place]
-
-    def changed(self, movies: Iterable[Movie]) -> "MovieFields":
-        latest = {movie.movie_id: _without_overview(movie) for movie in movies if movie.title}
-        if not (news := {movie_id: movie for movie_id, movie in latest.items() if movie != self.get(movie_id)}):
-            return self
-        everything = dict(zip(self.places, self.movies, strict=True)) | news
-        return MovieFields(everything.values(), self.edited.union(news))
+_MOST_TIE_VOTES = 999  # movies of one release date are in order of their votes, up to so many
+_MOST_ORDERS = 16
 
 
-def _without_overview(movie: Movie) -> Movie:
-    return replace(movie, overview=None) if movie.overview else movie
-
-
-class _Ranking(NamedTuple):
-    """From the worst up."""
+class Ordering(NamedTuple):
+    """Every place, from the lowest score up, with its figures."""
 
     places: Array
     keys: Array  # the score and then the rank of the key id, as one number
     counts: Array
+    averages: Array  # in millionths, as the scores of averages and of trending are
+    scores: Array
 
 
 class MovieTable:
     """The fields and the counts at one moment. It never changes, so threads share it."""
 
-    def __init__(self, generation: Generation, fields: MovieFields, histograms: Array) -> None:
+    def __init__(self, generation: Generation, fields: MovieFields, histograms: Array, days: Array) -> None:
         self.generation, self.fields, self.histograms = generation, fields, histograms
         self.counts = histograms.sum(axis=1, dtype=np.int64)
-        steps = histograms @ np.arange(generation.scale.levels)
-        counts = np.maximum(self.counts, 1)
-        total, self._weighted = total_and_weighted(counts, steps, generation)
-        self._averages = total // counts
-        self._rankings: dict[tuple[RankBy, str], _Ranking] = {}
+        self._days = days  # rows of a place, a day, its votes and their steps
+        self._orderings: dict[tuple[SortBy, range | None], Ordering] = {}
 
     @classmethod
     def without_votes(cls, generation: Generation, fields: MovieFields) -> "MovieTable":
-        return cls(generation, fields, np.zeros((len(fields.movies), generation.scale.levels), np.int32))
+        histograms = np.zeros((len(fields.movies), generation.scale.levels), np.int32)
+        return cls(generation, fields, histograms, np.empty((0, 4), np.uint32))
 
-    def changed(self, histograms: Mapping[str, Histogram], movies: Iterable[Movie] = ()) -> "MovieTable":
+    def changed(
+        self, histograms: Mapping[str, Histogram], days: Mapping[str, bytes], movies: Iterable[Movie] = ()
+    ) -> "MovieTable":
         fields = self.fields.changed(movies)
         counted = np.pad(self.histograms, ((0, len(fields.movies) - len(self.histograms)), (0, 0)))
         if known := {fields.places[key]: histogram for key, histogram in histograms.items() if key in fields.places}:
             counted[list(known)] = list(known.values())
-        return MovieTable(self.generation, fields, counted)
+        rows = {fields.places[key]: row for key, row in days.items() if key in fields.places}
+        places = np.array(list(rows), np.uint32)
+        added = np.column_stack(
+            [places.repeat([len(row) // 12 for row in rows.values()]), triples(b"".join(rows.values()))]
+        )
+        kept = self._days[~np.isin(self._days[:, 0], places)]
+        return MovieTable(self.generation, fields, counted, np.concatenate([kept, added]))
 
-    def ranked(
-        self, genre: str, by: RankBy, min_votes: int, limit: int, *, reverse: bool, after: tuple[int, bytes] | None
-    ) -> list[tuple[Movie, Scores]]:
-        """As a scan of the store's ranking would find them, from just past the score and key id `after`."""
-        if genre != ALL_GENRES and genre not in self.fields.by_genre:
-            return []
-        ranking, part = self._ranking(by, genre), slice(None)
-        if after:
-            rank = (bisect_left if reverse else bisect_right)(self.fields.sorted_key_ids, after[1])
-            cut = np.searchsorted(ranking.keys, after[0] * len(self.counts) + rank)
-            part = slice(cut) if reverse else slice(cut, None)
-        passing = np.flatnonzero(ranking.counts[part] >= min_votes)
-        places = ranking.places[part][passing[: -limit - 1 : -1] if reverse else passing[:limit]]
-        scores = map(Scores, *(column[places].tolist() for column in (self.counts, self._averages, self._weighted)))
-        return list(zip(map(self.fields.movies.__getitem__, places.tolist()), scores, strict=True))
+    def ordering(self, by: SortBy, days: range | None) -> Ordering:
+        """Of the votes of those days since 1970, or of all. Trending needs days."""
+        if (found := self._orderings.get((by, days))) is None:
+            counts, steps = (self.counts, self._steps()) if days is None else self._of_days(days)
+            total, weighted = total_and_weighted(at_least_one := np.maximum(counts, 1), steps, self.generation)
+            averages = total // at_least_one
+            if by == "trending" and days:
+                scores = self._trending(counts, days)
+            elif by == "newest":
+                scores = self.fields.release_days * (_MOST_TIE_VOTES + 1) + np.minimum(counts, _MOST_TIE_VOTES)
+            else:
+                scores = {"average": averages, "weighted": weighted, "votes": counts}[by]
+            order = np.argsort(keys := scores * len(counts) + self.fields.key_ranks)
+            if by == "newest":
+                order = order[self.fields.release_days[order] > 0]
+            found = Ordering(order, keys[order], counts[order], averages[order], scores[order])
+            self._orderings = dict([*self._orderings.items(), ((by, days), found)][-_MOST_ORDERS:])
+        return found
 
-    def place_of(self, movie_id: str, genre: str) -> int | None:
-        """By weighted score, from 1. None if it is not in that ranking."""
-        if movie_id not in self.fields.places or (genre != ALL_GENRES and genre not in self.fields.by_genre):
-            return None
-        places = self._ranking("weighted", genre).places
-        found = np.flatnonzero(places == self.fields.places[movie_id])
-        return len(places) - int(found[0]) if len(found) else None
+    def _steps(self) -> Array:
+        return self.histograms @ np.arange(self.generation.scale.levels)
 
-    def _ranking(self, by: RankBy, genre: str) -> _Ranking:
-        if (by, genre) not in self._rankings:
-            places = np.flatnonzero(self.fields.is_listed) if genre == ALL_GENRES else self.fields.by_genre[genre]
-            places = places[self.counts[places] > 0]
-            scores = (self._averages if by == "average" else self._weighted)[places]
-            keys = scores * len(self.counts) + self.fields.key_ranks[places]
-            order = np.argsort(keys)
-            self._rankings[by, genre] = _Ranking(places[order], keys[order], self.counts[places[order]])
-        return self._rankings[by, genre]
+    def _of_days(self, days: range) -> tuple[Array, Array]:
+        if self.generation.first_day is None:
+            raise NoTimelines
+        rows = self._days[(self._days[:, 1] >= days.start) & (self._days[:, 1] < days.stop)]
+        counts, steps = (np.bincount(rows[:, 0], rows[:, column], len(self.counts)) for column in (2, 3))
+        return counts.astype(np.int64), steps.astype(np.int64)
+
+    def _trending(self, counts: Array, days: range) -> Array:
+        """The votes, over the damping plus as many as the earlier of the recent days would lead one to expect."""
+        earlier = range(days.stop - RECENT_DAYS, days.start)
+        length = max(1, len(earlier))
+        expected = self._of_days(earlier)[0] * len(days) + TRENDING_DAMPING * length  # both are times `length`
+        scores: Array = counts * length * MICRO // expected
+        return scores

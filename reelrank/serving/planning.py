@@ -10,7 +10,8 @@ from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.events import Ban, Edit, Event, EventType, Logged, decode_event, subject_of
 from reelrank.domain.movies import Movie, MovieState
 from reelrank.domain.tally import Tally
-from reelrank.domain.votes import Excluded, is_present, version_steps
+from reelrank.domain.times import DAY_MS
+from reelrank.domain.votes import Excluded, is_present, version_steps, version_time_ms
 from reelrank.eventlog.base import Record
 from reelrank.serving import history
 from reelrank.serving.bans import read_bans
@@ -19,6 +20,7 @@ from reelrank.serving.keys import row_key
 from reelrank.serving.redo import Quarantined, Recount, Redo
 from reelrank.serving.rows import read_histograms, read_movies, read_scores, read_states
 from reelrank.serving.sharding import Sharding
+from reelrank.serving.timelines import Moves, Timeline, read_timelines
 
 Winners = dict[history.Entry, int]
 
@@ -85,10 +87,15 @@ class StepPlanner:
         for user_id in was_banned ^ is_banned:
             touched |= self.votes_of(user_id)
         histograms = read_histograms(self._tables, {*(movie_id for _, _, movie_id in touched), *edited})
+        moves: dict[str, dict[int, tuple[int, int]]] = {movie_id: {} for movie_id in histograms}
         for entry, old in touched.items():
             for version, banned, change in (old, was_banned, -1), (changes.get(entry, old), is_banned, +1):
                 if version is not None and (steps := version_steps(version)) is not None and entry[0] not in banned:
                     histograms[entry[2]][steps] += change
+                    own, day = moves[entry[2]], version_time_ms(version) // DAY_MS
+                    votes, total = own.get(day, (0, 0))
+                    own[day] = votes + change, total + change * steps
+        timelines = self._moved_timelines(moves)
         ranked_as, movies = read_scores(self._tables, histograms), read_movies(self._tables, histograms)
         return {
             movie_id: Recount(
@@ -96,9 +103,15 @@ class StepPlanner:
                 ranked_as.get(movie_id),
                 as_ranked(edited.get(movie_id) or movies.get(movie_id)),
                 as_ranked(movies.get(movie_id)) if movie_id in edited else None,
+                timelines.get(movie_id),
             )
             for movie_id, histogram in histograms.items()
         }
+
+    def _moved_timelines(self, moves: Mapping[str, Moves]) -> dict[str, Timeline]:
+        if (first_day := self._tables.generation.first_day) is None:
+            return {}
+        return {key: old.moved(moves[key], first_day) for key, old in read_timelines(self._tables, moves).items()}
 
     def _decode(self, records: Sequence[Record]) -> tuple[list[Logged], list[Quarantined]]:
         logged, quarantined, scale = [], [], self._tables.generation.scale

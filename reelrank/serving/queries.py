@@ -16,18 +16,20 @@ from reelrank.domain.ids import parse_imdb_id
 from reelrank.domain.movies import Movie, final_targets
 from reelrank.domain.votes import is_present, version_steps, version_time_ms
 from reelrank.serving import follower as following
-from reelrank.serving import history, rankings
+from reelrank.serving import history
 from reelrank.serving.bans import read_bans
+from reelrank.serving.charts import Chart, RankingQuery
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
 from reelrank.serving.directory import Directory
 from reelrank.serving.follower import Follower
 from reelrank.serving.generation import Generation, Progress, TableName, Tables
 from reelrank.serving.keys import key_parts
-from reelrank.serving.movie_table import MovieFields, MovieTable
+from reelrank.serving.movie_fields import Filter, MovieFields
+from reelrank.serving.movie_table import MovieTable
+from reelrank.serving.rankings import Ranking, ranking_page
 from reelrank.serving.rows import (
     ALL_GENRES,
     Histogram,
-    RankedMovie,
     Scores,
     movies_with_imdb_id,
     read_histograms,
@@ -35,9 +37,11 @@ from reelrank.serving.rows import (
     scores_of,
 )
 from reelrank.serving.store import NoSuchTable, Store
+from reelrank.serving.timelines import NoTimelines, Timeline, read_timelines
 
 _FOLLOW_SECONDS = 1
 _OUTAGE_SECONDS = 5
+_TOP_PLACES = 250
 
 
 class NothingPublished(Unavailable):
@@ -116,7 +120,8 @@ class Queries:
         pointer = self._directory.pointer()
         wanted = {one.id: self.follower(one) for one in (pointer.live, pointer.next) if one}
         for follower in wanted.values():
-            follower.title_search(follower.table())
+            follower.title_search(table := follower.table())
+            table.fields.passing(Filter(tag="any", person="any"))  # which builds their indexes
         with self._lock:
             self._followers = {name: kept for name, kept in self._followers.items() if name not in pointer.retired_ms}
 
@@ -151,18 +156,24 @@ class LiveView:
         ]
 
     def search(self, query: str, limit: int) -> list[RatedMovie]:
-        fields = (table := self.follower().recent()).fields
-        targets = dict.fromkeys(fields.merged_into.get(key, key) for key in self.matching_ids(query, table))
-        return self.movies([movie_id for movie_id in targets if movie_id not in fields.hidden][:limit])
+        return self.movies(list(self.listed_matches(query))[:limit])
 
-    def matching_ids(self, query: str, table: MovieTable) -> list[str]:
-        """Best first, whether they are listed or not."""
-        movie_ids = self.follower().title_search(table).search(query)
+    def listed_matches(self, query: str) -> dict[str, bool]:
+        fields, listed = (table := self.follower().recent()).fields, dict[str, bool]()
+        for movie_id, is_exact in self.matches(query, table).items():
+            if (target := fields.merged_into.get(movie_id, movie_id)) not in fields.hidden:
+                listed.setdefault(target, is_exact)
+        return listed
+
+    def matches(self, query: str, table: MovieTable) -> dict[str, bool]:
+        """Movie ids, listed or not, best first. Each says whether the query names that very movie."""
+        named = []
         if query.strip().lower().startswith("tt") and (imdb_id := parse_imdb_id(query)):
-            movie_ids = movies_with_imdb_id(self.tables, imdb_id) + movie_ids
+            named = movies_with_imdb_id(self.tables, imdb_id)
         if not self.generation.has_catalogue and query.strip() in table.fields.places:
-            movie_ids.insert(0, query.strip())
-        return movie_ids
+            named = [query.strip()]
+        by_id = dict.fromkeys(named, True)
+        return by_id | self.follower().title_search(table).search(query) | by_id
 
     def find_genre(self, name: str) -> str | None:
         """The genre as the catalogue spells it, whatever the letter case of `name`."""
@@ -170,20 +181,29 @@ class LiveView:
             return name
         return next((genre for genre in (ALL_GENRES, *genres) if genre.casefold() == name.strip().casefold()), None)
 
-    def rankings(self, query: rankings.RankingQuery, limit: int, cursor: str | None = None) -> Page[RankedMovie]:
+    def rankings(self, query: RankingQuery, limit: int, cursor: str | None = None, page: int = 1) -> Ranking:
         """Raises `BadCursor` or `CursorExpired`."""
-        return rankings.ranking_page(self.tables, self.follower(), query, limit, cursor)
+        return ranking_page(self.tables, self.follower(), query, limit, cursor, page)
+
+    def chart(self, query: RankingQuery) -> Chart:
+        return Chart(self.follower().table(), query)
 
     def top_places(self, rated: RatedMovie) -> dict[str, int]:
         """Its place in each of its genres, `ALL` included, where it is in the top 250."""
-        table = self.follower().table()
-        places = {genre: table.place_of(rated.movie.movie_id, genre) for genre in (ALL_GENRES, *rated.movie.genres)}
-        return {genre: place for genre, place in places.items() if place and place <= rankings.TOP_PLACES}
+        table, movie = self.follower().table(), rated.movie
+        places = {
+            genre: Chart(table, RankingQuery(genre)).rank_of(movie.movie_id) for genre in (ALL_GENRES, *movie.genres)
+        }
+        return {genre: place for genre, place in places.items() if place and place <= _TOP_PLACES}
+
+    def timeline(self, movie_id: str) -> Timeline:
+        if self.generation.first_day is None:
+            raise NoTimelines
+        return read_timelines(self.tables, [movie_id])[movie_id]
 
     def vote(self, user_id: str, movie_id: str) -> Vote | None:
-        entry: history.Entry = user_id, "votes", self.follower().aliases.get(movie_id, movie_id)
-        versions = history.current_versions(self.tables[TableName.HISTORY], [entry])
-        return next(iter(self._votes({entry[2]: version for entry, version in versions.items()})), None)
+        version = self.entry(user_id, "votes", movie_id)
+        return None if version is None else next(iter(self._votes({movie_id: version})), None)
 
     def all_votes(self, user_id: str) -> list[Vote]:
         return self._votes(self._unless_hidden(self.versions(user_id, "votes")))
@@ -197,6 +217,11 @@ class LiveView:
         versions = self._unless_hidden(self.versions(user_id, section))
         entries = [Dated(key, version_time_ms(version)) for key, version in versions.items() if is_present(version)]
         return _newest(entries, limit, cursor)
+
+    def entry(self, user_id: str, section: Section, movie_id: str) -> int | None:
+        """The version of their winning event, if they have any."""
+        entry = user_id, section, self.follower().aliases.get(movie_id, movie_id)
+        return history.current_versions(self.tables[TableName.HISTORY], [entry]).get(entry)
 
     def versions(self, user_id: str, section: Section) -> history.Versions:
         return history.read_versions(self.tables[TableName.HISTORY], user_id, section)

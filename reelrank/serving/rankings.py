@@ -1,76 +1,88 @@
-"""Reading the rankings: the best are a reverse scan, the worst a forward one.
+"""A page of a ranking, by number or by cursor. For a genre's plain ranking, the best are a reverse scan of the store.
 
-With `min_votes`, a scan would pass every movie that has a few perfect votes, so the movies in memory answer instead.
-They also do once the stream has left many delete markers on HBase, which a scan must read past until the next batch.
+The movies in memory answer any other. They also do once the stream has left many delete markers on HBase, which a scan
+must read past until the next batch.
 """
 
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import NamedTuple, cast
 
 import msgspec
 
-from reelrank.serving.cursors import BadCursor, CursorExpired, Page, decode_cursor, encode_cursor
+from reelrank.domain.scale import MICRO
+from reelrank.serving.charts import Chart, Entry, Order, RankingQuery
+from reelrank.serving.cursors import BadCursor, CursorExpired, decode_cursor, encode_cursor
 from reelrank.serving.directory import Directory
 from reelrank.serving.follower import Follower
 from reelrank.serving.generation import RankBy, Tables
 from reelrank.serving.keys import key_prefix, split_score
-from reelrank.serving.movie_table import MovieTable
-from reelrank.serving.rows import (
-    ALL_GENRES,
-    RANKED_MOVIE,
-    RANKING_TABLES,
-    RankedMovie,
-    ranked_movie,
-    ranking_key,
-)
+from reelrank.serving.movie_table import SortBy
+from reelrank.serving.rows import RANKED_MOVIE, RANKING_TABLES, RankedMovie, displayed, ranking_key
 from reelrank.serving.store import NoSuchTable, Store
 
-Order = Literal["best", "worst"]
+MOST_MOVES = 1000  # on HBase, their markers double the time of a scan
 
 _Row = tuple[bytes, RankedMovie]  # with its key
 
-TOP_PLACES = 250
-MOST_MOVES = 1000  # on HBase, their markers double the time of a scan
+
+class Ranked(msgspec.Struct, frozen=True, gc=False):
+    """`score` is what the ranking is ordered by. With `days`, the figures are those of the votes of those days."""
+
+    rank: int
+    movie_id: str
+    title: str
+    year: int | None
+    count: int
+    average: float | None
+    score: float
 
 
-class RankingQuery(NamedTuple):
-    genre: str = ALL_GENRES
-    order: Order = "best"
-    by: RankBy = "weighted"
-    min_votes: int = 1
+class Ranking(NamedTuple):
+    results: list[Ranked]
+    next: str | None
+    total: int
 
 
 class _Place(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
     generation_id: str
     order: Order
-    by: RankBy
+    by: SortBy
     last_key: bytes
+    rank: int = 0
+    total: int = 0
 
 
 def ranking_page(
-    live: Tables, follower: Follower, query: RankingQuery, limit: int, cursor: str | None
-) -> Page[RankedMovie]:
-    """A walk stays in the generation where it began, for as long as that is kept."""
-    generation_id, after = live.generation.id, None
-    if cursor:
-        place = decode_cursor(cursor, _Place)
-        generation_id, after = place.generation_id, place.last_key
-        if (place.order, place.by) != (query.order, query.by) or not after.startswith(key_prefix(query.genre)):
-            raise BadCursor
-    if generation_id != live.generation.id:
-        rows = _scan_retired(live.store, generation_id, query, limit + 1, after)
-    elif query.min_votes > 1 or _has_many_markers(live, follower):
-        rows = look_up(follower.table(), query, limit + 1, after)
-    else:
-        rows = scan(live, query, limit + 1, after)
-    if len(rows) <= limit:
-        return Page([movie for _, movie in rows], None)
-    following = _Place(generation_id, query.order, query.by, rows[limit - 1][0])
-    return Page([movie for _, movie in rows[:limit]], encode_cursor(following))
+    live: Tables, follower: Follower, query: RankingQuery, limit: int, cursor: str | None = None, page: int = 1
+) -> Ranking:
+    """A walk through a stored ranking stays in the generation where it began, for as long as that is kept."""
+    place = decode_cursor(cursor, _Place) if cursor else None
+    if place and (
+        (place.order, place.by) != (query.order, query.by) or not place.last_key.startswith(key_prefix(query.genre))
+    ):
+        raise BadCursor
+    if place and place.generation_id != live.generation.id and query.is_stored:
+        rows = _scan_retired(live.store, place.generation_id, query, limit + 1, place.last_key)
+        return _of_rows(place.generation_id, query, rows, limit, place.rank, place.total)
+    is_scanned = (
+        query.is_stored and query.min_votes <= 1 and (place or page == 1) and not _has_many_markers(live, follower)
+    )
+    chart = Chart(follower.recent() if is_scanned else follower.table(), query)
+    start = chart.count_through(*_sort_key(query, place)) if place else (page - 1) * limit
+    if is_scanned:
+        rows = scan(live, query, limit + 1, place.last_key if place else None)
+        return _of_rows(live.generation.id, query, rows, limit, start, chart.total)
+    entries, following = chart.entries(start, limit), None
+    if start + limit < chart.total:
+        last_key = ranking_key(query.genre, entries[-1].sort_key, entries[-1].movie)
+        following = encode_cursor(
+            _Place(live.generation.id, query.order, query.by, last_key, start + limit, chart.total)
+        )
+    return Ranking(list(map(_of_entry, entries)), following, chart.total)
 
 
 def scan(tables: Tables, query: RankingQuery, limit: int, after: bytes | None) -> list[_Row]:
-    table = tables[RANKING_TABLES[query.by]]
+    table = tables[RANKING_TABLES[cast(RankBy, query.by)]]
     found: dict[str, _Row] = {}
     for key, value in table.scan(key_prefix(query.genre), after=after, reverse=query.order == "best", expected=limit):
         if (movie := RANKED_MOVIE.decode(value)).count >= query.min_votes:
@@ -80,16 +92,25 @@ def scan(tables: Tables, query: RankingQuery, limit: int, after: bytes | None) -
     return list(found.values())
 
 
-def look_up(table: MovieTable, query: RankingQuery, limit: int, after: bytes | None) -> list[_Row]:
-    """The same as `scan`."""
-    genre, order, by, min_votes = query
-    start = split_score(after.removeprefix(key_prefix(genre))) if after else None
-    if after and not start:
+def _of_rows(generation_id: str, query: RankingQuery, rows: list[_Row], limit: int, start: int, total: int) -> Ranking:
+    results = [Ranked(rank, *msgspec.structs.astuple(row)) for rank, (_, row) in enumerate(rows[:limit], start + 1)]
+    total = max(total, start + len(rows))
+    if len(rows) <= limit:
+        return Ranking(results, None, total)
+    following = _Place(generation_id, query.order, query.by, rows[limit - 1][0], start + limit, total)
+    return Ranking(results, encode_cursor(following), total)
+
+
+def _of_entry(entry: Entry) -> Ranked:
+    rank, movie, votes, average, score, _ = entry
+    shown = None if average is None else displayed(round(average * MICRO))
+    return Ranked(rank, movie.movie_id, movie.title, movie.year, votes, shown, displayed(round(score * MICRO)))
+
+
+def _sort_key(query: RankingQuery, place: _Place) -> tuple[int, bytes]:
+    if (found := split_score(place.last_key.removeprefix(key_prefix(query.genre)))) is None:
         raise BadCursor
-    return [
-        (ranking_key(genre, scores.score_micro(by), movie), ranked_movie(movie, scores, by))
-        for movie, scores in table.ranked(genre, by, min_votes, limit, reverse=order == "best", after=start)
-    ]
+    return found
 
 
 def _has_many_markers(live: Tables, follower: Follower) -> bool:

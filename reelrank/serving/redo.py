@@ -17,11 +17,13 @@ from reelrank.serving.rows import (
     Histogram,
     Scores,
     add_catalogue_rows,
+    add_timeline_rows,
     add_vote_rows,
     new_rows,
     ranking_keys,
 )
 from reelrank.serving.store import Row, Stamp
+from reelrank.serving.timelines import Timeline
 
 
 class Quarantined(msgspec.Struct, frozen=True):
@@ -41,6 +43,7 @@ class Recount(msgspec.Struct, frozen=True, array_like=True):
     ranked_as: Scores | None  # until now
     movie: Movie | None = None
     before_edit: Movie | None = None
+    timeline: Timeline | None = None
 
 
 class Redo(msgspec.Struct, frozen=True):
@@ -60,13 +63,16 @@ def apply(tables: Tables, redo: Redo, stamp: Stamp) -> None:
     for movie_id, recount in redo.recounts.items():
         add_vote_rows(rows, movie_id, recount.movie, recount.histogram, tables.generation)
         old_keys[TableName.COUNTS].add(row_key(movie_id))
+        if recount.timeline:
+            old_keys[TableName.TIMELINES].update(add_timeline_rows(rows, movie_id, recount.timeline))
         if recount.ranked_as and (ranked := recount.before_edit or recount.movie):
             old_keys[TableName.INDEX].add(row_key(movie_id))
             for by, key in ranking_keys(ranked, recount.ranked_as):
                 old_keys[RANKING_TABLES[by]].add(key)
     rows[TableName.QUARANTINE].update(map(quarantine_row, redo.quarantined))
     histograms = {movie_id: recount.histogram for movie_id, recount in redo.recounts.items()}
-    rows[TableName.STATE].update([change_row(stamp, histograms, redo.movies)])
+    days = {movie_id: recount.timeline.days for movie_id, recount in redo.recounts.items() if recount.timeline}
+    rows[TableName.STATE].update([change_row(stamp, histograms, days, redo.movies)])
     rows[TableName.STATE].update(ban_rows(redo.bans, [stamp.shard]))
 
     # New keys before old ones go, so a reader may see a movie twice but never miss it.

@@ -12,6 +12,7 @@ from reelrank.domain.scale import MICRO
 from reelrank.domain.votes import Numbers
 from reelrank.serving.generation import Generation, RankBy, TableName, Tables
 from reelrank.serving.keys import key_parts, key_prefix, row_key, score_part
+from reelrank.serving.timelines import Timeline
 
 ALL_GENRES = "ALL"
 
@@ -119,6 +120,13 @@ def add_vote_rows(rows: Rows, movie_id: str, movie: Movie | None, histogram: His
     values = {by: _encode(ranked_movie(movie, scores, by)) for by in RANKING_TABLES}
     for by, key in ranking_keys(movie, scores):
         rows[RANKING_TABLES[by]][key] = values[by]
+
+
+def add_timeline_rows(rows: Rows, movie_id: str, timeline: Timeline) -> list[bytes]:
+    """Returns the keys of those that are empty, and so left out."""
+    own = timeline.rows(movie_id)
+    rows[TableName.TIMELINES].update({key: row for key, row in own.items() if row})
+    return [key for key, row in own.items() if not row]
 
 
 def read_movies(tables: Tables, movie_ids: Collection[str]) -> dict[str, Movie]:

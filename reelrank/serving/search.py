@@ -1,13 +1,15 @@
-"""Title search that forgives case, accents, a moved article, an unfinished word and a typo.
+"""Title search that forgives case, accents, a moved article, an unfinished word, a typo and a year off by one.
 
 Each web worker keeps a generation's titles in memory: a typo can be anywhere, so no key order would find it.
 """
 
 import heapq
 import math
+import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
+from enum import IntEnum
 from typing import NamedTuple, Self
 
 from rapidfuzz import process
@@ -21,14 +23,46 @@ _MAX_QUERY_WORDS = 24
 _CANDIDATES = 200  # of the many titles that a short query fits, only the most rated are scored
 _ENOUGH_MATCHES = 3  # with fewer, a typo is suspected
 
-# Sequels and counts are typed as digits, however the poster spells them.
-_DIGITS = {
+_SERIES_SHARE = 0.05  # of the votes of the best known of a series: with fewer, a namesake is not counted as a sequel
+
+# Sequels and counts are typed as digits, however the poster spells them, and some words are typed either way.
+_SHORT_FORMS = {
     word: str(number)
     for words in ("ii iii iv v vi vii viii ix x", "two three four five six seven eight nine ten eleven twelve thirteen")
     for number, word in enumerate(words.split(), start=2)
+} | {
+    "one": "1",
+    "brothers": "bros",
+    "doctor": "dr",
+    "episode": "ep",
+    "junior": "jr",
+    "mister": "mr",
+    "part": "pt",
+    "saint": "st",
+    "street": "st",
+    "versus": "vs",
+    "volume": "vol",
 }
+_BEFORE_A_NUMBER = re.compile(r"\b(?:pt|vol) (?=\d)")
 
-_Score = tuple[int, bool, float]
+
+class _Fit(IntEnum):
+    TYPO = 1
+    WORDS = 2
+    SEQUEL = 3  # "matrix 2", by its place in the series
+    WHOLE = 4
+
+
+class _Score(NamedTuple):
+    fit: _Fit
+    year_fit: int  # 2 for the year that was typed, 1 for one beside it, -1 for another, 0 if either is unknown
+    is_main_title: bool
+    appeal: float
+
+    @property
+    def order(self) -> "_Score":
+        """A whole title of another year is no better than some words: "thor 2017" means a sequel."""
+        return self._replace(fit=min(self.fit, _Fit.WORDS)) if self.year_fit < 0 else self
 
 
 class Name(NamedTuple):
@@ -38,6 +72,7 @@ class Name(NamedTuple):
     movie_id: str
     year: int | None
     votes: int
+    is_main: bool
 
 
 class TitleIndex:
@@ -49,7 +84,7 @@ class TitleIndex:
             for spelling in _spellings(name.text):
                 self._by_spelling[spelling].append(number)
             words = name.text.split()
-            for word in {*words, *(_DIGITS.get(word, word) for word in words)}:
+            for word in {*words, *(_SHORT_FORMS.get(word, word) for word in words)}:
                 self._by_word[word].append(number)
         self._words = sorted(self._by_word)
         self._spellings = sorted(self._by_spelling)
@@ -57,9 +92,10 @@ class TitleIndex:
     @classmethod
     def of(cls, movies: Iterable[Movie], votes: Iterable[int]) -> Self:
         names = {
-            row_key(text, movie.movie_id): Name(text, movie.movie_id, movie.year, count)
+            row_key(text, movie.movie_id): Name(text, movie.movie_id, movie.year, count, title == movie.title)
             for movie, count in zip(movies, votes, strict=True)
-            for text in map(normalise, (movie.title, *movie.other_titles))
+            for title in (*movie.other_titles, movie.title)
+            for text in [normalise(title)]
         }
         return cls(names[key] for key in sorted(names))
 
@@ -72,29 +108,43 @@ class TitleIndex:
         start, _, last_word = text.rpartition(" ")
         if start and len(last_word) == 4 and last_word.isdecimal():
             for number, score in self._scores(start, int(last_word)).items():
-                if self._names[number].year == int(last_word):
+                if score.year_fit > 0 or (score.fit is _Fit.WHOLE and number not in scores):
                     scores[number] = max(score, scores.get(number, score))
         return [(score, self._names[number].movie_id) for number, score in scores.items()]
 
     def _scores(self, text: str, year: int | None) -> dict[int, _Score]:
-        """Per name: how it matched (the whole title, its words, a typo), whether the year fits, and its appeal."""
+        """By the name's number."""
         if not text:
             return {}
         bare = without_article(text)
         whole = self._spelled(_spellings(text))
         by_words = self._having_words(bare, self._readings)
-        tiers = dict.fromkeys(by_words, 2) | dict.fromkeys(whole, 3)
+        tiers = dict.fromkeys(by_words, _Fit.WORDS) | dict.fromkeys(whole, _Fit.WHOLE)
+        first, _, last = _shortened(text).rpartition(" ")
+        if first and not whole and last in ("1", "i"):
+            tiers |= dict.fromkeys(whole := self._spelled(_spellings(first)), _Fit.WHOLE)
+        elif first and not tiers and last in set("23456789"):
+            tiers = dict.fromkeys(self._series(first)[int(last) - 1 : int(last)], _Fit.SEQUEL)
         if not whole and len(by_words) < _ENOUGH_MATCHES:
-            run_together = min(_spellings(bare), key=len)
+            run_together = bare.replace(" ", "")
             misspelt = self._having_words(bare, lambda word: self._readings(word) + self._misspellings(word))
             misspelt += self._spelled(_completions(run_together, self._spellings))
             nearly_whole = [] if bare[-1].isdigit() else self._spelled(_near(run_together, self._spellings))
             # A famous title with one slip is likelier than an obscure one that happens to contain the slip.
-            tiers = dict.fromkeys(misspelt, 1) | dict.fromkeys(nearly_whole, 2) | tiers
-        return {
-            number: (tier, self._names[number].year == year and year is not None, _appeal(self._names[number], text))
-            for number, tier in tiers.items()
+            tiers = dict.fromkeys(misspelt, _Fit.TYPO) | dict.fromkeys(nearly_whole, _Fit.WORDS) | tiers
+        return {number: _score(self._names[number], fit, text, year) for number, fit in tiers.items()}
+
+    def _series(self, start: str) -> list[int]:
+        """The well-known movies whose titles begin so, oldest first."""
+        bare = without_article(start)
+        having = {number: self._names[number] for number in self._having_words(bare, self._readings)}
+        members = {
+            number: name
+            for number, name in having.items()
+            if name.is_main and name.year and f"{without_article(_shortened(name.text))} ".startswith(f"{bare} ")
         }
+        fewest = _SERIES_SHARE * max((name.votes for name in members.values()), default=0)
+        return sorted((n for n in members if members[n].votes >= fewest), key=lambda number: members[number].year or 0)
 
     def _having_words(self, text: str, readings: Callable[[str], list[str]]) -> list[int]:
         matches = ({n for reading in readings(word) for n in self._by_word[reading]} for word in set(text.split()))
@@ -105,7 +155,9 @@ class TitleIndex:
         return heapq.nsmallest(_CANDIDATES, numbers)
 
     def _readings(self, word: str) -> list[str]:
-        return _completions(word, self._words) + ([_DIGITS[word]] if _DIGITS.get(word) in self._by_word else [])
+        return _completions(word, self._words) + (
+            [_SHORT_FORMS[word]] if _SHORT_FORMS.get(word) in self._by_word else []
+        )
 
     def _misspellings(self, word: str) -> list[str]:
         """Words that are a slip away, or would be once `word` is finished."""
@@ -120,11 +172,14 @@ class TitleSearch(NamedTuple):
     edited: TitleIndex
     edited_ids: Container[str]
 
-    def search(self, query: str) -> list[str]:
-        """Movie ids, best match first."""
+    def search(self, query: str) -> dict[str, bool]:
+        """Movie ids, best match first. Each says whether the query is one of its titles, and no year fits better."""
         matches = [match for match in self.loaded.matches(query) if match[1] not in self.edited_ids]
-        ranked = sorted(matches + self.edited.matches(query), key=lambda match: match[0], reverse=True)
-        return list(dict.fromkeys(movie_id for _, movie_id in ranked))
+        ranked = sorted(matches + self.edited.matches(query), key=lambda match: match[0].order, reverse=True)
+        found: dict[str, bool] = {}
+        for score, movie_id in ranked:
+            found.setdefault(movie_id, score.fit is _Fit.WHOLE and score.year_fit >= max(0, ranked[0][0].year_fit))
+        return found
 
 
 def _completions(start: str, ordered: list[str]) -> list[str]:
@@ -132,8 +187,18 @@ def _completions(start: str, ordered: list[str]) -> list[str]:
 
 
 def _spellings(text: str) -> set[str]:
-    """With and without the article. Spaces go and numbers become digits, so "spiderman2" is "Spider-Man II"."""
-    return {"".join(_DIGITS.get(word, word) for word in form.split()) for form in (text, without_article(text))}
+    """With and without the article, in full and in short forms. Spaces go, so "spiderman2" is "Spider-Man II"."""
+    forms = {text, _BEFORE_A_NUMBER.sub("", _shortened(text))}
+    return {spelling.replace(" ", "") for form in forms for spelling in (form, without_article(form))}
+
+
+def _shortened(text: str) -> str:
+    return " ".join(_SHORT_FORMS.get(word, word) for word in text.split())
+
+
+def _score(name: Name, fit: _Fit, text: str, year: int | None) -> _Score:
+    year_fit = {0: 2, 1: 1}.get(abs(name.year - year), -1) if year and name.year else 0
+    return _Score(fit, year_fit, name.is_main or fit is not _Fit.WHOLE, _appeal(name, text))
 
 
 def _near(word: str, known: list[str]) -> list[str]:

@@ -51,12 +51,15 @@ def replay(
     rate: float | None = None,
     options: ReadOptions = DEFAULT_OPTIONS,
     *,
+    as_now: bool = False,
     clock: Callable[[], float] = time.monotonic,
     sleep: Callable[[float], object] = time.sleep,
 ) -> ReplayReport:
     """Send the file's valid rows in order, `rate` a second or else at full speed. Ctrl-C ends it with a report."""
     if rate is not None and not MIN_RATE <= rate < math.inf:
         raise InvalidValue("--rate", f"must be {MIN_RATE} or more events a second. Leave it out for full speed.")
+    if as_now and options.as_of_ms is not None:
+        raise InvalidValue("--as-now", "cannot go with --as-of.")
     size = CHUNK_EVENTS if rate is None else min(CHUNK_EVENTS, math.ceil(rate / _SENDS_A_SECOND))
     sent = rejected = 0
     try:
@@ -82,7 +85,7 @@ def replay(
                 # Timed from the start, not from the last send, so that delays do not add up.
                 if rate and (wait := started + sent / rate - clock()) > 0:
                     sleep(wait)
-                events = make_events(rows)
+                events = make_events(rows.drop_columns("time_ms") if as_now else rows)
                 with _interrupt_held():
                     log.send(events)
                     sent += len(events)

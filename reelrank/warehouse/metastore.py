@@ -12,7 +12,7 @@ from reelrank import hql
 from reelrank.db.documents import Document
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.tables import WITH_FILES, define_master_tables, folders_for, use_without_tables
+from reelrank.warehouse.tables import define_master_tables, folders_for, use_without_tables
 
 logger = logging.getLogger(__name__)
 
@@ -70,7 +70,7 @@ def update_metastore(spark: SparkSession, master: MasterData, database: str) -> 
         location = f"{master.storage.uri}/{computed.folders.get(name)}"
         if name in computed.folders and name not in hql.COPIED:
             spark.sql(f"CREATE TABLE {name} USING ORC LOCATION {hql.literal(location)}")
-        elif name in computed.folders or name not in WITH_FILES:
+        elif computed.folders != _FORMAT_1_FOLDERS or name not in ("movie_states", *hql.TIMELINES):
             spark.sql(hql.definition(name, _FORMAT_1_PARAMETERS | computed.parameters | {"location": location}))
     spark.sql(f"COMMENT ON NAMESPACE `{database}` IS {hql.literal(comment)}")
 

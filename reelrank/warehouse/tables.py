@@ -17,7 +17,7 @@ from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.storage import Storage
 
-WITH_FILES = (*hql.COPIED, "sources", "movie_states", "rating_counts")  # the others are views
+WITH_FILES = (*hql.COPIED, "sources", "movie_states", "vote_counts")  # the others are views
 
 
 def use_without_tables(spark: SparkSession, database: str) -> None:

@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Callable, Iterable
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal, TypeVar, cast
 from urllib.parse import urlsplit
 
 from flask import Flask, current_app, g, request
@@ -38,8 +38,8 @@ def needs(access: Access) -> Callable[[View], View]:
 def install(app: Flask) -> None:
     @app.before_request
     def admit() -> None:
-        access: Access = getattr(current_app.view_functions.get(request.endpoint or ""), "access", "public")
-        g.access = access
+        view = current_app.view_functions.get(request.endpoint or "")
+        g.access = access = cast(Access, getattr(view, "access", "public"))
         if access == "open" or request.method == "OPTIONS" or request.routing_exception:
             return
         if (key := bearer_key()) and key.requests_per_minute:

@@ -11,6 +11,7 @@ from reelrank.domain.errors import Conflict, InvalidValue, ReelrankError, Unavai
 from reelrank.serving.cursors import CursorExpired
 from reelrank.serving.queries import NothingPublished
 from reelrank.serving.store import NoSuchTable
+from reelrank.serving.timelines import NoTimelines
 from reelrank.webapp.responses import json_response
 from reelrank.webapp.routing import is_json_path
 
@@ -19,7 +20,6 @@ logger = logging.getLogger(__name__)
 _RETRY_SOON = [("Retry-After", "5")]
 _HEADINGS = {
     404: "There is nothing here",
-    410: "These rankings have moved on",
     429: "Not so fast",
     500: "Something went wrong",
     503: "Back in a moment",
@@ -35,6 +35,7 @@ def install(app: APIFlask) -> None:
     app.register_error_handler(Conflict, lambda error: failure(409, str(error)))
     app.register_error_handler(CursorExpired, lambda error: failure(410, str(error)))
     app.register_error_handler(NothingPublished, _nothing_published)
+    app.register_error_handler(NoTimelines, lambda error: failure(503, str(error), _RETRY_SOON))
     app.register_error_handler(NoSuchTable, lambda _: _unavailable(Unavailable("store", "Its tables are gone.")))
     app.register_error_handler(ReelrankError, _unavailable)
 

@@ -1,20 +1,23 @@
 """Movies and rankings, as both the JSON routes and the pages ask for them and show them."""
 
+from collections.abc import Sequence
 from functools import cache
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
+from flask import request
+from msgspec.structs import replace
 from pydantic import Field
 from werkzeug.exceptions import NotFound
 
-from reelrank.domain.movies import Tag
-from reelrank.domain.scale import Scale
-from reelrank.serving.cursors import Page
-from reelrank.serving.generation import RankBy
+from reelrank.domain.movies import MAX_NAMES, Tag
+from reelrank.domain.scale import MICRO, Scale
+from reelrank.serving.charts import Order, RankingQuery
+from reelrank.serving.movie_fields import Filter
 from reelrank.serving.queries import LiveView, RatedMovie
-from reelrank.serving.rankings import Order, RankingQuery
-from reelrank.serving.rows import ALL_GENRES, RankedMovie, displayed
-from reelrank.webapp.parameters import ANY_CASE, Limit, Parameters, Text
+from reelrank.serving.rows import ALL_GENRES, displayed
+from reelrank.serving.timelines import RECENT_DAYS
+from reelrank.webapp.parameters import ANY_CASE, Limit, Parameters, Text, Year
 
 
 class MovieDetails(msgspec.Struct, gc=False):
@@ -73,15 +76,39 @@ def _rating_labels(scale: Scale) -> list[str]:
     return [str(rating) for rating in scale.ratings]
 
 
+def for_page(view: LiveView, rated: RatedMovie) -> MovieDetails:
+    """A page rounds the average itself, and rounding twice could change it."""
+    return replace(details(view, rated), average=rated.scores.average_micro / MICRO if rated.scores else None)
+
+
+def cards(view: LiveView, movie_ids: Sequence[str]) -> list[MovieDetails]:
+    return [for_page(view, rated) for rated in view.movies(movie_ids)]
+
+
 class RankingParameters(Parameters):
-    genre: Text = Field(ALL_GENRES, description="In any letter case. An unknown genre has no results.")
+    genre: Text = Field(ALL_GENRES, description="In any letter case. If it is given several times, all must hold.")
+    year_from: Year | None = Field(None, description="Only movies of this year or later.")
+    year_to: Year | None = Field(None, description="Only movies of this year or earlier.")
+    tag: Text = Field("", description="Only movies with this tag, in any letter case.")
+    person: Text = Field("", description="Only movies that they directed or acted in.")
     order: Annotated[Order, ANY_CASE] = "best"
-    by: Annotated[RankBy, ANY_CASE] = "weighted"
+    by: Annotated[Literal["weighted", "average", "votes", "trending", "newest"], ANY_CASE] = "weighted"
+    days: Annotated[int, Field(ge=1, le=RECENT_DAYS)] | None = Field(
+        None, description="Only the votes of so many UTC days, with today."
+    )
     min_votes: int = Field(1, ge=0)
     limit: Limit = 20
-    cursor: str = ""
+    page: int = Field(1, ge=1, le=10**6)
+    cursor: str = Field("", description="It takes the place of `page`.")
+
+    def query(self, view: LiveView) -> RankingQuery:
+        first, *others = [view.find_genre(genre) or genre for genre in asked_genres()] or [ALL_GENRES]
+        also = Filter(tuple(others), self.year_from, self.year_to, self.tag, self.person)
+        return RankingQuery(first, self.order, self.by, self.min_votes, self.days, also)
 
 
-def ranking_page(view: LiveView, asked: RankingParameters) -> Page[RankedMovie]:
-    query = RankingQuery(view.find_genre(asked.genre) or asked.genre, asked.order, asked.by, asked.min_votes)
-    return view.rankings(query, asked.limit, asked.cursor)
+def asked_genres() -> list[str]:
+    genres = dict.fromkeys(
+        genre for genre in request.args.getlist("genre") if genre.strip().upper() not in ("", ALL_GENRES)
+    )
+    return list(genres)[:MAX_NAMES]

@@ -10,6 +10,7 @@ MAX_LIMIT = 1000
 ANY_CASE = BeforeValidator(lambda text: text.lower())
 
 Limit = Annotated[int, Field(ge=1, le=MAX_LIMIT)]
+Year = Annotated[int, Field(ge=0, le=9999)]
 Text = Annotated[str, Field(max_length=MAX_TITLE_LENGTH)]
 
 

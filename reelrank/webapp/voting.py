@@ -4,17 +4,18 @@ A visitor's cookie remembers their last few votes, so that a page can show one t
 """
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Literal, NamedTuple
 
 from flask import session
 
 from reelrank.domain.errors import Unavailable
-from reelrank.domain.events import Event, EventType, checked_event
+from reelrank.domain.events import Event, EventType, Section, checked_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import now_ms, parse_timestamp
+from reelrank.domain.votes import is_present, version_time_ms
+from reelrank.serving.charts import RankingQuery
 from reelrank.serving.queries import NothingPublished, Vote
-from reelrank.serving.rankings import RankingQuery
 from reelrank.webapp.backend import backend, live_view
 
 _REMEMBERED = 20
@@ -90,8 +91,23 @@ class OwnVote(NamedTuple):
 
 
 def remember(event: Event) -> None:
-    earlier = [sent for sent in session.get("sent", []) if sent[0] != _short(event.movie_id)]
-    session["sent"] = [[_short(event.movie_id), event.rating, event.time_ms], *earlier][:_REMEMBERED]
+    key, value = ("sent", event.rating) if event.section == "votes" else (event.section, not event.is_removal)
+    earlier = [sent for sent in session.get(key, []) if sent[0] != _short(event.movie_id)]
+    session[key] = [[_short(event.movie_id), value, event.time_ms], *earlier][:_REMEMBERED]
+
+
+def is_on_list(section: Section, movie_id: str, counted: int | None) -> bool:
+    """`counted` is the version in the store, which the visitor's latest change may not have reached."""
+    for short_id, is_added, time_ms in session.get(section, []):
+        if short_id == _short(movie_id) and time_ms > version_time_ms(counted or 0):
+            return bool(is_added)
+    return is_present(counted)
+
+
+def waiting_seconds(key: str, counted: Iterable[int]) -> float | None:
+    """For how long the visitor's latest change has been on its way, if it is. `key` is `sent` for their votes."""
+    sent_ms = max((time_ms for *_, time_ms in session.get(key, [])), default=0)
+    return (now_ms() - sent_ms) / 1000 if sent_ms > version_time_ms(max(counted, default=0)) else None
 
 
 def own_vote(movie_id: str, counted: Vote | None) -> OwnVote:

@@ -51,7 +51,8 @@ def test_tampering_with_any_table_is_reported(spark, site, tables):
     for name in set(TableName) - {TableName.STATE, TableName.HISTORY}:
         (changed, _), *others = tables[name].scan()
         tables[name].put({changed: b"[1]", b"extra": b"1"})
-        expected |= {f"{name} {changed.decode()}: [1] should be", f"{name} extra: should not be there"}
+        problem = "differs" if name is TableName.TIMELINES else "[1] should be"
+        expected |= {f"{name} {changed.decode()}: {problem}", f"{name} extra: should not be there"}
         if others:
             tables[name].delete([others[0][0]])
             expected.add(f"{name} {others[0][0].decode()}: is missing")

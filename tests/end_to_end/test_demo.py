@@ -55,6 +55,7 @@ def test_from_a_wheel_it_serves_the_sample_live_and_trains_a_model(demo_from, tm
 
         in_batch = all_votes()
         wait_until(lambda: all_votes() > in_batch, "replayed ratings", 240)
+        wait_until(lambda: "trend, " in request(f"{site}/shelves")[1], "the trending shelf")
         [movie] = request(f"{site}/api/movies?q=amelie&limit=1")[1]["results"][:1]
         assert request(f"{site}/api/ratings", {"user_id": "me", "movie_id": movie["movie_id"], "rating": 0.5})[0] == 202
         [vote] = wait_until(lambda: request(f"{site}/api/users/me/ratings")[1]["results"], "the posted rating")
@@ -67,5 +68,5 @@ def test_from_a_wheel_it_serves_the_sample_live_and_trains_a_model(demo_from, tm
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this copy of the source is no git checkout")
 def test_from_git_it_serves_every_page(demo_from):
     with demo_from(f"git+{ROOT.as_uri()}") as (_, site):
-        pages = "movie_ratings?title=matrix", "movie_rankings", "for_you", "dashboard", "static/site.css"
+        pages = "movie_ratings?title=matrix", "movie_rankings", "for_you", "me", "dashboard", "static/site.css"
         assert [request(f"{site}/{page}")[0] for page in pages] == [200] * len(pages)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from importlib.resources import files
 
 import pyarrow as pa
@@ -35,6 +35,7 @@ PARAMETERS = {
     "location": "",
     "last_load": 1,
     "cores": 1,
+    "first_day": 40,
 }
 ALIASES = "movie_id string, merged_into string"
 
@@ -252,9 +253,28 @@ def test_latest_votes(run):
     assert_rows(run("latest_votes", winning_events=winners), ("u", "a", 8, 4.5, datetime.fromtimestamp(1, UTC)))
 
 
-def test_rating_counts(run):
-    votes = ["movie_id string, steps tinyint", ("a", 0), ("a", 9), ("a", 9), ("b", 9)]
-    assert_rows(run("rating_counts", latest_votes=votes), ("a", 0, 0.5, 1), ("a", 9, 5.0, 2), ("b", 9, 5.0, 1))
+JANUARY, FEBRUARY, FIRST_DAY = date(1970, 1, 1), date(1970, 2, 1), date(1970, 2, 10)
+VOTE_COUNTS = [
+    "movie_id string, steps tinyint, month date, day date, votes long, total_steps long",
+    ("a", 0, None, None, 1, 0),
+    ("a", 9, None, None, 3, 27),
+    ("a", None, JANUARY, None, 1, 9),
+    ("a", None, FEBRUARY, None, 1, 9),
+    ("a", None, FEBRUARY, FIRST_DAY, 2, 9),
+]
+
+
+def test_vote_counts(run):
+    moments = [(9, 1, 31, 23), (9, 2, 9, 23), (9, 2, 10, 0), (0, 2, 10, 23)]
+    votes = [("a", steps, datetime(1970, *moment, tzinfo=UTC)) for steps, *moment in moments]
+    counted = run("vote_counts", latest_votes=["movie_id string, steps tinyint, rated_at timestamp", *votes])
+    assert_rows(counted, *VOTE_COUNTS[1:])
+
+
+def test_rating_counts_months_and_days(run):
+    assert_rows(run("rating_counts", vote_counts=VOTE_COUNTS), ("a", 0, 0.5, 1), ("a", 9, 5.0, 3))
+    assert_rows(run("movie_months"), ("a", JANUARY, 1, 5.0), ("a", FEBRUARY, 3, 3.5))
+    assert_rows(run("movie_days"), ("a", FIRST_DAY, 2, 2.75))
 
 
 def test_movie_averages(run):

@@ -13,7 +13,7 @@ import pytest
 from reelrank.app import load_settings, open_runtime
 from reelrank.domain.errors import Unavailable
 from reelrank.serving import hbase_gateway, rankings
-from reelrank.serving.rankings import RankingQuery
+from reelrank.serving.charts import RankingQuery
 from reelrank.system.network import free_port
 from tests.support.checks import assert_serves, whole_ranking
 from tests.support.films import MOVIES, random_votes

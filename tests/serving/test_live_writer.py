@@ -10,17 +10,19 @@ from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import Superseded
 from reelrank.domain.events import EventType, checked_event, decode_event
 from reelrank.domain.scale import HALF_STARS
+from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import version_time_ms
 from reelrank.eventlog.base import Message
 from reelrank.serving import history, shard
+from reelrank.serving.charts import RankingQuery
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.rankings import RankingQuery, look_up, scan
+from reelrank.serving.rankings import scan
 from reelrank.serving.shard import NeedsBatch
 from reelrank.serving.sharding import Sharding
 from reelrank.serving.writer import write_here
 from tests.support.checks import assert_serves
-from tests.support.films import MOVIES, placeholder, random_events, vote_lists
+from tests.support.films import MOVIES, TIMES, placeholder, random_events, vote_lists
 from tests.support.log_admin import delete_log
 from tests.support.site import Site
 
@@ -49,6 +51,7 @@ def test_so_it_does_with_edits_bans_merges_and_lists(site, seed):
     rng = random.Random(seed)
     events, movies = random_events(rng, rng.randint(1, 60)), rng.choice([MOVIES, MOVIES, []])
     facts = {"shards": rng.randint(1, 4), "aliases": rng.choice([{}, {"3": "4", "é/%3A": "1"}])}
+    facts["first_day"] = TIMES[1] // DAY_MS
     arriving = events + rng.sample(events, len(events) // 3)
     rng.shuffle(arriving)
     cut = rng.randint(0, len(arriving))
@@ -64,8 +67,10 @@ def test_so_it_does_with_edits_bans_merges_and_lists(site, seed):
     assert site.rows(streamed) == site.rows(full)
     assert site.queries.live().progress().tally.read == len(arriving) - cut
     for genre in "ALL", "Comedy", "War":
-        query, in_memory = RankingQuery(genre), site.queries.live().follower().table()
-        assert look_up(in_memory, query, 99, None) == scan(Tables(site.store, full), query, 99, None)
+        in_memory = site.queries.live().chart(query := RankingQuery(genre)).entries(0, 99)
+        assert [(entry.movie.movie_id, entry.movie.title, entry.votes) for entry in in_memory] == [
+            (row.movie_id, row.title, row.count) for _, row in scan(Tables(site.store, full), query, 99, None)
+        ]
 
 
 def test_a_bad_edit_or_ban_is_quarantined_once(site):

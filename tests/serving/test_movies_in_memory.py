@@ -4,9 +4,10 @@ import random
 import pytest
 
 from reelrank.serving import changes, follower, rankings
+from reelrank.serving.charts import Chart, RankingQuery
 from reelrank.serving.cursors import BadCursor, encode_cursor
 from reelrank.serving.generation import Tables
-from reelrank.serving.rankings import RankingQuery
+from reelrank.serving.keys import key_prefix, split_score
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, placeholder, random_votes
 
@@ -24,8 +25,12 @@ def test_they_rank_as_a_scan_of_the_store_does(site, seed):
             RankingQuery, itertools.product(genres, ["best", "worst"], ["average", "weighted"], [1, 3])
         ):
             every_key = [key for key, _ in rankings.scan(tables, query._replace(min_votes=1), 99, None)]
+            chart = Chart(table, query)
             for after in None, *every_key, *(key[:-1] for key in every_key):
-                assert rankings.look_up(table, query, 3, after) == rankings.scan(tables, query, 3, after)
+                start = chart.count_through(*split_score(after.removeprefix(key_prefix(query.genre)))) if after else 0
+                assert [(entry.movie.movie_id, entry.votes) for entry in chart.entries(start, 3)] == [
+                    (row.movie_id, row.count) for _, row in rankings.scan(tables, query, 3, after)
+                ]
 
 
 def test_they_follow_the_steps_without_reading_all_the_counts_again(site, monkeypatch):

@@ -2,11 +2,11 @@ import pytest
 
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import Scale
+from reelrank.serving.charts import RankingQuery
 from reelrank.serving.cursors import BadCursor, CursorExpired
 from reelrank.serving.embedded import EmbeddedTable
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.queries import NothingPublished
-from reelrank.serving.rankings import RankingQuery
 from tests.support.checks import whole_ranking
 from tests.support.films import MOVIES
 

@@ -29,6 +29,14 @@ VOTES = {
     "Godfather: Part II, The (1974)": 4,
     "Fast & Furious (2009)": 1,
     "七人の侍 (1954)": 1,
+    "Matrix Revolutions, The (2004)": 8,
+    "X-Men (2000)": 3,
+    "Omen, The (1976)": 9,
+    "Toy Story (1995)": 5,
+    "Toy Story 2 (1999)": 9,
+    "Kill Bill: Vol. 1 (2003)": 3,
+    "Kill Bill: Vol. 2 (2004)": 4,
+    "Dr. Strangelove or: How I Learned to Stop Worrying and Love the Bomb (1964)": 4,
 }
 
 
@@ -69,6 +77,16 @@ def view(tmp_path_factory):
         ("shawshank redemt", "Shawshank Redemption, The (1994)"),
         ("leon", "Léon (1994)"),
         ("fast and furious", "Fast & Furious (2009)"),
+        ("xmen", "X-Men (2000)"),
+        ("Heat 1996", "Heat (1995)"),
+        ("matrix 2003", "Matrix Reloaded, The (2003)"),
+        ("matrix 2", "Matrix Reloaded, The (2003)"),
+        ("matrix 3", "Matrix Revolutions, The (2004)"),
+        ("toy story 1", "Toy Story (1995)"),
+        ("rocky 1", "Rocky (1976)"),
+        ("kill bill volume 1", "Kill Bill: Vol. 1 (2003)"),
+        ("kill bill 2", "Kill Bill: Vol. 2 (2004)"),
+        ("doctor strangelove", "Dr. Strangelove or: How I Learned to Stop Worrying and Love the Bomb (1964)"),
         ("七人", "七人の侍 (1954)"),
     ],
 )

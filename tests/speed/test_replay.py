@@ -49,6 +49,13 @@ def test_of_undated_or_early_rows_the_later_wins(master, log, tmp_path, is_dated
     assert first < second < third <= now_ms() + 3
 
 
+def test_as_now_sends_old_rows_as_new_votes_in_their_order(master, log, tmp_path):
+    before = now_ms()
+    replay(master, log, write(tmp_path / "r.csv", HEADER + "1,1,5,300\n1,1,3,200\n"), as_now=True)
+    first, second = (event.time_ms for event in logged(log))
+    assert before - 2 <= first < second <= now_ms() + 2
+
+
 def test_the_scale_is_settled_before_the_first_send_and_not_by_a_refused_file(master, log, tmp_path, monkeypatch):
     path = write(tmp_path / "r.csv", HEADER + "1,1,4,100\n1,2,9,100\n1,3,8,100\n")
     with pytest.raises(ReelrankError, match="--scale"):

@@ -4,8 +4,9 @@ from collections import defaultdict
 from fractions import Fraction
 
 import pytest
+from msgspec.structs import replace
 
-from reelrank.serving.rankings import RankingQuery
+from reelrank.serving.charts import RankingQuery
 from tests.support.site import histograms_of, winning_votes
 
 
@@ -37,7 +38,9 @@ def assert_serves(view, movies, votes):
             wanted = sorted(movie_id for movie_id in members if counts.get(movie_id, 0) >= min_votes)
             for by in "weighted", "average":
                 worst = whole_ranking(view, RankingQuery(genre, "worst", by, min_votes))
-                assert whole_ranking(view, RankingQuery(genre, "best", by, min_votes)) == worst[::-1]
+                best = whole_ranking(view, RankingQuery(genre, "best", by, min_votes))
+                assert [row.rank for row in best] == [row.rank for row in worst] == list(range(1, len(wanted) + 1))
+                assert [replace(row, rank=0) for row in best] == [replace(row, rank=0) for row in worst[::-1]]
                 assert sorted(row.movie_id for row in worst) == wanted
                 assert [row.score for row in worst] == sorted(row.score for row in worst)
                 assert [row.count for row in worst] == [counts[row.movie_id] for row in worst]

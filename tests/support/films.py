@@ -17,7 +17,8 @@ MOVIES = [
 MOVIE_IDS = [*(movie.movie_id for movie in MOVIES), "not in the catalogue"]
 USERS = ["1", "1:::votes", "2", "zoë"]
 RATINGS = [*HALF_STARS.ratings, None, None]
-TIMES = range(1_600_000_000_000, 1_600_000_000_006)  # few, so that ties and late events are common
+# Few, so that ties and late events are common. They are on three days of two months.
+TIMES = range(1_601_400_000_000, 1_601_600_000_000, 36_000_000)
 
 vote_lists = strategies.lists(
     strategies.tuples(*map(strategies.sampled_from, (USERS, MOVIE_IDS, RATINGS, TIMES))), max_size=40

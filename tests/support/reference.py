@@ -1,12 +1,15 @@
 """What a batch should make of any events, in plain Python that shares nothing with the stream's."""
 
 import json
+import struct
 from collections import defaultdict
+from datetime import date, timedelta
 
 import msgspec
 
 from reelrank.domain.events import Ban, Edit, Event
 from reelrank.domain.movies import MovieState
+from reelrank.serving.keys import row_key
 
 SECTIONS = {
     **dict.fromkeys(["rating", "withdrawal"], "votes"),
@@ -58,11 +61,28 @@ def histories(events, aliases, scale):
     return found
 
 
-def histograms(users_histories, bans, scale):
-    found = defaultdict(lambda: [0] * scale.levels)
+def counted_votes(users_histories, bans):
+    """Each as its movie, its time and its steps above the lowest rating."""
     for (user_id, section), versions in users_histories.items():
         if section == "votes" and bans.get(user_id, 255) % 256 == 255:
-            for movie_id, version in versions.items():
-                if version % 256 != 255:
-                    found[movie_id][version % 256] += 1
+            yield from ((movie, *divmod(version, 256)) for movie, version in versions.items() if version % 256 != 255)
+
+
+def histograms(users_histories, bans, scale):
+    found = defaultdict(lambda: [0] * scale.levels)
+    for movie_id, _, steps in counted_votes(users_histories, bans):
+        found[movie_id][steps] += 1
     return found
+
+
+def timeline_rows(users_histories, bans, first_day):
+    found, epoch = defaultdict(lambda: defaultdict(list)), date(1970, 1, 1)
+    for movie_id, time_ms, steps in counted_votes(users_histories, bans):
+        day = epoch + timedelta(milliseconds=time_ms)
+        found[row_key("months", movie_id)][(day.replace(day=1) - epoch).days].append(steps)
+        if (day - epoch).days >= first_day:
+            found[row_key("days", movie_id)][(day - epoch).days].append(steps)
+    return {
+        key: b"".join(struct.pack("<3I", start, len(votes), sum(votes)) for start, votes in sorted(periods.items()))
+        for key, periods in found.items()
+    }

@@ -7,13 +7,14 @@ from functools import partial
 from reelrank.app import open_runtime
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS, MICRO
-from reelrank.domain.times import now_ms
+from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
 from reelrank.serving.bans import BANS_PREFIX, ban_rows
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, TableName, Tables, save_aliases
 from reelrank.serving.history import merge_rows, packed_rows, scan_users
 from reelrank.serving.rows import add_catalogue_rows, add_vote_rows, new_rows
+from reelrank.serving.timelines import RECENT_DAYS
 from reelrank.serving.writer import write_here
 from tests.support import reference
 
@@ -58,6 +59,7 @@ class Site:
         """A ready generation of `votes` and `events`: master data, with the log archived up to `offsets`."""
         extent, aliases = self.log.extent(), aliases or {}
         loaded_ms = facts.pop("loaded_ms", None)  # if the movies are to look as if a file had brought them
+        facts.setdefault("first_day", now_ms() // DAY_MS - RECENT_DAYS)
         events = [*(vote_event(*vote, scale=scale) for vote in votes), *events]
         bans, histories = reference.ban_versions(events), reference.histories(events, aliases, scale)
         generation = Generation(
@@ -79,6 +81,8 @@ class Site:
             add_catalogue_rows(rows, state)
         for movie_id, histogram in reference.histograms(histories, bans, scale).items():
             add_vote_rows(rows, movie_id, states.get(movie_id), histogram, generation)
+        if generation.first_day is not None:
+            rows[TableName.TIMELINES].update(reference.timeline_rows(histories, bans, generation.first_day))
         for (user, section), own in histories.items():
             packed = struct.pack(f"<{len(own)}q", *own.values())
             rows[TableName.HISTORY].update(packed_rows(user, section, "\n".join(own).encode(), packed))

@@ -1,52 +1,23 @@
-"""Both pages in Chromium, against the real server."""
+"""A visit to the pages in a real browser, against the real server."""
 
-import os
 import re
-import shutil
-from contextlib import contextmanager
 
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.webapp.catalogue import HOSTILE_TITLE
+from tests.support.waiting import wait_until
+from tests.webapp.browsers import visit
+from tests.webapp.catalogue import HOSTILE_TITLE, MOVIES, VOTES
 from tests.webapp.helpers import serving
-
-QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
-    if path is None:
-        give_up = pytest.fail if os.environ.get("REELRANK_TEST_EVERYTHING") == "1" else pytest.skip
-        give_up("no chromium, chromium-browser or google-chrome on PATH")
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=[*QUIET, "--no-first-run"])
-
-
-@contextmanager
-def visit(browser, settings, **options):
-    """A page that must log no error and ask nothing of any other site."""
-    with (
-        serving(settings, "--workers", "1", REELRANK_API_KEY="never-seen") as (_, address),
-        browser.new_context(base_url=address, **options) as context,
-    ):
-        page, faults = context.new_page(), []
-        page.on("console", lambda message: message.type == "error" and faults.append(message.text))
-        page.on("pageerror", faults.append)
-        page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
-        yield page
-        assert faults == []
 
 
 def titles(page):
     return page.locator("#ranking tbody strong")
 
 
-def test_with_javascript_by_keyboard(browser, settings, published):
-    with visit(browser, settings) as page:
+def test_with_javascript_by_keyboard(browser, either_site):
+    (published := either_site).publish(MOVIES, VOTES)
+    with visit(browser, published.settings) as page:
         page.goto("/")
         page.get_by_role("combobox").press_sequentially("matrx")
         expect(page.get_by_role("option")).to_contain_text(["The Matrix 1999", "The Matrix Reloaded"])
@@ -84,6 +55,19 @@ def test_with_javascript_by_keyboard(browser, settings, published):
         expect(titles(page)).to_have_text(["Hamlet"])
         expect(page).to_have_url(re.compile("genre=Drama"))
 
+        page.get_by_role("link", name="Hamlet").press("Enter")
+        page.get_by_role("button", name="Add to your watchlist").press("Enter")
+        page.get_by_role("link", name="your watchlist").press("Enter")
+        expect(page.locator("#heading")).to_contain_text("Your latest change is saved")
+        published.drain()
+        expect(page.locator("#watchlist .posters")).to_contain_text("Hamlet")
+
+        page.goto("/")
+        expect(page.locator("#trending li")).to_have_count(1)
+        published.send(("ann", "6", 4.0), ("bob", "6", 4.0))
+        published.drain()
+        expect(page.locator("#trending li").first).to_contain_text("Unseen")
+
 
 def test_without_javascript_on_a_phone(browser, settings, published):
     with visit(browser, settings, java_script_enabled=False, viewport={"width": 320, "height": 640}) as page:
@@ -99,9 +83,46 @@ def test_without_javascript_on_a_phone(browser, settings, published):
         assert page.evaluate("document.documentElement.scrollWidth") == 320
 
         page.get_by_role("link", name="Rankings").click()
-        page.get_by_role("link", name="Average").click()
+        page.get_by_role("button", name="Average").click()
         expect(titles(page).first).to_have_text("Hamlet")
         page.get_by_label("Minimum votes").fill("2")
         page.get_by_role("button", name="Apply").click()
         expect(titles(page)).to_have_text(["The Matrix", "The Matrix Reloaded"])
         assert page.evaluate("document.documentElement.scrollWidth") == 320
+
+
+@pytest.mark.cluster
+def test_in_firefox(firefox, settings, published):
+    def find(selector):
+        return firefox.find_element("css selector", selector)
+
+    def expect_text(selector, text):
+        script = "return document.querySelector(arguments[0])?.textContent ?? ''"
+        wait_until(lambda: text in firefox.execute_script(script, [selector]), f"{text} in {selector}")
+
+    with serving(settings, "--workers", "1") as (_, address):
+        firefox.navigate(address)
+        find("input[type=search]").send_keys("reloaded")
+        find("[role=option]").click()
+        find("[aria-label='Rate 4 out of 5']").click()
+        expect_text("#vote-status", "Your 4 is saved")
+        published.drain()
+        expect_text("#count", "3 votes")
+        expect_text("#timeline table", "4.00")
+        find("#watchlist button").click()
+        expect_text("#watchlist", "Take it off")
+        published.drain()
+
+        firefox.navigate(f"{address}/movie_rankings")
+        find("option[value=Drama]").click()
+        expect_text("h1", "The best Drama movies")
+        find("button[value=votes]").click()
+        expect_text("h1", "The most rated Drama movies")
+        firefox.go_back()
+        expect_text("h1", "The best Drama movies")
+
+        for path, parts in {"me": ["#ratings", "#watchlist"], "": ["#trending"], "for_you": []}.items():
+            firefox.navigate(f"{address}/{path}")
+            assert firefox.execute_script("return document.body.scrollWidth <= innerWidth")
+            for part in parts:
+                expect_text(part, "The Matrix Reloaded")

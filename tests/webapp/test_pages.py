@@ -15,11 +15,11 @@ def vote(client, movie_id, **fields):
 
 
 def test_the_front_door_leads_to_search_and_the_best(client):
-    assert "Best of all Full rankings M The Matrix" in words(client.get("/", follow_redirects=True))
+    assert "Best of all Full rankings The Matrix 1999" in words(client.get("/", follow_redirects=True))
 
 
 def test_a_movies_page(client):
-    page = client.get("/movie_ratings?title=the matrx")
+    page = client.get("/movie_ratings?title=the matrix")
     for fact in (
         "The Matrix 1999",
         "136 min",
@@ -53,7 +53,7 @@ def test_text_stays_text_and_nothing_missing_is_shown(client):
         ("/movie_rankings?genre=Opera", 200, "There is no genre “Opera”"),
         ("/movie_rankings?genre=western", 200, "No Western movies have been rated yet"),
         ("/movie_rankings?min_votes=31", 200, "No movies have 31 votes yet"),
-        ("/movie_rankings?order=sideways", 400, "order: Input should be 'best' or 'worst'"),
+        ("/movie_rankings?order=sideways", 400, "Order must be 'best' or 'worst', so it was left out"),
     ],
 )
 def test_an_empty_page_says_why(client, path, status, reason):
@@ -62,14 +62,13 @@ def test_an_empty_page_says_why(client, path, status, reason):
     assert reason in words(page)
 
 
-def test_paging_keeps_the_filters_and_the_numbering_until_it_expires(client, published):
+def test_paging_keeps_the_filters_and_the_numbering_across_a_batch(client, published):
     first = client.get("/movie_rankings?order=worst&limit=2").text
     following = html.unescape(re.search(r'rel="next" href="([^"]+)"', first)[1])
     assert re.search("3 H Hamlet .* 4 M The Matrix", words(client.get(following)))
     published.publish(MOVIES, VOTES)
     published.directory.drop_retired(0)
-    page = client.get(following)
-    assert (page.status_code, "This page has expired" in words(page)) == (410, True)
+    assert re.search("3 H Hamlet .* 4 M The Matrix", words(client.get(following)))
 
 
 def test_a_vote_is_on_its_way_then_late_then_counted(client, published, monkeypatch):
@@ -110,7 +109,7 @@ def test_any_scale_in_a_home_without_a_catalogue(site, new_client, text, stars):
     vote(client, "sku-1", rating=f"{scale.minimum:g}")
     site.drain()
     page = client.get("/movie_ratings?title=sku-1")
-    assert (page.text.count("<rect"), page.text.count('<button name="rating"')) == (scale.levels, stars)
+    assert (page.text.count('class="tick"'), page.text.count('<button name="rating"')) == (scale.levels, stars)
     assert ('type="number"' in page.text) == (not stars)
     assert f"Your {scale.minimum:g} is counted" in words(page)
 

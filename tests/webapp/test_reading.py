@@ -87,11 +87,11 @@ def test_a_cursor_outlives_a_rebuild_until_its_generation_is_dropped(client, pub
     first = client.get("/api/rankings?limit=3").json
     published.publish(MOVIES, VOTES[:1])
     second = client.get("/api/rankings", query_string={"cursor": first["next"]})
+    movie = {"movie_id": "2", "title": "The Matrix Reloaded", "year": 2003}
     assert second.json == {
-        "results": [
-            {"movie_id": "2", "title": "The Matrix Reloaded", "year": 2003, "count": 2, "average": 2.5, "score": 3.4259}
-        ],
+        "results": [{"rank": 4, "count": 2, "average": 2.5, "score": 3.4259} | movie],
         "next": None,
+        "total": 4,
     }
     published.directory.drop_retired(0)
     assert client.get("/api/rankings", query_string={"cursor": first["next"]}).status_code == 410
@@ -118,7 +118,10 @@ def test_a_bad_request_names_its_fault(client):
         ("/api/rankings?limit=0", 400, "limit"),
         ("/api/rankings?min_votes=many", 400, "min_votes"),
         ("/api/rankings?order=up", 400, "order"),
-        ("/api/rankings?by=votes", 400, "by"),
+        ("/api/rankings?by=luck", 400, "by"),
+        ("/api/rankings?days=61", 400, "days"),
+        ("/api/rankings?page=0", 400, "page"),
+        ("/api/rankings?year_from=soon", 400, "year_from"),
         ("/api/rankings?cursor=é", 400, "cursor"),
         ("/api/users/u0/ratings?cursor=AAAA", 400, "cursor"),
         ("/api/users/%00/ratings", 400, "user_id"),

@@ -14,6 +14,7 @@ ROUTES = {
     """,
     "public": """
         GET /; GET /movie_ratings; POST /movie_ratings; GET /movie_rankings; GET /for_you; POST /sign_out
+        GET /shelves; GET /me; POST /me/watchlist; GET /api/movies/MOVIE_ID/timeline
         POST /movie_reviews; POST /movie_reviews/REVIEW_ID/helpful; POST /movie_reviews/REVIEW_ID/report
         GET /api/genres; GET /api/rankings; GET /api/movies; GET /api/movies/MOVIE_ID; GET /api/movies/MOVIE_ID/similar
         GET /reviews; POST /reviews; GET /reviews/meta; PUT /reviews/REVIEW_ID/helpful; POST /reviews/REVIEW_ID/helpful

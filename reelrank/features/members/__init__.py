@@ -6,6 +6,7 @@ FEATURE = Feature(
     __name__,
     commands={"user": Lazy(__name__, "commands:user")},
     routes=Lazy(__name__, "routes:install"),
-    panels={"footer": "members/signed_in.html"},
+    links={"me.show": "Yours"},
+    panels={"footer": "members/signed_in.html", "movie_beside": "members/watchlist_button.html"},
     beside_web=Lazy(__name__, "hooks:finish_erasures"),
 )

@@ -1,13 +1,12 @@
 """What a user's ratings add up to."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import msgspec
 
 from reelrank.domain.scale import MICRO
-from reelrank.serving.queries import LiveView
-from reelrank.serving.rows import displayed
+from reelrank.serving.queries import LiveView, Vote
 
 
 class GenreSummary(msgspec.Struct):
@@ -26,17 +25,18 @@ class UserSummary(msgspec.Struct):
     banned: bool
 
 
-def summarise(view: LiveView, user_id: str) -> UserSummary:
-    votes, fields, by_genre = view.all_votes(user_id), view.fields(), defaultdict(list)
+def summarise(view: LiveView, user_id: str, votes: Sequence[Vote], shown: Callable[[int], float]) -> UserSummary:
+    """`shown` rounds an average that is in millionths."""
+
+    def average(ratings: Sequence[float]) -> float | None:
+        return shown(sum(round(rating * MICRO) for rating in ratings) // len(ratings)) if ratings else None
+
+    fields, by_genre = view.fields(), defaultdict(list)
     for vote in votes:
         for genre in movie.genres if (movie := fields.get(vote.movie_id)) else ():
             by_genre[genre].append(vote.rating)
-    genres = [GenreSummary(genre, len(own), _average(own)) for genre, own in sorted(by_genre.items())]
+    genres = [GenreSummary(genre, len(own), average(own)) for genre, own in sorted(by_genre.items())]
     counts = Counter(ratings := [vote.rating for vote in votes])
     histogram = {str(rating): counts[rating] for rating in view.generation.scale.ratings}
     genres.sort(key=lambda genre: -genre.count)
-    return UserSummary(len(votes), _average(ratings), histogram, genres, view.is_banned(user_id))
-
-
-def _average(ratings: Sequence[float]) -> float | None:
-    return displayed(sum(round(rating * MICRO) for rating in ratings) // len(ratings)) if ratings else None
+    return UserSummary(len(votes), average(ratings), histogram, genres, view.is_banned(user_id))

@@ -16,6 +16,7 @@ FEATURE = Feature(
     routes=Lazy(__name__, "routes:install"),
     links={"for_you.show": "For you"},
     panels={
+        "home": "recommend/home.html",
         "movie": "movie_similar.html",
         "dashboard": "recommend/section.html",
         "dashboard_tiles": "recommend/tile.html",

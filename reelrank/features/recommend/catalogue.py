@@ -9,7 +9,7 @@ import numpy as np
 
 from reelrank.features.recommend.history import Array, present, strengths_of
 from reelrank.features.recommend.refreshed import Refreshed
-from reelrank.serving.movie_table import MovieFields
+from reelrank.serving.movie_fields import MovieFields
 from reelrank.serving.queries import LiveView
 from reelrank.serving.rows import ALL_GENRES
 

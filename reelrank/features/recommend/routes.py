@@ -1,18 +1,17 @@
 """Recommendations and similar movies, as routes and pages."""
 
 import time
-from typing import Annotated
 
 import msgspec
 from apiflask import APIBlueprint, APIFlask
-from flask import Response, current_app, render_template, session
+from flask import Response, current_app, render_template
 from pydantic import Field
 from threadpoolctl import threadpool_limits
 
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.movies import Movie
 from reelrank.domain.times import now_ms
-from reelrank.domain.votes import version_steps, version_time_ms
+from reelrank.domain.votes import version_steps
 from reelrank.feature import TrafficSplit
 from reelrank.features.recommend import IMPRESSIONS
 from reelrank.features.recommend.catalogue import EVERYTHING, Filter
@@ -20,32 +19,30 @@ from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.features.recommend.models.classic import Popularity, Trending
 from reelrank.features.recommend.parts import open_recommender, open_traffic_split
 from reelrank.features.recommend.recommender import Recommendations, Recommender
-from reelrank.serving.queries import LiveView
 from reelrank.serving.rows import ALL_GENRES
 from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend, live_view
-from reelrank.webapp.movies import MovieDetails, details, find_movie
+from reelrank.webapp.movies import MovieDetails, cards, find_movie
+from reelrank.webapp.pages.forms import read_filters
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.parameters import Limit, Parameters, Text
+from reelrank.webapp.parameters import Limit, Parameters, Text, Year
 from reelrank.webapp.responses import documented, json_response
 from reelrank.webapp.routing import add_json_paths
-from reelrank.webapp.visitors import current_visitor
-from reelrank.webapp.voting import fits_stars
+from reelrank.webapp.visitors import current_visitor, known_visitor
+from reelrank.webapp.voting import fits_stars, waiting_seconds
 
 api = APIBlueprint("recommendations", __name__)
 pages = APIBlueprint("for_you", __name__, enable_openapi=False)
 
 LIST_LENGTH = 20
-_SIMILAR_ON_PAGE = 6
-
-_Year = Annotated[int, Field(ge=0, le=9999)]
+_SHELF = 6
 
 
 class FilterParameters(Parameters):
     genre: Text = Field(ALL_GENRES, description="In any letter case. An unknown genre has no results.")
-    year: _Year | None = Field(None, description="Only movies of this year.")
-    year_from: _Year | None = Field(None, description="Only movies of this year or later.")
-    year_to: _Year | None = Field(None, description="Only movies of this year or earlier.")
+    year: Year | None = Field(None, description="Only movies of this year.")
+    year_from: Year | None = Field(None, description="Only movies of this year or later.")
+    year_to: Year | None = Field(None, description="Only movies of this year or earlier.")
 
     def filter(self) -> Filter:
         lowest = max((year for year in (self.year, self.year_from) if year is not None), default=None)
@@ -93,7 +90,7 @@ def install(app: APIFlask) -> None:
     impression_log = ImpressionLog(runtime.topic(IMPRESSIONS))
     app.extensions["recommendations"] = Lists(open_recommender(runtime), impression_log, open_traffic_split(runtime))
     add_json_paths(app, "/recommend/")
-    app.jinja_env.globals.update(similar_movies=similar_movies)
+    app.jinja_env.globals.update(similar_movies=similar_movies, picks_for_home=picks_for_home)
     app.register_blueprint(api)
     app.register_blueprint(pages)
 
@@ -163,38 +160,37 @@ def _listed(made: Recommendations) -> Response:
 
 
 @pages.get("/for_you")
-@pages.input(FilterParameters, location="query", arg_name="asked")
-def show(asked: FilterParameters) -> str:
+def show() -> tuple[str, int]:
+    asked, faults = read_filters(FilterParameters)
     view, visitor_id = page_view(), current_visitor()
     versions = view.versions(visitor_id, "votes").values()  # read first: a vote that counts by now is in the list too
     made = lists().serve(visitor_id, wanted=asked.filter(), with_reasons=True)
-    return render_template(
+    page = render_template(
         "for_you.html",
+        faults=faults,
         asked=asked,
         genre=view.find_genre(asked.genre),
         genres=view.fields().genres,
-        movies=_details(view, [pick.movie_id for pick in made.picks]),
+        movies=cards(view, [pick.movie_id for pick in made.picks]),
         reasons={pick.movie_id: [made.catalogue.title(liked) for liked in pick.because] for pick in made.picks},
         model=made.model,
         is_personal=made.model.rpartition("-")[0] not in ("", Popularity.name, Trending.name),
         rating_count=sum(version_steps(version) is not None for version in versions),
-        waiting_seconds=_waiting_seconds(version_time_ms(max(versions, default=0))),
+        waiting_seconds=waiting_seconds("sent", versions),
         scale=view.generation.scale,
         has_stars=fits_stars(view.generation.scale),
     )
+    return page, 400 if faults else 200
+
+
+def picks_for_home() -> list[MovieDetails]:
+    """Someone who has never been given an id has no history, and nobody's list goes on record."""
+    visitor_id = known_visitor()
+    made = lists().serve(visitor_id, _SHELF) if visitor_id else lists().recommender.recommend("", _SHELF)
+    return cards(page_view(), [pick.movie_id for pick in made.picks])
 
 
 def similar_movies(movie: MovieDetails) -> list[MovieDetails]:
     view = page_view()
-    made = lists().recommender.similar(view, Movie(movie.movie_id, movie.title, genres=movie.genres), _SIMILAR_ON_PAGE)
-    return _details(view, [pick.movie_id for pick in made.picks])
-
-
-def _details(view: LiveView, movie_ids: list[str]) -> list[MovieDetails]:
-    return [details(view, rated) for rated in view.movies(movie_ids)]
-
-
-def _waiting_seconds(counted_until_ms: int) -> float | None:
-    """For how long the visitor's latest vote has been on its way, if it is."""
-    sent_ms = max((time_ms for *_, time_ms in session.get("sent", [])), default=0)
-    return (now_ms() - sent_ms) / 1000 if sent_ms > counted_until_ms else None
+    made = lists().recommender.similar(view, Movie(movie.movie_id, movie.title, genres=movie.genres), _SHELF)
+    return cards(view, [pick.movie_id for pick in made.picks])

@@ -5,9 +5,9 @@ from flask import Response, request
 from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
-from reelrank.serving.rows import RankedMovie
+from reelrank.serving.rankings import Ranked
 from reelrank.webapp.backend import live_view
-from reelrank.webapp.movies import MovieDetails, RankingParameters, details, find_movie, ranking_page
+from reelrank.webapp.movies import MovieDetails, RankingParameters, details, find_movie
 from reelrank.webapp.parameters import MAX_LIMIT, Limit, Parameters, Text
 from reelrank.webapp.responses import PagedResults, Results, documented, json_response
 
@@ -19,6 +19,12 @@ class MovieSearch(Parameters):
     q: Text = Field("", description="A title, or the start of one. It may end in a year.")
     ids: str = Field("", description="Movie ids, separated by commas. Unknown ones are left out.")
     limit: Limit = Field(20, description="The most matches to give for `q`.")
+
+
+class RankingPage(PagedResults[Ranked]):
+    """`total` is how many movies the whole ranking has."""
+
+    total: int
 
 
 @movies_api.get("/movies/<id:movie_id>")
@@ -53,7 +59,8 @@ def get_genres() -> Response:
 
 @rankings_api.get("/rankings")
 @rankings_api.input(RankingParameters, location="query", arg_name="asked")
-@documented(rankings_api, PagedResults[RankedMovie], errors=[410])
+@documented(rankings_api, RankingPage, errors=[410])
 def get_rankings(asked: RankingParameters) -> Response:
-    """The best or worst movies of a genre."""
-    return json_response(PagedResults(*ranking_page(live_view(), asked)))
+    """Movies in order of their score, their votes, their rise or their release."""
+    view = live_view()
+    return json_response(RankingPage(*view.rankings(asked.query(view), asked.limit, asked.cursor, asked.page)))

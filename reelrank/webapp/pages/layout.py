@@ -2,16 +2,20 @@
 
 import zlib
 from collections.abc import Sequence
+from datetime import date
 
 from flask import Flask, g
 from flask_wtf.csrf import generate_csrf  # type: ignore[import-untyped]
 
 from reelrank.domain.errors import Unavailable
+from reelrank.domain.movies import Movie
+from reelrank.domain.scale import MICRO
 from reelrank.feature import Feature
 from reelrank.serving.queries import LiveView
 from reelrank.serving.rows import ALL_GENRES
 from reelrank.settings import LookSettings
 from reelrank.webapp.backend import live_view
+from reelrank.webapp.pages.forms import page_numbers
 from reelrank.webapp.visitors import signed_in_member
 
 _TINTS = 8  # as many as site.css defines
@@ -26,6 +30,7 @@ def install(app: Flask, features: Sequence[Feature], look: LookSettings) -> None
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(panels=panels, links=links, ALL_GENRES=ALL_GENRES, csrf_token=generate_csrf)
     app.add_template_global(signed_in_member)
+    app.add_template_global(page_numbers)
     app.jinja_env.globals.update(
         site_name=look.site_name, has_logo=bool(look.site_logo), has_accent=bool(look.accent_colour)
     )
@@ -34,7 +39,8 @@ def install(app: Flask, features: Sequence[Feature], look: LookSettings) -> None
         votes=lambda count: f"{count:,} vote{'' if count == 1 else 's'}",
         compact=_compact,
         rating=lambda rating: f"{rating:g}",
-        score=lambda score: f"{score:.2f}",
+        score=_two_places,
+        released=_released,
         tint=lambda movie_id: zlib.crc32(movie_id.encode()) % _TINTS,
     )
 
@@ -55,6 +61,16 @@ def _has_generated_ratings() -> bool:
         return page_view().generation.has_generated_ratings
     except Unavailable:
         return False
+
+
+def _two_places(score: float) -> str:
+    """Halves up, from a score that is exact to a millionth. Formatting a float would take 4.225 down."""
+    return f"{(round(score * MICRO) + 5000) // 10_000 / 100:.2f}"
+
+
+def _released(movie: Movie) -> str:
+    day = movie.release_date and date.fromisoformat(movie.release_date)
+    return f"{day.day} {day:%b %Y}" if day else str(movie.year or "")
 
 
 def _compact(count: int) -> str:

@@ -1,4 +1,4 @@
-"""The page of the best and worst movies."""
+"""The page of rankings. Its pages go by number, so a link to one outlasts any batch."""
 
 from functools import partial
 
@@ -6,34 +6,46 @@ from apiflask import APIBlueprint
 from flask import render_template, url_for
 from pydantic import Field
 
-from reelrank.serving.cursors import CursorExpired, Page
-from reelrank.webapp.movies import RankingParameters, ranking_page
+from reelrank.serving.rows import ALL_GENRES
+from reelrank.webapp.movies import RankingParameters
+from reelrank.webapp.pages.forms import read_filters
 from reelrank.webapp.pages.layout import page_view
 
 blueprint = APIBlueprint("movie_rankings", __name__, enable_openapi=False)
 
 
-class NumberedRanking(RankingParameters):
-    start: int = Field(1, ge=1, le=10**9)  # a cursor does not know how many movies came before it
+class PageParameters(RankingParameters):
+    start: int | None = Field(None, ge=1, le=10**9)  # a place to show, as links with a cursor have it
+
+
+@blueprint.app_template_global()
+def place_url(genre: str, place: int) -> str:
+    page = (place - 1) // RankingParameters.model_fields["limit"].default + 1
+    return url_for("movie_rankings.show", genre=genre, page=page if page > 1 else None, _anchor=f"place-{place}")
 
 
 @blueprint.get("/movie_rankings")
-@blueprint.input(NumberedRanking, location="query", arg_name="asked")
-def show(asked: NumberedRanking) -> tuple[str, int]:
-    view = page_view()
-    try:
-        page, has_expired = ranking_page(view, asked), False
-    except CursorExpired:
-        page, has_expired = Page([], None), True
+def show() -> tuple[str, int]:
+    view, (asked, faults) = page_view(), read_filters(PageParameters)
+    query = asked.query(view)
+    chart, known = view.chart(query), view.fields().genres
+    page = (asked.start - 1) // asked.limit + 1 if asked.start else asked.page
+    genres = [genre for genre in (query.genre, *query.also.genres) if genre != ALL_GENRES]
+    kept = asked.model_dump(exclude={"cursor", "start", "page"}, exclude_defaults=True)
+    kept["genre"] = genres
     html = render_template(
         "rankings.html",
         asked=asked,
-        genre=view.find_genre(asked.genre),
-        generation=view.generation,
-        genres=view.fields().genres,
+        faults=faults,
+        days=query.recent_days,
+        genres=genres,
+        known_genres=known,
+        unknown_genres=[genre for genre in genres if genre not in known],
+        prior_votes=view.generation.prior_votes,
+        entries=chart.entries((page - 1) * asked.limit, asked.limit),
+        total=chart.total,
         page=page,
-        has_expired=has_expired,
-        first_place=asked.start if asked.cursor else 1,
-        link=partial(url_for, ".show", **asked.model_dump(exclude={"cursor", "start"}, exclude_defaults=True)),
+        pages=-(-chart.total // asked.limit),
+        link=partial(url_for, ".show", **kept),
     )
-    return html, 410 if has_expired else 200
+    return html, 400 if faults else 200

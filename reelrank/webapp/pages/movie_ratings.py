@@ -5,12 +5,11 @@ from flask import redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
-from reelrank.domain.titles import normalise, without_article
+from reelrank.serving.charts import RankingQuery
 from reelrank.serving.generation import ratings_left_out
 from reelrank.serving.queries import LiveView, RatedMovie
-from reelrank.serving.rankings import RankingQuery
 from reelrank.webapp.access import admit_page_write
-from reelrank.webapp.movies import details, find_movie
+from reelrank.webapp.movies import cards, find_movie, for_page
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.parameters import Parameters, Text
 from reelrank.webapp.visitors import current_visitor, known_visitor
@@ -40,15 +39,16 @@ def show(asked: MovieChoice) -> str:
         return _movie_page(view, find_movie(view, asked.movie_id), [])
     if not asked.title:
         return _start_page(view)
-    matches = view.search(asked.title, _MATCHES)
-    namesakes = _namesakes(matches, asked.title)
-    others = [rated for rated in matches if rated not in namesakes][:_SHELF]
-    if len(namesakes) == 1:
-        return _movie_page(view, namesakes[0], others)
+    matches = view.listed_matches(asked.title)
+    found = view.movies(list(matches)[:_MATCHES])
+    exact = [rated for rated in found if matches.get(rated.movie.movie_id)]
+    others = [rated for rated in found if rated not in exact]
+    if len(exact) == 1:
+        return _movie_page(view, exact[0], others[:_SHELF])
     return render_template(
         "choice.html",
-        namesakes=[details(view, rated) for rated in namesakes],
-        others=[details(view, rated) for rated in others],
+        exact=[for_page(view, rated) for rated in exact],
+        others=[for_page(view, rated) for rated in others[: _SHELF if exact else None]],
     )
 
 
@@ -66,21 +66,13 @@ def vote() -> ResponseReturnValue:
     return redirect(url_for(".show", movie_id=movie_id, _anchor="your-rating"), 303)
 
 
-def _namesakes(matches: list[RatedMovie], query: str) -> list[RatedMovie]:
-    """The matches that share the best one's title, narrowed by a year if the query gives one."""
-    titles = [without_article(normalise(rated.movie.title)) for rated in matches]
-    namesakes = [rated for rated, title in zip(matches, titles, strict=True) if title == titles[0]]
-    words = normalise(query).split()
-    return [rated for rated in namesakes if str(rated.movie.year) in words] or namesakes
-
-
 def _start_page(view: LiveView) -> str:
     visitor_id = known_visitor()
     own = {vote.movie_id: vote.rating for vote in view.votes(visitor_id, _SHELF).results} if visitor_id else {}
     return render_template(
         "start.html",
-        best=view.rankings(RankingQuery(), _SHELF).results,
-        rated=[details(view, rated) for rated in view.movies(list(own))],
+        best=view.chart(RankingQuery()).entries(0, _SHELF),
+        rated=cards(view, list(own)),
         own=own,
         genres=view.fields().genres,
     )
@@ -90,10 +82,10 @@ def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> 
     movie_id, scale = rated.movie.movie_id, view.generation.scale
     return render_template(
         "movie.html",
-        movie=details(view, rated),
+        movie=for_page(view, rated),
         other_titles=rated.movie.other_titles,
         places=view.top_places(rated),
-        others=[details(view, other) for other in others],
+        others=[for_page(view, other) for other in others],
         left_out=ratings_left_out(view.tables, movie_id),
         scale=scale,
         has_stars=fits_stars(scale),

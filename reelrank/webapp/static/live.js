@@ -3,6 +3,8 @@
 
 const UNREACHABLE = "The site cannot be reached. Check your connection and try again.";
 
+const NOT_THE_SERVERS = ["tabindex", "open"]; // scripts set the one, and the visitor the other
+
 let latest = 0;
 let underWay = 0;
 
@@ -33,8 +35,8 @@ export function keepFresh(url, interval) {
 }
 
 function show(page) {
-  document.title = page.title;
-  for (const part of document.querySelectorAll("[data-live]")) match(part, page.getElementById(part.id));
+  document.title = page.title || document.title;
+  for (const part of document.querySelectorAll("[data-live]")) match(part, page.getElementById(part.id) ?? part);
   document.dispatchEvent(new Event("refreshed"));
 }
 
@@ -45,10 +47,10 @@ function match(node, model) {
     return;
   }
   for (const name of node.getAttributeNames()) {
-    if (!model.hasAttribute(name) && name !== "tabindex") node.removeAttribute(name); // tabindex is the scripts' own
+    if (!model.hasAttribute(name) && !NOT_THE_SERVERS.includes(name)) node.removeAttribute(name);
   }
   for (const { name, value } of model.attributes) {
-    if (node.getAttribute(name) !== value) node.setAttribute(name, value);
+    if (node.getAttribute(name) !== value && name !== "open") node.setAttribute(name, value);
   }
   const children = [...node.childNodes];
   model.childNodes.forEach((child, index) => {

@@ -6,9 +6,11 @@ const REFRESH_MS = { pending: 300, late: 2000, counted: 3000 };
 
 const form = document.getElementById("your-rating");
 const stars = [...form.querySelectorAll(".stars button")];
+const status = document.getElementById("vote-status");
 const failure = document.getElementById("vote-failure");
 const address = document.querySelector("link[rel=canonical]").href;
 let sending = Promise.resolve();
+let unanswered; // the rating of a vote that may have arrived although its reply did not
 let state = form.dataset.state;
 let pause = REFRESH_MS[state];
 
@@ -17,6 +19,7 @@ async function send(body) {
     await load(form.action, { method: "POST", body });
     failure.textContent = "";
   } catch (error) {
+    unanswered = body.has("withdraw") ? "" : String(Number(body.get("rating")));
     failure.textContent = `Your vote did not go through. ${error.message}`;
   }
 }
@@ -30,7 +33,7 @@ function placeTabStop() {
 form.addEventListener("submit", (event) => {
   event.preventDefault();
   const body = new URLSearchParams(new FormData(form, event.submitter));
-  if (body.has("withdraw")) form.querySelector("[name=rating]").focus(); // its button is about to be hidden
+  if (body.has("withdraw")) status.focus(); // its button is about to be hidden, and a second Enter must not vote
   sending = sending.then(() => send(body)); // one at a time, so that the last click is the last vote
 });
 
@@ -45,6 +48,7 @@ form.addEventListener("keydown", (event) => {
 
 document.addEventListener("refreshed", () => {
   placeTabStop();
+  if (form.dataset.rating === unanswered) failure.textContent = "";
   // A vote's rows are not written all at once, so one more quick look follows its landing.
   pause = Math.min(REFRESH_MS[state], REFRESH_MS[form.dataset.state]);
   state = form.dataset.state;

@@ -1,18 +1,9 @@
-// Applies the filters as they change, and keeps the table current.
+// Keeps the table current.
 
-import { keepFresh, load } from "./live.js";
+import { followFilters } from "./filters.js";
+import { keepFresh } from "./live.js";
 
 const REFRESH_MS = 2000;
 
-const form = document.getElementById("filters");
-
-function apply(event) {
-  event.preventDefault();
-  if (!form.reportValidity()) return;
-  history.replaceState(null, "", `?${new URLSearchParams(new FormData(form))}`);
-  load(location.href).catch(() => location.reload()); // which shows what is wrong
-}
-
-form.addEventListener("change", apply);
-form.addEventListener("submit", apply);
+followFilters(document.getElementById("filters"));
 keepFresh(() => location.href, () => REFRESH_MS);

@@ -19,9 +19,9 @@ from reelrank.features.recommend.impressions import Impression, encode_impressio
 from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import recorded_run
+from tests.webapp.browsers import visit
 from tests.webapp.catalogue import HOSTILE_TITLE, MOVIES, VOTES
 from tests.webapp.helpers import words
-from tests.webapp.test_browser import browser, visit  # noqa: F401
 
 
 def fill(site):
@@ -60,7 +60,7 @@ def screenshot(page, name):
         page.screenshot(path=f"{folder}/{name}.png", full_page=True)
 
 
-def test_it_opens_empty_fills_by_itself_and_excludes_an_alert(browser, site, settings):  # noqa: F811
+def test_it_opens_empty_fills_by_itself_and_excludes_an_alert(browser, site, settings):
     with visit(browser, settings, http_credentials={"username": "operator", "password": "never-seen"}) as page:
         page.clock.install()
         page.goto("/dashboard")

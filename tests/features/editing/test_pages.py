@@ -4,8 +4,8 @@ import re
 
 from playwright.sync_api import expect
 
+from tests.webapp.browsers import visit
 from tests.webapp.catalogue import HOSTILE_TITLE
-from tests.webapp.test_browser import browser, visit  # noqa: F401
 
 LOGIN = {"username": "Ann", "password": "never-seen"}
 
@@ -14,7 +14,7 @@ def press(page, name):
     page.get_by_role("button", name=name, exact=True).first.click()
 
 
-def test_an_editor_adds_changes_hides_and_merges_on_a_phone(browser, settings, published):  # noqa: F811
+def test_an_editor_adds_changes_hides_and_merges_on_a_phone(browser, settings, published):
     with visit(browser, settings, http_credentials=LOGIN, viewport={"width": 360, "height": 700}) as page:
         page.goto("/edit")
         page.get_by_label("Title or id").fill("Opening Night")

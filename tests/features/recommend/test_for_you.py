@@ -3,10 +3,10 @@
 from playwright.sync_api import expect
 
 from tests.features.recommend.clubs import MOVIES, VOTES, on_clubs, register
-from tests.webapp.test_browser import browser, visit  # noqa: F401
+from tests.webapp.browsers import visit
 
 
-def test_a_visitor_rates_a_movie_and_sees_the_list_change(browser, either_site, registry, monkeypatch):  # noqa: F811
+def test_a_visitor_rates_a_movie_and_sees_the_list_change(browser, either_site, registry, monkeypatch):
     for name in "store", "log", "prefix":
         monkeypatch.setenv(f"REELRANK_{name.upper()}", getattr(either_site.settings, name))
     either_site.publish(MOVIES, VOTES)

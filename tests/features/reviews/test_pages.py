@@ -2,14 +2,14 @@ from playwright.sync_api import expect
 
 from tests.features.reviews.support import EXPECTED, KEY, client_for, listed, listed_ids, load, meta, post
 from tests.support.waiting import wait_until
+from tests.webapp.browsers import visit
 from tests.webapp.catalogue import MOVIES, VOTES
 from tests.webapp.helpers import logged, vote_form, words
-from tests.webapp.test_browser import browser, visit  # noqa: F401
 
 SCRIPT = '<script>document.title = "run"</script><img src=x>'
 
 
-def test_a_review_with_a_script_is_text_and_a_vote(browser, settings, site):  # noqa: F811
+def test_a_review_with_a_script_is_text_and_a_vote(browser, settings, site):
     site.publish(MOVIES, VOTES)
     load(site.runtime)
     with visit(browser, settings, http_credentials={"username": "", "password": "never-seen"}) as page:

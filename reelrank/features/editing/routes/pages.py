@@ -116,7 +116,7 @@ def _form_page(movie: MovieState | None, typed: Mapping[str, str], asked: Choice
 def _matches(query: str) -> list[Movie]:
     view = page_view()
     table = view.follower().table()
-    found = dict.fromkeys([query.strip(), *view.matching_ids(query, table)]) if query else {}
+    found = dict.fromkeys([query.strip(), *view.matches(query, table)]) if query else {}
     return list(filter(None, map(table.fields.get, found)))[:_MATCHES]
 
 

@@ -16,6 +16,7 @@ from reelrank.features.members.merge import merge_user
 from reelrank.features.members.routes.sign_in import OWN_PATH
 from reelrank.features.members.summary import UserSummary, summarise
 from reelrank.features.members.tables import waiting_erasures
+from reelrank.serving.rows import displayed
 from reelrank.webapp.api.bodies import Merge, read_merge
 from reelrank.webapp.backend import backend, live_view
 from reelrank.webapp.parameters import Parameters
@@ -44,7 +45,8 @@ class ErasureReceipt(msgspec.Struct):
 @documented(blueprint, UserSummary, access="read")
 def get_user(user_id: str) -> Response:
     """A user's ratings in figures. Someone unknown has none."""
-    return json_response(summarise(live_view(), clean_user_id(user_id)))
+    view, user_id = live_view(), clean_user_id(user_id)
+    return json_response(summarise(view, user_id, view.all_votes(user_id), displayed))
 
 
 @blueprint.put("/ban")

@@ -1,11 +1,11 @@
 // Rates without leaving the page. Every list that is fetched goes on record, so it looks again only while a vote is on its way.
 
-import { keepFresh, load } from "./live.js";
+import { followFilters } from "./filters.js";
+import { keepFresh } from "./live.js";
 
 const REFRESH_MS = { pending: 400, late: 3000, counted: Infinity };
 
 const heading = document.getElementById("heading");
-const filters = document.getElementById("filters");
 const failure = document.getElementById("vote-failure");
 let sending = Promise.resolve();
 
@@ -33,13 +33,5 @@ document.getElementById("picks").addEventListener("submit", (event) => {
   sending = sending.then(() => send(form.action, body, card));
 });
 
-for (const type of ["change", "submit"]) {
-  filters.addEventListener(type, (event) => {
-    event.preventDefault();
-    if (!filters.reportValidity()) return;
-    history.replaceState(null, "", `?${new URLSearchParams(new FormData(filters))}`);
-    load(location.href).catch(() => location.reload());
-  });
-}
-
+followFilters(document.getElementById("filters"));
 keepFresh(() => location.href, () => REFRESH_MS[heading.dataset.state]);

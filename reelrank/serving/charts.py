@@ -1,0 +1,89 @@
+"""Any ranking, from the movies in memory: filtered, over recent days, with exact ranks and a total."""
+
+from bisect import bisect_left, bisect_right
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from reelrank.domain.movies import Movie
+from reelrank.domain.scale import MICRO
+from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.serving.movie_fields import Filter
+from reelrank.serving.movie_table import TRENDING_DAYS, MovieTable, SortBy
+from reelrank.serving.rows import ALL_GENRES
+
+Order = Literal["best", "worst"]
+
+
+class RankingQuery(NamedTuple):
+    genre: str = ALL_GENRES
+    order: Order = "best"
+    by: SortBy = "weighted"
+    min_votes: int = 1
+    days: int | None = None
+    also: Filter = Filter()
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether the store has a ranking in this order, of these movies, apart from `min_votes`."""
+        return self.by in ("weighted", "average") and self.days is None and self.also == Filter()
+
+    @property
+    def recent_days(self) -> int | None:
+        return self.days or (TRENDING_DAYS if self.by == "trending" else None)
+
+
+class Entry(NamedTuple):
+    """Its figures are exact to a millionth, and are of the query's days."""
+
+    rank: int
+    movie: Movie
+    votes: int
+    average: float | None
+    score: float
+    sort_key: int
+
+
+class Chart:
+    def __init__(self, table: MovieTable, query: RankingQuery) -> None:
+        self._fields, self._query = table.fields, query
+        tomorrow, days = now_ms() // DAY_MS + 1, query.recent_days
+        self._ordering = ordering = table.ordering(query.by, range(tomorrow - days, tomorrow) if days else None)
+        genres = tuple(genre for genre in (query.genre, *query.also.genres) if genre != ALL_GENRES)
+        passes = table.fields.passing(query.also._replace(genres=genres))
+        # A movie that nobody has rated can be new, but has no other score.
+        fewest = query.min_votes if query.by == "newest" else max(1, query.min_votes)
+        self._passing = np.flatnonzero(passes[ordering.places] & (ordering.counts >= fewest))
+        self.total = len(self._passing)
+
+    def entries(self, start: int, limit: int) -> list[Entry]:
+        """`start` is how many to skip."""
+        ordering, by = self._ordering, self._query.by
+        found = (self._passing[::-1] if self._query.order == "best" else self._passing)[start : start + limit]
+        columns = (
+            each[found].tolist() for each in (ordering.places, ordering.counts, ordering.averages, ordering.scores)
+        )
+        entries = []
+        for rank, (place, votes, average, key) in enumerate(zip(*columns, strict=True), start + 1):
+            movie = self._fields.movies[place]
+            score = key if by == "votes" else _year(movie) if by == "newest" else key / MICRO
+            entries.append(Entry(rank, movie, votes, average / MICRO if votes else None, score, key))
+        return entries
+
+    def count_through(self, sort_key: int, key_id: bytes) -> int:
+        """How many come up to and with a movie of that key, which need not be there any more."""
+        is_best = self._query.order == "best"
+        tie = (bisect_left if is_best else bisect_right)(self._fields.sorted_key_ids, key_id)
+        cut = np.searchsorted(self._ordering.keys, sort_key * len(self._fields.movies) + tie)
+        below = int(np.searchsorted(self._passing, cut))
+        return self.total - below if is_best else below
+
+    def rank_of(self, movie_id: str) -> int | None:
+        found = np.flatnonzero(self._ordering.places[self._passing] == self._fields.places.get(movie_id, -1))
+        if not len(found):
+            return None
+        return self.total - int(found[0]) if self._query.order == "best" else int(found[0]) + 1
+
+
+def _year(movie: Movie) -> int:
+    return int(movie.release_date[:4]) if movie.release_date else movie.year or 0

@@ -1,0 +1,41 @@
+"""A page's filters. A value that is not understood is named beside the form, and the rest still apply."""
+
+from typing import TypeVar
+
+from flask import request
+from pydantic import ValidationError
+
+from reelrank.webapp.parameters import Parameters
+
+Asked = TypeVar("Asked", bound=Parameters)
+
+_LABELS = {"min_votes": "Minimum votes", "year_from": "From year", "year_to": "To year", "by": "Rank by"}
+
+
+def read_filters(kind: type[Asked]) -> tuple[Asked, list[str]]:
+    """The parameters, and a sentence for each that was left out."""
+    given = request.args.to_dict()
+    try:
+        return kind.model_validate(given), []
+    except ValidationError as error:
+        faults = {str(fault["loc"][0]): fault["msg"] for fault in error.errors()}
+    sentences = [
+        f"{_LABELS.get(name, name.capitalize())} {_in_words(text)}, so it was left out."
+        for name, text in faults.items()
+    ]
+    return kind.model_validate({name: value for name, value in given.items() if name not in faults}), sentences
+
+
+def _in_words(message: str) -> str:
+    rule = "be a whole number, in digits" if "integer" in message else message.partition("should ")[2]
+    return "must " + rule.replace("greater than or equal to", "at least").replace("less than or equal to", "at most")
+
+
+def page_numbers(page: int, pages: int) -> list[int | None]:
+    """The first, the last and those around `page`, with None for a gap."""
+    shown = sorted(number for number in {1, page - 1, page, page + 1, pages} if 1 <= number <= pages)
+    return [
+        each
+        for before, number in zip([0, *shown], shown, strict=False)
+        for each in [None] * (number - before > 1) + [number]
+    ]
