@@ -17,7 +17,15 @@ DEPENDENTS = {"recommend": ["experiments", "abuse"]}  # which import it
 
 # By what they belong to. Those that begin with a slash are pages, and the rest are commands.
 USES = {
-    "core": ["--help", "tidy", "backup home.tar", "/movie_ratings?movie_id=1", "/movie_rankings", "/", "/api/rankings"],
+    "core": [
+        "--help",
+        "tidy",
+        "backup home.tar",
+        "/movie_ratings?movie_id=1",
+        "/movie_rankings",
+        "/movie_ratings",
+        "/api/rankings",
+    ],
     "recommend": ["models list", "/for_you"],
     "experiments": ["experiment --help"],
     "abuse": ["monitor --help", "alerts exclude --help"],

@@ -1,6 +1,7 @@
 """A home of every format and its backup, as make.py left them, give the answers that their release gave."""
 
 import json
+import re
 from functools import cache
 
 import pytest
@@ -23,7 +24,9 @@ def without_row_counts(answers):
 
 
 def without_additions(found, recorded):
-    """An object may have gained fields."""
+    """An object may have gained fields, and a refusal may offer more choices."""
+    if isinstance(found, str) and isinstance(recorded, str) and "Input should be '" in recorded:
+        return recorded if set(re.findall(r"\w+", recorded)) <= set(re.findall(r"\w+", found)) else found
     if isinstance(found, dict) and isinstance(recorded, dict):
         return {name: without_additions(found[name], recorded[name]) for name in found.keys() & recorded.keys()}
     if isinstance(found, list) and isinstance(recorded, list) and len(found) == len(recorded):

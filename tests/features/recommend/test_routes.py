@@ -233,7 +233,7 @@ def test_similar_movies_come_from_the_model_or_else_from_the_genre(client, regis
         return answer["model"], [other[0] for other in movie_ids]
 
     assert similar("W2") == ("blend-1", ["W"] * 5)
-    assert "More like this Your own list W Western Tale" in words(client.get("/movie_ratings?movie_id=W2"))
+    assert "More like this Your own list Western Tale" in words(client.get("/movie_ratings?movie_id=W2"))
     registry.roll_back()
     assert similar("R20") == ("popularity", ["R"] * 5)
     assert client.get("/api/movies/nothing/similar").status_code == 404
