@@ -87,8 +87,8 @@ class Cluster:
         return self.ratings_file(votes)
 
     def post(self):
-        """By a new user, so that losing it would show. Returns the status."""
-        user, movie = f"voter {len(self.votes)}", self.rng.choice(MOVIES).movie_id
+        """By a new user, so that losing it would show. A refused one may still arrive, so the next call repeats it."""
+        user, movie = f"voter {len(self.votes)}", MOVIES[len(self.votes) % len(MOVIES)].movie_id
         vote = {"user_id": user, "movie_id": movie, "rating": 4.0, "timestamp": 1}
         if (status := request(f"{self.url}/api/ratings", vote)[0]) == 202:
             self.votes.append((user, movie, 4.0, 1000))
