@@ -6,11 +6,12 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 
+from reelrank.domain.movies import NAME_COMMA
+
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ENTRY = re.compile(rf"""{_STRING}|\{{(?:[^{{}}'"]++|{_STRING})*+\}}""")
 _NAME = re.compile(rf"""['"]name['"]\s*:\s*({_STRING})""")
 _JOB = re.compile(r"""['"]job['"]\s*:\s*['"](?!Director['"])""")
-_COMMA = re.compile(r",(?! ?[JS]r\b)")  # as in Sammy Davis, Jr.
 
 
 def names_in(text: str, separators: str = "") -> Iterator[str]:
@@ -21,7 +22,7 @@ def names_in(text: str, separators: str = "") -> Iterator[str]:
         text = text[1:-1]
     if separators := separators or next((one for one in "|;" if one in text), ""):
         return iter(re.split(f"[{separators}]", text))
-    return iter(_COMMA.split(text))
+    return iter(NAME_COMMA.split(text))
 
 
 def _in_list(text: str) -> Iterator[str]:

@@ -20,6 +20,8 @@ MAX_RUNTIME = 100_000  # minutes
 MAX_URL_LENGTH = 2000
 LIST_FIELDS = ("genres", "directors", "cast", "tags")
 
+NAME_COMMA = re.compile(r",(?! ?[JS]r\b)")  # between two names, and not as in Sammy Davis, Jr.
+
 _CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f\ud800-\udfff]")
 _WEB_ADDRESS = re.compile(r"https?://[^\x00-\x20\x7f/\\?#][^\x00-\x1f\x7f]*", re.IGNORECASE)
 _IMDB_ADDRESS = re.compile(r".*imdb\.com/title/(tt\d+).*")
@@ -161,6 +163,10 @@ def imdb_id_in(text: str) -> str | None:
     return parse_imdb_id(match[1] if (match := _IMDB_ADDRESS.match(text)) else text)
 
 
+def parse_tmdb_id(text: str) -> str | None:
+    return text if re.fullmatch("[0-9]{1,10}", text) else None
+
+
 def web_address(text: str) -> str | None:
     return text if len(text) <= MAX_URL_LENGTH and _WEB_ADDRESS.fullmatch(text) else None
 
@@ -188,7 +194,7 @@ def final_targets(merged_into: Mapping[str, str]) -> dict[str, str]:
 _PARSERS: dict[str, tuple[Callable[[str], str | None], str]] = {
     "title": (str, "must not be blank"),
     "imdb_id": (imdb_id_in, "must be like tt0114709"),
-    "tmdb_id": (lambda text: text if re.fullmatch("[0-9]{1,10}", text) else None, "must be a whole number"),
+    "tmdb_id": (parse_tmdb_id, "must be a whole number"),
     "release_date": (iso_date, "must be a date such as 1995-11-22"),
     "poster_url": (web_address, "must be an http or https address"),
 }

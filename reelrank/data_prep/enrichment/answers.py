@@ -8,7 +8,7 @@ from reelrank.data_prep import movie_details
 from reelrank.data_prep.enrichment.step import InvalidAnswer
 from reelrank.data_prep.name_lists import names_in
 from reelrank.domain.ids import parse_imdb_id
-from reelrank.domain.movies import iso_date, tidied
+from reelrank.domain.movies import iso_date, parse_tmdb_id, tidied
 from reelrank.domain.titles import MAX_TITLE_LENGTH, parse_title
 
 _MAX_OVERVIEW_LENGTH = 5000
@@ -24,7 +24,7 @@ def catalogue_fields(answer: dict[Any, Any]) -> dict[str, Any]:
     keywords = said.get("tags") or said.get("keywords")
     tmdb_id = _text(said.get("id") if "poster_path" in said else said.get("tmdb_id"))  # only TMDB's `id` is its own
     details = {
-        "tmdb_id": tmdb_id if re.fullmatch("[0-9]{1,10}", tmdb_id) else None,
+        "tmdb_id": parse_tmdb_id(tmdb_id),
         "release_date": iso_date(_text(said.get("release_date"))),
         "poster_url": movie_details.poster_url(_text(said.get("poster_url") or said.get("poster_path"))),
         "directors": movie_details.kept_names(_names(said.get("directors") or credits.get("crew"))),

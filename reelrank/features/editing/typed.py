@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from reelrank.domain.errors import InvalidValue
-from reelrank.domain.movies import LIST_FIELDS
+from reelrank.domain.movies import LIST_FIELDS, NAME_COMMA
 
 LABELS = {
     "title": "Title",
@@ -22,12 +22,10 @@ LABELS = {
     "tmdb_id": "TMDB id",
 }
 
-_SEPARATOR = re.compile(r",(?! ?[JS]r\b)")  # as in Sammy Davis, Jr.
-
 
 def as_text(value: object) -> str:
     if isinstance(value, list):
-        return " | ".join(value) + " |" * (len(value) == 1) if any(map(_SEPARATOR.search, value)) else ", ".join(value)
+        return " | ".join(value) + " |" * (len(value) == 1) if any(map(NAME_COMMA.search, value)) else ", ".join(value)
     return "" if value is None else str(value)
 
 
@@ -38,7 +36,7 @@ def from_texts(texts: Mapping[str, str]) -> dict[str, Any]:
 
 def _value(name: str, text: str) -> Any:
     if name in LIST_FIELDS:
-        return text.split("|") if "|" in text else _SEPARATOR.split(text)
+        return text.split("|") if "|" in text else NAME_COMMA.split(text)
     if name not in ("year", "runtime"):
         return text
     if text and not re.fullmatch("[0-9]{1,9}", text):
