@@ -63,3 +63,11 @@ def test_a_mistake_keeps_what_was_typed_and_names_the_field(client, published):
     for part in "IMDb id must be like", 'value="Typed"', 'name="was-title" value="The Matrix"', 'aria-invalid="true"':
         assert part in page.text
     assert client.post("/edit", data=form | {"csrf_token": token, "action": "add"}).status_code == 409
+
+
+def test_the_desk_lists_a_movie_as_soon_as_it_is_hidden(client, published, monkeypatch):
+    monkeypatch.setattr("reelrank.serving.follower.RECENT_SECONDS", 60)
+    assert 'id="unlisted"' not in client.get("/edit").text
+    client.patch("/api/movies/5", json={"hidden": True})
+    published.drain()
+    assert "Amélie" in client.get("/edit").text.partition('id="unlisted"')[2].partition("</section>")[0]

@@ -41,7 +41,7 @@ def desk(asked: Choice) -> str:
     if asked.movie_id:
         movie = current_editor().known(asked.movie_id)
         return _form_page(movie, {}, asked=asked)
-    fields = page_view().fields()
+    fields = page_view().follower().table().fields  # not a moment old, since this page does not refresh itself
     edits = past_edits(backend().database, None, _EDITS + 1, asked.below)
     return render_template(
         "editing/desk.html",
