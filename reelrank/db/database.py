@@ -19,7 +19,7 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.system.files import is_busy
 from reelrank.system.network import Breaker
 
-REVISION = 7  # the newest in migrations/versions
+REVISION = 8  # the newest in migrations/versions
 
 _alembic_in_use = threading.Lock()  # it keeps its context in a global
 

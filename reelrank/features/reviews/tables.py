@@ -24,7 +24,7 @@ reviews = Table(
     "reviews",
     metadata,
     _counted_id(),
-    # `reported` hides it, which its author's ban does too.
+    # `reported` hides it. Its author's ban sets that too, as does a later review that supersedes it.
     *required(product_id=_KEY, rating=SmallInteger, recommend=Boolean, reported=Boolean),
     *required(time_ms=BigInteger, helpfulness=BigInteger, relevance=BigInteger),
     Column("kept_hidden", Boolean),  # null unless it was reported; then true once an operator has agreed
@@ -32,11 +32,15 @@ reviews = Table(
     *required(reviewer_name=Text, summary=Text, body=Text),
     Column("reviewer_email", Text),
     Column("response", Text),
+    Column("cleared_ms", BigInteger),  # when an operator last dismissed the reports of it
+    Column("rated_ms", BigInteger),  # when its stars were last set, if that was after `time_ms`
+    Column("is_superseded", Boolean),  # true or null
     Index("reviews_newest", "product_id", "reported", "time_ms", "id"),
     Index("reviews_helpful", "product_id", "reported", "helpfulness", "id"),
     Index("reviews_relevant", "product_id", "reported", "relevance", "id"),
     Index("reviews_reported", "kept_hidden", "id", **_where("kept_hidden IS NOT NULL")),
     Index("reviews_by_user", "user_id", **_where("user_id IS NOT NULL")),
+    Index("reviews_cleared", "id", **_where("cleared_ms IS NOT NULL")),
     sqlite_autoincrement=True,
 )
 
@@ -91,6 +95,17 @@ marks = Table(
     Column("user_id", _KEY, primary_key=True),
     Column("review_id", BigInteger, primary_key=True),
     Index("review_marks_by_review", "review_id"),
+)
+
+# Those of one `source` count once, and not at all once an operator has dismissed one of them.
+reports = Table(
+    "review_reports",
+    metadata,
+    Column("review_id", BigInteger, primary_key=True, autoincrement=False),
+    Column("user_id", _KEY, primary_key=True),
+    *required(source=_KEY, time_ms=BigInteger, is_open=Boolean, dismissals=Integer),
+    Index("review_reports_by_user", "user_id"),
+    Index("review_reports_open", "is_open", "review_id"),
 )
 
 bans = Table("review_bans", metadata, Column("user_id", Text, primary_key=True))
