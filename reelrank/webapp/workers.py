@@ -10,13 +10,16 @@ from typing import Any
 from flask import Flask
 from gunicorn.app.base import BaseApplication
 
+from reelrank.webapp.gathering import GatheringWorker
+
 _BACKLOG = 2048
 _OPTIONS = {
-    "worker_class": "gthread",
+    "worker_class": GatheringWorker,
     "threads": 8,
     "graceful_timeout": 3,
     "limit_request_line": 8190,
     "forwarded_allow_ips": "",  # the app applies `trusted_proxies` itself
+    "sendfile": False,  # which would wait for ever on a client that stops reading
     "control_socket_disable": True,
     "loglevel": "warning",
 }

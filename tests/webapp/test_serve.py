@@ -35,6 +35,9 @@ def test_gunicorn_serves_and_ends_cleanly_with_a_connection_open(published, sett
         assert ask("DELETE", "/api/ratings/%C3%A9%2F1/a%2Fb")[0] == 202
         published.drain()
         assert ask("GET", "/api/movies/a%2Fb")[1]["count"] == 1
+        http.putrequest("POST", "/api/ratings")
+        http.putheader("Content-Length", "2")
+        http.endheaders()  # and its body never comes
         process.send_signal(ending)
         assert (process.wait(60), process.stderr.read()) == (0, "")
 
