@@ -1,4 +1,4 @@
-"""A user id for an author known only by e-mail address."""
+"""Stand-ins for people who are known only by an e-mail or network address."""
 
 import hmac
 from functools import cached_property
@@ -18,7 +18,10 @@ class Authors:
         self._database = database
 
     def user_id(self, email: str) -> str:
-        return PREFIX + hmac.digest(self._secret, email.strip().lower().encode(errors="replace"), "sha256")[:12].hex()
+        return PREFIX + self.digest(email.strip().lower())
+
+    def digest(self, text: str) -> str:
+        return hmac.digest(self._secret, text.encode(errors="replace"), "sha256")[:12].hex()
 
     def of_imported(self, review_id: int, email: str | None) -> str:
         return self.user_id(email or f"review {review_id}")

@@ -1,69 +1,111 @@
-"""Reporting a review, and what an operator does about it. None of it touches the author's vote."""
+"""Hiding a review, and what an operator does about it. None of it touches the author's vote."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, select, update
+from sqlalchemy import ColumnElement, Connection, func, select, union_all, update
 
 from reelrank.db.database import Database
-from reelrank.db.server import hold_lock
-from reelrank.features.reviews.rules import TOTALS_LOCK, NoSuchReview, clean_text
-from reelrank.features.reviews.tables import photos, reviews
-from reelrank.features.reviews.writing import count_review, is_banned
+from reelrank.domain.errors import Conflict
+from reelrank.domain.times import now_ms
+from reelrank.features.reviews.rules import clean_text
+from reelrank.features.reviews.tables import bans, photos, reports, reviews
+from reelrank.features.reviews.writing import is_banned, lock_review, recounting, set_columns
 
-WAITING = reviews.c.kept_hidden.is_not(None) & ~reviews.c.kept_hidden  # spelled so that SQLite uses the index
-KEPT_HIDDEN = reviews.c.kept_hidden.is_not(None) & reviews.c.kept_hidden
+_IS_HEARD = reports.c.is_open & reports.c.user_id.not_in(select(bans.c.user_id))
+
+_WAS_REPORTED = reviews.c.kept_hidden.is_not(None)  # spelled out below so that SQLite uses the index
+_WAITING_IDS = union_all(
+    select(reviews.c.id).where(_WAS_REPORTED, ~reviews.c.kept_hidden),
+    select(reports.c.review_id)
+    .distinct()
+    .where(_IS_HEARD, select(reviews.c.id).where(reviews.c.id == reports.c.review_id, ~_WAS_REPORTED).exists()),
+)
+WAITING = reviews.c.id.in_(_WAITING_IDS)
+KEPT_HIDDEN = _WAS_REPORTED & reviews.c.kept_hidden
+CLEARED = reviews.c.cleared_ms.is_not(None) & ~_WAS_REPORTED
 
 
 def report(database: Database, review_id: int) -> None:
+    """Hide it at once, until an operator has looked."""
     with database.transaction() as connection:
-        _set_reported(connection, review_id, True)
+        hide(connection, lock_review(connection, review_id))
+
+
+def hide(connection: Connection, row: Any, *, for_good: bool = False) -> None:
+    """`row` is from `lock_review`."""
+    with recounting(connection, row.id):
+        set_columns(connection, row.id, reported=True, kept_hidden=for_good or bool(row.kept_hidden))
 
 
 def restore(database: Database, review_id: int) -> None:
+    """Dismiss the reports of it, and show it again if they hid it."""
     with database.transaction() as connection:
-        _set_reported(connection, review_id, False)
+        row = lock_review(connection, review_id)
+        dismissing = update(reports).where(reports.c.review_id == review_id, reports.c.is_open)
+        dismissed = connection.execute(dismissing.values(is_open=False, dismissals=reports.c.dismissals + 1)).rowcount
+        if dismissed or row.kept_hidden is not None:
+            stays_hidden = bool(row.is_superseded) or is_banned(connection, row.user_id)
+            with recounting(connection, review_id):
+                set_columns(connection, review_id, reported=stays_hidden, kept_hidden=None, cleared_ms=now_ms())
 
 
 def keep_hidden(database: Database, review_id: int) -> None:
     with database.transaction() as connection:
-        _set_reported(connection, review_id, True)
-        _change(connection, review_id, kept_hidden=True)
+        hide(connection, lock_review(connection, review_id), for_good=True)
 
 
-def respond(database: Database, review_id: int, response: str) -> None:
-    """An empty response removes the one there is."""
+def respond(database: Database, review_id: int, response: str, seen: str | None = None) -> None:
+    """An empty response removes the one there is. `seen` is the one that the operator had before them."""
     text = clean_text("response", response)
     with database.transaction() as connection:
-        _change(connection, review_id, response=text or None)
+        saved = lock_review(connection, review_id).response or ""
+        if seen is not None and not (is_same_text(saved, seen) or is_same_text(saved, text)):
+            raise Conflict("The response has been changed since you opened the page.")
+        set_columns(connection, review_id, response=text or None)
 
 
-def of_product(product_id: str) -> ColumnElement[bool]:
-    return reviews.c.product_id == product_id
+def is_same_text(first: str, second: str) -> bool:
+    """A browser sends its own line endings."""
+    return first.strip().splitlines() == second.strip().splitlines()
+
+
+def of_product(*product_ids: str) -> ColumnElement[bool]:
+    return reviews.c.product_id.in_(product_ids)
+
+
+def with_id(review_id: int) -> ColumnElement[bool]:
+    return reviews.c.id == review_id
+
+
+def count_waiting(database: Database) -> int:
+    waiting: int = database.query(select(func.count()).select_from(_WAITING_IDS.subquery()))[0][0]
+    return waiting
 
 
 def find_reviews(database: Database, condition: ColumnElement[bool], below: int, limit: int) -> list[dict[str, Any]]:
-    """Whole rows and their photos' addresses, hidden or not, from the highest id that is `below`."""
+    """Whole rows, hidden or not, from the highest id that is `below`, with their photos and open reports.
+
+    `reporters` counts those who count toward hiding it, and `repeaters` those who were dismissed before.
+    """
     query = select(reviews).where(condition, reviews.c.id < below).order_by(reviews.c.id.desc()).limit(limit)
     with database.reading() as connection:
         rows = connection.execute(query).mappings().all()
-        urls = defaultdict(list)
-        theirs = select(photos).where(photos.c.review_id.in_([row["id"] for row in rows])).order_by(photos.c.id)
-        for photo in connection.execute(theirs):
+        ids, urls = [row["id"] for row in rows], defaultdict(list)
+        for photo in connection.execute(select(photos).where(photos.c.review_id.in_(ids)).order_by(photos.c.id)):
             urls[photo.review_id].append(photo.url)
-    return [{**row, "photos": urls[row["id"]]} for row in rows]
+        counts = {
+            "reporters": count_reporters(connection, ids, reports.c.dismissals == 0),
+            "repeaters": count_reporters(connection, ids, reports.c.dismissals > 0),
+        }
+    return [
+        {**row, "photos": urls[row["id"]], **{name: counted.get(row["id"], 0) for name, counted in counts.items()}}
+        for row in rows
+    ]
 
 
-def _set_reported(connection: Connection, review_id: int, reported: bool) -> None:
-    hold_lock(connection, TOTALS_LOCK, shared=True)
-    if (row := connection.execute(select(reviews).where(reviews.c.id == review_id).with_for_update()).first()) is None:
-        raise NoSuchReview
-    is_hidden = reported or is_banned(connection, row.user_id)
-    _change(connection, review_id, reported=is_hidden, kept_hidden=bool(row.kept_hidden) if reported else None)
-    if is_hidden != row.reported:
-        count_review(connection, review_id, -1 if is_hidden else 1)
-
-
-def _change(connection: Connection, review_id: int, **changes: object) -> None:
-    if not connection.execute(update(reviews).where(reviews.c.id == review_id).values(changes)).rowcount:
-        raise NoSuchReview
+def count_reporters(connection: Connection, review_ids: Collection[int], which: ColumnElement[bool]) -> dict[int, int]:
+    counting = select(reports.c.review_id, func.count(reports.c.source.distinct())).group_by(reports.c.review_id)
+    rows = connection.execute(counting.where(reports.c.review_id.in_(review_ids), _IS_HEARD, which))
+    return dict(rows.all())

@@ -8,10 +8,11 @@ from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select,
 
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock
+from reelrank.features.reviews.authoring import current_reviews, supersede
 from reelrank.features.reviews.authors import PREFIX, Authors
 from reelrank.features.reviews.outbox import OUTBOX_LOCK
 from reelrank.features.reviews.rules import TOTALS_LOCK
-from reelrank.features.reviews.tables import bans, marks, outbox, photos, quarantine, reviews, values
+from reelrank.features.reviews.tables import bans, marks, outbox, photos, quarantine, reports, reviews, values
 from reelrank.features.reviews.writing import add_helpfulness, count_review, is_banned
 
 _WORD = re.compile(r'[^\s",;|<>]+')
@@ -51,7 +52,8 @@ def erase_reviews(database: Database, user_id: str) -> dict[str, int]:
             if name != "reviews"
         }
         connection.execute(delete(bans).where(bans.c.user_id == user_id))
-        connection.execute(delete(marks).where(marks.c.review_id.in_(theirs)))  # other people's marks on them
+        for table in marks, reports:  # other people's, of their reviews
+            connection.execute(delete(table).where(table.c.review_id.in_(theirs)))
         return erased | {"reviews": connection.execute(delete(reviews).where(holdings["reviews"].condition)).rowcount}
 
 
@@ -66,23 +68,44 @@ def set_banned(database: Database, user_id: str, *, banned: bool) -> None:
 
 
 def move_reviews(database: Database, user_id: str, into: str) -> None:
-    """A review that both found helpful keeps one mark."""
+    """What both did counts once, and they are left with no mark or report of what is now their own review."""
     theirs = _holdings(database, user_id)["reviews"].condition
     with database.lock(OUTBOX_LOCK), database.transaction() as connection:
         hold_lock(connection, TOTALS_LOCK)
         _hide_unless_reported(connection, theirs, is_hidden=is_banned(connection, into))
+        _supersede_rivals(connection, theirs, reviews.c.user_id == into)
         connection.execute(update(reviews).where(theirs).values(user_id=into))
-        is_twice = (marks.c.user_id == user_id) & marks.c.review_id.in_(
-            select(marks.c.review_id).where(marks.c.user_id == into)
-        )
-        for review_id in connection.scalars(delete(marks).where(is_twice).returning(marks.c.review_id)).all():
+        for review_id in _move_opinions(connection, marks, user_id, into):
             add_helpfulness(connection, review_id, -1)
-        for table in marks, outbox:
-            connection.execute(update(table).where(table.c.user_id == user_id).values(user_id=into))
+        _move_opinions(connection, reports, user_id, into)
+        connection.execute(update(outbox).where(outbox.c.user_id == user_id).values(user_id=into))
+
+
+def _supersede_rivals(connection: Connection, first: ColumnElement[bool], second: ColumnElement[bool]) -> None:
+    """Of a product that both have reviewed, the latest review stays on show."""
+    of_first, of_second = (set(connection.scalars(select(reviews.c.product_id).where(one))) for one in (first, second))
+    of_both, latest = of_first & of_second, dict[str, int]()
+    for row in connection.execute(current_reviews(first | second)).all():
+        if row.product_id in of_both and latest.setdefault(row.product_id, row.id) != row.id:
+            supersede(connection, row.id)
+
+
+def _move_opinions(connection: Connection, table: Table, user_id: str, into: str) -> list[int]:
+    """Returns the review of each row that was dropped."""
+    is_twice = (table.c.user_id == user_id) & table.c.review_id.in_(
+        select(table.c.review_id).where(table.c.user_id == into)
+    )
+    is_own = table.c.user_id.in_([user_id, into]) & table.c.review_id.in_(
+        select(reviews.c.id).where(reviews.c.user_id == into)
+    )
+    dropped = list(connection.scalars(delete(table).where(is_twice | is_own).returning(table.c.review_id)))
+    connection.execute(update(table).where(table.c.user_id == user_id).values(user_id=into))
+    return dropped
 
 
 def _hide_unless_reported(connection: Connection, theirs: ColumnElement[bool], *, is_hidden: bool) -> None:
-    changing = update(reviews).where(theirs, reviews.c.kept_hidden.is_(None), reviews.c.reported != is_hidden)
+    has_no_other_cause = reviews.c.kept_hidden.is_(None) & reviews.c.is_superseded.is_(None)
+    changing = update(reviews).where(theirs, has_no_other_cause, reviews.c.reported != is_hidden)
     for review_id in connection.scalars(changing.values(reported=is_hidden).returning(reviews.c.id)).all():
         count_review(connection, review_id, -1 if is_hidden else 1)
 
@@ -107,6 +130,7 @@ def _holdings(database: Database, user_id: str) -> dict[str, _Holding]:
         "photos": _Holding(photos, photos.c.review_id.in_(theirs)),
         "characteristic_values": _Holding(values, values.c.review_id.in_(theirs)),
         "helpful_marks": _Holding(marks, marks.c.user_id == user_id),
+        "review_reports": _Holding(reports, reports.c.user_id == user_id),
         "unsent_votes": _Holding(outbox, outbox.c.user_id == user_id),
         "quarantined": _Holding(quarantine, is_their_line | is_attached),
     }

@@ -105,12 +105,22 @@ def products_of(fields: MovieFields, product_id: str) -> list[str]:
 
 def list_reviews(database: Database, products: Sequence[str], sort: Sort, page: int, count: int) -> list[Review]:
     """`page` starts at 1. Of two that tie, the higher id comes first."""
-    found: list[Review] = []
     paging = {"count": count, "skip": (page - 1) * count}
     if len(products) == 1:
         rows = database.query_often(_PAGES[sort], paging | {"product_id": products[0]})
     else:
         rows = database.query(_page_query(_KEYS[sort], reviews.c.product_id.in_(products)), paging)
+    return _as_reviews(rows)
+
+
+def find_listed(database: Database, products: Sequence[str], review_id: int) -> list[Review]:
+    """That review, if it is on show among those of `products`."""
+    query = _page_query(reviews.c.time_ms, reviews.c.product_id.in_(products) & (reviews.c.id == review_id))
+    return _as_reviews(database.query(query, {"count": 1, "skip": 0}))
+
+
+def _as_reviews(rows: Sequence[Any]) -> list[Review]:
+    found: list[Review] = []
     for review_id, rating, summary, recommend, response, body, time_ms, name, helpfulness, photo_id, url in rows:
         if not found or found[-1].review_id != review_id:
             date = format_timestamp(time_ms)

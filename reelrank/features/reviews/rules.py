@@ -6,7 +6,7 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta
 
-from reelrank.domain.errors import InvalidValue, Unknown
+from reelrank.domain.errors import Conflict, InvalidValue, Unknown
 from reelrank.domain.ids import MAX_ID_LENGTH, is_id
 from reelrank.domain.times import DAY_MS
 
@@ -32,6 +32,11 @@ _EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 class NoSuchReview(Unknown):
     def __init__(self) -> None:
         super().__init__("No review has this review_id.")
+
+
+class OwnReview(Conflict):
+    def __init__(self) -> None:
+        super().__init__("This is your own review. Only other people can mark or report it.")
 
 
 class NewReview(msgspec.Struct, frozen=True):

@@ -1,9 +1,10 @@
 """Adding a review or a helpful mark, and keeping its product's totals in step."""
 
 import math
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from functools import cache
-from typing import Literal
+from typing import Any, Literal
 
 from sqlalchemy import Connection, Executable, Table, bindparam, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
@@ -11,7 +12,7 @@ from sqlalchemy.dialects import postgresql, sqlite
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock, upsert
 from reelrank.domain.errors import InvalidValue
-from reelrank.features.reviews.rules import DOUBLING_MS, TOTALS_LOCK, NewReview, NoSuchReview
+from reelrank.features.reviews.rules import DOUBLING_MS, TOTALS_LOCK, NewReview, NoSuchReview, OwnReview
 from reelrank.features.reviews.tables import (
     STAR_COLUMNS,
     bans,
@@ -38,30 +39,75 @@ _CHARACTERISTICS = select(characteristics.c.id).where(characteristics.c.product_
 
 def add_review(database: Database, review: NewReview, user_id: str, time_ms: int) -> int:
     """Store a `checked` review with its photos, values and vote, all or nothing. Returns its id."""
-    rated = _rated_characteristics(database, review)
-    both = {"product_id": review.product_id, "user_id": user_id, "time_ms": time_ms}
-    row = both | {
-        "rating": review.rating,
-        "recommend": review.recommend,
+    with database.transaction() as connection:
+        hold_lock(connection, TOTALS_LOCK, shared=True)
+        return insert_review(connection, review, user_id, time_ms)
+
+
+def insert_review(connection: Connection, review: NewReview, user_id: str, time_ms: int) -> int:
+    """Hold `TOTALS_LOCK`."""
+    is_hidden = is_banned(connection, user_id)
+    row = content_of(review) | {
+        "product_id": review.product_id,
+        "user_id": user_id,
+        "time_ms": time_ms,
         "helpfulness": 0,
         "relevance": time_ms,
-        "reviewer_name": review.name,
         "reviewer_email": review.email,
+        "reported": is_hidden,
+    }
+    review_id: int = connection.execute(insert(reviews).returning(reviews.c.id), row).scalar_one()
+    attach_details(connection, review_id, review)
+    queue_vote(connection, review, user_id, time_ms)
+    if not is_hidden:
+        count_review(connection, review_id, 1)
+    return review_id
+
+
+def content_of(review: NewReview) -> dict[str, object]:
+    """The columns that its author decides."""
+    return {
+        "rating": review.rating,
+        "recommend": review.recommend,
+        "reviewer_name": review.name,
         "summary": review.summary,
         "body": review.body,
     }
-    with database.transaction() as connection:
-        hold_lock(connection, TOTALS_LOCK, shared=True)
-        row["reported"] = is_hidden = is_banned(connection, user_id)
-        review_id: int = connection.execute(insert(reviews).returning(reviews.c.id), row).scalar_one()
-        if review.photos:
-            connection.execute(insert(photos), [{"review_id": review_id, "url": url} for url in review.photos])
-        if rated:
-            connection.execute(insert(values), [value | {"review_id": review_id} for value in rated])
-        connection.execute(insert(outbox), both | {"stars": review.rating})
-        if not is_hidden:
-            count_review(connection, review_id, 1)
-    return review_id
+
+
+def attach_details(connection: Connection, review_id: int, review: NewReview) -> None:
+    if review.photos:
+        connection.execute(insert(photos), [{"review_id": review_id, "url": url} for url in review.photos])
+    if rated := _rated_characteristics(connection, review):
+        connection.execute(insert(values), [value | {"review_id": review_id} for value in rated])
+
+
+def queue_vote(connection: Connection, review: NewReview, user_id: str, time_ms: int) -> None:
+    vote = {"user_id": user_id, "product_id": review.product_id, "stars": review.rating, "time_ms": time_ms}
+    connection.execute(insert(outbox), vote)
+
+
+def lock_review(connection: Connection, review_id: int) -> Any:
+    """Its row, which nobody else can change until the transaction ends."""
+    hold_lock(connection, TOTALS_LOCK, shared=True)
+    if (row := connection.execute(select(reviews).where(reviews.c.id == review_id).with_for_update()).first()) is None:
+        raise NoSuchReview
+    return row
+
+
+@contextmanager
+def recounting(connection: Connection, review_id: int) -> Iterator[None]:
+    """Around any change to a locked review, so that the totals have it as it then is, if it is on show."""
+    is_shown = select(~reviews.c.reported).where(reviews.c.id == review_id)
+    if connection.scalar(is_shown):
+        count_review(connection, review_id, -1)
+    yield
+    if connection.scalar(is_shown):
+        count_review(connection, review_id, 1)
+
+
+def set_columns(connection: Connection, review_id: int, **columns: object) -> None:
+    connection.execute(_SET_COLUMNS, {"review_id": review_id, **columns})
 
 
 def is_banned(connection: Connection, user_id: str | None) -> bool:
@@ -69,9 +115,11 @@ def is_banned(connection: Connection, user_id: str | None) -> bool:
 
 
 def mark_helpful(database: Database, review_id: int, user_id: str | None = None) -> None:
-    """A known user counts once. Without one, every call counts."""
+    """A known user counts once, and not for their own review. Without one, every call counts."""
     with database.transaction() as connection:
         if user_id is not None:
+            if lock_review(connection, review_id).user_id == user_id:
+                raise OwnReview
             mark = upsert(connection, marks).values(user_id=user_id, review_id=review_id).on_conflict_do_nothing()
             if connection.scalar(mark.returning(marks.c.review_id)) is None:
                 return
@@ -83,7 +131,7 @@ def add_helpfulness(connection: Connection, review_id: int, change: int) -> None
     if (row := connection.execute(_ADD_HELPFULNESS, {"review_id": review_id, "change": change}).first()) is None:
         raise NoSuchReview
     relevance = row.time_ms + round(DOUBLING_MS * math.log2(1 + row.helpfulness))
-    connection.execute(_SET_COLUMNS, {"review_id": review_id, "relevance": relevance})
+    set_columns(connection, review_id, relevance=relevance)
 
 
 def marked_by(database: Database, user_id: str, review_ids: Collection[int]) -> set[int]:
@@ -91,10 +139,10 @@ def marked_by(database: Database, user_id: str, review_ids: Collection[int]) -> 
     return {review_id for (review_id,) in database.query(query)}
 
 
-def _rated_characteristics(database: Database, review: NewReview) -> list[dict[str, int]]:
+def _rated_characteristics(connection: Connection, review: NewReview) -> list[dict[str, int]]:
     if not review.characteristics:
         return []
-    own = {str(key) for (key,) in database.query(_CHARACTERISTICS, {"product_id": review.product_id})}
+    own = {str(key) for key in connection.scalars(_CHARACTERISTICS, {"product_id": review.product_id})}
     if foreign := sorted(review.characteristics.keys() - own):
         raise InvalidValue("characteristics", f"has the id {foreign[0][:20]!r}, which is not one of this product's")
     return [{"characteristic_id": int(key), "value": value} for key, value in review.characteristics.items()]

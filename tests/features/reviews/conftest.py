@@ -2,6 +2,7 @@ import pytest
 
 from reelrank.app import open_runtime
 from tests.features.reviews.support import client_for, load
+from tests.webapp.catalogue import MOVIES
 
 
 @pytest.fixture
@@ -19,3 +20,10 @@ def imported(either_runtime):
 @pytest.fixture
 def client(imported):
     return client_for(imported.settings)
+
+
+@pytest.fixture
+def keyed(either_db, site):
+    """A client of a site that has movies and a key, on each database."""
+    site.publish(MOVIES)
+    return client_for(either_db, api_key="key")

@@ -7,6 +7,7 @@ from sqlalchemy import select
 from reelrank.app import create_app, load_settings
 from reelrank.db.tables import metadata
 from reelrank.features.reviews.importing.job import import_reviews
+from tests.webapp.helpers import vote_form, words
 
 SAMPLES = Path(__file__).parent / "samples"
 EXPECTED = json.loads((SAMPLES / "expected.json").read_text())
@@ -56,3 +57,36 @@ def samples_with(folder, **more_lines):
         with (folder / f"{name}.csv").open("a") as file:
             file.writelines(f"{line}\n" for line in lines)
     return folder
+
+
+class Visitor:
+    """Someone with a cookie of their own, who sends the forms of a movie's page."""
+
+    def __init__(self, client, address="127.0.0.1", member=None, movie_id="2"):
+        self.client = client.application.test_client()
+        self.client.environ_base["REMOTE_ADDR"] = address
+        if member:
+            self.client.get(client.post(f"/api/users/{member}/sign-in", headers=KEY).json["url"])
+        self.form = vote_form(self.client, movie_id)
+
+    def send(self, path, **fields):
+        return self.client.post(path, data=self.form | fields)
+
+    def write(self, **fields):
+        response = self.send("/movie_reviews", **{"rating": "4", "body": "Thoughts", "name": "ann"} | fields)
+        assert response.status_code == 303, words(response)
+        return int(response.location.rpartition("#review-")[2])
+
+    def act(self, action, review_id):
+        return self.send(f"/movie_reviews/{review_id}/{action}").status_code
+
+    def reads(self):
+        return words(self.client.get("/movie_ratings", query_string={"movie_id": self.form["movie_id"]}))
+
+
+def queue(client, **parameters):
+    return words(client.get("/moderation", query_string=parameters, headers=KEY))
+
+
+def decide(client, review_id, decision, **form):
+    return client.post(f"/moderation/{review_id}", data={"decision": decision} | form, headers=KEY)

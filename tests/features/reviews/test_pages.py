@@ -1,43 +1,6 @@
-from playwright.sync_api import expect
-
-from tests.features.reviews.support import EXPECTED, KEY, client_for, listed, listed_ids, load, meta, post
-from tests.support.waiting import wait_until
-from tests.webapp.browsers import visit
-from tests.webapp.catalogue import MOVIES, VOTES
-from tests.webapp.helpers import logged, vote_form, words
-
-SCRIPT = '<script>document.title = "run"</script><img src=x>'
-
-
-def test_a_review_with_a_script_is_text_and_a_vote(browser, settings, site):
-    site.publish(MOVIES, VOTES)
-    load(site.runtime)
-    with visit(browser, settings, http_credentials={"username": "", "password": "never-seen"}) as page:
-        page.goto("/movie_ratings?movie_id=2")
-        expect(page.locator("#count")).to_have_text("2 votes")
-        page.get_by_label("Stars").select_option("4")
-        for label in "Headline", "Your review", "Name to show":
-            page.get_by_label(label).fill(SCRIPT)
-        page.get_by_role("button", name="Post my review").click()
-        own = page.locator(".review").first
-        expect(own.locator(".review-body")).to_have_text(SCRIPT)
-        expect(page.locator("#reviews :is(script, img)")).to_have_count(0)
-
-        wait_until(lambda: logged(site), "the server to send the vote")
-        site.drain()
-        expect(page.locator("#count")).to_have_text("3 votes")
-        expect(page.locator("#vote-status")).to_contain_text("Your 4 is counted")
-
-        own.get_by_role("button", name="Helpful (0)").click()
-        expect(own.get_by_role("button", name="Helpful (1)")).to_be_disabled()
-        own.get_by_role("button", name="Report").click()
-        expect(page.locator("#review-count")).to_contain_text("3 reviews")
-        page.goto("/moderation")
-        page.get_by_label("Public response").first.fill(SCRIPT)
-        page.get_by_role("button", name="Restore").first.click()
-        expect(page.locator(".review")).to_have_count(1)
-        page.goto("/movie_ratings?movie_id=2&reviews=newest")
-        expect(own.locator(".response span")).to_have_text(SCRIPT)
+from tests.features.reviews.support import EXPECTED, KEY, Visitor, client_for, listed, listed_ids, meta, post
+from tests.webapp.catalogue import MOVIES
+from tests.webapp.helpers import vote_form, words
 
 
 def test_the_page_sorts_and_pages(settings, site):
@@ -55,7 +18,7 @@ def test_a_refused_review_comes_back_in_its_form(settings, site):
     client = client_for(settings, writes_per_minute=1)
     form = vote_form(client, "2") | {"rating": "4", "body": "Long thoughts", "name": "ann"}
     for changes, status, cause in [
-        ({"csrf_token": ""}, 400, "csrf_token"),
+        ({"csrf_token": ""}, 400, "Allow cookies"),
         ({"photos": "file:///a.jpg"}, 400, "http or https"),
         ({}, 429, "Too many"),
     ]:
@@ -66,6 +29,23 @@ def test_a_refused_review_comes_back_in_its_form(settings, site):
             True,
         )
     assert listed(client) == []
+
+
+def test_each_fault_of_the_form_is_told_in_its_own_words(settings, site):
+    site.publish(MOVIES)
+    visitor = Visitor(client_for(settings))
+    for changes, said in [
+        ({"rating": "9"}, "Choose from 1 to 5 stars."),
+        ({"rating": ""}, "Choose from 1 to 5 stars."),
+        ({"body": " "}, "Your review is required."),
+        ({"summary": "x" * 201}, "The headline is too long"),
+        ({"name": "a\0"}, "The name to show must be plain text"),
+        ({"photos": "https://a.example " * 11}, "Give up to 10"),
+        ({"characteristic-14": "x"}, "leave it at No opinion"),
+        ({"characteristic-14": "3"}, "leave it at No opinion"),
+    ]:
+        response = visitor.send("/movie_reviews", **{"rating": "4", "body": "Thoughts", "name": "ann"} | changes)
+        assert (response.status_code, said in words(response)) == (400, True), changes
 
 
 def test_a_movie_is_shown_while_the_database_is_down(settings, site):

@@ -4,10 +4,11 @@ from reelrank.domain.times import now_ms
 from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.personal import erase_reviews, export_reviews
 from reelrank.features.reviews.quarantine import prune_rejected
+from reelrank.features.reviews.reporting import Reporter, file_report
 from reelrank.features.reviews.writing import mark_helpful
 from tests.features.reviews.support import CONTENT, KEY, client_for, load, meta, post, samples_with, stored
 
-EVERYTHING = f"{CONTENT} review_marks review_outbox review_quarantine"
+EVERYTHING = f"{CONTENT} review_marks review_reports review_outbox review_quarantine"
 
 
 def test_erasing_a_user_leaves_things_as_if_they_had_never_come(imported):
@@ -20,9 +21,11 @@ def test_erasing_a_user_leaves_things_as_if_they_had_never_come(imported):
     client.put(f"/reviews/{post(client, KEY, user_id='ann', characteristics={'15': 2})}/report")
     for review_id, user_id in (1, "ann"), (1, "ann"), (own, "bob"):
         mark_helpful(database, review_id, user_id)
+        file_report(database, review_id, Reporter(user_id, user_id), 3)
 
     held = json.loads(json.dumps(export_reviews(database, "ann")))
     counts = {"reviews": 2, "photos": 1, "characteristic_values": 2, "helpful_marks": 1, "unsent_votes": 2}
+    counts["review_reports"] = 1
     assert {name: len(rows) for name, rows in held.items()} == counts | {"quarantined": 0}
     assert held["reviews"][0]["reviewer_email"] == "ann@example.com"
     assert erase_reviews(database, "ann") == counts | {"quarantined": 0}

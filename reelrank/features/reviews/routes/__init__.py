@@ -3,13 +3,17 @@
 from apiflask import APIFlask
 
 from reelrank.features.reviews.authors import Authors
+from reelrank.features.reviews.folding import folded
 from reelrank.features.reviews.routes import api, moderation, movie_page, storefronts
+from reelrank.features.reviews.rules import MAX_LENGTHS
 from reelrank.webapp.backend import backend
 from reelrank.webapp.routing import add_json_paths
 
 
 def install(app: APIFlask) -> None:
     app.extensions["review_authors"] = Authors(backend().database)
+    app.jinja_env.globals.update(REVIEW_LENGTHS=MAX_LENGTHS)
+    app.jinja_env.filters.update(folded=folded)
     add_json_paths(app, "/reviews/")
     storefronts.install(app)
     for routes in api, movie_page, moderation:

@@ -4,15 +4,15 @@ from typing import Annotated
 
 import msgspec
 from apiflask import APIBlueprint
-from flask import Response, current_app
+from flask import Response
 from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import clean_user_id
 from reelrank.features.reviews import moderation
-from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, products_of, review_metadata
-from reelrank.features.reviews.routes.storefronts import admit_write
+from reelrank.features.reviews.routes.reporters import site_authors, take_report
+from reelrank.features.reviews.routes.storefronts import admit_write, review_settings
 from reelrank.features.reviews.rules import MAX_ID, NewReview, checked, clean_product_id
 from reelrank.features.reviews.writing import add_review, mark_helpful
 from reelrank.webapp.access import has_scope
@@ -94,9 +94,12 @@ def put_helpful(review_id: int) -> Response:
 @blueprint.route(f"/{REVIEW_ID}/report", methods=["PUT", "POST"], strict_slashes=False)
 @documented(blueprint, None, status=204)
 def put_report(review_id: int) -> Response:
-    """Hide a review until an operator has looked at it."""
+    """Hide a review until an operator has looked at it. A site can ask for several reporters, if they have no key."""
     admit_write()
-    moderation.report(backend().database, review_id)
+    if has_scope("write") or review_settings().review_keyless_report_hides:
+        moderation.report(backend().database, review_id)
+    else:
+        take_report(review_id, None)
     return Response(status=204)
 
 
@@ -109,5 +112,4 @@ def _author(review: NewReview) -> str:
         return clean_user_id(review.user_id)
     if not review.email:
         raise InvalidValue("email", "is required")
-    authors: Authors = current_app.extensions["review_authors"]
-    return authors.user_id(review.email)
+    return site_authors().user_id(review.email)

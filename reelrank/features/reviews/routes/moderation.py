@@ -1,30 +1,40 @@
 """The operator's page: what was reported, and the responses to reviews."""
 
-from typing import Literal
+from contextlib import suppress
+from typing import Any, Literal
 
 from apiflask import APIBlueprint
 from flask import redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import Field
+from sqlalchemy import ColumnElement
 
-from reelrank.domain.errors import InvalidValue
+from reelrank.domain.errors import Conflict, InvalidValue
+from reelrank.domain.ids import is_id
 from reelrank.domain.times import format_timestamp
 from reelrank.features.reviews import moderation
 from reelrank.features.reviews.routes.api import REVIEW_ID
+from reelrank.features.reviews.routes.storefronts import review_settings
 from reelrank.features.reviews.rules import MAX_ID, clean_product_id
+from reelrank.serving.movie_fields import MovieFields
+from reelrank.serving.queries import NothingPublished
 from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend
-from reelrank.webapp.parameters import Parameters
+from reelrank.webapp.parameters import Parameters, Text
 
 blueprint = APIBlueprint("moderation", __name__, url_prefix="/moderation", enable_openapi=False)
 
 _PAGE_SIZE = 20
-_QUEUES = {"reported": moderation.WAITING, "hidden": moderation.KEPT_HIDDEN}
+_MATCHES = 20
+_QUEUES = {"reported": moderation.WAITING, "cleared": moderation.CLEARED, "hidden": moderation.KEPT_HIDDEN}
+
+_OUTCOMES = {"restore": "The review is cleared.", "hide": "The review is hidden.", "respond": "The response is saved."}
 
 
 class Selection(Parameters):
-    queue: Literal["reported", "hidden"] = "reported"
+    queue: Literal["reported", "cleared", "hidden"] = "reported"
     product_id: str = ""
+    movie: Text = ""  # a title or an id
     below: int = Field(MAX_ID + 1, ge=0, le=MAX_ID + 1)
 
 
@@ -32,15 +42,11 @@ class Selection(Parameters):
 @blueprint.input(Selection, location="query", arg_name="asked")
 @needs("operator")
 def show(asked: Selection) -> str:
-    condition = moderation.of_product(clean_product_id(asked.product_id)) if asked.product_id else _QUEUES[asked.queue]
-    rows = moderation.find_reviews(backend().database, condition, asked.below, _PAGE_SIZE + 1)
-    return render_template(
-        "moderation.html",
-        asked=asked,
-        place=asked.model_dump(exclude_defaults=True),
-        reviews=[row | {"date": format_timestamp(row["time_ms"])} for row in rows[:_PAGE_SIZE]],
-        has_more=len(rows) > _PAGE_SIZE,
-    )
+    if asked.product_id:
+        condition = moderation.of_product(clean_product_id(asked.product_id))
+    else:
+        condition = moderation.of_product(*_products_called(asked.movie)) if asked.movie else _QUEUES[asked.queue]
+    return _page(asked, condition)
 
 
 @blueprint.post(f"/{REVIEW_ID}")
@@ -48,12 +54,61 @@ def show(asked: Selection) -> str:
 @needs("operator")
 def decide(review_id: int, asked: Selection) -> ResponseReturnValue:
     database, decision = backend().database, request.form.get("decision")
-    if decision not in ("respond", "restore", "hide"):
+    if decision not in _OUTCOMES:
         raise InvalidValue("decision", "must be respond, restore or hide")
-    if "response" in request.form:  # whichever button was pressed, so that what was typed is kept
-        moderation.respond(database, review_id, request.form["response"])
+    try:
+        _save_response(review_id, is_asked_for=decision == "respond")
+    except InvalidValue as error:
+        return _page(asked, moderation.with_id(review_id), failure=f"The {error}."), 400
+    except Conflict as error:
+        return _page(asked, moderation.with_id(review_id), failure=str(error)), 409
     if decision == "restore":
         moderation.restore(database, review_id)
     elif decision == "hide":
         moderation.keep_hidden(database, review_id)
-    return redirect(url_for(".show", **asked.model_dump(exclude_defaults=True), _anchor=f"review-{review_id}"), 303)
+    place = asked.model_dump(exclude_defaults=True)
+    return redirect(url_for(".show", **place, done=decision, review=review_id, _anchor=f"review-{review_id}"), 303)
+
+
+def _save_response(review_id: int, *, is_asked_for: bool) -> None:
+    """Whichever button was pressed, what was typed is kept. A field that was left alone says nothing."""
+    typed, seen = request.form.get("response"), request.form.get("seen_response")
+    if typed is not None and ((is_asked_for and seen is None) or not moderation.is_same_text(typed, seen or "")):
+        moderation.respond(backend().database, review_id, typed, seen)
+
+
+def _products_called(words: str) -> list[str]:
+    """The movies of just that title, or else the nearest, and the product of that id."""
+    products = [words] if is_id(words) else []
+    with suppress(NothingPublished):
+        view = backend().queries.live()
+        matches = view.listed_matches(words)
+        for movie_id in [movie_id for movie_id, is_exact in matches.items() if is_exact] or list(matches)[:_MATCHES]:
+            products += [movie_id, *view.fields().merged_from.get(movie_id, ())]
+    return products
+
+
+def _page(asked: Selection, condition: ColumnElement[bool], failure: str = "") -> str:
+    database, fields = backend().database, backend().queries.known_fields()
+    done = _OUTCOMES.get(request.args.get("done", ""))
+    rows = moderation.find_reviews(database, condition, asked.below, _PAGE_SIZE + 1)
+    return render_template(
+        "moderation.html",
+        asked=asked,
+        place=asked.model_dump(exclude_defaults=True),
+        reviews=[_shown(row, fields) for row in rows[:_PAGE_SIZE]],
+        has_more=len(rows) > _PAGE_SIZE,
+        waiting=moderation.count_waiting(database),
+        needed=review_settings().review_reports_to_hide,
+        failure=failure,
+        done=done,
+        acted_on=request.args.get("review", type=int) if done else None,
+    )
+
+
+def _shown(row: dict[str, Any], fields: MovieFields) -> dict[str, Any]:
+    return row | {
+        "date": format_timestamp(row["time_ms"]),
+        "cleared": row["cleared_ms"] and format_timestamp(row["cleared_ms"])[:10],
+        "movie": fields.get(row["product_id"]),
+    }

@@ -1,0 +1,47 @@
+"""The form for a review: reading it, filling it in, and saying in its own words what is wrong with it."""
+
+from collections.abc import Mapping
+
+from reelrank.domain.errors import InvalidValue
+from reelrank.features.reviews.rules import MAX_PHOTOS, MAX_STARS, MAX_URL_LENGTH, NewReview, checked
+from reelrank.webapp.api.bodies import converted
+
+_TRAIT = "characteristic-"
+_TEXTS = {"summary": "The headline", "body": "Your review", "name": "The name to show"}
+_ADVICE = {
+    "rating": f"Choose from 1 to {MAX_STARS} stars.",
+    "characteristics": f"Give each of the movie's qualities 1 to {MAX_STARS}, or leave it at No opinion.",
+    "photos": (
+        f"Each link to a photo must begin with http or https, as in https://example.com/photo.jpg. Give up to "
+        f"{MAX_PHOTOS}, with spaces between them, and none of over {MAX_URL_LENGTH:,} characters."
+    ),
+}
+
+
+def read_form(form: Mapping[str, str], movie_id: str) -> NewReview:
+    fields = {name: form.get(name, "") for name in ("rating", *_TEXTS)} | {
+        "product_id": movie_id,
+        "recommend": "recommend" in form,
+        "photos": form.get("photos", "").split(),
+        "characteristics": {
+            key.removeprefix(_TRAIT): form[key] for key in form if key.startswith(_TRAIT) and form[key]
+        },
+    }
+    return checked(converted(fields, NewReview, strict=False))
+
+
+def filled_form(review: NewReview) -> dict[str, str]:
+    return {
+        "rating": str(review.rating),
+        "summary": review.summary or "",
+        "body": review.body,
+        "name": review.name,
+        "photos": " ".join(url.replace(" ", "%20") for url in review.photos or ()),
+        **({"recommend": "on"} if review.recommend else {}),
+        **{f"{_TRAIT}{key}": str(value) for key, value in (review.characteristics or {}).items()},
+    }
+
+
+def in_plain_words(error: InvalidValue) -> str:
+    field = error.field.partition("[")[0]
+    return _ADVICE.get(field) or f"{_TEXTS.get(field, 'The form')} {error.problem}."
