@@ -1,17 +1,18 @@
-"""A gunicorn worker whose threads never wait for a request to arrive.
+"""A gunicorn worker whose threads never wait for a client.
 
-Gunicorn's threaded worker gives a connection a thread at its first byte, so a few half requests stop it. This one
-gathers each request in its event loop, and hands over only whole ones.
+Gunicorn's threaded worker gives a connection a thread from a request's first byte to its answer's last, so a few slow
+clients stop it. This one gathers each request in its event loop, hands over only whole ones, and lets the loop send
+whatever the client did not take at once.
 """
 
 import logging
 import selectors
 import socket
-import struct
 import time
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
+from types import SimpleNamespace
 from typing import Any
 
 from gunicorn.asgi.parser import ParseError
@@ -20,6 +21,7 @@ from gunicorn.util import write_error
 from gunicorn.workers.gthread import ThreadWorker
 
 from reelrank.webapp.incoming import Incoming
+from reelrank.webapp.outgoing import Outgoing
 
 logger = logging.getLogger(__name__)
 
@@ -29,13 +31,13 @@ _PATIENCE_WHEN_STOPPING_SECONDS = 1
 _LINGER_SECONDS = 2
 _SWEEP_SECONDS = 0.5
 _PIECE_BYTES = 64 << 10
-_SEND_TIMEOUT = struct.pack("ll", PATIENCE_SECONDS, 0)
 
 
 class GatheringWorker(ThreadWorker):  # type: ignore[misc]
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._arriving: set[Any] = set()
+        self._answering: dict[Any, Future[bool]] = {}
         self._closing: dict[Any, float] = {}  # and until when
         self._sweep_due = 0.0
 
@@ -43,28 +45,30 @@ class GatheringWorker(ThreadWorker):  # type: ignore[misc]
         """The connection is new, or its next request has begun."""
         if not connection.initialized:
             connection.init()
-            connection.sock.setsockopt(socket.SOL_SOCKET, socket.SO_SNDTIMEO, _SEND_TIMEOUT)
-        connection.incoming = Incoming(self.cfg, connection.client)
-        self._gather(connection)
+            connection.sock.setblocking(False)
+        self._begin(connection, None)
 
     def handle(self, connection: Any) -> bool:
         """In a thread. Returns whether the connection can take another request."""
+        stand_in = SimpleNamespace(sock=connection.outgoing, client=connection.client, server=connection.server)
         try:
-            connection.sock.setblocking(True)
-            return bool(self.handle_request(connection.incoming.request, connection))
+            return bool(self.handle_request(connection.incoming.request, stand_in))
         except (OSError, StopIteration):
-            pass  # the client has gone or stopped reading, or the answer broke off and that was logged
+            pass  # the client has gone, or the answer broke off and that was logged
         except Exception as error:
             self.handle_error(connection.incoming.request, connection.sock, connection.client, error)
+        connection.outgoing.discard()
         return False
 
     def finish_request(self, connection: Any, handled: Future[bool]) -> None:
         connection.incoming.close()
-        if handled.cancelled() or handled.exception() or not handled.result():
+        if not connection.outgoing.is_sent:
+            self._answering[connection] = handled
+            self.poller.register(connection.sock, selectors.EVENT_WRITE, lambda _: self._send_more(connection))
+        elif handled.cancelled() or handled.exception() or not handled.result():
             self._hang_up(connection)
         elif surplus := connection.incoming.surplus:
-            connection.incoming = Incoming(self.cfg, connection.client)
-            self._gather(connection, surplus)
+            self._begin(connection, surplus)
         else:
             super().finish_request(connection, handled)
 
@@ -79,8 +83,14 @@ class GatheringWorker(ThreadWorker):  # type: ignore[misc]
                 _refuse(connection, 408, "Request Timeout", "The rest of the request did not arrive in time.")
             self._stop_gathering(connection)
             self._close(connection)
+        for connection in list(self._answering):  # a socket is called writable only once it has much room
+            self._send_more(connection, patience)
         for connection in [each for each, until in self._closing.items() if until < now or not self.alive]:
             self._stop_lingering(connection)
+
+    def _begin(self, connection: Any, piece: bytes | None) -> None:
+        connection.incoming, connection.outgoing = Incoming(self.cfg, connection.client), Outgoing(connection.sock)
+        self._gather(connection, piece)
 
     def _gather(self, connection: Any, piece: bytes | None = None) -> None:
         if piece is None:
@@ -111,7 +121,7 @@ class GatheringWorker(ThreadWorker):  # type: ignore[misc]
         else:
             if connection.incoming.take_expectation():
                 with suppress(OSError):
-                    connection.sock.send(b"HTTP/1.1 100 Continue\r\n\r\n", socket.MSG_DONTWAIT)
+                    connection.sock.send(b"HTTP/1.1 100 Continue\r\n\r\n")
             return True
         return False
 
@@ -119,6 +129,20 @@ class GatheringWorker(ThreadWorker):  # type: ignore[misc]
         if connection in self._arriving:
             self._arriving.remove(connection)
             self.poller.unregister(connection.sock)
+
+    def _send_more(self, connection: Any, patience: float = PATIENCE_SECONDS) -> None:
+        try:
+            connection.outgoing.flush()
+            is_lost = connection.outgoing.is_overdue(patience)
+        except OSError:
+            is_lost = True
+        if is_lost or connection.outgoing.is_sent:
+            handled = self._answering.pop(connection)
+            self.poller.unregister(connection.sock)
+            if is_lost:
+                self._close(connection)
+            else:
+                self.finish_request(connection, handled)
 
     def _hang_up(self, connection: Any) -> None:
         """Closing with bytes unread would reset the connection, and the client might lose its answer."""
@@ -141,6 +165,7 @@ class GatheringWorker(ThreadWorker):  # type: ignore[misc]
 
     def _close(self, connection: Any) -> None:
         connection.incoming.close()
+        connection.outgoing.discard()
         connection.close()
         self.nr_conns -= 1
 
@@ -148,7 +173,7 @@ class GatheringWorker(ThreadWorker):  # type: ignore[misc]
 def _receive(client: socket.socket) -> bytes | None:
     """None if nothing has come yet, and empty if nothing more will."""
     try:
-        return client.recv(_PIECE_BYTES, socket.MSG_DONTWAIT)
+        return client.recv(_PIECE_BYTES)
     except BlockingIOError:
         return None
     except OSError:

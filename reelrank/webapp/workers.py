@@ -19,7 +19,6 @@ _OPTIONS = {
     "graceful_timeout": 3,
     "limit_request_line": 8190,
     "forwarded_allow_ips": "",  # the app applies `trusted_proxies` itself
-    "sendfile": False,  # which would wait for ever on a client that stops reading
     "control_socket_disable": True,
     "loglevel": "warning",
 }

@@ -1,4 +1,4 @@
-"""One real server with one worker, and clients that send their requests in pieces or not at all."""
+"""One real server with one worker, and clients that are slow to send or to read."""
 
 import json
 import select
@@ -10,9 +10,11 @@ from types import SimpleNamespace
 
 import pytest
 import requests
+from gunicorn.config import Config
 
 from reelrank.app import load_settings
-from reelrank.webapp.incoming import MAX_BODY_BYTES
+from reelrank.webapp.incoming import MAX_BODY_BYTES, Incoming
+from reelrank.webapp.outgoing import Outgoing
 from tests.support.waiting import wait_until
 from tests.webapp.helpers import rating, serving
 
@@ -21,6 +23,7 @@ POST = b"POST /api/ratings HTTP/1.1\r\nHost: localhost\r\nContent-Type: applicat
 CHUNKED = POST + b"Transfer-Encoding: chunked\r\n\r\n"
 VOTE = json.dumps(rating()).encode()
 SIZED = POST + b"Content-Length: %d\r\n" % len(VOTE)
+LONG = GET.replace(b"/livez", b"/static/plotly.min.js") + b"\r\n"
 HALVES = GET, SIZED + b"\r\n" + VOTE[:9], CHUNKED + b"9\r\n{"
 
 
@@ -38,7 +41,10 @@ def send(address):
     with ExitStack() as held:
 
         def send(data):
-            client = held.enter_context(socket.create_connection(("127.0.0.1", int(address.rpartition(":")[2])), 60))
+            client = held.enter_context(socket.socket())
+            client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)  # so that a long answer has to wait
+            client.settimeout(60)
+            client.connect(("127.0.0.1", int(address.rpartition(":")[2])))
             client.sendall(data)
             return client
 
@@ -49,7 +55,7 @@ def answer(client):
     """Unbuffered, so that it takes nothing of the next answer."""
     with closing(HTTPResponse(SimpleNamespace(makefile=lambda mode: client.makefile(mode, 0)))) as response:
         response.begin()
-        return response.status, response.read()
+        return response.status, b"".join(iter(lambda: response.read(1 << 16), b""))
 
 
 def has_spoken(*clients):
@@ -57,6 +63,8 @@ def has_spoken(*clients):
 
 
 def test_half_requests_time_out_while_others_are_served(address, send):
+    unread = [send(LONG) for _ in range(16)]
+    wait_until(lambda: all(map(has_spoken, unread)), "the long answers to begin")
     stalled = [send(half) for half in HALVES for _ in range(16)]
     silent, trickling = [send(b"") for _ in range(16)], send(GET + b"Cookie: ")
     kept_alive = send(GET + b"\r\n" + GET)
@@ -69,6 +77,35 @@ def test_half_requests_time_out_while_others_are_served(address, send):
     wait_until(lambda: has_spoken(trickling) or not trickling.send(b"a"), "the trickle to be cut off", pause=0.2)
     assert {answer(client)[0] for client in (*stalled, kept_alive)} == {408}
     assert {client.recv(1) for client in (*stalled, *silent)} == {b""}
+
+    def is_closed(client):
+        try:
+            return not client.send(b"a")
+        except ConnectionError:
+            return True
+
+    wait_until(lambda: all(map(is_closed, unread)), "those who read nothing to be cut off", pause=0.2)
+
+
+def test_a_long_file_reaches_a_slow_reader_whole_and_before_the_next_answer(address, send):
+    client = send(LONG + GET + b"\r\n")
+    expected = requests.get(f"{address}/static/plotly.min.js", timeout=60).content
+    assert (answer(client) == (200, expected), answer(client)[0]) == (True, 200)
+
+
+def test_what_a_client_has_not_taken_yet_is_kept_in_order():
+    pieces, taken = [bytes([number]) * 500_000 for number in range(3)], bytearray()
+    ours, theirs = socket.socketpair()
+    with ours, theirs:
+        ours.setblocking(False)
+        outgoing = Outgoing(ours)
+        for piece in pieces:
+            outgoing.sendall(piece)
+        assert not outgoing.is_sent
+        while len(taken) < sum(map(len, pieces)):
+            taken += theirs.recv(1 << 16)
+            outgoing.flush()
+    assert (taken == b"".join(pieces), outgoing.is_sent) == (True, True)
 
 
 def test_a_request_in_pieces_is_put_together(address, send):
@@ -101,6 +138,16 @@ def test_a_body_may_reach_the_limit_and_is_refused_at_once_past_it(address, send
     assert (status, json.loads(text)) == (413, {"message": "body is too large: the limit is 4,194,304 bytes"})
 
 
+def test_a_form_with_a_file_may_be_larger():
+    content = bytes(MAX_BODY_BYTES + 1)
+    with closing(Incoming(Config(), ("127.0.0.1", 1))) as incoming:
+        incoming.add(b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: multipart/form-data; boundary=x\r\n")
+        incoming.add(b"Content-Length: %d\r\n\r\n" % len(content))
+        assert not incoming.is_whole
+        incoming.add(content)
+        assert (incoming.is_whole, incoming.request.body.read() == content) == (True, True)
+
+
 def test_malformed_and_abandoned_requests_harm_nobody(address, send):
     for request, status in [
         (b"nonsense\r\n\r\n", 400),
@@ -111,7 +158,7 @@ def test_malformed_and_abandoned_requests_harm_nobody(address, send):
         (CHUNKED + b"zz\r\n", 400),
     ]:
         assert answer(send(request))[0] == status, request[:40]
-    for request in *HALVES, GET + b"\r\n":
+    for request in *HALVES, GET + b"\r\n", LONG:
         send(request).close()
         with send(request) as reset:
             reset.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
