@@ -88,5 +88,6 @@ def print_alerts(listed: Sequence[ListedAlert], if_none: str, *, as_json: bool) 
     for entry in listed:
         alert = entry.alert
         state = f"  excluded: {entry.excluded_accounts:,} of {entry.accounts:,} accounts" if entry.is_excluded else ""
+        state += "  open" if entry.is_open else ""
         lines += [f"{alert.key}  {format_timestamp(alert.raised_ms)}{state}", f"    {alert.message}"]
     print_result(as_json, {"alerts": [entry.as_json() for entry in listed]}, *map(one_line, lines or [if_none]))

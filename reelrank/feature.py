@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from pydantic import BaseModel
 
     from reelrank.db.documents import Document
+    from reelrank.monitoring.problems import Problem
     from reelrank.monitoring.runs import Run
     from reelrank.runtime import Runtime
     from reelrank.system.supervisor import Supervisor
@@ -89,6 +90,7 @@ class Feature:
     links: Mapping[str, str] = field(default_factory=dict)  # in the site's navigation: labels, by endpoint
     panels: Mapping[str, str] = field(default_factory=dict)  # templates, by their place on another's page
     dashboard: Callable[[Runtime], DashboardData] = lambda _: DashboardData()
+    problems: Callable[[Runtime], Iterable[Problem]] = lambda _: ()  # what is wrong now, as the database shows it
     metrics: Callable[[Runtime], Iterable[Metric]] = lambda _: ()
     traffic_split: Callable[[Runtime], TrafficSplit] | None = None
 

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, Any, Self
 
 from reelrank.db.database import Database
@@ -16,10 +16,12 @@ from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.feature import Feature
 from reelrank.identity import LogPart, Part, StorePart, WarehousePart, check_parts
 from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.health import HealthCheck
 from reelrank.serving.embedded import EmbeddedStore
 from reelrank.serving.store import Store
 from reelrank.serving.writer import LiveWriter
 from reelrank.settings import EMBEDDED, Settings, environment_for
+from reelrank.system.disk import measure_disk
 from reelrank.system.home import HOME_FILE, Home
 from reelrank.system.network import needing_extra, parse_address
 from reelrank.system.supervisor import Supervisor
@@ -134,6 +136,12 @@ class Runtime:
         return Alerts(self.database, self.settings, self.settings.prefix)
 
     @cached_property
+    def health(self) -> HealthCheck:
+        disk = partial(measure_disk, self.home.root, self.settings.alert_free_mb)
+        of_features = [partial(feature.problems, self) for feature in self.features]
+        return HealthCheck(self.store, self.log, self.database, disk, of_features)
+
+    @cached_property
     def spark_setup(self) -> SparkSetup:
         embedded = [part for part in ("store", "log") if getattr(self.settings, part) == EMBEDDED]
         return SparkSetup(self.settings, self.master, embedded)
@@ -150,6 +158,7 @@ class Runtime:
         needs_store: bool = False,
     ) -> None:
         """Call before writing. It raises unless the parts all belong to one site: see `check_parts`."""
+        self.home.reserve.keep(self.settings.reserve_mb)
         parts: list[Part] = [WarehousePart(self.master)] if with_warehouse else []
         if self.settings.store != EMBEDDED:
             parts.append(StorePart(self.store))

@@ -51,6 +51,7 @@ class RetentionSettings(BaseModel):
     keep_dropped_days: Days = Field(30, description="Days that files stay in the drop folder's `done/`.")
     keep_runs_days: Days = Field(365, description="Days that records of runs, and hit-rate files, are kept.")
     keep_checkpoints: int = Field(2, ge=1, le=1000, description="Micro-batches kept in Spark's checkpoint.")
+    reserve_mb: float = Field(16, ge=0, le=10_000, description="Room held back in the home, for `tidy` on a full disk.")
 
 
 class KafkaSettings(BaseModel):
@@ -93,6 +94,12 @@ class WarehouseSettings(BaseModel):
 class AlertSettings(BaseModel):
     alert_rejected_share: float = Field(0.05, ge=0, le=1, description="Alert above this share of rejected rows.")
     alert_duplicate_share: float = Field(0.2, ge=0, le=1, description="Alert above this share of duplicate rows.")
+    alert_free_mb: float | None = Field(
+        None,
+        ge=0,
+        description="Alert below this much free disk, if not 5 GB or a tenth of the disk, whichever is less.",
+    )
+    alert_muted: Words = Field([], description="Kinds of problem that raise no alert, such as `stream_stopped`.")
     alert_webhook: SecretStr | None = Field(None, description="URL to which each alert is posted as JSON.")
     alert_email_to: str | None = Field(None, pattern=r"^[^\r\n]+@[^\r\n]+$", description="Comma-separated recipients.")
     alert_email_from: str = Field(

@@ -64,7 +64,7 @@ def _group(item):
 
 @pytest.fixture
 def settings(tmp_path):
-    return load_settings(home=tmp_path / "home", buckets=2)
+    return load_settings(home=tmp_path / "home", buckets=2, reserve_mb=0)
 
 
 @pytest.fixture

@@ -1,6 +1,5 @@
 """The `reelrank` command."""
 
-import errno
 import logging
 import os
 import signal
@@ -16,7 +15,10 @@ import click
 from reelrank import __version__
 from reelrank.app import FEATURES, load_settings, open_runtime
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.failures import short_reason
 from reelrank.feature import Lazy
+from reelrank.system.disk import is_from_full_disk
+from reelrank.system.repeats import Repeats
 from reelrank.system.supervisor import end_with_supervisor
 
 # By their module. Importing each on demand keeps Spark out of the rest.
@@ -35,8 +37,6 @@ COMMANDS = {
     name: Lazy(__package__, f"{module}:{name}") for module, names in _CORE_COMMANDS.items() for name in names.split()
 } | {name: command for feature in FEATURES for name, command in feature.commands.items()}
 
-# As the system, SQLite and Java each word it.
-_FULL_DISK_SIGNS = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "disk is full", "disk I/O error")
 _FULL_DISK_REMEDY = "The disk seems to be full. Nothing stored is damaged: free some space, and run this again."
 
 
@@ -68,9 +68,14 @@ def _as_messages() -> Iterator[None]:
         yield
     except BrokenPipeError:
         raise  # click ends quietly, as `| head` expects
-    except (ReelrankError, OSError) as error:
-        is_full = any(sign in str(error) for sign in _FULL_DISK_SIGNS)
-        raise click.ClickException(f"{error}\n{_FULL_DISK_REMEDY}" if is_full else str(error)) from None
+    except click.ClickException:
+        raise
+    except Exception as error:
+        if is_from_full_disk(error):  # whichever library met it
+            raise click.ClickException(f"{short_reason(error)}\n{_FULL_DISK_REMEDY}") from None
+        if isinstance(error, ReelrankError | OSError):
+            raise click.ClickException(str(error)) from None
+        raise
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -93,7 +98,8 @@ def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
 def main() -> None:
     sys.unraisablehook = _keep_interrupts
     progress = logging.getLogger("reelrank")
-    progress.addHandler(logging.StreamHandler())
+    progress.addHandler(handler := logging.StreamHandler())
+    handler.addFilter(Repeats())
     progress.setLevel(logging.INFO)
     progress.propagate = False
     logging.getLogger().addHandler(logging.NullHandler())  # client libraries log each retry; we report the outcome

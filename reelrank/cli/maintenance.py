@@ -13,6 +13,7 @@ from reelrank.ops import tidy as retention
 from reelrank.ops.backup import back_up
 from reelrank.ops.move import move_home
 from reelrank.settings import EMBEDDED
+from reelrank.system.disk import describe_size, measure_disk
 from reelrank.system.home import HOME_FILE
 
 logger = logging.getLogger(__name__)
@@ -80,6 +81,13 @@ def move(no_batch: bool, as_json: bool) -> None:
 @click.command()
 @json_option
 def tidy(as_json: bool) -> None:
-    """Remove what the keep_* settings no longer keep. The schedule does this after each run."""
-    removed = retention.tidy(current_runtime())
+    """Remove what the keep_* settings no longer keep. The schedule does this after each run.
+
+    It works on a full disk too.
+    """
+    runtime = current_runtime(read_only=True)  # joining the site takes room, which `tidy` first has to make
+    removed = retention.tidy(runtime)
     print_result(as_json, removed, describe_removed(removed, "Nothing is old enough to remove."))
+    if (disk := measure_disk(runtime.home.root, runtime.settings.alert_free_mb)).state != "ok":
+        advice = "Lower the keep_* settings and run this again, or free space in another way."
+        logger.warning("Only %s of the disk is free. %s", describe_size(disk.free_bytes), advice)

@@ -7,10 +7,11 @@ import msgspec
 
 from reelrank.console import current_runtime, json_option, one_line, print_alerts, print_result
 from reelrank.domain.times import format_timestamp
-from reelrank.monitoring.alerts import list_alerts
+from reelrank.monitoring.alerts import close_alerts, dismiss_alert, list_alerts
 from reelrank.monitoring.runs import RunRecord, recent_runs
 from reelrank.ops.scheduler import local_time
 from reelrank.ops.status import OK, Status, home_status
+from reelrank.system.disk import describe_size
 
 _LARGEST = 6
 
@@ -18,18 +19,25 @@ _LARGEST = 6
 @click.command()
 @json_option
 def status(as_json: bool) -> None:
-    """Show each part's health, the stream's lag, the live generation, the last runs and disk use.
+    """Show what is wrong and what to do, then each part, the stream's lag, the last runs and disk use.
 
-    The status is 1 if a part is down.
+    The status is 1 if a part is down or the disk is full.
     """
     found = home_status(current_runtime(read_only=True, patient=False))
     lines = (f"{name:<12} {one_line(text)}" for name, text in _lines(found))
     print_result(as_json, msgspec.to_builtins(found), *lines)
-    if down := [part for part, state in found.parts.items() if state != OK]:
+    down = [part for part, state in found.parts.items() if state != OK]
+    if down := down + ["the disk is full"] * (found.disk == "full"):
         raise click.ClickException(f"Not healthy: {', '.join(down)}.")
 
 
 def _lines(found: Status) -> Iterator[tuple[str, str]]:
+    for problem in found.problems:
+        yield problem["severity"].upper(), f"{problem['message']} {problem['remedy']}"
+    if found.open_alerts:
+        yield "ALERTS", f"{found.open_alerts:,} open. See `reelrank alerts list`."
+    elif not found.problems:
+        yield "Health", "Nothing is wrong."
     yield "Home", f"{found.home} (format {found.format})"
     yield from ((part.capitalize(), state) for part, state in found.parts.items())
     running = [name for name, is_running in found.running.items() if is_running]
@@ -42,12 +50,9 @@ def _lines(found: Status) -> Iterator[tuple[str, str]]:
     yield "Stream lag", "unknown" if found.stream_lag is None else f"{found.stream_lag:,} events"
     for number, (kind, run) in enumerate(found.last_runs.items()):
         yield "" if number else "Last runs", f"{kind:<10} {run.status:<12} {run.started}"
-    largest = ", ".join(f"{name} {_megabytes(size)}" for name, size in list(found.disk_bytes.items())[:_LARGEST])
-    yield "Disk", f"{_megabytes(sum(found.disk_bytes.values()))} used, {_megabytes(found.free_bytes)} free: {largest}"
-
-
-def _megabytes(size: int) -> str:
-    return f"{size / 1e6:,.1f} MB"
+    largest = ", ".join(f"{name} {describe_size(size)}" for name, size in list(found.disk_bytes.items())[:_LARGEST])
+    used, free = map(describe_size, (sum(found.disk_bytes.values()), found.free_bytes))
+    yield "Disk", f"{used} used, {free} free: {largest}"
 
 
 @click.group()
@@ -78,18 +83,14 @@ def start() -> None:
     scheduled_run(runtime, scheduled_steps(runtime.features))
 
 
-def _seconds(record: RunRecord) -> float:
-    return (record.updated_ms - record.started_ms) / 1000
-
-
 def _as_json(record: RunRecord) -> dict[str, object]:
     fields = {"id": record.id, "kind": record.kind, "status": record.status}
-    return record.details | fields | {"started": format_timestamp(record.started_ms), "seconds": _seconds(record)}
+    return record.details | fields | {"started": format_timestamp(record.started_ms), "seconds": record.seconds}
 
 
 def _described(record: RunRecord) -> str:
     started = local_time(record.started_ms)
-    heading = f"{record.id:<6} {record.kind:<10} {record.status:<12} {started} {_seconds(record):>9,.1f} s"
+    heading = f"{record.id:<6} {record.kind:<10} {record.status:<12} {started} {record.seconds:>9,.1f} s"
     return "\n       ".join([heading, *map(one_line, _details(record))])
 
 
@@ -120,3 +121,16 @@ def list_raised(limit: int, as_json: bool) -> None:
     """Show alerts, newest first. The JSON has all their details."""
     listed = list_alerts(current_runtime(read_only=True).database, limit)
     print_alerts(listed, "No alert is on record.", as_json=as_json)
+
+
+@alerts.command()
+@click.argument("alert_id", required=False)
+@click.option("--all", "every", is_flag=True, help="Dismiss every open alert.")
+@json_option
+def dismiss(alert_id: str | None, every: bool, as_json: bool) -> None:
+    """Close an alert that has been dealt with. It stays on record."""
+    if every == (alert_id is not None):
+        raise click.UsageError("Name one alert, or give --all.")
+    database = current_runtime().database
+    closed = close_alerts(database) if alert_id is None else dismiss_alert(database, alert_id)
+    print_result(as_json, {"dismissed": closed}, f"Alerts dismissed: {closed:,}.")

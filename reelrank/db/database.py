@@ -16,10 +16,11 @@ from sqlalchemy.exc import TimeoutError as PoolTimeout
 
 from reelrank.db.server import Server, hold_lock
 from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.system.disk import is_from_full_disk
 from reelrank.system.files import is_busy
 from reelrank.system.network import Breaker
 
-REVISION = 8  # the newest in migrations/versions
+REVISION = 9  # the newest in migrations/versions
 
 _alembic_in_use = threading.Lock()  # it keeps its context in a global
 
@@ -67,6 +68,16 @@ class Database:
         """One write, as a transaction of its own. Returns the number of rows that it changed."""
         with self.transaction() as connection:
             return connection.execute(statement).rowcount
+
+    def execute_urgently(self, statement: Executable) -> int:
+        """`execute`, for a small write that must tell of a full disk. It may use the home's reserve."""
+        try:
+            return self.execute(statement)
+        except Unavailable as error:
+            if not is_from_full_disk(error):
+                raise
+        with self._server.extra_room():
+            return self.execute(statement)
 
     def scrub(self) -> None:
         """On SQLite, leave no trace of deleted rows. PostgreSQL's are for its own VACUUM."""

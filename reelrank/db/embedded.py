@@ -37,6 +37,9 @@ class EmbeddedServer(Server):
     ) -> AbstractContextManager[object]:
         return self._home.lock(name, shared=shared, waiting=waiting, refusal=refusal)
 
+    def extra_room(self) -> AbstractContextManager[None]:
+        return self._home.reserve.lent()
+
     def _identity(self) -> Hashable:
         """The file can be replaced or removed under a running process."""
         try:

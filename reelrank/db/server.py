@@ -6,7 +6,7 @@ import threading
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from sqlalchemy import Connection, Engine, QueuePool, Table, create_engine, func, select
@@ -44,6 +44,10 @@ class Server(ABC):
     @abstractmethod
     def _open(self) -> Any:
         """A new connection of the driver's."""
+
+    def extra_room(self) -> AbstractContextManager[None]:
+        """For a write that its full disk has refused."""
+        return nullcontext()
 
     def _identity(self) -> Hashable:
         """When this changes, the pooled connections are of no more use."""

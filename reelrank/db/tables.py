@@ -28,6 +28,8 @@ runs = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     *required(kind=Text, status=Text, started_ms=BigInteger, updated_ms=BigInteger, details=JSON),
+    Column("host", Text),
+    Column("pid", Integer),
     Index("runs_by_kind", "kind", "id"),
 )
 
@@ -37,6 +39,7 @@ alerts = Table(
     Column("key", Text, primary_key=True),  # what it is about, so that it is raised once
     *required(kind=Text, message=Text, details=JSON, raised_ms=BigInteger),
     Column("unsent", JSON, nullable=False),  # the channels that have yet to take it
+    Column("closed_ms", BigInteger),  # null while it is open
 )
 
 # Quarantined rows that were ingested again.

@@ -163,6 +163,11 @@ def subject_of(payload: bytes) -> Subject:
         return Subject()
 
 
+def rejected_subject(payload: bytes) -> str:
+    """What a record that was refused counts as. One whose type cannot be read counts as a rating."""
+    return "watches" if subject_of(payload).type in (EventType.WATCH, EventType.UNWATCH) else "ratings"
+
+
 def decode_versioned(decode: Callable[[bytes], _Record], payload: bytes, what: str, version: int) -> _Record:
     """A record of any of the site's logs. Raises `InvalidEvent`."""
     try:

@@ -1,14 +1,16 @@
 """Alerts: each is stored, logged and sent through each channel, once, and listed for an operator."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import Connection, func, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from reelrank.db.database import Database
 from reelrank.db.tables import alerts, exclusions
+from reelrank.domain.errors import InvalidValue
+from reelrank.domain.ids import is_id
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, format_timestamp, now_ms
 from reelrank.monitoring.channels import Alert, configured_channels
@@ -17,6 +19,9 @@ from reelrank.settings import AlertSettings
 logger = logging.getLogger(__name__)
 
 RETRY_DAYS = 3
+
+_ALERT = [alerts.c[name] for name in Alert._fields]
+_IS_OPEN = alerts.c.closed_ms.is_(None)
 
 
 class Alerts:
@@ -29,7 +34,7 @@ class Alerts:
         """Does nothing if `key` was raised before. A channel that fails never fails the caller."""
         alert = Alert(key, kind, message, details, now_ms())
         try:
-            self._database.execute(insert(alerts).values(alert._asdict() | {"unsent": list(self._channels)}))
+            self._database.execute_urgently(insert(alerts).values(alert._asdict() | {"unsent": list(self._channels)}))
         except IntegrityError:
             return
         logger.warning("ALERT: %s", message)
@@ -55,25 +60,38 @@ class Alerts:
         with self._database.lock("alerts"):
             for alert, unsent in self._since(now_ms() - RETRY_DAYS * DAY_MS):
                 for name in [name for name in unsent if name in self._channels and name not in failed]:
-                    try:
-                        self._channels[name](alert)
-                    except OSError as error:
-                        # The text of a client's error can hold the URL, and with it a secret.
-                        cause = error if type(error) is OSError else type(error).__name__
-                        logger.warning("Could not send an alert by %s (%s). It will be tried again.", name, cause)
+                    if not self._send(alert, name, "It will be tried again."):
                         failed.add(name)
                         continue
                     unsent.remove(name)
-                    self._database.execute(update(alerts).where(alerts.c.key == alert.key).values(unsent=unsent))
+                    sent = update(alerts).where(alerts.c.key == alert.key).values(unsent=unsent)
+                    self._database.execute_urgently(sent)
+
+    def send_unstored(self, alert: Alert) -> None:
+        """For one that the database cannot take, perhaps because it is about the database. It is tried once."""
+        logger.warning("ALERT: %s", alert.message)
+        for name in self._channels:
+            self._send(alert, name, "It is not on record either.")
+
+    def _send(self, alert: Alert, channel: str, outlook: str) -> bool:
+        try:
+            self._channels[channel](alert)
+        except OSError as error:
+            # The text of a client's error can hold the URL, and with it a secret.
+            cause = error if type(error) is OSError else type(error).__name__
+            logger.warning("Could not send an alert by %s (%s). %s", channel, cause, outlook)
+            return False
+        return True
 
     def _since(self, earliest_ms: int) -> list[tuple[Alert, list[str]]]:
-        query = select(alerts).where(alerts.c.raised_ms >= earliest_ms).order_by(alerts.c.raised_ms)
+        query = select(*_ALERT, alerts.c.unsent).where(alerts.c.raised_ms >= earliest_ms).order_by(alerts.c.raised_ms)
         return [(Alert(*row[:-1]), row.unsent) for row in self._database.query(query)]
 
 
 class ListedAlert(NamedTuple):
     alert: Alert
     excluded_accounts: int
+    is_open: bool = True  # until it is dismissed or excluded, or its problem ends
 
     @property
     def accounts(self) -> int:
@@ -88,15 +106,60 @@ class ListedAlert(NamedTuple):
         key, kind, message, details, raised_ms = self.alert
         window = {edge: format_timestamp(details[f"{edge}_ms"]) for edge in ("start", "end") if f"{edge}_ms" in details}
         fields = {"id": key, "kind": kind, "message": message, "time": format_timestamp(raised_ms)}
-        state = {"excluded": self.is_excluded, "excluded_accounts": self.excluded_accounts}
+        state = {"excluded": self.is_excluded, "excluded_accounts": self.excluded_accounts, "open": self.is_open}
         return {"movie_id": None, "user_ids": []} | details | window | fields | state
 
 
-def list_alerts(database: Database, limit: int = 50, keys: Collection[str] | None = None) -> list[ListedAlert]:
+class AlertCounts(NamedTuple):
+    raised: int
+    open: int
+
+
+def list_alerts(
+    database: Database,
+    limit: int = 50,
+    keys: Collection[str] | None = None,
+    *,
+    offset: int = 0,
+    open_first: bool = False,
+) -> list[ListedAlert]:
     """Newest first, of every kind."""
-    query = select(*(alerts.c[name] for name in Alert._fields)).order_by(alerts.c.raised_ms.desc(), alerts.c.key)
+    order = [*([_IS_OPEN.desc()] if open_first else []), alerts.c.raised_ms.desc(), alerts.c.key]
+    query = select(*_ALERT, alerts.c.closed_ms).order_by(*order).offset(offset).limit(limit)
     if keys is not None:
         query = query.where(alerts.c.key.in_(keys))
     counts = select(exclusions.c.alert_key, func.count()).group_by(exclusions.c.alert_key)
     excluded = dict(database.query(counts))
-    return [ListedAlert(Alert(*row), excluded.get(row.key, 0)) for row in database.query(query.limit(limit))]
+    rows = database.query(query)
+    return [ListedAlert(Alert(*row[:-1]), excluded.get(row.key, 0), row.closed_ms is None) for row in rows]
+
+
+def count_alerts(database: Database) -> AlertCounts:
+    [(raised, closed)] = database.query(select(func.count(), func.count(alerts.c.closed_ms)).select_from(alerts))
+    return AlertCounts(raised, raised - closed)
+
+
+def open_alerts(database: Database, detail: str) -> Sequence[tuple[str, str, str | None]]:
+    """The key, the kind and that detail of each."""
+    return database.query(select(alerts.c.key, alerts.c.kind, alerts.c.details[detail].as_string()).where(_IS_OPEN))
+
+
+def close_alerts(database: Database, keys: Collection[str] | None = None, *, raised_by_ms: int | None = None) -> int:
+    """Without `keys`, all that were raised by that time. Returns how many were open."""
+    chosen = alerts.c.raised_ms <= (raised_by_ms or now_ms()) if keys is None else alerts.c.key.in_(keys)
+    return database.execute_urgently(update(alerts).where(_IS_OPEN, chosen).values(closed_ms=now_ms()))
+
+
+def dismiss_alert(database: Database, key: str) -> int:
+    """Returns 0 if it was closed already."""
+    with database.reading() as connection:
+        alert_details(connection, key)
+    return close_alerts(database, [key])
+
+
+def alert_details(connection: Connection, key: str) -> dict[str, Any]:
+    query = select(alerts.c.details).where(alerts.c.key == key)
+    details: dict[str, Any] | None = connection.scalar(query) if is_id(key) else None
+    if details is None:
+        raise InvalidValue("alert", f"{key[:80]!r} is not on record. See `reelrank alerts list`.")
+    return details

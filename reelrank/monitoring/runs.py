@@ -1,17 +1,22 @@
 """The record of each run: an ingest, a batch, a spell of streaming, a scheduled run."""
 
-from collections.abc import Iterator, Mapping
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import func, insert, select, update
 
 from reelrank.db.database import Database
 from reelrank.db.tables import runs
+from reelrank.domain.failures import short_reason
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
+from reelrank.system.disk import is_from_full_disk
+from reelrank.system.processes import has_ended, this_host
 
 RUNNING, OK, FAILED, INTERRUPTED = "running", "ok", "failed", "interrupted"
+SCHEDULED = "scheduled"  # a kind
 
 
 class RunRecord(NamedTuple):
@@ -21,6 +26,11 @@ class RunRecord(NamedTuple):
     started_ms: int
     updated_ms: int
     details: dict[str, Any]
+
+    @property
+    def seconds(self) -> float:
+        """So far, if it is running."""
+        return ((now_ms() if self.status == RUNNING else self.updated_ms) - self.started_ms) / 1000
 
 
 class Run:
@@ -42,18 +52,24 @@ class Run:
     def finish(self, error: BaseException | None) -> None:
         """`error` is what ended it."""
         if isinstance(error, Exception):
-            self.details["error"] = str(error) or type(error).__name__
+            self.details["error"] = failure_reason(error)
         self._save(status=OK if error is None else FAILED if isinstance(error, Exception) else INTERRUPTED)
 
     def _save(self, **values: str) -> None:
         changes = {"details": self.details, "updated_ms": now_ms(), **values}
-        self._database.execute(update(runs).where(runs.c.id == self.id).values(changes))
+        self._database.execute_urgently(update(runs).where(runs.c.id == self.id).values(changes))
+
+
+def failure_reason(error: BaseException) -> str:
+    reason = short_reason(error)
+    return f"The disk is full: {reason}" if is_from_full_disk(error) and "full" not in reason else reason
 
 
 def start_run(database: Database, kind: str, **details: Any) -> Run:
-    """One whose process is killed stays `running` until `close_abandoned`."""
+    """If its process is killed, this host sees so at once. To others it stays `running` until `close_abandoned`."""
     with database.transaction() as connection:
         row = {"kind": kind, "status": RUNNING, "started_ms": now_ms(), "updated_ms": now_ms(), "details": details}
+        row |= {"host": this_host(), "pid": os.getpid()}
         return Run(database, connection.execute(insert(runs).values(row).returning(runs.c.id)).scalar_one(), details)
 
 
@@ -89,4 +105,16 @@ def close_abandoned(database: Database, kind: str) -> None:
 def recent_runs(database: Database, kind: str | None = None, limit: int = 20) -> list[RunRecord]:
     """Newest first."""
     query = select(runs).order_by(runs.c.id.desc()).limit(limit)
-    return [RunRecord(*row) for row in database.query(query.where(runs.c.kind == kind) if kind else query)]
+    return list(map(_as_it_stands, database.query(query.where(runs.c.kind == kind) if kind else query)))
+
+
+def last_runs(database: Database) -> dict[str, RunRecord]:
+    """By kind, newest first."""
+    query = select(runs).where(runs.c.id.in_(select(func.max(runs.c.id)).group_by(runs.c.kind)))
+    return {row.kind: _as_it_stands(row) for row in database.query(query.order_by(runs.c.id.desc()))}
+
+
+def _as_it_stands(row: Sequence[Any]) -> RunRecord:
+    *fields, host, pid = row
+    run = RunRecord(*fields)
+    return run._replace(status=INTERRUPTED) if run.status == RUNNING and has_ended(host, pid) else run

@@ -9,14 +9,23 @@ from typing import Any
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.feature import Feature, Step, command_step
-from reelrank.monitoring.runs import FAILED, INTERRUPTED, OK, RUNNING, Run, close_abandoned, recorded_run
+from reelrank.monitoring.runs import (
+    FAILED,
+    INTERRUPTED,
+    OK,
+    RUNNING,
+    SCHEDULED,
+    Run,
+    close_abandoned,
+    failure_reason,
+    recorded_run,
+)
 from reelrank.ops.drop_folder import DropFolder
 from reelrank.runtime import Runtime
 from reelrank.system.files import Busy
 
 logger = logging.getLogger(__name__)
 
-SCHEDULED = "scheduled"
 SKIPPED = "skipped"
 
 
@@ -55,8 +64,9 @@ def scheduled_run(runtime: Runtime, steps: Sequence[Step]) -> None:
             if record["outcome"] == FAILED:
                 message = f"Step {step.name} of run {run.id} failed: {record['error']}"
                 alerts.raise_once(f"run {run.id}:{step.name}", "step_failed", message, run=run.id, step=step.name)
-        if failed := [name for name, outcome in outcomes.items() if outcome == FAILED]:
-            raise ReelrankError(f"Run {run.id} failed at {', '.join(failed)}. See `reelrank runs list`.")
+        if failed := {step["name"]: step["error"] for step in run.details["steps"] if step["outcome"] == FAILED}:
+            reason = next(iter(failed.values())).splitlines()[0]
+            raise ReelrankError(f"Run {run.id} failed at {', '.join(failed)}. {reason} See `reelrank runs list`.")
     logger.info("Run %d is done", run.id)
 
 
@@ -85,11 +95,10 @@ def _attempt(step: Step, runtime: Runtime, run: Run, record: dict[str, Any]) -> 
         record |= {"statistics": step.work(runtime, run), "outcome": OK}
     except PartlyDone as error:
         record |= {"statistics": error.statistics, "outcome": FAILED, "error": str(error)}
-    except (ReelrankError, OSError) as error:
-        record |= {"outcome": FAILED, "error": str(error)}
     except Exception as error:
-        logger.exception("A bug in step %s", step.name)
-        record |= {"outcome": FAILED, "error": repr(error)}
+        if not isinstance(error, ReelrankError | OSError):
+            logger.exception("A bug in step %s", step.name)
+        record |= {"outcome": FAILED, "error": failure_reason(error)}
     except BaseException:
         record["outcome"] = INTERRUPTED
         raise

@@ -1,23 +1,24 @@
-"""How a home is doing: its parts, its lag, its last runs and its disk."""
+"""How a home is doing: its problems, its parts, its lag, its last runs and its disk."""
 
 import os
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 
 import msgspec
-from sqlalchemy import func, select
 
-from reelrank.db.tables import runs
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp
-from reelrank.eventlog.base import Position, distance
+from reelrank.eventlog.base import distance
+from reelrank.monitoring.health import PARTS
+from reelrank.monitoring.problems import Problem
+from reelrank.monitoring.runs import last_runs
 from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
-from reelrank.serving.store import NoSuchTable
+from reelrank.serving.store import Store
+from reelrank.system.disk import DiskState
 from reelrank.system.home import FORMAT_VERSION
+from reelrank.warehouse.manifest import Manifest
 
 OK = "ok"
 
@@ -46,49 +47,51 @@ class Status(msgspec.Struct):
     last_runs: dict[str, LastRun] = {}
     disk_bytes: dict[str, int] = {}
     free_bytes: int = 0
-
-    @contextmanager
-    def checking(self, part: str) -> Iterator[None]:
-        self.parts[part] = OK
-        try:
-            yield
-        except (ReelrankError, OSError, NoSuchTable) as error:
-            self.parts[part] = str(error)
+    disk: DiskState = "ok"
+    problems: list[dict[str, str]] = []
+    open_alerts: int | None = None
 
 
 def home_status(runtime: Runtime) -> Status:
-    """A part that is down is reported, and the rest is still looked at."""
+    """The site's health, with what only a command can afford to look at: master data and the size of each folder."""
     settings = runtime.settings
     if not runtime.has_site():
         raise ReelrankError(f"{settings.home} is not a home yet. Run `reelrank ingest`, or give --home.")
-    master = runtime.master
-    status = Status(str(settings.home))
-    status.running = {"up": runtime.home.is_locked("up")}
-    manifest = applied = None
-    with status.checking("master"):
-        manifest = master.manifest()
-        if missing := master.storage.missing_files(manifest.loads):
-            raise ReelrankError(f"{len(missing):,} files are missing, such as {missing[0]}. Restore from a backup.")
-    with status.checking("store"):
-        if live := Directory(runtime.store).live():
-            progress = Tables(runtime.store, live).progress()
-            applied = Position(live.archived.log_id, progress.offsets)
-            waiting = manifest and len(manifest.unpublished(live.last_load, live.built_ms))
-            latest = format_timestamp(progress.applied_ms) if progress.applied_ms else None
-            status.generation = LiveGeneration(live.id, format_timestamp(live.built_ms), latest, waiting or 0)
-    with status.checking("log"):
-        log_id, _, end = runtime.log.extent()
-        status.stream_lag = distance(applied.offsets, end) if applied and applied.log_id == log_id else None
-        status.unarchived_events = distance(manifest.archived.get(log_id, {}), end) if manifest else None
-    with status.checking("database"):
-        status.running |= {name: runtime.database.is_locked(name) for name in ("stream", "batch")}
-        latest_runs = select(runs).where(runs.c.id.in_(select(func.max(runs.c.id)).group_by(runs.c.kind)))
-        for run in runtime.database.query(latest_runs.order_by(runs.c.id.desc())):
-            status.last_runs[run.kind] = LastRun(run.id, run.status, format_timestamp(run.started_ms))
+    health, manifest = runtime.health.full(), None
+    status = Status(str(settings.home), running={"up": runtime.home.is_locked("up")})
+    with health.checking("master"):
+        manifest = runtime.master.manifest()
+        if missing := runtime.master.storage.missing_files(manifest.loads):
+            message = f"{len(missing):,} files are missing, such as {missing[0]}."
+            health.problems.insert(0, Problem("files_missing", "critical", message, "Restore from a backup."))
+            raise ReelrankError(f"{message} Restore from a backup.")
+    if "store" not in health.down:
+        with health.checking("store"):
+            status.generation = _live_generation(runtime.store, manifest)
+    if manifest and "log" not in health.down:
+        with health.checking("log"):
+            log_id, _, end = runtime.log.extent()
+            status.unarchived_events = distance(manifest.archived.get(log_id, {}), end)
+    if "database" not in health.down:
+        with health.checking("database"):
+            status.running |= {name: runtime.database.is_locked(name) for name in ("stream", "batch")}
+            for kind, run in last_runs(runtime.database).items():
+                status.last_runs[kind] = LastRun(run.id, run.status, format_timestamp(run.started_ms))
+    status.parts = {part: health.down.get(part, OK) for part in ("master", *PARTS)}
+    status.problems, status.open_alerts = [problem.as_json() for problem in health.problems], health.open_alerts
+    status.stream_lag, status.disk, status.free_bytes = health.stream.lag, health.disk.state, health.disk.free_bytes
     sizes = {entry.name: _size(entry) for entry in settings.home.iterdir()}
     status.disk_bytes = {name: size for name, size in sorted(sizes.items(), key=lambda item: -item[1]) if size}
-    status.free_bytes = shutil.disk_usage(settings.home).free
     return status
+
+
+def _live_generation(store: Store, manifest: Manifest | None) -> LiveGeneration | None:
+    if (live := Directory(store).live()) is None:
+        return None
+    applied_ms = Tables(store, live).progress().applied_ms
+    waiting = len(manifest.unpublished(live.last_load, live.built_ms)) if manifest else 0
+    latest = format_timestamp(applied_ms) if applied_ms else None
+    return LiveGeneration(live.id, format_timestamp(live.built_ms), latest, waiting)
 
 
 def _size(path: Path) -> int:

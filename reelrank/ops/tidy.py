@@ -1,5 +1,6 @@
 """Applies the retention settings, so that the disk stays bounded."""
 
+import logging
 from collections import Counter
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -8,48 +9,67 @@ from sqlalchemy import delete
 
 from reelrank.db.tables import runs
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.failures import short_reason
 from reelrank.domain.times import days_ago_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.monitoring.runs import RUNNING, recorded_run
 from reelrank.ops.drop_folder import DONE, DropFolder
 from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
+from reelrank.serving.store import Store
+from reelrank.system.disk import measure_disk
 from reelrank.system.files import remove_older
 from reelrank.warehouse.compaction import prune_quarantine
 from reelrank.warehouse.manifest import Manifest
 
+logger = logging.getLogger(__name__)
+
 
 def tidy(runtime: Runtime) -> dict[str, int]:
     """Returns how many of each thing were removed. A rule that fails does not keep the others from running."""
+    is_full = measure_disk(runtime.home.root).state == "full"
+    # On a disk that stays full, half of the reserve gets the site going, and half is left for the next time.
+    with runtime.home.reserve.lent(take_back=0.5):
+        runtime.join_site()
+        removed, failures = Counter[str](), []
+        with runtime.master.rewrite_lock(), recorded_run(runtime.database, "tidy") as run:
+            for rule in _rules(runtime, 0 if is_full else runtime.settings.grace_seconds):
+                try:
+                    removed.update(rule())
+                except Exception as error:
+                    if not isinstance(error, ReelrankError | OSError):
+                        logger.exception("A bug in a rule of `reelrank tidy`")
+                    failures.append(short_reason(error))
+            run.note(removed=removed)
+            if failures:
+                raise ReelrankError(" ".join(dict.fromkeys(failures)))
+    return dict(removed)
+
+
+def _rules(runtime: Runtime, grace_seconds: float) -> list[Callable[[], Mapping[str, int]]]:
+    """Those that only delete files come first, to make room for those that write."""
     settings, master, directory = runtime.settings, runtime.master, Directory(runtime.store)
     is_old_run = (runs.c.updated_ms < days_ago_ms(settings.keep_runs_days)) & (runs.c.status != RUNNING)
-
-    def drop_old_generations() -> dict[str, int]:
-        directory.drop_retired(settings.grace_seconds)
-        return {}
-
-    rules: list[Callable[[], Mapping[str, int]]] = [
-        drop_old_generations,
-        lambda: {"log_records": _trim_log(runtime.log, directory, master.manifest(), settings.keep_log_days)},
-        lambda: {"quarantined_rows": prune_quarantine(master, days_ago_ms(settings.keep_quarantine_days))},
+    return [
+        lambda: {"generations": _drop_generations(runtime.store, grace_seconds)},
         # Files that failed stay for someone to look at.
         lambda: {
             "dropped_files": remove_older(DropFolder(runtime).root / DONE, days_ago_ms(settings.keep_dropped_days))
         },
+        lambda: {"log_records": _trim_log(runtime.log, directory, master.manifest(), settings.keep_log_days)},
+        lambda: {"quarantined_rows": prune_quarantine(master, days_ago_ms(settings.keep_quarantine_days))},
         lambda: {"runs": runtime.database.execute(delete(runs).where(is_old_run))},
         *(partial(feature.tidy, runtime) for feature in runtime.features),
     ]
-    removed, failures = Counter[str](), []
-    with runtime.master.rewrite_lock(), recorded_run(runtime.database, "tidy") as run:
-        for rule in rules:
-            try:
-                removed.update(rule())
-            except (ReelrankError, OSError) as error:
-                failures.append(str(error))
-        run.note(removed=removed)
-        if failures:
-            raise ReelrankError(" ".join(failures))
-    return dict(removed)
+
+
+def _drop_generations(store: Store, grace_seconds: float) -> int:
+    """Under the batch lock, so one that is being staged was left by a batch that died."""
+    directory, before = Directory(store), store.namespaces()
+    directory.drop_retired(grace_seconds)
+    directory.abandon_staging()
+    directory.drop_abandoned()
+    return len(before - store.namespaces())
 
 
 def _trim_log(log: EventLog, directory: Directory, manifest: Manifest, keep_days: float) -> int:

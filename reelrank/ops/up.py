@@ -3,12 +3,13 @@
 import logging
 import time
 from collections.abc import Callable
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, closing
 from functools import partial
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.heartbeat import Heartbeat
 from reelrank.ops.drop_folder import DropFolder
 from reelrank.ops.requested_batches import RequestedBatches
 from reelrank.ops.scheduler import Cron, Scheduler
@@ -42,7 +43,7 @@ def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_s
         settings, alerts = runtime.settings, runtime.alerts
         drop_folder = DropFolder(runtime)
         built_ms = (lambda: None) if now else partial(_built_ms, Directory(runtime.store))
-        with runtime.supervisor(inherited=[lock]) as children:
+        with runtime.supervisor(inherited=[lock]) as children, closing(Heartbeat(runtime.database)) as heartbeat:
             web = KeptRunning(children, "serve", alerts)
             while not is_answering(settings):
                 if is_stopping():
@@ -56,20 +57,29 @@ def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_s
             scheduler = Scheduler(runtime.database, alerts, children, cron, built_ms)
             added = [feature.beside_up(runtime, children) for feature in runtime.features if feature.beside_up]
             requested = RequestedBatches(runtime.database, children)
+            chores = heartbeat.tick, web.tick, stream.tick, scheduler.tick, requested.tick, *added
+            ticks = list(map(_surviving, chores))
             while not is_stopping():
-                for tick in web.tick, stream.tick, scheduler.tick, requested.tick, *added:
-                    _survive(tick)
+                for tick in ticks:
+                    tick()
                 time.sleep(_POLL_SECONDS)
             logger.info("Stopping")
 
 
-def _survive(tick: Callable[[], None]) -> None:
-    """A full disk or a busy database must not take the site down."""
-    try:
-        tick()
-    except (ReelrankError, OSError) as error:
-        logger.warning("%s", error)
-        time.sleep(_TROUBLE_SECONDS)
+def _surviving(tick: Callable[[], None]) -> Callable[[], None]:
+    """A full disk or a busy database must not take the site down. The tick that met it rests, and the others go on."""
+    resting_until = 0.0
+
+    def tick_unless_resting() -> None:
+        nonlocal resting_until
+        try:
+            if time.monotonic() >= resting_until:
+                tick()
+        except (ReelrankError, OSError) as error:
+            logger.warning("%s", error)
+            resting_until = time.monotonic() + _TROUBLE_SECONDS
+
+    return tick_unless_resting
 
 
 def _childrens_lock(home: Home) -> AbstractContextManager[int]:

@@ -5,29 +5,18 @@ It is a row of the store and not a lock of the database, so a standby takes over
 
 import os
 import secrets
-import socket
 import time
 from collections.abc import Callable
 
 import msgspec
-import psutil
 
+from reelrank.domain.times import now_ms
+from reelrank.monitoring.stream_state import FREE_LEASE, LEASE_KEY, LeaseHolder, lease_holder
 from reelrank.serving.directory import Directory
+from reelrank.system.processes import this_host
 
 LEASE_SECONDS = 12
 _RENEW_SECONDS = 2
-_KEY = b"stream"
-_FREE = b"null"
-
-
-class _Holder(msgspec.Struct):
-    host: str
-    pid: int
-    token: str
-    renewal: int
-
-    def has_ended(self) -> bool:
-        return self.host == socket.gethostname() and not psutil.pid_exists(self.pid)
 
 
 class Lease:
@@ -44,21 +33,23 @@ class Lease:
     def renew(self) -> bool:
         """Take it if it is free or has lapsed. Returns whether it is ours."""
         if not self.is_held or self._clock() - self._seen_at >= _RENEW_SECONDS:
-            self._directory.update_control(_KEY, self._renewed)
+            self._directory.update_control(LEASE_KEY, self._renewed)
         return self.is_held
 
     def release(self) -> None:
         if self.is_held:
             self.is_held = False
-            self._directory.update_control(_KEY, lambda stored: stored if stored and stored != self._seen else _FREE)
+            self._directory.update_control(
+                LEASE_KEY, lambda stored: stored if stored and stored != self._seen else FREE_LEASE
+            )
 
     def _renewed(self, stored: bytes | None) -> bytes:
         if stored != self._seen:
             self._seen, self._seen_at = stored, self._clock()
-        holder: _Holder | None = msgspec.json.Decoder(_Holder | None).decode(stored or _FREE)
+        holder = lease_holder(stored)
         has_lapsed = self._clock() - self._seen_at >= LEASE_SECONDS
         self.is_held = holder is None or holder.token == self._token or has_lapsed or holder.has_ended()
         if self.is_held:
-            renewed = _Holder(socket.gethostname(), os.getpid(), self._token, holder.renewal + 1 if holder else 0)
+            renewed = LeaseHolder(this_host(), os.getpid(), self._token, holder.renewal + 1 if holder else 0, now_ms())
             self._seen, self._seen_at = msgspec.json.encode(renewed), self._clock()
-        return self._seen or _FREE
+        return self._seen or FREE_LEASE

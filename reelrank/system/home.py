@@ -7,6 +7,7 @@ from pathlib import Path
 import msgspec
 
 from reelrank.domain.errors import ReelrankError
+from reelrank.system.disk import Reserve
 from reelrank.system.files import JsonFile, file_lock, is_busy
 from reelrank.system.format_1 import JOB_LOCKS, gather_documents
 
@@ -39,6 +40,7 @@ class Home:
         self.cookie_secret = root / "web" / "cookie-secret"
         self.keys = root / "web" / "keys.json"
         self.documents = root / DOCUMENTS_FOLDER
+        self.reserve = Reserve(root / "reserve", root / "locks" / "reserve")
 
         try:
             if (root / RESTORING_FILE).exists():

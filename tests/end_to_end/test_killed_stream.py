@@ -25,8 +25,10 @@ def test_a_stream_killed_in_mid_flight_is_finished_by_the_next(site, spark):
         stream.wait_for_output("Following the log")
         assert invoke_json(site.settings, "status")["running"]["stream"]
         wait_until(lambda: send_more() > 1000, "the stream to be under way")
+        assert site.runtime.health.full().stream.is_at_work
         stream.process.kill()
         send_more()
+    assert [problem.kind for problem in site.runtime.health.full().problems] == ["stream_stopped"]
     assert distance(site.queries.live().progress().offsets, site.log.extent().end)
 
     SpeedJob(spark, site.runtime).drain()

@@ -2,13 +2,19 @@ import resource
 import subprocess
 import sys
 
+import pytest
+
 from reelrank.batch.archive import archive_log
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import distance
+from reelrank.feature import Feature
 from reelrank.features.recommend import IMPRESSIONS
 from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.features.recommend.parts import open_archive, open_registry
+from reelrank.monitoring.runs import recent_runs
 from reelrank.ops.tidy import tidy
+from reelrank.runtime import Runtime
 from reelrank.settings import environment_for
 from reelrank.system.network import free_port
 from reelrank.warehouse.compaction import compact, delete_discarded
@@ -100,3 +106,11 @@ def test_a_store_that_is_down_keeps_no_other_rule_from_running(settings):
     down = settings.model_copy(update={"store": f"hbase://127.0.0.1:{free_port()}", "keep_quarantine_days": 0})
     assert "HBase" in invoke(down, "tidy", status=1).stderr
     assert invoke_json(settings, "quarantine", "list") == []
+
+
+def test_a_bug_in_one_rule_keeps_no_other_from_running(settings):
+    features = [Feature("broken", tidy=lambda _: 1 / 0), Feature("sound", tidy=lambda _: {"things": 3})]
+    with Runtime(settings, features) as runtime:
+        with pytest.raises(ReelrankError, match="division by zero"):
+            tidy(runtime)
+        assert recent_runs(runtime.database)[0].details["removed"]["things"] == 3

@@ -40,9 +40,9 @@ class Running:
 
 
 @contextmanager
-def running(settings, *arguments, program=_PROGRAM):
+def running(settings, *arguments, program=_PROGRAM, output_folder=None):
     """Started in the background. Whatever is left of it when the block ends is killed."""
-    output_file = settings.home.parent / f"{arguments[0]}-{uuid.uuid4().hex[:6]}.out"
+    output_file = (output_folder or settings.home.parent) / f"{arguments[0]}-{uuid.uuid4().hex[:6]}.out"
     with output_file.open("w") as output:
         process = subprocess.Popen(
             [*program, *map(str, arguments)],

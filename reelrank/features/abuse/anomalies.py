@@ -1,21 +1,26 @@
-"""The detectors' alerts. What is seen twice, by either layer, or goes on growing, is one alert."""
+"""The detectors' alerts. What is seen twice, by either layer, or goes on growing, is one alert.
+
+Only an attack that grows after it was excluded raises another.
+"""
 
 import hashlib
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from reelrank.db.database import Database
-from reelrank.db.tables import alerts
+from reelrank.db.tables import alerts, exclusions
 from reelrank.domain.times import DAY_MS
 from reelrank.features.abuse.tables import anomalies
 from reelrank.monitoring.alerts import Alerts
+from reelrank.monitoring.exclusions import GROWN_FROM
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Tables
 from reelrank.serving.rows import read_movies
 from reelrank.serving.store import Store
 
+GROWN = "attack_grew"
 SAME_EPISODE_MS = 3 * DAY_MS  # the longest lull within one
 Namer = Callable[[str], str]
 
@@ -39,12 +44,27 @@ def raise_anomaly(database: Database, alerting: Alerts, anomaly: Anomaly) -> str
         with database.transaction() as connection:
             key = _place(connection, anomaly)
             if earlier := connection.execute(select(alerts).where(alerts.c.key == key)).first():
-                merged = _merged(Anomaly(anomaly.kind, message=earlier.message, **earlier.details), anomaly)
-                changes = {"message": merged.message, "details": merged.details()}
+                anomaly = _merged(Anomaly(anomaly.kind, message=earlier.message, **earlier.details), anomaly)
+                changes = {"message": anomaly.message, "details": anomaly.details()}
                 connection.execute(update(alerts).where(alerts.c.key == key).values(changes))
-                return key
-        alerting.raise_once(key, anomaly.kind, anomaly.message, **anomaly.details())
+        if earlier:
+            _tell_of_growth(database, alerting, key, anomaly)
+        else:
+            alerting.raise_once(key, anomaly.kind, anomaly.message, **anomaly.details())
     return key
+
+
+def _tell_of_growth(database: Database, alerting: Alerts, key: str, attack: Anomaly) -> None:
+    """Once after each exclusion. As it goes on growing, that alert's words are kept true."""
+    [(excluded,)] = database.query(select(func.count()).where(exclusions.c.alert_key == key))
+    if 0 < excluded < (accounts := len(attack.user_ids)):
+        message = (
+            f"{attack.message.rpartition(': ')[0] or 'An attack'} has grown: only {excluded:,} of {accounts:,} "
+            f"accounts are excluded. `reelrank alerts exclude {key}` excludes them all."
+        )
+        details = {GROWN_FROM: key, "movie_id": attack.movie_id, "accounts": accounts, "excluded_accounts": excluded}
+        alerting.raise_once(grown_key := f"{key}-after-{excluded}", GROWN, message, **details)
+        database.execute(update(alerts).where(alerts.c.key == grown_key).values(message=message, details=details))
 
 
 def _place(connection: Connection, anomaly: Anomaly) -> str:

@@ -7,7 +7,7 @@ from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.times import format_timestamp, now_ms, parse_timestamp
 from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
 
-_NEXT_BATCH = "It takes effect with the next `reelrank batch`."
+_NEXT_BATCH = "It takes effect with the next `reelrank batch`, which `reelrank up` starts by itself."
 
 
 @click.command()

@@ -1,13 +1,14 @@
 """What the buttons beside an alert on the dashboard do."""
 
 from apiflask import APIBlueprint, APIFlask
-from flask import redirect, request
+from flask import request
 from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.monitoring.exclusions import exclude_alert, undo_exclusion
 from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend
+from reelrank.webapp.pages.operators import back_to_dashboard
 
 blueprint = APIBlueprint("abuse", __name__, enable_openapi=False)
 
@@ -26,4 +27,4 @@ def act_on_alert() -> ResponseReturnValue:
         undo_exclusion(backend().database, key)
     else:
         raise InvalidValue("action", "must be exclude or undo")
-    return redirect(f"{request.script_root}/dashboard#alerts", 303)  # not `url_for`: a site may have no dashboard
+    return back_to_dashboard("alerts")

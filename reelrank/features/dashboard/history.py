@@ -1,22 +1,18 @@
 """The dashboard's history of rates, lag and latency, at three resolutions and in a fixed number of rows."""
 
 import json
-import logging
-import time
+import math
 from itertools import pairwise
 from typing import NamedTuple
 
 from reelrank.db.sqlite import SqliteFile
-from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestTotals, quantile_seconds
-from reelrank.features.dashboard.stream_state import StreamState, stream_state
-from reelrank.runtime import Runtime
+from reelrank.monitoring.stream_state import StreamState
 from reelrank.system.home import Home
 
-logger = logging.getLogger(__name__)
-
 SAMPLE_MS = 10_000
+_MINUTE_MS = 60_000
 _OPERATORS_ROUTES = ("/dashboard", "/metrics")  # looking at the charts should not move them
 
 # For each span that can be shown, the length of a point and the number of points.
@@ -76,18 +72,30 @@ class History:
                 )
 
     def points(self, span: str, time_ms: int) -> list[Point]:
-        """Oldest first. A time in which no server ran has one point with no values, which breaks a chart's line."""
-        step_ms, count = SPANS[span]
-        rows = self._file().query(
-            """SELECT time_ms, events, lag, staleness, errors, buckets FROM samples
-            WHERE span = ? AND slot >= ? ORDER BY slot""",
-            (span, time_ms // step_ms - count),
-        )
-        samples = [Sample._make([*row[:-1], json.loads(row[-1])]) for row in rows]
+        """Oldest first. A time in which no server ran has one point with no values, which breaks a chart's line.
+
+        They are finer than the span's own for as long as finer ones reach back as far, as on a young site.
+        """
+        own_step_ms, count = SPANS[span]
+        since_ms = time_ms - own_step_ms * count
+        choices = [(self._samples(name, since_ms), step) for name, (step, _) in SPANS.items() if step <= own_step_ms]
+        samples, step_ms = min(choices, key=lambda choice: choice[0][0].time_ms if choice[0] else math.inf)
         return [
             _between(earlier, later) if later.time_ms - earlier.time_ms <= 3 * step_ms else Point(later.time_ms)
             for earlier, later in pairwise(samples)
         ]
+
+    def last_minute(self, time_ms: int) -> Point:
+        samples = self._samples("hour", time_ms - _MINUTE_MS - SAMPLE_MS)
+        return _between(samples[0], samples[-1]) if len(samples) > 1 else Point(time_ms)
+
+    def _samples(self, span: str, since_ms: int) -> list[Sample]:
+        rows = self._file().query(
+            """SELECT time_ms, events, lag, staleness, errors, buckets FROM samples
+            WHERE span = ? AND time_ms >= ? ORDER BY slot""",
+            (span, since_ms),
+        )
+        return [Sample._make([*row[:-1], json.loads(row[-1])]) for row in rows]
 
     def _file(self) -> SqliteFile:
         self._sqlite.create(_SCHEMA)
@@ -116,23 +124,8 @@ def _between(earlier: Sample, later: Sample) -> Point:
     )
 
 
-def _sample(stream: StreamState, totals: RequestTotals) -> Sample:
+def sample_of(stream: StreamState, totals: RequestTotals) -> Sample:
     routes = {route for route in totals.buckets if not route.startswith(_OPERATORS_ROUTES)}
     buckets = [sum(totals.buckets[route][bucket] for route in routes) for bucket in range(len(BOUNDS_SECONDS) + 1)]
     errors = sum(count for (route, _, status), count in totals.requests.items() if route in routes and status >= "500")
     return Sample(now_ms(), stream.events, stream.lag, stream.staleness_seconds, errors, buckets)
-
-
-def keep_sampling(runtime: Runtime) -> None:
-    """One worker does it. The others wait for its lock, and one of them takes over when it ends."""
-    history, is_failing = History(runtime.home), False
-    with runtime.home.lock("history"):
-        while True:
-            try:
-                history.add(_sample(stream_state(runtime.queries, runtime.log), RequestTotals(runtime.home)))
-                is_failing = False
-            except (ReelrankError, OSError) as error:
-                if not is_failing:
-                    logger.warning("The dashboard's history is not being kept. %s", error)
-                is_failing = True
-            time.sleep((SAMPLE_MS - now_ms() % SAMPLE_MS) / 1000)

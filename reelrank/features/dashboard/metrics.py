@@ -1,6 +1,7 @@
 """/metrics, for Prometheus."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import accumulate
 
 from apiflask import APIBlueprint
@@ -13,7 +14,7 @@ from sqlalchemy import func, select
 from reelrank.db.tables import alerts, runs
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestTotals
-from reelrank.features.dashboard.stream_state import StreamState, stream_state
+from reelrank.monitoring.health import PARTS, Health
 from reelrank.monitoring.runs import OK
 from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend
@@ -24,23 +25,18 @@ blueprint = APIBlueprint("metrics", __name__, enable_openapi=False)
 @blueprint.get("/metrics")
 @needs("operator")
 def get_metrics() -> Response:
-    """Requests, the stream, runs and alerts, in Prometheus's text format."""
+    """Requests, health, runs and alerts, in Prometheus's text format."""
     return Response(generate_latest(_Site()), content_type="text/plain; version=0.0.4; charset=utf-8")
 
 
 class _Site(Collector):
     def collect(self) -> Iterator[Metric]:
+        health = backend().runtime.health.full()
         yield from _of_requests(RequestTotals(backend().runtime.home))
-        yield from _of_stream(stream := stream_state(backend().queries, backend().log))
-        try:
-            stored = list(_of_database())
-        except ReelrankError:
-            stored = []
-        yield from stored
-        up = GaugeMetricFamily("reelrank_part_up", "Whether a part answers.", labels=["part"])
-        for part, is_up in (stream.parts_up() | {"database": bool(stored)}).items():
-            up.add_metric([part], int(is_up))
-        yield up
+        yield from _of_health(health)
+        if "database" not in health.down:
+            with suppress(ReelrankError):
+                yield from _of_database()
 
 
 def _of_requests(totals: RequestTotals) -> Iterator[Metric]:
@@ -55,11 +51,24 @@ def _of_requests(totals: RequestTotals) -> Iterator[Metric]:
     yield durations
 
 
-def _of_stream(stream: StreamState) -> Iterator[Metric]:
+def _of_health(health: Health) -> Iterator[Metric]:
+    up = GaugeMetricFamily("reelrank_part_up", "Whether a part answers.", labels=["part"])
+    for part in PARTS:
+        up.add_metric([part], int(part not in health.down))
+    yield up
+    problems = GaugeMetricFamily("reelrank_problem", "1 for each problem there is now.", labels=["kind", "severity"])
+    for problem in health.problems:
+        problems.add_metric([problem.kind, problem.severity], 1)
+    yield problems
+    stream = health.stream
     if stream.events is not None:
         yield CounterMetricFamily("reelrank_events", "Events written to the log.", stream.events)
     built_seconds = stream.built_ms and stream.built_ms / 1000
     for name, meaning, value in (
+        ("open_alerts", "Alerts that have not been dealt with.", health.open_alerts),
+        ("disk_free_bytes", "Free room on the home's disk.", health.disk.free_bytes),
+        ("disk_size_bytes", "The size of the home's disk.", health.disk.size_bytes),
+        ("stream_up", "Whether a stream is at work.", stream.is_at_work),
         ("stream_lag_events", "Events that are logged and not yet served.", stream.lag),
         ("stream_staleness_seconds", "How long the oldest of them has waited.", stream.staleness_seconds),
         ("generation_built_timestamp_seconds", "When the live generation was built.", built_seconds),

@@ -1,9 +1,10 @@
 """Everything that the dashboard shows, as plain JSON. None of it needs Spark."""
 
 import logging
+import math
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import msgspec
@@ -12,12 +13,13 @@ from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
-from reelrank.feature import DashboardData
-from reelrank.features.dashboard.history import History
-from reelrank.features.dashboard.stream_state import stream_state
-from reelrank.monitoring.alerts import ListedAlert, list_alerts
-from reelrank.monitoring.runs import RunRecord, recent_runs
+from reelrank.domain.votes import Exclusion
+from reelrank.features.dashboard.history import History, Point
+from reelrank.monitoring.alerts import ListedAlert, count_alerts, list_alerts
+from reelrank.monitoring.exclusions import pending_alerts
+from reelrank.monitoring.runs import SCHEDULED, RunRecord, recent_runs
 from reelrank.runtime import Runtime
+from reelrank.serving.generation import read_exclusions
 from reelrank.serving.queries import Queries
 from reelrank.serving.store import NoSuchTable
 from reelrank.warehouse.manifest import Manifest
@@ -25,29 +27,50 @@ from reelrank.warehouse.manifest import Manifest
 logger = logging.getLogger(__name__)
 _RUNS_OF_A_KIND = 30
 _LISTED_RUNS = 6
-_ALERTS = 30
+_ALERTS_A_PAGE = 50
 
 
-def overview(runtime: Runtime, span: str) -> dict[str, Any]:
+def overview(runtime: Runtime, span: str, alerts_page: int = 1) -> dict[str, Any]:
     """A part that is down empties its own panels, and is named in `down`."""
-    stream = stream_state(runtime.queries, runtime.log)
+    health = runtime.health.full()
     added = [feature.dashboard(runtime) for feature in runtime.features]
-    down = [part for part, is_up in stream.parts_up().items() if not is_up]
-    shown: dict[str, Any] = {"time_ms": now_ms(), "span": span, "down": down, "stream": msgspec.to_builtins(stream)}
+    down = list(health.down)
+    shown: dict[str, Any] = {
+        "time_ms": now_ms(),
+        "span": span,
+        "down": down,
+        "problems": [problem.as_json() for problem in health.problems],
+        "open_alerts": health.open_alerts,
+        "disk": health.disk._asdict(),
+        "stream": msgspec.to_builtins(health.stream),
+        "last_minute": Point(now_ms())._asdict(),
+        "alerts_page": 1,
+        "alerts_pages": 1,
+    }
     shown |= {name: [] for name in ("history", "quality", "runs", "builds", "alerts")}
     shown |= {name: value for data in added for name, value in data.without_database.items()}
-    readers: dict[str, Callable[[], dict[str, Any]]] = {
-        "history": lambda: {"history": [point._asdict() for point in History(runtime.home).points(span, now_ms())]},
-        "manifest": lambda: {"quality": _quality(runtime.queries, runtime.master.manifest(), bool(stream.generation))},
-        "database": lambda: _from_database(runtime.database, added),
-    }
-    for part, read in readers.items():
+    is_published = bool(health.stream.generation)
+
+    def from_database() -> dict[str, Any]:
+        return {
+            "quality": _quality(runtime.queries, runtime.master.manifest(), is_published),
+            **_runs(runtime.database),
+            **_alerts(runtime.database, _in_force(runtime.queries) if is_published else None, alerts_page),
+            **{name: value for data in added for name, value in data.from_database().items()},
+        }
+
+    for part, read in ("history", partial(_history, History(runtime.home), span)), ("database", from_database):
         try:
-            shown |= read()
+            shown |= {} if part in down else read()
         except ReelrankError as error:
             logger.warning("%s", error)
             down.append(part)
     return shown
+
+
+def _history(history: History, span: str) -> dict[str, Any]:
+    points = [point._asdict() for point in history.points(span, now_ms())]
+    return {"history": points, "last_minute": history.last_minute(now_ms())._asdict()}
 
 
 def _quality(queries: Queries, manifest: Manifest, is_published: bool) -> list[dict[str, Any]]:
@@ -69,23 +92,43 @@ def _quality(queries: Queries, manifest: Manifest, is_published: bool) -> list[d
     ]
 
 
-def _from_database(database: Database, added: Sequence[DashboardData]) -> dict[str, Any]:
-    builds = [run for kind in ("batch", "scheduled") for run in recent_runs(database, kind, _RUNS_OF_A_KIND)]
+def _runs(database: Database) -> dict[str, Any]:
+    builds = [run for kind in ("batch", SCHEDULED) for run in recent_runs(database, kind, _RUNS_OF_A_KIND)]
     return {
         "runs": [_run(run) for run in recent_runs(database, limit=_LISTED_RUNS)],
         "builds": [_run(run) for run in sorted(builds, key=lambda run: run.id)],
-        "alerts": [_alert(listed) for listed in list_alerts(database, _ALERTS)],
-        **{name: value for data in added for name, value in data.from_database().items()},
     }
 
 
 def _run(run: RunRecord) -> dict[str, Any]:
     fields = {"id": run.id, "kind": run.kind, "status": run.status, "started_ms": run.started_ms}
-    return fields | {"seconds": (run.updated_ms - run.started_ms) / 1000, "error": run.details.get("error")}
+    return fields | {"seconds": run.seconds, "error": run.details.get("error")}
+
+
+def _in_force(queries: Queries) -> list[Exclusion] | None:
+    with suppress(ReelrankError, NoSuchTable):
+        return read_exclusions(queries.live().tables)
+    return None
+
+
+def _alerts(database: Database, in_force: list[Exclusion] | None, page: int) -> dict[str, Any]:
+    """Without `in_force`, which the store holds, no exclusion is known to count."""
+    pages = max(1, math.ceil(count_alerts(database).raised / _ALERTS_A_PAGE))
+    page = min(page, pages)
+    listed = list_alerts(database, _ALERTS_A_PAGE, offset=(page - 1) * _ALERTS_A_PAGE, open_first=True)
+    pending = pending_alerts(database, in_force or [], listed)
+    alerts = [_alert(entry) | {"pending": entry.alert.key in pending} for entry in listed]
+    return {"alerts": alerts, "alerts_page": page, "alerts_pages": pages}
 
 
 def _alert(listed: ListedAlert) -> dict[str, Any]:
     """Without its accounts, which can be thousands."""
-    key, kind, message, details, raised_ms = listed.alert
-    fields = {"id": key, "kind": kind, "message": message, "raised_ms": raised_ms, "movie_id": details.get("movie_id")}
-    return fields | {"accounts": listed.accounts, "excluded": listed.is_excluded}
+    alert = listed.alert
+    return alert.as_json() | {
+        "raised_ms": alert.raised_ms,
+        "movie_id": alert.details.get("movie_id"),
+        "open": listed.is_open,
+        "accounts": listed.accounts,
+        "excluded": listed.is_excluded,
+        "excluded_accounts": listed.excluded_accounts,
+    }

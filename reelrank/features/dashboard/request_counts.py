@@ -30,6 +30,7 @@ BOUNDS_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
 _SECONDS = "seconds"
+_FILE_BYTES = 1 << 18  # about 4,000 numbers
 _DAMAGED = (RuntimeError, ValueError, struct.error)
 _MappedNumbers: Any = mmap_dict.MmapedDict
 
@@ -66,10 +67,17 @@ class RequestCounter:
                 break
         path = self._folder / f"{number}.counts"
         try:
-            return _MappedNumbers(path)
+            return _mapped(path)
         except _DAMAGED:  # by a power cut; Prometheus copes with a counter that starts again
             path.unlink()
-            return _MappedNumbers(path)
+            return _mapped(path)
+
+
+def _mapped(path: Path) -> Any:
+    """Its room is taken first. On a full disk, the first write to a page of a sparse mapping kills the process."""
+    with path.open("ab") as file:
+        file.write(bytes(max(0, _FILE_BYTES - file.tell())))
+    return _MappedNumbers(path)
 
 
 class RequestTotals:

@@ -1,21 +1,28 @@
 """/dashboard: the page and its data."""
 
+import re
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from apiflask import APIBlueprint, APIFlask
 from flask import Response, render_template, request, send_file
+from flask.typing import ResponseReturnValue
+from markupsafe import Markup, escape
 from werkzeug.exceptions import NotFound
 
 from reelrank.domain.errors import InvalidValue
-from reelrank.domain.times import describe_duration, format_timestamp, parse_timestamp
+from reelrank.domain.times import DAY_MS, describe_duration, format_timestamp, now_ms, parse_timestamp
 from reelrank.features.dashboard import metrics
 from reelrank.features.dashboard.history import SPANS
 from reelrank.features.dashboard.overview import overview
 from reelrank.features.dashboard.request_counts import count_requests
+from reelrank.monitoring.alerts import close_alerts, dismiss_alert
+from reelrank.system.disk import describe_size
 from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend
 from reelrank.webapp.headers import POLICY
+from reelrank.webapp.pages.operators import back_to_dashboard
 from reelrank.webapp.responses import json_response
 from reelrank.webapp.routing import add_json_paths
 
@@ -31,26 +38,39 @@ def install(app: APIFlask) -> None:
     app.register_blueprint(metrics.blueprint)
     app.register_blueprint(blueprint)
     app.add_url_rule("/static/plotly.min.js", "plotly", app.doc(hide=True)(_plotly))
-    app.jinja_env.filters.update(duration=describe_duration, moment=_moment)
+    app.jinja_env.filters.update(duration=describe_duration, moment=_moment, size=describe_size, commands=_commands)
 
 
 @blueprint.get("")
 @needs("operator")
 def show() -> Response:
-    page = render_template("dashboard/page.html", shown=overview(backend().runtime, _span()), spans=SPANS)
+    page = render_template("dashboard/page.html", shown=_overview(), spans=SPANS)
     return Response(page, headers={"Content-Security-Policy": _POLICY})
 
 
 @blueprint.get("/data")
 @needs("operator")
 def data() -> Response:
-    return json_response(overview(backend().runtime, _span()))
+    return json_response(_overview())
 
 
-def _span() -> str:
+@blueprint.post("/dismissals")
+@needs("operator")
+def dismiss() -> ResponseReturnValue:
+    """One alert, or all that the page showed, so that one which came after it stays open."""
+    if key := request.form.get("alert"):
+        dismiss_alert(backend().database, key)
+    elif 0 < (shown_ms := request.form.get("shown_ms", 0, type=int)) <= now_ms() + DAY_MS:
+        close_alerts(backend().database, raised_by_ms=shown_ms)
+    else:
+        raise InvalidValue("alert", "must name the alert to dismiss")
+    return back_to_dashboard("alerts")
+
+
+def _overview() -> dict[str, Any]:
     if (span := request.args.get("span", "hour")) not in SPANS:
         raise InvalidValue("span", f"must be one of {', '.join(SPANS)}")
-    return span
+    return overview(backend().runtime, span, max(1, request.args.get("page", 1, type=int)))
 
 
 @needs("open")
@@ -64,3 +84,7 @@ def _plotly() -> Response:
 def _moment(time: int | str) -> str:
     time_ms = parse_timestamp(time) if isinstance(time, str) else time
     return format_timestamp(time_ms)[:16].replace("T", " ")
+
+
+def _commands(text: str) -> Markup:
+    return Markup(re.sub("`(reelrank [^`]+)`", r"<code>\1</code>", str(escape(text))))

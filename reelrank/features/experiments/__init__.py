@@ -10,6 +10,7 @@ FEATURE = Feature(
     settings=ExperimentSettings,
     commands={"experiment": Lazy(__name__, "commands:experiment"), "hit-rate": Lazy(__name__, "commands:hit_rate")},
     shared_folders=[HIT_RATES_FOLDER],
+    routes=Lazy(__name__, "routes:install"),
     panels={
         "dashboard": "experiments/section.html",
         "dashboard_banners": "experiments/banner.html",
@@ -17,6 +18,7 @@ FEATURE = Feature(
         "dashboard_alert": "experiments/alert.html",
     },
     dashboard=Lazy(__name__, "hooks:dashboard"),
+    problems=Lazy(__name__, "hooks:problems"),
     metrics=Lazy(__name__, "hooks:metrics"),
     traffic_split=Lazy(__name__, "hooks:traffic_split"),
     steps=[command_step("hit-rate"), command_step("experiment", "check")],

@@ -1,6 +1,7 @@
 """`reelrank experiment` and `reelrank hit-rate`."""
 
 import csv
+import logging
 from collections.abc import Iterator, Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -19,8 +20,14 @@ from reelrank.features.experiments.parts import open_evaluator, open_experiments
 from reelrank.features.experiments.report import report
 from reelrank.features.experiments.settings import MAX_DELTA_DAYS, ExperimentSettings
 from reelrank.features.experiments.state import Experiment
+from reelrank.features.recommend.parts import open_registry
+from reelrank.monitoring.heartbeat import Heartbeat
 from reelrank.runtime import Runtime
 from reelrank.warehouse.shared_folder import SharedFolder
+
+logger = logging.getLogger(__name__)
+
+_CHECKED_FOR_MS = 900_000  # a cron that runs `check` this often keeps an experiment from counting as unchecked
 
 _name_option = click.option("--name", help="Its name.  [default: from the model and the time]")
 _window_option = click.option(
@@ -45,7 +52,8 @@ def start(models: tuple[str, ...], split: str | None, name: str | None, window: 
     They are labels from `reelrank models list`. One alone is tested against the live model.
     """
     percents = None if split is None else _percents(split)
-    _show(open_launcher(current_runtime()).start_test(name, models, percents, parse_duration(window)), as_json)
+    runtime = current_runtime()
+    _show(runtime, open_launcher(runtime).start_test(name, models, percents, parse_duration(window)), as_json)
 
 
 @experiment.command()
@@ -62,10 +70,10 @@ def canary(model: str, steps: str, step_time: str, deadline: str, name: str | No
     `reelrank up` does the deciding. Without it, run `reelrank experiment check` regularly.
     """
     window_ms, step_ms, limit_ms = map(parse_duration, (window, step_time, deadline))
-    started = open_launcher(current_runtime()).start_canary(
+    started = open_launcher(runtime := current_runtime()).start_canary(
         name, model, _percents(steps), window_ms=window_ms, step_ms=step_ms, limit_ms=limit_ms
     )
-    _show(started, as_json)
+    _show(runtime, started, as_json)
 
 
 @experiment.command()
@@ -78,7 +86,7 @@ def show(name: str | None, stored: bool, as_json: bool) -> None:
     experiments = open_experiments(runtime)
     if not (found := experiments.find(name) if name else next(iter(experiments.recent(1)), None)):
         raise ReelrankError("There has been no experiment. See `reelrank experiment start --help`.")
-    _show(found if stored else _updated(runtime, found), as_json)
+    _show(runtime, found if stored else _updated(runtime, found), as_json)
 
 
 @experiment.command()
@@ -86,27 +94,38 @@ def show(name: str | None, stored: bool, as_json: bool) -> None:
 def check(as_json: bool) -> None:
     """Analyse whatever is running, and move a canary on, promote it or roll it back."""
     if running := open_experiments(runtime := job_runtime()).running():
-        _show(_updated(runtime, running), as_json)
+        open_evaluator(runtime).check(running.name, again_within_ms=_CHECKED_FOR_MS)
+        _show(runtime, _updated(runtime, running), as_json)
     else:
         print_result(as_json, {"name": None, "status": "none running"}, "No experiment is running.")
 
 
 @experiment.command()
 @click.argument("name", required=False)
+@click.option("--no-analysis", is_flag=True, help="Leave the final analysis to `reelrank up`, or to a later `show`.")
 @json_option
-def stop(name: str | None, as_json: bool) -> None:
-    """End the running experiment. Everyone gets the live model again."""
-    evaluator = open_evaluator(current_runtime(patient=False))
+def stop(name: str | None, no_analysis: bool, as_json: bool) -> None:
+    """End the running experiment at once, then analyse it for the last time. Everyone gets the live model again."""
+    evaluator = open_evaluator(runtime := current_runtime(patient=False))
     if not (found := evaluator.experiments.find(name) if name else evaluator.experiments.running()):
         raise ReelrankError("No experiment is running. See `reelrank experiment list`.")
-    _show(evaluator.stop(found.name), as_json)
+    stopped = evaluator.stop(found.name)
+    if stopped.needs_final_analysis and not no_analysis:
+        logger.info("%s has stopped. Its final analysis follows.", stopped.name)
+        try:
+            stopped = _updated(runtime, stopped)
+        except ReelrankError as error:
+            logger.warning("The analysis failed. %s", error)
+    _show(runtime, stopped, as_json)
 
 
 @experiment.command("list")
 @json_option
 def list_experiments(as_json: bool) -> None:
     """Show the last hundred experiments, newest first."""
-    reports = [report(found) for found in open_experiments(current_runtime(read_only=True)).recent()]
+    runtime = current_runtime(read_only=True)
+    is_supervised = Heartbeat(runtime.database).is_alive()
+    reports = [report(found, is_supervised=is_supervised) for found in open_experiments(runtime).recent()]
     print_result(
         as_json, {"experiments": reports}, "\n".join(map(_heading, reports)) or "There has been no experiment."
     )
@@ -125,9 +144,12 @@ def _updated(runtime: Runtime, found: Experiment) -> Experiment:
     return update_experiment(runtime, found.name)
 
 
-def _show(found: Experiment, as_json: bool) -> None:
-    shown = report(found)
-    print_result(as_json, shown, *_lines(shown))
+def _show(runtime: Runtime, found: Experiment, as_json: bool) -> None:
+    shown = report(found, is_supervised=Heartbeat(runtime.database).is_alive())
+    advice = []
+    if shown["winner"] not in (None, open_registry(runtime).live_label()) and not found.canary:
+        advice.append(f"`reelrank models promote {shown['winner']}` makes it live.")
+    print_result(as_json, shown, *_lines(shown), *advice)
 
 
 def _heading(shown: dict[str, Any]) -> str:
@@ -149,8 +171,12 @@ def _lines(shown: dict[str, Any]) -> Iterator[str]:
         yield f"SAMPLE RATIO ALARM (p = {shown['sample_ratio_p']:.1g}): find out where lists are being lost."
     for decision in shown["decisions"]:
         yield f"{decision['time']} {decision['action']}: {decision['reason']}"
-    if waiting := shown["canary"] and shown["canary"]["waiting_for"]:
+    yield from (arm["note"] for arm in shown["arms"] if arm["note"])
+    if problem := shown["problem"]:
+        yield f"{problem['message']} {problem['remedy']}"
+    elif waiting := shown["canary"] and shown["canary"]["waiting_for"]:
         yield f"Waiting for {waiting}."
+    yield shown["conclusion"]
 
 
 @click.command("hit-rate")

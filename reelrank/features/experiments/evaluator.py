@@ -5,10 +5,11 @@ from collections.abc import Callable
 
 import msgspec
 
-from reelrank.domain.errors import ReelrankError
+from reelrank.domain.errors import Conflict, ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.features.experiments.canary import advance
+from reelrank.features.experiments.conclusion import conclude
 from reelrank.features.experiments.guards import count_requests
 from reelrank.features.experiments.records import Experiments
 from reelrank.features.experiments.state import Analysis, Experiment
@@ -18,9 +19,12 @@ from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
+WINNER_FOUND = "a winner was found"
 GUARD_MS = 5000
 ANALYSES_PER_WINDOW = 4
 SHORTEST_PAUSE_MS = 60_000  # between analyses
+_RETRY_MS = 5 * SHORTEST_PAUSE_MS
+_LOOKED_AFTER = 2  # the next may start before the last has had its final analysis
 
 
 class Evaluator:
@@ -38,9 +42,14 @@ class Evaluator:
         self._impressions = impressions
         self._alerts = alerts
 
-    def check(self, name: str, analysis: Analysis | None = None) -> Experiment:
-        """Counts new requests, takes in a newer analysis, and moves a canary on or ends it."""
+    def check(self, name: str, analysis: Analysis | None = None, *, again_within_ms: int = 0) -> Experiment:
+        """Counts new requests, takes in a newer analysis, and moves a canary on or ends it.
+
+        Whatever checks regularly gives `again_within_ms`. Until then, the experiment counts as looked after.
+        """
         with self.experiments.changing(name) as experiment:
+            if again_within_ms:
+                experiment.checked_until_ms = self.clock() + again_within_ms
             known = len(experiment.decisions)
             if analysis and analysis.time_ms >= (experiment.analysis or analysis).time_ms:
                 experiment.analysis = analysis
@@ -52,17 +61,28 @@ class Evaluator:
         self._raise_alerts(experiment)
         return experiment
 
-    def stop(self, name: str) -> Experiment:
+    def stop(self, name: str, reason: str = "by an operator") -> Experiment:
         """Everyone gets the live model again. It works while the log is down, too."""
         with self.experiments.changing(name) as experiment:
             if experiment.status != "running":
-                raise ReelrankError(f"{name} is not running: it was {experiment.status}.")
+                raise Conflict(f"{name} is not running: it was {experiment.status}.")
             try:
                 count_requests(experiment, self._impressions)
             except ReelrankError as error:
                 logger.warning("Its last requests are not counted. %s", error)
-            experiment.end(self.clock(), "stopped", "by an operator")
+            experiment.end(self.clock(), "stopped", reason)
+            experiment.checked_until_ms = 0
         return experiment
+
+    def promote_winner(self, name: str) -> str:
+        """Stops it first, if it is running. Returns the label that is now live."""
+        experiment = self.experiments.find(name)
+        if not (winner := conclude(experiment).winner):
+            raise Conflict(f"{name} has no winner to promote.")
+        if experiment.status == "running":
+            self.stop(name, WINNER_FOUND)
+        self._registry.promote(winner, f"it won {name}")
+        return winner
 
     def _judge(self, experiment: Experiment) -> None:
         if experiment.canary:
@@ -104,6 +124,7 @@ class ExperimentMonitor:
         self._children = children
         self._due_ms = 0
         self._analysed_ms = 0  # when a child last ended, well or not
+        self._retry_ms = 0  # of a final analysis
         self._is_analysing = False
 
     def tick(self) -> None:
@@ -113,11 +134,17 @@ class ExperimentMonitor:
         if now < self._due_ms:
             return
         self._due_ms = now + GUARD_MS
-        if not (running := self._evaluator.experiments.running()):
+        for experiment in reversed(self._evaluator.experiments.recent(_LOOKED_AFTER)):
+            if experiment.status == "running" or experiment.needs_final_analysis:
+                self._look_after(self._evaluator.check(experiment.name, again_within_ms=6 * GUARD_MS), now)
+
+    def _look_after(self, experiment: Experiment, now: int) -> None:
+        if self._is_analysing:
             return
-        experiment = self._evaluator.check(running.name)
         last_ms = max(self._analysed_ms, experiment.analysis.time_ms if experiment.analysis else experiment.started_ms)
         pause_ms = max(SHORTEST_PAUSE_MS, experiment.window_ms // ANALYSES_PER_WINDOW)
-        if experiment.status == "running" and not self._is_analysing and now >= last_ms + pause_ms:
-            self._children.start("experiment", "check")
+        is_due = experiment.status == "running" and now >= last_ms + pause_ms
+        if is_due or (experiment.needs_final_analysis and now >= self._retry_ms):
+            self._children.start("experiment", "show", experiment.name)
             self._is_analysing = True
+            self._retry_ms = self._retry_ms if is_due else now + _RETRY_MS

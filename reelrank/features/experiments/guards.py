@@ -68,5 +68,5 @@ def _count(experiment: Experiment, impression: Impression) -> None:
             requests = by_arm.setdefault(impression.arm, Requests())
             requests.count += 1
             requests.errors += impression.failed
-            requests.fallbacks += impression.fallback
+            requests.fallbacks += impression.fallback or impression.model != impression.arm
             requests.slow += impression.latency_ms > experiment.slow_ms

@@ -14,9 +14,12 @@ from reelrank.features.experiments.assignment import Assignments
 from reelrank.features.experiments.evaluator import ExperimentMonitor
 from reelrank.features.experiments.hit_rates import stored_hit_rates
 from reelrank.features.experiments.parts import open_evaluator, open_experiments
+from reelrank.features.experiments.problems import neglect
 from reelrank.features.experiments.report import report
 from reelrank.features.experiments.settings import ExperimentSettings
 from reelrank.features.experiments.simulated_visitors import SIMULATION_FILE, has_simulated_visitors
+from reelrank.monitoring.heartbeat import Heartbeat
+from reelrank.monitoring.problems import Problem
 from reelrank.runtime import Runtime
 from reelrank.system.supervisor import Supervisor
 
@@ -29,13 +32,21 @@ def dashboard(runtime: Runtime) -> DashboardData:
 
     def read() -> dict[str, Any]:
         first_day = datetime.now(UTC).date() - timedelta(days=_CHARTED_DAYS)
+        is_supervised = Heartbeat(runtime.database).is_alive()
+        recent = open_experiments(runtime).recent(_SHOWN_EXPERIMENTS)
         return {
             "hit_rates": [rate.report() for rate in stored_hit_rates(runtime.database, delta, first_day)],
-            "experiments": list(map(report, open_experiments(runtime).recent(_SHOWN_EXPERIMENTS))),
+            "experiments": [report(one, is_supervised=is_supervised) for one in recent],
         }
 
     simulated = has_simulated_visitors(runtime.home)
     return DashboardData({"simulated": simulated, "hit_rate_delta": delta, "hit_rates": [], "experiments": []}, read)
+
+
+def problems(runtime: Runtime) -> Iterator[Problem]:
+    for newest in open_experiments(runtime).recent(1):
+        if problem := neglect(newest, is_supervised=Heartbeat(runtime.database).is_alive()):
+            yield problem
 
 
 def metrics(runtime: Runtime) -> Iterator[Metric]:

@@ -80,18 +80,22 @@ def _by_day_and_model(impressions: DataFrame, watches: DataFrame, delta: int) ->
 def update_experiment(runtime: Runtime, name: str, clock: Callable[[], int] = now_ms) -> Experiment:
     """Checks its guards, analyses it if anything has changed, and acts on the result."""
     evaluator = open_evaluator(runtime, clock)
+    time_ms = clock()  # before the check, so that an analysis that is dated after a stop has seen it
     experiment = evaluator.check(name)  # first, so that a broken canary does not wait for Spark
     if not (requests := sum(arm.count for arm in experiment.requests.values())):
         return experiment
-    time_ms = clock()
     # A window that reaches past the end would mix in the impressions of another model.
     span = experiment.started_ms, experiment.ended_ms or time_ms
     archive = open_archive(runtime)
     with hits.with_watches_archived(runtime.master, runtime.log) as manifest:
         inputs = hits.digest(hits.narrowed(manifest, *span), requests)
         last = experiment.analysis
-        if last and last.inputs == inputs and (last.next_judged_ms is None or last.next_judged_ms > span[1]):
-            return experiment
+        is_final = experiment.needs_final_analysis
+        if last and last.inputs == inputs:
+            if last.next_judged_ms is None and is_final:
+                return evaluator.check(name, replace(last, time_ms=time_ms))
+            if (last.next_judged_ms is None or last.next_judged_ms > span[1]) and not is_final:
+                return experiment
         with runtime.spark(hits.JOB) as spark:
             logger.info("Analysing %s", name)
             # A day to spare on each side, for a web host whose clock is a little off.
@@ -104,10 +108,15 @@ def update_experiment(runtime: Runtime, name: str, clock: Callable[[], int] = no
 
 
 def _by_arm(impressions: DataFrame, watches: DataFrame, experiment: Experiment, as_of_ms: int) -> DataFrame:
-    """Users count in the arm that they were assigned, even where a fallback served them."""
-    exposures = impressions.where(sql.col("experiment") == experiment.name).withColumn(
-        "end_ms", sql.min("time_ms").over(Window.partitionBy("user_id")) + experiment.window_ms
-    )
+    """Users count in the arm that they were assigned, even where a fallback served them.
+
+    A stop cuts every open window short. That is fair, since when a user came has nothing to do with their arm.
+    """
+    end_ms = sql.min("time_ms").over(Window.partitionBy("user_id")) + experiment.window_ms
+    exposures = impressions.where(sql.col("experiment") == experiment.name)
+    if experiment.status == "stopped":
+        exposures, end_ms = exposures.where(sql.col("time_ms") < as_of_ms), sql.least(end_ms, sql.lit(as_of_ms))
+    exposures = exposures.withColumn("end_ms", end_ms)
     with_hit = (
         hits.recommended_movies(exposures.where(sql.col("time_ms") < sql.col("end_ms")), watches)
         .groupBy("user_id")

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from reelrank.db.database import Database
-from reelrank.domain.errors import ReelrankError
+from reelrank.domain.errors import ReelrankError, Unknown
 from reelrank.domain.ids import is_id
 from reelrank.features.experiments.state import Experiment
 from reelrank.features.experiments.tables import experiments
@@ -27,7 +27,7 @@ class Experiments:
 
     def find(self, name: str) -> Experiment:
         if not (is_id(name) and (found := self._select(1, experiments.c.name == name))):
-            raise ReelrankError(f"No experiment is named {name!r}. See `reelrank experiment list`.")
+            raise Unknown(f"No experiment is named {name[:100]!r}. See `reelrank experiment list`.")
         return found[0]
 
     def add(self, experiment: Experiment) -> None:

@@ -6,12 +6,17 @@ import msgspec
 
 from reelrank.domain.times import describe_duration, format_timestamp, now_ms
 from reelrank.features.experiments.canary import waiting_for
+from reelrank.features.experiments.conclusion import conclude
+from reelrank.features.experiments.problems import neglect
 from reelrank.features.experiments.state import Comparison, Experiment, Requests, Users
 from reelrank.features.experiments.statistics import describe_comparison
 
+_NOTABLE_FALLBACKS = 0.1
 
-def report(experiment: Experiment) -> dict[str, Any]:
-    """Plain JSON. The salt stays out of it."""
+
+def report(experiment: Experiment, *, is_supervised: bool = False) -> dict[str, Any]:
+    """Plain JSON. The salt stays out of it. `is_supervised` if `reelrank up` is running."""
+    conclusion, problem = conclude(experiment), neglect(experiment, is_supervised=is_supervised)
     analysis, canary = experiment.analysis, experiment.canary
     is_running = experiment.status == "running"
     return {
@@ -24,6 +29,10 @@ def report(experiment: Experiment) -> dict[str, Any]:
         "analysed": analysis and format_timestamp(analysis.time_ms),
         "sample_ratio_p": analysis and analysis.sample_ratio_p,
         "sample_ratio_alarm": bool(analysis and analysis.sample_ratio_alarm),
+        "conclusion": conclusion.sentence,
+        "winner": conclusion.winner,
+        "users_needed": conclusion.users_needed,
+        "problem": problem and problem.as_json(),
         "arms": [_arm(experiment, model) for model in experiment.shares],
         "canary": canary
         and {
@@ -45,12 +54,24 @@ def _arm(experiment: Experiment, model: str) -> dict[str, Any]:
     comparisons = {comparison.model: comparison for comparison in analysis.comparisons} if analysis else {}
     comparison = comparisons.get(model, Comparison(model, "not enough data"))
     is_control = model == experiment.control
+    requests = experiment.requests.get(model, Requests())
+    has_everyone = {"promoted": experiment.candidate, "rolled back": experiment.control}.get(experiment.status)
     return {
         "model": model,
-        "share": experiment.shares[model],
-        "requests": msgspec.to_builtins(experiment.requests.get(model, Requests())),
+        "share": float(model == has_everyone) if has_everyone else experiment.shares[model],
+        "requests": msgspec.to_builtins(requests),
+        "note": _fallback_note(model, requests),
         "users": msgspec.to_builtins(users),
         "hit_rate": users.rate,
         "comparison": None if is_control else msgspec.to_builtins(comparison),
         "result": "control" if is_control else describe_comparison(comparison),
     }
+
+
+def _fallback_note(model: str, requests: Requests) -> str | None:
+    if requests.fallbacks <= _NOTABLE_FALLBACKS * requests.count:
+        return None
+    is_all = requests.fallbacks == requests.count
+    part = f"All {requests.count:,}" if is_all else f"{requests.fallbacks:,} of the {requests.count:,}"
+    why = "failed" if 2 * requests.errors > requests.fallbacks else "knew nothing that those users like"
+    return f"{part} lists of the arm {model} were made by popularity, because {model} {why}."

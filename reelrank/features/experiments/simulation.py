@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager, suppress
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.feature import Tick
-from reelrank.features.experiments.evaluator import Evaluator, ExperimentMonitor
+from reelrank.features.experiments.conclusion import find_winner
+from reelrank.features.experiments.evaluator import WINNER_FOUND, Evaluator, ExperimentMonitor
 from reelrank.features.experiments.parts import open_evaluator, open_launcher
 from reelrank.features.experiments.simulated_visitors import SIMULATED_PREFIX, Visitors, mark_simulated
 from reelrank.features.experiments.starting import Launcher
-from reelrank.features.experiments.state import Experiment
 from reelrank.features.recommend.parts import open_registry
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry
 from reelrank.runtime import Runtime
@@ -81,14 +81,19 @@ class _Scenario:
             logger.warning("%s", error)
 
     def close(self) -> None:
+        self._stop("the demo ended")
+
+    def _stop(self, reason: str) -> None:
         with suppress(ReelrankError):
             if (running := self._evaluator.experiments.running()) and running.name.startswith(SIMULATED_PREFIX):
-                self._evaluator.stop(running.name)
+                self._evaluator.stop(running.name, reason)
 
     def _run_experiments(self) -> None:
         if running := self._evaluator.experiments.running():
-            if _has_shown_enough(running):
-                self.close()
+            if find_winner(running):
+                self._stop(WINNER_FOUND)
+            elif now_ms() > running.started_ms + _LONGEST_TEST_MS:
+                self._stop("the demo's time for it was up")
         elif self._to_come:
             self._to_come.pop(0)(f"{SIMULATED_PREFIX}{now_ms() // 1000:x}")
 
@@ -110,8 +115,3 @@ class _Scenario:
     def _start_test(self, name: str) -> None:
         if (live := self._registry.live_label()) != POPULARITY.label:
             self._launcher.start_test(f"{name}-test", [POPULARITY.label, live], None, _WINDOW_MS)
-
-
-def _has_shown_enough(experiment: Experiment) -> bool:
-    is_decided = experiment.analysis and experiment.analysis.comparisons[0].verdict in ("better", "worse")
-    return bool(is_decided) or now_ms() > experiment.started_ms + _LONGEST_TEST_MS

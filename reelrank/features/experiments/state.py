@@ -47,7 +47,7 @@ class Requests(msgspec.Struct):
 
     count: int = 0
     errors: int = 0
-    fallbacks: int = 0
+    fallbacks: int = 0  # lists that popularity made, because the model failed or knew too little of the user
     slow: int = 0
 
 
@@ -90,6 +90,7 @@ class Experiment(msgspec.Struct):
     recent_requests: dict[str, Requests] = {}  # so that a long good record hides no new fault
     analysis: Analysis | None = None
     decisions: list[Decision] = []
+    checked_until_ms: int = 0  # when whatever checks it regularly is overdue
 
     @property
     def kind(self) -> str:
@@ -102,6 +103,11 @@ class Experiment(msgspec.Struct):
     @property
     def candidate(self) -> str:
         return next(reversed(self.shares))
+
+    @property
+    def needs_final_analysis(self) -> bool:
+        is_analysed = self.analysis is not None and self.analysis.time_ms >= (self.ended_ms or 0)
+        return self.status == "stopped" and bool(self.requests) and not is_analysed
 
     def decide(self, time_ms: int, action: str, reason: str) -> None:
         """Records it with the evidence as it stands."""

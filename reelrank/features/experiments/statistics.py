@@ -1,6 +1,7 @@
 """Comparing arms, with intervals that stay valid however often people look."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Mapping
 
 from scipy.special import chdtrc
@@ -13,6 +14,7 @@ SAMPLE_RATIO_ALARM_P = 0.001
 _MIXTURE_WIDTH = 0.1  # in standard deviations of one user's outcome: the size of effect that is found soonest
 _FEWEST_OF_EACH_OUTCOME = 10  # with fewer hits or misses, the normal approximation is poor
 _FEWEST_EXPECTED_USERS = 5  # likewise for the chi-squared test
+_MOST_USERS = 10_000_000
 
 
 def analyse(experiment: Experiment, users: Mapping[str, Users], time_ms: int) -> Analysis:
@@ -48,6 +50,31 @@ def compare(model: str, arm: Users, control: Users, min_users: int, alpha: float
     low, high = max(-1.0, difference - radius), min(1.0, difference + radius)
     verdict: Verdict = "better" if low > 0 else "worse" if high < 0 else "no clear difference"
     return Comparison(model, verdict, difference, low, high)
+
+
+def users_needed(experiment: Experiment, model: str) -> int | None:
+    """About how many more judged users, in all arms together, until that arm has a verdict.
+
+    It assumes that the rates seen so far hold. None if no number would do then.
+    """
+    users = experiment.analysis.users if experiment.analysis else dict.fromkeys(experiment.shares, Users())
+    pair, planned = (model, experiment.control), sum(experiment.shares.values())
+    pooled = (sum(users[arm].with_hit for arm in pair) + 1) / (sum(users[arm].judged for arm in pair) + 2)
+    alpha = ALPHA / (len(users) - 1)
+
+    def verdict(more: int) -> Verdict:
+        grown = []
+        for arm in pair:
+            seen, added = users[arm], int(more * experiment.shares[arm] / planned)
+            rate = seen.with_hit / seen.judged if seen.with_hit else 0 if has_enough else pooled
+            grown.append(Users(0, seen.judged + added, seen.with_hit + round(rate * added)))
+        return compare(model, grown[0], grown[1], experiment.min_users, alpha).verdict
+
+    has_enough = compare(model, users[model], users[experiment.control], experiment.min_users).low is not None
+    unsettled = ("not enough data", "no clear difference") if has_enough else ("not enough data",)
+    more = bisect_left(range(_MOST_USERS), True, key=lambda more: verdict(more) not in unsettled)
+    step: int = 10 ** max(0, len(str(more)) - 2)
+    return math.ceil(more / step) * step if more < _MOST_USERS else None
 
 
 def sample_ratio_p(shares: Mapping[str, float], users: Mapping[str, Users]) -> float:

@@ -1,4 +1,4 @@
-"""Whether the parts behind the web app answer, and how far the stream is behind."""
+"""Whether the parts behind the web app answer, and how the stream and the disk are doing."""
 
 import logging
 from typing import Literal
@@ -6,13 +6,9 @@ from typing import Literal
 import msgspec
 from apiflask import APIBlueprint
 from flask import Response
-from sqlalchemy import literal, select
 
-from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.eventlog.base import distance
-from reelrank.serving.queries import NothingPublished
-from reelrank.serving.store import NoSuchTable
-from reelrank.webapp.backend import backend, live_view
+from reelrank.system.disk import DiskState
+from reelrank.webapp.backend import backend
 from reelrank.webapp.responses import documented, json_response
 
 logger = logging.getLogger(__name__)
@@ -23,7 +19,10 @@ State = Literal["ok", "down"]
 
 
 class Health(msgspec.Struct):
-    """`stream_lag` counts the events that are in the log and not yet served. It is null when that cannot be told."""
+    """`stream_lag` counts the events that are in the log and not yet served. It is null when that cannot be told.
+
+    Each of `problems` has a `kind`, a `severity`, a `message` and a `remedy`.
+    """
 
     status: State
     message: str
@@ -32,14 +31,31 @@ class Health(msgspec.Struct):
     database: State
     generation: str | None
     stream_lag: int | None
+    stream: Literal["running", "stopped"] | None
+    disk: DiskState
+    problems: list[dict[str, str]]
 
 
 @blueprint.get("/healthz")
 @documented(blueprint, Health, access="open", errors=[503])
 def get_health() -> Response:
-    """The state of each part."""
-    health = _check()
-    return json_response(health, 200 if health.status == "ok" else 503)
+    """The state of each part. It is 503 if one is down, or the disk is full."""
+    found = backend().runtime.health.quick()
+    for part, cause in found.down.items():
+        logger.warning("The %s is down: %s", part, cause)
+    health = Health(
+        status=_state(found.is_down),
+        message=" ".join(f"{problem.message} {problem.remedy}" for problem in found.problems) or "Serving.",
+        store=_state("store" in found.down),
+        log=_state("log" in found.down),
+        database=_state("database" in found.down),
+        generation=found.stream.generation,
+        stream_lag=found.stream.lag,
+        stream=None if found.stream.is_at_work is None else "running" if found.stream.is_at_work else "stopped",
+        disk=found.disk.state,
+        problems=[problem.as_json() for problem in found.problems],
+    )
+    return json_response(health, 503 if found.is_down else 200)
 
 
 @blueprint.get("/livez")
@@ -49,28 +65,5 @@ def get_liveness() -> dict[str, State]:
     return {"status": "ok"}
 
 
-def _check() -> Health:
-    health = Health("ok", "Serving.", store="ok", log="ok", database="ok", generation=None, stream_lag=None)
-    applied = None
-    try:
-        view = live_view()
-        health.generation, applied = view.generation.id, view.progress().offsets
-    except NothingPublished as error:
-        health.message = str(error)
-    except (Unavailable, NoSuchTable) as error:
-        logger.warning("The store is down: %s", error)
-        health.store = "down"
-    try:
-        end = backend().log.extent().end
-        health.stream_lag = None if applied is None else distance(applied, end)
-    except Unavailable as error:
-        logger.warning("The log is down: %s", error)
-        health.log = "down"
-    try:
-        backend().database.query(select(literal(1)))
-    except ReelrankError as error:
-        logger.warning("The database is down: %s", error)
-        health.database = "down"
-    if down := [part for part in ("store", "log", "database") if getattr(health, part) == "down"]:
-        health.status, health.message = "down", f"Cannot reach the {' or the '.join(down)}."
-    return health
+def _state(is_down: bool) -> State:
+    return "down" if is_down else "ok"

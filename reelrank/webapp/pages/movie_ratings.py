@@ -5,7 +5,9 @@ from flask import redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
+from reelrank.monitoring.stream_state import stream_at_work
 from reelrank.serving.charts import RankingQuery
+from reelrank.serving.directory import Directory
 from reelrank.serving.generation import ratings_left_out
 from reelrank.serving.queries import LiveView, RatedMovie
 from reelrank.webapp.access import admit_page_write
@@ -87,6 +89,7 @@ def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> 
         places=view.top_places(rated),
         others=[for_page(view, other) for other in others],
         left_out=ratings_left_out(view.tables, movie_id),
+        is_counting=stream_at_work(Directory(view.tables.store)),
         scale=scale,
         has_stars=fits_stars(scale),
         own_vote=own_vote(movie_id, view.vote(current_visitor(), movie_id)),

@@ -40,7 +40,8 @@ function show(page) {
   document.dispatchEvent(new Event("refreshed"));
 }
 
-function match(node, model) {
+/** Changes `node` in place, until it is like `model`. */
+export function match(node, model) {
   if (node.nodeName !== model.nodeName) return node.replaceWith(model.cloneNode(true));
   if (node.nodeType !== Node.ELEMENT_NODE) {
     if (node.nodeValue !== model.nodeValue) node.nodeValue = model.nodeValue;

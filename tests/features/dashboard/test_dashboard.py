@@ -1,11 +1,12 @@
 import json
-import os
 import re
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
+from sqlalchemy import update
 
+from reelrank.db.tables import runs
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
 from reelrank.features.dashboard.history import History, Sample
@@ -18,7 +19,10 @@ from reelrank.features.recommend import IMPRESSIONS
 from reelrank.features.recommend.impressions import Impression, encode_impression
 from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.exclusions import current_exclusions
-from reelrank.monitoring.runs import recorded_run
+from reelrank.monitoring.runs import recorded_run, start_run
+from reelrank.webapp.keys import create_key
+from tests.features.dashboard.helpers import screenshot, tile
+from tests.support.waiting import wait_until
 from tests.webapp.browsers import visit
 from tests.webapp.catalogue import HOSTILE_TITLE, MOVIES, VOTES
 from tests.webapp.helpers import words
@@ -55,16 +59,12 @@ def fill(site):
     runtime.alerts.raise_once("attack", "review_bombing", f"{HOSTILE_TITLE} was bombed.", **evidence)
 
 
-def screenshot(page, name):
-    if folder := os.environ.get("REELRANK_TEST_SCREENSHOTS"):
-        page.screenshot(path=f"{folder}/{name}.png", full_page=True)
-
-
 def test_it_opens_empty_fills_by_itself_and_excludes_an_alert(browser, site, settings):
     with visit(browser, settings, http_credentials={"username": "operator", "password": "never-seen"}) as page:
         page.clock.install()
         page.goto("/dashboard")
         expect(page.get_by_text("No alert has been raised")).to_be_visible()
+        expect(page.locator("#health")).to_contain_text("Nothing is published yet. Run reelrank ingest")
         expect(page.get_by_text("No model has been scored")).to_be_visible()
         screenshot(page, "empty")
 
@@ -102,9 +102,20 @@ def test_the_data_and_the_action_are_for_operators(new_client, site):
     assert act("exclude", "\x00", headers=key) == act("burn", headers=key) == (400, 0)
     assert [act(action, headers=key) for action in ("exclude", "undo")] == [(303, 2), (303, 0)]
 
+    for path, form, status in [
+        ("dismissals", {}, 400),
+        ("dismissals", {"alert": "\x00"}, 400),
+        ("dismissals", {"shown_ms": "9" * 30}, 400),
+        ("experiments", {"action": "burn", "experiment": "trial"}, 400),
+        ("experiments", {"action": "stop", "experiment": "\x00"}, 404),
+    ]:
+        assert client.post(f"/dashboard/{path}", data=form).status_code == 401
+        assert client.post(f"/dashboard/{path}", data=form, headers=key).status_code == status
+    assert client.get(f"/dashboard/data?page={'9' * 30}", headers=key).json["alerts_page"] == 1
+
 
 def test_an_alert_without_accounts_names_the_command_to_run(client, runtime):
-    advice = {"step_failed": "runs list", "canary_rolled_back": "experiment show", "feedback_loop": "models list"}
+    advice = {"step_failed": "runs list", "feedback_loop": "models list"}
     for kind in advice:
         runtime.alerts.raise_once(kind, kind, f"About {kind}.")
     page = words(client.get("/dashboard"))
@@ -120,3 +131,35 @@ def test_only_the_dashboard_may_use_inline_styles(client):
         == policy["/movie_rankings"]
     )
     assert "unsafe" not in policy["/movie_rankings"]
+
+
+def test_a_young_site_has_a_fortnight_and_its_tiles_mean_the_same_in_every_span(dashboard, published):
+    history, now = History(published.runtime.home), now_ms()
+    for n in range(60):  # ten quiet minutes, of which the last two are busy
+        history.add(Sample(now - (59 - n) * 10_000, 50 * max(0, n - 47), 0, 0, 0, [20 * n, *[0] * 14]))
+    with dashboard() as page:
+        for span in "hour", "day", "fortnight":
+            page.get_by_role("link", name=f"Last {span}").click()
+            expect(page).to_have_url(re.compile(f"span={span}"))
+            expect(page.locator("#chart-events")).to_be_visible()
+            expect(tile(page, "Events a second")).to_have_text("5.0 last minute")
+            expect(tile(page, "Requests a second")).to_have_text("2.0 last minute")
+
+
+def test_a_running_job_shows_its_time_so_far_and_a_refused_key_is_not_called_an_outage(dashboard, published):
+    database = published.runtime.database
+    start_run(database, "train")
+    database.execute(update(runs).values(started_ms=now_ms() - 2 * DAY_MS, updated_ms=now_ms() - 2 * DAY_MS))
+    with dashboard(allowed=["401", "ERR_FAILED"], http_credentials={"username": "ann", "password": "old"}) as page:
+        expect(page.locator("#table-runs")).to_contain_text("2 d so far")
+        stale = page.locator("#stale")
+        create_key(database, "new", "admin")
+
+        def says(text):
+            page.clock.fast_forward(10_000)
+            return text in stale.text_content()
+
+        wait_until(lambda: says("Your key is no longer accepted"), "the refusal")
+        expect(page.locator("#health")).to_be_hidden()
+        page.route("**/dashboard", lambda route: route.abort())
+        wait_until(lambda: says("The server is not answering"), "the outage")

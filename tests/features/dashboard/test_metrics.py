@@ -79,7 +79,7 @@ def test_lag_and_freshness_follow_the_stream(client, published, monkeypatch):
         patch.setattr("reelrank.eventlog.embedded.now_ms", lambda: 1_000_000)
         client.post("/api/ratings", json=rating())
     client.post("/api/ratings", json=rating(movie_id="2"))
-    monkeypatch.setattr("reelrank.features.dashboard.stream_state.now_ms", lambda: 1_007_000)
+    monkeypatch.setattr("reelrank.monitoring.stream_state.now_ms", lambda: 1_007_000)
     names = "reelrank_events_total", "reelrank_stream_lag_events", "reelrank_stream_staleness_seconds"
     assert [scraped(client.get("/metrics"))[name,] for name in names] == [2, 2, 7]
     published.drain()
@@ -110,7 +110,9 @@ def test_history_gives_rates_and_keeps_gaps_resets_and_peaks(runtime):
     first, reset, gap, _ = history.points("hour", 310_000)
     assert (first.event_rate, first.request_rate, first.p50_ms) == (5, 2, 0.25)
     assert (reset.event_rate, reset.request_rate, reset.p50_ms, gap) == (None, None, None, Point(300_000))
-    assert [point[:4] for point in history.points("day", 310_000)] == [(310_000, 1, 70, 7)]
+    assert history.points("day", 310_000) == history.points("hour", 310_000)
+    history.add(sample(7200, 295))  # the fine samples are now too old to keep
+    assert history.points("day", 7_200_000)[0][:4] == (310_000, 1, 70, 7)
 
 
 def test_history_does_not_grow(runtime):

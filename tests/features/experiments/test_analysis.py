@@ -1,7 +1,11 @@
+from unittest.mock import Mock
+
 import pytest
 
+from reelrank.domain.times import DAY_MS
+from reelrank.features.experiments.evaluator import ExperimentMonitor
 from reelrank.features.experiments.jobs import update_experiment
-from reelrank.features.experiments.parts import open_experiments
+from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
 from reelrank.features.experiments.state import Users
 from reelrank.features.recommend.impressions import Impression
 from reelrank.features.recommend.parts import open_registry
@@ -41,8 +45,9 @@ def test_an_experiment_is_started_shown_and_stopped(settings, runtime):
     label = open_registry(runtime).register("als", {}).label
     started = invoke_json(settings, "experiment", "start", label, "--split", "90%/10%")
     assert [(arm["model"], arm["share"]) for arm in started["arms"]] == [("popularity", 0.9), (label, 0.1)]
+    assert (started["users_needed"], started["problem"]["kind"]) == (1000, "experiment_unchecked")
     assert "not enough data" in invoke(settings, "experiment", "show").output
-    assert invoke_json(settings, "experiment", "check") == started
+    assert invoke_json(settings, "experiment", "check") == started | {"problem": None}
     assert "stopped: by an operator" in invoke(settings, "experiment", "stop").output
     assert f"A/B test of {label} against popularity, stopped" in invoke(settings, "experiment", "list").output
     again = invoke(settings, "experiment", "start", label, "--name", started["name"], status=1)
@@ -70,3 +75,25 @@ def test_bad_requests_are_refused_with_a_remedy(settings, runtime):
     }.items():
         assert remedy in invoke(settings, "experiment", *arguments.split(), status=1).output
     assert open_experiments(runtime).recent() == []
+
+
+def test_a_stop_is_followed_by_a_final_analysis_which_judges_every_user(site, runtime, settings, with_spark):
+    label = open_registry(runtime).register("als", {}).label
+    started_ms = open_launcher(runtime).start_test("trial", [label], None, DAY_MS).started_ms
+    for arm, hits in ("popularity", 58), (label, 114):
+        log_impressions(runtime, [Impression(f"{arm} {n}", started_ms, arm, ["1"], "trial", arm) for n in range(200)])
+        watch(site, *((f"{arm} {n}", "1", started_ms) for n in range(hits)))
+    watch(site, (f"{label} 199", "1", started_ms + DAY_MS // 2))  # within its window, but after the stop
+    printed = with_spark(invoke, settings, "experiment", "stop").stdout
+    assert f"{label} is the winner: 57% of its users had a hit, against 29% for popularity." in printed
+    assert f"`reelrank models promote {label}`" in printed
+    assert [arm["users"]["with_hit"] for arm in invoke_json(settings, "experiment", "show")["arms"]] == [58, 114]
+
+
+def test_up_makes_the_final_analysis_that_a_stop_left_out(runtime, settings):
+    label = open_registry(runtime).register("als", {}).label
+    open_launcher(runtime).start_test("trial", [label], None, DAY_MS)
+    log_impressions(runtime, [Impression("ann", 0, label, ["1"], "trial", label)])
+    assert "has had no final analysis" in invoke(settings, "experiment", "stop", "--no-analysis").stdout
+    ExperimentMonitor(open_evaluator(runtime), children := Mock()).tick()
+    children.start.assert_called_once_with("experiment", "show", "trial")

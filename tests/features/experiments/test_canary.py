@@ -147,7 +147,7 @@ def test_the_monitor_starts_one_analysis_at_a_time_and_guards_meanwhile(trial):
     for hours, analyses in (5, 0), (1, 1), (7, 1):
         trial.time_ms += hours * HOUR_MS
         monitor.tick()
-        assert children == [("experiment", "check")] * analyses
+        assert children == [("experiment", "show", "trial")] * analyses
     trial.serve(NEW, 10, failed=True)
     trial.time_ms += 5000
     monitor.tick()

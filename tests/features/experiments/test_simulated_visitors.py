@@ -1,26 +1,14 @@
 import json
-import threading
-from contextlib import closing, contextmanager
+from contextlib import closing
 
 from pydantic import SecretStr
-from werkzeug.serving import make_server
 
-from reelrank.app import create_app
 from reelrank.features.experiments import simulated_visitors
 from reelrank.features.experiments.simulated_visitors import Visitors
 from reelrank.features.recommend.parts import open_archive
 from tests.support.waiting import wait_until
+from tests.support.web_app import served_here
 from tests.webapp.catalogue import MOVIES, VOTES
-
-
-@contextmanager
-def served_here(settings):
-    server = make_server("127.0.0.1", 0, create_app(settings), threaded=True)
-    threading.Thread(target=server.serve_forever, args=[0.01]).start()
-    try:
-        yield settings.model_copy(update={"port": server.port})
-    finally:
-        server.shutdown()
 
 
 def test_they_are_labelled_get_lists_and_never_rate(site, settings, monkeypatch):

@@ -1,5 +1,7 @@
 // Draws the charts, and keeps them and the tables current.
 
+import { match } from "../live.js";
+
 const REFRESH_MS = 10_000;
 const CONFIG = { responsive: true, displayModeBar: false, showTips: false };
 
@@ -38,22 +40,30 @@ async function draw() {
   }
 }
 
+/** Throws an Error whose message says why the page is not current. */
 async function refresh() {
   // The address may hold a login, which fetch refuses.
   const address = location.origin + location.pathname + location.search;
-  const response = await fetch(address, { signal: AbortSignal.timeout(3 * REFRESH_MS) });
-  if (!response.ok) throw new Error(response.statusText);
+  const response = await fetch(address, { signal: AbortSignal.timeout(3 * REFRESH_MS) }).catch(() => {
+    throw new Error("The server is not answering, so these figures are old.");
+  });
+  if ([401, 403].includes(response.status)) {
+    throw new Error("Your key is no longer accepted, so these figures are old. Reload the page, and sign in again.");
+  }
+  if (!response.ok) throw new Error(`The server answered with the error ${response.status}, so these figures are old.`);
   const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
   for (const region of document.querySelectorAll("[data-live]")) {
-    // A button must not move from under a hand that is about to press it.
-    if (!region.querySelector("button:hover, :focus")) region.replaceWith(fresh.getElementById(region.id));
+    // A button must not change under a hand that is about to press it.
+    if (!region.querySelector("button:hover, button:focus")) match(region, fresh.getElementById(region.id));
   }
   await draw();
 }
 
 async function keepCurrent() {
   if (!document.hidden) {
-    document.getElementById("stale").hidden = await refresh().then(() => true, () => false);
+    const stale = document.getElementById("stale");
+    stale.textContent = await refresh().then(() => "", (error) => error.message);
+    stale.hidden = !stale.textContent;
   }
   setTimeout(keepCurrent, REFRESH_MS);
 }
