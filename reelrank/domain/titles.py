@@ -1,4 +1,4 @@
-"""Film titles: MovieLens's way of writing them, and the form in which they are compared."""
+"""Film titles: MovieLens's way of writing them, and the forms in which search and import compare them."""
 
 import re
 import unicodedata
@@ -18,6 +18,26 @@ _PLAIN_SPELLING = str.maketrans(
     {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "\u0131": "i", "&": " and "}
     | dict.fromkeys("'\u2019`.*", "")
 )
+# Sequels and counts are typed as digits, however the poster spells them, and some words are typed either way.
+SHORT_FORMS = {
+    word: str(number)
+    for words in ("ii iii iv v vi vii viii ix x", "two three four five six seven eight nine ten eleven twelve thirteen")
+    for number, word in enumerate(words.split(), start=2)
+} | {
+    "one": "1",
+    "brothers": "bros",
+    "doctor": "dr",
+    "episode": "ep",
+    "junior": "jr",
+    "mister": "mr",
+    "part": "pt",
+    "saint": "st",
+    "street": "st",
+    "versus": "vs",
+    "volume": "vol",
+}
+_BEFORE_A_NUMBER = re.compile(r"\b(?:pt|vol) (?=\d)")
+_FIRST_PART = re.compile(r"\b(pt|vol|ep|chapter) i\b")
 
 
 class Title(NamedTuple):
@@ -64,3 +84,16 @@ def normalise(text: str) -> str:
 def without_article(normalised: str) -> str:
     match = _LEADING_ARTICLE.match(normalised)
     return normalised[match.end() :] if match else normalised
+
+
+def spellings_of(normalised: str) -> set[str]:
+    """Two titles are the same if they share one: with and without the article, in full and in short forms.
+
+    Spaces go, so "spiderman2" is "Spider-Man II".
+    """
+    forms = {normalised, _BEFORE_A_NUMBER.sub("", _FIRST_PART.sub(r"\1 1", shortened(normalised)))}
+    return {spelling.replace(" ", "") for form in forms for spelling in (form, without_article(form))}
+
+
+def shortened(normalised: str) -> str:
+    return " ".join(SHORT_FORMS.get(word, word) for word in normalised.split())

@@ -5,7 +5,6 @@ Each web worker keeps a generation's titles in memory: a typo can be anywhere, s
 
 import heapq
 import math
-import re
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
@@ -16,7 +15,7 @@ from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
 from reelrank.domain.movies import Movie
-from reelrank.domain.titles import normalise, parse_title, without_article
+from reelrank.domain.titles import SHORT_FORMS, normalise, parse_title, shortened, spellings_of, without_article
 from reelrank.serving.keys import row_key
 
 _MAX_QUERY_WORDS = 24
@@ -24,26 +23,6 @@ _CANDIDATES = 200  # of the many titles that a short query fits, only the most r
 _ENOUGH_MATCHES = 3  # with fewer, a typo is suspected
 
 _SERIES_SHARE = 0.05  # of the votes of the best known of a series: with fewer, a namesake is not counted as a sequel
-
-# Sequels and counts are typed as digits, however the poster spells them, and some words are typed either way.
-_SHORT_FORMS = {
-    word: str(number)
-    for words in ("ii iii iv v vi vii viii ix x", "two three four five six seven eight nine ten eleven twelve thirteen")
-    for number, word in enumerate(words.split(), start=2)
-} | {
-    "one": "1",
-    "brothers": "bros",
-    "doctor": "dr",
-    "episode": "ep",
-    "junior": "jr",
-    "mister": "mr",
-    "part": "pt",
-    "saint": "st",
-    "street": "st",
-    "versus": "vs",
-    "volume": "vol",
-}
-_BEFORE_A_NUMBER = re.compile(r"\b(?:pt|vol) (?=\d)")
 
 
 class _Fit(IntEnum):
@@ -81,10 +60,10 @@ class TitleIndex:
         self._by_word: defaultdict[str, list[int]] = defaultdict(list)
         self._by_spelling: defaultdict[str, list[int]] = defaultdict(list)
         for number, name in enumerate(self._names):
-            for spelling in _spellings(name.text):
+            for spelling in spellings_of(name.text):
                 self._by_spelling[spelling].append(number)
             words = name.text.split()
-            for word in {*words, *(_SHORT_FORMS.get(word, word) for word in words)}:
+            for word in {*words, *(SHORT_FORMS.get(word, word) for word in words)}:
                 self._by_word[word].append(number)
         self._words = sorted(self._by_word)
         self._spellings = sorted(self._by_spelling)
@@ -117,12 +96,12 @@ class TitleIndex:
         if not text:
             return {}
         bare = without_article(text)
-        whole = self._spelled(_spellings(text))
+        whole = self._spelled(spellings_of(text))
         by_words = self._having_words(bare, self._readings)
         tiers = dict.fromkeys(by_words, _Fit.WORDS) | dict.fromkeys(whole, _Fit.WHOLE)
-        first, _, last = _shortened(text).rpartition(" ")
+        first, _, last = shortened(text).rpartition(" ")
         if first and not whole and last in ("1", "i"):
-            tiers |= dict.fromkeys(whole := self._spelled(_spellings(first)), _Fit.WHOLE)
+            tiers |= dict.fromkeys(whole := self._spelled(spellings_of(first)), _Fit.WHOLE)
         elif first and not tiers and last in set("23456789"):
             tiers = dict.fromkeys(self._series(first)[int(last) - 1 : int(last)], _Fit.SEQUEL)
         if not whole and len(by_words) < _ENOUGH_MATCHES:
@@ -141,7 +120,7 @@ class TitleIndex:
         members = {
             number: name
             for number, name in having.items()
-            if name.is_main and name.year and f"{without_article(_shortened(name.text))} ".startswith(f"{bare} ")
+            if name.is_main and name.year and f"{without_article(shortened(name.text))} ".startswith(f"{bare} ")
         }
         fewest = _SERIES_SHARE * max((name.votes for name in members.values()), default=0)
         return sorted((n for n in members if members[n].votes >= fewest), key=lambda number: members[number].year or 0)
@@ -155,9 +134,7 @@ class TitleIndex:
         return heapq.nsmallest(_CANDIDATES, numbers)
 
     def _readings(self, word: str) -> list[str]:
-        return _completions(word, self._words) + (
-            [_SHORT_FORMS[word]] if _SHORT_FORMS.get(word) in self._by_word else []
-        )
+        return _completions(word, self._words) + ([SHORT_FORMS[word]] if SHORT_FORMS.get(word) in self._by_word else [])
 
     def _misspellings(self, word: str) -> list[str]:
         """Words that are a slip away, or would be once `word` is finished."""
@@ -184,16 +161,6 @@ class TitleSearch(NamedTuple):
 
 def _completions(start: str, ordered: list[str]) -> list[str]:
     return ordered[bisect_left(ordered, start) : bisect_left(ordered, start + chr(0x10FFFF))]
-
-
-def _spellings(text: str) -> set[str]:
-    """With and without the article, in full and in short forms. Spaces go, so "spiderman2" is "Spider-Man II"."""
-    forms = {text, _BEFORE_A_NUMBER.sub("", _shortened(text))}
-    return {spelling.replace(" ", "") for form in forms for spelling in (form, without_article(form))}
-
-
-def _shortened(text: str) -> str:
-    return " ".join(_SHORT_FORMS.get(word, word) for word in text.split())
 
 
 def _score(name: Name, fit: _Fit, text: str, year: int | None) -> _Score:
