@@ -1,7 +1,7 @@
 """`reelrank ingest`, `prep`, `replay` and `enrich`, and the options of the commands that read files."""
 
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from datetime import datetime
 from functools import wraps
@@ -10,12 +10,14 @@ from typing import Any, get_args
 
 import click
 
-from reelrank.console import current_runtime, json_option, print_json, print_result, print_tallies
+from reelrank.console import current_runtime, json_option, one_line, print_json, print_result, print_tallies
 from reelrank.data_prep import prep as preparation
+from reelrank.data_prep.column_choices import ColumnChoices
 from reelrank.data_prep.enrichment import job
 from reelrank.data_prep.enrichment.cache import Outcome
 from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import DateOrder, ReadOptions
+from reelrank.data_prep.preview import Preview
 from reelrank.data_prep.recorded_ingest import recorded_ingest, recorded_topic_ingest
 from reelrank.data_prep.topic import TOPIC_SCHEME
 from reelrank.domain.errors import ReelrankError
@@ -39,7 +41,14 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--scale", metavar="MIN:MAX:STEP", help="The files' rating scale.  [default: their format's]")
     @click.option("--rescale", is_flag=True, help="Convert the ratings from the files' scale to the home's.")
-    @click.option("--user", metavar="ID", help="Whose IMDb or Letterboxd export it is.")
+    @click.option("--user", metavar="ID", help="Whose ratings they are, in an export or a table that names no user.")
+    @click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="FIELD=HEADER",
+        help="Which column holds a field, as in rating=Verdict. ignore=HEADER leaves one out. Repeatable.",
+    )
     @click.option("--as-of", type=iso_time_ms, metavar="TIME", help="The time of undated ratings.  [default: now]")
     @click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: the format's]")
     @click.option(
@@ -56,10 +65,12 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
         rescale: bool,
         user: str | None,
         as_of: int | None,
+        columns: tuple[str, ...],
         **others: Any,
     ) -> None:
         stated = Scale.parse(scale) if scale else None
-        command(options=ReadOptions(format, stated, encoding, date_order, rescale, user, as_of), **others)
+        options = ReadOptions(format, stated, encoding, date_order, rescale, user, as_of)
+        command(options=replace(options, columns=ColumnChoices.parse(columns)), **others)
 
     return with_options
 
@@ -67,11 +78,11 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path())
 @read_options
-@click.option("--dry-run", is_flag=True, help="Report what the files would do, and store nothing.")
+@click.option("--dry-run", is_flag=True, help="Show how the columns and the first rows are read, and store nothing.")
 @click.option("--yes", is_flag=True, help="Load a catalogue although it retitles most movies.")
 @json_option
 def ingest(paths: tuple[str, ...], options: ReadOptions, dry_run: bool, yes: bool, as_json: bool) -> None:
-    """Load files, folders or zips into master data.
+    """Load files, workbooks, folders or zips into master data.
 
     One run is one load: it is stored whole or not at all. A file that was loaded before changes nothing, unless
     it is a catalogue that a later one has overridden.
@@ -89,17 +100,29 @@ def ingest(paths: tuple[str, ...], options: ReadOptions, dry_run: bool, yes: boo
     if as_json:
         print_json(report.summary())
         return
+    for preview in report.previews if dry_run else ():
+        click.echo("\n".join(map(one_line, _preview_lines(preview))))
     print_tallies(report.tallies)
     if report.skipped_lines:
-        click.echo(f"Other requests: {report.skipped_lines:,} skipped")
-    if report.unmatched:
-        click.echo(f"Not matched: {len(report.unmatched):,} films. See `reelrank quarantine list`.")
+        click.echo(f"Other requests, or titles that are no films: {report.skipped_lines:,} skipped")
+    if films := {(film["title"], film["year"], film["imdb_id"]) for film in report.unmatched}:
+        click.echo(f"Not matched: {len(films):,} films. See `reelrank quarantine list`.")
     if report.retitling and dry_run:
         click.echo(report.retitling.description + (" That needs --yes." if report.retitling.is_suspect else ""))
     if report.load:
         click.echo(f"Stored as load {report.load}. Publish it with `reelrank batch`.")
     else:
         click.echo("This was a dry run: nothing is stored." if report.is_new else "Nothing new.")
+
+
+def _preview_lines(preview: Preview) -> Iterator[str]:
+    yield f"{preview.file} is read as {preview.format}"
+    width = min(40, max(map(len, preview.columns), default=0))
+    for header, field in preview.columns.items():
+        yield f"  {header:{width}} -> {field or '(not used)'}"
+    for row in preview.rows:
+        cells = (f"{name}={value!s:.60}" for name, value in row.items() if name != "line")
+        yield f"  line {row['line']}: {'  '.join(cells)}"
 
 
 @click.command()

@@ -88,7 +88,7 @@ class CatalogueChecker:
             ),
         ]
         values = {"movie_id": movies, "imdb_id": imdb_ids, "tmdb_id": tmdb_ids, "genres": genre_lists}
-        return values | {"title": titles, "year": years}, checks
+        return values | {"title": titles, "year": years, "original_title": _texts(rows, "original_title")}, checks
 
     def _is_news(self, row: dict[str, Any]) -> bool:
         said = hash(repr(row | {"position": None}))
@@ -155,4 +155,11 @@ def _with_title_parsed(row: dict[str, Any]) -> dict[str, Any]:
         dated = parse_title(f"{full_title} ({year})")
         if dated.year:
             title, full_title = dated, f"{full_title} ({year})"
+    original = row["original_title"] or ""
+    if (
+        not is_blank(original)
+        and len(original) <= MAX_TITLE_LENGTH
+        and original not in (title.title, row["title"], *title.other_titles)
+    ):
+        title = title._replace(other_titles=(*title.other_titles, original))
     return row | title._asdict() | {"full_title": full_title}

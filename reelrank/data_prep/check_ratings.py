@@ -21,9 +21,11 @@ from reelrank.warehouse.ordering import IS_MINUTE
 
 WITHDRAWAL_WORD = "delete"
 WATCH_WORD = "watch"
+WATCHLIST_WORD = "watchlist"
 TIME_FIELDS = ("timestamp", "date")  # they differ in what a small number means
 
-_WITHDRAWN, _WATCHED, _NO_NUMBER, _OFF_SCALE = -1, -2, -3, -4
+_WITHDRAWN, _WATCHED, _NO_NUMBER, _OFF_SCALE, _LISTED = -1, -2, -3, -4, -5
+_NOT_RATED = ["", "-", "n/a", "none", "null", "unrated", "not rated"]
 
 
 def check_ratings(
@@ -42,7 +44,7 @@ def check_ratings(
     steps = _steps(ratings.dictionary, scale)[ratings.indices.to_numpy()]
     if stored_on and stored_on != scale:
         rows, steps = _converted(rows, steps, scale, stored_on)
-    number_rule = f"the rating must be a number, {WITHDRAWAL_WORD} or {WATCH_WORD}"
+    number_rule = f"the rating must be a number, {WITHDRAWAL_WORD}, {WATCH_WORD} or {WATCHLIST_WORD}"
     checks = [
         *first_checks,
         Check(users.is_null(), Reason.BAD_USER_ID, f"the user id {ID_RULE}"),
@@ -59,6 +61,7 @@ def check_ratings(
     types = np.full(len(rows), TYPE_CODES[EventType.RATING], np.int8)
     types[steps == _WITHDRAWN] = TYPE_CODES[EventType.WITHDRAWAL]
     types[is_watch := steps == _WATCHED] = TYPE_CODES[EventType.WATCH]
+    types[is_listed := steps == _LISTED] = TYPE_CODES[EventType.WATCHLIST]
     events = {
         "user_id": users,
         "movie_id": movies,
@@ -76,6 +79,7 @@ def check_ratings(
     if IS_MINUTE in rows.column_names:
         events[IS_MINUTE] = rows[IS_MINUTE]
     subjects = pc.if_else(is_watch, "watches", "ratings") if is_watch.any() else "ratings"
+    subjects = pc.if_else(is_listed, "lists", subjects) if is_listed.any() else subjects
     return sift(subjects, rows, pa.table(events), checks)
 
 
@@ -89,6 +93,10 @@ def check_times(rows: pa.Table, received_ms: int, date_order: Callable[[], DateO
         Check(pc.less(times, 0), Reason.BAD_TIME, "the time is before 1970"),
         Check(pc.greater(times, received_ms + DAY_MS), Reason.FUTURE_TIME, "the time is more than a day ahead"),
     ]
+
+
+def is_unrated(ratings: pa.ChunkedArray) -> pa.Array:
+    return pc.is_in(folded(ratings.combine_chunks()), pa.array(_NOT_RATED))
 
 
 def time_field(rows: pa.Table) -> str | None:
@@ -114,10 +122,11 @@ def _steps(cells: pa.Array, scale: Scale) -> np.ndarray:
         [
             pc.equal(cells, WITHDRAWAL_WORD).to_numpy(zero_copy_only=False),
             pc.equal(cells, WATCH_WORD).to_numpy(zero_copy_only=False),
+            pc.equal(cells, WATCHLIST_WORD).to_numpy(zero_copy_only=False),
             ~np.isfinite(ratings),
             (remainder != 0) | (steps < 0) | (steps >= scale.levels),
         ],
-        [_WITHDRAWN, _WATCHED, _NO_NUMBER, _OFF_SCALE],
+        [_WITHDRAWN, _WATCHED, _LISTED, _NO_NUMBER, _OFF_SCALE],
         steps,
     ).astype(np.int8)
 

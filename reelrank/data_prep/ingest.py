@@ -8,11 +8,17 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from reelrank.data_prep.matching import CatalogueIndex, Retitling, find_retitling
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reelrank.data_prep.formats.imdb_basics import ImdbBasics
+from reelrank.data_prep.matching import CatalogueIndex
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
+from reelrank.data_prep.preview import Preview, preview
 from reelrank.data_prep.reading import FileReader, RowReader
 from reelrank.data_prep.recognition import DataFile, open_data_files
-from reelrank.data_prep.stored_catalogue import is_in_force
+from reelrank.data_prep.retitling import Retitling, find_retitling
+from reelrank.data_prep.stored_catalogue import is_in_force, latest_movies, titled_movies
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
@@ -23,7 +29,7 @@ from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
 
-SUBJECTS = ("ratings", "watches", "movies", "links", "tags")
+SUBJECTS = ("ratings", "watches", "movies", "links", "tags", "lists", "users")
 _CATALOGUE = {"movies", "links"}
 _REMEDY = "Say when its ratings were made with --as-of, such as --as-of 2019-12-31."
 
@@ -37,6 +43,7 @@ class IngestReport(NamedTuple):
     is_new: bool = False  # whether there is anything to store, which a dry run does not
     retitling: Retitling | None = None
     unused_columns: Mapping[str, list[str]] = {}  # by file
+    previews: Sequence[Preview] = ()
 
     def summary(self) -> dict[str, object]:
         tallies = {subject: tally.summary() for subject, tally in self.tallies.items()}
@@ -49,6 +56,7 @@ class IngestReport(NamedTuple):
             "new": self.is_new,
             "retitled": retitled,
             "unused_columns": self.unused_columns,
+            "files": [one._asdict() for one in self.previews],
         }
 
 
@@ -66,7 +74,7 @@ def ingest(
         open_ingestion(master, origin, options, logs) as ingestion,
     ):
         if options.user and not any(file.format.is_personal for file in files):
-            logger.warning("--user is not used: it is for an IMDb or Letterboxd export, and there is none")
+            logger.warning("--user is not used: it is for one person's ratings, and no file here is such a table")
         # A person's export goes last, so that it finds the catalogue and the scale that the other files bring.
         for file in sorted(files, key=lambda file: file.format.is_personal):
             ingestion.add_file(file)
@@ -87,30 +95,37 @@ class Ingestion:
         self._repeats: list[str] = []
         self._unmatched: list[dict[str, Any]] = []
         self._unused_columns: dict[str, list[str]] = {}
+        self._previews: list[Preview] = []
+        self._catalogue: CatalogueIndex | None = None
 
     def add_file(self, file: DataFile) -> None:
-        digest, catalogue = file.text.source.digest(), None
+        """People's exports must come after every catalogue."""
+        digest, reader = self._digest(file), None
         if file.format.is_personal:
-            loads = [*self.manifest.loads, self._writer.catalogue_so_far()]
-            digest, catalogue = self._personal_digest(digest, loads), CatalogueIndex(self._master, loads)
-        if digest in self._digests and (file.format.subject not in _CATALOGUE or self._is_in_force(digest)):
+            self._catalogue = self._catalogue or CatalogueIndex(self._master, self._loads())
+        catalogue = self._catalogue if file.format.is_personal else None
+        if digest in self._digests and self._is_in_force(file.format.subject, digest):
             logger.info("Already have %s", file.text.name)
             self._repeats.append(digest)
         else:
-            self.add(FileReader(file, self._options, self.scale, self.started_ms, catalogue), digest)
+            reader = FileReader(file, self._options, self.scale, self.started_ms, catalogue)
+            self.add(reader, digest, self._linked_elsewhere() if isinstance(file.format, ImdbBasics) else None)
             if unused := file.format.unused_columns(file.text):
                 logger.info("Not used from %s: %s", file.text.name, ", ".join(map(repr, unused)))
                 self._unused_columns[file.text.name] = unused
+        self._previews.append(preview(file, reader, catalogue))
 
-    def add(self, reader: RowReader, digest: str) -> None:
+    def add(self, reader: RowReader, digest: str, known_imdb_ids: pa.Array | None = None) -> None:
+        """A movie with one of the `known_imdb_ids` is in the catalogue under another id, and only gets details."""
         logger.info("Reading %s from %s", reader.subject, reader.name)
         self._digests.add(digest)
         self._writer.begin_source(reader.name, digest)
         for accepted, rejected, duplicates in reader.batches():
-            if reader.subject == "tags":
-                self._writer.add_users_rows("tags", accepted)
+            if reader.subject in ("tags", "users"):
+                self._writer.add_users_rows(reader.subject, accepted, duplicates=duplicates)
             elif reader.subject != "ratings":
-                self._writer.add_catalogue(reader.subject, accepted.drop_columns("full_title"), duplicates=duplicates)
+                rows = _as_details(accepted, known_imdb_ids) if known_imdb_ids else accepted
+                self._writer.add_catalogue(reader.subject, rows.drop_columns("full_title"), duplicates=duplicates)
             else:
                 if accepted["time_ms"].null_count and not self._may_be_undated:
                     refuse_if_any_are_live(reader.name, self._master, self._logs)
@@ -119,6 +134,10 @@ class Ingestion:
                     self.scale = reader.scale
                 self._writer.add_events(accepted)
             self._writer.add_rejects(rejected)
+        if reader.titles and (rows := reader.titles.catalogue_rows(titled_movies(self._master.storage, self._loads()))):
+            # Like looked-up movies they make no catalogue, or every other rated movie would leave the site.
+            rows = rows.drop_columns(["full_title", "looked_up"]).append_column("looked_up", pa.repeat(True, len(rows)))
+            self._writer.add_catalogue("movies", rows)
         self._writer.count_skipped_lines(reader.skipped_lines)
         self._unmatched += reader.unmatched
 
@@ -138,20 +157,41 @@ class Ingestion:
         }
         skipped_lines = sum(source.skipped_lines for source in (*load.sources, *repeats))
         stored_as = load.id if is_stored else None
-        return IngestReport(
-            stored_as, tallies, skipped, skipped_lines, self._unmatched, is_new, retitling, self._unused_columns
-        )
+        notes = retitling, self._unused_columns, self._previews
+        return IngestReport(stored_as, tallies, skipped, skipped_lines, self._unmatched, is_new, *notes)
 
-    def _is_in_force(self, digest: str) -> bool:
-        """A file that a later one has overridden is news again."""
-        return is_in_force(self._master.storage, [*self.manifest.loads, self._writer.catalogue_so_far()], digest)
+    def _loads(self) -> list[Load]:
+        return [*self.manifest.loads, self._writer.catalogue_so_far()]
 
-    def _personal_digest(self, content: str, loads: list[Load]) -> str:
-        """The same export is news for another user, and again once the catalogue has changed."""
-        catalogue = sorted(
-            source.digest for load in loads for source in load.sources if source.rows.keys() & _CATALOGUE
-        )
-        return hashlib.sha256(repr([content, self._options.user, catalogue]).encode()).hexdigest()
+    def _is_in_force(self, subject: str, digest: str) -> bool:
+        """A file of movies or users that a later one has overridden is news again."""
+        if subject == "users":
+            latest = [load for load in self._loads() if "users" in load.tallies][-1:]
+            return all(digest in {source.digest for source in load.sources} for load in latest)
+        return subject not in _CATALOGUE or is_in_force(self._master.storage, self._loads(), digest)
+
+    def _linked_elsewhere(self) -> pa.Array:
+        movies = latest_movies(self._master.storage, self._loads(), [])
+        return pa.array({one["imdb_id"] for key, one in movies.items() if one.get("imdb_id", key) != key}, pa.string())
+
+    def _digest(self, file: DataFile) -> str:
+        """Of its content, and of whatever else decides what it says."""
+        facts: list[object] = [content := file.text.source.digest()]
+        use = file.format.column_use(file.text)
+        if file.format.is_personal:  # the same export is news for another user, and once the catalogue has changed
+            sources = (source for load in self._loads() for source in load.sources)
+            facts += self._options.user, sorted(source.digest for source in sources if source.rows.keys() & _CATALOGUE)
+            facts += [file.text.source.file_name] if use and "rating" not in use.fields else []
+        if use and (use.followed(file.text.choices) or file.text.choices.ignored_among(use.names)):
+            facts.append(sorted(use.fields.items()))
+        return hashlib.sha256(repr(facts).encode()).hexdigest() if facts[1:] else content
+
+
+def _as_details(movies: pa.Table, known_imdb_ids: pa.Array) -> pa.Table:
+    is_known = pc.is_in(movies["imdb_id"], known_imdb_ids)
+    for name in "movie_id", "title", "other_titles", "year", "genres":
+        movies = movies.drop_columns(name).append_column(name, pc.if_else(is_known, None, movies[name]))
+    return movies
 
 
 @contextmanager

@@ -1,46 +1,51 @@
-"""Holding a file's titles against the catalogue: finding their movies, and noticing ids that mean other movies."""
+"""Finding the catalogue's movies for rows that name them by a link, or by title and year."""
 
+import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from reelrank.data_prep.checks import Check
-from reelrank.data_prep.stored_catalogue import Stated, latest_movies
+from reelrank.data_prep.stored_catalogue import titled_movies
 from reelrank.domain.errors import Reason
-from reelrank.domain.ids import parse_imdb_id
-from reelrank.domain.titles import MAX_TITLE_LENGTH, normalise, parse_title
+from reelrank.domain.movies import Movie, imdb_id_in
+from reelrank.domain.titles import MAX_TITLE_LENGTH, normalise, parse_title, spellings_of
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.master import MasterData
 
 UNMATCHED_REASONS = (Reason.UNMATCHED_TITLE, Reason.AMBIGUOUS_TITLE)
 
-_FEWEST_REPLACED = 3  # movies with both a new title and a new year
+# IMDb writes a title's type in the user's language.
+_NO_FILM = re.compile(
+    r"game|spiel(?!film)|\bjeu|juego|gioco|jogo|episod|folge|serie|season|show|podcast|music ?video|book|^tv$"
+)
+_YEAR = re.compile(r"(?<!\d)(?:18|19|20|21)\d\d(?!\d)")
 
 
-class _Movie(NamedTuple):
-    id: str
-    imdb_id: str | None
-    year: int | None
+class _Match(NamedTuple):
+    movie_ids: set[str]
+    is_sure: bool = True  # and not merely of a year close by
 
 
-class CatalogueIndex:
-    def __init__(self, master: MasterData, loads: Sequence[Load]) -> None:
-        self._by_imdb_id: defaultdict[str, list[_Movie]] = defaultdict(list)
-        self._by_title: defaultdict[str, list[_Movie]] = defaultdict(list)
-        self._by_other_title: defaultdict[str, list[_Movie]] = defaultdict(list)
-        for row in _titled(master, loads).values():
-            movie = _Movie(row["movie_id"], row.get("imdb_id"), row.get("year"))
-            if movie.imdb_id:
-                self._by_imdb_id[movie.imdb_id].append(movie)
-            self._by_title[_key(row["title"])].append(movie)
-            for title in row.get("other_titles", ()):
-                self._by_other_title[_key(title)].append(movie)
+class Matcher:
+    """Finds the movies that the rows of a person's export name."""
+
+    def __init__(self, movies: Iterable[Movie]) -> None:
+        self._movies = list(movies)
+        self._by_link: defaultdict[str, set[str]] = defaultdict(set)  # an IMDb id is never a TMDB id
+        for movie in self._movies:
+            for link in filter(None, (movie.imdb_id, movie.tmdb_id)):
+                self._by_link[link].add(movie.movie_id)
 
     def identify(self, rows: pa.Table) -> tuple[pa.Table, list[Check]]:
-        """Adds `movie_id` to rows with any of `imdb_id`, `title`, `original_title` and `year`."""
-        found = [self._candidates(row) for row in rows.to_pylist()]
+        """Adds `movie_id` to rows with any of the links, `title`, `original_title`, `year` and `title_type`."""
+        matches = [self._match(row) for row in rows.to_pylist()]
+        # Where one row names a movie exactly, another that is a year off is about a different film.
+        named = {movie_id for match in matches if match.is_sure for movie_id in match.movie_ids}
+        found = [ids if is_sure or not ids <= named else set() for ids, is_sure in matches]
         ids = pa.array([next(iter(movies)) if len(movies) == 1 else "" for movies in found], pa.string())
         return rows.append_column("movie_id", ids), [
             Check(pa.array([not movies for movies in found]), Reason.UNMATCHED_TITLE, "it is not in the catalogue"),
@@ -51,58 +56,65 @@ class CatalogueIndex:
             ),
         ]
 
-    def _candidates(self, row: dict[str, Any]) -> set[str]:
-        imdb_id = parse_imdb_id(row.get("imdb_id") or "")
-        if imdb_id and imdb_id in self._by_imdb_id:
-            return {movie.id for movie in self._by_imdb_id[imdb_id]}
+    def title_of(self, movie_id: str) -> str:
+        movie = next(movie for movie in self._movies if movie.movie_id == movie_id)
+        return f"{movie.title} ({movie.year})" if movie.year else movie.title
+
+    @cached_property
+    def _by_spelling(self) -> dict[str, list[Movie]]:
+        found = defaultdict(list)
+        for movie in self._movies:
+            for spelling in {one for title in (movie.title, *movie.other_titles) for one in spellings_of(_key(title))}:
+                found[spelling].append(movie)
+        return dict(found)
+
+    def _match(self, row: dict[str, Any]) -> _Match:
+        imdb_id = imdb_id_in(_whole(row.get("imdb_id")))
+        if imdb_id and imdb_id in self._by_link:
+            return _Match(self._by_link[imdb_id])
+        if _NO_FILM.search(normalise((row.get("title_type") or "")[:100])):
+            return _Match(set())
+        if (tmdb_id := _whole(row.get("tmdb_id"))).isdecimal() and tmdb_id in self._by_link:
+            return _Match(self._by_link[tmdb_id])
         texts = ((row.get(field) or "").strip() for field in ("title", "original_title"))
         titles = [parse_title(text) for text in texts if 0 < len(text) <= MAX_TITLE_LENGTH]
-        year = _year(row.get("year") or "") or next((title.year for title in titles if title.year), None)
-        names = [_key(title.title) for title in titles]
-        other_names = [_key(other) for title in titles for other in title.other_titles]
-        for index, keys in (self._by_title, names), (self._by_other_title, names), (self._by_title, other_names):
-            # A namesake with another IMDb id is another film.
-            namesakes = [movie for key in keys for movie in index.get(key, ()) if not (imdb_id and movie.imdb_id)]
-            if ids := {movie.id for movie in namesakes if year in (None, movie.year)}:
-                return ids
-        return set()
+        stated = _YEAR.search(row.get("year") or "")
+        year = int(stated[0]) if stated else next((title.year for title in titles if title.year), None)
+        names = {_key(title.title) for title in titles}
+        other_names = {_key(other) for title in titles for other in title.other_titles}
+        # A namesake with another IMDb id is another film.
+        tiers = [[one for one in tier if not (imdb_id and one.imdb_id)] for tier in self._namesakes(names, other_names)]
+        for off_by in 0, 1:
+            for tier in tiers:
+                if ids := {one.movie_id for one in tier if not year or abs(year - (one.year or 0)) == off_by}:
+                    return _Match(ids, is_sure=not off_by)
+        is_dated = any(movie.year for tier in tiers for movie in tier)
+        return _Match(set() if is_dated else {movie.movie_id for movie in tiers[0]}, is_sure=False)
+
+    def _namesakes(self, names: set[str], other_names: set[str]) -> Iterator[list[Movie]]:
+        """In tiers, from the very same title to another way of spelling it."""
+        alike = self._spelled_like(names)
+        yield [movie for movie in alike if _key(movie.title) in names]
+        yield [movie for movie in alike if names.intersection(map(_key, movie.other_titles))]
+        yield [movie for movie in self._spelled_like(other_names) if _key(movie.title) in other_names]
+        yield alike
+
+    def _spelled_like(self, names: set[str]) -> list[Movie]:
+        spellings = {spelling for name in names for spelling in spellings_of(name)}
+        return [movie for spelling in spellings for movie in self._by_spelling.get(spelling, ())]
 
 
-def _titled(master: MasterData, loads: Sequence[Load]) -> dict[str, Stated]:
-    movies = latest_movies(master.storage, loads, ["title", "other_titles", "year"])
-    return {movie_id: movie for movie_id, movie in movies.items() if "title" in movie}
+class CatalogueIndex(Matcher):
+    """Over the catalogue files of `loads`."""
+
+    def __init__(self, master: MasterData, loads: Sequence[Load]) -> None:
+        super().__init__(Movie(**stated) for stated in titled_movies(master.storage, loads).values())
 
 
 def _key(title: str) -> str:
     return normalise(title) or title
 
 
-def _year(text: str) -> int | None:
-    digits = text.strip().removesuffix(".0")
-    return int(digits) if len(digits) == 4 and digits.isdecimal() else None
-
-
-class Retitling(NamedTuple):
-    movies: int
-    is_suspect: bool
-    description: str
-
-
-def find_retitling(master: MasterData, earlier: Sequence[Load], load: Load) -> Retitling | None:
-    """It is suspect if most movies get a new title, or if most that it names get both a new title and a new year."""
-    before = _titled(master, earlier) if "movies" in load.tallies else {}
-    if not before:
-        return None
-    pairs = [(before[movie_id], new) for movie_id, new in _titled(master, [load]).items() if movie_id in before]
-    changed = [(old, new) for old, new in pairs if normalise(old["title"]) != normalise(new["title"])]
-    if not changed:
-        return None
-    replaced = sum(old.get("year") != new.get("year") for old, new in changed)
-    is_suspect = 2 * len(changed) > len(before) or (2 * replaced > len(pairs) and replaced >= _FEWEST_REPLACED)
-    old, new = changed[0]
-    return Retitling(
-        len(changed),
-        is_suspect,
-        f"This would retitle {len(changed):,} of the home's {len(before):,} movies: "
-        f"{old['movie_id']} is {old['title']!r}, and would become {new['title']!r}.",
-    )
+def _whole(cell: str | None) -> str:
+    """A spreadsheet's 603.0 is 603."""
+    return re.sub(r"(?<=\d)[.,]0+$", "", (cell or "").strip()[:MAX_TITLE_LENGTH])

@@ -9,37 +9,34 @@ from contextlib import suppress
 from reelrank.domain.movies import NAME_COMMA
 
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
-_ENTRY = re.compile(rf"""{_STRING}|\{{(?:[^{{}}'"]++|{_STRING})*+\}}""")
+_LIST_START = re.compile(r"""^[\[(](?=\s*u?['"])|\[(?=\s*\{)""")
+_NEXT_ENTRY = re.compile(rf"""[\s,;]*+u?({_STRING}|\{{(?:[^{{}}'"]++|{_STRING})*+\}})""")
 _NAME = re.compile(rf"""['"]name['"]\s*:\s*({_STRING})""")
 _JOB = re.compile(r"""['"]job['"]\s*:\s*['"](?!Director['"])""")
 
 
 def names_in(text: str, separators: str = "") -> Iterator[str]:
     """Without `separators`, the first of bar, semicolon and comma that it holds. Of a crew, only the directors."""
-    if (text := text.strip()).startswith("[") and text.endswith("]"):
-        if re.match(r"""\[\s*['"{]""", text):
-            return _in_list(text)
+    text = text.strip()
+    if opening := _LIST_START.search(text):
+        return _in_list(text, opening.end())
+    if text.startswith("{") and text.endswith("}"):  # one object, a Python set or a PostgreSQL array
+        return _in_list(text, 0) if _NAME.search(text) else (name.strip(" '\"") for name in text[1:-1].split(","))
+    if text == "()" or (text.startswith("[") and text.endswith("]")):
         text = text[1:-1]
     if separators := separators or next((one for one in "|;" if one in text), ""):
         return iter(re.split(f"[{separators}]", text))
     return iter(NAME_COMMA.split(text))
 
 
-def _in_list(text: str) -> Iterator[str]:
+def _in_list(text: str, position: int) -> Iterator[str]:
     """Entry by entry, since parsing whole cells of Kaggle's credits would take minutes."""
-    position = text.index("[") + 1
-    while match := _ENTRY.match(text, position := _past_gap(text, position)):
-        entry, position = match[0], match.end()
+    while match := _NEXT_ENTRY.match(text, position):
+        entry, position = match[1], match.end()
         if not entry.startswith("{"):
             yield _unquoted(entry)
         elif not _JOB.search(entry) and (name := _NAME.search(entry)):
             yield _unquoted(name[1])
-
-
-def _past_gap(text: str, position: int) -> int:
-    while text[position] in ", \t\r\n":
-        position += 1
-    return position
 
 
 def _unquoted(literal: str) -> str:

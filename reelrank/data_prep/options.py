@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
+from reelrank.data_prep.column_choices import NO_CHOICES, ColumnChoices
 from reelrank.domain.errors import InvalidValue, ReelrankError
 from reelrank.domain.ids import MAX_ID_LENGTH, is_id
 from reelrank.domain.scale import Scale
@@ -27,6 +28,7 @@ class ReadOptions:
     kinds: Mapping[str, str] = field(default_factory=DEFAULT_KINDS.copy)
     dry_run: bool = False
     may_retitle: bool = False
+    columns: ColumnChoices = NO_CHOICES
 
     def __post_init__(self) -> None:
         try:

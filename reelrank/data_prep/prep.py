@@ -15,6 +15,7 @@ from reelrank.data_prep.cells import by_distinct_value, formulas_escaped
 from reelrank.data_prep.check_ratings import WITHDRAWAL_WORD
 from reelrank.data_prep.formats.kaggle import KaggleCredits
 from reelrank.data_prep.formats.tags import Tags
+from reelrank.data_prep.formats.users import UserLines, Users
 from reelrank.data_prep.headers import MAX_COLUMNS
 from reelrank.data_prep.ingest import SUBJECTS
 from reelrank.data_prep.movie_details import DETAILS
@@ -34,7 +35,7 @@ STREAM_FILE = "ratings_stream.csv"
 GENRES_FILE = "movie_genres.csv"
 REJECTED_FILE = "rejected_rows.csv"
 
-NOT_PREPARED = Tags, KaggleCredits
+NOT_PREPARED = Tags, KaggleCredits, Users, UserLines
 
 _OUTPUTS = (BATCH_FILE, STREAM_FILE, GENRES_FILE, REJECTED_FILE)
 _EVENT_COLUMNS = ["user_id", "movie_id", "steps", "time_ms"]
@@ -107,14 +108,15 @@ class _Draft:
             if len(rejected):
                 self._append_rejects(reader.name, rejected)
             if reader.subject != "ratings":
-                texts = {name: _as_text(accepted[name]) for name in _MOVIE_COLUMNS}
-                self._catalogue.append(pa.table(texts | {"genres": accepted["genres"]}).to_pandas())
+                self._catalogue.append(_as_frame(accepted))
             elif accepted["time_ms"].null_count:
                 raise ReelrankError(f"{reader.name} has no timestamp or date column to split by. Ingest it as it is.")
             else:
                 is_early = pc.less(accepted["time_ms"], self._split_ms)
                 self._append_ratings(BATCH_FILE, accepted.filter(is_early))
                 self._stream.add(accepted.select(_EVENT_COLUMNS).filter(pc.invert(is_early)))
+        if titles := reader.titles.catalogue_rows():
+            self._catalogue.insert(0, _as_frame(titles))  # so that any catalogue overrides them
 
     def finish(self) -> None:
         for events in self._stream.in_order():
@@ -152,12 +154,18 @@ def _is_left_to_ingest(file: DataFile) -> bool:
 
 
 def _not_carried(rows: pa.Table) -> str | None:
-    if "type" in rows.column_names and pc.any(pc.equal(rows["type"], TYPE_CODES[EventType.WATCH])).as_py():
-        return "watches"
+    if "type" in rows.column_names and pc.any(pc.greater_equal(rows["type"], TYPE_CODES[EventType.WATCH])).as_py():
+        return "watches or a watchlist"
     for column in "kind", "show":
         if column in rows.column_names and rows[column].null_count < len(rows):
             return f"{column}s"
     return "rows without a movie id" if rows["movie_id"].null_count else None
+
+
+def _as_frame(movies: pa.Table) -> pd.DataFrame:
+    texts = {name: _as_text(movies[name]) for name in _MOVIE_COLUMNS}
+    frame: pd.DataFrame = pa.table(texts | {"genres": movies["genres"]}).to_pandas()
+    return frame
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -186,7 +194,7 @@ def _one_hot(catalogue: list[pd.DataFrame]) -> pd.DataFrame:
     if genres.nunique() > (most := MAX_COLUMNS - len(_MOVIE_COLUMNS)):
         raise CannotCarry("The catalogue", f"over {most} genres")
     flags = pd.get_dummies(genres, dtype="int8").groupby(level=0).max()
-    flags.columns = formulas_escaped(pa.array(flags.columns, pa.string())).to_pylist()
+    flags.columns = formulas_escaped(pa.array(list(flags.columns), pa.string())).to_pylist()
     unused = [name for name in ("imdb_id", "tmdb_id", *DETAILS) if movies[name].isna().all()]
     texts = {
         heading: formulas_escaped(pa.array(movies[name], pa.string())).to_pandas()

@@ -28,6 +28,7 @@ from reelrank.serving.redo import Quarantined
 from reelrank.serving.store import Store
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.schemas import PROFILE_FIELDS
 
 logger = logging.getLogger(__name__)
 
@@ -38,6 +39,7 @@ COLUMNS = {
     "movies": ("movie_id", "title", "genres"),
     "tags": ("user_id", "movie_id", "tag", "timestamp"),
     "links": ("movie_id", "imdb_id", "tmdb_id"),
+    "users": ("user_id", *PROFILE_FIELDS),
 }
 
 _CHUNK_ROWS = 10_000
@@ -114,7 +116,7 @@ def _event_cells(raw: str) -> dict[str, str | None]:
 
 def export_rows(rows: Iterable[QuarantinedRow], subject: str, path: Path) -> int:
     """Returns how many were written."""
-    wanted = (row for row in rows if row.subject == subject or (row.subject, subject) == ("watches", "ratings"))
+    wanted = (row for row in rows if subject == ("ratings" if row.subject in ("watches", "lists") else row.subject))
     schema = pa.schema({name: pa.string() for name in ("quarantine_id", *COLUMNS[subject], "problem", "original")})
     count = 0
     with path.open("xb") as file, csv.CSVWriter(file, schema) as writer:

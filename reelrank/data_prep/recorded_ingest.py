@@ -8,7 +8,7 @@ from pathlib import Path
 from reelrank.data_prep.ingest import IngestReport, ingest
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.topic import ingest_topic, parse_topic
-from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.errors import Reason, ReelrankError, Unavailable
 from reelrank.domain.tally import Tally
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import Runtime
@@ -48,7 +48,9 @@ def _recorded(
 
 
 def _judged(report: IngestReport) -> dict[str, Tally]:
-    """A film's further minutes count as duplicates, but are no sign of poor data. Nor are other requests."""
+    """A film's further minutes, other requests and a list's unrated films are no sign of poor data."""
     watches = report.tallies["watches"]
     sound = watches.accepted + watches.duplicates + report.skipped_lines
-    return report.tallies | {"watches": Tally(sound, 0, watches.rejected_by_reason)}
+    ratings = report.tallies["ratings"]
+    ratings -= Tally(rejected_by_reason={Reason.NO_RATING.value: ratings.rejected})
+    return report.tallies | {"ratings": ratings, "watches": Tally(sound, 0, watches.rejected_by_reason)}

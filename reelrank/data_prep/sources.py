@@ -4,9 +4,9 @@ import codecs
 import hashlib
 import io
 import os
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path, PurePath
 from typing import IO, Any, cast
 
@@ -29,6 +29,7 @@ class Source:
     opener: Opener
     inner_path: PurePath | None = None  # within the folder or archive that the user named
     limit: int = SMALL_BYTES  # of what it may unpack to
+    encoding: str | None = None  # of a table that was converted to text, whatever the user says of other files
 
     @property
     def file_name(self) -> str:
@@ -45,6 +46,16 @@ class Source:
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         return open_unpacked(self.name, self.opener, self.limit)
+
+    def converted(self, tables: Mapping[str, Path]) -> list["Source"]:
+        """Its tables, now CSV files. One alone stands for the whole, and several are like the files of a folder."""
+        whole = replace(self, encoding="utf-8")
+        if len(tables) == 1:
+            return [replace(whole, opener=_opener(path)) for path in tables.values()]
+        return [
+            replace(whole, name=f"{self.name}/{name}", opener=_opener(path), inner_path=PurePath(name))
+            for name, path in tables.items()
+        ]
 
     def digest(self) -> str:
         """Of the content, so a gzipped file has that of its plain twin."""
@@ -97,6 +108,10 @@ def _blocks(parts: Sequence[Source]) -> Generator[bytes, None, None]:
             yield b"\n"
 
 
+def _opener(path: Path) -> Opener:
+    return lambda: path.open("rb")
+
+
 def _sources_at(path: Path, archives: ExitStack) -> Iterator[Source]:
     if path.is_dir():
         for file in sorted(filter(Path.is_file, path.rglob("*"))):
@@ -111,7 +126,7 @@ def _sources_at(path: Path, archives: ExitStack) -> Iterator[Source]:
 
 def _file_or_members(path: Path, inner_path: PurePath | None, archives: ExitStack) -> Iterator[Source]:
     name = os.fsencode(path).decode(errors="backslashreplace")  # it is stored, so it must be valid Unicode
-    source = Source(name, lambda: path.open("rb"), inner_path, unpacked_limit(path.stat().st_size))
+    source = Source(name, _opener(path), inner_path, unpacked_limit(path.stat().st_size))
     if not name.lower().endswith(ARCHIVE_SUFFIXES) or source.is_clutter:
         yield source
         return

@@ -1,12 +1,15 @@
 """What master data's catalogue files say of each movie, read without Spark."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import product
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.warehouse.manifest import Load
+from reelrank.warehouse.schemas import CATALOGUE
 from reelrank.warehouse.storage import Storage
 
 LINKS = ("imdb_id", "tmdb_id")
@@ -19,6 +22,11 @@ Stated = dict[str, Any]  # a movie's id, links and some of its fields, without t
 def latest_movies(storage: Storage, loads: Sequence[Load], fields: Iterable[str]) -> dict[str, Stated]:
     """By id, as hql/catalogue_fields.hql gives them: the latest statement wins, field by field."""
     return _latest(_statements(storage, loads, fields))
+
+
+def titled_movies(storage: Storage, loads: Sequence[Load]) -> dict[str, Stated]:
+    movies = latest_movies(storage, loads, ["title", "other_titles", "year"])
+    return {movie_id: movie for movie_id, movie in movies.items() if "title" in movie}
 
 
 def is_in_force(storage: Storage, loads: Sequence[Load], digest: str) -> bool:
@@ -39,15 +47,33 @@ def is_in_force(storage: Storage, loads: Sequence[Load], digest: str) -> bool:
     )
 
 
+def changes_by_field(catalogue: pa.Table) -> dict[tuple[str, str], tuple[Any, int]]:
+    """By movie id and field: its latest value, and the load that last changed it."""
+    statements = _in_order(catalogue.select(CATALOGUE.names))
+    by_load: defaultdict[tuple[str, str], dict[int, Any]] = defaultdict(dict)
+    for row, movie_ids in zip(statements, _subjects(statements), strict=True):
+        for key in product(movie_ids, row.keys() - {"movie_id", "looked_up", *_ORDER}):
+            by_load[key][row["load"]] = row[key[1]]
+    changes: dict[tuple[str, str], tuple[Any, int]] = {}
+    for key, values in by_load.items():
+        for load, value in values.items():
+            if key not in changes or changes[key][0] != value:
+                changes[key] = value, load
+    return changes
+
+
 def _statements(storage: Storage, loads: Sequence[Load], fields: Iterable[str]) -> list[Stated]:
-    """In order."""
-    if not (parts := list(storage.read_loads("catalogue", loads, ["movie_id", *LINKS, *fields, *_ORDER]))):
-        return []
-    rows = pa.concat_tables(parts).sort_by([(name, "ascending") for name in _ORDER])
+    parts = list(storage.read_loads("catalogue", loads, ["movie_id", *LINKS, *fields, *_ORDER]))
+    return _in_order(pa.concat_tables(parts)) if parts else []
+
+
+def _in_order(rows: pa.Table) -> list[Stated]:
+    rows = rows.sort_by([(name, "ascending") for name in _ORDER])
     return [{name: value for name, value in row.items() if value is not None} for row in rows.to_pylist()]
 
 
-def _latest(statements: Sequence[Stated]) -> dict[str, Stated]:
+def _subjects(statements: Sequence[Stated]) -> list[list[str]]:
+    """The ids of the movies that each is about."""
     subjects = [[row["movie_id"]] if "movie_id" in row else None for row in statements]
     for link in LINKS:
         linked = {
@@ -60,8 +86,12 @@ def _latest(statements: Sequence[Stated]) -> dict[str, Stated]:
             having.get(row[link], []) if keys is None and link in row else keys
             for row, keys in zip(statements, subjects, strict=True)
         ]
+    return [keys or [] for keys in subjects]
+
+
+def _latest(statements: Sequence[Stated]) -> dict[str, Stated]:
     movies: dict[str, Stated] = {}
-    for row, keys in zip(statements, subjects, strict=True):
-        for movie_id in keys or ():
+    for row, keys in zip(statements, _subjects(statements), strict=True):
+        for movie_id in keys:
             movies.setdefault(movie_id, {"movie_id": movie_id}).update(row)
     return {key: {name: value for name, value in row.items() if name not in _ORDER} for key, row in movies.items()}

@@ -71,7 +71,9 @@ def _whole_rows(file: TextFile, layout: Layout, syntax: _Syntax) -> Iterator[pa.
 def _join_lines(lines: pa.Table, layout: Layout, syntax: _Syntax, is_last: bool) -> tuple[pa.Table, pa.Table | None]:
     """Rejoin rows that have a line break in a quoted cell. Returns the rows, and the lines that need the next block."""
     raw = lines["raw"].combine_chunks()
-    if not _has_quotes(raw) or pc.all(is_closed := pc.match_substring_regex(raw, syntax.closed_row)).as_py():
+    if not (layout.has_quoting and _has_quotes(raw)):
+        return lines, None
+    if pc.all(is_closed := pc.match_substring_regex(raw, syntax.closed_row)).as_py():
         return lines, None
     texts = raw.to_pylist()
     is_full = pc.match_substring_regex(raw, syntax.full_row).to_numpy(zero_copy_only=False)
@@ -100,7 +102,7 @@ def _join_lines(lines: pa.Table, layout: Layout, syntax: _Syntax, is_last: bool)
 def _with_cells(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:
     raw = rows["raw"].combine_chunks()
     faults = pa.nulls(len(raw), pa.string())
-    if has_quotes := _has_quotes(raw):
+    if has_quotes := layout.has_quoting and _has_quotes(raw):
         is_closed = pc.match_substring_regex(raw, syntax.closed_row)
         faults = pc.if_else(is_closed, NO_TEXT, _BAD_QUOTES)
         cells = _split_quoted(pc.if_else(is_closed, raw, ""), layout, syntax)
@@ -113,7 +115,9 @@ def _with_cells(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:
         faults = pc.coalesce(faults, _count_faults(cells, counts, layout))
     rows = rows.append_column("fault", faults)
     for field, index in layout.columns.items():
-        if index < shortest:
+        if layout.is_open_ended and index == len(layout.names) - 1:
+            column = pc.utf8_rtrim(pc.binary_join(pc.list_slice(cells, index), layout.separator), layout.separator)
+        elif index < shortest:
             column = cells.values.take(starts + index)
         else:
             column = cells.values.take(pa.array(starts + index, mask=counts <= index)).fill_null("")
@@ -132,7 +136,7 @@ def _split_quoted(raw: pa.Array, layout: Layout, syntax: _Syntax) -> pa.ListArra
 
 def _count_faults(cells: pa.ListArray, counts: np.ndarray, layout: Layout) -> pa.Array:
     width = len(layout.names)
-    is_long = counts > width
+    is_long = (counts > width) & (not layout.is_open_ended)
     if layout.names[-1]:  # else every row ends in a separator already, and one more has shifted its cells
         surplus = pc.binary_join(pc.list_slice(cells.filter(is_long), width), "")
         is_long[is_long] = pc.match_substring_regex(surplus, r'[^\s"]').to_numpy(zero_copy_only=False)

@@ -8,6 +8,7 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reelrank.data_prep.column_choices import NO_CHOICES, ColumnChoices
 from reelrank.data_prep.sources import Source
 from reelrank.domain.errors import ReelrankError
 
@@ -20,12 +21,15 @@ _HEAD_LENGTH = 65_536
 
 
 class TextFile:
-    def __init__(self, source: Source, encoding: str, *, is_implied: bool = False) -> None:
+    def __init__(
+        self, source: Source, encoding: str, *, is_implied: bool = False, choices: ColumnChoices = NO_CHOICES
+    ) -> None:
         """`is_implied` when the encoding is the format's, and not the user's word."""
         self.source = source
         self.name = source.name
-        self._encoding = encoding
-        self._is_implied = is_implied
+        self.choices = choices
+        self._encoding = source.encoding or encoding
+        self._is_implied = is_implied and not source.encoding
 
     @cached_property
     def head(self) -> list[str]:
@@ -40,7 +44,13 @@ class TextFile:
 
     def without_head(self) -> "TextFile":
         """A copy to keep until its turn comes: the heads of thousands of files add up."""
-        return TextFile(self.source, self._encoding, is_implied=self._is_implied)
+        return TextFile(self.source, self._encoding, is_implied=self._is_implied, choices=self.choices)
+
+    def text(self, longest: int) -> str | None:
+        """All of it, unless it has more characters than that."""
+        with self._open(errors="strict") as file:
+            text = file.read(longest + 1)
+        return text.removeprefix("\ufeff") if len(text) <= longest else None
 
     def blocks(self) -> Iterator[pa.Table]:
         """Every line, as `raw`, with its number as `position`."""

@@ -53,6 +53,7 @@ class Reason(StrEnum):
     BAD_USER_ID = "bad_user_id"
     BAD_MOVIE_ID = "bad_movie_id"
     BAD_RATING = "bad_rating"
+    NO_RATING = "no_rating"  # a film on someone's list, which they have not rated
     OFF_SCALE = "rating_off_scale"
     BAD_TIME = "bad_time"
     FUTURE_TIME = "time_in_future"

@@ -6,7 +6,7 @@ from string import Template
 Parameters = dict[str, str | int | bool]
 
 # External tables over master data, partitioned by the segments that the manifest names.
-MASTER_TABLES = ("events", "catalogue", "quarantine", "movie_edits", "user_bans", "user_tags")
+MASTER_TABLES = ("events", "catalogue", "quarantine", "movie_edits", "user_bans", "user_tags", "user_profiles")
 
 # Filled by the driver.
 COPIED = ("exclusions", "movie_aliases")
@@ -26,6 +26,7 @@ DERIVED = (
     "movie_averages",
     "site_average",
     "rankings",
+    "users",
 )
 NAMES = frozenset((*MASTER_TABLES, *COPIED, *DERIVED))
 

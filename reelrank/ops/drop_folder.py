@@ -16,10 +16,10 @@ from itertools import chain, count
 from os.path import lexists
 from pathlib import Path
 
-from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import DEFAULT_OPTIONS
-from reelrank.data_prep.recognition import open_data_files
+from reelrank.data_prep.recognition import is_companion, open_data_files
 from reelrank.data_prep.recorded_ingest import recorded_ingest
+from reelrank.data_prep.sources import Source
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.tally import Tally
 from reelrank.ops.drop_watch import Look, is_hidden, look_at, settled
@@ -152,8 +152,10 @@ def sort_out(looks: Mapping[Path, Look]) -> tuple[list[Path], list[Path]]:
 def _is_companion(file: Path) -> bool:
     if file.name in ("ratings_small.csv", "links_small.csv"):  # Kaggle's excerpts, whose user ids clash with the full
         return file.with_name(file.name.replace("_small", "")).exists()
-    patterns = [*_EXTRAS, *(pattern for format in FORMATS.values() for pattern in format.companions)]
-    return any(fnmatchcase(file.name.lower().removesuffix(".gz"), pattern) for pattern in patterns)
+    source = Source(file.name, lambda: file.open("rb"))
+    with suppress(ReelrankError):  # told when its turn comes
+        return any(fnmatchcase(source.file_name, pattern) for pattern in _EXTRAS) or is_companion(source)
+    return False
 
 
 def _has_catalogue(entry: Path) -> bool:

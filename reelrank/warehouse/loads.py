@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import chain
 from pathlib import Path
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -95,12 +95,13 @@ class LoadWriter:
         self._count("edits", Tally(count))
         self._buffer("movie_edits", rows)
 
-    def add_users_rows(self, subject: Literal["bans", "tags"], rows: pa.Table) -> None:
+    def add_users_rows(self, subject: str, rows: pa.Table, *, duplicates: int = 0) -> None:
+        """Of bans, tags or users."""
         kept = rows.filter(pc.invert(self._are_erased(rows))) if self._erased else rows
         erased = {Reason.ERASED_USER.value: len(rows) - len(kept)} if len(kept) < len(rows) else {}
-        self._count(subject, Tally(len(kept), rejected_by_reason=erased))
+        self._count(subject, Tally(len(kept), duplicates, erased))
         dated = kept.drop_columns("time_ms").append_column("time_ms", kept["time_ms"].fill_null(self.started_ms))
-        self._buffer(f"user_{subject}", dated)
+        self._buffer("user_profiles" if subject == "users" else f"user_{subject}", dated)
 
     def add_rejects(self, rows: pa.Table) -> None:
         for group in rows.group_by(["subject", "reason"]).aggregate([([], "count_all")]).to_pylist():

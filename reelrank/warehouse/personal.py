@@ -94,7 +94,7 @@ def texts_of_users(rejects: pa.Table) -> list[tuple[str, str | None] | None]:
     rows = rejects.select([name for name in ("subject", "raw", "cells") if name in rejects.column_names]).to_pylist()
     return [
         (row["raw"], msgspec.json.decode(row.get("cells") or "{}").get("user_id"))
-        if row["subject"] in ("ratings", "watches", "tags")
+        if row["subject"] in ("ratings", "watches", "lists", "tags", "users")
         else None
         for row in rows
     ]

@@ -56,6 +56,19 @@ USER_TAGS = pa.schema(
     ]
 )
 
+PROFILE_FIELDS = ("age", "gender", "occupation", "zip_code", "country")
+
+# As in the catalogue, null is "not stated".
+USER_PROFILES = pa.schema(
+    [
+        ("user_id", pa.string()),
+        *((name, pa.int32() if name == "age" else pa.string()) for name in PROFILE_FIELDS),
+        ("other", pa.map_(pa.string(), pa.string())),
+        ("time_ms", pa.int64()),
+        *_ORIGIN,
+    ]
+)
+
 QUARANTINE = pa.schema(
     [
         ("subject", pa.string()),  # what the row should have been: ratings, watches, movies, links
@@ -74,8 +87,9 @@ SCHEMAS = {
     "movie_edits": MOVIE_EDITS,
     "user_bans": USER_BANS,
     "user_tags": USER_TAGS,
+    "user_profiles": USER_PROFILES,
 }
-USER_TABLES = ("events", "user_bans", "user_tags")  # each row belongs to its `user_id`
+USER_TABLES = ("events", "user_bans", "user_tags", "user_profiles")  # each row belongs to its `user_id`
 
 
 def conform(rows: pa.Table, schema: pa.Schema, **constants: int) -> pa.Table:

@@ -70,6 +70,8 @@ def test_runtimes(text):
         "O'Neil; Zoë",
         "O'Neil, Zoë",
         """["O'Neil", 'Zoë']""",
+        """(u"O'Neil", u'Zoë')""",
+        """{"O'Neil",Zoë}""",
         r"""["O'Neil", "Zo\u00eb"]""",
         """[{'character': "A {b}", 'name': 'O\\'Neil'}, {'id': 1, 'name': 'Zoë', 'profile_path': None}]""",
         """[{"job": "Director", "name": "O'Neil"}, {"job": "Cut", "name": "X"}, {"name": "Zoë", "job": "Director"}]""",

@@ -1,4 +1,4 @@
-"""Each case of samples/expected.json, and the public data sets, as far as master data."""
+"""Each case of the two expected.json files in samples/, and the public data sets, as far as master data."""
 
 import json
 
@@ -9,7 +9,11 @@ from reelrank.cli.main import cli
 from reelrank.data_prep.ingest import ingest
 from tests.data_prep.support import REAL_DATA, SAMPLES, needs_real_data, stored
 
-CASES = json.loads((SAMPLES / "expected.json").read_text())
+CASES = {
+    name: case | {"folder": folder}
+    for folder in (SAMPLES, SAMPLES / "reported")
+    for name, case in json.loads((folder / "expected.json").read_text()).items()
+}
 
 
 def catalogue(master):
@@ -37,7 +41,7 @@ def statistics(master, movie_id):
 @pytest.mark.parametrize("name", CASES)
 def test_a_sample_gives_its_result(master, monkeypatch, name):
     case = CASES[name]
-    monkeypatch.chdir(SAMPLES)
+    monkeypatch.chdir(case["folder"])
     for arguments in case["ingest"]:
         before = master.manifest().loads
         result = CliRunner().invoke(cli, ["--home", str(master.home.root), "ingest", *arguments, "--json"])

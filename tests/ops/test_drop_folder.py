@@ -74,14 +74,15 @@ def test_files_folders_and_zips_load_catalogue_first_and_a_bad_one_blocks_none(d
 
 
 @pytest.mark.parametrize(
-    ("sample", "in_order"), [("movielens-100k", ["u.item", "u.data"]), ("movielens-1m", ["movies.dat", "ratings.dat"])]
+    ("sample", "in_order"),
+    [("movielens-100k", ["u.item", "u.data"]), ("movielens-1m", ["movies.dat", "ratings.dat", "users.dat"])],
 )
 def test_a_data_set_may_be_dropped_loose(drop, master, sample, in_order):
     shutil.copytree(Path(__file__).parent.parent / "data_prep/samples" / sample, drop.root, dirs_exist_ok=True)
     names = files(drop)
     for name in names:
         os.utime(drop.root / name, (0, 0))
-    assert take(drop).skipped
+    assert take(drop).skipped == [name for name in names if name not in in_order]
     assert loaded(master) == in_order
     assert files(drop) == [f"done/{name}" for name in names]
 

@@ -6,10 +6,11 @@ from typing import ClassVar
 
 import pyarrow as pa
 
+from reelrank.data_prep.column_use import ColumnUse
 from reelrank.data_prep.headers import Layout, Synonyms, find_layout
 from reelrank.data_prep.table import read_table
 from reelrank.data_prep.text import TextFile
-from reelrank.domain.scale import HALF_STARS
+from reelrank.domain.scale import HALF_STARS, Scale
 
 _USERS = ("user", "customer", "member", "rater", "viewer", "reviewer", "voter", "person")
 USER_ID = (*(f"{user}id" for user in _USERS), "uid", *_USERS, "username")
@@ -17,6 +18,18 @@ RATING = ("rating", "userrating", "myrating", "yourrating", "starrating", "stars
 MOVIE_ID = ("movieid", "filmid", "itemid", "productid", "movielensid", "movie", "film", "item")
 IMDB_ID = ("imdbid", "imdb", "tconst", "imdburl", "imdblink")
 TMDB_ID = ("tmdbid", "tmdb")
+TITLE = ("title", "movietitle", "filmtitle", "primarytitle", "moviename", "filmname")
+YEAR = (
+    "year",
+    "releaseyear",
+    "yearofrelease",
+    "yearreleased",
+    "yearproduced",
+    "productionyear",
+    "startyear",
+    "movieyear",
+)
+GENRES = ("genres", "genre", "categories", "category")
 DETAIL_COLUMNS: Synonyms = {
     "overview": ("overview", "plot", "synopsis", "description", "summary"),
     "runtime": ("runtime", "runtimeminutes", "runtimemins", "runningtime", "duration", "minutes", "length"),
@@ -30,7 +43,7 @@ DETAIL_COLUMNS: Synonyms = {
 
 class Format(ABC):
     name: ClassVar[str]  # what --format takes
-    subject: ClassVar[str]  # ratings, movies, links or tags
+    subject: ClassVar[str]  # ratings, movies, links, tags or users
     file_names: ClassVar[tuple[str, ...]]  # a file of such a name is never skipped as unwanted
     example: ClassVar[str]  # how such a file begins
     companions: ClassVar[tuple[str, ...]] = ()  # patterns of the names that come with it and are skipped in a folder
@@ -48,8 +61,20 @@ class Format(ABC):
         """Asked instead of `recognises` when --format names it. It need not rule out its look-alikes."""
         return self.recognises(file)
 
+    def column_use(self, file: TextFile) -> ColumnUse | None:
+        """None unless the file names its columns."""
+        return None
+
     def unused_columns(self, file: TextFile) -> list[str]:
-        return []
+        return use.unused() if (use := self.column_use(file)) else []
+
+    def scale_shown(self, file: TextFile) -> Scale | None:
+        """If the file itself tells, which goes before the format's scale and the home's."""
+        return None
+
+    def why_unwanted(self, file: TextFile) -> str | None:
+        """Asked of a file that it recognises in a folder or an archive."""
+        return None
 
     @abstractmethod
     def read(self, file: TextFile) -> Iterator[pa.Table]:
@@ -64,6 +89,7 @@ class TableFormat(Format):
 
     required: ClassVar[Synonyms]
     optional: ClassVar[Synonyms] = {}
+    known_columns: ClassVar[tuple[str, ...]] = ()  # that such a file has, and that are of no use
 
     def layout(self, file: TextFile) -> Layout | None:
         return find_layout(file, self.required, self.optional)
@@ -71,13 +97,9 @@ class TableFormat(Format):
     def recognises(self, file: TextFile) -> bool:
         return self.layout(file) is not None
 
-    def unused_columns(self, file: TextFile) -> list[str]:
+    def column_use(self, file: TextFile) -> ColumnUse | None:
         layout = self.layout(file)
-        return (
-            [name for index, name in enumerate(layout.names) if name and index not in layout.columns.values()]
-            if layout
-            else []
-        )
+        return ColumnUse(layout.names, layout.columns, layout.first_rows(file), self.known_columns) if layout else None
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         if layout := self.layout(file):

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.cells import NO_TEXT, by_distinct_value
+from reelrank.data_prep.column_use import ColumnUse
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.lines import filled_lines
 from reelrank.data_prep.formats.ratings import rating_columns, with_one_time
@@ -28,10 +29,23 @@ class JsonLines(Format):
     example = '{"userId": 1, "movieId": 2, "rating": 4.5}'
 
     def recognises(self, file: TextFile) -> bool:
-        return bool(_keys(file))
+        return self.column_use(file) is not None
+
+    def column_use(self, file: TextFile) -> ColumnUse | None:
+        records = _first_records(file)
+        spellings: dict[str, str] = {}
+        for key in (key for record in records for key in record):
+            if key.isprintable() and not {'"', "\\"} & set(key):  # msgspec takes no others as names
+                spellings.setdefault(name_key(key), key)
+        if not (columns := rating_columns(file, names := list(spellings.values()))):
+            return None
+        rows = [[bytes(record.get(name, b"")).decode().strip('"') for name in names] for record in records]
+        return ColumnUse(names, columns, [["" if cell == "null" else cell for cell in row] for row in rows])
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
-        keys = _keys(file)
+        if not (use := self.column_use(file)):
+            return
+        keys = {field: use.names[index] for field, index in use.fields.items()}
         # Raw keeps a value's own spelling, so one key may hold numbers on some lines and text on others.
         fields = [(field, msgspec.Raw, msgspec.Raw(b"null")) for field in keys]
         record = msgspec.defstruct("Record", fields, rename=keys, gc=False)
@@ -44,15 +58,12 @@ class JsonLines(Format):
             yield with_one_time(rows)
 
 
-def _keys(file: TextFile) -> dict[str, str]:
-    """The key that holds each field, from the first lines."""
-    spellings: dict[str, str] = {}
+def _first_records(file: TextFile) -> list[dict[str, msgspec.Raw]]:
+    records = []
     for line in file.filled_head:
         with suppress(*_NOT_JSON):
-            for key in msgspec.json.decode(line, type=dict[str, msgspec.Raw]):
-                if key.isprintable() and not {'"', "\\"} & set(key):  # msgspec takes no others as names
-                    spellings.setdefault(name_key(key), key)
-    return rating_columns(file, list(spellings.values()))
+            records.append(msgspec.json.decode(line, type=dict[str, msgspec.Raw]))
+    return records
 
 
 def _decoded(lines: np.ndarray, record: type[msgspec.Struct]) -> tuple[list[Any], np.ndarray]:

@@ -1,15 +1,18 @@
 """Kaggle's The Movies Dataset: movies_metadata.csv by IMDb id, and credits.csv and keywords.csv by TMDB id."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any, ClassVar
 
 import pyarrow as pa
 
-from reelrank.data_prep.formats.base import DETAIL_COLUMNS, IMDB_ID, TableFormat
+from reelrank.data_prep.formats.base import DETAIL_COLUMNS, IMDB_ID, MOVIE_ID, TITLE, TMDB_ID, TableFormat
 from reelrank.data_prep.headers import Layout, Synonyms, name_key, split_line
 from reelrank.data_prep.table import TOO_FEW_CELLS, cut_rows, read_table
 from reelrank.data_prep.text import TextFile
+
+_NUMBER = re.compile(r"\d+(?:[.,]0+)?")
 
 
 class KaggleMetadata(TableFormat):
@@ -26,13 +29,14 @@ class KaggleMetadata(TableFormat):
         "runtime": ("runtime",),
     }
     optional: ClassVar[Synonyms] = {
-        "tmdb_id": ("id",),
+        "tmdb_id": ("id", *TMDB_ID),
         **{name: DETAIL_COLUMNS[name] for name in ("release_date", "poster_url")},
     }
+    known_columns = ("title",)
 
     def layout(self, file: TextFile) -> Layout | None:
         layout = super().layout(file)
-        if layout is None or "movieid" in map(name_key, layout.names):  # merged into a catalogue of its own
+        if layout is None or _has_own_ids(file, layout):
             return None
         return replace(layout, shortest_row=len(layout.names))
 
@@ -58,9 +62,12 @@ class KaggleCredits(TableFormat):
     required: ClassVar[Synonyms] = {"cast": ("cast",), "directors": ("crew",), "tmdb_id": ("id", "tmdbid")}
 
     def layout(self, file: TextFile) -> Layout | None:
-        """With any other column, its `id` may well be the catalogue's own."""
+        """With any other column, its `id` may well be the catalogue's own, unless the cells are Kaggle's lists."""
         layout = super().layout(file)
-        return layout if layout and len(list(filter(None, layout.names))) == len(self.required) else None
+        if layout is None or len(list(filter(None, layout.names))) == len(self.required):
+            return layout
+        has_objects = any("[{" in line for line in file.head[layout.header_line :])
+        return layout if has_objects and layout.keys.isdisjoint((*MOVIE_ID, *TITLE)) else None
 
 
 class KaggleKeywords(KaggleCredits):
@@ -68,6 +75,24 @@ class KaggleKeywords(KaggleCredits):
     file_names = ("keywords.csv",)
     example = "id,keywords"
     required: ClassVar[Synonyms] = {"tmdb_id": ("id", "tmdbid"), "tags": ("keywords",)}
+
+
+def goes_by_tmdb_id(file: TextFile, layout: Layout) -> bool:
+    """Whether it is Kaggle's metadata, or some of its columns."""
+    is_alike = "belongstocollection" in layout.keys or all(
+        layout.keys.intersection(synonyms) for synonyms in KaggleMetadata.required.values()
+    )
+    return is_alike and not _has_own_ids(file, layout)
+
+
+def _has_own_ids(file: TextFile, layout: Layout) -> bool:
+    """A catalogue may copy Kaggle's columns. Its `id` is its own if it is no number, or TMDB's has another column."""
+    if layout.keys.intersection(MOVIE_ID) or "movie_id" in file.choices.chosen_among(layout.names):
+        return True
+    if "id" not in layout.keys:
+        return False
+    ids = layout.first_cells(file, list(map(name_key, layout.names)).index("id"))
+    return not layout.keys.isdisjoint(TMDB_ID) or (bool(ids) and not any(map(_NUMBER.fullmatch, ids)))
 
 
 def _rejoined(rows: pa.Table, layout: Layout) -> pa.Table:

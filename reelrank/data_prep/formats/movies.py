@@ -8,12 +8,22 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.cells import NO_TEXT, formulas_unescaped, trimmed
-from reelrank.data_prep.formats.base import DETAIL_COLUMNS, IMDB_ID, MOVIE_ID, RATING, TMDB_ID, USER_ID, TableFormat
+from reelrank.data_prep.formats.base import (
+    DETAIL_COLUMNS,
+    GENRES,
+    IMDB_ID,
+    MOVIE_ID,
+    RATING,
+    TITLE,
+    TMDB_ID,
+    USER_ID,
+    YEAR,
+    TableFormat,
+)
+from reelrank.data_prep.formats.kaggle import goes_by_tmdb_id
 from reelrank.data_prep.headers import Layout, Synonyms, name_key, split_line
 from reelrank.data_prep.text import TextFile
 
-# A table with users in it is about something else, and the `id` of Kaggle's metadata is TMDB's.
-_FOREIGN_COLUMNS = {*USER_ID, "belongstocollection"}
 GENRE = "genre:"  # begins the name of a 0/1 column
 
 _YES = ["1", "1.0", "1,0", "true"]
@@ -27,24 +37,29 @@ class Movies(TableFormat):
     example = "movieId,title,genres"
     required: ClassVar[Synonyms] = {
         "movie_id": (*(name for name in MOVIE_ID if name.endswith("id")), "id", "movie", "film", "item"),
-        "title": ("title", "movietitle", "filmtitle", "moviename", "filmname", "name", "movie", "film"),
+        "title": (*TITLE, "name", "movie", "film", "originaltitle"),
     }
     optional: ClassVar[Synonyms] = {
-        "genres": ("genres", "genre", "categories", "category"),
-        "year": ("year", "releaseyear"),
+        "genres": GENRES,
+        "year": YEAR,
         "imdb_id": IMDB_ID,
         "tmdb_id": TMDB_ID,
+        "original_title": ("originaltitle",),
         **DETAIL_COLUMNS,
     }
 
     def layout(self, file: TextFile) -> Layout | None:
         layout = super().layout(file)
-        if layout is None:
+        # A table with users in it is about something else.
+        if layout is None or not layout.keys.isdisjoint(USER_ID) or goes_by_tmdb_id(file, layout):
             return None
-        names = set(map(name_key, layout.names))
+        if layout.columns == {"movie_id": 0, "year": 1, "title": 2} and not any(layout.names[3:]):
+            return replace(layout, names=layout.names[:3], is_open_ended=True)  # as Netflix has it, without quotes
         # Without genres, a table with ratings or a bare "name" may be of people, and must not rename the movies.
-        is_doubtful = not names.isdisjoint(RATING) or name_key(layout.names[layout.columns["title"]]) == "name"
-        return None if names & _FOREIGN_COLUMNS or (is_doubtful and "genres" not in layout.columns) else layout
+        ignored = file.choices.ignored_among(layout.names)
+        has_ratings = any(name_key(name) in RATING and index not in ignored for index, name in enumerate(layout.names))
+        is_bare = name_key(layout.names[layout.columns["title"]]) == "name" and "title" not in file.choices.headers
+        return None if (has_ratings or is_bare) and "genres" not in layout.columns else layout
 
 
 class MovieGenres(Movies):

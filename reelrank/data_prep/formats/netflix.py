@@ -7,11 +7,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reelrank.data_prep.column_use import ColumnUse
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.lines import filled_lines, mostly_match, split_lines
+from reelrank.data_prep.formats.movies import Movies
+from reelrank.data_prep.headers import Layout
+from reelrank.data_prep.table import read_table
 from reelrank.data_prep.text import LATIN_1, TextFile
 
 _HEADING = re.compile(r"\d+:")
+_UTF_8_AS_LATIN_1 = re.compile("[\xc2-\xf4][\x80-\xbf]")
 
 
 class NetflixTitles(Format):
@@ -23,15 +28,24 @@ class NetflixTitles(Format):
 
     def recognises(self, file: TextFile) -> bool:
         """Most titles have a letter, which tells them from ratings of a movie whose id looks like a year."""
+        if _layout(file):
+            return _is_latin_1(file)
         return self.can_read(file) and mostly_match(
             r"\d+,(?:(?:18|19|20)\d\d|NULL|),[^,A-Za-z]*[A-Za-z].*", file.filled_head
         )
 
     def can_read(self, file: TextFile) -> bool:
-        # Under a header, the file is an ordinary table with quotes.
-        return bool(file.filled_head and re.match(r"(?:ï»¿)?\d+,(?:\d{4}|NULL|),", file.filled_head[0]))
+        return bool(
+            _layout(file) or (file.filled_head and re.match(r"(?:ï»¿)?\d+,(?:\d{4}|NULL|),", file.filled_head[0]))
+        )
+
+    def column_use(self, file: TextFile) -> ColumnUse | None:
+        return Movies().column_use(file) if _layout(file) else None
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
+        if layout := _layout(file):
+            yield from read_table(file, layout)
+            return
         for lines in filled_lines(file):
             rows = split_lines(lines, ",", ("movie_id", "year", "title"), open_ended=True)
             yield rows.drop_columns("title").append_column("title", _as_published(rows["title"]))
@@ -64,6 +78,19 @@ class NetflixRatings(Format):
             if (is_row := ~is_heading).any():
                 rows = split_lines(lines.filter(is_row), ",", ("user_id", "rating", "date"))
                 yield rows.append_column("movie_id", movies.take(np.cumsum(is_heading)[is_row]))
+
+
+def _layout(file: TextFile) -> Layout | None:
+    """Of a copy that has a header."""
+    layout = Movies().layout(file)
+    return layout if layout and layout.is_open_ended else None
+
+
+def _is_latin_1(file: TextFile) -> bool:
+    """Any catalogue may have these three columns. It is Netflix's by its accents, or without any by its name."""
+    if not (text := "".join(file.head)).isascii():
+        return not _UTF_8_AS_LATIN_1.search(text)
+    return file.source.file_name in NetflixTitles.file_names
 
 
 def _as_published(titles: pa.ChunkedArray) -> pa.ChunkedArray:

@@ -9,15 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
+from reelrank.data_prep.column_use import ColumnUse
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.ratings import rating_columns, with_one_time
-from reelrank.data_prep.text import TextFile
+from reelrank.data_prep.text import HEAD_LINES, TextFile
 from reelrank.data_prep.unpacking import MAX_RATIO
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.titles import MAX_TITLE_LENGTH
 
 BATCH_ROWS = 200_000
 
-_LONGEST_CELL = 256  # past any id or time, so a longer cell is rejected all the same
+_LONGEST_CELL = MAX_TITLE_LENGTH + 1  # past any id, time or title, so a longer cell is rejected all the same
 _ROW_BYTES = 8  # as the shortest line of text
 
 
@@ -34,14 +36,31 @@ class Parquet(Format):
         with ExitStack() as held:
             return bool(rating_columns(file, _open(file, held).schema_arrow.names))
 
+    def column_use(self, file: TextFile) -> ColumnUse | None:
+        with ExitStack() as held:
+            table = _open(file, held)
+            _refuse_bomb(file, table.metadata)
+            first = next(table.iter_batches(HEAD_LINES), None)
+            columns = (
+                [_as_text(cells).to_pylist() if _is_plain(cells.type) else [""] * len(cells) for cells in first.columns]
+                if first
+                else []
+            )
+        names = table.schema_arrow.names
+        return ColumnUse(names, rating_columns(file, names), list(map(list, zip(*columns, strict=True))))
+
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         with ExitStack() as held:
             table = _open(file, held)
-            columns = rating_columns(file, table.schema_arrow.names)
+            names = table.schema_arrow.names
+            columns = {field: names[index] for field, index in rating_columns(file, names).items()}
             _refuse_bomb(file, table.metadata)
             position = 1
             for batch in table.iter_batches(BATCH_ROWS, columns=list(columns.values())):
-                cells = {field: _as_text(batch[name]) for field, name in columns.items()}
+                cells = {
+                    field: _as_text(_joined(batch[name]) if field == "genres" else batch[name])
+                    for field, name in columns.items()
+                }
                 rows = {
                     "position": pa.arange(position, position + len(batch)),
                     "raw": pc.binary_join_element_wise(*cells.values(), ","),
@@ -80,6 +99,15 @@ def _refuse_bomb(file: TextFile, metadata: pq.FileMetaData) -> None:
             f"{file.name} unpacks to over {MAX_RATIO} times its size, as a zip bomb does. "
             "If you trust it, save it as CSV."
         )
+
+
+def _is_plain(kind: pa.DataType) -> bool:
+    kind = kind.value_type if pa.types.is_dictionary(kind) else kind
+    return kind in (pa.string(), pa.large_string()) or pa.types.is_primitive(kind) or pa.types.is_decimal(kind)
+
+
+def _joined(values: pa.Array) -> pa.Array:
+    return values if _is_plain(values.type) else pc.binary_join(values.cast(pa.list_(pa.string())), "|")
 
 
 def _as_text(values: pa.Array) -> pa.Array:

@@ -1,20 +1,23 @@
 """A table of ratings: MovieLens's ratings.csv, prep's two parts of it, or a spreadsheet like them."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.formats.base import MOVIE_ID, RATING, USER_ID, TableFormat
-from reelrank.data_prep.headers import Synonyms, find_columns
+from reelrank.data_prep.formats.base import GENRES, MOVIE_ID, RATING, TITLE, USER_ID, YEAR, TableFormat
+from reelrank.data_prep.headers import Layout, Synonyms, find_columns
 from reelrank.data_prep.text import TextFile
 
-_TIMESTAMP = "timestamp ts tstamp epoch unixtime unixtimestamp timestampms timestamputc timems"
-_DATE = (
-    "datetime ratedat ratedon daterated rateddate ratingdate ratingtime reviewdate dateandtime dateutc date "
-    "updatedat createdat created watchedat watchedon watcheddate datewatched when day"
+TIMESTAMP = "timestamp ts tstamp epoch unixtime unixtimestamp timestampms timestamputc timems unixreviewtime"
+RATED = "datetime ratedat ratedon daterated rateddate ratingdate ratingtime reviewdate dateandtime dateutc"
+WATCHED = (
+    "watchedat watchedon watcheddate datewatched watchdate lastwatched lastwatchedat dateseen seenon seenat viewedat "
+    "viewedon dateviewed viewingdate"
 )
+ADDED = "dateadded addedat addedon addeddate datelogged loggedat loggedon datecreated createdon createddate"
 
 
 class Ratings(TableFormat):
@@ -25,21 +28,32 @@ class Ratings(TableFormat):
     example = "userId,movieId,rating,timestamp"
     required: ClassVar[Synonyms] = {"user_id": USER_ID, "movie_id": MOVIE_ID, "rating": RATING}
     optional: ClassVar[Synonyms] = {
-        "timestamp": _TIMESTAMP.split(),
-        "date": _DATE.split(),
+        "timestamp": TIMESTAMP.split(),
+        "date": f"{RATED} date updatedat createdat created {WATCHED} when day {ADDED}".split(),
         "time": ("time",),
         "kind": ("kind",),
         "show": ("show", "showid"),
+        "title": (*TITLE, "originaltitle"),
+        "year": YEAR,
+        "genres": GENRES,
     }
+
+    def layout(self, file: TextFile) -> Layout | None:
+        layout = super().layout(file)
+        return layout and replace(layout, columns=_usable(layout.columns))
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         return map(with_one_time, super().read(file))
 
 
-def rating_columns(file: TextFile, names: list[str]) -> dict[str, str]:
+def rating_columns(file: TextFile, names: list[str]) -> dict[str, int]:
     """Which of `names` holds each field. Empty unless they are those of a ratings table."""
-    columns = find_columns(file, names, Ratings.required, Ratings.optional) or {}
-    return {field: names[index] for field, index in columns.items()}
+    return _usable(find_columns(file, names, Ratings.required, Ratings.optional) or {})
+
+
+def _usable(columns: dict[str, int]) -> dict[str, int]:
+    """A year and genres are of use only with a title."""
+    return {field: index for field, index in columns.items() if "title" in columns or field not in ("year", "genres")}
 
 
 def with_one_time(rows: pa.Table) -> pa.Table:

@@ -1,22 +1,25 @@
-"""Every format, by name. A file is of the first that recognises it, so the more particular come first."""
+"""Every format, by name. Where several fit a file equally well, the first wins, so the more particular come first."""
 
 from collections.abc import Iterable
 from importlib.metadata import EntryPoint, entry_points
 
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.headerless import Headerless
+from reelrank.data_prep.formats.imdb_basics import ImdbBasics
 from reelrank.data_prep.formats.json_lines import JsonLines
 from reelrank.data_prep.formats.kaggle import KaggleCredits, KaggleKeywords, KaggleMetadata
+from reelrank.data_prep.formats.letterboxd import Letterboxd
 from reelrank.data_prep.formats.movielens import DatMovies, DatRatings, Items100k, Latin1DatMovies, Links
 from reelrank.data_prep.formats.movies import MovieGenres, Movies
 from reelrank.data_prep.formats.movietweetings import TweetedMovies, TweetedRatings
 from reelrank.data_prep.formats.netflix import NetflixRatings, NetflixTitles
 from reelrank.data_prep.formats.parquet import Parquet
-from reelrank.data_prep.formats.personal import ImdbExport, Letterboxd
+from reelrank.data_prep.formats.personal import ImdbExport, MovieLensExport, PersonalTable
 from reelrank.data_prep.formats.ratings import Ratings
 from reelrank.data_prep.formats.request_log import RequestLog
 from reelrank.data_prep.formats.tags import Tags
 from reelrank.data_prep.formats.usage import Usage
+from reelrank.data_prep.formats.users import DatUsers, Users, Users100k
 from reelrank.domain.errors import ReelrankError
 
 GROUP = "reelrank.formats"
@@ -52,30 +55,35 @@ def _load(point: EntryPoint) -> Format:
     return format
 
 
-FORMATS = with_plugins(
-    [
-        Parquet(),
-        NetflixRatings(),
-        JsonLines(),
-        DatRatings(),
-        DatMovies(),
-        Latin1DatMovies(),
-        TweetedRatings(),
-        TweetedMovies(),
-        Items100k(),
-        RequestLog(),
-        Usage(),
-        ImdbExport(),
-        Letterboxd(),
-        Ratings(),
-        Tags(),
-        KaggleMetadata(),
-        KaggleCredits(),
-        KaggleKeywords(),
-        MovieGenres(),
-        Movies(),
-        Links(),
-        NetflixTitles(),
-        Headerless(),
-    ]
-)
+BUILT_IN = [
+    Parquet(),
+    NetflixRatings(),
+    JsonLines(),
+    DatRatings(),
+    DatMovies(),
+    Latin1DatMovies(),
+    TweetedRatings(),
+    TweetedMovies(),
+    Items100k(),
+    RequestLog(),
+    Usage(),
+    ImdbExport(),
+    Letterboxd(),
+    MovieLensExport(),
+    Ratings(),
+    PersonalTable(),
+    Tags(),
+    ImdbBasics(),
+    KaggleMetadata(),
+    KaggleCredits(),
+    KaggleKeywords(),
+    NetflixTitles(),
+    MovieGenres(),
+    Movies(),
+    Links(),
+    Users(),
+    DatUsers(),
+    Users100k(),
+    Headerless(),
+]
+FORMATS = with_plugins(BUILT_IN)

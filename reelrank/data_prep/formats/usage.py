@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.cells import trimmed
-from reelrank.data_prep.formats.base import RATING, USER_ID, TableFormat
+from reelrank.data_prep.formats.base import RATING, TITLE, USER_ID, TableFormat
 from reelrank.data_prep.headers import SEPARATORS, Layout, Synonyms, split_line
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.scale import Scale
@@ -35,6 +35,7 @@ class Usage(TableFormat):
         "kind": ("kind",),
         "show": ("show", "showid"),
     }
+    optional: ClassVar[Synonyms] = {"title": TITLE}
 
     def layout(self, file: TextFile) -> Layout | None:
         if layout := super().layout(file):

@@ -13,6 +13,7 @@ from reelrank.domain.votes import event_version
 from reelrank.runtime import Runtime
 from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.personal import current_tags, rows_of_user
+from reelrank.warehouse.schemas import PROFILE_FIELDS
 
 _Row = dict[str, Any]
 
@@ -22,8 +23,8 @@ def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
     master = runtime.master
     with runtime.master.reader_lock():
         archive_log(master, runtime.log)
-        tables = "events", "user_tags", "user_bans", "quarantine"
-        stored, tags, bans, rejects = (rows_of_user(master, table, user_id) for table in tables)
+        tables = "events", "user_tags", "user_bans", "user_profiles", "quarantine"
+        stored, tags, bans, profiles, rejects = (rows_of_user(master, table, user_id) for table in tables)
         manifest = master.manifest()
     stored.sort(key=lambda row: event_version(row["time_ms"], row["steps"] or 0, row["type"] % 2))
     events = [_event(row, manifest) for row in stored]
@@ -40,6 +41,7 @@ def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
         "dismissed": current("dismiss"),
         "tags": [_only(row, "movie_id tag") | _dated(row) for row in current_tags(tags)],
         "bans": [_only(row, "banned") | _dated(row) for row in sorted(bans, key=lambda row: row["time_ms"])],
+        "profiles": [_profile(row) | {"source": _source(row, manifest)} for row in profiles],
         "events": events,
         "quarantined": [_only(row, "reason detail raw") | {"source": _source(row, manifest)} for row in rejects],
         **_from_database(runtime.database, user_id),
@@ -78,6 +80,10 @@ def _not_deleted(events: list[_Row]) -> list[_Row]:
         for place, event in enumerate(events)
         if event["type"] == "watch" and place > deleted_at.get(event["movie_id"], -1)
     ]
+
+
+def _profile(row: _Row) -> _Row:
+    return {name: row[name] for name in PROFILE_FIELDS} | {"other": dict(row["other"] or ())}
 
 
 def _dated(row: _Row) -> _Row:

@@ -1,6 +1,8 @@
 """What every format must do. A format's test class inherits `FormatSuite` and gives an example."""
 
+import csv
 import gzip
+import io
 from pathlib import Path
 from typing import ClassVar
 
@@ -103,3 +105,26 @@ class FormatSuite(AnyFormatSuite):
     def test_blank_lines(self, tmp_path, blank):
         first, rest = self.content.split("\n", 1)
         self.check(tmp_path / self.file_name, self.encoded(f"{blank}{first}\n{blank}{rest}{blank}{blank}"))
+
+
+class SavedAgainSuite(FormatSuite):
+    """For a format that is still read once a spreadsheet has saved it."""
+
+    separator = ","
+    has_header = True
+
+    @pytest.mark.parametrize("separator", ",;\t")
+    @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    def test_another_separator_a_title_empty_rows_and_capitals(self, tmp_path, separator, quoting):
+        first, *others = self.cells()
+        empty = [""] * len(first)
+        first = [cell.upper() for cell in first] if self.has_header else first
+        written = io.StringIO()
+        rows = [["My export", *empty[1:]], empty, first, empty, *others, empty]
+        csv.writer(written, delimiter=separator, quoting=quoting).writerows(rows)
+        self.check(tmp_path / self.file_name, self.encoded(written.getvalue()))
+
+    def cells(self):
+        if self.separator == ",":
+            return list(csv.reader(self.content.splitlines()))
+        return [line.split(self.separator) for line in self.content.splitlines()]

@@ -1,8 +1,6 @@
 import pytest
 
-from reelrank.domain.errors import ReelrankError
 from tests.data_prep.formats.suite import FormatSuite
-from tests.data_prep.support import read, write
 
 
 class TestJsonLines(FormatSuite):
@@ -22,8 +20,3 @@ class TestJsonLines(FormatSuite):
     def test_an_id_is_text_or_a_number(self, tmp_path, user):
         line = f'{{"userId": {user}, "movieId": 3, "rating": 4, "time": 964982703}}\n'
         self.check(tmp_path / self.file_name, line + self.content, rejects=1)
-
-
-def test_an_array_is_refused_with_the_remedy(tmp_path):
-    with pytest.raises(ReelrankError, match="JSON Lines"):
-        read(write(tmp_path / "ratings.json", '[\n  {\n    "userId": 1\n  }\n]\n'))

@@ -3,7 +3,7 @@ import pytest
 from reelrank.data_prep import text
 from reelrank.data_prep.ingest import ingest
 from tests.data_prep.formats.suite import FormatSuite
-from tests.data_prep.support import SAMPLES, columns, stored
+from tests.data_prep.support import SAMPLES, columns, read, stored, write
 
 
 class TestMetadata(FormatSuite):
@@ -38,3 +38,20 @@ def test_line_breaks_repeats_and_missing_ids(master, monkeypatch, block_length):
         ("tt0133093", "A hacker wakes up.", 136),
     ]
     assert columns(stored(master, "quarantine"), "position", "detail") == [(8, "the IMDb id is missing")]
+
+
+@pytest.mark.parametrize(
+    ("ids", "cells", "movie_id"),
+    [("id", "949", None), ("id", "heat+1995", "heat+1995"), ("id,tmdb_id", "6,949", "6"), ("movieId,id", "6,949", "6")],
+)
+def test_a_table_like_kaggles_is_a_catalogue_only_with_ids_of_its_own(tmp_path, ids, cells, movie_id):
+    header = f"{ids},imdb_id,title,original_title,genres,cast,overview,runtime"
+    content = f"{header}\n{cells},tt0113277,Heat,Heat,Crime,Al,Cops,170\n"
+    [row], _ = read(write(tmp_path / "movies_metadata.csv", content))
+    assert (row["movie_id"], row["title"], row["runtime"]) == (movie_id, movie_id and "Heat", 170)
+
+
+def test_credits_may_have_another_column_and_odd_spaces(tmp_path):
+    content = """cast,crew,id,note\n"[{'name': 'Al'},\u00a0{'name': 'Bo'}] ",[],949,x\n"""
+    accepted, _ = read(write(tmp_path / "credits.csv", content))
+    assert columns(accepted, "tmdb_id", "cast") == [("949", ["Al", "Bo"])]

@@ -4,7 +4,7 @@ from reelrank.data_prep import text
 from reelrank.data_prep.ingest import ingest
 from reelrank.data_prep.recognition import MOST_SEPARATE_FILES
 from reelrank.domain.errors import ReelrankError
-from tests.data_prep.formats.suite import FormatSuite
+from tests.data_prep.formats.suite import FormatSuite, SavedAgainSuite
 from tests.data_prep.support import columns, read, stored, write
 
 
@@ -61,3 +61,18 @@ def test_a_crowd_of_files_is_read_as_one(master, tmp_path):
     assert set(columns(stored(master, "events"), "movie_id", "user_id")) == {(str(n), str(n + 500)) for n in movies}
     assert [source.name for source in master.manifest().loads[0].sources] == [f"{tmp_path}/set/mv_0000*"]
     assert ingest(master, [tmp_path / "set"]).load is None
+
+
+class TestTitlesUnderAHeader(SavedAgainSuite):
+    format = "netflix-titles"
+    file_name = "movie_titles.txt"
+    content = "movie_id,year_produced,title\n2,NULL,Y Tu Mamá\n3,2006,300\n"
+    bad_row = "5,2001"
+    expected = TestTitles.expected[1:3]
+    outranks = ("movies",)
+
+    @pytest.mark.parametrize(("encoding", "flag"), [("latin-1", None), ("latin-1", "cp1252"), ("utf-8", None)])
+    def test_commas_stay_in_a_title(self, tmp_path, encoding, flag):
+        content = 'MovieID, YearOfRelease, Title\n1,1954,20,000 Cafés, or So\n2,1997,"Me, Too"\n'
+        accepted, _ = read(write(tmp_path / self.file_name, content.encode(encoding)), encoding=flag)
+        assert columns(accepted, "title", "year") == [("20,000 Cafés, or So", 1954), ("Me, Too", 1997)]

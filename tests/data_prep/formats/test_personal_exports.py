@@ -8,11 +8,13 @@ from reelrank.data_prep.matching import CatalogueIndex
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.reading import FileReader
 from reelrank.data_prep.recognition import open_data_files
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.events import TYPES
 from reelrank.domain.scale import Scale
-from reelrank.domain.times import now_ms
-from tests.data_prep.formats.suite import FormatSuite
+from reelrank.domain.times import format_timestamp, now_ms
+from tests.data_prep.formats.suite import SavedAgainSuite
 from tests.data_prep.support import SAMPLES, columns, stored, write
-from tests.data_prep.test_ingest import MOVIELENS, counts, run
+from tests.data_prep.test_ingest import MOVIELENS, counts, run, zipped
 
 ME = ReadOptions(user="me")
 LETTERBOXD = "Date,Name,Year,Letterboxd URI,Rating\n"
@@ -22,7 +24,7 @@ def my_votes(master):
     return sorted(columns([row for row in stored(master, "events") if row["user_id"] == "me"], "movie_id", "steps"))
 
 
-class PersonalSuite(FormatSuite):
+class PersonalSuite(SavedAgainSuite):
     file_name = "ratings.csv"
     options: ClassVar = {"user": "me"}
     expected: ClassVar = [
@@ -50,12 +52,33 @@ class TestImdb(PersonalSuite):
         "tt0133093,9,2023-04-02,Matrice,1999\ntt0062622,1,2023-04-03,2001: A Space Odyssey,1968\n"
     )
     bad_row = "tt9999999,5,2023-04-03,Toy Story,1995"
+    outranks = ("personal",)
 
 
 class TestLetterboxd(PersonalSuite):
     format = "letterboxd"
     content = LETTERBOXD + "2023-04-02,THE MATRIX,1999,x,4.5\n2023-04-03,2001 - A Space Odyssey,1968,x,0.5\n"
     bad_row = "2023-04-03,The Matrix,2021,x,3"
+    outranks = ("personal",)
+
+
+class TestMovieLens(PersonalSuite):
+    format = "movielens-export"
+    content = (
+        "movie_id,imdb_id,tmdb_id,rating,average_rating,title\n"
+        "1,133093,,4.5,4.1,Matrice\n2,,,0.5,4,2001: A Space Odyssey (1968)\n"
+    )
+    bad_row = "3,9999999,,3,3.9,Toy Story (1995)"
+    expected: ClassVar = [{"movie_id": "2", "steps": 8}, {"movie_id": "10", "steps": 0}]
+    outranks = ("personal", "links")
+
+
+class TestAnyTable(PersonalSuite):
+    format = "personal"
+    content = (
+        'Film,My score,Seen on,Notes\nMatrix,4.5,2 April 2023,"Yes, again"\n2001: a space odyssey,0.5,"Apr 3, 2023",\n'
+    )
+    bad_row = "Toy Story,great,2023-04-03,"
 
 
 def test_an_export_finds_the_catalogue_of_its_own_run_and_lists_what_it_does_not(master):
@@ -91,8 +114,97 @@ def test_the_latest_title_counts_and_ratings_take_the_homes_scale(master, tmp_pa
     assert (my_votes(master), master.manifest().scale) == ([("3", 5), ("6", 8)], Scale(0, 10, 1))
 
 
-def test_a_diary_is_read_only_if_named(master, tmp_path):
-    write(tmp_path / "zip" / "ratings.csv", TestLetterboxd.content)
-    diary = write(tmp_path / "zip" / "diary.csv", LETTERBOXD.strip() + ",Rewatch\n2023-04-02,Toy Story,1995,x,,Yes\n")
-    assert ingest(master, [MOVIELENS, diary.parent], ME).skipped == [str(diary)]
-    assert counts(ingest(master, [diary], ME), "watches") == (1, 1, 0, 0)
+def my_events(master):
+    mine = (row for row in stored(master, "events") if row["user_id"] == "me")
+    return sorted(
+        (TYPES[row["type"]].value, row["movie_id"], row["steps"], format_timestamp(row["time_ms"])[:10]) for row in mine
+    )
+
+
+FILMS = "Date,Name,Year,Letterboxd URI\n"
+DIARY = LETTERBOXD.strip() + ",Rewatch,Tags,Watched Date\n"
+LETTERBOXD_ZIP = {
+    "ratings.csv": LETTERBOXD + "2023-04-02,The Matrix,1999,a,3\n2023-04-02,Not Here,1999,b,3\n",
+    "diary.csv": DIARY + "2023-04-02,The Matrix,1999,c,5,,,2023-04-02\n2023-05-01,Amélie,2001,d,2,,,\n",
+    "watched.csv": FILMS + "2023-04-05,Toy Story,1995,e\n",
+    "watchlist.csv": FILMS + "2023-04-05,Toy Story,1995,e\n",
+    "reviews.csv": LETTERBOXD.strip() + ",Rewatch,Review,Tags,Watched Date\n2024-01-01,The Matrix,1999,c,1,,Bad,,\n",
+    "deleted/diary.csv": DIARY + "2024-01-01,Toy Story,1995,f,1,,,2024-01-01\n",
+    "likes/films.csv": FILMS + "2023-04-05,The Father,2020,g\n",
+    "profile.csv": "Date Joined,Username,Given Name,Email Address,Location\n2020-01-01,me,Ann,a@example.com,Oslo\n",
+}
+
+
+def test_a_letterboxd_zip_is_read_whole(master, tmp_path):
+    path = zipped(tmp_path / "letterboxd.zip", LETTERBOXD_ZIP)
+    report = ingest(master, [MOVIELENS, path], ME)
+    assert my_events(master) == [
+        ("rating", "2", 5, "2023-04-02"),
+        ("rating", "3", 3, "2023-05-01"),
+        ("watch", "1", None, "2023-04-05"),
+        ("watch", "2", None, "2023-04-02"),
+        ("watchlist", "1", None, "2023-04-05"),
+    ]
+    assert report.skipped == [f"{path}/{name}" for name in sorted(list(LETTERBOXD_ZIP)[4:])]
+    assert ingest(master, [path], ME).load is None
+    with pytest.raises(ReelrankError, match=r"watched\.csv or watchlist\.csv"):
+        ingest(master, [write(tmp_path / "films.csv", LETTERBOXD_ZIP["likes/films.csv"])], ME)
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "expected"),
+    [
+        (
+            "list.csv",
+            "Position,Const,Created,Title,Your Rating,Date Rated\n"
+            "1,tt0114709,2020-01-01,Toy Story,,\n2,tt0133093,2020-01-02,The Matrix,7,2021-03-04\n",
+            [("rating", "2", 6, "2021-03-04"), ("watchlist", "1", None, "2020-01-01")],
+        ),
+        ("list.csv", "Position,Const,Created\n1,tt0114709,2020-01-01\n", [("watchlist", "1", None, "2020-01-01")]),
+        (
+            "movielens-wishlist.csv",
+            "movie_id,imdb_id,tmdb_id,average_rating,title\n9,114709,862,3.9,Toy Story (1995)\n",
+            [("watchlist", "1", None, "1970-01-01")],
+        ),
+    ],
+)
+def test_the_unrated_films_of_a_list_go_on_the_watchlist(master, tmp_path, name, content, expected):
+    ingest(master, [MOVIELENS, write(tmp_path / name, content)], ReadOptions(user="me", as_of_ms=0))
+    assert my_events(master) == expected
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Title,Rating10\nToy Story,4\nThe Matrix,5",
+        "imdb link;Rating (out of 10)\nhttps://www.imdb.com/title/tt0114709/;4\n133093;5,0",
+        "Movie,Score\nToy Story,4/10\nThe Matrix,5 / 10\nAmélie,4/5",
+        "Name,Stars\nToy Story,★★\nThe Matrix,★★½\nAmélie,\nEmma,\nBabylon 5,-",
+        "Title,Rating,My Rating\nToy Story,8.3,2\nThe Matrix,8.7,2.5",
+        "Title,Grade\nToy Story,40\nThe Matrix,52",
+        "Title,Rating\nToy Story,4\nThe Matrix,5\nNot Here,9\nNor This,7",
+    ],
+)
+def test_a_table_shows_its_own_scale(master, tmp_path, content):
+    ingest(master, [MOVIELENS, write(tmp_path / "mine.csv", content)], ME)
+    assert my_votes(master) == [("1", 3), ("2", 4)]
+
+
+def test_a_missing_date_is_rejected_unless_one_is_given(master, tmp_path):
+    path = write(tmp_path / "mine.csv", "Title,Rating,Date\nToy Story,4,\n")
+    with pytest.raises(ReelrankError, match="--as-of"):
+        ingest(master, [MOVIELENS, path], ME)
+    ingest(master, [MOVIELENS, path], ReadOptions(user="me", as_of_ms=0))
+    assert my_events(master) == [("rating", "1", 7, "1970-01-01")]
+
+
+def test_several_peoples_ratings_are_not_given_to_one(master, tmp_path):
+    with pytest.raises(ReelrankError, match="no header"):
+        ingest(master, [write(tmp_path / "club.csv", "Member,Title,Rating\nAnn,Up,4\nBob,Up,2\n")], ME)
+
+
+def test_without_a_user_an_export_changes_no_link_and_a_stray_table_is_skipped(master, tmp_path):
+    with pytest.raises(ReelrankError, match="--user"):
+        ingest(master, [write(tmp_path / "mine.csv", TestMovieLens.content)])
+    stray = write(tmp_path / "set" / "top.csv", "Title,Rating\nUp,8.3\n")
+    assert ingest(master, [MOVIELENS, stray.parent]).skipped == [str(stray)]

@@ -56,7 +56,8 @@ def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(sp
     settings, runtime, others = site.settings, site.runtime, random_votes(random.Random(3), 30)
     load(master, MOVIES, others)
     their_file = write(tmp_path / f"{GONE}.csv", THEIR_FILE)
-    invoke(settings, "ingest", their_file)
+    users = f"userId,age\n{GONE},30\n{GONE},31,extra\nkept,40\n"
+    invoke(settings, "ingest", their_file, write(tmp_path / "users.csv", users))
     invoke(settings, "ingest", write(tmp_path / "bad.csv", f"{HEADER}{GONE},1,nine,1\n"), status=1)
     site.publish(MOVIES, [*others, KEPT, (GONE, "1", 5.0, 1_000_000)], last_load=2)
     site.send((GONE, "2", 1.0), (GONE, "1", None))
@@ -73,12 +74,13 @@ def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(sp
     held = invoke_json(settings, "user", "export", GONE)
     assert [(vote["movie_id"], vote["rating"]) for vote in held["ratings"]] == [("2", 1.0), ("3", 2.0)]
     counts = {name: len(held[name]) for name in ("watches", "events", "served_lists", "quarantined", "lookups")}
-    assert counts == {"watches": 1, "events": 5, "served_lists": 1, "quarantined": 2, "lookups": 1}
+    assert counts == {"watches": 1, "events": 5, "served_lists": 1, "quarantined": 3, "lookups": 1}
+    assert [profile["age"] for profile in held["profiles"]] == [30]
     assert [len(held[name]) for name in ("reviews", "photos", "alerts", "exclusions")] == [1, 1, 1, 1]
     assert len(traces(settings.home, GONE)) > 8
 
     erasure = invoke_json(settings, "user", "erase", GONE, "--yes")
-    assert (erasure["removed"]["events"], erasure["removed"]["quarantined"]) == (5, 2)
+    assert [erasure["removed"][name] for name in ("events", "quarantined", "profiles")] == [5, 3, 1]
     assert "backups" in " ".join(erasure["waiting"])
     site.drain()
     assert_serves(site.queries.live(), MOVIES, [*others, KEPT])
@@ -90,6 +92,7 @@ def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(sp
         "duplicates": 1,
         "rejected": 3,
     }
+    assert invoke_json(settings, "ingest", write(tmp_path / "users.csv", users + "\n"))["users"]["accepted"] == 1
     assert invoke_json(settings, "replay", again)["sent"] == 1
     old_vote = {"user_id": GONE, "movie_id": "1", "rating": 5, "timestamp": 1000}
     assert client.post("/api/ratings", json=old_vote, headers=KEY).status_code == 202
