@@ -1,6 +1,7 @@
 """Finding the four files in a folder or an archive, and reading each as checked chunks."""
 
 import logging
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
@@ -41,18 +42,29 @@ def find_files(sources: list[Source], options: ReadOptions) -> list[ReviewFile]:
     """Every header is checked here, before a row is stored."""
     files = []
     for subject in SUBJECTS:
-        named = [source for source in sources if source.file_name == subject.file_name and not source.is_clutter]
+        alike = [one for one in sources if not one.is_clutter and _words(one.file_name) == _words(subject.file_name)]
+        named = [source for source in alike if source.file_name == subject.file_name] or alike
         if len(named) > 1:
             raise ReelrankError(f"There are both {named[0].name} and {named[1].name}. Name a folder with only one.")
         if named:
             text = TextFile(named[0], options.encoding or "utf-8")
             files.append(ReviewFile(subject, text, _layout(subject, text), options.date_order))
+    for source in sources:
+        if not source.is_clutter and all(file.text.source is not source for file in files):
+            logger.warning("Skipped %s: it is none of the files that are imported", source.name)
     missing = [subject.file_name for subject in SUBJECTS if all(file.subject is not subject for file in files)]
     if not files:
         raise ReelrankError(f"There is none of {', '.join(missing)} there. Name the folder that holds them.")
     if missing:
         logger.warning("Going on without %s", ", ".join(missing))
     return files
+
+
+def _words(file_name: str) -> set[str]:
+    """`Characteristics-Reviews (1).tsv` is characteristic_reviews.csv, and photos.csv is reviews_photos.csv."""
+    stem = re.sub(r"\.(?:csv|tsv|txt)$", "", file_name)
+    words = {word.removesuffix("s") for word in re.findall(r"characteristics?|reviews?|photos?|[a-z]+", stem)}
+    return words - {"review"} if "photo" in words else words
 
 
 def _layout(subject: Subject, text: TextFile) -> Layout:
