@@ -15,7 +15,7 @@ from reelrank.features.export import jobs
 )
 @json_option
 def export(out: Path | None, as_json: bool) -> None:
-    """Write feature tables, and catalogue and usage files for an outside recommender.
+    """Write ratings as Parquet, feature tables, and catalogue and usage files for an outside recommender.
 
     Nothing is written if the newest export is current. With export_url set it is uploaded, and a failed upload exits 1.
     """

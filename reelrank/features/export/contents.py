@@ -33,6 +33,7 @@ from reelrank.warehouse.tables import define_snapshot
 logger = logging.getLogger(__name__)
 
 _USAGE_COLUMNS = ("user_id", "item_id", "time", "type", "rating", "show")
+_RATING_COLUMNS = ("user_id", "item_id", "rating", "time")
 _TIME_COLUMNS = ("time", "first_time", "last_time")
 
 
@@ -56,6 +57,7 @@ def write_contents(spark: SparkSession, inputs: Inputs, draft: Path) -> list[Exp
         "items": ("items", item_columns(settings)),
         "catalogue": ("items", ["item_id", *ITEM_FIELDS]),
         "usage": ("usage", list(_USAGE_COLUMNS)),
+        "ratings": ("usage", list(_RATING_COLUMNS)),
     }
     write_table = write_csv if settings.export_format == "csv" else write_parquet
     files = []
@@ -68,6 +70,9 @@ def write_contents(spark: SparkSession, inputs: Inputs, draft: Path) -> list[Exp
                 schema, batches = _selected(rows, {name: aliases.get(name, name) for name in columns})
                 if table in ("users", "items"):
                     counts = write_table(stem.with_suffix(f".{settings.export_format}"), schema, batches)
+                elif table == "ratings":
+                    rated = (batch.filter(batch["rating"].is_valid()) for batch in batches)
+                    counts = write_parquet(stem.with_suffix(".parquet"), schema, rated)
                 else:
                     counts = write_parts(stem, schema, batches, settings.export_part_bytes)
                 files += [describe(path, table, kinds.get(folder), count) for path, count in counts.items()]

@@ -32,6 +32,7 @@ from reelrank.system.files import sync_to_disk
 from reelrank.warehouse.shared_folder import SharedFolder
 
 _EXPORT_NAME = re.compile(r"[0-9]{6}-[0-9a-f]{12}")
+_CONTENTS_VERSION = 2  # raised when an export gains a file, so that an older one is no longer current
 
 
 class Export(NamedTuple):
@@ -91,6 +92,7 @@ def _current_export(
 def _fingerprint(inputs: Inputs) -> str:
     choices = {"export_format", "export_user_columns", "export_item_columns", "export_part_bytes"}
     facts = (
+        _CONTENTS_VERSION,
         [load.number for load in inputs.manifest.loads],
         inputs.master.erased.read().latest_ms(),
         inputs.exclusions,

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import partial
 
+import duckdb
 import pyarrow as pa
 import pytest
 from click.testing import CliRunner
@@ -136,6 +137,13 @@ def test_usage_holds_the_votes_that_count_and_the_catalogue_every_item(first):
     assert sorted(((user, item), float(rating)) for user, item, _, _, rating, _ in usage) == sorted(expected.items())
     items = [row[0] for row in rows_of(first.folder, "movies/catalogue-*")]
     assert items == sorted({item for _, item in expected} | {"unused"})
+
+
+def test_duckdb_reads_the_ratings_with_ids_as_text(first):
+    query = f"SELECT user_id, item_id, rating, epoch_ms(time) FROM '{first.folder}/*/ratings.parquet'"
+    votes = {(*key, *vote) for key, vote in winning_votes(VOTES).items() if vote[0] is not None}
+    others = {("ann", "dune", 5.0, 2000), ("ann", "emma", 3.0, 3000), ("=cmd()", "dune", 0.5, 1000)}
+    assert sorted(duckdb.sql(query).fetchall()) == sorted(votes | others)
 
 
 def test_odd_kinds_and_formulas_stay_text(first):
