@@ -2,9 +2,9 @@
 
 from apiflask import APIFlask
 
-from reelrank.features.members.routes import api, lists, me, sign_in
+from reelrank.features.members.routes import api, lists, me, sign_in, upload
 
 
 def install(app: APIFlask) -> None:
-    for routes in api, lists, me, sign_in:
+    for routes in api, lists, me, sign_in, upload:
         app.register_blueprint(routes.blueprint)

@@ -1,0 +1,133 @@
+"""A visitor's own export from IMDb or Letterboxd, as events of theirs."""
+
+import re
+import shutil
+import tempfile
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import IO, Any
+from weakref import WeakKeyDictionary
+
+import msgspec
+
+from reelrank.data_prep.matching import Matcher
+from reelrank.data_prep.options import ReadOptions
+from reelrank.data_prep.reading import FileReader, film_name
+from reelrank.data_prep.recognition import DataFile, NotRecognised, sort_out
+from reelrank.data_prep.sources import Source, open_sources
+from reelrank.domain.errors import Reason, ReelrankError
+from reelrank.domain.events import TYPES, Event, checked_event
+from reelrank.domain.scale import Scale
+from reelrank.domain.times import now_ms
+from reelrank.serving.movie_fields import MovieFields
+
+MAX_FILES = 20
+MAX_UNPACKED_BYTES = 32_000_000
+MAX_LINES = 50_000
+
+_ADVICE_ON_FLAGS = re.compile(r"(?<=\.) (?:(?!\. ).)*--[a-z].*")
+_FAULTS_SHOWN = 20
+_NO_FAULTS = {Reason.UNMATCHED_TITLE, Reason.AMBIGUOUS_TITLE, Reason.NO_RATING}
+
+_matchers: WeakKeyDictionary[MovieFields, Matcher] = WeakKeyDictionary()
+
+
+class UploadRefused(ReelrankError):
+    """Its message is for the visitor."""
+
+
+@dataclass
+class Upload:
+    events: list[Event] = field(default_factory=list)
+    unmatched: dict[str, bool] = field(default_factory=dict)  # by the film's name: whether several movies fit it
+    faults: list[str] = field(default_factory=list)  # the first few rows that could not be read
+    fault_count: int = 0
+
+    def movies_in(self, section: str) -> int:
+        return len({event.movie_id for event in self.events if event.section == section})
+
+
+def read_upload(content: IO[bytes], name: str, user_id: str, scale: Scale, movies: MovieFields) -> Upload:
+    """Stores nothing. Raises `UploadRefused`."""
+    options, upload = ReadOptions(user=user_id), Upload()
+    with tempfile.TemporaryDirectory(prefix="reelrank-") as folder:
+        path = _saved(content, Path(folder))
+        try:
+            with open_sources([path]) as sources:
+                named = [replace(source, name=source.name.replace(str(path), name, 1)) for source in sources]
+                for file in _exports_among(named, options):
+                    _add(upload, FileReader(file, options, scale, now_ms(), _matcher(movies)))
+        except ReelrankError as error:
+            plain = str(error).replace(str(path), name)
+            raise UploadRefused(_ADVICE_ON_FLAGS.sub(" Upload the file just as it was exported.", plain)) from None
+    return upload
+
+
+def _saved(content: IO[bytes], folder: Path) -> Path:
+    path = folder / ("upload.zip" if content.read(2) == b"PK" else "upload")
+    content.seek(0)
+    with path.open("wb") as file:
+        shutil.copyfileobj(content, file)
+    return path
+
+
+def _exports_among(sources: list[Source], options: ReadOptions) -> list[DataFile]:
+    """Any other file could speak for other users, or change the catalogue."""
+    # Letterboxd's folders hold nothing that is read, and may hold much.
+    depths = {source: source.name.count("/") for source in sources if not source.is_clutter}
+    top = min(depths.values(), default=0)
+    if len(sources := [source for source, depth in depths.items() if depth == top]) > MAX_FILES:
+        raise ReelrankError(f"The zip holds over {MAX_FILES:,} files. Upload its ratings.csv alone.")
+    lines = _count_lines(sources)
+    try:
+        files = [file for file in sort_out(sources, options)[0] if file.format.is_personal]
+    except NotRecognised:
+        files = []
+    if not files:
+        raise ReelrankError(
+            "That is not an export from IMDb or Letterboxd. Upload the CSV file or the zip that they gave you."
+        )
+    if sum(lines[file.text.source] for file in files) > MAX_LINES:
+        raise ReelrankError(f"The export has over {MAX_LINES:,} lines. Upload it a part at a time.")
+    return files
+
+
+def _count_lines(sources: list[Source]) -> dict[Source, int]:
+    lines, room = dict.fromkeys(sources, 0), MAX_UNPACKED_BYTES
+    for source in sources:
+        with source.open() as file:
+            content = file.read(room + 1)
+        if (room := room - len(content)) < 0:
+            raise ReelrankError(f"It unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Upload its ratings.csv alone.")
+        lines[source] = content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")
+    return lines
+
+
+def _matcher(movies: MovieFields) -> Matcher:
+    """A merged movie's title leads to the one that it went into."""
+    if movies not in _matchers:
+        final = ((movies.merged_into.get(movie.movie_id, movie.movie_id), movie) for movie in movies.movies)
+        _matchers[movies] = Matcher(
+            msgspec.structs.replace(movie, movie_id=key) for key, movie in final if key not in movies.hidden
+        )
+    return _matchers[movies]
+
+
+def _add(upload: Upload, reader: FileReader) -> None:
+    for accepted, rejected, _ in reader.batches(quiet=True):
+        upload.events += _events(accepted.to_pylist(), reader.scale)
+        faults = [row for row in rejected.to_pylist() if row["reason"] not in _NO_FAULTS]
+        upload.fault_count += len(faults)
+        for row in faults[: _FAULTS_SHOWN - len(upload.faults)]:
+            upload.faults.append(f"Line {row['position']:,} of {reader.name.rpartition('/')[2]}: {row['detail']}")
+    for film in reader.unmatched:
+        upload.unmatched[film_name(film)] = film["reason"] == Reason.AMBIGUOUS_TITLE
+
+
+def _events(rows: list[dict[str, Any]], scale: Scale) -> Iterator[Event]:
+    received_ms = now_ms()
+    for row in rows:
+        what = TYPES[row["type"]], row["user_id"], row["movie_id"]
+        rating = None if row["steps"] is None else scale.ratings[row["steps"]]
+        yield checked_event(*what, scale=scale, received_ms=received_ms, rating=rating, time_ms=row["time_ms"])
