@@ -5,43 +5,26 @@ A batch computes in a catalogue and in folders of its own, so one that lost its 
 
 import logging
 
-import msgspec
 from pyspark.sql import SparkSession
 
 from reelrank import hql
-from reelrank.db.documents import Document
-from reelrank.warehouse.manifest import Load
+from reelrank.warehouse.computed import FOLDER, FORMAT_1_FOLDERS, computed_document, last_computed
+from reelrank.warehouse.computed import ComputedTables as ComputedTables
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.tables import define_master_tables, folders_for, use_without_tables
 
 logger = logging.getLogger(__name__)
 
-_FOLDER = "derived"
-_FORMAT_1_FOLDERS = {name: f"{_FOLDER}/{name}" for name in (*hql.COPIED, "sources", "movies", "rating_counts")}
 _FORMAT_1_PARAMETERS = dict.fromkeys(("has_aliases", "has_bans", "has_tags", "has_linked_rows"), False)
 
 
-class ComputedTables(msgspec.Struct, frozen=True):
-    """All that it takes to define a batch's tables again, over the files that it left. The defaults are format 1's."""
-
-    buckets: int
-    loads: list[Load]
-    parameters: hql.Parameters
-    generation: str = "g0"
-    folders: dict[str, str] = msgspec.field(default_factory=_FORMAT_1_FOLDERS.copy)
-
-
 def derived_folders(generation_id: str) -> dict[str, str]:
-    return folders_for(f"{_FOLDER}/{{}}.{generation_id}")
-
-
-def last_computed(master: MasterData) -> ComputedTables | None:
-    return _document(master).read()
+    return folders_for(f"{FOLDER}/{{}}.{generation_id}")
 
 
 def record_computed(master: MasterData, computed: ComputedTables) -> None:
     """Unless a later batch has left its own."""
-    _document(master).update(
+    computed_document(master).update(
         lambda last: last if last and _in_order(last.generation) > _in_order(computed.generation) else computed
     )
 
@@ -49,10 +32,10 @@ def record_computed(master: MasterData, computed: ComputedTables) -> None:
 def delete_older_tables(master: MasterData) -> None:
     """Call once the metastore no longer needs them. A batch that is under way has a later generation."""
     if computed := last_computed(master):
-        for name in master.storage.entries(_FOLDER):
+        for name in master.storage.entries(FOLDER):
             is_older = _in_order(name.partition(".")[2]) < _in_order(computed.generation)
-            if is_older and f"{_FOLDER}/{name}" not in computed.folders.values():
-                master.storage.delete_folder(f"{_FOLDER}/{name}")
+            if is_older and f"{FOLDER}/{name}" not in computed.folders.values():
+                master.storage.delete_folder(f"{FOLDER}/{name}")
 
 
 def update_metastore(spark: SparkSession, master: MasterData, database: str) -> None:
@@ -70,7 +53,7 @@ def update_metastore(spark: SparkSession, master: MasterData, database: str) -> 
         location = f"{master.storage.uri}/{computed.folders.get(name)}"
         if name in computed.folders and name not in hql.COPIED:
             spark.sql(f"CREATE TABLE {name} USING ORC LOCATION {hql.literal(location)}")
-        elif computed.folders != _FORMAT_1_FOLDERS or name not in ("movie_states", *hql.TIMELINES):
+        elif computed.folders != FORMAT_1_FOLDERS or name not in ("movie_states", *hql.TIMELINES):
             spark.sql(hql.definition(name, _FORMAT_1_PARAMETERS | computed.parameters | {"location": location}))
     spark.sql(f"COMMENT ON NAMESPACE `{database}` IS {hql.literal(comment)}")
 
@@ -81,10 +64,6 @@ def _rename_users_namesakes(spark: SparkSession, database: str) -> None:
         if spark.catalog.getTable(f"`{database}`.{name}").tableType == "MANAGED":
             logger.warning("Your table %s is now %s_own, because reelrank has a table of that name.", name, name)
             spark.sql(f"ALTER TABLE `{database}`.{name} RENAME TO `{database}`.{name}_own")
-
-
-def _document(master: MasterData) -> Document[ComputedTables | None]:
-    return Document(master.database, "computed-tables", ComputedTables | None, None)
 
 
 def _in_order(generation_id: str) -> tuple[int, str]:

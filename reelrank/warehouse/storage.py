@@ -50,6 +50,11 @@ class Storage:
     def read_loads(self, table: str, loads: Sequence[Load], columns: list[str] | None = None) -> Iterator[pa.Table]:
         return (self.read(table, load.segment, name, columns) for load in loads for name in load.files.get(table, ()))
 
+    def read_folder(self, folder: str) -> list[pa.Table]:
+        """The ORC files that Spark wrote there."""
+        names = sorted(name for name in self.entries(folder) if name.endswith(".orc") and not name.startswith("."))
+        return [orc.read_table(f"{self._root}/{folder}/{name}", filesystem=self._files) for name in names]
+
     def write(self, table: str, segment: str, name: str, rows: pa.Table) -> None:
         """Durable on return, since the manifest is about to name it."""
         folder = self._folder(table, segment)

@@ -1,0 +1,1 @@
+"""The Hive tables for analysts in Python: what `reelrank.open()` gives."""
