@@ -1,8 +1,9 @@
 FROM python:3.11-slim-bookworm
 
 # Spark needs Java, and its launcher needs ps. Maven fetches Spark's connectors for Kafka and S3 on first use.
+# LightGBM needs OpenMP.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends default-jre-headless maven procps \
+    && apt-get install --yes --no-install-recommends default-jre-headless libgomp1 maven procps \
     && rm -rf /var/lib/apt/lists/*
 
 COPY LICENSE README.md pyproject.toml setup.cfg /src/

@@ -17,6 +17,8 @@ from reelrank.serving.rows import ALL_GENRES
 
 Array = NDArray[Any]
 
+OVERVIEW_START = 400  # characters are kept, which is enough to tell what a movie is about
+
 _NONE = np.empty(0, np.int64)
 
 
@@ -34,7 +36,7 @@ class MovieFields:
     """What votes do not change, of the movies that have a title. A movie keeps its place, its index in each array."""
 
     def __init__(self, movies: Iterable[Movie], edited: frozenset[str] = frozenset()) -> None:
-        self.movies = [_without_overview(movie) for movie in movies if movie.title]
+        self.movies = [_shortened(movie) for movie in movies if movie.title]
         self.edited = edited  # the ids of those that have changed or joined since they were loaded
         self.places = {movie.movie_id: place for place, movie in enumerate(self.movies)}
         self.years = np.array([movie.year for movie in self.movies], np.float32)  # an unknown one is NaN
@@ -94,12 +96,13 @@ class MovieFields:
         return None if (place := self.places.get(movie_id)) is None else self.movies[place]
 
     def changed(self, movies: Iterable[Movie]) -> "MovieFields":
-        latest = {movie.movie_id: _without_overview(movie) for movie in movies if movie.title}
+        latest = {movie.movie_id: _shortened(movie) for movie in movies if movie.title}
         if not (news := {movie_id: movie for movie_id, movie in latest.items() if movie != self.get(movie_id)}):
             return self
         everything = dict(zip(self.places, self.movies, strict=True)) | news
         return MovieFields(everything.values(), self.edited.union(news))
 
 
-def _without_overview(movie: Movie) -> Movie:
-    return replace(movie, overview=None) if movie.overview else movie
+def _shortened(movie: Movie) -> Movie:
+    overview = movie.overview or ""
+    return replace(movie, overview=overview[:OVERVIEW_START]) if len(overview) > OVERVIEW_START else movie

@@ -63,7 +63,7 @@ class MovieTable:
     def ordering(self, by: SortBy, days: range | None) -> Ordering:
         """Of the votes of those days since 1970, or of all. Trending needs days."""
         if (found := self._orderings.get((by, days))) is None:
-            counts, steps = (self.counts, self._steps()) if days is None else self._of_days(days)
+            counts, steps = (self.counts, self._steps()) if days is None else self.of_days(days)
             total, weighted = total_and_weighted(at_least_one := np.maximum(counts, 1), steps, self.generation)
             averages = total // at_least_one
             if by == "trending" and days:
@@ -82,7 +82,8 @@ class MovieTable:
     def _steps(self) -> Array:
         return self.histograms @ np.arange(self.generation.scale.levels)
 
-    def _of_days(self, days: range) -> tuple[Array, Array]:
+    def of_days(self, days: range) -> tuple[Array, Array]:
+        """Each movie's votes, and the sum of their steps."""
         if self.generation.first_day is None:
             raise NoTimelines
         rows = self._days[(self._days[:, 1] >= days.start) & (self._days[:, 1] < days.stop)]
@@ -93,6 +94,6 @@ class MovieTable:
         """The votes, over the damping plus as many as the earlier of the recent days would lead one to expect."""
         earlier = range(days.stop - RECENT_DAYS, days.start)
         length = max(1, len(earlier))
-        expected = self._of_days(earlier)[0] * len(days) + TRENDING_DAMPING * length  # both are times `length`
+        expected = self.of_days(earlier)[0] * len(days) + TRENDING_DAMPING * length  # both are times `length`
         scores: Array = counts * length * MICRO // expected
         return scores

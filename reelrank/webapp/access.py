@@ -102,9 +102,14 @@ def limit_write(user_ids: Iterable[str], *, by_address: bool = True) -> None:
 def limit_api_write(user_ids: Iterable[str]) -> None:
     """A script on this machine may write for any number of users, so loopback has no limit of its own."""
     if not bearer_key():
-        address = backend().proxies.client(request)
-        is_local = address and address.is_loopback and "X-Forwarded-For" not in request.headers
-        limit_write(user_ids, by_address=not is_local)
+        limit_write(user_ids, by_address=not _is_local())
+
+
+def limit_api_read(what: str) -> None:
+    """For a keyless read that no cache can answer. It has an allowance of its own, as large as that of writes."""
+    if not (bearer_key() or _is_local()):
+        reader = f"address {subscriber(backend().proxies.client(request))} here"
+        backend().rate_limit.charge([reader], backend().settings.writes_per_minute, what)
 
 
 def admit_page_write() -> str:
@@ -118,6 +123,11 @@ def admit_page_write() -> str:
 def is_own_page(origin: str) -> bool:
     # The same origin is not enough: a site can point its own name at 127.0.0.1.
     return origin == f"{request.scheme}://{request.host}" and is_loopback(urlsplit(origin).hostname or "")
+
+
+def _is_local() -> bool:
+    address = backend().proxies.client(request)
+    return address is not None and address.is_loopback and "X-Forwarded-For" not in request.headers
 
 
 def _require_reader() -> None:

@@ -85,12 +85,15 @@ def cards(view: LiveView, movie_ids: Sequence[str]) -> list[MovieDetails]:
     return [for_page(view, rated) for rated in view.movies(movie_ids)]
 
 
-class RankingParameters(Parameters):
+class MovieFilters(Parameters):
     genre: Text = Field(ALL_GENRES, description="In any letter case. If it is given several times, all must hold.")
     year_from: Year | None = Field(None, description="Only movies of this year or later.")
     year_to: Year | None = Field(None, description="Only movies of this year or earlier.")
     tag: Text = Field("", description="Only movies with this tag, in any letter case.")
     person: Text = Field("", description="Only movies that they directed or acted in.")
+
+
+class RankingParameters(MovieFilters):
     order: Annotated[Order, ANY_CASE] = "best"
     by: Annotated[Literal["weighted", "average", "votes", "trending", "newest"], ANY_CASE] = "weighted"
     days: Annotated[int, Field(ge=1, le=RECENT_DAYS)] | None = Field(

@@ -23,6 +23,7 @@ FEATURE = Feature(
     },
     dashboard=Lazy(__name__, "hooks:dashboard"),
     steps=[Step("train", Lazy(__name__, "hooks:train"), needs=("batch",))],
+    beside_web=Lazy(__name__, "hooks:keep_loading"),
     beside_demo=Lazy(__name__, "hooks:train_for_demo"),
     export_user=Lazy(__name__, "hooks:export_user"),
     erase_user=Lazy(__name__, "hooks:erase_user"),

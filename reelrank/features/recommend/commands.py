@@ -13,18 +13,26 @@ from reelrank.console import current_runtime, job_runtime, json_option, print_js
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.times import format_timestamp
 from reelrank.features.recommend import storage
-from reelrank.features.recommend.catalogue import Filter
-from reelrank.features.recommend.fitting.metrics import MIN_CASES
+from reelrank.features.recommend.catalogue import Wanted
+from reelrank.features.recommend.fitting.metrics import MIN_USERS
 from reelrank.features.recommend.list_files import UserList, as_table, write_csv, write_file
 from reelrank.features.recommend.models import DEFAULT_MODEL, MODELS
 from reelrank.features.recommend.outside import url_template, without_secrets
 from reelrank.features.recommend.parts import open_recommender, open_registry, open_traffic_split
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Version
+from reelrank.serving.movie_fields import Filter
 from reelrank.serving.rows import ALL_GENRES
 
 logger = logging.getLogger(__name__)
 
-_HEADINGS = {"ndcg": "NDCG@10", "recall": "recall@20", "coverage": "coverage", "popularity_bias": "popularity bias"}
+_HEADINGS = {
+    "ndcg": "NDCG@10",
+    "recall": "recall@20",
+    "coverage": "coverage",
+    "own_genre": "own genre",
+    "disliked_genre": "disliked genre",
+    "popularity_bias": "popularity bias",
+}
 _MODEL = click.Choice(list(MODELS), case_sensitive=False)
 _YEAR = click.IntRange(0, 9999)
 
@@ -60,7 +68,8 @@ def train(model: str, no_promote: bool, as_json: bool) -> None:
 def evaluate(models: tuple[str, ...], as_json: bool) -> None:
     """Compare models offline, with standard errors.
 
-    Each is fitted without the newest fifth of each sampled user's votes, and judged on those. Nothing is registered.
+    One moment cuts off the newest fifth of all votes. Each model is fitted on what came before, and judged on
+    the visits that followed. Nothing is registered.
     """
     from reelrank.features.recommend import jobs  # the other commands need not wait for PySpark
 
@@ -69,11 +78,11 @@ def evaluate(models: tuple[str, ...], as_json: bool) -> None:
         print_json({"models": found})
         return
     if not found:
-        click.echo(f"Too little to evaluate: it takes {MIN_CASES} users who liked one of their newest movies.")
+        click.echo(f"Too little to evaluate: it takes {MIN_USERS} users with a like among the newest fifth of votes.")
         return
     click.echo(f"{'model':<20}" + "".join(f"{heading:>19}" for heading in _HEADINGS.values()))
     for model, scores in sorted(found.items(), key=lambda entry: -entry[1]["ndcg"]):
-        cells = (f"{scores[name]:.4f} ± {scores[f'{name}_error']:.4f}" for name in _HEADINGS)
+        cells = (f"{scores[name]:.4f} ± {scores[f'{name}_error']:.4f}" if name in scores else "" for name in _HEADINGS)
         click.echo(f"{model:<20}" + "".join(f"{cell:>19}" for cell in cells))
     click.echo(f"Over {scores['users']:,.0f} users; ± is one standard error.")
 
@@ -169,7 +178,8 @@ def recommend(
         raise click.UsageError("Give some user ids or --all, and not both.")
     if everyone and as_json and not out:
         raise click.UsageError("With --all, --json gives only a summary, so the lists need --out.")
-    runtime, wanted, models = current_runtime(read_only=True), Filter(genre, year_from, year_to), Counter[str]()
+    runtime, models = current_runtime(read_only=True), Counter[str]()
+    wanted = Wanted(Filter((genre,), year_from, year_to))
     chosen = [clean_user_id(user_id) for user_id in users]
     if label:
         open_registry(runtime).find(label)

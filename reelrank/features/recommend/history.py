@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reelrank.domain.scale import Scale
-from reelrank.domain.votes import CODES, WITHDRAWN
+from reelrank.domain.votes import CODES, WITHDRAWN, is_present
 
 Array = NDArray[Any]
 
@@ -15,7 +15,7 @@ WATCHED = WITHDRAWN - 1  # the code of a movie that was watched and has no ratin
 MAX_HISTORY = 5000  # older entries are not looked at
 
 # Places on the scale, from 0 to 1. With half stars: 4 and up is liked, 1.5 and down is disliked.
-LIKED, DISLIKED = 0.75, 0.25
+LIKED, MIDDLE, DISLIKED = 0.75, 0.5, 0.25
 
 
 def merge_versions(votes: Mapping[str, int], watches: Mapping[str, int]) -> dict[str, int]:
@@ -24,7 +24,7 @@ def merge_versions(votes: Mapping[str, int], watches: Mapping[str, int]) -> dict
 
 
 def present(versions: Mapping[str, int]) -> dict[str, int]:
-    return {movie_id: version for movie_id, version in versions.items() if version % CODES != WITHDRAWN}
+    return {movie_id: version for movie_id, version in versions.items() if is_present(version)}
 
 
 def strengths_of(levels: Array) -> Array:
@@ -49,12 +49,16 @@ class History(NamedTuple):
     @classmethod
     def from_arrays(cls, items: Array, versions: Array, scale: Scale) -> Self:
         is_known = items >= 0
-        items, (times_ms, codes) = items[is_known].astype(np.int64), np.divmod(versions[is_known], CODES)
+        history = cls.unsorted(items := items[is_known].astype(np.int64), versions[is_known], scale)
         # Ties fall in an order that differs from user to user, or files without times would teach a false sequence.
         shuffle = (items + 1) * ((int(items.sum()) * 2 + 1) * 2654435761 % (1 << 32)) % (1 << 32)
-        order = np.lexsort((shuffle, -times_ms))[:MAX_HISTORY]
-        levels = np.where(codes == WATCHED, LIKED, codes / (scale.levels - 1))[order].astype(np.float32)
-        return cls(items[order], times_ms[order], scale.minimum + levels * (scale.maximum - scale.minimum), levels)
+        return history.part(np.lexsort((shuffle, -history.times_ms))[:MAX_HISTORY])
+
+    @classmethod
+    def unsorted(cls, items: Array, versions: Array, scale: Scale) -> Self:
+        times_ms, codes = np.divmod(versions, CODES)
+        levels = np.where(codes == WATCHED, LIKED, codes / (scale.levels - 1)).astype(np.float32)
+        return cls(items, times_ms, scale.minimum + levels * (scale.maximum - scale.minimum), levels)
 
     @property
     def size(self) -> int:
@@ -73,15 +77,22 @@ class History(NamedTuple):
         return strengths_of(self.levels)
 
     @property
+    def weights(self) -> Array:
+        """How much each says for its movie's lookalikes: nothing below the middle of the scale, and 1 at its top."""
+        graded: Array = np.interp(self.levels, (MIDDLE, LIKED, 1), (0.4, 0.85, 1), left=0).astype(np.float32)
+        return graded
+
+    @property
+    def aversions(self) -> Array:
+        """How much each says against them."""
+        aversions: Array = (self.levels < MIDDLE) * (1 - self.levels)
+        return aversions
+
+    @property
     def ages(self) -> Array:
         """How many entries are newer than each. Those of one instant share an age."""
         rising = -self.times_ms
         return (np.searchsorted(rising, rising, "left") + np.searchsorted(rising, rising, "right") - 1) / 2
 
-    def part(self, which: Array | slice) -> "History":
-        return History(self.items[which], self.times_ms[which], self.ratings[which], self.levels[which])
-
-    def split(self) -> tuple["History", "History"]:
-        """The past, and the newest fifth."""
-        held_out = max(1, self.size // 5)
-        return self.part(slice(held_out, None)), self.part(slice(held_out))
+    def part(self, which: Array | slice) -> Self:
+        return type(self)(self.items[which], self.times_ms[which], self.ratings[which], self.levels[which])

@@ -1,29 +1,32 @@
 """What `FEATURE` has the rest of reelrank call."""
 
 import logging
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from reelrank.db.documents import Document
 from reelrank.domain.erasure import possible_owners
-from reelrank.domain.errors import InvalidEvent, ReelrankError
+from reelrank.domain.errors import InvalidEvent, ReelrankError, Unavailable
 from reelrank.domain.times import days_ago_ms, format_timestamp
 from reelrank.eventlog.base import Record
 from reelrank.feature import DashboardData, Erasure
 from reelrank.features.recommend import IMPRESSIONS
 from reelrank.features.recommend.impressions import decode_impression
-from reelrank.features.recommend.parts import open_archive, open_registry, open_traffic_split
+from reelrank.features.recommend.parts import open_archive, open_recommender, open_registry, open_traffic_split
 from reelrank.features.recommend.settings import RecommendationSettings
 from reelrank.monitoring.runs import Run
 from reelrank.runtime import Runtime
+from reelrank.serving.store import NoSuchTable
 from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
 _CHARTED_VERSIONS = 12
+_LOADING_SECONDS = 1
 
 
 def dashboard(runtime: Runtime) -> DashboardData:
@@ -38,6 +41,14 @@ def dashboard(runtime: Runtime) -> DashboardData:
 def train(runtime: Runtime, _: Run) -> object:
     """A new live model would end a running canary, so the new version then waits in the registry."""
     return runtime.run_command("train", *(["--no-promote"] if open_traffic_split(runtime).models_in_use() else []))
+
+
+def keep_loading(runtime: Runtime) -> None:
+    recommender = open_recommender(runtime)
+    while True:
+        with suppress(Unavailable, NoSuchTable):  # the requests report it
+            recommender.load()
+        time.sleep(_LOADING_SECONDS)
 
 
 @contextmanager

@@ -39,8 +39,9 @@ class ModelCache:
         fields = view.fields()
         with self._catalogue_lock:
             if not ((held := self.last_catalogue) and held.fields is fields):
-                self.last_catalogue = held = Catalogue(view, fields)
-            return held
+                self.last_catalogue = held = Catalogue(view, fields, held)
+        held.refresh(view)
+        return held
 
     def source(self, label: str, catalogue: Catalogue) -> Source:
         """Raises `ReelrankError`."""

@@ -1,6 +1,7 @@
 """This feature's parts, built on the runtime's."""
 
 from typing import TYPE_CHECKING
+from weakref import WeakKeyDictionary
 
 from reelrank.feature import TrafficSplit
 from reelrank.features.recommend import IMPRESSIONS, MODELS_FOLDER
@@ -13,14 +14,17 @@ from reelrank.runtime import Runtime
 if TYPE_CHECKING:
     from reelrank.features.recommend.impression_archive import ImpressionArchive
 
+_recommenders: WeakKeyDictionary[Runtime, Recommender] = WeakKeyDictionary()
+
 
 def open_registry(runtime: Runtime) -> Registry:
     return Registry(runtime.database, runtime.master.shared_folder(MODELS_FOLDER))
 
 
 def open_recommender(runtime: Runtime) -> Recommender:
+    """The same for each caller, so that a worker's requests find what its thread has loaded."""
     seconds = runtime.settings.section(RecommendationSettings).outside_timeout_seconds
-    return Recommender(ModelCache(open_registry(runtime), seconds), runtime.queries)
+    return _recommenders.setdefault(runtime, Recommender(ModelCache(open_registry(runtime), seconds), runtime.queries))
 
 
 def open_archive(runtime: Runtime) -> "ImpressionArchive":

@@ -2,17 +2,20 @@
 
 import logging
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
 
+import numpy as np
+
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.movies import Movie
-from reelrank.features.recommend.catalogue import EVERYTHING, Catalogue, Filter
+from reelrank.features.recommend.catalogue import EVERYTHING, Catalogue, Wanted
+from reelrank.features.recommend.fresh import with_fresh
 from reelrank.features.recommend.history import merge_versions, present
 from reelrank.features.recommend.model_cache import ModelCache
-from reelrank.features.recommend.registry import POPULARITY
+from reelrank.features.recommend.models.base import best
+from reelrank.features.recommend.registry import OUTSIDE, POPULARITY
 from reelrank.features.recommend.sources import ListRequest, Pick
 from reelrank.serving.queries import LiveView, Queries
 from reelrank.serving.store import NoSuchTable
@@ -20,6 +23,9 @@ from reelrank.serving.store import NoSuchTable
 logger = logging.getLogger(__name__)
 
 _WARNING_SECONDS = 30
+_FAME, _SAME_YEAR = 0.02, 0.05  # they order movies whose descriptions are about as alike
+
+Sections = Mapping[str, Mapping[str, int]]  # versions, by section and movie id
 
 
 class Recommendations(NamedTuple):
@@ -39,56 +45,75 @@ class Recommender:
 
     def recommend(
         self,
-        user_id: str,
+        user: str | Sections,
         count: int,
-        wanted: Filter = EVERYTHING,
+        wanted: Wanted = EVERYTHING,
         *,
         label: str | None = None,
         with_reasons: bool = False,
     ) -> Recommendations:
-        """By the version `label`, or the live one. It raises only if this process has never seen the catalogue."""
+        """For a user's id, or for a history that is nobody's. By the version `label`, or the live one.
+
+        It raises only if this process has never seen the catalogue.
+        """
         try:
-            return self._recommend(user_id, count, wanted, label or self._models.live_label(), with_reasons)
+            return self._recommend(user, count, wanted, label or self._models.live_label(), with_reasons)
         except (Unavailable, NoSuchTable) as error:
             if (catalogue := self._models.last_catalogue) is None:
                 raise
             self._warn("the store", error)
-            popular = islice(catalogue.popular(None, catalogue.passing(wanted), ()), count)
+            seen = () if isinstance(user, str) else user.get("votes", ())
+            popular = islice(catalogue.popular(catalogue.passing(wanted), seen), count)
             return Recommendations(POPULARITY.label, [Pick(*entry) for entry in popular], catalogue, failed=True)
 
-    def similar(self, view: LiveView, movie: Movie, count: int) -> Recommendations:
-        """What the model lacks is made up with popular movies that share all of this one's genres, then fewer."""
+    def similar(self, view: LiveView, movie_id: str, count: int) -> Recommendations:
+        """By who else saw it, as far as the model knows, and then by its description."""
         label, catalogue, picks = self._models.live_label(), self._models.catalogue(view), []
         if label != POPULARITY.label:
             with self._warning_on_failure(label):
-                picks = self._models.source(label, catalogue).similar(movie.movie_id, count)
+                picks = self._models.source(label, catalogue).similar(movie_id, count)
         label = label if picks else POPULARITY.label
-        if len(picks) < count:
-            shared = catalogue.shared_genres(movie.genres)
-            for genres in range(len(movie.genres), -1, -1):
-                taken = {movie.movie_id, *(pick.movie_id for pick in picks)}
-                popular = catalogue.popular(view, shared == genres, taken)
-                picks += [Pick(movie_id, 0.0) for movie_id, _ in islice(popular, count - len(picks))]
+        if len(picks) < count and (place := catalogue.places.get(movie_id)) is not None:
+            is_open, years = catalogue.fields.is_listed.copy(), catalogue.fields.years
+            is_open[[place, *(catalogue.places[pick.movie_id] for pick in picks)]] = False
+            scores = catalogue.descriptions().likeness_to_all(place)
+            scores += _FAME * np.log1p(catalogue.standings.scores)
+            scores += _SAME_YEAR * np.nan_to_num(np.exp(-np.abs(years - years[place]) / 10))
+            others, weight = best(scores, is_open, count - len(picks)).tolist(), not picks
+            picks += [Pick(catalogue.movie_ids[other], float(scores[other]) * weight) for other in others]
         return Recommendations(label, picks, catalogue)
 
-    def _recommend(self, user_id: str, count: int, wanted: Filter, label: str, with_reasons: bool) -> Recommendations:
+    def load(self) -> None:
+        """Whatever the next request would have to wait for."""
+        catalogue = self._models.catalogue(self._queries.live())
+        if (label := self._models.live_label()) != POPULARITY.label:
+            with self._warning_on_failure(label):
+                self._models.source(label, catalogue)
+        catalogue.descriptions()
+
+    def _recommend(
+        self, user: str | Sections, count: int, wanted: Wanted, label: str, with_reasons: bool
+    ) -> Recommendations:
         view = self._queries.live()
-        sections = view.sections(user_id)
-        versions = merge_versions(sections["votes"], sections["watches"])
-        catalogue, picks, failed = self._models.catalogue(view), None, False
-        passes = catalogue.passing(wanted, present(sections["dismissed"]))
+        user_id, sections = (user, view.sections(user)) if isinstance(user, str) else ("", user)
+        versions = merge_versions(sections.get("votes", {}), sections.get("watches", {}))
+        catalogue, source, picks, failed = self._models.catalogue(view), None, None, False
+        passes = catalogue.passing(wanted, present(sections.get("dismissed", {})))
         if label != POPULARITY.label:
             failed = True
             with self._warning_on_failure(label):
-                request = ListRequest(user_id, versions, passes, count, with_reasons)
-                picks = self._models.source(label, catalogue).picks(request)
+                source = self._models.source(label, catalogue)
+                picks = source.picks(ListRequest(user_id, versions, passes, count, with_reasons))
                 failed = False
         if picks is None:
             label, picks = POPULARITY.label, []
         if len(picks) < count:
-            taken = {*versions, *(pick.movie_id for pick in picks)}
-            filling = islice(catalogue.popular(view, passes, taken), count - len(picks))
+            filling = islice(
+                catalogue.popular(passes, {*versions, *(pick.movie_id for pick in picks)}), count - len(picks)
+            )
             picks += [Pick(movie_id, min(picks[-1].score, 0.0) if picks else score) for movie_id, score in filling]
+        if not label.startswith(OUTSIDE):  # someone else's list is judged as it came
+            picks = with_fresh(picks, catalogue, versions, passes, source.new if source else np.empty(0, int))
         return Recommendations(label, picks, catalogue, failed)
 
     @contextmanager

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 import numpy as np
@@ -13,6 +14,7 @@ from reelrank.features.recommend.models.base import best
 from reelrank.features.recommend.outside import Outside
 from reelrank.features.recommend.storage import Trained
 
+_MOST_NEW = 500
 _REASONS = 2
 _LESSER_REASON = 0.5  # a second reason must have this share of the first one's influence
 
@@ -24,9 +26,9 @@ class Pick(NamedTuple):
 
 
 class ListRequest(NamedTuple):
-    user_id: str
+    user_id: str  # empty for a history that is nobody's
     versions: Mapping[str, int]
-    passes: Array | None  # a mask of the catalogue
+    passes: Array  # a mask of the catalogue
     length: int
     with_reasons: bool
 
@@ -34,10 +36,11 @@ class ListRequest(NamedTuple):
 class Source(ABC):
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
+        self.new = np.empty(0, int)  # the places of the movies that it is too old to know
 
     @abstractmethod
     def picks(self, request: ListRequest) -> list[Pick] | None:
-        """They may be too few. None if it knows nothing that the user likes."""
+        """They may be too few. None if it can make nothing of the history."""
 
     @abstractmethod
     def matched_to(self, catalogue: Catalogue) -> "Source": ...
@@ -56,6 +59,10 @@ class TrainedSource(Source):
         self._items = {movie_id: item for item, movie_id in enumerate(trained.movie_ids)}
         self._catalogue_places = np.array([catalogue.places.get(movie_id, -1) for movie_id in trained.movie_ids])
         self._is_in_catalogue = np.append(catalogue.fields.is_listed, False)[self._catalogue_places]
+        years, is_added = catalogue.fields.years, np.full(len(catalogue.places) + 1, trained.model.lists_catalogue)
+        is_added[self._catalogue_places] = False
+        new = np.flatnonzero(is_added[:-1] | (years >= datetime.now(UTC).year - 1))
+        self.new = new[np.argsort(-np.nan_to_num(years[new], nan=np.inf), kind="stable")][:_MOST_NEW]
 
     def matched_to(self, catalogue: Catalogue) -> Source:
         return TrainedSource(catalogue, self._trained)
@@ -63,11 +70,11 @@ class TrainedSource(Source):
     def picks(self, request: ListRequest) -> list[Pick] | None:
         model, movie_ids = self._trained.model, self._trained.movie_ids
         history = History.of(request.versions, self._items, self.catalogue.generation.scale)
-        if model.is_personal and history.is_disliked.all():
+        if not model.can_use(history):
             return None
         is_allowed = self._is_in_catalogue.copy()
-        if request.passes is not None:
-            is_allowed[is_allowed] = request.passes[self._catalogue_places[is_allowed]]
+        if request.passes is not self.catalogue.fields.is_listed:
+            is_allowed &= request.passes[self._catalogue_places]
         if len(request.versions) > history.size:  # a history is cut off, and what it has lost is still seen
             is_allowed[[self._items[movie_id] for movie_id in request.versions.keys() & self._items.keys()]] = False
         items, scores = model.recommend(history, is_allowed, request.length)
@@ -105,9 +112,11 @@ class OutsideSource(Source):
     def matched_to(self, catalogue: Catalogue) -> Source:
         return OutsideSource(catalogue, self._outside)
 
-    def picks(self, request: ListRequest) -> list[Pick]:
+    def picks(self, request: ListRequest) -> list[Pick] | None:
+        if not request.user_id:  # it can be asked only by id
+            return None
         places, passes = self.catalogue.places, request.passes
         if not (known := [key for key in dict.fromkeys(self._outside.ask(request.user_id)) if key in places]):
             raise Unavailable("service", "its answer names no movie of the catalogue")
-        kept = [key for key in known if key not in request.versions and (passes is None or passes[places[key]])]
+        kept = [key for key in known if key not in request.versions and passes[places[key]]]
         return [Pick(movie_id, 1 / rank) for rank, movie_id in enumerate(kept[: request.length], 1)]

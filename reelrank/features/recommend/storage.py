@@ -11,11 +11,13 @@ import numpy as np
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.recommend.models import MODELS
 from reelrank.features.recommend.models.base import Model
+from reelrank.features.recommend.models.format_1 import NetworkBlend
 from reelrank.system.files import sync_to_disk
 
-FORMAT = 1
+FORMAT = 2
 MAPPED_BYTES = 1 << 16
 _CONTENTS = "model.json"
+_MODELS: dict[int, dict[str, type[Model]]] = {1: {**MODELS, NetworkBlend.name: NetworkBlend}, FORMAT: MODELS}
 
 
 class Trained(NamedTuple):
@@ -54,7 +56,7 @@ def load(folder: Path) -> Trained:
     """Large arrays are mapped, not read, so all processes share one copy."""
     try:
         contents = msgspec.json.decode((folder / _CONTENTS).read_bytes(), type=_Contents)
-        if contents.format != FORMAT or contents.model not in MODELS:
+        if (model := _MODELS.get(contents.format, {}).get(contents.model)) is None:
             raise ValueError("another release of reelrank wrote it")
         arrays, mapped = {}, []
         for name, checksum in contents.checksums.items():
@@ -63,7 +65,7 @@ def load(folder: Path) -> Trained:
             if is_large := path.stat().st_size >= MAPPED_BYTES:
                 mapped.append(_stamp(str(path)))
             arrays[name] = np.asarray(np.load(path, mmap_mode="r" if is_large else None, allow_pickle=False))
-        return Trained(MODELS[contents.model](arrays), contents.movie_ids, tuple(mapped))
+        return Trained(model(arrays), contents.movie_ids, tuple(mapped))
     except (OSError, ValueError, KeyError) as error:
         raise ReelrankError(
             f"Cannot load the model {folder.name}: {error}. Run `reelrank models rollback` or `reelrank train`."

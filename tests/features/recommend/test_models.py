@@ -4,19 +4,21 @@ import zlib
 
 import numpy as np
 import pytest
+from scipy.sparse import csr_array
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.movies import Movie
 from reelrank.domain.times import DAY_MS
 from reelrank.features.recommend import storage
 from reelrank.features.recommend.fitting import counters
-from reelrank.features.recommend.fitting.blend import ease
-from reelrank.features.recommend.fitting.ranker import Example, fit_ranker
+from reelrank.features.recommend.fitting.blend import Example, fit_trees
 from reelrank.features.recommend.fitting.selection import FITTERS
+from reelrank.features.recommend.fitting.signals import ease
 from reelrank.features.recommend.models import MODELS
 from reelrank.features.recommend.models.base import best
-from reelrank.features.recommend.models.blend import rank
+from reelrank.features.recommend.models.calibration import calibrated
 from reelrank.features.recommend.models.signals import FEATURES
+from reelrank.features.recommend.models.trees import load_trees
 from tests.features.recommend.clubs import fitted, memory_data, on_clubs
 from tests.features.recommend.suite import DiscerningSuite, ModelSuite, PersonalSuite, listed
 
@@ -28,7 +30,7 @@ def trained(request):
 
 def on_votes(model, votes):
     data = memory_data(votes, [Movie(movie_id, movie_id) for _, movie_id, _, _ in votes])
-    return fitted(model, data, data, [])
+    return fitted(model, data)
 
 
 class TestPopularity(ModelSuite):
@@ -68,7 +70,7 @@ class TestCooccurrence(DiscerningSuite):
     def test_only_the_newest_entries_of_a_heavy_user_make_pairs(self, monkeypatch):
         monkeypatch.setattr(counters, "MAX_PAIRED", 3)
         data = memory_data([("u", f"H{number}", 5.0, number) for number in range(10)])
-        pairs = data.total(counters.Pairs(10, is_graded=False))["pairs"]
+        pairs = data.total(counters.Pairs(10))["pairs"]
         assert pairs.sum() == 9
         assert {data.items[item].movie_id for item in np.flatnonzero(pairs.diagonal())} == {"H7", "H8", "H9"}
 
@@ -77,8 +79,11 @@ class TestBlend(DiscerningSuite):
     model = "blend"
 
     def test_the_latest_like_counts_most(self, trained):
-        assert next(iter(listed(trained, {"H2": 5.0, "R2": 5.0})))[0] == "R"
-        assert next(iter(listed(trained, {"R2": 5.0, "H2": 5.0})))[0] == "H"
+        def place_of_horror(ratings):
+            return np.mean([place for place, key in enumerate(listed(trained, ratings, 50)) if key[0] == "H"][:10])
+
+        horror, romance = ({f"{club}{number}": 5.0 for number in range(2, 7)} for club in "HR")
+        assert place_of_horror(romance | horror) < place_of_horror(horror | romance)
 
     def test_it_knows_what_comes_next(self):
         parts = ["first", "second", "third"]
@@ -87,18 +92,24 @@ class TestBlend(DiscerningSuite):
         likeness = dict(zip(movie_ids, model.likeness(movie_ids.index("second")), strict=True))
         assert likeness["third"] > likeness["first"] > 0
 
-    def test_ease_is_a_ridge_regression_of_each_item_on_the_others(self):
-        seen = (np.random.default_rng(0).random((40, 6)) < 0.4).astype(np.float32)
-        weights, others = ease(seen.T @ seen, 3), seen[:, 1:]
-        expected = np.linalg.solve(others.T @ others + 3 * np.eye(5), others.T @ seen[:, 0])
+    @pytest.mark.parametrize("shape", [(40, 6), (6, 40)])
+    def test_ease_is_a_ridge_regression_of_each_item_on_the_others(self, shape):
+        seen = (np.random.default_rng(0).random(shape) < 0.4).astype(np.float32)
+        weights, others = ease(csr_array(seen), 3), seen[:, 1:]
+        expected = np.linalg.solve(others.T @ others + 3 * np.eye(shape[1] - 1), others.T @ seen[:, 0])
         assert weights[:, 0] == pytest.approx([0, *expected], abs=1e-5)
 
-    def test_its_network_learns_what_no_straight_line_can(self):
-        lists = np.random.default_rng(0).normal(5, 3, size=(600, 10, FEATURES)).astype(np.float32)
-        wanted = np.abs(lists[:, :, 4] - 5).argmax(axis=1)
-        examples = [Example(features, np.arange(10) == one) for features, one in zip(lists, wanted, strict=True)]
-        scores = rank(fit_ranker(examples[:500], users=500), lists[500:])
-        assert (scores.argmax(axis=1) == wanted[500:]).mean() > 0.7
+    def test_its_trees_learn_what_no_straight_line_can(self):
+        lists = np.random.default_rng(0).normal(5, 3, size=(900, 10, len(FEATURES))).astype(np.float32)
+        wanted = np.abs(lists[:, :, list(FEATURES).index("fame")] - 5).argmax(axis=1)
+        examples = [Example(features, np.arange(10) == one, 1, 0) for features, one in zip(lists, wanted, strict=True)]
+        scores = load_trees(fit_trees(examples[:800])["trees"])(lists[800:].reshape(1000, -1)).reshape(100, 10)
+        assert (scores.argmax(axis=1) == wanted[800:]).mean() > 0.6
+
+    def test_calibration_gives_a_genre_its_share_and_keeps_the_order_otherwise(self):
+        scores, genres = -np.arange(8) / 10, (np.arange(8) >= 5)[:, None].astype(np.float32)
+        assert calibrated(scores, genres, np.array([0.5]), 2, 6).tolist() == [0, 5, 1, 6, 2, 7]
+        assert calibrated(scores, genres, np.array([0.0]), 2, 6).tolist() == list(range(6))
 
 
 def test_every_model_has_a_fitter():

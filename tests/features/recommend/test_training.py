@@ -1,3 +1,4 @@
+from collections import Counter
 from contextlib import nullcontext
 
 import numpy as np
@@ -8,12 +9,14 @@ from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import now_ms
 from reelrank.features.recommend import jobs, storage
-from reelrank.features.recommend.fitting.counters import BlendSums
+from reelrank.features.recommend.fitting.counters import Pairs
+from reelrank.features.recommend.fitting.fitters import Trial
 from reelrank.features.recommend.fitting.selection import FITTERS
+from reelrank.features.recommend.fitting.timeline import cut
 from reelrank.features.recommend.models.classic import preferences
 from reelrank.features.recommend.training.corpus import open_corpus
 from reelrank.runtime import Runtime
-from tests.features.recommend.clubs import MOVIES, START_MS, VOTES, fitted, history_of, memory_data
+from tests.features.recommend.clubs import MOVIES, VOTES, history_of, memory_data
 from tests.features.recommend.suite import DiscerningSuite, listed
 from tests.support.commands import invoke, invoke_json
 from tests.support.loading import load
@@ -25,13 +28,15 @@ def corpus(spark, tmp_path_factory):
     superseded = [("user-0", "W20", 5.0, 1), ("user-0", "W20", None, 2), ("user-0", "uncatalogued", 5.0, 1)]
     with open_runtime(settings) as runtime:
         load(runtime.master, MOVIES, VOTES + superseded)
-        with open_corpus(spark, runtime.master, [], settings.kinds, settings.model_movies) as corpus:
+        with open_corpus(
+            spark, runtime.master, [], settings.kinds, settings.model_movies, settings.model_sample
+        ) as corpus:
             yield corpus
 
 
 @pytest.fixture(scope="module")
 def trained(corpus):
-    return fitted("als", corpus.whole, corpus.past, [])
+    return FITTERS["als"].fit(corpus.data, Trial(FITTERS["als"].choices[0], None))
 
 
 @pytest.fixture(autouse=True)
@@ -52,16 +57,22 @@ class TestAls(DiscerningSuite):
         assert model.scores(history, given == 0) == pytest.approx(factors @ user, abs=1e-4)
 
 
-def test_spark_sums_the_winning_votes_without_those_held_out(corpus):
-    expected, cases = (whole := memory_data()).past_and_cases()
-    assert {item.movie_id: item[1:] for item in corpus.whole.items} == {item.movie_id: item[1:] for item in whole.items}
-    assert len(corpus.cases) == len(cases)
-    order = [[item.movie_id for item in whole.items].index(item.movie_id) for item in corpus.past.items]
-    counter = BlendSums(len(order), len(order), (START_MS + 1000,))
-    sums, expected_sums = corpus.past.total(counter), expected.total(counter)
-    for name in "pairs", "sequels":
-        assert sums[name] == pytest.approx(expected_sums[name][np.ix_(order, order)], abs=1e-4)
-    assert sums["eras"] == pytest.approx(expected_sums["eras"][:, order])
+def test_spark_sums_the_winning_votes_from_before_the_cut(corpus):
+    def by_id(data):
+        movie_ids, pairs = [item.movie_id for item in data.items], data.total(Pairs(data.known))["pairs"]
+        return {(movie_ids[one], movie_ids[other]): pairs[one, other] for one, other in np.argwhere(pairs)}
+
+    (past, cases), (expected_past, expected_cases) = cut(corpus.data), cut(expected := memory_data())
+    assert set(map(str, corpus.data.items)) == set(map(str, expected.items))
+    assert (len(cases), by_id(past)) == (len(expected_cases), by_id(expected_past))
+    assert past.total(Pairs(past.known))["pairs"].trace() == past.entries.size < len(VOTES)
+
+
+def test_the_sample_is_of_whole_users(spark, settings, master):
+    load(master, MOVIES, VOTES)
+    with open_corpus(spark, master, [], settings.kinds, 8000, len(VOTES) // 3) as (data, source):
+        assert 20 < source["users"] < 60
+        assert np.bincount(data.users).min() >= min(Counter(user for user, *_ in VOTES).values())
 
 
 def test_the_first_model_goes_live_with_streamed_votes_and_a_worse_one_does_not(settings, master, registry, site):
@@ -84,8 +95,19 @@ def test_evaluate_prints_a_row_for_each_model_best_first(settings, corpus, maste
     monkeypatch.setattr(jobs, "open_corpus", lambda *_: nullcontext(corpus))
     table = invoke(settings, "evaluate", "--model", "popularity", "--model", "cooccurrence").stdout
     heading, best, worst, _ = table.splitlines()
-    assert heading.split() == ["model", "NDCG@10", "recall@20", "coverage", "popularity", "bias"]
-    assert (best.split()[0], worst.split()[0], best.count("±")) == ("cooccurrence", "popularity", 4)
+    assert heading.split() == [
+        "model",
+        "NDCG@10",
+        "recall@20",
+        "coverage",
+        "own",
+        "genre",
+        "disliked",
+        "genre",
+        "popularity",
+        "bias",
+    ]
+    assert (best.split()[0], worst.split()[0], best.count("±")) == ("cooccurrence", "popularity", 6)
 
 
 def test_an_empty_home_ends_cleanly_and_a_few_watches_are_enough(settings, registry, site):

@@ -1,128 +1,109 @@
-"""Fitting the blend. Its first stage comes from sums over all users, and its network from the held-out cases."""
+"""Fits the blend. At each of several cuts, the first stage of that time offers candidates to the visits that followed.
 
+The trees learn from those which candidates were liked.
+"""
+
+import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from scipy.linalg import lapack
 
-from reelrank.features.recommend.fitting.counters import BlendSums
-from reelrank.features.recommend.fitting.data import Case, Item, TrainingData
-from reelrank.features.recommend.fitting.fitters import NEIGHBOURS, Choice, Fitter, Trial
-from reelrank.features.recommend.fitting.metrics import MIN_CASES, lists_for, ndcgs
-from reelrank.features.recommend.fitting.ranker import Example, fit_ranker, untrained
+from reelrank.features.recommend.fitting.data import TrainingData
+from reelrank.features.recommend.fitting.fitters import Choice, Fitter, Trial
+from reelrank.features.recommend.fitting.metrics import can_score
+from reelrank.features.recommend.fitting.signals import fit_signals
+from reelrank.features.recommend.fitting.timeline import SCORED_CUT, Cut, cut
 from reelrank.features.recommend.history import Array
-from reelrank.features.recommend.models.base import Arrays
+from reelrank.features.recommend.models.base import Arrays, unseen
 from reelrank.features.recommend.models.blend import Blend
-from reelrank.features.recommend.models.neighbours import Neighbours
-from reelrank.features.recommend.models.signals import Signals
+from reelrank.features.recommend.models.signals import FEATURES
+from reelrank.features.recommend.models.trees import lightgbm
 
-ERAS = 128  # spans of time, each with as many votes
-FOLDS = 3
-_ALWAYS_PAIRED = 2000
-_MAX_GENRES = 32
-_PRIOR_USERS = 5
-_NEWCOMER_SIZES = (1, 2, 4)
+logger = logging.getLogger(__name__)
+
+CALIBRATION = 2.0
+
+_CUTS = np.arange(95, 35, -5) / 100  # as shares of the entries
+_ENTRIES_FOR_ALL_CUTS = 800_000  # with more, each cut is slower and tells more, so fewer are taken
+_CASES = 12_000  # over all cuts
+_MIN_EXAMPLES = 200
+_TREES = 100
+_BOOSTING = {
+    "objective": "lambdarank",
+    "lambdarank_truncation_level": 20,
+    "learning_rate": 0.07,
+    "num_leaves": 8,
+    "min_data_in_leaf": 300,
+    "lambda_l2": 10,
+    "feature_fraction": 0.4,
+    "max_bin": 31,
+    "monotone_constraints": list(FEATURES.values()),
+    "deterministic": True,
+    "force_col_wise": True,
+    "num_threads": 1,  # its threads spin while they wait, which is ruinous beside a busy Spark or web server
+    "verbose": -1,
+}
+
+
+class Example(NamedTuple):
+    features: Array  # a row for each candidate
+    is_wanted: Array
+    weight: float
+    end_ms: int
 
 
 class BlendFitter(Fitter):
     model = Blend
-    choices = tuple({"ridge": ridge} for ridge in (300, 60, 1500))
+    choices = ({"ridge": 200},)
 
     def arrays(self, data: TrainingData, choices: Sequence[Choice]) -> Iterator[Arrays]:
-        size = len(data.items)
-        paired_size = max(min(size, _ALWAYS_PAIRED), sum(item.users > 2 for item in data.items))
-        starts_ms = np.unique(data.times_ms[np.arange(1, ERAS) * len(data.times_ms) // ERAS])
-        sums = dict(data.total(BlendSums(size, paired_size, tuple(starts_ms.tolist()))))
-        genres = _genres(data.items)
-        shared = {
-            **_sequels(sums.pop("sequels"), sums["users"][:paired_size], size).named("sequel"),
-            **untrained(),
-            "era_starts_ms": starts_ms,
-            "eras": _eras(sums["eras"]),
-            "traits": _traits(sums, data.items),
-            "genres": genres,
-            "usual_genres": (sums["users"] @ genres / sums["users"].sum()).astype(np.float32),
-        }
         for choice in choices:
-            yield {**shared, **Neighbours.pruned(ease(sums["pairs"], choice["ridge"]), NEIGHBOURS, size).named("ease")}
+            yield {**fit_signals(data, choice["ridge"]), "calibration": np.array(CALIBRATION)}
 
-    def trial(self, past: TrainingData, cases: Sequence[Case], choices: Sequence[Choice] = ()) -> Trial:
-        choices, size = choices or self.choices, len(past.items)
-        if len(cases) < MIN_CASES:
-            return Trial(choices[0], [], {})
-        choice, arrays = max(
-            zip(choices, self.arrays(past, choices), strict=True),
-            key=lambda tried: ndcgs(lists_for(Blend(tried[1]), cases, size), cases).mean(),
+    def trial(self, data: TrainingData, scored: Cut, choice: Choice | None = None) -> Trial:
+        choice = choice or self.choices[0]
+        if not can_score(scored.cases):
+            return Trial(choice, None)
+
+        shares = _CUTS[:: 1 + data.entries.size // _ENTRIES_FOR_ALL_CUTS]
+
+        def examples_at(some: Array) -> Iterator[Example]:
+            for share in some[::-1]:
+                logger.info("Learning from the visits that followed the first %.0f%% of the votes", 100 * share)
+                if (at := cut(data, share, _CASES // len(shares))).cases:
+                    yield from _examples(Blend(*self.arrays(at.past, [choice])), at)
+
+        earlier = list(examples_at(shares[shares < SCORED_CUT]))
+        trees = fit_trees([example for example in earlier if example.end_ms < scored.past.view.before_ms])
+        [arrays] = self.arrays(scored.past, [choice])
+        return Trial(
+            choice,
+            Blend({**arrays, **trees}),
+            lambda: fit_trees([*earlier, *examples_at(shares[shares >= SCORED_CUT])]),
         )
-        signals = Signals(arrays)
-        examples = [list(_examples(signals, case, number, size)) for number, case in enumerate(cases)]
-
-        def ranker(without_fold: int | None) -> Arrays:
-            taken = [own for number, own in enumerate(examples) if number % FOLDS != without_fold]
-            return fit_ranker([example for own in taken for example in own], len(taken))
-
-        # Each case is judged by a network that never saw it.
-        folds = [lists_for(Blend({**arrays, **ranker(fold)}), cases[fold::FOLDS], size) for fold in range(FOLDS)]
-        return Trial(choice, [folds[number % FOLDS][number // FOLDS] for number in range(len(cases))], ranker(None))
 
 
-def ease(pairs: Array, ridge: float) -> Array:
-    """Each item as a ridge regression on all others (Steck, 2019). Row i holds what item i says for the rest."""
-    matrix = pairs.copy()
-    matrix[np.diag_indices_from(matrix)] += ridge
-    factor, _ = lapack.spotrf(matrix.T, overwrite_a=True)
-    inverse: Array = lapack.spotri(factor, overwrite_c=True)[0].T  # one triangle of it
-    scale = -1 / inverse.diagonal()
-    np.fill_diagonal(inverse, 0)
-    weights: Array = inverse + inverse.T
-    weights *= scale
-    return weights
+def fit_trees(examples: Sequence[Example]) -> Arrays:
+    """None from too few, and the first stage's guesses then rank."""
+    if len(examples) < _MIN_EXAMPLES:
+        return {}
+    features, is_wanted, weights, _ = zip(*examples, strict=True)
+    sizes = list(map(len, is_wanted))
+    by_row = np.repeat(weights, sizes)
+    rows = lightgbm().Dataset(
+        np.concatenate(features), np.concatenate(is_wanted), weight=by_row / by_row.mean(), group=sizes
+    )
+    text = lightgbm().train(_BOOSTING, rows, _TREES).model_to_string()
+    return {"trees": np.frombuffer(text.encode(), np.uint8)}
 
 
-def _examples(signals: Signals, case: Case, number: int, size: int) -> Iterator[Example]:
-    """Every other case also stands for a newcomer, with only its newest entries, since the data may hold none."""
-    is_open = np.ones(size, bool)
-    is_open[case.past.items] = False
-    history = case.past.part(~case.past.is_disliked)
-    newcomer = history.part(slice(_NEWCOMER_SIZES[number // 6 % len(_NEWCOMER_SIZES)]))
-    for known in [history, newcomer] if number % 2 and newcomer.size < history.size else [history]:
-        if known.size:
-            items, features, _ = signals.candidates(known, is_open)
-            if (is_wanted := np.isin(items, case.wanted)).any():
-                yield Example(np.ascontiguousarray(features), is_wanted)
-
-
-def _sequels(followed: Array, users: Array, size: int) -> Neighbours:
-    weights = followed + followed.T / 2  # what came just before says something too
-    damping = (users + _PRIOR_USERS).astype(np.float32)
-    weights /= np.sqrt(damping)[:, None]
-    weights /= damping**0.25
-    return Neighbours.pruned(weights, NEIGHBOURS, size)
-
-
-def _eras(likes: Array) -> Array:
-    """For each era, the log of each item's popularity: around it, right in it, up to it and from it on."""
-    ahead = np.arange(len(likes)) - np.arange(len(likes))[:, None]
-    fade = np.exp(-np.abs(ahead))
-    kernels = fade ** (1 / 8), fade, fade ** (1 / 4) * (ahead <= 0), fade ** (1 / 4) * (ahead >= 0)
-    smoothed = [kernel / kernel.sum(axis=1, keepdims=True) @ likes for kernel in kernels]
-    eras: Array = np.log(np.stack(smoothed, axis=1) + 0.03).astype(np.float32)
-    return eras
-
-
-def _traits(sums: Arrays, items: Sequence[Item]) -> Array:
-    known = [item.year for item in items if item.year] or [0]
-    years = np.array([item.year or np.median(known) for item in items])
-    users = sums["users"] + _PRIOR_USERS
-    share_of_likes = (sums["likes"] + _PRIOR_USERS * sums["likes"].sum() / sums["users"].sum()) / users
-    traits = np.log1p(sums["users"]), np.log(max(known) + 2 - years), share_of_likes, sums["surplus"] / users
-    return np.stack(traits, axis=1).astype(np.float32)
-
-
-def _genres(items: Sequence[Item]) -> Array:
-    """A row of length 1 for each item that has any of the commonest genres."""
-    names = [name for name, _ in Counter(genre for item in items for genre in item.genres).most_common(_MAX_GENRES)]
-    genres = np.array([[name in item.genres for name in names or [""]] for item in items], np.float32)
-    unit_rows: Array = genres / np.maximum(np.linalg.norm(genres, axis=1, keepdims=True), 1)
-    return unit_rows
+def _examples(model: Blend, at: Cut) -> list[Example]:
+    """Each user counts as one, however many visits they made."""
+    everything, visits, examples = np.ones(len(at.past.items), bool), Counter(case.user for case in at.cases), []
+    for user, past, wanted, end_ms in at.cases:
+        (items, features, _, _), _ = model.candidates(past, unseen(past, everything))
+        if (is_wanted := np.isin(items, wanted)).any():
+            examples.append(Example(np.ascontiguousarray(features), is_wanted, 1 / visits[user], end_ms))
+    return examples

@@ -1,45 +1,115 @@
-"""What fitting needs from the data, wherever that is."""
+"""What fitting needs from the data, as it stands or as it stood at an earlier moment."""
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple, Protocol, Self
+
+import numpy as np
 
 from reelrank.features.recommend.history import Array, History
 from reelrank.features.recommend.models.base import Arrays
 
+_NEVER_MS = 1 << 55
+
 
 class Item(NamedTuple):
     movie_id: str
-    users: int
     year: int | None
     genres: Sequence[str]
 
 
 class Counter(Protocol):
-    """Sums over users. They add up, so each executor can take a share of the users. It must be hashable."""
+    """Sums over users. They add up, so each executor can take a share of the users."""
 
     def zeros(self) -> Arrays: ...
 
     def add(self, sums: Arrays, histories: Sequence[History]) -> None: ...
 
 
-class TrainingData(Protocol):
-    @property
-    def items(self) -> Sequence[Item]:
-        """The most seen first."""
+class View(NamedTuple):
+    """What a model may see of a history whose items are places in the catalogue."""
 
-    @property
-    def times_ms(self) -> Array:
-        """A sample of the entries' times, in order."""
+    before_ms: int
+    places: Array  # each movie's item
+    size: int  # only so many of the leading items
 
-    def total(self, counter: Counter) -> Arrays:
-        """Over all users. The arrays are the caller's to change."""
+    def of(self, history: History) -> History:
+        items = self.places[history.items]
+        return history._replace(items=items).part((history.times_ms < self.before_ms) & (items < self.size))
 
-    def factors(self, rank: int, regularisation: float, alpha: float) -> Array:
+
+class Everyone(Protocol):
+    """All users' histories, wherever they are."""
+
+    def total(self, counter: Counter, view: View) -> Arrays:
+        """The arrays are the caller's to change."""
+
+    def factors(self, view: View, rank: int, regularisation: float, alpha: float) -> Array:
         """A row of implicit ALS for each item."""
 
 
-class Case(NamedTuple):
-    """A user whose newest entries were kept out of training."""
+@dataclass(frozen=True)
+class TrainingData:
+    """`entries` are the histories of a sample of users, one after another, and `users` says whose each entry is."""
 
-    past: History
-    wanted: Array  # the items of those entries that they liked or watched
+    items: Sequence[Item]  # the whole catalogue, the most seen of late first
+    users: Array
+    entries: History
+    everyone: Everyone
+    view: View
+    most_known: int
+
+    @classmethod
+    def of(cls, catalogue: Sequence[Item], users: Array, entries: History, everyone: Everyone, most_known: int) -> Self:
+        """The entries may come in any order, and their items are places in `catalogue`."""
+        users = np.unique(users, return_inverse=True)[1]
+        # Ties fall in an order that differs from user to user, or files without times would teach a false sequence.
+        shuffle = (entries.items + 1) * ((2 * users + 1) * 2654435761 % (1 << 32)) % (1 << 32)
+        order = np.lexsort((shuffle, -entries.times_ms, users))
+        view = View(_NEVER_MS, np.arange(len(catalogue)), 0)
+        return cls(catalogue, users[order], entries.part(order), everyone, view, most_known).before(_NEVER_MS)
+
+    def before(self, moment_ms: int) -> Self:
+        """Even the order of its items owes nothing to what came later."""
+        is_past = self.entries.times_ms < moment_ms
+        entries = self.entries.part(is_past)
+        seen = np.bincount(entries.items, recency(_ages(entries.times_ms)), len(self.items))
+        order = self.view.places[np.argsort(-seen[self.view.places], kind="stable")]
+        places = np.argsort(order)
+        return replace(
+            self,
+            items=[self.items[item] for item in order.tolist()],
+            users=self.users[is_past],
+            entries=entries._replace(items=places[entries.items]),
+            view=View(moment_ms, places[self.view.places], min(self.most_known, int(np.count_nonzero(seen)))),
+        )
+
+    @property
+    def known(self) -> int:
+        """How many of the leading items a model may know pairs or factors of."""
+        return self.view.size
+
+    @cached_property
+    def ages(self) -> Array:
+        return _ages(self.entries.times_ms)
+
+    @cached_property
+    def viewers(self) -> Array:
+        """Of each item."""
+        return np.bincount(self.entries.items, minlength=len(self.items))
+
+    def total(self, counter: Counter) -> Arrays:
+        return self.everyone.total(counter, self.view)
+
+
+def recency(ages: Array) -> Array:
+    weights: Array = 0.3 + 2 * 0.5 ** (ages / 0.2)
+    return weights
+
+
+def _ages(times_ms: Array) -> Array:
+    """The share of all entries that are newer than each. By this clock, busy and quiet sites are alike."""
+    _, moments, counts = np.unique(-times_ms, return_inverse=True, return_counts=True)
+    ages: Array = ((np.cumsum(counts) - (counts + 1) / 2) / max(len(times_ms), 1)).astype(np.float32)[moments]
+    return ages

@@ -2,18 +2,19 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from reelrank.features.recommend.fitting.counters import FadedLikes, Pairs
-from reelrank.features.recommend.fitting.data import Case, TrainingData
-from reelrank.features.recommend.fitting.metrics import MIN_CASES, lists_for, ndcgs
-from reelrank.features.recommend.history import Array
+from reelrank.features.recommend.fitting.data import TrainingData
+from reelrank.features.recommend.fitting.metrics import can_score, lists_for, ndcgs
+from reelrank.features.recommend.fitting.timeline import Cut, cut
 from reelrank.features.recommend.models.base import Arrays, Model
 from reelrank.features.recommend.models.classic import Als, Cooccurrence, ExactCooccurrence, Popularity, Trending
 from reelrank.features.recommend.models.neighbours import Neighbours
+from reelrank.features.recommend.storage import Trained
 
 NEIGHBOURS = 200
 
@@ -22,8 +23,8 @@ Choice = Mapping[str, float]  # a model's settings
 
 class Trial(NamedTuple):
     choice: Choice
-    lists: list[Array]  # one for each case
-    learned: Arrays  # from the cases, for the final model
+    model: Model | None  # of the past alone; None if there are too few users to score it
+    learn: Callable[[], Arrays] = dict  # what the final model takes from the cuts
 
 
 class Fitter(ABC):
@@ -36,19 +37,24 @@ class Fitter(ABC):
     def arrays(self, data: TrainingData, choices: Sequence[Choice]) -> Iterator[Arrays]:
         """A model's arrays for each choice, so that they can share a pass over the data."""
 
-    def trial(self, past: TrainingData, cases: Sequence[Case], choices: Sequence[Choice] = ()) -> Trial:
-        choices = choices or self.choices
-        if len(cases) < MIN_CASES:
-            return Trial(choices[0], [], {})
-        trials = [
-            Trial(choice, lists_for(self.model(arrays), cases, len(past.items)), {})
-            for choice, arrays in zip(choices, self.arrays(past, choices), strict=True)
-        ]
-        return max(trials, key=lambda trial: ndcgs(trial.lists, cases).mean())
+    def trial(self, data: TrainingData, scored: Cut, choice: Choice | None = None) -> Trial:
+        """`scored` is the cut of `data` that will judge it, so the settings are picked on an earlier one."""
+        if not can_score(scored.cases):
+            return Trial(self.choices[0], None)
+        choice = choice or self._tuned(scored.past)
+        [arrays] = self.arrays(scored.past, [choice])
+        return Trial(choice, self.model(arrays))
 
-    def fit(self, data: TrainingData, trial: Trial) -> Model:
+    def fit(self, data: TrainingData, trial: Trial) -> Trained:
         [arrays] = self.arrays(data, [trial.choice])
-        return self.model({**arrays, **trial.learned})
+        items = data.items if self.model.lists_catalogue else data.items[: data.known]
+        return Trained(self.model({**arrays, **trial.learn()}), [item.movie_id for item in items])
+
+    def _tuned(self, data: TrainingData) -> Choice:
+        if len(self.choices) == 1 or not can_score((earlier := cut(data)).cases):
+            return self.choices[0]
+        models = map(self.model, self.arrays(earlier.past, self.choices))
+        return self.choices[int(np.argmax([ndcgs(lists_for(one, earlier), earlier.cases).mean() for one in models]))]
 
 
 class PopularityFitter(Fitter):
@@ -57,7 +63,7 @@ class PopularityFitter(Fitter):
 
     def arrays(self, data: TrainingData, choices: Sequence[Choice]) -> Iterator[Arrays]:
         half_lives = tuple(choice.get("half_life_days", math.inf) for choice in choices)
-        for likes in data.total(FadedLikes(len(data.items), int(data.times_ms[-1]), half_lives))["likes"]:
+        for likes in data.total(FadedLikes(data.known, int(data.entries.times_ms.max()), half_lives))["likes"]:
             yield {"popularity": likes}
 
 
@@ -71,7 +77,7 @@ class CooccurrenceFitter(Fitter):
     choices = tuple({"support": support, "damping": damping} for support in (2, 5) for damping in (0.5, 0.25))
 
     def arrays(self, data: TrainingData, choices: Sequence[Choice]) -> Iterator[Arrays]:
-        together = data.total(Pairs(len(data.items), is_graded=False))["pairs"]
+        together = data.total(Pairs(data.known))["pairs"]
         users = np.maximum(together.diagonal(), 1)
         np.fill_diagonal(together, 0)
         for choice in choices:
@@ -86,7 +92,7 @@ class ExactCooccurrenceFitter(Fitter):
     choices = ({},)
 
     def arrays(self, data: TrainingData, choices: Sequence[Choice]) -> Iterator[Arrays]:
-        together = data.total(Pairs(len(data.items), is_graded=False))["pairs"]
+        together = data.total(Pairs(data.known))["pairs"]
         together /= np.maximum(together.sum(axis=0), 1)
         yield Neighbours.pruned(together, int(np.count_nonzero(together, axis=1).max())).named("together")
 
@@ -97,5 +103,5 @@ class AlsFitter(Fitter):
 
     def arrays(self, data: TrainingData, choices: Sequence[Choice]) -> Iterator[Arrays]:
         for choice in choices:
-            factors = data.factors(int(choice["rank"]), choice["regularisation"], choice["alpha"])
+            factors = data.everyone.factors(data.view, int(choice["rank"]), choice["regularisation"], choice["alpha"])
             yield {"factors": factors, **{name: np.array(choice[name]) for name in ("regularisation", "alpha")}}

@@ -1,14 +1,15 @@
 """The fitter of each model, and whether a new version should replace the live one."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from reelrank.features.recommend.fitting import fitters
 from reelrank.features.recommend.fitting.blend import BlendFitter
-from reelrank.features.recommend.fitting.data import Case, TrainingData
-from reelrank.features.recommend.fitting.fitters import Fitter, Trial
-from reelrank.features.recommend.fitting.metrics import ndcgs
+from reelrank.features.recommend.fitting.data import TrainingData
+from reelrank.features.recommend.fitting.fitters import Fitter
+from reelrank.features.recommend.fitting.metrics import lists_for, ndcgs
+from reelrank.features.recommend.fitting.timeline import Cut
 from reelrank.features.recommend.registry import Version
 
 FITTERS: dict[str, Fitter] = {
@@ -30,15 +31,8 @@ class Verdict(NamedTuple):
     reason: str
 
 
-def judge(
-    model: str,
-    trial: Trial,
-    scores: Mapping[str, float],
-    live: Version | None,
-    past: TrainingData,
-    cases: Sequence[Case],
-) -> Verdict:
-    """The live version has seen the held-out votes, so its recipe is fitted again without them to compete."""
+def judge(model: str, scores: Mapping[str, float], live: Version | None, data: TrainingData, scored: Cut) -> Verdict:
+    """The live version has seen what followed the cut, so its recipe is fitted again on the past to compete."""
     if live is None:
         return Verdict(True, "no model was live")
     if live.model not in FITTERS:
@@ -49,10 +43,12 @@ def judge(
 
     ndcg = scores["ndcg"]
     if model != live.model:
-        rival = ndcgs(FITTERS[live.model].trial(past, cases, [live.settings]).lists, cases).mean()
+        refitted = FITTERS[live.model].trial(data, scored, live.settings).model
+        assert refitted
+        rival = ndcgs(lists_for(refitted, scored), scored.cases).mean()
         return Verdict(bool(ndcg > rival), f"its NDCG@10 is {ndcg:.4f}, and that of {live.label} is {rival:.4f}")
-    # The trial has picked among the settings that the live one had, so only the data can have made it worse.
-    if live.scores:
+    # The recipe is the same, so only the data can have made it worse. Scores without a cut were measured otherwise.
+    if live.scores and "cut" in live.data:
         error = math.hypot(scores["ndcg_error"], live.scores["ndcg_error"])
         if ndcg < live.scores["ndcg"] - _COLLAPSE_ERRORS * error:
             return Verdict(False, f"its NDCG@10 fell to {ndcg:.4f} from the {live.scores['ndcg']:.4f} of {live.label}")

@@ -1,4 +1,4 @@
-"""How each model scores. They need numpy alone; how they are fitted is in `fitting`."""
+"""How each model scores. How they are fitted is in `fitting`."""
 
 from reelrank.features.recommend.models.base import Model
 from reelrank.features.recommend.models.blend import Blend

@@ -14,17 +14,20 @@ _HEAD = 1000  # the most seen items tend to score well, so their best rule out m
 
 
 class Model(ABC):
-    """A model is nothing but named arrays. Its items are places in a list of movies, the most seen first."""
+    """A model is nothing but named arrays. Its items are places in a list of movies, the most seen of late first."""
 
     name: ClassVar[str]
-    is_personal: ClassVar[bool] = True
+    lists_catalogue: ClassVar[bool] = False  # its list has every movie that there was, and not just the most seen
 
     def __init__(self, arrays: Arrays) -> None:
         self.arrays = arrays
 
     @abstractmethod
-    def scores(self, history: History, is_open: Array) -> Array:
-        """One for each item. Only those of the items in the mask `is_open` are used."""
+    def recommend(self, history: History, is_allowed: Array, count: int) -> tuple[Array, Array]:
+        """The best items that are allowed and not in the history, and their scores."""
+
+    def can_use(self, history: History) -> bool:
+        return not history.is_disliked.all()
 
     def influence(self, history: History, items: Array) -> Array:
         """How much each entry of the history (rows) speaks for each of these items (columns)."""
@@ -34,13 +37,25 @@ class Model(ABC):
         """How like this one each item is: above 0 if at all. None if the model cannot tell."""
         return None
 
+
+class Scorer(Model):
+    """A model that gives each item a score of its own."""
+
+    @abstractmethod
+    def scores(self, history: History, is_open: Array) -> Array:
+        """Only those of the items in the mask `is_open` are used."""
+
     def recommend(self, history: History, is_allowed: Array, count: int) -> tuple[Array, Array]:
-        """The best items that are allowed and not in the history, and their scores."""
-        is_open = is_allowed.copy()
-        is_open[history.items] = False
+        is_open = unseen(history, is_allowed)
         scores = self.scores(history, is_open)
         items = best(scores, is_open, count)
         return items, scores[items]
+
+
+def unseen(history: History, is_allowed: Array) -> Array:
+    is_open = is_allowed.copy()
+    is_open[history.items] = False
+    return is_open
 
 
 def best(scores: Array, is_open: Array, count: int) -> Array:

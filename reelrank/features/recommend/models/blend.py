@@ -1,63 +1,95 @@
-"""The default model: a small network ranks the candidates of EASE, of what users saw next, and of their era."""
+"""The default model: boosted trees rank the candidates of EASE, of what users saw next, and of what is trending."""
 
 import numpy as np
 
-from reelrank.features.recommend.history import Array, History
-from reelrank.features.recommend.models.base import Arrays, Model
-from reelrank.features.recommend.models.signals import LONG, SHORT, Signals, votes_in
+from reelrank.features.recommend.history import MIDDLE, Array, History
+from reelrank.features.recommend.models.base import Arrays, Model, best, unseen
+from reelrank.features.recommend.models.calibration import calibrated, genre_shares
+from reelrank.features.recommend.models.neighbours import Neighbours
+from reelrank.features.recommend.models.signals import LONG, Candidates, Signals
+from reelrank.features.recommend.models.trees import load_trees
 
+_GUESS_WEIGHT = 0.25  # beside the trees, which it steadies where they had few users to learn from
 _DISLIKES = 20  # the newest that are heeded
-_DISLIKE_COST = 1.0  # for the closest lookalike; scores are log odds
+_LOOKALIKE_COST, _GENRE_COST = 0.3, 3.0  # scores are about log odds
+_FEW_USERS = 8  # with fewer, who else saw a movie says less about it than its description
 
-
-def rank(ranker: Arrays, features: Array) -> Array:
-    hidden = np.maximum(features @ ranker["hidden"] + ranker["bias"], 0)
-    scores: Array = features @ ranker["direct"] + hidden @ ranker["output"]
-    return scores
+# A reason shares genres with the movie and has the same fans, or is of the very same kind.
+_SHARED_GENRES, _SAME_GENRES, _SAME_FANS = 0.4, 0.7, 0.1
 
 
 class Blend(Model):
     name = "blend"
+    lists_catalogue = True
 
     def __init__(self, arrays: Arrays) -> None:
         super().__init__(arrays)
-        self._signals = Signals(arrays)
+        self._signals = signals = Signals(arrays)
+        self._trees = load_trees(arrays["trees"]) if "trees" in arrays else None
+        self._closest = [np.maximum(part.weights.max(axis=1), 1e-9) for part in (signals.ease, signals.sequel)]
 
-    def scores(self, history: History, is_open: Array) -> Array:
-        # The network never sees a dislike, so whatever it has learned, a dislike can only lower a score.
-        is_disliked = history.is_disliked
-        if not is_disliked.any():
-            return self._ranked(history, is_open)
-        return self._ranked(history.part(~is_disliked), is_open) - self._costs(history.items[is_disliked][:_DISLIKES])
+    def can_use(self, history: History) -> bool:
+        return bool(history.size)
+
+    def candidates(self, history: History, is_open: Array) -> tuple[Candidates, Array]:
+        """With each genre's due share. The trees never see a low rating, so whatever they learn, it raises nothing."""
+        shares = genre_shares(history.part(slice(LONG[0])), self._signals.genres)
+        return self._signals.candidates(history.part(history.levels >= MIDDLE), is_open, np.flatnonzero(shares)), shares
+
+    def recommend(self, history: History, is_allowed: Array, count: int) -> tuple[Array, Array]:
+        is_open = unseen(history, is_allowed)
+        (items, features, scores, first_scores), shares = self.candidates(history, is_open)
+        if not len(items):
+            return items, scores
+        if self._trees:
+            scores = self._trees(features) + _GUESS_WEIGHT * scores
+        scores = scores - self._costs(history, items)
+        order = calibrated(scores, self._signals.genres[items], shares, float(self.arrays["calibration"]), count)
+        listed, scores = items[order], scores[order]
+        if count > len(items):
+            is_open[items] = False
+            fit = first_scores + self._signals.genres @ shares - self._costs(history, np.arange(len(is_open)))
+            rest = best(fit, is_open, count - len(items))
+            listed, scores = np.r_[listed, rest], np.r_[scores, scores.min() + fit[rest] - fit[rest[:1]]]
+        return listed, np.minimum.accumulate(scores)
 
     def influence(self, history: History, items: Array) -> Array:
-        votes, short = votes_in(history, LONG), votes_in(history, SHORT)
-        votes[: len(short)] += short
+        entries, kinds = np.flatnonzero(history.is_liked)[: LONG[0]], self.arrays["kinds"]
+        sources = history.items[entries]
+        own_kinds, other_kinds = kinds[sources], kinds[items]
+        shared = np.where(np.outer(own_kinds.any(axis=1), other_kinds.any(axis=1)), own_kinds @ other_kinds.T, 0.5)
+        ease, sequel = self._signals.ease, self._signals.sequel
+        fans = _links(ease, self._closest[0], sources, items) + _links(sequel, self._closest[1], sources, items) / 2
+        is_believable = (shared >= _SAME_GENRES) | ((shared >= _SHARED_GENRES) & (fans >= _SAME_FANS))
         influence = np.zeros((history.size, len(items)))
-        sources = history.items[: len(votes)]
-        influence[: len(votes)] = self._signals.ease.between(sources, items) * np.sqrt(votes)[:, None]
+        influence[entries] = is_believable * shared * (fans + _SAME_FANS) * history.weights[entries, None]
         return influence
 
-    def likeness(self, item: int) -> Array:
-        ease, sequel = (np.maximum(part.row(item), 0) for part in (self._signals.ease, self._signals.sequel))
-        genres = self.arrays["genres"]
-        likeness: Array = (ease / (ease.max() or 1) + sequel / (sequel.max() or 1) / 4) * (1 + genres @ genres[item])
-        return likeness
+    def likeness(self, item: int) -> Array | None:
+        signals, kinds = self._signals, self.arrays["kinds"]
+        if item >= signals.paired or self.arrays["users"][item] < _FEW_USERS:
+            return None
+        ease, sequel = (np.maximum(part.row(item), 0) for part in (signals.ease, signals.sequel))
+        fans = ease / self._closest[0][item] + sequel / self._closest[1][item] / 4
+        return np.pad(fans * (0.3 + kinds[: signals.paired] @ kinds[item]), (0, len(kinds) - signals.paired))
 
-    def _ranked(self, history: History, is_open: Array) -> Array:
-        if not history.size:
-            fame: Array = self.arrays["traits"][:, 0]
-            return fame
-        items, features, scores = self._signals.candidates(history, is_open)
-        if len(items):
-            ranked = rank(self.arrays, features)
-            scores += ranked.min() - scores[items].min()  # the rest follow, in the first stage's order
-            scores[items] = ranked
-        return scores
-
-    def _costs(self, disliked: Array) -> Array:
-        ease = self._signals.ease
-        closest = ease.weights[disliked].max(axis=1)
-        [likeness] = ease.spread(disliked, (closest > 0) / (np.abs(closest) + 1e-9))
-        costs: Array = _DISLIKE_COST * np.clip(likeness, 0, 1)
+    def _costs(self, history: History, items: Array) -> Array | float:
+        """For having the fans of a disliked movie, and for genres in which dislikes outweigh likes."""
+        history, signals = history.part(slice(LONG[0])), self._signals
+        if not (aversions := history.aversions).any():
+            return 0.0
+        has_genre = signals.genres[history.items] > 0
+        against, in_favour = aversions @ has_genre, history.weights @ has_genre
+        disliked = np.flatnonzero((aversions > 0) & (history.items < signals.paired))[:_DISLIKES]
+        fans = aversions[disliked] @ _links(signals.ease, self._closest[0], history.items[disliked], items)
+        by_genre = self.arrays["kinds"][items] @ (against / (against + 8 * in_favour + 2)) ** 2
+        costs: Array = _LOOKALIKE_COST * np.minimum(fans, 1) + _GENRE_COST * by_genre
         return costs
+
+
+def _links(neighbours: Neighbours, closest: Array, sources: Array, items: Array) -> Array:
+    """From `sources` (rows) to `items` (columns): 1 for the closest neighbour, and 0 if there is no link."""
+    rows, columns = sources < len(closest), items < len(closest)
+    links = np.zeros((len(sources), len(items)), np.float32)
+    links[np.ix_(rows, columns)] = neighbours.between(sources[rows], items[columns]) / closest[sources[rows], None]
+    return np.maximum(links, 0)

@@ -3,15 +3,17 @@
 import numpy as np
 
 from reelrank.features.recommend.history import Array, History
-from reelrank.features.recommend.models.base import Arrays, Model
+from reelrank.features.recommend.models.base import Arrays, Scorer
 from reelrank.features.recommend.models.neighbours import Neighbours
 
 
-class Popularity(Model):
+class Popularity(Scorer):
     """The same order for everyone: what most users liked or watched."""
 
     name = "popularity"
-    is_personal = False
+
+    def can_use(self, history: History) -> bool:
+        return True
 
     def scores(self, history: History, is_open: Array) -> Array:
         return self.arrays["popularity"]
@@ -23,7 +25,7 @@ class Trending(Popularity):
     name = "trending"
 
 
-class Cooccurrence(Model):
+class Cooccurrence(Scorer):
     """Pairs with enough support, damped by both movies' popularity. A dislike counts against its neighbours."""
 
     name = "cooccurrence"
@@ -62,7 +64,7 @@ def preferences(history: History) -> Array:
     return history.strengths - history.is_disliked
 
 
-class Als(Model):
+class Als(Scorer):
     """Only the movies' factors are kept; a user's are solved from their current votes."""
 
     name = "als"

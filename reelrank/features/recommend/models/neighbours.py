@@ -15,10 +15,9 @@ class Neighbours(NamedTuple):
     weights: Array
 
     @classmethod
-    def pruned(cls, matrix: Array, width: int, size: int | None = None) -> Self:
-        """With `size`, rows without weights are added up to that many."""
+    def pruned(cls, matrix: Array, width: int) -> Self:
         width = min(width, len(matrix))
-        shape = size or len(matrix), width
+        shape = len(matrix), width
         targets, weights = np.zeros(shape, np.uint16), np.zeros(shape, np.float32)
         for start in range(0, len(matrix), _BLOCK_ROWS):
             block = matrix[start : start + _BLOCK_ROWS]

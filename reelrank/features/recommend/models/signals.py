@@ -8,61 +8,113 @@ from reelrank.features.recommend.history import Array, History
 from reelrank.features.recommend.models.base import Arrays, best
 from reelrank.features.recommend.models.neighbours import Neighbours
 
-CANDIDATES = 200
-FEATURES = 20
+CANDIDATES = 150
+HISTORY_SIZES = 1, 4, 16, 64, 256  # `next_likes` has a row for each
+
+# The features, each with 1 if more of it may never lower a score. The first are the columns of the array `traits`.
+TRAITS = {
+    **dict.fromkeys(("hottest", "hot", "warm", "trend", "likes", "recent_views", "liked_share", "surplus"), 1),
+    **dict.fromkeys(("rise", "votes_age", "first_vote_age", "fame", "years_old"), 0),
+}
+_PULLS = "ease_long", "ease_short", "sequel_short", "sequel_latest"
+FEATURES = {
+    **TRAITS,
+    **dict.fromkeys([f"relative_{pull}" for pull in _PULLS], 1),
+    **dict.fromkeys(("ease_long", "sequel_short", "first_stage", "next_likes"), 1),
+    **dict.fromkeys(("genres_long", "genres_short", "year_fit"), 1),
+    **dict.fromkeys(("fame_fit", "history_size", "staleness", "pace"), 0),
+}
 
 # How many of a user's newest entries each view of their taste takes, and the age at which one counts half.
-LONG, SHORT, LATEST = (120, 30.0), (40, 2.0), (5, 0.5)
-_ERA_WEIGHT = 0.7
+LONG, _SHORT, _LATEST = (150, 30.0), (40, 3.0), (6, 0.7)
+_TREND, _SURPLUS, _FAME, _YEARS_OLD = map(list(TRAITS).index, ("trend", "surplus", "fame", "years_old"))
+_TRENDING_CANDIDATES = 30
+_GENRE_CANDIDATES = 25
+_LOOKED_AT = 400  # of the first movies in an order that is the same for everyone
 
 
 class Candidates(NamedTuple):
     items: Array
-    features: Array  # a row for each item, with the first stage's own score first
+    features: Array  # a row for each item
+    guesses: Array  # a score for each that needs no training
     first_scores: Array  # of all items
-
-
-def votes_in(history: History, view: tuple[int, float]) -> Array:
-    return _votes(history.strengths, history.ages, view)
 
 
 class Signals:
     def __init__(self, arrays: Arrays) -> None:
         self.ease, self.sequel = Neighbours.stored(arrays, "ease"), Neighbours.stored(arrays, "sequel")
-        self._era_starts_ms, self._eras = arrays["era_starts_ms"], arrays["eras"]
-        self._traits, self._genres, self._usual_genres = arrays["traits"], arrays["genres"], arrays["usual_genres"]
+        self.paired = len(self.ease.targets)  # only the leading items have neighbours
+        self.genres, self._usual_genres = arrays["genres"], arrays["usual_genres"]
+        self._traits, self._next_likes = arrays["traits"], arrays["next_likes"]
+        self._trend = self._traits[:, _TREND].copy()
+        self._trained_ms, self._recent_ms = arrays["clock"].tolist()
+        self._first_scores = 1.5 * self._trend / _typical(self._trend[: self.paired])
+        self._trending = np.argsort(-self._trend, kind="stable")[:_LOOKED_AT]
+        self._by_genre = [np.flatnonzero(column)[:_LOOKED_AT] for column in self.genres.T]
 
-    def candidates(self, history: History, is_open: Array) -> Candidates:
-        """`history` holds no dislikes, and at least one entry."""
-        strengths, ages, sources = history.strengths, history.ages, history.items[: LONG[0]]
-        long, short, latest = (_votes(strengths, ages, view) for view in (LONG, SHORT, LATEST))
-        pulls = [*self.ease.spread(sources, short, long), *self.sequel.spread(sources, short, long, latest)]
-        era = self._eras[np.searchsorted(self._era_starts_ms, history.times_ms[0], "right")]
-        first_scores = _scaled(pulls[0]) + _scaled(pulls[2]) + _ERA_WEIGHT * _scaled(np.exp(era[0]))
-        items = best(first_scores, is_open, CANDIDATES)
+    def candidates(self, history: History, is_open: Array, genres: Array) -> Candidates:
+        """`history` has no rating below the middle of the scale. Each of `genres` is sure to have some candidates."""
+        size, ages, history = history.size, history.ages, history.part(slice(LONG[0]))
+        weights, is_paired = history.weights, history.items < self.paired
+        long, short, latest = (_votes(weights, ages, *view) for view in (LONG, _SHORT, _LATEST))
+        sources, paired = history.items[is_paired], [own[is_paired[: len(own)]] for own in (long, short, latest)]
+        pulls = np.array(
+            [*self.ease.spread(sources, *paired[:2]), *self.sequel.spread(sources[: len(paired[1])], *paired[1:])],
+            np.float32,
+        )
+        first_scores = self._first_scores.copy()
+        first_scores[: self.paired] += pulls[1] / _typical(pulls[1]) + pulls[2] / _typical(pulls[2])
+        items = self._chosen(first_scores, is_open, genres)
 
-        features = np.empty((FEATURES, len(items)), np.float32)
-        features[:6] = [pull[items] for pull in (first_scores, *pulls)]
-        typical = np.sqrt(np.square(features[:6]).sum(axis=1, keepdims=True) / max(len(items), 1))
-        features[:6] = np.arcsinh(2 * features[:6] / (typical + 1e-9))
-        features[6:10] = era[:, items]
-        features[10:14] = self._traits[items].T  # fame, age, the share of likes, and the mean rating
-        own_fame, own_age = short @ self._traits[sources[: len(short)], :2]
-        features[14], features[15] = np.abs(features[10] - own_fame), np.abs(features[11] - own_age)
-        own_genres, genres = self._genres[sources], self._genres[items]
-        features[16] = genres @ (long @ own_genres - self._usual_genres)
-        features[17] = genres @ (short @ own_genres[: len(short)] - self._usual_genres)
-        features[18], features[19] = np.log(history.size), own_fame
-        return Candidates(items, features.T, first_scores)
+        pulls = pulls.take(items, axis=1, mode="clip") * (items < self.paired)
+        relative = pulls / (np.sqrt(np.square(pulls).sum(axis=1, keepdims=True) / max(len(items), 1)) + 1e-9)
+        relative *= short.sum() / (_votes(np.ones_like(weights), ages, *_SHORT).sum() or 1)  # their mean weight
+        traits, own_traits = self._traits[items], self._traits[history.items[: len(short)]]
+        own_genres, shares = self.genres[history.items] - self._usual_genres, short / (short.sum() or 1)
+        genre_fit = np.array([long @ own_genres, short @ own_genres[: len(short)]]) @ self.genres[items].T
+        year_fit = (np.exp(-2 * np.abs(traits[:, _YEARS_OLD] - own_traits[:, _YEARS_OLD, None])) * shares[:, None]).sum(
+            0
+        )
+        next_likes = self._next_likes[np.searchsorted(HISTORY_SIZES[:-1], size / 2), items]
+        features = np.empty((len(FEATURES), len(items)), np.float32)
+        features[:-3] = np.array(
+            [
+                *traits.T,
+                *relative,
+                *(pulls[0], pulls[2], first_scores[items], next_likes, *genre_fit, year_fit),
+                traits[:, _FAME] - shares @ own_traits[:, _FAME],
+            ]
+        )
+        features[-3:] = np.array([size, *self._timing(history.times_ms)])[:, None]
+
+        trust = np.log1p(min(size, 60)) / 4  # in their own taste, against that of the crowd
+        personal = 0.2 * np.arcsinh(2 * relative[0]) + 0.25 * np.arcsinh(2 * relative[2])
+        crowd = 0.4 * np.log((next_likes + 0.3) * self._trend[items])
+        fit = 4 * traits[:, _SURPLUS] + 0.8 * year_fit + 1.2 * genre_fit[0]
+        return Candidates(items, features.T, (0.3 + trust) * personal + (1 - 0.6 * trust) * crowd + fit, first_scores)
+
+    def _chosen(self, first_scores: Array, is_open: Array, genres: Array) -> Array:
+        chosen = [
+            best(first_scores, is_open, CANDIDATES),
+            self._trending[is_open[self._trending]][:_TRENDING_CANDIDATES],
+        ]
+        for genre in genres[np.count_nonzero(self.genres[chosen[0]][:, genres], axis=0) < _GENRE_CANDIDATES]:
+            own = self._by_genre[genre]
+            chosen.append(own[best(first_scores[own], is_open[own], _GENRE_CANDIDATES)])
+        return np.unique(np.concatenate(chosen))
+
+    def _timing(self, times_ms: Array) -> tuple[float, float]:
+        """How old the trends are to this user, and how long their last few entries took."""
+        staleness = max(0, times_ms[0] - self._trained_ms) / self._recent_ms if len(times_ms) else 0
+        return staleness, times_ms[0] - times_ms[:6][-1] if len(times_ms) > 1 else -1
 
 
-def _votes(strengths: Array, ages: Array, view: tuple[int, float]) -> Array:
-    entries, half_age = view
-    votes = strengths[:entries] / (1 + ages[:entries] / half_age)
-    shares: Array = votes / (votes.sum() or 1)
-    return shares
+def _votes(weights: Array, ages: Array, entries: int, half_age: float) -> Array:
+    """They are not scaled to a sum, so that high ratings pull harder than middling ones, and many harder than few."""
+    freshness = 1 / (1 + ages[:entries] / half_age)
+    votes: Array = (weights[:entries] * freshness / (freshness.sum() + 0.5)).astype(np.float32)
+    return votes
 
 
-def _scaled(scores: Array) -> Array:
-    scaled: Array = scores * (1 / (np.sqrt(scores @ scores / len(scores)) + 1e-12))
-    return scaled
+def _typical(scores: Array) -> float:
+    return float(np.sqrt(scores @ scores / len(scores))) + 1e-9

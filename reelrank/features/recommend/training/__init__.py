@@ -1,1 +1,1 @@
-"""Training and evaluating models. Spark does all that grows with the ratings."""
+"""The data of training and evaluation. Spark does all that grows with the ratings."""

@@ -1,4 +1,4 @@
-"""From master data to a frame with one packed history a user, and no user ids."""
+"""From master data to frames of what each user has seen, without user ids."""
 
 from collections.abc import Iterable, Iterator
 from functools import partial
@@ -11,46 +11,37 @@ from pyspark.sql import functions as sql
 
 from reelrank.domain.scale import Scale
 from reelrank.domain.votes import CODES, WITHDRAWN
-from reelrank.features.recommend.fitting.data import Item
 from reelrank.features.recommend.history import MAX_HISTORY, WATCHED, History
 
-_PACKED = "user long, size int, items binary, marks binary"
+_PACKED = "user long, items binary, marks binary"
+_SLICES = 1 << 20
 
 
-def seen_by_user(spark: SparkSession) -> DataFrame:
-    """A row for each user, with the versions that `merge_versions` would give."""
-    is_watch, version = sql.col("is_watch"), sql.col("mark")
+def seen(spark: SparkSession, share: float = 1) -> DataFrame:
+    """Of about that share of the users, the versions that `merge_versions` would give."""
+    is_watch, version, user = sql.col("is_watch"), sql.col("mark"), sql.xxhash64("user_id")
     return (
         spark.table("winning_events")
-        .where(version % CODES != WITHDRAWN)
+        .where((version % CODES != WITHDRAWN) & (sql.pmod(user, _SLICES) < share * _SLICES))
         .groupBy("user_id", "movie_id")
         .agg(sql.coalesce(sql.max(sql.when(~is_watch, version)), sql.max(version) + WATCHED).alias("mark"))
-        .groupBy("user_id")
-        .agg(sql.collect_list("movie_id").alias("movie_ids"), sql.collect_list("mark").alias("marks"))
-        .select(sql.xxhash64("user_id").alias("user"), "movie_ids", "marks")
+        .select(user.alias("user"), "movie_id", "mark")
     )
 
 
-def most_seen(seen: DataFrame, movies: DataFrame, limit: int) -> list[Item]:
-    counts = seen.select(sql.explode("movie_ids").alias("movie_id")).groupBy("movie_id").count()
-    # Ties go by a hash, since ids often follow the year.
-    order = sql.desc("count"), sql.xxhash64("movie_id")
-    rows = counts.join(movies, "movie_id", "inner").select("movie_id", "count", "year", "genres").orderBy(*order)
-    return [Item(*row) for row in rows.limit(limit).collect()]
-
-
-def packed(seen: DataFrame, items: list[Item]) -> DataFrame:
-    return seen.mapInArrow(partial(_pack, [item.movie_id for item in items]), _PACKED)
+def packed(entries: DataFrame, movie_ids: pa.Array) -> DataFrame:
+    """A row for each user. Their items are places in `movie_ids`."""
+    lists = sql.collect_list("movie_id").alias("movie_ids"), sql.collect_list("mark").alias("marks")
+    return entries.groupBy("user").agg(*lists).mapInArrow(partial(_pack, movie_ids), _PACKED)
 
 
 def unpack(items: bytes, versions: bytes, scale: Scale) -> History:
     return History.from_arrays(np.frombuffer(items, np.int32), np.frombuffer(versions, np.int64), scale)
 
 
-def _pack(movie_ids: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
-    known = pa.array(movie_ids)
+def _pack(movie_ids: pa.Array, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        items = pc.index_in(batch["movie_ids"].flatten(), known).fill_null(-1).to_numpy()
+        items = pc.index_in(batch["movie_ids"].flatten(), movie_ids).fill_null(-1).to_numpy()
         versions = batch["marks"].flatten().to_numpy()
         ends = np.cumsum(batch["marks"].value_lengths().to_numpy())
         rows = []
@@ -59,8 +50,8 @@ def _pack(movie_ids: list[str], batches: Iterable[pa.RecordBatch]) -> Iterator[p
             if len(kept) > MAX_HISTORY:
                 kept = kept[np.lexsort((items[kept], -versions[kept]))[:MAX_HISTORY]]
             if len(kept):
-                rows.append((user, len(kept), items[kept].tobytes(), versions[kept].tobytes()))
+                rows.append((user, items[kept].tobytes(), versions[kept].tobytes()))
         if rows:
-            types = pa.int64(), pa.int32(), pa.binary(), pa.binary()
+            types = pa.int64(), pa.binary(), pa.binary()
             columns = list(map(pa.array, zip(*rows, strict=True), types))
-            yield pa.record_batch(columns, ["user", "size", "items", "marks"])
+            yield pa.record_batch(columns, ["user", "items", "marks"])

@@ -1,6 +1,6 @@
-"""Training data whose sums and factors Spark computes."""
+"""Sums and factors over all users, which Spark computes."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 
@@ -10,7 +10,7 @@ from pyspark.ml.recommendation import ALS
 from pyspark.sql import DataFrame
 
 from reelrank.domain.scale import Scale
-from reelrank.features.recommend.fitting.data import Counter, Item
+from reelrank.features.recommend.fitting.data import Counter, View
 from reelrank.features.recommend.history import Array, History
 from reelrank.features.recommend.models.base import Arrays
 from reelrank.features.recommend.models.classic import preferences
@@ -25,18 +25,16 @@ _ALS_CHECKPOINT_ITERATIONS = 3
 
 
 @dataclass(frozen=True)
-class SparkData:
-    histories: DataFrame  # packed; of those with `is_split`, only the past is used
+class EveryoneInSpark:
+    histories: DataFrame  # packed
     scale: Scale
     entries: int
-    items: Sequence[Item]
-    times_ms: Array
     scratch_uri: str
 
-    def total(self, counter: Counter) -> Arrays:
+    def total(self, counter: Counter, view: View) -> Arrays:
         sums = counter.zeros()
         blocks = self.histories.coalesce(self._tasks()).mapInArrow(
-            partial(_sum, counter, self.scale), "name string, start long, cells binary, values binary"
+            partial(_sum, counter, view, self.scale), "name string, start long, cells binary, values binary"
         )
         # After a shuffle the tasks have run side by side, and the driver can fetch their blocks a few at a time.
         fetches = 1 + sum(array.size for array in sums.values()) * self._tasks() // (_BLOCK_CELLS * _BLOCKS_PER_FETCH)
@@ -45,14 +43,14 @@ class SparkData:
             block[np.frombuffer(cells, np.int32)] += np.frombuffer(values, block.dtype)
         return sums
 
-    def factors(self, rank: int, regularisation: float, alpha: float) -> Array:
-        given = self.histories.mapInArrow(partial(_preferences, self.scale), "user int, item int, rating float")
+    def factors(self, view: View, rank: int, regularisation: float, alpha: float) -> Array:
+        given = self.histories.mapInArrow(partial(_preferences, view, self.scale), "user int, item int, rating float")
         blocks = 1 + self.entries // _ENTRIES_PER_TASK
         als = ALS(rank=rank, regParam=regularisation, alpha=alpha, implicitPrefs=True, maxIter=_ALS_ITERATIONS, seed=0)
         # Without checkpoints the lineage grows with each iteration, until a task overflows the JVM's stack.
         self.histories.sparkSession.sparkContext.setCheckpointDir(self.scratch_uri)
         model = als.setNumBlocks(blocks).setCheckpointInterval(_ALS_CHECKPOINT_ITERATIONS).fit(given)
-        factors = np.zeros((len(self.items), rank), np.float32)
+        factors = np.zeros((view.size, rank), np.float32)
         for item, features in model.itemFactors.collect():
             factors[item] = features
         return factors
@@ -62,16 +60,15 @@ class SparkData:
         return min(_MAX_TASKS, cores, 1 + self.entries // _ENTRIES_PER_TASK)
 
 
-def _histories(batch: pa.RecordBatch, scale: Scale) -> list[History]:
-    rows = zip(*(batch[name].to_pylist() for name in ("items", "marks", "is_split")), strict=True)
-    whole = ((unpack(items, versions, scale), is_split) for items, versions, is_split in rows)
-    return [history.split()[0] if is_split else history for history, is_split in whole]
+def _histories(batch: pa.RecordBatch, view: View, scale: Scale) -> list[History]:
+    rows = zip(batch["items"].to_pylist(), batch["marks"].to_pylist(), strict=True)
+    return [view.of(unpack(items, versions, scale)) for items, versions in rows]
 
 
-def _sum(counter: Counter, scale: Scale, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _sum(counter: Counter, view: View, scale: Scale, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     sums = counter.zeros()
     for batch in batches:
-        counter.add(sums, _histories(batch, scale))
+        counter.add(sums, _histories(batch, view, scale))
     for name, array in sums.items():
         for start in range(0, array.size, _BLOCK_CELLS):
             block = array.reshape(-1)[start : start + _BLOCK_CELLS]
@@ -80,9 +77,9 @@ def _sum(counter: Counter, scale: Scale, batches: Iterable[pa.RecordBatch]) -> I
             yield pa.RecordBatch.from_pylist([row])
 
 
-def _preferences(scale: Scale, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def _preferences(view: View, scale: Scale, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        histories = _histories(batch, scale)
+        histories = _histories(batch, view, scale)
         # MLlib takes 32-bit ids. The few users whose hashes then meet are fitted as one, which no movie notices.
         users = batch["user"].to_numpy().astype(np.int32).repeat([history.size for history in histories])
         items = np.concatenate([history.items for history in histories]).astype(np.int32)

@@ -1,0 +1,151 @@
+"""Lists as JSON and as plain text."""
+
+from typing import Annotated
+
+import msgspec
+from apiflask import APIBlueprint
+from flask import Response
+from msgspec import Meta
+
+from reelrank.domain.errors import InvalidValue
+from reelrank.domain.ids import clean_movie_id, clean_user_id
+from reelrank.domain.movies import MAX_NAMES
+from reelrank.domain.times import now_ms, parse_timestamp
+from reelrank.domain.titles import MAX_TITLE_LENGTH
+from reelrank.domain.votes import vote_version
+from reelrank.features.recommend.recommender import Recommendations
+from reelrank.features.recommend.routes.serving import LIST_LENGTH, Ground, ListFilters, grounds, lists
+from reelrank.serving.queries import LiveView
+from reelrank.webapp.access import limit_api_read, needs
+from reelrank.webapp.api.bodies import MAX_ITEMS, converted, read_object
+from reelrank.webapp.backend import live_view
+from reelrank.webapp.movies import find_movie
+from reelrank.webapp.parameters import MAX_LIMIT, Limit, Parameters
+from reelrank.webapp.responses import documented, json_response
+
+blueprint = APIBlueprint("recommendations", __name__)
+
+_Text = Annotated[str, Meta(max_length=MAX_TITLE_LENGTH)]
+_Year = Annotated[int, Meta(ge=0, le=9999)]
+
+
+class Reason(msgspec.Struct, gc=False):
+    """A movie that the user liked or watched."""
+
+    movie_id: str
+    title: str
+
+
+class Recommended(msgspec.Struct, gc=False):
+    """`why` is `liked` if `because` names a movie. Otherwise it says what others make of this one."""
+
+    movie_id: str
+    title: str
+    score: float
+    because: list[Reason]
+    why: Ground
+
+
+class RecommendedList(msgspec.Struct, gc=False):
+    """`model` is the label of the version that made it. Scores compare only within one list."""
+
+    model: str
+    results: list[Recommended]
+
+
+class SessionRating(msgspec.Struct, gc=False):
+    """`timestamp` is epoch seconds or ISO 8601, and now if left out."""
+
+    movie_id: str | int
+    rating: float
+    timestamp: str | float | None = None
+
+
+class Session(msgspec.Struct):
+    """The other fields are the query's parameters again, and take their place."""
+
+    ratings: Annotated[list[SessionRating], Meta(max_length=MAX_ITEMS)]
+    n: Annotated[int, Meta(ge=1, le=MAX_LIMIT)] | None = None
+    genre: _Text | Annotated[list[_Text], Meta(max_length=MAX_NAMES)] | None = None
+    year: _Year | None = None
+    year_from: _Year | None = None
+    year_to: _Year | None = None
+    tag: _Text | None = None
+    person: _Text | None = None
+    min_votes: Annotated[int, Meta(ge=0, le=10**12)] | None = None
+
+
+class Length(Parameters):
+    n: Limit = LIST_LENGTH
+
+
+class ListParameters(Length, ListFilters):
+    pass
+
+
+@blueprint.get("/recommend/<id:user_id>")
+@blueprint.doc(hide=True)  # /openapi.json describes the JSON routes
+@needs("read")
+def get_recommended_ids(user_id: str) -> Response:
+    """Twenty movie ids for a user, best first."""
+    picks = lists().serve(clean_user_id(user_id)).picks
+    return Response(",".join([pick.movie_id for pick in picks]), content_type="text/plain; charset=utf-8")
+
+
+@blueprint.get("/api/users/<id:user_id>/recommendations")
+@blueprint.input(ListParameters, location="query", arg_name="asked")
+@documented(blueprint, RecommendedList, access="read")
+def get_recommendations(user_id: str, asked: ListParameters) -> Response:
+    """Movies that a user has not seen, best first, with reasons."""
+    return _listed(lists().serve(clean_user_id(user_id), asked.n, asked.wanted(), with_reasons=True))
+
+
+@blueprint.post("/api/recommendations")
+@blueprint.input(ListParameters, location="query", arg_name="asked")
+@documented(blueprint, RecommendedList, takes=Session)
+def recommend_for_session(asked: ListParameters) -> Response:
+    """The list of someone with just these ratings. Nothing is stored."""
+    limit_api_read("lists")
+    session = converted(read_object(), Session)
+    asked = asked.model_copy(
+        update={name: value for name, value in msgspec.structs.asdict(session).items() if value is not None}
+    )
+    genres = [session.genre] if isinstance(session.genre, str) else session.genre or []
+    history, wanted = (
+        {"votes": _versions(live_view(), session.ratings)},
+        asked.wanted([genre for genre in genres if genre.strip()]),
+    )
+    return _listed(lists().recommender.recommend(history, asked.n, wanted, with_reasons=True))
+
+
+@blueprint.get("/api/movies/<id:movie_id>/similar")
+@blueprint.input(Length, location="query", arg_name="asked")
+@documented(blueprint, RecommendedList)
+def get_similar_movies(movie_id: str, asked: Length) -> Response:
+    """The movies that are most like this one."""
+    view = live_view()
+    return _listed(lists().recommender.similar(view, find_movie(view, movie_id).movie.movie_id, asked.n))
+
+
+def _versions(view: LiveView, ratings: list[SessionRating]) -> dict[str, int]:
+    """As the store would hold them: the latest for each movie, and a merged movie's under the one that it went into."""
+    scale, aliases, now, versions = view.generation.scale, view.follower().aliases, now_ms(), dict[str, int]()
+    for index, rated in enumerate(ratings):
+        try:
+            movie_id = clean_movie_id(rated.movie_id)
+            time_ms = now if rated.timestamp is None else parse_timestamp(rated.timestamp)
+            version = vote_version(min(max(time_ms, 0), now), scale.steps(rated.rating))
+        except InvalidValue as error:
+            raise InvalidValue(f"ratings[{index}].{error.field}", error.problem) from None
+        movie_id = aliases.get(movie_id, movie_id)
+        versions[movie_id] = max(version, versions.get(movie_id, 0))
+    return versions
+
+
+def _listed(made: Recommendations) -> Response:
+    title = made.catalogue.title
+    results = [
+        Recommended(movie_id, title(movie_id), round(score, 6), [Reason(liked, title(liked)) for liked in because], why)
+        for (movie_id, score, because), why in zip(made.picks, grounds(made), strict=True)
+    ]
+    return json_response(RecommendedList(made.model, results))

@@ -1,0 +1,83 @@
+"""The page For you, and this feature's shelves on other pages."""
+
+from apiflask import APIBlueprint
+from flask import redirect, render_template, request, url_for
+from flask.typing import ResponseReturnValue
+
+from reelrank.domain.errors import InvalidValue
+from reelrank.domain.events import event_type_in
+from reelrank.domain.votes import version_steps
+from reelrank.features.recommend.history import MIDDLE
+from reelrank.features.recommend.models.classic import Popularity, Trending
+from reelrank.features.recommend.routes.serving import ListFilters, grounds, lists
+from reelrank.webapp.access import admit_page_write
+from reelrank.webapp.movies import MovieDetails, asked_genres, cards, find_movie
+from reelrank.webapp.pages.forms import read_filters
+from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.visitors import current_visitor, known_visitor
+from reelrank.webapp.voting import fits_stars, home_scale, plain_event, record, remember, vote_event, waiting_seconds
+
+blueprint = APIBlueprint("for_you", __name__, enable_openapi=False)
+
+_SHELF = 6
+
+
+@blueprint.get("/for_you")
+def show() -> tuple[str, int]:
+    asked, faults = read_filters(ListFilters)
+    view, visitor_id = page_view(), current_visitor()
+    sections, scale = view.sections(visitor_id), view.generation.scale  # first: what counts by now is in the list too
+    made = lists().serve(visitor_id, wanted=asked.wanted(), with_reasons=True)
+    steps = [own for own in map(version_steps, sections["votes"].values()) if own is not None]
+    waits = (
+        waiting_seconds("sent", sections["votes"].values()),
+        waiting_seconds("dismissed", sections["dismissed"].values()),
+    )
+    page = render_template(
+        "for_you.html",
+        faults=faults,
+        asked=asked,
+        genres=[view.find_genre(genre) for genre in asked_genres()],
+        known_genres=view.fields().genres,
+        movies=cards(view, [pick.movie_id for pick in made.picks]),
+        reasons={pick.movie_id: [made.catalogue.title(liked) for liked in pick.because] for pick in made.picks},
+        grounds={pick.movie_id: ground for pick, ground in zip(made.picks, grounds(made), strict=True)},
+        model=made.model,
+        is_personal=made.model.rpartition("-")[0] not in ("", Popularity.name, Trending.name),
+        rating_count=len(steps),
+        likes_none=bool(steps) and max(steps) < MIDDLE * (scale.levels - 1),
+        waiting_seconds=max((seconds for seconds in waits if seconds is not None), default=None),
+        scale=scale,
+        has_stars=fits_stars(scale),
+    )
+    return page, 400 if faults else 200
+
+
+@blueprint.post("/for_you")
+def answer() -> ResponseReturnValue:
+    """What a card's buttons send: a rating or a dismissal, or the undoing of either."""
+    visitor_id, form, scale = admit_page_write(), request.form, None
+    movie_id = find_movie(page_view(), form.get("movie_id", "")).movie.movie_id
+    if "dismiss" in form or form.get("undo") == "dismiss":
+        event = plain_event(event_type_in("dismissed", is_removal="undo" in form), visitor_id, movie_id)
+    elif (rating := form.get("rating", type=float)) is None and "undo" not in form:
+        raise InvalidValue("rating", "must be a number")
+    else:
+        event = vote_event(scale := home_scale(), visitor_id, movie_id, rating)
+    record([event], scale)
+    remember(event)
+    return redirect(f"{url_for('.show')}?{request.query_string.decode('ascii', 'ignore')}".removesuffix("?"), 303)
+
+
+@blueprint.app_template_global()
+def picks_for_home() -> list[MovieDetails]:
+    """Someone who has never been given an id has no history, and nobody's list goes on record."""
+    visitor_id = known_visitor()
+    made = lists().serve(visitor_id, _SHELF) if visitor_id else lists().recommender.recommend({}, _SHELF)
+    return cards(page_view(), [pick.movie_id for pick in made.picks])
+
+
+@blueprint.app_template_global()
+def similar_movies(movie: MovieDetails) -> list[MovieDetails]:
+    view = page_view()
+    return cards(view, [pick.movie_id for pick in lists().recommender.similar(view, movie.movie_id, _SHELF).picks])

@@ -1,0 +1,82 @@
+"""What the routes and the pages share: their filters, and serving a list on the record."""
+
+import time
+from collections.abc import Sequence
+from typing import Literal
+
+from flask import current_app
+from pydantic import Field
+
+from reelrank.domain.times import now_ms
+from reelrank.feature import TrafficSplit
+from reelrank.features.recommend.catalogue import EVERYTHING, Wanted
+from reelrank.features.recommend.impressions import Impression, ImpressionLog
+from reelrank.features.recommend.recommender import Recommendations, Recommender
+from reelrank.serving.movie_fields import Filter
+from reelrank.webapp.movies import MovieFilters, asked_genres
+from reelrank.webapp.parameters import Year
+
+LIST_LENGTH = 20
+
+Ground = Literal["liked", "trending", "popular", "unrated"]
+
+
+class ListFilters(MovieFilters):
+    year: Year | None = Field(None, description="Only movies of this year.")
+    min_votes: int = Field(0, ge=0, le=10**12)
+
+    def wanted(self, more_genres: Sequence[str] = ()) -> Wanted:
+        lowest = max((year for year in (self.year, self.year_from) if year is not None), default=None)
+        highest = min((year for year in (self.year, self.year_to) if year is not None), default=None)
+        return Wanted(Filter((*asked_genres(), *more_genres), lowest, highest, self.tag, self.person), self.min_votes)
+
+
+class Lists:
+    """The user's arm picks the model, and what they are given goes into the impression log."""
+
+    def __init__(self, recommender: Recommender, impression_log: ImpressionLog, split: TrafficSplit) -> None:
+        self.recommender = recommender
+        self.impression_log = impression_log
+        self._split = split
+
+    def serve(
+        self, user_id: str, count: int = LIST_LENGTH, wanted: Wanted = EVERYTHING, *, with_reasons: bool = False
+    ) -> Recommendations:
+        experiment, label = self._split.arm_for(user_id) or (None, None)
+        started = time.perf_counter()
+        made = self.recommender.recommend(user_id, count, wanted, label=label, with_reasons=with_reasons)
+        impression = Impression(
+            user_id,
+            now_ms(),
+            made.model,
+            [pick.movie_id for pick in made.picks],
+            experiment=experiment,
+            arm=label,
+            fallback=made.failed,
+            failed=made.failed,
+            latency_ms=round((time.perf_counter() - started) * 1000, 3),
+        )
+        self.impression_log.record(impression)
+        return made
+
+
+def lists() -> Lists:
+    found: Lists = current_app.extensions["recommendations"]
+    return found
+
+
+def grounds(made: Recommendations) -> list[Ground]:
+    """Why each movie is there."""
+    standings, places = made.catalogue.standings, made.catalogue.places
+    trending = set(standings.trending.tolist())
+
+    def of_crowd(place: int) -> Ground:
+        return (
+            "trending"
+            if place in trending
+            else "popular"
+            if standings.scores[place] or standings.votes[place]
+            else "unrated"
+        )
+
+    return ["liked" if pick.because else of_crowd(places[pick.movie_id]) for pick in made.picks]
