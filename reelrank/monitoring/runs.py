@@ -62,7 +62,10 @@ class Run:
 
 def failure_reason(error: BaseException) -> str:
     reason = short_reason(error)
-    return f"The disk is full: {reason}" if is_from_full_disk(error) and "full" not in reason else reason
+    if not is_from_full_disk(error):
+        return reason
+    cause = reason.splitlines()[0].rstrip(".")
+    return f"{cause}." if "disk is full" in cause else f"The disk is full: {cause}."
 
 
 def start_run(database: Database, kind: str, **details: Any) -> Run:

@@ -28,21 +28,20 @@ logger = logging.getLogger(__name__)
 def tidy(runtime: Runtime) -> dict[str, int]:
     """Returns how many of each thing were removed. A rule that fails does not keep the others from running."""
     is_full = measure_disk(runtime.home.root).state == "full"
-    # On a disk that stays full, half of the reserve gets the site going, and half is left for the next time.
-    with runtime.home.reserve.lent(take_back=0.5):
-        runtime.join_site()
-        removed, failures = Counter[str](), []
-        with runtime.master.rewrite_lock(), recorded_run(runtime.database, "tidy") as run:
-            for rule in _rules(runtime, 0 if is_full else runtime.settings.grace_seconds):
-                try:
-                    removed.update(rule())
-                except Exception as error:
-                    if not isinstance(error, ReelrankError | OSError):
-                        logger.exception("A bug in a rule of `reelrank tidy`")
-                    failures.append(short_reason(error))
-            run.note(removed=removed)
-            if failures:
-                raise ReelrankError(" ".join(dict.fromkeys(failures)))
+    runtime.home.reserve.release_half()
+    runtime.join_site()
+    removed, failures = Counter[str](), []
+    with runtime.master.rewrite_lock(), recorded_run(runtime.database, "tidy") as run:
+        for rule in _rules(runtime, 0 if is_full else runtime.settings.grace_seconds):
+            try:
+                removed.update(rule())
+            except Exception as error:
+                if not isinstance(error, ReelrankError | OSError):
+                    logger.exception("A bug in a rule of `reelrank tidy`")
+                failures.append(short_reason(error))
+        run.note(removed=removed)
+        if failures:
+            raise ReelrankError(" ".join(dict.fromkeys(failures)))
     return dict(removed)
 
 

@@ -14,6 +14,7 @@ DiskState = Literal["ok", "low", "full"]
 
 _FULL_BYTES = MEGABYTE
 _LOW_BYTES, _LOW_SHARE = 5000 * MEGABYTE, 0.1
+_LOAN_BYTES = 1 << 18
 _CHUNK_BYTES = 1 << 16
 # As the system, SQLite and Java each word it.
 _FULL_SIGNS = (*map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)), "disk is full", "disk I/O error")
@@ -55,22 +56,30 @@ class Reserve:
 
     def keep(self, megabytes: float) -> None:
         """It never takes more than half of the room that there is."""
-        with suppress(Busy, OSError), file_lock(self._lock, refusal="It is lent."):
+        with suppress(Busy, OSError), file_lock(self._lock, refusal="It is in use."):
             wanted, held = int(megabytes * MEGABYTE), self._size()
-            if held > wanted:
-                os.truncate(self._path, wanted)
+            self._shrink(wanted)
             self._grow(min(wanted, (self._free() + held) // 2))
 
+    def release_half(self) -> None:
+        """If less than that is free. Never all, since whatever filled the disk may take this too."""
+        with file_lock(self._lock):
+            if self._free() < (half := self._size() // 2):
+                self._shrink(half)
+
     @contextmanager
-    def lent(self, *, take_back: float = 1) -> Iterator[None]:
-        """Afterwards it takes back at most that share of the free room."""
-        with file_lock(self._lock, shared=True):
-            if held := self._size():
-                os.truncate(self._path, 0)
+    def lent(self) -> Iterator[None]:
+        """Enough of it for one small write."""
+        with file_lock(self._lock):
+            self._shrink(max(0, (held := self._size()) - _LOAN_BYTES))
             try:
                 yield
             finally:
-                self._grow(min(held, int(take_back * self._free())))
+                self._grow(held)
+
+    def _shrink(self, size: int) -> None:
+        if size < self._size():
+            os.truncate(self._path, size)
 
     def _size(self) -> int:
         return self._path.stat().st_size if self._path.exists() else 0

@@ -94,7 +94,7 @@ def test_a_run_that_dies_of_it_is_on_record_as_failed_with_a_short_reason(disk, 
     (disk / "filler").unlink()
     failed, scheduled = recent_runs(runtime.database)
     assert (failed.status, scheduled.status) == ("failed", "failed")
-    assert failed.details["error"] == "The disk is full: IOException: No space left on device"
+    assert failed.details["error"] == "The disk is full: IOException: No space left on device."
     assert [listed.alert.kind for listed in list_alerts(runtime.database)] == ["step_failed"]
     [problem] = [one for one in runtime.health.full().problems if one.kind == "run_failed"]
     assert (failed.details["error"] in problem.message, "reelrank runs start" in problem.remedy) == (True, True)

@@ -75,7 +75,6 @@ def test_an_attack_that_grows_after_its_exclusion_raises_a_new_alert(dashboard, 
         with dashboard() as page:
             expect(page.locator("#health")).to_contain_text("1 open alert")
             expect(page.get_by_text("movie 1 has grown: only 60 of 210 accounts are excluded")).to_be_visible()
-            page.locator("#alerts summary").click()
             expect(page.get_by_text("Only 60 of 210 accounts are left out")).to_be_visible()
             screenshot(page, "grown")
             button(page, "Exclude all 210 accounts").click()
