@@ -22,9 +22,9 @@ from reelrank.eventlog.base import Record, distance
 from reelrank.runtime import Runtime
 from reelrank.serving.charts import RankingQuery
 from reelrank.serving.directory import Directory
-from reelrank.serving.follower import Follower
 from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.rankings import ranking_page, scan
+from reelrank.serving.queries import LiveView, Queries
+from reelrank.serving.rankings import scan
 from reelrank.serving.shard import Shard
 from reelrank.settings import Settings
 from tests.support.processes import frozen, running
@@ -57,7 +57,7 @@ def compare_shard(settings: Settings, traffic: Traffic) -> None:
         report(
             f"scanning page one after {moves:,} moves", f"{moved_ms:.2f} ms", f"{fresh_ms:.2f} ms", moved_ms / fresh_ms
         )
-        served_ms = page_ms(partial(ranking_page, shard.tables, Follower(shard.tables)))
+        served_ms = page_ms(LiveView(Queries(shard.tables.store), shard.tables.generation).rankings)
         report("serving it then", f"{served_ms:.2f} ms", f"{fresh_ms:.2f} ms", served_ms / fresh_ms)
 
         for size in _STEP_SIZES:

@@ -125,7 +125,7 @@ class Runtime:
     def queries(self) -> "Queries":
         from reelrank.serving.queries import Queries  # quick commands need not wait for rapidfuzz
 
-        return Queries(self.store)
+        return Queries(self.store, self.home.title_indexes)
 
     @cached_property
     def writer(self) -> LiveWriter:

@@ -48,12 +48,14 @@ class Chart:
     def __init__(self, table: MovieTable, query: RankingQuery) -> None:
         self._fields, self._query = table.fields, query
         tomorrow, days = now_ms() // DAY_MS + 1, query.recent_days
-        self._ordering = ordering = table.ordering(query.by, range(tomorrow - days, tomorrow) if days else None)
+        period = range(tomorrow - days, tomorrow) if days else None
         genres = tuple(genre for genre in (query.genre, *query.also.genres) if genre != ALL_GENRES)
-        passes = table.fields.passing(query.also._replace(genres=genres))
+        self._ordering = table.ordering(query.by, period)
+        entries, counts = table.selection(query.by, period, Filter(genres, *query.also[1:]))
         # A movie that nobody has rated can be new, but has no other score.
-        fewest = query.min_votes if query.by == "newest" else max(1, query.min_votes)
-        self._passing = np.flatnonzero(passes[ordering.places] & (ordering.counts >= fewest))
+        self._passing = entries.compress(
+            counts >= (query.min_votes if query.by == "newest" else max(1, query.min_votes))
+        )
         self.total = len(self._passing)
 
     def entries(self, start: int, limit: int) -> list[Entry]:

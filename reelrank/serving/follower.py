@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
 
 from reelrank.serving.changes import read_changes
 from reelrank.serving.generation import Head, Tables, read_aliases
@@ -11,20 +12,21 @@ from reelrank.serving.movie_fields import MovieFields
 from reelrank.serving.movie_table import MovieTable
 from reelrank.serving.rows import scan_histograms, scan_movies
 from reelrank.serving.search import TitleIndex, TitleSearch
+from reelrank.serving.shared_arrays import shared_arrays
 from reelrank.serving.timelines import scan_days
 
 RECENT_SECONDS = 0.25
+SHARED_TITLES = 20_000  # from so many movies on, a host's workers share one index of titles, in files
 
 
 class Follower:
     """It loads on first use. After that, one read of the heads tells whether there is anything new."""
 
-    def __init__(self, tables: Tables) -> None:
-        self._tables = tables
+    def __init__(self, tables: Tables, index_folder: Path | None = None) -> None:
+        self._tables, self._index_folder = tables, index_folder
         self._table_lock, self._index_lock = threading.Lock(), threading.Lock()
         self._held: tuple[Sequence[int], MovieTable] | None = None  # with each shard's last step in it
         self._asked_at = 0.0
-        self.events_applied = 0  # since the batch, when the heads were last read
         self._search: tuple[MovieFields, TitleSearch] | None = None
 
     @cached_property
@@ -34,13 +36,22 @@ class Follower:
     def table(self) -> MovieTable:
         """With every step that had been finished when this was called."""
         asked_at, heads = time.monotonic(), self._tables.heads()
-        if (held := self._held) is None or any(
-            head.finished_step > step for head, step in zip(heads, held[0], strict=True)
-        ):
+        if (table := self._if_level_with(heads)) is None:
             with self._table_lock:
-                self._held = held = self._brought_up_to(heads)
-        self._asked_at, self.events_applied = asked_at, sum(head.tally.accepted for head in heads)
-        return held[1]
+                table = self._if_level_with(heads) or self._by_changes(heads) or self._by_scan(heads)
+        self._asked_at = asked_at
+        return table
+
+    def table_if_near(self) -> MovieTable | None:
+        """Likewise, unless it would have to scan the store, or wait for a thread that may be doing so."""
+        asked_at, heads = time.monotonic(), self._tables.heads()
+        if (table := self._if_level_with(heads)) is None and self._table_lock.acquire(blocking=False):
+            try:
+                table = self._if_level_with(heads) or self._by_changes(heads)
+            finally:
+                self._table_lock.release()
+        self._asked_at = asked_at if table else self._asked_at
+        return table
 
     def recent(self) -> MovieTable:
         """It may lack the last `RECENT_SECONDS`, which spares most requests a call to the store."""
@@ -52,24 +63,49 @@ class Follower:
         with self._index_lock:
             fields = table.fields
             if self._search is None or self._search[0] is not fields:
-                loaded = self._search[1].loaded if self._search else TitleIndex.of(fields.movies, table.counts.tolist())
+                loaded = self._search[1].loaded if self._search else self._whole_index(table)
                 places = [fields.places[movie_id] for movie_id in fields.edited]
                 edited = TitleIndex.of((fields.movies[place] for place in places), table.counts[places].tolist())
                 self._search = fields, TitleSearch(loaded, edited, fields.edited)
             return self._search[1]
 
-    def _brought_up_to(self, heads: Sequence[Head]) -> tuple[Sequence[int], MovieTable]:
-        """A scan may meet rows of later steps. The changes of those steps then say the same again."""
-        tables, finished = self._tables, [head.finished_step for head in heads]
+    def _whole_index(self, table: MovieTable) -> TitleIndex:
+        movies, votes = table.fields.movies, table.counts.tolist()
+        if self._index_folder is None or len(movies) < SHARED_TITLES:
+            return TitleIndex.of(movies, votes)
+        name = f"{self._tables.generation.id}-{TitleIndex.fingerprint(movies)}"
+        return TitleIndex(shared_arrays(self._index_folder, name, lambda: TitleIndex.of(movies, votes).arrays))
+
+    def _if_level_with(self, heads: Sequence[Head]) -> MovieTable | None:
+        held = self._held
+        return (
+            held[1]
+            if held and all(head.finished_step <= step for head, step in zip(heads, held[0], strict=True))
+            else None
+        )
+
+    def _by_changes(self, heads: Sequence[Head]) -> MovieTable | None:
+        if self._held and (changes := read_changes(self._tables, self._held[0], self._steps(heads))):
+            return self._hold(heads, self._held[1].changed(*changes))
+        return None
+
+    def _by_scan(self, heads: Sequence[Head]) -> MovieTable:
+        """It may meet rows of later steps. The changes of those steps then say the same again."""
+        tables = self._tables
         if self._held is None:
             fields = MovieFields(scan_movies(tables))
         else:
             known, table = self._held
-            if (finished := list(map(max, known, finished))) == known:
-                return self._held
-            if changes := read_changes(tables, known, finished):
-                return finished, table.changed(*changes)
             is_edited = any(head.edited_step > step for head, step in zip(heads, known, strict=True))
             fields = table.fields.changed(scan_movies(tables) if is_edited else ())
         empty = MovieTable.without_votes(tables.generation, fields)
-        return finished, empty.changed(dict(scan_histograms(tables)), dict(scan_days(tables)))
+        return self._hold(heads, empty.changed(dict(scan_histograms(tables)), dict(scan_days(tables))))
+
+    def _steps(self, heads: Sequence[Head]) -> list[int]:
+        finished = [head.finished_step for head in heads]
+        return list(map(max, self._held[0], finished)) if self._held else finished
+
+    def _hold(self, heads: Sequence[Head], table: MovieTable) -> MovieTable:
+        table.events_applied = sum(head.tally.accepted for head in heads)
+        self._held = self._steps(heads), table
+        return table

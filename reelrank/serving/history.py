@@ -4,12 +4,16 @@ The batch layer packs a user's versions into a few rows, `user:::votes:::packed:
 lays single versions over them, `user:::votes:::live:::movie`, and only ever ones that win.
 """
 
+import heapq
 import struct
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Set
 from itertools import groupby
 
+import numpy as np
+
 from reelrank.domain.events import Section
+from reelrank.domain.votes import CODES, WITHDRAWN
 from reelrank.serving.keys import key_parts, key_prefix, leading_parts, row_key
 from reelrank.serving.store import Row, Table
 
@@ -76,6 +80,32 @@ def read_sections(history: Table, user_id: str) -> defaultdict[str, Versions]:
     """All of them, in one scan."""
     sections = groupby(history.scan(key_prefix(user_id)), lambda row: leading_parts(row[0], 2))
     return defaultdict(dict, {key_parts(owner)[1]: merge_rows(rows) for owner, rows in sections})
+
+
+def read_newest(
+    history: Table, user_id: str, section: Section, count: int, before: tuple[int, str] | None, left_out: Set[str]
+) -> list[tuple[str, int]]:
+    """Movie ids and versions, without removals. They are in falling order of time and then id, from below `before`."""
+    rows = list(history.scan(owner_prefix(user_id, section)))
+    live, packs = merge_rows(row for row in rows if not is_pack(row[0])), [pack for key, pack in rows if is_pack(key)]
+    columns = [np.frombuffer(pack, "<i8", _HEADER.unpack_from(pack)[1], _HEADER.size) for pack in packs]
+    # A long history is mostly older than any page of it, and those entries' ids are never read.
+    times_ms = np.concatenate([np.empty(0, np.int64), *(own[own % CODES != WITHDRAWN] for own in columns)]) // CODES
+    times_ms, enough = times_ms[times_ms < before[0]] if before else times_ms, count + len(live) + len(left_out)
+    oldest = np.partition(times_ms, -enough)[-enough] * CODES if len(times_ms) > enough else 0
+    newest = (before[0] + 1) * CODES if before else np.inf
+    versions: Versions = {}
+    for pack, own in zip(packs, columns, strict=True):
+        if len(places := np.flatnonzero((own >= oldest) & (own < newest))):
+            ids = pack[_HEADER.size + own.nbytes :].decode().split("\n")
+            versions.update(zip(map(ids.__getitem__, places.tolist()), own[places].tolist(), strict=True))
+    entries = (
+        (version // CODES, movie_id, version)
+        for movie_id, version in (versions | live).items()
+        if version % CODES != WITHDRAWN and movie_id not in left_out
+    )
+    page = heapq.nlargest(count, (entry for entry in entries if entry[:2] < before) if before else entries)
+    return [(movie_id, version) for _, movie_id, version in page]
 
 
 def scan_users(history: Table) -> Iterator[tuple[bytes, Iterator[Row]]]:

@@ -69,6 +69,12 @@ class MovieFields:
         dates = (movie.release_date or (movie.year and f"{movie.year:04d}-01-01") for movie in self.movies)
         return np.array([date.fromisoformat(day).toordinal() if day else 0 for day in dates], np.int64)
 
+    def find_genre(self, name: str) -> str | None:
+        """The genre as the catalogue spells it, whatever the letter case of `name`."""
+        if name == ALL_GENRES or name in self.by_genre:
+            return name
+        return next((one for one in (ALL_GENRES, *self.genres) if one.casefold() == name.strip().casefold()), None)
+
     def passing(self, wanted: Filter) -> Array:
         """A mask of places."""
         groups = [self.by_genre.get(genre, _NONE) for genre in wanted.genres]

@@ -8,7 +8,7 @@ import numpy as np
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.serving.generation import Generation, RankBy
-from reelrank.serving.movie_fields import Array, MovieFields
+from reelrank.serving.movie_fields import Array, Filter, MovieFields
 from reelrank.serving.rows import Histogram, total_and_weighted
 from reelrank.serving.timelines import RECENT_DAYS, NoTimelines, triples
 
@@ -18,7 +18,7 @@ TRENDING_DAYS = 7
 TRENDING_DAMPING = 10  # votes
 
 _MOST_TIE_VOTES = 999  # movies of one release date are in order of their votes, up to so many
-_MOST_ORDERS = 16
+_MOST_ORDERS, _MOST_SELECTIONS = 16, 64
 
 
 class Ordering(NamedTuple):
@@ -37,8 +37,10 @@ class MovieTable:
     def __init__(self, generation: Generation, fields: MovieFields, histograms: Array, days: Array) -> None:
         self.generation, self.fields, self.histograms = generation, fields, histograms
         self.counts = histograms.sum(axis=1, dtype=np.int64)
+        self.events_applied = 0  # since the batch
         self._days = days  # rows of a place, a day, its votes and their steps
         self._orderings: dict[tuple[SortBy, range | None], Ordering] = {}
+        self._selections: dict[tuple[SortBy, range | None, Filter], tuple[Array, Array]] = {}
 
     @classmethod
     def without_votes(cls, generation: Generation, fields: MovieFields) -> "MovieTable":
@@ -77,6 +79,15 @@ class MovieTable:
                 order = order[self.fields.release_days[order] > 0]
             found = Ordering(order, keys[order], counts[order], averages[order], scores[order])
             self._orderings = dict([*self._orderings.items(), ((by, days), found)][-_MOST_ORDERS:])
+        return found
+
+    def selection(self, by: SortBy, days: range | None, wanted: Filter) -> tuple[Array, Array]:
+        """Which of that ordering's entries pass the filter, and their counts."""
+        if (found := self._selections.get((by, days, wanted))) is None:
+            ordering = self.ordering(by, days)
+            entries = np.flatnonzero(self.fields.passing(wanted)[ordering.places])
+            found = entries.astype(np.int32), ordering.counts[entries].astype(np.int32)
+            self._selections = dict([*self._selections.items(), ((by, days, wanted), found)][-_MOST_SELECTIONS:])
         return found
 
     def _steps(self) -> Array:

@@ -1,12 +1,13 @@
 """Everything that the web app asks of the store. No query's cost grows with the number of ratings."""
 
-import heapq
 import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
-from typing import NamedTuple, TypeVar
+from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 
@@ -26,7 +27,7 @@ from reelrank.serving.generation import Generation, Progress, TableName, Tables
 from reelrank.serving.keys import key_parts
 from reelrank.serving.movie_fields import Filter, MovieFields
 from reelrank.serving.movie_table import MovieTable
-from reelrank.serving.rankings import Ranking, ranking_page
+from reelrank.serving.rankings import Ranking, ranking_page, scan
 from reelrank.serving.rows import (
     ALL_GENRES,
     Histogram,
@@ -68,9 +69,6 @@ class Dated(NamedTuple):
     time_ms: int
 
 
-_Dated = TypeVar("_Dated", Vote, Dated)
-
-
 class _HistoryPlace(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
     time_ms: int
     movie_id: str
@@ -79,8 +77,9 @@ class _HistoryPlace(msgspec.Struct, array_like=True, forbid_unknown_fields=True)
 class Queries:
     """One for each process."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, index_folder: Path | None = None) -> None:
         self.store = store
+        self._index_folder = index_folder
         self._directory = Directory(store)
         self._lock = threading.Lock()
         self._followers: dict[str, Follower] = {}  # by generation
@@ -96,7 +95,9 @@ class Queries:
         with self._lock:
             if generation.id not in self._followers:
                 latest = list(self._followers.items())[-1:]
-                self._followers = dict([*latest, (generation.id, Follower(Tables(self.store, generation)))])
+                self._followers = dict(
+                    [*latest, (generation.id, Follower(Tables(self.store, generation), self._index_folder))]
+                )
             return self._followers[generation.id]
 
     def known_fields(self) -> MovieFields:
@@ -175,15 +176,11 @@ class LiveView:
         by_id = dict.fromkeys(named, True)
         return by_id | self.follower().title_search(table).search(query) | by_id
 
-    def find_genre(self, name: str) -> str | None:
-        """The genre as the catalogue spells it, whatever the letter case of `name`."""
-        if name == ALL_GENRES or name in (genres := self.fields().genres):
-            return name
-        return next((genre for genre in (ALL_GENRES, *genres) if genre.casefold() == name.strip().casefold()), None)
-
     def rankings(self, query: RankingQuery, limit: int, cursor: str | None = None, page: int = 1) -> Ranking:
         """Raises `BadCursor` or `CursorExpired`."""
-        return ranking_page(self.tables, self.follower(), query, limit, cursor, page)
+        return ranking_page(
+            self.tables, self.follower().table(), query, limit, cursor, page, partial(scan, self.tables)
+        )
 
     def chart(self, query: RankingQuery) -> Chart:
         return Chart(self.follower().table(), query)
@@ -210,13 +207,13 @@ class LiveView:
 
     def votes(self, user_id: str, limit: int, cursor: str | None = None) -> Page[Vote]:
         """Newest first. Raises `BadCursor`."""
-        return _newest(self.all_votes(user_id), limit, cursor)
+        versions, following = self._newest(user_id, "votes", limit, cursor)
+        return Page(self._votes(versions), following)
 
     def listed(self, user_id: str, section: Section, limit: int, cursor: str | None = None) -> Page[Dated]:
         """The latest of each movie, newest first. Raises `BadCursor`."""
-        versions = self._unless_hidden(self.versions(user_id, section))
-        entries = [Dated(key, version_time_ms(version)) for key, version in versions.items() if is_present(version)]
-        return _newest(entries, limit, cursor)
+        versions, following = self._newest(user_id, section, limit, cursor)
+        return Page([Dated(key, version_time_ms(version)) for key, version in versions.items()], following)
 
     def entry(self, user_id: str, section: Section, movie_id: str) -> int | None:
         """The version of their winning event, if they have any."""
@@ -240,6 +237,18 @@ class LiveView:
     def progress(self) -> Progress:
         return self.tables.progress()
 
+    def _newest(
+        self, user_id: str, section: Section, limit: int, cursor: str | None
+    ) -> tuple[history.Versions, str | None]:
+        before = msgspec.structs.astuple(decode_cursor(cursor, _HistoryPlace)) if cursor else None
+        found = history.read_newest(
+            self.tables[TableName.HISTORY], user_id, section, limit + 1, before, self.fields().hidden
+        )
+        if len(found) <= limit:
+            return dict(found), None
+        movie_id, version = found[limit - 1]
+        return dict(found[:limit]), encode_cursor(_HistoryPlace(version_time_ms(version), movie_id))
+
     def _unless_hidden(self, versions: history.Versions) -> history.Versions:
         hidden = self.fields().hidden
         return {key: version for key, version in versions.items() if key not in hidden} if hidden else versions
@@ -251,13 +260,3 @@ class LiveView:
             for movie_id, version in versions.items()
             if (steps := version_steps(version)) is not None
         ]
-
-
-def _newest(entries: list[_Dated], limit: int, cursor: str | None) -> Page[_Dated]:
-    if cursor:
-        place = decode_cursor(cursor, _HistoryPlace)
-        entries = [entry for entry in entries if (entry.time_ms, entry.movie_id) < (place.time_ms, place.movie_id)]
-    page = heapq.nlargest(limit, entries, key=lambda entry: (entry.time_ms, entry.movie_id))
-    return Page(
-        page, encode_cursor(_HistoryPlace(page[-1].time_ms, page[-1].movie_id)) if len(entries) > limit else None
-    )

@@ -4,6 +4,7 @@ The movies in memory answer any other. They also do once the stream has left man
 must read past until the next batch.
 """
 
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple, cast
 
@@ -13,16 +14,16 @@ from reelrank.domain.scale import MICRO
 from reelrank.serving.charts import Chart, Entry, Order, RankingQuery
 from reelrank.serving.cursors import BadCursor, CursorExpired, decode_cursor, encode_cursor
 from reelrank.serving.directory import Directory
-from reelrank.serving.follower import Follower
 from reelrank.serving.generation import RankBy, Tables
 from reelrank.serving.keys import key_prefix, split_score
-from reelrank.serving.movie_table import SortBy
+from reelrank.serving.movie_table import MovieTable, SortBy
 from reelrank.serving.rows import RANKED_MOVIE, RANKING_TABLES, RankedMovie, displayed, ranking_key
 from reelrank.serving.store import NoSuchTable, Store
 
 MOST_MOVES = 1000  # on HBase, their markers double the time of a scan
 
-_Row = tuple[bytes, RankedMovie]  # with its key
+Rows = list[tuple[bytes, RankedMovie]]  # each with its key
+Scan = Callable[[RankingQuery, int, bytes | None], Rows]  # `scan`, of certain tables
 
 
 class Ranked(msgspec.Struct, frozen=True, gc=False):
@@ -53,7 +54,7 @@ class _Place(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
 
 
 def ranking_page(
-    live: Tables, follower: Follower, query: RankingQuery, limit: int, cursor: str | None = None, page: int = 1
+    live: Tables, table: MovieTable, query: RankingQuery, limit: int, cursor: str | None, page: int, scan_live: Scan
 ) -> Ranking:
     """A walk through a stored ranking stays in the generation where it began, for as long as that is kept."""
     place = decode_cursor(cursor, _Place) if cursor else None
@@ -64,13 +65,10 @@ def ranking_page(
     if place and place.generation_id != live.generation.id and query.is_stored:
         rows = _scan_retired(live.store, place.generation_id, query, limit + 1, place.last_key)
         return _of_rows(place.generation_id, query, rows, limit, place.rank, place.total)
-    is_scanned = (
-        query.is_stored and query.min_votes <= 1 and (place or page == 1) and not _has_many_markers(live, follower)
-    )
-    chart = Chart(follower.recent() if is_scanned else follower.table(), query)
+    chart, has_many_markers = Chart(table, query), live.store.is_remote and table.events_applied > MOST_MOVES
     start = chart.count_through(*_sort_key(query, place)) if place else (page - 1) * limit
-    if is_scanned:
-        rows = scan(live, query, limit + 1, place.last_key if place else None)
+    if query.is_stored and query.min_votes <= 1 and (place or page == 1) and not has_many_markers:
+        rows = scan_live(query, limit + 1, place.last_key if place else None)
         return _of_rows(live.generation.id, query, rows, limit, start, chart.total)
     entries, following = chart.entries(start, limit), None
     if start + limit < chart.total:
@@ -81,9 +79,9 @@ def ranking_page(
     return Ranking(list(map(_of_entry, entries)), following, chart.total)
 
 
-def scan(tables: Tables, query: RankingQuery, limit: int, after: bytes | None) -> list[_Row]:
+def scan(tables: Tables, query: RankingQuery, limit: int, after: bytes | None) -> Rows:
     table = tables[RANKING_TABLES[cast(RankBy, query.by)]]
-    found: dict[str, _Row] = {}
+    found: dict[str, tuple[bytes, RankedMovie]] = {}
     for key, value in table.scan(key_prefix(query.genre), after=after, reverse=query.order == "best", expected=limit):
         if (movie := RANKED_MOVIE.decode(value)).count >= query.min_votes:
             found.setdefault(movie.movie_id, (key, movie))  # while a movie moves it has two keys
@@ -92,7 +90,7 @@ def scan(tables: Tables, query: RankingQuery, limit: int, after: bytes | None) -
     return list(found.values())
 
 
-def _of_rows(generation_id: str, query: RankingQuery, rows: list[_Row], limit: int, start: int, total: int) -> Ranking:
+def _of_rows(generation_id: str, query: RankingQuery, rows: Rows, limit: int, start: int, total: int) -> Ranking:
     results = [Ranked(rank, *msgspec.structs.astuple(row)) for rank, (_, row) in enumerate(rows[:limit], start + 1)]
     total = max(total, start + len(rows))
     if len(rows) <= limit:
@@ -113,13 +111,7 @@ def _sort_key(query: RankingQuery, place: _Place) -> tuple[int, bytes]:
     return found
 
 
-def _has_many_markers(live: Tables, follower: Follower) -> bool:
-    if live.store.is_remote and follower.events_applied <= MOST_MOVES:
-        follower.recent()
-    return live.store.is_remote and follower.events_applied > MOST_MOVES
-
-
-def _scan_retired(store: Store, generation_id: str, query: RankingQuery, limit: int, after: bytes | None) -> list[_Row]:
+def _scan_retired(store: Store, generation_id: str, query: RankingQuery, limit: int, after: bytes | None) -> Rows:
     with suppress(NoSuchTable):
         if generation := Directory(store).find(generation_id):
             return scan(Tables(store, generation), query, limit, after)

@@ -1,22 +1,24 @@
 """Title search that forgives case, accents, a moved article, an unfinished word, a typo and a year off by one.
 
-Each web worker keeps a generation's titles in memory: a typo can be anywhere, so no key order would find it.
+A generation's titles are kept in memory: a typo can be anywhere, so no key order would find it.
 """
 
-import heapq
+import hashlib
 import math
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Callable, Container, Iterable
 from enum import IntEnum
+from functools import partial, reduce
 from typing import NamedTuple, Self
 
+import msgspec
+import numpy as np
 from rapidfuzz import process
 from rapidfuzz.distance import OSA
 
+from reelrank import __version__
 from reelrank.domain.movies import Movie
 from reelrank.domain.titles import SHORT_FORMS, normalise, parse_title, shortened, spellings_of, without_article
-from reelrank.serving.keys import row_key
+from reelrank.serving.terms import Arrays, Terms, Texts
 
 _MAX_QUERY_WORDS = 24
 _CANDIDATES = 200  # of the many titles that a short query fits, only the most rated are scored
@@ -55,28 +57,45 @@ class Name(NamedTuple):
 
 
 class TitleIndex:
-    def __init__(self, names: Iterable[Name]) -> None:
-        self._names = sorted(names, key=lambda name: -name.votes)
-        self._by_word: defaultdict[str, list[int]] = defaultdict(list)
-        self._by_spelling: defaultdict[str, list[int]] = defaultdict(list)
-        for number, name in enumerate(self._names):
-            for spelling in spellings_of(name.text):
-                self._by_spelling[spelling].append(number)
-            words = name.text.split()
-            for word in {*words, *(SHORT_FORMS.get(word, word) for word in words)}:
-                self._by_word[word].append(number)
-        self._words = sorted(self._by_word)
-        self._spellings = sorted(self._by_spelling)
+    """Its names are numbered from the most rated down."""
+
+    def __init__(self, arrays: Arrays) -> None:
+        self.arrays = arrays
+        self._texts, self._movie_ids = Texts(arrays, "texts"), Texts(arrays, "movie_ids")
+        self._words, self._spellings = Terms(arrays, "words"), Terms(arrays, "spellings")
 
     @classmethod
     def of(cls, movies: Iterable[Movie], votes: Iterable[int]) -> Self:
-        names = {
-            row_key(text, movie.movie_id): Name(text, movie.movie_id, movie.year, count, title == movie.title)
+        names = [
+            name
             for movie, count in zip(movies, votes, strict=True)
-            for title in (*movie.other_titles, movie.title)
-            for text in [normalise(title)]
-        }
-        return cls(names[key] for key in sorted(names))
+            for name in {
+                text: Name(text, movie.movie_id, movie.year, count, title == movie.title)
+                for title in (*movie.other_titles, movie.title)
+                for text in [normalise(title)]
+            }.values()
+        ]
+        names.sort(key=lambda name: (-name.votes, name.text, name.movie_id))
+        words = (name.text.split() for name in names)
+        return cls(
+            {
+                **Texts.arrays("texts", (name.text for name in names)),
+                **Texts.arrays("movie_ids", (name.movie_id for name in names)),
+                **Terms.arrays("words", ({*own, *(SHORT_FORMS.get(word, word) for word in own)} for own in words)),
+                **Terms.arrays("spellings", (spellings_of(name.text) for name in names)),
+                "facts": np.fromiter(
+                    ((name.year or 0, name.votes, name.is_main) for name in names), np.dtype((int, 3))
+                ),
+            }
+        )
+
+    @staticmethod
+    def fingerprint(movies: Iterable[Movie]) -> str:
+        """Of all that their index depends on, apart from votes."""
+        digest = hashlib.blake2b(__version__.encode(), digest_size=8)
+        for movie in movies:
+            digest.update(msgspec.msgpack.encode((movie.movie_id, movie.title, movie.other_titles, movie.year)))
+        return digest.hexdigest()
 
     def matches(self, query: str) -> list[tuple[_Score, str]]:
         """With their movies' ids."""
@@ -89,7 +108,7 @@ class TitleIndex:
             for number, score in self._scores(start, int(last_word)).items():
                 if score.year_fit > 0 or (score.fit is _Fit.WHOLE and number not in scores):
                     scores[number] = max(score, scores.get(number, score))
-        return [(score, self._names[number].movie_id) for number, score in scores.items()]
+        return [(score, self._movie_ids[number]) for number, score in scores.items()]
 
     def _scores(self, text: str, year: int | None) -> dict[int, _Score]:
         """By the name's number."""
@@ -107,16 +126,16 @@ class TitleIndex:
         if not whole and len(by_words) < _ENOUGH_MATCHES:
             run_together = bare.replace(" ", "")
             misspelt = self._having_words(bare, lambda word: self._readings(word) + self._misspellings(word))
-            misspelt += self._spelled(_completions(run_together, self._spellings))
-            nearly_whole = [] if bare[-1].isdigit() else self._spelled(_near(run_together, self._spellings))
+            misspelt += self._spellings.holders([self._spellings.starting(run_together)])[:_CANDIDATES].tolist()
+            nearly_whole = [] if bare[-1].isdigit() else self._spelled(_near_terms(run_together, self._spellings))
             # A famous title with one slip is likelier than an obscure one that happens to contain the slip.
             tiers = dict.fromkeys(misspelt, _Fit.TYPO) | dict.fromkeys(nearly_whole, _Fit.WORDS) | tiers
-        return {number: _score(self._names[number], fit, text, year) for number, fit in tiers.items()}
+        return {number: _score(self._name(number), fit, text, year) for number, fit in tiers.items()}
 
     def _series(self, start: str) -> list[int]:
         """The well-known movies whose titles begin so, oldest first."""
         bare = without_article(start)
-        having = {number: self._names[number] for number in self._having_words(bare, self._readings)}
+        having = {number: self._name(number) for number in self._having_words(bare, self._readings)}
         members = {
             number: name
             for number, name in having.items()
@@ -125,21 +144,29 @@ class TitleIndex:
         fewest = _SERIES_SHARE * max((name.votes for name in members.values()), default=0)
         return sorted((n for n in members if members[n].votes >= fewest), key=lambda number: members[number].year or 0)
 
-    def _having_words(self, text: str, readings: Callable[[str], list[str]]) -> list[int]:
-        matches = ({n for reading in readings(word) for n in self._by_word[reading]} for word in set(text.split()))
-        return heapq.nsmallest(_CANDIDATES, set.intersection(*matches))
+    def _name(self, number: int) -> Name:
+        year, votes, is_main = self.arrays["facts"][number].tolist()
+        return Name(self._texts[number], self._movie_ids[number], year or None, votes, bool(is_main))
+
+    def _having_words(self, text: str, readings: Callable[[str], list[range]]) -> list[int]:
+        matches = (self._words.holders(readings(word)) for word in set(text.split()))
+        numbers: list[int] = reduce(partial(np.intersect1d, assume_unique=True), matches)[:_CANDIDATES].tolist()
+        return numbers
 
     def _spelled(self, spellings: Iterable[str]) -> list[int]:
-        numbers = {number for spelling in spellings for number in self._by_spelling.get(spelling, ())}
-        return heapq.nsmallest(_CANDIDATES, numbers)
+        numbers: list[int] = self._spellings.holders(list(map(self._spellings.exactly, spellings)))[
+            :_CANDIDATES
+        ].tolist()
+        return numbers
 
-    def _readings(self, word: str) -> list[str]:
-        return _completions(word, self._words) + ([SHORT_FORMS[word]] if SHORT_FORMS.get(word) in self._by_word else [])
+    def _readings(self, word: str) -> list[range]:
+        return [self._words.starting(word), self._words.exactly(SHORT_FORMS.get(word, word))]
 
-    def _misspellings(self, word: str) -> list[str]:
+    def _misspellings(self, word: str) -> list[range]:
         """Words that are a slip away, or would be once `word` is finished."""
-        starts = _near(word, list({known[: len(word)] for known in _completions(word[:2], self._words)}))
-        return _near(word, self._words) + [known for start in starts for known in _completions(start, self._words)]
+        words = self._words
+        starts = _near(word, sorted({known[: len(word)] for known in words.texts.within(words.starting(word[:2]))}))
+        return [*map(words.exactly, _near_terms(word, words)), *map(words.starting, starts)]
 
 
 class TitleSearch(NamedTuple):
@@ -159,19 +186,26 @@ class TitleSearch(NamedTuple):
         return found
 
 
-def _completions(start: str, ordered: list[str]) -> list[str]:
-    return ordered[bisect_left(ordered, start) : bisect_left(ordered, start + chr(0x10FFFF))]
-
-
 def _score(name: Name, fit: _Fit, text: str, year: int | None) -> _Score:
     year_fit = {0: 2, 1: 1}.get(abs(name.year - year), -1) if year and name.year else 0
     return _Score(fit, year_fit, name.is_main or fit is not _Fit.WHOLE, _appeal(name, text))
 
 
+def _slips(word: str) -> int:
+    return 0 if len(word) < 4 else 1 if len(word) < 9 else 2
+
+
 def _near(word: str, known: list[str]) -> list[str]:
-    slips = 0 if len(word) < 4 else 1 if len(word) < 9 else 2
-    found = process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=50) if slips else []
+    found = (
+        process.extract(word, known, scorer=OSA.distance, score_cutoff=slips, limit=50)
+        if (slips := _slips(word))
+        else []
+    )
     return [match for match, _, _ in found]
+
+
+def _near_terms(word: str, terms: Terms) -> list[str]:
+    return _near(word, terms.of_lengths(len(word) - _slips(word), len(word) + _slips(word)))
 
 
 def _appeal(name: Name, text: str) -> float:

@@ -13,7 +13,7 @@ from werkzeug.exceptions import NotFound
 from reelrank.domain.movies import MAX_NAMES, Tag
 from reelrank.domain.scale import MICRO, Scale
 from reelrank.serving.charts import Order, RankingQuery
-from reelrank.serving.movie_fields import Filter
+from reelrank.serving.movie_fields import Filter, MovieFields
 from reelrank.serving.queries import LiveView, RatedMovie
 from reelrank.serving.rows import ALL_GENRES, displayed
 from reelrank.serving.timelines import RECENT_DAYS
@@ -104,8 +104,8 @@ class RankingParameters(MovieFilters):
     page: int = Field(1, ge=1, le=10**6)
     cursor: str = Field("", description="It takes the place of `page`.")
 
-    def query(self, view: LiveView) -> RankingQuery:
-        first, *others = [view.find_genre(genre) or genre for genre in asked_genres()] or [ALL_GENRES]
+    def query(self, fields: MovieFields) -> RankingQuery:
+        first, *others = [fields.find_genre(genre) or genre for genre in asked_genres()] or [ALL_GENRES]
         also = Filter(tuple(others), self.year_from, self.year_to, self.tag, self.person)
         return RankingQuery(first, self.order, self.by, self.min_votes, self.days, also)
 

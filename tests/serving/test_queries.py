@@ -1,3 +1,5 @@
+import random
+
 import pytest
 
 from reelrank.domain.movies import Movie
@@ -112,3 +114,18 @@ def test_a_users_votes_page_from_the_newest(site):
     assert first.results == [("1", 5.0, 40), ("3", 3.0, 20)]
     assert view.votes("u", 2, first.next) == ([("2", 2.0, 20)], None)
     assert (view.vote("u", "2").rating, view.vote("u", "4")) == (2.0, None)
+
+
+@pytest.mark.parametrize("moments", [1, 5, 1000])
+def test_pages_of_a_long_history_are_those_of_a_full_sort(site, monkeypatch, moments):
+    monkeypatch.setattr("reelrank.serving.history.PACK_ENTRIES", 16)
+    rng = random.Random(moments)
+    votes = [("u", str(rng.randrange(90)), rng.choice([None, 2.0, 4.5]), rng.randrange(moments)) for _ in range(120)]
+    site.publish([Movie(str(number), "Hidden", hidden=True) for number in range(5)], votes[:110])
+    site.send(*votes[110:])
+    site.drain()
+    view, walked, cursor = site.queries.live(), [], None
+    while not walked or cursor:
+        page, cursor = view.votes("u", 3, cursor)
+        walked += page
+    assert walked == sorted(view.all_votes("u"), key=lambda vote: (vote.time_ms, vote.movie_id), reverse=True)

@@ -1,8 +1,12 @@
 import pytest
 
 from reelrank.app import load_settings
+from reelrank.domain.events import Edit
 from reelrank.domain.movies import Movie
+from reelrank.domain.times import now_ms
 from reelrank.domain.titles import parse_title
+from reelrank.serving import follower
+from reelrank.serving.queries import Queries
 from tests.support.films import MOVIES
 from tests.support.site import Site
 
@@ -110,3 +114,28 @@ def test_without_a_catalogue_a_streamed_item_is_found_by_its_id(site):
 def test_an_imdb_id_finds_every_movie_that_has_it(site):
     site.publish([*MOVIES, Movie("longer", "Longer", imdb_id="tt01161910")])
     assert [rated.movie.movie_id for rated in site.queries.live().search("tt116191", 5)] == ["3", "4"]
+
+
+def test_the_workers_of_a_host_share_one_index_until_the_titles_differ(site, monkeypatch):
+    def worker():
+        return Queries(site.store, site.runtime.home.title_indexes).live()
+
+    def first(view, query):
+        return [rated.movie.movie_id for rated in view.search(query, 1)]
+
+    monkeypatch.setattr(follower, "SHARED_TITLES", 1)
+    site.publish([Movie("1", "Amélie", 2001), Movie("2", "Heat", 1995)])
+    early = worker()
+    assert first(early, "amelei") == ["1"]
+    [built] = site.runtime.home.title_indexes.glob("*/facts.npy")
+    written_ns = built.stat().st_mtime_ns
+    assert first(worker(), "heat") == ["2"]
+    assert [path.stat().st_mtime_ns for path in built.parent.parent.glob("*/facts.npy")] == [written_ns]
+
+    site.log.send([Edit("2", {"title": "Thief"}, now_ms())])
+    site.drain()
+    assert [(first(view, "thief"), first(view, "heat")) for view in (early, worker())] == [(["2"], [])] * 2
+    for path in built.parent.parent.glob("*/facts.npy"):
+        path.unlink()
+        path.write_bytes(b"damaged")
+    assert first(worker(), "thief") == ["2"]

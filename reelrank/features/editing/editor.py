@@ -55,7 +55,7 @@ class Editor:
         if fields.get("release_date") and not fields.get("year", movie.year):
             fields["year"] = int(fields["release_date"][:4])
         if "genres" in fields:
-            fields["genres"] = [self._view.find_genre(genre) or genre for genre in fields["genres"]]
+            fields["genres"] = [self._view.fields().find_genre(genre) or genre for genre in fields["genres"]]
         self._send(movie, checked_fields(fields))
 
     def merge(self, movie_id: str, into: str) -> None:

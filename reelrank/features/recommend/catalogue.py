@@ -45,9 +45,6 @@ class Catalogue:
         self.generation, self.fields = view.generation, fields
         self._follower = view.follower()
         self.movie_ids, self.places = list(fields.places), fields.places
-        self._spellings = {genre.casefold(): genre for genre in fields.genres} | {
-            genre: genre for genre in fields.genres
-        }
         self._descriptions: Descriptions | None = earlier._descriptions if earlier else None
         self._is_described, self._describing = False, threading.Lock()
         self._refreshed: Refreshed[Standings] = Refreshed(POPULARITY_SECONDS)
@@ -67,8 +64,8 @@ class Catalogue:
 
     def passing(self, wanted: Wanted, dismissed: Collection[str] = ()) -> Array:
         """A mask of places. Without a filter it is that of the listed movies itself, and not a copy."""
-        asked = (genre for genre in map(str.strip, wanted.filter.genres) if genre.upper() != ALL_GENRES)
-        genres = tuple(self._spellings.get(genre) or self._spellings.get(genre.casefold(), genre) for genre in asked)
+        asked = (self.fields.find_genre(genre) or genre for genre in wanted.filter.genres)
+        genres = tuple(genre for genre in asked if genre != ALL_GENRES)
         if (spelled := wanted.filter._replace(genres=genres)) == Filter() and not (wanted.min_votes or dismissed):
             return self.fields.is_listed
         passes: Array = self.fields.passing(spelled) & (self.standings.votes >= wanted.min_votes)

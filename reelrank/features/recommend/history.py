@@ -1,13 +1,14 @@
 """One user's votes and watches, as the models see them. Training and serving both build it here."""
 
 from collections.abc import Mapping
+from itertools import repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reelrank.domain.scale import Scale
-from reelrank.domain.votes import CODES, WITHDRAWN, is_present
+from reelrank.domain.votes import CODES, WITHDRAWN
 
 Array = NDArray[Any]
 
@@ -24,7 +25,7 @@ def merge_versions(votes: Mapping[str, int], watches: Mapping[str, int]) -> dict
 
 
 def present(versions: Mapping[str, int]) -> dict[str, int]:
-    return {movie_id: version for movie_id, version in versions.items() if is_present(version)}
+    return {movie_id: version for movie_id, version in versions.items() if version % CODES != WITHDRAWN}
 
 
 def strengths_of(levels: Array) -> Array:
@@ -43,7 +44,7 @@ class History(NamedTuple):
     @classmethod
     def of(cls, versions: Mapping[str, int], places: Mapping[str, int], scale: Scale) -> Self:
         """Movies without a place are left out."""
-        items = np.array([places.get(movie_id, -1) for movie_id in versions], np.int64)
+        items = np.fromiter(map(places.get, versions, repeat(-1)), np.int64, len(versions))
         return cls.from_arrays(items, np.fromiter(versions.values(), np.int64, len(versions)), scale)
 
     @classmethod

@@ -111,7 +111,7 @@ class Recommender:
             filling = islice(
                 catalogue.popular(passes, {*versions, *(pick.movie_id for pick in picks)}), count - len(picks)
             )
-            picks += [Pick(movie_id, min(picks[-1].score, 0.0) if picks else score) for movie_id, score in filling]
+            picks = [*picks, *(Pick(key, min(picks[-1].score, 0.0) if picks else score) for key, score in filling)]
         if not label.startswith(OUTSIDE):  # someone else's list is judged as it came
             picks = with_fresh(picks, catalogue, versions, passes, source.new if source else np.empty(0, int))
         return Recommendations(label, picks, catalogue, failed)

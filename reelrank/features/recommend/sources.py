@@ -15,6 +15,7 @@ from reelrank.features.recommend.outside import Outside
 from reelrank.features.recommend.storage import Trained
 
 _MOST_NEW = 500
+_REMEMBERED_LISTS, _MOST_REMEMBERED_PICKS = 5000, 50
 _REASONS = 2
 _LESSER_REASON = 0.5  # a second reason must have this share of the first one's influence
 
@@ -56,6 +57,7 @@ class TrainedSource(Source):
     def __init__(self, catalogue: Catalogue, trained: Trained) -> None:
         super().__init__(catalogue)
         self._trained = trained
+        self._remembered: dict[object, list[Pick] | None] = {}
         self._items = {movie_id: item for item, movie_id in enumerate(trained.movie_ids)}
         self._catalogue_places = np.array([catalogue.places.get(movie_id, -1) for movie_id in trained.movie_ids])
         self._is_in_catalogue = np.append(catalogue.fields.is_listed, False)[self._catalogue_places]
@@ -68,6 +70,20 @@ class TrainedSource(Source):
         return TrainedSource(catalogue, self._trained)
 
     def picks(self, request: ListRequest) -> list[Pick] | None:
+        """A visitor sees their list on several pages, and it changes only with their history."""
+        if request.length > _MOST_REMEMBERED_PICKS:
+            return self._picks(request)
+        passes = (
+            None if request.passes is self.catalogue.fields.is_listed else hash(np.packbits(request.passes).tobytes())
+        )
+        key = hash(tuple(request.versions.items())), passes, request.length, request.with_reasons
+        if (found := self._remembered.get(key)) is None:
+            if len(self._remembered) >= _REMEMBERED_LISTS:
+                self._remembered = {}
+            self._remembered[key] = found = self._picks(request)
+        return found
+
+    def _picks(self, request: ListRequest) -> list[Pick] | None:
         model, movie_ids = self._trained.model, self._trained.movie_ids
         history = History.of(request.versions, self._items, self.catalogue.generation.scale)
         if not model.can_use(history):

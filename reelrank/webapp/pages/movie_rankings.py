@@ -27,7 +27,7 @@ def place_url(genre: str, place: int) -> str:
 @blueprint.get("/movie_rankings")
 def show() -> tuple[str, int]:
     view, (asked, faults) = page_view(), read_filters(PageParameters)
-    query = asked.query(view)
+    query = asked.query(view.fields())
     chart, known = view.chart(query), view.fields().genres
     page = (asked.start - 1) // asked.limit + 1 if asked.start else asked.page
     genres = [genre for genre in (query.genre, *query.also.genres) if genre != ALL_GENRES]

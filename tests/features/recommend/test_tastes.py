@@ -34,7 +34,6 @@ def unchanging(tmp_path_factory):
 def client(site, monkeypatch):
     monkeypatch.setattr(catalogue, "POPULARITY_SECONDS", 0)
     monkeypatch.setattr("reelrank.features.recommend.refreshed._TIME_SHARE", float("inf"))
-    monkeypatch.setattr("reelrank.serving.follower.RECENT_SECONDS", 0)
     return open_cinema(site)
 
 

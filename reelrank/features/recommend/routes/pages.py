@@ -37,7 +37,7 @@ def show() -> tuple[str, int]:
         "for_you.html",
         faults=faults,
         asked=asked,
-        genres=[view.find_genre(genre) for genre in asked_genres()],
+        genres=[view.fields().find_genre(genre) for genre in asked_genres()],
         known_genres=view.fields().genres,
         movies=cards(view, [pick.movie_id for pick in made.picks]),
         reasons={pick.movie_id: [made.catalogue.title(liked) for liked in pick.because] for pick in made.picks},
