@@ -15,6 +15,7 @@ from reelrank.warehouse.tables import define_master_tables, folders_for, use_wit
 
 logger = logging.getLogger(__name__)
 
+_CAME_WITH = {"users": "user_profiles"}
 _FORMAT_1_PARAMETERS = dict.fromkeys(("has_aliases", "has_bans", "has_tags", "has_linked_rows"), False)
 
 
@@ -59,11 +60,17 @@ def update_metastore(spark: SparkSession, master: MasterData, database: str) -> 
 
 
 def _rename_users_namesakes(spark: SparkSession, database: str) -> None:
-    """A release may bring a name that a user's table has. Ours are external, and dropping theirs would delete it."""
-    for name in {row.tableName for row in spark.sql(f"SHOW TABLES IN `{database}`").collect()} & hql.NAMES:
-        if spark.catalog.getTable(f"`{database}`.{name}").tableType == "MANAGED":
+    """A release may bring a name that a user's table has. Ours are external, and dropping theirs would delete it.
+
+    A view or an external table of theirs is known by the lack of the table that ours would have come with.
+    """
+    present = {row.tableName for row in spark.sql(f"SHOW TABLES IN `{database}`").collect()}
+    for name in present & hql.NAMES:
+        kind = spark.catalog.getTable(f"`{database}`.{name}").tableType
+        if kind == "MANAGED" or _CAME_WITH.get(name, name) not in present:
             logger.warning("Your table %s is now %s_own, because reelrank has a table of that name.", name, name)
-            spark.sql(f"ALTER TABLE `{database}`.{name} RENAME TO `{database}`.{name}_own")
+            what = "VIEW" if kind == "VIEW" else "TABLE"
+            spark.sql(f"ALTER {what} `{database}`.{name} RENAME TO `{database}`.{name}_own")
 
 
 def _in_order(generation_id: str) -> tuple[int, str]:

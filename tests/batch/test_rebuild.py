@@ -37,8 +37,9 @@ def test_files_and_log_in_any_order_give_the_same_served_rows_as_the_hive_views(
     delete_replaced_files(master, 0)
     spark.sql("CREATE DATABASE later")
     spark.sql("CREATE TABLE later.user_tags USING ORC AS SELECT 'mine' AS tag")
+    spark.sql("CREATE VIEW later.users AS SELECT 'mine' AS tag")
     update_metastore(spark, master, "later")
-    assert spark.table("later.user_tags_own").first().tag == "mine"
+    assert [spark.table(f"later.{name}_own").first().tag for name in ("user_tags", "users")] == ["mine", "mine"]
     in_hive = list(
         query_on_spark(spark, master, "later", "SELECT genre, movie_id, votes, average, weighted FROM rankings").rows
     )
