@@ -12,7 +12,7 @@ from reelrank.data_prep.checks import Check
 from reelrank.data_prep.stored_catalogue import titled_movies
 from reelrank.domain.errors import Reason
 from reelrank.domain.movies import Movie, imdb_id_in
-from reelrank.domain.titles import MAX_TITLE_LENGTH, normalise, parse_title, spellings_of
+from reelrank.domain.titles import MAX_TITLE_LENGTH, normalise, parse_title, shortened, spellings_of
 from reelrank.warehouse.manifest import Load
 from reelrank.warehouse.master import MasterData
 
@@ -97,7 +97,8 @@ class Matcher:
         yield [movie for movie in alike if _key(movie.title) in names]
         yield [movie for movie in alike if names.intersection(map(_key, movie.other_titles))]
         yield [movie for movie in self._spelled_like(other_names) if _key(movie.title) in other_names]
-        yield alike
+        # Where a number is the whole title, its spelling is all that tells "Nine" from "9".
+        yield [] if any(shortened(name).isdecimal() for name in names) else alike
 
     def _spelled_like(self, names: set[str]) -> list[Movie]:
         spellings = {spelling for name in names for spelling in spellings_of(name)}

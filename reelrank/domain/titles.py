@@ -18,12 +18,16 @@ _PLAIN_SPELLING = str.maketrans(
     {"æ": "ae", "œ": "oe", "ø": "o", "ł": "l", "đ": "d", "ð": "d", "þ": "th", "\u0131": "i", "&": " and "}
     | dict.fromkeys("'\u2019`.*", "")
 )
+_TEENS = "fourteen fifteen sixteen seventeen eighteen nineteen"
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 # Sequels and counts are typed as digits, however the poster spells them, and some words are typed either way.
 SHORT_FORMS = {
     word: str(number)
     for words in ("ii iii iv v vi vii viii ix x", "two three four five six seven eight nine ten eleven twelve thirteen")
     for number, word in enumerate(words.split(), start=2)
 } | {
+    **{word: str(number) for number, word in enumerate(_TEENS.split(), start=14)},
+    **{word: f"{tens}0" for tens, word in enumerate(_TENS.split(), start=2)},
     "one": "1",
     "brothers": "bros",
     "doctor": "dr",

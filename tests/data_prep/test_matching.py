@@ -41,6 +41,7 @@ def matched(*rows):
         (("Rocky 2 (1979)", ""), "rocky"),
         (("Rocky", "1979"), ""),
         (("SE7EN", "1995-09-22"), "seven"),
+        (("7", "1995"), ""),
         (("Spiderman", "2002"), "spider"),
         (("Moonlight", "2016"), "undated"),
         (("Spider-Man", "2002", "TV Movie"), "spider"),
