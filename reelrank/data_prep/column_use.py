@@ -16,11 +16,12 @@ _SMALL_NUMBER = re.compile(r"(?:100|\d\d?)(?:[.,]\d+)?(?: ?/ ?\d+)?|[★½]+")
 _TIME_NAME = re.compile(r"^date|date$|timestamp|datetime")
 _NO_VOTES_TIME = re.compile(r"releas|premier|aired|birth|born|^dob$|join|signup|regist|id$|candidate$")
 _DAY = (
-    r"\d{1,4}(?:st|nd|rd|th)?[-/. ]+(?:\d\d?|[^\W\d]{3,9})[-/., ]+\d{2,4}|[^\W\d]{3,9}\.? \d\d?(?:st|nd|rd|th)?,? \d{4}"
+    r"\d{1,4}(?:st|nd|rd|th)?[-/. ]+(?:\d\d?|[^\W\d]{3,9})[-/., ]+\d{2,4}"
+    r"|[^\W\d]{3,9}\.? +\d\d?(?:st|nd|rd|th)?,?(?: [\d:]+)? \d{4}"
 )
 _EPOCH = r"(?:[6-9]|[12]\d)\d{8}(?:\d{3})?(?:\.\d+)?"
 _TIME = re.compile(rf"(?:[^\W\d]{{3,9}},? )?(?:{_DAY})(?:[T ,_].*)?|{_EPOCH}|(?:19|20)\d\d[01]\d[0-3]\d", re.IGNORECASE)
-_TITLE_NAME = re.compile(r"(?<!sub)(?<!job)(?<!review)title(?!type|id|d)|^(?:movie|film)name$")
+_TITLE_NAME = re.compile(r"(?<!sub)(?<!job)(?<!review)title$|^title(?!type|id|len|count)|^(?:movie|film)name$")
 
 
 class Doubt(NamedTuple):

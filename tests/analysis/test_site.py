@@ -38,7 +38,7 @@ FILES = [
 
 
 def ratings():
-    """Movie 3 rises from 2 to 4.5 in the last year. The others' votes are earlier, and random."""
+    """Movie 3 rises from 2 to 4.5 in the last year. The others' votes are earlier and random, and Emma has most."""
     rng = random.Random(1)
     rows = [
         (
@@ -98,7 +98,7 @@ def test_the_manuals_example_runs_without_java(spark, home, tmp_path):
     environment = {"REELRANK_HOME": str(home), "PYTHONPATH": ":".join(sys.path)}
     done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.stdout.split()[-3:] == ["3", "Amelie", "2.5"], done.stderr
-    assert '"text":"Toy Story"' in (tmp_path / "by_month.html").read_text()
+    assert '"title":{"text":"Emma"}' in (tmp_path / "by_month.html").read_text()
 
 
 def test_a_query_gives_typed_columns_and_cannot_change_a_table(spark, home, monkeypatch):

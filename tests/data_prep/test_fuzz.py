@@ -100,8 +100,9 @@ def runs(share):
 
 
 def damaged(content, edits):
+    """Places count from the end. Hypothesis favours small numbers, and a damaged header is soon refused."""
     for place, length, piece in edits:
-        start = place % (len(content) + 1)
+        start = len(content) - place % (len(content) + 1)
         content = content[:start] + piece + content[start + length :]
     return content
 
@@ -136,7 +137,7 @@ def test_every_format_has_an_example_to_start_from():
 @runs(1)
 @given(st.sampled_from(SUITES), _edits, st.booleans())
 def test_a_damaged_file(tmp_path, catalogue, suite, edits, is_named):
-    path = write(tmp_path / suite.file_name, damaged(suite.example_with_bad_row(), edits))
+    path = write(tmp_path / suite.file_name, damaged(suite.example(), edits))
     assert_accounted_for(path, catalogue, format=suite.format if is_named else None)
 
 
