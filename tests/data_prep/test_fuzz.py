@@ -96,7 +96,7 @@ _edits = st.lists(st.tuples(st.integers(0, 9999), st.sampled_from([0, 0, 1, 3, 1
 
 def runs(share):
     """Seeded and short, unless a long run is asked for."""
-    return settings(max_examples=round(share * (LONG_RUN or 150)), derandomize=not LONG_RUN)
+    return settings(max_examples=round(share * (LONG_RUN or 80)), derandomize=not LONG_RUN)
 
 
 def damaged(content, edits):

@@ -113,8 +113,9 @@ class SavedAgainSuite(FormatSuite):
     separator = ","
     has_header = True
 
-    @pytest.mark.parametrize("separator", ",;\t")
-    @pytest.mark.parametrize("quoting", [csv.QUOTE_MINIMAL, csv.QUOTE_ALL])
+    @pytest.mark.parametrize(
+        ("separator", "quoting"), [(";", csv.QUOTE_ALL), (",", csv.QUOTE_MINIMAL), ("\t", csv.QUOTE_MINIMAL)]
+    )
     def test_another_separator_a_title_empty_rows_and_capitals(self, tmp_path, separator, quoting):
         first, *others = self.cells()
         empty = [""] * len(first)

@@ -79,6 +79,7 @@ def test_it_takes_a_form_of_this_site_and_is_rate_limited(client):
     assert [upload(client, IMDB).status_code for _ in range(UPLOADS_PER_MINUTE + 1)][-2:] == [200, 429]
 
 
+@pytest.mark.cluster  # for its time alone: it starts a server and a browser
 def test_twice_by_keyboard_on_a_phone_while_the_stream_is_stopped(browser, settings, published):
     file = {"name": "letterboxd.zip", "mimeType": "application/zip", "buffer": zipped(LETTERBOXD)}
     with visit(browser, settings, viewport={"width": 320, "height": 640}) as page:
