@@ -15,6 +15,7 @@ ROUTES = {
     "public": """
         GET /; GET /movie_ratings; POST /movie_ratings; GET /movie_rankings; POST /sign_out
         GET /for_you; POST /for_you; POST /api/recommendations
+        GET /me/import; POST /me/import
         GET /shelves; GET /me; POST /me/watchlist; GET /api/movies/MOVIE_ID/timeline
         POST /movie_reviews; POST /movie_reviews/REVIEW_ID/helpful; POST /movie_reviews/REVIEW_ID/report
         GET /api/genres; GET /api/rankings; GET /api/movies; GET /api/movies/MOVIE_ID; GET /api/movies/MOVIE_ID/similar
