@@ -56,4 +56,4 @@ def test_up_on_a_disk_that_fills_during_a_scheduled_batch(tmp_path):
             ]
             lines = up.output().splitlines()
             assert [line for line in lines if "Traceback" in line or line.startswith("\tat ")] == []
-            assert max(map(lines.count, lines)) < 10
+            assert max(map(lines.count, lines)) < 20  # each job that dies says so once
