@@ -10,6 +10,7 @@ const heading = document.getElementById("heading");
 const picks = document.getElementById("picks");
 const renew = document.getElementById("renew");
 let sending = Promise.resolve();
+let hasAnswered = false;
 
 async function post(body) {
   const options = { method: "POST", body, redirect: "manual", signal: AbortSignal.timeout(20_000) };
@@ -45,6 +46,7 @@ picks.addEventListener("submit", (event) => {
   const { name, value } = event.submitter;
   const body = new URLSearchParams(new FormData(form, event.submitter));
   const failure = form.querySelector(".failure");
+  hasAnswered = true;
   renew.hidden = false;
   sending = sending.then(() => post(body)).then(
     () => {
@@ -65,9 +67,15 @@ renew.querySelector("button").addEventListener("click", async () => {
   heading.focus();
 });
 
-document.addEventListener("refreshed", () => (renew.hidden = true));
+function startAfresh() {
+  hasAnswered = false;
+  renew.hidden = heading.dataset.state === "counted";
+}
+
+startAfresh();
+document.addEventListener("refreshed", startAfresh);
 followFilters(document.getElementById("filters"));
 
 // While the pointer or the keyboard is on the cards, a new list would put another movie under it.
-const isInUse = () => !renew.hidden || picks.matches(":hover, :focus-within");
+const isInUse = () => hasAnswered || picks.matches(":hover, :focus-within");
 keepFresh(() => location.href, () => (isInUse() ? Infinity : REFRESH_MS[heading.dataset.state]));
