@@ -8,7 +8,7 @@ import msgspec
 import pyarrow as pa
 
 from reelrank.domain.errors import InvalidEvent, ReelrankError
-from reelrank.domain.events import TYPE_CODES, Ban, Event, decode_event
+from reelrank.domain.events import TYPE_CODES, Ban, Event, decode_event, rejected_subject
 from reelrank.domain.scale import Scale
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
 from reelrank.serving.directory import Directory
@@ -96,7 +96,8 @@ def _decode(records: Sequence[Record], scale: Scale) -> dict[str, list[tuple[obj
         try:
             event = decode_event(record.payload, record.logged_ms, scale)
         except InvalidEvent as fault:
-            rows["rejects"].append(("ratings", fault.reason.value, str(fault), record.excerpt(), *origin))
+            subject = rejected_subject(record.payload)
+            rows["rejects"].append((subject, fault.reason.value, str(fault), record.excerpt(), *origin))
             continue
         if isinstance(event, Event):
             steps = None if event.rating is None else scale.steps(event.rating)

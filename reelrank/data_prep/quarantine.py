@@ -20,6 +20,7 @@ from reelrank.data_prep.recorded_ingest import recorded_ingest
 from reelrank.db.database import Database
 from reelrank.db.tables import retried_rows
 from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.events import rejected_subject
 from reelrank.domain.times import format_timestamp
 from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
@@ -99,7 +100,8 @@ def _streamed(store: Store, manifest: Manifest) -> Iterator[QuarantinedRow]:
 def _of_log(record: Quarantined, load_id: str | None) -> QuarantinedRow:
     partition, offset = record.partition, record.offset
     origin = f"q-log-{partition}-{offset}", load_id, f"log partition {partition}", offset
-    return QuarantinedRow(*origin, "ratings", record.reason, record.detail, record.raw, _event_cells(record.raw))
+    subject = rejected_subject(record.raw.encode())
+    return QuarantinedRow(*origin, subject, record.reason, record.detail, record.raw, _event_cells(record.raw))
 
 
 def _event_cells(raw: str) -> dict[str, str | None]:

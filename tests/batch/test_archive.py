@@ -6,6 +6,7 @@ from reelrank.batch.archive import archive_all, archive_log
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import EventsLost, Message
+from tests.support.commands import invoke_json
 from tests.support.films import MOVIES
 from tests.support.log_admin import delete_log, trim_log
 
@@ -75,3 +76,17 @@ def test_served_events_of_a_log_that_is_gone_are_not_dropped_without_a_word(site
     with pytest.raises(ReelrankError, match="WOULD BE LOST: 1 "):
         archive_all(master, site.store, [site.log])
     assert archive_all(master, site.store, [site.log], accept_loss=True).log_id == site.log.extent().log_id
+
+
+def test_a_bad_watch_counts_as_a_watch_in_the_stream_and_in_the_archive(site, master):
+    def subjects():
+        return sorted(row["subject"] for row in invoke_json(site.settings, "quarantine", "list"))
+
+    site.publish(MOVIES)
+    site.log.append([Message(b"a", b'{"type": "watch", "user_id": "a", "movie_id": ""}'), Message(b"a", b"junk")])
+    site.drain()
+    assert subjects() == ["ratings", "watches"]
+    archive_log(master, site.log)
+    assert subjects() == ["ratings", "watches"]
+    tallies = master.manifest().loads[0].tallies
+    assert (tallies["ratings"].rejected, tallies["watches"].rejected) == (1, 1)
