@@ -39,6 +39,7 @@ ROUTES = {
         PUT /api/users/USER_ID/ban; DELETE /api/users/USER_ID/ban; DELETE /api/users/USER_ID
         GET /edit; POST /edit; GET /edit/new; GET /moderation; POST /moderation/REVIEW_ID
         GET /dashboard; GET /dashboard/data; POST /dashboard/alerts; GET /metrics
+        POST /dashboard/dismissals; POST /dashboard/experiments
     """,
 }
 TABLE = {route.strip(): least for least, text in ROUTES.items() for route in re.split("[;\n]", text) if route.strip()}
