@@ -71,8 +71,7 @@ class KafkaLog(EventLog):
             clients, self._clients = self._clients, {}
         for client in clients.values():
             with suppress(KafkaError):
-                # Whatever a producer still holds was never acknowledged, so it is not worth waiting for.
-                client.close(timeout=0) if isinstance(client, KafkaProducer) else client.close()
+                _abandon(client) if isinstance(client, KafkaProducer) else client.close()
 
     def _call(self, action: Callable[..., T], *arguments: object) -> T:
         """An append that is tried again may write some events twice, which changes no result."""
@@ -220,6 +219,15 @@ class KafkaLog(EventLog):
             "request_timeout_ms": min(self._seconds, 15) * 1000,
             "reconnect_backoff_max_ms": 1000,
         }
+
+
+def _abandon(producer: KafkaProducer) -> None:
+    """What it still holds was refused to its senders, and must not arrive later.
+
+    Its own `close` first waits for those records, and if they are late it raises and leaves them to be sent.
+    """
+    producer._sender.force_close()
+    producer.close(timeout=1)
 
 
 def _check_topic(admin: KafkaAdminClient, name: str, replicas: int) -> None:

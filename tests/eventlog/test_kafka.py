@@ -6,6 +6,7 @@ from contextlib import closing, nullcontext
 from unittest.mock import Mock
 
 import pytest
+from kafka import KafkaProducer
 from kafka.admin import ConfigResource, ConfigResourceType
 
 from reelrank.app import open_runtime
@@ -21,6 +22,7 @@ from reelrank.system.network import free_port
 from tests.support.films import MOVIES
 from tests.support.log_admin import deny, kafka_admin, other_producer
 from tests.support.site import Site, vote_event
+from tests.support.waiting import wait_until
 
 
 def records_of(log):
@@ -147,3 +149,15 @@ def test_without_the_right_to_trim_tidy_does_the_rest_and_then_names_the_right(s
             tidy(site.runtime)
         [run] = recent_runs(site.runtime.database)
     assert (run.status, run.details["removed"]["runs"]) == ("failed", 1)
+
+
+def test_an_append_that_failed_leaves_no_sender_to_deliver_it_later(remote_site):
+    with closing(open_runtime(remote_site.settings, patient=False).log) as log:
+        log.append([Message(b"k", b"accepted")])
+        producer = log._clients[KafkaProducer]
+        # The record waits in the producer, as it does while the broker is away.
+        log._seconds, producer._accumulator.config["linger_ms"] = 1, 3000
+        with pytest.raises(Unavailable):
+            log.append([Message(b"k", b"refused")])
+        wait_until(lambda: not producer._sender.is_alive(), "the sender to end", 5)
+    assert [record.payload for record in records_of(remote_site.log)] == [b"accepted"]
