@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from enum import StrEnum
+from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
@@ -97,6 +98,10 @@ class Tables:
 
     def __getitem__(self, name: TableName) -> Table:
         return self.store.table(self.generation.id, name)
+
+    @cached_property
+    def aliases(self) -> dict[str, str]:
+        return read_aliases(self)
 
     def head(self, stored: bytes | None) -> Head:
         return _HEAD.decode(stored) if stored else Head(self.generation.first_step - 1)

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import happybase
-from Hbase_thrift import AlreadyExists, Mutation  # importing happybase generates this module
+from Hbase_thrift import AlreadyExists, BatchMutation, Mutation  # importing happybase generates this module
 from Hbase_thrift import IOError as ServerError
 
 from reelrank.serving.hbase_gateway import Gateway
@@ -121,7 +121,8 @@ class HBaseTable(Table):
         return self._store.gateway.call(scan)[:limit]
 
     def _get(self, keys: list[bytes], connection: happybase.Connection) -> list[Row]:
-        return [(key, cells[COLUMN]) for key, cells in connection.table(self._name).rows(keys, [COLUMN])]
+        found = connection.client.getRowsWithColumns(self._name.encode(), keys, [COLUMN], {})
+        return [(result.row, result.columns[COLUMN].value) for result in found]
 
     def _mutate(self, rows: Mapping[bytes, bytes | None], stamp: Stamp | None) -> None:
         """Either all puts or all deletes (None). The step is their timestamp, and HBase lets the highest win."""
@@ -129,14 +130,9 @@ class HBaseTable(Table):
             self._store.gateway.call(partial(self._send, chunk, stamp.step if stamp else 0))
 
     def _send(self, rows: Mapping[bytes, bytes | None], timestamp: int, connection: happybase.Connection) -> None:
-        batch = connection.table(self._name).batch(timestamp=timestamp)
-        for key, value in rows.items():
-            if value is None:
-                batch.delete(key, [COLUMN])
-            else:
-                batch.put(key, {COLUMN: value})
+        mutations = [BatchMutation(key, [Mutation(value is None, COLUMN, value)]) for key, value in rows.items()]
         with self._noticing_a_drop(connection):
-            batch.send()
+            connection.client.mutateRowsTs(self._name.encode(), mutations, timestamp, {})
 
     @contextmanager
     def _noticing_a_drop(self, connection: happybase.Connection) -> Iterator[None]:

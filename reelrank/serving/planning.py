@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import partial
 
 from msgspec.structs import replace
 
@@ -20,7 +21,8 @@ from reelrank.serving.keys import row_key
 from reelrank.serving.redo import Quarantined, Recount, Redo
 from reelrank.serving.rows import read_histograms, read_movies, read_scores, read_states
 from reelrank.serving.sharding import Sharding
-from reelrank.serving.timelines import Moves, Timeline, read_timelines
+from reelrank.serving.store import side_by_side
+from reelrank.serving.timelines import read_timelines
 
 Winners = dict[history.Entry, int]
 
@@ -86,8 +88,11 @@ class StepPlanner:
         touched = {entry: current.get(entry) for entry in changes if entry[1] == "votes"}
         for user_id in was_banned ^ is_banned:
             touched |= self.votes_of(user_id)
-        histograms = read_histograms(self._tables, {*(movie_id for _, _, movie_id in touched), *edited})
-        moves: dict[str, dict[int, tuple[int, int]]] = {movie_id: {} for movie_id in histograms}
+        movie_ids = {*(movie_id for _, _, movie_id in touched), *edited}
+        readers = read_histograms, read_scores, read_movies, read_timelines
+        reads = [partial(read, self._tables, movie_ids) for read in readers]
+        histograms, ranked_as, movies, timelines = side_by_side(self._tables.store, reads)
+        moves: dict[str, dict[int, tuple[int, int]]] = {movie_id: {} for movie_id in movie_ids}
         for entry, old in touched.items():
             for version, banned, change in (old, was_banned, -1), (changes.get(entry, old), is_banned, +1):
                 if version is not None and (steps := version_steps(version)) is not None and entry[0] not in banned:
@@ -95,23 +100,17 @@ class StepPlanner:
                     own, day = moves[entry[2]], version_time_ms(version) // DAY_MS
                     votes, total = own.get(day, (0, 0))
                     own[day] = votes + change, total + change * steps
-        timelines = self._moved_timelines(moves)
-        ranked_as, movies = read_scores(self._tables, histograms), read_movies(self._tables, histograms)
+        first_day = self._tables.generation.first_day
         return {
             movie_id: Recount(
                 histogram,
                 ranked_as.get(movie_id),
                 as_ranked(edited.get(movie_id) or movies.get(movie_id)),
                 as_ranked(movies.get(movie_id)) if movie_id in edited else None,
-                timelines.get(movie_id),
+                None if first_day is None else timelines[movie_id].moved(moves[movie_id], first_day),
             )
             for movie_id, histogram in histograms.items()
         }
-
-    def _moved_timelines(self, moves: Mapping[str, Moves]) -> dict[str, Timeline]:
-        if (first_day := self._tables.generation.first_day) is None:
-            return {}
-        return {key: old.moved(moves[key], first_day) for key, old in read_timelines(self._tables, moves).items()}
 
     def _decode(self, records: Sequence[Record]) -> tuple[list[Logged], list[Quarantined]]:
         logged, quarantined, scale = [], [], self._tables.generation.scale

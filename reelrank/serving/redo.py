@@ -4,6 +4,7 @@ Applying a record reads nothing, and doing it twice is the same as once. So whoe
 """
 
 from collections import defaultdict
+from functools import partial
 
 import msgspec
 
@@ -22,7 +23,7 @@ from reelrank.serving.rows import (
     new_rows,
     ranking_keys,
 )
-from reelrank.serving.store import Row, Stamp
+from reelrank.serving.store import Row, Stamp, side_by_side
 from reelrank.serving.timelines import Timeline
 
 
@@ -75,11 +76,14 @@ def apply(tables: Tables, redo: Redo, stamp: Stamp) -> None:
     rows[TableName.STATE].update([change_row(stamp, histograms, days, redo.movies)])
     rows[TableName.STATE].update(ban_rows(redo.bans, [stamp.shard]))
 
-    # New keys before old ones go, so a reader may see a movie twice but never miss it.
-    for name, values in rows.items():
-        tables[name].put(values, stamp)
-    for name, keys in old_keys.items():
-        tables[name].delete(keys - rows[name].keys(), stamp)
+    # A ranking names only movies that can be read. New keys come before old ones go, so a reader may see a movie twice
+    # but never miss it.
+    puts = {name: partial(tables[name].put, values, stamp) for name, values in rows.items() if values}
+    ranking_puts = [puts.pop(name) for name in RANKING_TABLES.values() if name in puts]
+    stale = {name: keys - rows[name].keys() for name, keys in old_keys.items()}
+    deletes = [partial(tables[name].delete, keys, stamp) for name, keys in stale.items() if keys]
+    for calls in list(puts.values()), ranking_puts, deletes:
+        side_by_side(tables.store, calls)
     # History after the counts: a visitor who sees their vote also sees the chart that includes it.
     tables[TableName.HISTORY].put(redo.history_rows, stamp)
 

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 
 from reelrank.domain.events import subject_of
 from reelrank.eventlog.base import Record
-from reelrank.serving.generation import Tables, read_aliases
+from reelrank.serving.generation import Tables
 
 
 class Sharding(NamedTuple):
@@ -16,7 +16,7 @@ class Sharding(NamedTuple):
 
     @classmethod
     def of(cls, tables: Tables) -> Self:
-        return cls(tables.generation.shards, read_aliases(tables))
+        return cls(tables.generation.shards, tables.aliases)
 
     def counted_as(self, movie_id: str) -> str:
         return self.aliases.get(movie_id, movie_id)

@@ -6,12 +6,14 @@ atomic for one row. A call that writes several rows may fail with any of them wr
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from typing import NamedTuple
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, NamedTuple
 
 Row = tuple[bytes, bytes]
 
 MAX_VALUE_BYTES = 8 << 20  # an HBase cell holds 10 MiB, key included
 _MAX_PAGE_ROWS = 2000
+_MOST_THREADS = 8
 
 
 class NoSuchTable(LookupError):
@@ -100,6 +102,14 @@ class Store(ABC):
 
     @abstractmethod
     def close(self) -> None: ...
+
+
+def side_by_side(store: Store, calls: Sequence[Callable[[], Any]]) -> list[Any]:
+    """Their results, in order. They run at once if they mostly wait for a server, and all have ended if one raises."""
+    if len(calls) < 2 or not store.is_remote:
+        return [call() for call in calls]
+    with ThreadPoolExecutor(_MOST_THREADS) as pool:
+        return list(pool.map(lambda call: call(), calls))
 
 
 def prefix_end(prefix: bytes) -> bytes:

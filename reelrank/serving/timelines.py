@@ -67,6 +67,8 @@ def month_start(day: int) -> int:
 
 
 def read_timelines(tables: Tables, movie_ids: Collection[str]) -> dict[str, Timeline]:
+    if tables.generation.first_day is None:
+        return dict.fromkeys(movie_ids, Timeline())
     keys = {movie_id: list(Timeline().rows(movie_id)) for movie_id in movie_ids}
     stored = tables[TableName.TIMELINES].get_many([key for own in keys.values() for key in own])
     return {movie_id: Timeline(*(stored.get(key, b"") for key in own)) for movie_id, own in keys.items()}

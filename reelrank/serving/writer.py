@@ -1,7 +1,6 @@
 """Takes generations along the log: a task for each shard, and then the applied offsets. It needs no lock."""
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -12,9 +11,7 @@ from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, Tables
 from reelrank.serving.shard import ErasuresUnknown, NeedsBatch, Shard
 from reelrank.serving.sharding import Sharding
-from reelrank.serving.store import Store
-
-_MOST_THREADS = 8
+from reelrank.serving.store import Store, side_by_side
 
 
 class Written(NamedTuple):
@@ -27,15 +24,10 @@ Write = Callable[[Tables, Offsets, ErasedUsers], Written]
 
 
 def write_here(records: Sequence[Record], tables: Tables, applied: Offsets, erased: ErasedUsers) -> Written:
-    """A `Write` in this process. Its tasks run side by side if they mostly wait for a server."""
-
-    def take(number: int, own: Sequence[Record]) -> Tally:
-        return Shard(tables, number).take(own, applied, erased)
-
+    """A `Write` in this process."""
     groups = Sharding.of(tables).grouped(records)
-    with ThreadPoolExecutor(_MOST_THREADS) as pool:
-        tallies = (pool.map if tables.store.is_remote else map)(take, groups.keys(), groups.values())
-        return Written(sum(tallies, Tally()), end_of(records))
+    tasks = [partial(Shard(tables, number).take, own, applied, erased) for number, own in groups.items()]
+    return Written(sum(side_by_side(tables.store, tasks), Tally()), end_of(records))
 
 
 class LiveWriter:
@@ -46,6 +38,7 @@ class LiveWriter:
         self._directory = Directory(store)
         self._read_erased = read_erased
         self._erased: ErasedUsers | None = None
+        self._tables: list[Tables] = []  # kept from one micro-batch to the next, with the aliases that they have read
 
     def live(self, log_id: str) -> Tables:
         return self._targets(log_id)[-1]
@@ -89,7 +82,11 @@ class LiveWriter:
                 f"The log has changed: it is {log_id}, and the store follows {live.archived.log_id}. "
                 "Run `reelrank batch`, which reads the new log from its start."
             )
-        return [Tables(self._store, one) for one in (pointer.next, live) if one and one.archived.log_id == log_id]
+        wanted = [one for one in (pointer.next, live) if one and one.archived.log_id == log_id]
+        targets = self._tables
+        if [tables.generation for tables in targets] != wanted:
+            self._tables = targets = [Tables(self._store, generation) for generation in wanted]
+        return targets
 
     def _write(self, tables: Tables, start: Offsets, write: Write) -> Written:
         progress, heads = tables.state()

@@ -27,6 +27,7 @@ from reelrank.speed.chores import Chores
 from reelrank.speed.lease import LEASE_SECONDS, Lease
 from reelrank.speed.sources import read_stream
 from reelrank.speed.statistics import StreamStatistics
+from reelrank.system.memory import collect_garbage_rarely
 from reelrank.system.supervisor import wait_for
 from reelrank.warehouse.spark import summary
 
@@ -89,6 +90,7 @@ class SpeedJob:
 
     @contextmanager
     def _at_work(self) -> Iterator[None]:
+        collect_garbage_rarely()
         for key, value in _STREAMING_CONF.items():
             self._spark.conf.set(key, value)
         self._spark.conf.set("spark.sql.streaming.minBatchesToRetain", self._settings.keep_checkpoints)
@@ -153,8 +155,7 @@ class SpeedJob:
     def _apply(self, batch: DataFrame, log_id: str) -> None:
         try:
             most = self._settings.stream_driver_events
-            is_large = self._is_remote and distance(self._position, self._log.extent().end) > most
-            write = micro_batch.on_executors(batch) if is_large else micro_batch.on_driver(batch)
+            write = micro_batch.on_driver_if_small(batch, most) if self._is_remote else micro_batch.on_driver(batch)
             written = self._writer.apply(log_id, self._position, write)
         except (ReelrankError, NoSuchTable) as error:
             self._failure = error  # Spark would pass on only its text

@@ -17,13 +17,21 @@ from reelrank.serving.shard import Shard
 from reelrank.serving.sharding import Sharding
 from reelrank.serving.writer import Write, Written, write_here
 from reelrank.speed.sources import RECORD_COLUMNS
+from reelrank.system.memory import collect_garbage_rarely
 
-STEP_RECORDS = 50_000
+STEP_RECORDS = 150_000
 _STEP_BYTES = 32 << 20
 
 
 def on_driver(batch: DataFrame) -> Write:
     return partial(write_here, sorted(_records(batch.toArrow())))
+
+
+def on_driver_if_small(batch: DataFrame, most_records: int) -> Write:
+    """One task fetches enough of it to tell, which costs less than asking the log how much is waiting."""
+    if len(first := batch.coalesce(1).limit(most_records + 1).toArrow()) > most_records:
+        return on_executors(batch)
+    return partial(write_here, sorted(_records(first)))
 
 
 def on_executors(batch: DataFrame) -> Write:
@@ -55,6 +63,7 @@ def _with_shards(sharding: Sharding, batches: Iterable[pa.RecordBatch]) -> Itera
 def _write_shard(
     tables: Tables, applied: Offsets, erased: ErasedUsers, batches: Iterable[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
+    collect_garbage_rarely()
     tally, end = Tally(), Offsets()
     with closing(tables.store):
         for rows in _in_steps(batches):

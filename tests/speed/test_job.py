@@ -16,7 +16,7 @@ from reelrank.serving.shard import NeedsBatch
 from reelrank.speed import lease, sources
 from reelrank.speed.job import SpeedJob
 from reelrank.speed.lease import Lease
-from reelrank.speed.micro_batch import on_executors
+from reelrank.speed.micro_batch import on_driver_if_small
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, random_votes
 from tests.support.log_admin import delete_log, other_producer, trim_log
@@ -111,18 +111,19 @@ def test_a_second_stream_stands_by_until_the_first_falls_silent(site, job, monke
     assert_serves(site.queries.live(), MOVIES, votes)
 
 
-def test_a_task_for_each_shard_writes_a_large_micro_batch(spark, site):
+@pytest.mark.parametrize("most_on_driver", [80, 81])
+def test_a_task_for_each_shard_writes_a_large_micro_batch(spark, site, most_on_driver):
     votes = random_votes(random.Random(7), 80)
     generation = site.publish(MOVIES, shards=3)
     site.send(*votes)
     site.log.append([Message(b"k", b"not json")])
     records = [record for chunk in site.log.read({}, site.log.extent().end) for record in chunk]
     batch = spark.createDataFrame(records[::-1], sources.RECORD_COLUMNS)
-    written = site.writer.apply(site.log.extent().log_id, {}, on_executors(batch))
+    written = site.writer.apply(site.log.extent().log_id, {}, on_driver_if_small(batch, most_on_driver))
     assert (written.end, written.tally.read, written.tally.rejected) == ({0: 81}, 81, 1)
     assert_serves(site.queries.live(), MOVIES, votes)
     writers = {head.writer.rpartition(":")[2] for head in Tables(site.store, generation).heads()}
-    assert str(os.getpid()) not in writers
+    assert (str(os.getpid()) in writers) == (most_on_driver == 81)
 
 
 def test_over_tls_and_sasl_from_several_partitions_and_another_programs_transactions(spark, settings, servers):
