@@ -8,6 +8,7 @@ import logging
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from functools import reduce
+from itertools import chain
 from typing import NamedTuple
 
 import msgspec
@@ -15,7 +16,7 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from reelrank.batch.archive import add_records
-from reelrank.batch.serving_rows import histories, movie_rows, movies_with_counts, user_packs
+from reelrank.batch.serving_rows import histories, movie_rows, movies_with_counts, periods, timeline_rows, user_packs
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import SECTIONS, Ban, Edit
 from reelrank.eventlog.base import EventLog, Offsets, distance, furthest
@@ -154,8 +155,10 @@ def _tags_as_served(spark: SparkSession, stored_movies: Iterable[bytes]) -> Iter
 
 
 def _expected_rows(spark: SparkSession, generation: Generation, tail_segment: str) -> Iterator[tuple[TableName, Row]]:
-    for batch in movies_with_counts(spark, generation.scale).toArrow().to_batches(max_chunksize=5000):
-        for name, rows in movie_rows(batch, generation).items():
+    movies = movies_with_counts(spark, generation.scale).toArrow().to_batches(max_chunksize=5000)
+    timelines = [] if generation.first_day is None else periods(spark).toArrow().to_batches()
+    for some_rows in chain(movie_rows(movies, generation), timeline_rows(timelines)):
+        for name, rows in some_rows.items():
             yield from ((name, row) for row in rows.items())
     yield from ((TableName.STATE, row) for row in ban_rows(hive.latest_bans(spark), range(generation.shards)).items())
     quarantine = spark.table("quarantine")

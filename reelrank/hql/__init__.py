@@ -11,23 +11,13 @@ MASTER_TABLES = ("events", "catalogue", "quarantine", "movie_edits", "user_bans"
 # Filled by the driver.
 COPIED = ("exclusions", "movie_aliases")
 
-# Each comes after all that it reads.
+# Each comes after all that it reads. Those of movies and those of votes read nothing of each other.
 MOVIE_DEFINITIONS = ("catalogue_fields", "tag_counts", "movie_states", "movies")
 EVENT_VIEWS = ("latest_bans", "versioned_events", "marked_events", "winning_events")
 TIMELINES = ("vote_counts", "movie_months", "movie_days")
-DERIVED = (
-    "sources",
-    *MOVIE_DEFINITIONS,
-    *EVENT_VIEWS,
-    "user_history",
-    "latest_votes",
-    *TIMELINES,
-    "rating_counts",
-    "movie_averages",
-    "site_average",
-    "rankings",
-    "users",
-)
+VOTE_DEFINITIONS = (*EVENT_VIEWS, "user_history", "latest_votes", *TIMELINES, "rating_counts", "sources")
+COMBINED = ("movie_averages", "site_average", "rankings", "users")
+DERIVED = (*MOVIE_DEFINITIONS, *VOTE_DEFINITIONS, *COMBINED)
 NAMES = frozenset((*MASTER_TABLES, *COPIED, *DERIVED))
 
 

@@ -58,6 +58,7 @@ class SparkSetup:
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.artifact.isolation.enabled": "false",  # one session needs none, and it slows every query
             "spark.sql.codegen.aggregate.map.twolevel.enabled": "false",  # its first level is too small for our groups
+            "spark.sql.icu.caseMappings.enabled": "false",  # the first `lower` would spend seconds on ICU's tables
             "spark.sql.requireAllClusterKeysForCoPartition": "false",  # buckets by user serve a join on more too
             "spark.sql.session.timeZone": "UTC",
             "spark.sql.variable.substitute": "false",  # a file's name is text, even if it holds ${env:...}
@@ -130,7 +131,8 @@ class SparkSetup:
             # A short job ends before the optimising compiler has paid off. Without it the code cache would shrink.
             options += "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"
         else:
-            options += _OPTIMISE_ONLY_PER_ROW_CODE
+            # Counting mostly waits for memory, as it looks up millions of groups. Huge pages shorten the wait.
+            options += *_OPTIMISE_ONLY_PER_ROW_CODE, "-XX:+UseTransparentHugePages"
         return options
 
     def _rows(self) -> int:

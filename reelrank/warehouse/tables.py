@@ -12,6 +12,7 @@ from reelrank import hql
 from reelrank.domain.events import TYPE_CODES, EventType
 from reelrank.domain.scale import Scale
 from reelrank.domain.votes import CODES, Exclusion
+from reelrank.warehouse.beside import running_beside
 from reelrank.warehouse.edits import current_aliases
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
@@ -24,9 +25,10 @@ def use_without_tables(spark: SparkSession, database: str) -> None:
     """Ours are dropped. They are external, so no file goes, even where the metastore was copied with a home."""
     spark.sql(f"CREATE DATABASE IF NOT EXISTS `{database}`")
     spark.sql(f"USE `{database}`")
-    views = {row.viewName for row in spark.sql("SHOW VIEWS").collect()}
-    for name in (*reversed(hql.DERIVED), *hql.COPIED, *hql.MASTER_TABLES):
-        spark.sql(f"DROP {'VIEW' if name in views else 'TABLE'} IF EXISTS {name}")
+    if present := hql.NAMES & {row.tableName for row in spark.sql("SHOW TABLES").collect()}:
+        views = {row.viewName for row in spark.sql("SHOW VIEWS").collect()}
+        for name in filter(present.__contains__, (*reversed(hql.DERIVED), *hql.COPIED, *hql.MASTER_TABLES)):
+            spark.sql(f"DROP {'VIEW' if name in views else 'TABLE'} IF EXISTS {name}")
 
 
 def define_master_tables(spark: SparkSession, storage: Storage, buckets: int, loads: Sequence[Load]) -> None:
@@ -90,10 +92,17 @@ def compute_derived_tables(
         "movie_aliases": [{"movie_id": movie_id, "merged_into": target} for movie_id, target in aliases.items()],
     }
     parameters = parameters | {"has_exclusions": bool(exclusions), "has_aliases": bool(aliases)}
-    for name in *hql.COPIED, *names:
-        spark.sql(hql.definition(name, parameters | {"location": f"{storage.uri}/{folders.get(name)}"}))
-        if rows := copied.get(name):
-            spark.createDataFrame(pa.Table.from_pylist(rows)).coalesce(1).write.insertInto(name)
+
+    def define(group: Sequence[str]) -> None:
+        for name in filter({*hql.COPIED, *names}.__contains__, group):
+            spark.sql(hql.definition(name, parameters | {"location": f"{storage.uri}/{folders.get(name)}"}))
+            if rows := copied.get(name):
+                spark.createDataFrame(pa.Table.from_pylist(rows)).coalesce(1).write.insertInto(name)
+
+    define(hql.COPIED)
+    with running_beside(spark, "movies", lambda: define(hql.MOVIE_DEFINITIONS)):
+        define(hql.VOTE_DEFINITIONS)
+    define(hql.COMBINED)
     return parameters
 
 
