@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from benchmarks.batch import build, compare_build
-from benchmarks.drain import compare_drain
+from benchmarks.batch import build, compare_build, compare_rebuild
+from benchmarks.drain import compare_drain, compare_shard_tasks
 from benchmarks.latency import compare_latency
 from benchmarks.measuring import measure, report
 from benchmarks.rating_files import write_files
@@ -22,6 +22,7 @@ from reelrank.settings import EMBEDDED, Settings
 from tests.support.servers import with_exports
 
 PARTS = "latency", "batch", "routes", "scale", "drain"
+FURTHER_PARTS = "rebuild", "audit", "shard", "tasks", "takeover", "soak"
 
 
 @contextmanager
@@ -41,21 +42,23 @@ def scratch_site(home: Path, *, on_servers: bool) -> Iterator[Settings]:
         services.down()
 
 
-def beside(settings: Settings, name: str) -> Settings:
+def beside(settings: Settings, name: str, **changes: object) -> Settings:
     """Another site on the same servers."""
-    return settings.model_copy(update={"home": settings.home.with_name(name), "prefix": name})
+    return settings.model_copy(update={"home": settings.home.with_name(name), "prefix": name} | changes)
 
 
 @click.command()
-@click.argument("parts", nargs=-1, type=click.Choice([*PARTS, "shard", "takeover", "soak"]))
+@click.argument("parts", nargs=-1, type=click.Choice([*PARTS, *FURTHER_PARTS]))
 @click.option("--ratings", default=25_000_000, show_default=True, help="How many to generate.")
 @click.option("--files", type=click.Path(exists=True, path_type=Path), help="A MovieLens folder to use instead.")
 @click.option("--servers", is_flag=True, help="On Kafka and HBase, which it starts.")
 @click.option("--backlog", default=1_000_000, show_default=True, help="Events to drain.")
 @click.option("--minutes", default=10, show_default=True, help="Of the soak.")
 def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool, backlog: int, minutes: int) -> None:
-    """Without PARTS, all but shard, takeover and soak. It needs wrk on PATH, and 6 GB in TMPDIR."""
+    """Without PARTS, latency, batch, routes, scale and drain. It needs wrk on PATH, and 6 GB in TMPDIR."""
     chosen = set(parts or PARTS)
+    if "tasks" in chosen and not servers:
+        raise click.UsageError("tasks needs --servers.")
     with tempfile.TemporaryDirectory() as name, scratch_site(Path(name, "home"), on_servers=servers) as settings:
         folder = Path(name)
         if "latency" in chosen:
@@ -63,10 +66,22 @@ def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool
         if chosen == {"latency"}:
             return
         files = files or write_files(folder / "files", ratings)
+        if "tasks" in chosen:
+            one, four = (beside(settings, f"shards{shards}", shards=shards) for shards in (1, 4))
+            build(one, files)
+            build(four, files)
+            compare_shard_tasks(one, four, backlog)
+        if chosen <= {"latency", "tasks"}:
+            return
         full = build(settings, files)
         traffic = Traffic(settings)
         if "batch" in chosen:
             compare_build(full, files, traffic)
+        if "rebuild" in chosen:
+            compare_rebuild(settings)
+        if "audit" in chosen:
+            audit = measure(settings, "audit")
+            click.echo(f"audit: {audit}; {audit.output}")
         if chosen & {"routes", "soak"}:
             click.echo(f"train: {measure(settings, 'train')}")
         if "routes" in chosen:

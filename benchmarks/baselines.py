@@ -55,5 +55,14 @@ def duck(ratings: Path) -> None:
     click.echo(sum(count for *_, count in votes.aggregate("movieId, stars, count(*)").fetchall()))
 
 
+@baselines.command()
+def start() -> None:
+    """Starts Spark as a batch does, and runs the least query."""
+    from reelrank.app import load_settings, open_runtime
+
+    with open_runtime(load_settings()) as runtime, runtime.spark("batch") as spark:
+        spark.sql("SELECT 1").collect()
+
+
 if __name__ == "__main__":
     baselines()

@@ -6,7 +6,7 @@ import click
 
 from benchmarks.measuring import Usage, measure, measure_python, report
 from benchmarks.traffic import Traffic
-from reelrank.settings import Settings
+from reelrank.settings import Settings, environment_for
 
 
 def build(settings: Settings, files: Path) -> Usage:
@@ -21,3 +21,10 @@ def compare_build(ours: Usage, files: Path, traffic: Traffic) -> None:
         if int(baseline.output) != sum(traffic.votes):
             raise click.ClickException(f"{name} counted {baseline.output} votes, and reelrank {sum(traffic.votes)}.")
         report(f"ingest + batch against {name}", ours, baseline, ours.seconds / baseline.seconds)
+
+
+def compare_rebuild(settings: Settings) -> None:
+    """For a small site, where it is Spark's start and planning that take the time."""
+    ours = measure(settings, "batch")
+    baseline = measure_python(["-m", "benchmarks.baselines", "start"], environment_for(settings))
+    report("batch against starting Spark", ours, baseline, ours.seconds / baseline.seconds)

@@ -1,11 +1,14 @@
 """Draining a backlog onto the store, beside Spark only reading and parsing it. Neither counts Spark's start."""
 
 import time
+from typing import NamedTuple
 
 import click
+import psutil
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
+from benchmarks.delaying_proxy import delaying_proxy
 from benchmarks.measuring import measure_python, report
 from benchmarks.traffic import Traffic
 from reelrank.app import load_settings, open_runtime
@@ -18,9 +21,36 @@ from reelrank.speed.sources import read_stream
 
 _EVENTS_A_SEND = 10_000
 _FIELDS = "type STRING, user_id STRING, movie_id STRING, time_ms BIGINT, received_ms BIGINT, rating DOUBLE"
+_ROUND_TRIP_SECONDS = 0.005
+
+
+class Drain(NamedTuple):
+    rate: float  # events a second
+    busy_percent: float  # of all the machine's cores
+    gigabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.rate:,.0f} a second, {self.gigabytes:.1f} GB, CPU {self.busy_percent:.0f}% busy"
 
 
 def compare_drain(settings: Settings, traffic: Traffic, events: int) -> None:
+    _send_backlog(settings, traffic, events)
+    baseline, ours = (_measure(settings, work, events) for work in ("parse", "apply"))
+    report("drain", ours, baseline, ours.rate / baseline.rate)
+
+
+def compare_shard_tasks(one: Settings, several: Settings, events: int) -> None:
+    """Two sites on HBase that differ in their shards. Spark may run all of a site's tasks at once."""
+    drains = []
+    for settings in one, several:
+        _send_backlog(settings, Traffic(settings), events)
+        with delaying_proxy(int(settings.store.rpartition(":")[2]), _ROUND_TRIP_SECONDS) as port:
+            changes = {"store": f"hbase://127.0.0.1:{port}", "spark_master": f"local[{several.shards}]"}
+            drains.append(_measure(settings.model_copy(update=changes), "apply", events))
+    report(f"drain with {several.shards} shard tasks", drains[1], drains[0], drains[1].rate / drains[0].rate)
+
+
+def _send_backlog(settings: Settings, traffic: Traffic, events: int) -> None:
     scale = traffic.generation.scale
     with open_runtime(settings) as runtime:
         for start in range(0, events, _EVENTS_A_SEND):
@@ -28,9 +58,12 @@ def compare_drain(settings: Settings, traffic: Traffic, events: int) -> None:
                 checked_event(EventType.RATING, user, movie, scale=scale, received_ms=now_ms(), rating=rating)
                 for user, movie, rating in traffic.ratings(min(_EVENTS_A_SEND, events - start))
             )
-    runs = [measure_python(["-m", __name__, work], environment_for(settings)) for work in ("parse", "apply")]
-    baseline, ours = (events / float(run.output) for run in runs)
-    report("drain", f"{ours:,.0f} a second, {runs[1].gigabytes:.1f} GB", f"{baseline:,.0f}", ours / baseline)
+
+
+def _measure(settings: Settings, work: str, events: int) -> Drain:
+    run = measure_python(["-m", __name__, work], environment_for(settings))
+    seconds, busy_percent = map(float, run.output.split())
+    return Drain(events / seconds, busy_percent, run.gigabytes)
 
 
 def _parse(spark: SparkSession, log: EventLog, start: Offsets) -> None:
@@ -43,14 +76,14 @@ def _parse(spark: SparkSession, log: EventLog, start: Offsets) -> None:
 @click.command()
 @click.argument("work", type=click.Choice(["parse", "apply"]))
 def main(work: str) -> None:
-    """Prints the seconds. Each runs in a JVM of its own, so that neither warms it up for the other."""
+    """Prints the seconds, and how busy the CPU was. Each has its own JVM, so neither warms it up for the other."""
     with open_runtime(load_settings()) as runtime, runtime.spark("stream") as spark:
-        started = time.monotonic()
+        started, _ = time.monotonic(), psutil.cpu_percent()
         if work == "apply":
             SpeedJob(spark, runtime).drain()
         else:
             _parse(spark, runtime.log, runtime.log.extent().start | runtime.queries.live().progress().offsets)
-        click.echo(time.monotonic() - started)
+        click.echo(f"{time.monotonic() - started} {psutil.cpu_percent()}")
 
 
 if __name__ == "__main__":

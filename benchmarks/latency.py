@@ -16,6 +16,7 @@ import click
 from pyspark.sql import DataFrame
 
 from benchmarks.measuring import measure, report
+from benchmarks.traffic import Traffic
 from reelrank.app import open_runtime
 from reelrank.data_prep.ingest import ingest
 from reelrank.data_prep.sample import write_sample
@@ -32,20 +33,21 @@ _JSON = {"Content-Type": "application/json"}
 
 
 class Client:
-    def __init__(self, port: int) -> None:
-        self._port = port
+    def __init__(self, port: int, traffic: Traffic, key: str | None = None) -> None:
+        self._port, self._traffic = port, traffic
+        self._headers = _JSON | ({"Authorization": f"Bearer {key}"} if key else {})
         self._local = threading.local()
 
-    def call(self, path: str, body: object = None) -> Any:
+    def call(self, path: str, body: object = None, method: str = "POST") -> Any:
         if not hasattr(self._local, "connection"):
             self._local.connection = http.client.HTTPConnection("127.0.0.1", self._port)
         connection = self._local.connection
         try:
-            connection.request("POST" if body else "GET", path, body and json.dumps(body), _JSON)
+            connection.request(method if body else "GET", path, body and json.dumps(body), self._headers)
             response = connection.getresponse()
         except (ConnectionResetError, BrokenPipeError):  # the server closed an idle connection
             connection.close()
-            return self.call(path, body)
+            return self.call(path, body, method)
         answer = json.load(response)
         if response.status >= 400:
             raise RuntimeError(f"{path}: {response.status} {answer}")
@@ -56,9 +58,9 @@ class Client:
             return probe.connect_ex(("127.0.0.1", self._port)) == 0
 
     def vote(self) -> str:
-        user_id = uuid.uuid4().hex
+        user_id, movie_id = uuid.uuid4().hex, random.choice(self._traffic.movies)
         self.call(
-            "/api/ratings", {"user_id": user_id, "movie_id": random.randint(1, 200), "rating": random.randint(1, 5)}
+            "/api/ratings", {"user_id": user_id, "movie_id": movie_id, "rating": self._traffic.rating_of(movie_id)}
         )
         return user_id
 
@@ -111,11 +113,11 @@ def into_an_empty_sink(runtime: Runtime, client: Client, rate: float, seconds: f
 def compare_latency(settings: Settings, rate: float = 200, seconds: float = 30) -> None:
     """`settings` name an empty site, which gets the built-in sample."""
     settings = settings.model_copy(update={"port": free_port(), "host": "127.0.0.1"})
-    client = Client(settings.port)
     with open_runtime(settings) as runtime, runtime.supervisor() as children:
         ingest(runtime.master, [write_sample(settings.home / "sample")], origin="sample")
         children.start("serve")
         measure(settings, "batch")
+        client = Client(settings.port, Traffic(settings))
         ours, baseline = (run(runtime, client, rate, seconds) for run in (through_reelrank, into_an_empty_sink))
     ours_p95, baseline_p95 = (statistics.quantiles(waits, n=20)[-1] for waits in (ours, baseline))
     shown = f"p50 {statistics.median(ours):.2f} s, p95 {ours_p95:.2f} s"

@@ -1,6 +1,8 @@
 """Requests and ratings for a published home, spread evenly over its users and movies."""
 
 import random
+from bisect import bisect
+from itertools import accumulate
 from urllib.parse import quote, urlencode
 
 from benchmarks.http_load import Call
@@ -8,6 +10,7 @@ from reelrank.app import open_runtime
 from reelrank.settings import Settings
 
 _CALLS = 20_000
+_GOLDEN_RATIO = (1 + 5**0.5) / 2  # steps of it fill an interval most evenly
 _MOST_MIN_VOTES = 100_000  # every order of magnitude up to this is as likely
 
 
@@ -18,17 +21,26 @@ class Traffic:
             self.generation, self.genres = view.generation, view.fields().genres
             self.users = list(view.all_users())
             table = view.follower().table()
-        counts = {
-            movie_id: int(votes) for movie_id, votes in zip(table.fields.places, table.counts, strict=True) if votes
+        self._histograms = {
+            movie_id: histogram
+            for movie_id, histogram in zip(table.fields.places, table.histograms.tolist(), strict=True)
+            if any(histogram)
         }
-        self.movies, self.votes = list(counts), list(counts.values())
+        self.movies, self.votes = list(self._histograms), list(map(sum, self._histograms.values()))
         self._random = random.Random(0)
+        self._quantiles = {movie_id: self._random.random() for movie_id in self.movies}
 
     def ratings(self, count: int) -> list[tuple[str, str, float]]:
         """Each movie gets the share that it has of the stored votes."""
         users = self._random.choices(self.users, k=count)
         movies = self._random.choices(self.movies, self.votes, k=count)
-        return list(zip(users, movies, self._random.choices(self.generation.scale.ratings, k=count), strict=True))
+        return list(zip(users, movies, map(self.rating_of, movies), strict=True))
+
+    def rating_of(self, movie_id: str) -> float:
+        """Any run of these is spread as the movie's stored votes are. A flood that leans one way is an attack."""
+        self._quantiles[movie_id] = quantile = (self._quantiles[movie_id] + _GOLDEN_RATIO) % 1
+        up_to = list(accumulate(self._histograms[movie_id]))
+        return self.generation.scale.ratings[bisect(up_to, quantile * up_to[-1])]
 
     def reads(self) -> dict[str, list[Call]]:
         movies, users = (self._random.choices(ids, k=_CALLS) for ids in (self.movies, self.users))
