@@ -12,7 +12,7 @@ import pytest
 
 from reelrank.app import load_settings, open_runtime
 from reelrank.domain.errors import Unavailable
-from reelrank.serving import hbase_gateway, rankings
+from reelrank.serving import hbase_gateway, queries, rankings
 from reelrank.serving.charts import RankingQuery
 from reelrank.system.network import free_port
 from tests.support.checks import assert_serves, whole_ranking
@@ -124,7 +124,7 @@ def test_a_gateway_that_is_absent_or_silent_makes_the_store_unavailable(settings
 def test_a_ranking_with_many_delete_markers_is_answered_without_a_scan(remote_site, monkeypatch):
     monkeypatch.setattr(rankings, "MOST_MOVES", 20)
     scans, scan, votes = [], rankings.scan, random_votes(random.Random(1), 10)
-    monkeypatch.setattr(rankings, "scan", lambda *arguments: scans.append(1) or scan(*arguments))
+    monkeypatch.setattr(queries, "scan", lambda *arguments: scans.append(1) or scan(*arguments))
     remote_site.publish(MOVIES, votes)
     first = remote_site.queries.live().rankings(rankings.RankingQuery(), 2)
     votes += (later := [(f"user {number}", "1", 0.5 + number % 9 / 2, 1) for number in range(21)])
