@@ -3,7 +3,6 @@
 import http.client
 import json
 import random
-import socket
 import statistics
 import threading
 import time
@@ -53,9 +52,12 @@ class Client:
             raise RuntimeError(f"{path}: {response.status} {answer}")
         return answer
 
-    def is_listening(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self._port)) == 0
+    def is_answered(self) -> bool:
+        try:
+            return bool(self.call("/healthz"))
+        except ConnectionRefusedError:
+            self._local.connection.close()
+            return False
 
     def vote(self) -> str:
         user_id, movie_id = uuid.uuid4().hex, random.choice(self._traffic.movies)

@@ -42,7 +42,7 @@ def soak(settings: Settings, traffic: Traffic, minutes: int) -> None:
         children.start("serve")
         children.start("stream")
         jobs = {job.cmdline()[-1]: job.pid for job in psutil.Process().children() if job.status() != "zombie"}
-        wait_until(client.is_listening, "the site")
+        wait_until(client.is_answered, "the site")
         client.seconds_until_served()
         writing = pool.submit(at_rate, write, _WRITES_A_SECOND, 60 * minutes)
         editing = pool.submit(at_rate, edit, _EDITS_A_SECOND, 60 * minutes)
