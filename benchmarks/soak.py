@@ -46,7 +46,8 @@ def soak(settings: Settings, traffic: Traffic, minutes: int) -> None:
         client.seconds_until_served()
         writing = pool.submit(at_rate, write, _WRITES_A_SECOND, 60 * minutes)
         editing = pool.submit(at_rate, edit, _EDITS_A_SECOND, 60 * minutes)
-        reading = pool.submit(put_under_load, f"http://127.0.0.1:{settings.port}", reads, 60 * minutes, connections=1)
+        address, headers = f"http://127.0.0.1:{settings.port}", [f"Authorization: Bearer {key}"]
+        reading = pool.submit(put_under_load, address, reads, 60 * minutes, connections=1, headers=headers)
         for minute in range(1, minutes + 1):
             if minute == 1 + minutes // 5:
                 rebuilding = pool.submit(measure, settings, "batch")
