@@ -12,6 +12,7 @@ from benchmarks.drain import compare_drain, compare_shard_tasks
 from benchmarks.latency import compare_latency
 from benchmarks.measuring import measure, report
 from benchmarks.rating_files import write_files
+from benchmarks.recommendations import compare_recommendations
 from benchmarks.routes import compare_routes
 from benchmarks.shards import compare_shard, time_takeover
 from benchmarks.soak import soak
@@ -21,7 +22,7 @@ from reelrank.ops.services.manager import LocalServices
 from reelrank.settings import EMBEDDED, Settings
 from tests.support.servers import with_exports
 
-PARTS = "latency", "batch", "routes", "scale", "drain"
+PARTS = "latency", "recommendations", "batch", "routes", "scale", "drain"
 FURTHER_PARTS = "rebuild", "audit", "shard", "tasks", "takeover", "soak"
 
 
@@ -55,7 +56,10 @@ def beside(settings: Settings, name: str, **changes: object) -> Settings:
 @click.option("--backlog", default=1_000_000, show_default=True, help="Events to drain.")
 @click.option("--minutes", default=10, show_default=True, help="Of the soak.")
 def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool, backlog: int, minutes: int) -> None:
-    """Without PARTS, latency, batch, routes, scale and drain. It needs wrk on PATH, and 6 GB in TMPDIR."""
+    """Without PARTS, latency, recommendations, batch, routes, scale and drain.
+
+    It needs wrk on PATH, and 6 GB in TMPDIR.
+    """
     chosen = set(parts or PARTS)
     if "tasks" in chosen and not servers:
         raise click.UsageError("tasks needs --servers.")
@@ -63,7 +67,9 @@ def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool
         folder = Path(name)
         if "latency" in chosen:
             compare_latency(beside(settings, "sample"))
-        if chosen == {"latency"}:
+        if "recommendations" in chosen:
+            compare_recommendations(beside(settings, "tastes"), files)
+        if chosen <= {"latency", "recommendations"}:
             return
         files = files or write_files(folder / "files", ratings)
         if "tasks" in chosen:
@@ -71,7 +77,7 @@ def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool
             build(one, files)
             build(four, files)
             compare_shard_tasks(one, four, backlog)
-        if chosen <= {"latency", "tasks"}:
+        if chosen <= {"latency", "recommendations", "tasks"}:
             return
         full = build(settings, files)
         traffic = Traffic(settings)

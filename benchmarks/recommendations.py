@@ -1,13 +1,16 @@
 """The default model beside its peers, at one cut of real ratings. Each peer is tuned on an earlier cut."""
 
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import click
 import numpy as np
 from scipy.sparse import csr_array
 
+from benchmarks.measuring import measure as measure_command
 from benchmarks.measuring import report
 from reelrank.app import open_runtime
+from reelrank.data_prep.download import DownloadFailed, fetch
 from reelrank.features.recommend.fitting.data import TrainingData
 from reelrank.features.recommend.fitting.fitters import Choice, Fitter
 from reelrank.features.recommend.fitting.metrics import measure
@@ -77,7 +80,13 @@ PEERS = {
 }
 
 
-def compare_recommendations(settings: Settings) -> None:
+def compare_recommendations(settings: Settings, files: Path | None) -> None:
+    """Generated ratings have no tastes in them, so without `files` it fetches the demo's."""
+    try:
+        measure_command(settings, "ingest", files or fetch(settings.data_url, settings.home.parent))
+    except DownloadFailed as error:
+        click.echo(f"Recommendations are not compared. {error} Give --files.")
+        return
     with open_runtime(settings) as runtime, current_corpus(runtime) as corpus:
         scored, ndcg = cut(corpus.data, most_cases=_MOST_CASES), {}
         models = {
