@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable
 from datetime import date
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +20,7 @@ Array = NDArray[Any]
 OVERVIEW_START = 400  # characters are kept, which is enough to tell what a movie is about
 
 _NONE = np.empty(0, np.int64)
+_EMPTY: list[Any] = []
 
 
 class Filter(NamedTuple):
@@ -36,7 +37,7 @@ class MovieFields:
     """What votes do not change, of the movies that have a title. A movie keeps its place, its index in each array."""
 
     def __init__(self, movies: Iterable[Movie], edited: frozenset[str] = frozenset()) -> None:
-        self.movies = [_shortened(movie) for movie in movies if movie.title]
+        self.movies = [_compact(movie) for movie in movies if movie.title]
         self.edited = edited  # the ids of those that have changed or joined since they were loaded
         self.places = {movie.movie_id: place for place, movie in enumerate(self.movies)}
         self.years = np.array([movie.year for movie in self.movies], np.float32)  # an unknown one is NaN
@@ -102,13 +103,27 @@ class MovieFields:
         return None if (place := self.places.get(movie_id)) is None else self.movies[place]
 
     def changed(self, movies: Iterable[Movie]) -> "MovieFields":
-        latest = {movie.movie_id: _shortened(movie) for movie in movies if movie.title}
+        latest = {movie.movie_id: _compact(movie) for movie in movies if movie.title}
         if not (news := {movie_id: movie for movie_id, movie in latest.items() if movie != self.get(movie_id)}):
             return self
         everything = dict(zip(self.places, self.movies, strict=True)) | news
         return MovieFields(everything.values(), self.edited.union(news))
 
 
-def _shortened(movie: Movie) -> Movie:
-    overview = movie.overview or ""
-    return replace(movie, overview=overview[:OVERVIEW_START]) if len(overview) > OVERVIEW_START else movie
+def _compact(movie: Movie) -> Movie:
+    """Most of a movie's lists are empty or like another's, and would otherwise take half of its memory."""
+    return replace(
+        movie,
+        overview=movie.overview and movie.overview[:OVERVIEW_START],
+        genres=_shared(*movie.genres),
+        other_titles=movie.other_titles or _EMPTY,
+        directors=movie.directors or _EMPTY,
+        cast=movie.cast or _EMPTY,
+        tags=movie.tags or _EMPTY,
+        user_tags=movie.user_tags or _EMPTY,
+    )
+
+
+@lru_cache(maxsize=4096)
+def _shared(*names: str) -> list[str]:
+    return list(names)
