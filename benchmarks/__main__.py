@@ -3,14 +3,15 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
 import click
 
-from benchmarks.batch import build, compare_build, compare_rebuild
+from benchmarks.batch import build, compare_builds, compare_rebuild
 from benchmarks.drain import compare_drain, compare_shard_tasks
 from benchmarks.latency import compare_latency
-from benchmarks.measuring import measure, report
+from benchmarks.measuring import measure, report, report_median
 from benchmarks.rating_files import write_files
 from benchmarks.recommendations import compare_recommendations
 from benchmarks.routes import compare_routes
@@ -23,7 +24,7 @@ from reelrank.settings import EMBEDDED, Settings
 from tests.support.servers import with_exports
 
 PARTS = "latency", "recommendations", "batch", "routes", "scale", "drain"
-FURTHER_PARTS = "rebuild", "audit", "shard", "tasks", "takeover", "soak"
+FURTHER_PARTS = "rebuild", "audit", "train", "shard", "tasks", "takeover", "soak"
 
 
 @contextmanager
@@ -55,10 +56,13 @@ def beside(settings: Settings, name: str, **changes: object) -> Settings:
 @click.option("--servers", is_flag=True, help="On Kafka and HBase, which it starts.")
 @click.option("--backlog", default=1_000_000, show_default=True, help="Events to drain.")
 @click.option("--minutes", default=10, show_default=True, help="Of the soak.")
-def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool, backlog: int, minutes: int) -> None:
+@click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Of each job. The median counts.")
+def main(
+    parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool, backlog: int, minutes: int, runs: int
+) -> None:
     """Without PARTS, latency, recommendations, batch, routes, scale and drain.
 
-    It needs wrk on PATH, and 6 GB in TMPDIR.
+    It needs wrk on PATH, and 10 GB in TMPDIR.
     """
     chosen = set(parts or PARTS)
     if "tasks" in chosen and not servers:
@@ -66,7 +70,7 @@ def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool
     with tempfile.TemporaryDirectory() as name, scratch_site(Path(name, "home"), on_servers=servers) as settings:
         folder = Path(name)
         if "latency" in chosen:
-            compare_latency(beside(settings, "sample"))
+            report_median("POST to visible", (compare_latency(beside(settings, f"sample{run}")) for run in range(runs)))
         if "recommendations" in chosen:
             compare_recommendations(beside(settings, "tastes"), files)
         if chosen <= {"latency", "recommendations"}:
@@ -76,20 +80,22 @@ def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool
             one, four = (beside(settings, f"shards{shards}", shards=shards) for shards in (1, 4))
             build(one, files)
             build(four, files)
-            compare_shard_tasks(one, four, backlog)
+            report_median("drain with 4 shard tasks", (compare_shard_tasks(one, four, backlog) for _ in range(runs)))
         if chosen <= {"latency", "recommendations", "tasks"}:
             return
         full = build(settings, files)
         traffic = Traffic(settings)
         if "batch" in chosen:
-            compare_build(full, files, traffic)
+            further = (build(beside(settings, f"again{run}"), files) for run in range(1, runs))
+            compare_builds(chain([full], further), files, traffic)
         if "rebuild" in chosen:
-            compare_rebuild(settings)
+            report_median("batch against starting Spark", (compare_rebuild(settings) for _ in range(runs)))
         if "audit" in chosen:
             audit = measure(settings, "audit")
             click.echo(f"audit: {audit}; {audit.output}")
-        if chosen & {"routes", "soak"}:
-            click.echo(f"train: {measure(settings, 'train')}")
+        if chosen & {"train", "routes", "soak"}:
+            train = measure(settings, "train")
+            report("train against ingest + batch", train, full, train.seconds / full.seconds)
         if "routes" in chosen:
             compare_routes(settings, traffic)
         if "scale" in chosen:
@@ -101,7 +107,7 @@ def main(parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool
                 compare_routes(small, Traffic(small))
             report("ten times the ratings", full, tenth, full.seconds / tenth.seconds)
         if "drain" in chosen:
-            compare_drain(settings, traffic, backlog)
+            report_median("drain", (compare_drain(settings, traffic, backlog) for _ in range(runs)))
         if "shard" in chosen:
             compare_shard(settings, traffic)
         if "takeover" in chosen:

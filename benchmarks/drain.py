@@ -9,7 +9,7 @@ from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
 from benchmarks.delaying_proxy import delaying_proxy
-from benchmarks.measuring import measure_python, report
+from benchmarks.measuring import Comparison, measure_python
 from benchmarks.traffic import Traffic
 from reelrank.app import load_settings, open_runtime
 from reelrank.domain.events import EventType, checked_event
@@ -33,13 +33,13 @@ class Drain(NamedTuple):
         return f"{self.rate:,.0f} a second, {self.gigabytes:.1f} GB, CPU {self.busy_percent:.0f}% busy"
 
 
-def compare_drain(settings: Settings, traffic: Traffic, events: int) -> None:
+def compare_drain(settings: Settings, traffic: Traffic, events: int) -> Comparison:
     _send_backlog(settings, traffic, events)
     baseline, ours = (_measure(settings, work, events) for work in ("parse", "apply"))
-    report("drain", ours, baseline, ours.rate / baseline.rate)
+    return Comparison(ours, baseline, ours.rate / baseline.rate)
 
 
-def compare_shard_tasks(one: Settings, several: Settings, events: int) -> None:
+def compare_shard_tasks(one: Settings, several: Settings, events: int) -> Comparison:
     """Two sites on HBase that differ in their shards. Spark may run all of a site's tasks at once."""
     drains = []
     for settings in one, several:
@@ -47,7 +47,7 @@ def compare_shard_tasks(one: Settings, several: Settings, events: int) -> None:
         with delaying_proxy(int(settings.store.rpartition(":")[2]), _ROUND_TRIP_SECONDS) as port:
             changes = {"store": f"hbase://127.0.0.1:{port}", "spark_master": f"local[{several.shards}]"}
             drains.append(_measure(settings.model_copy(update=changes), "apply", events))
-    report(f"drain with {several.shards} shard tasks", drains[1], drains[0], drains[1].rate / drains[0].rate)
+    return Comparison(drains[1], drains[0], drains[1].rate / drains[0].rate)
 
 
 def _send_backlog(settings: Settings, traffic: Traffic, events: int) -> None:

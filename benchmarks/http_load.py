@@ -18,7 +18,7 @@ from typing import NamedTuple
 import click
 from flask import Flask
 
-from benchmarks.measuring import report
+from benchmarks.measuring import Comparison, report_median
 from reelrank.app import load_settings
 from reelrank.settings import Settings, environment_for
 from reelrank.webapp.server import listen
@@ -98,9 +98,14 @@ def compare_loads(
         )
         for _ in range(max(1, seconds // _ROUND_SECONDS))
     ]
-    load, baseline = sorted(rounds, key=lambda pair: pair[0].rate / pair[1].rate)[(len(rounds) - 1) // 2]
     errors = sum(each.errors for each, _ in rounds)
-    report(name, load._replace(errors=errors), f"{baseline.rate:,.0f}", load.rate / baseline.rate)
+    report_median(
+        name,
+        (
+            Comparison(load._replace(errors=errors), f"{flask.rate:,.0f}", load.rate / flask.rate)
+            for load, flask in rounds
+        ),
+    )
 
 
 @contextmanager

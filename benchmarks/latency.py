@@ -14,7 +14,7 @@ from typing import Any
 import click
 from pyspark.sql import DataFrame
 
-from benchmarks.measuring import measure, report
+from benchmarks.measuring import Comparison, measure
 from benchmarks.traffic import Traffic
 from reelrank.app import open_runtime
 from reelrank.data_prep.ingest import ingest
@@ -105,6 +105,8 @@ def into_an_empty_sink(runtime: Runtime, client: Client, rate: float, seconds: f
 
     with runtime.spark("stream") as spark:
         query = read_stream(spark, runtime.log, runtime.log.extent().end).writeStream.foreachBatch(note_waits).start()
+        client.vote()
+        query.processAllAvailable()
         at_rate(client.vote, rate, WARM_UP_SECONDS)
         waits.clear()
         at_rate(client.vote, rate, seconds)
@@ -112,7 +114,7 @@ def into_an_empty_sink(runtime: Runtime, client: Client, rate: float, seconds: f
     return waits
 
 
-def compare_latency(settings: Settings, rate: float = 200, seconds: float = 30) -> None:
+def compare_latency(settings: Settings, rate: float = 200, seconds: float = 30) -> Comparison:
     """`settings` name an empty site, which gets the built-in sample."""
     settings = settings.model_copy(update={"port": free_port(), "host": "127.0.0.1"})
     with open_runtime(settings) as runtime, runtime.supervisor() as children:
@@ -120,7 +122,9 @@ def compare_latency(settings: Settings, rate: float = 200, seconds: float = 30) 
         children.start("serve")
         measure(settings, "batch")
         client = Client(settings.port, Traffic(settings))
-        ours, baseline = (run(runtime, client, rate, seconds) for run in (through_reelrank, into_an_empty_sink))
+        ours = through_reelrank(runtime, client, rate, seconds)
+        click.echo("Stopped the stream for the baseline. The site will notice.", err=True)
+        baseline = into_an_empty_sink(runtime, client, rate, seconds)
     ours_p95, baseline_p95 = (statistics.quantiles(waits, n=20)[-1] for waits in (ours, baseline))
     shown = f"p50 {statistics.median(ours):.2f} s, p95 {ours_p95:.2f} s"
-    report("POST to visible", shown, f"p95 {baseline_p95:.2f} s", ours_p95 / baseline_p95)
+    return Comparison(shown, f"p95 {baseline_p95:.2f} s", ours_p95 / baseline_p95)

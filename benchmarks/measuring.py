@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
 from typing import NamedTuple
@@ -27,6 +27,12 @@ class Usage(NamedTuple):
 
     def __str__(self) -> str:
         return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
+
+
+class Comparison(NamedTuple):
+    ours: object
+    baseline: object
+    ratio: float
 
 
 def resident_gigabytes(pid: int) -> float:
@@ -64,3 +70,9 @@ def measure(settings: Settings, *command: object) -> Usage:
 
 def report(work: str, ours: object, baseline: object, ratio: float) -> None:
     click.echo(f"{work}: {ours}; baseline {baseline}; ratio {ratio:.2f}")
+
+
+def report_median(work: str, comparisons: Iterable[Comparison]) -> None:
+    ordered = sorted(comparisons, key=lambda comparison: comparison.ratio)
+    ratios = ", ".join(f"{comparison.ratio:.2f}" for comparison in ordered)
+    report(f"{work} (median of {ratios})" if len(ordered) > 1 else work, *ordered[(len(ordered) - 1) // 2])
