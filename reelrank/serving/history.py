@@ -7,10 +7,12 @@ lays single versions over them, `user:::votes:::live:::movie`, and only ever one
 import heapq
 import struct
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Set
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
 from itertools import groupby
+from typing import NamedTuple, Self
 
 import numpy as np
+from numpy.typing import NDArray
 
 from reelrank.domain.events import Section
 from reelrank.domain.votes import CODES, WITHDRAWN
@@ -29,6 +31,50 @@ _MOST_SEARCHED = 8
 # A pack: this header (packs that the user has, entries in this one), the versions, then the ids, one a line.
 _HEADER = struct.Struct("<II")
 _VERSION = struct.Struct("<q")
+
+
+class Pack(NamedTuple):
+    versions: NDArray[np.int64]
+    movie_lines: bytes
+
+    @classmethod
+    def read(cls, value: bytes) -> Self:
+        versions = np.frombuffer(value, "<i8", _HEADER.unpack_from(value)[1], _HEADER.size)
+        return cls(versions, value[_HEADER.size + versions.nbytes :])
+
+    def movie_ids(self) -> list[str]:
+        return self.movie_lines.decode().split("\n")
+
+    def unpacked(self) -> Versions:
+        return dict(zip(self.movie_ids(), self.versions.tolist(), strict=True))
+
+
+class Layers(NamedTuple):
+    """One user's rows of one section. The packs' ids are left unread, since that is what a long history costs."""
+
+    packs: Sequence[Pack] = ()
+    live: Mapping[str, int] = {}
+
+    @classmethod
+    def of(cls, rows: Iterable[Row]) -> Self:
+        packs, live = [], dict[str, int]()
+        for key, value in rows:
+            _, _, layer, name = key_parts(key)
+            if layer == "live":
+                [live[name]] = _VERSION.unpack(value)
+            else:
+                packs.append(Pack.read(value))
+        return cls(packs, live)
+
+    def merged(self) -> Versions:
+        versions: Versions = {}
+        for layer in *map(Pack.unpacked, self.packs), self.live:
+            versions.update(layer)
+        return versions
+
+    def newest(self) -> int:
+        """The version of the latest change, or 0."""
+        return max([0, *self.live.values(), *(int(pack.versions.max()) for pack in self.packs)])
 
 
 def packed_rows(user_id: str, section: Section, movie_lines: bytes, versions: bytes) -> Iterator[Row]:
@@ -53,15 +99,7 @@ def live_row(entry: Entry, version: int) -> Row:
 
 def merge_rows(rows: Iterable[Row]) -> Versions:
     """The versions in one user's rows of one section."""
-    packed: Versions = {}
-    live: Versions = {}
-    for key, value in rows:
-        _, _, layer, name = key_parts(key)
-        if layer == "live":
-            [live[name]] = _VERSION.unpack(value)
-        else:
-            packed.update(_unpack(value))
-    return packed | live
+    return Layers.of(rows).merged()
 
 
 def is_pack(key: bytes) -> bool:
@@ -76,32 +114,30 @@ def read_versions(history: Table, user_id: str, section: Section) -> Versions:
     return merge_rows(history.scan(owner_prefix(user_id, section)))
 
 
-def read_sections(history: Table, user_id: str) -> defaultdict[str, Versions]:
+def read_sections(history: Table, user_id: str) -> defaultdict[str, Layers]:
     """All of them, in one scan."""
     sections = groupby(history.scan(key_prefix(user_id)), lambda row: leading_parts(row[0], 2))
-    return defaultdict(dict, {key_parts(owner)[1]: merge_rows(rows) for owner, rows in sections})
+    return defaultdict(Layers, {key_parts(owner)[1]: Layers.of(rows) for owner, rows in sections})
 
 
 def read_newest(
     history: Table, user_id: str, section: Section, count: int, before: tuple[int, str] | None, left_out: Set[str]
 ) -> list[tuple[str, int]]:
     """Movie ids and versions, without removals. They are in falling order of time and then id, from below `before`."""
-    rows = list(history.scan(owner_prefix(user_id, section)))
-    live, packs = merge_rows(row for row in rows if not is_pack(row[0])), [pack for key, pack in rows if is_pack(key)]
-    columns = [np.frombuffer(pack, "<i8", _HEADER.unpack_from(pack)[1], _HEADER.size) for pack in packs]
+    packs, live = Layers.of(history.scan(owner_prefix(user_id, section)))
     # A long history is mostly older than any page of it, and those entries' ids are never read.
-    times_ms = np.concatenate([np.empty(0, np.int64), *(own[own % CODES != WITHDRAWN] for own in columns)]) // CODES
+    times_ms = np.concatenate([np.empty(0, np.int64), *(own[own % CODES != WITHDRAWN] for own, _ in packs)]) // CODES
     times_ms, enough = times_ms[times_ms < before[0]] if before else times_ms, count + len(live) + len(left_out)
     oldest = np.partition(times_ms, -enough)[-enough] * CODES if len(times_ms) > enough else 0
     newest = (before[0] + 1) * CODES if before else np.inf
     versions: Versions = {}
-    for pack, own in zip(packs, columns, strict=True):
-        if len(places := np.flatnonzero((own >= oldest) & (own < newest))):
-            ids = pack[_HEADER.size + own.nbytes :].decode().split("\n")
-            versions.update(zip(map(ids.__getitem__, places.tolist()), own[places].tolist(), strict=True))
+    for pack in packs:
+        if len(places := np.flatnonzero((pack.versions >= oldest) & (pack.versions < newest))):
+            ids = map(pack.movie_ids().__getitem__, places.tolist())
+            versions.update(zip(ids, pack.versions[places].tolist(), strict=True))
     entries = (
         (version // CODES, movie_id, version)
-        for movie_id, version in (versions | live).items()
+        for movie_id, version in {**versions, **live}.items()
         if version % CODES != WITHDRAWN and movie_id not in left_out
     )
     page = heapq.nlargest(count, (entry for entry in entries if entry[:2] < before) if before else entries)
@@ -127,27 +163,21 @@ def current_versions(history: Table, entries: Collection[Entry]) -> dict[Entry, 
         further = {}
         for key, pack in history.get_many(owners).items():
             owner = owners[key]
-            found.update(_look_up(pack, wanted[owner]))
+            found.update(_look_up(Pack.read(pack), wanted[owner]))
             if (packs := _HEADER.unpack_from(pack)[0]) > 1 and key == _pack_key(*owner, 0):
                 further.update({_pack_key(*owner, number): owner for number in range(1, packs)})
         owners = further
     return found
 
 
-def _unpack(pack: bytes) -> Versions:
-    _, entries = _HEADER.unpack_from(pack)
-    versions = struct.unpack_from(f"<{entries}q", pack, _HEADER.size)
-    return dict(zip(pack[_HEADER.size + entries * VERSION_BYTES :].decode().split("\n"), versions, strict=True))
-
-
-def _look_up(pack: bytes, entries: list[Entry]) -> dict[Entry, int]:
+def _look_up(pack: Pack, entries: list[Entry]) -> dict[Entry, int]:
     """For a few entries, searching the bytes is much quicker than unpacking them."""
     if len(entries) > _MOST_SEARCHED:
-        versions = _unpack(pack)
+        versions = pack.unpacked()
         return {entry: versions[entry[2]] for entry in entries if entry[2] in versions}
-    lines = b"\n%b\n" % pack[_HEADER.size + _HEADER.unpack_from(pack)[1] * VERSION_BYTES :]
+    lines = b"\n%b\n" % pack.movie_lines
     return {
-        entry: _VERSION.unpack_from(pack, _HEADER.size + lines.count(b"\n", 0, place) * VERSION_BYTES)[0]
+        entry: pack.versions.item(lines.count(b"\n", 0, place))
         for entry in entries
         if (place := lines.find(b"\n%b\n" % entry[2].encode())) >= 0
     }

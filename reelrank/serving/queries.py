@@ -223,7 +223,7 @@ class LiveView:
     def versions(self, user_id: str, section: Section) -> history.Versions:
         return history.read_versions(self.tables[TableName.HISTORY], user_id, section)
 
-    def sections(self, user_id: str) -> Mapping[str, history.Versions]:
+    def sections(self, user_id: str) -> Mapping[str, history.Layers]:
         return history.read_sections(self.tables[TableName.HISTORY], user_id)
 
     def is_banned(self, user_id: str) -> bool:

@@ -4,7 +4,7 @@ A visitor's cookie remembers their last few votes, so that a page can show one t
 """
 
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 from flask import session
@@ -104,10 +104,13 @@ def is_on_list(section: Section, movie_id: str, counted: int | None) -> bool:
     return is_present(counted)
 
 
-def waiting_seconds(key: str, counted: Iterable[int]) -> float | None:
-    """For how long the visitor's latest change has been on its way, if it is. `key` is `sent` for their votes."""
+def waiting_seconds(key: str, counted: int) -> float | None:
+    """For how long the visitor's latest change has been on its way, if it is. `key` is `sent` for their votes.
+
+    `counted` is their newest version in the store.
+    """
     sent_ms = max((time_ms for *_, time_ms in session.get(key, [])), default=0)
-    return (now_ms() - sent_ms) / 1000 if sent_ms > version_time_ms(max(counted, default=0)) else None
+    return (now_ms() - sent_ms) / 1000 if sent_ms > version_time_ms(counted) else None
 
 
 def own_vote(movie_id: str, counted: Vote | None) -> OwnVote:

@@ -49,7 +49,7 @@ def _latest(view: LiveView, log: EventLog, user_id: str) -> tuple[_Versions, boo
     """Their winning versions, with those that the stream has yet to apply, and whether they are banned."""
     applied, scale = view.progress().offsets, view.generation.scale
     sections, ban = view.sections(user_id), read_bans(view.tables, [user_id], 0).get(user_id)
-    versions = {(section, key): version for section in SECTIONS for key, version in sections[section].items()}
+    versions = {(section, key): version for section in SECTIONS for key, version in sections[section].merged().items()}
     extent, excluded = log.extent(), Excluded(read_exclusions(view.tables))
     for event in log.decoded(furthest(applied, extent.start), extent.end, scale):
         if isinstance(event, Edit) or event.user_id != user_id:

@@ -1,16 +1,18 @@
 """The movies in memory, as a recommender asks of them: what may be listed, and what is popular or taking off."""
 
 import threading
-from collections.abc import Collection, Container, Iterator
-from itertools import islice
+from collections.abc import Collection
+from itertools import islice, repeat
 from typing import NamedTuple
 
 import numpy as np
 
 from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.domain.votes import CODES, WITHDRAWN
 from reelrank.features.recommend.descriptions import Descriptions
-from reelrank.features.recommend.history import Array, present, strengths_of
+from reelrank.features.recommend.history import Array, Entries, strengths_of
 from reelrank.features.recommend.refreshed import Refreshed
+from reelrank.serving.history import Layers, Pack
 from reelrank.serving.movie_fields import Filter, MovieFields
 from reelrank.serving.movie_table import TRENDING_DAMPING, MovieTable
 from reelrank.serving.queries import LiveView
@@ -19,6 +21,7 @@ from reelrank.serving.rows import ALL_GENRES
 POPULARITY_SECONDS = 1.0
 
 _WATCHERS = 2000
+_LONG_PACK, _REMEMBERED_PACKS = 2000, 200  # looking up so many ids costs more than making the list
 _TRENDING_DAYS = 2  # today and yesterday
 _TRENDING_LIKES, _TRENDING_RISE = 5, 3  # it takes so many, and so many times as many as usual
 
@@ -29,6 +32,7 @@ class Wanted(NamedTuple):
 
 
 EVERYTHING = Wanted()
+NO_ENTRIES = Entries(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
 class Standings(NamedTuple):
@@ -45,6 +49,7 @@ class Catalogue:
         self.generation, self.fields = view.generation, fields
         self._follower = view.follower()
         self.movie_ids, self.places = list(fields.places), fields.places
+        self._pack_places: dict[int, Array] = {}
         self._descriptions: Descriptions | None = earlier._descriptions if earlier else None
         self._is_described, self._describing = False, threading.Lock()
         self._refreshed: Refreshed[Standings] = Refreshed(POPULARITY_SECONDS)
@@ -62,30 +67,52 @@ class Catalogue:
                 self._descriptions, self._is_described = Descriptions(self.fields.movies, self._descriptions), True
             return self._descriptions
 
-    def passing(self, wanted: Wanted, dismissed: Collection[str] = ()) -> Array:
+    def entries(self, layers: Layers) -> Entries:
+        """Without removals, and without movies that are not here."""
+        packs, live = layers
+        if not (packs or live):
+            return NO_ENTRIES
+        entries = Entries(self._places_of(live), np.fromiter(live.values(), np.int64, len(live)))
+        if packs:
+            places, versions = [self._places_in(pack) for pack in packs], [pack.versions for pack in packs]
+            entries = Entries(np.concatenate(places), np.concatenate(versions)).overlaid(entries)
+        return entries.part((entries.places >= 0) & (entries.versions % CODES != WITHDRAWN))
+
+    def passing(self, wanted: Wanted, dismissed: Array = NO_ENTRIES.places) -> Array:
         """A mask of places. Without a filter it is that of the listed movies itself, and not a copy."""
         asked = (self.fields.find_genre(genre) or genre for genre in wanted.filter.genres)
         genres = tuple(genre for genre in asked if genre != ALL_GENRES)
-        if (spelled := wanted.filter._replace(genres=genres)) == Filter() and not (wanted.min_votes or dismissed):
+        if (spelled := wanted.filter._replace(genres=genres)) == Filter() and not (wanted.min_votes or len(dismissed)):
             return self.fields.is_listed
         passes: Array = self.fields.passing(spelled) & (self.standings.votes >= wanted.min_votes)
-        passes[[self.places[movie_id] for movie_id in dismissed if movie_id in self.places]] = False
+        passes[dismissed] = False
         return passes
 
-    def popular(self, passes: Array, left_out: Container[str]) -> Iterator[tuple[str, float]]:
-        """Ids and scores, best first."""
+    def popular(self, passes: Array, left_out: Array, count: int) -> list[tuple[str, float]]:
+        """Ids and scores, best first. `left_out` are places."""
         _, scores, order, _ = self.standings
-        for place in order if passes is self.fields.is_listed else order[passes[order]]:
-            if (movie_id := self.movie_ids[place]) not in left_out:
-                yield movie_id, float(scores[place])
+        leading = (order if passes is self.fields.is_listed else order[passes[order]])[: count + len(left_out)]
+        places = leading[np.isin(leading, left_out, invert=True)][:count].tolist()
+        return [(self.movie_ids[place], float(scores[place])) for place in places]
+
+    def _places_of(self, movie_ids: Collection[str]) -> Array:
+        return np.fromiter(map(self.places.get, movie_ids, repeat(-1)), np.int64, len(movie_ids))
+
+    def _places_in(self, pack: Pack) -> Array:
+        if len(pack.versions) < _LONG_PACK:
+            return self._places_of(pack.movie_ids())
+        if (places := self._pack_places.get(key := hash(pack.movie_lines))) is None:
+            if len(self._pack_places) >= _REMEMBERED_PACKS:
+                self._pack_places = {}
+            self._pack_places[key] = places = self._places_of(pack.movie_ids())
+        return places
 
     def _count(self, view: LiveView) -> Standings:
         table, size = self._follower.table(), len(self.movie_ids)
         scores = table.histograms[:size] @ strengths_of(np.linspace(0, 1, self.generation.scale.levels)).astype(float)
         if not table.counts.any():  # the store counts no watches, so in a home without votes some users stand for all
-            users = islice(view.all_users(), _WATCHERS)
-            watched = [self.places.get(movie) for user in users for movie in present(view.versions(user, "watches"))]
-            scores += np.bincount(np.array([place for place in watched if place is not None], int), minlength=size)
+            for user in islice(view.all_users(), _WATCHERS):
+                scores[self.entries(view.sections(user)["watches"]).places] += 1
         order, trending = np.argsort(-scores, kind="stable"), _taking_off(table)
         return Standings(table.counts[:size], scores, order[self.fields.is_listed[order]], trending[trending < size])
 

@@ -1,12 +1,12 @@
 """Gives a few places in a list to what no training can have seen: movies that are taking off, and new ones."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import chain, islice
+from collections.abc import Sequence
+from itertools import chain
 
 import numpy as np
 
 from reelrank.features.recommend.catalogue import Catalogue
-from reelrank.features.recommend.history import Array, History
+from reelrank.features.recommend.history import Array, Entries, History
 from reelrank.features.recommend.sources import Pick
 
 _EVERY, _TRENDING_PLACE, _NEW_PLACE = 7, 2, 5  # of every seven places, the third and the sixth
@@ -17,20 +17,17 @@ _ALIKE = 0.25
 _DISLIKE_MARGIN = 0.1
 
 
-def with_fresh(
-    picks: list[Pick], catalogue: Catalogue, versions: Mapping[str, int], passes: Array, new: Array
-) -> list[Pick]:
+def with_fresh(picks: list[Pick], catalogue: Catalogue, seen: Entries, passes: Array, new: Array) -> list[Pick]:
     """As many picks again. `new` are the places of the new movies."""
     standings, movie_ids = catalogue.standings, catalogue.movie_ids
     if not (len(standings.trending) or len(new)):
         return picks
 
-    def unseen(places: Array) -> Iterator[int]:
-        return (place for place in places[passes[places]].tolist() if movie_ids[place] not in versions)
-
-    trending = list(islice(unseen(standings.trending), _MOST_OFFERS))
-    places = np.array([*trending, *unseen(new[standings.votes[new] < _FEW_VOTES])], int)
-    history = History.of(versions, catalogue.places, catalogue.generation.scale).part(slice(_ENTRIES))
+    is_open = passes.copy()
+    is_open[seen.places] = False
+    trending = standings.trending[is_open[standings.trending]][:_MOST_OFFERS]
+    places = np.concatenate([trending, new[is_open[new] & (standings.votes[new] < _FEW_VOTES)]])
+    history = History.from_arrays(*seen, catalogue.generation.scale, _ENTRIES)
     if not (history.size and len(places)):
         return _mixed(picks, [Pick(movie_ids[place], 0) for place in trending], [])
 

@@ -1,7 +1,5 @@
 """One user's votes and watches, as the models see them. Training and serving both build it here."""
 
-from collections.abc import Mapping
-from itertools import repeat
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -19,13 +17,25 @@ MAX_HISTORY = 5000  # older entries are not looked at
 LIKED, MIDDLE, DISLIKED = 0.75, 0.5, 0.25
 
 
-def merge_versions(votes: Mapping[str, int], watches: Mapping[str, int]) -> dict[str, int]:
+class Entries(NamedTuple):
+    """One user's versions, in no order."""
+
+    places: Array  # in the catalogue
+    versions: Array
+
+    def overlaid(self, winning: Self) -> Self:
+        if not (len(self.places) and len(winning.places)):
+            return self if len(self.places) else winning
+        kept = self.part(np.isin(self.places, winning.places, invert=True))
+        return type(self)(*map(np.concatenate, zip(kept, winning, strict=True)))
+
+    def part(self, which: Array) -> Self:
+        return type(self)(self.places[which], self.versions[which])
+
+
+def merge_versions(votes: Entries, watches: Entries) -> Entries:
     """One version for each movie that the user has seen: that of their rating, or else that of their watch."""
-    return {movie_id: version + WATCHED for movie_id, version in present(watches).items()} | present(votes)
-
-
-def present(versions: Mapping[str, int]) -> dict[str, int]:
-    return {movie_id: version for movie_id, version in versions.items() if version % CODES != WITHDRAWN}
+    return Entries(watches.places, watches.versions + WATCHED).overlaid(votes)
 
 
 def strengths_of(levels: Array) -> Array:
@@ -42,18 +52,16 @@ class History(NamedTuple):
     levels: Array  # the ratings' places on the scale
 
     @classmethod
-    def of(cls, versions: Mapping[str, int], places: Mapping[str, int], scale: Scale) -> Self:
-        """Movies without a place are left out."""
-        items = np.fromiter(map(places.get, versions, repeat(-1)), np.int64, len(versions))
-        return cls.from_arrays(items, np.fromiter(versions.values(), np.int64, len(versions)), scale)
-
-    @classmethod
-    def from_arrays(cls, items: Array, versions: Array, scale: Scale) -> Self:
-        is_known = items >= 0
-        history = cls.unsorted(items := items[is_known].astype(np.int64), versions[is_known], scale)
+    def from_arrays(cls, items: Array, versions: Array, scale: Scale, most: int = MAX_HISTORY) -> Self:
+        """Items below 0 are left out."""
+        is_kept = items >= 0
+        salt = (int(items[is_kept].sum()) * 2 + 1) * 2654435761 % (1 << 32)
+        if np.count_nonzero(is_kept) > most:  # the rest need no sorting
+            is_kept &= versions >= np.partition(versions[is_kept], -most)[-most] // CODES * CODES
+        history = cls.unsorted(items[is_kept].astype(np.int64), versions[is_kept], scale)
         # Ties fall in an order that differs from user to user, or files without times would teach a false sequence.
-        shuffle = (items + 1) * ((int(items.sum()) * 2 + 1) * 2654435761 % (1 << 32)) % (1 << 32)
-        return history.part(np.lexsort((shuffle, -history.times_ms))[:MAX_HISTORY])
+        shuffle = (history.items + 1) * salt % (1 << 32)
+        return history.part(np.lexsort((shuffle, -history.times_ms))[:most])
 
     @classmethod
     def unsorted(cls, items: Array, versions: Array, scale: Scale) -> Self:

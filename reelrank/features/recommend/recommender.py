@@ -4,7 +4,6 @@ import logging
 import time
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,20 +11,20 @@ import numpy as np
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.features.recommend.catalogue import EVERYTHING, Catalogue, Wanted
 from reelrank.features.recommend.fresh import with_fresh
-from reelrank.features.recommend.history import merge_versions, present
+from reelrank.features.recommend.history import merge_versions
 from reelrank.features.recommend.model_cache import ModelCache
 from reelrank.features.recommend.models.base import best
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY
 from reelrank.features.recommend.sources import ListRequest, Pick
+from reelrank.serving.history import Layers
 from reelrank.serving.queries import LiveView, Queries
 from reelrank.serving.store import NoSuchTable
 
 logger = logging.getLogger(__name__)
 
 _WARNING_SECONDS = 30
+_SECTIONS = "votes", "watches", "dismissed"
 _FAME, _SAME_YEAR = 0.02, 0.05  # they order movies whose descriptions are about as alike
-
-Sections = Mapping[str, Mapping[str, int]]  # versions, by section and movie id
 
 
 class Recommendations(NamedTuple):
@@ -45,16 +44,16 @@ class Recommender:
 
     def recommend(
         self,
-        user: str | Sections,
+        user: str | Mapping[str, int],
         count: int,
         wanted: Wanted = EVERYTHING,
         *,
         label: str | None = None,
         with_reasons: bool = False,
     ) -> Recommendations:
-        """For a user's id, or for a history that is nobody's. By the version `label`, or the live one.
+        """For a user's id, or for votes that are nobody's, as versions by movie id.
 
-        It raises only if this process has never seen the catalogue.
+        The list is by the version `label`, or the live one. It raises only if this process has seen no catalogue.
         """
         try:
             return self._recommend(user, count, wanted, label or self._models.live_label(), with_reasons)
@@ -62,8 +61,8 @@ class Recommender:
             if (catalogue := self._models.last_catalogue) is None:
                 raise
             self._warn("the store", error)
-            seen = () if isinstance(user, str) else user.get("votes", ())
-            popular = islice(catalogue.popular(catalogue.passing(wanted), seen), count)
+            seen = catalogue.entries(Layers(live={} if isinstance(user, str) else user))
+            popular = catalogue.popular(catalogue.passing(wanted), seen.places, count)
             return Recommendations(POPULARITY.label, [Pick(*entry) for entry in popular], catalogue, failed=True)
 
     def similar(self, view: LiveView, movie_id: str, count: int) -> Recommendations:
@@ -92,28 +91,27 @@ class Recommender:
         catalogue.descriptions()
 
     def _recommend(
-        self, user: str | Sections, count: int, wanted: Wanted, label: str, with_reasons: bool
+        self, user: str | Mapping[str, int], count: int, wanted: Wanted, label: str, with_reasons: bool
     ) -> Recommendations:
         view = self._queries.live()
-        user_id, sections = (user, view.sections(user)) if isinstance(user, str) else ("", user)
-        versions = merge_versions(sections.get("votes", {}), sections.get("watches", {}))
+        user_id, sections = (user, view.sections(user)) if isinstance(user, str) else ("", {"votes": Layers(live=user)})
         catalogue, source, picks, failed = self._models.catalogue(view), None, None, False
-        passes = catalogue.passing(wanted, present(sections.get("dismissed", {})))
+        votes, watches, dismissed = (catalogue.entries(sections.get(name, Layers())) for name in _SECTIONS)
+        seen, passes = merge_versions(votes, watches), catalogue.passing(wanted, dismissed.places)
         if label != POPULARITY.label:
             failed = True
             with self._warning_on_failure(label):
                 source = self._models.source(label, catalogue)
-                picks = source.picks(ListRequest(user_id, versions, passes, count, with_reasons))
+                picks = source.picks(ListRequest(user_id, seen, passes, count, with_reasons))
                 failed = False
         if picks is None:
             label, picks = POPULARITY.label, []
         if len(picks) < count:
-            filling = islice(
-                catalogue.popular(passes, {*versions, *(pick.movie_id for pick in picks)}), count - len(picks)
-            )
+            listed = np.array([catalogue.places[pick.movie_id] for pick in picks], int)
+            filling = catalogue.popular(passes, np.concatenate([seen.places, listed]), count - len(picks))
             picks = [*picks, *(Pick(key, min(picks[-1].score, 0.0) if picks else score) for key, score in filling)]
         if not label.startswith(OUTSIDE):  # someone else's list is judged as it came
-            picks = with_fresh(picks, catalogue, versions, passes, source.new if source else np.empty(0, int))
+            picks = with_fresh(picks, catalogue, seen, passes, source.new if source else np.empty(0, int))
         return Recommendations(label, picks, catalogue, failed)
 
     @contextmanager

@@ -1,7 +1,6 @@
 """A version, ready to answer: a trained model or an outside service, matched to the live catalogue."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from datetime import UTC, datetime
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ import numpy as np
 
 from reelrank.domain.errors import Unavailable
 from reelrank.features.recommend.catalogue import Catalogue
-from reelrank.features.recommend.history import Array, History
+from reelrank.features.recommend.history import Array, Entries, History
 from reelrank.features.recommend.models.base import best
 from reelrank.features.recommend.outside import Outside
 from reelrank.features.recommend.storage import Trained
@@ -28,7 +27,7 @@ class Pick(NamedTuple):
 
 class ListRequest(NamedTuple):
     user_id: str  # empty for a history that is nobody's
-    versions: Mapping[str, int]
+    seen: Entries
     passes: Array  # a mask of the catalogue
     length: int
     with_reasons: bool
@@ -58,12 +57,12 @@ class TrainedSource(Source):
         super().__init__(catalogue)
         self._trained = trained
         self._remembered: dict[object, list[Pick] | None] = {}
-        self._items = {movie_id: item for item, movie_id in enumerate(trained.movie_ids)}
         self._catalogue_places = np.array([catalogue.places.get(movie_id, -1) for movie_id in trained.movie_ids])
         self._is_in_catalogue = np.append(catalogue.fields.is_listed, False)[self._catalogue_places]
-        years, is_added = catalogue.fields.years, np.full(len(catalogue.places) + 1, trained.model.lists_catalogue)
-        is_added[self._catalogue_places] = False
-        new = np.flatnonzero(is_added[:-1] | (years >= datetime.now(UTC).year - 1))
+        self._item_at = np.full(len(catalogue.places) + 1, -1)  # by place; the last takes those that have none
+        self._item_at[self._catalogue_places] = np.arange(len(trained.movie_ids))
+        years, is_added = catalogue.fields.years, (self._item_at[:-1] < 0) & trained.model.lists_catalogue
+        new = np.flatnonzero(is_added | (years >= datetime.now(UTC).year - 1))
         self.new = new[np.argsort(-np.nan_to_num(years[new], nan=np.inf), kind="stable")][:_MOST_NEW]
 
     def matched_to(self, catalogue: Catalogue) -> Source:
@@ -76,7 +75,7 @@ class TrainedSource(Source):
         passes = (
             None if request.passes is self.catalogue.fields.is_listed else hash(np.packbits(request.passes).tobytes())
         )
-        key = hash(tuple(request.versions.items())), passes, request.length, request.with_reasons
+        key = hash(b"".join(map(np.ndarray.tobytes, request.seen))), passes, request.length, request.with_reasons
         if (found := self._remembered.get(key)) is None:
             if len(self._remembered) >= _REMEMBERED_LISTS:
                 self._remembered = {}
@@ -85,14 +84,14 @@ class TrainedSource(Source):
 
     def _picks(self, request: ListRequest) -> list[Pick] | None:
         model, movie_ids = self._trained.model, self._trained.movie_ids
-        history = History.of(request.versions, self._items, self.catalogue.generation.scale)
+        seen = self._item_at[request.seen.places]
+        history = History.from_arrays(seen, request.seen.versions, self.catalogue.generation.scale)
         if not model.can_use(history):
             return None
         is_allowed = self._is_in_catalogue.copy()
         if request.passes is not self.catalogue.fields.is_listed:
             is_allowed &= request.passes[self._catalogue_places]
-        if len(request.versions) > history.size:  # a history is cut off, and what it has lost is still seen
-            is_allowed[[self._items[movie_id] for movie_id in request.versions.keys() & self._items.keys()]] = False
+        is_allowed[seen[seen >= 0]] = False  # a history is cut off, and what it has lost is still seen
         items, scores = model.recommend(history, is_allowed, request.length)
         if not np.isfinite(scores).all():
             raise ValueError("a score is not a number")
@@ -100,7 +99,8 @@ class TrainedSource(Source):
         return list(map(Pick, [movie_ids[item] for item in items.tolist()], scores.tolist(), reasons))
 
     def similar(self, movie_id: str, count: int) -> list[Pick]:
-        if (item := self._items.get(movie_id)) is None or (likeness := self._trained.model.likeness(item)) is None:
+        item = int(self._item_at[self.catalogue.places[movie_id]]) if movie_id in self.catalogue.places else -1
+        if item < 0 or (likeness := self._trained.model.likeness(item)) is None:
             return []
         is_open = self._is_in_catalogue & (likeness > 0)
         is_open[item] = False
@@ -131,8 +131,9 @@ class OutsideSource(Source):
     def picks(self, request: ListRequest) -> list[Pick] | None:
         if not request.user_id:  # it can be asked only by id
             return None
-        places, passes = self.catalogue.places, request.passes
+        places, is_open = self.catalogue.places, request.passes.copy()
+        is_open[request.seen.places] = False
         if not (known := [key for key in dict.fromkeys(self._outside.ask(request.user_id)) if key in places]):
             raise Unavailable("service", "its answer names no movie of the catalogue")
-        kept = [key for key in known if key not in request.versions and passes[places[key]]]
+        kept = [key for key in known if is_open[places[key]]]
         return [Pick(movie_id, 1 / rank) for rank, movie_id in enumerate(kept[: request.length], 1)]

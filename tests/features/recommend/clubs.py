@@ -48,10 +48,16 @@ class EveryoneInMemory:
         return sums
 
 
+def _history(versions, places, scale):
+    return History.from_arrays(
+        np.array([places.get(key, -1) for key in versions], int), np.array([*versions.values()], int), scale
+    )
+
+
 def history_of(ratings, movie_ids):
     """`ratings` is by movie id, oldest first."""
     versions = {key: vote_version(START_MS + age, HALF_STARS.steps(ratings[key])) for age, key in enumerate(ratings)}
-    return History.of(versions, {movie_id: item for item, movie_id in enumerate(movie_ids)}, HALF_STARS)
+    return _history(versions, {movie_id: item for item, movie_id in enumerate(movie_ids)}, HALF_STARS)
 
 
 def memory_data(votes=VOTES, movies=MOVIES, most_known=8000, scale=HALF_STARS):
@@ -59,7 +65,7 @@ def memory_data(votes=VOTES, movies=MOVIES, most_known=8000, scale=HALF_STARS):
     places, versions = {item.movie_id: place for place, item in enumerate(items)}, {}
     for user, movie_id, rating, time_ms in votes:
         versions.setdefault(user, {})[movie_id] = vote_version(time_ms, scale.steps(rating))
-    histories = [History.of(own, places, scale) for own in versions.values()]
+    histories = [_history(own, places, scale) for own in versions.values()]
     users = np.repeat(np.arange(len(histories)), [history.size for history in histories])
     entries = History(*map(np.concatenate, zip(*histories, strict=True)))
     return TrainingData.of(items, users, entries, EveryoneInMemory(histories), most_known)

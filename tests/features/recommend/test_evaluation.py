@@ -4,24 +4,31 @@ import pytest
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.votes import vote_version
+from reelrank.features.recommend.catalogue import Catalogue
 from reelrank.features.recommend.fitting.metrics import measure, measure_lists, tastes
 from reelrank.features.recommend.fitting.selection import FITTERS, judge
 from reelrank.features.recommend.fitting.timeline import Case, cut
 from reelrank.features.recommend.history import History, merge_versions
 from reelrank.features.recommend.registry import POPULARITY, Version
+from reelrank.serving.history import Layers, Pack
 from tests.features.recommend.clubs import MOVIES, VOTES, memory_data, on_clubs
 
 
-def test_a_rating_wins_over_a_watch_and_a_withdrawal_does_not():
-    votes = {
-        "a": vote_version(1, 0),
-        "b": vote_version(9, None),
-        "c": vote_version(9, None),
-        "unknown": vote_version(5, 9),
-    }
-    versions = merge_versions(votes, {"a": vote_version(7, 0), "b": vote_version(3, 0)})
-    history = History.of(versions, {"a": 0, "b": 1, "c": 2}, HALF_STARS)
-    assert (history.items.tolist(), history.times_ms.tolist(), history.strengths.tolist()) == ([1, 0], [3, 1], [1, 0])
+def test_a_rating_wins_over_a_watch_and_a_withdrawal_does_not(site):
+    site.publish(MOVIES, VOTES)
+    catalogue = Catalogue(view := site.runtime.queries.live(), view.fields())
+    packed = Pack(np.array([vote_version(1, 0), vote_version(2, 9), vote_version(5, 9)]), b"H0\nH1\nunknown")
+    votes = Layers([packed], {"H1": vote_version(9, None), "H2": vote_version(9, None)})
+    watches = Layers(live={"H0": vote_version(7, 0), "H1": vote_version(3, 0)})
+    history = History.from_arrays(*merge_versions(catalogue.entries(votes), catalogue.entries(watches)), HALF_STARS)
+    assert [catalogue.movie_ids[item] for item in history.items] == ["H1", "H0"]
+    assert (history.times_ms.tolist(), history.strengths.tolist()) == ([3, 1], [1, 0])
+
+
+def test_a_history_that_is_cut_off_is_the_start_of_the_whole_one():
+    versions = vote_version(np.random.default_rng(0).integers(0, 9, 200), 4)
+    whole, newest = (History.from_arrays(np.arange(200) - 5, versions, HALF_STARS, most) for most in (200, 30))
+    assert newest.items.tolist() == whole.items[:30].tolist()
 
 
 def test_entries_of_one_instant_share_an_age():

@@ -110,6 +110,19 @@ def test_a_posted_rating_changes_the_list_and_leaves_it(registry, either_site):
     assert popular[0] not in after("POST", "/api/watches", user_id="ann", movie_id=popular[0])[1]
 
 
+def test_a_history_in_long_packs_gives_the_same_list_and_follows_changes(new_client, site, registry, monkeypatch):
+    site.publish(MOVIES, VOTES)
+    expected = listed(new_client(), n=100)
+    monkeypatch.setattr("reelrank.serving.history.PACK_ENTRIES", 4)
+    monkeypatch.setattr(catalogue, "_LONG_PACK", 4)
+    site.publish(MOVIES, VOTES)
+    client, withdrawn = new_client(), min(seen_by("user-0"))
+    assert listed(client, n=100) == listed(client, n=100) == expected
+    site.send(("user-0", withdrawn, None))
+    site.drain()
+    assert set(listed(client, n=100)[1]) == {*expected[1], withdrawn}
+
+
 def test_filters_apply_before_the_cut_and_reach_movies_that_the_model_lacks(client, registry):
     assert sorted(listed(client, genre="western", year_from=1990, year_to=1992)[1]) == ["W10", "W11", "W12"]
     assert listed(client, year=2024)[1] == listed(client, genre="Noir")[1] == [FORMULA.movie_id]

@@ -65,8 +65,8 @@ def show() -> str:
     page = max(1, min(asked.page, pages))
     watchlist = view.listed(visitor_id, "watchlist", MAX_LIMIT if asked.whole_watchlist else _SHELF)
     waits = (
-        waiting_seconds("sent", sections["votes"].values()),
-        waiting_seconds("watchlist", sections["watchlist"].values()),
+        waiting_seconds("sent", sections["votes"].newest()),
+        waiting_seconds("watchlist", sections["watchlist"].newest()),
     )
     return render_template(
         "members/me.html",

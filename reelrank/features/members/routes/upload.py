@@ -52,7 +52,8 @@ def receive() -> ResponseReturnValue:
         upload = read_upload(file.stream, name, visitor_id, scale, page_view().fields())
     except UploadRefused as error:
         return _refused(str(error))
-    counted = page_view().sections(visitor_id)
+    sections = page_view().sections(visitor_id)
+    counted = {section: sections[section].merged() for section in {event.section for event in upload.events}}
     record(upload.events, scale if upload.movies_in("votes") else None)
     _remember_news(
         [one for one in upload.events if one.version(scale) > counted[one.section].get(one.movie_id, 0)], scale

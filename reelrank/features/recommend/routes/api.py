@@ -111,11 +111,8 @@ def recommend_for_session(asked: ListParameters) -> Response:
         update={name: value for name, value in msgspec.structs.asdict(session).items() if value is not None}
     )
     genres = [session.genre] if isinstance(session.genre, str) else session.genre or []
-    history, wanted = (
-        {"votes": _versions(live_view(), session.ratings)},
-        asked.wanted([genre for genre in genres if genre.strip()]),
-    )
-    return _listed(lists().recommender.recommend(history, asked.n, wanted, with_reasons=True))
+    votes, wanted = _versions(live_view(), session.ratings), asked.wanted([genre for genre in genres if genre.strip()])
+    return _listed(lists().recommender.recommend(votes, asked.n, wanted, with_reasons=True))
 
 
 @blueprint.get("/api/movies/<id:movie_id>/similar")

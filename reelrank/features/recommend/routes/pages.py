@@ -6,7 +6,7 @@ from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.events import event_type_in
-from reelrank.domain.votes import version_steps
+from reelrank.domain.votes import CODES
 from reelrank.features.recommend.history import MIDDLE
 from reelrank.features.recommend.models.classic import Popularity, Trending
 from reelrank.features.recommend.routes.serving import ListFilters, grounds, lists
@@ -28,10 +28,10 @@ def show() -> tuple[str, int]:
     view, visitor_id = page_view(), current_visitor()
     sections, scale = view.sections(visitor_id), view.generation.scale  # first: what counts by now is in the list too
     made = lists().serve(visitor_id, wanted=asked.wanted(), with_reasons=True)
-    steps = [own for own in map(version_steps, sections["votes"].values()) if own is not None]
+    steps = made.catalogue.entries(sections["votes"]).versions % CODES
     waits = (
-        waiting_seconds("sent", sections["votes"].values()),
-        waiting_seconds("dismissed", sections["dismissed"].values()),
+        waiting_seconds("sent", sections["votes"].newest()),
+        waiting_seconds("dismissed", sections["dismissed"].newest()),
     )
     page = render_template(
         "for_you.html",
@@ -45,7 +45,7 @@ def show() -> tuple[str, int]:
         model=made.model,
         is_personal=made.model.rpartition("-")[0] not in ("", Popularity.name, Trending.name),
         rating_count=len(steps),
-        likes_none=bool(steps) and max(steps) < MIDDLE * (scale.levels - 1),
+        likes_none=len(steps) > 0 and steps.max() < MIDDLE * (scale.levels - 1),
         waiting_seconds=max((seconds for seconds in waits if seconds is not None), default=None),
         scale=scale,
         has_stars=fits_stars(scale),
