@@ -6,8 +6,8 @@ import os
 import shutil
 import sqlite3
 from contextlib import closing
+from functools import partial
 
-import happybase
 import msgspec
 import pytest
 
@@ -126,16 +126,20 @@ def move_to_servers(old, settings):
         runtime.log.append([Message(b"k", payloads.get(offset, b"")) for offset in range(end[0])])
         renamed = earlier_id.encode(), runtime.log.extent().log_id.encode()
         home_id = json.loads((old.home / "home.json").read_text())["id"]
-        with closing(happybase.Connection("127.0.0.1", int(settings.store.rpartition(":")[2]))) as hbase:
-            for path in old.home.glob("store/*.sqlite"):
-                with closing(sqlite3.connect(path)) as file:
-                    names = [name for (name,) in file.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
-                    runtime.store.create(path.stem, names)
-                    for name in names:
-                        with hbase.table(f"{settings.prefix}_{path.stem}_{name}").batch(timestamp=now_ms()) as batch:
-                            for key, value in file.execute(f'SELECT key, value FROM "{name}"'):
-                                batch.put(key, {b"d:v": value.replace(*renamed)})
-            hbase.table(f"{settings.prefix}_control_state").put(b"writer", {b"d:v": f"host old, home {home_id}"})
+
+        def put(table, rows, hbase):
+            with hbase.table(f"{settings.prefix}_{table}").batch(timestamp=now_ms()) as batch:
+                for key, value in rows:
+                    batch.put(key, {b"d:v": value.replace(*renamed)})
+
+        for path in old.home.glob("store/*.sqlite"):
+            with closing(sqlite3.connect(path)) as file:
+                names = [name for (name,) in file.execute("SELECT name FROM sqlite_master WHERE type = 'table'")]
+                runtime.store.create(path.stem, names)
+                for name in names:
+                    rows = file.execute(f'SELECT key, value FROM "{name}"').fetchall()
+                    runtime.store.gateway.call(partial(put, f"{path.stem}_{name}", rows))
+        runtime.store.gateway.call(partial(put, "control_state", [(b"writer", f"host old, home {home_id}".encode())]))
     manifest = old.home / "master" / "manifest.json"
     manifest.write_bytes(manifest.read_bytes().replace(*renamed))
     for name in "log", "store":

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TypeVar, cast
 
 import happybase
@@ -43,7 +44,9 @@ class Gateway:
 
         def attempt() -> T:
             try:
-                return cast(T, _again_if_stale(self._attempt, action))
+                # Held over both attempts, or another thread could take the mended socket and leave a stale one.
+                with self._connection():
+                    return cast(T, _again_if_stale(self._attempt, action))
             except _FAILURES as error:
                 raise Unavailable("store", f"HBase at {self._address} is not answering: {_cause(error)}") from error
 
@@ -52,13 +55,17 @@ class Gateway:
     def close(self) -> None:
         self._pool = None  # it has no close of its own; a connection closes when it is collected
 
-    def _attempt(self, action: Callable[[happybase.Connection], T]) -> T:
+    def _connection(self) -> AbstractContextManager[happybase.Connection]:
+        """A thread that holds one gets that one again."""
         with self._lock:
             pool = self._pool = self._pool or happybase.ConnectionPool(
                 _POOL_SIZE, host=self._address.host, port=self._address.port, timeout=self._seconds * 1000
             )
         self._patience.has_answered = True
-        with pool.connection(self._seconds) as connection:
+        return cast(AbstractContextManager[happybase.Connection], pool.connection(self._seconds))
+
+    def _attempt(self, action: Callable[[happybase.Connection], T]) -> T:
+        with self._connection() as connection:
             try:
                 return action(connection)
             except ServerError as error:

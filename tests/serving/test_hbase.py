@@ -3,6 +3,8 @@
 import pickle
 import random
 import socket
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from unittest.mock import Mock
 
@@ -83,18 +85,29 @@ def test_a_plain_client_sees_readable_keys_in_a_tuned_family(site):
 
 
 @pytest.mark.parametrize("patient", [True, False])
-def test_a_connection_idle_past_the_gateways_timeout_is_replaced(site, patient):
+def test_connections_idle_past_the_gateways_timeout_are_replaced_while_others_use_the_pool(site, patient, monkeypatch):
     def statuses():
         sockets = psutil.Process().net_connections()
         return {each.laddr: each.status for each in sockets if each.raddr and each.raddr.port == gateway_port(site)}
 
-    others = statuses()
-    with closing(open_runtime(site.settings, patient=patient).store) as store:
+    def borrow_a_connection(*_):
+        """Another thread holds it until this one next waits at `meeting`."""
+        pool.submit(store.gateway.call, lambda _: (meeting.wait(), meeting.wait()))
+        meeting.wait()
+
+    others, meeting = statuses(), threading.Barrier(2, timeout=30)
+    with closing(open_runtime(site.settings, patient=patient).store) as store, ThreadPoolExecutor() as pool:
         table = store.table("control", "state")
+        borrow_a_connection()
         table.put({b"idle": b"before"})
-        [own] = statuses().keys() - others.keys()
-        wait_until(lambda: statuses()[own] == psutil.CONN_CLOSE_WAIT, "the gateway to hang up")
-        table.put({b"idle": b"after"})
+        meeting.wait()
+        own = statuses().keys() - others.keys()
+        assert len(own) == 2
+        wait_until(lambda: {statuses()[one] for one in own} == {psutil.CONN_CLOSE_WAIT}, "the gateway to hang up")
+        with monkeypatch.context() as between_attempts:
+            between_attempts.setattr(hbase_gateway._again_if_stale, "before_sleep", borrow_a_connection)
+            table.put({b"idle": b"after"})
+        meeting.wait()
         assert table.get(b"idle") == b"after"
 
 
