@@ -25,6 +25,7 @@ def run(tmp_path):
         yield run
 
 
+@pytest.mark.cluster  # each command starts Spark
 def test_sql_changes_only_a_users_own_tables(settings, master, run):
     load(master, MOVIES, random_votes(random.Random(1), 15))
     (settings.home / "reelrank.toml").write_text(f"buckets = {settings.buckets}\n")
