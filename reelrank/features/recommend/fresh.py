@@ -7,6 +7,7 @@ import numpy as np
 
 from reelrank.features.recommend.catalogue import Catalogue
 from reelrank.features.recommend.history import Array, Entries, History
+from reelrank.features.recommend.models.base import unseen
 from reelrank.features.recommend.sources import Pick
 
 _EVERY, _TRENDING_PLACE, _NEW_PLACE = 7, 2, 5  # of every seven places, the third and the sixth
@@ -23,8 +24,7 @@ def with_fresh(picks: list[Pick], catalogue: Catalogue, seen: Entries, passes: A
     if not (len(standings.trending) or len(new)):
         return picks
 
-    is_open = passes.copy()
-    is_open[seen.places] = False
+    is_open = unseen(seen.places, passes)
     trending = standings.trending[is_open[standings.trending]][:_MOST_OFFERS]
     places = np.concatenate([trending, new[is_open[new] & (standings.votes[new] < _FEW_VOTES)]])
     history = History.from_arrays(*seen, catalogue.generation.scale, _ENTRIES)

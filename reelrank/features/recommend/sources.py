@@ -9,7 +9,7 @@ import numpy as np
 from reelrank.domain.errors import Unavailable
 from reelrank.features.recommend.catalogue import Catalogue
 from reelrank.features.recommend.history import Array, Entries, History
-from reelrank.features.recommend.models.base import best
+from reelrank.features.recommend.models.base import best, unseen
 from reelrank.features.recommend.outside import Outside
 from reelrank.features.recommend.storage import Trained
 
@@ -88,10 +88,9 @@ class TrainedSource(Source):
         history = History.from_arrays(seen, request.seen.versions, self.catalogue.generation.scale)
         if not model.can_use(history):
             return None
-        is_allowed = self._is_in_catalogue.copy()
+        is_allowed = unseen(seen[seen >= 0], self._is_in_catalogue)  # also what a history that is cut off has lost
         if request.passes is not self.catalogue.fields.is_listed:
             is_allowed &= request.passes[self._catalogue_places]
-        is_allowed[seen[seen >= 0]] = False  # a history is cut off, and what it has lost is still seen
         items, scores = model.recommend(history, is_allowed, request.length)
         if not np.isfinite(scores).all():
             raise ValueError("a score is not a number")
@@ -131,8 +130,7 @@ class OutsideSource(Source):
     def picks(self, request: ListRequest) -> list[Pick] | None:
         if not request.user_id:  # it can be asked only by id
             return None
-        places, is_open = self.catalogue.places, request.passes.copy()
-        is_open[request.seen.places] = False
+        places, is_open = self.catalogue.places, unseen(request.seen.places, request.passes)
         if not (known := [key for key in dict.fromkeys(self._outside.ask(request.user_id)) if key in places]):
             raise Unavailable("service", "its answer names no movie of the catalogue")
         kept = [key for key in known if is_open[places[key]]]

@@ -103,7 +103,7 @@ def _examples(model: Blend, at: Cut) -> list[Example]:
     """Each user counts as one, however many visits they made."""
     everything, visits, examples = np.ones(len(at.past.items), bool), Counter(case.user for case in at.cases), []
     for user, past, wanted, end_ms in at.cases:
-        (items, features, _, _), _ = model.candidates(past, unseen(past, everything))
+        (items, features, _, _), _ = model.candidates(past, unseen(past.items, everything))
         if (is_wanted := np.isin(items, wanted)).any():
             examples.append(Example(np.ascontiguousarray(features), is_wanted, 1 / visits[user], end_ms))
     return examples

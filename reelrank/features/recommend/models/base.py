@@ -46,15 +46,15 @@ class Scorer(Model):
         """Only those of the items in the mask `is_open` are used."""
 
     def recommend(self, history: History, is_allowed: Array, count: int) -> tuple[Array, Array]:
-        is_open = unseen(history, is_allowed)
+        is_open = unseen(history.items, is_allowed)
         scores = self.scores(history, is_open)
         items = best(scores, is_open, count)
         return items, scores[items]
 
 
-def unseen(history: History, is_allowed: Array) -> Array:
+def unseen(seen: Array, is_allowed: Array) -> Array:
     is_open = is_allowed.copy()
-    is_open[history.items] = False
+    is_open[seen] = False
     return is_open
 
 

@@ -37,7 +37,7 @@ class Blend(Model):
         return self._signals.candidates(history.part(history.levels >= MIDDLE), is_open, np.flatnonzero(shares)), shares
 
     def recommend(self, history: History, is_allowed: Array, count: int) -> tuple[Array, Array]:
-        is_open = unseen(history, is_allowed)
+        is_open = unseen(history.items, is_allowed)
         (items, features, scores, first_scores), shares = self.candidates(history, is_open)
         if not len(items):
             return items, scores
