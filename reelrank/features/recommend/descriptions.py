@@ -44,6 +44,11 @@ class Descriptions:
         return _together(self._terms @ self._terms[[place]].toarray()[0], self._kinds @ self._kinds[place])
 
 
+def term_vectors(movies: list[Movie]) -> csr_array:
+    """A row for each. The product of two says how alike their words are."""
+    return _weighted(_counts(movies))
+
+
 def _together(by_terms: Array, by_genres: Array) -> Array:
     return (1 - _GENRES_SHARE) * by_terms + _GENRES_SHARE * by_genres
 

@@ -61,7 +61,9 @@ def history_of(ratings, movie_ids):
 
 
 def memory_data(votes=VOTES, movies=MOVIES, most_known=8000, scale=HALF_STARS):
-    items = list({movie.movie_id: Item(movie.movie_id, movie.year, movie.genres) for movie in movies}.values())
+    items = list(
+        {movie.movie_id: Item(movie.movie_id, movie.title, movie.year, movie.genres) for movie in movies}.values()
+    )
     places, versions = {item.movie_id: place for place, item in enumerate(items)}, {}
     for user, movie_id, rating, time_ms in votes:
         versions.setdefault(user, {})[movie_id] = vote_version(time_ms, scale.steps(rating))

@@ -32,10 +32,10 @@ _MIN_EXAMPLES = 200
 _TREES = 100
 _BOOSTING = {
     "objective": "lambdarank",
-    "lambdarank_truncation_level": 20,
+    "lambdarank_truncation_level": 12,
     "learning_rate": 0.07,
-    "num_leaves": 8,
-    "min_data_in_leaf": 300,
+    "num_leaves": 31,
+    "min_data_in_leaf": 1000,
     "lambda_l2": 10,
     "feature_fraction": 0.4,
     "max_bin": 31,

@@ -15,6 +15,7 @@ _NEVER_MS = 1 << 55
 
 class Item(NamedTuple):
     movie_id: str
+    title: str
     year: int | None
     genres: Sequence[str]
 

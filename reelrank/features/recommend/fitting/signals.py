@@ -8,6 +8,7 @@ from reelrank.domain.times import DAY_MS
 from reelrank.features.recommend.fitting.counters import MAX_PAIRED, add_pairs
 from reelrank.features.recommend.fitting.data import TrainingData, recency
 from reelrank.features.recommend.fitting.fitters import NEIGHBOURS
+from reelrank.features.recommend.fitting.tastes import audiences, factors, namesakes
 from reelrank.features.recommend.genres import genre_table, kinds, unit_rows
 from reelrank.features.recommend.history import Array
 from reelrank.features.recommend.models.base import Arrays
@@ -24,14 +25,18 @@ def fit_signals(data: TrainingData, ridge: float) -> Arrays:
     # The sample is sorted by user, and each user's entries are newest first.
     starts, ends = (np.searchsorted(data.users, data.users, side) for side in ("left", "right"))
     newer, older = np.arange(len(starts)) - starts, ends - 1 - np.arange(len(ends))
-    traits, genres = _traits(data), unit_rows(table)
+    traits, genres, movie_kinds = _traits(data), unit_rows(table), kinds(table)
+    paired = min(data.known, max(_ALWAYS_PAIRED, int((data.viewers > 2).sum())))
     return {
-        **_neighbours(data, newer < MAX_PAIRED, ridge),
+        **_neighbours(data, paired, newer < MAX_PAIRED, ridge),
+        **namesakes(data.items[:paired], movie_kinds[:paired]).named("namesake"),
+        **audiences(data, genres, traits),
+        "factors": factors(data),
         "users": data.viewers.astype(np.int32),
         "traits": np.stack([traits[name] for name in TRAITS], axis=1).astype(np.float32),
         "next_likes": _next_likes(data, older),
         "genres": genres,
-        "kinds": kinds(table),
+        "kinds": movie_kinds,
         "usual_genres": (traits["recent_views"] @ genres / 1000).astype(np.float32),
         "clock": np.array([times_ms.max(), max(1, times_ms.max() - np.quantile(times_ms, 0.8))]),
     }
@@ -54,8 +59,7 @@ def ease(by_user: csr_array, ridge: float) -> Array:
     return weights
 
 
-def _neighbours(data: TrainingData, is_paired: Array, ridge: float) -> Arrays:
-    size = min(data.known, max(_ALWAYS_PAIRED, int((data.viewers > 2).sum())))
+def _neighbours(data: TrainingData, size: int, is_paired: Array, ridge: float) -> Arrays:
     weights, fresh = data.entries.weights, recency(data.ages)
     kept = is_paired & (data.entries.items < size) & (weights > 0)
     items, weights, fresh = data.entries.items[kept], weights[kept], fresh[kept]

@@ -3,6 +3,7 @@
 import numpy as np
 
 from reelrank.features.recommend.history import MIDDLE, Array, History
+from reelrank.features.recommend.models.signals import freshness
 
 _HALF_AGE = 30  # entries
 _CHANCE = 1.5  # so many liked movies of a genre show no taste for it yet
@@ -12,9 +13,9 @@ _SLACK = 0.5  # movies
 def genre_shares(history: History, genres: Array) -> Array:
     """How much of a list each genre should have. `genres` has a row for each item."""
     is_low = history.levels < MIDDLE
-    freshness = 1 / (1 + (np.cumsum(~is_low) - ~is_low) / _HALF_AGE)  # a low rating makes no other entry older
-    weights = history.weights * freshness
-    support = (weights - history.aversions * freshness) @ (genres[history.items] > 0)
+    fresh = freshness(np.cumsum(~is_low) - ~is_low, _HALF_AGE)  # a low rating makes no other entry older
+    weights = history.weights * fresh
+    support = (weights - history.aversions * fresh) @ (genres[history.items] > 0)
     shares: Array = np.maximum(support - _CHANCE, 0) / (weights.sum() + 1)
     return shares
 

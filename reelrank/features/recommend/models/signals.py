@@ -22,11 +22,12 @@ FEATURES = {
     **dict.fromkeys([f"relative_{pull}" for pull in _PULLS], 1),
     **dict.fromkeys(("ease_long", "sequel_short", "first_stage", "next_likes"), 1),
     **dict.fromkeys(("genres_long", "genres_short", "year_fit"), 1),
+    **dict.fromkeys(("namesake", "same_kind", "factors", "audience"), 1),
     **dict.fromkeys(("fame_fit", "history_size", "staleness", "pace"), 0),
 }
 
 # How many of a user's newest entries each view of their taste takes, and the age at which one counts half.
-LONG, _SHORT, _LATEST = (150, 30.0), (40, 3.0), (6, 0.7)
+LONG, PROFILE, _SHORT, _LATEST = (150, 30.0), (40, 10.0), (40, 3.0), (6, 0.7)
 _TREND, _SURPLUS, _FAME, _YEARS_OLD = map(list(TRAITS).index, ("trend", "surplus", "fame", "years_old"))
 _TRENDING_CANDIDATES = 30
 _GENRE_CANDIDATES = 25
@@ -43,6 +44,9 @@ class Candidates(NamedTuple):
 class Signals:
     def __init__(self, arrays: Arrays) -> None:
         self.ease, self.sequel = Neighbours.stored(arrays, "ease"), Neighbours.stored(arrays, "sequel")
+        self._namesakes, self._kinds = Neighbours.stored(arrays, "namesake"), arrays["kinds"]
+        self._factors, self._marks = arrays["factors"], arrays["marks"]
+        self._audiences, self._audience_offsets = arrays["audiences"], arrays["audience_offsets"]
         self.paired = len(self.ease.targets)  # only the leading items have neighbours
         self.genres, self._usual_genres = arrays["genres"], arrays["usual_genres"]
         self._traits, self._next_likes = arrays["traits"], arrays["next_likes"]
@@ -62,6 +66,7 @@ class Signals:
             [*self.ease.spread(sources, *paired[:2]), *self.sequel.spread(sources[: len(paired[1])], *paired[1:])],
             np.float32,
         )
+        [namesakes] = self._namesakes.spread(sources, paired[1])
         first_scores = self._first_scores.copy()
         first_scores[: self.paired] += pulls[1] / _typical(pulls[1]) + pulls[2] / _typical(pulls[2])
         items = self._chosen(first_scores, is_open, genres)
@@ -82,6 +87,9 @@ class Signals:
                 *traits.T,
                 *relative,
                 *(pulls[0], pulls[2], first_scores[items], next_likes, *genre_fit, year_fit),
+                namesakes.take(items, mode="clip") * (items < self.paired),
+                short @ (self._kinds[history.items[: len(short)]] @ self._kinds[items].T) ** 3,
+                *self._taste_fits(history.items, weights, ages, items),
                 traits[:, _FAME] - shares @ own_traits[:, _FAME],
             ]
         )
@@ -103,16 +111,28 @@ class Signals:
             chosen.append(own[best(first_scores[own], is_open[own], _GENRE_CANDIDATES)])
         return np.unique(np.concatenate(chosen))
 
+    def _taste_fits(self, seen: Array, weights: Array, ages: Array, items: Array) -> tuple[Array, Array]:
+        """By the movies' factors, and by how like each one's audience the user is."""
+        most, half_age = PROFILE
+        direction = _votes(weights, ages, *PROFILE) @ self._factors[seen[:most]]
+        shares = weights[:most] * freshness(ages[:most] + 1, half_age)
+        profile = shares @ self._marks[seen[:most]] / (shares.sum() + 1)
+        return self._factors[items] @ direction, self._audiences[items] @ profile + self._audience_offsets[items]
+
     def _timing(self, times_ms: Array) -> tuple[float, float]:
         """How old the trends are to this user, and how long their last few entries took."""
         staleness = max(0, times_ms[0] - self._trained_ms) / self._recent_ms if len(times_ms) else 0
         return staleness, times_ms[0] - times_ms[:6][-1] if len(times_ms) > 1 else -1
 
 
+def freshness(ages: Array, half_age: float) -> Array:
+    return 1 / (1 + ages / half_age)
+
+
 def _votes(weights: Array, ages: Array, entries: int, half_age: float) -> Array:
     """They are not scaled to a sum, so that high ratings pull harder than middling ones, and many harder than few."""
-    freshness = 1 / (1 + ages[:entries] / half_age)
-    votes: Array = (weights[:entries] * freshness / (freshness.sum() + 0.5)).astype(np.float32)
+    fresh = freshness(ages[:entries], half_age)
+    votes: Array = (weights[:entries] * fresh / (fresh.sum() + 0.5)).astype(np.float32)
     return votes
 
 

@@ -43,7 +43,7 @@ def open_corpus(
         logger.info("Reading the votes and watches")
         manifest, scale, _ = define_snapshot(spark, master, folder, exclusions=exclusions, kinds=kinds)
         # Ties among movies go by a hash, since ids often follow the year.
-        movies = spark.table("movies").select("movie_id", "year", "genres", sql.xxhash64("movie_id").alias("hash"))
+        movies = spark.table("movies").select(*Item._fields, sql.xxhash64("movie_id").alias("hash"))
         catalogue = movies.toArrow().sort_by("hash")
         movie_ids = catalogue["movie_id"].combine_chunks()
         events = spark.table("events").count()
