@@ -16,7 +16,7 @@ import pyarrow as pa
 from pyspark.sql import SparkSession
 
 from reelrank.batch.archive import add_records
-from reelrank.batch.serving_rows import histories, movie_rows, movies_with_counts, periods, timeline_rows, user_packs
+from reelrank.batch.serving_rows import histories, movie_rows, movies_with_counts, timeline_rows, user_packs
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import SECTIONS, Ban, Edit
 from reelrank.eventlog.base import EventLog, Offsets, distance, furthest
@@ -156,8 +156,8 @@ def _tags_as_served(spark: SparkSession, stored_movies: Iterable[bytes]) -> Iter
 
 def _expected_rows(spark: SparkSession, generation: Generation, tail_segment: str) -> Iterator[tuple[TableName, Row]]:
     movies = movies_with_counts(spark, generation.scale).toArrow().to_batches(max_chunksize=5000)
-    timelines = [] if generation.first_day is None else periods(spark).toArrow().to_batches()
-    for some_rows in chain(movie_rows(movies, generation), timeline_rows(timelines)):
+    timelines = [] if generation.first_day is None else [timeline_rows(spark.table("vote_counts").toArrow())]
+    for some_rows in chain(movie_rows(movies, generation), timelines):
         for name, rows in some_rows.items():
             yield from ((name, row) for row in rows.items())
     yield from ((TableName.STATE, row) for row in ban_rows(hive.latest_bans(spark), range(generation.shards)).items())

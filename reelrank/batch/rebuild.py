@@ -4,11 +4,13 @@ import logging
 
 from pyspark.sql import SparkSession
 
+from reelrank import hql
 from reelrank.batch.archive import archive_all
-from reelrank.batch.histories import EventFiles
-from reelrank.batch.publish import stage_movies, staging_history
+from reelrank.batch.publish import Rules, stage_movies, stage_votes
+from reelrank.batch.winners import EventFiles
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.domain.votes import is_present
 from reelrank.eventlog.base import Position
 from reelrank.monitoring.batch_requests import BatchRequests
 from reelrank.monitoring.exclusions import current_exclusions
@@ -20,8 +22,9 @@ from reelrank.serving.generation import Generation, TableName, Tables, save_alia
 from reelrank.serving.timelines import RECENT_DAYS
 from reelrank.settings import EMBEDDED, REMOTE_SHARDS
 from reelrank.warehouse import tables
+from reelrank.warehouse.beside import running_beside
 from reelrank.warehouse.compaction import compact, delete_discarded
-from reelrank.warehouse.edits import current_aliases
+from reelrank.warehouse.edits import current_aliases, current_bans
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.metastore import (
     ComputedTables,
@@ -32,6 +35,10 @@ from reelrank.warehouse.metastore import (
 )
 
 logger = logging.getLogger(__name__)
+
+# Only what has files, or what publishing reads. The metastore gets every view.
+_BESIDE_COUNTING = *hql.MOVIE_DEFINITIONS, "versioned_events", "sources"
+_AFTER_COUNTING = "rating_counts", "movie_averages", "site_average"
 
 
 def run_batch(runtime: Runtime, *, accept_loss: bool = False) -> Generation:
@@ -85,39 +92,45 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
     manifest, exclusions = master.manifest(), current_exclusions(runtime.database)
     if not manifest.loads:
         logger.warning("%s holds no data yet, so this generation is empty. See `reelrank ingest`.", settings.home)
-    aliases = current_aliases(master.storage, manifest.loads)
-    with staging_history(spark, store, generation_id, EventFiles(master.storage, manifest), exclusions, aliases):
+    storage, scale, folders = master.storage, manifest.rating_scale, derived_folders(generation_id)
+    aliases, bans = current_aliases(storage, manifest.loads), current_bans(storage, manifest.loads)
+    rules = Rules(exclusions, aliases, [user_id for user_id, version in bans.items() if is_present(version)])
+    first_day = now_ms() // DAY_MS - RECENT_DAYS  # a day early, for a host whose clock is behind
+    files, counts = EventFiles(storage, manifest), folders["vote_counts"]
+    logger.info("Computing the Hive tables")
+    with running_beside(
+        spark, "votes", lambda: stage_votes(spark, files, rules, first_day, counts, store, generation_id)
+    ):
         tables.use_without_tables(spark, master.hive_database)
-        tables.define_master_tables(spark, master.storage, manifest.buckets, manifest.loads)
-        scale, folders = manifest.rating_scale, derived_folders(generation_id)
+        tables.define_master_tables(spark, storage, manifest.buckets, manifest.loads)
         given = tables.view_parameters(spark, scale, settings.prior_votes, settings.kinds, manifest.loads)
-        # A day early, for a host whose clock is behind.
-        given["first_day"] = first_day = now_ms() // DAY_MS - RECENT_DAYS
-        logger.info("Computing the Hive tables")
-        used = tables.compute_derived_tables(spark, master.storage, folders, given, exclusions, aliases)
-        bans = tables.latest_bans(spark)
-        [site] = spark.table("site_average").collect()
-        generation = Generation(
-            id=generation_id,
-            built_ms=max([now_ms(), *(load.undone_ms for load in manifest.undone)]),  # whatever that host's clock said
-            archived=archived,
-            last_load=manifest.last_load,
-            scale=scale,
-            prior_votes=settings.prior_votes,
-            prior_mean_micro=site.mean_micro,
-            has_catalogue=bool(given["has_catalogue"]),
-            has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
-            kinds=settings.kinds,
-            has_exclusions=bool(exclusions),
-            has_aliases=bool(aliases),
-            has_bans=bool(bans),
-            erased_ms=erased_ms,
-            shards=settings.shards or (REMOTE_SHARDS if store.is_remote else 1),
-            first_day=first_day,
-            first_step=1,
-        )
-        logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)
-        stage_movies(spark, store, generation)
+        given["first_day"] = first_day
+        used = tables.compute_derived_tables(spark, storage, folders, given, exclusions, aliases, _BESIDE_COUNTING)
+    tables.define_over_files(spark, "vote_counts", f"{storage.uri}/{counts}")
+    for name in _AFTER_COUNTING:
+        spark.sql(hql.definition(name, used))
+    [site] = spark.table("site_average").collect()
+    generation = Generation(
+        id=generation_id,
+        built_ms=max([now_ms(), *(load.undone_ms for load in manifest.undone)]),  # whatever that host's clock said
+        archived=archived,
+        last_load=manifest.last_load,
+        scale=scale,
+        prior_votes=settings.prior_votes,
+        prior_mean_micro=site.mean_micro,
+        has_catalogue=bool(given["has_catalogue"]),
+        has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
+        kinds=settings.kinds,
+        has_exclusions=bool(exclusions),
+        has_aliases=bool(aliases),
+        has_bans=bool(bans),
+        erased_ms=erased_ms,
+        shards=settings.shards or (REMOTE_SHARDS if store.is_remote else 1),
+        first_day=first_day,
+        first_step=1,
+    )
+    logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)
+    stage_movies(spark, store, generation)
     staged = Tables(store, generation)
     if exclusions:
         save_exclusions(staged, exclusions, tables.left_out_by_movie(spark))

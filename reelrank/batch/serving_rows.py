@@ -2,63 +2,60 @@
 
 from collections.abc import Iterable, Iterator
 
-import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from reelrank.domain.events import Section
-from reelrank.domain.movies import MovieState
 from reelrank.domain.scale import Scale
-from reelrank.serving.generation import Generation
-from reelrank.serving.history import VERSION_BYTES
-from reelrank.serving.rows import Rows, add_catalogue_rows, add_timeline_rows, add_vote_rows, new_rows
-from reelrank.serving.timelines import Timeline
-from reelrank.warehouse.ordering import paired
+from reelrank.serving.generation import Generation, TableName
+from reelrank.serving.history import VERSION_BYTES, packed_rows
+from reelrank.serving.rows import (
+    HISTOGRAM,
+    MOVIE_STATE,
+    Rows,
+    add_catalogue_rows,
+    add_timeline_rows,
+    add_vote_rows,
+    new_rows,
+)
+from reelrank.serving.timelines import timelines_of
+from reelrank.warehouse.ordering import paired, ranked
 
 
 def movies_with_counts(spark: SparkSession, scale: Scale) -> DataFrame:
-    """A row for each movie that has fields, votes, or both."""
+    """A row for each movie that has fields, votes, or both. Python reads JSON much faster than Arrow's structs."""
     sums = ", ".join(f"sum(if(steps = {steps}, votes, 0))" for steps in range(scale.levels))
     counts = spark.table("rating_counts").groupBy("movie_id").agg(sql.expr(f"array({sums}) AS histogram"))
-    return spark.table("movie_states").join(counts, "movie_id", "full")
+    states = spark.table("movie_states").selectExpr("movie_id", "to_json(struct(*)) AS state")
+    return states.join(counts, "movie_id", "full").selectExpr("movie_id", "state", "to_json(histogram)")
 
 
 def movie_rows(batches: Iterable[pa.RecordBatch], generation: Generation) -> Iterator[Rows]:
     """`batches` are parts of `movies_with_counts`."""
     for batch in batches:
         rows = new_rows()
-        for fields in batch.to_pylist(maps_as_pydicts="strict"):
-            is_known = fields["changed"] is not None
-            movie = msgspec.convert(fields | {"title": fields["title"] or ""}, MovieState) if is_known else None
-            if movie:
+        for movie_id, state, histogram in zip(*(column.to_pylist() for column in batch.columns), strict=True):
+            if movie := MOVIE_STATE.decode(state) if state else None:
                 add_catalogue_rows(rows, movie)
-            add_vote_rows(rows, fields["movie_id"], movie, fields["histogram"] or [], generation)
+            add_vote_rows(rows, movie_id, movie, HISTOGRAM.decode(histogram or "[]"), generation)
         yield rows
 
 
-def periods(spark: SparkSession) -> DataFrame:
-    """A partition has all of a movie's, in any order. NumPy sorts them several times faster than Spark would."""
-    columns = "unix_date(month) AS month", "coalesce(unix_date(day), -1) AS day", "int(votes)", "int(total_steps)"
-    return (
-        spark.table("vote_counts").where("month IS NOT NULL").selectExpr("movie_id", *columns).repartition("movie_id")
-    )
-
-
-def timeline_rows(batches: Iterable[pa.RecordBatch]) -> Iterator[Rows]:
-    """`batches` are whole partitions of `periods`."""
-    if not (held := list(filter(len, batches))):
-        return
-    movie_ids, *figures = pa.Table.from_batches(held).columns
-    movies, cells = movie_ids.combine_chunks().dictionary_encode(), np.column_stack(figures)
-    numbers = movies.indices.to_numpy()
-    first_days = cells[:, :2].max(axis=1)
-    in_order = cells[np.argsort(paired(numbers.astype(np.int64), first_days))]
-    rows, ends = new_rows(), np.bincount(numbers).cumsum()
-    for movie_id, own in zip(movies.dictionary.to_pylist(), np.split(in_order, ends[:-1]), strict=True):
-        add_timeline_rows(rows, movie_id, Timeline.of(own))
-    yield rows
+def timeline_rows(counts: pa.Table) -> Rows:
+    """`counts` has all the rows that `vote_counts` has of its movies, in any order."""
+    rows = new_rows()
+    if len(counts := counts.filter(pc.field("month").is_valid())):
+        movie_ids, movies = ranked(counts["movie_id"])
+        months, days = (counts[name].cast(pa.int32()).fill_null(-1).to_numpy() for name in ("month", "day"))
+        order = np.argsort(paired(movies, np.maximum(months, days)), kind="stable")
+        figures = (counts[name].to_numpy()[order] for name in ("votes", "total_steps"))
+        timelines = timelines_of(movies[order], months[order], days[order], *figures)
+        for movie_id, timeline in zip(movie_ids.to_pylist(), timelines, strict=True):
+            add_timeline_rows(rows, movie_id, timeline)
+    return rows
 
 
 def histories(spark: SparkSession) -> DataFrame:
@@ -74,3 +71,10 @@ def user_packs(batch: pa.RecordBatch) -> Iterator[tuple[str, Section, bytes, byt
     users, sections, lines = (batch[name].to_pylist() for name in ("user_id", "section", "movie_lines"))
     for user_id, section, movie_lines, start, end in zip(users, sections, lines, bounds, bounds[1:], strict=False):
         yield user_id, section, movie_lines, versions[start:end]
+
+
+def history_rows(batch: pa.RecordBatch) -> Rows:
+    rows = new_rows()
+    for pack in user_packs(batch):
+        rows[TableName.HISTORY].update(packed_rows(*pack))
+    return rows

@@ -1,4 +1,5 @@
--- The one pass over the votes. A row counts a movie's votes of one star value, or else those of one month.
+-- `audit` runs this. A batch makes the same rows faster, in batch/counting.py.
+-- A row counts a movie's votes of one star value, or else those of one month.
 -- From a certain day on, a month has a row for each day. Movies that are not in the catalogue yet are counted too.
 -- Every bucket has votes for most movies, so the fewer tasks count them, the less there is to shuffle.
 CREATE TABLE vote_counts USING ORC LOCATION ${location} AS

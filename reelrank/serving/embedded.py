@@ -11,6 +11,7 @@ from reelrank.serving.generation import TableName
 from reelrank.serving.store import NoSuchTable, Row, Stamp, Store, Table, prefix_end
 
 _KEYS_A_STATEMENT = 400
+_PAGE_SIZE = "PRAGMA page_size = 8192"  # a user's pack is often half of the usual page
 
 # A step begins only when the one before it is complete. So each shard's latest stamp is enough to refuse a late
 # write, and rows need neither stamps nor delete markers of their own.
@@ -95,7 +96,7 @@ class EmbeddedStore(Store):
         return EmbeddedStore, (self._folder,)
 
     def create(self, namespace: str, tables: Sequence[str]) -> None:
-        self._file(namespace).create("; ".join(map(_definition, tables)))
+        self._file(namespace).create("; ".join([_PAGE_SIZE, *map(_definition, tables)]))
 
     def drop(self, namespace: str) -> None:
         self._file(namespace).delete()
@@ -128,6 +129,6 @@ def _in_order(keys: Iterable[bytes]) -> list[list[bytes]]:
 
 
 def _definition(table: str) -> str:
-    # Without a rowid, whole rows fill the tree's inner pages too. That suits small rows, and a user's packs are not.
-    layout = "" if table == TableName.HISTORY else "WITHOUT ROWID"
+    # Without a rowid, whole rows fill the tree's inner pages too. That suits only small rows.
+    layout = "" if table in (TableName.HISTORY, TableName.TIMELINES) else "WITHOUT ROWID"
     return f'CREATE TABLE "{table}" (key BLOB PRIMARY KEY, value BLOB NOT NULL) {layout}'

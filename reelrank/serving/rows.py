@@ -49,7 +49,7 @@ class RankedMovie(msgspec.Struct, frozen=True, gc=False):
 HISTOGRAM = msgspec.json.Decoder(Histogram)
 RANKED_MOVIE = msgspec.json.Decoder(RankedMovie)
 MOVIE = msgspec.json.Decoder(Movie)
-_MOVIE_STATE = msgspec.json.Decoder(MovieState)
+MOVIE_STATE = msgspec.json.Decoder(MovieState)
 _SCORES = msgspec.json.Decoder(Scores)
 
 
@@ -135,7 +135,7 @@ def read_movies(tables: Tables, movie_ids: Collection[str]) -> dict[str, Movie]:
 
 
 def read_states(tables: Tables, movie_ids: Collection[str]) -> dict[str, MovieState]:
-    return _read(tables, TableName.MOVIES, movie_ids, _MOVIE_STATE)
+    return _read(tables, TableName.MOVIES, movie_ids, MOVIE_STATE)
 
 
 def read_histograms(tables: Tables, movie_ids: Collection[str]) -> dict[str, Histogram]:

@@ -8,6 +8,7 @@ from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping
 from datetime import date, timedelta
 from functools import lru_cache
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -33,13 +34,6 @@ class Timeline(NamedTuple):
     months: bytes = b""
     days: bytes = b""  # from the generation's `first_day` on
 
-    @classmethod
-    def of(cls, periods: NDArray[Any]) -> "Timeline":
-        """From sorted rows of a month, a day or else -1, votes and steps."""
-        starts = np.flatnonzero(np.diff(periods[:, 0], prepend=-1))
-        months = np.column_stack([periods[starts, 0], np.add.reduceat(periods[:, 2:], starts)])
-        return cls(months.astype(np.uint32).tobytes(), periods[periods[:, 1] >= 0, 1:].astype(np.uint32).tobytes())
-
     def moved(self, moves: Moves, first_day: int) -> "Timeline":
         months, days = array("I", self.months), array("I", self.days)
         for day, change in moves.items():
@@ -51,6 +45,20 @@ class Timeline(NamedTuple):
     def rows(self, movie_id: str) -> dict[bytes, bytes]:
         """An empty one is a row that should not exist."""
         return {row_key("months", movie_id): self.months, row_key("days", movie_id): self.days}
+
+
+def timelines_of(
+    movies: NDArray[Any], months: NDArray[Any], days: NDArray[Any], votes: NDArray[Any], steps: NDArray[Any]
+) -> Iterator[Timeline]:
+    """Of the movies numbered 0, 1 and so on. The columns are sorted by movie and time, and a day may be -1."""
+
+    def split(owners: NDArray[Any], *columns: NDArray[Any]) -> Iterator[bytes]:
+        cells, bounds = np.column_stack(columns).astype(np.uint32), np.searchsorted(owners, range(movies[-1] + 2))
+        return (cells[start:end].tobytes() for start, end in pairwise(bounds.tolist()))
+
+    starts, is_day = np.flatnonzero(np.diff(months, prepend=-1) | np.diff(movies, prepend=-1)), days >= 0
+    by_month = split(movies[starts], months[starts], np.add.reduceat(votes, starts), np.add.reduceat(steps, starts))
+    return map(Timeline, by_month, split(*(column[is_day] for column in (movies, days, votes, steps))))
 
 
 def triples(row: bytes) -> NDArray[np.uint32]:

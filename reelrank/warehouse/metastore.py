@@ -11,7 +11,7 @@ from reelrank import hql
 from reelrank.warehouse.computed import FOLDER, FORMAT_1_FOLDERS, computed_document, last_computed
 from reelrank.warehouse.computed import ComputedTables as ComputedTables
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.tables import define_master_tables, folders_for, use_without_tables
+from reelrank.warehouse.tables import define_master_tables, define_over_files, folders_for, use_without_tables
 
 logger = logging.getLogger(__name__)
 
@@ -53,7 +53,7 @@ def update_metastore(spark: SparkSession, master: MasterData, database: str) -> 
     for name in *hql.COPIED, *hql.DERIVED:
         location = f"{master.storage.uri}/{computed.folders.get(name)}"
         if name in computed.folders and name not in hql.COPIED:
-            spark.sql(f"CREATE TABLE {name} USING ORC LOCATION {hql.literal(location)}")
+            define_over_files(spark, name, location)
         elif computed.folders != FORMAT_1_FOLDERS or name not in ("movie_states", *hql.TIMELINES):
             spark.sql(hql.definition(name, _FORMAT_1_PARAMETERS | computed.parameters | {"location": location}))
     spark.sql(f"COMMENT ON NAMESPACE `{database}` IS {hql.literal(comment)}")

@@ -43,7 +43,7 @@ def sort_events(events: pa.Table, undated_ms: int) -> tuple[pa.Table, pa.Table]:
 
 def pair_keys(events: pa.Table) -> _Integers:
     """A number for each user and movie, rising as they do."""
-    return paired(ranks(events["user_id"]), ranks(events["movie_id"]))
+    return paired(ranked(events["user_id"])[1], ranked(events["movie_id"])[1])
 
 
 def paired(first: _Integers, second: _Integers) -> _Integers:
@@ -65,11 +65,18 @@ def _comparable(events: pa.Table) -> pa.Table:
     return events.set_column(events.column_names.index("steps"), "steps", pc.fill_null(events["steps"], -1))
 
 
-def ranks(ids: pa.ChunkedArray) -> _Integers:
-    """A number for each id, rising as they do."""
+def ranked(ids: pa.ChunkedArray) -> tuple[pa.Array, _Integers]:
+    """The different ids in order, and the place of each of `ids` among them."""
     encoded = pc.dictionary_encode(ids.combine_chunks())
-    numbers: _Integers = pc.rank(encoded.dictionary).to_numpy().astype(np.int64)[encoded.indices.to_numpy()]
-    return numbers
+    order = pc.sort_indices(encoded.dictionary).to_numpy()
+    return encoded.dictionary.take(order), np.argsort(order)[encoded.indices.to_numpy()]
+
+
+def run_starts(keys: _Integers) -> _Integers:
+    """Where each run of equal keys begins."""
+    begins = np.ones(len(keys), bool)
+    np.not_equal(keys[1:], keys[:-1], out=begins[1:])
+    return np.flatnonzero(begins)
 
 
 def join_minutes(events: pa.Table, stored: list[pa.Table]) -> pa.Table:

@@ -20,7 +20,7 @@ MANAGED_FOLDER = "hive"  # of users' own tables, in the home or in the warehouse
 
 _DERBY_LOG = "-Dderby.stream.error.field=java.lang.System.err"
 _SMALL_HOME_ROWS = 3_000_000
-# At the usual thresholds, a twentieth of these, a third of a batch goes to compiling code that is soon done with.
+# At the usual thresholds, a twentieth of these, a third of a job goes to compiling code that is soon done with.
 _OPTIMISE_ONLY_PER_ROW_CODE = [
     "-XX:Tier4InvocationThreshold=100000",
     "-XX:Tier4MinInvocationThreshold=12000",
@@ -47,7 +47,7 @@ class SparkSetup:
 
     def conf(self, job: str) -> dict[str, str]:
         """Only `sql` and `metastore` open the metastore. That one follows `batch` in the same JVM, and runs no task."""
-        java_options = self._java_options()
+        java_options = self._java_options(job)
         conf = {
             "spark.app.name": f"{self.data.hive_database} {job}",
             "spark.master": self.settings.spark_master,
@@ -75,7 +75,7 @@ class SparkSetup:
         if self._is_on_s3 and job != "stream":
             conf |= self._s3_conf()
         if job == "batch":
-            conf["spark.scheduler.mode"] = "FAIR"  # users' histories are staged beside the queries
+            conf["spark.scheduler.mode"] = "FAIR"  # votes are counted beside the queries of the catalogue
             conf["spark.sql.execution.arrow.maxRecordsPerBatch"] = "50000"  # each one touches all the rankings
         if job == "stream":
             conf["spark.cores.max"] = str(self.settings.stream_cores)  # or it would hold a standalone cluster for good
@@ -125,10 +125,10 @@ class SparkSetup:
             conf = {"endpoint": endpoint, "path.style.access": "true", "endpoint.region": DEFAULT_REGION} | conf
         return {f"spark.hadoop.fs.s3a.{name}": value for name, value in conf.items()}
 
-    def _java_options(self) -> Sequence[str]:
+    def _java_options(self, job: str) -> Sequence[str]:
         options = ["-XX:+UseParallelGC"]
-        if self._rows() < _SMALL_HOME_ROWS:
-            # A short job ends before the optimising compiler has paid off. Without it the code cache would shrink.
+        if job == "batch" or self._rows() < _SMALL_HOME_ROWS:
+            # Few rows pass through the JVM, so the optimising compiler never pays off. The code cache would shrink too.
             options += "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"
         else:
             # Counting mostly waits for memory, as it looks up millions of groups. Huge pages shorten the wait.

@@ -51,20 +51,23 @@ class Storage:
         return (self.read(table, load.segment, name, columns) for load in loads for name in load.files.get(table, ()))
 
     def read_folder(self, folder: str) -> list[pa.Table]:
-        """The ORC files that Spark wrote there."""
+        """The ORC files of a computed table."""
         names = sorted(name for name in self.entries(folder) if name.endswith(".orc") and not name.startswith("."))
         return [orc.read_table(f"{self._root}/{folder}/{name}", filesystem=self._files) for name in names]
 
     def write(self, table: str, segment: str, name: str, rows: pa.Table) -> None:
         """Durable on return, since the manifest is about to name it."""
-        folder = self._folder(table, segment)
+        self.write_orc(file_path(table, segment, name), rows)
+
+    def write_orc(self, path: str, rows: pa.Table) -> None:
+        folder, _, name = f"{self._root}/{path}".rpartition("/")
         self._files.create_dir(folder)
         with self._files.open_output_stream(f"{folder}/{name}") as file:
             # Version 0.11 has the simpler integer encoding: a third less time to write, for files 2% larger.
             orc.write_table(rows, file, file_version="0.11", compression="zstd", batch_size=8192)
         if self._is_local:
-            for path in Path(folder, name), Path(folder), Path(folder).parent:
-                sync_to_disk(path)
+            for written in Path(folder, name), Path(folder), Path(folder).parent:
+                sync_to_disk(written)
 
     def read_text(self, name: str) -> str | None:
         with suppress(FileNotFoundError), self._files.open_input_stream(f"{self._root}/{name}") as file:

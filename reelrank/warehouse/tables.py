@@ -106,6 +106,11 @@ def compute_derived_tables(
     return parameters
 
 
+def define_over_files(spark: SparkSession, name: str, location: str) -> None:
+    """One of `WITH_FILES` that has been computed already."""
+    spark.sql(f"CREATE TABLE {name} USING ORC LOCATION {hql.literal(location)}")
+
+
 def latest_bans(spark: SparkSession) -> dict[str, int]:
     """Their versions, by user id."""
     return {row.user_id: row.mark for row in spark.table("latest_bans").collect()}

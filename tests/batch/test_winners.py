@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from reelrank.batch.histories import COLUMNS, EventFiles, pack_histories
 from reelrank.batch.serving_rows import user_packs
+from reelrank.batch.winners import EventFiles, Winners
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.votes import Excluded, Exclusion, vote_version
 from reelrank.serving.history import merge_rows, packed_rows
@@ -25,8 +25,9 @@ def test_each_user_is_packed_once_with_their_winning_votes(master, monkeypatch, 
     monkeypatch.setattr(spill, "PIECE_ROWS", piece_rows)
 
     files = EventFiles(master.storage, master.manifest())
-    pieces = [piece for bucket in range(files.buckets) for piece in files.pieces(bucket, COLUMNS)]
-    packs = [pack for piece in pieces for batch in pack_histories(piece, exclusions, {}) for pack in user_packs(batch)]
+    pieces = [piece for bucket in range(files.buckets) for piece in files.pieces(bucket)]
+    found = filter(None, (Winners.of(piece, exclusions, {}) for piece in pieces))
+    packs = [pack for winners in found for pack in user_packs(winners.histories())]
     packed = {(pack[0], movie): version for pack in packs for movie, version in merge_rows(packed_rows(*pack)).items()}
 
     counted = [vote for vote in votes if not Excluded(exclusions).covers(vote[0], vote[3])]
