@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 import happybase
-from Hbase_thrift import AlreadyExists, BatchMutation, Mutation  # importing happybase generates this module
+from Hbase_thrift import AlreadyExists, BatchMutation, Mutation, TScan  # importing happybase generates this module
 from Hbase_thrift import IOError as ServerError
 
 from reelrank.serving.hbase_gateway import Gateway
@@ -113,10 +113,14 @@ class HBaseTable(Table):
         fetched = limit + (after is not None)
 
         def scan(connection: happybase.Connection) -> list[Row]:
-            rows = connection.table(self._name).scan(
-                start, stop or None, columns=[COLUMN], reverse=reverse, limit=fetched, batch_size=fetched
-            )
-            return [(key, cells[COLUMN]) for key, cells in rows if key != after]
+            """happybase's own would make one more call, to be told that there are no more rows."""
+            wanted = TScan(start, stop or None, columns=[COLUMN], caching=fetched, reversed=reverse)
+            scanner = connection.client.scannerOpenWithScan(self._name.encode(), wanted, {})
+            try:
+                found = connection.client.scannerGetList(scanner, fetched)
+            finally:
+                connection.client.scannerClose(scanner)
+            return [(result.row, result.columns[COLUMN].value) for result in found if result.row != after]
 
         return self._store.gateway.call(scan)[:limit]
 
@@ -145,10 +149,11 @@ class HBaseTable(Table):
 
 
 def _chunks(rows: Mapping[bytes, bytes | None]) -> Iterator[dict[bytes, bytes | None]]:
+    """In order, which saves the region server a third of its work, and sends each chunk to few regions."""
     chunk: dict[bytes, bytes | None] = {}
     size = 0
-    for key, value in rows.items():
-        chunk[key] = value
+    for key in sorted(rows):
+        chunk[key] = value = rows[key]
         size += len(key) + len(value or b"")
         if len(chunk) == _ROWS_PER_CALL or size >= _BYTES_PER_CALL:
             yield chunk

@@ -15,8 +15,10 @@ LOOPBACK = "127.0.0.1"
 
 LOG4J = [Artifact(f"org.apache.logging.log4j:{name}:2.25.3") for name in ("log4j-core", "log4j-slf4j-impl")]
 
+# The servers share a laptop's cores. The optimising compiler would take half of those for minutes, and gain little.
+_QUICK_COMPILER = "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"
 # log4j needs no file for this much: warnings and errors, to the console, which is the server's log file.
-_JAVA_OPTIONS = ("-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", "-Dlog4j2.level=WARN")
+_JAVA_OPTIONS = (*_QUICK_COMPILER, "-XX:+UseSerialGC", "-Djava.net.preferIPv4Stack=true", "-Dlog4j2.level=WARN")
 
 
 class Service(ABC):
