@@ -14,6 +14,8 @@ from reelrank.serving.rows import ALL_GENRES
 
 Order = Literal["best", "worst"]
 
+_NO_FILTER = Filter()
+
 
 class RankingQuery(NamedTuple):
     genre: str = ALL_GENRES
@@ -21,12 +23,12 @@ class RankingQuery(NamedTuple):
     by: SortBy = "weighted"
     min_votes: int = 1
     days: int | None = None
-    also: Filter = Filter()
+    also: Filter = _NO_FILTER
 
     @property
     def is_stored(self) -> bool:
         """Whether the store has a ranking in this order, of these movies, apart from `min_votes`."""
-        return self.by in ("weighted", "average") and self.days is None and self.also == Filter()
+        return self.by in ("weighted", "average") and self.days is None and self.also == _NO_FILTER
 
     @property
     def recent_days(self) -> int | None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any, Literal, TypeVar, cast
 from urllib.parse import urlsplit
 
-from flask import Flask, current_app, g, request
+from flask import Flask, g, request
 from flask_wtf.csrf import validate_csrf  # type: ignore[import-untyped]
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, Forbidden, Unauthorized
@@ -38,9 +38,9 @@ def needs(access: Access) -> Callable[[View], View]:
 def install(app: Flask) -> None:
     @app.before_request
     def admit() -> None:
-        view = current_app.view_functions.get(request.endpoint or "")
-        g.access = access = cast(Access, getattr(view, "access", "public"))
-        if access == "open" or request.method == "OPTIONS" or request.routing_exception:
+        endpoint = request.endpoint  # None if no route matches
+        g.access = access = cast(Access, getattr(app.view_functions.get(endpoint or ""), "access", "public"))
+        if access == "open" or endpoint is None or request.method == "OPTIONS":
             return
         if (key := bearer_key()) and key.requests_per_minute:
             backend().rate_limit.charge([f"the key {key.name}"], key.requests_per_minute, "requests")
@@ -57,8 +57,10 @@ def has_keys() -> bool:
 
 
 def bearer_key() -> Key | None:
+    if not (header := request.environ.get("HTTP_AUTHORIZATION")):
+        return None
     if "key" not in g:
-        scheme, _, token = request.headers.get("Authorization", "").partition(" ")
+        scheme, _, token = header.partition(" ")
         # WSGI hands over a header's bytes as Latin-1.
         g.key = _find_key(token.strip().encode("latin-1", "replace")) if scheme.lower() == "bearer" else None
     key: Key | None = g.key

@@ -1,6 +1,7 @@
 """The Flask app: the core's routes, templates and static files, and then each feature's."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from importlib.resources import files
 from pathlib import Path
 
@@ -23,6 +24,8 @@ from reelrank.webapp.pages import layout, look, movie_rankings, movie_ratings
 
 def build_app(runtime: Runtime) -> APIFlask:
     app = APIFlask("reelrank.webapp", title="reelrank", version=__version__, docs_path=None)
+    # Flask would ask again of each hook, on each request, whether it is a coroutine.
+    app.ensure_sync = lru_cache(1000)(app.ensure_sync)  # type: ignore[method-assign]
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, VALIDATION_ERROR_STATUS_CODE=400)
     app.extensions["reelrank"] = parts = Backend(runtime)
     visitors.install(app, visitors.signing_secret(runtime.database, runtime.home))

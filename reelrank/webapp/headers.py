@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Sequence
+from wsgiref.types import WSGIEnvironment
 
 from flask import Flask, Response, g, request
 from flask_cors import CORS
@@ -15,6 +16,7 @@ POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' https: http:; connect-src 'self'; "
     "form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
 )
+_READS = "GET", "HEAD"
 _FOR_PAGES = [
     ("Cache-Control", "private, no-cache"),
     ("Cross-Origin-Opener-Policy", "same-origin"),
@@ -28,13 +30,13 @@ def install(app: Flask, settings: WebSettings) -> None:
 
     @app.after_request
     def add_headers(response: Response) -> Response:
-        headers, path = response.headers, request.path
+        headers, path, environ = response.headers, request.path, request.environ
         headers.setdefault("Content-Security-Policy", POLICY)
         headers.add("X-Content-Type-Options", "nosniff")
         if not is_json_path(app, path):
             headers.extend(() if path.startswith("/static/") else _FOR_PAGES)
-        elif response.status_code == 200 and g.get("access") == "public" and request.method in ("GET", "HEAD"):
-            _make_cacheable(response, settings, is_api=path.startswith("/api/"))
+        elif response.status_code == 200 and g.get("access") == "public" and environ["REQUEST_METHOD"] in _READS:
+            _make_cacheable(response, environ, settings, is_api=path.startswith("/api/"))
         else:
             headers.add("Cache-Control", "no-store")
         return response
@@ -46,10 +48,10 @@ def allow_origins(app: Flask, prefix: str, named: Sequence[str]) -> None:
         CORS(app, resources=rf"^{prefix}(/.*)?$", origins=origins, expose_headers=["ETag", "Retry-After"], max_age=3600)
 
 
-def _make_cacheable(response: Response, settings: WebSettings, *, is_api: bool) -> None:
+def _make_cacheable(response: Response, environ: WSGIEnvironment, settings: WebSettings, *, is_api: bool) -> None:
     """Werkzeug's `make_conditional` would cost a fifth of a request, for ranges and dates that are not used here."""
     tag = f'"{hashlib.blake2b(response.get_data(), digest_size=12).hexdigest()}"'
-    if not settings.public_reads or "HTTP_AUTHORIZATION" in request.environ:
+    if not settings.public_reads or "HTTP_AUTHORIZATION" in environ:
         control = "private, no-cache"
     else:
         control = f"public, max-age={settings.cache_seconds}" if settings.cache_seconds and is_api else "no-cache"
@@ -57,5 +59,5 @@ def _make_cacheable(response: Response, settings: WebSettings, *, is_api: bool) 
     response.headers.add("Cache-Control", control)
     if settings.api_origins:
         response.headers.add("Vary", "Origin")
-    if (known := request.environ.get("HTTP_IF_NONE_MATCH")) and (tag in known or known == "*"):
+    if (known := environ.get("HTTP_IF_NONE_MATCH")) and (tag in known or known == "*"):
         response.status_code = 304
