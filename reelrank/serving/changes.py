@@ -1,4 +1,4 @@
-"""The row that each step leaves, naming the movies that it changed, for those who keep them in memory."""
+"""The row that each step leaves, naming the movies and users that it changed, for those who keep them in memory."""
 
 from collections.abc import Mapping, Sequence
 
@@ -20,22 +20,29 @@ class Changes(msgspec.Struct, frozen=True, array_like=True):
     histograms: Mapping[str, Histogram] | None
     days: Mapping[str, bytes]
     movies: Sequence[Movie]
+    user_groups: set[int]  # see `recent_histories.user_group`
 
 
 _CHANGES = msgspec.msgpack.Decoder(Changes)
 
 
 def change_row(
-    stamp: Stamp, histograms: Mapping[str, Histogram], days: Mapping[str, bytes], movies: Sequence[Movie]
+    stamp: Stamp,
+    histograms: Mapping[str, Histogram],
+    days: Mapping[str, bytes],
+    movies: Sequence[Movie],
+    groups: set[int],
 ) -> Row:
     is_few = len(histograms) <= MOST_MOVIES and len(movies) <= _MOST_EDITED and sum(map(len, days.values())) < 1 << 21
-    changes = Changes(stamp.step, histograms, days, movies) if is_few else Changes(stamp.step, None, {}, [])
+    changes = (
+        Changes(stamp.step, histograms, days, movies, groups) if is_few else Changes(stamp.step, None, {}, [], set())
+    )
     return _key(stamp), msgspec.msgpack.encode(changes)
 
 
 def read_changes(
     tables: Tables, known: Sequence[int], finished: Sequence[int]
-) -> tuple[dict[str, Histogram], dict[str, bytes], list[Movie]] | None:
+) -> tuple[dict[str, Histogram], dict[str, bytes], list[Movie], set[int]] | None:
     """What each shard's steps changed after `known`, through `finished`. None if it cannot tell."""
     spans = [range(first + 1, last + 1) for first, last in zip(known, finished, strict=True)]
     if max(map(len, spans)) > KEPT_STEPS:
@@ -45,6 +52,7 @@ def read_changes(
     histograms: dict[str, Histogram] = {}
     days: dict[str, bytes] = {}
     movies: list[Movie] = []
+    groups: set[int] = set()
     for stamp in stamps:
         changes = _CHANGES.decode(row) if (row := stored.get(_key(stamp))) else None
         if changes is None or changes.step != stamp.step or changes.histograms is None:
@@ -52,7 +60,8 @@ def read_changes(
         histograms |= changes.histograms
         days |= changes.days
         movies += changes.movies
-    return histograms, days, movies
+        groups |= changes.user_groups
+    return histograms, days, movies, groups
 
 
 def _key(stamp: Stamp) -> bytes:

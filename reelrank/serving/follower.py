@@ -10,6 +10,7 @@ from reelrank.serving.changes import read_changes
 from reelrank.serving.generation import Head, Tables, read_aliases
 from reelrank.serving.movie_fields import MovieFields
 from reelrank.serving.movie_table import MovieTable
+from reelrank.serving.recent_histories import RecentHistories
 from reelrank.serving.rows import scan_histograms, scan_movies
 from reelrank.serving.search import TitleIndex, TitleSearch
 from reelrank.serving.shared_arrays import shared_arrays
@@ -26,6 +27,7 @@ class Follower:
         self._tables, self._index_folder = tables, index_folder
         self._table_lock, self._index_lock = threading.Lock(), threading.Lock()
         self._held: tuple[Sequence[int], MovieTable] | None = None  # with each shard's last step in it
+        self.histories = RecentHistories()  # as of those steps, or of later ones
         self._asked_at = 0.0
         self._search: tuple[MovieFields, TitleSearch] | None = None
 
@@ -42,9 +44,8 @@ class Follower:
         self._asked_at = asked_at
         return table
 
-    def table_if_near(self) -> MovieTable | None:
+    def table_if_near(self, heads: Sequence[Head], asked_at: float) -> MovieTable | None:
         """Likewise, unless it would have to scan the store, or wait for a thread that may be doing so."""
-        asked_at, heads = time.monotonic(), self._tables.heads()
         if (table := self._if_level_with(heads)) is None and self._table_lock.acquire(blocking=False):
             try:
                 table = self._if_level_with(heads) or self._by_changes(heads)
@@ -86,7 +87,10 @@ class Follower:
 
     def _by_changes(self, heads: Sequence[Head]) -> MovieTable | None:
         if self._held and (changes := read_changes(self._tables, self._held[0], self._steps(heads))):
-            return self._hold(heads, self._held[1].changed(*changes))
+            histograms, days, movies, user_groups = changes
+            return self._hold(
+                heads, self._held[1].changed(histograms, days, movies), self.histories.without(user_groups)
+            )
         return None
 
     def _by_scan(self, heads: Sequence[Head]) -> MovieTable:
@@ -99,13 +103,15 @@ class Follower:
             is_edited = any(head.edited_step > step for head, step in zip(heads, known, strict=True))
             fields = table.fields.changed(scan_movies(tables) if is_edited else ())
         empty = MovieTable.without_votes(tables.generation, fields)
-        return self._hold(heads, empty.changed(dict(scan_histograms(tables)), dict(scan_days(tables))))
+        return self._hold(
+            heads, empty.changed(dict(scan_histograms(tables)), dict(scan_days(tables))), RecentHistories()
+        )
 
     def _steps(self, heads: Sequence[Head]) -> list[int]:
         finished = [head.finished_step for head in heads]
         return list(map(max, self._held[0], finished)) if self._held else finished
 
-    def _hold(self, heads: Sequence[Head], table: MovieTable) -> MovieTable:
-        table.events_applied = sum(head.tally.accepted for head in heads)
+    def _hold(self, heads: Sequence[Head], table: MovieTable, histories: RecentHistories) -> MovieTable:
+        table.events_applied, self.histories = sum(head.tally.accepted for head in heads), histories
         self._held = self._steps(heads), table
         return table

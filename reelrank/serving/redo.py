@@ -13,6 +13,7 @@ from reelrank.serving.bans import ban_rows
 from reelrank.serving.changes import change_row
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.keys import number_part, row_key
+from reelrank.serving.recent_histories import user_group
 from reelrank.serving.rows import (
     RANKING_TABLES,
     Histogram,
@@ -73,7 +74,8 @@ def apply(tables: Tables, redo: Redo, stamp: Stamp) -> None:
     rows[TableName.QUARANTINE].update(map(quarantine_row, redo.quarantined))
     histograms = {movie_id: recount.histogram for movie_id, recount in redo.recounts.items()}
     days = {movie_id: recount.timeline.days for movie_id, recount in redo.recounts.items() if recount.timeline}
-    rows[TableName.STATE].update([change_row(stamp, histograms, days, redo.movies)])
+    users = set(map(user_group, [*redo.history_rows, *redo.deletions.get(TableName.HISTORY, ())]))
+    rows[TableName.STATE].update([change_row(stamp, histograms, days, redo.movies, users)])
     rows[TableName.STATE].update(ban_rows(redo.bans, [stamp.shard]))
 
     # A ranking names only movies that can be read. New keys come before old ones go, so a reader may see a movie twice

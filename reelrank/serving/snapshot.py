@@ -1,4 +1,4 @@
-"""Answers from memory alone, for the two busiest reads. On a cluster, asking the store costs more than all the rest.
+"""Answers from memory alone, for the busiest reads. On a cluster, asking the store costs more than all the rest.
 
 A snapshot is good for `SECONDS`, and only until this host next reads the store for a request. So one host never gives
 an answer that is older than its last one, whichever of its workers is asked.
@@ -17,6 +17,7 @@ from reelrank.serving.movie_fields import OVERVIEW_START
 from reelrank.serving.movie_table import MovieTable
 from reelrank.serving.queries import LiveView, Queries, RatedMovie
 from reelrank.serving.rankings import Ranking, Rows, Scan, ranking_page, scan
+from reelrank.serving.recent_histories import RecentHistories, Sections
 from reelrank.serving.rows import scores_of
 
 SECONDS = 0.05
@@ -29,6 +30,7 @@ class Snapshot(NamedTuple):
     view: LiveView
     table: MovieTable
     scan: Scan  # it remembers its answers
+    histories: RecentHistories | None  # None during a step, which may have shown a user their new vote already
 
     def movie(self, movie_id: str) -> RatedMovie | None:
         """None if it takes the store to tell."""
@@ -81,18 +83,30 @@ class Snapshots:
         finally:
             self._lock.release()
 
+    def history(self, user_id: str) -> tuple[LiveView, Sections]:
+        snapshot = self.current()
+        view, kept = (snapshot.view, snapshot.histories) if snapshot else (self._queries.live(), None)
+        if kept is None or (sections := kept.get(user_id)) is None:
+            sections = view.sections(user_id)
+            self.expire()
+            if kept:
+                kept.add(user_id, sections)
+        return view, sections
+
     def expire(self) -> None:
         if self._mark is not None:
             self._mark[:] = time.monotonic_ns().to_bytes(_MARK_BYTES)
 
     def _taken(self, last: Snapshot | None) -> Snapshot | None:
-        view = self._queries.live()
-        if (table := view.follower().table_if_near()) is None:
+        asked_at, view = time.monotonic(), self._queries.live()
+        follower, heads = view.follower(), view.tables.heads()
+        if (table := follower.table_if_near(heads, asked_at)) is None:
             return None
+        histories = follower.histories if all(head.redo is None for head in heads) else None
         if last and last.table is table:
-            return last
+            return last._replace(histories=histories)
         self.expire()
-        return Snapshot(view, table, lru_cache(_KEPT_SCANS)(partial(self._scan, view)))
+        return Snapshot(view, table, lru_cache(_KEPT_SCANS)(partial(self._scan, view)), histories)
 
     def _scan(self, view: LiveView, query: RankingQuery, limit: int, after: bytes | None) -> Rows:
         rows = scan(view.tables, query, limit, after)

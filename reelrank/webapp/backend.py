@@ -5,7 +5,6 @@ from flask import current_app
 from reelrank.eventlog.base import ReceiptClock
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView
-from reelrank.serving.snapshot import Snapshots
 from reelrank.webapp.clients import Proxies, RateLimit
 from reelrank.webapp.keys import KeyRing
 
@@ -16,8 +15,7 @@ class Backend:
         self.settings = settings = runtime.settings
         # Opened now: a bad setting then stops the start, and no two threads open the same part.
         self.master, self.database = runtime.master, runtime.database
-        self.queries, self.log = runtime.queries, runtime.log
-        self.snapshots = Snapshots(self.queries, runtime.home.last_read)
+        self.queries, self.snapshots, self.log = runtime.queries, runtime.snapshots, runtime.log
         self.clock = ReceiptClock()
         self.proxies = Proxies(settings.trusted_proxies)
         self.rate_limit = RateLimit(runtime.home.write_counts)

@@ -24,7 +24,8 @@ def open_registry(runtime: Runtime) -> Registry:
 def open_recommender(runtime: Runtime) -> Recommender:
     """The same for each caller, so that a worker's requests find what its thread has loaded."""
     seconds = runtime.settings.section(RecommendationSettings).outside_timeout_seconds
-    return _recommenders.setdefault(runtime, Recommender(ModelCache(open_registry(runtime), seconds), runtime.queries))
+    models = ModelCache(open_registry(runtime), seconds)
+    return _recommenders.setdefault(runtime, Recommender(models, runtime.queries, runtime.snapshots))
 
 
 def open_archive(runtime: Runtime) -> "ImpressionArchive":

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 from apiflask import APIBlueprint
-from flask import Response
+from flask import Response, g
 from msgspec import Meta
 
 from reelrank.domain.errors import InvalidValue
@@ -88,6 +88,7 @@ class ListParameters(Length, ListFilters):
 @needs("read")
 def get_recommended_ids(user_id: str) -> Response:
     """Twenty movie ids for a user, best first."""
+    g.is_from_snapshot = True
     picks = lists().serve(clean_user_id(user_id)).picks
     return Response(",".join([pick.movie_id for pick in picks]), content_type="text/plain; charset=utf-8")
 
@@ -97,6 +98,7 @@ def get_recommended_ids(user_id: str) -> Response:
 @documented(blueprint, RecommendedList, access="read")
 def get_recommendations(user_id: str, asked: ListParameters) -> Response:
     """Movies that a user has not seen, best first, with reasons."""
+    g.is_from_snapshot = True
     return _listed(lists().serve(clean_user_id(user_id), asked.n, asked.wanted(), with_reasons=True))
 
 
