@@ -50,10 +50,11 @@ def test_files_and_log_in_any_order_give_the_same_served_rows_as_the_hive_views(
         for genre in ("ALL", *movie.genres)
     ]
     assert sorted(map(tuple, in_hive)) == sorted(served)
-    plan = next(query_on_spark(spark, master, "reelrank", "EXPLAIN SELECT * FROM winning_events").rows)[0]
+    plan = next(query_on_spark(spark, master, "later", "EXPLAIN SELECT * FROM winning_events").rows)[0]
+    assert "FileScan" in plan
     assert "Exchange" not in plan, "grouping by user should need no shuffle"
     with pytest.raises(ReelrankError, match="no_such_column"):
-        query_on_spark(spark, master, "reelrank", "SELECT no_such_column FROM rankings")
+        query_on_spark(spark, master, "later", "SELECT no_such_column FROM rankings")
 
     site.send(*streamed)
     site.drain()
