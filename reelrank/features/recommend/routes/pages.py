@@ -11,6 +11,7 @@ from reelrank.features.recommend.history import MIDDLE
 from reelrank.features.recommend.models.classic import Popularity, Trending
 from reelrank.features.recommend.routes.serving import ListFilters, grounds, lists
 from reelrank.webapp.access import admit_page_write
+from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import MovieDetails, asked_genres, cards, find_movie
 from reelrank.webapp.pages.forms import read_filters
 from reelrank.webapp.pages.layout import page_view
@@ -26,7 +27,8 @@ _SHELF = 6
 def show() -> tuple[str, int]:
     asked, faults = read_filters(ListFilters)
     view, visitor_id = page_view(), current_visitor()
-    sections, scale = view.sections(visitor_id), view.generation.scale  # first: what counts by now is in the list too
+    _, sections = backend().snapshots.history(visitor_id)  # first, and as the list does: what counts is in it too
+    scale = view.generation.scale
     made = lists().serve(visitor_id, wanted=asked.wanted(), with_reasons=True)
     steps = made.catalogue.entries(sections["votes"]).versions % CODES
     waits = (
