@@ -11,7 +11,7 @@ from reelrank.features.recommend.models.trees import load_trees
 
 _GUESS_WEIGHT = 0.25  # beside the trees, which it steadies where they had few users to learn from
 _DISLIKES = 20  # the newest that are heeded
-_LOOKALIKE_COST, _GENRE_COST = 0.15, 3.0  # scores are about log odds
+_LOOKALIKE_COST, _GENRE_COST = 0.15, 4.0  # scores are about log odds
 _FEW_USERS = 8  # with fewer, who else saw a movie says less about it than its description
 
 # A reason shares genres with the movie and has the same fans, or is of the very same kind.
