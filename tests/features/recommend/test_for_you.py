@@ -54,6 +54,15 @@ def test_cards_stay_put_until_the_visitor_asks_for_a_new_list(page, either_site)
 
     page.get_by_label("Genre").select_option("Romance")
     expect(titles.filter(has_text="Romance")).to_have_count(20)
+    page.reload()
+    page.evaluate("scrollTo(0, 0)")
+    expect(titles.first).to_be_in_viewport()
+    page.get_by_text("More filters").click()
+    page.get_by_label("Tag").fill("no such tag")
+    page.keyboard.press("Tab")
+    expect(cards).to_have_count(0)
+    page.reload()
+    expect(page.get_by_label("Tag")).to_be_visible()
 
 
 def test_a_failure_shows_by_its_card_and_the_page_knows_of_dislikes(page, either_site):
