@@ -24,9 +24,8 @@ _PRIOR_USERS = 25
 def namesakes(items: Sequence[Item], kinds: Array) -> Neighbours:
     """Movies of one kind whose titles share rare words. They are mostly parts of a series."""
     words = term_vectors([Movie(item.movie_id, item.title) for item in items])
-    pairs = (words @ words.T).tocoo()
-    likeness = np.zeros((len(items), len(items)), np.float32)
-    likeness[pairs.coords] = np.square(pairs.data)
+    likeness = words @ words.T.toarray(order="C")  # one common word would make a sparse product full, and far larger
+    likeness *= likeness
     likeness *= kinds @ kinds.T
     return Neighbours.pruned(likeness, _NAMESAKES)
 
