@@ -29,6 +29,7 @@ reviews = Table(
     *required(time_ms=BigInteger, helpfulness=BigInteger, relevance=BigInteger),
     Column("kept_hidden", Boolean),  # null unless it was reported; then true once an operator has agreed
     Column("user_id", _KEY),  # null for an imported review that is no vote
+    Column("claimed_user_id", _KEY),  # whom an untrusted caller named. Only export and erasure go by it
     *required(reviewer_name=Text, summary=Text, body=Text),
     Column("reviewer_email", Text),
     Column("response", Text),
@@ -40,6 +41,7 @@ reviews = Table(
     Index("reviews_relevant", "product_id", "reported", "relevance", "id"),
     Index("reviews_reported", "kept_hidden", "id", **_where("kept_hidden IS NOT NULL")),
     Index("reviews_by_user", "user_id", **_where("user_id IS NOT NULL")),
+    Index("reviews_by_claim", "claimed_user_id", **_where("claimed_user_id IS NOT NULL")),
     Index("reviews_cleared", "id", **_where("cleared_ms IS NOT NULL")),
     sqlite_autoincrement=True,
 )
@@ -88,12 +90,13 @@ characteristic_totals = Table(
     *required(value_sum=BigInteger, value_count=Integer),
 )
 
-# Who found a review helpful, where that is known.
+# Who found a review helpful, where that is known. Those of one `source` count once.
 marks = Table(
     "review_marks",
     metadata,
     Column("user_id", _KEY, primary_key=True),
     Column("review_id", BigInteger, primary_key=True),
+    Column("source", _KEY),
     Index("review_marks_by_review", "review_id"),
 )
 
@@ -141,4 +144,5 @@ quarantine = Table(
     Column("line", BigInteger, primary_key=True),
     *required(reason=Text, detail=Text, raw=Text),
     Column("review_id", BigInteger),
+    Column("reviewer_email", Text),  # null unless the row is a review that could be cut into cells
 )
