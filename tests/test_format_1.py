@@ -8,20 +8,17 @@ import sqlite3
 from contextlib import closing
 from functools import partial
 
-import msgspec
 import pytest
 
 from reelrank.app import create_app, load_settings, open_runtime
 from reelrank.batch.audit import audit
+from reelrank.batch.rebuild import rebuild
 from reelrank.db.database import Database
-from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.base import Message, distance
+from reelrank.eventlog.base import Message
 from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.identity import cookie_secret, site_id
 from reelrank.serving.charts import RankingQuery
-from reelrank.serving.generation import Progress, TableName
-from reelrank.serving.planning import StepPlanner
 from reelrank.system.files import file_lock
 from tests.release.questions import HOMES
 from tests.support.checks import whole_ranking
@@ -93,30 +90,6 @@ def test_a_database_that_holds_another_sites_ratings_takes_none_of_this_homes(ol
     assert len(invoke_json(old, "loads", "list")["loads"]) == 2
 
 
-@pytest.mark.parametrize("is_in_parts", [False, True])
-def test_a_step_that_the_older_writer_left_half_done_is_finished(old, is_in_parts):
-    with closing(Site(old)) as site:
-        log_id, _, end = site.log.extent()
-        tables = site.writer.live(log_id)
-        before = tables.progress()
-        record, tally = StepPlanner(tables, 0, tables.head(None)).plan(
-            next(site.log.read(before.offsets, end)), ErasedUsers()
-        )
-        fields = msgspec.structs.asdict(record) | {"progress": Progress(end, before.tally + tally, 1)}
-        del fields["deletions"], fields["movies"], fields["bans"]
-        fields["recounts"] = {key: [one.histogram, one.ranked_as] for key, one in record.recounts.items()}
-        content = msgspec.msgpack.encode(fields)
-        parts = {b"redo": msgspec.msgpack.encode(2), b"redo:::0": content[:50], b"redo:::1": content[50:]}
-        tables[TableName.STATE].put(parts if is_in_parts else {b"redo": content})
-        tables[TableName.COUNTS].put({b"3": msgspec.json.encode(record.recounts["3"].histogram)})
-
-        site.drain()
-        assert site.queries.live().movies(["3"])[0].histogram == record.recounts["3"].histogram
-        ranked = {row.movie_id: row.count for row in site.queries.live().rankings(RankingQuery(), 100).results}
-        assert ranked["3"] == sum(record.recounts["3"].histogram)
-        assert (tables.progress().tally, list(tables[TableName.STATE].scan(b"redo"))) == (before.tally + tally, [])
-
-
 def move_to_servers(old, settings):
     """As the release would have left them: rows stamped by the clock, and the store marked with the home."""
     with open_runtime(settings.model_copy(update={"home": old.home.with_name("helper")})) as runtime:
@@ -146,11 +119,13 @@ def move_to_servers(old, settings):
         shutil.rmtree(old.home / name)
 
 
-def test_on_kafka_and_hbase_it_goes_on_streaming_without_a_batch(old, servers, spark):
+def test_on_kafka_and_hbase_a_batch_replaces_its_store(old, servers, spark):
     move_to_servers(old, settings := servers.site_settings(old, kafka_partitions=1))
     with closing(Site(settings)) as site:
         site.runtime.join_site()
-        assert distance(site.queries.live().progress().offsets, site.log.extent().end) == 4
+        assert site.directory.needs_rebuild()
+        generation = rebuild(spark, site.runtime)
+        assert site.store.namespaces() == {"control", generation.id}
         site.send(("new", "1", 0.5))
         site.drain()
         view = site.queries.live()

@@ -12,7 +12,7 @@ from reelrank.domain.events import TYPE_CODES, Ban, Event, decode_event, rejecte
 from reelrank.domain.scale import Scale
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
 from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Tables
+from reelrank.serving.generation import applied_offsets
 from reelrank.serving.store import Store
 from reelrank.warehouse.loads import LoadWriter, open_load
 from reelrank.warehouse.master import MasterData
@@ -33,9 +33,9 @@ def archive_all(master: MasterData, store: Store, logs: Sequence[EventLog], *, a
     log_id = log.extent().log_id
     for earlier_log in earlier_logs:
         archive_log(master, earlier_log, accept_loss=accept_loss)
-    if (live := Directory(store).live()) and (earlier := live.archived.log_id) != log_id:
+    if (live := Directory(store).outline()) and (earlier := live.archived.log_id) != log_id:
         logger.warning("The log has changed from %s to %s, which is read from its start.", earlier, log_id)
-        left_behind = distance(master.manifest().archived.get(earlier, {}), Tables(store, live).progress().offsets)
+        left_behind = distance(master.manifest().archived.get(earlier, {}), applied_offsets(store, live))
         if left_behind and not accept_loss:
             raise ReelrankError(
                 f"EVENTS WOULD BE LOST: {left_behind:,} that are being served were never archived from {earlier}. "

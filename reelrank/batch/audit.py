@@ -22,7 +22,6 @@ from reelrank.domain.events import SECTIONS, Ban, Edit
 from reelrank.eventlog.base import EventLog, Offsets, distance, furthest
 from reelrank.serving import history
 from reelrank.serving.bans import BANS_PREFIX, ban_rows
-from reelrank.serving.format_1 import is_of_format_1, with_its_fields_only
 from reelrank.serving.generation import Generation, TableName, Tables, read_aliases, read_exclusions
 from reelrank.serving.keys import key_parts
 from reelrank.serving.redo import Quarantined, quarantine_row
@@ -60,7 +59,7 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
     applied = served.progress().offsets
     for number in range(generation.shards):
         Shard(served, number).settle()
-    unread = {TableName.HISTORY, TableName.STATE, *([TableName.TIMELINES] if is_of_format_1(generation) else [])}
+    unread = {TableName.HISTORY, TableName.STATE}
     snapshot = {name: dict(served[name].scan()) for name in set(TableName) - unread}
     snapshot[TableName.STATE] = dict(served[TableName.STATE].scan(BANS_PREFIX))
     moved = _moved_since(applied, served, log)
@@ -81,8 +80,8 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
         loads = [load for load in tail.manifest.loads if load.number <= generation.last_load]
         hive.use_without_tables(spark, f"{master.hive_database}_audit")
         hive.define_master_tables(spark, master.storage, tail.manifest.buckets, [*loads, tail.write()])
-        parameters = hive.view_parameters(spark, generation.scale, generation.prior_votes, generation.kinds, loads)
-        parameters["first_day"] = generation.first_day or 0
+        parameters = hive.view_parameters(spark, generation.scale, generation.prior.votes, generation.kinds, loads)
+        parameters["first_day"] = generation.first_day
         folders, rules = hive.folders_for(f"{scratch}/{{}}"), (read_exclusions(served), read_aliases(served))
         has_erased_tags = parameters["has_tags"] and master.erased.read().latest_ms() > generation.erased_ms
         with _tags_as_served(spark, stored_movies) if has_erased_tags else nullcontext():
@@ -91,9 +90,6 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
         still: Iterable[tuple[TableName, Row]] = (
             (name, row) for name, row in expected_rows if not moved.covers(name, *row)
         )
-        if is_of_format_1(generation):
-            stored = ((TableName.MOVIES, row) for row in snapshot[TableName.MOVIES].items())
-            still, snapshot[TableName.MOVIES] = _as_format_1(still), dict(row for _, row in _as_format_1(stored))
         differences = [*_row_differences(still, snapshot), *_history_differences(spark, stored_histories, moved_users)]
 
     if unpublished:
@@ -156,7 +152,7 @@ def _tags_as_served(spark: SparkSession, stored_movies: Iterable[bytes]) -> Iter
 
 def _expected_rows(spark: SparkSession, generation: Generation, tail_segment: str) -> Iterator[tuple[TableName, Row]]:
     movies = movies_with_counts(spark, generation.scale).toArrow().to_batches(max_chunksize=5000)
-    timelines = [] if generation.first_day is None else [timeline_rows(spark.table("vote_counts").toArrow())]
+    timelines = [timeline_rows(spark.table("vote_counts").toArrow())]
     for some_rows in chain(movie_rows(movies, generation), timelines):
         for name, rows in some_rows.items():
             yield from ((name, row) for row in rows.items())
@@ -167,12 +163,6 @@ def _expected_rows(spark: SparkSession, generation: Generation, tail_segment: st
             TableName.QUARANTINE,
             quarantine_row(Quarantined(row.source, row.position, row.reason, row.detail, row.raw)),
         )
-
-
-def _as_format_1(rows: Iterable[tuple[TableName, Row]]) -> Iterator[tuple[TableName, Row]]:
-    for name, (key, value) in rows:
-        if kept := with_its_fields_only(value) if name is TableName.MOVIES else value:
-            yield name, (key, kept)
 
 
 def _row_differences(expected: Iterable[tuple[TableName, Row]], snapshot: _Snapshot) -> Iterator[str]:

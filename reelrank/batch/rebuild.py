@@ -8,6 +8,7 @@ from reelrank import hql
 from reelrank.batch.archive import archive_all
 from reelrank.batch.publish import Rules, stage_movies, stage_votes
 from reelrank.batch.winners import EventFiles
+from reelrank.domain.scores import Prior
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.domain.votes import is_present
@@ -66,7 +67,7 @@ def rebuild(spark: SparkSession, runtime: Runtime, *, accept_loss: bool = False)
         tallies = {"events": sum((tally for load in archives for tally in load.tallies.values()), Tally())}
         run.note_rows(tallies)
         runtime.alerts.check_quality(f"run {run.id}", "The log since the last batch", tallies)
-        live = directory.live()
+        live = directory.outline()
         compact(master, live.last_load if live else master.manifest().last_load)
         generation, computed = _stage(spark, runtime, archived)
         runtime.writer.promote(generation)
@@ -116,8 +117,7 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
         archived=archived,
         last_load=manifest.last_load,
         scale=scale,
-        prior_votes=settings.prior_votes,
-        prior_mean_micro=site.mean_micro,
+        prior=Prior(settings.prior_votes, site.mean_micro),
         has_catalogue=bool(given["has_catalogue"]),
         has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
         kinds=settings.kinds,
@@ -127,7 +127,6 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
         erased_ms=erased_ms,
         shards=settings.shards or (REMOTE_SHARDS if store.is_remote else 1),
         first_day=first_day,
-        first_step=1,
     )
     logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)
     stage_movies(spark, store, generation)

@@ -10,13 +10,16 @@ from pyspark.sql import functions as sql
 
 from reelrank.domain.events import Section
 from reelrank.domain.scale import Scale
+from reelrank.domain.scores import scores_of
 from reelrank.serving.generation import Generation, TableName
 from reelrank.serving.history import VERSION_BYTES, packed_rows
 from reelrank.serving.rows import (
+    ALL_GENRES,
     HISTOGRAM,
     MOVIE_STATE,
     Rows,
     add_catalogue_rows,
+    add_ranking_row,
     add_timeline_rows,
     add_vote_rows,
     new_rows,
@@ -40,7 +43,11 @@ def movie_rows(batches: Iterable[pa.RecordBatch], generation: Generation) -> Ite
         for movie_id, state, histogram in zip(*(column.to_pylist() for column in batch.columns), strict=True):
             if movie := MOVIE_STATE.decode(state) if state else None:
                 add_catalogue_rows(rows, movie)
-            add_vote_rows(rows, movie_id, movie, HISTOGRAM.decode(histogram or "[]"), generation)
+            scores = scores_of(votes := HISTOGRAM.decode(histogram or "[]"), generation.scale, generation.prior)
+            add_vote_rows(rows, movie_id, movie, votes, scores)
+            if scores and movie and movie.is_listed:
+                for genre in ALL_GENRES, *movie.genres:
+                    add_ranking_row(rows, genre, movie, scores)
         yield rows
 
 

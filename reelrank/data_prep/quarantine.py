@@ -89,7 +89,8 @@ def _of_load(load: Load, row: dict[str, Any]) -> QuarantinedRow:
 
 
 def _streamed(store: Store, manifest: Manifest) -> Iterator[QuarantinedRow]:
-    if live := Directory(store).live():
+    directory = Directory(store)
+    if not directory.needs_rebuild() and (live := directory.live()):
         archived = manifest.archived.get(live.archived.log_id, {})
         for _, value in Tables(store, live)[TableName.QUARANTINE].scan():
             record = msgspec.json.decode(value, type=Quarantined)

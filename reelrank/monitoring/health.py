@@ -91,7 +91,8 @@ class HealthCheck:
         directory = Directory(self._store)
         at_work = stream_at_work(directory)
         stream.is_at_work, stream.has_ever_run = bool(at_work), at_work is not None
-        if (live := directory.live()) is None:
+        stream.store_is_outdated = directory.needs_rebuild()
+        if stream.store_is_outdated or (live := directory.live()) is None:
             return None
         offsets = Tables(self._store, live).progress().offsets
         stream.generation, stream.built_ms = live.id, live.built_ms

@@ -57,7 +57,10 @@ def of_stream(stream: StreamState, *, is_starting: bool) -> Iterator[Problem]:
     """`is_starting` if there is a stream's process, or an `up` to start one."""
     if not stream.store_is_up:
         return
-    if stream.generation is None:
+    if stream.store_is_outdated:
+        message = "The store is being rebuilt after an upgrade, so pages fail. Votes are still taken."
+        yield Problem("store_outdated", "warning", message, "If no batch is running, run `reelrank batch`.")
+    elif stream.generation is None:
         remedy = "Run `reelrank ingest` and then `reelrank batch`."
         yield Problem("nothing_published", "warning", "Nothing is published yet.", remedy)
     elif stream.events is not None and stream.lag is None:

@@ -29,6 +29,7 @@ class StreamState(msgspec.Struct):
     """What cannot be told just now is None."""
 
     store_is_up: bool = True
+    store_is_outdated: bool = False
     is_at_work: bool | None = None
     has_ever_run: bool | None = None
     events: int | None = None  # ever logged; None if the log is down

@@ -65,7 +65,7 @@ def home_status(runtime: Runtime) -> Status:
             message = f"{len(missing):,} files are missing, such as {missing[0]}."
             health.problems.insert(0, Problem("files_missing", "critical", message, "Restore from a backup."))
             raise ReelrankError(f"{message} Restore from a backup.")
-    if "store" not in health.down:
+    if health.stream.generation:
         with health.checking("store"):
             status.generation = _live_generation(runtime.store, manifest)
     if manifest and "log" not in health.down:

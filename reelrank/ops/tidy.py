@@ -73,7 +73,7 @@ def _drop_generations(store: Store, grace_seconds: float) -> int:
 
 def _trim_log(log: EventLog, directory: Directory, manifest: Manifest, keep_days: float) -> int:
     """Only below the live generation's batch: the stream and an audit read on from there."""
-    if (live := directory.live()) is None or live.archived.log_id != log.extent().log_id:
+    if (live := directory.outline()) is None or live.archived.log_id != log.extent().log_id:
         return 0
     archived = manifest.archived.get(live.archived.log_id, {})
     safe = {partition: min(end, archived.get(partition, 0)) for partition, end in live.archived.offsets.items()}

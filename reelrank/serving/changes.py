@@ -7,7 +7,7 @@ import msgspec
 from reelrank.domain.movies import Movie
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.keys import row_key
-from reelrank.serving.rows import Histogram
+from reelrank.serving.rows import Counts
 from reelrank.serving.store import Row, Stamp
 
 KEPT_STEPS = 256  # of each shard; a later step takes the row of an earlier one
@@ -17,7 +17,7 @@ _MOST_EDITED = 100  # so that the row fits in a cell
 
 class Changes(msgspec.Struct, frozen=True, array_like=True):
     step: int
-    histograms: Mapping[str, Histogram] | None
+    counts: Mapping[str, Counts] | None
     days: Mapping[str, bytes]
     movies: Sequence[Movie]
     user_groups: set[int]  # see `recent_histories.user_group`
@@ -28,40 +28,38 @@ _CHANGES = msgspec.msgpack.Decoder(Changes)
 
 def change_row(
     stamp: Stamp,
-    histograms: Mapping[str, Histogram],
+    counts: Mapping[str, Counts],
     days: Mapping[str, bytes],
     movies: Sequence[Movie],
     groups: set[int],
 ) -> Row:
-    is_few = len(histograms) <= MOST_MOVIES and len(movies) <= _MOST_EDITED and sum(map(len, days.values())) < 1 << 21
-    changes = (
-        Changes(stamp.step, histograms, days, movies, groups) if is_few else Changes(stamp.step, None, {}, [], set())
-    )
+    is_few = len(counts) <= MOST_MOVIES and len(movies) <= _MOST_EDITED and sum(map(len, days.values())) < 1 << 21
+    changes = Changes(stamp.step, counts, days, movies, groups) if is_few else Changes(stamp.step, None, {}, [], set())
     return _key(stamp), msgspec.msgpack.encode(changes)
 
 
 def read_changes(
     tables: Tables, known: Sequence[int], finished: Sequence[int]
-) -> tuple[dict[str, Histogram], dict[str, bytes], list[Movie], set[int]] | None:
+) -> tuple[dict[str, Counts], dict[str, bytes], list[Movie], set[int]] | None:
     """What each shard's steps changed after `known`, through `finished`. None if it cannot tell."""
     spans = [range(first + 1, last + 1) for first, last in zip(known, finished, strict=True)]
     if max(map(len, spans)) > KEPT_STEPS:
         return None
     stamps = [Stamp(shard, step) for shard, span in enumerate(spans) for step in span]
     stored = tables[TableName.STATE].get_many(list(map(_key, stamps)))
-    histograms: dict[str, Histogram] = {}
+    counts: dict[str, Counts] = {}
     days: dict[str, bytes] = {}
     movies: list[Movie] = []
     groups: set[int] = set()
     for stamp in stamps:
         changes = _CHANGES.decode(row) if (row := stored.get(_key(stamp))) else None
-        if changes is None or changes.step != stamp.step or changes.histograms is None:
+        if changes is None or changes.step != stamp.step or changes.counts is None:
             return None
-        histograms |= changes.histograms
+        counts |= changes.counts
         days |= changes.days
         movies += changes.movies
         groups |= changes.user_groups
-    return histograms, days, movies, groups
+    return counts, days, movies, groups
 
 
 def _key(stamp: Stamp) -> bytes:

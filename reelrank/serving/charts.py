@@ -8,11 +8,13 @@ import numpy as np
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.serving.keys import row_key
 from reelrank.serving.movie_fields import Filter
 from reelrank.serving.movie_table import TRENDING_DAYS, MovieTable, SortBy
 from reelrank.serving.rows import ALL_GENRES
 
 Order = Literal["best", "worst"]
+Position = tuple[int, bytes]  # in a ranking: the score as a whole number, and then the last part of the key
 
 _NO_FILTER = Filter()
 
@@ -43,7 +45,7 @@ class Entry(NamedTuple):
     votes: int
     average: float | None
     score: float
-    sort_key: int
+    position: Position
 
 
 class Chart:
@@ -71,14 +73,15 @@ class Chart:
         for rank, (place, votes, average, key) in enumerate(zip(*columns, strict=True), start + 1):
             movie = self._fields.movies[place]
             score = key if by == "votes" else _year(movie) if by == "newest" else key / MICRO
-            entries.append(Entry(rank, movie, votes, average / MICRO if votes else None, score, key))
+            position = key, row_key(movie.key_id)
+            entries.append(Entry(rank, movie, votes, average / MICRO if votes else None, score, position))
         return entries
 
-    def count_through(self, sort_key: int, key_id: bytes) -> int:
-        """How many come up to and with a movie of that key, which need not be there any more."""
-        is_best = self._query.order == "best"
+    def count_through(self, position: Position) -> int:
+        """How many come up to and with a movie at that position, which need not be there any more."""
+        is_best, (score, key_id) = self._query.order == "best", position
         tie = (bisect_left if is_best else bisect_right)(self._fields.sorted_key_ids, key_id)
-        cut = np.searchsorted(self._ordering.keys, sort_key * len(self._fields.movies) + tie)
+        cut = np.searchsorted(self._ordering.keys, score * len(self._fields.movies) + tie)
         below = int(np.searchsorted(self._passing, cut))
         return self.total - below if is_best else below
 

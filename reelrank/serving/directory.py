@@ -3,14 +3,15 @@
 import re
 import time
 from collections.abc import Callable
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from typing import Any
 
 import msgspec
 from msgspec.structs import replace
 
-from reelrank.domain.errors import Superseded
+from reelrank.domain.errors import Superseded, Unavailable
 from reelrank.domain.times import now_ms
-from reelrank.serving.generation import DESCRIPTION_KEY, Generation, TableName
+from reelrank.serving.generation import DESCRIPTION_KEY, LAYOUT, Generation, Outline, TableName
 from reelrank.serving.store import NoSuchTable, Store
 
 _CONTROL_NAMESPACE = "control"
@@ -20,14 +21,42 @@ _REQUEST_SECONDS = 1
 _GENERATION_ID = re.compile(r"g[0-9]{1,20}")
 
 
-class Pointer(msgspec.Struct, frozen=True):
-    live: Generation | None = None
+Description = dict[str, Any]  # a generation of any layout, as it is stored
+
+
+class OutdatedStore(Unavailable):
+    def __init__(self) -> None:
+        super().__init__(
+            "store",
+            "The store is being rebuilt after an upgrade. If reelrank is not running, run `reelrank batch`.",
+        )
+
+
+class Pointer(msgspec.Struct, frozen=True, dict=True):
+    live: Description | None = None
     retired_ms: dict[str, int] = {}  # earlier generations that a cursor may still be walking
     staging: str | None = None  # the one generation that may go live: the last batch to begin names its own
-    next: Generation | None = None  # that generation, once the stream is to write to it too
+    next: Description | None = None  # that generation, once the stream is to write to it too
+
+    @property
+    def is_outdated(self) -> bool:
+        return self.live is not None and self.live.get("layout") != LAYOUT
+
+    @cached_property
+    def generations(self) -> list[Generation]:
+        """The one that is about to go live, if there is one, and then the live one. Raises `OutdatedStore`."""
+        if self.is_outdated:
+            raise OutdatedStore
+        return list(filter(None, map(_readable, (self.next, self.live)))) if self.live else []
 
     def generation_ids(self) -> set[str]:
-        return {*self.retired_ms, *filter(None, [self.live.id if self.live else None, self.staging])}
+        return {*self.retired_ms, *filter(None, [self.live["id"] if self.live else None, self.staging])}
+
+
+def _readable(description: Description | None) -> Generation | None:
+    if description is None or description.get("layout") != LAYOUT:
+        return None
+    return msgspec.convert(description, Generation, str_keys=True)
 
 
 @lru_cache(maxsize=2)
@@ -44,13 +73,23 @@ class Directory:
         return _decode_pointer(self.read_control(_POINTER_KEY))
 
     def live(self) -> Generation | None:
-        return self.pointer().live
+        """Raises `OutdatedStore`."""
+        generations = self.pointer().generations
+        return generations[-1] if generations else None
+
+    def needs_rebuild(self) -> bool:
+        """Whether the live generation is of another release's layout. It is then neither read nor written."""
+        return self.pointer().is_outdated
+
+    def outline(self) -> Outline | None:
+        """Of the live generation, whatever its layout."""
+        return msgspec.convert(live, Outline, str_keys=True) if (live := self.pointer().live) else None
 
     def find(self, generation_id: str) -> Generation | None:
         if not _GENERATION_ID.fullmatch(generation_id):
             return None
         stored = self._read(generation_id, DESCRIPTION_KEY)
-        return msgspec.json.decode(stored, type=Generation) if stored else None
+        return _readable(msgspec.json.decode(stored)) if stored else None
 
     def create_generation(self) -> str:
         """Empty tables under a new id. It comes from the clock, so even a deleted store repeats none."""
@@ -64,17 +103,26 @@ class Directory:
         self._store.table(generation.id, TableName.STATE).put({DESCRIPTION_KEY: msgspec.json.encode(generation)})
 
     def announce(self, generation: Generation) -> None:
-        self._change(lambda pointer: replace(_still_staging(pointer, generation), next=generation))
+        self._change(
+            lambda pointer: replace(
+                _still_staging(pointer, generation), next=msgspec.to_builtins(generation, str_keys=True)
+            )
+        )
 
     def point_to(self, generation: Generation) -> None:
         present = self._generation_ids()
 
         def moved(pointer: Pointer) -> Pointer:
-            if pointer.live and pointer.live.id == generation.id:
+            if pointer.live and pointer.live["id"] == generation.id:
                 return pointer
             earlier = _still_staging(pointer, generation).live
             retired_ms = {known: since for known, since in pointer.retired_ms.items() if known in present}
-            return Pointer(generation, retired_ms | ({earlier.id: now_ms()} if earlier else {}))
+            retired_ms |= {earlier["id"]: now_ms()} if earlier else {}
+            # No cursor can walk those of another layout, so they get no grace.
+            return Pointer(
+                msgspec.to_builtins(generation, str_keys=True),
+                dict.fromkeys(retired_ms, 0) if pointer.is_outdated else retired_ms,
+            )
 
         self._change(moved)
 

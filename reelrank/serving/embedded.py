@@ -15,7 +15,7 @@ _PAGE_SIZE = "PRAGMA page_size = 8192"  # a user's pack is often half of the usu
 
 # A step begins only when the one before it is complete. So each shard's latest stamp is enough to refuse a late
 # write, and rows need neither stamps nor delete markers of their own.
-_STAMPS = "CREATE TABLE IF NOT EXISTS stamps (shard INTEGER PRIMARY KEY, step INTEGER NOT NULL)"
+_STAMPS = "CREATE TABLE stamps (shard INTEGER PRIMARY KEY, step INTEGER NOT NULL)"
 _RAISE_STAMP = """
     INSERT INTO stamps VALUES (?, ?) ON CONFLICT (shard) DO UPDATE SET step = excluded.step WHERE step <= excluded.step
 """
@@ -72,7 +72,7 @@ class EmbeddedTable(Table):
 
     def _write(self, statements: Iterable[tuple[str, Sequence[bytes]]], stamp: Stamp | None) -> None:
         with self._transaction() as connection:
-            if stamp is None or connection.execute(_STAMPS).execute(_RAISE_STAMP, stamp).rowcount:
+            if stamp is None or connection.execute(_RAISE_STAMP, stamp).rowcount:
                 for statement in statements:
                     connection.execute(*statement)
 
@@ -96,7 +96,7 @@ class EmbeddedStore(Store):
         return EmbeddedStore, (self._folder,)
 
     def create(self, namespace: str, tables: Sequence[str]) -> None:
-        self._file(namespace).create("; ".join([_PAGE_SIZE, *map(_definition, tables)]))
+        self._file(namespace).create("; ".join([_PAGE_SIZE, _STAMPS, *map(_definition, tables)]))
 
     def drop(self, namespace: str) -> None:
         self._file(namespace).delete()

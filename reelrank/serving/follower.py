@@ -11,7 +11,7 @@ from reelrank.serving.generation import Head, Tables, read_aliases
 from reelrank.serving.movie_fields import MovieFields
 from reelrank.serving.movie_table import MovieTable
 from reelrank.serving.recent_histories import RecentHistories
-from reelrank.serving.rows import scan_histograms, scan_movies
+from reelrank.serving.rows import scan_counts, scan_movies
 from reelrank.serving.search import TitleIndex, TitleSearch
 from reelrank.serving.shared_arrays import shared_arrays
 from reelrank.serving.timelines import scan_days
@@ -26,7 +26,7 @@ class Follower:
     def __init__(self, tables: Tables, index_folder: Path | None = None) -> None:
         self._tables, self._index_folder = tables, index_folder
         self._table_lock, self._index_lock = threading.Lock(), threading.Lock()
-        self._held: tuple[Sequence[int], MovieTable] | None = None  # with each shard's last step in it
+        self._held: MovieTable | None = None
         self.histories = RecentHistories()  # as of those steps, or of later ones
         self._asked_at = 0.0
         self._search: tuple[MovieFields, TitleSearch] | None = None
@@ -57,7 +57,7 @@ class Follower:
     def recent(self) -> MovieTable:
         """It may lack the last `RECENT_SECONDS`, which spares most requests a call to the store."""
         held = self._held
-        return held[1] if held and time.monotonic() < self._asked_at + RECENT_SECONDS else self.table()
+        return held if held and time.monotonic() < self._asked_at + RECENT_SECONDS else self.table()
 
     def title_search(self, table: MovieTable) -> TitleSearch:
         """The votes that order its matches are those of when it was first asked for."""
@@ -80,16 +80,16 @@ class Follower:
     def _if_level_with(self, heads: Sequence[Head]) -> MovieTable | None:
         held = self._held
         return (
-            held[1]
-            if held and all(head.finished_step <= step for head, step in zip(heads, held[0], strict=True))
+            held
+            if held and all(head.finished_step <= step for head, step in zip(heads, held.steps, strict=True))
             else None
         )
 
     def _by_changes(self, heads: Sequence[Head]) -> MovieTable | None:
-        if self._held and (changes := read_changes(self._tables, self._held[0], self._steps(heads))):
-            histograms, days, movies, user_groups = changes
+        if self._held and (changes := read_changes(self._tables, self._held.steps, self._steps(heads))):
+            counts, days, movies, user_groups = changes
             return self._hold(
-                heads, self._held[1].changed(histograms, days, movies), self.histories.without(user_groups)
+                self._held.changed(self._steps(heads), counts, days, movies), self.histories.without(user_groups)
             )
         return None
 
@@ -99,19 +99,18 @@ class Follower:
         if self._held is None:
             fields = MovieFields(scan_movies(tables))
         else:
-            known, table = self._held
+            known, table = self._held.steps, self._held
             is_edited = any(head.edited_step > step for head, step in zip(heads, known, strict=True))
             fields = table.fields.changed(scan_movies(tables) if is_edited else ())
         empty = MovieTable.without_votes(tables.generation, fields)
         return self._hold(
-            heads, empty.changed(dict(scan_histograms(tables)), dict(scan_days(tables))), RecentHistories()
+            empty.changed(self._steps(heads), dict(scan_counts(tables)), dict(scan_days(tables))), RecentHistories()
         )
 
     def _steps(self, heads: Sequence[Head]) -> list[int]:
         finished = [head.finished_step for head in heads]
-        return list(map(max, self._held[0], finished)) if self._held else finished
+        return list(map(max, self._held.steps, finished)) if self._held else finished
 
-    def _hold(self, heads: Sequence[Head], table: MovieTable, histories: RecentHistories) -> MovieTable:
-        table.events_applied, self.histories = sum(head.tally.accepted for head in heads), histories
-        self._held = self._steps(heads), table
+    def _hold(self, table: MovieTable, histories: RecentHistories) -> MovieTable:
+        self.histories, self._held = histories, table
         return table

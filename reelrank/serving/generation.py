@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any, Literal
 
 import msgspec
-from msgspec.structs import replace
 
 from reelrank.domain.scale import Scale
+from reelrank.domain.scores import Prior
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import Exclusion
@@ -17,6 +17,8 @@ from reelrank.serving.keys import key_prefix, number_part, row_key
 from reelrank.serving.store import Store, Table
 
 RankBy = Literal["weighted", "average"]
+
+LAYOUT = 3  # raise it with any change to a key or a row: a batch then rebuilds the store
 
 DESCRIPTION_KEY = b"ready"
 PROGRESS_KEY = b"applied"
@@ -36,14 +38,22 @@ class TableName(StrEnum):
     STATE = "state"
 
 
-class Generation(msgspec.Struct, frozen=True):
+class Outline(msgspec.Struct, frozen=True, kw_only=True):
+    """What a generation of any layout records, which is all that a batch needs in order to replace it."""
+
     id: str
-    built_ms: int
+    layout: int = 0  # the first two recorded none
     archived: Position  # O: master data held the log up to here
     last_load: int  # and the loads up to this number
+
+
+class Generation(Outline, frozen=True, kw_only=True):
+    layout: int = LAYOUT
+    built_ms: int
     scale: Scale
-    prior_votes: int  # m of the weighted score
-    prior_mean_micro: int  # C of the weighted score
+    prior: Prior
+    shards: int
+    first_day: int  # since 1970; votes are counted by day from this one on
     has_catalogue: bool  # without one, items are served under their ids
     has_generated_ratings: bool
     kinds: dict[str, str] = {}  # the genre that each kind of usage event stands for
@@ -51,24 +61,19 @@ class Generation(msgspec.Struct, frozen=True):
     has_aliases: bool = False
     has_bans: bool = False
     erased_ms: int = 0  # the latest erasure that its batch knew of
-    # These defaults are for a generation of format 1, which has no timelines and whose rows the clock stamped.
-    first_day: int | None = None  # since 1970; votes are counted by day from this one on
-    shards: int = 1
-    first_step: int = 10**13
 
 
 class Progress(msgspec.Struct, frozen=True):
     """How far the stream has taken a generation beyond its batch, in every shard."""
 
     offsets: Offsets
-    tally: Tally = msgspec.field(default_factory=Tally)
     applied_ms: int | None = None
 
 
 class Head(msgspec.Struct, frozen=True, omit_defaults=True):
     """Where one shard stands. While a step is under way it has that step's redo record, or the keys of its parts."""
 
-    step: int
+    step: int = 0
     offsets: Offsets = {}  # of the records that it has counted, so that a replay does not count them again
     tally: Tally = msgspec.field(default_factory=Tally)
     erased_ms: int = 0  # the latest erasure that it has been told of
@@ -83,6 +88,14 @@ class Head(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 _HEAD = msgspec.msgpack.Decoder(Head)
+
+
+def decode_head(stored: bytes | None) -> Head:
+    return _HEAD.decode(stored) if stored else Head()
+
+
+def _decode_progress(stored: bytes | None, generation: Outline) -> Progress:
+    return msgspec.json.decode(stored, type=Progress) if stored else Progress(generation.archived.offsets)
 
 
 def head_key(shard: int) -> bytes:
@@ -103,34 +116,36 @@ class Tables:
     def aliases(self) -> dict[str, str]:
         return read_aliases(self)
 
-    def head(self, stored: bytes | None) -> Head:
-        return _HEAD.decode(stored) if stored else Head(self.generation.first_step - 1)
-
     def heads(self) -> list[Head]:
         return self.state()[1]
 
     def progress(self) -> Progress:
         return self.state()[0]
 
+    def tally(self) -> Tally:
+        """Of the records that the stream has taken since the batch."""
+        return sum((head.tally for head in self.heads()), Tally())
+
     def state(self) -> tuple[Progress, list[Head]]:
         """In one read."""
         keys = [head_key(shard) for shard in range(self.generation.shards)]
         stored = self[TableName.STATE].get_many([PROGRESS_KEY, *keys])
-        heads, progress = [self.head(stored.get(key)) for key in keys], self._recorded(stored.get(PROGRESS_KEY))
-        return replace(progress, tally=sum((head.tally for head in heads), progress.tally)), heads
+        progress = _decode_progress(stored.get(PROGRESS_KEY), self.generation)
+        return progress, [decode_head(stored.get(key)) for key in keys]
 
     def record_progress(self, offsets: Offsets) -> None:
         """Call once every shard has taken all that lies below them. They never go back."""
 
         def further(stored: bytes | None) -> bytes:
-            progress = self._recorded(stored)
-            return msgspec.json.encode(Progress(furthest(progress.offsets, offsets), progress.tally, now_ms()))
+            known = _decode_progress(stored, self.generation).offsets
+            return msgspec.json.encode(Progress(furthest(known, offsets), now_ms()))
 
         self[TableName.STATE].update(PROGRESS_KEY, further)
 
-    def _recorded(self, stored: bytes | None) -> Progress:
-        """Its tally is only what format 1 had counted. The heads have the rest."""
-        return msgspec.json.decode(stored, type=Progress) if stored else Progress(self.generation.archived.offsets)
+
+def applied_offsets(store: Store, generation: Outline) -> Offsets:
+    """Every layout records them alike."""
+    return _decode_progress(store.table(generation.id, TableName.STATE).get(PROGRESS_KEY), generation).offsets
 
 
 def save_exclusions(tables: Tables, exclusions: Sequence[Exclusion], left_out: Iterable[tuple[str, int]]) -> None:

@@ -57,8 +57,7 @@ class HBaseStore(Store):
 
     def _namespace_of(self, name: str) -> str | None:
         """Exactly two parts follow the prefix, so the site `a` never takes the tables of `a_b` for its own."""
-        # The site `a_b` of format 1 left a table `a_b_clock`.
-        match = re.fullmatch(rf"{self._prefix}_([a-z0-9]+)_(?!clock$)[a-z]+", name)
+        match = re.fullmatch(rf"{self._prefix}_([a-z0-9]+)_[a-z]+", name)
         return match[1] if match else None
 
     def _existing(self) -> set[str]:

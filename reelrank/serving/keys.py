@@ -1,12 +1,8 @@
 """The one codec for row keys: text parts joined by `:::`, readable in an HBase shell."""
 
-import re
-
 from reelrank.domain.scale import MICRO
 
 SEPARATOR = ":::"
-
-_SCORE_AND_REST = re.compile(rb"([0-9]{3,7})\.([0-9]{6}):::(.*)", re.DOTALL)
 
 
 def row_key(*parts: str) -> bytes:
@@ -32,14 +28,11 @@ def key_parts(key: bytes) -> list[str]:
 
 
 def score_part(score_micro: int) -> str:
-    """Fixed width, since keys sort as bytes: unpadded, 4.5 would outrank 4.55, and 9.5 would outrank 10."""
-    return f"{score_micro // MICRO:03d}.{score_micro % MICRO:06d}"
+    """Rounded down to a hundredth, so that few votes move a key: on HBase, each move leaves a marker that slows scans.
 
-
-def split_score(key: bytes) -> tuple[int, bytes] | None:
-    """The score of the `score_part` that it begins with, and its other parts as they are."""
-    match = _SCORE_AND_REST.fullmatch(key)
-    return (int(match[1] + match[2]), match[3]) if match else None
+    Fixed width, since keys sort as bytes: unpadded, 4.5 would outrank 4.55, and 9.5 would outrank 10.
+    """
+    return f"{score_micro // MICRO:03d}.{score_micro % MICRO * 100 // MICRO:02d}"
 
 
 def number_part(number: int) -> str:

@@ -1,16 +1,18 @@
 """A generation's movies in memory with their votes, as arrays, for what no order of keys can answer quickly."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
+from msgspec.structs import astuple
 
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
+from reelrank.domain.scores import Scores, average_and_weighted
 from reelrank.serving.generation import Generation, RankBy
 from reelrank.serving.movie_fields import Array, Filter, MovieFields
-from reelrank.serving.rows import Histogram, total_and_weighted
-from reelrank.serving.timelines import RECENT_DAYS, NoTimelines, triples
+from reelrank.serving.rows import Counts
+from reelrank.serving.timelines import RECENT_DAYS, triples
 
 SortBy = RankBy | Literal["votes", "trending", "newest"]
 
@@ -19,6 +21,7 @@ TRENDING_DAMPING = 10  # votes
 
 _MOST_TIE_VOTES = 999  # movies of one release date are in order of their votes, up to so many
 _MOST_ORDERS, _MOST_SELECTIONS = 16, 64
+_NO_VOTES = Scores(0, 0, 0)
 
 
 class Ordering(NamedTuple):
@@ -34,40 +37,55 @@ class Ordering(NamedTuple):
 class MovieTable:
     """The fields and the counts at one moment. It never changes, so threads share it."""
 
-    def __init__(self, generation: Generation, fields: MovieFields, histograms: Array, days: Array) -> None:
-        self.generation, self.fields, self.histograms = generation, fields, histograms
-        self.counts = histograms.sum(axis=1, dtype=np.int64)
-        self.events_applied = 0  # since the batch
+    def __init__(
+        self, generation: Generation, fields: MovieFields, figures: Array, days: Array, steps: list[int]
+    ) -> None:
+        self.generation, self.fields = generation, fields
+        self.steps = steps  # each shard's last one that it has
+        self._figures = figures  # for each place, its stored `Scores` and then its histogram
+        self.counts, self._averages, self._weighted = figures[:, :3].T.astype(np.int64)
+        self.histograms = figures[:, 3:]
         self._days = days  # rows of a place, a day, its votes and their steps
         self._orderings: dict[tuple[SortBy, range | None], Ordering] = {}
         self._selections: dict[tuple[SortBy, range | None, Filter], tuple[Array, Array]] = {}
 
     @classmethod
     def without_votes(cls, generation: Generation, fields: MovieFields) -> "MovieTable":
-        histograms = np.zeros((len(fields.movies), generation.scale.levels), np.int32)
-        return cls(generation, fields, histograms, np.empty((0, 4), np.uint32))
+        figures = np.zeros((len(fields.movies), 3 + generation.scale.levels), np.int32)
+        return cls(generation, fields, figures, np.empty((0, 4), np.uint32), [])
 
     def changed(
-        self, histograms: Mapping[str, Histogram], days: Mapping[str, bytes], movies: Iterable[Movie] = ()
+        self, steps: list[int], counts: Mapping[str, Counts], days: Mapping[str, bytes], movies: Iterable[Movie] = ()
     ) -> "MovieTable":
         fields = self.fields.changed(movies)
-        counted = np.pad(self.histograms, ((0, len(fields.movies) - len(self.histograms)), (0, 0)))
-        if known := {fields.places[key]: histogram for key, histogram in histograms.items() if key in fields.places}:
-            counted[list(known)] = list(known.values())
+        figures = np.pad(self._figures, ((0, len(fields.movies) - len(self._figures)), (0, 0)))
+        if known := {fields.places[key]: own for key, own in counts.items() if key in fields.places}:
+            figures[list(known)] = [(*astuple(own.scores or _NO_VOTES), *own.histogram) for own in known.values()]
         rows = {fields.places[key]: row for key, row in days.items() if key in fields.places}
         places = np.array(list(rows), np.uint32)
         added = np.column_stack(
             [places.repeat([len(row) // 12 for row in rows.values()]), triples(b"".join(rows.values()))]
         )
         kept = self._days[~np.isin(self._days[:, 0], places)]
-        return MovieTable(self.generation, fields, counted, np.concatenate([kept, added]))
+        return MovieTable(self.generation, fields, figures, np.concatenate([kept, added]), steps)
+
+    def counts_of(self, place: int) -> Counts:
+        count, average, weighted, *histogram = self._figures[place].tolist()
+        return Counts(histogram, Scores(count, average, weighted) if count else None)
+
+    def exact_scores(self, movie_ids: Sequence[str]) -> list[tuple[Movie, Scores]]:
+        """Of those that have votes."""
+        places = (self.fields.places[movie_id] for movie_id in movie_ids if movie_id in self.fields.places)
+        return [(self.fields.movies[place], scores) for place in places if (scores := self.counts_of(place).scores)]
 
     def ordering(self, by: SortBy, days: range | None) -> Ordering:
         """Of the votes of those days since 1970, or of all. Trending needs days."""
         if (found := self._orderings.get((by, days))) is None:
-            counts, steps = (self.counts, self._steps()) if days is None else self.of_days(days)
-            total, weighted = total_and_weighted(at_least_one := np.maximum(counts, 1), steps, self.generation)
-            averages = total // at_least_one
+            counts, averages, weighted = self.counts, self._averages, self._weighted
+            if days is not None:
+                counts, steps = self.of_days(days)
+                scale, prior = self.generation.scale, self.generation.prior
+                averages, weighted = average_and_weighted(np.maximum(counts, 1), steps, scale, prior)
             if by == "trending" and days:
                 scores = self._trending(counts, days)
             elif by == "newest":
@@ -90,13 +108,8 @@ class MovieTable:
             self._selections = dict([*self._selections.items(), ((by, days, wanted), found)][-_MOST_SELECTIONS:])
         return found
 
-    def _steps(self) -> Array:
-        return self.histograms @ np.arange(self.generation.scale.levels)
-
     def of_days(self, days: range) -> tuple[Array, Array]:
         """Each movie's votes, and the sum of their steps."""
-        if self.generation.first_day is None:
-            raise NoTimelines
         rows = self._days[(self._days[:, 1] >= days.start) & (self._days[:, 1] < days.stop)]
         counts, steps = (np.bincount(rows[:, 0], rows[:, column], len(self.counts)) for column in (2, 3))
         return counts.astype(np.int64), steps.astype(np.int64)

@@ -10,6 +10,7 @@ from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.events import Ban, Edit, Event, EventType, Logged, decode_event, subject_of
 from reelrank.domain.movies import Movie, MovieState
+from reelrank.domain.scores import scores_of
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import Excluded, is_present, version_steps, version_time_ms
@@ -19,7 +20,7 @@ from reelrank.serving.bans import read_bans
 from reelrank.serving.generation import Head, TableName, Tables, read_exclusions
 from reelrank.serving.keys import row_key
 from reelrank.serving.redo import Quarantined, Recount, Redo
-from reelrank.serving.rows import read_histograms, read_movies, read_scores, read_states
+from reelrank.serving.rows import read_histograms, read_index, read_movies, read_states
 from reelrank.serving.sharding import Sharding
 from reelrank.serving.store import side_by_side
 from reelrank.serving.timelines import read_timelines
@@ -89,7 +90,7 @@ class StepPlanner:
         for user_id in was_banned ^ is_banned:
             touched |= self.votes_of(user_id)
         movie_ids = {*(movie_id for _, _, movie_id in touched), *edited}
-        readers = read_histograms, read_scores, read_movies, read_timelines
+        readers = read_histograms, read_index, read_movies, read_timelines
         reads = [partial(read, self._tables, movie_ids) for read in readers]
         histograms, ranked_as, movies, timelines = side_by_side(self._tables.store, reads)
         moves: dict[str, dict[int, tuple[int, int]]] = {movie_id: {} for movie_id in movie_ids}
@@ -100,14 +101,15 @@ class StepPlanner:
                     own, day = moves[entry[2]], version_time_ms(version) // DAY_MS
                     votes, total = own.get(day, (0, 0))
                     own[day] = votes + change, total + change * steps
-        first_day = self._tables.generation.first_day
+        generation = self._tables.generation
         return {
             movie_id: Recount(
                 histogram,
+                scores_of(histogram, generation.scale, generation.prior),
+                timelines[movie_id].moved(moves[movie_id], generation.first_day),
                 ranked_as.get(movie_id),
-                as_ranked(edited.get(movie_id) or movies.get(movie_id)),
-                as_ranked(movies.get(movie_id)) if movie_id in edited else None,
-                None if first_day is None else timelines[movie_id].moved(moves[movie_id], first_day),
+                _as_ranked(edited.get(movie_id) or movies.get(movie_id)),
+                _as_ranked(movies.get(movie_id)) if movie_id in edited else None,
             )
             for movie_id, histogram in histograms.items()
         }
@@ -157,7 +159,7 @@ class StepPlanner:
         return {movie_id: stored[movie_id] for movie_id in changed.keys() & stored.keys()}, changed
 
 
-def as_ranked(movie: Movie | None) -> Movie | None:
+def _as_ranked(movie: Movie | None) -> Movie | None:
     if movie is None or not movie.is_listed:
         return None
     return Movie(movie.movie_id, movie.title, movie.year, movie.genres, [], movie.imdb_id, movie.shares_imdb_id)

@@ -15,6 +15,8 @@ from reelrank.domain.errors import Unavailable
 from reelrank.domain.events import Section
 from reelrank.domain.ids import parse_imdb_id
 from reelrank.domain.movies import Movie, final_targets
+from reelrank.domain.scores import Scores
+from reelrank.domain.tally import Tally
 from reelrank.domain.votes import is_present, version_steps, version_time_ms
 from reelrank.serving import follower as following
 from reelrank.serving import history
@@ -27,18 +29,16 @@ from reelrank.serving.generation import Generation, Progress, TableName, Tables
 from reelrank.serving.keys import key_parts
 from reelrank.serving.movie_fields import Filter, MovieFields
 from reelrank.serving.movie_table import MovieTable
-from reelrank.serving.rankings import Ranking, ranking_page, scan
+from reelrank.serving.rankings import Ranking, ranking_page, scan_leaders
 from reelrank.serving.rows import (
     ALL_GENRES,
     Histogram,
-    Scores,
     movies_with_imdb_id,
-    read_histograms,
+    read_counts,
     read_movies,
-    scores_of,
 )
 from reelrank.serving.store import NoSuchTable, Store
-from reelrank.serving.timelines import NoTimelines, Timeline, read_timelines
+from reelrank.serving.timelines import Timeline, read_timelines
 
 _FOLLOW_SECONDS = 1
 _OUTAGE_SECONDS = 5
@@ -119,8 +119,7 @@ class Queries:
 
     def load(self) -> None:
         pointer = self._directory.pointer()
-        wanted = {one.id: self.follower(one) for one in (pointer.live, pointer.next) if one}
-        for follower in wanted.values():
+        for follower in [self.follower(one) for one in reversed(pointer.generations)]:
             follower.title_search(table := follower.table())
             table.fields.passing(Filter(tag="any", person="any"))  # which builds their indexes
         with self._lock:
@@ -151,10 +150,8 @@ class LiveView:
             merges = final_targets(merges)
             movie_ids = [merges.get(movie_id, movie_id) for movie_id in movie_ids]
         listed = {key: movies[key] for key in movie_ids if key in movies and movies[key].is_listed}
-        counts = read_histograms(self.tables, listed)
-        return [
-            RatedMovie(movie, counts[key], scores_of(counts[key], self.generation)) for key, movie in listed.items()
-        ]
+        counts = read_counts(self.tables, listed)
+        return [RatedMovie(movie, counts[key].histogram, counts[key].scores) for key, movie in listed.items()]
 
     def search(self, query: str, limit: int) -> list[RatedMovie]:
         return self.movies(list(self.listed_matches(query))[:limit])
@@ -178,12 +175,9 @@ class LiveView:
 
     def rankings(self, query: RankingQuery, limit: int, cursor: str | None = None, page: int = 1) -> Ranking:
         """Raises `BadCursor` or `CursorExpired`."""
-        return ranking_page(
-            self.tables, self.follower().table(), query, limit, cursor, page, partial(scan, self.tables)
-        )
-
-    def chart(self, query: RankingQuery) -> Chart:
-        return Chart(self.follower().table(), query)
+        table = self.follower().table()
+        leaders = partial(scan_leaders, self.tables, table)
+        return ranking_page(self.tables.store, table, leaders, query, limit, cursor, page)
 
     def top_places(self, rated: RatedMovie) -> dict[str, int]:
         """Its place in each of its genres, `ALL` included, where it is in the top 250."""
@@ -194,8 +188,6 @@ class LiveView:
         return {genre: place for genre, place in places.items() if place and place <= _TOP_PLACES}
 
     def timeline(self, movie_id: str) -> Timeline:
-        if self.generation.first_day is None:
-            raise NoTimelines
         return read_timelines(self.tables, [movie_id])[movie_id]
 
     def vote(self, user_id: str, movie_id: str) -> Vote | None:
@@ -236,6 +228,9 @@ class LiveView:
 
     def progress(self) -> Progress:
         return self.tables.progress()
+
+    def tally(self) -> Tally:
+        return self.tables.tally()
 
     def _newest(
         self, user_id: str, section: Section, limit: int, cursor: str | None

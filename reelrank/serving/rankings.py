@@ -1,118 +1,131 @@
-"""A page of a ranking, by number or by cursor. For a genre's plain ranking, the best are a reverse scan of the store.
+"""A page of a ranking, by number or by cursor: the one way for the pages and the API.
 
-The movies in memory answer any other. They also do once the stream has left many delete markers on HBase, which a scan
-must read past until the next batch.
+The first pages of a genre's plain ranking are a scan of its keys. The movies in memory answer any other.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from typing import NamedTuple, cast
+from functools import partial
+from itertools import groupby, islice
+from typing import Annotated, NamedTuple, cast
 
 import msgspec
 
+from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
-from reelrank.serving.charts import Chart, Entry, Order, RankingQuery
+from reelrank.domain.scores import Scores
+from reelrank.serving.charts import Chart, Entry, Order, Position, RankingQuery
 from reelrank.serving.cursors import BadCursor, CursorExpired, decode_cursor, encode_cursor
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import RankBy, Tables
-from reelrank.serving.keys import key_prefix, split_score
+from reelrank.serving.keys import key_prefix, leading_parts, row_key, score_part
 from reelrank.serving.movie_table import MovieTable, SortBy
-from reelrank.serving.rows import RANKED_MOVIE, RANKING_TABLES, RankedMovie, displayed, ranking_key
-from reelrank.serving.store import NoSuchTable, Store
+from reelrank.serving.rows import RANKED_MOVIE, RANKING_TABLES, read_movies, read_scores, score_by
+from reelrank.serving.store import NoSuchTable, Store, prefix_end
 
-MOST_MOVES = 1000  # on HBase, their markers double the time of a scan
+SCANNED_PLACES = 1000  # a page that ends beyond them comes from memory
+MOST_KEYS = 3000  # as does one whose last hundredth would take a scan beyond so many keys
+_SPARE_KEYS = 20  # are fetched with a page's own, for the rest of its last hundredth
 
-Rows = list[tuple[bytes, RankedMovie]]  # each with its key
-Scan = Callable[[RankingQuery, int, bytes | None], Rows]  # `scan`, of certain tables
-
-
-class Ranked(msgspec.Struct, frozen=True, gc=False):
-    """`score` is what the ranking is ordered by. With `days`, the figures are those of the votes of those days."""
-
-    rank: int
-    movie_id: str
-    title: str
-    year: int | None
-    count: int
-    average: float | None
-    score: float
+ExactScores = Callable[[Sequence[str]], Iterable[tuple[Movie, Scores]]]  # of the ranked movies among these ids
+Leaders = Callable[[RankingQuery, int], list[Entry] | None]  # so many from the top, if a scan can give them
 
 
 class Ranking(NamedTuple):
-    results: list[Ranked]
+    results: list[Entry]
     next: str | None
     total: int
 
 
-class _Place(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
+class _Cursor(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
     generation_id: str
+    genre: str
     order: Order
     by: SortBy
-    last_key: bytes
-    rank: int = 0
-    total: int = 0
+    score: Annotated[int, msgspec.Meta(ge=0, le=10**13)]
+    key_id: bytes
+    rank: int
+    total: int
 
 
 def ranking_page(
-    live: Tables, table: MovieTable, query: RankingQuery, limit: int, cursor: str | None, page: int, scan_live: Scan
+    store: Store, table: MovieTable, leaders: Leaders, query: RankingQuery, limit: int, cursor: str | None, page: int
 ) -> Ranking:
     """A walk through a stored ranking stays in the generation where it began, for as long as that is kept."""
-    place = decode_cursor(cursor, _Place) if cursor else None
-    if place and (
-        (place.order, place.by) != (query.order, query.by) or not place.last_key.startswith(key_prefix(query.genre))
-    ):
+    last = decode_cursor(cursor, _Cursor) if cursor else None
+    if last and (last.genre, last.order, last.by) != (query.genre, query.order, query.by):
         raise BadCursor
-    if place and place.generation_id != live.generation.id and query.is_stored:
-        rows = _scan_retired(live.store, place.generation_id, query, limit + 1, place.last_key)
-        return _of_rows(place.generation_id, query, rows, limit, place.rank, place.total)
-    chart, has_many_markers = Chart(table, query), live.store.is_remote and table.events_applied > MOST_MOVES
-    start = chart.count_through(*_sort_key(query, place)) if place else (page - 1) * limit
-    if query.is_stored and query.min_votes <= 1 and (place or page == 1) and not has_many_markers:
-        rows = scan_live(query, limit + 1, place.last_key if place else None)
-        return _of_rows(live.generation.id, query, rows, limit, start, chart.total)
-    entries, following = chart.entries(start, limit), None
-    if start + limit < chart.total:
-        last_key = ranking_key(query.genre, entries[-1].sort_key, entries[-1].movie)
-        following = encode_cursor(
-            _Place(live.generation.id, query.order, query.by, last_key, start + limit, chart.total)
-        )
-    return Ranking(list(map(_of_entry, entries)), following, chart.total)
+    if last and last.generation_id != table.generation.id and query.is_stored:
+        return _retired_page(store, query, limit, last)
+    chart = Chart(table, query)
+    start = chart.count_through((last.score, last.key_id)) if last else (page - 1) * limit
+    is_scanned = query.is_stored and query.min_votes <= 1 and start + limit <= SCANNED_PLACES
+    scanned = leaders(query, start + limit) if is_scanned else None
+    entries = chart.entries(start, limit) if scanned is None else scanned[start:]
+    return _page(table.generation.id, query, entries, chart.total, has_more=start + limit < chart.total)
 
 
-def scan(tables: Tables, query: RankingQuery, limit: int, after: bytes | None) -> Rows:
-    table = tables[RANKING_TABLES[cast(RankBy, query.by)]]
-    found: dict[str, tuple[bytes, RankedMovie]] = {}
-    for key, value in table.scan(key_prefix(query.genre), after=after, reverse=query.order == "best", expected=limit):
-        if (movie := RANKED_MOVIE.decode(value)).count >= query.min_votes:
-            found.setdefault(movie.movie_id, (key, movie))  # while a movie moves it has two keys
-            if len(found) == limit:
-                break
-    return list(found.values())
+def scan_leaders(tables: Tables, table: MovieTable, query: RankingQuery, count: int) -> list[Entry] | None:
+    """None if the last hundredth is too crowded, or if a step is moving keys away from the scores in `table`."""
+    entries = scan(tables, query, count, table.exact_scores, most_keys=MOST_KEYS)
+    return entries if [head.step for head in tables.heads()] == table.steps else None
 
 
-def _of_rows(generation_id: str, query: RankingQuery, rows: Rows, limit: int, start: int, total: int) -> Ranking:
-    results = [Ranked(rank, *msgspec.structs.astuple(row)) for rank, (_, row) in enumerate(rows[:limit], start + 1)]
-    total = max(total, start + len(rows))
-    if len(rows) <= limit:
-        return Ranking(results, None, total)
-    following = _Place(generation_id, query.order, query.by, rows[limit - 1][0], start + limit, total)
-    return Ranking(results, encode_cursor(following), total)
+def scan(
+    tables: Tables,
+    query: RankingQuery,
+    count: int,
+    exact_scores: ExactScores,
+    after: Position | None = None,
+    most_keys: int | None = None,
+) -> list[Entry] | None:
+    """A key has its score only to a hundredth. So this reads whole hundredths, and orders their movies itself."""
+    by, is_best = cast(RankBy, query.by), query.order == "best"
+    start = None
+    if after:
+        hundredth = key_prefix(query.genre, score_part(after[0]))
+        start = prefix_end(hundredth) if is_best else hundredth
+    rows = tables[RANKING_TABLES[by]].scan(
+        key_prefix(query.genre), after=start, reverse=is_best, expected=count + _SPARE_KEYS
+    )
+    found: dict[Position, tuple[Movie, Scores]] = {}
+    keys = 0
+    for hundredth, own in groupby(islice(rows, most_keys), lambda row: leading_parts(row[0], 2)):
+        movie_ids = [RANKED_MOVIE.decode(value).movie_id for _, value in own]
+        if (keys := keys + len(movie_ids)) == most_keys:
+            return None
+        for movie, scores in exact_scores(movie_ids):
+            position = score_by(scores, by), row_key(movie.key_id)
+            is_current = hundredth == key_prefix(query.genre, score_part(position[0]))  # a moving movie has two keys
+            is_beyond = not after or (position < after if is_best else position > after)
+            if is_current and is_beyond and scores.count >= query.min_votes:
+                found[position] = movie, scores
+        if len(found) >= count:
+            break
+    return [
+        Entry(rank, movie, scores.count, scores.average_micro / MICRO, position[0] / MICRO, position)
+        for rank, (position, (movie, scores)) in enumerate(sorted(found.items(), reverse=is_best)[:count], 1)
+    ]
 
 
-def _of_entry(entry: Entry) -> Ranked:
-    rank, movie, votes, average, score, _ = entry
-    shown = None if average is None else displayed(round(average * MICRO))
-    return Ranked(rank, movie.movie_id, movie.title, movie.year, votes, shown, displayed(round(score * MICRO)))
-
-
-def _sort_key(query: RankingQuery, place: _Place) -> tuple[int, bytes]:
-    if (found := split_score(place.last_key.removeprefix(key_prefix(query.genre)))) is None:
-        raise BadCursor
-    return found
-
-
-def _scan_retired(store: Store, generation_id: str, query: RankingQuery, limit: int, after: bytes | None) -> Rows:
+def _retired_page(store: Store, query: RankingQuery, limit: int, last: _Cursor) -> Ranking:
     with suppress(NoSuchTable):
-        if generation := Directory(store).find(generation_id):
-            return scan(Tables(store, generation), query, limit, after)
+        if generation := Directory(store).find(last.generation_id):
+            tables = Tables(store, generation)
+            found = scan(tables, query, limit + 1, partial(_stored_scores, tables), (last.score, last.key_id)) or []
+            entries = [entry._replace(rank=last.rank + entry.rank) for entry in found[:limit]]
+            total = max(last.total, last.rank + len(found))
+            return _page(generation.id, query, entries, total, has_more=len(found) > limit)
     raise CursorExpired
+
+
+def _stored_scores(tables: Tables, movie_ids: Sequence[str]) -> list[tuple[Movie, Scores]]:
+    movies, scores = read_movies(tables, movie_ids), read_scores(tables, movie_ids)
+    return [(movies[movie_id], scores[movie_id]) for movie_id in movies.keys() & scores.keys()]
+
+
+def _page(generation_id: str, query: RankingQuery, entries: list[Entry], total: int, *, has_more: bool) -> Ranking:
+    if not (entries and has_more):
+        return Ranking(entries, None, total)
+    last = _Cursor(generation_id, query.genre, query.order, query.by, *entries[-1].position, entries[-1].rank, total)
+    return Ranking(entries, encode_cursor(last), total)

@@ -9,20 +9,26 @@ from functools import partial
 import msgspec
 
 from reelrank.domain.movies import Movie, MovieState
+from reelrank.domain.scores import Scores
 from reelrank.serving.bans import ban_rows
 from reelrank.serving.changes import change_row
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.keys import number_part, row_key
 from reelrank.serving.recent_histories import user_group
 from reelrank.serving.rows import (
+    ALL_GENRES,
     RANKING_TABLES,
+    Counts,
     Histogram,
-    Scores,
+    KeyScores,
+    Rows,
     add_catalogue_rows,
+    add_index_row,
+    add_ranking_keys,
+    add_ranking_row,
     add_timeline_rows,
     add_vote_rows,
     new_rows,
-    ranking_keys,
 )
 from reelrank.serving.store import Row, Stamp, side_by_side
 from reelrank.serving.timelines import Timeline
@@ -42,10 +48,11 @@ class Recount(msgspec.Struct, frozen=True, array_like=True):
     """Each movie is only as much of one as a ranking needs, and None if it is not listed."""
 
     histogram: Histogram
-    ranked_as: Scores | None  # until now
-    movie: Movie | None = None
-    before_edit: Movie | None = None
-    timeline: Timeline | None = None
+    scores: Scores | None
+    timeline: Timeline
+    ranked_as: KeyScores | None  # until now
+    movie: Movie | None
+    before_edit: Movie | None
 
 
 class Redo(msgspec.Struct, frozen=True):
@@ -58,24 +65,23 @@ class Redo(msgspec.Struct, frozen=True):
 
 
 def apply(tables: Tables, redo: Redo, stamp: Stamp) -> None:
-    rows = new_rows()
+    rows, ranked_before = new_rows(), new_rows()
     for movie in redo.movies:
         add_catalogue_rows(rows, movie)
     old_keys = defaultdict(set, {name: set(keys) for name, keys in redo.deletions.items()})
     for movie_id, recount in redo.recounts.items():
-        add_vote_rows(rows, movie_id, recount.movie, recount.histogram, tables.generation)
+        add_vote_rows(rows, movie_id, recount.movie, recount.histogram, recount.scores)
+        _add_rankings(rows, ranked_before, recount)
         old_keys[TableName.COUNTS].add(row_key(movie_id))
-        if recount.timeline:
-            old_keys[TableName.TIMELINES].update(add_timeline_rows(rows, movie_id, recount.timeline))
-        if recount.ranked_as and (ranked := recount.before_edit or recount.movie):
-            old_keys[TableName.INDEX].add(row_key(movie_id))
-            for by, key in ranking_keys(ranked, recount.ranked_as):
-                old_keys[RANKING_TABLES[by]].add(key)
+        old_keys[TableName.TIMELINES].update(add_timeline_rows(rows, movie_id, recount.timeline))
+    for name, before in ranked_before.items():  # a key that stays where it is, is neither written nor deleted
+        old_keys[name].update(before.keys() - rows[name].keys())
+        rows[name] = dict(rows[name].items() - before.items())
     rows[TableName.QUARANTINE].update(map(quarantine_row, redo.quarantined))
-    histograms = {movie_id: recount.histogram for movie_id, recount in redo.recounts.items()}
-    days = {movie_id: recount.timeline.days for movie_id, recount in redo.recounts.items() if recount.timeline}
+    counts = {movie_id: Counts(recount.histogram, recount.scores) for movie_id, recount in redo.recounts.items()}
+    days = {movie_id: recount.timeline.days for movie_id, recount in redo.recounts.items()}
     users = set(map(user_group, [*redo.history_rows, *redo.deletions.get(TableName.HISTORY, ())]))
-    rows[TableName.STATE].update([change_row(stamp, histograms, days, redo.movies, users)])
+    rows[TableName.STATE].update([change_row(stamp, counts, days, redo.movies, users)])
     rows[TableName.STATE].update(ban_rows(redo.bans, [stamp.shard]))
 
     # A ranking names only movies that can be read. New keys come before old ones go, so a reader may see a movie twice
@@ -88,6 +94,16 @@ def apply(tables: Tables, redo: Redo, stamp: Stamp) -> None:
         side_by_side(tables.store, calls)
     # History after the counts: a visitor who sees their vote also sees the chart that includes it.
     tables[TableName.HISTORY].put(redo.history_rows, stamp)
+
+
+def _add_rankings(rows: Rows, before: Rows, recount: Recount) -> None:
+    if recount.movie and recount.scores:
+        for genre in ALL_GENRES, *recount.movie.genres:
+            add_ranking_row(rows, genre, recount.movie, recount.scores)
+    if recount.ranked_as and (movie := recount.before_edit or recount.movie):
+        add_index_row(before, movie.movie_id, recount.ranked_as)
+        for genre in ALL_GENRES, *movie.genres:
+            add_ranking_keys(before, genre, movie, recount.ranked_as)
 
 
 def quarantine_row(record: Quarantined) -> Row:

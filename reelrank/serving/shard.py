@@ -17,8 +17,7 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import Offsets, Record, end_of, furthest
 from reelrank.serving import redo
-from reelrank.serving.format_1 import unfinished_step
-from reelrank.serving.generation import Head, TableName, Tables, head_key
+from reelrank.serving.generation import Head, TableName, Tables, decode_head, head_key
 from reelrank.serving.keys import row_key
 from reelrank.serving.planning import StepPlanner
 from reelrank.serving.redo import Redo
@@ -76,12 +75,10 @@ class Shard:
         """Finish whichever step is under way. Returns the clean head, as stored and as read."""
         state = self.tables[TableName.STATE]
         while True:
-            head = self.tables.head(stored := state.get(self._key))
-            if stored is None and (inherited := unfinished_step(self.tables, head)):
-                self._try_step(None, *inherited)
-            elif stored is None or head.redo is None:
+            head = decode_head(stored := state.get(self._key))
+            if stored is None or head.redo is None:
                 return stored, head
-            elif record := self._read_redo(head.redo):
+            if record := self._read_redo(head.redo):
                 self._finish(stored, head, record)
             elif state.get(self._key) == stored:  # else its parts went because another task finished it
                 raise NeedsBatch(f"A redo record of {self.tables.generation.id} is missing. Run `reelrank batch`.")

@@ -12,13 +12,12 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
-from reelrank.serving.charts import RankingQuery
+from reelrank.serving.charts import Entry, RankingQuery
 from reelrank.serving.movie_fields import OVERVIEW_START
 from reelrank.serving.movie_table import MovieTable
 from reelrank.serving.queries import LiveView, Queries, RatedMovie
-from reelrank.serving.rankings import Ranking, Rows, Scan, ranking_page, scan
+from reelrank.serving.rankings import Leaders, Ranking, ranking_page, scan_leaders
 from reelrank.serving.recent_histories import RecentHistories, Sections
-from reelrank.serving.rows import scores_of
 
 SECONDS = 0.05
 
@@ -29,7 +28,7 @@ _MARK_BYTES = 8
 class Snapshot(NamedTuple):
     view: LiveView
     table: MovieTable
-    scan: Scan  # it remembers its answers
+    scan: Leaders  # it remembers its answers
     histories: RecentHistories | None  # None during a step, which may have shown a user their new vote already
 
     def movie(self, movie_id: str) -> RatedMovie | None:
@@ -39,11 +38,11 @@ class Snapshot(NamedTuple):
             return None
         if not (movie := fields.movies[place]).is_listed or len(movie.overview or "") >= OVERVIEW_START:
             return None
-        histogram = self.table.histograms[place].tolist()
-        return RatedMovie(movie, histogram, scores_of(histogram, self.view.generation))
+        counts = self.table.counts_of(place)
+        return RatedMovie(movie, counts.histogram, counts.scores)
 
     def rankings(self, query: RankingQuery, limit: int, cursor: str | None, page: int) -> Ranking:
-        return ranking_page(self.view.tables, self.table, query, limit, cursor, page, self.scan)
+        return ranking_page(self.view.tables.store, self.table, self.scan, query, limit, cursor, page)
 
 
 class _Look(NamedTuple):
@@ -106,9 +105,9 @@ class Snapshots:
         if last and last.table is table:
             return last._replace(histories=histories)
         self.expire()
-        return Snapshot(view, table, lru_cache(_KEPT_SCANS)(partial(self._scan, view)), histories)
+        return Snapshot(view, table, lru_cache(_KEPT_SCANS)(partial(self._scan, view, table)), histories)
 
-    def _scan(self, view: LiveView, query: RankingQuery, limit: int, after: bytes | None) -> Rows:
-        rows = scan(view.tables, query, limit, after)
+    def _scan(self, view: LiveView, table: MovieTable, query: RankingQuery, count: int) -> list[Entry] | None:
+        rows = scan_leaders(view.tables, table, query, count)
         self.expire()
         return rows

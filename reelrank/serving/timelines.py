@@ -14,7 +14,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from reelrank.domain.errors import Unavailable
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.keys import key_parts, key_prefix, row_key
 
@@ -23,11 +22,6 @@ RECENT_DAYS = 60
 Moves = Mapping[int, tuple[int, int]]  # by day: the change in its votes, and in their steps
 
 _EPOCH = date(1970, 1, 1)
-
-
-class NoTimelines(Unavailable):
-    def __init__(self) -> None:
-        super().__init__("timeline", "The live generation has no votes by time. Run `reelrank batch`.")
 
 
 class Timeline(NamedTuple):
@@ -75,15 +69,13 @@ def month_start(day: int) -> int:
 
 
 def read_timelines(tables: Tables, movie_ids: Collection[str]) -> dict[str, Timeline]:
-    if tables.generation.first_day is None:
-        return dict.fromkeys(movie_ids, Timeline())
     keys = {movie_id: list(Timeline().rows(movie_id)) for movie_id in movie_ids}
     stored = tables[TableName.TIMELINES].get_many([key for own in keys.values() for key in own])
     return {movie_id: Timeline(*(stored.get(key, b"") for key in own)) for movie_id, own in keys.items()}
 
 
 def scan_days(tables: Tables) -> Iterator[tuple[str, bytes]]:
-    rows = tables[TableName.TIMELINES].scan(key_prefix("days")) if tables.generation.first_day is not None else ()
+    rows = tables[TableName.TIMELINES].scan(key_prefix("days"))
     return ((key_parts(key)[1], row) for key, row in rows)
 
 

@@ -74,15 +74,17 @@ class LiveWriter:
 
     def _targets(self, log_id: str) -> list[Tables]:
         """The generation that is about to go live, if there is one, and then the live one."""
-        pointer = self._directory.pointer()
-        if (live := pointer.live) is None:
+        if (pointer := self._directory.pointer()).is_outdated:
+            raise NeedsBatch("The store is of another release's layout, and waits for `reelrank batch` to rebuild it.")
+        if not pointer.generations:
             raise NeedsBatch("The store has no generation yet. Run `reelrank batch`.")
+        live = pointer.generations[-1]
         if live.archived.log_id != log_id:
             raise NeedsBatch(
                 f"The log has changed: it is {log_id}, and the store follows {live.archived.log_id}. "
                 "Run `reelrank batch`, which reads the new log from its start."
             )
-        wanted = [one for one in (pointer.next, live) if one and one.archived.log_id == log_id]
+        wanted = [one for one in pointer.generations if one.archived.log_id == log_id]
         targets = self._tables
         if [tables.generation for tables in targets] != wanted:
             self._tables = targets = [Tables(self._store, generation) for generation in wanted]

@@ -9,15 +9,16 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from reelrank.domain.errors import Conflict, InvalidValue, ReelrankError, Unavailable, Unknown
 from reelrank.serving.cursors import CursorExpired
+from reelrank.serving.directory import OutdatedStore
 from reelrank.serving.queries import NothingPublished
 from reelrank.serving.store import NoSuchTable
-from reelrank.serving.timelines import NoTimelines
 from reelrank.webapp.responses import json_response
 from reelrank.webapp.routing import is_json_path
 
 logger = logging.getLogger(__name__)
 
 _RETRY_SOON = [("Retry-After", "5")]
+_REBUILDING = "The store is being rebuilt after an upgrade. Try again shortly."
 _HEADINGS = {
     404: "There is nothing here",
     429: "Not so fast",
@@ -35,7 +36,7 @@ def install(app: APIFlask) -> None:
     app.register_error_handler(Conflict, lambda error: failure(409, str(error)))
     app.register_error_handler(CursorExpired, lambda error: failure(410, str(error)))
     app.register_error_handler(NothingPublished, _nothing_published)
-    app.register_error_handler(NoTimelines, lambda error: failure(503, str(error), _RETRY_SOON))
+    app.register_error_handler(OutdatedStore, lambda _: failure(503, _REBUILDING, _RETRY_SOON))
     app.register_error_handler(NoSuchTable, lambda _: _unavailable(Unavailable("store", "Its tables are gone.")))
     app.register_error_handler(ReelrankError, _unavailable)
 

@@ -12,10 +12,11 @@ from werkzeug.exceptions import NotFound
 
 from reelrank.domain.movies import MAX_NAMES, Tag
 from reelrank.domain.scale import MICRO, Scale
-from reelrank.serving.charts import Order, RankingQuery
+from reelrank.domain.scores import displayed
+from reelrank.serving.charts import Entry, Order, RankingQuery
 from reelrank.serving.movie_fields import Filter, MovieFields
 from reelrank.serving.queries import LiveView, RatedMovie
-from reelrank.serving.rows import ALL_GENRES, displayed
+from reelrank.serving.rows import ALL_GENRES
 from reelrank.serving.timelines import RECENT_DAYS
 from reelrank.webapp.parameters import ANY_CASE, Limit, Parameters, Text, Year
 
@@ -40,6 +41,24 @@ class MovieDetails(msgspec.Struct, gc=False):
     count: int
     average: float | None
     histogram: dict[str, int]
+
+
+class Ranked(msgspec.Struct, frozen=True, gc=False):
+    """`score` is what the ranking is ordered by. With `days`, the figures are those of the votes of those days."""
+
+    rank: int
+    movie_id: str
+    title: str
+    year: int | None
+    count: int
+    average: float | None
+    score: float
+
+
+def ranked(entry: Entry) -> Ranked:
+    rank, movie, votes, average, score, _ = entry
+    shown = None if average is None else displayed(round(average * MICRO))
+    return Ranked(rank, movie.movie_id, movie.title, movie.year, votes, shown, displayed(round(score * MICRO)))
 
 
 def find_movie(view: LiveView, movie_id: str) -> RatedMovie:

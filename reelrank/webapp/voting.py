@@ -15,6 +15,7 @@ from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import now_ms, parse_timestamp
 from reelrank.domain.votes import is_present, version_time_ms
 from reelrank.serving.charts import RankingQuery
+from reelrank.serving.directory import OutdatedStore
 from reelrank.serving.queries import NothingPublished, Vote
 from reelrank.webapp.backend import backend, live_view
 
@@ -28,7 +29,7 @@ def home_scale() -> Scale:
     """The manifest comes first, so that votes are taken while the store is down."""
     try:
         return backend().master.known_scale() or live_view().generation.scale
-    except NothingPublished:
+    except (NothingPublished, OutdatedStore):
         return HALF_STARS
 
 

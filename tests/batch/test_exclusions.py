@@ -21,7 +21,7 @@ def test_an_exclusion_holds_in_both_layers_and_for_other_jobs_until_it_is_undone
     site.runtime.alerts.raise_once("a", "bombing", "", user_ids=["bot", "stolen"], start_ms=100, end_ms=200)
     exclude_alert(database, "a")
     generation = rebuild(spark, site.runtime)
-    assert generation.prior_mean_micro == 3_625_000
+    assert generation.prior.mean_micro == 3_625_000
     assert "Exchange hashpartitioning" not in spark.sql("EXPLAIN SELECT * FROM winning_events").first()[0]
 
     later = ("bot", "4", 1.0, 201)

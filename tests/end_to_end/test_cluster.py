@@ -77,7 +77,7 @@ def test_both_workers_write_a_backlog_and_the_driver_does_not_hold_it(cluster):
     with cluster.running("stream", attack_watch_events=0) as stream:
         stream.wait_for_output("Following the log")
         wait_until(lambda: all(map(cluster.executors, WORKERS)), "an executor on each worker")
-        driver, before = psutil.Process(stream.process.pid), cluster.site.queries.live().progress().tally.read
+        driver, before = psutil.Process(stream.process.pid), cluster.site.queries.live().tally().read
         for copies in 1, 20:
             with frozen(driver):  # so that they make one micro-batch
                 for _ in range(copies):
@@ -93,7 +93,7 @@ def test_both_workers_write_a_backlog_and_the_driver_does_not_hold_it(cluster):
                 writers |= {parent.pid for parent in psutil.Process(int(head.writer.rpartition(":")[2])).parents()}
         cluster.assert_exact()
     assert writers >= {cluster.process(worker).pid for worker in WORKERS}
-    assert cluster.site.queries.live().progress().tally.read == before + 21 * len(events)
+    assert cluster.site.queries.live().tally().read == before + 21 * len(events)
     assert peaks[1] - peaks[0] < 10 << 20, "the payloads of the second micro-batch alone are 15 MB"
 
 

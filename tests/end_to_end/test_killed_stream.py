@@ -19,7 +19,7 @@ def test_a_stream_killed_in_mid_flight_is_finished_by_the_next(site, spark):
             more := [(str(rng.randrange(50)), *map(rng.choice, (MOVIE_IDS, RATINGS, TIMES))) for _ in range(99)]
         )
         site.send(*more)
-        return site.queries.live().progress().tally.read
+        return site.queries.live().tally().read
 
     with running(site.settings.model_copy(update={"spark_conf": quick_spark.CONF}), "stream") as stream:
         stream.wait_for_output("Following the log")
@@ -33,4 +33,4 @@ def test_a_stream_killed_in_mid_flight_is_finished_by_the_next(site, spark):
 
     SpeedJob(spark, site.runtime).drain()
     assert_serves(site.queries.live(), MOVIES, votes)
-    assert site.queries.live().progress().tally.read == len(votes)
+    assert site.queries.live().tally().read == len(votes)

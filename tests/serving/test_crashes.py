@@ -89,7 +89,7 @@ def test_a_crash_at_each_write_and_again_during_recovery(runtime, monkeypatch, c
         crashes(site, writes // 2, site.drain)
         site.drain()
         assert_serves(site.queries.live(), MOVIES, before + after)
-        assert site.queries.live().progress().tally.read == len(after)
+        assert site.queries.live().tally().read == len(after)
         assert [head.redo for head in Tables(site.store, site.directory.live()).heads()] == [None, None]
     assert writes > 30
 

@@ -1,7 +1,6 @@
 """HBase's own traps, beyond the contract."""
 
 import pickle
-import random
 import socket
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -14,11 +13,11 @@ import pytest
 
 from reelrank.app import load_settings, open_runtime
 from reelrank.domain.errors import Unavailable
-from reelrank.serving import hbase_gateway, queries, rankings
+from reelrank.serving import hbase_gateway
 from reelrank.serving.charts import RankingQuery
 from reelrank.system.network import free_port
 from tests.support.checks import assert_serves, whole_ranking
-from tests.support.films import MOVIES, random_votes
+from tests.support.films import MOVIES
 from tests.support.site import Site
 from tests.support.waiting import wait_until
 
@@ -64,22 +63,16 @@ def test_a_swap_whose_reply_is_lost_is_known_to_have_won(site, monkeypatch):
     assert replies == []
 
 
-def test_a_vote_that_leaves_the_ranking_key_unchanged_updates_its_row(site):
-    vote(site, "b", "2", 3.0, 1)
-    rows = whole_ranking(site.queries.live(), RankingQuery("Action", by="average"))
-    assert [(row.movie_id, row.count) for row in rows] == [("2", 2), ("a:::b", 1)]
-
-
 @pytest.mark.parametrize("page_size", [1, 2, 3, 4])
 def test_reverse_paging_ends_with_the_genre(site, page_size):
     rows = whole_ranking(site.queries.live(), RankingQuery("Comedy", "best", "average"), page_size)
-    assert [row.movie_id for row in rows] == ["1", "4", "3"]
+    assert [row.movie.movie_id for row in rows] == ["1", "4", "3"]
 
 
 def test_a_plain_client_sees_readable_keys_in_a_tuned_family(site):
     with closing(happybase.Connection("127.0.0.1", gateway_port(site))) as connection:
         rankings = connection.table(f"{site.settings.prefix}_{site.directory.live().id}_rankings")
-        assert [key for key, _ in rankings.scan(row_prefix=b"Animation:::")] == [b"Animation:::004.000000:::tt0114709"]
+        assert [key for key, _ in rankings.scan(row_prefix=b"Animation:::")] == [b"Animation:::004.00:::tt0114709"]
         family = rankings.families()[b"d"]
     assert (family["max_versions"], family["block_cache_enabled"], family["bloom_filter_type"]) == (1, True, b"ROW")
 
@@ -132,18 +125,3 @@ def test_a_gateway_that_is_absent_or_silent_makes_the_store_unavailable(settings
             store = open_runtime(settings, patient=False).with_settings(store=f"hbase://127.0.0.1:{port}").store
             with pytest.raises(Unavailable, match=f"HBase at 127.0.0.1:{port}"):
                 store.namespaces()
-
-
-def test_a_ranking_with_many_delete_markers_is_answered_without_a_scan(remote_site, monkeypatch):
-    monkeypatch.setattr(rankings, "MOST_MOVES", 20)
-    scans, scan, votes = [], rankings.scan, random_votes(random.Random(1), 10)
-    monkeypatch.setattr(queries, "scan", lambda *arguments: scans.append(1) or scan(*arguments))
-    remote_site.publish(MOVIES, votes)
-    first = remote_site.queries.live().rankings(rankings.RankingQuery(), 2)
-    votes += (later := [(f"user {number}", "1", 0.5 + number % 9 / 2, 1) for number in range(21)])
-    for vote in later:
-        remote_site.send(vote)
-        remote_site.drain()
-    assert remote_site.queries.live().rankings(rankings.RankingQuery(), 2, first.next).results
-    assert_serves(remote_site.queries.live(), MOVIES, votes)
-    assert len(scans) == 1

@@ -20,15 +20,15 @@ def test_a_prefix_matches_only_its_own_first_part(first, other, rest):
 
 @given(scores, scores, parts, parts)
 def test_keys_sort_as_their_scores_do(low, high, one_id, another_id):
-    if low < high:
+    if low // 10_000 < high // 10_000:
         assert row_key("G", score_part(low), one_id) < row_key("G", score_part(high), another_id)
 
 
 def test_ranking_keys_read_as_genre_average_and_imdb_id(site):
     generation = site.publish(MOVIES, [("u", "2", 4.5, 1), ("v", "2", 4.0, 1), ("u", "3", 1.0, 1)])
     assert [key for key, _ in Tables(site.store, generation)[TableName.RANKINGS].scan()] == [
-        b"ALL:::001.000000:::tt0116191~3",
-        b"ALL:::004.250000:::tt0133093",
-        b"Action:::004.250000:::tt0133093",
-        b"Comedy:::001.000000:::tt0116191~3",
+        b"ALL:::001.00:::tt0116191~3",
+        b"ALL:::004.25:::tt0133093",
+        b"Action:::004.25:::tt0133093",
+        b"Comedy:::001.00:::tt0116191~3",
     ]

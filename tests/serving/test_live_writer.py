@@ -14,7 +14,7 @@ from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import version_time_ms
 from reelrank.eventlog.base import Message
 from reelrank.serving import history, shard
-from reelrank.serving.charts import RankingQuery
+from reelrank.serving.charts import Chart, RankingQuery
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.rankings import scan
@@ -65,12 +65,10 @@ def test_so_it_does_with_edits_bans_merges_and_lists(site, seed):
 
     full = site.stage(movies, events=events, **facts)
     assert site.rows(streamed) == site.rows(full)
-    assert site.queries.live().progress().tally.read == len(arriving) - cut
+    assert site.queries.live().tally().read == len(arriving) - cut
     for genre in "ALL", "Comedy", "War":
-        in_memory = site.queries.live().chart(query := RankingQuery(genre)).entries(0, 99)
-        assert [(entry.movie.movie_id, entry.movie.title, entry.votes) for entry in in_memory] == [
-            (row.movie_id, row.title, row.count) for _, row in scan(Tables(site.store, full), query, 99, None)
-        ]
+        table, query = site.queries.live().follower().table(), RankingQuery(genre)
+        assert Chart(table, query).entries(0, 99) == scan(Tables(site.store, full), query, 99, table.exact_scores)
 
 
 def test_a_bad_edit_or_ban_is_quarantined_once(site):
@@ -84,7 +82,7 @@ def test_a_bad_edit_or_ban_is_quarantined_once(site):
     ]
     site.log.append([Message(b"k", json.dumps(event).encode()) for event in bad])
     site.drain()
-    assert site.queries.live().progress().tally.summary() == {"read": 5, "accepted": 0, "duplicates": 0, "rejected": 5}
+    assert site.queries.live().tally().summary() == {"read": 5, "accepted": 0, "duplicates": 0, "rejected": 5}
 
 
 def test_a_malformed_event_is_quarantined_and_the_rest_applied(site):
@@ -94,7 +92,7 @@ def test_a_malformed_event_is_quarantined_and_the_rest_applied(site):
     site.drain()
     view = site.queries.live()
     assert_serves(view, MOVIES, [("u", "1", 4.0, 5)])
-    assert view.progress().tally.summary() == {"read": 4, "accepted": 1, "duplicates": 1, "rejected": 2}
+    assert view.tally().summary() == {"read": 4, "accepted": 1, "duplicates": 1, "rejected": 2}
     assert b"not json" in next(Tables(site.store, generation)[TableName.QUARANTINE].scan())[1]
 
 
@@ -155,7 +153,7 @@ def test_a_replay_is_not_counted_again(site):
     for _ in range(2):  # as when the driver dies before it has recorded the offsets
         write_here(records, tables, {}, ErasedUsers())
     site.drain()
-    assert site.queries.live().progress().tally.summary() == {"read": 6, "accepted": 6, "duplicates": 0, "rejected": 0}
+    assert site.queries.live().tally().summary() == {"read": 6, "accepted": 6, "duplicates": 0, "rejected": 0}
 
 
 @pytest.mark.parametrize("movie_id", ["7", 7, " 7 ", "é/%3A"])

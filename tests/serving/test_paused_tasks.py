@@ -151,7 +151,7 @@ def play(site, seed, without=None):
         task.finish()
     kept = [vote for vote in votes if not erased[-1].covers(vote[0], vote[3])]
     assert_serves(in_memory.live(), MOVIES, kept)
-    assert in_memory.live().progress().tally.read == sent
+    assert in_memory.live().tally().read == sent
     assert not erased[-1] or in_memory.live().versions(USERS[0], "votes") == {}
 
 

@@ -7,16 +7,14 @@ from reelrank.domain.scale import Scale
 from reelrank.serving.charts import RankingQuery
 from reelrank.serving.cursors import BadCursor, CursorExpired
 from reelrank.serving.embedded import EmbeddedTable
-from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.queries import NothingPublished
-from tests.support.checks import whole_ranking
 from tests.support.films import MOVIES
 
 BY_AVERAGE = RankingQuery(by="average")
 
 
 def ids(rows):
-    return [row.movie_id for row in rows]
+    return [row.movie.movie_id for row in rows]
 
 
 def votes_for(movie, *ratings):
@@ -36,9 +34,9 @@ def test_one_perfect_vote_leads_by_average_but_not_by_weighted_score(site):
     site.publish(MOVIES, votes_for("1", 5.0) + votes_for("2", *[4.5] * 100))
     view = site.queries.live()
     assert ids(view.rankings(BY_AVERAGE, 5).results) == ["1", "2"]
-    assert [(row.movie_id, row.score) for row in view.rankings(RankingQuery(), 5).results] == [
+    assert [(row.movie.movie_id, row.score) for row in view.rankings(RankingQuery(), 5).results] == [
         ("2", 4.3),  # (100 * 4.5 + 25 * 3.5) / 125
-        ("1", 3.5577),  # (5 + 25 * 3.5) / 26
+        ("1", 3.557692),  # (5 + 25 * 3.5) / 26
     ]
 
 
@@ -87,12 +85,6 @@ def test_a_cursor_fits_only_the_ranking_that_gave_it(site):
     for query, used in (RankingQuery(), cursor), (BY_AVERAGE._replace(genre="Action"), cursor), (BY_AVERAGE, "é?"):
         with pytest.raises(BadCursor):
             view.rankings(query, 1, used)
-
-
-def test_a_movie_caught_between_two_keys_is_listed_once(site):
-    rankings = Tables(site.store, site.publish(MOVIES, votes_for("1", 5.0)))[TableName.RANKINGS]
-    rankings.put({b"ALL:::001.000000:::tt0114709": rankings.get(b"ALL:::005.000000:::tt0114709")})
-    assert ids(whole_ranking(site.queries.live(), BY_AVERAGE)) == ["1"]
 
 
 def test_places_are_given_only_within_the_top_250(site):

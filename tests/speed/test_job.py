@@ -105,7 +105,7 @@ def test_a_second_stream_stands_by_until_the_first_falls_silent(site, job, monke
     site.send(*(votes := random_votes(random.Random(6), 10)))
     with running(job):
         wait_until(lambda: "Standing by" in caplog.text, "the standby")
-        assert (site.queries.live().progress().tally.read, recent_runs(site.runtime.database)) == (0, [])
+        assert (site.queries.live().tally().read, recent_runs(site.runtime.database)) == (0, [])
         monkeypatch.setattr(lease, "LEASE_SECONDS", 0)
         wait_until(lambda: is_caught_up(site), "the takeover")
     assert_serves(site.queries.live(), MOVIES, votes)
@@ -144,7 +144,7 @@ def test_over_tls_and_sasl_from_several_partitions_and_another_programs_transact
         SpeedJob(spark, site.runtime).drain()
         assert_serves(site.queries.live(), MOVIES, [*votes, ("committed", "2", 1.0, 5)])
         progress = site.queries.live().progress()
-        assert (progress.offsets, progress.tally.rejected) == (site.log.extent().end, 1)
+        assert (progress.offsets, site.queries.live().tally().rejected) == (site.log.extent().end, 1)
 
 
 def test_events_that_the_log_dropped_stop_the_stream_with_the_remedy(spark, either_site):

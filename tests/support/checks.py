@@ -4,7 +4,6 @@ from collections import defaultdict
 from fractions import Fraction
 
 import pytest
-from msgspec.structs import replace
 
 from reelrank.serving.charts import RankingQuery
 from tests.support.site import histograms_of, winning_votes
@@ -40,13 +39,13 @@ def assert_serves(view, movies, votes):
                 worst = whole_ranking(view, RankingQuery(genre, "worst", by, min_votes))
                 best = whole_ranking(view, RankingQuery(genre, "best", by, min_votes))
                 assert [row.rank for row in best] == [row.rank for row in worst] == list(range(1, len(wanted) + 1))
-                assert [replace(row, rank=0) for row in best] == [replace(row, rank=0) for row in worst[::-1]]
-                assert sorted(row.movie_id for row in worst) == wanted
+                assert [row[1:] for row in best] == [row[1:] for row in worst[::-1]]
+                assert sorted(row.movie.movie_id for row in worst) == wanted
                 assert [row.score for row in worst] == sorted(row.score for row in worst)
-                assert [row.count for row in worst] == [counts[row.movie_id] for row in worst]
-            in_order = [means[row.movie_id] for row in worst]
+                assert [row.votes for row in worst] == [counts[row.movie.movie_id] for row in worst]
+            in_order = [means[row.movie.movie_id] for row in worst]
             assert in_order == sorted(in_order)
-            assert [row.average for row in worst] == pytest.approx(in_order, abs=0.000051)
+            assert [row.average for row in worst] == pytest.approx(in_order, abs=0.000001)
 
     histories = defaultdict(set)
     for (user, movie), (rating, time_ms) in winning_votes(votes).items():

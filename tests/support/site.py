@@ -7,13 +7,14 @@ from functools import partial
 from reelrank.app import open_runtime
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS, MICRO
+from reelrank.domain.scores import Prior, scores_of
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
 from reelrank.serving.bans import BANS_PREFIX, ban_rows
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, TableName, Tables, save_aliases
 from reelrank.serving.history import merge_rows, packed_rows, scan_users
-from reelrank.serving.rows import add_catalogue_rows, add_vote_rows, new_rows
+from reelrank.serving.rows import ALL_GENRES, add_catalogue_rows, add_ranking_row, add_vote_rows, new_rows
 from reelrank.serving.timelines import RECENT_DAYS
 from reelrank.serving.writer import write_here
 from tests.support import reference
@@ -69,20 +70,21 @@ class Site:
             has_aliases=bool(aliases),
             has_bans=bool(bans),
             scale=scale,
-            prior_votes=self.settings.prior_votes,
-            prior_mean_micro=round(0.7 * scale.maximum * MICRO),
+            prior=Prior(self.settings.prior_votes, round(0.7 * scale.maximum * MICRO)),
             has_catalogue=bool(movies),
             has_generated_ratings=generated,
             erased_ms=self.runtime.master.erased.read().latest_ms(),
-            **{"shards": self.settings.shards or SHARDS, "first_step": 1, "last_load": 0} | facts,
+            **{"shards": self.settings.shards or SHARDS, "last_load": 0} | facts,
         )
         states, rows = reference.movie_states(movies, events, loaded_ms), new_rows()
         for state in states.values():
             add_catalogue_rows(rows, state)
         for movie_id, histogram in reference.histograms(histories, bans, scale).items():
-            add_vote_rows(rows, movie_id, states.get(movie_id), histogram, generation)
-        if generation.first_day is not None:
-            rows[TableName.TIMELINES].update(reference.timeline_rows(histories, bans, generation.first_day))
+            movie, scores = states.get(movie_id), scores_of(histogram, scale, generation.prior)
+            add_vote_rows(rows, movie_id, movie, histogram, scores)
+            for genre in (ALL_GENRES, *movie.genres) if movie and movie.is_listed else ():
+                add_ranking_row(rows, genre, movie, scores)
+        rows[TableName.TIMELINES].update(reference.timeline_rows(histories, bans, generation.first_day))
         for (user, section), own in histories.items():
             packed = struct.pack(f"<{len(own)}q", *own.values())
             rows[TableName.HISTORY].update(packed_rows(user, section, "\n".join(own).encode(), packed))

@@ -22,7 +22,7 @@ from reelrank.features.abuse.settings import DetectionSettings
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import TableName, Tables, read_exclusions
 from reelrank.serving.history import read_versions
-from reelrank.serving.rows import HISTOGRAM, read_histograms
+from reelrank.serving.rows import read_histograms, scan_counts
 from reelrank.serving.store import NoSuchTable, Store
 from reelrank.warehouse.master import MasterData
 
@@ -113,8 +113,8 @@ class StreamDetector:
     def _site_normal(self, tables: Tables) -> SiteNormal:
         if self._site_histogram is None:
             total = np.zeros(tables.generation.scale.levels, np.int64)
-            for _, stored in tables[TableName.COUNTS].scan():
-                total += HISTOGRAM.decode(stored)
+            for _, counts in scan_counts(tables):
+                total += counts.histogram
             self._site_histogram = total.tolist()
         times = [*self._times, *(end for load in self._master.manifest().loads for end in load.time_range_ms or ())]
         return SiteNormal(self._site_histogram, max(times) - min(times))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from reelrank.domain.scale import MICRO, Scale
-from reelrank.serving.rows import displayed
+from reelrank.domain.scores import displayed
 from reelrank.serving.timelines import as_date, triples
 
 _FEWEST_BARS = 12

@@ -5,7 +5,6 @@ from flask import Response, render_template
 
 from reelrank.features.charts.periods import Bar, Month, bars, months
 from reelrank.serving.charts import Entry, RankingQuery
-from reelrank.serving.timelines import NoTimelines
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import find_movie
 from reelrank.webapp.pages.layout import page_view
@@ -39,20 +38,14 @@ def shelves() -> str:
 
 @pages.app_template_global()
 def trending_movies() -> list[Entry]:
-    try:
-        return page_view().chart(RankingQuery(by="trending")).entries(0, _SHELF)
-    except NoTimelines:
-        return []
+    return page_view().rankings(RankingQuery(by="trending"), _SHELF).results
 
 
 @pages.app_template_global()
 def newest_movies() -> list[Entry]:
-    return page_view().chart(RankingQuery(by="newest", min_votes=0)).entries(0, _SHELF)
+    return page_view().rankings(RankingQuery(by="newest", min_votes=0), _SHELF).results
 
 
 @pages.app_template_global()
 def timeline_bars(movie_id: str) -> list[Bar]:
-    try:
-        return bars(page_view().timeline(movie_id).months, page_view().generation.scale)
-    except NoTimelines:
-        return []
+    return bars(page_view().timeline(movie_id).months, page_view().generation.scale)

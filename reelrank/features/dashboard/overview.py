@@ -80,7 +80,7 @@ def _quality(queries: Queries, manifest: Manifest, is_published: bool) -> list[d
     with suppress(ReelrankError, NoSuchTable):
         if is_published:
             view = queries.live()
-            tallies["the log"], last_load = view.progress().tally, view.generation.last_load
+            tallies["the log"], last_load = view.tally(), view.generation.last_load
     for load in manifest.loads:
         # What was archived from the log since that batch is in the stream's tally too.
         if load.origin != "log" or last_load is None or load.number <= last_load:

@@ -119,8 +119,6 @@ class Catalogue:
 
 def _taking_off(table: MovieTable) -> Array:
     """Those with many more likes of late than their share of all votes would lead one to expect."""
-    if table.generation.first_day is None:
-        return np.empty(0, int)
     tomorrow = now_ms() // DAY_MS + 1
     votes, steps = table.of_days(range(tomorrow - _TRENDING_DAYS, tomorrow))
     likes = 2 * steps / (table.generation.scale.levels - 1) - votes  # a low rating takes one away

@@ -5,9 +5,8 @@ from flask import Response, g, request
 from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
-from reelrank.serving.rankings import Ranked
 from reelrank.webapp.backend import backend, live_view
-from reelrank.webapp.movies import MovieDetails, RankingParameters, details, find_movie
+from reelrank.webapp.movies import MovieDetails, Ranked, RankingParameters, details, find_movie, ranked
 from reelrank.webapp.parameters import MAX_LIMIT, Limit, Parameters, Text
 from reelrank.webapp.responses import PagedResults, Results, documented, json_response
 
@@ -71,4 +70,4 @@ def get_rankings(asked: RankingParameters) -> Response:
     else:
         view = live_view()
         ranking = view.rankings(asked.query(view.fields()), asked.limit, asked.cursor, asked.page)
-    return json_response(RankingPage(*ranking))
+    return json_response(RankingPage(list(map(ranked, ranking.results)), ranking.next, ranking.total))

@@ -27,9 +27,9 @@ def place_url(genre: str, place: int) -> str:
 @blueprint.get("/movie_rankings")
 def show() -> tuple[str, int]:
     view, (asked, faults) = page_view(), read_filters(PageParameters)
-    query = asked.query(view.fields())
-    chart, known = view.chart(query), view.fields().genres
+    query, known = asked.query(view.fields()), view.fields().genres
     page = (asked.start - 1) // asked.limit + 1 if asked.start else asked.page
+    entries, _, total = view.rankings(query, asked.limit, page=page)
     genres = [genre for genre in (query.genre, *query.also.genres) if genre != ALL_GENRES]
     kept = asked.model_dump(exclude={"cursor", "start", "page"}, exclude_defaults=True)
     kept["genre"] = genres
@@ -41,11 +41,11 @@ def show() -> tuple[str, int]:
         genres=genres,
         known_genres=known,
         unknown_genres=[genre for genre in genres if genre not in known],
-        prior_votes=view.generation.prior_votes,
-        entries=chart.entries((page - 1) * asked.limit, asked.limit),
-        total=chart.total,
+        prior_votes=view.generation.prior.votes,
+        entries=entries,
+        total=total,
         page=page,
-        pages=-(-chart.total // asked.limit),
+        pages=-(-total // asked.limit),
         link=partial(url_for, ".show", **kept),
     )
     return html, 400 if faults else 200

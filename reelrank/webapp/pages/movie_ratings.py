@@ -73,7 +73,7 @@ def _start_page(view: LiveView) -> str:
     own = {vote.movie_id: vote.rating for vote in view.votes(visitor_id, _SHELF).results} if visitor_id else {}
     return render_template(
         "start.html",
-        best=view.chart(RankingQuery()).entries(0, _SHELF),
+        best=view.rankings(RankingQuery(), _SHELF).results,
         rated=cards(view, list(own)),
         own=own,
         genres=view.fields().genres,

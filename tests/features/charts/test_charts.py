@@ -59,13 +59,3 @@ def test_a_long_history_is_drawn_by_year_with_its_gaps():
     drawn = bars(months, HALF_STARS)
     assert [(bar.label, bar.votes) for bar in drawn] == [("1970", 2), *((f"197{n}", 0) for n in (1, 2, 3)), ("1974", 2)]
     assert [bar.average_so_far for bar in drawn] == [4.5, 4.5, 4.5, 4.5, 2.5]
-
-
-def test_a_generation_without_timelines_serves_the_rest_and_asks_for_a_batch(site, client):
-    site.publish(MOVIES, [("u", "riser", 3.0, 1)], first_day=None)
-    site.send(("v", "riser", 3.0))
-    site.drain()
-    assert "2 votes" in words(client.get("/movie_ratings?movie_id=riser"))
-    assert client.get("/movie_ratings").status_code == 200
-    for path in "movies/riser/timeline", "rankings?by=trending":
-        assert "reelrank batch" in client.get(f"/api/{path}").text

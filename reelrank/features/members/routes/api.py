@@ -9,6 +9,7 @@ from pydantic import Field
 
 from reelrank.db.server import upsert
 from reelrank.domain.ids import clean_user_id
+from reelrank.domain.scores import displayed
 from reelrank.features.members.bans import set_ban
 from reelrank.features.members.hooks import erase_unless_busy
 from reelrank.features.members.links import new_token
@@ -16,7 +17,6 @@ from reelrank.features.members.merge import merge_user
 from reelrank.features.members.routes.sign_in import OWN_PATH
 from reelrank.features.members.summary import UserSummary, summarise
 from reelrank.features.members.tables import waiting_erasures
-from reelrank.serving.rows import displayed
 from reelrank.webapp.api.bodies import Merge, read_merge
 from reelrank.webapp.backend import backend, live_view
 from reelrank.webapp.parameters import Parameters
