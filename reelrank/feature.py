@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from reelrank.runtime import Runtime
     from reelrank.system.supervisor import Supervisor
 
-Tick = Callable[[], None]  # called several times a second
+Tick = Callable[[], object]  # called again and again
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,25 @@ class Step(NamedTuple):
 def command_step(*words: str, needs: tuple[str, ...] = ()) -> Step:
     """What the command prints is the step's statistics."""
     return Step(words[0], lambda runtime, _: runtime.run_command(*words), needs)
+
+
+class Job(NamedTuple):
+    """A kind of job that the worker does when asked. It must be safe to repeat, from any point at which it was killed.
+
+    `work` takes the runtime and the job's arguments, and returns JSON. It raises `Conflict` to refuse the job, and
+    `Busy` to put it off.
+    """
+
+    work: Callable[..., Any]
+    runs_spark: bool = False  # then it returns the words of the command to run, if there is still need
+
+
+class Chore(NamedTuple):
+    """What every host's worker does again and again."""
+
+    if_failing: str  # for the log
+    seconds: float
+    prepare: Callable[[Runtime], Tick]
 
 
 class Erasure(NamedTuple):
@@ -92,10 +111,12 @@ class Feature:
     dashboard: Callable[[Runtime], DashboardData] = lambda _: DashboardData()
     problems: Callable[[Runtime], Iterable[Problem]] = lambda _: ()  # what is wrong now, as the database shows it
     metrics: Callable[[Runtime], Iterable[Metric]] = lambda _: ()
+    preload: Callable[[Runtime], None] = lambda _: None  # into a web worker's memory, every second
     traffic_split: Callable[[Runtime], TrafficSplit] | None = None
 
     steps: Sequence[Step] = ()
-    beside_web: Callable[[Runtime], None] | None = None  # runs in a thread of each web worker
+    jobs: Mapping[str, Job] = field(default_factory=dict)  # by kind
+    chores: Sequence[Chore] = ()
     beside_stream: Callable[[Runtime], StreamMonitor] | None = None
     beside_up: Callable[[Runtime, Supervisor], Tick] | None = None
     beside_demo: Callable[[Runtime, Supervisor, bool], AbstractContextManager[Tick | None]] = lambda *_: nullcontext()

@@ -8,12 +8,12 @@ from reelrank import hql
 from reelrank.batch.archive import archive_all
 from reelrank.batch.publish import Rules, stage_movies, stage_votes
 from reelrank.batch.winners import EventFiles
+from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.domain.scores import Prior
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.domain.votes import is_present
 from reelrank.eventlog.base import Position
-from reelrank.monitoring.batch_requests import BatchRequests
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.runtime import Runtime
@@ -61,7 +61,7 @@ def rebuild(spark: SparkSession, runtime: Runtime, *, accept_loss: bool = False)
     master, database, directory = runtime.master, runtime.database, Directory(runtime.store)
     close_abandoned(database, "batch")
     with recorded_run(database, "batch") as run:
-        earlier, wanted = master.manifest().last_load, BatchRequests(database).pending()
+        earlier, wanted = master.manifest().last_load, JobQueue(database).pending(BATCH)
         archived = archive_all(master, runtime.store, runtime.logs(), accept_loss=accept_loss)
         archives = [load for load in master.manifest().loads if load.number > earlier and load.origin == "log"]
         tallies = {"events": sum((tally for load in archives for tally in load.tallies.values()), Tally())}
@@ -72,7 +72,7 @@ def rebuild(spark: SparkSession, runtime: Runtime, *, accept_loss: bool = False)
         generation, computed = _stage(spark, runtime, archived)
         runtime.writer.promote(generation)
         record_computed(master, computed)
-        BatchRequests(database).fulfil(wanted)
+        JobQueue(database).withdraw(wanted)
         directory.drop_retired(runtime.settings.grace_seconds)
         directory.drop_unaware_of_erasure(generation.erased_ms)
         run.note(generation=generation.id)

@@ -31,7 +31,7 @@ _CORE_COMMANDS = {
     "monitoring": "alerts runs status",
     "quarantine": "quarantine",
     "services": "services",
-    "site": "demo serve up",
+    "site": "demo serve up worker",
 }
 COMMANDS = {
     name: Lazy(__package__, f"{module}:{name}") for module, names in _CORE_COMMANDS.items() for name in names.split()

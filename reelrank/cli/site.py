@@ -10,6 +10,7 @@ from reelrank.app import create_app
 from reelrank.console import current_runtime
 from reelrank.domain.errors import Unavailable
 from reelrank.identity import OtherSite
+from reelrank.ops.worker import run_worker, supervised_worker
 
 logger = logging.getLogger(__name__)
 
@@ -19,7 +20,7 @@ logger = logging.getLogger(__name__)
 @click.option("--port", type=click.IntRange(0, 65535), help="Port to listen on; 0 picks a free one.  [default: 8000]")
 @click.option("--workers", type=click.IntRange(min=1), help="Number of worker processes.  [default: 2]")
 def serve(host: str | None, port: int | None, workers: int | None) -> None:
-    """Serve the pages and the JSON API."""
+    """Serve the pages and the JSON API, with a worker beside them."""
     from reelrank.webapp.server import has_named_keys, run_server  # `reelrank --help` need not wait for Flask
 
     runtime = current_runtime(read_only=True, patient=False, host=host, port=port, workers=workers)
@@ -32,7 +33,17 @@ def serve(host: str | None, port: int | None, workers: int | None) -> None:
                 raise
             logger.warning("Serving all the same. %s", error)
         has_keys = has_named_keys(runtime)
-    run_server(create_app, runtime.settings, has_keys=has_keys)
+    with supervised_worker(runtime):
+        run_server(create_app, runtime.settings, has_keys=has_keys)
+
+
+@click.command()
+def worker() -> None:
+    """Do erasures, merges, requested batches and the other work that requests leave.
+
+    `serve` starts one, so this is needed only to give Spark's jobs a host that serves no pages.
+    """
+    run_worker(current_runtime(read_only=True, patient=False))
 
 
 @click.command(params=list(serve.params))

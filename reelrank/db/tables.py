@@ -33,6 +33,18 @@ runs = Table(
     Index("runs_by_kind", "kind", "id"),
 )
 
+# What a worker is to do: see `JobQueue`.
+jobs = Table(
+    "jobs",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *required(kind=Text, due_ms=BigInteger, failures=Integer),
+    Column("arguments", JSON(none_as_null=True)),  # null once it is done, since they can name a user
+    Column("delay", Text),  # why it was last put off
+    Column("outcome", JSON(none_as_null=True)),  # null until it is done
+    sqlite_autoincrement=True,  # a request may still be waiting on a number whose row is gone
+)
+
 alerts = Table(
     "alerts",
     metadata,

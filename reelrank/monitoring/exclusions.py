@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from sqlalchemy import delete, insert, select
 
 from reelrank.db.database import Database
+from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.db.tables import exclusions
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.times import format_timestamp
 from reelrank.domain.votes import Exclusion
 from reelrank.monitoring.alerts import ListedAlert, alert_details, close_alerts, open_alerts
-from reelrank.monitoring.batch_requests import BatchRequests
 
 GROWN_FROM = "attack"  # the detail in which an alert names the excluded one that has grown
 
@@ -37,7 +37,7 @@ def exclude_alert(
         made = [Exclusion(user_id, start, end) for user_id in details["user_ids"]]
         connection.execute(delete(exclusions).where(exclusions.c.alert_key == key))
         connection.execute(insert(exclusions), [{"alert_key": key, **exclusion._asdict()} for exclusion in made])
-    BatchRequests(database).ask(f"{len(made):,} accounts were excluded")
+    JobQueue(database).ask_instead(BATCH, f"{len(made):,} accounts were excluded")
     close_alerts(database, [key, *(later for later, _, attack in open_alerts(database, GROWN_FROM) if attack == key)])
     return made
 
@@ -48,7 +48,7 @@ def undo_exclusion(database: Database, key: str) -> int:
         alert_details(connection, key)
         accounts = connection.execute(delete(exclusions).where(exclusions.c.alert_key == key)).rowcount
     if accounts:
-        BatchRequests(database).ask(f"the exclusion of {accounts:,} accounts was undone")
+        JobQueue(database).ask_instead(BATCH, f"the exclusion of {accounts:,} accounts was undone")
     return accounts
 
 

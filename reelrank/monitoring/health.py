@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from reelrank.db.database import Database
+from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.domain.errors import ReelrankError
 from reelrank.eventlog.base import EventLog, EventsLost, Position, distance
 from reelrank.monitoring import problems
 from reelrank.monitoring.alerts import count_alerts
-from reelrank.monitoring.batch_requests import BatchRequests
-from reelrank.monitoring.heartbeat import Heartbeat
+from reelrank.monitoring.heartbeat import WORKER, Heartbeat
 from reelrank.monitoring.problems import Problem, Severity
 from reelrank.monitoring.runs import RUNNING, last_runs
 from reelrank.monitoring.stream_state import StreamState, oldest_wait_seconds, stream_at_work
@@ -76,10 +76,10 @@ class HealthCheck:
         with health.checking("log"):
             self._read_log(health.stream, applied, with_wait=is_full)
         with health.checking("database"):
-            is_starting = is_supervised = self._heartbeat.is_alive()
+            is_starting = self._heartbeat.is_alive()
             if is_full:
-                is_starting = is_supervised or (not health.stream.is_at_work and self._database.is_locked("stream"))
-                on_record = list(self._on_record(is_supervised))
+                is_starting = is_starting or (not health.stream.is_at_work and self._database.is_locked("stream"))
+                on_record = list(self._on_record())
                 health.open_alerts = count_alerts(self._database).open
         found = [*problems.of_disk(health.disk), *problems.of_outages(health.down)]
         found += [*problems.of_stream(health.stream, is_starting=is_starting), *on_record]
@@ -107,11 +107,12 @@ class HealthCheck:
                 with suppress(EventsLost):  # the stream pauses, and says so
                     stream.staleness_seconds = oldest_wait_seconds(self._log, applied.offsets, end)
 
-    def _on_record(self, is_supervised: bool) -> Iterator[Problem]:
+    def _on_record(self) -> Iterator[Problem]:
         runs = last_runs(self._database)
         yield from problems.of_last_runs(runs)
-        if request := BatchRequests(self._database).pending():
+        for job in JobQueue(self._database).pending(BATCH)[-1:]:
             is_running = "batch" in runs and runs["batch"].status == RUNNING
-            yield problems.of_batch_request(request, is_running=is_running, is_supervised=is_supervised)
+            has_worker = Heartbeat(self._database, WORKER).is_alive()
+            yield problems.of_batch_request(job.arguments[0], is_running=is_running, has_worker=has_worker)
         for check in self._further_checks:
             yield from check()

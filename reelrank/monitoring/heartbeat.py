@@ -1,4 +1,4 @@
-"""Whether `reelrank up` is running on any host of the site, and so will start what needs starting."""
+"""Whether `reelrank up`, or a worker that can run Spark, is alive on any host, and so will start what needs it."""
 
 from contextlib import suppress
 
@@ -8,13 +8,15 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.system.processes import this_host
 
+UP, WORKER = "up", "worker"
+
 _BEAT_MS = 10_000
 _SILENT_MS = 4 * _BEAT_MS
 
 
 class Heartbeat:
-    def __init__(self, database: Database) -> None:
-        self._beats_ms = Document[dict[str, int]](database, "up", dict[str, int], {})  # the latest, by host
+    def __init__(self, database: Database, of: str = UP) -> None:
+        self._beats_ms = Document[dict[str, int]](database, of, dict[str, int], {})  # the latest, by host
         self._due_ms = 0
 
     def is_alive(self) -> bool:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from reelrank.domain.times import describe_duration
-from reelrank.monitoring.batch_requests import BatchRequest
 from reelrank.monitoring.runs import FAILED, INTERRUPTED, SCHEDULED, RunRecord
 from reelrank.monitoring.stream_state import StreamState
 from reelrank.system.disk import Disk, describe_size
@@ -84,12 +83,12 @@ def of_last_runs(runs: Mapping[str, RunRecord]) -> Iterator[Problem]:
             return
 
 
-def of_batch_request(request: BatchRequest, *, is_running: bool, is_supervised: bool) -> Problem:
-    message = f"A change does not count yet: {request.reason}."
+def of_batch_request(reason: str, *, is_running: bool, has_worker: bool) -> Problem:
+    message = f"A change does not count yet: {reason}."
     if is_running:
         return Problem("batch_needed", "notice", message, "A batch is running.")
-    if is_supervised:
-        return Problem("batch_needed", "notice", message, "`reelrank up` starts the batch that it needs.")
+    if has_worker:
+        return Problem("batch_needed", "notice", message, "The worker starts the batch that it needs.")
     return Problem("batch_needed", "warning", message, "Run `reelrank batch`.")
 
 

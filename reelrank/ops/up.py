@@ -7,26 +7,20 @@ from contextlib import AbstractContextManager, closing
 from functools import partial
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.times import now_ms
-from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.heartbeat import Heartbeat
 from reelrank.ops.drop_folder import DropFolder
-from reelrank.ops.requested_batches import RequestedBatches
 from reelrank.ops.scheduler import Cron, Scheduler
+from reelrank.ops.supervision import KeptRunning, surviving
 from reelrank.runtime import Runtime
 from reelrank.serving.directory import Directory
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
-from reelrank.system.supervisor import STOP_SECONDS, Supervisor, ending, wait_for
+from reelrank.system.supervisor import STOP_SECONDS, wait_for
 from reelrank.webapp.server import has_named_keys, is_answering, listen, site_address
 
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.2
-_TROUBLE_SECONDS = 5
-LONGEST_PAUSE_SECONDS = 60
-HEALTHY_MS = 300_000  # a child that lived this long starts with a clean record
-DEATHS_BEFORE_ALERT = 3
 
 
 def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_stopping: Callable[[], bool]) -> None:
@@ -56,30 +50,13 @@ def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_s
             stream = KeptRunning(children, "stream", alerts)
             scheduler = Scheduler(runtime.database, alerts, children, cron, built_ms)
             added = [feature.beside_up(runtime, children) for feature in runtime.features if feature.beside_up]
-            requested = RequestedBatches(runtime.database, children)
-            chores = heartbeat.tick, web.tick, stream.tick, scheduler.tick, requested.tick, *added
-            ticks = list(map(_surviving, chores))
+            chores = heartbeat.tick, web.tick, stream.tick, scheduler.tick, *added
+            ticks = list(map(surviving, chores))
             while not is_stopping():
                 for tick in ticks:
                     tick()
                 time.sleep(_POLL_SECONDS)
             logger.info("Stopping")
-
-
-def _surviving(tick: Callable[[], None]) -> Callable[[], None]:
-    """A full disk or a busy database must not take the site down. The tick that met it rests, and the others go on."""
-    resting_until = 0.0
-
-    def tick_unless_resting() -> None:
-        nonlocal resting_until
-        try:
-            if time.monotonic() >= resting_until:
-                tick()
-        except (ReelrankError, OSError) as error:
-            logger.warning("%s", error)
-            resting_until = time.monotonic() + _TROUBLE_SECONDS
-
-    return tick_unless_resting
 
 
 def _childrens_lock(home: Home) -> AbstractContextManager[int]:
@@ -99,43 +76,3 @@ def _built_ms(directory: Directory) -> int | None:
         logger.warning("%s", error)
         return None
     return live.built_ms if live else None
-
-
-class KeptRunning:
-    """Starts the command, and at each `tick` starts it again if it has ended: after 1 s, then 2 s, 4 s and so on."""
-
-    def __init__(self, children: Supervisor, command: str, alerts: Alerts, clock: Callable[[], int] = now_ms) -> None:
-        self._children = children
-        self._command = command
-        self._alerts = alerts
-        self._clock = clock
-        self._deaths = 0
-        self._restart_ms: int | None = None
-        self._start()
-
-    def tick(self) -> None:
-        if self._restart_ms is not None:
-            if self._clock() >= self._restart_ms:
-                self._start()
-        elif (status := self._children.reap(self._command)) is not None:
-            self._plan_restart(status)
-
-    def _start(self) -> None:
-        self._children.start(self._command)
-        self._started_ms, self._restart_ms = self._clock(), None
-
-    def _plan_restart(self, status: int) -> None:
-        now = self._clock()
-        self._deaths = 1 if now - self._started_ms >= HEALTHY_MS else self._deaths + 1
-        pause = min(2 ** (self._deaths - 1), LONGEST_PAUSE_SECONDS)
-        self._restart_ms = now + pause * 1000
-        logger.warning("`reelrank %s` %s. Starting it again in %d s.", self._command, ending(status), pause)
-        if self._deaths == DEATHS_BEFORE_ALERT:
-            self._alerts.raise_once(
-                f"{self._command} dying at {now}",
-                "keeps_dying",
-                f"`reelrank {self._command}` has died {self._deaths} times in a row; last it {ending(status)}. "
-                "`reelrank up` keeps restarting it, and its output has the cause.",
-                command=self._command,
-                status=status,
-            )

@@ -34,9 +34,12 @@ class Supervisor:
         return self
 
     def __exit__(self, *_: object) -> None:
-        for child in self._children.values():
+        self.stop()
+
+    def stop(self) -> None:
+        for child in (children := list(self._children.values())):
             child.terminate()
-        for child in self._children.values():
+        for child in children:
             try:
                 child.wait(STOP_SECONDS)
             except subprocess.TimeoutExpired:
@@ -95,7 +98,8 @@ class Supervisor:
 
 
 def ending(status: int) -> str:
-    return f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
+    """A status of 0 may also be one that a web server collected along with its own children's."""
+    return f"was ended by signal {-status}" if status < 0 else f"ended with status {status}" if status else "ended"
 
 
 def wait_for(condition: Callable[[], bool], seconds: float) -> None:

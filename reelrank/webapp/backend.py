@@ -1,10 +1,16 @@
 """The parts behind the web app. Each worker has one of each."""
 
+import time
+from contextlib import suppress
+
 from flask import current_app
 
+from reelrank.db.job_queue import JobQueue
+from reelrank.domain.errors import ReelrankError
 from reelrank.eventlog.base import ReceiptClock
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView
+from reelrank.serving.store import NoSuchTable
 from reelrank.webapp.clients import Proxies, RateLimit
 from reelrank.webapp.keys import KeyRing
 
@@ -16,6 +22,7 @@ class Backend:
         # Opened now: a bad setting then stops the start, and no two threads open the same part.
         self.master, self.database = runtime.master, runtime.database
         self.queries, self.snapshots, self.log = runtime.queries, runtime.snapshots, runtime.log
+        self.jobs = JobQueue(self.database)
         self.clock = ReceiptClock()
         self.proxies = Proxies(settings.trusted_proxies)
         self.rate_limit = RateLimit(runtime.home.write_counts)
@@ -29,3 +36,12 @@ def backend() -> Backend:
 
 def live_view() -> LiveView:
     return backend().queries.live()
+
+
+def keep_preloading(runtime: Runtime) -> None:
+    """For a thread of a web worker, so that no request waits for what the features keep in memory."""
+    while True:
+        for feature in runtime.features:
+            with suppress(ReelrankError, NoSuchTable):  # the requests report it
+                feature.preload(runtime)
+        time.sleep(1)

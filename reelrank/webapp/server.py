@@ -16,7 +16,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.runtime import Runtime
 from reelrank.settings import Settings, WebSettings
 from reelrank.system.network import is_loopback
-from reelrank.webapp.backend import backend
+from reelrank.webapp.backend import backend, keep_preloading
 from reelrank.webapp.keys import KeyRing
 from reelrank.webapp.workers import Workers
 
@@ -54,9 +54,7 @@ def _with_threads(app: Flask) -> Flask:
         runtime.master.known_scale()
         runtime.master.erased.read_or_recall()
     threading.Thread(target=runtime.queries.keep_loading, name="movies", daemon=True).start()
-    for feature in runtime.features:
-        if feature.beside_web:
-            threading.Thread(target=feature.beside_web, args=[runtime], name=feature.package, daemon=True).start()
+    threading.Thread(target=keep_preloading, args=[runtime], name="features", daemon=True).start()
     return app
 
 

@@ -16,7 +16,7 @@ from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.runs import recent_runs, recorded_run
 from reelrank.ops.scheduled_run import PartlyDone, scheduled_run, scheduled_steps
 from reelrank.ops.scheduler import Cron, Scheduler
-from reelrank.ops.up import HEALTHY_MS, KeptRunning
+from reelrank.ops.supervision import HEALTHY_MS, KeptRunning
 from tests.support.commands import invoke, invoke_json
 
 BERLIN = ZoneInfo("Europe/Berlin")

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from reelrank.cli.main import cli
 from reelrank.domain.errors import ReelrankError
-from reelrank.ops.up import KeptRunning
+from reelrank.ops.supervision import KeptRunning
 from reelrank.system.home import Home
 from reelrank.system.network import free_port
 from reelrank.webapp.server import is_answering
@@ -21,9 +21,9 @@ def test_a_killed_web_app_comes_back_and_leaves_no_worker_behind(runtime):
         web = KeptRunning(children, "serve", runtime.alerts)
         wait_until(lambda: is_answering(settings), "the site")
         [server] = [child for child in psutil.Process().children() if is_alive(child) and "serve" in child.cmdline()]
-        [worker] = server.children()
+        workers = server.children()
         server.kill()
-        wait_until(lambda: web.tick() or (not is_alive(worker) and is_answering(settings)), "the site again")
+        wait_until(lambda: web.tick() or (not any(map(is_alive, workers)) and is_answering(settings)), "the site again")
     assert not is_answering(settings)
 
 

@@ -1,6 +1,7 @@
 import pytest
 
 from reelrank.app import create_app, load_settings
+from tests.support.worker import working
 from tests.webapp.catalogue import MOVIES, VOTES
 
 
@@ -8,6 +9,12 @@ from tests.webapp.catalogue import MOVIES, VOTES
 def published(site):
     site.publish(MOVIES, VOTES)
     return site
+
+
+@pytest.fixture
+def worker(settings):
+    with working(settings):
+        yield
 
 
 @pytest.fixture

@@ -20,7 +20,7 @@ KNOWN = {"movie_id": "1", "user_id": "u0", "product_id": "1"}
 
 
 @pytest.fixture
-def app(new_client, published):
+def app(new_client, published, worker):
     return new_client(api_key="key").application
 
 

@@ -55,7 +55,7 @@ def test_the_table_has_every_route(new_client):
 
 
 @pytest.mark.parametrize("public_reads", [True, False])
-def test_each_scope_gets_just_its_own_routes(new_client, published, public_reads):
+def test_each_scope_gets_just_its_own_routes(new_client, published, worker, public_reads):
     keys = {None: None, "wrong": "rrk_0"} | {
         scope: create_key(published.runtime.database, scope, scope) for scope in SCOPES
     }

@@ -1,5 +1,11 @@
 """The operator's dashboard, the metrics, and the watch that raises alerts about the site's health."""
 
-from reelrank.feature import Feature, Lazy
+from reelrank.feature import Chore, Feature, Lazy
 
-FEATURE = Feature(__name__, routes=Lazy(__name__, "routes:install"), beside_web=Lazy(__name__, "hooks:keep_watch"))
+SAMPLE_MS = 10_000
+
+FEATURE = Feature(
+    __name__,
+    routes=Lazy(__name__, "routes:install"),
+    chores=[Chore("The dashboard's history is not being kept", SAMPLE_MS / 1000, Lazy(__name__, "hooks:watch"))],
+)

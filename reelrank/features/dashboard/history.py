@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from reelrank.db.sqlite import SqliteFile
 from reelrank.domain.times import now_ms
+from reelrank.features.dashboard import SAMPLE_MS
 from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestTotals, quantile_seconds
 from reelrank.monitoring.stream_state import StreamState
 from reelrank.system.home import Home
 
-SAMPLE_MS = 10_000
 _MINUTE_MS = 60_000
 _OPERATORS_ROUTES = ("/dashboard", "/metrics")  # looking at the charts should not move them
 

@@ -6,6 +6,7 @@ from typing import Any
 from sqlalchemy import insert, select
 
 from reelrank.db.database import Database
+from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.domain.errors import Conflict, InvalidValue, Unknown
 from reelrank.domain.events import MAX_EDIT_BYTES, Edit, encode_event
 from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id
@@ -14,7 +15,6 @@ from reelrank.domain.times import now_ms
 from reelrank.domain.titles import split_year
 from reelrank.eventlog.base import EventLog
 from reelrank.features.editing.tables import edit_history
-from reelrank.monitoring.batch_requests import BatchRequests
 from reelrank.serving.queries import LiveView
 from reelrank.serving.rows import read_states
 
@@ -76,7 +76,8 @@ class Editor:
             self._send(movie, {"merged_into": into})
         elif into == self._view.follower().aliases.get(movie.movie_id):
             return
-        BatchRequests(self._database).ask(f"a merge of the movie {movie.movie_id} was {'made' if into else 'undone'}")
+        reason = f"a merge of the movie {movie.movie_id} was {'made' if into else 'undone'}"
+        JobQueue(self._database).ask_instead(BATCH, reason)
 
     def _send(self, movie: MovieState, fields: dict[str, Any]) -> None:
         """It is dated after all that it replaces, whatever the hosts' clocks say."""

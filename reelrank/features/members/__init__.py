@@ -1,6 +1,8 @@
 """A user as a whole: their lists and summary, signing in, bans, merges, export and erasure."""
 
-from reelrank.feature import Feature, Lazy
+from reelrank.feature import Feature, Job, Lazy
+
+ARCHIVE, ERASE, MERGE, MERGE_VISITOR = "archive", "erase", "merge", "merge_visitor"  # kinds of job
 
 FEATURE = Feature(
     __name__,
@@ -8,5 +10,10 @@ FEATURE = Feature(
     routes=Lazy(__name__, "routes:install"),
     links={"me.show": "Yours"},
     panels={"footer": "members/signed_in.html", "movie_beside": "members/watchlist_button.html"},
-    beside_web=Lazy(__name__, "hooks:finish_erasures"),
+    jobs={
+        ARCHIVE: Job(Lazy(__name__, "export:archive_logs")),
+        ERASE: Job(Lazy(__name__, "erase:erase_unless_busy")),
+        MERGE: Job(Lazy(__name__, "merge:merge_user")),
+        MERGE_VISITOR: Job(Lazy(__name__, "merge:merge_visitor")),
+    },
 )

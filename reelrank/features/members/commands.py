@@ -17,8 +17,8 @@ from reelrank.domain.ids import clean_user_id
 from reelrank.domain.times import now_ms
 from reelrank.features.members.bans import set_ban
 from reelrank.features.members.erase import erase_user
-from reelrank.features.members.export import export_user
-from reelrank.features.members.merge import merge_user
+from reelrank.features.members.export import archive_logs, export_user
+from reelrank.features.members.merge import check_distinct, merge_user
 
 
 @click.group()
@@ -31,7 +31,9 @@ def user() -> None:
 @json_option
 def export(user_id: str, as_json: bool) -> None:
     """Print their ratings, watches, reviews, impressions and more, as JSON."""
-    held = export_user(current_runtime(), clean_user_id(user_id))
+    runtime, user_id = current_runtime(), clean_user_id(user_id)
+    archive_logs(runtime)
+    held = export_user(runtime, user_id)
     click.echo(json.dumps(held, indent=None if as_json else 2))
 
 
@@ -73,5 +75,7 @@ def unban(user_id: str, as_json: bool) -> None:
 @json_option
 def merge(user_id: str, into: str | None, into_option: str | None, as_json: bool) -> None:
     """Make all that they have done the user INTO's. Where both rated a movie, the later rating counts."""
-    moved = merge_user(current_runtime(), clean_user_id(user_id), clean_user_id(merge_target(into, into_option)))
+    user_id, into = clean_user_id(user_id), clean_user_id(merge_target(into, into_option))
+    check_distinct(user_id, into)
+    moved = merge_user(current_runtime(), user_id, into)
     print_result(as_json, {"moved": moved}, f"Moved {moved:,} ratings, watches and entries of lists.")

@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Connection, Table, delete, select, update
 
 from reelrank.db.database import Database
+from reelrank.db.job_queue import JobQueue
 from reelrank.db.tables import alerts, exclusions, lookups, runs
 from reelrank.domain.erasure import ErasedUsers, possible_owners, without_mentions
 from reelrank.domain.errors import InvalidEvent
@@ -15,17 +16,27 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record
 from reelrank.feature import Erasure
-from reelrank.features.members.tables import sign_in_links, waiting_erasures
+from reelrank.features.members import ERASE, MERGE, MERGE_VISITOR
+from reelrank.features.members.tables import sign_in_links
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import EVENTS, Runtime
 from reelrank.serving.erasure import forget_user
 from reelrank.settings import EMBEDDED
+from reelrank.system.files import Busy
 from reelrank.warehouse.draft import delete_unused, open_draft
 from reelrank.warehouse.personal import erase_file_names, erase_rows
 from reelrank.warehouse.schemas import USER_TABLES
 from reelrank.webapp.clients import RateLimit
 
+_JOBS_OF_USERS = ERASE, MERGE, MERGE_VISITOR
 _QUOTING_FIELDS = {"message", "cause", "error", "source", "done", "refused", "left", "skipped", "waiting"}
+
+
+def erase_unless_busy(runtime: Runtime, user_id: str) -> Erasure:
+    """Waiting its turn, an erasure would keep the request open, and hold up a batch for as long as training runs."""
+    if any(map(runtime.database.is_locked, ("batch", "readers", "load"))):
+        raise Busy("Another job is using master data.")
+    return erase_user(runtime, user_id)
 
 
 def erase_user(runtime: Runtime, user_id: str) -> Erasure:
@@ -51,8 +62,14 @@ def erase_user(runtime: Runtime, user_id: str) -> Erasure:
         removed["log_records"] += runtime.embedded_topic(EVENTS).erase(is_theirs)  # Kafka cannot remove single records
         RateLimit(home.write_counts).forget(f"user_id {user_id}")
         removed["lookups"] = _erase_from_database(database, user_id)
+        queue = JobQueue(database)
+        queue.withdraw(theirs := [job for job in queue.pending(*_JOBS_OF_USERS) if user_id in job.arguments])
+        database.scrub()
         run.note(removed=removed)
-    return Erasure(dict(removed), waiting)
+    erasure = Erasure(dict(removed), waiting)
+    for job in theirs:
+        queue.finish(job, **({"result": erasure} if job.kind == ERASE else {"refusal": "The user has been erased."}))
+    return erasure
 
 
 def _events_of(user_id: str, scale: Scale, erased: ErasedUsers) -> Callable[[Record], bool]:
@@ -71,11 +88,10 @@ def _erase_from_database(database: Database, user_id: str) -> int:
     with database.transaction() as connection:
         theirs = delete(lookups).where(lookups.c.subject == "user", lookups.c.subject_id == user_id)
         removed = connection.execute(theirs).rowcount
-        for table in exclusions, sign_in_links, waiting_erasures:
+        for table in exclusions, sign_in_links:
             connection.execute(delete(table).where(table.c.user_id == user_id))
         _reword(connection, runs, ["details"], user_id)
         _reword(connection, alerts, ["message", "details"], user_id)
-    database.scrub()
     return removed
 
 

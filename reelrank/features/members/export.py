@@ -18,11 +18,16 @@ from reelrank.warehouse.schemas import PROFILE_FIELDS
 _Row = dict[str, Any]
 
 
+def archive_logs(runtime: Runtime) -> None:
+    archive_log(runtime.master, runtime.log)
+    for feature in runtime.features:
+        feature.archive(runtime)
+
+
 def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
-    """The log is archived first, so the newest events are in it."""
+    """It only reads. Call `archive_logs` first, so that the newest events are in it."""
     master = runtime.master
     with runtime.master.reader_lock():
-        archive_log(master, runtime.log)
         tables = "events", "user_tags", "user_bans", "user_profiles", "quarantine"
         stored, tags, bans, profiles, rejects = (rows_of_user(master, table, user_id) for table in tables)
         manifest = master.manifest()

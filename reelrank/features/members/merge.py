@@ -14,16 +14,27 @@ from reelrank.features.members.tables import sign_in_links
 from reelrank.runtime import Runtime
 from reelrank.serving.bans import read_bans
 from reelrank.serving.generation import read_exclusions
-from reelrank.serving.queries import LiveView
+from reelrank.serving.queries import LiveView, NothingPublished
+from reelrank.system.files import Busy
 from reelrank.warehouse.master import MasterData
 
 _Versions = dict[tuple[Section, str], int]  # by section and movie id
 
 
-def merge_user(runtime: Runtime, user_id: str, into: str, *, may_be_in_files: bool = True) -> int:
-    """Returns how many entries moved. One that failed halfway is finished by running it again."""
+def check_distinct(user_id: str, into: str) -> None:
     if user_id == into:
         raise InvalidValue("into", "must be another user")
+
+
+def merge_visitor(runtime: Runtime, visitor_id: str, member_id: str) -> int:
+    try:
+        return merge_user(runtime, visitor_id, member_id, may_be_in_files=False)
+    except NothingPublished as why:
+        raise Busy(str(why)) from None
+
+
+def merge_user(runtime: Runtime, user_id: str, into: str, *, may_be_in_files: bool = True) -> int:
+    """Returns how many entries moved. One that failed halfway is finished by running it again."""
     view, master, log = runtime.queries.live(), runtime.master, runtime.log
     if _latest(view, log, user_id)[1]:
         raise Conflict("The user is banned, and their votes would count under the other id. Unban them first.")
@@ -63,7 +74,7 @@ def _latest(view: LiveView, log: EventLog, user_id: str) -> tuple[_Versions, boo
 
 
 def _unpublished(master: MasterData, user_id: str, last_load: int) -> Iterator[tuple[tuple[Section, str], int]]:
-    from reelrank.warehouse.personal import rows_of_user  # signing in should not wait for Arrow
+    from reelrank.warehouse.personal import rows_of_user  # the web app seldom needs Arrow
 
     files = {load.number for load in master.manifest().loads if load.number > last_load and load.origin != "log"}
     with master.reader_lock():

@@ -5,6 +5,3 @@ from sqlalchemy import BigInteger, Table, Text
 from reelrank.db.tables import key, metadata, required
 
 sign_in_links = Table("sign_in_links", metadata, *key(digest=Text), *required(user_id=Text, expires_ms=BigInteger))
-
-# Asked for through the API, and not finished yet.
-waiting_erasures = Table("waiting_erasures", metadata, *key(user_id=Text))

@@ -1,16 +1,15 @@
 """What `FEATURE` has the rest of reelrank call."""
 
 import logging
-import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from reelrank.db.documents import Document
 from reelrank.domain.erasure import possible_owners
-from reelrank.domain.errors import InvalidEvent, ReelrankError, Unavailable
+from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.times import days_ago_ms, format_timestamp
 from reelrank.eventlog.base import Record
 from reelrank.feature import DashboardData, Erasure
@@ -20,13 +19,11 @@ from reelrank.features.recommend.parts import open_archive, open_recommender, op
 from reelrank.features.recommend.settings import RecommendationSettings
 from reelrank.monitoring.runs import Run
 from reelrank.runtime import Runtime
-from reelrank.serving.store import NoSuchTable
 from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
 
 _CHARTED_VERSIONS = 12
-_LOADING_SECONDS = 1
 
 
 def dashboard(runtime: Runtime) -> DashboardData:
@@ -43,12 +40,8 @@ def train(runtime: Runtime, _: Run) -> object:
     return runtime.run_command("train", *(["--no-promote"] if open_traffic_split(runtime).models_in_use() else []))
 
 
-def keep_loading(runtime: Runtime) -> None:
-    recommender = open_recommender(runtime)
-    while True:
-        with suppress(Unavailable, NoSuchTable):  # the requests report it
-            recommender.load()
-        time.sleep(_LOADING_SECONDS)
+def preload(runtime: Runtime) -> None:
+    open_recommender(runtime).load()
 
 
 @contextmanager
@@ -63,10 +56,12 @@ def train_for_demo(runtime: Runtime, children: Supervisor, _: bool) -> Iterator[
 
 
 def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
+    from reelrank.features.recommend.impression_archive import ImpressionArchive  # the web app seldom needs Arrow
+
     impressions = [
         {name: row[name] for name in ("model", "movie_ids", "experiment", "arm")}
         | {"timestamp": format_timestamp(row["time_ms"])}
-        for row in open_archive(runtime).of_user(user_id)
+        for row in ImpressionArchive(runtime.master).of_user(user_id)
     ]
     return {"served_lists": impressions}
 

@@ -1,15 +1,13 @@
 import json
 import re
-from unittest.mock import Mock
 
 from playwright.sync_api import expect
 
 from reelrank.app import open_runtime
+from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.features.abuse.anomalies import Anomaly, raise_anomaly
-from reelrank.monitoring.batch_requests import BatchRequests
 from reelrank.monitoring.exclusions import current_exclusions, exclude_alert
-from reelrank.monitoring.heartbeat import Heartbeat
-from reelrank.ops.requested_batches import RequestedBatches
+from reelrank.monitoring.heartbeat import WORKER, Heartbeat
 from reelrank.serving.generation import Tables, save_exclusions
 from tests.features.dashboard.helpers import PHONE, button, refresh, screenshot
 from tests.support.commands import invoke, invoke_json
@@ -27,11 +25,11 @@ def bomb(runtime, accounts, movie_id="1"):
 
 def batch(site):
     """What a batch does about exclusions. The test on servers runs a real one."""
-    requests, exclusions = BatchRequests(site.runtime.database), current_exclusions(site.runtime.database)
+    requests, exclusions = JobQueue(site.runtime.database), current_exclusions(site.runtime.database)
     generation = site.stage(MOVIES, VOTES, has_exclusions=bool(exclusions))
     save_exclusions(Tables(site.store, generation), exclusions, [])
     site.writer.promote(generation)
-    requests.fulfil(requests.pending())
+    requests.withdraw(requests.pending(BATCH))
 
 
 def test_excluding_and_undoing_are_pending_until_a_batch_and_keep_the_span(dashboard, published, lease, runtime):
@@ -50,11 +48,10 @@ def test_excluding_and_undoing_are_pending_until_a_batch_and_keep_the_span(dashb
         expect(alerts).to_contain_text("60 of 60 accounts are left out of the rankings")
         expect(health.locator("h2")).to_have_text("Nothing is wrong")
 
-        Heartbeat(runtime.database).tick()
+        Heartbeat(runtime.database, WORKER).tick()
         button(page, "Undo the exclusion").click()
-        expect(alerts).to_contain_text("pending Undoing the exclusion counts after the next batch. reelrank up starts")
-        RequestedBatches(runtime.database, children := Mock()).tick()
-        children.start.assert_called_once_with("batch")
+        expect(alerts).to_contain_text("pending Undoing the exclusion counts after the next batch. The worker starts")
+        assert JobQueue(runtime.database).due(BATCH)
         batch(published)
         refresh(page)
         expect(alerts).not_to_contain_text("pending")

@@ -1,12 +1,8 @@
-from unittest.mock import Mock
-
 import pytest
 
+from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.domain.movies import Movie
 from reelrank.features.editing.typed import as_text, from_texts
-from reelrank.monitoring import batch_requests
-from reelrank.monitoring.batch_requests import BatchRequests
-from reelrank.ops.requested_batches import RequestedBatches
 from tests.features.reviews.support import listed_ids, meta, post
 from tests.support.commands import invoke, invoke_json
 from tests.webapp.helpers import logged, rating
@@ -101,7 +97,7 @@ def test_a_merged_id_gives_the_other_movie_and_its_reviews_until_that_is_undone(
     assert client.get("/api/movies/3").json["movie_id"] == "4"
     assert ids(client, "/api/movies?q=hamlet") == ids(client, "/api/movies?ids=3,4") == ["4"]
     assert (sorted(listed_ids(client, 4)), meta(client, 3)["ratings"]) == (reviews, {"1": 1, "4": 1})
-    assert "movie 3 was made" in BatchRequests(published.runtime.database).pending().reason
+    assert "movie 3 was made" in JobQueue(published.runtime.database).pending(BATCH)[0].arguments[0]
     assert client.delete("/api/movies/3/merge").status_code == 202
     published.drain()
     assert (client.get("/api/movies/3").json["count"], listed_ids(client, 4)) == (1, reviews[1:])
@@ -156,26 +152,3 @@ def test_commands_work_while_the_stream_is_stopped_and_the_history_says_who_did_
 @pytest.mark.parametrize("names", [[], ["A"], ["A", "Sammy Davis, Jr."], ["Earth, Wind"], ["Earth, Wind", "Fire"]])
 def test_a_list_survives_being_shown_and_typed(names):
     assert [name.strip() for name in from_texts({"cast": as_text(names)})["cast"] if name.strip()] == names
-
-
-def test_up_starts_one_batch_for_a_request_and_another_for_one_that_comes_meanwhile(runtime, monkeypatch):
-    monkeypatch.setattr("reelrank.ops.requested_batches._PAUSE_MS", 0)
-    requests, children = BatchRequests(runtime.database), Mock(**{"reap.return_value": 0})
-    hosts = [RequestedBatches(runtime.database, children) for _ in range(2)]
-
-    def started():
-        for host in hosts * 2:
-            host.tick()
-        return children.start.call_count
-
-    assert started() == 0
-    requests.ask("one")
-    first = requests.pending()
-    assert (started(), started()) == (1, 1)
-    requests.ask("two")
-    requests.fulfil(first)
-    assert started() == 2
-    with monkeypatch.context() as patch:
-        patch.setattr(batch_requests, "RETRY_MS", 0)
-        hosts[0].tick()
-    assert started() == 3, "a batch that failed is tried again"

@@ -1,14 +1,19 @@
 from urllib.parse import urlencode
 
 import pytest
+from sqlalchemy import select
 
 from reelrank.data_prep.ingest import ingest
-from reelrank.features.members import hooks, links
-from reelrank.features.members.tables import waiting_erasures
+from reelrank.db.job_queue import JobQueue
+from reelrank.db.tables import jobs
+from reelrank.features.members import ERASE, links
 from reelrank.features.reviews.outbox import deliver_votes
 from tests.data_prep.support import write
+from tests.features.members.test_erasure import traces
 from tests.features.reviews.support import KEY, client_for, listed, listed_ids, meta, post
 from tests.support.commands import invoke, invoke_json
+from tests.support.waiting import wait_until
+from tests.support.worker import working
 from tests.webapp.catalogue import MOVIES, VOTES
 from tests.webapp.helpers import rating, vote_form, words
 
@@ -68,7 +73,8 @@ def test_a_ban_takes_votes_and_reviews_out_and_an_unban_puts_them_back(either_db
     site.drain()
     assert (counts(client), listed(client), meta(client)["ratings"]) == ({"1": 29, "2": 1}, [], {})
     assert (client.get("/api/users/u0").json["banned"], len(own(client, "u0"))) == (True, 5)
-    assert client.post("/api/users/u0/merge", json={"into": "fresh"}).status_code == 409
+    with working(either_db):
+        assert client.post("/api/users/u0/merge", json={"into": "fresh"}).status_code == 409
     invoke(either_db, "user", "unban", "u0")
     site.drain()
     assert (counts(client), meta(client)["ratings"]) == (before | {"6": 1}, {"4": 2})
@@ -141,13 +147,19 @@ def test_an_erasure_by_api_covers_every_kind_and_waits_for_a_batch(client, publi
     link, before = client.post(f"/api/users/{user}/sign-in").json["url"], counts(client)
     assert len(client.get(f"/api/users/{user}/export").json["bans"]) == 1
     published.drain()
+    queue = JobQueue(master.database)
     with master.batch_lock():
         assert client.delete(f"/api/users/{user}").json["done"] is False
-    assert master.database.query(waiting_erasures.select()) == [(user,)]
-    removed = hooks.erase_unless_busy(published.runtime, user).removed
+        [job] = queue.pending(ERASE)
+    [(outcome,)] = wait_until(
+        lambda: master.database.query(select(jobs.c.outcome).where(jobs.c.id == job.id, jobs.c.outcome.is_not(None))),
+        "the erasure",
+    )
+    removed, _ = outcome["result"]
+    assert [path for path in traces(settings.home, user) if not path.startswith("store/")] == []
     assert [removed[name] for name in ("events", "bans", "tags")] == [3, 1, 1]
     assert not any(held for name, held in client.get(f"/api/users/{user}/export").json.items() if name != "user_id")
     assert (counts(client), client.get(f"/api/users/{user}").json["banned"]) == (before, False)
-    assert (client.get(link).status_code, master.database.query(waiting_erasures.select())) == (410, [])
+    assert (client.get(link).status_code, queue.pending(ERASE)) == (410, [])
     assert client.delete("/api/users/u0").json["done"] is True
     assert counts(client) == {"1": 29, "2": 1}

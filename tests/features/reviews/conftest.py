@@ -2,6 +2,7 @@ import pytest
 
 from reelrank.app import open_runtime
 from tests.features.reviews.support import client_for, load
+from tests.support.worker import working
 from tests.webapp.catalogue import MOVIES
 
 
@@ -26,4 +27,5 @@ def client(imported):
 def keyed(either_db, site):
     """A client of a site that has movies and a key, on each database."""
     site.publish(MOVIES)
-    return client_for(either_db, api_key="key")
+    with working(either_db):
+        yield client_for(either_db, api_key="key")

@@ -7,13 +7,13 @@ from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
+from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.domain.errors import Conflict, InvalidValue, ReelrankError, Unavailable, Unknown
 from reelrank.domain.movies import Movie, MovieState
 from reelrank.features.editing.editor import Editor
 from reelrank.features.editing.history import past_edits
 from reelrank.features.editing.routes.api import current_editor
 from reelrank.features.editing.typed import LABELS, as_text, from_texts
-from reelrank.monitoring.batch_requests import BatchRequests
 from reelrank.serving.rows import read_states
 from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend
@@ -104,7 +104,7 @@ def _form_page(movie: MovieState | None, typed: Mapping[str, str], asked: Choice
         fields = view.fields()
         about = {
             "is_waiting": read_states(view.tables, [movie.movie_id]).get(movie.movie_id) != movie,
-            "needs_batch": BatchRequests(database).pending()
+            "needs_batch": JobQueue(database).pending(BATCH)
             and movie.merged_into != view.follower().aliases.get(movie.movie_id),
             "fields": fields,
             "candidates": [one for one in _matches(asked.q) if one.movie_id != movie.movie_id] if asked else [],

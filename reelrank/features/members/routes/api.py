@@ -7,16 +7,15 @@ from apiflask import APIBlueprint
 from flask import Response, request, url_for
 from pydantic import Field
 
-from reelrank.db.server import upsert
+from reelrank.domain.errors import Unavailable
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.scores import displayed
+from reelrank.features.members import ARCHIVE, ERASE, MERGE
 from reelrank.features.members.bans import set_ban
-from reelrank.features.members.hooks import erase_unless_busy
 from reelrank.features.members.links import new_token
-from reelrank.features.members.merge import merge_user
+from reelrank.features.members.merge import check_distinct
 from reelrank.features.members.routes.sign_in import OWN_PATH
 from reelrank.features.members.summary import UserSummary, summarise
-from reelrank.features.members.tables import waiting_erasures
 from reelrank.webapp.api.bodies import Merge, read_merge
 from reelrank.webapp.backend import backend, live_view
 from reelrank.webapp.parameters import Parameters
@@ -67,8 +66,10 @@ def unban_user(user_id: str) -> Response:
 @documented(blueprint, Receipt, status=202, takes=Merge, access="write", errors=[409])
 def merge_users(user_id: str) -> Response:
     """Make all that a user has done another's. Where both rated a movie, the later rating counts."""
-    backend().runtime.join_site()
-    return json_response(Receipt(merge_user(backend().runtime, clean_user_id(user_id), read_merge())), 202)
+    user_id, into, jobs = clean_user_id(user_id), read_merge(), backend().jobs
+    check_distinct(user_id, into)
+    live_view()  # a site with nothing published says so, and no job is left behind
+    return json_response(Receipt(jobs.wait(jobs.ask(MERGE, user_id, into))), 202)
 
 
 @blueprint.post("/sign-in")
@@ -87,20 +88,21 @@ def export_user(user_id: str) -> Response:
     """All that is held on a user."""
     from reelrank.features.members import export  # the web app seldom needs Arrow
 
+    user_id, jobs = clean_user_id(user_id), backend().jobs
     backend().runtime.join_site()
-    return json_response(export.export_user(backend().runtime, clean_user_id(user_id)))
+    jobs.wait(jobs.ask(ARCHIVE))
+    return json_response(export.export_user(backend().runtime, user_id))
 
 
 @blueprint.delete("")
 @documented(blueprint, ErasureReceipt, status=202, access="admin")
 def erase_user(user_id: str) -> Response:
     """Remove a user for good."""
-    user_id = clean_user_id(user_id)
-    with backend().database.transaction() as connection:
-        connection.execute(upsert(connection, waiting_erasures).values(user_id=user_id).on_conflict_do_nothing())
-    erasure = erase_unless_busy(backend().runtime, user_id)
-    receipt = ErasureReceipt(True, erasure.removed, list(erasure.waiting)) if erasure else ErasureReceipt(False)
-    return json_response(receipt, 202)
+    job = backend().jobs.ask(ERASE, clean_user_id(user_id))
+    try:
+        return json_response(ErasureReceipt(True, *backend().jobs.wait(job)), 202)
+    except Unavailable:
+        return json_response(ErasureReceipt(False), 202)
 
 
 def _set_ban(user_id: str, *, banned: bool) -> Response:

@@ -7,10 +7,9 @@ from apiflask import APIBlueprint
 from flask import redirect, request, session, url_for
 from flask.typing import ResponseReturnValue
 
-from reelrank.domain.errors import Conflict
+from reelrank.domain.errors import Conflict, Unavailable
+from reelrank.features.members import MERGE_VISITOR
 from reelrank.features.members.links import token_owner, use_token
-from reelrank.features.members.merge import merge_user
-from reelrank.serving.queries import NothingPublished
 from reelrank.webapp.access import admit_page_write, needs
 from reelrank.webapp.backend import backend
 from reelrank.webapp.errors import failure
@@ -18,13 +17,14 @@ from reelrank.webapp.visitors import known_visitor, sign_in, signed_in_member
 
 blueprint = APIBlueprint("sign_in", __name__, enable_openapi=False)
 
+_MERGE_SECONDS = 3
 OWN_PATH = r"^/([A-Za-z0-9_][!-~]{0,2000})?$"  # a browser takes //host and /\host for other sites
 
 
 @blueprint.get("/sign_in")
 @needs("open")
 def follow() -> ResponseReturnValue:
-    """The link is used up last, so it can be followed again if the merge fails."""
+    """The link is used up last, so it can be followed again if the merge cannot be recorded."""
     database, token, path = backend().database, request.args.get("token", ""), request.args.get("next", "")
     onward = redirect(
         request.script_root + path if re.fullmatch(OWN_PATH, path) else url_for("movie_ratings.show"), 303
@@ -33,8 +33,9 @@ def follow() -> ResponseReturnValue:
         return onward
     if user_id := token_owner(database, token):
         if (visitor_id := known_visitor()) not in (None, user_id) and not signed_in_member():
-            with suppress(Conflict, NothingPublished):  # a banned visitor's votes stay theirs
-                merge_user(backend().runtime, str(visitor_id), user_id, may_be_in_files=False)
+            job = backend().jobs.ask(MERGE_VISITOR, str(visitor_id), user_id)
+            with suppress(Conflict, Unavailable):  # a banned visitor's votes stay theirs, and a slow merge goes on
+                backend().jobs.wait(job, _MERGE_SECONDS)
         if use_token(database, token):
             sign_in(user_id)
             return onward
