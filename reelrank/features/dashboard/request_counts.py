@@ -1,11 +1,10 @@
 """Counts and durations of requests, summed over every web worker that has ever run in this home.
 
 prometheus-client's multiprocess mode would not do: it leaves two files for every worker that was ever started, unless
-the totals are wiped at each restart, and one damaged file fails every scrape. So only its file format is used.
+the totals are wiped at each restart, and one damaged file fails every scrape.
 """
 
 import logging
-import struct
 import threading
 import time
 from bisect import bisect_left
@@ -17,11 +16,10 @@ from pathlib import Path
 from typing import Any
 from wsgiref.types import StartResponse, WSGIEnvironment
 
+import numpy as np
 from flask import Flask
-from prometheus_client import mmap_dict
 
-from reelrank.domain.errors import ReelrankError
-from reelrank.system.files import file_lock
+from reelrank.system.files import Busy, file_lock
 from reelrank.system.home import Home
 
 logger = logging.getLogger(__name__)
@@ -29,10 +27,9 @@ logger = logging.getLogger(__name__)
 BOUNDS_SECONDS = (0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0)
 
 _METHODS = {"GET", "HEAD", "POST", "PUT", "DELETE", "OPTIONS"}
-_SECONDS = "seconds"
-_FILE_BYTES = 1 << 18  # about 4,000 numbers
-_DAMAGED = (RuntimeError, ValueError, struct.error)
-_MappedNumbers: Any = mmap_dict.MmapedDict
+# A file is a table, with a row for each status, method and route. An empty key marks a free row.
+_ROW = np.dtype([("key", "S128"), ("seconds", "f8"), ("buckets", "u8", len(BOUNDS_SECONDS) + 1)])
+_FILE_BYTES = 2048 * _ROW.itemsize
 
 
 class RequestCounter:
@@ -42,42 +39,47 @@ class RequestCounter:
         self._folder = _folder(home)
         self._lock = threading.Lock()
         self._claim = ExitStack()
-        self._numbers: Any = None
+        self._table: Any = None
+        self._rows: dict[bytes, int] = {}
         self._has_warned = False
 
     def add(self, route: str, method: str, status: str, seconds: float) -> None:
         """`route` is a pattern and never a path, so that no visitor can add labels."""
-        bucket = bisect_left(BOUNDS_SECONDS, seconds)
-        key = f"{route} {method if method in _METHODS else 'other'} {status}"
+        key = f"{status} {method if method in _METHODS else 'other'} {route}".encode()
         with self._lock:
             try:
-                numbers = self._numbers = self._numbers or self._open()
-                for name, amount in (f"{key} {bucket}", 1), (f"{key} {_SECONDS}", seconds):
-                    numbers.write_value(name, numbers.read_value(name)[0] + amount, 0)
-            except OSError as error:
+                row = self._rows[key] if key in self._rows else self._find_row(key)
+            except (OSError, IndexError) as error:  # no room on the disk, or in the table
                 if not self._has_warned:
                     logger.warning("Requests are not being counted: %s", error)
                 self._has_warned = True
+            else:
+                self._table["seconds"][row] += seconds
+                self._table["buckets"][row, bisect_left(BOUNDS_SECONDS, seconds)] += 1
 
-    def _open(self) -> Any:
+    def _find_row(self, key: bytes) -> int:
+        if self._table is None:
+            self._table = np.asarray(np.memmap(self._claim_file(), _ROW))
+        keys = self._table["key"]
+        self._rows[key] = row = int(np.flatnonzero((keys == key) | (keys == b""))[0])
+        keys[row] = key
+        return row
+
+    def _claim_file(self) -> Path:
         self._claim.close()
         for number in count():
-            with suppress(ReelrankError):
+            with suppress(Busy):
                 self._claim.enter_context(file_lock(self._folder / f"{number}.lock", refusal="A worker has it."))
                 break
         path = self._folder / f"{number}.counts"
-        try:
-            return _mapped(path)
-        except _DAMAGED:  # by a power cut; Prometheus copes with a counter that starts again
-            path.unlink()
-            return _mapped(path)
+        if not _is_whole(path):  # Prometheus copes with a counter that starts again
+            # Not sparse: on a full disk, the first write to a page of a sparse mapping kills the process.
+            path.write_bytes(bytes(_FILE_BYTES))
+        return path
 
 
-def _mapped(path: Path) -> Any:
-    """Its room is taken first. On a full disk, the first write to a page of a sparse mapping kills the process."""
-    with path.open("ab") as file:
-        file.write(bytes(max(0, _FILE_BYTES - file.tell())))
-    return _MappedNumbers(path)
+def _is_whole(path: Path) -> bool:
+    return path.exists() and path.stat().st_size == _FILE_BYTES
 
 
 class RequestTotals:
@@ -88,15 +90,14 @@ class RequestTotals:
         self.seconds: defaultdict[str, float] = defaultdict(float)  # by route
         # By route, the requests up to each bound and over the last. They are not cumulative.
         self.buckets: defaultdict[str, list[int]] = defaultdict(lambda: [0] * (len(BOUNDS_SECONDS) + 1))
-        for path in _folder(home).glob("*.counts"):
-            with suppress(FileNotFoundError, *_DAMAGED):
-                for key, value, *_ in _MappedNumbers.read_all_values_from_file(path):
-                    route, method, status, what = key.rsplit(" ", 3)
-                    if what == _SECONDS:
-                        self.seconds[route] += value
-                    else:
-                        self.buckets[route][int(what)] += int(value)
-                        self.requests[route, method, status] += int(value)
+        for path in filter(_is_whole, _folder(home).glob("*.counts")):
+            table = np.fromfile(path, _ROW)
+            with suppress(ValueError):  # a damaged key
+                for key, seconds, buckets in table[table["buckets"].any(axis=1)]:
+                    status, method, route = key.decode().split(" ", 2)
+                    self.requests[route, method, status] += int(buckets.sum())
+                    self.seconds[route] += float(seconds)
+                    self.buckets[route] = np.add(self.buckets[route], buckets.tolist()).tolist()
 
 
 def quantile_seconds(buckets: list[int], quantile: float) -> float | None:
