@@ -226,7 +226,7 @@ def _abandon(producer: KafkaProducer) -> None:
 
     Its own `close` first waits for those records, and if they are late it raises and leaves them to be sent.
     """
-    producer._sender.force_close()
+    producer._sender.force_close()  # noqa: SLF001
     producer.close(timeout=1)
 
 

@@ -1,12 +1,13 @@
 """Sends a job through spark-submit, with this package as its `--py-files`."""
 
+import os
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from pyspark.find_spark_home import _find_spark_home as find_spark_home
+import pyspark
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.runtime import Runtime
@@ -16,10 +17,14 @@ from reelrank.warehouse.spark import spark_environment, spark_log, write_bundle
 _ENTRY_POINT = "from reelrank.cli.main import main\n\nmain()\n"
 
 
+def spark_home() -> Path:
+    """SPARK_HOME if it is set, or else the pyspark package, which holds Spark's programs and jars."""
+    return Path(os.environ.get("SPARK_HOME") or Path(pyspark.__file__).parent)
+
+
 def spark_submit_command(conf: dict[str, str]) -> list[str]:
-    """That of SPARK_HOME if it is set, or else the one in the pyspark package."""
     properties = [argument for name, value in conf.items() for argument in ("--conf", f"{name}={value}")]
-    return [str(Path(find_spark_home(), "bin", "spark-submit")), *properties]
+    return [str(spark_home() / "bin" / "spark-submit"), *properties]
 
 
 def submit_job(runtime: Runtime, job: str, arguments: Sequence[str]) -> None:

@@ -1,12 +1,10 @@
 """A standalone Spark master and its workers."""
 
-from pathlib import Path
-
 import requests
-from pyspark.find_spark_home import _find_spark_home as find_spark_home
 
 from reelrank.domain.errors import Unavailable
 from reelrank.ops.services.base import LOOPBACK, Service
+from reelrank.ops.submit import spark_home
 from reelrank.system.network import REQUEST_SECONDS
 
 # Each job gets a core of each worker, and they have room for two streams and two other jobs.
@@ -22,7 +20,7 @@ class _SparkDaemon(Service):
             *(f"-D{key}={value}" for key, value in properties.items()),
         ]
         return {
-            "SPARK_HOME": find_spark_home(),
+            "SPARK_HOME": str(spark_home()),
             "SPARK_DAEMON_MEMORY": "256m",
             "SPARK_DAEMON_JAVA_OPTS": " ".join(options),
         }
@@ -32,7 +30,7 @@ class _SparkDaemon(Service):
 
     def _command(self, main_class: str, *arguments: str) -> list[str]:
         port, page_port = (str(self.ports[name]) for name in self.port_names)
-        launcher = str(Path(find_spark_home(), "bin", "spark-class"))
+        launcher = str(spark_home() / "bin" / "spark-class")
         where = "--host", LOOPBACK, "--port", port, "--webui-port", page_port
         return [launcher, f"org.apache.spark.deploy.{main_class}", *where, *arguments]
 

@@ -4,13 +4,11 @@ spark-submit runs this file, with the port as its argument.
 """
 
 import sys
-from typing import Any
 
-from pyspark import SparkContext
+from pyspark.java_gateway import launch_gateway
 
 if __name__ == "__main__":
-    SparkContext._ensure_initialized()
-    jvm: Any = SparkContext._jvm
+    jvm = launch_gateway().jvm  # type: ignore[no-untyped-call]  # under spark-submit it joins the running JVM
     hive, thrift, spark = jvm.org.apache.hadoop.hive, jvm.org.apache.thrift, jvm.org.apache.spark
     hadoop = spark.deploy.SparkHadoopUtil.get().newConfiguration(spark.SparkConf())
     conf = hive.conf.HiveConf(hadoop, hadoop.getClass())
