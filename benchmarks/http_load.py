@@ -1,4 +1,4 @@
-"""Load tests with wrk, and their baseline: a bare Flask route on the same gunicorn options.
+"""Load tests with wrk, and their baseline: a bare Flask route on the same server.
 
 python -m benchmarks.http_load  # the baseline alone
 """

@@ -112,7 +112,9 @@ class WebSettings(BaseModel):
     host: str = Field("127.0.0.1", description="Address to listen on. Any but loopback needs an API key.")
     port: int = Field(8000, ge=0, le=65535, description="Port to listen on. 0 picks a free one.")
     workers: int = Field(2, ge=1, le=256, description="Number of web worker processes.")
-    keep_alive_seconds: int = Field(2, ge=0, description="How long an idle connection is kept. Outlast a balancer's.")
+    keep_alive_seconds: int = Field(
+        10, ge=0, description="How long a silent connection is kept; never under 10. Outlast a balancer's."
+    )
     api_key: SecretStr | None = Field(None, description="An admin key, beside those of `reelrank keys`.")
     public_reads: bool = Field(True, description="Whether movies, rankings and reviews can be read without a key.")
     api_origins: Origins = Field([], description="Web sites whose scripts may call `/api`.")

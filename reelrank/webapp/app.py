@@ -18,8 +18,9 @@ from reelrank.webapp.api.movies import movies_api, rankings_api
 from reelrank.webapp.api.ratings import ratings_api
 from reelrank.webapp.api.watches import watches_api
 from reelrank.webapp.backend import Backend
-from reelrank.webapp.incoming import MAX_BODY_BYTES
 from reelrank.webapp.pages import layout, look, movie_rankings, movie_ratings
+
+MAX_BODY_BYTES = 4 << 20  # unless a route sets its own
 
 
 def build_app(runtime: Runtime) -> APIFlask:

@@ -4,12 +4,14 @@ from collections.abc import Iterable
 from urllib.parse import quote, unquote
 from wsgiref.types import StartResponse, WSGIEnvironment
 
-from flask import Flask
+from flask import Flask, request
+from werkzeug.exceptions import RequestURITooLarge
 from werkzeug.routing import BaseConverter
 
 from reelrank.webapp.clients import Proxies
 
 _JSON_PATHS = ("/api/", "/healthz", "/livez", "/openapi.json")
+_MAX_ADDRESS_BYTES = 8190
 
 
 class _IdConverter(BaseConverter):
@@ -37,17 +39,23 @@ def install(app: Flask, proxies: Proxies) -> None:
     app.url_map.converters["id"] = _IdConverter
     app.url_map.merge_slashes = False
     add_json_paths(app, *_JSON_PATHS)
+    app.before_request(_refuse_long_address)
     route = app.wsgi_app
 
     def route_by_raw_path(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
         proxies.apply(environ)
-        raw_path = environ.get("RAW_URI", "").partition("?")[0]
+        raw_path = environ.get("REQUEST_URI", "").partition("?")[0]
         if "%" in raw_path and raw_path.startswith("/"):
             segments = (unquote(segment, "latin-1") for segment in raw_path.split("/"))
             environ["PATH_INFO"] = "/".join(segment.replace("%", "%25").replace("/", "%2F") for segment in segments)
         return route(environ, start_response)
 
     app.wsgi_app = route_by_raw_path  # type: ignore[method-assign]
+
+
+def _refuse_long_address() -> None:
+    if len(request.environ.get("REQUEST_URI", "")) > _MAX_ADDRESS_BYTES:
+        raise RequestURITooLarge(f"The address is too long: the limit is {_MAX_ADDRESS_BYTES:,} bytes.")
 
 
 def add_json_paths(app: Flask, *prefixes: str) -> None:

@@ -1,4 +1,4 @@
-"""The app on gunicorn."""
+"""The app on a port."""
 
 import logging
 import os
@@ -59,7 +59,7 @@ def _with_threads(app: Flask) -> Flask:
 
 
 def listen(settings: WebSettings, *, has_keys: bool = False) -> socket.socket:
-    """Gunicorn would retry a busy port for seconds, and could not tell us which port 0 turned into."""
+    """Without a key, only on loopback."""
     try:
         choices = socket.getaddrinfo(settings.host.strip("[]"), settings.port, type=socket.SOCK_STREAM)
     except (socket.gaierror, UnicodeError):

@@ -1,76 +1,126 @@
-"""Gunicorn's workers, and how they share a port and the cores."""
+"""A waitress server in each of several processes, and how they share a port and the cores."""
 
+import logging
+import multiprocessing
 import os
+import signal
 import socket
 import sys
-from collections import Counter
+import threading
+import time
 from collections.abc import Callable
-from typing import Any
+from multiprocessing.process import BaseProcess
+from wsgiref.types import WSGIApplication
 
-from flask import Flask
-from gunicorn.app.base import BaseApplication
+from waitress.server import create_server
 
-from reelrank.webapp.gathering import GatheringWorker
+from reelrank.domain.errors import ReelrankError
+from reelrank.system.supervisor import ending, wait_for
 
-_BACKLOG = 2048
-_OPTIONS = {
-    "worker_class": GatheringWorker,
-    "threads": 8,
-    "graceful_timeout": 3,
-    "limit_request_line": 8190,
-    "forwarded_allow_ips": "",  # the app applies `trusted_proxies` itself
-    "control_socket_disable": True,
-    "loglevel": "warning",
-}
+logger = logging.getLogger(__name__)
+
+MAX_RECEIVED_BYTES = 64 << 20  # above every route's own limit, so that the route can refuse in its own words
+
+_PATIENCE_SECONDS = 10
+_STOP_SECONDS = 3
+_CHECK_SECONDS = 0.1
 
 
-class Workers(BaseApplication):  # type: ignore[misc]
-    """It takes over `listener` at once, and `run` serves until a signal ends the process.
+class Workers:
+    """It takes over `listener` at once. `make_app` runs in each worker, after the fork."""
 
-    On one shared socket, whichever worker wakes first takes a whole burst of connections and keeps them, while the
-    others idle. So on Linux each worker has a slot: a socket of its own, and the kernel deals connections among them.
-    The master holds them all, so those of a dead worker wait for the next in that slot.
-    """
-
-    def __init__(self, listener: socket.socket, count: int, keep_alive: int, make_app: Callable[[], Flask]) -> None:
+    def __init__(
+        self, listener: socket.socket, count: int, keep_alive: int, make_app: Callable[[], WSGIApplication]
+    ) -> None:
+        self._listeners = _split(listener, count) if sys.platform == "linux" else [listener] * count
+        self._idle_seconds = max(keep_alive, _PATIENCE_SECONDS)  # waitress allows as long a silence within a request
         self._make_app = make_app
-        listeners = _split(listener, count) if sys.platform == "linux" else [listener]
-        self._options = _OPTIONS | {"bind": [f"fd://{each.detach()}" for each in listeners], "workers": count}
-        self._options["keepalive"] = keep_alive
-        if len(listeners) > 1:
-            self._options |= {"pre_fork": _choose_slot, "post_fork": _take_slot, "nworkers_changed": _keep_slots_filled}
-        super().__init__()
 
-    def load_config(self) -> None:
-        for name, value in self._options.items():
-            self.cfg.set(name, value)
+    def run(self) -> None:
+        """Serve until SIGINT or SIGTERM, and replace any worker that is killed before then."""
+        received: list[int] = []
+        for number in signal.SIGINT, signal.SIGTERM:
+            signal.signal(number, lambda number, _: received.append(number))
+        workers = [self._start(slot) for slot in range(len(self._listeners))]
+        try:
+            while not received:
+                for slot, worker in enumerate(workers):
+                    if (status := worker.exitcode) is None:
+                        continue
+                    if status > 0:  # it could not make its app, and neither could the next
+                        raise ReelrankError(f"A web worker {ending(status)}; see its message above.")
+                    logger.warning("A web worker %s. Starting another.", ending(status))
+                    workers[slot] = self._start(slot)
+                time.sleep(_CHECK_SECONDS)
+        finally:
+            _stop(workers)
 
-    def load(self) -> Flask:
-        """Runs in each worker, after the fork."""
-        return self._make_app()
+    def _start(self, slot: int) -> BaseProcess:
+        worker = multiprocessing.get_context("fork").Process(target=self._serve, args=[slot])
+        worker.start()
+        return worker
+
+    def _serve(self, slot: int) -> None:
+        signal.signal(signal.SIGINT, lambda *_: None)  # Ctrl-C reaches the parent too, which stops the workers
+        signal.signal(signal.SIGTERM, _exit_once)
+        threading.Thread(target=_end_with_parent, name="parent", daemon=True).start()
+        _pin_to_core(slot, len(self._listeners))
+        logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request waits for a thread
+        create_server(
+            self._make_app(),
+            sockets=[self._listeners[slot]],
+            threads=8,
+            connection_limit=1000,
+            asyncore_use_poll=True,  # `select` fails from descriptor 1,024 on
+            channel_timeout=self._idle_seconds,
+            cleanup_interval=1,
+            max_request_header_size=64 << 10,
+            max_request_body_size=MAX_RECEIVED_BYTES,
+            outbuf_overflow=16 << 20,  # up to here an answer needs no room on the disk
+            outbuf_high_watermark=1 << 30,  # from here on its thread would wait for the client
+            clear_untrusted_proxy_headers=False,  # the app applies `trusted_proxies` itself
+            log_socket_errors=False,
+        ).run()
 
 
 def _split(listener: socket.socket, count: int) -> list[socket.socket]:
-    """Binding `listener` showed that the port is ours. These would have shared it with another server in silence."""
+    """A socket for each worker, so that the kernel deals connections among them.
+
+    On a shared one, whichever worker wakes first takes a whole burst of connections while the others idle. Binding
+    `listener` showed that the port is ours: these would have shared it with another server in silence.
+    """
     with listener:
         address, family = listener.getsockname(), listener.family
-    return [socket.create_server(address, family=family, backlog=_BACKLOG, reuse_port=True) for _ in range(count)]
+    listeners = [socket.create_server(address, family=family, reuse_port=True) for _ in range(count)]
+    for each in listeners:  # waitress would keep for good a connection whose client reads nothing
+        each.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, _PATIENCE_SECONDS * 1000)
+    return listeners
 
 
-def _choose_slot(master: Any, worker: Any) -> None:
-    taken = Counter(other.slot for other in master.WORKERS.values())
-    worker.slot = min(range(len(master.LISTENERS)), key=lambda slot: taken[slot])
-
-
-def _take_slot(master: Any, worker: Any) -> None:
+def _pin_to_core(slot: int, count: int) -> None:
     """A worker's threads run one at a time, so spreading them over cores only makes each hand-over slower."""
-    worker.sockets = [master.LISTENERS[worker.slot]]
-    cores = sorted(os.sched_getaffinity(0))
-    if len(master.LISTENERS) % len(cores) == 0:  # otherwise some cores would have more than their share
-        os.sched_setaffinity(0, {cores[worker.slot % len(cores)]})
+    if sys.platform == "linux":
+        cores = sorted(os.sched_getaffinity(0))
+        if count % len(cores) == 0:  # otherwise some cores would have more than their share
+            os.sched_setaffinity(0, {cores[slot % len(cores)]})
 
 
-def _keep_slots_filled(master: Any, count: int, _: int | None) -> None:
-    """SIGTTOU asks for a worker less."""
-    if count < len(master.LISTENERS):
-        master.num_workers = len(master.LISTENERS)
+def _exit_once(*_: object) -> None:
+    """Waitress then lets its threads finish their requests, which a second signal must not cut short."""
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    sys.exit()
+
+
+def _end_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os.kill(os.getpid(), signal.SIGTERM)
+
+
+def _stop(workers: list[BaseProcess]) -> None:
+    for worker in workers:
+        worker.terminate()
+    wait_for(lambda: not any(worker.is_alive() for worker in workers), _STOP_SECONDS)
+    for worker in workers:
+        worker.kill()
+        worker.join()

@@ -9,7 +9,6 @@ from http.client import HTTPConnection
 
 import psutil
 import pytest
-import requests
 
 from tests.support.waiting import wait_until
 from tests.webapp.helpers import rating, serve_command, serving
@@ -23,7 +22,7 @@ def refusal(settings, *flags):
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM])
-def test_gunicorn_serves_and_ends_cleanly_with_a_connection_open(published, settings, ending):
+def test_it_serves_and_ends_cleanly_with_a_connection_open(published, settings, ending):
     with serving(settings) as (process, address), closing(HTTPConnection(address.removeprefix("http://"))) as http:
 
         def ask(method, path, body=None):
@@ -52,17 +51,11 @@ def test_a_second_server_does_not_share_the_port_of_the_first(settings):
         assert "already in use" in refusal(settings, "--port", address.rpartition(":")[2])
 
 
-def test_keep_alive_is_a_setting(settings):
-    with serving(settings, "--workers", "1", REELRANK_KEEP_ALIVE_SECONDS="0") as (_, address):
-        assert requests.get(f"{address}/livez", timeout=60).headers["Connection"] == "close"
-
-
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the workers share one socket")
 def test_a_burst_of_connections_is_dealt_to_all_workers_even_as_one_dies(published, settings):
     with serving(settings) as (process, address), ExitStack() as held:
         workers = psutil.Process(process.pid).children
         wait_until(lambda: len(workers()) == 2, "the workers")
-        process.send_signal(signal.SIGTTOU)
         (killed := workers()[0]).kill()
         connect = partial(HTTPConnection, address.removeprefix("http://"), timeout=60)
         burst = [held.enter_context(closing(connect())) for _ in range(40)]

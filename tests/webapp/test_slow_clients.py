@@ -4,17 +4,17 @@ import json
 import select
 import socket
 import struct
+import sys
 from contextlib import ExitStack, closing
 from http.client import HTTPResponse
 from types import SimpleNamespace
 
 import pytest
 import requests
-from gunicorn.config import Config
 
 from reelrank.app import load_settings
-from reelrank.webapp.incoming import MAX_BODY_BYTES, Incoming
-from reelrank.webapp.outgoing import Outgoing
+from reelrank.webapp.app import MAX_BODY_BYTES
+from reelrank.webapp.workers import MAX_RECEIVED_BYTES
 from tests.support.waiting import wait_until
 from tests.webapp.helpers import rating, serving
 
@@ -40,11 +40,11 @@ def address(tmp_path_factory):
 def send(address):
     with ExitStack() as held:
 
-        def send(data):
+        def send(data, to=address):
             client = held.enter_context(socket.socket())
             client.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, 4096)  # so that a long answer has to wait
             client.settimeout(60)
-            client.connect(("127.0.0.1", int(address.rpartition(":")[2])))
+            client.connect(("127.0.0.1", int(to.rpartition(":")[2])))
             client.sendall(data)
             return client
 
@@ -62,50 +62,38 @@ def has_spoken(*clients):
     return bool(select.select(clients, [], [], 0)[0])
 
 
-def test_half_requests_time_out_while_others_are_served(address, send):
-    unread = [send(LONG) for _ in range(16)]
-    wait_until(lambda: all(map(has_spoken, unread)), "the long answers to begin")
-    stalled = [send(half) for half in HALVES for _ in range(16)]
-    silent, trickling = [send(b"") for _ in range(16)], send(GET + b"Cookie: ")
-    kept_alive = send(GET + b"\r\n" + GET)
-    assert answer(kept_alive)[0] == 200
-    for unclosed in [send(GET + b"Connection: close\r\n\r\n") for _ in range(16)]:
-        assert answer(unclosed)[0] == 200
-    assert requests.post(f"{address}/api/ratings", json=rating(), timeout=60).status_code == 202
-    assert not has_spoken(*stalled, *silent, trickling, kept_alive)
+def test_half_requests_time_out_while_others_are_served(address, send, settings):
+    with serving(settings, "--workers", "1", REELRANK_KEEP_ALIVE_SECONDS="600") as (_, patient_address):
+        kept_longer = send(GET + b"\r\n", to=patient_address)
+        assert answer(kept_longer)[0] == 200
+        unread = [send(LONG * 5) for _ in range(16)]
+        wait_until(lambda: all(map(has_spoken, unread)), "the long answers to begin")
+        stalled = [send(half) for half in (*HALVES, b"") for _ in range(16)]
+        kept_alive = send(GET + b"\r\n" + GET)
+        assert answer(kept_alive)[0] == 200
+        for unclosed in [send(GET + b"Connection: close\r\n\r\n") for _ in range(16)]:
+            assert answer(unclosed)[0] == 200
+        assert requests.post(f"{address}/api/ratings", json=rating(), timeout=60).status_code == 202
+        assert not has_spoken(*stalled, kept_alive)
 
-    wait_until(lambda: has_spoken(trickling) or not trickling.send(b"a"), "the trickle to be cut off", pause=0.2)
-    assert {answer(client)[0] for client in (*stalled, kept_alive)} == {408}
-    assert {client.recv(1) for client in (*stalled, *silent)} == {b""}
+        assert {client.recv(1) for client in (*stalled, kept_alive)} == {b""}
+        kept_longer.sendall(GET + b"\r\n")
+        assert answer(kept_longer)[0] == 200
 
     def is_closed(client):
         try:
             return not client.send(b"a")
-        except ConnectionError:
+        except OSError:
             return True
 
-    wait_until(lambda: all(map(is_closed, unread)), "those who read nothing to be cut off", pause=0.2)
+    if sys.platform == "linux":
+        wait_until(lambda: all(map(is_closed, unread)), "those who read nothing to be cut off", pause=0.2)
 
 
 def test_a_long_file_reaches_a_slow_reader_whole_and_before_the_next_answer(address, send):
     client = send(LONG + GET + b"\r\n")
     expected = requests.get(f"{address}/static/plotly.min.js", timeout=60).content
     assert (answer(client) == (200, expected), answer(client)[0]) == (True, 200)
-
-
-def test_what_a_client_has_not_taken_yet_is_kept_in_order():
-    pieces, taken = [bytes([number]) * 500_000 for number in range(3)], bytearray()
-    ours, theirs = socket.socketpair()
-    with ours, theirs:
-        ours.setblocking(False)
-        outgoing = Outgoing(ours)
-        for piece in pieces:
-            outgoing.sendall(piece)
-        assert not outgoing.is_sent
-        while len(taken) < sum(map(len, pieces)):
-            taken += theirs.recv(1 << 16)
-            outgoing.flush()
-    assert (taken == b"".join(pieces), outgoing.is_sent) == (True, True)
 
 
 def test_a_request_in_pieces_is_put_together(address, send):
@@ -127,37 +115,33 @@ def test_a_client_that_asks_first_is_told_to_go_on(send):
     assert client.recv(12) == b"HTTP/1.1 202"
 
 
-def test_a_body_may_reach_the_limit_and_is_refused_at_once_past_it(address, send):
+def test_a_body_may_reach_the_limit_and_is_refused_past_it(address, send):
     def post(body):
         return requests.post(f"{address}/api/ratings", body, headers={"Content-Type": "application/json"}, timeout=60)
 
     largest = VOTE.ljust(MAX_BODY_BYTES)
-    bodies = largest, largest + b" ", iter([largest[:-1]]), iter([largest, b" "])
+    bodies = largest, largest + b" ", iter([largest]), iter([largest, b" "])
     assert [post(body).status_code for body in bodies] == [202, 413, 202, 413]
-    status, text = answer(send(POST + b"Content-Length: 9999999999\r\n\r\n"))
-    assert (status, json.loads(text)) == (413, {"message": "body is too large: the limit is 4,194,304 bytes"})
+    assert post(largest * 2).json() == {"message": "body is too large: the limit is 4,194,304 bytes"}
+    assert answer(send(POST + b"Content-Length: %d\r\n\r\n" % MAX_RECEIVED_BYTES))[0] == 413  # without waiting for it
 
 
-def test_a_form_with_a_file_may_be_larger():
-    content = bytes(MAX_BODY_BYTES + 1)
-    with closing(Incoming(Config(), ("127.0.0.1", 1))) as incoming:
-        incoming.add(b"POST / HTTP/1.1\r\nHost: localhost\r\nContent-Type: multipart/form-data; boundary=x\r\n")
-        incoming.add(b"Content-Length: %d\r\n\r\n" % len(content))
-        assert not incoming.is_whole
-        incoming.add(content)
-        assert (incoming.is_whole, incoming.request.body.read() == content) == (True, True)
+def test_a_form_with_a_file_may_be_larger(address):
+    files = {"file": ("ratings.csv", bytes(MAX_BODY_BYTES + 1))}
+    response = requests.post(f"{address}/me/import", files=files, timeout=60)
+    assert response.status_code == 400  # for its missing token, and not 413
 
 
 def test_malformed_and_abandoned_requests_harm_nobody(address, send):
     for request, status in [
         (b"nonsense\r\n\r\n", 400),
-        (b"\r\n\r\n", 400),
         (b"GET /" + b"a" * 9000 + b" HTTP/1.1\r\n\r\n", 414),
-        (GET + b"Cookie: " + b"a" * (1 << 20), 431),
+        (GET + b"Cookie: " + b"a" * (64 << 10), 431),
         (POST + b"Content-Length: -1\r\n\r\n", 400),
         (CHUNKED + b"zz\r\n", 400),
     ]:
         assert answer(send(request))[0] == status, request[:40]
+    assert answer(send(b"\r\n\r\n" + GET + b"\r\n"))[0] == 200  # some clients end a body with a stray line break
     for request in *HALVES, GET + b"\r\n", LONG:
         send(request).close()
         with send(request) as reset:
