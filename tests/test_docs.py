@@ -49,7 +49,7 @@ def test_every_setting_and_table_is_documented():
 
 
 def test_every_public_name_is_listed():
-    names = json.loads((ROOT / "tests/release/surface.json").read_text())["names"]
+    names = json.loads((ROOT / "tests/release/homes/format-2.surface.json").read_text())["names"]
     listed = (DOCS / "reference/python.md").read_text()
     assert [name for name in names if f"`{name}`" not in listed] == []
 

@@ -21,7 +21,7 @@ from pydantic_core import to_jsonable_python
 import reelrank
 from reelrank.cli.main import main
 
-HOMES_MADE_NS = 1_798_371_000 * 10**9
+HOMES_MADE_NS = 1_798_891_600 * 10**9
 
 
 def settings_class_and_app():
@@ -39,6 +39,12 @@ def command(*arguments):
         except SystemExit as ending:
             return ending.code or 0, output.getvalue()
     return 0, output.getvalue()
+
+
+def create_key(name, scope):
+    """Its secret is its name, so that the tests know it."""
+    with patch("secrets.token_urlsafe", return_value=name):
+        return command("keys", "create", name, "--scope", scope)
 
 
 def location():

@@ -54,7 +54,8 @@ class Product:
         return json.loads(self.run(home, f"{line} --json"))
 
     @contextmanager
-    def serving(self, home):
+    def serving(self, home, key=None):
+        """Once the site answers, which after an upgrade is when it has rebuilt what is derived."""
         log = self.folder / "serve.log"
         program = ["-c", "from reelrank.cli.main import main; main()", "--home", home]
         server = self._start([*program, "serve", "--port", "0", "--workers", "1"], log)
@@ -64,7 +65,8 @@ class Product:
             return re.search(r"(http://127\.0\.0\.1:\d+)\s", log.read_text())
 
         try:
-            with Client(wait_until(address, "the server's address")[1]) as client:
+            with Client(wait_until(address, "the server's address")[1], key) as client:
+                wait_until(lambda: client.get("/api/genres").status_code != 503, "the site", _PATIENCE_SECONDS)
                 yield client
         finally:
             _end(server)
@@ -82,10 +84,11 @@ class Product:
 
 
 class Client(requests.Session):
-    def __init__(self, address):
+    def __init__(self, address, key):
         super().__init__()
         self.address, self.trust_env = address, False
         self.headers["Connection"] = "close"  # an idle connection would hold up the server's exit
+        self.headers["Authorization"] = key and f"Bearer {key}"
 
     def request(self, method, path, **options):
         return super().request(method, self.address + path, **options | {"timeout": 60, "allow_redirects": False})

@@ -2,6 +2,7 @@
 
 import re
 import shutil
+from functools import cached_property
 from pathlib import PurePosixPath
 from urllib.parse import urljoin
 
@@ -10,10 +11,16 @@ from prometheus_client.parser import text_string_to_metric_families
 from tests.release.product import HERE
 
 HOMES = HERE / "homes"
+VERSIONS = sorted(int(path.name[len("format-") : -len(".tar.xz")]) for path in HOMES.glob("format-*.tar.xz"))
 BOMBED = "7"
 BOMBERS = 30
+OWNER_KEY = "rrk_owner"  # a home of format 2 or later has these keys, whose secrets are their names
+KEYS = {"owner": "admin", "shop": "write", "analyst": "read", "revoked": "admin"}
+STAGES = "opened", "carried_on", "restored"
 
 PUBLIC_NAMES = [
+    "reelrank:open",
+    "reelrank:ReelrankError",
     "reelrank.cli.main:main",
     "reelrank.data_prep.formats.base:Format",
     "reelrank.data_prep.formats.base:TableFormat",
@@ -22,6 +29,11 @@ PUBLIC_NAMES = [
     "reelrank.data_prep.enrichment.step:InvalidAnswer",
     "reelrank.data_prep.enrichment.step:Step",
     "reelrank.data_prep.enrichment.step:Subject",
+]
+REVIEW_ROUTES = [
+    *(f"/reviews?product_id=2&sort={order}" for order in ("newest", "helpful", "relevant")),
+    "/reviews/meta?product_id=2",
+    "/reviews/meta?product_id=3",
 ]
 ROUTES = [
     "/api/genres",
@@ -42,9 +54,14 @@ ROUTES = [
     "/api/users/2/recommendations?n=3&genre=drama&year_from=1990",
     "/api/movies/1/similar?n=4",
     "/recommend/2",
-    *(f"/reviews?product_id=2&sort={order}" for order in ("newest", "helpful", "relevant")),
-    "/reviews/meta?product_id=2",
-    "/reviews/meta?product_id=3",
+    *(f"/api/movies/{movie}" for movie in ("added", "8", "9", "10", "11", "12", "8/history")),
+    "/api/rankings?tag=family",
+    "/api/rankings?person=Ida+Marsh",
+    "/api/users/ann",
+    *(f"/api/ratings/{user}/14" for user in ("ahead-1", "ahead-2")),
+    *(f"/api/users/{user}/ratings" for user in ("banned", "banned-later", "visitor")),
+    *(f"/api/users/{user}/{name}" for user in ("ann", "visitor", "waiting") for name in ("watchlist", "dismissed")),
+    *REVIEW_ROUTES,
 ]
 PAGES = [
     "/",
@@ -68,9 +85,10 @@ LISTINGS = [
     "quarantine list",
     "reviews rejected",
     "reviews author ann@example.com",
+    "movies history",
 ]
 # ROUTES asks for no list for these, since it would be in their export with today's date.
-EXPORTS = [f"user export {user}" for user in ("1", "bomber-0", "gone", "undone", "waiting")]
+EXPORTS = [f"user export {user}" for user in ("1", "bomber-0", "gone", "undone", "waiting", "banned", "visitor")]
 
 _LINKS = {
     "text/html": r"""<(?:link(?![^>]*canonical)|script|img)\b[^>]*?\b(?:href|src)="([^"]+)""",
@@ -79,47 +97,73 @@ _LINKS = {
 }
 
 
-def opened(product, version):
-    home = _unpacked(product, version, "opened")
-    answers = _commands(product, home, [*LISTINGS, "loads list --all", "runs list --limit 100"])
-    models = [each["label"] for each in answers["models list"]["versions"]]
-    answers |= _commands(product, home, [f"recommend 2 ann -n 4 --model {label}" for label in models])
-    with product.serving(home) as client:
-        answers |= _api(client) | {f"page {path}": _page(client, path) for path in PAGES}
-    return answers | _commands(product, home, EXPORTS)
+class KeptHome:
+    """Its stages are in the order of a site's life after an upgrade.
+
+    An upgrade may rebuild the store, and so count what waited in the log. So no count is asked for before that.
+    """
+
+    def __init__(self, product, version):
+        self._product, self._version = product, version
+        shutil.unpack_archive(HOMES / f"format-{version}.tar.xz", product.folder / f"kept-{version}")
+        self._home = product.folder / f"kept-{version}" / "home"
+
+    @property
+    def opened(self):
+        return self._first_start[0]
+
+    @property
+    def surface(self):
+        return self._product.ask(self._home, "surface", *PUBLIC_NAMES) | self._first_start[1]
+
+    @cached_property
+    def carried_on(self):
+        product, home = self._product, self._home
+        answers = {"stream lag before": self._first_start[2]}
+        product.run(home, "stream --once")
+        answers["stream lag after"] = product.json(home, "status")["stream_lag"]
+        with self._serving(home) as client:
+            answers |= {f"streamed {route}": _answer(client.get(route)) for route in ROUTES if "/ratings" in route}
+            answers["streamed movie"] = _answer(client.get("/api/movies/3"))
+        return answers | self._rebuilt(home) | {"audit of batch": _audit(product, home)}
+
+    @cached_property
+    def restored(self):
+        product, home = self._product, self._product.folder / f"restored-{self._version}"
+        shutil.copy(HOMES / f"format-{self._version}.backup.tar.gz", product.folder / "backup.tar.gz")
+        product.run(home, "restore backup.tar.gz --no-batch")  # its own batch would start another JVM
+        return _commands(product, home, LISTINGS) | self._rebuilt(home)
+
+    @cached_property
+    def _first_start(self):
+        product, home = self._product, self._home
+        lag = product.json(home, "status")["stream_lag"]
+        answers = _commands(product, home, [*LISTINGS, "loads list --all", "runs list --limit 100", "keys list"])
+        models = [each["label"] for each in answers["models list"]["versions"]]
+        with self._serving(home) as client:
+            served = _served_surface(client)
+            answers |= _api(client, REVIEW_ROUTES) | {f"page {path}": _page(client, path) for path in PAGES}
+        answers |= _commands(product, home, [f"recommend 2 ann -n 4 --model {label}" for label in models])
+        return answers, served, lag
+
+    def _rebuilt(self, home):
+        """An old file first tries to bring the erased user back."""
+        product, rows = self._product, "gone,5,1,1510000000\n5,6,2,1560000000\n"
+        (product.folder / "old.csv").write_text(f"userId,movieId,rating,timestamp\n{rows}")
+        answers = {"ingest": _without(product.json(home, "ingest old.csv"), "load")}
+        product.run(home, "batch")
+        with self._serving(home) as client:
+            answers |= _api(client, ROUTES) | {f"the key {name}": _rights(client, name) for name in [*KEYS, "unknown"]}
+        return answers | _commands(product, home, EXPORTS)
+
+    def _serving(self, home):
+        return self._product.serving(home, OWNER_KEY if self._version > 1 else None)
 
 
-def carried_on(product, version):
-    """On a copy of its own, because an export archives the log, and the jobs should find it unarchived."""
-    home = _unpacked(product, version, "carried-on")
-    answers = {"stream lag before": product.json(home, "status")["stream_lag"]}
-    product.run(home, "stream --once")
-    answers |= {
-        "stream lag after": product.json(home, "status")["stream_lag"],
-        "audit of stream": _audit(product, home),
-    }
-    with product.serving(home) as client:
-        answers |= {f"streamed {route}": _answer(client.get(route)) for route in ROUTES if "/ratings" in route}
-        answers["streamed movie"] = _answer(client.get("/api/movies/3"))
-    return answers | _rebuilt(product, home) | {"audit of batch": _audit(product, home)}
-
-
-def restored(product, version):
-    home = product.folder / f"restored-{version}"
-    shutil.copy(HOMES / f"format-{version}.backup.tar.gz", product.folder / "backup.tar.gz")
-    product.run(home, "restore backup.tar.gz --no-batch")  # its own batch would start another JVM
-    return _commands(product, home, LISTINGS) | _rebuilt(product, home)
-
-
-STAGES = {stage.__name__: stage for stage in (opened, carried_on, restored)}
-
-
-def surface(product):
-    home = _unpacked(product, 1, "surface")
-    with product.serving(home) as client:
-        paths = client.get("/openapi.json").json()["paths"]
-        families = list(text_string_to_metric_families(client.get("/metrics").text))
-    return product.ask(home, "surface", *PUBLIC_NAMES) | {
+def _served_surface(client):
+    paths = client.get("/openapi.json").json()["paths"]
+    families = list(text_string_to_metric_families(client.get("/metrics").text))
+    return {
         "openapi": {
             f"{method.upper()} {path}": _operation(operation)
             for path, operations in paths.items()
@@ -133,20 +177,11 @@ def surface(product):
     }
 
 
-def _unpacked(product, version, name):
-    folder = product.folder / f"{name}-{version}"
-    shutil.unpack_archive(HOMES / f"format-{version}.tar.xz", folder)
-    return folder / "home"
-
-
-def _rebuilt(product, home):
-    """An old file first tries to bring the erased user back."""
-    (product.folder / "old.csv").write_text("userId,movieId,rating,timestamp\ngone,5,1,1510000000\n5,6,2,1560000000\n")
-    answers = {"ingest": _without(product.json(home, "ingest old.csv"), "load")}
-    product.run(home, "batch")
-    with product.serving(home) as client:
-        answers |= _api(client)
-    return answers | _commands(product, home, EXPORTS)
+def _rights(client, name):
+    """The statuses of a read, of an empty write, and of an operator's read."""
+    headers = {"Authorization": f"Bearer rrk_{name}"}
+    asked = ("GET", "/api/users/ann/ratings"), ("POST", "/api/ratings"), ("GET", "/api/movies/8/history")
+    return [client.request(method, path, headers=headers).status_code for method, path in asked]
 
 
 def _audit(product, home):
@@ -157,8 +192,8 @@ def _commands(product, home, lines):
     return {line: product.json(home, line) for line in lines}
 
 
-def _api(client):
-    return {route: _answer(client.get(route)) for route in ROUTES}
+def _api(client, routes):
+    return {route: _answer(client.get(route)) for route in routes}
 
 
 def _answer(response):

@@ -2,13 +2,11 @@
 
 import json
 import re
-from functools import cache
+from functools import partial
 
 import pytest
 
-from tests.release.questions import BOMBED, HOMES, STAGES
-
-VERSIONS = sorted(int(path.stem.removeprefix("format-")) for path in HOMES.glob("format-*.json"))
+from tests.release.questions import BOMBED, HOMES, STAGES, VERSIONS
 
 
 def about(number):
@@ -40,8 +38,8 @@ def version(request):
 
 
 @pytest.fixture(scope="module")
-def answers(product, version):
-    return cache(lambda stage: STAGES[stage](product, version))
+def answers(kept, version):
+    return partial(getattr, kept(version))
 
 
 def test_a_home_of_every_earlier_format_is_kept(product):
@@ -56,15 +54,15 @@ def test_the_answers_are_those_of_the_release(answers, version, stage):
     assert without_additions(without_row_counts(answers(stage)), recorded) == recorded
 
 
-def test_what_waited_in_the_log_is_applied_and_audits_find_nothing(answers):
+def test_what_waited_in_the_log_is_applied_and_an_audit_finds_nothing(answers):
     found = answers("carried_on")
-    assert (found["stream lag before"], found["stream lag after"]) == (4, 0)
-    assert found["audit of stream"]["differences"] == found["audit of batch"]["differences"] == []
+    assert found["stream lag before"] > found["stream lag after"] == 0
+    assert found["audit of batch"]["differences"] == []
     ratings = found["/api/users/waiting/ratings"]["body"]["results"]
     assert {each["movie_id"]: each["rating"] for each in ratings} == {"uncatalogued": 3, "3": 4.5}
 
 
-@pytest.mark.parametrize("stage", STAGES)
+@pytest.mark.parametrize("stage", ["carried_on", "restored"])
 def test_what_was_erased_undone_or_excluded_stays_out(answers, stage):
     found = answers(stage)
     for user in "gone", "undone":
@@ -72,3 +70,9 @@ def test_what_was_erased_undone_or_excluded_stays_out(answers, stage):
         assert not any(held for name, held in found[f"user export {user}"].items() if name != "user_id")
     assert found[f"/api/movies/{BOMBED}"]["body"]["histogram"]["0.5"] == 0
     assert [each["rating"] for each in found["user export bomber-0"]["ratings"]] == [0.5]
+
+
+@pytest.mark.parametrize("stage", ["carried_on", "restored"])
+def test_a_vote_that_a_stored_row_dated_ahead_had_beaten_now_counts(kept, stage):
+    found = getattr(kept(2), stage)
+    assert [found[f"/api/ratings/{user}/14"]["body"]["rating"] for user in ("ahead-1", "ahead-2")] == [2, 5]

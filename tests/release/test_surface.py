@@ -1,14 +1,13 @@
-"""All that the release offered is still there and means the same. There may be more."""
+"""All that a release offered is still there and means the same. There may be more."""
 
 import json
 from contextlib import closing
 
 import pytest
 
-from tests.release.product import HERE, Product
-from tests.release.questions import surface
+from tests.release.product import Product
+from tests.release.questions import HOMES, VERSIONS
 
-RECORDED = json.loads((HERE / "surface.json").read_text())
 MAY_GROW = {"choices", "enum", "labels", "members", "methods", "statuses"}
 
 # Written against the release's docs/formats.md and docs/enrichment.md.
@@ -48,12 +47,9 @@ birthdays = my_package:Birthdays
 """
 
 
-@pytest.fixture(scope="module")
-def current(product):
-    return surface(product)
-
-
 def losses(old, new, path=()):
+    if isinstance(old, dict) and old.get("type") == "string" and new.get("type") == "array" and "query " in path[-1]:
+        new = new | new["items"] | {"default": old.get("default")}  # it may now be repeated, and is sent as before
     if isinstance(old, dict) and isinstance(new, dict) and path[-1:] != ("default",):
         for key, value in old.items():
             if key in new:
@@ -67,9 +63,10 @@ def losses(old, new, path=()):
         yield f"{' / '.join(path)} was {old!r} and is {new!r}"
 
 
-@pytest.mark.parametrize("part", RECORDED)
-def test_nothing_is_gone_or_changed(current, part):
-    assert list(losses(RECORDED[part], current[part])) == []
+@pytest.mark.parametrize("version", VERSIONS, ids="format {}".format)
+def test_nothing_is_gone_or_changed(kept, version):
+    recorded = json.loads((HOMES / f"format-{version}.surface.json").read_text())
+    assert list(losses(recorded, kept(version).surface)) == []
 
 
 def test_a_plugin_for_the_release_still_works(tmp_path):
