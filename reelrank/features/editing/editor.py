@@ -1,12 +1,14 @@
 """Checks an editor's change against the catalogue, and sends it to the log."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-from sqlalchemy import insert, select
+from sqlalchemy import Connection, insert, select
 
 from reelrank.db.database import Database
 from reelrank.db.job_queue import BATCH, JobQueue
+from reelrank.db.server import hold_lock
 from reelrank.domain.errors import Conflict, InvalidValue, Unknown
 from reelrank.domain.events import MAX_EDIT_BYTES, Edit, encode_event
 from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id
@@ -25,28 +27,49 @@ class Editor:
         self._database, self._log, self._view = database, log, view
 
     def find(self, movie_id: str) -> MovieState:
-        """With the edits that the stream has yet to apply. It has no title if it is unknown."""
-        movie_id = clean_movie_id(movie_id)
-        movie = read_states(self._view.tables, [movie_id]).get(movie_id) or MovieState(movie_id)
-        for row in self._database.query(select(edit_history).where(edit_history.c.movie_id == movie_id)):
-            movie = movie.edited(row.fields, row.time_ms)
-        return movie
+        """It has no title if it is unknown."""
+        with self._database.reading() as connection:
+            return self._find(connection, movie_id)
 
     def known(self, movie_id: str) -> MovieState:
-        if not (movie := self.find(movie_id)).title:
-            raise Unknown(f"No movie has the id {movie.movie_id}.")
-        return movie
+        return _known(self.find(movie_id))
 
     def add(self, movie_id: str, given: Mapping[str, Any]) -> None:
-        if (movie := self.find(movie_id)).title:
-            raise Conflict(f"The id {movie.movie_id} is that of {movie.title}. Choose another, or edit that movie.")
-        self.change(movie_id, {"title": ""} | dict(given))
+        with self._turn() as connection:
+            if (movie := self._find(connection, movie_id)).title:
+                raise Conflict(f"The id {movie.movie_id} is that of {movie.title}. Choose another, or edit that movie.")
+            self._change(connection, movie, {"title": ""} | dict(given))
 
     def change(self, movie_id: str, given: Mapping[str, Any]) -> None:
         """With a title, it adds a movie that is unknown."""
+        with self._turn() as connection:
+            self._change(connection, self._find(connection, movie_id), given)
+
+    def merge(self, movie_id: str, into: str) -> None:
+        self._set_target(movie_id, clean_movie_id(into))
+
+    def unmerge(self, movie_id: str) -> None:
+        self._set_target(movie_id, None)
+
+    @contextmanager
+    def _turn(self) -> Iterator[Connection]:
+        """One edit at a time, on all hosts, so that what it has checked still holds when it is sent."""
+        with self._database.transaction() as connection:
+            hold_lock(connection, "edits")
+            yield connection
+
+    def _find(self, connection: Connection, movie_id: str) -> MovieState:
+        """With the edits that the stream has yet to apply."""
+        movie_id = clean_movie_id(movie_id)
+        movie = read_states(self._view.tables, [movie_id]).get(movie_id) or MovieState(movie_id)
+        for row in connection.execute(select(edit_history).where(edit_history.c.movie_id == movie_id)):
+            movie = movie.edited(row.fields, row.time_ms)
+        return movie
+
+    def _change(self, connection: Connection, movie: MovieState, given: Mapping[str, Any]) -> None:
         if "merged_into" in given:
             raise InvalidValue("merged_into", "is changed by a merge")
-        fields, movie = checked_fields(given), self.find(movie_id)
+        fields = checked_fields(given)
         if not (movie.title or "title" in fields):
             raise Unknown(f"No movie has the id {movie.movie_id}. Give it a title to add it.")
         if "title" in fields:
@@ -56,30 +79,29 @@ class Editor:
             fields["year"] = int(fields["release_date"][:4])
         if "genres" in fields:
             fields["genres"] = [self._view.fields().find_genre(genre) or genre for genre in fields["genres"]]
-        self._send(movie, checked_fields(fields))
+        self._send(connection, movie, checked_fields(fields))
 
-    def merge(self, movie_id: str, into: str) -> None:
-        movie, target = self.known(movie_id), self.known(into)
-        passed = {movie.movie_id}
-        while target.movie_id not in passed and target.merged_into:
-            passed.add(target.movie_id)
-            target = self.find(target.merged_into)
-        if target.movie_id in passed:
-            raise Conflict("A movie cannot be merged into itself, nor into one that was merged into it.")
-        self._set_target(movie, clean_movie_id(into))
-
-    def unmerge(self, movie_id: str) -> None:
-        self._set_target(self.known(movie_id), None)
-
-    def _set_target(self, movie: MovieState, into: str | None) -> None:
-        if into != movie.merged_into:
-            self._send(movie, {"merged_into": into})
-        elif into == self._view.follower().aliases.get(movie.movie_id):
-            return
+    def _set_target(self, movie_id: str, into: str | None) -> None:
+        with self._turn() as connection:
+            movie = _known(self._find(connection, movie_id))
+            if into:
+                self._refuse_circle(connection, movie, _known(self._find(connection, into)))
+            if into != movie.merged_into:
+                self._send(connection, movie, {"merged_into": into})
+            elif into == self._view.follower().aliases.get(movie.movie_id):
+                return
         reason = f"a merge of the movie {movie.movie_id} was {'made' if into else 'undone'}"
         JobQueue(self._database).ask_instead(BATCH, reason)
 
-    def _send(self, movie: MovieState, fields: dict[str, Any]) -> None:
+    def _refuse_circle(self, connection: Connection, movie: MovieState, target: MovieState) -> None:
+        passed = {movie.movie_id}
+        while target.movie_id not in passed and target.merged_into:
+            passed.add(target.movie_id)
+            target = self._find(connection, target.merged_into)
+        if target.movie_id in passed:
+            raise Conflict("A movie cannot be merged into itself, nor into one that was merged into it.")
+
+    def _send(self, connection: Connection, movie: MovieState, fields: dict[str, Any]) -> None:
         """It is dated after all that it replaces, whatever the hosts' clocks say."""
         time_ms = max(now_ms(), *(movie.changed.get(name, 0) // 2 + 1 for name in fields))
         edit = Edit(movie.movie_id, fields, time_ms, self._name)
@@ -87,6 +109,11 @@ class Editor:
             raise InvalidValue("fields", f"are over {MAX_EDIT_BYTES:,} bytes together. Send them in several changes")
         before = {name: getattr(movie, name) for name in fields}
         row = {"movie_id": edit.movie_id, "editor": self._name, "time_ms": time_ms, "fields": fields, "before": before}
-        with self._database.transaction() as connection:
-            connection.execute(insert(edit_history), row)
-            self._log.send([edit])
+        connection.execute(insert(edit_history), row)
+        self._log.send([edit])
+
+
+def _known(movie: MovieState) -> MovieState:
+    if not movie.title:
+        raise Unknown(f"No movie has the id {movie.movie_id}.")
+    return movie
