@@ -15,7 +15,7 @@ from reelrank.features.recommend.storage import Trained
 
 _MOST_NEW = 500
 _REMEMBERED_LISTS, _MOST_REMEMBERED_PICKS = 5000, 50
-_REASONS = 2
+_REASONS, _NEWEST_LIKES = 2, 150  # only these can be reasons, so a long history costs no more
 _LESSER_REASON = 0.5  # a second reason must have this share of the first one's influence
 
 
@@ -110,12 +110,12 @@ class TrainedSource(Source):
         return self._trained.is_intact()
 
     def _reasons(self, history: History, items: Array) -> list[tuple[str, ...]]:
-        can_be_named = history.is_liked & self._is_in_catalogue[history.items]
-        influence = (self._trained.model.influence(history, items) * can_be_named[:, None]).T
+        likes = np.flatnonzero(history.is_liked & self._is_in_catalogue[history.items])[:_NEWEST_LIKES]
+        influence = self._trained.model.influence(history, likes, items).T
         entries = np.argsort(-influence, axis=1, kind="stable")[:, :_REASONS]
         strongest = np.take_along_axis(influence, entries, axis=1)
         is_reason = (strongest > 0) & (strongest >= _LESSER_REASON * strongest[:, :1])
-        reasons = np.where(is_reason, history.items[entries], -1)
+        reasons = np.where(is_reason, history.items[likes[entries]], -1)
         return [tuple(self._trained.movie_ids[item] for item in own if item >= 0) for own in reasons.tolist()]
 
 

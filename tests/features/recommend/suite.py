@@ -49,7 +49,7 @@ class PersonalSuite(ModelSuite):
     def test_the_reason_for_a_movie_is_one_of_its_club(self, trained):
         model, movie_ids, _ = trained
         history = history_of({"H1": 5.0, "R1": 5.0}, movie_ids)
-        influence = model.influence(history, np.array([movie_ids.index("H0"), movie_ids.index("R0")]))
+        influence = model.influence(history, np.arange(2), np.array([movie_ids.index("H0"), movie_ids.index("R0")]))
         assert [movie_ids[item] for item in history.items[influence.argmax(axis=0)]] == ["H1", "R1"]
 
     def test_a_movie_is_most_like_those_of_its_club(self, trained):

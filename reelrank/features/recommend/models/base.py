@@ -29,9 +29,9 @@ class Model(ABC):
     def can_use(self, history: History) -> bool:
         return not history.is_disliked.all()
 
-    def influence(self, history: History, items: Array) -> Array:
-        """How much each entry of the history (rows) speaks for each of these items (columns)."""
-        return np.zeros((history.size, len(items)))
+    def influence(self, history: History, entries: Array, items: Array) -> Array:
+        """How much each of these entries of the history (rows) speaks for each of these items (columns)."""
+        return np.zeros((len(entries), len(items)))
 
     def likeness(self, item: int) -> Array | None:
         """How like this one each item is: above 0 if at all. None if the model cannot tell."""

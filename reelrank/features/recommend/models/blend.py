@@ -53,16 +53,14 @@ class Blend(Model):
             listed, scores = np.r_[listed, rest], np.r_[scores, scores.min() + fit[rest] - fit[rest[:1]]]
         return listed, np.minimum.accumulate(scores)
 
-    def influence(self, history: History, items: Array) -> Array:
-        entries, kinds = np.flatnonzero(history.is_liked)[: LONG[0]], self.arrays["kinds"]
-        sources = history.items[entries]
+    def influence(self, history: History, entries: Array, items: Array) -> Array:
+        sources, kinds = history.items[entries], self.arrays["kinds"]
         own_kinds, other_kinds = kinds[sources], kinds[items]
         shared = np.where(np.outer(own_kinds.any(axis=1), other_kinds.any(axis=1)), own_kinds @ other_kinds.T, 0.5)
         ease, sequel = self._signals.ease, self._signals.sequel
         fans = _links(ease, self._closest[0], sources, items) + _links(sequel, self._closest[1], sources, items) / 2
         is_believable = (shared >= _SAME_GENRES) | ((shared >= _SHARED_GENRES) & (fans >= _SAME_FANS))
-        influence = np.zeros((history.size, len(items)))
-        influence[entries] = is_believable * shared * (fans + _SAME_FANS) * history.weights[entries, None]
+        influence: Array = is_believable * shared * (fans + _SAME_FANS) * history.weights[entries, None]
         return influence
 
     def likeness(self, item: int) -> Array | None:

@@ -37,8 +37,8 @@ class Cooccurrence(Scorer):
     def scores(self, history: History, is_open: Array) -> Array:
         return self._together.spread(history.items, self._votes(history))[0]
 
-    def influence(self, history: History, items: Array) -> Array:
-        return self._together.between(history.items, items) * self._votes(history)[:, None]
+    def influence(self, history: History, entries: Array, items: Array) -> Array:
+        return self._together.between(history.items[entries], items) * self._votes(history)[entries, None]
 
     def likeness(self, item: int) -> Array:
         return self._together.row(item)
@@ -80,9 +80,9 @@ class Als(Scorer):
         scores: Array = self._factors @ np.linalg.solve(system, pulls.sum(axis=0)).astype(np.float32)
         return scores
 
-    def influence(self, history: History, items: Array) -> Array:
+    def influence(self, history: History, entries: Array, items: Array) -> Array:
         system, pulls = self._fold_in(history)
-        influence: Array = pulls @ np.linalg.solve(system, self._factors[items].T)
+        influence: Array = pulls[entries] @ np.linalg.solve(system, self._factors[items].T)
         return influence
 
     def likeness(self, item: int) -> Array:

@@ -24,12 +24,12 @@ class NetworkBlend(Scorer):
         scores: Array = self._ranked(history.part(~history.is_disliked), is_open) - np.clip(likeness, 0, 1)
         return scores
 
-    def influence(self, history: History, items: Array) -> Array:
+    def influence(self, history: History, entries: Array, items: Array) -> Array:
         votes, short = _votes(history, *_LONG), _votes(history, *_SHORT)
         votes[: len(short)] += short
         influence = np.zeros((history.size, len(items)))
         influence[: len(votes)] = self._ease.between(history.items[: len(votes)], items) * np.sqrt(votes)[:, None]
-        return influence
+        return influence[entries]
 
     def likeness(self, item: int) -> Array:
         ease, sequel = (np.maximum(part.row(item), 0) for part in (self._ease, self._sequel))

@@ -7,7 +7,7 @@ import numpy as np
 from reelrank.features.recommend.history import Array
 from reelrank.features.recommend.models.base import Arrays
 
-_BLOCK_ROWS = 500
+_BLOCK_ROWS = 256
 
 
 class Neighbours(NamedTuple):
@@ -35,11 +35,14 @@ class Neighbours(NamedTuple):
 
     def spread(self, items: Array, *votes: Array) -> list[Array]:
         """For each of `votes`, the sum of the items' rows, weighted by it. A short one covers the first items."""
-        targets, weights = self.targets.take(items, 0).astype(np.intp), self.weights.take(items, 0)
-        return [
-            np.bincount(targets[: len(vote)].ravel(), (weights[: len(vote)] * vote[:, None]).ravel(), len(self.targets))
-            for vote in votes
-        ]
+        sums = np.zeros((len(votes), len(self.targets)))
+        for start in range(0, len(items), _BLOCK_ROWS):  # a row may be as wide as the catalogue
+            rows = slice(start, start + _BLOCK_ROWS)
+            targets, weights = self.targets.take(items[rows], 0).astype(np.intp), self.weights.take(items[rows], 0)
+            for total, vote in zip(sums, (vote[rows] for vote in votes), strict=True):
+                pulls = weights[: len(vote)] * vote[:, None]
+                total += np.bincount(targets[: len(vote)].ravel(), pulls.ravel(), len(total))
+        return list(sums)
 
     def row(self, item: int) -> Array:
         return np.bincount(self.targets[item], self.weights[item], len(self.targets))
