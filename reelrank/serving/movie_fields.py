@@ -29,8 +29,8 @@ class Filter(NamedTuple):
     genres: tuple[str, ...] = ()
     year_from: int | None = None
     year_to: int | None = None
-    tag: str = ""
-    person: str = ""
+    tags: tuple[str, ...] = ()
+    people: tuple[str, ...] = ()
 
 
 class MovieFields:
@@ -79,8 +79,8 @@ class MovieFields:
     def passing(self, wanted: Filter) -> Array:
         """A mask of places."""
         groups = [self.by_genre.get(genre, _NONE) for genre in wanted.genres]
-        groups += [self.by_tag.get(tidied(wanted.tag).lower(), _NONE)] if wanted.tag else []
-        groups += [self.by_person.get(normalise(wanted.person), _NONE)] if wanted.person else []
+        groups += [self.by_tag.get(tidied(tag).lower(), _NONE) for tag in wanted.tags]
+        groups += [self.by_person.get(normalise(person), _NONE) for person in wanted.people]
         passes = self.is_listed.copy()
         for places in groups:
             is_among = np.zeros_like(passes)

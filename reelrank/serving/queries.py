@@ -121,7 +121,7 @@ class Queries:
         pointer = self._directory.pointer()
         for follower in [self.follower(one) for one in reversed(pointer.generations)]:
             follower.title_search(table := follower.table())
-            table.fields.passing(Filter(tag="any", person="any"))  # which builds their indexes
+            table.fields.passing(Filter(tags=("any",), people=("any",)))  # which builds their indexes
         with self._lock:
             self._followers = {name: kept for name, kept in self._followers.items() if name not in pointer.retired_ms}
 

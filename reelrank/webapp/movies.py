@@ -5,7 +5,6 @@ from functools import cache
 from typing import Annotated, Literal
 
 import msgspec
-from flask import request
 from msgspec.structs import replace
 from pydantic import Field
 from werkzeug.exceptions import NotFound
@@ -105,11 +104,16 @@ def cards(view: LiveView, movie_ids: Sequence[str]) -> list[MovieDetails]:
 
 
 class MovieFilters(Parameters):
-    genre: Text = Field(ALL_GENRES, description="In any letter case. If it is given several times, all must hold.")
+    genre: list[Text] = Field([], max_length=MAX_NAMES, description="Only movies of all these genres.")
     year_from: Year | None = Field(None, description="Only movies of this year or later.")
     year_to: Year | None = Field(None, description="Only movies of this year or earlier.")
-    tag: Text = Field("", description="Only movies with this tag, in any letter case.")
-    person: Text = Field("", description="Only movies that they directed or acted in.")
+    tag: list[Text] = Field([], max_length=MAX_NAMES, description="Only movies with all these tags.")
+    person: list[Text] = Field([], max_length=MAX_NAMES, description="Only movies that they all directed or acted in.")
+
+    def filter(self) -> Filter:
+        """Its genres are in the letter case that was given."""
+        genres = dict.fromkeys(genre for genre in self.genre if genre.strip().upper() != ALL_GENRES)
+        return Filter(tuple(genres), self.year_from, self.year_to, tuple(self.tag), tuple(self.person))
 
 
 class RankingParameters(MovieFilters):
@@ -124,13 +128,7 @@ class RankingParameters(MovieFilters):
     cursor: str = Field("", description="It takes the place of `page`.")
 
     def query(self, fields: MovieFields) -> RankingQuery:
-        first, *others = [fields.find_genre(genre) or genre for genre in asked_genres()] or [ALL_GENRES]
-        also = Filter(tuple(others), self.year_from, self.year_to, self.tag, self.person)
+        wanted = self.filter()
+        first, *others = [fields.find_genre(genre) or genre for genre in wanted.genres] or [ALL_GENRES]
+        also = wanted._replace(genres=tuple(others))
         return RankingQuery(first, self.order, self.by, self.min_votes, self.days, also)
-
-
-def asked_genres() -> list[str]:
-    genres = dict.fromkeys(
-        genre for genre in request.args.getlist("genre") if genre.strip().upper() not in ("", ALL_GENRES)
-    )
-    return list(genres)[:MAX_NAMES]

@@ -1,9 +1,12 @@
 """What all query strings have in common."""
 
-from typing import Annotated
+from collections.abc import Collection, Iterable
+from typing import Annotated, get_origin
 
+from flask import request
 from pydantic import BaseModel, BeforeValidator, Field, model_validator
 
+from reelrank.domain.errors import InvalidValue
 from reelrank.domain.titles import MAX_TITLE_LENGTH
 
 MAX_LIMIT = 1000
@@ -15,8 +18,30 @@ Text = Annotated[str, Field(max_length=MAX_TITLE_LENGTH)]
 
 
 class Parameters(BaseModel):
+    """A field that is a list may be given several times."""
+
     @model_validator(mode="before")
     @classmethod
-    def _without_blanks(cls, given: dict[str, str]) -> dict[str, str]:
-        """A form sends the fields that were left empty, too."""
-        return {name: value for name, value in given.items() if value.strip()}
+    def _without_blanks(cls, given: dict[str, str]) -> dict[str, str | list[str]]:
+        """A form sends the fields that were left empty, too. `given` has only the first value of each."""
+        lists = {name: [*filter(str.strip, request.args.getlist(name))] for name in given if cls._is_list(name)}
+        return {name: value for name, value in given.items() if value.strip()} | lists
+
+    @classmethod
+    def refuse_others(cls) -> None:
+        """A parameter that is passed over gives an answer that looks filtered, and is not."""
+        refuse_unknown(request.args, cls.model_fields)
+        for name, values in request.args.lists():
+            if len(values) > 1 and name in cls.model_fields and not cls._is_list(name):
+                raise InvalidValue(name, "may be given only once")
+
+    @classmethod
+    def _is_list(cls, name: str) -> bool:
+        return name in cls.model_fields and get_origin(cls.model_fields[name].annotation) is list
+
+
+def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
+    """One that begins with `_` is the caller's own, such as a number that defeats a cache."""
+    for name in names:
+        if name not in known and not name.startswith("_"):
+            raise InvalidValue(repr(name[:100]), f"is unknown: this route takes {', '.join(known) or 'no parameters'}")

@@ -1,7 +1,8 @@
 """JSON answers, and their description in /openapi.json from the msgspec types that routes really use."""
 
 from collections.abc import Callable, Sequence
-from typing import Any, Generic, NamedTuple, TypeVar
+from functools import wraps
+from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import msgspec
 from apiflask import APIBlueprint, APIFlask
@@ -9,6 +10,7 @@ from flask import Response, request
 
 from reelrank.webapp.access import Access, View, needs
 from reelrank.webapp.keys import SCOPES
+from reelrank.webapp.parameters import Parameters
 
 T = TypeVar("T")
 
@@ -85,9 +87,22 @@ def documented(
     def describe(view: View) -> View:
         own = _Route(view.__name__, takes, status, gives, access)
         security = "key" if is_keyed else None
-        return needs(access)(blueprint.doc(responses=sorted(statuses), security=security, extensions={_OWN: own})(view))
+        described = blueprint.doc(responses=sorted(statuses), security=security, extensions={_OWN: own})
+        return needs(access)(described(_refusing_other_parameters(view)))
 
     return describe
+
+
+def _refusing_other_parameters(view: View) -> View:
+    """A view's own are its argument `asked`. The storefront's routes, outside /api, take any."""
+
+    @wraps(view)
+    def checked(**arguments: Any) -> Any:
+        if request.query_string and request.path.startswith("/api/"):
+            arguments.get("asked", Parameters).refuse_others()
+        return view(**arguments)
+
+    return cast(View, checked)
 
 
 def _describe_routes(spec: Any) -> Any:

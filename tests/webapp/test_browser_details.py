@@ -122,6 +122,17 @@ def test_people_and_tags_link_to_their_movies(page):
         expect(page.locator("#ranking tbody strong")).to_have_text(["Halfway"])
 
 
+def test_the_form_keeps_each_of_several_tags(page):
+    page.goto("/movie_rankings?tag=heist&tag=family")
+    expect(page.locator("h1")).to_contain_text("tagged “heist” and “family”")
+    expect(page.locator("#ranking tbody strong")).to_have_count(0)
+    page.get_by_label("Tag").last.fill("")
+    page.keyboard.press("Enter")
+    expect(page.locator("#ranking tbody strong")).to_have_text(["Halfway"])
+    page.go_back()
+    expect(page.get_by_label("Tag").last).to_have_value("family")
+
+
 def test_enter_twice_on_withdraw_leaves_no_rating(page, site):
     page.goto("/movie_ratings?movie_id=Hope")
     page.get_by_label("Rate 4 out of 5").click()

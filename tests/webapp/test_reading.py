@@ -76,7 +76,7 @@ def test_genres(client):
         ("min_votes=2&genre=", ["1", "2"]),
         ("min_votes=" + "9" * 30, []),
         ("genre=Opera", []),
-        ("genre=sci-fi&order=WORST&limit=1&limit=x&min_votes=&min_votes=99&other=1", ["2"]),
+        ("genre=sci-fi&order=WORST&limit=1&min_votes=&_other=1", ["2"]),
     ],
 )
 def test_rankings(client, query, expected):

@@ -16,7 +16,7 @@ rankings_api = APIBlueprint("rankings", __name__, url_prefix="/api")
 
 class MovieSearch(Parameters):
     q: Text = Field("", description="A title, or the start of one. It may end in a year.")
-    ids: str = Field("", description="Movie ids, separated by commas. Unknown ones are left out.")
+    ids: list[str] = Field([], description="Movie ids, separated by commas. Unknown ones are left out.")
     limit: Limit = Field(20, description="The most matches to give for `q`.")
 
 
@@ -44,7 +44,7 @@ def find_movies(asked: MovieSearch) -> Response:
     """Movies by title, best match first, or by id."""
     if (asked.q and asked.ids) or not ("q" in request.args or "ids" in request.args):
         raise InvalidValue("q or ids", "is required, and not both")
-    movie_ids = [movie_id.strip() for listed in request.args.getlist("ids") for movie_id in listed.split(",")]
+    movie_ids = [movie_id.strip() for listed in asked.ids for movie_id in listed.split(",")]
     if len(movie_ids) > MAX_LIMIT:
         raise InvalidValue("ids", f"may list at most {MAX_LIMIT} movies")
     view = live_view()

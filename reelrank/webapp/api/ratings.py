@@ -10,7 +10,7 @@ from reelrank.domain.times import format_timestamp
 from reelrank.serving.movie_fields import MovieFields
 from reelrank.serving.queries import Vote
 from reelrank.webapp.api.bodies import read_items
-from reelrank.webapp.api.users import DatedMovie, Paging, accept, title_of
+from reelrank.webapp.api.users import DatedMovie, Paging, When, accept, title_of
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.responses import PagedResults, Receipt, documented, json_response
 from reelrank.webapp.voting import home_scale, vote_event
@@ -51,11 +51,12 @@ def get_rating(user_id: str, movie_id: str) -> Response:
 
 
 @ratings_api.delete("/ratings/<id:user_id>/<id:movie_id>")
+@ratings_api.input(When, location="query", arg_name="asked")
 @documented(ratings_api, Receipt, status=202, access="write")
-def withdraw_rating(user_id: str, movie_id: str) -> Response:
+def withdraw_rating(user_id: str, movie_id: str, asked: When) -> Response:
     """Withdraw a user's rating of a movie."""
     scale = home_scale()
-    return accept([vote_event(scale, user_id, movie_id, None)], scale)
+    return accept([vote_event(scale, user_id, movie_id, None, asked.timestamp)], scale)
 
 
 @ratings_api.get("/users/<id:user_id>/ratings")

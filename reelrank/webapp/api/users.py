@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 from flask import Response
+from pydantic import Field
 
 from reelrank.domain.events import Event, Section
 from reelrank.domain.ids import clean_user_id
@@ -20,6 +21,10 @@ from reelrank.webapp.voting import record
 class Paging(Parameters):
     limit: Limit = 100
     cursor: str = ""
+
+
+class When(Parameters):
+    timestamp: str | None = Field(None, description="When the user did it: epoch seconds or ISO 8601. By default, now.")
 
 
 class DatedMovie(msgspec.Struct):

@@ -6,7 +6,7 @@ from flask import Response
 
 from reelrank.domain.events import EventType
 from reelrank.webapp.api.bodies import read_items
-from reelrank.webapp.api.users import DatedMovie, Paging, accept, list_section
+from reelrank.webapp.api.users import DatedMovie, Paging, When, accept, list_section
 from reelrank.webapp.responses import PagedResults, Receipt, documented
 from reelrank.webapp.voting import plain_event
 
@@ -31,10 +31,11 @@ def post_watches() -> Response:
 
 
 @watches_api.delete("/watches/<segment:user_id>/<segment:movie_id>")
+@watches_api.input(When, location="query", arg_name="asked")
 @documented(watches_api, Receipt, status=202, access="write")
-def delete_watch(user_id: str, movie_id: str) -> Response:
+def delete_watch(user_id: str, movie_id: str, asked: When) -> Response:
     """Take back all of a user's watches of a movie so far."""
-    return accept([plain_event(EventType.UNWATCH, user_id, movie_id)])
+    return accept([plain_event(EventType.UNWATCH, user_id, movie_id, asked.timestamp)])
 
 
 @watches_api.get("/users/<id:user_id>/watches")

@@ -4,7 +4,7 @@ from apiflask import APIBlueprint
 from flask import Response
 
 from reelrank.domain.events import EventType
-from reelrank.webapp.api.users import DatedMovie, Paging, accept, list_section
+from reelrank.webapp.api.users import DatedMovie, Paging, When, accept, list_section
 from reelrank.webapp.responses import PagedResults, Receipt, documented
 from reelrank.webapp.voting import plain_event
 
@@ -20,17 +20,19 @@ def get_watchlist(user_id: str, asked: Paging) -> Response:
 
 
 @blueprint.put("/watchlist/<segment:movie_id>")
+@blueprint.input(When, location="query", arg_name="asked")
 @documented(blueprint, Receipt, status=202, access="write")
-def add_to_watchlist(user_id: str, movie_id: str) -> Response:
+def add_to_watchlist(user_id: str, movie_id: str, asked: When) -> Response:
     """Put a movie on a user's watchlist."""
-    return accept([plain_event(EventType.WATCHLIST, user_id, movie_id)])
+    return accept([plain_event(EventType.WATCHLIST, user_id, movie_id, asked.timestamp)])
 
 
 @blueprint.delete("/watchlist/<segment:movie_id>")
+@blueprint.input(When, location="query", arg_name="asked")
 @documented(blueprint, Receipt, status=202, access="write")
-def remove_from_watchlist(user_id: str, movie_id: str) -> Response:
+def remove_from_watchlist(user_id: str, movie_id: str, asked: When) -> Response:
     """Take a movie off a user's watchlist."""
-    return accept([plain_event(EventType.UNWATCHLIST, user_id, movie_id)])
+    return accept([plain_event(EventType.UNWATCHLIST, user_id, movie_id, asked.timestamp)])
 
 
 @blueprint.get("/dismissed")
@@ -42,14 +44,16 @@ def get_dismissed(user_id: str, asked: Paging) -> Response:
 
 
 @blueprint.put("/dismissed/<segment:movie_id>")
+@blueprint.input(When, location="query", arg_name="asked")
 @documented(blueprint, Receipt, status=202, access="write")
-def dismiss(user_id: str, movie_id: str) -> Response:
+def dismiss(user_id: str, movie_id: str, asked: When) -> Response:
     """Never recommend a movie to a user."""
-    return accept([plain_event(EventType.DISMISS, user_id, movie_id)])
+    return accept([plain_event(EventType.DISMISS, user_id, movie_id, asked.timestamp)])
 
 
 @blueprint.delete("/dismissed/<segment:movie_id>")
+@blueprint.input(When, location="query", arg_name="asked")
 @documented(blueprint, Receipt, status=202, access="write")
-def undismiss(user_id: str, movie_id: str) -> Response:
+def undismiss(user_id: str, movie_id: str, asked: When) -> Response:
     """Let a dismissed movie be recommended again."""
-    return accept([plain_event(EventType.UNDISMISS, user_id, movie_id)])
+    return accept([plain_event(EventType.UNDISMISS, user_id, movie_id, asked.timestamp)])

@@ -20,12 +20,13 @@ from reelrank.webapp.access import limit_api_read, needs
 from reelrank.webapp.api.bodies import MAX_ITEMS, converted, read_object
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import find_movie
-from reelrank.webapp.parameters import MAX_LIMIT, Limit, Parameters
+from reelrank.webapp.parameters import MAX_LIMIT, Limit, Parameters, refuse_unknown
 from reelrank.webapp.responses import documented, json_response
 
 blueprint = APIBlueprint("recommendations", __name__)
 
 _Text = Annotated[str, Meta(max_length=MAX_TITLE_LENGTH)]
+_Texts = _Text | Annotated[list[_Text], Meta(max_length=MAX_NAMES)]
 _Year = Annotated[int, Meta(ge=0, le=9999)]
 
 
@@ -62,16 +63,16 @@ class SessionRating(msgspec.Struct, gc=False):
 
 
 class Session(msgspec.Struct):
-    """The other fields are the query's parameters again, and take their place."""
+    """The other fields are the query's parameters again. Names are added to the query's, and numbers replace them."""
 
     ratings: Annotated[list[SessionRating], Meta(max_length=MAX_ITEMS)]
     n: Annotated[int, Meta(ge=1, le=MAX_LIMIT)] | None = None
-    genre: _Text | Annotated[list[_Text], Meta(max_length=MAX_NAMES)] | None = None
+    genre: _Texts | None = None
     year: _Year | None = None
     year_from: _Year | None = None
     year_to: _Year | None = None
-    tag: _Text | None = None
-    person: _Text | None = None
+    tag: _Texts | None = None
+    person: _Texts | None = None
     min_votes: Annotated[int, Meta(ge=0, le=10**12)] | None = None
 
 
@@ -108,13 +109,15 @@ def get_recommendations(user_id: str, asked: ListParameters) -> Response:
 def recommend_for_session(asked: ListParameters) -> Response:
     """The list of someone with just these ratings. Nothing is stored."""
     limit_api_read("lists")
-    session = converted(read_object(), Session)
-    asked = asked.model_copy(
-        update={name: value for name, value in msgspec.structs.asdict(session).items() if value is not None}
-    )
-    genres = [session.genre] if isinstance(session.genre, str) else session.genre or []
-    votes, wanted = _versions(live_view(), session.ratings), asked.wanted([genre for genre in genres if genre.strip()])
-    return _listed(lists().recommender.recommend(votes, asked.n, wanted, with_reasons=True))
+    refuse_unknown(body := read_object(), Session.__struct_fields__)
+    session = converted(body, Session)
+    for name in ListParameters.model_fields:
+        if isinstance(given := getattr(session, name), str | list):
+            getattr(asked, name).extend(filter(str.strip, [given] if isinstance(given, str) else given))
+        elif given is not None:
+            setattr(asked, name, given)
+    votes = _versions(live_view(), session.ratings)
+    return _listed(lists().recommender.recommend(votes, asked.n, asked.wanted(), with_reasons=True))
 
 
 @blueprint.get("/api/movies/<id:movie_id>/similar")

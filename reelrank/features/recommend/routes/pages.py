@@ -12,7 +12,7 @@ from reelrank.features.recommend.models.classic import Popularity, Trending
 from reelrank.features.recommend.routes.serving import ListFilters, grounds, lists
 from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.backend import backend
-from reelrank.webapp.movies import MovieDetails, asked_genres, cards, find_movie
+from reelrank.webapp.movies import MovieDetails, cards, find_movie
 from reelrank.webapp.pages.forms import read_filters
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.visitors import current_visitor, known_visitor
@@ -39,7 +39,7 @@ def show() -> tuple[str, int]:
         "for_you.html",
         faults=faults,
         asked=asked,
-        genres=[view.fields().find_genre(genre) for genre in asked_genres()],
+        genres=[view.fields().find_genre(genre) for genre in asked.filter().genres],
         known_genres=view.fields().genres,
         movies=cards(view, [pick.movie_id for pick in made.picks]),
         reasons={pick.movie_id: [made.catalogue.title(liked) for liked in pick.because] for pick in made.picks},

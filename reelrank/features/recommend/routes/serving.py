@@ -1,7 +1,6 @@
 """What the routes and the pages share: their filters, and serving a list on the record."""
 
 import time
-from collections.abc import Sequence
 from typing import Literal
 
 from flask import current_app
@@ -12,8 +11,7 @@ from reelrank.feature import TrafficSplit
 from reelrank.features.recommend.catalogue import EVERYTHING, Wanted
 from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.features.recommend.recommender import Recommendations, Recommender
-from reelrank.serving.movie_fields import Filter
-from reelrank.webapp.movies import MovieFilters, asked_genres
+from reelrank.webapp.movies import MovieFilters
 from reelrank.webapp.parameters import Year
 
 LIST_LENGTH = 20
@@ -25,10 +23,10 @@ class ListFilters(MovieFilters):
     year: Year | None = Field(None, description="Only movies of this year.")
     min_votes: int = Field(0, ge=0, le=10**12)
 
-    def wanted(self, more_genres: Sequence[str] = ()) -> Wanted:
+    def wanted(self) -> Wanted:
         lowest = max((year for year in (self.year, self.year_from) if year is not None), default=None)
         highest = min((year for year in (self.year, self.year_to) if year is not None), default=None)
-        return Wanted(Filter((*asked_genres(), *more_genres), lowest, highest, self.tag, self.person), self.min_votes)
+        return Wanted(self.filter()._replace(year_from=lowest, year_to=highest), self.min_votes)
 
 
 class Lists:
