@@ -15,6 +15,7 @@ from reelrank.domain.scale import MICRO
 from reelrank.domain.votes import CODES, WITHDRAWN
 from reelrank.warehouse.computed import ComputedTables
 from reelrank.warehouse.manifest import Load
+from reelrank.warehouse.ordering import with_counted_times
 from reelrank.warehouse.results import NoTables
 from reelrank.warehouse.schemas import PROFILE_FIELDS, SCHEMAS
 from reelrank.warehouse.storage import Storage
@@ -107,7 +108,9 @@ class ArrowViews:
         return _last(bans.append_column("mark", marks), ["user_id"], ["mark"]).select(["user_id", "banned", "mark"])
 
     def versioned_events(self, extras: Sequence[str] = ("load", "kind", "show")) -> pa.Table:
-        events = self._master("events", [*_PAIR, "type", "steps", "time_ms", *extras])
+        events = with_counted_times(
+            self._master("events", [*_PAIR, "type", "steps", "time_ms", "received_ms", *extras])
+        )
         if len(exclusions := self.table("exclusions")):
             suspects = events.select(["user_id", "time_ms"]).append_column("row", pa.arange(0, len(events)))
             is_within = (pc.field("time_ms") >= pc.field("start_ms")) & (pc.field("time_ms") <= pc.field("end_ms"))

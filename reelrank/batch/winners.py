@@ -19,10 +19,10 @@ from reelrank.domain.votes import Excluded, Exclusion, event_version
 from reelrank.warehouse import spill
 from reelrank.warehouse.buckets import bucket_of_file
 from reelrank.warehouse.manifest import Manifest, rows_read
-from reelrank.warehouse.ordering import paired, ranked, run_starts
+from reelrank.warehouse.ordering import paired, ranked, run_starts, with_counted_times
 from reelrank.warehouse.storage import Storage
 
-_COLUMNS = ["user_id", "movie_id", "type", "steps", "time_ms"]
+_COLUMNS = ["user_id", "movie_id", "type", "steps", "time_ms", "received_ms"]
 
 
 class EventFiles:
@@ -63,7 +63,7 @@ class Winners(NamedTuple):
 
     @classmethod
     def of(cls, events: pa.Table, exclusions: Sequence[Exclusion], aliases: Mapping[str, str]) -> Self | None:
-        if not len(events := _not_excluded(events, Excluded(exclusions))):
+        if not len(events := _not_excluded(with_counted_times(events), Excluded(exclusions))):
             return None
         counted_as = events["movie_id"]
         if aliases:

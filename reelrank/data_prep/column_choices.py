@@ -45,7 +45,7 @@ class ColumnChoices:
                 raise InvalidValue("--column", f"names two columns for {chosen}. Keep one.")
         if "time" in headers and "date" not in headers:  # alone, it is the whole time and not the time of day
             headers["date"] = headers.pop("time")
-        return cls(headers, ignored)
+        return cls(headers, tuple(ignored))
 
     def chosen_among(self, names: Sequence[str]) -> dict[str, int]:
         return {name: found[0] for name, header in self.headers.items() if (found := places_of(header, names))}

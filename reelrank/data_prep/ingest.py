@@ -1,6 +1,5 @@
 """Files into master data, as one load."""
 
-import hashlib
 import logging
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -17,6 +16,7 @@ from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.preview import Preview, preview
 from reelrank.data_prep.reading import FileReader, RowReader
 from reelrank.data_prep.recognition import DataFile, open_data_files
+from reelrank.data_prep.rereading import CATALOGUE_SUBJECTS, digests_of, find_loaded, is_stored_alike
 from reelrank.data_prep.retitling import Retitling, find_retitling
 from reelrank.data_prep.stored_catalogue import is_in_force, latest_movies, titled_movies
 from reelrank.domain.errors import ReelrankError, Unavailable
@@ -30,7 +30,8 @@ from reelrank.warehouse.master import MasterData
 logger = logging.getLogger(__name__)
 
 SUBJECTS = ("ratings", "watches", "movies", "links", "tags", "lists", "users")
-_CATALOGUE = {"movies", "links"}
+# A later load replaces the fields of a movie or a user. These rows it only adds to, by the subject of its format.
+_ADDING_UP = {"ratings": ("ratings", "watches", "lists"), "tags": ("tags",)}
 _REMEDY = "Say when its ratings were made with --as-of, such as --as-of 2019-12-31."
 
 
@@ -69,16 +70,40 @@ def ingest(
     logs: Sequence[EventLog] = (),
 ) -> IngestReport:
     """All or nothing: if one file is refused, none is stored. `logs` are asked for live votes."""
-    with (
-        open_data_files(paths, options) as (files, skipped),
-        open_ingestion(master, origin, options, logs) as ingestion,
-    ):
+    with open_data_files(paths, options) as (files, skipped):
         if options.user and not any(file.format.is_personal for file in files):
             logger.warning("--user is not used: it is for one person's ratings, and no file here is such a table")
         # A person's export goes last, so that it finds the catalogue and the scale that the other files bring.
-        for file in sorted(files, key=lambda file: file.format.is_personal):
-            ingestion.add_file(file)
-        return ingestion.finish(skipped)
+        files = sorted(files, key=lambda file: file.format.is_personal)
+        corrections = [_corrects_a_load(master, file, options, origin) for file in files]
+        with open_ingestion(master, origin, options, logs) as ingestion:
+            for file, is_correction in zip(files, corrections, strict=True):
+                ingestion.add_file(file, is_news=is_correction)
+            return ingestion.finish(skipped)
+
+
+def _corrects_a_load(master: MasterData, file: DataFile, options: ReadOptions, origin: Origin) -> bool:
+    """Whether it was loaded before, and now gives other rows. Raises if the old ones would stay beside them."""
+    loads, subject = master.manifest().loads, file.format.subject
+    if not (loaded := find_loaded(digests := digests_of(file, options.user, loads), loads)):
+        return False
+    source = loaded.load.sources[loaded.source]
+    if source.digest == digests.as_read and not options.says_how_to_read:
+        return False
+    would_stay = source.rows.keys() & _ADDING_UP.get(subject, ())
+    advice = f"To read it anew, first take that load back with `reelrank loads undo {loaded.load.id}`."
+    with open_ingestion(master, origin, options) as trial:
+        try:
+            again = trial.read_again(file, loaded.load)
+        except ReelrankError as error:
+            if not would_stay or isinstance(error, Unavailable):
+                raise
+            raise ReelrankError(f"{error} {file.text.name} was loaded before. {advice}") from None
+        if is_stored_alike(master.storage, trial.manifest, subject, loaded, again):
+            return False
+    if would_stay:
+        raise ReelrankError(f"{file.text.name} was loaded before, and these options give other rows. {advice}")
+    return True
 
 
 class Ingestion:
@@ -98,28 +123,36 @@ class Ingestion:
         self._previews: list[Preview] = []
         self._catalogue: CatalogueIndex | None = None
 
-    def add_file(self, file: DataFile) -> None:
-        """People's exports must come after every catalogue."""
-        digest, reader = self._digest(file), None
+    def add_file(self, file: DataFile, *, is_news: bool = False) -> None:
+        """People's exports must come after every catalogue. One that `is_news` is read even if it was loaded before."""
+        (content, digest), reader = digests_of(file, self._options.user, self._loads()), None
         if file.format.is_personal:
             self._catalogue = self._catalogue or CatalogueIndex(self._master, self._loads())
         catalogue = self._catalogue if file.format.is_personal else None
-        if digest in self._digests and self._is_in_force(file.format.subject, digest):
+        if not is_news and digest in self._digests and self._is_in_force(file.format.subject, digest):
             logger.info("Already have %s", file.text.name)
             self._repeats.append(digest)
         else:
             reader = FileReader(file, self._options, self.scale, self.started_ms, catalogue)
-            self.add(reader, digest, self._linked_elsewhere() if isinstance(file.format, ImdbBasics) else None)
+            known_imdb_ids = self._linked_elsewhere() if isinstance(file.format, ImdbBasics) else None
+            self.add(reader, digest, content, known_imdb_ids)
             if unused := file.format.unused_columns(file.text):
                 logger.info("Not used from %s: %s", file.text.name, ", ".join(map(repr, unused)))
                 self._unused_columns[file.text.name] = unused
         self._previews.append(preview(file, reader, catalogue))
 
-    def add(self, reader: RowReader, digest: str, known_imdb_ids: pa.Array | None = None) -> None:
+    def read_again(self, file: DataFile, earlier: Load) -> Load:
+        """As at the time of that load, which dated its undated rows. The result is not for committing."""
+        self.started_ms = self._writer.started_ms = earlier.loaded_ms
+        self._may_be_undated = True
+        self.add_file(file, is_news=True)
+        return self._writer.write(undated_ms=self._options.as_of_ms)
+
+    def add(self, reader: RowReader, digest: str, content: str = "", known_imdb_ids: pa.Array | None = None) -> None:
         """A movie with one of the `known_imdb_ids` is in the catalogue under another id, and only gets details."""
         logger.info("Reading %s from %s", reader.subject, reader.name)
         self._digests.add(digest)
-        self._writer.begin_source(reader.name, digest)
+        self._writer.begin_source(reader.name, digest, content)
         for accepted, rejected, duplicates in reader.batches():
             if reader.subject in ("tags", "users"):
                 self._writer.add_users_rows(reader.subject, accepted, duplicates=duplicates)
@@ -168,23 +201,11 @@ class Ingestion:
         if subject == "users":
             latest = [load for load in self._loads() if "users" in load.tallies][-1:]
             return all(digest in {source.digest for source in load.sources} for load in latest)
-        return subject not in _CATALOGUE or is_in_force(self._master.storage, self._loads(), digest)
+        return subject not in CATALOGUE_SUBJECTS or is_in_force(self._master.storage, self._loads(), digest)
 
     def _linked_elsewhere(self) -> pa.Array:
         movies = latest_movies(self._master.storage, self._loads(), [])
         return pa.array({one["imdb_id"] for key, one in movies.items() if one.get("imdb_id", key) != key}, pa.string())
-
-    def _digest(self, file: DataFile) -> str:
-        """Of its content, and of whatever else decides what it says."""
-        facts: list[object] = [content := file.text.source.digest()]
-        use = file.format.column_use(file.text)
-        if file.format.is_personal:  # the same export is news for another user, and once the catalogue has changed
-            sources = (source for load in self._loads() for source in load.sources)
-            facts += self._options.user, sorted(source.digest for source in sources if source.rows.keys() & _CATALOGUE)
-            facts += [file.text.source.file_name] if use and "rating" not in use.fields else []
-        if use and (use.followed(file.text.choices) or file.text.choices.ignored_among(use.names)):
-            facts.append(sorted(use.fields.items()))
-        return hashlib.sha256(repr(facts).encode()).hexdigest() if facts[1:] else content
 
 
 def _as_details(movies: pa.Table, known_imdb_ids: pa.Array) -> pa.Table:

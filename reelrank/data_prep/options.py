@@ -40,5 +40,10 @@ class ReadOptions:
         if self.as_of_ms is not None and not 0 <= self.as_of_ms <= now_ms():
             raise InvalidValue("--as-of", "must be from 1970 until now. A time with no zone is UTC.")
 
+    @property
+    def says_how_to_read(self) -> bool:
+        stated = self.format, self.scale, self.encoding, self.date_order, self.as_of_ms
+        return self.rescale or self.columns != NO_CHOICES or any(one is not None for one in stated)
+
 
 DEFAULT_OPTIONS = ReadOptions()

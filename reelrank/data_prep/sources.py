@@ -7,6 +7,7 @@ import os
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path, PurePath
 from typing import IO, Any, cast
 
@@ -57,6 +58,7 @@ class Source:
             for name, path in tables.items()
         ]
 
+    @cached_property
     def digest(self) -> str:
         """Of the content, so a gzipped file has that of its plain twin."""
         with self.open() as file:

@@ -15,7 +15,15 @@ if TYPE_CHECKING:
 CODES = 256
 WITHDRAWN = CODES - 1
 
+_AHEAD_MS = 1000  # a file's undated rows follow their receipt by a millisecond each, and must keep that order
+
 Numbers = TypeVar("Numbers", int, "NDArray[Any]")
+
+
+def counted_time(time_ms: Numbers, received_ms: Numbers) -> Numbers:
+    """A stored event that is dated ahead counts as of its receipt, or it would beat the user's next one."""
+    counted: Numbers = time_ms - (time_ms - received_ms) * (time_ms > received_ms + _AHEAD_MS)
+    return counted
 
 
 def event_version(time_ms: Numbers, steps: Numbers, is_withdrawal: Numbers) -> Numbers:

@@ -10,7 +10,10 @@ SELECT /*+ BROADCAST(excluded, aliases) */
     load,
     kind,
     show
-FROM events
+FROM (
+    -- One that is dated ahead counts as of its receipt, or it would beat the user's next one.
+    SELECT * EXCEPT (time_ms), if(time_ms > received_ms + 1000, received_ms, time_ms) AS time_ms FROM events
+) events
 LEFT ANTI JOIN (SELECT * FROM exclusions WHERE ${has_exclusions}) excluded
     ON events.user_id = excluded.user_id AND time_ms BETWEEN start_ms AND end_ms
 LEFT JOIN (SELECT * FROM movie_aliases WHERE ${has_aliases}) aliases ON events.movie_id = aliases.movie_id

@@ -101,7 +101,7 @@ def _download_or_sample(url: str, folder: Path) -> tuple[Path, Origin]:
 
 def _home_for(runtime: Runtime, files: list[DataFile]) -> Runtime:
     """Two data sets use the same ids for different things, so they never share a home."""
-    name = hashlib.sha256(" ".join(sorted(file.text.source.digest() for file in files)).encode()).hexdigest()[:12]
+    name = hashlib.sha256(" ".join(sorted(file.text.source.digest for file in files)).encode()).hexdigest()[:12]
     note = runtime.home.root / "demo" / "data_set"
     if not runtime.master.manifest().loads:
         write_atomically(note, name.encode())

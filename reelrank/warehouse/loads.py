@@ -32,6 +32,7 @@ from reelrank.warehouse.ordering import (
     LONGEST_PAUSE_MS,
     WATCH_COLUMNS,
     join_minutes,
+    receipt_times,
     repeated_rows,
     sort_events,
 )
@@ -68,9 +69,9 @@ class LoadWriter:
         self._buffers: defaultdict[str, list[pa.Table]] = defaultdict(list)
         self._spill = BucketSpill(scratch, self.manifest.buckets)
 
-    def begin_source(self, name: str, digest: str) -> None:
+    def begin_source(self, name: str, digest: str, content: str = "") -> None:
         """The rows added from now on come from this file, and give their line as `position`."""
-        self._sources.append(SourceFile(name, digest, {}))
+        self._sources.append(SourceFile(name, digest, {}, content=content))
 
     def add_events(self, events: pa.Table) -> None:
         """Valid events. One with a null `time_ms` gets the time of ingestion, later rows later."""
@@ -194,14 +195,14 @@ class LoadWriter:
         for number, unsorted in enumerate(self._spill.pieces(bucket)):
             events, duplicates = sort_events(self._with_minutes_joined(unsorted, bucket), undated_ms)
             name = bucket_file_name(bucket, number)
-            stored = conform(events, EVENTS, load=self._number, received_ms=self.started_ms)
-            received = stored["received_ms"].fill_null(self.started_ms)
-            stored = stored.set_column(EVENTS.get_field_index("received_ms"), "received_ms", received)
-            self._master.storage.write("events", self.segment, name, stored)
             span = pc.min_max(events["time_ms"]).as_py()
             time_range_ms = span["min"], span["max"]
+            is_known, received_ms = self._in_earlier_loads(events, bucket, time_range_ms)
+            stored = conform(events, EVENTS, load=self._number)
+            stored = stored.set_column(EVENTS.get_field_index("received_ms"), "received_ms", received_ms)
+            self._master.storage.write("events", self.segment, name, stored)
             # These count as duplicates but are stored too, so that no load depends on another.
-            known = _by_subject(events.take(self._in_earlier_loads(events, bucket, time_range_ms)))
+            known = _by_subject(events.filter(is_known))
             written.append(
                 _WrittenPiece(name, _by_subject(events) - known, _by_subject(duplicates) + known, time_range_ms)
             )
@@ -218,12 +219,16 @@ class LoadWriter:
             events = join_minutes(events, stored)
         return events.drop_columns(IS_MINUTE)
 
-    def _in_earlier_loads(self, events: pa.Table, bucket: int, time_range_ms: tuple[int, int]) -> pa.Array:
-        rows = np.empty(0, np.int64)
-        for earlier in self._earlier_events(bucket, time_range_ms):
+    def _in_earlier_loads(self, events: pa.Table, bucket: int, span_ms: tuple[int, int]) -> tuple[pa.Array, pa.Array]:
+        """Whether each is in one, and when it was received. A file's row that comes again keeps its first receipt."""
+        is_known, received_ms = np.zeros(len(events), bool), receipt_times(events, self.started_ms)
+        for earlier in self._earlier_events(bucket, span_ms):
             at_same_times = earlier.filter(pc.is_in(earlier["time_ms"], events["time_ms"].combine_chunks()))
-            rows = np.union1d(rows, repeated_rows(events, at_same_times))
-        return pa.array(rows)
+            rows, earlier_ms = (column.to_numpy() for column in repeated_rows(events, at_same_times).columns)
+            is_known[rows] = True
+            if self._origin != "log":
+                np.minimum.at(received_ms, rows, earlier_ms)
+        return pa.array(is_known), pa.array(received_ms)
 
     def _earlier_events(self, bucket: int, time_range_ms: tuple[int, int]) -> Iterator[pa.Table]:
         """From each load that reaches into the range."""
@@ -231,7 +236,7 @@ class LoadWriter:
             span = load.time_range_ms
             if span and span[0] <= time_range_ms[1] and time_range_ms[0] <= span[1]:
                 for name in (name for name in load.files["events"] if bucket_of_file(name) == bucket):
-                    yield self._master.storage.read("events", load.segment, name, IDENTITY)
+                    yield self._master.storage.read("events", load.segment, name, [*IDENTITY, "received_ms"])
 
 
 @contextmanager

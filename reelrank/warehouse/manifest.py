@@ -21,6 +21,7 @@ class SourceFile(msgspec.Struct, frozen=True):
     digest: str
     rows: dict[str, int]  # read, by subject
     skipped_lines: int = 0  # of a request log, about other things
+    content: str = ""  # the digest that it has if no columns are chosen
 
 
 class Load(msgspec.Struct, frozen=True):

@@ -6,6 +6,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from reelrank.domain.times import DAY_MS
+from reelrank.domain.votes import counted_time
 
 # A duplicate repeats all of these.
 IDENTITY = ["user_id", "movie_id", "type", "steps", "time_ms"]
@@ -52,12 +53,28 @@ def paired(first: _Integers, second: _Integers) -> _Integers:
     return pairs
 
 
-def repeated_rows(events: pa.Table, earlier: pa.Table) -> _Integers:
-    """The indices of the `events` that `earlier` holds too."""
+def receipt_times(events: pa.Table, now_ms: int) -> _Integers:
+    """Now, unless they say. Those dated ahead count as of their receipt, so a pair's are spaced out, in order."""
+    if "received_ms" in events.column_names:
+        return np.array(events["received_ms"].fill_null(now_ms))
+    received_ms, times = np.full(len(events), now_ms), events["time_ms"].to_numpy()
+    if len(ahead := np.flatnonzero(counted_time(times, received_ms) < times)):
+        pairs = pair_keys(events.take(ahead))
+        distinct, places = np.unique(np.stack([pairs, times[ahead]]), axis=1, return_inverse=True)
+        received_ms[ahead] -= np.searchsorted(distinct[0], pairs, "right") - 1 - places
+    return received_ms
+
+
+def with_counted_times(events: pa.Table) -> pa.Table:
+    times = counted_time(events["time_ms"].to_numpy(), events["received_ms"].to_numpy())
+    return events.drop_columns("time_ms").append_column("time_ms", pa.array(times))
+
+
+def repeated_rows(events: pa.Table, earlier: pa.Table) -> pa.Table:
+    """For each of the `events` that `earlier` holds too: its index as `row`, and its `received_ms` there."""
     numbered = _comparable(events.select(IDENTITY)).append_column("row", pa.array(np.arange(len(events))))
-    repeated = numbered.join(_comparable(earlier.select(IDENTITY)), IDENTITY, join_type="left semi")
-    rows: _Integers = repeated["row"].to_numpy()
-    return rows
+    repeated = numbered.join(_comparable(earlier.select([*IDENTITY, "received_ms"])), IDENTITY, join_type="inner")
+    return repeated.select(["row", "received_ms"])
 
 
 def _comparable(events: pa.Table) -> pa.Table:

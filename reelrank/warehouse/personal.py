@@ -9,6 +9,7 @@ import pyarrow.compute as pc
 from msgspec.structs import replace
 
 from reelrank.domain.erasure import ErasedUsers, possible_owners, without_mentions
+from reelrank.domain.votes import counted_time
 from reelrank.warehouse.buckets import bucket_of_file, spark_hash
 from reelrank.warehouse.draft import Draft
 from reelrank.warehouse.manifest import Load, Manifest
@@ -28,6 +29,12 @@ class Holding(NamedTuple):
 def rows_of_user(master: MasterData, table: str, user_id: str, after_load: int = 0) -> list[dict[str, Any]]:
     holdings = _holdings(master, table, user_id, after_load)
     return [row for held in holdings for row in held.rows.filter(held.is_theirs).to_pylist()]
+
+
+def events_of_user(master: MasterData, user_id: str, after_load: int = 0) -> list[dict[str, Any]]:
+    """Each with the time that it counts at."""
+    rows = rows_of_user(master, "events", user_id, after_load)
+    return [row | {"time_ms": counted_time(row["time_ms"], row["received_ms"])} for row in rows]
 
 
 def current_tags(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -125,8 +125,9 @@ def left_out_by_movie(spark: SparkSession) -> list[tuple[str, int]]:
     aliases = spark.table("movie_aliases")
     ratings = events.where(events.type == TYPE_CODES[EventType.RATING]).join(aliases, "movie_id", "left")
     ratings = ratings.withColumn("movie_id", sql.coalesce("merged_into", "movie_id"))
-    counted = counted.selectExpr("user_id", f"mark DIV {CODES} AS time_ms")
-    left_out = ratings.join(counted, ["user_id", "time_ms"], "left_anti").groupBy("movie_id")
+    counted = counted.selectExpr("user_id AS voter", f"mark DIV {CODES} AS counted_ms")
+    is_counted = sql.expr("voter = user_id AND counted_ms = if(time_ms > received_ms + 1000, received_ms, time_ms)")
+    left_out = ratings.join(counted, is_counted, "left_anti").groupBy("movie_id")
     return [(movie_id, count) for movie_id, count in left_out.agg(sql.count_distinct("user_id")).collect()]
 
 

@@ -38,7 +38,8 @@ def test_batch_plus_stream_equals_a_full_batch(spark, site, master, monkeypatch,
 
     with monkeypatch.context() as patch:
         patch.setattr("reelrank.warehouse.loads.now_ms", lambda: TIMES[2])  # so that some edits are later than it
-        load(master, movies, votes)
+        load(master, movies)
+    load(master, votes=votes)
     site.log.send(merges + arriving[:cut])
     first = rebuild(spark, site.runtime)
     for start in range(cut, len(arriving), 7):

@@ -82,11 +82,10 @@ def test_a_dry_run_shows_the_columns_and_rows_that_the_load_then_stores(master, 
     assert votes(stored(master, "events")) == [("ann", "1", 8, 1577232000000)]
 
 
-def test_a_choice_beats_a_synonym_and_makes_a_loaded_file_news(master, tmp_path):
+def test_a_choice_beats_a_synonym(master, tmp_path):
     path = write(tmp_path / "r.csv", "user,movie,rating (old),rating (new),timestamp,Seen\n1,1,1,5,100,2019-12-25\n")
-    run(master, path, "--column", "rating=rating (old)")
     run(master, path, "--column", "rating=Rating (new)", "--column", "date=seen")
-    assert columns(stored(master, "events"), "steps", "time_ms") == [(1, 100_000), (9, 1577232000000)]
+    assert columns(stored(master, "events"), "steps", "time_ms") == [(9, 1577232000000)]
 
 
 @pytest.mark.parametrize(

@@ -215,10 +215,14 @@ def test_marked_events_and_winning_events(run):
     ]
     exclusions = ["user_id string, start_ms long, end_ms long", ("v", 2, 3), ("u", 5, 9)]
     events += [("u", "on the watchlist", 4, None, 1), ("banned", "a", 0, 1, 1), ("w", "merged", 0, 1, 1)]
+    events += [("w", "dated ahead", 0, 9, 8 * 3_600_000), ("w", "dated ahead", 0, 2, 7)]
     versioned = run(
         "versioned_events",
         movie_aliases=[ALIASES, ("merged", "kept")],
-        events=[f"{EVENTS}, load int, kind string, show string", *((*event, 1, None, None) for event in events)],
+        events=[
+            f"{EVENTS}, load int, kind string, show string, received_ms long",
+            *((*event, 1, None, None, 0) for event in events),
+        ],
         exclusions=exclusions,
     )
     bans = ["user_id string, banned boolean", ("banned", True), ("u", False)]
@@ -226,6 +230,7 @@ def test_marked_events_and_winning_events(run):
     assert_rows(
         run("winning_events", marked_events=marked.toArrow()),
         ("w", "kept", False, 256 + 1),
+        ("w", "dated ahead", False, 7 * 256 + 2),
         ("u", "later wins", False, 2 * 256),
         ("u", "withdrawal wins a tie", False, 256 + 255),
         ("u", "higher wins a tie", False, 256 + 4),

@@ -12,7 +12,7 @@ from reelrank.domain.times import format_timestamp
 from reelrank.domain.votes import event_version
 from reelrank.runtime import Runtime
 from reelrank.warehouse.manifest import Manifest
-from reelrank.warehouse.personal import current_tags, rows_of_user
+from reelrank.warehouse.personal import current_tags, events_of_user, rows_of_user
 from reelrank.warehouse.schemas import PROFILE_FIELDS
 
 _Row = dict[str, Any]
@@ -28,8 +28,8 @@ def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
     """It only reads. Call `archive_logs` first, so that the newest events are in it."""
     master = runtime.master
     with runtime.master.reader_lock():
-        tables = "events", "user_tags", "user_bans", "user_profiles", "quarantine"
-        stored, tags, bans, profiles, rejects = (rows_of_user(master, table, user_id) for table in tables)
+        stored, tables = events_of_user(master, user_id), ("user_tags", "user_bans", "user_profiles", "quarantine")
+        tags, bans, profiles, rejects = (rows_of_user(master, table, user_id) for table in tables)
         manifest = master.manifest()
     stored.sort(key=lambda row: event_version(row["time_ms"], row["steps"] or 0, row["type"] % 2))
     events = [_event(row, manifest) for row in stored]

@@ -74,11 +74,11 @@ def _latest(view: LiveView, log: EventLog, user_id: str) -> tuple[_Versions, boo
 
 
 def _unpublished(master: MasterData, user_id: str, last_load: int) -> Iterator[tuple[tuple[Section, str], int]]:
-    from reelrank.warehouse.personal import rows_of_user  # the web app seldom needs Arrow
+    from reelrank.warehouse.personal import events_of_user  # the web app seldom needs Arrow
 
     files = {load.number for load in master.manifest().loads if load.number > last_load and load.origin != "log"}
     with master.reader_lock():
-        rows = rows_of_user(master, "events", user_id, last_load) if files else []
+        rows = events_of_user(master, user_id, last_load) if files else []
     for row in (row for row in rows if row["load"] in files):
         section, is_removal = divmod(row["type"], 2)
         yield (SECTIONS[section], row["movie_id"]), event_version(row["time_ms"], row["steps"] or 0, is_removal)

@@ -75,7 +75,7 @@ def _content_id(files: list[ReviewFile]) -> str:
     """Of all the files together: whether a row is an orphan depends on the others."""
     logger.info("Reading %s", ", ".join(file.subject.file_name for file in files))
     with ThreadPoolExecutor() as pool:
-        digests = pool.map(lambda file: f"{file.subject.name} {file.text.source.digest()}", files)
+        digests = pool.map(lambda file: f"{file.subject.name} {file.text.source.digest}", files)
         return hashlib.sha256(" ".join(digests).encode()).hexdigest()[:12]
 
 
