@@ -16,6 +16,7 @@ from reelrank.batch.rebuild import run_batch
 from reelrank.console import current_runtime, job_runtime, json_option, print_result, take_over_option
 from reelrank.domain.errors import ReelrankError
 from reelrank.ops.submit import submit_job
+from reelrank.ops.worker import await_rebuild
 from reelrank.speed.job import SpeedJob
 
 logger = logging.getLogger(__name__)
@@ -44,6 +45,7 @@ def stream(once: bool, take_over: bool) -> None:
     If another stream is at work, this one stands by, and takes over when that one ends or freezes.
     """
     runtime = job_runtime(take_over=take_over, needs_store=True)
+    await_rebuild(runtime, keep_trying=not once)
     with runtime.database.lock("stream", shared=True), runtime.spark("stream") as spark:  # for `status` to see
         job = SpeedJob(spark, runtime)
         if once:
@@ -117,4 +119,7 @@ def submit(job: str, job_options: tuple[str, ...]) -> None:
 
     It goes to REELRANK_SPARK_MASTER with this package as --py-files: `reelrank submit stream --once`.
     """
-    submit_job(job_runtime(take_over="--take-over" in job_options), job, job_options)
+    runtime = job_runtime(take_over="--take-over" in job_options)
+    if job == "stream":  # here, since a driver under spark-submit cannot start another
+        await_rebuild(runtime, keep_trying="--once" not in job_options)
+    submit_job(runtime, job, job_options)

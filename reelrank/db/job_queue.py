@@ -13,7 +13,6 @@ from reelrank.domain.errors import Conflict, Unavailable
 from reelrank.domain.times import now_ms
 
 BATCH = "batch"  # its argument is the change that counts only after one
-REBUILD = "rebuild"  # of a store that an earlier release wrote
 
 WAIT_SECONDS = 30
 _POLL_SECONDS = 0.02

@@ -7,12 +7,13 @@ from contextlib import AbstractContextManager, closing
 from functools import partial
 
 from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.times import now_ms
 from reelrank.monitoring.heartbeat import Heartbeat
 from reelrank.ops.drop_folder import DropFolder
 from reelrank.ops.scheduler import Cron, Scheduler
 from reelrank.ops.supervision import KeptRunning, surviving
 from reelrank.runtime import Runtime
-from reelrank.serving.directory import Directory
+from reelrank.serving.directory import Directory, OutdatedStore
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
 from reelrank.system.supervisor import STOP_SECONDS, wait_for
@@ -72,6 +73,8 @@ def _built_ms(directory: Directory) -> int | None:
     """When the live generation was built, if one is known. A server that is down now may yet come up."""
     try:
         live = directory.live()
+    except OutdatedStore:
+        return now_ms()  # the worker rebuilds it, and a whole run is not needed for that
     except Unavailable as error:
         logger.warning("%s", error)
         return None

@@ -5,20 +5,25 @@ import os
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 from reelrank.db.job_queue import BATCH, JobQueue, PendingJob
-from reelrank.domain.errors import Conflict, ReelrankError
+from reelrank.domain.errors import Conflict, ReelrankError, Unavailable
 from reelrank.feature import Feature, Job, Tick
 from reelrank.monitoring.heartbeat import WORKER, Heartbeat
 from reelrank.monitoring.runs import failure_reason
 from reelrank.ops.supervision import KeptRunning, surviving
 from reelrank.runtime import Runtime
+from reelrank.serving.directory import Directory
+from reelrank.serving.generation import LAYOUT
+from reelrank.serving.store import Store
 from reelrank.system.files import Busy
 from reelrank.system.java import find_java_home
 
 logger = logging.getLogger(__name__)
+
+REBUILD = "rebuild"  # the kind of job, for a store that an earlier release filled
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 300
 FAILURES_BEFORE_ALERT = 3
@@ -30,14 +35,30 @@ _SPARK_LANE = "spark"
 
 
 def all_jobs(features: Sequence[Feature]) -> dict[str, Job]:
-    core = {BATCH: Job(_batch, runs_spark=True)}
+    core = {BATCH: Job(_batch, runs_spark=True), REBUILD: Job(_rebuild, runs_spark=True)}
     return core | {kind: job for feature in features for kind, job in feature.jobs.items()}
 
 
-def _batch(runtime: Runtime, _reason: str) -> list[str]:
+def _batch(runtime: Runtime, _reason: str = "") -> list[str]:
     if runtime.database.is_locked("batch"):
         raise Busy("Another batch, an audit or a query is running.")  # a batch may make this one needless
     return ["batch"]
+
+
+def _rebuild(runtime: Runtime) -> list[str] | None:
+    return _batch(runtime) if _is_of_earlier_layout(runtime.store) else None
+
+
+def _is_of_earlier_layout(store: Store) -> bool:
+    """A later one is left alone: while hosts are upgraded one by one, each release would undo the other's batch."""
+    live = Directory(store).outline()
+    return live is not None and live.layout < LAYOUT
+
+
+def _ask_for_rebuild(store: Store, queue: JobQueue) -> None:
+    with suppress(Unavailable):  # a problem of its own
+        if _is_of_earlier_layout(store):
+            queue.ask_unless_pending(REBUILD)
 
 
 class Worker:
@@ -89,7 +110,7 @@ class Worker:
             self._runtime.join_site()
             result = work(self._runtime, *job.arguments)
             if runs_spark and result:
-                logger.info("Starting `reelrank %s` for job %d", " ".join(result), job.id)
+                logger.info("Job %d (%s): starting `reelrank %s`", job.id, job.kind, " ".join(result))
                 self._children.run(*result)
         except Conflict as refusal:
             self._queue.finish(job, refusal=str(refusal))
@@ -136,10 +157,28 @@ def run_worker(runtime: Runtime) -> None:
             heartbeat = stack.enter_context(closing(Heartbeat(runtime.database, WORKER)))
             worker.repeat("The worker cannot say that it runs", 1, heartbeat.tick)
         stack.callback(worker.close)
-        worker.repeat("Old jobs are not being deleted", 60, JobQueue(runtime.database).delete_old_outcomes)
+        queue = JobQueue(runtime.database)
+        worker.repeat("The store's layout is not known", 5, partial(_ask_for_rebuild, runtime.store, queue))
+        worker.repeat("Old jobs are not being deleted", 60, queue.delete_old_outcomes)
         for chore in (chore for feature in runtime.features for chore in feature.chores):
             worker.repeat(chore.if_failing, chore.seconds, chore.prepare(runtime))
         threading.Event().wait()
+
+
+def await_rebuild(runtime: Runtime, *, keep_trying: bool) -> None:
+    """For a stream, which may have no worker anywhere: returns once the store is not of an earlier release."""
+    if not _is_of_earlier_layout(runtime.store):
+        return
+    logger.info("The store is of an earlier release. The stream starts once a batch has rebuilt it.")
+    if not keep_trying:
+        with runtime.database.lock(f"jobs-{_SPARK_LANE}"):
+            if _is_of_earlier_layout(runtime.store):
+                runtime.run_command("batch")
+        return
+    (queue := JobQueue(runtime.database)).ask_unless_pending(REBUILD)
+    with closing(Worker(runtime, {REBUILD: Job(_rebuild, runs_spark=True)})):
+        while _is_of_earlier_layout(runtime.store) or queue.due(REBUILD):  # a batch goes on after it has published
+            time.sleep(_BUSY_SECONDS)
 
 
 def _has_java() -> bool:

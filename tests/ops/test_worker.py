@@ -1,5 +1,7 @@
 import json
+import re
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
@@ -15,6 +17,7 @@ from reelrank.domain.errors import Conflict, ReelrankError, Unavailable
 from reelrank.feature import Job
 from reelrank.monitoring.alerts import count_alerts
 from reelrank.ops import worker as workers
+from reelrank.serving.generation import LAYOUT
 from reelrank.system.supervisor import Supervisor
 from tests.support.processes import is_alive
 from tests.support.waiting import wait_until
@@ -119,3 +122,35 @@ def test_serve_restarts_a_worker_that_is_killed_in_a_job_and_takes_it_along_at_t
         assert site.queries.live().votes("u0", 5).results == []
         second = worker()
     assert not is_alive(second)
+
+
+def with_layout(site, layout):
+    """As another release would have described the live generation."""
+    site.directory.update_control(b"live", lambda stored: re.sub(rb'"layout":\d+', b'"layout":%d' % layout, stored))
+
+
+@pytest.mark.parametrize("keep_trying", [True, False])
+def test_streams_share_one_rebuild_of_an_earlier_store_and_leave_a_later_one_alone(site, monkeypatch, keep_trying):
+    attempts = []
+
+    def run(_, *words):
+        attempts.append(words[0])
+        if keep_trying and len(attempts) == 1:
+            raise ReelrankError("It broke.")
+        site.publish(MOVIES)
+        return "{}"
+
+    def stream(_):
+        with open_runtime(site.settings) as runtime:
+            workers.await_rebuild(runtime, keep_trying=keep_trying)
+        return site.directory.needs_rebuild()
+
+    monkeypatch.setattr(Supervisor, "run", run)
+    monkeypatch.setattr(workers, "FIRST_PAUSE_SECONDS", 0)
+    site.publish(MOVIES)
+    with_layout(site, LAYOUT + 1)
+    assert (stream(0), attempts) == (True, [])
+    with_layout(site, LAYOUT - 1)
+    with ThreadPoolExecutor(3) as hosts:
+        assert list(hosts.map(stream, range(3))) == [False] * 3
+    assert attempts == ["batch"] * (1 + keep_trying)
