@@ -44,7 +44,7 @@ def test_every_setting_has_a_description():
 
 def test_every_setting_and_table_is_documented():
     first_cells = " ".join(re.findall(r"^\|[^|]+\|", "".join(page.read_text() for page in PAGES), re.MULTILINE))
-    names = *Settings.model_fields, *hql.MASTER_TABLES, *hql.COPIED, *hql.DERIVED
+    names = *Settings.model_fields, *hql.NAMES
     assert [name for name in names if f"`{name}`" not in first_cells] == []
 
 

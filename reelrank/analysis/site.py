@@ -10,7 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from reelrank import hql
-from reelrank.analysis.views import ArrowViews
+from reelrank.analysis.tables import read_table
 from reelrank.app import load_settings, open_runtime
 from reelrank.domain.errors import ReelrankError
 from reelrank.settings import environment_for
@@ -39,7 +39,7 @@ class Site:
                 f"There is no table {name!r}. Choose from {', '.join(self.table_names())}, or read your own with sql()."
             )
         with open_runtime(self._settings) as runtime, (master := runtime.master).batch_lock():
-            return as_frame(ArrowViews(master.storage, last_computed(master), master.manifest().loads).table(known))
+            return as_frame(read_table(known, master.storage, last_computed(master), master.manifest().loads))
 
     def sql(self, query: str) -> pd.DataFrame:
         """One Spark SQL statement, as `reelrank sql` runs it."""

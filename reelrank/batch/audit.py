@@ -6,7 +6,7 @@ The stream is never paused. The movies and users whose rows it changes while the
 import hashlib
 import logging
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import suppress
 from functools import reduce
 from itertools import chain
 from typing import NamedTuple
@@ -15,8 +15,9 @@ import msgspec
 import pyarrow as pa
 from pyspark.sql import SparkSession
 
+from reelrank import hql
+from reelrank.batch import serving_rows
 from reelrank.batch.archive import add_records
-from reelrank.batch.serving_rows import histories, movie_rows, movies_with_counts, timeline_rows, user_packs
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import SECTIONS, Ban, Edit
 from reelrank.eventlog.base import EventLog, Offsets, distance, furthest
@@ -29,10 +30,10 @@ from reelrank.serving.rows import MOVIE, RANKED_MOVIE, RANKING_TABLES
 from reelrank.serving.shard import Shard
 from reelrank.serving.store import Row
 from reelrank.serving.writer import LiveWriter
-from reelrank.warehouse import tables as hive
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.manifest import UndoneLoad
 from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.tables import HiveTables, Rules
 
 logger = logging.getLogger(__name__)
 
@@ -74,22 +75,19 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
     rows_compared = len(stored_histories) + sum(map(len, snapshot.values()))
 
     logger.info("Recomputing generation %s", generation.id)
-    # The streamed events become a load that is never committed, so the batch views can be run unchanged.
+    # The streamed events become a load that is never committed, so hql/ can be run unchanged.
     with open_load(master, "log") as tail, master.storage.scratch("audit") as scratch:
         add_records(tail, log, generation.archived.offsets, applied, generation.scale)
         loads = [load for load in tail.manifest.loads if load.number <= generation.last_load]
-        hive.use_without_tables(spark, f"{master.hive_database}_audit")
-        hive.define_master_tables(spark, master.storage, tail.manifest.buckets, [*loads, tail.write()])
-        parameters = hive.view_parameters(spark, generation.scale, generation.prior.votes, generation.kinds, loads)
-        parameters["first_day"] = generation.first_day
-        folders, rules = hive.folders_for(f"{scratch}/{{}}"), (read_exclusions(served), read_aliases(served))
-        has_erased_tags = parameters["has_tags"] and master.erased.read().latest_ms() > generation.erased_ms
-        with _tags_as_served(spark, stored_movies) if has_erased_tags else nullcontext():
-            hive.compute_derived_tables(spark, master.storage, folders, parameters, *rules)
-        expected_rows = _expected_rows(spark, generation, tail.segment)
-        still: Iterable[tuple[TableName, Row]] = (
-            (name, row) for name, row in expected_rows if not moved.covers(name, *row)
-        )
+        rules, database = _rules_of(served), f"{master.hive_database}_audit"
+        buckets, loads = tail.manifest.buckets, [*loads, tail.write()]
+        tables = HiveTables(spark, master.storage, database, f"{scratch}/{{}}", buckets, loads, rules)
+        given = {"site_average": pa.table({"mean_micro": [generation.prior.mean_micro]})}  # fixed for its life
+        if master.erased.read().latest_ms() > generation.erased_ms:
+            given["tag_counts"] = _tags_as_served(stored_movies)
+        tables.compute(*hql.MOVIES, *hql.COUNTS, *hql.RANKINGS, given=given)
+        expected = _expected_rows(tables, generation, tail.segment)
+        still = ((name, row) for name, row in expected if not moved.covers(name, *row))
         differences = [*_row_differences(still, snapshot), *_history_differences(spark, stored_histories, moved_users)]
 
     if unpublished:
@@ -137,27 +135,30 @@ def _moved_since(applied: Offsets, served: Tables, log: EventLog) -> _Moved:
     return moved
 
 
-@contextmanager
-def _tags_as_served(spark: SparkSession, stored_movies: Iterable[bytes]) -> Iterator[None]:
+def _rules_of(served: Tables) -> Rules:
+    built, changes = served.generation, (read_exclusions(served), read_aliases(served))
+    return Rules(built.scale, built.last_load, built.kinds, *changes, built.prior.votes, built.first_day)
+
+
+def _tags_as_served(stored_movies: Iterable[bytes]) -> pa.Table:
     """An erased user's tags leave master data at once, and the store only with the next batch."""
     tags = [
-        (movie.movie_id, one.tag, one.count) for movie in map(MOVIE.decode, stored_movies) for one in movie.user_tags
+        {"movie_id": movie.movie_id, "tag": one.tag, "users": one.count}
+        for movie in map(MOVIE.decode, stored_movies)
+        for one in movie.user_tags
     ]
-    spark.createDataFrame(tags, "movie_id string, tag string, users long").createTempView("tag_counts")
-    try:
-        yield
-    finally:
-        spark.catalog.dropTempView("tag_counts")
+    return pa.Table.from_pylist(tags, pa.schema({"movie_id": pa.string(), "tag": pa.string(), "users": pa.int64()}))
 
 
-def _expected_rows(spark: SparkSession, generation: Generation, tail_segment: str) -> Iterator[tuple[TableName, Row]]:
-    movies = movies_with_counts(spark, generation.scale).toArrow().to_batches(max_chunksize=5000)
-    timelines = [timeline_rows(spark.table("vote_counts").toArrow())]
-    for some_rows in chain(movie_rows(movies, generation), timelines):
+def _expected_rows(tables: HiveTables, generation: Generation, tail_segment: str) -> Iterator[tuple[TableName, Row]]:
+    batches = serving_rows.movies(tables.spark).toArrow().to_batches(max_chunksize=5000)
+    movies = (serving_rows.movie_rows(batch, generation.scale.levels) for batch in batches)
+    timelines = (serving_rows.timeline_rows(tables.storage, part) for part in serving_rows.vote_count_parts(tables))
+    bans = {TableName.STATE: ban_rows(serving_rows.ban_versions(tables), range(generation.shards))}
+    for some_rows in chain(movies, timelines, [bans]):
         for name, rows in some_rows.items():
             yield from ((name, row) for row in rows.items())
-    yield from ((TableName.STATE, row) for row in ban_rows(hive.latest_bans(spark), range(generation.shards)).items())
-    quarantine = spark.table("quarantine")
+    quarantine = tables.spark.table("quarantine")
     for row in quarantine.where(quarantine.segment == tail_segment).toLocalIterator():
         yield (
             TableName.QUARANTINE,
@@ -177,7 +178,7 @@ def _row_differences(expected: Iterable[tuple[TableName, Row]], snapshot: _Snaps
 
 
 def _history_differences(spark: SparkSession, stored: dict[bytes, bytes], moved_on: set[str]) -> Iterator[str]:
-    digests = histories(spark).mapInArrow(_digest_partition, "owner binary, digest binary").toArrow()
+    digests = serving_rows.histories(spark).mapInArrow(_digest_partition, "owner binary, digest binary").toArrow()
     expected = dict(zip(digests["owner"].to_pylist(), digests["digest"].to_pylist(), strict=True))
     excused = {history.owner_prefix(user_id, section) for user_id in moved_on for section in SECTIONS}
     for owner in sorted({owner for owner, _ in expected.items() ^ stored.items()} - excused):
@@ -187,7 +188,8 @@ def _history_differences(spark: SparkSession, stored: dict[bytes, bytes], moved_
 
 def _digest_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
-        digests = {history.owner_prefix(*pack[:2]): _digest(history.packed_rows(*pack)) for pack in user_packs(batch)}
+        packs = serving_rows.user_packs(batch)
+        digests = {history.owner_prefix(*pack[:2]): _digest(history.packed_rows(*pack)) for pack in packs}
         yield pa.record_batch({"owner": list(digests), "digest": list(digests.values())})
 
 

@@ -1,4 +1,4 @@
-"""The batch job: archive the log, compute the views, stage a generation, make it live."""
+"""The batch job: archive the log, compute the Hive tables, stage a generation, make it live."""
 
 import logging
 
@@ -6,13 +6,12 @@ from pyspark.sql import SparkSession
 
 from reelrank import hql
 from reelrank.batch.archive import archive_all
-from reelrank.batch.publish import Rules, stage_movies, stage_votes
-from reelrank.batch.winners import EventFiles
+from reelrank.batch.publish import Publisher
+from reelrank.batch.serving_rows import ban_versions
 from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.domain.scores import Prior
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.domain.votes import is_present
 from reelrank.eventlog.base import Position
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import close_abandoned, recorded_run
@@ -22,24 +21,15 @@ from reelrank.serving.directory import Directory
 from reelrank.serving.generation import Generation, TableName, Tables, save_aliases, save_exclusions
 from reelrank.serving.timelines import RECENT_DAYS
 from reelrank.settings import EMBEDDED, REMOTE_SHARDS
-from reelrank.warehouse import tables
-from reelrank.warehouse.beside import running_beside
+from reelrank.warehouse.background import in_background
 from reelrank.warehouse.compaction import compact, delete_discarded
-from reelrank.warehouse.edits import current_aliases, current_bans
+from reelrank.warehouse.computed import LAYOUT, ComputedTables, delete_older_tables, derived_folders, record_computed
+from reelrank.warehouse.edits import current_aliases
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.metastore import (
-    ComputedTables,
-    delete_older_tables,
-    derived_folders,
-    record_computed,
-    update_metastore,
-)
+from reelrank.warehouse.metastore import update_metastore
+from reelrank.warehouse.tables import HiveTables, Rules
 
 logger = logging.getLogger(__name__)
-
-# Only what has files, or what publishing reads. The metastore gets every view.
-_BESIDE_COUNTING = *hql.MOVIE_DEFINITIONS, "versioned_events", "sources"
-_AFTER_COUNTING = "rating_counts", "movie_averages", "site_average"
 
 
 def run_batch(runtime: Runtime, *, accept_loss: bool = False) -> Generation:
@@ -93,24 +83,14 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
     manifest, exclusions = master.manifest(), current_exclusions(runtime.database)
     if not manifest.loads:
         logger.warning("%s holds no data yet, so this generation is empty. See `reelrank ingest`.", settings.home)
-    storage, scale, folders = master.storage, manifest.rating_scale, derived_folders(generation_id)
-    aliases, bans = current_aliases(storage, manifest.loads), current_bans(storage, manifest.loads)
-    rules = Rules(exclusions, aliases, [user_id for user_id, version in bans.items() if is_present(version)])
+    scale, aliases = manifest.rating_scale, current_aliases(master.storage, manifest.loads)
     first_day = now_ms() // DAY_MS - RECENT_DAYS  # a day early, for a host whose clock is behind
-    files, counts = EventFiles(storage, manifest), folders["vote_counts"]
-    logger.info("Computing the Hive tables")
-    with running_beside(
-        spark, "votes", lambda: stage_votes(spark, files, rules, first_day, counts, store, generation_id)
-    ):
-        tables.use_without_tables(spark, master.hive_database)
-        tables.define_master_tables(spark, storage, manifest.buckets, manifest.loads)
-        given = tables.view_parameters(spark, scale, settings.prior_votes, settings.kinds, manifest.loads)
-        given["first_day"] = first_day
-        used = tables.compute_derived_tables(spark, storage, folders, given, exclusions, aliases, _BESIDE_COUNTING)
-    tables.define_over_files(spark, "vote_counts", f"{storage.uri}/{counts}")
-    for name in _AFTER_COUNTING:
-        spark.sql(hql.definition(name, used))
-    [site] = spark.table("site_average").collect()
+    rules = Rules(scale, manifest.last_load, settings.kinds, exclusions, aliases, settings.prior_votes, first_day)
+    logger.info("Computing the Hive tables, and publishing them as generation %s", generation_id)
+    folders = derived_folders(generation_id)
+    tables = HiveTables(spark, master.storage, master.hive_database, folders, manifest.buckets, manifest.loads, rules)
+    _compute_and_publish(tables, Publisher(tables, store, generation_id), scale.levels)
+    [site], bans = spark.table("site_average").collect(), ban_versions(tables)
     generation = Generation(
         id=generation_id,
         built_ms=max([now_ms(), *(load.undone_ms for load in manifest.undone)]),  # whatever that host's clock said
@@ -118,7 +98,7 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
         last_load=manifest.last_load,
         scale=scale,
         prior=Prior(settings.prior_votes, site.mean_micro),
-        has_catalogue=bool(given["has_catalogue"]),
+        has_catalogue=bool(tables.parameters["has_catalogue"]),
         has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
         kinds=settings.kinds,
         has_exclusions=bool(exclusions),
@@ -128,12 +108,24 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
         shards=settings.shards or (REMOTE_SHARDS if store.is_remote else 1),
         first_day=first_day,
     )
-    logger.info("Publishing %s votes as generation %s", f"{site.votes:,}", generation.id)
-    stage_movies(spark, store, generation)
+    logger.info("Counted %s votes", f"{site.votes:,}")
     staged = Tables(store, generation)
     if exclusions:
-        save_exclusions(staged, exclusions, tables.left_out_by_movie(spark))
+        save_exclusions(staged, exclusions, map(tuple, spark.table("excluded_ratings").collect()))
     save_aliases(staged, aliases)
     staged[TableName.STATE].put(ban_rows(bans, range(generation.shards)))
     directory.mark_ready(generation)
-    return generation, ComputedTables(manifest.buckets, manifest.loads, used, generation_id, folders)
+    computed = ComputedTables(
+        manifest.buckets, manifest.loads, tables.parameters, generation_id, tables.folders, LAYOUT
+    )
+    return generation, computed
+
+
+def _compute_and_publish(tables: HiveTables, publisher: Publisher, levels: int) -> None:
+    """Each part starts as soon as what it reads is there."""
+    with in_background(tables.spark, "histories", publisher.stage_histories):
+        with in_background(tables.spark, "movies", lambda: tables.compute(*hql.MOVIES)):
+            tables.compute(*hql.COUNTS)
+        with in_background(tables.spark, "timelines", publisher.stage_timelines):
+            tables.compute(*hql.RANKINGS)
+            publisher.stage_movies(levels)

@@ -1,63 +1,99 @@
-"""From the Hive tables to a generation's rows. Publishing writes them, and the audit compares them."""
+"""Encodes what the Hive tables hold as a generation's rows. Publishing writes them, and the audit compares them."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 
+import msgspec
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from reelrank.domain.events import Section
-from reelrank.domain.scale import Scale
-from reelrank.domain.scores import scores_of
-from reelrank.serving.generation import Generation, TableName
+from reelrank.domain.movies import MovieState
+from reelrank.domain.scale import MICRO
+from reelrank.domain.scores import Scores
+from reelrank.serving.generation import TableName
 from reelrank.serving.history import VERSION_BYTES, packed_rows
-from reelrank.serving.rows import (
-    ALL_GENRES,
-    HISTOGRAM,
-    MOVIE_STATE,
-    Rows,
-    add_catalogue_rows,
-    add_ranking_row,
-    add_timeline_rows,
-    add_vote_rows,
-    new_rows,
-)
+from reelrank.serving.rows import Rows, add_catalogue_rows, add_ranking_row, add_timeline_rows, add_vote_rows, new_rows
 from reelrank.serving.timelines import timelines_of
 from reelrank.warehouse.ordering import paired, ranked
+from reelrank.warehouse.storage import Storage
+from reelrank.warehouse.tables import HiveTables
+
+# Python reads JSON much faster than Arrow's structs.
+_MOVIES = """
+    SELECT to_json(struct(movie_id, state, scored, rankings))
+    FROM (SELECT movie_id, struct(*) AS state FROM movie_states)
+    FULL JOIN (SELECT movie_id, struct(votes, average, weighted, votes_by_steps) AS scored FROM movie_scores)
+        USING (movie_id)
+    LEFT JOIN (
+        SELECT movie_id, collect_list(struct(votes, average, weighted, genre)) AS rankings
+        FROM rankings
+        GROUP BY movie_id
+    ) USING (movie_id)
+"""
 
 
-def movies_with_counts(spark: SparkSession, scale: Scale) -> DataFrame:
-    """A row for each movie that has fields, votes, or both. Python reads JSON much faster than Arrow's structs."""
-    sums = ", ".join(f"sum(if(steps = {steps}, votes, 0))" for steps in range(scale.levels))
-    counts = spark.table("rating_counts").groupBy("movie_id").agg(sql.expr(f"array({sums}) AS histogram"))
-    states = spark.table("movie_states").selectExpr("movie_id", "to_json(struct(*)) AS state")
-    return states.join(counts, "movie_id", "full").selectExpr("movie_id", "state", "to_json(histogram)")
+class _Scored(msgspec.Struct):
+    """A row of `movie_scores`, or of `rankings`."""
+
+    votes: int
+    average: float
+    weighted: float
+    votes_by_steps: dict[int, int] = {}
+    genre: str = ""
+
+    @property
+    def scores(self) -> Scores:
+        return Scores(self.votes, round(self.average * MICRO), round(self.weighted * MICRO))
 
 
-def movie_rows(batches: Iterable[pa.RecordBatch], generation: Generation) -> Iterator[Rows]:
-    """`batches` are parts of `movies_with_counts`."""
-    for batch in batches:
-        rows = new_rows()
-        for movie_id, state, histogram in zip(*(column.to_pylist() for column in batch.columns), strict=True):
-            if movie := MOVIE_STATE.decode(state) if state else None:
-                add_catalogue_rows(rows, movie)
-            scores = scores_of(votes := HISTOGRAM.decode(histogram or "[]"), generation.scale, generation.prior)
-            add_vote_rows(rows, movie_id, movie, votes, scores)
-            if scores and movie and movie.is_listed:
-                for genre in ALL_GENRES, *movie.genres:
-                    add_ranking_row(rows, genre, movie, scores)
-        yield rows
+class _Movie(msgspec.Struct):
+    movie_id: str
+    state: MovieState | None = None
+    scored: _Scored | None = None
+    rankings: list[_Scored] = []
 
 
-def timeline_rows(counts: pa.Table) -> Rows:
-    """`counts` has all the rows that `vote_counts` has of its movies, in any order."""
+_MOVIE = msgspec.json.Decoder(_Movie)
+
+
+def movies(spark: SparkSession) -> DataFrame:
+    """A row for each movie that has fields, votes, or both."""
+    return spark.sql(_MOVIES)
+
+
+def movie_rows(batch: pa.RecordBatch, levels: int) -> Rows:
+    """Of a part of `movies`. `levels` is how many ratings the scale has."""
     rows = new_rows()
-    if len(counts := counts.filter(pc.field("month").is_valid())):
+    for movie in map(_MOVIE.decode, batch.column(0).to_pylist()):
+        if scored := movie.scored:
+            histogram = [scored.votes_by_steps.get(steps, 0) for steps in range(levels)]
+            add_vote_rows(rows, movie.movie_id, movie.state, histogram, scored.scores)
+        if movie.state:
+            add_catalogue_rows(rows, movie.state)
+            for ranking in movie.rankings:
+                add_ranking_row(rows, ranking.genre, movie.state, ranking.scores)
+    return rows
+
+
+def vote_count_parts(tables: HiveTables) -> list[list[str]]:
+    """The files of `vote_counts`, by the task that wrote them. Arrow reads them several times faster than Spark."""
+    parts = defaultdict(list)
+    for path in tables.storage.orc_files(tables.folders["vote_counts"]):
+        parts[path.rpartition("/part-")[2].partition("-")[0]].append(path)
+    return list(parts.values())
+
+
+def timeline_rows(storage: Storage, part: Sequence[str]) -> Rows:
+    """Of one of `vote_count_parts`, which has all the counts of its movies."""
+    rows = new_rows()
+    counts = pa.concat_tables(map(storage.read_orc, part))
+    if len(counts := counts.filter(counts["month"].is_valid())):
         movie_ids, movies = ranked(counts["movie_id"])
         months, days = (counts[name].cast(pa.int32()).fill_null(-1).to_numpy() for name in ("month", "day"))
-        order = np.argsort(paired(movies, np.maximum(months, days)), kind="stable")
+        order = np.argsort(paired(movies, np.maximum(months, days)))
         figures = (counts[name].to_numpy()[order] for name in ("votes", "total_steps"))
         timelines = timelines_of(movies[order], months[order], days[order], *figures)
         for movie_id, timeline in zip(movie_ids.to_pylist(), timelines, strict=True):
@@ -85,3 +121,9 @@ def history_rows(batch: pa.RecordBatch) -> Rows:
     for pack in user_packs(batch):
         rows[TableName.HISTORY].update(packed_rows(*pack))
     return rows
+
+
+def ban_versions(tables: HiveTables) -> dict[str, int]:
+    """By user id."""
+    bans = tables.spark.table("latest_bans").collect() if tables.parameters["has_bans"] else ()
+    return {ban.user_id: ban.mark for ban in bans}

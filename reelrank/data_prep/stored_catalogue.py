@@ -1,15 +1,12 @@
 """What master data's catalogue files say of each movie, read without Spark."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import product
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.warehouse.manifest import Load
-from reelrank.warehouse.schemas import CATALOGUE
 from reelrank.warehouse.storage import Storage
 
 LINKS = ("imdb_id", "tmdb_id")
@@ -20,7 +17,7 @@ Stated = dict[str, Any]  # a movie's id, links and some of its fields, without t
 
 
 def latest_movies(storage: Storage, loads: Sequence[Load], fields: Iterable[str]) -> dict[str, Stated]:
-    """By id, as hql/catalogue_fields.hql gives them: the latest statement wins, field by field."""
+    """By id, as the table `catalogue_fields` gives them: the latest statement wins, field by field."""
     return _latest(_statements(storage, loads, fields))
 
 
@@ -45,21 +42,6 @@ def is_in_force(storage: Storage, loads: Sequence[Load], digest: str) -> bool:
     return _latest(stated) == _latest(
         stated + [row for row in stated if (row["load"], row["source"]) == (number, source)]
     )
-
-
-def changes_by_field(catalogue: pa.Table) -> dict[tuple[str, str], tuple[Any, int]]:
-    """By movie id and field: its latest value, and the load that last changed it."""
-    statements = _in_order(catalogue.select(CATALOGUE.names))
-    by_load: defaultdict[tuple[str, str], dict[int, Any]] = defaultdict(dict)
-    for row, movie_ids in zip(statements, _subjects(statements), strict=True):
-        for key in product(movie_ids, row.keys() - {"movie_id", "looked_up", *_ORDER}):
-            by_load[key][row["load"]] = row[key[1]]
-    changes: dict[tuple[str, str], tuple[Any, int]] = {}
-    for key, values in by_load.items():
-        for load, value in values.items():
-            if key not in changes or changes[key][0] != value:
-                changes[key] = value, load
-    return changes
 
 
 def _statements(storage: Storage, loads: Sequence[Load], fields: Iterable[str]) -> list[Stated]:

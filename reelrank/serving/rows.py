@@ -36,7 +36,6 @@ class RankedMovie(msgspec.Struct, frozen=True, gc=False):
     year: int | None
 
 
-HISTOGRAM = msgspec.json.Decoder(Histogram)
 RANKED_MOVIE = msgspec.json.Decoder(RankedMovie)
 MOVIE = msgspec.json.Decoder(Movie)
 MOVIE_STATE = msgspec.json.Decoder(MovieState)

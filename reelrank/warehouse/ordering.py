@@ -65,11 +65,6 @@ def receipt_times(events: pa.Table, now_ms: int) -> _Integers:
     return received_ms
 
 
-def with_counted_times(events: pa.Table) -> pa.Table:
-    times = counted_time(events["time_ms"].to_numpy(), events["received_ms"].to_numpy())
-    return events.drop_columns("time_ms").append_column("time_ms", pa.array(times))
-
-
 def repeated_rows(events: pa.Table, earlier: pa.Table) -> pa.Table:
     """For each of the `events` that `earlier` holds too: its index as `row`, and its `received_ms` there."""
     numbered = _comparable(events.select(IDENTITY)).append_column("row", pa.array(np.arange(len(events))))
@@ -87,13 +82,6 @@ def ranked(ids: pa.ChunkedArray) -> tuple[pa.Array, _Integers]:
     encoded = pc.dictionary_encode(ids.combine_chunks())
     order = pc.sort_indices(encoded.dictionary).to_numpy()
     return encoded.dictionary.take(order), np.argsort(order)[encoded.indices.to_numpy()]
-
-
-def run_starts(keys: _Integers) -> _Integers:
-    """Where each run of equal keys begins."""
-    begins = np.ones(len(keys), bool)
-    np.not_equal(keys[1:], keys[:-1], out=begins[1:])
-    return np.flatnonzero(begins)
 
 
 def join_minutes(events: pa.Table, stored: list[pa.Table]) -> pa.Table:

@@ -58,6 +58,8 @@ class SparkSetup:
             "spark.ui.showConsoleProgress": "false",
             "spark.sql.artifact.isolation.enabled": "false",  # one session needs none, and it slows every query
             "spark.sql.codegen.aggregate.map.twolevel.enabled": "false",  # its first level is too small for our groups
+            "spark.sql.execution.replaceHashWithSortAgg": "true",  # these two put the order of `events` to use
+            "spark.sql.legacy.bucketedTableScan.outputOrdering": "true",
             "spark.sql.icu.caseMappings.enabled": "false",  # the first `lower` would spend seconds on ICU's tables
             "spark.sql.requireAllClusterKeysForCoPartition": "false",  # buckets by user serve a join on more too
             "spark.sql.session.timeZone": "UTC",
@@ -77,6 +79,7 @@ class SparkSetup:
         if job == "batch":
             conf["spark.scheduler.mode"] = "FAIR"  # votes are counted beside the queries of the catalogue
             conf["spark.sql.execution.arrow.maxRecordsPerBatch"] = "50000"  # each one touches all the rankings
+            conf["spark.hadoop.orc.dictionary.key.threshold"] = "0"  # it takes longer than counting, to save little
         if job == "stream":
             conf["spark.cores.max"] = str(self.settings.stream_cores)  # or it would hold a standalone cluster for good
             conf["spark.locality.wait"] = "0"  # a shard's task gains nothing by waiting for one executor
@@ -127,7 +130,7 @@ class SparkSetup:
 
     def _java_options(self, job: str) -> Sequence[str]:
         options = ["-XX:+UseParallelGC"]
-        if job == "batch" or self._rows() < _SMALL_HOME_ROWS:
+        if self._rows() < _SMALL_HOME_ROWS:
             # Few rows pass through the JVM, so the optimising compiler never pays off. The code cache would shrink too.
             options += "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=240m"
         else:

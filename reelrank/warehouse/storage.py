@@ -50,10 +50,22 @@ class Storage:
     def read_loads(self, table: str, loads: Sequence[Load], columns: list[str] | None = None) -> Iterator[pa.Table]:
         return (self.read(table, load.segment, name, columns) for load in loads for name in load.files.get(table, ()))
 
-    def read_folder(self, folder: str) -> list[pa.Table]:
-        """The ORC files of a computed table."""
-        names = sorted(name for name in self.entries(folder) if name.endswith(".orc") and not name.startswith("."))
-        return [orc.read_table(f"{self._root}/{folder}/{name}", filesystem=self._files) for name in names]
+    def read_orc(self, path: str) -> pa.Table:
+        return orc.read_table(f"{self._root}/{path}", filesystem=self._files)
+
+    def orc_files(self, folder: str) -> list[str]:
+        """Their paths, without the markers and checksums that Spark leaves beside them."""
+        return sorted(f"{folder}/{name}" for name in self.entries(folder) if name.endswith(".orc") and name[0] != ".")
+
+    def computed_table(self, folder: str) -> "Dataset":
+        return self._dataset(self.orc_files(folder))
+
+    def master_table(self, table: str, loads: Sequence[Load]) -> "Dataset":
+        """Like Hive it goes by folders, since an erasure may have renamed files after `loads` were listed."""
+        folders = (f"{table}/segment={load.segment}" for load in loads if table in load.files)
+        paths = [path for folder in folders for path in self.orc_files(folder)]
+        schema = SCHEMAS[table].append(pa.field("segment", pa.string()))
+        return self._dataset(paths, schema=schema, partitioning="hive", partition_base_dir=f"{self._root}/{table}")
 
     def write(self, table: str, segment: str, name: str, rows: pa.Table) -> None:
         """Durable on return, since the manifest is about to name it."""
@@ -113,13 +125,8 @@ class Storage:
 
     def partitions(self, folder: str) -> dict[str, "Dataset"]:
         """The Parquet files that Spark wrote to `folder`, by the value of the one column that partitions them."""
-        from pyarrow.dataset import dataset  # slow to import, and an ingest needs none of it
-
-        return {
-            entry.base_name.partition("=")[2]: dataset(entry.path, format="parquet", filesystem=self._files)
-            for entry in self._files.get_file_info(fs.FileSelector(f"{self._root}/{folder}"))
-            if "=" in entry.base_name
-        }
+        names = (name for name in self.entries(folder) if "=" in name)
+        return {name.partition("=")[2]: self._dataset(f"{folder}/{name}", "parquet") for name in names}
 
     def create_table_folders(self) -> None:
         for table in SCHEMAS:
@@ -149,6 +156,12 @@ class Storage:
     def delete_folder(self, folder: str) -> None:
         with suppress(FileNotFoundError):
             self._files.delete_dir(f"{self._root}/{folder}")
+
+    def _dataset(self, files: list[str] | str, kind: str = "orc", **options: object) -> "Dataset":
+        from pyarrow.dataset import dataset  # slow to import, and an ingest needs none of it
+
+        paths = f"{self._root}/{files}" if isinstance(files, str) else [f"{self._root}/{path}" for path in files]
+        return dataset(paths, format=kind, filesystem=self._files, **options)
 
     def _folder(self, table: str, segment: str) -> str:
         return f"{self._root}/{table}/segment={segment}"

@@ -17,10 +17,9 @@ from reelrank.domain.events import Ban, Edit, EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import Exclusion
-from reelrank.warehouse import tables
-from reelrank.warehouse.computed import ComputedTables
+from reelrank.warehouse.computed import LAYOUT, ComputedTables, derived_folders, record_computed
 from reelrank.warehouse.edits import current_aliases
-from reelrank.warehouse.metastore import derived_folders, record_computed
+from reelrank.warehouse.tables import HiveTables, Rules
 from tests.data_prep.formats.suite import FORMATS_PAGE
 from tests.data_prep.support import HEADER, write
 from tests.data_prep.test_ingest import MOVIELENS
@@ -69,13 +68,12 @@ def home(spark, tmp_path_factory):
         runtime.log.send([listed, *edits, Ban("2", True, now), Ban("3", True, now), Ban("3", False, now)])
         archive_log(master, runtime.log)
 
-        loads, folders = master.manifest().loads, derived_folders("g1")
-        tables.use_without_tables(spark, "analysis")
-        tables.define_master_tables(spark, master.storage, 1, loads)
-        given = tables.view_parameters(spark, HALF_STARS, 5, {}, loads) | {"first_day": 200}
+        loads = master.manifest().loads
         changes = [Exclusion("4", 0, 15 * 10**9)], current_aliases(master.storage, loads)
-        used = tables.compute_derived_tables(spark, master.storage, folders, given, *changes)
-        record_computed(master, ComputedTables(1, loads, used, "g1", folders))
+        rules = Rules(HALF_STARS, loads[-1].number, {}, *changes, prior_votes=5, first_day=200)
+        tables = HiveTables(spark, master.storage, "analysis", derived_folders("g1"), 1, loads, rules)
+        tables.compute("sources", "users", *hql.MOVIES, *hql.COUNTS, *hql.RANKINGS)
+        record_computed(master, ComputedTables(1, loads, tables.parameters, "g1", tables.folders, LAYOUT))
     return folder / "home"
 
 

@@ -1,34 +1,40 @@
-"""Invariants 1 and 2 through the real hql/. tests/serving/test_live_writer.py tries many more cases without Spark."""
+"""Invariants 1 and 2 through the real hql/. The live writer's tests try many more cases without Spark."""
 
 import random
 
 import pytest
 
+from reelrank.app import create_app
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
-from reelrank.domain.events import Edit, Event
+from reelrank.domain.events import Edit
 from reelrank.domain.scale import HALF_STARS
-from reelrank.domain.votes import Excluded
+from reelrank.domain.scores import Scores
 from reelrank.monitoring.exclusions import exclude_alert
 from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.rows import scan_histograms
+from reelrank.serving.rows import Counts, scan_counts, scan_movies
 from tests.support import reference
 from tests.support.films import MOVIES, TIMES, USERS, random_events, random_votes
 from tests.support.loading import load
+from tests.support.recount import recount
 from tests.support.site import vote_event
+
+PRIOR_VOTES = 7
 
 
 @pytest.fixture
 def settings(settings):
-    """With no prior, no score depends on the mean that a generation was built with."""
-    return settings.model_copy(update={"prior_votes": 0, "shards": 3})
+    return settings.model_copy(update={"prior_votes": PRIOR_VOTES, "shards": 3})
 
 
 @pytest.mark.parametrize(("seed", "movies", "excluded_users"), [(1, MOVIES, []), (2, [], []), (3, MOVIES, USERS[:3])])
-def test_batch_plus_stream_equals_a_full_batch(spark, site, master, monkeypatch, seed, movies, excluded_users):
+def test_batch_plus_stream_equals_a_full_batch_and_a_recount(
+    spark, site, master, monkeypatch, edit_hql, seed, movies, excluded_users
+):
     rng = random.Random(seed)
     votes, events = random_votes(rng, 20), random_events(rng, 130, with_merges=False)
-    arriving = events + rng.sample(events, 30) + [vote_event(*vote) for vote in votes[:5]]
+    in_files = [vote_event(*vote) for vote in votes]
+    arriving = events + rng.sample(events, 30) + in_files[:5]
     rng.shuffle(arriving)
     cut, exclusions, aliases = rng.randrange(20, 80), [], {"3": "a:::b", "4": "a:::b"}
     merges = [Edit("3", {"merged_into": "4"}, TIMES[0]), Edit("4", {"merged_into": "a:::b"}, TIMES[0])]
@@ -42,18 +48,45 @@ def test_batch_plus_stream_equals_a_full_batch(spark, site, master, monkeypatch,
     load(master, votes=votes)
     site.log.send(merges + arriving[:cut])
     first = rebuild(spark, site.runtime)
+    listed = {movie.movie_id for movie in scan_movies(Tables(site.store, first)) if movie.is_listed}
+    counted = [own for key, own in recount(in_files + arriving[:cut], exclusions, aliases).items() if key in listed]
+    mean = sum(total for _, total in counted) // sum(len(ratings) for ratings, _ in counted)
+    assert (first.prior.votes, first.prior.mean_micro) == (PRIOR_VOTES, mean)
+
     for start in range(cut, len(arriving), 7):
         site.log.send(arriving[start : start + 7])
         site.drain()
     streamed = site.rows(first)
     if seed == 1:
         assert audit(spark, master, site.writer, site.log).differences == []
+    edit_hql("site_average", r"coalesce.* AS mean_micro", f"{mean}L AS mean_micro")  # as fixed for the stream
     full = rebuild(spark, site.runtime)
     assert streamed == site.rows(full)
+    assert len(streamed[TableName.STATE]) == 3 * len(reference.ban_versions(events)) > 0
 
-    # The rules themselves: plain Python's counts are those of the Hive views.
-    covers, everything = Excluded(exclusions).covers, [*events, *(vote_event(*vote) for vote in votes)]
-    counted = [event for event in reference.only(Event, everything) if not covers(event.user_id, event.time_ms)]
-    histories, bans = reference.histories(counted, aliases, HALF_STARS), reference.ban_versions(events)
-    assert dict(scan_histograms(Tables(site.store, full))) == reference.histograms(histories, bans, HALF_STARS)
-    assert len(streamed[TableName.STATE]) == 3 * len(bans) > 0
+    assert dict(scan_counts(Tables(site.store, full))) == {
+        movie_id: Counts(
+            [ratings.count(rating) for rating in HALF_STARS.ratings],
+            Scores(len(ratings), total // len(ratings), (total + PRIOR_VOTES * mean) // (len(ratings) + PRIOR_VOTES)),
+        )
+        for movie_id, (ratings, total) in recount(in_files + events, exclusions, aliases).items()
+    }
+
+
+def test_what_is_served_is_what_hql_computes(spark, site, master, edit_hql):
+    load(master, MOVIES, [("u", "1", 5.0, 1), ("v", "1", 4.0, 1), ("u", "2", 2.0, 1), ("u", "3", 1.0, 1)])
+    edit_hql("movie_scores", r"\(\(total_micro .* AS weighted", "5 - total_micro / totals.votes / 1e6 AS weighted")
+    edit_hql("rankings", r"AS genre\n", "AS genre WHERE movie_id <> '3'\n")
+    generation = rebuild(spark, site.runtime)
+
+    client = create_app(site.settings).test_client()
+    ranking = client.get("/api/rankings").json["results"]
+    assert [(row["title"], row["average"], row["score"]) for row in ranking] == [
+        ("The Matrix", 2.0, 3.0),
+        ("Toy Story", 4.5, 0.5),
+    ]
+    page = client.get("/movie_rankings").text
+    assert page.index("The Matrix") < page.index("Toy Story")
+    assert "Emma" not in page
+    keys = dict(Tables(site.store, generation)[TableName.WEIGHTED].scan(b"ALL"))
+    assert list(keys) == [b"ALL:::000.50:::tt0114709", b"ALL:::003.00:::tt0133093"]

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from reelrank.app import load_settings
-from reelrank.batch import rebuild as rebuilding
+from reelrank.batch.publish import Publisher
 from reelrank.batch.query import query_on_spark
 from reelrank.batch.rebuild import delete_replaced_files, rebuild
 from reelrank.domain.errors import ReelrankError
@@ -84,7 +84,7 @@ def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, ma
         watching = pool.submit(vote_and_watch)
         try:
             with monkeypatch.context() as patch:
-                patch.setattr(rebuilding, "stage_movies", lambda *_: 1 / 0)
+                patch.setattr(Publisher, "stage_movies", lambda *_: 1 / 0)
                 with pytest.raises(ZeroDivisionError):
                     rebuild(spark, site.runtime)
             assert site.directory.live() == old

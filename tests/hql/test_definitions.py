@@ -3,7 +3,6 @@
 import json
 import re
 from datetime import UTC, date, datetime
-from importlib.resources import files
 
 import pyarrow as pa
 import pytest
@@ -23,7 +22,7 @@ from tests.support.loading import load
 EVENTS = "user_id string, movie_id string, type tinyint, steps tinyint, time_ms long"
 KINDS = {"V": "Videos", "B": "Children's books"}
 WINNERS = "user_id string, movie_id string, is_watch boolean, mark long"
-AVERAGES = "movie_id string, title string, year int, genres array<string>, votes long, total_micro long, average double"
+AVERAGES = "movie_id string, title string, year int, genres array<string>, votes long, average double, weighted double"
 PARAMETERS = {
     **dict.fromkeys(["has_exclusions", "has_aliases", "has_bans", "has_tags", "has_linked_rows"], True),
     "minimum_micro": 500_000,
@@ -31,10 +30,9 @@ PARAMETERS = {
     "middle_micro": 2_750_000,
     "prior_votes": 2,
     "kinds": json.dumps(KINDS),
-    "load_times": '{"1": 10, "2": 20, "3": 30}',
     "location": "",
     "last_load": 1,
-    "cores": 1,
+    "parts": 2,
     "first_day": 40,
 }
 ALIASES = "movie_id string, merged_into string"
@@ -45,13 +43,13 @@ def run(spark):
     """Runs the query of one file over temporary views of the given rows."""
     views = set()
 
-    def run(name, has_catalogue=True, changes=None, **inputs):
+    def run(name, has_catalogue=True, **inputs):
         for view, rows in inputs.items():
             (
                 spark.createDataFrame(rows) if isinstance(rows, pa.Table) else frame(spark, *rows)
             ).createOrReplaceTempView(view)
             views.add(view)
-        parameters = PARAMETERS | {"has_catalogue": has_catalogue} | (changes or {})
+        parameters = PARAMETERS | {"has_catalogue": has_catalogue}
         return spark.sql(re.sub(r"^CREATE .* AS$", "", hql.definition(name, parameters), flags=re.MULTILINE))
 
     yield run
@@ -72,8 +70,7 @@ def assert_rows(actual, *rows):
 
 
 def test_every_file_is_in_use():
-    present = {path.name for path in files(hql).iterdir() if path.name.endswith(".hql")}
-    assert present == {f"{name}.hql" for name in hql.NAMES}
+    assert {str(path.relative_to(hql.FOLDER)) for path in hql.FOLDER.rglob("*.hql")} == {*hql.PATHS.values()}
 
 
 def test_events_catalogue_and_quarantine_show_the_committed_loads_only(spark, master):
@@ -115,6 +112,10 @@ def states(run, fields=(), edits=(), events=(), tags=(), **options):
         catalogue_fields=["movie_id string, field string, value string, load int", *fields],
         movie_edits=["movie_id string, field string, value string, time_ms long", *edits],
         events=usage(*events),
+        load_files=[
+            "load int, source int, origin string, loaded_ms long",
+            *[(1, 0, "files", 10), (2, 0, "files", 20), (2, 1, "files", 20), (3, 0, "lookups", 30)],
+        ],
         tag_counts=["movie_id string, tag string, users long", *tags],
         **options,
     )
@@ -148,6 +149,8 @@ def test_movie_states_takes_the_later_of_a_load_and_an_edit_and_movies_lists_som
     fields += [(key, "imdb_id", '"tt2"', 1) for key in ("tie", "twin")]
     edits = [("early", "title", '"E"', 19), ("late", "title", '"E"', 21), ("tie", "title", '"E"', 20)]
     edits += [("late", "imdb_id", '"tt3"', 1), ("hidden", "hidden", "true", 1), ("merged", "merged_into", '"tie"', 1)]
+    fields += [("late", "year", "1990", 3), ("early", "year", "1990", 3), ("tie", "year", "1990", 1)]
+    edits += [("late", "year", "1991", 2), ("tie", "year", "null", 20)]
     found = states(run, fields, edits, tags=[("late", "b", 1), ("late", "a", 1), ("late", "c", 2)]).toArrow()
     assert_rows(
         run("movies", movie_states=found).select("movie_id", "title", "imdb_id", "shares_imdb_id", "user_tags.tag"),
@@ -156,6 +159,8 @@ def test_movie_states_takes_the_later_of_a_load_and_an_edit_and_movies_lists_som
         ("tie", "E", "tt2", True, []),
         ("twin", "twin", "tt2", True, []),
     )
+    years = dict(zip(found["movie_id"].to_pylist(), found["year"].to_pylist(), strict=True))
+    assert (years["early"], years["late"], years["tie"]) == (1990, 1991, None)
     assert {"untitled", "hidden", "merged"} < {*found["movie_id"].to_pylist()}
 
 
@@ -187,21 +192,21 @@ def test_latest_bans(run):
     )
 
 
-def test_sources(spark, run, master):
+def test_sources(spark, master):
     with open_load(master, "files") as writer:
         for name in "movies.csv", 'it\'s "odd" \\ ${env:HOME} é.csv':
             writer.begin_source(name, name)
         load = writer.write()
-    tables.use_without_tables(spark, "definitions")
-    tables.define_master_tables(spark, master.storage, 2, [])
+    rules = tables.Rules(HALF_STARS, 1, KINDS, [], {})
+    tables.HiveTables(spark, master.storage, "definitions", "derived/{}", 2, [load], rules).compute("sources")
     assert_rows(
-        run("sources", changes=tables.view_parameters(spark, HALF_STARS, 2, KINDS, [load])).drop("loaded_at"),
-        (1, 0, load.id, "movies.csv"),
-        (1, 1, load.id, 'it\'s "odd" \\ ${env:HOME} é.csv'),
+        spark.table("sources").withColumn("loaded_at", sql.unix_millis("loaded_at")),
+        (1, 0, load.id, "movies.csv", load.loaded_ms),
+        (1, 1, load.id, 'it\'s "odd" \\ ${env:HOME} é.csv', load.loaded_ms),
     )
 
 
-def test_marked_events_and_winning_events(run):
+def test_which_events_win_and_which_are_excluded(run):
     events = [
         *[("u", "later wins", 0, 9, 1), ("u", "later wins", 0, 0, 2), ("u", "later wins", 1, None, 1)],
         *[("u", "withdrawal wins a tie", 0, 9, 1), ("u", "withdrawal wins a tie", 1, None, 1)],
@@ -216,19 +221,21 @@ def test_marked_events_and_winning_events(run):
     exclusions = ["user_id string, start_ms long, end_ms long", ("v", 2, 3), ("u", 5, 9)]
     events += [("u", "on the watchlist", 4, None, 1), ("banned", "a", 0, 1, 1), ("w", "merged", 0, 1, 1)]
     events += [("w", "dated ahead", 0, 9, 8 * 3_600_000), ("w", "dated ahead", 0, 2, 7)]
-    versioned = run(
-        "versioned_events",
+    dated = run(
+        "dated_events",
         movie_aliases=[ALIASES, ("merged", "kept")],
         events=[
             f"{EVENTS}, load int, kind string, show string, received_ms long",
             *((*event, 1, None, None, 0) for event in events),
         ],
-        exclusions=exclusions,
     )
+    versioned = run("versioned_events", dated_events=dated.toArrow(), exclusions=exclusions)
     bans = ["user_id string, banned boolean", ("banned", True), ("u", False)]
+    assert_rows(run("excluded_ratings"), ("higher wins a tie", 1))
     marked = run("marked_events", versioned_events=versioned.toArrow(), latest_bans=bans)
+    assert_rows(marked.groupBy("user_id").count(), ("u", 9), ("v", 1), ("w", 3))
     assert_rows(
-        run("winning_events", marked_events=marked.toArrow()),
+        run("winning_events", latest_marks=run("latest_marks").toArrow()),
         ("w", "kept", False, 256 + 1),
         ("w", "dated ahead", False, 7 * 256 + 2),
         ("u", "later wins", False, 2 * 256),
@@ -241,9 +248,8 @@ def test_marked_events_and_winning_events(run):
 
 def test_user_history(run):
     rows = [("u", "a", 0, 1), ("u", "a", 0, 0), ("u", "b", 0, 2), ("u", "a", 1, 3), ("v", "a", 3, 4)]
-    history = run(
-        "user_history", versioned_events=["user_id string, movie_id string, section tinyint, mark long", *rows]
-    )
+    marks = run("latest_marks", versioned_events=["user_id string, movie_id string, section tinyint, mark long", *rows])
+    history = run("user_history", latest_marks=marks.toArrow())
     assert_rows(
         history.select("user_id", "section", sql.size("marks"), sql.inline(sql.arrays_zip("movie_ids", "marks"))),
         ("u", "votes", 2, "a", 1),
@@ -282,23 +288,29 @@ def test_rating_counts_months_and_days(run):
     assert_rows(run("movie_days"), ("a", FIRST_DAY, 2, 2.75))
 
 
-def test_movie_averages(run):
-    counts = ["movie_id string, steps tinyint, votes long", ("a", 1, 1), ("a", 3, 2), ("not in the catalogue", 9, 1)]
-    movies = ["movie_id string, title string, year int, genres array<string>", ("a", "A", 1, []), ("b", "B", 2, [])]
-    assert_rows(run("movie_averages", rating_counts=counts, movies=movies), ("a", "A", 1, [], 3, 5_000_000, 1.666666))
+COUNTS = ["movie_id string, steps tinyint, votes long", ("a", 1, 1), ("a", 3, 2), ("not listed", 9, 1)]
+LISTED = ["movie_id string, title string, year int, genres array<string>", ("a", "A", 1, []), ("b", "B", 2, [])]
 
 
-@pytest.mark.parametrize(
-    ("rows", "expected"), [([(3, 5_000_000), (1, 5_000_000)], (4, 2_500_000)), ([], (0, 2_750_000))]
-)
-def test_site_average(run, rows, expected):
-    assert_rows(run("site_average", movie_averages=["votes long, total_micro long", *rows]), expected)
+@pytest.mark.parametrize(("counts", "expected"), [(COUNTS, (3, 1_666_666)), (COUNTS[:1], (0, 2_750_000))])
+def test_site_average(run, counts, expected):
+    assert_rows(run("site_average", rating_counts=counts, movies=LISTED), expected)
+
+
+def test_movie_scores_and_movie_averages(run):
+    scores = run("movie_scores", rating_counts=COUNTS, site_average=["votes long, mean_micro long", (9, 2_000_000)])
+    assert {row.movie_id: row[1:] for row in scores.collect()} == {
+        "a": ({1: 1, 3: 2}, 3, 5_000_000, 1.666666, 1.8),
+        "not listed": ({9: 1}, 1, 5_000_000, 5.0, 3.0),
+    }
+    averages = run("movie_averages", movie_scores=scores.toArrow(), movies=LISTED)
+    assert_rows(averages, ("a", "A", 1, [], 3, 5_000_000, 1.666666, 1.8))
 
 
 def test_rankings(run):
-    averages = [AVERAGES, ("a", "A", 1, ["War"], 1, 5_000_000, 5.0), ("b", "B", 2, [], 8, 36_000_000, 4.5)]
+    averages = [AVERAGES, ("a", "A", 1, ["War"], 1, 5.0, 3.0), ("b", "B", 2, [], 8, 4.5, 4.0)]
     assert_rows(
-        run("rankings", movie_averages=averages, site_average=["votes long, mean_micro long", (9, 2_000_000)]),
+        run("rankings", movie_averages=averages),
         ("ALL", "a", "A", 1, 1, 5.0, 3.0, 1, 2),
         ("ALL", "b", "B", 2, 8, 4.5, 4.0, 2, 1),
         ("War", "a", "A", 1, 1, 5.0, 3.0, 1, 1),

@@ -49,7 +49,7 @@ def test_the_kafka_connector_joins_the_operators_jars_unless_they_bring_it(runti
 def test_the_bundle_holds_one_package_with_its_hive_files(tmp_path):
     names = zipfile.ZipFile(write_bundle(tmp_path)).namelist()
     assert {name.split("/")[0] for name in names} == {"reelrank"}
-    assert "reelrank/hql/rankings.hql" in names
+    assert "reelrank/hql/5_rankings/rankings.hql" in names
 
 
 def test_without_maven_the_message_says_how_to_get_it(tmp_path, monkeypatch):

@@ -3,7 +3,7 @@ CREATE VIEW latest_votes AS
 SELECT
     user_id,
     movie_id,
-    tinyint(mark % 256) AS steps,
+    CAST(mark % 256 AS TINYINT) AS steps,
     (${minimum_micro} + ${step_micro} * (mark % 256)) / 1e6 AS rating,
     timestamp_millis(mark DIV 256) AS rated_at
 FROM winning_events

@@ -10,7 +10,7 @@ _CANCEL_SECONDS = 0.2
 
 
 @contextmanager
-def running_beside(spark: SparkSession, name: str, work: Callable[[], object]) -> Iterator[None]:
+def in_background(spark: SparkSession, name: str, work: Callable[[], object]) -> Iterator[None]:
     """The block ends once `work` has. If the block fails, `work` is cancelled."""
 
     def run() -> None:

@@ -1,5 +1,6 @@
 -- Every event of a user about a movie that was ever accepted, superseded ones included.
--- The files are bucketed by user as they are written, so grouping by user needs no shuffle.
+-- The files are bucketed and sorted as they are written. So grouping by user needs no shuffle, and while a bucket
+-- is one file, no hash table either.
 CREATE EXTERNAL TABLE events (
     user_id     STRING,
     movie_id    STRING,
@@ -16,5 +17,5 @@ CREATE EXTERNAL TABLE events (
 )
 USING ORC
 PARTITIONED BY (segment)
-CLUSTERED BY (user_id) INTO ${buckets} BUCKETS
+CLUSTERED BY (user_id) SORTED BY (user_id, movie_id) INTO ${buckets} BUCKETS
 LOCATION ${location}

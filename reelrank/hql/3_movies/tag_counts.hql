@@ -1,5 +1,5 @@
 -- How many users gave a movie each tag. Letter case does not matter, and the commonest spelling is kept.
-CREATE VIEW tag_counts AS
+CREATE TABLE tag_counts USING ORC LOCATION ${location} AS
 WITH latest AS (
     SELECT coalesce(merged_into, user_tags.movie_id) AS movie_id, max(struct(time_ms, removed, tag)) AS winner
     FROM user_tags

@@ -1,13 +1,13 @@
 -- What the catalogue files say of each field of each movie, as JSON, and the load that last changed it.
 -- A load that only repeats the one before it changes nothing, so it does not undo an editor's correction.
-CREATE VIEW catalogue_fields AS
+CREATE TABLE catalogue_fields USING ORC LOCATION ${location} AS
 WITH statements AS (
     SELECT
         movie_id,
         imdb_id,
         tmdb_id,
         load,
-        struct(load, source, position) AS said,
+        struct(load, source, position) AS said,  -- the greatest is the latest
         struct(
             title, other_titles, year, genres, imdb_id, tmdb_id, overview, runtime,
             release_date, poster_url, directors, `cast`, tags
@@ -15,6 +15,7 @@ WITH statements AS (
     FROM catalogue
 ),
 
+-- A row without a movie id is about the movies that have its IMDb id,
 imdb_ids AS (
     SELECT movie_id, max_by(imdb_id, said) AS imdb_id
     FROM statements
@@ -31,6 +32,7 @@ by_either_id AS (
     WHERE statements.movie_id IS NULL
 ),
 
+-- or, if it has none, its TMDB id.
 tmdb_ids AS (
     SELECT movie_id, max_by(stated.tmdb_id, said) AS tmdb_id
     FROM by_either_id
@@ -47,14 +49,21 @@ by_movie AS (
     WHERE statements.movie_id IS NULL AND imdb_id IS NULL
 ),
 
+-- Each load's last word on each field that it states.
 by_load AS (
     SELECT movie_id, key AS field, load, max_by(to_json(value), said) AS value
     FROM (SELECT /*+ REPARTITION(movie_id) */ * FROM by_movie) together,
-        LATERAL variant_explode(parse_json(to_json(stated)))  -- without the fields that are NULL
+        LATERAL variant_explode(to_variant_object(stated))
+    WHERE NOT is_variant_null(value)
     GROUP BY movie_id, key, load
+),
+
+compared AS (
+    SELECT *, lag(value) OVER (PARTITION BY movie_id, field ORDER BY load) AS before
+    FROM by_load
 )
 
 SELECT movie_id, field, max_by(value, load) AS value, max(load) AS load
-FROM (SELECT *, lag(value) OVER (PARTITION BY movie_id, field ORDER BY load) AS before FROM by_load) compared
-WHERE NOT value <=> before
+FROM compared
+WHERE value IS DISTINCT FROM before
 GROUP BY movie_id, field
