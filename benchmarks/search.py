@@ -44,7 +44,7 @@ def main(seed: int) -> None:
     """Finding a better-known movie of the same title counts as a miss."""
     with open_runtime(load_settings()) as runtime:
         view, rng, found, tried = runtime.queries.live(), random.Random(seed), Counter[str](), Counter[str]()
-        table = view.follower().table()
+        table = view.table()
         known = [table.fields.movies[place] for place in table.counts.argsort()[-_BEST_KNOWN:]]
         for kind, typed in _TYPINGS.items():
             changed = [movie for movie in known if typed(movie) not in (movie.title, movie.title.removeprefix("The "))]

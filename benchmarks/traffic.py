@@ -20,7 +20,7 @@ class Traffic:
             view = runtime.queries.live()
             self.generation, self.genres = view.generation, view.fields().genres
             self.users = list(view.all_users())
-            table = view.follower().table()
+            table = view.table()
         self._histograms = {
             movie_id: histogram
             for movie_id, histogram in zip(table.fields.places, table.histograms.tolist(), strict=True)

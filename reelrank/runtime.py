@@ -33,7 +33,6 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
     from reelrank.serving.queries import Queries
-    from reelrank.serving.snapshot import Snapshots
 
 EVENTS = "events"
 SITE = "site"  # the topic that says whose the others are
@@ -127,12 +126,6 @@ class Runtime:
         from reelrank.serving.queries import Queries  # quick commands need not wait for rapidfuzz
 
         return Queries(self.store, self.home.title_indexes)
-
-    @cached_property
-    def snapshots(self) -> "Snapshots":
-        from reelrank.serving.snapshot import Snapshots
-
-        return Snapshots(self.queries, self.home.last_read)
 
     @cached_property
     def writer(self) -> LiveWriter:

@@ -10,7 +10,6 @@ from hypothesis import settings as hypothesis_settings
 
 from reelrank.app import load_settings, open_runtime
 from reelrank.ops.services.manager import LocalServices
-from reelrank.serving import follower, snapshot
 from reelrank.warehouse.spark_conf import kafka_connector_jars
 from tests.support import quick_spark
 from tests.support.postgres import either_db, postgres, postgres_settings  # noqa: F401
@@ -37,7 +36,6 @@ def pytest_configure():
     # The developer's own settings must never point a test at a real home.
     for name in [name for name in os.environ if name.startswith("REELRANK_") and not name.startswith("REELRANK_TEST_")]:
         del os.environ[name]
-    follower.RECENT_SECONDS = snapshot.SECONDS = 0  # so that a test need not wait to see what it has just had applied
     # The workers have a core each, in this process and in those that the tests start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.

@@ -46,9 +46,14 @@ def version_steps(version: int) -> int | None:
     return None if code == WITHDRAWN else code
 
 
+def are_present(versions: Numbers) -> Any:
+    """Whether the event removed nothing. For a column, it is a mask."""
+    return versions % CODES != WITHDRAWN
+
+
 def is_present(version: int | None) -> bool:
     """Whether there is a winning event, and it removed nothing."""
-    return version is not None and version % CODES != WITHDRAWN
+    return version is not None and are_present(version)
 
 
 class Exclusion(NamedTuple):

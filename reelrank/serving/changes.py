@@ -1,4 +1,4 @@
-"""The row that each step leaves, naming the movies and users that it changed, for those who keep them in memory."""
+"""The row that each step leaves, naming the movies that it changed, for those who keep them in memory."""
 
 from collections.abc import Mapping, Sequence
 
@@ -20,27 +20,20 @@ class Changes(msgspec.Struct, frozen=True, array_like=True):
     counts: Mapping[str, Counts] | None
     days: Mapping[str, bytes]
     movies: Sequence[Movie]
-    user_groups: set[int]  # see `recent_histories.user_group`
 
 
 _CHANGES = msgspec.msgpack.Decoder(Changes)
 
 
-def change_row(
-    stamp: Stamp,
-    counts: Mapping[str, Counts],
-    days: Mapping[str, bytes],
-    movies: Sequence[Movie],
-    groups: set[int],
-) -> Row:
+def change_row(stamp: Stamp, counts: Mapping[str, Counts], days: Mapping[str, bytes], movies: Sequence[Movie]) -> Row:
     is_few = len(counts) <= MOST_MOVIES and len(movies) <= _MOST_EDITED and sum(map(len, days.values())) < 1 << 21
-    changes = Changes(stamp.step, counts, days, movies, groups) if is_few else Changes(stamp.step, None, {}, [], set())
+    changes = Changes(stamp.step, counts, days, movies) if is_few else Changes(stamp.step, None, {}, [])
     return _key(stamp), msgspec.msgpack.encode(changes)
 
 
 def read_changes(
     tables: Tables, known: Sequence[int], finished: Sequence[int]
-) -> tuple[dict[str, Counts], dict[str, bytes], list[Movie], set[int]] | None:
+) -> tuple[dict[str, Counts], dict[str, bytes], list[Movie]] | None:
     """What each shard's steps changed after `known`, through `finished`. None if it cannot tell."""
     spans = [range(first + 1, last + 1) for first, last in zip(known, finished, strict=True)]
     if max(map(len, spans)) > KEPT_STEPS:
@@ -50,7 +43,6 @@ def read_changes(
     counts: dict[str, Counts] = {}
     days: dict[str, bytes] = {}
     movies: list[Movie] = []
-    groups: set[int] = set()
     for stamp in stamps:
         changes = _CHANGES.decode(row) if (row := stored.get(_key(stamp))) else None
         if changes is None or changes.step != stamp.step or changes.counts is None:
@@ -58,8 +50,7 @@ def read_changes(
         counts |= changes.counts
         days |= changes.days
         movies += changes.movies
-        groups |= changes.user_groups
-    return counts, days, movies, groups
+    return counts, days, movies
 
 
 def _key(stamp: Stamp) -> bytes:

@@ -53,9 +53,9 @@ class Chart:
         self._fields, self._query = table.fields, query
         tomorrow, days = now_ms() // DAY_MS + 1, query.recent_days
         period = range(tomorrow - days, tomorrow) if days else None
-        genres = tuple(genre for genre in (query.genre, *query.also.genres) if genre != ALL_GENRES)
+        wanted = query.also._replace(genres=(query.genre, *query.also.genres))
         self._ordering = table.ordering(query.by, period)
-        entries, counts = table.selection(query.by, period, Filter(genres, *query.also[1:]))
+        entries, counts = table.selection(query.by, period, wanted)
         # A movie that nobody has rated can be new, but has no other score.
         self._passing = entries.compress(
             counts >= (query.min_votes if query.by == "newest" else max(1, query.min_votes))

@@ -3,6 +3,7 @@
 import re
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 
 from reelrank.domain.errors import Superseded, Unavailable
 from reelrank.domain.times import now_ms
-from reelrank.serving.generation import DESCRIPTION_KEY, LAYOUT, Generation, Outline, TableName
+from reelrank.serving.generation import DESCRIPTION_KEY, LAYOUT, RETIRING_KEY, Generation, Outline, TableName
 from reelrank.serving.store import NoSuchTable, Store
 
 _CONTROL_NAMESPACE = "control"
@@ -116,6 +117,9 @@ class Directory:
             if pointer.live and pointer.live["id"] == generation.id:
                 return pointer
             earlier = _still_staging(pointer, generation).live
+            if earlier and not pointer.is_outdated:
+                with suppress(NoSuchTable):
+                    self._store.table(earlier["id"], TableName.STATE).put({RETIRING_KEY: generation.id.encode()})
             retired_ms = {known: since for known, since in pointer.retired_ms.items() if known in present}
             retired_ms |= {earlier["id"]: now_ms()} if earlier else {}
             # No cursor can walk those of another layout, so they get no grace.

@@ -22,6 +22,7 @@ LAYOUT = 3  # raise it with any change to a key or a row: a batch then rebuilds 
 
 DESCRIPTION_KEY = b"ready"
 PROGRESS_KEY = b"applied"
+RETIRING_KEY = b"retiring"  # there from just before the pointer leaves the generation
 _PACK_ENTRIES = 4000  # with the longest ids, a full pack still fits in a cell
 
 
@@ -108,6 +109,7 @@ class Tables:
     def __init__(self, store: Store, generation: Generation) -> None:
         self.generation = generation
         self.store = store
+        self._head_keys = [head_key(shard) for shard in range(generation.shards)]
 
     def __getitem__(self, name: TableName) -> Table:
         return self.store.table(self.generation.id, name)
@@ -122,16 +124,16 @@ class Tables:
     def progress(self) -> Progress:
         return self.state()[0]
 
-    def tally(self) -> Tally:
-        """Of the records that the stream has taken since the batch."""
-        return sum((head.tally for head in self.heads()), Tally())
-
     def state(self) -> tuple[Progress, list[Head]]:
         """In one read."""
-        keys = [head_key(shard) for shard in range(self.generation.shards)]
-        stored = self[TableName.STATE].get_many([PROGRESS_KEY, *keys])
+        stored = self[TableName.STATE].get_many([PROGRESS_KEY, *self._head_keys])
         progress = _decode_progress(stored.get(PROGRESS_KEY), self.generation)
-        return progress, [decode_head(stored.get(key)) for key in keys]
+        return progress, [decode_head(stored.get(key)) for key in self._head_keys]
+
+    def news(self) -> tuple[list[Head], bool]:
+        """The heads, and whether another generation may be live by now. It is all that most requests read."""
+        stored = self[TableName.STATE].get_many([RETIRING_KEY, *self._head_keys])
+        return [decode_head(stored.get(key)) for key in self._head_keys], RETIRING_KEY in stored
 
     def record_progress(self, offsets: Offsets) -> None:
         """Call once every shard has taken all that lies below them. They never go back."""

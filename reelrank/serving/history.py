@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from reelrank.domain.events import Section
-from reelrank.domain.votes import CODES, WITHDRAWN
+from reelrank.domain.votes import CODES, are_present
 from reelrank.serving.keys import key_parts, key_prefix, leading_parts, row_key
 from reelrank.serving.store import Row, Table
 
@@ -72,6 +72,10 @@ class Layers(NamedTuple):
             versions.update(layer)
         return versions
 
+    def memory_bytes(self) -> int:
+        """Roughly."""
+        return sum(pack.versions.nbytes + 2 * len(pack.movie_lines) for pack in self.packs) + 150 * len(self.live)
+
     def newest(self) -> int:
         """The version of the latest change, or 0."""
         return max([0, *self.live.values(), *(int(pack.versions.max()) for pack in self.packs)])
@@ -126,7 +130,7 @@ def read_newest(
     """Movie ids and versions, without removals. They are in falling order of time and then id, from below `before`."""
     packs, live = Layers.of(history.scan(owner_prefix(user_id, section)))
     # A long history is mostly older than any page of it, and those entries' ids are never read.
-    times_ms = np.concatenate([np.empty(0, np.int64), *(own[own % CODES != WITHDRAWN] for own, _ in packs)]) // CODES
+    times_ms = np.concatenate([np.empty(0, np.int64), *(own[are_present(own)] for own, _ in packs)]) // CODES
     times_ms, enough = times_ms[times_ms < before[0]] if before else times_ms, count + len(live) + len(left_out)
     oldest = np.partition(times_ms, -enough)[-enough] * CODES if len(times_ms) > enough else 0
     newest = (before[0] + 1) * CODES if before else np.inf
@@ -138,7 +142,7 @@ def read_newest(
     entries = (
         (version // CODES, movie_id, version)
         for movie_id, version in {**versions, **live}.items()
-        if version % CODES != WITHDRAWN and movie_id not in left_out
+        if are_present(version) and movie_id not in left_out
     )
     page = heapq.nlargest(count, (entry for entry in entries if entry[:2] < before) if before else entries)
     return [(movie_id, version) for _, movie_id, version in page]

@@ -24,7 +24,7 @@ _EMPTY: list[Any] = []
 
 
 class Filter(NamedTuple):
-    """All of it must hold. Genres are as the catalogue spells them."""
+    """All of it must hold, in any letter case."""
 
     genres: tuple[str, ...] = ()
     year_from: int | None = None
@@ -77,19 +77,20 @@ class MovieFields:
         return next((one for one in (ALL_GENRES, *self.genres) if one.casefold() == name.strip().casefold()), None)
 
     def passing(self, wanted: Filter) -> Array:
-        """A mask of places."""
-        groups = [self.by_genre.get(genre, _NONE) for genre in wanted.genres]
+        """A mask of places, not to be changed. If every listed movie passes, it may be `is_listed` itself."""
+        genres = (self.find_genre(genre) for genre in wanted.genres)
+        groups = [self.by_genre.get(genre or "", _NONE) for genre in genres if genre != ALL_GENRES]
         groups += [self.by_tag.get(tidied(tag).lower(), _NONE) for tag in wanted.tags]
         groups += [self.by_person.get(normalise(person), _NONE) for person in wanted.people]
-        passes = self.is_listed.copy()
+        passes = self.is_listed
         for places in groups:
             is_among = np.zeros_like(passes)
             is_among[places] = True
-            passes &= is_among
+            passes = passes & is_among
         if wanted.year_from is not None:
-            passes &= self.years >= wanted.year_from
+            passes = passes & (self.years >= wanted.year_from)
         if wanted.year_to is not None:
-            passes &= self.years <= wanted.year_to
+            passes = passes & (self.years <= wanted.year_to)
         return passes
 
     def _places_by(self, names_of: Callable[[Movie], Iterable[str]]) -> dict[str, Array]:

@@ -10,8 +10,8 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.domain.scores import Scores, average_and_weighted
 from reelrank.serving.generation import Generation, RankBy
-from reelrank.serving.movie_fields import Array, Filter, MovieFields
-from reelrank.serving.rows import Counts
+from reelrank.serving.movie_fields import OVERVIEW_START, Array, Filter, MovieFields
+from reelrank.serving.rows import Counts, Histogram
 from reelrank.serving.timelines import RECENT_DAYS, triples
 
 SortBy = RankBy | Literal["votes", "trending", "newest"]
@@ -22,6 +22,12 @@ TRENDING_DAMPING = 10  # votes
 _MOST_TIE_VOTES = 999  # movies of one release date are in order of their votes, up to so many
 _MOST_ORDERS, _MOST_SELECTIONS = 16, 64
 _NO_VOTES = Scores(0, 0, 0)
+
+
+class RatedMovie(NamedTuple):
+    movie: Movie
+    histogram: Histogram
+    scores: Scores | None  # None without votes
 
 
 class Ordering(NamedTuple):
@@ -52,7 +58,7 @@ class MovieTable:
     @classmethod
     def without_votes(cls, generation: Generation, fields: MovieFields) -> "MovieTable":
         figures = np.zeros((len(fields.movies), 3 + generation.scale.levels), np.int32)
-        return cls(generation, fields, figures, np.empty((0, 4), np.uint32), [])
+        return cls(generation, fields, figures, np.empty((0, 4), np.uint32), [0] * generation.shards)
 
     def changed(
         self, steps: list[int], counts: Mapping[str, Counts], days: Mapping[str, bytes], movies: Iterable[Movie] = ()
@@ -69,14 +75,27 @@ class MovieTable:
         kept = self._days[~np.isin(self._days[:, 0], places)]
         return MovieTable(self.generation, fields, figures, np.concatenate([kept, added]), steps)
 
-    def counts_of(self, place: int) -> Counts:
+    def _counts_of(self, place: int) -> Counts:
         count, average, weighted, *histogram = self._figures[place].tolist()
         return Counts(histogram, Scores(count, average, weighted) if count else None)
+
+    def in_full(self, movie_ids: Sequence[str]) -> list[RatedMovie] | None:
+        """None unless it has all there is to know of each of them, and they are listed."""
+        found = []
+        for place in map(self.fields.places.get, dict.fromkeys(movie_ids)):
+            if (
+                place is None
+                or not (movie := self.fields.movies[place]).is_listed
+                or len(movie.overview or "") >= OVERVIEW_START
+            ):
+                return None
+            found.append(RatedMovie(movie, *astuple(self._counts_of(place))))
+        return found
 
     def exact_scores(self, movie_ids: Sequence[str]) -> list[tuple[Movie, Scores]]:
         """Of those that have votes."""
         places = (self.fields.places[movie_id] for movie_id in movie_ids if movie_id in self.fields.places)
-        return [(self.fields.movies[place], scores) for place in places if (scores := self.counts_of(place).scores)]
+        return [(self.fields.movies[place], scores) for place in places if (scores := self._counts_of(place).scores)]
 
     def ordering(self, by: SortBy, days: range | None) -> Ordering:
         """Of the votes of those days since 1970, or of all. Trending needs days."""

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -14,25 +14,22 @@ import msgspec
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.events import Section
 from reelrank.domain.ids import parse_imdb_id
-from reelrank.domain.movies import Movie, final_targets
-from reelrank.domain.scores import Scores
+from reelrank.domain.movies import final_targets
 from reelrank.domain.tally import Tally
 from reelrank.domain.votes import is_present, version_steps, version_time_ms
-from reelrank.serving import follower as following
 from reelrank.serving import history
 from reelrank.serving.bans import read_bans
-from reelrank.serving.charts import Chart, RankingQuery
+from reelrank.serving.charts import Chart, Entry, RankingQuery
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
-from reelrank.serving.directory import Directory
+from reelrank.serving.directory import Directory, OutdatedStore
 from reelrank.serving.follower import Follower
-from reelrank.serving.generation import Generation, Progress, TableName, Tables
+from reelrank.serving.generation import Generation, Head, Progress, TableName, Tables
 from reelrank.serving.keys import key_parts
 from reelrank.serving.movie_fields import Filter, MovieFields
-from reelrank.serving.movie_table import MovieTable
+from reelrank.serving.movie_table import MovieTable, RatedMovie
 from reelrank.serving.rankings import Ranking, ranking_page, scan_leaders
 from reelrank.serving.rows import (
     ALL_GENRES,
-    Histogram,
     movies_with_imdb_id,
     read_counts,
     read_movies,
@@ -40,20 +37,17 @@ from reelrank.serving.rows import (
 from reelrank.serving.store import NoSuchTable, Store
 from reelrank.serving.timelines import Timeline, read_timelines
 
+HISTORY_BYTES = 32 << 20  # that a view may remember
+
+_BYTES_OF_A_USER = 1000
+_REMEMBERED_SCANS = 256
 _FOLLOW_SECONDS = 1
-_OUTAGE_SECONDS = 5
 _TOP_PLACES = 250
 
 
 class NothingPublished(Unavailable):
     def __init__(self) -> None:
         super().__init__("store", "Nothing is published yet. Run `reelrank ingest` and then `reelrank batch`.")
-
-
-class RatedMovie(NamedTuple):
-    movie: Movie
-    histogram: Histogram
-    scores: Scores | None  # None without votes
 
 
 class Vote(NamedTuple):
@@ -75,39 +69,39 @@ class _HistoryPlace(msgspec.Struct, array_like=True, forbid_unknown_fields=True)
 
 
 class Queries:
-    """One for each process."""
+    """One for each process. It gives the same view for as long as the generation and its heads stay the same."""
 
     def __init__(self, store: Store, index_folder: Path | None = None) -> None:
         self.store = store
         self._index_folder = index_folder
         self._directory = Directory(store)
-        self._lock = threading.Lock()
+        self._followers_lock, self._looking = threading.Lock(), threading.Lock()
         self._followers: dict[str, Follower] = {}  # by generation
-        self._fields, self._fields_until = MovieFields(()), 0.0
+        self._view: LiveView | None = None
+        self._looks = 0  # begun so far
+        self._is_store_away = False
+        self._fields = MovieFields(())
 
     def live(self) -> "LiveView":
-        """Call this once a request, so that all its answers come from one generation."""
-        if (generation := self._directory.live()) is None:
-            raise NothingPublished
-        return LiveView(self, generation)
+        """With all that the store held when this was called. Call it once a request.
 
-    def follower(self, generation: Generation) -> Follower:
-        with self._lock:
-            if generation.id not in self._followers:
-                latest = list(self._followers.items())[-1:]
-                self._followers = dict(
-                    [*latest, (generation.id, Follower(Tables(self.store, generation), self._index_folder))]
-                )
-            return self._followers[generation.id]
+        Threads that ask at once share one read. During an outage each goes by itself, so that none queues.
+        """
+        looks = self._looks
+        if not self._is_store_away:
+            with self._looking:
+                if self._view and self._looks > looks:
+                    return self._view
+                if not self._is_store_away:
+                    self._looks += 1
+                    return self._look()
+        return self._look()
 
     def known_fields(self) -> MovieFields:
         """For what does not otherwise need the store. While that is away, they are as last seen."""
-        if time.monotonic() >= self._fields_until:
-            self._fields_until = time.monotonic() + _OUTAGE_SECONDS
+        if not self._is_store_away:
             with suppress(Unavailable, NoSuchTable):
-                generation = self._directory.live()
-                self._fields = self.follower(generation).table().fields if generation else self._fields
-                self._fields_until = time.monotonic() + following.RECENT_SECONDS
+                self._fields = self.live().fields()
         return self._fields
 
     def keep_loading(self) -> None:
@@ -119,28 +113,68 @@ class Queries:
 
     def load(self) -> None:
         pointer = self._directory.pointer()
-        for follower in [self.follower(one) for one in reversed(pointer.generations)]:
-            follower.title_search(table := follower.table())
+        for follower in [self._follower(one) for one in reversed(pointer.generations)]:
+            follower.title_search(table := follower.table(follower.tables.heads()))
             table.fields.passing(Filter(tags=("any",), people=("any",)))  # which builds their indexes
-        with self._lock:
+        with self._followers_lock:
             self._followers = {name: kept for name, kept in self._followers.items() if name not in pointer.retired_ms}
+        self._fields = self.live().fields()
+
+    def _look(self) -> "LiveView":
+        last, self._view = self._view, None
+        try:
+            follower, heads = self._live_heads(last)
+        except Unavailable as error:
+            self._is_store_away = not isinstance(error, NothingPublished | OutdatedStore)
+            raise
+        view = last if last and (last.follower, last.heads) == (follower, heads) else LiveView(follower, heads)
+        self._view, self._is_store_away = view, False
+        return view
+
+    def _live_heads(self, last: "LiveView | None") -> tuple[Follower, list[Head]]:
+        if last:
+            with suppress(NoSuchTable):
+                heads, is_retiring = last.tables.news()
+                if not is_retiring:
+                    return last.follower, heads
+        if (generation := self._directory.live()) is None:
+            raise NothingPublished
+        try:
+            return (follower := self._follower(generation)), follower.tables.heads()
+        except NoSuchTable:
+            raise Unavailable("store", "Its tables are gone.") from None
+
+    def _follower(self, generation: Generation) -> Follower:
+        with self._followers_lock:
+            if generation.id not in self._followers:
+                latest = list(self._followers.items())[-1:]
+                follower = Follower(Tables(self.store, generation), self._index_folder)
+                self._followers = dict([*latest, (generation.id, follower)])
+            return self._followers[generation.id]
 
 
 class LiveView:
-    def __init__(self, queries: Queries, generation: Generation) -> None:
-        self.generation = generation
-        self._queries = queries
-        self.tables = Tables(queries.store, generation)
+    """A generation as of certain heads, or later. What it remembers goes with it, so nothing is ever invalidated."""
 
-    def follower(self) -> Follower:
-        """Of its movies in memory."""
-        return self._queries.follower(self.generation)
+    def __init__(self, follower: Follower, heads: list[Head]) -> None:
+        self.follower, self.heads = follower, heads
+        self.tables, self.generation = follower.tables, follower.tables.generation
+        self._is_settled = all(head.redo is None for head in heads)  # or else rows are changing under these heads
+        self._scanned = lru_cache(_REMEMBERED_SCANS)(partial(_scan_leaders, follower, heads))
+        self._histories: dict[str, Mapping[str, history.Layers]] = {}
+        self._history_bytes = 0
+
+    def table(self) -> MovieTable:
+        return self.follower.table(self.heads)
 
     def fields(self) -> MovieFields:
-        return self.follower().recent().fields
+        return self.follower.fields(self.heads)
 
     def movies(self, movie_ids: Sequence[str]) -> list[RatedMovie]:
         """In the order asked for. A merged id gives the movie that it went into, and unlisted ones are left out."""
+        table = self.follower.table_if_near(self.heads) if self._is_settled else None
+        if table and (found := table.in_full(movie_ids)):
+            return found
         movies = read_movies(self.tables, movie_ids)
         asked = set(movie_ids)
         while targets := {movie.merged_into for movie in movies.values() if movie.merged_into} - asked:
@@ -157,7 +191,7 @@ class LiveView:
         return self.movies(list(self.listed_matches(query))[:limit])
 
     def listed_matches(self, query: str) -> dict[str, bool]:
-        fields, listed = (table := self.follower().recent()).fields, dict[str, bool]()
+        fields, listed = (table := self.table()).fields, dict[str, bool]()
         for movie_id, is_exact in self.matches(query, table).items():
             if (target := fields.merged_into.get(movie_id, movie_id)) not in fields.hidden:
                 listed.setdefault(target, is_exact)
@@ -171,17 +205,16 @@ class LiveView:
         if not self.generation.has_catalogue and query.strip() in table.fields.places:
             named = [query.strip()]
         by_id = dict.fromkeys(named, True)
-        return by_id | self.follower().title_search(table).search(query) | by_id
+        return by_id | self.follower.title_search(table).search(query) | by_id
 
     def rankings(self, query: RankingQuery, limit: int, cursor: str | None = None, page: int = 1) -> Ranking:
         """Raises `BadCursor` or `CursorExpired`."""
-        table = self.follower().table()
-        leaders = partial(scan_leaders, self.tables, table)
-        return ranking_page(self.tables.store, table, leaders, query, limit, cursor, page)
+        leaders = self._scanned if self._is_settled else None
+        return ranking_page(self.tables.store, self.table(), leaders, query, limit, cursor, page)
 
     def top_places(self, rated: RatedMovie) -> dict[str, int]:
         """Its place in each of its genres, `ALL` included, where it is in the top 250."""
-        table, movie = self.follower().table(), rated.movie
+        table, movie = self.table(), rated.movie
         places = {
             genre: Chart(table, RankingQuery(genre)).rank_of(movie.movie_id) for genre in (ALL_GENRES, *movie.genres)
         }
@@ -209,7 +242,7 @@ class LiveView:
 
     def entry(self, user_id: str, section: Section, movie_id: str) -> int | None:
         """The version of their winning event, if they have any."""
-        entry = user_id, section, self.follower().aliases.get(movie_id, movie_id)
+        entry = user_id, section, self.tables.aliases.get(movie_id, movie_id)
         return history.current_versions(self.tables[TableName.HISTORY], [entry]).get(entry)
 
     def versions(self, user_id: str, section: Section) -> history.Versions:
@@ -217,6 +250,18 @@ class LiveView:
 
     def sections(self, user_id: str) -> Mapping[str, history.Layers]:
         return history.read_sections(self.tables[TableName.HISTORY], user_id)
+
+    def remembered_sections(self, user_id: str) -> Mapping[str, history.Layers]:
+        """Likewise, but they may lack a step that began after this view was given."""
+        if (sections := self._histories.get(user_id)) is None:
+            sections = self.sections(user_id)
+            size = _BYTES_OF_A_USER + sum(layers.memory_bytes() for layers in sections.values())
+            if self._history_bytes + size > HISTORY_BYTES:
+                self._histories, self._history_bytes = {}, 0
+            if self._is_settled:
+                self._histories[user_id] = sections
+                self._history_bytes += size
+        return sections
 
     def is_banned(self, user_id: str) -> bool:
         return is_present(read_bans(self.tables, [user_id], 0).get(user_id))
@@ -230,7 +275,8 @@ class LiveView:
         return self.tables.progress()
 
     def tally(self) -> Tally:
-        return self.tables.tally()
+        """Of the records that the stream has taken since the batch."""
+        return sum((head.tally for head in self.heads), Tally())
 
     def _newest(
         self, user_id: str, section: Section, limit: int, cursor: str | None
@@ -255,3 +301,7 @@ class LiveView:
             for movie_id, version in versions.items()
             if (steps := version_steps(version)) is not None
         ]
+
+
+def _scan_leaders(follower: Follower, heads: list[Head], query: RankingQuery, count: int) -> list[Entry] | None:
+    return scan_leaders(follower.tables, follower.table(heads), query, count)

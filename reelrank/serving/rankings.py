@@ -49,7 +49,13 @@ class _Cursor(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
 
 
 def ranking_page(
-    store: Store, table: MovieTable, leaders: Leaders, query: RankingQuery, limit: int, cursor: str | None, page: int
+    store: Store,
+    table: MovieTable,
+    leaders: Leaders | None,
+    query: RankingQuery,
+    limit: int,
+    cursor: str | None,
+    page: int,
 ) -> Ranking:
     """A walk through a stored ranking stays in the generation where it began, for as long as that is kept."""
     last = decode_cursor(cursor, _Cursor) if cursor else None
@@ -60,7 +66,7 @@ def ranking_page(
     chart = Chart(table, query)
     start = chart.count_through((last.score, last.key_id)) if last else (page - 1) * limit
     is_scanned = query.is_stored and query.min_votes <= 1 and start + limit <= SCANNED_PLACES
-    scanned = leaders(query, start + limit) if is_scanned else None
+    scanned = leaders(query, start + limit) if leaders and is_scanned else None
     entries = chart.entries(start, limit) if scanned is None else scanned[start:]
     return _page(table.generation.id, query, entries, chart.total, has_more=start + limit < chart.total)
 

@@ -14,7 +14,6 @@ from reelrank.serving.bans import ban_rows
 from reelrank.serving.changes import change_row
 from reelrank.serving.generation import TableName, Tables
 from reelrank.serving.keys import number_part, row_key
-from reelrank.serving.recent_histories import user_group
 from reelrank.serving.rows import (
     ALL_GENRES,
     RANKING_TABLES,
@@ -80,8 +79,7 @@ def apply(tables: Tables, redo: Redo, stamp: Stamp) -> None:
     rows[TableName.QUARANTINE].update(map(quarantine_row, redo.quarantined))
     counts = {movie_id: Counts(recount.histogram, recount.scores) for movie_id, recount in redo.recounts.items()}
     days = {movie_id: recount.timeline.days for movie_id, recount in redo.recounts.items()}
-    users = set(map(user_group, [*redo.history_rows, *redo.deletions.get(TableName.HISTORY, ())]))
-    rows[TableName.STATE].update([change_row(stamp, counts, days, redo.movies, users)])
+    rows[TableName.STATE].update([change_row(stamp, counts, days, redo.movies)])
     rows[TableName.STATE].update(ban_rows(redo.bans, [stamp.shard]))
 
     # A ranking names only movies that can be read. New keys come before old ones go, so a reader may see a movie twice

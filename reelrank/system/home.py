@@ -38,7 +38,6 @@ class Home:
         self.database = root / "reelrank.sqlite"
         self.write_counts = root / "web" / "writes.sqlite"
         self.cookie_secret = root / "web" / "cookie-secret"
-        self.last_read = root / "web" / "last-read"
         self.title_indexes = root / "web" / "titles"
         self.keys = root / "web" / "keys.json"
         self.documents = root / DOCUMENTS_FOLDER

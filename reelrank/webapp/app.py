@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 from apiflask import APIFlask
-from flask import Response, g, send_from_directory
+from flask import Response, send_from_directory
 from jinja2 import FileSystemLoader
 from werkzeug.security import safe_join
 
@@ -36,11 +36,6 @@ def build_app(runtime: Runtime) -> APIFlask:
     headers.install(app, runtime.settings)
     for concern in errors, responses:
         concern.install(app)
-
-    @app.teardown_request
-    def expire_snapshots(_: object) -> None:
-        if "is_from_snapshot" not in g:
-            parts.snapshots.expire()
 
     pages = movie_ratings.blueprint, movie_rankings.blueprint, look.blueprint
     for blueprint in movies_api, rankings_api, ratings_api, watches_api, health.blueprint, *pages:

@@ -21,7 +21,7 @@ class Backend:
         self.settings = settings = runtime.settings
         # Opened now: a bad setting then stops the start, and no two threads open the same part.
         self.master, self.database = runtime.master, runtime.database
-        self.queries, self.snapshots, self.log = runtime.queries, runtime.snapshots, runtime.log
+        self.queries, self.log = runtime.queries, runtime.log
         self.jobs = JobQueue(self.database)
         self.clock = ReceiptClock()
         self.proxies = Proxies(settings.trusted_proxies)

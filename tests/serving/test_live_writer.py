@@ -67,7 +67,7 @@ def test_so_it_does_with_edits_bans_merges_and_lists(site, seed):
     assert site.rows(streamed) == site.rows(full)
     assert site.queries.live().tally().read == len(arriving) - cut
     for genre in "ALL", "Comedy", "War":
-        table, query = site.queries.live().follower().table(), RankingQuery(genre)
+        table, query = site.queries.live().table(), RankingQuery(genre)
         assert Chart(table, query).entries(0, 99) == scan(Tables(site.store, full), query, 99, table.exact_scores)
 
 

@@ -14,8 +14,8 @@ def test_they_follow_the_steps_without_reading_all_the_counts_again(site, monkey
     site.publish(MOVIES, votes)
     site.queries.load()
     monkeypatch.delattr(follower, "scan_counts")
-    unchanged = site.queries.live().follower().table()
-    assert site.queries.live().follower().table() is unchanged
+    unchanged = site.queries.live().table()
+    assert site.queries.live().table() is unchanged
     for _ in range(5):
         votes += (more := random_votes(rng, 5))
         site.send(*more)

@@ -29,7 +29,7 @@ def test_a_scan_gives_the_order_of_the_movies_in_memory(site):
     for _ in range(3):
         site.send(*random_votes(rng, 8), *((f"u{rng.randrange(9)}", f"m{n}", 3.5) for n in rng.sample(range(30), 9)))
         site.drain()
-        table = site.queries.live().follower().table()
+        table = site.queries.live().table()
         genres = "ALL", "Comedy", "Action", "Action:::005", "unknown"
         for query in itertools.product(genres, ["best", "worst"], RANKING_TABLES, [1, 3]):
             chart = Chart(table, query := RankingQuery(*query))

@@ -118,10 +118,10 @@ def test_an_imdb_id_finds_every_movie_that_has_it(site):
 
 def test_the_workers_of_a_host_share_one_index_until_the_titles_differ(site, monkeypatch):
     def worker():
-        return Queries(site.store, site.runtime.home.title_indexes).live()
+        return Queries(site.store, site.runtime.home.title_indexes)
 
-    def first(view, query):
-        return [rated.movie.movie_id for rated in view.search(query, 1)]
+    def first(queries, query):
+        return [rated.movie.movie_id for rated in queries.live().search(query, 1)]
 
     monkeypatch.setattr(follower, "SHARED_TITLES", 1)
     site.publish([Movie("1", "Amélie", 2001), Movie("2", "Heat", 1995)])
@@ -134,7 +134,7 @@ def test_the_workers_of_a_host_share_one_index_until_the_titles_differ(site, mon
 
     site.log.send([Edit("2", {"title": "Thief"}, now_ms())])
     site.drain()
-    assert [(first(view, "thief"), first(view, "heat")) for view in (early, worker())] == [(["2"], [])] * 2
+    assert [(first(one, "thief"), first(one, "heat")) for one in (early, worker())] == [(["2"], [])] * 2
     for path in built.parent.parent.glob("*/facts.npy"):
         path.unlink()
         path.write_bytes(b"damaged")

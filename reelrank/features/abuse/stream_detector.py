@@ -13,7 +13,7 @@ from functools import partial
 import numpy as np
 
 from reelrank.domain.errors import Unavailable
-from reelrank.domain.votes import CODES, WITHDRAWN, Excluded, version_time_ms
+from reelrank.domain.votes import CODES, Excluded, is_present, version_time_ms
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, distance, furthest
 from reelrank.features.abuse.anomalies import Anomaly, movie_name
 from reelrank.features.abuse.attacks import Account, ObservedBurst, attack_anomalies
@@ -147,6 +147,6 @@ class RecentVotes:
     def winners(self, movie_id: str) -> tuple[list[str], Integers, Integers]:
         """Each account's latest vote, unless it is withdrawn: the accounts, times and steps."""
         latest = dict(sorted(self._by_movie[movie_id], key=lambda vote: vote[1]))
-        in_force = {user_id: version for user_id, version in latest.items() if version % CODES != WITHDRAWN}
+        in_force = {user_id: version for user_id, version in latest.items() if is_present(version)}
         times, steps = np.divmod(np.fromiter(in_force.values(), np.int64), CODES)
         return list(in_force), times, steps

@@ -88,7 +88,7 @@ class Editor:
                 self._refuse_circle(connection, movie, _known(self._find(connection, into)))
             if into != movie.merged_into:
                 self._send(connection, movie, {"merged_into": into})
-            elif into == self._view.follower().aliases.get(movie.movie_id):
+            elif into == self._view.tables.aliases.get(movie.movie_id):
                 return
         reason = f"a merge of the movie {movie.movie_id} was {'made' if into else 'undone'}"
         JobQueue(self._database).ask_instead(BATCH, reason)

@@ -68,7 +68,7 @@ def _latest(view: LiveView, log: EventLog, user_id: str) -> tuple[_Versions, boo
         if isinstance(event, Ban):
             ban = max(event.version, ban or 0)
         elif not excluded.covers(user_id, event.time_ms):
-            entry = event.section, view.follower().aliases.get(event.movie_id, event.movie_id)
+            entry = event.section, view.tables.aliases.get(event.movie_id, event.movie_id)
             versions[entry] = max(event.version(scale), versions.get(entry, 0))
     return versions, is_present(ban)
 

@@ -8,17 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.domain.votes import CODES, WITHDRAWN
+from reelrank.domain.votes import are_present
 from reelrank.features.recommend.descriptions import Descriptions
 from reelrank.features.recommend.history import Array, Entries, strengths_of
-from reelrank.features.recommend.refreshed import Refreshed
 from reelrank.serving.history import Layers, Pack
 from reelrank.serving.movie_fields import Filter, MovieFields
 from reelrank.serving.movie_table import TRENDING_DAMPING, MovieTable
 from reelrank.serving.queries import LiveView
-from reelrank.serving.rows import ALL_GENRES
-
-POPULARITY_SECONDS = 1.0
 
 _WATCHERS = 2000
 _LONG_PACK, _REMEMBERED_PACKS = 2000, 200  # looking up so many ids costs more than making the list
@@ -27,7 +23,7 @@ _TRENDING_LIKES, _TRENDING_RISE = 5, 3  # it takes so many, and so many times as
 
 
 class Wanted(NamedTuple):
-    filter: Filter = Filter()  # its genres in any letter case
+    filter: Filter = Filter()
     min_votes: int = 0
 
 
@@ -47,19 +43,24 @@ class Standings(NamedTuple):
 class Catalogue:
     def __init__(self, view: LiveView, fields: MovieFields, earlier: "Catalogue | None" = None) -> None:
         self.generation, self.fields = view.generation, fields
-        self._follower = view.follower()
         self.movie_ids, self.places = list(fields.places), fields.places
         self._pack_places: dict[int, Array] = {}
         self._descriptions: Descriptions | None = earlier._descriptions if earlier else None
         self._is_described, self._describing = False, threading.Lock()
-        self._refreshed: Refreshed[Standings] = Refreshed(POPULARITY_SECONDS)
+        self._counted: tuple[MovieTable, int] | None = None  # what the standings are of: a table, and a day
+        self._watched: tuple[int, Array] | None = None
+        self._counting = threading.Lock()
         self.refresh(view)  # now, in case the store goes down
 
     def title(self, movie_id: str) -> str:
         return self.fields.movies[self.places[movie_id]].title
 
     def refresh(self, view: LiveView) -> None:
-        self.standings = self._refreshed.get(lambda: self._count(view))
+        """No list waits for a worker that is far behind the stream: it has the standings of the last step seen."""
+        with self._counting:
+            table = view.follower.table_if_near(view.heads) if self._counted else view.table()
+            if table and (table, today := now_ms() // DAY_MS) != self._counted:
+                self.standings, self._counted = self._count(view, table, today), (table, today)
 
     def descriptions(self) -> Descriptions:
         with self._describing:
@@ -76,15 +77,14 @@ class Catalogue:
         if packs:
             places, versions = [self._places_in(pack) for pack in packs], [pack.versions for pack in packs]
             entries = Entries(np.concatenate(places), np.concatenate(versions)).overlaid(entries)
-        return entries.part((entries.places >= 0) & (entries.versions % CODES != WITHDRAWN))
+        return entries.part((entries.places >= 0) & are_present(entries.versions))
 
     def passing(self, wanted: Wanted, dismissed: Array = NO_ENTRIES.places) -> Array:
-        """A mask of places. Without a filter it is that of the listed movies itself, and not a copy."""
-        asked = (self.fields.find_genre(genre) or genre for genre in wanted.filter.genres)
-        genres = tuple(genre for genre in asked if genre != ALL_GENRES)
-        if (spelled := wanted.filter._replace(genres=genres)) == Filter() and not (wanted.min_votes or len(dismissed)):
-            return self.fields.is_listed
-        passes: Array = self.fields.passing(spelled) & (self.standings.votes >= wanted.min_votes)
+        """`MovieFields.passing`, less what a user has dismissed and what has too few votes."""
+        passes = self.fields.passing(wanted.filter)
+        if not (wanted.min_votes or len(dismissed)):
+            return passes
+        passes = passes & (self.standings.votes >= wanted.min_votes)
         passes[dismissed] = False
         return passes
 
@@ -107,19 +107,27 @@ class Catalogue:
             self._pack_places[key] = places = self._places_of(pack.movie_ids())
         return places
 
-    def _count(self, view: LiveView) -> Standings:
-        table, size = self._follower.table(), len(self.movie_ids)
+    def _count(self, view: LiveView, table: MovieTable, today: int) -> Standings:
+        size = len(self.movie_ids)
         scores = table.histograms[:size] @ strengths_of(np.linspace(0, 1, self.generation.scale.levels)).astype(float)
-        if not table.counts.any():  # the store counts no watches, so in a home without votes some users stand for all
-            for user in islice(view.all_users(), _WATCHERS):
-                scores[self.entries(view.sections(user)["watches"]).places] += 1
-        order, trending = np.argsort(-scores, kind="stable"), _taking_off(table)
+        if not table.counts.any():
+            scores += self._watches(view)
+        order, trending = np.argsort(-scores, kind="stable"), _taking_off(table, today + 1)
         return Standings(table.counts[:size], scores, order[self.fields.is_listed[order]], trending[trending < size])
 
+    def _watches(self, view: LiveView) -> Array:
+        """The store counts none, so some users stand for all. They are read again whenever the events have doubled."""
+        doublings = view.tally().accepted.bit_length()
+        if self._watched is None or self._watched[0] < doublings:
+            watches = np.zeros(len(self.movie_ids))
+            for user in islice(view.all_users(), _WATCHERS):
+                watches[self.entries(view.sections(user)["watches"]).places] += 1
+            self._watched = doublings, watches
+        return self._watched[1]
 
-def _taking_off(table: MovieTable) -> Array:
+
+def _taking_off(table: MovieTable, tomorrow: int) -> Array:
     """Those with many more likes of late than their share of all votes would lead one to expect."""
-    tomorrow = now_ms() // DAY_MS + 1
     votes, steps = table.of_days(range(tomorrow - _TRENDING_DAYS, tomorrow))
     likes = 2 * steps / (table.generation.scale.levels - 1) - votes  # a low rating takes one away
     expected = likes.clip(0).sum() * table.counts / max(table.counts.sum(), 1)

@@ -8,16 +8,15 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.features.recommend import storage
 from reelrank.features.recommend.catalogue import Catalogue
 from reelrank.features.recommend.outside import Outside
-from reelrank.features.recommend.refreshed import Refreshed
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry, Version
 from reelrank.features.recommend.sources import OutsideSource, Source, TrainedSource
 from reelrank.serving.queries import LiveView
 
 logger = logging.getLogger(__name__)
 
-LIVE_SECONDS = 0.5
 RETRY_SECONDS = 2.0
 _LOADED_AT_ONCE = 8
+_WAITING_SHARE = 0.1  # of its time, the most that a worker waits for a database that is away
 
 
 class ModelCache:
@@ -25,15 +24,23 @@ class ModelCache:
         self.last_catalogue: Catalogue | None = None
         self._registry = registry
         self._outside_seconds = outside_seconds
-        self._live: Refreshed[Version] = Refreshed(LIVE_SECONDS)
-        self._is_registry_down = False
+        self._live_label = POPULARITY.label
+        self._ask_at = 0.0  # 0 unless the registry is down
         self._versions: dict[str, Version] = {}  # they never change, so these outlast a database that is down
         self._sources: dict[str, Source] = {}
         self._failures: dict[str, tuple[str, float]] = {}  # why, and when to try again
         self._catalogue_lock, self._source_lock = threading.Lock(), threading.Lock()
 
     def live_label(self) -> str:
-        return self._live.get(self._read_live).label
+        """While the registry is down, it is as last seen."""
+        if (started := time.monotonic()) >= self._ask_at:
+            try:
+                self._live_label, self._ask_at = self._registry.live_label(), 0
+            except (ReelrankError, OSError) as error:
+                if not self._ask_at:
+                    logger.warning("%s serves until the registry can be read. %s", self._live_label, error)
+                self._ask_at = started + (time.monotonic() - started) / _WAITING_SHARE
+        return self._live_label
 
     def catalogue(self, view: LiveView) -> Catalogue:
         fields = view.fields()
@@ -68,15 +75,3 @@ class ModelCache:
         if version.model == OUTSIDE:
             return OutsideSource(catalogue, Outside(version.settings["url"], self._outside_seconds))
         return TrainedSource(catalogue, storage.load(self._registry.folder(version)))
-
-    def _read_live(self) -> Version:
-        try:
-            version = self._registry.live() or POPULARITY
-        except (ReelrankError, OSError) as error:
-            version = self._live.last() or POPULARITY
-            if not self._is_registry_down:
-                logger.warning("%s serves until the registry can be read. %s", version.label, error)
-            self._is_registry_down = True
-        else:
-            self._versions[version.label], self._is_registry_down = version, False
-        return version

@@ -25,7 +25,7 @@ def open_recommender(runtime: Runtime) -> Recommender:
     """The same for each caller, so that a worker's requests find what its thread has loaded."""
     seconds = runtime.settings.section(RecommendationSettings).outside_timeout_seconds
     models = ModelCache(open_registry(runtime), seconds)
-    return _recommenders.setdefault(runtime, Recommender(models, runtime.queries, runtime.snapshots))
+    return _recommenders.setdefault(runtime, Recommender(models, runtime.queries))
 
 
 def open_archive(runtime: Runtime) -> "ImpressionArchive":

@@ -18,7 +18,6 @@ from reelrank.features.recommend.registry import OUTSIDE, POPULARITY
 from reelrank.features.recommend.sources import ListRequest, Pick
 from reelrank.serving.history import Layers
 from reelrank.serving.queries import LiveView, Queries
-from reelrank.serving.snapshot import Snapshots
 from reelrank.serving.store import NoSuchTable
 
 logger = logging.getLogger(__name__)
@@ -38,8 +37,8 @@ class Recommendations(NamedTuple):
 class Recommender:
     """One for each process."""
 
-    def __init__(self, models: ModelCache, queries: Queries, snapshots: Snapshots) -> None:
-        self._queries, self._snapshots = queries, snapshots
+    def __init__(self, models: ModelCache, queries: Queries) -> None:
+        self._queries = queries
         self._models = models
         self._quiet_until: dict[str, float] = {}
 
@@ -94,10 +93,11 @@ class Recommender:
     def _recommend(
         self, user: str | Mapping[str, int], count: int, wanted: Wanted, label: str, with_reasons: bool
     ) -> Recommendations:
+        view = self._queries.live()
         if isinstance(user, str):
-            user_id, (view, sections) = user, self._snapshots.history(user)
+            user_id, sections = user, view.remembered_sections(user)
         else:
-            user_id, view, sections = "", self._queries.live(), {"votes": Layers(live=user)}
+            user_id, sections = "", {"votes": Layers(live=user)}
         catalogue, source, picks, failed = self._models.catalogue(view), None, None, False
         votes, watches, dismissed = (catalogue.entries(sections.get(name, Layers())) for name in _SECTIONS)
         seen, passes = merge_versions(votes, watches), catalogue.passing(wanted, dismissed.places)

@@ -4,7 +4,7 @@ from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
@@ -36,6 +36,15 @@ class Promotion(NamedTuple):
 POPULARITY = Version("popularity", "popularity", 0, {}, {}, {})
 
 
+_LIVE_LABEL = select(model_promotions.c.label).where(
+    model_promotions.c.id
+    == select(func.max(model_promotions.c.id))
+    .where(~model_promotions.c.is_rolled_back)
+    .correlate(None)
+    .scalar_subquery()
+)
+
+
 class Registry:
     def __init__(self, database: Database, files: SharedFolder) -> None:
         self._database = database
@@ -58,7 +67,7 @@ class Registry:
             return next((_find(connection, label) for _, label in _in_force(connection, 1)), None)
 
     def live_label(self) -> str:
-        return (self.live() or POPULARITY).label
+        return next((label for (label,) in self._database.query_often(_LIVE_LABEL, {})), POPULARITY.label)
 
     def promotions(self) -> list[Promotion]:
         """Oldest first."""

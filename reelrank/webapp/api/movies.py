@@ -1,11 +1,11 @@
 """Movies by id and by title, genres, and their rankings."""
 
 from apiflask import APIBlueprint
-from flask import Response, g, request
+from flask import Response, request
 from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
-from reelrank.webapp.backend import backend, live_view
+from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import MovieDetails, Ranked, RankingParameters, details, find_movie, ranked
 from reelrank.webapp.parameters import MAX_LIMIT, Limit, Parameters, Text
 from reelrank.webapp.responses import PagedResults, Results, documented, json_response
@@ -30,9 +30,6 @@ class RankingPage(PagedResults[Ranked]):
 @documented(movies_api, MovieDetails)
 def get_movie(movie_id: str) -> Response:
     """One movie and its votes. A merged id gives the movie that it went into."""
-    if (snapshot := backend().snapshots.current()) and (rated := snapshot.movie(movie_id)):
-        g.is_from_snapshot = True
-        return json_response(details(snapshot.view, rated))
     view = live_view()
     return json_response(details(view, find_movie(view, movie_id)))
 
@@ -64,10 +61,6 @@ def get_genres() -> Response:
 @documented(rankings_api, RankingPage, errors=[410])
 def get_rankings(asked: RankingParameters) -> Response:
     """Movies in order of their score, their votes, their rise or their release."""
-    if snapshot := backend().snapshots.current():
-        g.is_from_snapshot = True
-        ranking = snapshot.rankings(asked.query(snapshot.table.fields), asked.limit, asked.cursor, asked.page)
-    else:
-        view = live_view()
-        ranking = view.rankings(asked.query(view.fields()), asked.limit, asked.cursor, asked.page)
+    view = live_view()
+    ranking = view.rankings(asked.query(view.fields()), asked.limit, asked.cursor, asked.page)
     return json_response(RankingPage(list(map(ranked, ranking.results)), ranking.next, ranking.total))

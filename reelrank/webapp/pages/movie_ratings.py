@@ -9,7 +9,8 @@ from reelrank.monitoring.stream_state import stream_at_work
 from reelrank.serving.charts import RankingQuery
 from reelrank.serving.directory import Directory
 from reelrank.serving.generation import ratings_left_out
-from reelrank.serving.queries import LiveView, RatedMovie
+from reelrank.serving.movie_table import RatedMovie
+from reelrank.serving.queries import LiveView
 from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.movies import cards, find_movie, for_page
 from reelrank.webapp.pages.layout import page_view

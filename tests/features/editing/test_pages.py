@@ -65,8 +65,7 @@ def test_a_mistake_keeps_what_was_typed_and_names_the_field(client, published):
     assert client.post("/edit", data=form | {"csrf_token": token, "action": "add"}).status_code == 409
 
 
-def test_the_desk_lists_a_movie_as_soon_as_it_is_hidden(client, published, monkeypatch):
-    monkeypatch.setattr("reelrank.serving.follower.RECENT_SECONDS", 60)
+def test_the_desk_lists_a_movie_as_soon_as_it_is_hidden(client, published):
     assert 'id="unlisted"' not in client.get("/edit").text
     client.patch("/api/movies/5", json={"hidden": True})
     published.drain()

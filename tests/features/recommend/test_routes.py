@@ -8,7 +8,7 @@ import pytest
 
 from reelrank.app import create_app, load_settings
 from reelrank.domain.movies import Movie
-from reelrank.features.recommend import catalogue, model_cache, routes, storage
+from reelrank.features.recommend import catalogue, routes, storage
 from tests.features.recommend.clubs import MOVIES, VOTES, on_clubs, register
 from tests.features.recommend.helpers import logged_impressions
 from tests.support.commands import invoke
@@ -16,13 +16,6 @@ from tests.support.web_service import web_service
 from tests.webapp.helpers import ruin, words
 
 FORMULA = Movie('new,"one"', "=2+2", 2024, ["Noir"])
-
-
-@pytest.fixture(autouse=True)
-def nothing_is_remembered(monkeypatch):
-    monkeypatch.setattr(model_cache, "LIVE_SECONDS", 0)
-    monkeypatch.setattr(catalogue, "POPULARITY_SECONDS", 0)
-    monkeypatch.setattr("reelrank.features.recommend.refreshed._TIME_SHARE", float("inf"))
 
 
 @pytest.fixture

@@ -6,7 +6,6 @@ import pytest
 
 from reelrank.app import create_app, load_settings
 from reelrank.domain.times import now_ms
-from reelrank.features.recommend import catalogue
 from reelrank.features.recommend.parts import open_registry
 from tests.features.recommend.cinema import GENRES, GENRES_OF, MOVIES, PAIRED, VOTES, having, on_cinema, some
 from tests.features.recommend.clubs import register
@@ -31,9 +30,7 @@ def unchanging(tmp_path_factory):
 
 
 @pytest.fixture
-def client(site, monkeypatch):
-    monkeypatch.setattr(catalogue, "POPULARITY_SECONDS", 0)
-    monkeypatch.setattr("reelrank.features.recommend.refreshed._TIME_SHARE", float("inf"))
+def client(site):
     return open_cinema(site)
 
 

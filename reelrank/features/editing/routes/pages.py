@@ -41,7 +41,7 @@ def desk(asked: Choice) -> str:
     if asked.movie_id:
         movie = current_editor().known(asked.movie_id)
         return _form_page(movie, {}, asked=asked)
-    fields = page_view().follower().table().fields  # not a moment old, since this page does not refresh itself
+    fields = page_view().fields()
     edits = past_edits(backend().database, None, _EDITS + 1, asked.below)
     return render_template(
         "editing/desk.html",
@@ -105,7 +105,7 @@ def _form_page(movie: MovieState | None, typed: Mapping[str, str], asked: Choice
         about = {
             "is_waiting": read_states(view.tables, [movie.movie_id]).get(movie.movie_id) != movie,
             "needs_batch": JobQueue(database).pending(BATCH)
-            and movie.merged_into != view.follower().aliases.get(movie.movie_id),
+            and movie.merged_into != view.tables.aliases.get(movie.movie_id),
             "fields": fields,
             "candidates": [one for one in _matches(asked.q) if one.movie_id != movie.movie_id] if asked else [],
             "edits": past_edits(database, movie.movie_id, _EDITS),
@@ -115,7 +115,7 @@ def _form_page(movie: MovieState | None, typed: Mapping[str, str], asked: Choice
 
 def _matches(query: str) -> list[Movie]:
     view = page_view()
-    table = view.follower().table()
+    table = view.table()
     found = dict.fromkeys([query.strip(), *view.matches(query, table)]) if query else {}
     return list(filter(None, map(table.fields.get, found)))[:_MATCHES]
 

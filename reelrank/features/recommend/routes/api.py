@@ -4,7 +4,7 @@ from typing import Annotated
 
 import msgspec
 from apiflask import APIBlueprint
-from flask import Response, g
+from flask import Response
 from msgspec import Meta
 
 from reelrank.domain.errors import InvalidValue
@@ -89,7 +89,6 @@ class ListParameters(Length, ListFilters):
 @needs("read")
 def get_recommended_ids(user_id: str) -> Response:
     """Twenty movie ids for a user, best first."""
-    g.is_from_snapshot = True
     picks = lists().serve(clean_user_id(user_id)).picks
     return Response(",".join([pick.movie_id for pick in picks]), content_type="text/plain; charset=utf-8")
 
@@ -99,7 +98,6 @@ def get_recommended_ids(user_id: str) -> Response:
 @documented(blueprint, RecommendedList, access="read")
 def get_recommendations(user_id: str, asked: ListParameters) -> Response:
     """Movies that a user has not seen, best first, with reasons."""
-    g.is_from_snapshot = True
     return _listed(lists().serve(clean_user_id(user_id), asked.n, asked.wanted(), with_reasons=True))
 
 
@@ -131,7 +129,7 @@ def get_similar_movies(movie_id: str, asked: Length) -> Response:
 
 def _versions(view: LiveView, ratings: list[SessionRating]) -> dict[str, int]:
     """As the store would hold them: the latest for each movie, and a merged movie's under the one that it went into."""
-    scale, aliases, now, versions = view.generation.scale, view.follower().aliases, now_ms(), dict[str, int]()
+    scale, aliases, now, versions = view.generation.scale, view.tables.aliases, now_ms(), dict[str, int]()
     for index, rated in enumerate(ratings):
         try:
             movie_id = clean_movie_id(rated.movie_id)

@@ -11,7 +11,6 @@ from reelrank.features.recommend.history import MIDDLE
 from reelrank.features.recommend.models.classic import Popularity, Trending
 from reelrank.features.recommend.routes.serving import ListFilters, grounds, lists
 from reelrank.webapp.access import admit_page_write
-from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import MovieDetails, cards, find_movie
 from reelrank.webapp.pages.forms import read_filters
 from reelrank.webapp.pages.layout import page_view
@@ -27,7 +26,7 @@ _SHELF = 6
 def show() -> tuple[str, int]:
     asked, faults = read_filters(ListFilters)
     view, visitor_id = page_view(), current_visitor()
-    _, sections = backend().snapshots.history(visitor_id)  # first, and as the list does: what counts is in it too
+    sections = view.remembered_sections(visitor_id)  # first, and as the list does: what counts is in it too
     scale = view.generation.scale
     made = lists().serve(visitor_id, wanted=asked.wanted(), with_reasons=True)
     steps = made.catalogue.entries(sections["votes"]).versions % CODES
