@@ -17,8 +17,8 @@ from pyspark.sql import DataFrame
 from benchmarks.measuring import Comparison, measure
 from benchmarks.traffic import Traffic
 from reelrank.app import open_runtime
-from reelrank.data_prep.ingest import ingest
-from reelrank.data_prep.sample import write_sample
+from reelrank.data_prep.load.ingest import ingest
+from reelrank.data_prep.sources.sample import write_sample
 from reelrank.domain.times import now_ms
 from reelrank.runtime import Runtime
 from reelrank.settings import Settings

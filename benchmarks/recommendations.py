@@ -10,7 +10,7 @@ from scipy.sparse import csr_array
 from benchmarks.measuring import measure as measure_command
 from benchmarks.measuring import report
 from reelrank.app import open_runtime
-from reelrank.data_prep.download import DownloadFailed, fetch
+from reelrank.data_prep.sources.download import DownloadFailed, fetch
 from reelrank.features.recommend.fitting.data import TrainingData
 from reelrank.features.recommend.fitting.fitters import Choice, Fitter
 from reelrank.features.recommend.fitting.metrics import measure

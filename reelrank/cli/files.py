@@ -11,15 +11,14 @@ from typing import Any, get_args
 import click
 
 from reelrank.console import current_runtime, json_option, one_line, print_json, print_result, print_tallies
-from reelrank.data_prep import prep as preparation
-from reelrank.data_prep.column_choices import ColumnChoices
 from reelrank.data_prep.enrichment import job
 from reelrank.data_prep.enrichment.cache import Outcome
 from reelrank.data_prep.formats.registry import FORMATS
-from reelrank.data_prep.options import DateOrder, ReadOptions
-from reelrank.data_prep.preview import Preview
-from reelrank.data_prep.recorded_ingest import recorded_ingest, recorded_topic_ingest
-from reelrank.data_prep.topic import TOPIC_SCHEME
+from reelrank.data_prep.load.preview import Preview
+from reelrank.data_prep.load.recorded_ingest import recorded_ingest, recorded_topic_ingest
+from reelrank.data_prep.load.topic import TOPIC_SCHEME
+from reelrank.data_prep.options import ColumnChoices, DateOrder, ReadOptions
+from reelrank.data_prep.split import prep as preparation
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import parse_timestamp

@@ -8,8 +8,8 @@ import click
 
 from reelrank.cli.files import read_options
 from reelrank.console import current_runtime, json_option, print_json, print_tallies
+from reelrank.data_prep.load.quarantine import COLUMNS, QuarantinedRow, export_rows, quarantined_rows, retry_rows
 from reelrank.data_prep.options import ReadOptions
-from reelrank.data_prep.quarantine import COLUMNS, QuarantinedRow, export_rows, quarantined_rows, retry_rows
 from reelrank.domain.errors import Reason, ReelrankError
 
 load_option = click.option("--load", metavar="ID", help="Only the rows of this load.")

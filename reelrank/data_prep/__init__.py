@@ -1,1 +1,1 @@
-"""From people's files to master data: find the files, recognise each, read it as text, check its rows."""
+"""From people's files to master data: `sources`, then `detect`, `formats` with `parse`, `validate` and `load`."""

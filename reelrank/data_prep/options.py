@@ -1,10 +1,10 @@
-"""What a user can say about the files to read."""
+"""What a user can say about the files to read, and about their columns."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Literal, Self
 
-from reelrank.data_prep.column_choices import NO_CHOICES, ColumnChoices
 from reelrank.domain.errors import InvalidValue, ReelrankError
 from reelrank.domain.ids import MAX_ID_LENGTH, is_id
 from reelrank.domain.scale import Scale
@@ -12,6 +12,66 @@ from reelrank.domain.times import now_ms
 from reelrank.settings import DEFAULT_KINDS
 
 DateOrder = Literal["dmy", "mdy"]
+
+IGNORE = "ignore"
+FIELDS = (
+    *("user_id", "movie_id", "rating", "date", "time", "timestamp", "kind", "show", "tag"),
+    *("title", "original_title", "title_type", "year", "genres", "imdb_id", "tmdb_id"),
+    *("overview", "runtime", "release_date", "poster_url", "directors", "cast", "tags"),
+    *("age", "gender", "occupation", "zip_code", "country"),
+)
+
+
+def name_key(name: str) -> str:
+    """`User ID`, `user_id` and `userId (number)` are one name."""
+    return re.sub(r"\([^()]*\)|\[[^\[\]]*\]|[\W_]", "", name.casefold())
+
+
+_SPELLINGS = {key: name for name in FIELDS for key in (name_key(name), name.removesuffix("_id"))}
+
+
+@dataclass(frozen=True)
+class ColumnChoices:
+    """Those of --column FIELD=HEADER."""
+
+    headers: Mapping[str, str] = field(default_factory=dict)  # by field
+    ignored: Sequence[str] = ()
+
+    @classmethod
+    def parse(cls, pairs: Iterable[str]) -> Self:
+        headers: dict[str, str] = {}
+        ignored = []
+        for pair in pairs:
+            name, _, header = map(str.strip, pair.partition("="))
+            if not header:
+                raise InvalidValue("--column", f"is written FIELD=HEADER, such as rating=Verdict, not {pair!r}.")
+            if name_key(name) == IGNORE:
+                ignored.append(header)
+            elif not (chosen := _SPELLINGS.get(name_key(name))):
+                raise InvalidValue("--column", f"has no field {name!r}. Choose from {', '.join(FIELDS)} or {IGNORE}.")
+            elif headers.setdefault(chosen, header) != header:
+                raise InvalidValue("--column", f"names two columns for {chosen}. Keep one.")
+        if "time" in headers and "date" not in headers:  # alone, it is the whole time and not the time of day
+            headers["date"] = headers.pop("time")
+        return cls(headers, tuple(ignored))
+
+    def chosen_among(self, names: Sequence[str]) -> dict[str, int]:
+        return {name: found[0] for name, header in self.headers.items() if (found := places_of(header, names))}
+
+    def ignored_among(self, names: Sequence[str]) -> set[int]:
+        return {index for header in self.ignored for index in places_of(header, names)}
+
+
+NO_CHOICES = ColumnChoices()
+
+
+def places_of(header: str, names: Sequence[str]) -> list[int]:
+    """The closest spelling goes first, which tells `Rating (mine)` from `Rating (IMDb)`."""
+    for spelled in str, str.casefold, name_key:
+        wanted = spelled(header)
+        if wanted and (places := [index for index, name in enumerate(names) if spelled(name) == wanted]):
+            return places
+    return []
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from functools import cached_property
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.column_choices import NO_CHOICES, ColumnChoices
-from reelrank.data_prep.sources import Source
+from reelrank.data_prep.options import NO_CHOICES, ColumnChoices
+from reelrank.data_prep.sources.paths import Source
 from reelrank.domain.errors import ReelrankError
 
 MAX_LINE_LENGTH = 1_000_000

@@ -11,13 +11,13 @@ from pathlib import Path
 import numpy as np
 from pydantic import SecretStr
 
-from reelrank.data_prep import prep
-from reelrank.data_prep.download import DownloadFailed, fetch
-from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.detect.data_files import DataFile, open_data_files
+from reelrank.data_prep.load.ingest import ingest
 from reelrank.data_prep.options import ReadOptions
-from reelrank.data_prep.reading import FileReader
-from reelrank.data_prep.recognition import DataFile, open_data_files
-from reelrank.data_prep.sample import write_sample
+from reelrank.data_prep.sources.download import DownloadFailed, fetch
+from reelrank.data_prep.sources.sample import write_sample
+from reelrank.data_prep.split import prep
+from reelrank.data_prep.validate.row_reader import FileReader
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import now_ms
 from reelrank.runtime import Runtime

@@ -16,10 +16,10 @@ from itertools import chain, count
 from os.path import lexists
 from pathlib import Path
 
+from reelrank.data_prep.detect.data_files import is_companion, open_data_files
+from reelrank.data_prep.load.recorded_ingest import recorded_ingest
 from reelrank.data_prep.options import DEFAULT_OPTIONS
-from reelrank.data_prep.recognition import is_companion, open_data_files
-from reelrank.data_prep.recorded_ingest import recorded_ingest
-from reelrank.data_prep.sources import Source
+from reelrank.data_prep.sources.paths import Source
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.tally import Tally
 from reelrank.ops.drop_watch import Look, is_hidden, look_at, settled

@@ -15,10 +15,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.matching import CatalogueIndex
+from reelrank.data_prep.detect.data_files import open_data_files
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
-from reelrank.data_prep.reading import FileReader, readers_on_one_scale
-from reelrank.data_prep.recognition import open_data_files
+from reelrank.data_prep.validate.matching import CatalogueIndex
+from reelrank.data_prep.validate.row_reader import FileReader, readers_on_one_scale
 from reelrank.domain.errors import InvalidValue, ReelrankError
 from reelrank.domain.events import EVENT_VERSION, TYPES, Event
 from reelrank.domain.scale import Scale

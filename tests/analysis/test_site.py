@@ -12,7 +12,7 @@ from reelrank.analysis.site import as_frame
 from reelrank.app import load_settings, open_runtime
 from reelrank.batch import query
 from reelrank.batch.archive import archive_log
-from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.load.ingest import ingest
 from reelrank.domain.events import Ban, Edit, EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import now_ms
@@ -21,8 +21,7 @@ from reelrank.warehouse.computed import LAYOUT, ComputedTables, derived_folders,
 from reelrank.warehouse.edits import current_aliases
 from reelrank.warehouse.tables import HiveTables, Rules
 from tests.data_prep.formats.suite import FORMATS_PAGE
-from tests.data_prep.support import HEADER, write
-from tests.data_prep.test_ingest import MOVIELENS
+from tests.data_prep.support import HEADER, MOVIELENS, write
 from tests.support.commands import invoke
 
 [EXAMPLE] = re.findall(r"(?s)```python\n(import plotly.*?)```", FORMATS_PAGE.with_name("python.md").read_text())

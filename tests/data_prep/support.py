@@ -1,13 +1,17 @@
+import zipfile
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
+from reelrank.cli.main import cli
+from reelrank.data_prep.detect.data_files import open_data_files
 from reelrank.data_prep.options import ReadOptions
-from reelrank.data_prep.reading import FileReader
-from reelrank.data_prep.recognition import open_data_files
+from reelrank.data_prep.validate.row_reader import FileReader
 from reelrank.domain.times import now_ms
 
 SAMPLES = Path(__file__).parent / "samples"
+MOVIELENS = SAMPLES / "movielens-csv"
 REAL_DATA = Path(__file__).parents[3] / "shared" / "data"
 HEADER = "userId,movieId,rating,timestamp\n"
 
@@ -26,6 +30,21 @@ def read(path, **options):
     with open_data_files([path], options) as ([file], _):
         batches = list(FileReader(file, options, None, now_ms()).batches())
     return tuple([row for batch in batches for row in batch[side].to_pylist()] for side in (0, 1))
+
+
+def run(master, *arguments):
+    return CliRunner().invoke(cli, ["--home", str(master.home.root), "ingest", *map(str, arguments)])
+
+
+def counts(report, subject="ratings"):
+    return tuple(report.tallies[subject].summary().values())
+
+
+def zipped(path, members):
+    with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return path
 
 
 def stored(master, table):

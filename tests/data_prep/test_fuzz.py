@@ -11,20 +11,19 @@ import pytest
 from hypothesis import event, given, settings
 from hypothesis import strategies as st
 
+from reelrank.data_prep.detect.data_files import open_data_files
 from reelrank.data_prep.formats.registry import FORMATS
-from reelrank.data_prep.ingest import ingest
-from reelrank.data_prep.matching import CatalogueIndex
+from reelrank.data_prep.load.ingest import ingest
+from reelrank.data_prep.load.preview import preview
 from reelrank.data_prep.options import ReadOptions
-from reelrank.data_prep.preview import preview
-from reelrank.data_prep.reading import FileReader
-from reelrank.data_prep.recognition import open_data_files
+from reelrank.data_prep.validate.matching import CatalogueIndex
+from reelrank.data_prep.validate.row_reader import FileReader
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from tests.data_prep import formats
 from tests.data_prep.formats.suite import AnyFormatSuite
-from tests.data_prep.support import write
-from tests.data_prep.test_conversion import ARRAYS, RATINGS, workbook
-from tests.data_prep.test_ingest import MOVIELENS
+from tests.data_prep.sources.test_conversion import ARRAYS, RATINGS, workbook
+from tests.data_prep.support import MOVIELENS, write
 
 LONG_RUN = int(os.environ.get("REELRANK_TEST_FUZZ", "0"))
 SUITES = [

@@ -9,7 +9,7 @@ import psutil
 import pytest
 import requests
 
-from reelrank.data_prep.sample import write_sample
+from reelrank.data_prep.sources.sample import write_sample
 from reelrank.system.network import free_port
 from tests.data_prep.support import REAL_DATA
 from tests.support import quick_spark

@@ -10,7 +10,7 @@ import trustme
 from aiosmtpd.controller import Controller
 
 from reelrank.app import load_settings
-from reelrank.data_prep.recorded_ingest import recorded_ingest
+from reelrank.data_prep.load.recorded_ingest import recorded_ingest
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.monitoring.alerts import Alerts

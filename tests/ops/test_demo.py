@@ -5,7 +5,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
 
-from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.load.ingest import ingest
 from reelrank.domain.errors import ReelrankError
 from reelrank.ops.demo import load_demo_data
 from reelrank.system.network import free_port

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from reelrank.app import load_settings, open_runtime
-from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.load.ingest import ingest
 from reelrank.domain.times import DAY_MS
 from reelrank.features.abuse.attacks import Account, ObservedBurst, attack_anomalies
 from reelrank.features.abuse.bursts import SiteNormal, find_bursts

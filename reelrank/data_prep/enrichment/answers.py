@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from reelrank.data_prep import movie_details
 from reelrank.data_prep.enrichment.step import InvalidAnswer
-from reelrank.data_prep.name_lists import names_in
+from reelrank.data_prep.parse import movie_details
+from reelrank.data_prep.parse.movie_details import names_in
 from reelrank.domain.ids import parse_imdb_id
 from reelrank.domain.movies import iso_date, parse_tmdb_id, tidied
 from reelrank.domain.titles import MAX_TITLE_LENGTH, parse_title

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from reelrank.data_prep.enrichment.cache import LookupCache
 from reelrank.data_prep.enrichment.step import Subject
-from reelrank.data_prep.movie_details import DETAILS
+from reelrank.data_prep.parse.movie_details import DETAILS
 from reelrank.data_prep.stored_catalogue import Stated, latest_movies
 from reelrank.domain.errors import Unavailable
 from reelrank.eventlog.base import EventLog

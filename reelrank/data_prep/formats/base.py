@@ -6,11 +6,18 @@ from typing import ClassVar
 
 import pyarrow as pa
 
-from reelrank.data_prep.column_use import ColumnUse
-from reelrank.data_prep.headers import Layout, Synonyms, find_layout
-from reelrank.data_prep.table import read_table
+from reelrank.data_prep.parse.column_mapping import ColumnUse
+from reelrank.data_prep.parse.delimited import read_table
+from reelrank.data_prep.parse.headers import Layout, Synonyms, find_layout
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.scale import HALF_STARS, Scale
+
+# What a cell of ratings may say in place of a number.
+WITHDRAWAL_WORD = "delete"
+WATCH_WORD = "watch"
+WATCHLIST_WORD = "watchlist"
+
+OTHER = "other:"  # begins the name of a column that has no field of its own
 
 _USERS = ("user", "customer", "member", "rater", "viewer", "reviewer", "voter", "person")
 USER_ID = (*(f"{user}id" for user in _USERS), "uid", *_USERS, "username")

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from reelrank.data_prep.formats.base import TableFormat
 from reelrank.data_prep.formats.lines import mostly_match
-from reelrank.data_prep.headers import SEPARATORS, Layout, split_line
+from reelrank.data_prep.parse.headers import SEPARATORS, Layout, split_line
 from reelrank.data_prep.text import TextFile
 
 logger = logging.getLogger(__name__)

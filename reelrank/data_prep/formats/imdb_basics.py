@@ -7,9 +7,9 @@ from typing import ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import by_distinct_value, folded
 from reelrank.data_prep.formats.base import DETAIL_COLUMNS, GENRES, TITLE, YEAR, TableFormat
-from reelrank.data_prep.headers import Layout, Synonyms
+from reelrank.data_prep.parse.cells import by_distinct_value, folded
+from reelrank.data_prep.parse.headers import Layout, Synonyms
 from reelrank.data_prep.text import TextFile
 
 _FILM = r"^\W*(?:tv.?)?movie\W*$"

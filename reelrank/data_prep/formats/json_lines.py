@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import NO_TEXT, by_distinct_value
-from reelrank.data_prep.column_use import ColumnUse
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.lines import filled_lines
 from reelrank.data_prep.formats.ratings import rating_columns, with_one_time
-from reelrank.data_prep.headers import name_key
+from reelrank.data_prep.options import name_key
+from reelrank.data_prep.parse.cells import NO_TEXT, by_distinct_value
+from reelrank.data_prep.parse.column_mapping import ColumnUse
 from reelrank.data_prep.text import TextFile
 
 _NOT_JSON = (msgspec.DecodeError, RecursionError)

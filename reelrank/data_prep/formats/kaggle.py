@@ -8,8 +8,9 @@ from typing import Any, ClassVar
 import pyarrow as pa
 
 from reelrank.data_prep.formats.base import DETAIL_COLUMNS, IMDB_ID, MOVIE_ID, TITLE, TMDB_ID, TableFormat
-from reelrank.data_prep.headers import Layout, Synonyms, name_key, split_line
-from reelrank.data_prep.table import TOO_FEW_CELLS, cut_rows, read_table
+from reelrank.data_prep.options import name_key
+from reelrank.data_prep.parse.delimited import TOO_FEW_CELLS, cut_rows, read_table
+from reelrank.data_prep.parse.headers import Layout, Synonyms, split_line
 from reelrank.data_prep.text import TextFile
 
 _NUMBER = re.compile(r"\d+(?:[.,]0+)?")

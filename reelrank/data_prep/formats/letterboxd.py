@@ -6,11 +6,10 @@ from typing import ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import folded
-from reelrank.data_prep.check_ratings import WATCH_WORD, WATCHLIST_WORD, is_unrated
-from reelrank.data_prep.formats.base import IMDB_ID, TMDB_ID
-from reelrank.data_prep.formats.personal import TIMES, Personal, with_rating
-from reelrank.data_prep.headers import Layout, Synonyms
+from reelrank.data_prep.formats.base import IMDB_ID, TMDB_ID, WATCH_WORD, WATCHLIST_WORD
+from reelrank.data_prep.formats.personal_exports import TIMES, Personal, with_rating
+from reelrank.data_prep.parse.cells import folded, is_unrated
+from reelrank.data_prep.parse.headers import Layout, Synonyms
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import ReelrankError
 

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import NO_TEXT, trimmed
 from reelrank.data_prep.formats.base import Format
+from reelrank.data_prep.parse.cells import NO_TEXT, trimmed
 from reelrank.data_prep.text import TextFile
 
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 from reelrank.data_prep.formats.base import IMDB_ID, MOVIE_ID, TMDB_ID, TableFormat
 from reelrank.data_prep.formats.lines import LineFormat, mostly_match
 from reelrank.data_prep.formats.movies import GENRE, with_genres
-from reelrank.data_prep.headers import Synonyms
+from reelrank.data_prep.parse.headers import Synonyms
 from reelrank.data_prep.text import LATIN_1, TextFile
 
 _GENRES = (

@@ -7,7 +7,6 @@ from typing import ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import NO_TEXT, formulas_unescaped, trimmed
 from reelrank.data_prep.formats.base import (
     DETAIL_COLUMNS,
     GENRES,
@@ -21,7 +20,9 @@ from reelrank.data_prep.formats.base import (
     TableFormat,
 )
 from reelrank.data_prep.formats.kaggle import goes_by_tmdb_id
-from reelrank.data_prep.headers import Layout, Synonyms, name_key, split_line
+from reelrank.data_prep.options import name_key
+from reelrank.data_prep.parse.cells import NO_TEXT, formulas_unescaped, trimmed
+from reelrank.data_prep.parse.headers import Layout, Synonyms, split_line
 from reelrank.data_prep.text import TextFile
 
 GENRE = "genre:"  # begins the name of a 0/1 column

@@ -7,12 +7,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.column_use import ColumnUse
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.lines import filled_lines, mostly_match, split_lines
 from reelrank.data_prep.formats.movies import Movies
-from reelrank.data_prep.headers import Layout
-from reelrank.data_prep.table import read_table
+from reelrank.data_prep.parse.column_mapping import ColumnUse
+from reelrank.data_prep.parse.delimited import read_table
+from reelrank.data_prep.parse.headers import Layout
 from reelrank.data_prep.text import LATIN_1, TextFile
 
 _HEADING = re.compile(r"\d+:")

@@ -9,11 +9,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from reelrank.data_prep.column_use import ColumnUse
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.ratings import rating_columns, with_one_time
+from reelrank.data_prep.parse.column_mapping import ColumnUse
+from reelrank.data_prep.sources.archives import MAX_RATIO
 from reelrank.data_prep.text import HEAD_LINES, TextFile
-from reelrank.data_prep.unpacking import MAX_RATIO
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.titles import MAX_TITLE_LENGTH
 

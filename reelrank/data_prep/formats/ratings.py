@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import GENRES, MOVIE_ID, RATING, TITLE, USER_ID, YEAR, TableFormat
-from reelrank.data_prep.headers import Layout, Synonyms, find_columns
+from reelrank.data_prep.parse.headers import Layout, Synonyms, find_columns
 from reelrank.data_prep.text import TextFile
 
 TIMESTAMP = "timestamp ts tstamp epoch unixtime unixtimestamp timestampms timestamputc timems unixreviewtime"

@@ -14,7 +14,7 @@ from reelrank.data_prep.formats.movies import MovieGenres, Movies
 from reelrank.data_prep.formats.movietweetings import TweetedMovies, TweetedRatings
 from reelrank.data_prep.formats.netflix import NetflixRatings, NetflixTitles
 from reelrank.data_prep.formats.parquet import Parquet
-from reelrank.data_prep.formats.personal import ImdbExport, MovieLensExport, PersonalTable
+from reelrank.data_prep.formats.personal_exports import ImdbExport, MovieLensExport, PersonalTable
 from reelrank.data_prep.formats.ratings import Ratings
 from reelrank.data_prep.formats.request_log import RequestLog
 from reelrank.data_prep.formats.tags import Tags

@@ -6,9 +6,8 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import NO_TEXT
-from reelrank.data_prep.check_ratings import WATCH_WORD
-from reelrank.data_prep.formats.base import Format
+from reelrank.data_prep.formats.base import WATCH_WORD, Format
+from reelrank.data_prep.parse.cells import NO_TEXT
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.scale import Scale
 from reelrank.warehouse.ordering import IS_MINUTE

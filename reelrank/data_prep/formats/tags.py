@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from reelrank.data_prep.formats.base import MOVIE_ID, USER_ID, TableFormat
 from reelrank.data_prep.formats.ratings import Ratings, with_one_time
-from reelrank.data_prep.headers import Synonyms
+from reelrank.data_prep.parse.headers import Synonyms
 from reelrank.data_prep.text import TextFile
 
 

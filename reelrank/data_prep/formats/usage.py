@@ -8,9 +8,9 @@ from typing import ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import trimmed
 from reelrank.data_prep.formats.base import RATING, TITLE, USER_ID, TableFormat
-from reelrank.data_prep.headers import SEPARATORS, Layout, Synonyms, split_line
+from reelrank.data_prep.parse.cells import trimmed
+from reelrank.data_prep.parse.headers import SEPARATORS, Layout, Synonyms, split_line
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.scale import Scale
 

@@ -11,7 +11,7 @@ import click
 import pyarrow as pa
 
 from reelrank.console import current_runtime, job_runtime, json_option, print_result
-from reelrank.data_prep.cells import formulas_escaped
+from reelrank.data_prep.parse.cells import formulas_escaped
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms, parse_duration
 from reelrank.features.experiments import HIT_RATES_FOLDER

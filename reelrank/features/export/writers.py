@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv, parquet
 
-from reelrank.data_prep.cells import formulas_escaped
+from reelrank.data_prep.parse.cells import formulas_escaped
 from reelrank.domain.errors import ReelrankError
 
 RowCounts = dict[Path, int]

@@ -11,11 +11,11 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
-from reelrank.data_prep.matching import Matcher
+from reelrank.data_prep.detect.data_files import DataFile, NotRecognised, sort_out
 from reelrank.data_prep.options import ReadOptions
-from reelrank.data_prep.reading import FileReader, film_name
-from reelrank.data_prep.recognition import DataFile, NotRecognised, sort_out
-from reelrank.data_prep.sources import Source, open_sources
+from reelrank.data_prep.sources.paths import Source, open_sources
+from reelrank.data_prep.validate.matching import Matcher
+from reelrank.data_prep.validate.row_reader import FileReader, film_name
 from reelrank.domain.errors import Reason, ReelrankError
 from reelrank.domain.events import TYPES, Event, checked_event
 from reelrank.domain.scale import Scale

@@ -9,7 +9,7 @@ from typing import TextIO
 
 import pyarrow as pa
 
-from reelrank.data_prep.cells import formulas_escaped
+from reelrank.data_prep.parse.cells import formulas_escaped
 from reelrank.features.recommend.recommender import Recommendations
 
 _COLUMNS = "user_id", "rank", "movie_id", "title", "score"

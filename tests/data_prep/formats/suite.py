@@ -8,9 +8,9 @@ from typing import ClassVar
 
 import pytest
 
+from reelrank.data_prep.detect.data_files import open_data_files
 from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import ReadOptions
-from reelrank.data_prep.recognition import open_data_files
 from reelrank.data_prep.text import TextFile
 from tests.data_prep import support
 

@@ -1,4 +1,4 @@
-from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.load.ingest import ingest
 from reelrank.data_prep.stored_catalogue import latest_movies
 from tests.data_prep.formats.suite import SavedAgainSuite
 from tests.data_prep.support import write

@@ -1,7 +1,7 @@
 import pytest
 
 from reelrank.data_prep import text
-from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.load.ingest import ingest
 from tests.data_prep.formats.suite import FormatSuite
 from tests.data_prep.support import SAMPLES, columns, read, stored, write
 

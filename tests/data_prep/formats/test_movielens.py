@@ -1,6 +1,6 @@
 import pytest
 
-from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.load.ingest import ingest
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import Scale
 from tests.data_prep.formats.suite import FormatSuite

@@ -1,8 +1,8 @@
 import pytest
 
 from reelrank.data_prep import text
-from reelrank.data_prep.ingest import ingest
-from reelrank.data_prep.recognition import MOST_SEPARATE_FILES
+from reelrank.data_prep.detect.data_files import MOST_SEPARATE_FILES
+from reelrank.data_prep.load.ingest import ingest
 from reelrank.domain.errors import ReelrankError
 from tests.data_prep.formats.suite import FormatSuite, SavedAgainSuite
 from tests.data_prep.support import columns, read, stored, write

@@ -3,18 +3,17 @@ from typing import ClassVar
 
 import pytest
 
-from reelrank.data_prep.ingest import ingest
-from reelrank.data_prep.matching import CatalogueIndex
+from reelrank.data_prep.detect.data_files import open_data_files
+from reelrank.data_prep.load.ingest import ingest
 from reelrank.data_prep.options import ReadOptions
-from reelrank.data_prep.reading import FileReader
-from reelrank.data_prep.recognition import open_data_files
+from reelrank.data_prep.validate.matching import CatalogueIndex
+from reelrank.data_prep.validate.row_reader import FileReader
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import TYPES
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import format_timestamp, now_ms
 from tests.data_prep.formats.suite import SavedAgainSuite
-from tests.data_prep.support import SAMPLES, columns, stored, write
-from tests.data_prep.test_ingest import MOVIELENS, counts, run, zipped
+from tests.data_prep.support import MOVIELENS, SAMPLES, columns, counts, run, stored, write, zipped
 
 ME = ReadOptions(user="me")
 LETTERBOXD = "Date,Name,Year,Letterboxd URI,Rating\n"

@@ -4,12 +4,11 @@ from typing import ClassVar
 import pytest
 
 from reelrank.data_prep import text
-from reelrank.data_prep.ingest import ingest
-from reelrank.data_prep.recorded_ingest import recorded_ingest
+from reelrank.data_prep.load.ingest import ingest
+from reelrank.data_prep.load.recorded_ingest import recorded_ingest
 from reelrank.monitoring.alerts import Alerts
 from tests.data_prep.formats.suite import FormatSuite
-from tests.data_prep.support import SAMPLES, columns, stored, write
-from tests.data_prep.test_ingest import counts, run
+from tests.data_prep.support import SAMPLES, columns, counts, run, stored, write
 
 START = 1_700_000_000
 

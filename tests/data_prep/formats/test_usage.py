@@ -1,11 +1,10 @@
 from typing import ClassVar
 
-from reelrank.data_prep.ingest import ingest
-from reelrank.data_prep.recorded_ingest import recorded_ingest
+from reelrank.data_prep.load.ingest import ingest
+from reelrank.data_prep.load.recorded_ingest import recorded_ingest
 from reelrank.domain.scale import HALF_STARS, Scale
 from tests.data_prep.formats.suite import FormatSuite
-from tests.data_prep.support import REAL_DATA, SAMPLES, columns, needs_real_data, stored, write
-from tests.data_prep.test_ingest import counts
+from tests.data_prep.support import REAL_DATA, SAMPLES, columns, counts, needs_real_data, stored, write
 
 
 class TestHeaderless(FormatSuite):

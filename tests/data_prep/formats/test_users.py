@@ -1,7 +1,6 @@
-from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.load.ingest import ingest
 from tests.data_prep.formats.suite import SavedAgainSuite
-from tests.data_prep.support import SAMPLES, columns, stored, write
-from tests.data_prep.test_ingest import counts
+from tests.data_prep.support import SAMPLES, columns, counts, stored, write
 
 
 class TestTable(SavedAgainSuite):

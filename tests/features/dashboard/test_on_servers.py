@@ -6,7 +6,7 @@ from contextlib import closing
 from playwright.sync_api import expect
 
 from reelrank.batch.rebuild import rebuild
-from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.load.ingest import ingest
 from reelrank.settings import environment_for
 from reelrank.speed.job import SpeedJob
 from tests.features.dashboard.helpers import button, refresh, screenshot, tile

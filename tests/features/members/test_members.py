@@ -3,7 +3,7 @@ from urllib.parse import urlencode
 import pytest
 from sqlalchemy import select
 
-from reelrank.data_prep.ingest import ingest
+from reelrank.data_prep.load.ingest import ingest
 from reelrank.db.job_queue import JobQueue
 from reelrank.db.tables import jobs
 from reelrank.features.members import ERASE, links

@@ -11,7 +11,7 @@ from sqlalchemy import delete, inspect
 
 from reelrank.data_prep import text
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
-from reelrank.data_prep.sources import Source
+from reelrank.data_prep.sources.paths import Source
 from reelrank.db.tables import metadata
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.reviews.importing import bulk, job

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.cells import NO_TEXT, are_digits, by_distinct_value, numbers, trimmed
-from reelrank.data_prep.checks import clean_ids
-from reelrank.data_prep.dates import parse_times
 from reelrank.data_prep.options import DateOrder
+from reelrank.data_prep.parse.cells import NO_TEXT, are_digits, by_distinct_value, numbers, trimmed
+from reelrank.data_prep.parse.dates import parse_times
+from reelrank.data_prep.validate.checks import clean_ids
 from reelrank.features.reviews.rules import MAX_ID
 
 _NULLS = pa.array(["null", "NULL", r"\N"])

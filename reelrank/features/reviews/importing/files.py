@@ -6,10 +6,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cache
 
-from reelrank.data_prep.dates import find_date_order
-from reelrank.data_prep.headers import Layout, find_layout
 from reelrank.data_prep.options import DateOrder, ReadOptions
-from reelrank.data_prep.sources import Source
+from reelrank.data_prep.parse.dates import find_date_order
+from reelrank.data_prep.parse.headers import Layout, find_layout
+from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.reviews.importing.cells import Cells

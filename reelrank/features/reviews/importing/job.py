@@ -13,7 +13,7 @@ import pyarrow as pa
 from sqlalchemy import and_, select, update
 
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
-from reelrank.data_prep.sources import open_sources
+from reelrank.data_prep.sources.paths import open_sources
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock, upsert
 from reelrank.domain.errors import ReelrankError

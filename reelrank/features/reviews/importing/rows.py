@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from reelrank.data_prep.headers import Layout
-from reelrank.data_prep.table import read_table
+from reelrank.data_prep.parse.delimited import read_table
+from reelrank.data_prep.parse.headers import Layout
 from reelrank.data_prep.text import TextFile
 
 

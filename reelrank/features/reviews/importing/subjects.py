@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Table
 
-from reelrank.data_prep.checks import ID_RULE
-from reelrank.data_prep.headers import Synonyms
+from reelrank.data_prep.parse.headers import Synonyms
+from reelrank.data_prep.validate.checks import ID_RULE
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.reviews import tables
 from reelrank.features.reviews.importing.cells import Cells

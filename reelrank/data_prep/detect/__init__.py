@@ -1,0 +1,1 @@
+"""Which of the files are data, and which format each is in."""

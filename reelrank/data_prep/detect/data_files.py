@@ -1,0 +1,212 @@
+"""The files to read among those that the user named, each with its format, and those that are not wanted."""
+
+import logging
+import re
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from fnmatch import fnmatchcase
+from itertools import groupby
+from pathlib import Path
+from typing import NamedTuple
+
+from reelrank.data_prep.detect.best_format import Candidate, candidates, text_opener
+from reelrank.data_prep.formats.base import Format
+from reelrank.data_prep.formats.json_arrays import is_json_array, write_arrays
+from reelrank.data_prep.formats.letterboxd import Letterboxd
+from reelrank.data_prep.formats.personal_exports import PersonalTable
+from reelrank.data_prep.formats.registry import BUILT_IN, FORMATS
+from reelrank.data_prep.options import ReadOptions, places_of
+from reelrank.data_prep.sources.archives import ARCHIVE_SUFFIXES
+from reelrank.data_prep.sources.paths import Source, joined, open_sources
+from reelrank.data_prep.sources.workbooks import SUFFIXES, is_workbook, write_sheets
+from reelrank.data_prep.text import TextFile
+from reelrank.domain.errors import ReelrankError
+
+logger = logging.getLogger(__name__)
+
+MOST_SEPARATE_FILES = 100  # of a joinable format, in one folder
+
+_LONGEST_HEADER = 50_000
+_EXCERPT = re.compile(r"(.*/(?:ratings|links))_small\.csv(?:\.gz)?")
+_USUAL_NAMES = {
+    *(name for format in FORMATS.values() for name in format.file_names),
+    *(f"ratings{suffix}" for suffix in (".json", *SUFFIXES)),
+}
+
+
+class NotRecognised(ReelrankError):
+    pass
+
+
+class DataFile(NamedTuple):
+    text: TextFile
+    format: Format
+
+
+@contextmanager
+def open_data_files(paths: Sequence[Path], options: ReadOptions) -> Iterator[tuple[list[DataFile], list[str]]]:
+    """The files to read, at least one, and the names of those skipped."""
+    if options.format and options.format not in FORMATS:
+        raise ReelrankError(f"There is no format {options.format!r}. Choose from {', '.join(FORMATS)}.")
+    with open_sources(paths) as sources, ExitStack() as held:
+        files, skipped = sort_out(sources, options, held)
+        for name, reason in skipped:
+            logger.info("Skipped %s: %s", name, reason)
+        if not files:
+            named = [FORMATS[options.format]] if options.format else []
+            raise ReelrankError(f"Found nothing to read in {', '.join(map(str, paths))}. {_expectation(named)}")
+        yield files if options.encoding else list(_joined_if_many(files)), [name for name, _ in skipped]
+
+
+def sort_out(
+    sources: Sequence[Source], options: ReadOptions, held: ExitStack | None = None
+) -> tuple[list[DataFile], list[tuple[str, str]]]:
+    """The files to read, and the others' names with the reasons. Workbooks and JSON need `held`, to keep their CSV."""
+    names = {source.name.removesuffix(".gz") for source in sources}
+    files, skipped = [], []
+    unfollowed = _Unfollowed(options)
+    for whole in sources:
+        tables = _why_unwanted(whole, names) or (_tables_in(whole, options, held) if held else [whole])
+        if isinstance(tables, str):
+            skipped.append((whole.name, tables))
+            continue
+        for source in tables:
+            if isinstance(candidate := _recognise(source, options), str):
+                skipped.append((source.name, candidate))
+            else:
+                unfollowed.strike_off(candidate)
+                candidate.refuse_if_in_doubt()
+                files.append(DataFile(candidate.text.without_head(), candidate.format))
+    if files:
+        unfollowed.refuse_if_any()
+    return _with_current_ratings(files), skipped
+
+
+class _Unfollowed:
+    """The user's choices of columns that no file has taken up. A misspelt one must not pass unnoticed."""
+
+    def __init__(self, options: ReadOptions) -> None:
+        self._headers, self._ignored = dict(options.columns.headers), list(options.columns.ignored)
+
+    def strike_off(self, candidate: Candidate) -> None:
+        if use := candidate.use:
+            followed = use.followed(candidate.text.choices)
+            self._headers = {field: header for field, header in self._headers.items() if field not in followed}
+            self._ignored = [header for header in self._ignored if not places_of(header, use.names)]
+
+    def refuse_if_any(self) -> None:
+        for field, header in [*self._headers.items(), *(("ignore", header) for header in self._ignored)]:
+            raise ReelrankError(
+                f"--column {field}={header} is not used: no file has a column {header!r} and a use for that field. "
+                "See how the columns are read with --dry-run."
+            )
+
+
+def _tables_in(source: Source, options: ReadOptions, held: ExitStack) -> list[Source] | str:
+    """Itself, unless it is a workbook or a JSON array that no plugin wants. Or else why it is skipped."""
+    as_text = text_opener(source, options)
+    is_book = is_workbook(source)
+    if not (is_book or is_json_array(as_text("utf-8"))):
+        return [source]
+    plugins = (format for format in FORMATS.values() if format not in BUILT_IN)
+    if any(one.recognises(as_text(one.encoding)) for one in plugins):
+        return [source]
+    folder = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="reelrank-")))
+    try:
+        return source.converted(write_sheets(source, folder) if is_book else write_arrays(as_text("utf-8"), folder))
+    except ReelrankError as error:
+        if _must_be_read(source):
+            raise
+        return str(error)
+
+
+def _must_be_read(source: Source) -> bool:
+    return source.inner_path is None or source.file_name in _USUAL_NAMES
+
+
+def _with_current_ratings(files: list[DataFile]) -> list[DataFile]:
+    """Tells a Letterboxd diary of the ratings that came with it."""
+    for text, format in files:
+        if type(format) is Letterboxd and format.holds_current_ratings(text):
+            return [file._replace(format=Letterboxd(text)) if file.format is format else file for file in files]
+    return files
+
+
+def _joined_if_many(files: list[DataFile]) -> Iterator[DataFile]:
+    for (format, _), group in groupby(files, key=lambda file: (file.format, file.text.name.rpartition("/")[0])):
+        alike = list(group)
+        if format.is_joinable and len(alike) > MOST_SEPARATE_FILES:
+            yield DataFile(TextFile(joined([file.text.source for file in alike]), format.encoding), format)
+        else:
+            yield from alike
+
+
+def is_companion(source: Source) -> bool:
+    """The name may not settle it: MovieLens's users.dat is read, and MovieTweetings's is of no use."""
+    name, formats = source.file_name, FORMATS.values()
+    return any(fnmatchcase(name, pattern) for format in formats for pattern in format.companions) and not any(
+        name in format.file_names and format.recognises(TextFile(source, format.encoding)) for format in formats
+    )
+
+
+def _why_unwanted(source: Source, names: set[str]) -> str | None:
+    """Whatever the user named is wanted."""
+    if source.inner_path is None:
+        return None
+    if source.is_clutter:
+        return "not data"
+    if source.name.lower().endswith(ARCHIVE_SUFFIXES):
+        return "an archive within an archive is not opened, so unpack the outer one to read it"
+    if source.file_name.endswith(".numbers"):
+        return "save it as CSV or .xlsx to have it read"
+    if is_companion(source):
+        return "a part of its data set that is not used"
+    # Kaggle's ratings_small.csv gives other people the user ids of the ratings.csv beside it.
+    if (excerpt := _EXCERPT.fullmatch(source.name)) and f"{excerpt[1]}.csv" in names:
+        return "the full file is beside it"
+    return None
+
+
+def _recognise(source: Source, options: ReadOptions) -> Candidate | str:
+    """Or else why it is skipped."""
+    as_text = text_opener(source, options)
+    if found := candidates(as_text, options):
+        best = found[0]
+        is_stray = len(found) == 1 and isinstance(best.format, PersonalTable) and not _must_be_read(source)
+        if is_stray and not options.user:
+            return "it looks like one person's ratings, which are read with --user"
+        return (source.inner_path is not None and best.format.why_unwanted(best.text)) or best
+    formats = [FORMATS[options.format]] if options.format else list(FORMATS.values())
+    named_like = [format for format in formats if source.file_name in format.file_names]
+    if source.inner_path is None or named_like or (_must_be_read(source) and not options.format):
+        text = as_text(formats[-1].encoding)
+        raise NotRecognised(f"{source.name} {_diagnosis(text, formats if options.format else named_like)}")
+    return "format not recognised"
+
+
+def _diagnosis(file: TextFile, likely: list[Format]) -> str:
+    if not file.filled_head:
+        return "is empty. Export or download it again."
+    first_line = file.filled_head[0]
+    if file.source.file_name.endswith((*SUFFIXES, ".numbers")) and not file.source.encoding:
+        return (
+            "is a spreadsheet's workbook that cannot be read here. Save the sheet as CSV (UTF-8), and name that file."
+        )
+    if first_line.startswith("PAR1"):
+        return f"is Parquet, which is read if it has the columns of a ratings table: {FORMATS['ratings'].example}."
+    if any("\0" in line for line in file.head):
+        return "is binary, or text in another encoding. Save it as CSV, or add --encoding utf-16 if it is that."
+    if max(map(len, file.head)) > _LONGEST_HEADER:
+        return (
+            f"begins with a line too long for a header, over {_LONGEST_HEADER:,} characters. Put one row on each line."
+        )
+    return (
+        f"has no header with the columns needed, nor the rows of a known format: it begins {first_line[:80]!r}. "
+        f"{_expectation(likely)} If a column goes by another name, give --column FIELD=HEADER."
+    )
+
+
+def _expectation(likely: list[Format]) -> str:
+    formats = likely or [FORMATS["ratings"], FORMATS["movies"]]
+    return f"Expected a first line such as {' or '.join(format.example for format in formats)}."

@@ -1,0 +1,157 @@
+"""The rejected rows of master data and the stream: listing them, and a CSV in which to correct and retry them."""
+
+import logging
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import msgspec
+import pyarrow as pa
+from pyarrow import csv
+from sqlalchemy import insert, select
+
+from reelrank.data_prep.load.ingest import IngestReport
+from reelrank.data_prep.load.recorded_ingest import recorded_ingest
+from reelrank.data_prep.options import ReadOptions
+from reelrank.data_prep.parse.cells import formulas_escaped
+from reelrank.data_prep.parse.dates import parse_times
+from reelrank.db.database import Database
+from reelrank.db.tables import retried_rows
+from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.events import rejected_subject
+from reelrank.domain.times import format_timestamp
+from reelrank.runtime import Runtime
+from reelrank.serving.directory import Directory
+from reelrank.serving.generation import TableName, Tables
+from reelrank.serving.redo import Quarantined
+from reelrank.serving.store import Store
+from reelrank.warehouse.manifest import Load, Manifest
+from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.schemas import PROFILE_FIELDS
+
+logger = logging.getLogger(__name__)
+
+ROW_ID_PATTERN = r"\bq-(?:log|[0-9a-f]{12})-[0-9]+-[0-9]+\b"  # in a form that no spreadsheet takes for a date
+# Whatever format a row came in, it goes out in the columns of the plain format of its subject.
+COLUMNS = {
+    "ratings": ("user_id", "movie_id", "rating", "timestamp", "kind", "show"),
+    "movies": ("movie_id", "title", "genres"),
+    "tags": ("user_id", "movie_id", "tag", "timestamp"),
+    "links": ("movie_id", "imdb_id", "tmdb_id"),
+    "users": ("user_id", *PROFILE_FIELDS),
+}
+
+_CHUNK_ROWS = 10_000
+_YEAR_10000_MS = 253_402_300_800_000
+
+
+class QuarantinedRow(NamedTuple):
+    id: str
+    load: str | None  # None until a batch has archived it
+    source: str  # a file's name, or a partition of the log
+    position: int  # its line, or its offset
+    subject: str
+    reason: str
+    detail: str
+    raw: str
+    cells: dict[str, str | None]
+
+
+def quarantined_rows(master: MasterData, database: Database, store: Store) -> Iterator[QuarantinedRow]:
+    """Oldest load first, without the rows that have been ingested again."""
+    manifest = master.manifest()
+    retried = {row.row_id for row in database.query(select(retried_rows))}
+    loads = {load.number: load for load in manifest.loads}
+    for load in manifest.loads:
+        for name in load.files.get("quarantine", ()):
+            for batch in master.storage.read("quarantine", load.segment, name).to_batches(max_chunksize=10_000):
+                rows = (_of_load(loads[stored["load"]], stored) for stored in batch.to_pylist())
+                yield from (row for row in rows if row.id not in retried)
+    try:
+        yield from (row for row in _streamed(store, manifest) if row.id not in retried)
+    except Unavailable as error:
+        logger.warning("Events quarantined since the last batch are left out. %s", error)
+
+
+def _of_load(load: Load, row: dict[str, Any]) -> QuarantinedRow:
+    if load.origin == "log":
+        record = Quarantined(row["source"], row["position"], row["reason"], row["detail"], row["raw"])
+        return _of_log(record, load.id)
+    return QuarantinedRow(
+        id=f"q-{load.id}-{row['source']}-{row['position']}",
+        load=load.id,
+        source=load.sources[row["source"]].name if row["source"] < len(load.sources) else f"partition {row['source']}",
+        cells=msgspec.json.decode(row["cells"] or "{}"),
+        **{name: row[name] for name in ("position", "subject", "reason", "detail", "raw")},
+    )
+
+
+def _streamed(store: Store, manifest: Manifest) -> Iterator[QuarantinedRow]:
+    directory = Directory(store)
+    if not directory.needs_rebuild() and (live := directory.live()):
+        archived = manifest.archived.get(live.archived.log_id, {})
+        for _, value in Tables(store, live)[TableName.QUARANTINE].scan():
+            record = msgspec.json.decode(value, type=Quarantined)
+            if record.offset >= archived.get(record.partition, 0):
+                yield _of_log(record, None)
+
+
+def _of_log(record: Quarantined, load_id: str | None) -> QuarantinedRow:
+    partition, offset = record.partition, record.offset
+    origin = f"q-log-{partition}-{offset}", load_id, f"log partition {partition}", offset
+    subject = rejected_subject(record.raw.encode())
+    return QuarantinedRow(*origin, subject, record.reason, record.detail, record.raw, _event_cells(record.raw))
+
+
+def _event_cells(raw: str) -> dict[str, str | None]:
+    """As much of a malformed event as can be made out, in the words of a ratings file."""
+    try:
+        event = msgspec.json.decode(raw, type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return {}
+    event["rating"] = {"withdrawal": "delete", "watch": "watch"}.get(str(event.get("type")), event.get("rating"))
+    time_ms = event.get("time_ms", event.get("received_ms"))
+    event["timestamp"] = f"{time_ms // 1000}.{time_ms % 1000:03d}" if isinstance(time_ms, int) else time_ms
+    return {name: str(value) for name, value in event.items() if value is not None}
+
+
+def export_rows(rows: Iterable[QuarantinedRow], subject: str, path: Path) -> int:
+    """Returns how many were written."""
+    wanted = (row for row in rows if subject == ("ratings" if row.subject in ("watches", "lists") else row.subject))
+    schema = pa.schema({name: pa.string() for name in ("quarantine_id", *COLUMNS[subject], "problem", "original")})
+    count = 0
+    with path.open("xb") as file, csv.CSVWriter(file, schema) as writer:
+        while chunk := list(islice(wanted, _CHUNK_ROWS)):
+            table = pa.Table.from_pylist(list(map(_line, chunk)), schema)
+            writer.write(pa.table([formulas_escaped(column.combine_chunks()) for column in table.columns], schema))
+            count += len(chunk)
+    return count
+
+
+def retry_rows(runtime: Runtime, path: Path, options: ReadOptions) -> IngestReport:
+    """Its rows leave the list. Those that are still bad come back on it as rows of the new load."""
+    with path.open(encoding=options.encoding or "utf-8", errors="replace") as file:
+        row_ids = {row_id for line in file for row_id in re.findall(ROW_ID_PATTERN, line)}
+    if not row_ids:
+        raise ReelrankError(f"{path} has no quarantine_id. Start from `reelrank quarantine export`, or use `ingest`.")
+    report = recorded_ingest(runtime, [path], options)
+    with runtime.database.transaction() as connection:
+        if new := row_ids.difference(connection.scalars(select(retried_rows.c.row_id))):
+            connection.execute(insert(retried_rows), [{"row_id": row, "load_id": report.load or ""} for row in new])
+    return report
+
+
+def _line(row: QuarantinedRow) -> dict[str, str | None]:
+    cells = row.cells | {"timestamp": row.cells.get("timestamp") or _date_as_timestamp(row.cells.get("date"))}
+    notes = {"quarantine_id": row.id, "problem": f"{row.source}, {row.position}: {row.detail}", "original": row.raw}
+    return {name: text and " ".join(text.splitlines()) for name, text in (cells | notes).items()}
+
+
+def _date_as_timestamp(date: str | None) -> str | None:
+    """A number means days under the heading `date`, but would mean seconds under `timestamp`."""
+    if date and re.fullmatch(r"\s*[0-9]+([.,][0-9]*)?\s*", date):
+        [time_ms] = parse_times(pa.array([date]), lambda: "dmy", numbers_are_days=True).to_pylist()
+        return None if time_ms is None or not 0 <= time_ms < _YEAR_10000_MS else format_timestamp(time_ms)
+    return date

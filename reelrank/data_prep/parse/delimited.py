@@ -1,0 +1,159 @@
+"""Cutting the lines of a delimited file into cells.
+
+Arrow's and Python's CSV readers let a stray quote run on over the rows after it, and Arrow's loses line numbers.
+Here a line is a row unless it provably is not, so a fault costs only the line that has it.
+"""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reelrank.data_prep.parse.cells import NO_TEXT, are_digits
+from reelrank.data_prep.parse.headers import Layout
+from reelrank.data_prep.text import MAX_LINE_LENGTH, TextFile
+
+MAX_ROW_LINES = 100
+TOO_FEW_CELLS = "the row has too few cells"
+
+_BAD_QUOTES = "the row has a quote that is never closed"
+_CELL_END = "\ufdd0"  # a noncharacter, put in place of each separator outside quotes
+
+
+def read_table(file: TextFile, layout: Layout) -> Iterator[pa.Table]:
+    """Batches as `Format.read` promises them. Titles, blank rows, repeated headers and code fences are left out."""
+    syntax = _Syntax(layout)
+    for lines in filter(len, _whole_rows(file, layout, syntax)):
+        rows = _with_cells(lines, layout, syntax)
+        # A column of nothing but digits rules out blank rows and headers, at a tenth of the cost of looking.
+        if not any(are_digits(rows[field], MAX_LINE_LENGTH) for field in layout.columns):
+            rows = rows.filter(pc.invert(pc.match_substring_regex(rows["raw"], syntax.filler)))
+        if len(rows):
+            yield rows
+
+
+def cut_rows(rows: pa.Table, layout: Layout) -> pa.Table:
+    """Adds `fault` and the cells to whole rows, given as `position` and `raw`."""
+    return _with_cells(rows, layout, _Syntax(layout))
+
+
+class _Syntax:
+    """Regular expressions, for Arrow, of the rows of one table."""
+
+    def __init__(self, layout: Layout) -> None:
+        self.separator = separator = rf"\x{ord(layout.separator):02x}"
+        padding = " *" if layout.separator == "\t" else r"[ \t]*"
+        self.quoted = quoted = rf'{padding}"(?:[^"]|"")*"{padding}'
+        # Quotes within a cell are plain text, as in: "Great Performances" Cats
+        plain = rf'{padding}(?:[^" \t{separator}][^{separator}]*|"[^"{separator}]+" *[^" {separator}][^{separator}]*)?'
+        self.cell = cell = f"(?:{quoted}|{plain})"
+        self.closed_row = f"^{cell}(?:{separator}{cell})*$"
+        self.full_row = f"^{cell}(?:{separator}{cell}){{{len(layout.names) - 1}}}$"
+        # For Python, one row at a time. Atomic cells keep it from backtracking without end.
+        self.is_closed = re.compile(f"(?>{cell}{separator})*+{cell}").fullmatch
+        gap = rf'[\s\pZ\x{{feff}}"{separator}]*'
+        words = [re.escape(word) for name in layout.names for word in name.split()]
+        self.filler = f"(?i)^{gap}(?:{gap.join(words)}{gap}|```\\w*)?$"
+
+
+def _whole_rows(file: TextFile, layout: Layout, syntax: _Syntax) -> Iterator[pa.Table]:
+    waiting = None  # a row left open at the end of one block may close in the next
+    for lines in file.blocks():
+        lines = lines.slice(max(0, layout.header_line + 1 - lines["position"][0].as_py()))
+        rows, waiting = _join_lines(pa.concat_tables([waiting, lines]) if waiting else lines, layout, syntax, False)
+        yield rows
+    if waiting:
+        yield _join_lines(waiting, layout, syntax, True)[0]
+
+
+def _join_lines(lines: pa.Table, layout: Layout, syntax: _Syntax, is_last: bool) -> tuple[pa.Table, pa.Table | None]:
+    """Rejoin rows that have a line break in a quoted cell. Returns the rows, and the lines that need the next block."""
+    raw = lines["raw"].combine_chunks()
+    if not (layout.has_quoting and _has_quotes(raw)):
+        return lines, None
+    if pc.all(is_closed := pc.match_substring_regex(raw, syntax.closed_row)).as_py():
+        return lines, None
+    texts = raw.to_pylist()
+    is_full = pc.match_substring_regex(raw, syntax.full_row).to_numpy(zero_copy_only=False)
+    odd_lines = np.flatnonzero(pc.count_substring(raw, '"').to_numpy() % 2)
+    opening = np.flatnonzero(~is_closed.to_numpy(zero_copy_only=False))
+    closing = np.append(odd_lines, len(raw))[np.searchsorted(odd_lines, opening, side="right")]
+    keep = np.ones(len(raw), bool)
+    end = len(raw)
+    for first, last in zip(opening.tolist(), closing.tolist(), strict=True):
+        if not keep[first] or last - first >= MAX_ROW_LINES:
+            continue
+        if last == len(raw):
+            if is_last:
+                continue
+            end = first
+            break
+        rest = slice(first + 1, last + 1)
+        if texts[first].count(layout.separator) >= len(layout.names) - 1 and is_full[rest].any():
+            continue  # these are whole rows between two stray quotes
+        if syntax.is_closed(joined := "\n".join([texts[first], *texts[rest]])):
+            texts[first], keep[rest] = joined, False
+    rows = pa.table({"position": lines["position"], "raw": pa.array(texts, pa.string())})
+    return rows[:end].filter(keep[:end]), lines[end:]
+
+
+def _with_cells(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:
+    raw = rows["raw"].combine_chunks()
+    faults = pa.nulls(len(raw), pa.string())
+    if has_quotes := layout.has_quoting and _has_quotes(raw):
+        is_closed = pc.match_substring_regex(raw, syntax.closed_row)
+        faults = pc.if_else(is_closed, NO_TEXT, _BAD_QUOTES)
+        cells = _split_quoted(pc.if_else(is_closed, raw, ""), layout, syntax)
+    else:
+        cells = pc.split_pattern(raw, layout.separator)
+    offsets = cells.offsets.to_numpy()
+    starts, counts = offsets[:-1], np.diff(offsets)
+    shortest = counts.min()
+    if shortest < layout.shortest_row or counts.max() > len(layout.names):
+        faults = pc.coalesce(faults, _count_faults(cells, counts, layout))
+    rows = rows.append_column("fault", faults)
+    for field, index in layout.columns.items():
+        if layout.is_open_ended and index == len(layout.names) - 1:
+            column = pc.utf8_rtrim(pc.binary_join(pc.list_slice(cells, index), layout.separator), layout.separator)
+        elif index < shortest:
+            column = cells.values.take(starts + index)
+        else:
+            column = cells.values.take(pa.array(starts + index, mask=counts <= index)).fill_null("")
+        rows = rows.append_column(field, _unquoted(column, syntax) if has_quotes else column)
+    return rows
+
+
+def _split_quoted(raw: pa.Array, layout: Layout, syntax: _Syntax) -> pa.ListArray:
+    marked = pc.replace_substring_regex(
+        pc.binary_join_element_wise(pc.replace_substring(raw, _CELL_END, "\ufffd"), "", layout.separator),
+        f"({syntax.cell}){syntax.separator}",
+        rf"\1{_CELL_END}",
+    )
+    return pc.split_pattern(pc.utf8_slice_codeunits(marked, 0, -1), _CELL_END)
+
+
+def _count_faults(cells: pa.ListArray, counts: np.ndarray, layout: Layout) -> pa.Array:
+    width = len(layout.names)
+    is_long = (counts > width) & (not layout.is_open_ended)
+    if layout.names[-1]:  # else every row ends in a separator already, and one more has shifted its cells
+        surplus = pc.binary_join(pc.list_slice(cells.filter(is_long), width), "")
+        is_long[is_long] = pc.match_substring_regex(surplus, r'[^\s"]').to_numpy(zero_copy_only=False)
+    return pc.if_else(
+        is_long,
+        "the row has more cells than the header: a value with the separator in it needs quotes",
+        pc.if_else(counts < layout.shortest_row, TOO_FEW_CELLS, NO_TEXT),
+    )
+
+
+def _unquoted(cells: pa.Array, syntax: _Syntax) -> pa.Array:
+    inner = pc.utf8_slice_codeunits(pc.ascii_trim(cells, " \t"), 1, -1)
+    return pc.if_else(
+        pc.match_substring_regex(cells, f"^{syntax.quoted}$"), pc.replace_substring(inner, '""', '"'), cells
+    )
+
+
+def _has_quotes(raw: pa.Array) -> bool:
+    """Looks at the bytes beneath, which is ten times as fast as at each row. A false alarm only costs time."""
+    return len(raw) > 0 and b'"' in raw.buffers()[2].to_pybytes()

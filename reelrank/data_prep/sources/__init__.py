@@ -1,0 +1,1 @@
+"""Where the bytes come from: paths, archives, workbooks, a download, and the built-in sample."""

@@ -1,0 +1,1 @@
+"""Accepts or rejects each row that a format has read. `row_reader` applies the checks of its subject."""

@@ -1,0 +1,197 @@
+"""The rules for any format's rows about movies: titles, genres, links and details."""
+
+import re
+from collections.abc import Callable, Container
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from reelrank.data_prep.options import DateOrder
+from reelrank.data_prep.parse.cells import formulas_unescaped, trimmed
+from reelrank.data_prep.parse.movie_details import DETAILS, PARSERS, is_blank, names_in, release_dates
+from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, sift
+from reelrank.domain.errors import Reason
+from reelrank.domain.ids import MAX_ID_LENGTH
+from reelrank.domain.movies import MAX_NAMES, MAX_OVERVIEW_LENGTH, MAX_RUNTIME, imdb_id_in, tidied
+from reelrank.domain.titles import MAX_TITLE_LENGTH, parse_title
+from reelrank.warehouse.schemas import CATALOGUE
+
+_MAY_HOLD_NOTHING = ("overview", "directors", "cast", "tags")  # so that a cell which gives nothing is no fault
+_WHOLE_NUMBER = re.compile(r"([0-9]{1,10})(?:[.,]0+)?")
+_IMDB_RULE = "the IMDb id must be like 114709 or tt0114709"
+_CHECKED = pa.schema(
+    [*(field for field in CATALOGUE if field.name not in ("load", "source")), ("full_title", "string")]
+)
+
+_RATED_FIELDS = ("title", "year", "genres")
+
+
+class CatalogueChecker:
+    """Checks the batches of one file, and leaves out a row that says again what the last row on its movie said."""
+
+    def __init__(self, subject: str, date_order: Callable[[], DateOrder]) -> None:
+        self.unread: dict[str, tuple[int, str]] = {}  # by field: how many cells were left out, and the first
+        self._subject, self._date_order = subject, date_order
+        self._latest: dict[str, int] = {}
+
+    def __call__(self, rows: pa.Table) -> Checked:
+        """From text in `movie_id` and any of `title`, `year`, `genres`, the links and `DETAILS`, to the catalogue.
+
+        `full_title` is added: the title as it was written, with its year. Rows with no `movie_id` column give details
+        of whichever movies have their `imdb_id`, or else their `tmdb_id`.
+        """
+        details = {field: self._detail(rows, field) for field in DETAILS if field in rows.column_names}
+        values, checks = self._by_movie_id(rows) if "movie_id" in rows.column_names else _by_link(rows, details)
+        accepted, rejected, _ = sift(self._subject, rows, pa.table(values | details), checks)
+        fresh = [row for row in map(_with_title_parsed, accepted.to_pylist()) if self._is_news(row)]
+        return Checked(pa.Table.from_pylist(fresh, _CHECKED), rejected, len(accepted) - len(fresh))
+
+    def _detail(self, rows: pa.Table, field: str) -> pa.Array:
+        """One that cannot be read does not cost the movie its row."""
+        cells = formulas_unescaped(trimmed(rows[field].combine_chunks()))
+        if field == "release_date":
+            values = release_dates(cells, self._date_order)
+        else:
+            values = _convert(cells, PARSERS[field], CATALOGUE.field(field).type)
+        if field not in _MAY_HOLD_NOTHING and len(unread := cells.filter(_is_unreadable(cells, values))):
+            count, first = self.unread.get(field, (0, unread[0].as_py()))
+            self.unread[field] = count + len(unread), first
+        return values
+
+    def _by_movie_id(self, rows: pa.Table) -> tuple[dict[str, pa.Array], list[Check]]:
+        movies = clean_ids(rows["movie_id"].combine_chunks())
+        titles, years, genres, imdb, tmdb = (
+            _texts(rows, field) for field in ("title", "year", "genres", "imdb_id", "tmdb_id")
+        )
+        imdb_ids, tmdb_ids = _convert(imdb, _imdb_id), _convert(tmdb, _whole_number)
+        is_titled = pc.not_equal(titles, "").fill_null(False)
+        is_titled_or_linked = pc.or_(is_titled, pc.or_(imdb_ids.is_valid(), tmdb_ids.is_valid()))
+        genre_lists = _convert(pc.if_else(is_titled, genres, None), _genres, pa.list_(pa.string()))
+        checks = [
+            Check(movies.is_null(), Reason.BAD_MOVIE_ID, f"the movie id {ID_RULE}"),
+            Check(_is_unreadable(imdb, imdb_ids), Reason.MALFORMED, _IMDB_RULE),
+            Check(_is_unreadable(tmdb, tmdb_ids), Reason.MALFORMED, "the TMDB id must be a whole number"),
+            Check(
+                pc.invert(is_titled_or_linked),
+                Reason.MALFORMED,
+                "the title is missing" if self._subject == "movies" else "the IMDb id is missing",
+            ),
+            Check(
+                pc.greater(pc.utf8_length(titles), MAX_TITLE_LENGTH),
+                Reason.MALFORMED,
+                f"the title is over {MAX_TITLE_LENGTH} characters",
+            ),
+            Check(
+                _convert(genre_lists, _are_too_many_or_long, pa.bool_()),
+                Reason.MALFORMED,
+                f"there may be {MAX_NAMES} genres, of up to {MAX_ID_LENGTH} characters each",
+            ),
+        ]
+        values = {"movie_id": movies, "imdb_id": imdb_ids, "tmdb_id": tmdb_ids, "genres": genre_lists}
+        return values | {"title": titles, "year": years, "original_title": _texts(rows, "original_title")}, checks
+
+    def _is_news(self, row: dict[str, Any]) -> bool:
+        said = hash(repr(row | {"position": None}))
+        movie = row.get("movie_id") or row["imdb_id"] or row["tmdb_id"]
+        is_news = self._latest.get(movie) != said
+        self._latest[movie] = said
+        return is_news
+
+
+def _by_link(rows: pa.Table, details: dict[str, pa.Array]) -> tuple[dict[str, pa.Array], list[Check]]:
+    imdb, tmdb = _texts(rows, "imdb_id"), _texts(rows, "tmdb_id")
+    links = {"imdb_id": _convert(imdb, _imdb_id), "tmdb_id": _convert(tmdb, _whole_number)}
+    if "imdb_id" not in rows.column_names:
+        return links, [Check(links["tmdb_id"].is_null(), Reason.MALFORMED, "the TMDB id must be a whole number")]
+    checks = [
+        Check(_is_unreadable(imdb, links["imdb_id"]), Reason.MALFORMED, _IMDB_RULE),
+        Check(links["imdb_id"].is_null(), Reason.MALFORMED, "the IMDb id is missing"),
+    ]
+    if "runtime" in details:  # such a row is there for its details, and its cells may have shifted
+        rule = f"the runtime must be a whole number of minutes, up to {MAX_RUNTIME:,}"
+        checks.append(Check(_is_unreadable(_texts(rows, "runtime"), details["runtime"]), Reason.MALFORMED, rule))
+    if "overview" in details:
+        is_long = pc.greater(pc.utf8_length(rows["overview"].combine_chunks()), MAX_OVERVIEW_LENGTH)
+        checks.append(Check(is_long, Reason.MALFORMED, f"the overview is over {MAX_OVERVIEW_LENGTH:,} characters"))
+    return links, checks
+
+
+def _texts(rows: pa.Table, field: str) -> pa.Array:
+    if field not in rows.column_names:
+        return pa.nulls(len(rows), pa.string())
+    return _convert(formulas_unescaped(trimmed(rows[field].combine_chunks())), tidied)
+
+
+def _convert(cells: pa.Array, convert: Callable[[Any], object], to: pa.DataType | None = None) -> pa.Array:
+    return pa.array([None if cell is None else convert(cell) for cell in cells.to_pylist()], to or pa.string())
+
+
+def _is_unreadable(cells: pa.Array, values: pa.Array) -> pa.Array:
+    return pc.and_(_convert(cells, lambda text: not is_blank(text), pa.bool_()), values.is_null())
+
+
+def _whole_number(text: str) -> str | None:
+    return match[1] if (match := _WHOLE_NUMBER.fullmatch(text)) else None
+
+
+def _imdb_id(text: str) -> str | None:
+    return imdb_id_in(_whole_number(text) or text)
+
+
+def _genres(text: str) -> list[str]:
+    """Sorted, because one-hot columns have no order to keep."""
+    return sorted({tidied(name) for name in names_in(text, "|,;") if not is_blank(name)} - {""})
+
+
+def _are_too_many_or_long(genres: list[str]) -> bool:
+    return len(genres) > MAX_NAMES or any(len(genre) > MAX_ID_LENGTH for genre in genres)
+
+
+def _with_title_parsed(row: dict[str, Any]) -> dict[str, Any]:
+    if not (full_title := row.get("title")):
+        return row | {"title": None, "year": None}
+    title = parse_title(full_title)
+    if title.year is None and (year := _whole_number(row["year"] or "") or (row.get("release_date") or "")[:4]):
+        dated = parse_title(f"{full_title} ({year})")
+        if dated.year:
+            title, full_title = dated, f"{full_title} ({year})"
+    original = row["original_title"] or ""
+    if (
+        not is_blank(original)
+        and len(original) <= MAX_TITLE_LENGTH
+        and original not in (title.title, row["title"], *title.other_titles)
+    ):
+        title = title._replace(other_titles=(*title.other_titles, original))
+    return row | title._asdict() | {"full_title": full_title}
+
+
+class RatedTitles:
+    """The titles that a table of ratings has beside its movie ids. They name the movies that no catalogue has."""
+
+    def __init__(self) -> None:
+        self._movies: dict[str, dict[str, Any]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._movies)
+
+    def add(self, rows: pa.Table) -> None:
+        """What differs between a movie's rows is about the vote, like a review's title, and is left out."""
+        fields = [field for field in _RATED_FIELDS if field in rows.column_names]
+        rows = rows.filter(rows["fault"].is_null())
+        cells = {field: trimmed(rows[field].combine_chunks()) for field in fields}
+        said = pa.table(
+            cells | {"movie_id": clean_ids(rows["movie_id"].combine_chunks()), "position": rows["position"]}
+        )
+        for row in said.group_by(["movie_id", *fields], use_threads=False).aggregate([("position", "min")]).to_pylist():
+            if row["movie_id"] and row["title"]:
+                first = self._movies.setdefault(row["movie_id"], row | {"position": row["position_min"]})
+                first.update({field: "" for field in fields if first[field] != row[field]})
+
+    def catalogue_rows(self, known: Container[str] = ()) -> pa.Table | None:
+        """As `CatalogueChecker` gives them, for the movies that are not `known`."""
+        if not (new := [row for movie_id, row in self._movies.items() if row["title"] and movie_id not in known]):
+            return None
+        rows = pa.Table.from_pylist(new).drop_columns("position_min")
+        rows = rows.append_column("raw", rows["title"]).append_column("fault", pa.nulls(len(rows), pa.string()))
+        return CatalogueChecker("movies", lambda: "dmy")(rows).accepted
