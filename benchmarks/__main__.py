@@ -15,7 +15,7 @@ from benchmarks.measuring import measure, report, report_median
 from benchmarks.rating_files import write_files
 from benchmarks.recommendations import compare_recommendations
 from benchmarks.routes import compare_routes
-from benchmarks.shards import compare_shard, time_takeover
+from benchmarks.shards import compare_scans, compare_shard, time_takeover
 from benchmarks.soak import soak
 from benchmarks.traffic import Traffic
 from reelrank.app import load_settings, open_runtime
@@ -23,7 +23,7 @@ from reelrank.ops.services.manager import LocalServices
 from reelrank.settings import EMBEDDED, Settings
 from tests.support.servers import with_exports
 
-PARTS = "latency", "recommendations", "batch", "routes", "scale", "drain"
+PARTS = "scan", "latency", "recommendations", "batch", "routes", "scale", "drain"
 FURTHER_PARTS = "rebuild", "audit", "train", "shard", "tasks", "takeover", "soak"
 
 
@@ -60,13 +60,19 @@ def beside(settings: Settings, name: str, **changes: object) -> Settings:
 def main(
     parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool, backlog: int, minutes: int, runs: int
 ) -> None:
-    """Without PARTS, latency, recommendations, batch, routes, scale and drain.
+    """Without PARTS, scan, latency, recommendations, batch, routes, scale and drain.
 
-    It needs wrk on PATH, and 10 GB in TMPDIR.
+    `scan` starts HBase in any case. It needs wrk and Maven on PATH, and 10 GB in TMPDIR.
     """
     chosen = set(parts or PARTS)
     if "tasks" in chosen and not servers:
         raise click.UsageError("tasks needs --servers.")
+    if "scan" in chosen:
+        with tempfile.TemporaryDirectory() as name, scratch_site(Path(name, "home"), on_servers=True) as settings:
+            build(settings, files or write_files(Path(name, "files"), min(ratings, 1_000_000)))
+            compare_scans(settings, Traffic(settings))
+        if not (chosen := chosen - {"scan"}):
+            return
     with tempfile.TemporaryDirectory() as name, scratch_site(Path(name, "home"), on_servers=servers) as settings:
         folder = Path(name)
         if "latency" in chosen:

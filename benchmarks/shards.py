@@ -5,8 +5,7 @@ import time
 import tracemalloc
 from collections.abc import Callable
 from contextlib import ExitStack
-from functools import partial
-from itertools import count
+from itertools import count, product
 
 import click
 import psutil
@@ -16,15 +15,16 @@ from benchmarks.measuring import report
 from benchmarks.traffic import Traffic
 from reelrank.app import open_runtime
 from reelrank.domain.erasure import ErasedUsers
-from reelrank.domain.events import encode_event, subject_of
+from reelrank.domain.events import encode_event
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record, distance
 from reelrank.runtime import Runtime
 from reelrank.serving.charts import RankingQuery
 from reelrank.serving.directory import Directory
+from reelrank.serving.follower import Follower
 from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.queries import LiveView, Queries
 from reelrank.serving.rankings import scan
+from reelrank.serving.rows import RANKING_TABLES
 from reelrank.serving.shard import Shard
 from reelrank.settings import Settings
 from tests.support.processes import frozen, running
@@ -33,33 +33,34 @@ from tests.support.waiting import wait_until
 
 _STEP_SIZES = 1, 100, 5000, 50_000
 _ROUNDS = 3
-_MOVES = 100_000
+_STREAMED_VOTES, _VOTES_A_STEP = 500_000, 500
+_SCANS = 200
+
+
+def compare_scans(settings: Settings, traffic: Traffic) -> None:
+    """The first page of each plain ranking, in turn in the fresh generation and in a copy that has taken the votes."""
+    with open_runtime(settings) as runtime:
+        shard, records = Shard(_copy_of_live(runtime), 0), _record_maker(traffic)
+        for _ in range(_STREAMED_VOTES // _VOTES_A_STEP):
+            shard.take(records(_VOTES_A_STEP), {}, ErasedUsers())
+        both = [
+            (tables, Follower(tables).table(tables.heads())) for tables in (shard.tables, runtime.queries.live().tables)
+        ]
+        for order, by in product(["best", "worst"], RANKING_TABLES):
+            query = RankingQuery(order=order, by=by)
+            rounds = [
+                [1000 * _seconds(scan, tables, query, 20, table.exact_scores)[0] for tables, table in both]
+                for _ in range(_SCANS)
+            ]
+            streamed, fresh = map(statistics.median, zip(*rounds, strict=True))
+            work = f"scanning the {order} 20 by {by} after {_STREAMED_VOTES:,} votes"
+            report(work, f"{streamed:.2f} ms", f"{fresh:.2f} ms", streamed / fresh)
+        Directory(runtime.store).abandon_staging()
 
 
 def compare_shard(settings: Settings, traffic: Traffic) -> None:
-    """In a copy of the live generation that has one shard and is never served."""
     with open_runtime(settings) as runtime:
-        shard = Shard(_copy_of_live(runtime), 0)
-        offsets = count(max(traffic.generation.archived.offsets.values(), default=0))
-
-        def records(size: int) -> list[Record]:
-            events = (vote_event(*vote, scale=traffic.generation.scale) for vote in traffic.ratings(size))
-            return [Record(0, next(offsets), now_ms(), encode_event(event)) for event in events]
-
-        def page_ms(read: Callable[..., object]) -> float:
-            return 1000 * statistics.median(_seconds(read, RankingQuery(), 21, None)[0] for _ in range(50))
-
-        fresh_ms, moves = page_ms(partial(scan, shard.tables)), 0
-        while moves < _MOVES:
-            shard.take(step := records(200), {}, ErasedUsers())
-            moves += len({subject_of(record.payload).movie_id for record in step})
-        moved_ms = page_ms(partial(scan, shard.tables))
-        report(
-            f"scanning page one after {moves:,} moves", f"{moved_ms:.2f} ms", f"{fresh_ms:.2f} ms", moved_ms / fresh_ms
-        )
-        served_ms = page_ms(LiveView(Queries(shard.tables.store), shard.tables.generation).rankings)
-        report("serving it then", f"{served_ms:.2f} ms", f"{fresh_ms:.2f} ms", served_ms / fresh_ms)
-
+        shard, records = Shard(_copy_of_live(runtime), 0), _record_maker(traffic)
         for size in _STEP_SIZES:
             rounds = []
             for _ in range(_ROUNDS):
@@ -103,7 +104,18 @@ def time_takeover(settings: Settings, traffic: Traffic) -> None:
             click.echo(f"takeover from a killed stream: {_seconds(until_served)[0]:.1f} s")
 
 
+def _record_maker(traffic: Traffic) -> Callable[[int], list[Record]]:
+    offsets = count(max(traffic.generation.archived.offsets.values(), default=0))
+
+    def records(size: int) -> list[Record]:
+        events = (vote_event(*vote, scale=traffic.generation.scale) for vote in traffic.ratings(size))
+        return [Record(0, next(offsets), now_ms(), encode_event(event)) for event in events]
+
+    return records
+
+
 def _copy_of_live(runtime: Runtime) -> Tables:
+    """It has one shard, and is never served."""
     directory = Directory(runtime.store)
     live = Tables(runtime.store, directory.live())
     copy = Tables(runtime.store, replace(live.generation, id=directory.create_generation(), shards=1))
