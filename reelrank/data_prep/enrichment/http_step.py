@@ -14,6 +14,7 @@ from reelrank.system.http import MAX_ANSWER_BYTES, Answer, call, parse_url, retr
 TIMEOUT_SECONDS = 5.0
 
 _MAX_REDIRECTS = 3
+_HEADERS = {"Accept": "application/json"}
 
 
 class HttpStep:
@@ -34,12 +35,12 @@ class HttpStep:
         self.subject: Subject = subject
         self.links = None if used == ["id"] else links_of(used[0])
         self._template, self._placeholder = parts.geturl(), f"{{{used[0]}}}"
-        self._headers = {"Accept": "application/json"} | ({"Authorization": f"Bearer {token}"} if token else {})
+        self._token = token
 
     def look_up(self, subject_id: str) -> dict[str, Any] | None:
         if (asked := subject_id if self.links is None else self.links[subject_id]) in (".", ".."):
             return None  # however it is encoded, it would name another path
-        answer = _get(self._template.replace(self._placeholder, quote(asked, safe="")), self._headers)
+        answer = _get(self._template.replace(self._placeholder, quote(asked, safe="")), self._token)
         if answer.status in (404, 410):
             return None
         if answer.status in (401, 403, 407):  # says nothing about this id
@@ -57,9 +58,9 @@ class HttpStep:
         return fields
 
 
-def _get(url: str, headers: dict[str, str]) -> Answer:
+def _get(url: str, token: str | None) -> Answer:
     for _ in range(_MAX_REDIRECTS + 1):
-        answer = retried(partial(call, "GET", url, seconds=TIMEOUT_SECONDS, headers=headers))
+        answer = retried(partial(call, "GET", url, seconds=TIMEOUT_SECONDS, headers=_HEADERS, token=token))
         if not (300 <= answer.status < 400 and answer.location):
             return answer
         target = urljoin(url, answer.location)

@@ -62,6 +62,14 @@ def counts(report, step="http:movie"):
     return {name: count for name, count in report.steps[step].items() if count and name != "warning"}
 
 
+def test_a_login_in_netrc_does_not_replace_the_token(master, service, run, tmp_path, monkeypatch):
+    (tmp_path / "netrc").write_text("default login ann password secret")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    rate(master, "heat")
+    run(enrich_movie_token="token")
+    assert [call.headers["Authorization"] for call in service.calls] == ["Bearer token"]
+
+
 def test_untitled_movies_of_files_and_the_log_are_looked_up_once(master, site, service, run, runtime):
     load(master, MOVIES)
     rate(master, MOVIES[0].movie_id, "heat", "unheard of")
