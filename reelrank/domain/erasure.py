@@ -7,8 +7,7 @@ from collections.abc import Iterable
 
 import msgspec
 
-_CELL_BREAK = re.compile(r"""[,;\t|"'\\]|::""")
-_NAMED_USER = re.compile(r"""user_?(?:id)?["'\\]*\s*[:=]\s*["'\\]*([^,;"'\\}\s]+)""", re.IGNORECASE)
+from reelrank.domain.owners import owner_of
 
 
 class ErasedUsers(msgspec.Struct, frozen=True):
@@ -25,8 +24,9 @@ class ErasedUsers(msgspec.Struct, frozen=True):
         """A later event is of someone who has chosen to come back."""
         return (erased_ms := self.time_ms(user_id)) is not None and time_ms <= erased_ms
 
-    def covers_reject(self, raw: str, user_cell: str | None = None) -> bool:
-        return bool(self) and any(map(self.time_ms, possible_owners(raw, user_cell)))
+    def covers_reject(self, owner: str | None) -> bool:
+        """Whatever its time, since that may be what is wrong with it."""
+        return owner is not None and self.time_ms(owner) is not None
 
     def among(self, user_ids: Iterable[str]) -> dict[str, int]:
         return {user_id: erased_ms for user_id in user_ids if (erased_ms := self.time_ms(user_id))}
@@ -43,17 +43,11 @@ class ErasedUsers(msgspec.Struct, frozen=True):
         return hashlib.blake2b(user_id.encode(errors="replace"), key=self.key, digest_size=16).hexdigest()
 
 
-def possible_owners(raw: str, user_cell: str | None = None) -> set[str]:
-    """Any word of the row may be a user's id. A number is one only in the user's place, as it could be anything."""
-    cells = [cell.strip() for cell in _CELL_BREAK.split(raw) if cell.strip()]
-    words = {word for cell in cells for word in (cell, *cell.split()) if not word.isdecimal()}
-    in_users_place = [user_cell.strip()] if user_cell else _NAMED_USER.findall(raw) or cells[:1]
-    return words | {form for text in in_users_place for form in (text, re.sub(r"(?<=\d)[.,]0+$", "", text))}
-
-
 def without_mentions(message: str, user_id: str) -> str:
-    """For one of our own messages, which may quote a row or name a file."""
-    message = re.sub(
-        r""" \((['"]).*?\1\)""", lambda quote: "" if user_id in possible_owners(quote[0][2:-1]) else quote[0], message
-    )
-    return message if user_id.isdecimal() else re.sub(rf"(?<![^\W_]){re.escape(user_id)}(?![^\W_])", "erased", message)
+    """For one of our own messages, which may quote a row or name a file. A number could be anything there."""
+    mention = re.compile(r"(?!)" if user_id.isdecimal() else rf"(?<![^\W_]){re.escape(user_id)}(?![^\W_])")
+
+    def unless_theirs(quote: re.Match[str]) -> str:
+        return "" if owner_of(quote[2]) == user_id or mention.search(quote[2]) else quote[0]
+
+    return mention.sub("erased", re.sub(r""" \((['"])(.*?)\1\)""", unless_theirs, message))

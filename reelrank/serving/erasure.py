@@ -5,7 +5,7 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
-from reelrank.domain.erasure import possible_owners
+from reelrank.domain.owners import owner_of
 from reelrank.domain.votes import is_present, version_time_ms, vote_version
 from reelrank.serving import history
 from reelrank.serving.bans import ban_key
@@ -66,7 +66,7 @@ class _ErasedUser:
         rejects = [
             key
             for key, value in self.tables[TableName.QUARANTINE].scan()
-            if self._user_id in possible_owners(msgspec.json.decode(value, type=Quarantined).raw)
+            if owner_of(msgspec.json.decode(value, type=Quarantined).raw) == self._user_id
         ]
         return head, Redo(deletions={TableName.HISTORY: packs, TableName.QUARANTINE: rejects})
 

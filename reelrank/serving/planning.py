@@ -10,6 +10,7 @@ from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.events import Ban, Edit, Event, EventType, Logged, decode_event, subject_of
 from reelrank.domain.movies import Movie, MovieState
+from reelrank.domain.owners import owner_of
 from reelrank.domain.scores import scores_of
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS
@@ -41,7 +42,7 @@ class StepPlanner:
         if erased:
             logged = [one for one in logged if isinstance(one, Edit) or not erased.covers(one.user_id, one.time_ms)]
             reasons += Counter({Reason.ERASED_USER.value: read - self._accounted_for(logged)})
-            quarantined = [row for row in quarantined if not erased.covers_reject(row.raw)]
+            quarantined = [row for row in quarantined if not erased.covers_reject(owner_of(row.raw))]
         events = [one for one in logged if isinstance(one, Event)]
         others = [one for one in logged if not isinstance(one, Event)]
 

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from reelrank.domain.erasure import ErasedUsers, possible_owners, without_mentions
+from reelrank.domain.erasure import ErasedUsers, without_mentions
+from reelrank.domain.owners import owner_of
 from reelrank.domain.votes import counted_time
 from reelrank.warehouse.buckets import bucket_of_file, spark_hash
 from reelrank.warehouse.draft import Draft
@@ -78,8 +79,7 @@ def _holdings(master: MasterData, table: str, user_id: str, after_load: int = 0)
             if table in USER_TABLES:
                 is_theirs = pc.equal(rows["user_id"], user_id).combine_chunks()
             else:
-                owned = [text is not None and user_id in possible_owners(*text) for text in texts_of_users(rows)]
-                is_theirs = pa.array(owned, pa.bool_())
+                is_theirs = pa.array([owner == user_id for owner in _owners(rows)], pa.bool_())
             if pc.any(is_theirs).as_py():
                 yield Holding(load, name, rows, is_theirs)
 
@@ -93,14 +93,14 @@ def are_erased_events(events: pa.Table, erased: ErasedUsers, margin_ms: int) -> 
 
 
 def are_erased_rejects(rejects: pa.Table, erased: ErasedUsers) -> pa.Array:
-    return pa.array([row is not None and erased.covers_reject(*row) for row in texts_of_users(rejects)], pa.bool_())
+    return pa.array(map(erased.covers_reject, _owners(rejects)), pa.bool_())
 
 
-def texts_of_users(rejects: pa.Table) -> list[tuple[str, str | None] | None]:
-    """Each row's text and its user cell, or None for a row of the catalogue."""
+def _owners(rejects: pa.Table) -> list[str | None]:
+    """A row of the catalogue has none."""
     rows = rejects.select([name for name in ("subject", "raw", "cells") if name in rejects.column_names]).to_pylist()
     return [
-        (row["raw"], msgspec.json.decode(row.get("cells") or "{}").get("user_id"))
+        owner_of(row["raw"], msgspec.json.decode(row.get("cells") or "{}"))
         if row["subject"] in ("ratings", "watches", "lists", "tags", "users")
         else None
         for row in rows

@@ -1,5 +1,6 @@
 """Ratings as JSON Lines: an object a line, with keys like the columns of a ratings table."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from operator import attrgetter
@@ -17,6 +18,7 @@ from reelrank.data_prep.options import name_key
 from reelrank.data_prep.parse.cells import NO_TEXT, by_distinct_value
 from reelrank.data_prep.parse.column_mapping import ColumnUse
 from reelrank.data_prep.text import TextFile
+from reelrank.domain.owners import named_user
 
 _NOT_JSON = (msgspec.DecodeError, RecursionError)
 
@@ -54,7 +56,12 @@ class JsonLines(Format):
             rows = rows.append_column("fault", pc.if_else(is_bad, "the line must be one JSON object", NO_TEXT))
             for field in keys:
                 values = pa.array(map(bytes, map(attrgetter(field), records)), pa.string())
-                rows = rows.append_column(field, by_distinct_value(values, _as_text))
+                cells = by_distinct_value(values, _as_text)
+                if field == "user_id" and is_bad.any():  # export and erasure must find a broken line, too
+                    broken = rows["raw"].filter(is_bad).to_pylist()
+                    named = (named_user(raw, re.escape(keys[field])) or "" for raw in broken)
+                    cells = pc.replace_with_mask(cells, is_bad, pa.array(named, pa.string()))
+                rows = rows.append_column(field, cells)
             yield with_one_time(rows)
 
 

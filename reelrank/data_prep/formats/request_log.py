@@ -56,15 +56,19 @@ def parse_requests(lines: pa.Table) -> pa.Table:
         field: pc.coalesce(pc.struct_field(ratings, field), pc.struct_field(minutes, field), "")
         for field in ("timestamp", "user_id", "movie_id")
     }
+    is_read = pc.or_(ratings.is_valid(), minutes.is_valid())
+    is_skipped = pc.match_substring_regex(pc.if_else(is_other, raw, ""), _WELL_FORMED)
+    broken = pc.extract_regex(pc.if_else(pc.or_(is_read, is_skipped), NO_TEXT, raw), _START)
+    cells["user_id"] = pc.coalesce(pc.struct_field(broken, "user_id"), cells["user_id"])
     return pa.table(
         {
             "position": lines["position"],
             "raw": raw,
-            "fault": pc.if_else(pc.or_(ratings.is_valid(), minutes.is_valid()), NO_TEXT, _SHAPE),
+            "fault": pc.if_else(is_read, NO_TEXT, _SHAPE),
             **cells,
             "rating": pc.if_else(is_rating, pc.struct_field(ratings, "rating").fill_null(""), WATCH_WORD),
             IS_MINUTE: is_minute,
-            "is_skipped": pc.match_substring_regex(pc.if_else(is_other, raw, ""), _WELL_FORMED),
+            "is_skipped": is_skipped,
         }
     )
 

@@ -121,8 +121,19 @@ def _with_cells(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:
             column = cells.values.take(starts + index)
         else:
             column = cells.values.take(pa.array(starts + index, mask=counts <= index)).fill_null("")
-        rows = rows.append_column(field, _unquoted(column, syntax) if has_quotes else column)
+        if has_quotes:
+            column = _unquoted(column, syntax)
+            if field == "user_id":  # export and erasure must find a row that could not be cut, too
+                column = pc.coalesce(_cell_of_broken(pc.if_else(is_closed, NO_TEXT, raw), index, syntax), column)
+        rows = rows.append_column(field, column)
     return rows
+
+
+def _cell_of_broken(raw: pa.Array, index: int, syntax: _Syntax) -> pa.Array:
+    """A quote that closes no cell counts for nothing."""
+    cell = f"(?:{syntax.quoted}|[^{syntax.separator}]*)"
+    found = pc.extract_regex(raw, f"^(?:{cell}{syntax.separator}){{{index}}}(?P<cell>{cell})")
+    return pc.utf8_trim(pc.struct_field(found, "cell"), ' \t"')
 
 
 def _split_quoted(raw: pa.Array, layout: Layout, syntax: _Syntax) -> pa.ListArray:

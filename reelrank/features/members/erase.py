@@ -9,9 +9,10 @@ from sqlalchemy import Connection, Table, delete, select, update
 from reelrank.db.database import Database
 from reelrank.db.job_queue import JobQueue
 from reelrank.db.tables import alerts, exclusions, lookups, runs
-from reelrank.domain.erasure import ErasedUsers, possible_owners, without_mentions
+from reelrank.domain.erasure import ErasedUsers, without_mentions
 from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.events import Edit, decode_event
+from reelrank.domain.owners import owner_of
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record
@@ -77,7 +78,7 @@ def _events_of(user_id: str, scale: Scale, erased: ErasedUsers) -> Callable[[Rec
         try:
             event = decode_event(record.payload, record.logged_ms, scale)
         except InvalidEvent:
-            return user_id in possible_owners(record.excerpt())
+            return owner_of(record.excerpt()) == user_id
         return not isinstance(event, Edit) and event.user_id == user_id and erased.covers(user_id, event.time_ms)
 
     return is_theirs

@@ -8,8 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from reelrank.db.documents import Document
-from reelrank.domain.erasure import possible_owners
 from reelrank.domain.errors import InvalidEvent, ReelrankError
+from reelrank.domain.owners import owner_of
 from reelrank.domain.times import days_ago_ms, format_timestamp
 from reelrank.eventlog.base import Record
 from reelrank.feature import DashboardData, Erasure
@@ -71,7 +71,7 @@ def erase_user(runtime: Runtime, user_id: str) -> Erasure:
         try:
             return decode_impression(record.payload).user_id == user_id
         except InvalidEvent:
-            return user_id in possible_owners(record.excerpt())
+            return owner_of(record.excerpt()) == user_id
 
     archived = open_archive(runtime).erase(user_id)
     return Erasure(

@@ -8,7 +8,7 @@ from pyarrow import orc, parquet
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import delete_replaced_files, rebuild
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
-from reelrank.domain.erasure import possible_owners
+from reelrank.data_prep.quarantine import quarantined_rows
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
 from reelrank.features.abuse.anomalies import Anomaly, raise_anomaly
@@ -126,15 +126,36 @@ def test_an_undated_file_cannot_bring_a_user_back(settings, master, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("raw", "cell", "is_of_7"),
+    ("name", "head", "good", "bad"),
     [
-        ("7,1,nine,100", "7", True),
-        ("7.0,1,nine,100", " 7.0", True),
-        ("1,7,nine,7", "1", False),
-        ("7;1", None, True),
-        ('{"movie_id": 1, "user_id": 7, "rating":', None, True),
-        ('{"movie_id": 7, "user_id": "17", "rating":', None, False),
+        ("a.csv", "userId,movieId,title,rating,timestamp\n", "kept,{},Up,4,1000", "{},2,Mad {},4,oops"),
+        ("a.csv", "movieId,userId,title,rating,timestamp\n", "{},kept,Up,4,1000", '2,{},"Mad {},4,1000'),
+        ("a.jsonl", "", '{{"member": "kept", "movie": {}, "rating": 4}}', '{{"member": "{}", "movie": "{}", "rat'),
+        ("a.log", "", "2024-03-01T21:50:00,kept,GET /rate/{}=4", "2024-03-01T21:50:00,{},??? {}"),
     ],
 )
-def test_a_number_names_a_user_only_in_the_users_place(raw, cell, is_of_7):
-    assert ("7" in possible_owners(raw, cell)) == is_of_7
+def test_a_rejected_row_is_not_theirs_for_mentioning_them(settings, master, tmp_path, name, head, good, bad):
+    def ingest(first_movie):
+        rows = [*map(good.format, range(first_movie, first_movie + 4)), bad.format("bob", "Max")]
+        rows += [good.format(first_movie + 4), bad.format("Max", "bob")]
+        invoke(settings, "ingest", write(tmp_path / name, head + "\n".join(rows)))
+
+    ingest(1)
+    for user_id, other in ("Max", "bob"), ("bob", "Max"), ("2", None):
+        held = invoke_json(settings, "user", "export", user_id)["quarantined"]
+        assert [row["raw"] for row in held] == ([bad.format(user_id, other)] if other else [])
+    invoke(settings, "user", "erase", "Max", "--yes")
+    ingest(10)
+    assert [row["raw"] for row in stored(master, "quarantine")] == [bad.format("bob", "Max")] * 2
+
+
+def test_a_rejected_record_is_not_theirs_for_mentioning_them(site):
+    bobs, of_max = b'{"movie_id": "Max", "user_id": "bob"}', b'{"movie_id": "bob", "user_id": "Max", "rat'
+    site.publish(MOVIES)
+    for _ in range(2):  # before the erasure, and after it
+        site.log.append([Message(b"k", bobs), Message(b"k", of_max)])
+        site.drain()
+        invoke(site.settings, "user", "erase", "Max", "--yes")
+    listed = quarantined_rows(site.runtime.master, site.runtime.database, site.runtime.store)
+    assert [row.raw for row in listed] == [bobs.decode()] * 2
+    assert len(invoke_json(site.settings, "user", "export", "bob")["quarantined"]) == 2
