@@ -41,6 +41,7 @@ _FILE_COLUMNS = {
 }
 # The files do not have these columns, so the baseline's indexes on them take the nearest thing.
 _STAND_INS = {"relevance": "(time_ms + helpfulness)", "kept_hidden IS NOT NULL": "reported", "kept_hidden": "reported"}
+_STAND_INS |= {"claimed_user_id": "response", "cleared_ms": "response"}
 _STAND_INS |= {"user_id IS NOT NULL": "reviewer_email IS NULL", "user_id": "reviewer_email"}
 
 

@@ -37,6 +37,7 @@ class Home:
         self.scratch = root / "scratch"
         self.database = root / "reelrank.sqlite"
         self.write_counts = root / "web" / "writes.sqlite"
+        self.upload_counts = root / "web" / "uploads.sqlite"
         self.cookie_secret = root / "web" / "cookie-secret"
         self.title_indexes = root / "web" / "titles"
         self.keys = root / "web" / "keys.json"

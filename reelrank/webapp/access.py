@@ -1,9 +1,8 @@
 """Who may use each route, and how often."""
 
 import hmac
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Container, Iterable
 from typing import Any, Literal, TypeVar, cast
-from urllib.parse import urlsplit
 
 from flask import Flask, g, request
 from flask_wtf.csrf import validate_csrf  # type: ignore[import-untyped]
@@ -11,9 +10,8 @@ from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, Forbidden, Unauthorized
 from wtforms import ValidationError  # type: ignore[import-untyped]
 
-from reelrank.system.network import is_loopback
 from reelrank.webapp.backend import backend
-from reelrank.webapp.clients import subscriber
+from reelrank.webapp.clients import is_direct, subscriber
 from reelrank.webapp.keys import Key, Scope
 from reelrank.webapp.visitors import known_visitor, signed_in_member
 
@@ -22,6 +20,10 @@ Access = Literal["open", "public", "operator"] | Scope
 View = TypeVar("View", bound=Callable[..., Any])
 
 _SETTINGS_KEY = Key("api_key", "admin")
+_NO_KEY_YET = (
+    "This site has no API key, so this works only on its own machine, as localhost and with no proxy. "
+    "Make a key with `reelrank keys create NAME --scope SCOPE`, or set `REELRANK_API_KEY`."
+)
 _STALE_FORM = "The form's csrf_token is missing or out of date. Allow cookies, reload the page and try again."
 
 
@@ -79,9 +81,9 @@ def require_scope(scope: Scope) -> None:
         raise Unauthorized(
             "Send the API key in the header `Authorization: Bearer KEY`.", www_authenticate=WWWAuthenticate("Bearer")
         )
-    elif (origin := request.origin) is not None and not (
-        origin in backend().settings.api_origins or is_own_page(origin)
-    ):
+    elif not is_direct(request):
+        raise Forbidden(_NO_KEY_YET)
+    elif not has_known_origin(backend().settings.api_origins):
         raise Forbidden("Origin is another web site, and those cannot use this route while no API key is set.")
 
 
@@ -104,12 +106,12 @@ def limit_write(user_ids: Iterable[str], *, by_address: bool = True) -> None:
 def limit_api_write(user_ids: Iterable[str]) -> None:
     """A script on this machine may write for any number of users, so loopback has no limit of its own."""
     if not bearer_key():
-        limit_write(user_ids, by_address=not _is_local())
+        limit_write(user_ids, by_address=not is_direct(request))
 
 
 def limit_api_read(what: str) -> None:
     """For a keyless read that no cache can answer. It has an allowance of its own, as large as that of writes."""
-    if not (bearer_key() or _is_local()):
+    if not (bearer_key() or is_direct(request)):
         reader = f"address {subscriber(backend().proxies.client(request))} here"
         backend().rate_limit.charge([reader], backend().settings.writes_per_minute, what)
 
@@ -122,14 +124,10 @@ def admit_page_write() -> str:
     return visitor_id
 
 
-def is_own_page(origin: str) -> bool:
-    # The same origin is not enough: a site can point its own name at 127.0.0.1.
-    return origin == f"{request.scheme}://{request.host}" and is_loopback(urlsplit(origin).hostname or "")
-
-
-def _is_local() -> bool:
-    address = backend().proxies.client(request)
-    return address is not None and address.is_loopback and "X-Forwarded-For" not in request.headers
+def has_known_origin(named: Container[str]) -> bool:
+    """It is from no web page, from one of `named`, or from this site's own on localhost."""
+    origin = request.origin
+    return origin is None or origin in named or (origin == f"{request.scheme}://{request.host}" and is_direct(request))
 
 
 def _require_reader() -> None:
@@ -143,9 +141,8 @@ def _require_operator() -> None:
     if key := bearer_key():
         return _check_scope(key, "admin")  # no other site can make a browser send this header
     if not has_keys():
-        # A site can point its own name at 127.0.0.1, and would then read these pages as its own.
-        if not is_loopback(urlsplit(f"//{request.host}").hostname or ""):
-            raise Forbidden("Open this page as localhost, or set `REELRANK_API_KEY` to use it under another name.")
+        if not is_direct(request):
+            raise Forbidden(_NO_KEY_YET)
     elif not ((key := _password_key()) and key.allows("admin")):
         raise Unauthorized(
             "This page is for operators. Sign in with your name, and an admin API key as the password.",

@@ -5,6 +5,8 @@ import re
 from collections.abc import Collection, Sequence
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from pathlib import Path
+from typing import Literal
+from urllib.parse import urlsplit
 from wsgiref.types import WSGIEnvironment
 
 from flask import Request
@@ -12,22 +14,23 @@ from werkzeug.exceptions import TooManyRequests
 
 from reelrank.db.sqlite import SqliteFile
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.times import now_ms
+from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.system.network import is_loopback
 
 Address = IPv4Address | IPv6Address
-_MINUTE_MS = 60_000
 _FORWARDED = {
     "HTTP_X_FORWARDED_PROTO": ("wsgi.url_scheme", "https?"),
     "HTTP_X_FORWARDED_HOST": ("HTTP_HOST", r"[\w.:\[\]-]+"),
     "HTTP_X_FORWARDED_PREFIX": ("SCRIPT_NAME", r"(/[\w.~-]+)+"),
 }
+_PROXY_HEADERS = ("HTTP_FORWARDED", "HTTP_X_FORWARDED_", "HTTP_X_REAL_IP", "HTTP_VIA")
 
 _SCHEMA = """
     CREATE TABLE minutes (writer TEXT PRIMARY KEY, writes INTEGER NOT NULL, began_ms INTEGER NOT NULL) WITHOUT ROWID;
     CREATE INDEX minutes_by_start ON minutes (began_ms)
 """
-_COUNT_WRITE = """
-    INSERT INTO minutes VALUES (?, 1, ?) ON CONFLICT (writer) DO UPDATE SET writes = writes + 1
+_COUNT_WRITES = """
+    INSERT INTO minutes VALUES (?, ?, ?) ON CONFLICT (writer) DO UPDATE SET writes = writes + excluded.writes
     RETURNING writes, began_ms
 """
 
@@ -58,6 +61,21 @@ class Proxies:
         return address is not None and any(address in network for network in self._networks)
 
 
+def is_direct(request: Request) -> bool:
+    """Whether it comes from this machine, by a name of this machine, and with no sign of a proxy.
+
+    The name matters because a web site can point its own at 127.0.0.1, and a browser then lets it read the answers.
+    """
+    environ = request.environ
+    # nginx adds no header unless it is told to, but then speaks as no local client does.
+    is_nginx = environ["SERVER_PROTOCOL"] == "HTTP/1.0" and environ.get("HTTP_CONNECTION") == "close"
+    return (
+        is_loopback(request.remote_addr or "")
+        and is_loopback(urlsplit(f"//{request.host}").hostname or "")
+        and not (is_nginx or any(name.startswith(_PROXY_HEADERS) for name in environ))
+    )
+
+
 def subscriber(address: Address | None) -> str:
     """One name for all the addresses of a connection: an IPv6 subscriber has a whole /64 to choose from."""
     return str(ip_network((address, 64), strict=False) if isinstance(address, IPv6Address) else address)
@@ -72,24 +90,26 @@ def _parse(text: str) -> Address | None:
 
 
 class RateLimit:
-    """A writer's minute begins with their first write."""
+    """A writer's period begins with their first write."""
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, period: Literal["minute", "day"] = "minute") -> None:
         self._file = SqliteFile(path, part="rate limiter", synchronous="NORMAL")
+        self._period, self._period_ms = period, {"minute": 60_000, "day": DAY_MS}[period]
 
-    def charge(self, writers: Collection[str], per_minute: int, what: str = "writes") -> None:
-        """Count one write against each. If any has none left, count nothing and raise a 429."""
+    def charge(self, writers: Collection[str], limit: int, what: str = "writes", amount: int = 1) -> None:
+        """Count it against each. If any has too little left, count nothing and raise a 429."""
         self._file.create(_SCHEMA)
         with self._file.transaction() as connection:
             now = now_ms()
-            # A minute that begins in the future means that the clock was set back.
-            connection.execute("DELETE FROM minutes WHERE began_ms <= ? OR began_ms > ?", (now - _MINUTE_MS, now))
+            # A period that begins in the future means that the clock was set back.
+            connection.execute("DELETE FROM minutes WHERE began_ms <= ? OR began_ms > ?", (now - self._period_ms, now))
             for writer in writers:
-                [(writes, began_ms)] = connection.execute(_COUNT_WRITE, (writer, now))
-                if writes > per_minute:
-                    seconds = math.ceil((began_ms + _MINUTE_MS - now) / 1000)
+                [(writes, began_ms)] = connection.execute(_COUNT_WRITES, (writer, amount, now))
+                if writes > limit:
+                    seconds = math.ceil((began_ms + self._period_ms - now) / 1000)
+                    wait = f"{seconds} s" if seconds <= 60 else f"{math.ceil(seconds / 3600)} h"
                     raise TooManyRequests(
-                        f"Too many {what} for {writer}: the limit is {per_minute} a minute. Try again in {seconds} s.",
+                        f"Too many {what} for {writer}: the limit is {limit:,} a {self._period}. Try again in {wait}.",
                         retry_after=seconds,
                     )
 

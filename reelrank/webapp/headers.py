@@ -10,6 +10,7 @@ from flask_cors import CORS
 
 from reelrank.settings import WebSettings
 from reelrank.webapp.routing import is_json_path
+from reelrank.webapp.visitors import signed_in_member
 
 # Only posters come from elsewhere.
 POLICY = (
@@ -18,7 +19,6 @@ POLICY = (
 )
 _READS = "GET", "HEAD"
 _FOR_PAGES = [
-    ("Cache-Control", "private, no-cache"),
     ("Cross-Origin-Opener-Policy", "same-origin"),
     ("Referrer-Policy", "same-origin"),
     ("X-Frame-Options", "DENY"),
@@ -33,8 +33,12 @@ def install(app: Flask, settings: WebSettings) -> None:
         headers, path, environ = response.headers, request.path, request.environ
         headers.setdefault("Content-Security-Policy", POLICY)
         headers.add("X-Content-Type-Options", "nosniff")
+        if path.startswith("/static/"):
+            return response
         if not is_json_path(app, path):
-            headers.extend(() if path.startswith("/static/") else _FOR_PAGES)
+            # Back shows whatever the browser has kept, without asking, also after a sign-out.
+            headers.add("Cache-Control", "no-store" if signed_in_member() else "private, no-cache")
+            headers.extend(_FOR_PAGES)
         elif response.status_code == 200 and g.get("access") == "public" and environ["REQUEST_METHOD"] in _READS:
             _make_cacheable(response, environ, settings, is_api=path.startswith("/api/"))
         else:
@@ -45,7 +49,9 @@ def install(app: Flask, settings: WebSettings) -> None:
 def allow_origins(app: Flask, prefix: str, named: Sequence[str]) -> None:
     # Flask-CORS would take the brackets of an IPv6 address for a pattern.
     if origins := [re.compile(".*" if origin == "*" else f"{re.escape(origin)}$") for origin in named]:
-        CORS(app, resources=rf"^{prefix}(/.*)?$", origins=origins, expose_headers=["ETag", "Retry-After"], max_age=3600)
+        exposed, paths = ["ETag", "Retry-After"], rf"^{prefix}(/.*)?$"
+        # It would add a second Vary, and nginx before 1.23 reads only the last.
+        CORS(app, resources=paths, origins=origins, expose_headers=exposed, max_age=3600, vary_header=False)
 
 
 def _make_cacheable(response: Response, environ: WSGIEnvironment, settings: WebSettings, *, is_api: bool) -> None:
@@ -57,7 +63,6 @@ def _make_cacheable(response: Response, environ: WSGIEnvironment, settings: WebS
         control = f"public, max-age={settings.cache_seconds}" if settings.cache_seconds and is_api else "no-cache"
     response.headers.add("ETag", tag)
     response.headers.add("Cache-Control", control)
-    if settings.api_origins:
-        response.headers.add("Vary", "Origin")
+    response.headers.add("Vary", "Authorization, Origin" if settings.api_origins or not is_api else "Authorization")
     if (known := environ.get("HTTP_IF_NONE_MATCH")) and (tag in known or known == "*"):
         response.status_code = 304

@@ -16,7 +16,7 @@ QUIET = ["--disable-background-networking", "--disable-component-update", "--dis
 expect.set_options(timeout=30_000)
 
 
-def _program(*names):
+def program(*names):
     if not (path := next(filter(None, map(shutil.which, names)), None)):
         give_up = pytest.fail if os.environ.get("REELRANK_TEST_EVERYTHING") == "1" else pytest.skip
         give_up(f"no {' or '.join(names)} on PATH")
@@ -25,7 +25,7 @@ def _program(*names):
 
 @pytest.fixture(scope="module")
 def browser():
-    path = _program("chromium", "chromium-browser", "google-chrome")
+    path = program("chromium", "chromium-browser", "google-chrome")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=[*QUIET, "--no-first-run"])
 
@@ -37,7 +37,7 @@ def firefox(tmp_path):
 
     offline = {"network.dns.disabled": True, "network.trr.mode": 5, "network.connectivity-service.enabled": False}
     driver = Marionette(
-        bin=os.path.realpath(_program("firefox-esr", "firefox")),
+        bin=os.path.realpath(program("firefox-esr", "firefox")),
         port=free_port(),
         headless=True,
         prefs=offline,

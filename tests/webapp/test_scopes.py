@@ -72,3 +72,21 @@ def test_each_scope_gets_just_its_own_routes(new_client, published, worker, publ
             is_enough = least is None or (name in SCOPES and SCOPES.index(name) >= SCOPES.index(least))
             expected[route, name] = "let in" if is_enough else 403 if name in SCOPES else 401
     assert found == expected
+
+
+@pytest.mark.parametrize("trusted_proxies", ["", "127.0.0.1"])
+def test_without_keys_no_scope_is_open_to_another_name_or_through_a_proxy(new_client, published, trusted_proxies):
+    client = new_client(trusted_proxies=trusted_proxies)
+    hosts = "films.example", "localhost.films.example:8000"
+    forwarded = {"X-Forwarded-For": "127.0.0.1", "X-Forwarded-Host": "localhost", "X-Real-IP": "192.0.2.1"}
+    forwarded |= {"Forwarded": "for=192.0.2.1", "Via": "1.1 proxy"}
+    indirect = [{"HTTP_HOST": host} for host in hosts] + [{"REMOTE_ADDR": "192.0.2.1"}]
+    indirect += [{f"HTTP_{name.upper().replace('-', '_')}": value} for name, value in forwarded.items()]
+    for route in (route for route, least in TABLE.items() if least in SCOPES):
+        method, path = re.sub("[A-Z]+_ID", "1", route).split()
+        for environ in indirect:
+            answer = client.open(path, method=method, environ_overrides=environ)
+            assert (answer.status_code, "reelrank keys create" in answer.text) == (403, True), (route, environ)
+    assert client.get("/movie_rankings", headers={"Host": "films.example"} | forwarded).status_code == 200
+    for host in "localhost:8000", "127.0.0.1", "[::1]:8000":
+        assert client.get("/api/users/u0/ratings", headers={"Host": host}).status_code == 200

@@ -68,6 +68,7 @@ def save_review(
     """
     with database.transaction() as connection:
         if not (rows := _lock_theirs(connection, user_id, products)):
+            queue_vote(connection, review, user_id, time_ms)
             return Saved(insert_review(connection, review, user_id, time_ms), True)
         row, *older = rows
         for each in older:

@@ -34,7 +34,8 @@ def import_files(folder: Path, votes: bool, encoding: str | None, date_order: Da
     DIR is a folder or an archive. An import that was stopped goes on from where it was when run again.
     """
     runtime = current_runtime()
-    report = import_reviews(runtime.database, folder, ReadOptions(encoding=encoding, date_order=date_order))
+    options = ReadOptions(encoding=encoding, date_order=date_order)
+    report = import_reviews(runtime.database, runtime.master.erased, folder, options)
     sent = 0
     if votes:
         click.echo("Turning reviews into votes", err=True)

@@ -46,7 +46,7 @@ def deliver_votes(master: MasterData, database: Database, queries: Queries, log:
                 return sent
             scale = view.generation.scale
             movies = read_movies(view.tables, {row.product_id for row in rows})
-            # Anyone can review any product, so a keyless review is a vote only if that is a movie, or may soon be.
+            # A product need not be a movie. A review by address alone is a vote only if it is one, or may soon be.
             may_gain_movies = master.manifest().unpublished(view.generation.last_load, view.generation.built_ms)
             votes = (
                 row for row in rows if row.product_id in movies or not row.user_id.startswith(PREFIX) or may_gain_movies

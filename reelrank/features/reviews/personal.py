@@ -1,21 +1,20 @@
 """Exporting, erasing, hiding and moving all that reviews hold on one user."""
 
-import re
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from sqlalchemy import ColumnElement, Connection, Table, delete, insert, select, tuple_, update
+from sqlalchemy import ColumnElement, Connection, Select, Table, delete, insert, select, tuple_, update
 
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock
 from reelrank.features.reviews.authoring import current_reviews, supersede
 from reelrank.features.reviews.authors import PREFIX, Authors
 from reelrank.features.reviews.outbox import OUTBOX_LOCK
+from reelrank.features.reviews.quarantine import author_of_rejected
 from reelrank.features.reviews.rules import TOTALS_LOCK
 from reelrank.features.reviews.tables import bans, marks, outbox, photos, quarantine, reports, reviews, values
-from reelrank.features.reviews.writing import add_helpfulness, count_review, is_banned
+from reelrank.features.reviews.writing import count_review, is_banned, remove_marks
 
-_WORD = re.compile(r'[^\s",;|<>]+')
 _STREAMED = {"yield_per": 10_000}
 
 
@@ -41,12 +40,11 @@ def erase_reviews(database: Database, user_id: str) -> dict[str, int]:
         hold_lock(connection, TOTALS_LOCK)
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("PRAGMA secure_delete = ON")
-        for review_id in connection.scalars(select(marks.c.review_id).where(marks.c.user_id == user_id)).all():
-            add_helpfulness(connection, review_id, -1)
+        unmarked = remove_marks(connection, holdings.pop("helpful_marks").condition)
         theirs = select(reviews.c.id).where(holdings["reviews"].condition)
         for review_id in connection.scalars(theirs.where(~reviews.c.reported)).all():
             count_review(connection, review_id, -1)
-        erased = {
+        erased = {"helpful_marks": unmarked} | {
             name: connection.execute(delete(table).where(condition)).rowcount
             for name, (table, condition) in holdings.items()
             if name != "reviews"
@@ -58,7 +56,7 @@ def erase_reviews(database: Database, user_id: str) -> dict[str, int]:
 
 
 def set_banned(database: Database, user_id: str, *, banned: bool) -> None:
-    theirs = _holdings(database, user_id)["reviews"].condition
+    theirs = _written_by(database, user_id)
     with database.transaction() as connection:
         hold_lock(connection, TOTALS_LOCK)
         connection.execute(delete(bans).where(bans.c.user_id == user_id))
@@ -69,16 +67,16 @@ def set_banned(database: Database, user_id: str, *, banned: bool) -> None:
 
 def move_reviews(database: Database, user_id: str, into: str) -> None:
     """What both did counts once, and they are left with no mark or report of what is now their own review."""
-    theirs = _holdings(database, user_id)["reviews"].condition
+    theirs = _written_by(database, user_id)
     with database.lock(OUTBOX_LOCK), database.transaction() as connection:
         hold_lock(connection, TOTALS_LOCK)
         _hide_unless_reported(connection, theirs, is_hidden=is_banned(connection, into))
         _supersede_rivals(connection, theirs, reviews.c.user_id == into)
         connection.execute(update(reviews).where(theirs).values(user_id=into))
-        for review_id in _move_opinions(connection, marks, user_id, into):
-            add_helpfulness(connection, review_id, -1)
-        _move_opinions(connection, reports, user_id, into)
-        connection.execute(update(outbox).where(outbox.c.user_id == user_id).values(user_id=into))
+        remove_marks(connection, _twice_or_own(marks, user_id, into))
+        connection.execute(delete(reports).where(_twice_or_own(reports, user_id, into)))
+        for owner in marks.c.user_id, reports.c.user_id, outbox.c.user_id, reviews.c.claimed_user_id:
+            connection.execute(update(owner.table).where(owner == user_id).values({owner: into}))
 
 
 def _supersede_rivals(connection: Connection, first: ColumnElement[bool], second: ColumnElement[bool]) -> None:
@@ -90,17 +88,14 @@ def _supersede_rivals(connection: Connection, first: ColumnElement[bool], second
             supersede(connection, row.id)
 
 
-def _move_opinions(connection: Connection, table: Table, user_id: str, into: str) -> list[int]:
-    """Returns the review of each row that was dropped."""
+def _twice_or_own(table: Table, user_id: str, into: str) -> ColumnElement[bool]:
     is_twice = (table.c.user_id == user_id) & table.c.review_id.in_(
         select(table.c.review_id).where(table.c.user_id == into)
     )
     is_own = table.c.user_id.in_([user_id, into]) & table.c.review_id.in_(
         select(reviews.c.id).where(reviews.c.user_id == into)
     )
-    dropped = list(connection.scalars(delete(table).where(is_twice | is_own).returning(table.c.review_id)))
-    connection.execute(update(table).where(table.c.user_id == user_id).values(user_id=into))
-    return dropped
+    return is_twice | is_own
 
 
 def _hide_unless_reported(connection: Connection, theirs: ColumnElement[bool], *, is_hidden: bool) -> None:
@@ -111,14 +106,8 @@ def _hide_unless_reported(connection: Connection, theirs: ColumnElement[bool], *
 
 
 def _holdings(database: Database, user_id: str) -> dict[str, _Holding]:
-    imported: list[int] = []
-    lines: list[Any] = []
-    if user_id.startswith(PREFIX):  # imported rows have only the address, so each is hashed to see if it is theirs
-        authors = Authors(database)
-        with database.reading() as connection:
-            imported = list(_imported_by(connection, authors, user_id))
-            lines = list(_quarantined_of(connection, authors, user_id))
-    is_theirs = (reviews.c.user_id == user_id) | reviews.c.id.in_(imported)
+    is_theirs = _written_by(database, user_id) | (reviews.c.claimed_user_id == user_id)
+    lines = _quarantined_of(database, user_id)
     theirs = select(reviews.c.id).where(is_theirs)
     named = [line.review_id for line in lines if line.review_id is not None]
     is_their_line = tuple_(*quarantine.primary_key).in_([line[:3] for line in lines])
@@ -136,16 +125,21 @@ def _holdings(database: Database, user_id: str) -> dict[str, _Holding]:
     }
 
 
-def _imported_by(connection: Connection, authors: Authors, user_id: str) -> Iterator[int]:
-    query = select(reviews.c.id, reviews.c.reviewer_email).where(reviews.c.user_id.is_(None))
-    for review_id, email in connection.execute(query, execution_options=_STREAMED):
-        if authors.of_imported(review_id, email) == user_id:
-            yield review_id
+def _written_by(database: Database, user_id: str) -> ColumnElement[bool]:
+    """Imported rows have only the address, so each is hashed to see if it is theirs."""
+    authors = Authors(database)
+    rows = _if_reviewer(database, user_id, select(reviews.c.id, reviews.c.reviewer_email).filter_by(user_id=None))
+    imported = [review_id for review_id, email in rows if authors.of_imported(review_id, email) == user_id]
+    return (reviews.c.user_id == user_id) | reviews.c.id.in_(imported)
 
 
-def _quarantined_of(connection: Connection, authors: Authors, user_id: str) -> Iterator[Any]:
-    """A broken row has no cells to go by, so the address counts wherever it stands."""
-    query = select(quarantine).where(quarantine.c.subject == "reviews")
-    for row in connection.execute(query, execution_options=_STREAMED):
-        if any("@" in word and authors.user_id(word) == user_id for word in _WORD.findall(row.raw)):
-            yield row
+def _quarantined_of(database: Database, user_id: str) -> list[Any]:
+    authors = Authors(database)
+    rows = _if_reviewer(database, user_id, select(quarantine).filter_by(subject="reviews"))
+    return [row for row in rows if author_of_rejected(authors, row.review_id, row.reviewer_email, row.raw) == user_id]
+
+
+def _if_reviewer(database: Database, user_id: str, query: Select[Any]) -> Iterator[Any]:
+    if user_id.startswith(PREFIX):
+        with database.reading() as connection:
+            yield from connection.execute(query, execution_options=_STREAMED)

@@ -1,12 +1,17 @@
 """The rows that imports rejected."""
 
+import re
 from enum import StrEnum
 from typing import Any
 
 from sqlalchemy import delete, select
 
 from reelrank.db.database import Database
+from reelrank.features.reviews.authors import Authors
+from reelrank.features.reviews.rules import EMAIL
 from reelrank.features.reviews.tables import imports, quarantine
+
+_CELL = re.compile(r' *"((?:[^"]|"")*)" *(?=[,;\t|]|$)|([^,;\t|]+)')
 
 
 class Reason(StrEnum):
@@ -22,6 +27,17 @@ class Reason(StrEnum):
     ID_TAKEN = "id_taken"
     ORPHAN = "orphan"
     OTHER_PRODUCT = "other_product"
+    ERASED_USER = "erased_user"
+
+
+def author_of_rejected(authors: Authors, review_id: int | None, email: str | None, raw: str) -> str | None:
+    """Where `email` is unknown, it is the last cell that holds just an address: the texts come before that column."""
+    if email is None:
+        cells = ((quoted or plain).strip(' "<>') for quoted, plain in reversed(_CELL.findall(raw)))
+        email = next(filter(EMAIL.fullmatch, cells), "")
+    if review_id is not None and raw:
+        return authors.of_imported(review_id, email)
+    return authors.user_id(email) if email else None
 
 
 def latest_rejected(database: Database, reason: str | None, limit: int | None) -> list[dict[str, Any]]:

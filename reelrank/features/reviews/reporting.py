@@ -1,7 +1,6 @@
 """Reports from the public. Each brings a review before an operator, and enough of them hide it meanwhile."""
 
 from collections.abc import Collection
-from typing import NamedTuple
 
 from sqlalchemy import func, select
 
@@ -9,19 +8,14 @@ from reelrank.db.database import Database
 from reelrank.db.server import upsert
 from reelrank.domain.times import now_ms
 from reelrank.features.reviews.moderation import count_reporters, hide
-from reelrank.features.reviews.rules import OwnReview
+from reelrank.features.reviews.rules import OwnReview, Reader
 from reelrank.features.reviews.tables import reports
 from reelrank.features.reviews.writing import lock_review
 
 _HEARINGS = 2  # after so many dismissals, a reporter no longer brings the review back to the queue
 
 
-class Reporter(NamedTuple):
-    user_id: str
-    source: str  # reporters who share it count as one
-
-
-def file_report(database: Database, review_id: int, reporter: Reporter, needed_to_hide: int) -> None:
+def file_report(database: Database, review_id: int, reporter: Reader, needed_to_hide: int) -> None:
     is_theirs = (reports.c.user_id == reporter.user_id) | (reports.c.source == reporter.source)
     dismissed = select(func.max(reports.c.dismissals)).where(reports.c.review_id == review_id, is_theirs)
     with database.transaction() as connection:

@@ -1,7 +1,7 @@
 """What holds for every review, posted or imported, and checking a new one against it."""
 
 import re
-from typing import Annotated
+from typing import Annotated, NamedTuple
 
 import msgspec
 from msgspec import Meta
@@ -26,7 +26,7 @@ MAX_LENGTHS = {"summary": 200, "body": 5000, "name": 100, "email": 254, "respons
 MAX_PHOTOS = 10
 
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
-_EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
+EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 
 
 class NoSuchReview(Unknown):
@@ -39,8 +39,15 @@ class OwnReview(Conflict):
         super().__init__("This is your own review. Only other people can mark or report it.")
 
 
+class Reader(NamedTuple):
+    """Someone who marks or reports a review."""
+
+    user_id: str
+    source: str  # those who share it count as one
+
+
 class NewReview(msgspec.Struct, frozen=True):
-    """`characteristics` gives 1 to 5 for ids from the product's metadata. `user_id` counts only with the API key."""
+    """`characteristics` gives 1 to 5 for ids from the product's metadata. Only a trusted `user_id` is believed."""
 
     product_id: str | int
     rating: Annotated[int, Meta(ge=1, le=MAX_STARS)]
@@ -56,7 +63,7 @@ class NewReview(msgspec.Struct, frozen=True):
 
 def checked(review: NewReview) -> NewReview:
     """Trimmed. Raises `InvalidValue`, which names the field."""
-    if (email := clean_text("email", review.email)) and not _EMAIL.fullmatch(email):
+    if (email := clean_text("email", review.email)) and not EMAIL.fullmatch(email):
         raise InvalidValue("email", "must be an address such as ann@example.com")
     photos = [url.strip() for url in review.photos or ()]
     for index, url in enumerate(photos):

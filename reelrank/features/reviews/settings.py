@@ -12,6 +12,6 @@ class ReviewSettings(BaseModel):
     )
     review_reports_to_hide: int = Field(3, ge=1, description="How many different reporters it takes to hide a review.")
     review_keyless_report_hides: bool = Field(
-        True,
-        description="Whether one keyless report to the API hides a review. If not, `review_reports_to_hide` applies.",
+        False,
+        description="Whether a stranger's report to the API hides a review. If not, `review_reports_to_hide` applies.",
     )

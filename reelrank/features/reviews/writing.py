@@ -6,13 +6,14 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, Literal
 
-from sqlalchemy import Connection, Executable, Table, bindparam, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, delete, exists, insert, select, update
 from sqlalchemy.dialects import postgresql, sqlite
 
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock, upsert
 from reelrank.domain.errors import InvalidValue
-from reelrank.features.reviews.rules import DOUBLING_MS, TOTALS_LOCK, NewReview, NoSuchReview, OwnReview
+from reelrank.domain.ids import is_id
+from reelrank.features.reviews.rules import DOUBLING_MS, TOTALS_LOCK, NewReview, NoSuchReview, OwnReview, Reader
 from reelrank.features.reviews.tables import (
     STAR_COLUMNS,
     bans,
@@ -37,11 +38,19 @@ _SET_COLUMNS = update(reviews).where(_THIS)
 _CHARACTERISTICS = select(characteristics.c.id).where(characteristics.c.product_id == bindparam("product_id"))
 
 
-def add_review(database: Database, review: NewReview, user_id: str, time_ms: int) -> int:
-    """Store a `checked` review with its photos, values and vote, all or nothing. Returns its id."""
+def add_review(database: Database, review: NewReview, user_id: str, time_ms: int, *, is_trusted: bool) -> int:
+    """Store a `checked` review with its photos, values and vote, all or nothing. Returns its id.
+
+    Anyone can give any address or `user_id`, so only a trusted caller's review is a vote.
+    """
     with database.transaction() as connection:
         hold_lock(connection, TOTALS_LOCK, shared=True)
-        return insert_review(connection, review, user_id, time_ms)
+        review_id = insert_review(connection, review, user_id, time_ms)
+        if is_trusted:
+            queue_vote(connection, review, user_id, time_ms)
+        elif review.user_id is not None and is_id(claimed := str(review.user_id).strip()):
+            set_columns(connection, review_id, claimed_user_id=claimed)
+        return review_id
 
 
 def insert_review(connection: Connection, review: NewReview, user_id: str, time_ms: int) -> int:
@@ -58,7 +67,6 @@ def insert_review(connection: Connection, review: NewReview, user_id: str, time_
     }
     review_id: int = connection.execute(insert(reviews).returning(reviews.c.id), row).scalar_one()
     attach_details(connection, review_id, review)
-    queue_vote(connection, review, user_id, time_ms)
     if not is_hidden:
         count_review(connection, review_id, 1)
     return review_id
@@ -114,16 +122,30 @@ def is_banned(connection: Connection, user_id: str | None) -> bool:
     return connection.scalar(select(bans.c.user_id).where(bans.c.user_id == user_id)) is not None
 
 
-def mark_helpful(database: Database, review_id: int, user_id: str | None = None) -> None:
-    """A known user counts once, and not for their own review. Without one, every call counts."""
+def mark_helpful(database: Database, review_id: int, reader: Reader | None) -> None:
+    """A reader's source counts once, and nobody marks their own review. Without a reader, every call counts."""
     with database.transaction() as connection:
-        if user_id is not None:
-            if lock_review(connection, review_id).user_id == user_id:
+        if reader is not None:
+            if lock_review(connection, review_id).user_id == reader.user_id:
                 raise OwnReview
-            mark = upsert(connection, marks).values(user_id=user_id, review_id=review_id).on_conflict_do_nothing()
-            if connection.scalar(mark.returning(marks.c.review_id)) is None:
+            was_counted = _is_marked(connection, review_id, reader.source)
+            mark = upsert(connection, marks).values(review_id=review_id, **reader._asdict()).on_conflict_do_nothing()
+            if connection.scalar(mark.returning(marks.c.review_id)) is None or was_counted:
                 return
         add_helpfulness(connection, review_id, 1)
+
+
+def remove_marks(connection: Connection, condition: ColumnElement[bool]) -> int:
+    """Hold `TOTALS_LOCK` alone. Returns how many there were."""
+    removed = connection.execute(delete(marks).where(condition).returning(marks.c.review_id, marks.c.source)).all()
+    for review_id, source in set(removed):
+        if not _is_marked(connection, review_id, source):
+            add_helpfulness(connection, review_id, -1)
+    return len(removed)
+
+
+def _is_marked(connection: Connection, review_id: int, source: str) -> bool:
+    return bool(connection.scalar(select(exists().where(marks.c.review_id == review_id, marks.c.source == source))))
 
 
 def add_helpfulness(connection: Connection, review_id: int, change: int) -> None:

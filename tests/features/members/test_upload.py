@@ -6,8 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from reelrank.domain.movies import Movie
+from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.members.routes.upload import MAX_MEGABYTES, UPLOADS_PER_MINUTE
 from reelrank.features.members.uploads import MAX_LINES, MAX_UNPACKED_BYTES
+from reelrank.webapp import clients
 from tests.webapp.browsers import visit
 from tests.webapp.helpers import logged, vote_form, words
 
@@ -77,6 +79,24 @@ def test_it_takes_a_form_of_this_site_and_is_rate_limited(client):
     assert client.post("/me/import", data={"file": (io.BytesIO(IMDB.encode()), "a.csv")}).status_code == 400
     assert "Choose a file" in words(client.post("/me/import", data=vote_form(client)))
     assert [upload(client, IMDB).status_code for _ in range(UPLOADS_PER_MINUTE + 1)][-2:] == [200, 429]
+
+
+def test_rows_count_toward_the_days_limit_of_their_address(client, published, monkeypatch):
+    monkeypatch.setattr("reelrank.features.members.routes.upload.ROWS_PER_DAY", 7)
+
+    def sent(content, address="192.0.2.1"):
+        (newcomer := client.application.test_client()).environ_base["REMOTE_ADDR"] = address
+        return upload(newcomer, content)
+
+    three, one = zipped(LETTERBOXD), IMDB + "tt0133093,9,2020-01-01,The Matrix,1999\n"
+    *taken, refusal = (sent(three) for _ in range(3))
+    assert ([each.status_code for each in taken], refusal.status_code, logged(published)) == ([200, 200], 429, 6)
+    assert "the limit is 7 a day. Try again in 24 h." in words(refusal)
+    assert int(refusal.headers["Retry-After"]) > 3600
+    assert [sent(one).status_code, sent(three, "192.0.2.2").status_code] == [200, 200]
+    for later_ms, expected in (DAY_MS // 2, 429), (DAY_MS, 200):
+        monkeypatch.setattr(clients, "now_ms", lambda later_ms=later_ms: now_ms() + later_ms)
+        assert sent(three).status_code == expected
 
 
 @pytest.mark.cluster  # for its time alone: it starts a server and a browser

@@ -20,7 +20,7 @@ def client_for(settings, **changes):
 
 
 def load(runtime, path=SAMPLES, **options):
-    return import_reviews(runtime.database, path, **options)
+    return import_reviews(runtime.database, runtime.master.erased, path, **options)
 
 
 def review(**changes):

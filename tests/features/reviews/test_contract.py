@@ -79,7 +79,9 @@ def test_paging_is_stable_and_a_doubling_of_helpfulness_is_worth_180_days(either
         either_runtime.database,
         checked(NewReview(**review())),
     )
-    old, *tied = (writing.add_review(database, draft, "ann", days * DAY_MS) for days in [0, *[359] * 6])
+    old, *tied = (
+        writing.add_review(database, draft, "ann", days * DAY_MS, is_trusted=True) for days in [0, *[359] * 6]
+    )
     for sort in "newest", "helpful", "relevant":
         pages = [listed_ids(client, sort=sort, count=3, page=page) for page in (1, 2, 3, 4)]
         assert pages == [tied[:2:-1], tied[2::-1], [old], []]

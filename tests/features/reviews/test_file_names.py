@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
-from reelrank.features.reviews.importing.job import import_reviews
 from tests.data_prep.support import SAMPLES, write
+from tests.features.reviews.support import load
 
 
 @pytest.mark.parametrize("name", ["characteristics_reviews.csv", "Review-Characteristics (1).CSV"])
@@ -11,5 +11,5 @@ def test_a_file_is_found_by_a_like_name_and_any_other_is_named(runtime, tmp_path
     folder = shutil.copytree(SAMPLES / "reported" / "reviews-plural-name", tmp_path / "files")
     (folder / "characteristics_reviews.csv").rename(folder / name)
     other = write(folder / "old_reviews.csv", "")
-    assert import_reviews(runtime.database, folder).tallies["values"].accepted == 1
+    assert load(runtime, folder).tallies["values"].accepted == 1
     assert f"Skipped {other}" in caplog.text

@@ -1,4 +1,4 @@
-"""Reports, and the operator's answers to them."""
+"""Helpful marks, reports, and the operator's answers to them."""
 
 from reelrank.features.reviews.personal import erase_reviews
 from tests.features.reviews.support import KEY, Visitor, client_for, decide, listed, listed_ids, meta, post, queue
@@ -52,9 +52,8 @@ def test_the_reports_of_a_banned_or_erased_user_do_not_count(keyed, either_runti
     assert waiting(keyed) == 1
 
 
-def test_a_keyless_report_hides_at_once_unless_the_threshold_is_asked_for(either_db):
+def test_a_strangers_report_to_the_api_is_one_of_three_and_a_restore_sticks(either_db):
     plain = client_for(either_db, api_key="key")
-    strict = client_for(either_db, api_key="key", review_keyless_report_hides=False, review_reports_to_hide=2)
     review_id = post(plain)
 
     def shown_after(client, *hosts, headers=None):
@@ -63,12 +62,50 @@ def test_a_keyless_report_hides_at_once_unless_the_threshold_is_asked_for(either
             assert client.post(f"/reviews/{review_id}/report", environ_base=address, headers=headers).status_code == 204
         return listed_ids(client) == [review_id]
 
-    assert [shown_after(strict, 1, 1), shown_after(strict, 2)] == [True, False]
+    assert [shown_after(plain, 1, 1, 1, 2), waiting(plain), shown_after(plain, 3)] == [True, 1, False]
     decide(plain, review_id, "restore")
-    assert [shown_after(strict, 1, 2, 3), shown_after(strict, 1, headers=KEY)] == [True, False]
+    assert [shown_after(plain, 1, 2, 3, 4), shown_after(plain, 1, headers=KEY)] == [True, False]
     decide(plain, review_id, "restore")
-    assert not shown_after(plain, 1)
-    assert strict.post("/reviews/99/report").status_code == 404
+    assert not shown_after(client_for(either_db, api_key="key", review_keyless_report_hides=True), 1)
+    assert plain.post("/reviews/99/report").status_code == 404
+
+
+def test_without_keys_only_a_local_report_hides_at_once(settings):
+    review_id = post(client := client_for(settings))
+    for headers, shown in ({"X-Forwarded-For": "192.0.2.1"}, [review_id]), ({}, []):
+        assert client.put(f"/reviews/{review_id}/report", headers=headers).status_code == 204
+        assert listed_ids(client) == shown
+
+
+def test_new_cookies_behind_an_unlisted_proxy_are_one_reporter(keyed):
+    review_id = post(keyed)
+    for host in range(3):
+        (visitor := Visitor(keyed)).client.environ_base["HTTP_X_FORWARDED_FOR"] = f"192.0.2.{host}"
+        visitor.act("report", review_id)
+    assert "Reported by 1 of" in queue(keyed)
+
+
+def test_a_helpful_mark_counts_once_for_each_client_unless_it_is_trusted(keyed, either_runtime):
+    path = f"/reviews/{(review_id := post(keyed))}/helpful"
+
+    def helpfulness():
+        return listed(keyed)[0]["helpfulness"]
+
+    for address in "192.0.2.1", "192.0.2.1", "2001:db8::1", "2001:db8::2":
+        assert keyed.put(path, environ_base={"REMOTE_ADDR": address}).status_code == 204
+    assert (helpfulness(), keyed.put("/reviews/99/helpful").status_code) == (2, 404)
+    for _ in range(2):
+        keyed.put(path, headers=KEY)
+    assert helpfulness() == 4
+
+    neighbours = [Visitor(keyed, "192.0.2.2") for _ in range(2)]
+    for visitor in *neighbours, Visitor(keyed, "192.0.2.1"), Visitor(keyed, "192.0.2.1", "ann"):
+        assert visitor.act("helpful", review_id) == 303
+    assert helpfulness() == 6
+    for visitor, left in zip(neighbours, (6, 5), strict=True):
+        with keyed.application.app_context(), visitor.client.session_transaction() as session:
+            erase_reviews(either_runtime.database, session["visitor"])
+        assert helpfulness() == left
 
 
 def test_a_form_changes_the_response_only_if_it_was_edited_and_is_not_stale(keyed):

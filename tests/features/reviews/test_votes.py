@@ -6,7 +6,7 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.scale import Scale
 from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.outbox import deliver_votes, review_vote
-from tests.features.reviews.support import KEY, SAMPLES, client_for, post, stored
+from tests.features.reviews.support import KEY, SAMPLES, client_for, listed, post, stored
 from tests.support.commands import invoke_json
 from tests.support.loading import load
 from tests.webapp.catalogue import MOVIES
@@ -32,11 +32,11 @@ def test_stars_become_the_nearest_rating(scale, ratings):
 
 def test_a_review_of_a_catalogued_movie_is_its_authors_vote(either_runtime, site):
     client = client_for(either_runtime.settings, api_key="key")
-    post(client, rating=1)
-    reported = post(client, rating=3, email="ANN@example.com", user_id="bob")
+    post(client, KEY, rating=1)
+    reported = post(client, KEY, rating=3, email="ANN@example.com")
     post(client, KEY, product_id=3, user_id="bob", email=None)
-    post(client, product_id="a shirt")
-    client.put(f"/reviews/{reported}/report")
+    post(client, KEY, product_id="a shirt")
+    client.put(f"/reviews/{reported}/report", headers=KEY)
     assert deliver(either_runtime) == 0  # they wait for a catalogue
     site.publish(MOVIES)
     assert deliver(either_runtime) == 3
@@ -45,13 +45,34 @@ def test_a_review_of_a_catalogued_movie_is_its_authors_vote(either_runtime, site
     assert stored(either_runtime, "review_outbox") == {"review_outbox": []}
 
 
+@pytest.mark.parametrize(
+    ("changes", "stranger"),
+    [
+        ({"api_key": "key"}, {}),
+        ({"api_key": "key"}, {"Authorization": "Bearer wrong"}),
+        ({}, {"X-Forwarded-For": "192.0.2.1"}),
+        ({}, {"Host": "films.example"}),
+        ({"review_origins": "*"}, {"Origin": "https://any.example"}),
+    ],
+)
+def test_a_strangers_review_is_listed_but_changes_no_vote(settings, runtime, site, changes, stranger):
+    site.publish(MOVIES, [("bob", "2", 5.0, 1)])
+    post(client := client_for(settings, **changes), KEY, rating=5)
+    for named in {"email": "made-up@example.com"}, {"email": "ann@example.com"}, {"user_id": "bob"}:
+        post(client, stranger, rating=1, **named)
+    deliver(runtime)
+    site.drain()
+    movie = client.get("/api/movies/2").json
+    assert (movie["count"], movie["average"], len(listed(client))) == (2, 5, 4)
+
+
 def test_a_review_of_a_movie_that_is_not_published_yet_counts_as_a_plain_vote_does(settings, runtime, site):
     site.publish(MOVIES)
     client = client_for(settings, api_key="key")
     post(client, KEY, product_id="later", user_id="bob")
     assert deliver(runtime) == 1
     load(runtime.master, [Movie("ingested", "Ingested")])
-    post(client, product_id="ingested")
+    post(client, KEY, product_id="ingested")
     assert deliver(runtime) == 1
     site.publish([*MOVIES, Movie("later", "Later"), Movie("ingested", "Ingested")])
     assert [client.get(f"/api/movies/{movie_id}").json["count"] for movie_id in ("later", "ingested")] == [1, 1]

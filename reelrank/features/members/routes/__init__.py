@@ -3,8 +3,11 @@
 from apiflask import APIFlask
 
 from reelrank.features.members.routes import api, lists, me, sign_in, upload
+from reelrank.webapp.backend import backend
+from reelrank.webapp.clients import RateLimit
 
 
 def install(app: APIFlask) -> None:
+    app.extensions["upload_rows"] = RateLimit(backend().runtime.home.upload_counts, "day")
     for routes in api, lists, me, sign_in, upload:
         app.register_blueprint(routes.blueprint)

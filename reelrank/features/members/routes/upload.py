@@ -1,23 +1,27 @@
 """/me/import: a visitor brings their ratings and lists from IMDb or Letterboxd."""
 
+from collections.abc import Sequence
+
 from apiflask import APIBlueprint
-from flask import redirect, render_template, request, url_for
+from flask import current_app, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import RequestEntityTooLarge
+from werkzeug.exceptions import RequestEntityTooLarge, TooManyRequests
 from werkzeug.utils import secure_filename
 
 from reelrank.domain.events import Event
 from reelrank.domain.scale import Scale
 from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.backend import backend
-from reelrank.webapp.clients import subscriber
+from reelrank.webapp.clients import RateLimit, subscriber
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.voting import home_scale, record, remember
 
 blueprint = APIBlueprint("upload", __name__, url_prefix="/me/import", enable_openapi=False)
 
 MAX_MEGABYTES = 5
-UPLOADS_PER_MINUTE = 10  # from one address
+# From one address:
+UPLOADS_PER_MINUTE = 10
+ROWS_PER_DAY = 100_000
 
 _FORM_BYTES = 10_000  # besides the file
 _LONGEST_NAME = 100
@@ -46,12 +50,16 @@ def receive() -> ResponseReturnValue:
     if not file:
         return _refused("Choose a file first.")
     address = subscriber(backend().proxies.client(request))
-    backend().rate_limit.charge([f"uploads from {address}"], UPLOADS_PER_MINUTE, "uploads")
+    row_limit: RateLimit = current_app.extensions["upload_rows"]
     name, scale = secure_filename(file.filename or "")[-_LONGEST_NAME:] or "upload", home_scale()
     try:
+        backend().rate_limit.charge([f"uploads from {address}"], UPLOADS_PER_MINUTE, "uploads")
         upload = read_upload(file.stream, name, visitor_id, scale, page_view().fields())
+        row_limit.charge([f"the address {address}"], ROWS_PER_DAY, "imported rows", len(upload.events))
     except UploadRefused as error:
         return _refused(str(error))
+    except TooManyRequests as error:
+        return _refused(f"{error.description}", 429, error.get_headers())
     sections = page_view().sections(visitor_id)
     counted = {section: sections[section].merged() for section in {event.section for event in upload.events}}
     record(upload.events, scale if upload.movies_in("votes") else None)
@@ -61,8 +69,8 @@ def receive() -> ResponseReturnValue:
     return render_template("members/imported.html", upload=upload)
 
 
-def _refused(problem: str, status: int = 400) -> ResponseReturnValue:
-    return render_template("members/imported.html", problem=problem), status
+def _refused(problem: str, status: int = 400, headers: Sequence[tuple[str, str]] = ()) -> ResponseReturnValue:
+    return render_template("members/imported.html", problem=problem), status, list(headers)
 
 
 def _remember_news(news: list[Event], scale: Scale) -> None:

@@ -19,7 +19,6 @@ class Chunk:
         self.rejected: list[pa.Table] = []
         self._review_id = review_id
         self._duplicates = 0
-        self._reasons: Counter[str] = Counter()
         faults = source["fault"]
         self.reject(faults.is_valid(), Reason.MALFORMED, faults.drop_null())
 
@@ -34,13 +33,14 @@ class Chunk:
         if not pc.any(is_bad).as_py():
             return
         bad, self.rows = self.rows.filter(is_bad), self.rows.filter(pc.invert(is_bad))
-        self._reasons[reason.value] += len(bad)
+        has_email = "reviewer_email" in bad.column_names and reason is not Reason.MALFORMED
         columns = {
             "line": bad["line"],
             "reason": pa.repeat(reason.value, len(bad)),
             "detail": pa.repeat(detail, len(bad)) if isinstance(detail, str) else detail,
             "raw": storable(bad["raw"].combine_chunks()),
             "review_id": bad[self._review_id] if self._review_id else pa.nulls(len(bad), pa.int64()),
+            "reviewer_email": bad["reviewer_email"].fill_null("") if has_email else pa.nulls(len(bad), pa.string()),
         }
         self.rejected.append(pa.table(columns))
 
@@ -49,4 +49,5 @@ class Chunk:
         self.rows = self.rows.filter(pc.invert(is_duplicate))
 
     def tally(self) -> Tally:
-        return Tally(len(self.rows), self._duplicates, dict(self._reasons))
+        reasons = Counter(reason for rows in self.rejected for reason in rows["reason"].to_pylist())
+        return Tally(len(self.rows), self._duplicates, dict(reasons))

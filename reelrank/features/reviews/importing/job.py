@@ -15,10 +15,13 @@ from sqlalchemy import and_, select, update
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.sources.paths import open_sources
 from reelrank.db.database import Database
+from reelrank.db.documents import Document
 from reelrank.db.server import hold_lock, upsert
+from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
+from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.importing.bulk import (
     build_missing_indexes,
     bulk_path,
@@ -26,6 +29,7 @@ from reelrank.features.reviews.importing.bulk import (
     refresh_statistics,
 )
 from reelrank.features.reviews.importing.chunk import Chunk
+from reelrank.features.reviews.importing.erased import drop_erased_details, drop_erased_reviews
 from reelrank.features.reviews.importing.files import ReviewFile, find_files
 from reelrank.features.reviews.importing.storing import store_chunk
 from reelrank.features.reviews.importing.subjects import REVIEWS, SUBJECTS
@@ -50,7 +54,9 @@ class ImportReport(NamedTuple):
         return {"import": self.import_id, "already_imported": self.is_repeat} | counts
 
 
-def import_reviews(database: Database, path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> ImportReport:
+def import_reviews(
+    database: Database, erased: Document[ErasedUsers], path: Path, options: ReadOptions = DEFAULT_OPTIONS
+) -> ImportReport:
     refusal = "Another import of reviews is running. Let it finish."
     with open_sources([path]) as sources, database.lock("review-import", refusal=refusal):
         files = find_files(sources, options)
@@ -62,7 +68,7 @@ def import_reviews(database: Database, path: Path, options: ReadOptions = DEFAUL
             for subject in SUBJECTS:
                 if (load := loads.get(subject.name)) and not load.is_done:
                     drop_indexes_unless_in_use(database, subject.table)
-                    load.finish()
+                    load.finish(erased)
                 build_missing_indexes(database, subject.table)  # also those that a killed import left unbuilt
             refresh_statistics(database, product_totals, characteristic_totals, *(each.table for each in SUBJECTS))
             report = ImportReport(import_id, {name: load.tally for name, load in loads.items()}, is_repeat)
@@ -90,11 +96,17 @@ class _FileLoad:
             saved = connection.execute(select(imports).where(self._is_own)).one()
         self._line, self.is_done, self.tally = saved.line, saved.is_done, msgspec.convert(saved.tally, Tally)
 
-    def finish(self) -> None:
-        name, contested, told = self._file.subject.file_name, self._contested_ids(), time.monotonic()
+    def finish(self, erased: Document[ErasedUsers]) -> None:
+        subject, authors = self._file.subject, Authors(self._database)
+        contested, of_erased = self._rejected_ids(Reason.ID_TAKEN), self._rejected_ids(Reason.ERASED_USER)
+        name, told = subject.file_name, time.monotonic()
         if self._line:
             logger.info("%s: resuming after line %s", name, f"{self._line:,}")
         for chunk in _read_ahead(self._file.chunks(self._line)):
+            if subject is REVIEWS:
+                drop_erased_reviews(chunk, authors, erased.read())
+            elif subject.review_id:
+                drop_erased_details(chunk, of_erased)
             self._commit(chunk, contested)
             if time.monotonic() - told > _PROGRESS_SECONDS:
                 logger.info("%s: %s rows so far", name, f"{self.tally.read:,}")
@@ -118,11 +130,11 @@ class _FileLoad:
             connection.execute(update(imports).where(self._is_own).values(progress))
         self._line, self.tally = chunk.last_line, tally
 
-    def _contested_ids(self) -> pa.Array:
+    def _rejected_ids(self, reason: Reason) -> pa.Array:
         query = select(quarantine.c.review_id).filter_by(
-            import_id=self._key["import_id"], subject=REVIEWS.name, reason=Reason.ID_TAKEN.value
+            import_id=self._key["import_id"], subject=REVIEWS.name, reason=reason.value
         )
-        return pa.array([review_id for (review_id,) in self._database.query(query)], pa.int64())
+        return pa.array([review_id for (review_id,) in self._database.query(query)], pa.int64()).drop_null()
 
 
 def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:

@@ -11,11 +11,10 @@ from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import clean_user_id
 from reelrank.features.reviews import moderation
 from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, products_of, review_metadata
-from reelrank.features.reviews.routes.reporters import site_authors, take_report
-from reelrank.features.reviews.routes.storefronts import admit_write, review_settings
+from reelrank.features.reviews.routes.readers import reader_of, site_authors, take_report
+from reelrank.features.reviews.routes.storefronts import admit_write, is_trusted, review_settings
 from reelrank.features.reviews.rules import MAX_ID, NewReview, checked, clean_product_id
 from reelrank.features.reviews.writing import add_review, mark_helpful
-from reelrank.webapp.access import has_scope
 from reelrank.webapp.api.bodies import read_item
 from reelrank.webapp.backend import backend
 from reelrank.webapp.parameters import ANY_CASE, Limit, Parameters
@@ -74,32 +73,33 @@ def get_metadata(asked: Product) -> Response:
 @blueprint.post("", strict_slashes=False)
 @documented(blueprint, AddedReview, status=201, takes=NewReview)
 def post_review() -> Response:
-    """Add a review. If its product is a movie, it is also its author's rating."""
+    """Add a review. From a trusted caller, a review of a movie is also its author's rating."""
     review = checked(read_item(NewReview, MAX_BODY_BYTES))
     user_id = _author(review)
     admit_write(user_id)
     time_ms = backend().clock.received_ms(user_id, review.product_id)
-    return json_response(AddedReview(add_review(backend().database, review, user_id, time_ms)), 201)
+    review_id = add_review(backend().database, review, user_id, time_ms, is_trusted=is_trusted())
+    return json_response(AddedReview(review_id), 201)
 
 
 @blueprint.route(f"/{REVIEW_ID}/helpful", methods=["PUT", "POST"], strict_slashes=False)
 @documented(blueprint, None, status=204)
 def put_helpful(review_id: int) -> Response:
-    """Add one to a review's helpfulness."""
+    """Add one to a review's helpfulness. A caller that is not trusted counts once."""
     admit_write()
-    mark_helpful(backend().database, review_id)
+    mark_helpful(backend().database, review_id, None if is_trusted() else reader_of(review_id))
     return Response(status=204)
 
 
 @blueprint.route(f"/{REVIEW_ID}/report", methods=["PUT", "POST"], strict_slashes=False)
 @documented(blueprint, None, status=204)
 def put_report(review_id: int) -> Response:
-    """Hide a review until an operator has looked at it. A site can ask for several reporters, if they have no key."""
+    """Bring a review before an operator. A trusted caller, or enough others, also hide it meanwhile."""
     admit_write()
-    if has_scope("write") or review_settings().review_keyless_report_hides:
+    if is_trusted() or review_settings().review_keyless_report_hides:
         moderation.report(backend().database, review_id)
     else:
-        take_report(review_id, None)
+        take_report(review_id)
     return Response(status=204)
 
 
@@ -108,7 +108,7 @@ def _products(product_id: str) -> list[str]:
 
 
 def _author(review: NewReview) -> str:
-    if review.user_id is not None and has_scope("write"):
+    if review.user_id is not None and is_trusted():
         return clean_user_id(review.user_id)
     if not review.email:
         raise InvalidValue("email", "is required")

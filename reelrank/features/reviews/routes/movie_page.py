@@ -23,7 +23,7 @@ from reelrank.features.reviews.queries import (
 from reelrank.features.reviews.reporting import reported_by
 from reelrank.features.reviews.rerating import stars_for
 from reelrank.features.reviews.routes.api import REVIEW_ID
-from reelrank.features.reviews.routes.reporters import take_report
+from reelrank.features.reviews.routes.readers import reader_of, take_report
 from reelrank.features.reviews.routes.review_form import filled_form, in_plain_words, read_form
 from reelrank.features.reviews.routes.storefronts import review_settings
 from reelrank.features.reviews.rules import MAX_ID, NoSuchReview
@@ -118,7 +118,7 @@ def write() -> ResponseReturnValue:
 
 @blueprint.post(f"/{REVIEW_ID}/helpful")
 def helpful(review_id: int) -> ResponseReturnValue:
-    mark_helpful(backend().database, review_id, _admit())
+    mark_helpful(backend().database, review_id, reader_of(review_id, _admit()))
     return _back_to(review_id)
 
 

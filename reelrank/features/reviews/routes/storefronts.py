@@ -1,11 +1,12 @@
-"""Which web sites may use the reviews API, and how often they may write."""
+"""Which web sites may use the reviews API, which callers it believes, and how often they may write."""
 
 from flask import Flask, request
 from werkzeug.exceptions import Forbidden
 
 from reelrank.features.reviews.settings import ReviewSettings
-from reelrank.webapp.access import has_keys, has_scope, is_own_page, limit_api_write, limit_write, require_scope
+from reelrank.webapp.access import has_keys, has_known_origin, has_scope, limit_write, require_scope
 from reelrank.webapp.backend import backend
+from reelrank.webapp.clients import is_direct
 from reelrank.webapp.headers import allow_origins
 
 
@@ -15,6 +16,13 @@ def review_settings() -> ReviewSettings:
 
 def install(app: Flask) -> None:
     allow_origins(app, "/reviews", review_settings().review_origins)
+
+
+def is_trusted() -> bool:
+    """Whether the caller may speak for any user, as it may in `/api`. An origin that only `*` lets in may not."""
+    if has_keys():
+        return has_scope("write")
+    return is_direct(request) and has_known_origin(review_settings().review_origins)
 
 
 def admit_write(*user_ids: str) -> None:
@@ -27,10 +35,6 @@ def admit_write(*user_ids: str) -> None:
             raise Forbidden("`review_writes_need_key` is set, and no API key is. Set REELRANK_API_KEY.")
         require_scope("write")
     # Any site can make a browser POST, and CORS would only keep the answer from it.
-    origin = request.headers.get("Origin")
-    if origin is not None and not (origin in named or "*" in named or is_own_page(origin)):
+    if not ("*" in named or has_known_origin(named)):
         raise Forbidden("Origin is a web site that the setting `review_origins` does not name.")
-    if has_keys():
-        limit_write(user_ids)
-    else:
-        limit_api_write(user_ids)
+    limit_write(user_ids, by_address=not is_trusted())

@@ -1,5 +1,13 @@
 // Keeps what has been typed into a [data-draft] form for as long as the tab lives, or until the form is sent.
 
+const member = document.getElementById("member")?.textContent ?? "";
+
+// A visitor's drafts follow them as they sign in, but a member's are not for whoever comes next.
+if (![null, "", member].includes(sessionStorage.getItem("drafts of"))) {
+  for (const key of Object.keys(sessionStorage)) if (key.startsWith("draft ")) sessionStorage.removeItem(key);
+}
+sessionStorage.setItem("drafts of", member);
+
 const valueOf = (field) => (field.type === "checkbox" ? field.checked : field.value);
 
 function savedValueOf(field) {
