@@ -132,6 +132,8 @@ def export_rows(rows: Iterable[QuarantinedRow], subject: str, path: Path) -> int
 
 def retry_rows(runtime: Runtime, path: Path, options: ReadOptions) -> IngestReport:
     """Its rows leave the list. Those that are still bad come back on it as rows of the new load."""
+    if options.rescale:
+        raise ReelrankError("An export's ratings are on the site's scale already. Leave out --scale and --rescale.")
     with path.open(encoding=options.encoding or "utf-8", errors="replace") as file:
         row_ids = {row_id for line in file for row_id in re.findall(ROW_ID_PATTERN, line)}
     if not row_ids:

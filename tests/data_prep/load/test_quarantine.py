@@ -72,3 +72,15 @@ def test_rejected_rows_of_a_file_and_the_stream_are_listed_corrected_and_ingeste
 def test_retrying_an_ordinary_file_points_to_ingest(reelrank, tmp_path):
     (tmp_path / "club.csv").write_text(RATINGS)
     assert "quarantine export" in reelrank("quarantine", "retry", tmp_path / "club.csv", status=1)
+
+
+def test_a_row_that_was_rescaled_comes_back_on_the_sites_scale(reelrank, master, tmp_path):
+    (tmp_path / "stars.csv").write_text("user,movie,rating,timestamp\na,1,4.5,1000\n")
+    (tmp_path / "ten.csv").write_text("user,movie,rating,timestamp\nb,1,10,1000\nc,1,9,1000\nd,1,4,oops\n")
+    reelrank("ingest", tmp_path / "stars.csv")
+    reelrank("ingest", tmp_path / "ten.csv", "--scale", "1:10:1", "--rescale")
+    reelrank("quarantine", "export", fixes := tmp_path / "fixes.csv")
+    fixes.write_text(fixes.read_text().replace('"oops"', "2000"))
+    assert "site's scale" in reelrank("quarantine", "retry", fixes, "--scale", "1:10:1", "--rescale", status=1)
+    reelrank("quarantine", "retry", fixes)
+    assert stored_votes(master) == [("d", "1", 3, 2_000_000)]  # two stars
