@@ -9,6 +9,11 @@ from tests.release.product import Product
 from tests.release.questions import HOMES, VERSIONS
 
 MAY_GROW = {"choices", "enum", "labels", "members", "methods", "statuses"}
+# Each has its step in CHANGELOG.md.
+CHANGED = {
+    "settings / keep_alive_seconds / default was 2 and is 10",
+    "settings / review_keyless_report_hides / default was True and is False",
+}
 
 # Written against the release's docs/formats.md and docs/enrichment.md.
 PLUGIN = """
@@ -66,7 +71,7 @@ def losses(old, new, path=()):
 @pytest.mark.parametrize("version", VERSIONS, ids="format {}".format)
 def test_nothing_is_gone_or_changed(kept, version):
     recorded = json.loads((HOMES / f"format-{version}.surface.json").read_text())
-    assert list(losses(recorded, kept(version).surface)) == []
+    assert set(losses(recorded, kept(version).surface)) - CHANGED == set()
 
 
 def test_a_plugin_for_the_release_still_works(tmp_path):

@@ -43,7 +43,8 @@ def author_of_rejected(authors: Authors, review_id: int | None, email: str | Non
 def latest_rejected(database: Database, reason: str | None, limit: int | None) -> list[dict[str, Any]]:
     """Of the latest import, by file and line."""
     latest = select(imports.c.import_id).order_by(imports.c.started_ms.desc()).limit(1).scalar_subquery()
-    query = select(quarantine).where(quarantine.c.import_id == latest).order_by(*quarantine.primary_key).limit(limit)
+    shown = (column for column in quarantine.c if column is not quarantine.c.reviewer_email)
+    query = select(*shown).where(quarantine.c.import_id == latest).order_by(*quarantine.primary_key).limit(limit)
     return [row._asdict() for row in database.query(query.where(quarantine.c.reason == reason) if reason else query)]
 
 

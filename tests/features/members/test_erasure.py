@@ -8,7 +8,7 @@ from pyarrow import orc, parquet
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import delete_replaced_files, rebuild
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
-from reelrank.data_prep.quarantine import quarantined_rows
+from reelrank.data_prep.load.quarantine import quarantined_rows
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
 from reelrank.features.abuse.anomalies import Anomaly, raise_anomaly
