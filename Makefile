@@ -2,18 +2,23 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+# One process runs a whole group of tests (see tests/conftest.py), and the longest groups start first.
+BY_GROUP := --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test test-cluster lint bench docs
+.PHONY: demo test test-cluster test-long lint bench docs
 
 demo: $(VENV)/.installed
 	@exec $(BIN)/reelrank demo $(if $(DATA),--data "$(DATA)") $(if $(PORT),--port "$(PORT)") $(if $(VISITORS),--visitors)
 
 test: $(VENV)/.installed-dev
 	@$(BIN)/python -m compileall -q reelrank  # once, and not in each process that the tests start
-	$(BIN)/pytest -m "not cluster" -n auto --maxprocesses 4 --dist loadgroup --no-loadscope-reorder $(ARGS)
+	$(BIN)/pytest -m "not cluster" -n auto --maxprocesses 4 $(BY_GROUP) $(ARGS)
 
 test-cluster: $(VENV)/.installed-dev
-	$(BIN)/pytest -m cluster $(ARGS)
+	$(BIN)/pytest -m "cluster and not long" -n 3 $(BY_GROUP) $(ARGS)
+
+test-long: $(VENV)/.installed-dev
+	$(BIN)/pytest -m long $(ARGS)
 
 bench: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks $(ARGS)

@@ -1,8 +1,10 @@
 import os
 import shutil
 import signal
+import tempfile
 import uuid
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck
@@ -18,13 +20,15 @@ from tests.support.servers import (
     require_cluster_run,
     require_maven,
     require_program,
-    running_servers,
+    shared_servers,
     with_exports,
 )
 from tests.support.site import Site
 from tests.webapp.browsers import browser, firefox  # noqa: F401
 
-_LONG_GROUPS = "spark", "release", "end_to_end"  # they start first, so that the workers finish together
+# They start first and in this order, so that the workers finish together.
+_LONG_GROUPS = "test_cluster", "spark", "release", "test_demo", "test_week", "test_full_disk", "test_killed_up"
+_SERVERS_HOME = "REELRANK_TEST_SERVERS_HOME"
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
@@ -32,16 +36,26 @@ hypothesis_settings.register_profile(
 hypothesis_settings.load_profile("seeded")
 
 
-def pytest_configure():
+def pytest_configure(config):
     # The developer's own settings must never point a test at a real home.
     for name in [name for name in os.environ if name.startswith("REELRANK_") and not name.startswith("REELRANK_TEST_")]:
         del os.environ[name]
     # The workers have a core each, in this process and in those that the tests start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
+    os.environ["JAVA_TOOL_OPTIONS"] = quick_spark.JAVA_OPTIONS
+    if not hasattr(config, "workerinput"):  # xdist's workers inherit it
+        os.environ[_SERVERS_HOME] = f"{tempfile.gettempdir()}/reelrank-servers-{uuid.uuid4().hex[:8]}"
     # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # likewise under nohup; a handler is not inherited
         signal.signal(signal.SIGHUP, lambda *_: None)
+
+
+def pytest_sessionfinish(session):
+    if not hasattr(session.config, "workerinput") and (home := Path(os.environ[_SERVERS_HOME])).exists():
+        kill_services(home)
+        if not session.testsfailed:  # or else their logs may tell why
+            shutil.rmtree(home, ignore_errors=True)
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -50,14 +64,15 @@ def pytest_collection_modifyitems(items):
         if {"servers", "postgres", "s3"} & {*item.fixturenames}:
             item.add_marker(pytest.mark.cluster)
         item.add_marker(pytest.mark.xdist_group(_group(item)))
-    items.sort(key=lambda item: _group(item) not in _LONG_GROUPS)
+    places = {group: place for place, group in enumerate(_LONG_GROUPS)}
+    items.sort(key=lambda item: places.get(_group(item), len(places)))
 
 
 def _group(item):
     """One worker runs a whole group, so that its JVM or its fixtures are started once."""
     if "spark" in item.fixturenames:
         return "spark"
-    return item.path.parent.name if item.path.parent.name in _LONG_GROUPS else item.path.stem
+    return "release" if item.path.parent.name == "release" else item.path.stem
 
 
 @pytest.fixture
@@ -94,12 +109,11 @@ def spark(request, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def servers(request, tmp_path_factory):
-    """Real Kafka and HBase, shared by all tests."""
+def servers(request):
+    """Real Kafka and HBase, shared by all tests and all workers."""
     require_cluster_run(request)
     require_maven()
-    with running_servers(tmp_path_factory.mktemp("servers")) as servers:
-        yield servers
+    return shared_servers(Path(os.environ[_SERVERS_HOME]))
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import os
 import shlex
 import shutil
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 
 import psutil
 import pytest
@@ -24,10 +24,7 @@ from tests.support.waiting import wait_until
 pytestmark = pytest.mark.cluster
 
 WORKERS = "spark-worker-1", "spark-worker-2"
-QUICK = quick_spark.CONF | {
-    "spark.sql.shuffle.partitions": "2",
-    "spark.executor.extraJavaOptions": quick_spark.CONF["spark.driver.extraJavaOptions"],
-}
+QUICK = quick_spark.CONF | {"spark.sql.shuffle.partitions": "2"}
 
 
 @pytest.fixture(scope="module")
@@ -97,72 +94,126 @@ def test_both_workers_write_a_backlog_and_the_driver_does_not_hold_it(cluster):
     assert peaks[1] - peaks[0] < 10 << 20, "the payloads of the second micro-batch alone are 15 MB"
 
 
-def test_counts_stay_exact_when_each_part_is_killed_and_frozen_and_a_batch_is_promoted(cluster, monkeypatch, tmp_path):
-    monkeypatch.setenv("PYSPARK_PYTHON", str(python_without_the_checkout(tmp_path)))
-    monkeypatch.chdir(tmp_path)
-    generation = cluster.site.directory.live().id
+class Faults:
+    """Each befalls a site that is taking votes, and ends with the site whole and `stream` at work."""
 
-    def votes_go_on(why):
-        cluster.wait_for_new_votes(why)
-        assert cluster.page_status() == 200
+    def __init__(self, cluster, stack):
+        self.cluster, self.stack = cluster, stack
+        self.stream = self.start_stream("submit", "stream", until="Following the log")
+        self.votes_go_on("at first")
 
-    def start_stream(*command, until):
-        stream = stack.enter_context(cluster.running(*command, stream_driver_events=0))
+    def start_stream(self, *command, until):
+        stream = self.stack.enter_context(self.cluster.running(*command, stream_driver_events=0))
         stream.wait_for_output(until)
         return stream
 
-    def without_database(why):
+    def votes_go_on(self, why):
+        self.cluster.wait_for_new_votes(why)
+        assert self.cluster.page_status() == 200
+
+    def without_database(self, why):
+        cluster = self.cluster
         assert (cluster.page_status(), cluster.health()["database"], cluster.post()) == (200, "down", 202)
         cluster.wait_for_stream(why)
 
-    with ExitStack() as stack:
-        with cluster.replaying(rate=20):
-            first = start_stream("submit", "stream", until="Following the log")
-            votes_go_on("at first")
-            kill(cluster.executors(WORKERS[0])[0])
-            votes_go_on("with an executor killed")
-            with frozen(cluster.executors(WORKERS[1])[0]):
-                votes_go_on("with an executor frozen")
+    @contextmanager
+    def during_a_batch(self):
+        generation = self.cluster.site.directory.live().id
+        batch = self.stack.enter_context(self.cluster.running("submit", "batch"))
+        batch.wait_for_output("the Hive tables")
+        yield
+        assert batch.process.wait(2 * PATIENCE_SECONDS) == 0
+        assert self.cluster.site.directory.live().id != generation
+        self.votes_go_on("in the new generation")
 
-            second = start_stream("stream", until="Standing by")
-            for process in first.family():
-                process.kill()
-            votes_go_on("with the driver killed")
-            third = start_stream("stream", until="Standing by")
-            with frozen(psutil.Process(second.process.pid)):
-                third.wait_for_output("Following the log")
-                votes_go_on("with the driver frozen")
-            wait_until(lambda: second.output().count("Standing by") == 2, "the driver that woke to stand by")
-            second.process.terminate()
+    def kill_an_executor(self):
+        kill(self.cluster.executors(WORKERS[0])[0])
+        self.votes_go_on("with an executor killed")
 
-            kill(cluster.process("spark-master"))
-            kill(cluster.process("postgres"))
-            without_database("with PostgreSQL and Spark's master killed")
-            assert cluster.services("up", "--cluster") == cluster.exports
-            votes_go_on("with both started again")
+    def freeze_an_executor(self):
+        with frozen(self.cluster.executors(WORKERS[1])[0]):
+            self.votes_go_on("with an executor frozen")
 
-            batch = stack.enter_context(cluster.running("submit", "batch"))
-            batch.wait_for_output("the Hive tables")
-            with frozen(cluster.process("spark-master")):
-                votes_go_on("with Spark's master frozen")
-            with frozen(cluster.process("postgres")):
-                without_database("with PostgreSQL frozen")
-            with frozen(cluster.process("hbase", "hbase-thrift")):
-                assert (cluster.page_status(), cluster.post()) == (503, 202)
-            assert batch.process.wait(2 * PATIENCE_SECONDS) == 0
-            assert cluster.site.directory.live().id != generation
-            votes_go_on("in the new generation")
+    def kill_the_driver(self):
+        first, self.stream = self.stream, self.start_stream("stream", until="Standing by")
+        for process in first.family():
+            process.kill()
+        self.votes_go_on("with the driver killed")
 
-            kill(cluster.process("hbase", "hbase-thrift"))
-            assert (cluster.page_status(), cluster.health()["store"], cluster.post()) == (503, "down", 202)
-            kill(cluster.process("hbase"))
-            cluster.services("up", "--cluster")
-            votes_go_on("after HBase and its gateway were killed")
+    def freeze_the_driver(self):
+        first, self.stream = self.stream, self.start_stream("stream", until="Standing by")
+        earlier = first.output().count("Standing by")
+        with frozen(psutil.Process(first.process.pid)):
+            self.stream.wait_for_output("Following the log")
+            self.votes_go_on("with the driver frozen")
+        wait_until(lambda: first.output().count("Standing by") == earlier + 1, "the driver that woke to stand by")
+        first.process.terminate()
 
+    def kill_the_database_and_the_master(self):
+        kill(self.cluster.process("spark-master"))
+        kill(self.cluster.process("postgres"))
+        self.without_database("with PostgreSQL and Spark's master killed")
+        assert self.cluster.services("up", "--cluster") == self.cluster.exports
+        self.votes_go_on("with both started again")
+
+    def freeze_the_servers(self):
+        cluster = self.cluster
+        with frozen(cluster.process("spark-master")):
+            self.votes_go_on("with Spark's master frozen")
+        with frozen(cluster.process("postgres")):
+            self.without_database("with PostgreSQL frozen")
+        with frozen(cluster.process("hbase", "hbase-thrift")):
+            assert (cluster.page_status(), cluster.post()) == (503, 202)
+
+    def kill_hbase(self):
+        cluster = self.cluster
+        kill(cluster.process("hbase", "hbase-thrift"))
+        assert (cluster.page_status(), cluster.health()["store"], cluster.post()) == (503, "down", 202)
+        kill(cluster.process("hbase"))
+        cluster.services("up", "--cluster")
+        self.votes_go_on("after HBase and its gateway were killed")
+
+    def kill_kafka(self):
+        cluster = self.cluster
         kill(cluster.process("kafka"))
         assert (cluster.page_status(), cluster.health()["log"], cluster.post()) == (200, "down", 503)
         cluster.services("up", "--cluster")
         wait_until(lambda: cluster.post() == 202, "the log to take votes again")
+
+
+@pytest.fixture
+def workers_lack_the_checkout(monkeypatch, tmp_path):
+    monkeypatch.setenv("PYSPARK_PYTHON", str(python_without_the_checkout(tmp_path)))
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.usefixtures("workers_lack_the_checkout")
+def test_counts_stay_exact_when_an_executor_is_killed_and_a_batch_is_promoted(cluster):
+    with ExitStack() as stack:
+        with cluster.replaying(rate=20):
+            faults = Faults(cluster, stack)
+            faults.kill_an_executor()
+            with faults.during_a_batch():
+                faults.votes_go_on("during a batch")
+        cluster.assert_exact()
+    assert json.loads(cluster.run("audit", "--json").stdout)["differences"] == []
+
+
+@pytest.mark.long
+@pytest.mark.usefixtures("workers_lack_the_checkout")
+def test_counts_stay_exact_when_each_part_is_killed_and_frozen_and_a_batch_is_promoted(cluster):
+    with ExitStack() as stack:
+        with cluster.replaying(rate=20):
+            faults = Faults(cluster, stack)
+            faults.kill_an_executor()
+            faults.freeze_an_executor()
+            faults.kill_the_driver()
+            faults.freeze_the_driver()
+            faults.kill_the_database_and_the_master()
+            with faults.during_a_batch():
+                faults.freeze_the_servers()
+            faults.kill_hbase()
+        faults.kill_kafka()
         cluster.assert_exact()
     assert json.loads(cluster.run("audit", "--json").stdout)["differences"] == []
 
@@ -178,6 +229,7 @@ def test_sql_counts_what_the_batch_archived_and_keeps_a_users_tables_in_the_ware
     assert sql(cluster, "SELECT * FROM mine", hiveserver=None, spark_master="local[1]") == [row]
 
 
+@pytest.mark.long
 def test_a_stream_that_a_restarted_master_has_forgotten_alerts_and_exits(cluster):
     def has_given_up():
         cluster.post()
@@ -194,6 +246,7 @@ def test_a_stream_that_a_restarted_master_has_forgotten_alerts_and_exits(cluster
     assert "The stream gave up" in cluster.run("alerts", "list").stdout
 
 
+@pytest.mark.long
 def test_data_and_addresses_survive_a_restart_and_the_servers_for_one_home_start_alone(cluster):
     status, applied = cluster.services("status"), cluster.applied()
     processes = [psutil.Process(pid) for service in status.values() for pid in service["pids"].values()]

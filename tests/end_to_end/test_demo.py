@@ -5,6 +5,7 @@ import signal
 import subprocess
 import venv
 from contextlib import contextmanager
+from importlib.metadata import distribution
 
 import pytest
 
@@ -18,7 +19,11 @@ pytestmark = pytest.mark.cluster
 
 @pytest.fixture(scope="module")
 def programs(tmp_path_factory):
+    """Spark's 400 MB are linked from this environment, so pip finds them installed."""
     venv.create(folder := tmp_path_factory.mktemp("environment"), with_pip=True)
+    [libraries], spark = folder.glob("lib/python*/site-packages"), distribution("pyspark")
+    for name in "pyspark", f"pyspark-{spark.version}.dist-info":
+        (libraries / name).symlink_to(spark.locate_file(name))
     return folder / "bin"
 
 
@@ -29,7 +34,7 @@ def demo_from(programs, settings, tmp_path, monkeypatch):
 
     @contextmanager
     def demo_from(package):
-        for arguments in ["uninstall", "--yes", "reelrank"], ["install", package]:
+        for arguments in ["uninstall", "--yes", "reelrank"], ["install", "--no-compile", package]:
             subprocess.run([programs / "pip", "--quiet", *arguments], check=True)
         site = f"http://127.0.0.1:{(port := free_port())}"
         offline = settings.model_copy(update={"data_url": f"http://127.0.0.1:{free_port()}/data.zip", "port": port})

@@ -5,7 +5,7 @@ import os
 import shutil
 import signal
 import uuid
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 import pytest
 import trustme
@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.serialization import Encoding, NoEncryption,
 
 from reelrank.app import load_settings, open_runtime
 from reelrank.ops.services.manager import LocalServices
+from reelrank.system.files import file_lock
 from reelrank.system.network import free_ports
 
 IDLE_SECONDS = 2  # after which the gateway closes a socket; its default of 60 would make for a slow test
@@ -49,12 +50,18 @@ class Servers:
         return with_exports(settings, self.exports, **{"prefix": f"site_{uuid.uuid4().hex[:8]}"} | changes)
 
 
-@contextmanager
-def running_servers(home):
-    ports = free_ports(dict.fromkeys(["kafka", "kafka_controller", "secure"], 0), set())
-    (home / "services").mkdir()
-    (home / "services" / "state.json").write_text(json.dumps({"ports": ports}))
-    _write_certificates(home)
+def shared_servers(home):
+    """The first of pytest's workers to ask starts them. They run until `kill_services`."""
+    with file_lock(home / "first.lock"):
+        if not (state := home / "services" / "state.json").exists():
+            _write_certificates(home)
+            state.parent.mkdir()
+            ports = free_ports(dict.fromkeys(["kafka", "kafka_controller", "secure"], 0), set())
+            state.write_text(json.dumps({"ports": ports, "pids": {}}))
+        return _started(home, json.loads(state.read_text())["ports"])
+
+
+def _started(home, ports):
     escaped = PASSWORD.replace("\\", "\\" * 4).replace('"', '\\\\"')  # once for JAAS, once for the properties file
     listeners = {"PLAINTEXT": "kafka", "CONTROLLER": "kafka_controller", "SASL_SSL": "secure"}
     kafka = {
@@ -82,11 +89,8 @@ def running_servers(home):
         "kafka_key_file": home / "key.pem",
     }
     hbase = {"hbase.thrift.server.socket.read.timeout": str(IDLE_SECONDS * 1000)}
-    services = LocalServices(open_runtime(load_settings(home=home), patient=False), {"kafka": kafka, "hbase": hbase})
-    try:
-        yield Servers(services.start(["kafka", "hbase"]), secure)
-    finally:
-        kill_services(home)
+    with open_runtime(load_settings(home=home), patient=False) as runtime:
+        return Servers(LocalServices(runtime, {"kafka": kafka, "hbase": hbase}).start(["kafka", "hbase"]), secure)
 
 
 def kill_services(home):
