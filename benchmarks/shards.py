@@ -19,13 +19,13 @@ from reelrank.domain.events import encode_event
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record, distance
 from reelrank.runtime import Runtime
-from reelrank.serving.charts import RankingQuery
-from reelrank.serving.directory import Directory
-from reelrank.serving.follower import Follower
-from reelrank.serving.generation import TableName, Tables
+from reelrank.serving.catalogue.follower import Follower
+from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.serving.rankings import scan
-from reelrank.serving.rows import RANKING_TABLES
-from reelrank.serving.shard import Shard
+from reelrank.serving.schema.generation import TableName, Tables
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.movie_rows import RANKING_TABLES
+from reelrank.serving.write.shard import Shard
 from reelrank.settings import Settings
 from tests.support.processes import frozen, running
 from tests.support.site import vote_event

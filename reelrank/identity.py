@@ -12,8 +12,8 @@ from reelrank.db.database import Database
 from reelrank.db.documents import Document
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.eventlog.base import EventLog, Message
-from reelrank.serving.directory import Directory
-from reelrank.serving.store import Store
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.store.base import Store
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)

@@ -17,9 +17,9 @@ from reelrank.feature import Feature
 from reelrank.identity import LogPart, Part, StorePart, WarehousePart, check_parts
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.health import HealthCheck
-from reelrank.serving.embedded import EmbeddedStore
-from reelrank.serving.store import Store
-from reelrank.serving.writer import LiveWriter
+from reelrank.serving.store.base import Store
+from reelrank.serving.store.embedded import EmbeddedStore
+from reelrank.serving.write.writer import LiveWriter
 from reelrank.settings import EMBEDDED, Settings, environment_for
 from reelrank.system.disk import measure_disk
 from reelrank.system.home import HOME_FILE, Home
@@ -87,7 +87,7 @@ class Runtime:
             return self._opened.enter_context(closing(EmbeddedStore(self.home.store)))
         address = parse_address("store", self.settings.store, "hbase", 9090)
         with needing_extra("hbase"):
-            from reelrank.serving.hbase import HBaseStore
+            from reelrank.serving.store.hbase import HBaseStore
         return self._opened.enter_context(closing(HBaseStore(address, self.settings.prefix, self._patient)))
 
     @cached_property

@@ -18,7 +18,7 @@ from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
 from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.identity import cookie_secret, site_id
-from reelrank.serving.charts import RankingQuery
+from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.system.files import file_lock
 from tests.release.questions import HOMES
 from tests.support.checks import whole_ranking

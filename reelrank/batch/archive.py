@@ -11,9 +11,9 @@ from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import TYPE_CODES, Ban, Event, decode_event, rejected_subject
 from reelrank.domain.scale import Scale
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import applied_offsets
-from reelrank.serving.store import Store
+from reelrank.serving.schema.generation import applied_offsets
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.store.base import Store
 from reelrank.warehouse.loads import LoadWriter, open_load
 from reelrank.warehouse.master import MasterData
 

@@ -21,15 +21,15 @@ from reelrank.batch.archive import add_records
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import SECTIONS, Ban, Edit
 from reelrank.eventlog.base import EventLog, Offsets, distance, furthest
-from reelrank.serving import history
-from reelrank.serving.bans import BANS_PREFIX, ban_rows
-from reelrank.serving.generation import Generation, TableName, Tables, read_aliases, read_exclusions
-from reelrank.serving.keys import key_parts
-from reelrank.serving.redo import Quarantined, quarantine_row
-from reelrank.serving.rows import MOVIE, RANKED_MOVIE, RANKING_TABLES
-from reelrank.serving.shard import Shard
-from reelrank.serving.store import Row
-from reelrank.serving.writer import LiveWriter
+from reelrank.serving.schema import user_rows
+from reelrank.serving.schema.generation import Generation, TableName, Tables, read_aliases, read_exclusions
+from reelrank.serving.schema.movie_rows import MOVIE, RANKED_MOVIE, RANKING_TABLES
+from reelrank.serving.schema.row_keys import key_parts
+from reelrank.serving.schema.user_rows import BANS_PREFIX, ban_rows
+from reelrank.serving.store.base import Row
+from reelrank.serving.write.redo import Quarantined, quarantine_row
+from reelrank.serving.write.shard import Shard
+from reelrank.serving.write.writer import LiveWriter
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.manifest import UndoneLoad
 from reelrank.warehouse.master import MasterData
@@ -64,7 +64,7 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
     snapshot = {name: dict(served[name].scan()) for name in set(TableName) - unread}
     snapshot[TableName.STATE] = dict(served[TableName.STATE].scan(BANS_PREFIX))
     moved = _moved_since(applied, served, log)
-    stored_histories = {owner: _digest(rows) for owner, rows in history.scan_users(served[TableName.HISTORY])}
+    stored_histories = {owner: _digest(rows) for owner, rows in user_rows.scan_users(served[TableName.HISTORY])}
     moved_users = _moved_since(applied, served, log).user_ids
     applied_since = served.progress().offsets
     stored_movies = list(snapshot[TableName.MOVIES].values())
@@ -127,7 +127,7 @@ def _moved_since(applied: Offsets, served: Tables, log: EventLog) -> _Moved:
     moved, aliases = _Moved(applied, set(), set()), read_aliases(served)
     for event in log.decoded(applied, end, served.generation.scale):
         if isinstance(event, Ban):
-            moved.movie_ids.update(history.read_versions(served[TableName.HISTORY], event.user_id, "votes"))
+            moved.movie_ids.update(user_rows.read_versions(served[TableName.HISTORY], event.user_id, "votes"))
         else:
             moved.movie_ids.update([event.movie_id, aliases.get(event.movie_id, event.movie_id)])
         if not isinstance(event, Edit):
@@ -180,7 +180,7 @@ def _row_differences(expected: Iterable[tuple[TableName, Row]], snapshot: _Snaps
 def _history_differences(spark: SparkSession, stored: dict[bytes, bytes], moved_on: set[str]) -> Iterator[str]:
     digests = serving_rows.histories(spark).mapInArrow(_digest_partition, "owner binary, digest binary").toArrow()
     expected = dict(zip(digests["owner"].to_pylist(), digests["digest"].to_pylist(), strict=True))
-    excused = {history.owner_prefix(user_id, section) for user_id in moved_on for section in SECTIONS}
+    excused = {user_rows.owner_prefix(user_id, section) for user_id in moved_on for section in SECTIONS}
     for owner in sorted({owner for owner, _ in expected.items() ^ stored.items()} - excused):
         problem = "is missing" if owner not in stored else "differs" if owner in expected else "should not be there"
         yield f"{TableName.HISTORY} {_shown(owner)}: {problem}"
@@ -189,15 +189,15 @@ def _history_differences(spark: SparkSession, stored: dict[bytes, bytes], moved_
 def _digest_partition(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         packs = serving_rows.user_packs(batch)
-        digests = {history.owner_prefix(*pack[:2]): _digest(history.packed_rows(*pack)) for pack in packs}
+        digests = {user_rows.owner_prefix(*pack[:2]): _digest(user_rows.packed_rows(*pack)) for pack in packs}
         yield pa.record_batch({"owner": list(digests), "digest": list(digests.values())})
 
 
 def _digest(rows: Iterable[Row]) -> bytes:
     """Of the versions that the rows hold, however they are split between packs and live rows."""
     try:
-        versions = history.merge_rows(rows)
-    except history.DAMAGED_ROW:
+        versions = user_rows.merge_rows(rows)
+    except user_rows.DAMAGED_ROW:
         return b"unreadable"
     return hashlib.blake2b(msgspec.msgpack.encode(versions, order="sorted"), digest_size=12).digest()
 

@@ -8,8 +8,8 @@ import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from reelrank.batch.serving_rows import histories, history_rows, movie_rows, movies, timeline_rows, vote_count_parts
-from reelrank.serving.rows import Rows
-from reelrank.serving.store import Store
+from reelrank.serving.schema.movie_rows import Rows
+from reelrank.serving.store.base import Store
 from reelrank.system.memory import collect_garbage_rarely
 from reelrank.warehouse.tables import HiveTables
 

@@ -16,10 +16,10 @@ from reelrank.eventlog.base import Position
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.runtime import Runtime
-from reelrank.serving.bans import ban_rows
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Generation, TableName, Tables, save_aliases, save_exclusions
-from reelrank.serving.timelines import RECENT_DAYS
+from reelrank.serving.schema.generation import Generation, TableName, Tables, save_aliases, save_exclusions
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.timelines import RECENT_DAYS
+from reelrank.serving.schema.user_rows import ban_rows
 from reelrank.settings import EMBEDDED, REMOTE_SHARDS
 from reelrank.warehouse.background import in_background
 from reelrank.warehouse.compaction import compact, delete_discarded

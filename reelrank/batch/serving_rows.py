@@ -13,10 +13,17 @@ from reelrank.domain.events import Section
 from reelrank.domain.movies import MovieState
 from reelrank.domain.scale import MICRO
 from reelrank.domain.scores import Scores
-from reelrank.serving.generation import TableName
-from reelrank.serving.history import VERSION_BYTES, packed_rows
-from reelrank.serving.rows import Rows, add_catalogue_rows, add_ranking_row, add_timeline_rows, add_vote_rows, new_rows
-from reelrank.serving.timelines import timelines_of
+from reelrank.serving.schema.generation import TableName
+from reelrank.serving.schema.movie_rows import (
+    Rows,
+    add_catalogue_rows,
+    add_ranking_row,
+    add_timeline_rows,
+    add_vote_rows,
+    new_rows,
+)
+from reelrank.serving.schema.timelines import timelines_of
+from reelrank.serving.schema.user_rows import VERSION_BYTES, packed_rows
 from reelrank.warehouse.ordering import paired, ranked
 from reelrank.warehouse.storage import Storage
 from reelrank.warehouse.tables import HiveTables

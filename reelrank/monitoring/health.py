@@ -15,9 +15,9 @@ from reelrank.monitoring.heartbeat import WORKER, Heartbeat
 from reelrank.monitoring.problems import Problem, Severity
 from reelrank.monitoring.runs import RUNNING, last_runs
 from reelrank.monitoring.stream_state import StreamState, oldest_wait_seconds, stream_at_work
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Tables
-from reelrank.serving.store import NoSuchTable, Store
+from reelrank.serving.schema.generation import Tables
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.store.base import NoSuchTable, Store
 from reelrank.system.disk import Disk
 
 PARTS = "store", "log", "database"

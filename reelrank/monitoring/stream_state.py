@@ -4,7 +4,7 @@ import msgspec
 
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog, Offsets
-from reelrank.serving.directory import Directory
+from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.system.processes import has_ended
 
 LEASE_KEY = b"stream"

@@ -13,9 +13,9 @@ from reelrank.monitoring.health import PARTS
 from reelrank.monitoring.problems import Problem
 from reelrank.monitoring.runs import last_runs
 from reelrank.runtime import Runtime
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Tables
-from reelrank.serving.store import Store
+from reelrank.serving.schema.generation import Tables
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.store.base import Store
 from reelrank.system.disk import DiskState
 from reelrank.system.home import FORMAT_VERSION
 from reelrank.warehouse.manifest import Manifest

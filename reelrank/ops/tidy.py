@@ -15,8 +15,8 @@ from reelrank.eventlog.base import EventLog
 from reelrank.monitoring.runs import RUNNING, recorded_run
 from reelrank.ops.drop_folder import DONE, DropFolder
 from reelrank.runtime import Runtime
-from reelrank.serving.directory import Directory
-from reelrank.serving.store import Store
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.store.base import Store
 from reelrank.system.disk import measure_disk
 from reelrank.system.files import remove_older
 from reelrank.warehouse.compaction import prune_quarantine

@@ -13,7 +13,7 @@ from reelrank.ops.drop_folder import DropFolder
 from reelrank.ops.scheduler import Cron, Scheduler
 from reelrank.ops.supervision import KeptRunning, surviving
 from reelrank.runtime import Runtime
-from reelrank.serving.directory import Directory, OutdatedStore
+from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
 from reelrank.system.supervisor import STOP_SECONDS, wait_for

@@ -15,9 +15,9 @@ from reelrank.monitoring.heartbeat import WORKER, Heartbeat
 from reelrank.monitoring.runs import failure_reason
 from reelrank.ops.supervision import KeptRunning, surviving
 from reelrank.runtime import Runtime
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import LAYOUT
-from reelrank.serving.store import Store
+from reelrank.serving.schema.generation import LAYOUT
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.store.base import Store
 from reelrank.system.files import Busy
 from reelrank.system.java import find_java_home
 

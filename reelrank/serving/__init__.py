@@ -1,1 +1,1 @@
-"""The serving store, its generations, the live writer and the queries."""
+"""The serving store, from the bottom up: store/, schema/, then write/ and catalogue/, and last the queries."""

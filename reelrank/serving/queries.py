@@ -17,25 +17,25 @@ from reelrank.domain.ids import parse_imdb_id
 from reelrank.domain.movies import final_targets
 from reelrank.domain.tally import Tally
 from reelrank.domain.votes import is_present, version_steps, version_time_ms
-from reelrank.serving import history
-from reelrank.serving.bans import read_bans
-from reelrank.serving.charts import Chart, Entry, RankingQuery
+from reelrank.serving.catalogue.follower import Follower
+from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, RankingQuery
+from reelrank.serving.catalogue.movie_fields import Filter, MovieFields
+from reelrank.serving.catalogue.movie_table import MovieTable, RatedMovie
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
-from reelrank.serving.directory import Directory, OutdatedStore
-from reelrank.serving.follower import Follower
-from reelrank.serving.generation import Generation, Head, Progress, TableName, Tables
-from reelrank.serving.keys import key_parts
-from reelrank.serving.movie_fields import Filter, MovieFields
-from reelrank.serving.movie_table import MovieTable, RatedMovie
 from reelrank.serving.rankings import Ranking, ranking_page, scan_leaders
-from reelrank.serving.rows import (
+from reelrank.serving.schema import user_rows
+from reelrank.serving.schema.generation import Generation, Head, Progress, TableName, Tables
+from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore
+from reelrank.serving.schema.movie_rows import (
     ALL_GENRES,
     movies_with_imdb_id,
     read_counts,
     read_movies,
 )
-from reelrank.serving.store import NoSuchTable, Store
-from reelrank.serving.timelines import Timeline, read_timelines
+from reelrank.serving.schema.row_keys import key_parts
+from reelrank.serving.schema.timelines import Timeline, read_timelines
+from reelrank.serving.schema.user_rows import read_bans
+from reelrank.serving.store.base import NoSuchTable, Store
 
 HISTORY_BYTES = 32 << 20  # that a view may remember
 
@@ -161,7 +161,7 @@ class LiveView:
         self.tables, self.generation = follower.tables, follower.tables.generation
         self._is_settled = all(head.redo is None for head in heads)  # or else rows are changing under these heads
         self._scanned = lru_cache(_REMEMBERED_SCANS)(partial(_scan_leaders, follower, heads))
-        self._histories: dict[str, Mapping[str, history.Layers]] = {}
+        self._histories: dict[str, Mapping[str, user_rows.Layers]] = {}
         self._history_bytes = 0
 
     def table(self) -> MovieTable:
@@ -216,7 +216,8 @@ class LiveView:
         """Its place in each of its genres, `ALL` included, where it is in the top 250."""
         table, movie = self.table(), rated.movie
         places = {
-            genre: Chart(table, RankingQuery(genre)).rank_of(movie.movie_id) for genre in (ALL_GENRES, *movie.genres)
+            genre: MemoryRanking(table, RankingQuery(genre)).rank_of(movie.movie_id)
+            for genre in (ALL_GENRES, *movie.genres)
         }
         return {genre: place for genre, place in places.items() if place and place <= _TOP_PLACES}
 
@@ -243,15 +244,15 @@ class LiveView:
     def entry(self, user_id: str, section: Section, movie_id: str) -> int | None:
         """The version of their winning event, if they have any."""
         entry = user_id, section, self.tables.aliases.get(movie_id, movie_id)
-        return history.current_versions(self.tables[TableName.HISTORY], [entry]).get(entry)
+        return user_rows.current_versions(self.tables[TableName.HISTORY], [entry]).get(entry)
 
-    def versions(self, user_id: str, section: Section) -> history.Versions:
-        return history.read_versions(self.tables[TableName.HISTORY], user_id, section)
+    def versions(self, user_id: str, section: Section) -> user_rows.Versions:
+        return user_rows.read_versions(self.tables[TableName.HISTORY], user_id, section)
 
-    def sections(self, user_id: str) -> Mapping[str, history.Layers]:
-        return history.read_sections(self.tables[TableName.HISTORY], user_id)
+    def sections(self, user_id: str) -> Mapping[str, user_rows.Layers]:
+        return user_rows.read_sections(self.tables[TableName.HISTORY], user_id)
 
-    def remembered_sections(self, user_id: str) -> Mapping[str, history.Layers]:
+    def remembered_sections(self, user_id: str) -> Mapping[str, user_rows.Layers]:
         """Likewise, but they may lack a step that began after this view was given."""
         if (sections := self._histories.get(user_id)) is None:
             sections = self.sections(user_id)
@@ -268,7 +269,7 @@ class LiveView:
 
     def all_users(self) -> Iterator[str]:
         """It reads the whole of the users' history, so a request may take only the first few."""
-        owners = (key_parts(owner)[0] for owner, _ in history.scan_users(self.tables[TableName.HISTORY]))
+        owners = (key_parts(owner)[0] for owner, _ in user_rows.scan_users(self.tables[TableName.HISTORY]))
         return (user_id for user_id, _ in groupby(owners))
 
     def progress(self) -> Progress:
@@ -280,9 +281,9 @@ class LiveView:
 
     def _newest(
         self, user_id: str, section: Section, limit: int, cursor: str | None
-    ) -> tuple[history.Versions, str | None]:
+    ) -> tuple[user_rows.Versions, str | None]:
         before = msgspec.structs.astuple(decode_cursor(cursor, _HistoryPlace)) if cursor else None
-        found = history.read_newest(
+        found = user_rows.read_newest(
             self.tables[TableName.HISTORY], user_id, section, limit + 1, before, self.fields().hidden
         )
         if len(found) <= limit:
@@ -290,11 +291,11 @@ class LiveView:
         movie_id, version = found[limit - 1]
         return dict(found[:limit]), encode_cursor(_HistoryPlace(version_time_ms(version), movie_id))
 
-    def _unless_hidden(self, versions: history.Versions) -> history.Versions:
+    def _unless_hidden(self, versions: user_rows.Versions) -> user_rows.Versions:
         hidden = self.fields().hidden
         return {key: version for key, version in versions.items() if key not in hidden} if hidden else versions
 
-    def _votes(self, versions: history.Versions) -> list[Vote]:
+    def _votes(self, versions: user_rows.Versions) -> list[Vote]:
         ratings = self.generation.scale.ratings
         return [
             Vote(movie_id, ratings[steps], version_time_ms(version))

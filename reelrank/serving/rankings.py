@@ -14,14 +14,14 @@ import msgspec
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.domain.scores import Scores
-from reelrank.serving.charts import Chart, Entry, Order, Position, RankingQuery
+from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, Order, Position, RankingQuery
+from reelrank.serving.catalogue.movie_table import MovieTable, SortBy
 from reelrank.serving.cursors import BadCursor, CursorExpired, decode_cursor, encode_cursor
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import RankBy, Tables
-from reelrank.serving.keys import key_prefix, leading_parts, row_key, score_part
-from reelrank.serving.movie_table import MovieTable, SortBy
-from reelrank.serving.rows import RANKED_MOVIE, RANKING_TABLES, read_movies, read_scores, score_by
-from reelrank.serving.store import NoSuchTable, Store, prefix_end
+from reelrank.serving.schema.generation import RankBy, Tables
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.movie_rows import RANKED_MOVIE, RANKING_TABLES, read_movies, read_scores, score_by
+from reelrank.serving.schema.row_keys import key_prefix, leading_parts, row_key, score_part
+from reelrank.serving.store.base import NoSuchTable, Store, prefix_end
 
 SCANNED_PLACES = 1000  # a page that ends beyond them comes from memory
 MOST_KEYS = 3000  # as does one whose last hundredth would take a scan beyond so many keys
@@ -63,12 +63,12 @@ def ranking_page(
         raise BadCursor
     if last and last.generation_id != table.generation.id and query.is_stored:
         return _retired_page(store, query, limit, last)
-    chart = Chart(table, query)
-    start = chart.count_through((last.score, last.key_id)) if last else (page - 1) * limit
+    in_memory = MemoryRanking(table, query)
+    start = in_memory.count_through((last.score, last.key_id)) if last else (page - 1) * limit
     is_scanned = query.is_stored and query.min_votes <= 1 and start + limit <= SCANNED_PLACES
     scanned = leaders(query, start + limit) if leaders and is_scanned else None
-    entries = chart.entries(start, limit) if scanned is None else scanned[start:]
-    return _page(table.generation.id, query, entries, chart.total, has_more=start + limit < chart.total)
+    entries = in_memory.entries(start, limit) if scanned is None else scanned[start:]
+    return _page(table.generation.id, query, entries, in_memory.total, has_more=start + limit < in_memory.total)
 
 
 def scan_leaders(tables: Tables, table: MovieTable, query: RankingQuery, count: int) -> list[Entry] | None:

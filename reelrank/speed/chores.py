@@ -8,7 +8,7 @@ from contextlib import contextmanager
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.feature import StreamMonitor
-from reelrank.serving.directory import Directory
+from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.speed.lease import Lease
 from reelrank.speed.statistics import StreamStatistics
 

@@ -18,10 +18,10 @@ from pyspark.sql.streaming.query import StreamingQuery
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.eventlog.base import EventsLost, Extent, Offsets, distance, furthest
 from reelrank.runtime import Runtime
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Progress
-from reelrank.serving.shard import NeedsBatch
-from reelrank.serving.store import NoSuchTable
+from reelrank.serving.schema.generation import Progress
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.store.base import NoSuchTable
+from reelrank.serving.write.shard import NeedsBatch
 from reelrank.speed import micro_batch
 from reelrank.speed.chores import Chores
 from reelrank.speed.lease import LEASE_SECONDS, Lease

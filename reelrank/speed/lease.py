@@ -12,7 +12,7 @@ import msgspec
 
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.stream_state import FREE_LEASE, LEASE_KEY, LeaseHolder, lease_holder
-from reelrank.serving.directory import Directory
+from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.system.processes import this_host
 
 LEASE_SECONDS = 12

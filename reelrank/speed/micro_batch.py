@@ -12,10 +12,10 @@ from pyspark.sql import functions as sql
 from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import Offsets, Record, end_of, furthest
-from reelrank.serving.generation import Tables
-from reelrank.serving.shard import Shard
-from reelrank.serving.sharding import Sharding
-from reelrank.serving.writer import Write, Written, write_here
+from reelrank.serving.schema.generation import Tables
+from reelrank.serving.write.shard import Shard
+from reelrank.serving.write.sharding import Sharding
+from reelrank.serving.write.writer import Write, Written, write_here
 from reelrank.speed.sources import RECORD_COLUMNS
 from reelrank.system.memory import collect_garbage_rarely
 

@@ -10,7 +10,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.eventlog.base import ReceiptClock
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView
-from reelrank.serving.store import NoSuchTable
+from reelrank.serving.store.base import NoSuchTable
 from reelrank.webapp.clients import Proxies, RateLimit
 from reelrank.webapp.keys import KeyRing
 

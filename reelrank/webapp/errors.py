@@ -9,9 +9,9 @@ from werkzeug.exceptions import HTTPException, RequestEntityTooLarge
 
 from reelrank.domain.errors import Conflict, InvalidValue, ReelrankError, Unavailable, Unknown
 from reelrank.serving.cursors import CursorExpired
-from reelrank.serving.directory import OutdatedStore
 from reelrank.serving.queries import NothingPublished
-from reelrank.serving.store import NoSuchTable
+from reelrank.serving.schema.generation_pointer import OutdatedStore
+from reelrank.serving.store.base import NoSuchTable
 from reelrank.webapp.responses import json_response
 from reelrank.webapp.routing import is_json_path
 

@@ -12,12 +12,12 @@ from werkzeug.exceptions import NotFound
 from reelrank.domain.movies import MAX_NAMES, Tag
 from reelrank.domain.scale import MICRO, Scale
 from reelrank.domain.scores import displayed
-from reelrank.serving.charts import Entry, Order, RankingQuery
-from reelrank.serving.movie_fields import Filter, MovieFields
-from reelrank.serving.movie_table import RatedMovie
+from reelrank.serving.catalogue.memory_ranking import Entry, Order, RankingQuery
+from reelrank.serving.catalogue.movie_fields import Filter, MovieFields
+from reelrank.serving.catalogue.movie_table import RatedMovie
 from reelrank.serving.queries import LiveView
-from reelrank.serving.rows import ALL_GENRES
-from reelrank.serving.timelines import RECENT_DAYS
+from reelrank.serving.schema.movie_rows import ALL_GENRES
+from reelrank.serving.schema.timelines import RECENT_DAYS
 from reelrank.webapp.parameters import ANY_CASE, Limit, Parameters, Text, Year
 
 

@@ -14,9 +14,9 @@ from reelrank.domain.events import Event, EventType, Section, checked_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import now_ms, parse_timestamp
 from reelrank.domain.votes import is_present, version_time_ms
-from reelrank.serving.charts import RankingQuery
-from reelrank.serving.directory import OutdatedStore
+from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.serving.queries import NothingPublished, Vote
+from reelrank.serving.schema.generation_pointer import OutdatedStore
 from reelrank.webapp.backend import backend, live_view
 
 _REMEMBERED = 20

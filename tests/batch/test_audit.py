@@ -5,9 +5,9 @@ import pytest
 from reelrank.batch.audit import audit
 from reelrank.domain.events import Ban, Edit
 from reelrank.eventlog.base import Message
-from reelrank.serving import history
-from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.shard import Shard
+from reelrank.serving.schema import user_rows
+from reelrank.serving.schema.generation import TableName, Tables
+from reelrank.serving.write.shard import Shard
 from tests.support.films import MOVIES, USERS, random_votes
 from tests.support.loading import load
 
@@ -30,7 +30,7 @@ def tables(site, master):
 
 def test_a_sound_store_passes_while_events_and_files_keep_coming(spark, site, master, tables, monkeypatch):
     load(master, votes=[("not served yet", "1", 1.0, 1)])
-    scan_users = history.scan_users
+    scan_users = user_rows.scan_users
 
     def scan_after_more_votes(table):
         site.send(("x", "1", 0.5), ("newcomer", "2", 0.5))
@@ -38,7 +38,7 @@ def test_a_sound_store_passes_while_events_and_files_keep_coming(spark, site, ma
         site.send(("waiting", "1", 0.5))
         return scan_users(table)
 
-    monkeypatch.setattr(history, "scan_users", scan_after_more_votes)
+    monkeypatch.setattr(user_rows, "scan_users", scan_after_more_votes)
     manifest = master.manifest()
     report = audit(spark, site.runtime.master, site.writer, site.log)
     assert (report.differences, report.events_not_applied) == ([], 1)
@@ -57,7 +57,7 @@ def test_tampering_with_any_table_is_reported(spark, site, tables):
             tables[name].delete([others[0][0]])
             expected.add(f"{name} {others[0][0].decode()}: is missing")
     tables[TableName.HISTORY].put(
-        dict([history.live_row(("x", "votes", "1"), 7), history.live_row(("ghost", "votes", "1"), 7)])
+        dict([user_rows.live_row(("x", "votes", "1"), 7), user_rows.live_row(("ghost", "votes", "1"), 7)])
         | {b"y:::votes:::packed:::0": b"?"}
     )
     tables[TableName.HISTORY].delete([b"z:::votes:::packed:::0"])

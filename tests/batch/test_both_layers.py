@@ -11,8 +11,8 @@ from reelrank.domain.events import Edit
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.scores import Scores
 from reelrank.monitoring.exclusions import exclude_alert
-from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.rows import Counts, scan_counts, scan_movies
+from reelrank.serving.schema.generation import TableName, Tables
+from reelrank.serving.schema.movie_rows import Counts, scan_counts, scan_movies
 from tests.support import reference
 from tests.support.films import MOVIES, TIMES, USERS, random_events, random_votes
 from tests.support.loading import load

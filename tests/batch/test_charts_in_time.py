@@ -100,7 +100,7 @@ def assert_equals_a_recount(client, votes, now):
 
 def test_after_the_stream_after_some_days_and_after_a_batch(spark, either_site, monkeypatch):
     site, rng, now = either_site, random.Random(0), now_ms()
-    monkeypatch.setattr("reelrank.serving.charts.now_ms", lambda: now)
+    monkeypatch.setattr("reelrank.serving.catalogue.memory_ranking.now_ms", lambda: now)
     load(site.runtime.master, MOVIES, votes := random_votes(rng, 500, now))
     rebuild(spark, site.runtime)
     client = create_app(site.settings).test_client()

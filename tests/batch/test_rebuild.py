@@ -14,7 +14,7 @@ from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import Scale
 from reelrank.monitoring.runs import recent_runs
-from reelrank.serving.charts import RankingQuery
+from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.warehouse.metastore import update_metastore
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, placeholder, random_votes

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from reelrank.app import load_settings
-from reelrank.serving.generation import Tables
+from reelrank.serving.schema.generation import Tables
 from reelrank.system.network import is_loopback
 from tests.support import quick_spark
 from tests.support.cluster import PATIENCE_SECONDS, Cluster, kill, python_without_the_checkout

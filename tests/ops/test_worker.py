@@ -17,7 +17,7 @@ from reelrank.domain.errors import Conflict, ReelrankError, Unavailable
 from reelrank.feature import Job
 from reelrank.monitoring.alerts import count_alerts
 from reelrank.ops import worker as workers
-from reelrank.serving.generation import LAYOUT
+from reelrank.serving.schema.generation import LAYOUT
 from reelrank.system.supervisor import Supervisor
 from tests.support.processes import is_alive
 from tests.support.waiting import wait_until

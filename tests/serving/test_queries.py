@@ -4,10 +4,10 @@ import pytest
 
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import Scale
-from reelrank.serving.charts import RankingQuery
+from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.serving.cursors import BadCursor, CursorExpired
-from reelrank.serving.embedded import EmbeddedTable
 from reelrank.serving.queries import NothingPublished
+from reelrank.serving.store.embedded import EmbeddedTable
 from tests.support.films import MOVIES
 
 BY_AVERAGE = RankingQuery(by="average")
@@ -110,7 +110,7 @@ def test_a_users_votes_page_from_the_newest(site):
 
 @pytest.mark.parametrize("moments", [1, 5, 1000])
 def test_pages_of_a_long_history_are_those_of_a_full_sort(site, monkeypatch, moments):
-    monkeypatch.setattr("reelrank.serving.history.PACK_ENTRIES", 16)
+    monkeypatch.setattr("reelrank.serving.schema.user_rows.PACK_ENTRIES", 16)
     rng = random.Random(moments)
     votes = [("u", str(rng.randrange(90)), rng.choice([None, 2.0, 4.5]), rng.randrange(moments)) for _ in range(120)]
     site.publish([Movie(str(number), "Hidden", hidden=True) for number in range(5)], votes[:110])

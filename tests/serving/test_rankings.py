@@ -6,11 +6,12 @@ import pytest
 from reelrank.app import create_app
 from reelrank.domain.movies import Movie
 from reelrank.domain.scores import Scores
-from reelrank.serving import rankings, redo
-from reelrank.serving.charts import Chart, RankingQuery
-from reelrank.serving.embedded import EmbeddedTable
-from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.rows import RANKING_TABLES
+from reelrank.serving import rankings
+from reelrank.serving.catalogue.memory_ranking import MemoryRanking, RankingQuery
+from reelrank.serving.schema.generation import TableName, Tables
+from reelrank.serving.schema.movie_rows import RANKING_TABLES
+from reelrank.serving.store.embedded import EmbeddedTable
+from reelrank.serving.write import redo
 from tests.support.checks import whole_ranking
 from tests.support.films import MOVIES, random_votes
 
@@ -32,11 +33,11 @@ def test_a_scan_gives_the_order_of_the_movies_in_memory(site):
         table = site.queries.live().table()
         genres = "ALL", "Comedy", "Action", "Action:::005", "unknown"
         for query in itertools.product(genres, ["best", "worst"], RANKING_TABLES, [1, 3]):
-            chart = Chart(table, query := RankingQuery(*query))
-            for start, after in enumerate([None, *(entry.position for entry in chart.entries(0, 99))]):
+            in_memory = MemoryRanking(table, query := RankingQuery(*query))
+            for start, after in enumerate([None, *(entry.position for entry in in_memory.entries(0, 99))]):
                 scanned = rankings.scan(tables, query, 3, table.exact_scores, after)
-                assert [entry[1:] for entry in scanned] == [entry[1:] for entry in chart.entries(start, 3)]
-                assert not after or chart.count_through(after) == start
+                assert [entry[1:] for entry in scanned] == [entry[1:] for entry in in_memory.entries(start, 3)]
+                assert not after or in_memory.count_through(after) == start
 
 
 @pytest.mark.parametrize(("by", "order"), list(itertools.product(RANKING_TABLES, ["best", "worst"])))

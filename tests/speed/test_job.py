@@ -11,8 +11,8 @@ import pytest
 from reelrank.domain.errors import Unavailable
 from reelrank.eventlog.base import EventsLost, Message, distance
 from reelrank.monitoring.runs import recent_runs
-from reelrank.serving.generation import Tables
-from reelrank.serving.shard import NeedsBatch
+from reelrank.serving.schema.generation import Tables
+from reelrank.serving.write.shard import NeedsBatch
 from reelrank.speed import lease, sources
 from reelrank.speed.job import SpeedJob
 from reelrank.speed.lease import Lease

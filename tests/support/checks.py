@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import pytest
 
-from reelrank.serving.charts import RankingQuery
+from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from tests.support.site import histograms_of, winning_votes
 
 

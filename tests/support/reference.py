@@ -9,7 +9,7 @@ import msgspec
 
 from reelrank.domain.events import Ban, Edit, Event
 from reelrank.domain.movies import MovieState
-from reelrank.serving.keys import row_key
+from reelrank.serving.schema.row_keys import row_key
 
 SECTIONS = {
     **dict.fromkeys(["rating", "withdrawal"], "votes"),

@@ -10,13 +10,12 @@ from reelrank.domain.scale import HALF_STARS, MICRO
 from reelrank.domain.scores import Prior, scores_of
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
-from reelrank.serving.bans import BANS_PREFIX, ban_rows
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Generation, TableName, Tables, save_aliases
-from reelrank.serving.history import merge_rows, packed_rows, scan_users
-from reelrank.serving.rows import ALL_GENRES, add_catalogue_rows, add_ranking_row, add_vote_rows, new_rows
-from reelrank.serving.timelines import RECENT_DAYS
-from reelrank.serving.writer import write_here
+from reelrank.serving.schema.generation import Generation, TableName, Tables, save_aliases
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.movie_rows import ALL_GENRES, add_catalogue_rows, add_ranking_row, add_vote_rows, new_rows
+from reelrank.serving.schema.timelines import RECENT_DAYS
+from reelrank.serving.schema.user_rows import BANS_PREFIX, ban_rows, merge_rows, packed_rows, scan_users
+from reelrank.serving.write.writer import write_here
 from tests.support import reference
 
 SHARDS = 2

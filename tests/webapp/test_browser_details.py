@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from reelrank.app import load_settings
 from reelrank.domain.movies import Movie
-from reelrank.serving.generation import Tables, save_exclusions
+from reelrank.serving.schema.generation import Tables, save_exclusions
 from tests.support.site import Site
 from tests.webapp.browsers import open_page
 from tests.webapp.helpers import serving

@@ -9,10 +9,11 @@ from reelrank.app import create_app
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.movies import Movie
 from reelrank.domain.times import now_ms
-from reelrank.serving import queries, redo
-from reelrank.serving.embedded import EmbeddedTable
-from reelrank.serving.erasure import forget_user
-from reelrank.serving.generation import Tables
+from reelrank.serving import queries
+from reelrank.serving.schema.generation import Tables
+from reelrank.serving.store.embedded import EmbeddedTable
+from reelrank.serving.write import redo
+from reelrank.serving.write.user_erasure import forget_user
 from tests.support.waiting import wait_until
 
 PATHS = "/api/movies/1", "/api/rankings", "/api/rankings?min_votes=2&by=average"

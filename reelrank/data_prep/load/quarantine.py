@@ -23,10 +23,10 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.events import rejected_subject
 from reelrank.domain.times import format_timestamp
 from reelrank.runtime import Runtime
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import TableName, Tables
-from reelrank.serving.redo import Quarantined
-from reelrank.serving.store import Store
+from reelrank.serving.schema.generation import TableName, Tables
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.store.base import Store
+from reelrank.serving.write.redo import Quarantined
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.schemas import PROFILE_FIELDS

@@ -15,10 +15,10 @@ from reelrank.domain.times import DAY_MS
 from reelrank.features.abuse.tables import anomalies
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.exclusions import GROWN_FROM
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import Tables
-from reelrank.serving.rows import read_movies
-from reelrank.serving.store import Store
+from reelrank.serving.schema.generation import Tables
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.movie_rows import read_movies
+from reelrank.serving.store.base import Store
 
 GROWN = "attack_grew"
 SAME_EPISODE_MS = 3 * DAY_MS  # the longest lull within one

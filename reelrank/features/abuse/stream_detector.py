@@ -19,11 +19,11 @@ from reelrank.features.abuse.anomalies import Anomaly, movie_name
 from reelrank.features.abuse.attacks import Account, ObservedBurst, attack_anomalies
 from reelrank.features.abuse.bursts import Integers, SiteNormal, find_bursts
 from reelrank.features.abuse.settings import DetectionSettings
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import TableName, Tables, read_exclusions
-from reelrank.serving.history import read_versions
-from reelrank.serving.rows import read_histograms, scan_counts
-from reelrank.serving.store import NoSuchTable, Store
+from reelrank.serving.schema.generation import TableName, Tables, read_exclusions
+from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.movie_rows import read_histograms, scan_counts
+from reelrank.serving.schema.user_rows import read_versions
+from reelrank.serving.store.base import NoSuchTable, Store
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)

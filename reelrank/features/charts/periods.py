@@ -8,7 +8,7 @@ import msgspec
 
 from reelrank.domain.scale import MICRO, Scale
 from reelrank.domain.scores import displayed
-from reelrank.serving.timelines import as_date, triples
+from reelrank.serving.schema.timelines import as_date, triples
 
 _FEWEST_BARS = 12
 _MOST_BARS = 48

@@ -4,7 +4,7 @@ from apiflask import APIBlueprint, APIFlask
 from flask import Response, render_template
 
 from reelrank.features.charts.periods import Bar, Month, bars, months
-from reelrank.serving.charts import Entry, RankingQuery
+from reelrank.serving.catalogue.memory_ranking import Entry, RankingQuery
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import find_movie
 from reelrank.webapp.pages.layout import page_view

@@ -19,9 +19,9 @@ from reelrank.monitoring.alerts import ListedAlert, count_alerts, list_alerts
 from reelrank.monitoring.exclusions import pending_alerts
 from reelrank.monitoring.runs import SCHEDULED, RunRecord, recent_runs
 from reelrank.runtime import Runtime
-from reelrank.serving.generation import read_exclusions
 from reelrank.serving.queries import Queries
-from reelrank.serving.store import NoSuchTable
+from reelrank.serving.schema.generation import read_exclusions
+from reelrank.serving.store.base import NoSuchTable
 from reelrank.warehouse.manifest import Manifest
 
 logger = logging.getLogger(__name__)

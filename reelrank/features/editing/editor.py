@@ -18,7 +18,7 @@ from reelrank.domain.titles import split_year
 from reelrank.eventlog.base import EventLog
 from reelrank.features.editing.tables import edit_history
 from reelrank.serving.queries import LiveView
-from reelrank.serving.rows import read_states
+from reelrank.serving.schema.movie_rows import read_states
 
 
 class Editor:

@@ -21,7 +21,7 @@ from reelrank.features.members import ERASE, MERGE, MERGE_VISITOR
 from reelrank.features.members.tables import sign_in_links
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import EVENTS, Runtime
-from reelrank.serving.erasure import forget_user
+from reelrank.serving.write.user_erasure import forget_user
 from reelrank.settings import EMBEDDED
 from reelrank.system.files import Busy
 from reelrank.warehouse.draft import delete_unused, open_draft

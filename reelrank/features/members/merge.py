@@ -12,9 +12,9 @@ from reelrank.domain.votes import Excluded, event_version, is_present, version_s
 from reelrank.eventlog.base import EventLog, furthest
 from reelrank.features.members.tables import sign_in_links
 from reelrank.runtime import Runtime
-from reelrank.serving.bans import read_bans
-from reelrank.serving.generation import read_exclusions
 from reelrank.serving.queries import LiveView, NothingPublished
+from reelrank.serving.schema.generation import read_exclusions
+from reelrank.serving.schema.user_rows import read_bans
 from reelrank.system.files import Busy
 from reelrank.warehouse.master import MasterData
 

@@ -20,7 +20,7 @@ from reelrank.domain.errors import Reason, ReelrankError
 from reelrank.domain.events import TYPES, Event, checked_event
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
-from reelrank.serving.movie_fields import MovieFields
+from reelrank.serving.catalogue.movie_fields import MovieFields
 
 MAX_FILES = 20
 MAX_UNPACKED_BYTES = 32_000_000

@@ -11,10 +11,10 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.domain.votes import are_present
 from reelrank.features.recommend.descriptions import Descriptions
 from reelrank.features.recommend.history import Array, Entries, strengths_of
-from reelrank.serving.history import Layers, Pack
-from reelrank.serving.movie_fields import Filter, MovieFields
-from reelrank.serving.movie_table import TRENDING_DAMPING, MovieTable
+from reelrank.serving.catalogue.movie_fields import Filter, MovieFields
+from reelrank.serving.catalogue.movie_table import TRENDING_DAMPING, MovieTable
 from reelrank.serving.queries import LiveView
+from reelrank.serving.schema.user_rows import Layers, Pack
 
 _WATCHERS = 2000
 _LONG_PACK, _REMEMBERED_PACKS = 2000, 200  # looking up so many ids costs more than making the list

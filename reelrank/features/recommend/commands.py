@@ -20,8 +20,8 @@ from reelrank.features.recommend.models import DEFAULT_MODEL, MODELS
 from reelrank.features.recommend.outside import url_template, without_secrets
 from reelrank.features.recommend.parts import open_recommender, open_registry, open_traffic_split
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Version
-from reelrank.serving.movie_fields import Filter
-from reelrank.serving.rows import ALL_GENRES
+from reelrank.serving.catalogue.movie_fields import Filter
+from reelrank.serving.schema.movie_rows import ALL_GENRES
 
 logger = logging.getLogger(__name__)
 

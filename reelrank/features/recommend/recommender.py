@@ -16,9 +16,9 @@ from reelrank.features.recommend.model_cache import ModelCache
 from reelrank.features.recommend.models.base import best
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY
 from reelrank.features.recommend.sources import ListRequest, Pick
-from reelrank.serving.history import Layers
 from reelrank.serving.queries import LiveView, Queries
-from reelrank.serving.store import NoSuchTable
+from reelrank.serving.schema.user_rows import Layers
+from reelrank.serving.store.base import NoSuchTable
 
 logger = logging.getLogger(__name__)
 

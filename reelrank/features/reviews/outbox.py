@@ -15,7 +15,7 @@ from reelrank.features.reviews.authors import PREFIX, Authors
 from reelrank.features.reviews.rules import MAX_STARS
 from reelrank.features.reviews.tables import outbox, reviews
 from reelrank.serving.queries import NothingPublished, Queries
-from reelrank.serving.rows import read_movies
+from reelrank.serving.schema.movie_rows import read_movies
 from reelrank.warehouse.master import MasterData
 
 OUTBOX_LOCK = "review-outbox"

@@ -17,7 +17,7 @@ from reelrank.features.reviews.tables import (
     product_totals,
     reviews,
 )
-from reelrank.serving.movie_fields import MovieFields
+from reelrank.serving.catalogue.movie_fields import MovieFields
 
 Sort = Literal["relevant", "newest", "helpful"]
 

@@ -4,7 +4,7 @@ from xml.etree import ElementTree
 
 from reelrank.domain.errors import Unavailable
 from reelrank.ops.services.base import LOG4J, LOOPBACK, Service, java_command
-from reelrank.serving.store import NoSuchTable
+from reelrank.serving.store.base import NoSuchTable
 from reelrank.system.java import Artifact, resolve_jars
 
 _ARTIFACTS = [

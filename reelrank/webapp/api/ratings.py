@@ -7,7 +7,7 @@ from flask import Response
 from reelrank.domain.errors import Unknown
 from reelrank.domain.ids import clean_movie_id, clean_user_id
 from reelrank.domain.times import format_timestamp
-from reelrank.serving.movie_fields import MovieFields
+from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.queries import Vote
 from reelrank.webapp.api.bodies import read_items
 from reelrank.webapp.api.users import DatedMovie, Paging, When, accept, title_of

@@ -10,7 +10,7 @@ from reelrank.domain.events import Event, Section
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import format_timestamp
-from reelrank.serving.movie_fields import MovieFields
+from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.webapp.access import limit_api_write
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.parameters import Limit, Parameters

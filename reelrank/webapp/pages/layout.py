@@ -12,7 +12,7 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.feature import Feature
 from reelrank.serving.queries import LiveView
-from reelrank.serving.rows import ALL_GENRES
+from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.settings import LookSettings
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.pages.forms import page_numbers

@@ -6,7 +6,7 @@ from apiflask import APIBlueprint
 from flask import render_template, url_for
 from pydantic import Field
 
-from reelrank.serving.rows import ALL_GENRES
+from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.webapp.movies import RankingParameters
 from reelrank.webapp.pages.forms import read_filters
 from reelrank.webapp.pages.layout import page_view

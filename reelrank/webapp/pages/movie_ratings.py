@@ -6,11 +6,11 @@ from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.monitoring.stream_state import stream_at_work
-from reelrank.serving.charts import RankingQuery
-from reelrank.serving.directory import Directory
-from reelrank.serving.generation import ratings_left_out
-from reelrank.serving.movie_table import RatedMovie
+from reelrank.serving.catalogue.memory_ranking import RankingQuery
+from reelrank.serving.catalogue.movie_table import RatedMovie
 from reelrank.serving.queries import LiveView
+from reelrank.serving.schema.generation import ratings_left_out
+from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.movies import cards, find_movie, for_page
 from reelrank.webapp.pages.layout import page_view

@@ -5,7 +5,7 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import DAY_MS, now_ms, parse_timestamp
 from reelrank.features.charts.periods import bars
-from reelrank.serving.timelines import Timeline
+from reelrank.serving.schema.timelines import Timeline
 from tests.webapp.helpers import words
 
 MOVIES = [

@@ -8,7 +8,7 @@ from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.features.abuse.anomalies import Anomaly, raise_anomaly
 from reelrank.monitoring.exclusions import current_exclusions, exclude_alert
 from reelrank.monitoring.heartbeat import WORKER, Heartbeat
-from reelrank.serving.generation import Tables, save_exclusions
+from reelrank.serving.schema.generation import Tables, save_exclusions
 from tests.features.dashboard.helpers import PHONE, button, refresh, screenshot
 from tests.support.commands import invoke, invoke_json
 from tests.support.servers import with_exports

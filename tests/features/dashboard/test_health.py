@@ -24,7 +24,7 @@ from tests.support.web_service import web_service
 STREAM = """
 from reelrank.app import load_settings, open_runtime
 from reelrank.monitoring.runs import start_run
-from reelrank.serving.directory import Directory
+from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.speed.lease import Lease
 
 runtime = open_runtime(load_settings())

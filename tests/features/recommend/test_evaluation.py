@@ -10,7 +10,7 @@ from reelrank.features.recommend.fitting.selection import FITTERS, judge
 from reelrank.features.recommend.fitting.timeline import Case, cut
 from reelrank.features.recommend.history import History, merge_versions
 from reelrank.features.recommend.registry import POPULARITY, Version
-from reelrank.serving.history import Layers, Pack
+from reelrank.serving.schema.user_rows import Layers, Pack
 from tests.features.recommend.clubs import MOVIES, VOTES, memory_data, on_clubs
 
 

@@ -106,7 +106,7 @@ def test_a_posted_rating_changes_the_list_and_leaves_it(registry, either_site):
 def test_a_history_in_long_packs_gives_the_same_list_and_follows_changes(new_client, site, registry, monkeypatch):
     site.publish(MOVIES, VOTES)
     expected = listed(new_client(), n=100)
-    monkeypatch.setattr("reelrank.serving.history.PACK_ENTRIES", 4)
+    monkeypatch.setattr("reelrank.serving.schema.user_rows.PACK_ENTRIES", 4)
     monkeypatch.setattr(catalogue, "_LONG_PACK", 4)
     site.publish(MOVIES, VOTES)
     client, withdrawn = new_client(), min(seen_by("user-0"))

@@ -14,7 +14,7 @@ from reelrank.features.editing.editor import Editor
 from reelrank.features.editing.history import past_edits
 from reelrank.features.editing.routes.api import current_editor
 from reelrank.features.editing.typed import LABELS, as_text, from_texts
-from reelrank.serving.rows import read_states
+from reelrank.serving.schema.movie_rows import read_states
 from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend
 from reelrank.webapp.pages.layout import page_view

@@ -16,7 +16,7 @@ from reelrank.features.reviews import moderation
 from reelrank.features.reviews.routes.api import REVIEW_ID
 from reelrank.features.reviews.routes.storefronts import review_settings
 from reelrank.features.reviews.rules import MAX_ID, clean_product_id
-from reelrank.serving.movie_fields import MovieFields
+from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.queries import NothingPublished
 from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend

@@ -1,0 +1,1 @@
+"""A generation's movies in a worker's memory: filters, rankings in any order, and title search."""

@@ -1,0 +1,93 @@
+"""Keeps a generation's movies in memory in step with its shards' heads."""
+
+import threading
+from collections.abc import Sequence
+from pathlib import Path
+
+from reelrank.serving.catalogue.mapped_arrays import shared_arrays
+from reelrank.serving.catalogue.movie_fields import MovieFields
+from reelrank.serving.catalogue.movie_table import MovieTable
+from reelrank.serving.catalogue.title_search import TitleIndex, TitleSearch
+from reelrank.serving.schema.generation import Head, Tables
+from reelrank.serving.schema.movie_rows import scan_counts, scan_movies
+from reelrank.serving.schema.step_changes import read_changes
+from reelrank.serving.schema.timelines import scan_days
+
+SHARED_TITLES = 20_000  # from so many movies on, a host's workers share one index of titles, in files
+
+
+class Follower:
+    """It loads on first use, and after that reads only what the steps have changed."""
+
+    def __init__(self, tables: Tables, index_folder: Path | None = None) -> None:
+        self.tables, self._index_folder = tables, index_folder
+        self._table_lock, self._index_lock = threading.Lock(), threading.Lock()
+        self._held: MovieTable | None = None
+        self._search: tuple[MovieFields, TitleSearch] | None = None
+
+    def table(self, heads: Sequence[Head]) -> MovieTable:
+        """With at least the steps that those heads have finished."""
+        if (table := self._if_level_with(heads)) is None:
+            with self._table_lock:
+                self._held = table = self._if_level_with(heads) or self._by_changes(heads) or self._by_scan(heads)
+        return table
+
+    def table_if_near(self, heads: Sequence[Head]) -> MovieTable | None:
+        """Likewise, unless it would have to scan the store, or wait for a thread that may be doing so."""
+        if (table := self._if_level_with(heads)) is None and self._table_lock.acquire(blocking=False):
+            try:
+                table = self._if_level_with(heads) or self._by_changes(heads)
+                self._held = table or self._held
+            finally:
+                self._table_lock.release()
+        return table
+
+    def fields(self, heads: Sequence[Head]) -> MovieFields:
+        """It waits for no step that brought only votes."""
+        held = self._held
+        return (held if held and not _is_edited_since(held, heads) else self.table(heads)).fields
+
+    def title_search(self, table: MovieTable) -> TitleSearch:
+        """The votes that order its matches are those of when it was first asked for."""
+        with self._index_lock:
+            fields = table.fields
+            if self._search is None or self._search[0] is not fields:
+                loaded = self._search[1].loaded if self._search else self._whole_index(table)
+                places = [fields.places[movie_id] for movie_id in fields.edited]
+                edited = TitleIndex.of((fields.movies[place] for place in places), table.counts[places].tolist())
+                self._search = fields, TitleSearch(loaded, edited, fields.edited)
+            return self._search[1]
+
+    def _whole_index(self, table: MovieTable) -> TitleIndex:
+        movies, votes = table.fields.movies, table.counts.tolist()
+        if self._index_folder is None or len(movies) < SHARED_TITLES:
+            return TitleIndex.of(movies, votes)
+        name = f"{self.tables.generation.id}-{TitleIndex.fingerprint(movies)}"
+        return TitleIndex(shared_arrays(self._index_folder, name, lambda: TitleIndex.of(movies, votes).arrays))
+
+    def _if_level_with(self, heads: Sequence[Head]) -> MovieTable | None:
+        held = self._held
+        return held if held and held.steps == _steps(held, heads) else None
+
+    def _by_changes(self, heads: Sequence[Head]) -> MovieTable | None:
+        if (held := self._held) and (changes := read_changes(self.tables, held.steps, steps := _steps(held, heads))):
+            return held.changed(steps, *changes)
+        return None
+
+    def _by_scan(self, heads: Sequence[Head]) -> MovieTable:
+        """It may meet rows of later steps. The changes of those steps then say the same again."""
+        tables, held = self.tables, self._held
+        if held is None:
+            fields = MovieFields(scan_movies(tables))
+        else:
+            fields = held.fields.changed(scan_movies(tables) if _is_edited_since(held, heads) else ())
+        empty = MovieTable.without_votes(tables.generation, fields)
+        return empty.changed(_steps(held or empty, heads), dict(scan_counts(tables)), dict(scan_days(tables)))
+
+
+def _steps(table: MovieTable, heads: Sequence[Head]) -> list[int]:
+    return [max(step, head.finished_step) for step, head in zip(table.steps, heads, strict=True)]
+
+
+def _is_edited_since(table: MovieTable, heads: Sequence[Head]) -> bool:
+    return any(head.edited_step > step for step, head in zip(table.steps, heads, strict=True))

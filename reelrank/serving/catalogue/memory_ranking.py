@@ -1,0 +1,96 @@
+"""Any ranking, from the movies in memory: filtered, over recent days, with exact ranks and a total."""
+
+from bisect import bisect_left, bisect_right
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from reelrank.domain.movies import Movie
+from reelrank.domain.scale import MICRO
+from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.serving.catalogue.movie_fields import Filter
+from reelrank.serving.catalogue.movie_table import TRENDING_DAYS, MovieTable, SortBy
+from reelrank.serving.schema.movie_rows import ALL_GENRES
+from reelrank.serving.schema.row_keys import row_key
+
+Order = Literal["best", "worst"]
+Position = tuple[int, bytes]  # in a ranking: the score as a whole number, and then the last part of the key
+
+_NO_FILTER = Filter()
+
+
+class RankingQuery(NamedTuple):
+    genre: str = ALL_GENRES
+    order: Order = "best"
+    by: SortBy = "weighted"
+    min_votes: int = 1
+    days: int | None = None
+    also: Filter = _NO_FILTER
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether the store has a ranking in this order, of these movies, apart from `min_votes`."""
+        return self.by in ("weighted", "average") and self.days is None and self.also == _NO_FILTER
+
+    @property
+    def recent_days(self) -> int | None:
+        return self.days or (TRENDING_DAYS if self.by == "trending" else None)
+
+
+class Entry(NamedTuple):
+    """Its figures are exact to a millionth, and are of the query's days."""
+
+    rank: int
+    movie: Movie
+    votes: int
+    average: float | None
+    score: float
+    position: Position
+
+
+class MemoryRanking:
+    def __init__(self, table: MovieTable, query: RankingQuery) -> None:
+        self._fields, self._query = table.fields, query
+        tomorrow, days = now_ms() // DAY_MS + 1, query.recent_days
+        period = range(tomorrow - days, tomorrow) if days else None
+        wanted = query.also._replace(genres=(query.genre, *query.also.genres))
+        self._ordering = table.ordering(query.by, period)
+        entries, counts = table.selection(query.by, period, wanted)
+        # A movie that nobody has rated can be new, but has no other score.
+        self._passing = entries.compress(
+            counts >= (query.min_votes if query.by == "newest" else max(1, query.min_votes))
+        )
+        self.total = len(self._passing)
+
+    def entries(self, start: int, limit: int) -> list[Entry]:
+        """`start` is how many to skip."""
+        ordering, by = self._ordering, self._query.by
+        found = (self._passing[::-1] if self._query.order == "best" else self._passing)[start : start + limit]
+        columns = (
+            each[found].tolist() for each in (ordering.places, ordering.counts, ordering.averages, ordering.scores)
+        )
+        entries = []
+        for rank, (place, votes, average, key) in enumerate(zip(*columns, strict=True), start + 1):
+            movie = self._fields.movies[place]
+            score = key if by == "votes" else _year(movie) if by == "newest" else key / MICRO
+            position = key, row_key(movie.key_id)
+            entries.append(Entry(rank, movie, votes, average / MICRO if votes else None, score, position))
+        return entries
+
+    def count_through(self, position: Position) -> int:
+        """How many come up to and with a movie at that position, which need not be there any more."""
+        is_best, (score, key_id) = self._query.order == "best", position
+        tie = (bisect_left if is_best else bisect_right)(self._fields.sorted_key_ids, key_id)
+        cut = np.searchsorted(self._ordering.keys, score * len(self._fields.movies) + tie)
+        below = int(np.searchsorted(self._passing, cut))
+        return self.total - below if is_best else below
+
+    def rank_of(self, movie_id: str) -> int | None:
+        found = np.flatnonzero(self._ordering.places[self._passing] == self._fields.places.get(movie_id, -1))
+        if not len(found):
+            return None
+        return self.total - int(found[0]) if self._query.order == "best" else int(found[0]) + 1
+
+
+def _year(movie: Movie) -> int:
+    return int(movie.release_date[:4]) if movie.release_date else movie.year or 0

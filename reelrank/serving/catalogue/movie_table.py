@@ -1,0 +1,142 @@
+"""A generation's movies in memory with their votes, as arrays, for what no order of keys can answer quickly."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
+
+import numpy as np
+from msgspec.structs import astuple
+
+from reelrank.domain.movies import Movie
+from reelrank.domain.scale import MICRO
+from reelrank.domain.scores import Scores, average_and_weighted
+from reelrank.serving.catalogue.movie_fields import OVERVIEW_START, Array, Filter, MovieFields
+from reelrank.serving.schema.generation import Generation, RankBy
+from reelrank.serving.schema.movie_rows import Counts, Histogram
+from reelrank.serving.schema.timelines import RECENT_DAYS, triples
+
+SortBy = RankBy | Literal["votes", "trending", "newest"]
+
+TRENDING_DAYS = 7
+TRENDING_DAMPING = 10  # votes
+
+_MOST_TIE_VOTES = 999  # movies of one release date are in order of their votes, up to so many
+_MOST_ORDERS, _MOST_SELECTIONS = 16, 64
+_NO_VOTES = Scores(0, 0, 0)
+
+
+class RatedMovie(NamedTuple):
+    movie: Movie
+    histogram: Histogram
+    scores: Scores | None  # None without votes
+
+
+class Ordering(NamedTuple):
+    """Every place, from the lowest score up, with its figures."""
+
+    places: Array
+    keys: Array  # the score and then the rank of the key id, as one number
+    counts: Array
+    averages: Array  # in millionths, as the scores of averages and of trending are
+    scores: Array
+
+
+class MovieTable:
+    """The fields and the counts at one moment. It never changes, so threads share it."""
+
+    def __init__(
+        self, generation: Generation, fields: MovieFields, figures: Array, days: Array, steps: list[int]
+    ) -> None:
+        self.generation, self.fields = generation, fields
+        self.steps = steps  # each shard's last one that it has
+        self._figures = figures  # for each place, its stored `Scores` and then its histogram
+        self.counts, self._averages, self._weighted = figures[:, :3].T.astype(np.int64)
+        self.histograms = figures[:, 3:]
+        self._days = days  # rows of a place, a day, its votes and their steps
+        self._orderings: dict[tuple[SortBy, range | None], Ordering] = {}
+        self._selections: dict[tuple[SortBy, range | None, Filter], tuple[Array, Array]] = {}
+
+    @classmethod
+    def without_votes(cls, generation: Generation, fields: MovieFields) -> "MovieTable":
+        figures = np.zeros((len(fields.movies), 3 + generation.scale.levels), np.int32)
+        return cls(generation, fields, figures, np.empty((0, 4), np.uint32), [0] * generation.shards)
+
+    def changed(
+        self, steps: list[int], counts: Mapping[str, Counts], days: Mapping[str, bytes], movies: Iterable[Movie] = ()
+    ) -> "MovieTable":
+        fields = self.fields.changed(movies)
+        figures = np.pad(self._figures, ((0, len(fields.movies) - len(self._figures)), (0, 0)))
+        if known := {fields.places[key]: own for key, own in counts.items() if key in fields.places}:
+            figures[list(known)] = [(*astuple(own.scores or _NO_VOTES), *own.histogram) for own in known.values()]
+        rows = {fields.places[key]: row for key, row in days.items() if key in fields.places}
+        places = np.array(list(rows), np.uint32)
+        added = np.column_stack(
+            [places.repeat([len(row) // 12 for row in rows.values()]), triples(b"".join(rows.values()))]
+        )
+        kept = self._days[~np.isin(self._days[:, 0], places)]
+        return MovieTable(self.generation, fields, figures, np.concatenate([kept, added]), steps)
+
+    def _counts_of(self, place: int) -> Counts:
+        count, average, weighted, *histogram = self._figures[place].tolist()
+        return Counts(histogram, Scores(count, average, weighted) if count else None)
+
+    def in_full(self, movie_ids: Sequence[str]) -> list[RatedMovie] | None:
+        """None unless it has all there is to know of each of them, and they are listed."""
+        found = []
+        for place in map(self.fields.places.get, dict.fromkeys(movie_ids)):
+            if (
+                place is None
+                or not (movie := self.fields.movies[place]).is_listed
+                or len(movie.overview or "") >= OVERVIEW_START
+            ):
+                return None
+            found.append(RatedMovie(movie, *astuple(self._counts_of(place))))
+        return found
+
+    def exact_scores(self, movie_ids: Sequence[str]) -> list[tuple[Movie, Scores]]:
+        """Of those that have votes."""
+        places = (self.fields.places[movie_id] for movie_id in movie_ids if movie_id in self.fields.places)
+        return [(self.fields.movies[place], scores) for place in places if (scores := self._counts_of(place).scores)]
+
+    def ordering(self, by: SortBy, days: range | None) -> Ordering:
+        """Of the votes of those days since 1970, or of all. Trending needs days."""
+        if (found := self._orderings.get((by, days))) is None:
+            counts, averages, weighted = self.counts, self._averages, self._weighted
+            if days is not None:
+                counts, steps = self.of_days(days)
+                scale, prior = self.generation.scale, self.generation.prior
+                averages, weighted = average_and_weighted(np.maximum(counts, 1), steps, scale, prior)
+            if by == "trending" and days:
+                scores = self._trending(counts, days)
+            elif by == "newest":
+                scores = self.fields.release_days * (_MOST_TIE_VOTES + 1) + np.minimum(counts, _MOST_TIE_VOTES)
+            else:
+                scores = {"average": averages, "weighted": weighted, "votes": counts}[by]
+            order = np.argsort(keys := scores * len(counts) + self.fields.key_ranks)
+            if by == "newest":
+                order = order[self.fields.release_days[order] > 0]
+            found = Ordering(order, keys[order], counts[order], averages[order], scores[order])
+            self._orderings = dict([*self._orderings.items(), ((by, days), found)][-_MOST_ORDERS:])
+        return found
+
+    def selection(self, by: SortBy, days: range | None, wanted: Filter) -> tuple[Array, Array]:
+        """Which of that ordering's entries pass the filter, and their counts."""
+        if (found := self._selections.get((by, days, wanted))) is None:
+            ordering = self.ordering(by, days)
+            entries = np.flatnonzero(self.fields.passing(wanted)[ordering.places])
+            found = entries.astype(np.int32), ordering.counts[entries].astype(np.int32)
+            self._selections = dict([*self._selections.items(), ((by, days, wanted), found)][-_MOST_SELECTIONS:])
+        return found
+
+    def of_days(self, days: range) -> tuple[Array, Array]:
+        """Each movie's votes, and the sum of their steps."""
+        rows = self._days[(self._days[:, 1] >= days.start) & (self._days[:, 1] < days.stop)]
+        counts, steps = (np.bincount(rows[:, 0], rows[:, column], len(self.counts)) for column in (2, 3))
+        return counts.astype(np.int64), steps.astype(np.int64)
+
+    def _trending(self, counts: Array, days: range) -> Array:
+        """The votes, over the damping plus as many as the earlier of the recent days would lead one to expect."""
+        earlier = range(days.stop - RECENT_DAYS, days.start)
+        length = max(1, len(earlier))
+        expected = self.of_days(earlier)[0] * len(days) + TRENDING_DAMPING * length  # both are times `length`
+        scores: Array = counts * length * MICRO // expected
+        return scores

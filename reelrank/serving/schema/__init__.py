@@ -1,0 +1,1 @@
+"""What lies in the store: generations, their tables, and the keys and rows of each."""

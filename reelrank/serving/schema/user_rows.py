@@ -1,0 +1,212 @@
+"""The rows of a user: for each movie the winning version in each section, such as votes or watches, and their ban.
+
+The batch layer packs a user's versions into a few rows, `user:::votes:::packed:::N`. The speed layer
+lays single versions over them, `user:::votes:::live:::movie`, and only ever ones that win. Every shard has its own
+copy of a ban, which changes with its counts.
+"""
+
+import heapq
+import struct
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence, Set
+from itertools import groupby
+from typing import NamedTuple, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from reelrank.domain.events import Section
+from reelrank.domain.votes import CODES, are_present
+from reelrank.serving.schema.generation import TableName, Tables
+from reelrank.serving.schema.row_keys import key_parts, key_prefix, leading_parts, row_key
+from reelrank.serving.store.base import Row, Table
+
+Versions = dict[str, int]  # by movie id
+Entry = tuple[str, Section, str]  # user id, section, movie id
+
+BANS_PREFIX = key_prefix("ban")
+DAMAGED_ROW = ValueError, struct.error  # what reading one raises
+VERSION_BYTES = 8
+PACK_ENTRIES = 10_000  # with the longest ids, a full pack still fits in a cell
+
+_MOST_SEARCHED = 8
+
+# A pack: this header (packs that the user has, entries in this one), the versions, then the ids, one a line.
+_HEADER = struct.Struct("<II")
+_VERSION = struct.Struct("<q")
+
+
+class Pack(NamedTuple):
+    versions: NDArray[np.int64]
+    movie_lines: bytes
+
+    @classmethod
+    def read(cls, value: bytes) -> Self:
+        versions = np.frombuffer(value, "<i8", _HEADER.unpack_from(value)[1], _HEADER.size)
+        return cls(versions, value[_HEADER.size + versions.nbytes :])
+
+    def movie_ids(self) -> list[str]:
+        return self.movie_lines.decode().split("\n")
+
+    def unpacked(self) -> Versions:
+        return dict(zip(self.movie_ids(), self.versions.tolist(), strict=True))
+
+
+class Layers(NamedTuple):
+    """One user's rows of one section. The packs' ids are left unread, since that is what a long history costs."""
+
+    packs: Sequence[Pack] = ()
+    live: Mapping[str, int] = {}
+
+    @classmethod
+    def of(cls, rows: Iterable[Row]) -> Self:
+        packs, live = [], dict[str, int]()
+        for key, value in rows:
+            _, _, layer, name = key_parts(key)
+            if layer == "live":
+                [live[name]] = _VERSION.unpack(value)
+            else:
+                packs.append(Pack.read(value))
+        return cls(packs, live)
+
+    def merged(self) -> Versions:
+        versions: Versions = {}
+        for layer in *map(Pack.unpacked, self.packs), self.live:
+            versions.update(layer)
+        return versions
+
+    def memory_bytes(self) -> int:
+        """Roughly."""
+        return sum(pack.versions.nbytes + 2 * len(pack.movie_lines) for pack in self.packs) + 150 * len(self.live)
+
+    def newest(self) -> int:
+        """The version of the latest change, or 0."""
+        return max([0, *self.live.values(), *(int(pack.versions.max()) for pack in self.packs)])
+
+
+def packed_rows(user_id: str, section: Section, movie_lines: bytes, versions: bytes) -> Iterator[Row]:
+    """`movie_lines` is the ids joined by newlines, and `versions` their little-endian 64-bit versions."""
+    entries = len(versions) // VERSION_BYTES
+    if entries <= PACK_ENTRIES:
+        yield _pack_key(user_id, section, 0), _HEADER.pack(1, entries) + versions + movie_lines
+        return
+    ids, starts = movie_lines.split(b"\n"), range(0, entries, PACK_ENTRIES)
+    for number, start in enumerate(starts):
+        part = ids[start : start + PACK_ENTRIES]
+        part_versions = versions[start * VERSION_BYTES : (start + PACK_ENTRIES) * VERSION_BYTES]
+        yield (
+            _pack_key(user_id, section, number),
+            _HEADER.pack(len(starts), len(part)) + part_versions + b"\n".join(part),
+        )
+
+
+def live_row(entry: Entry, version: int) -> Row:
+    return _live_key(entry), _VERSION.pack(version)
+
+
+def merge_rows(rows: Iterable[Row]) -> Versions:
+    """The versions in one user's rows of one section."""
+    return Layers.of(rows).merged()
+
+
+def is_pack(key: bytes) -> bool:
+    return key_parts(key)[2] == "packed"
+
+
+def owner_prefix(user_id: str, section: Section) -> bytes:
+    return key_prefix(user_id, section)
+
+
+def read_versions(history: Table, user_id: str, section: Section) -> Versions:
+    return merge_rows(history.scan(owner_prefix(user_id, section)))
+
+
+def read_sections(history: Table, user_id: str) -> defaultdict[str, Layers]:
+    """All of them, in one scan."""
+    sections = groupby(history.scan(key_prefix(user_id)), lambda row: leading_parts(row[0], 2))
+    return defaultdict(Layers, {key_parts(owner)[1]: Layers.of(rows) for owner, rows in sections})
+
+
+def read_newest(
+    history: Table, user_id: str, section: Section, count: int, before: tuple[int, str] | None, left_out: Set[str]
+) -> list[tuple[str, int]]:
+    """Movie ids and versions, without removals. They are in falling order of time and then id, from below `before`."""
+    packs, live = Layers.of(history.scan(owner_prefix(user_id, section)))
+    # A long history is mostly older than any page of it, and those entries' ids are never read.
+    times_ms = np.concatenate([np.empty(0, np.int64), *(own[are_present(own)] for own, _ in packs)]) // CODES
+    times_ms, enough = times_ms[times_ms < before[0]] if before else times_ms, count + len(live) + len(left_out)
+    oldest = np.partition(times_ms, -enough)[-enough] * CODES if len(times_ms) > enough else 0
+    newest = (before[0] + 1) * CODES if before else np.inf
+    versions: Versions = {}
+    for pack in packs:
+        if len(places := np.flatnonzero((pack.versions >= oldest) & (pack.versions < newest))):
+            ids = map(pack.movie_ids().__getitem__, places.tolist())
+            versions.update(zip(ids, pack.versions[places].tolist(), strict=True))
+    entries = (
+        (version // CODES, movie_id, version)
+        for movie_id, version in {**versions, **live}.items()
+        if are_present(version) and movie_id not in left_out
+    )
+    page = heapq.nlargest(count, (entry for entry in entries if entry[:2] < before) if before else entries)
+    return [(movie_id, version) for _, movie_id, version in page]
+
+
+def scan_users(history: Table) -> Iterator[tuple[bytes, Iterator[Row]]]:
+    """The whole table, grouped by `owner_prefix`."""
+    return groupby(history.scan(), lambda row: leading_parts(row[0], 2))
+
+
+def current_versions(history: Table, entries: Collection[Entry]) -> dict[Entry, int]:
+    """The versions of just these entries, in a few round trips however many users they span."""
+    entry_of_key = {_live_key(entry): entry for entry in entries}
+    found = {entry_of_key[key]: _VERSION.unpack(value)[0] for key, value in history.get_many(entry_of_key).items()}
+
+    wanted: defaultdict[tuple[str, Section], list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry not in found:
+            wanted[entry[:2]].append(entry)
+    owners = {_pack_key(*owner, 0): owner for owner in wanted}
+    while owners:
+        further = {}
+        for key, pack in history.get_many(owners).items():
+            owner = owners[key]
+            found.update(_look_up(Pack.read(pack), wanted[owner]))
+            if (packs := _HEADER.unpack_from(pack)[0]) > 1 and key == _pack_key(*owner, 0):
+                further.update({_pack_key(*owner, number): owner for number in range(1, packs)})
+        owners = further
+    return found
+
+
+def ban_key(user_id: str, shard: int) -> bytes:
+    return row_key("ban", user_id, str(shard))
+
+
+def ban_rows(versions: Mapping[str, int], shards: Collection[int]) -> dict[bytes, bytes]:
+    return {ban_key(user_id, shard): b"%d" % version for user_id, version in versions.items() for shard in shards}
+
+
+def read_bans(tables: Tables, user_ids: Collection[str], shard: int) -> dict[str, int]:
+    user_of_key = {ban_key(user_id, shard): user_id for user_id in user_ids}
+    return {user_of_key[key]: int(value) for key, value in tables[TableName.STATE].get_many(user_of_key).items()}
+
+
+def _look_up(pack: Pack, entries: list[Entry]) -> dict[Entry, int]:
+    """For a few entries, searching the bytes is much quicker than unpacking them."""
+    if len(entries) > _MOST_SEARCHED:
+        versions = pack.unpacked()
+        return {entry: versions[entry[2]] for entry in entries if entry[2] in versions}
+    lines = b"\n%b\n" % pack.movie_lines
+    return {
+        entry: pack.versions.item(lines.count(b"\n", 0, place))
+        for entry in entries
+        if (place := lines.find(b"\n%b\n" % entry[2].encode())) >= 0
+    }
+
+
+def _pack_key(user_id: str, section: Section, number: int) -> bytes:
+    return row_key(user_id, section, "packed", str(number))
+
+
+def _live_key(entry: Entry) -> bytes:
+    user_id, section, movie_id = entry
+    return row_key(user_id, section, "live", movie_id)

@@ -1,0 +1,1 @@
+"""How the log's events change a generation: in steps, shard by shard."""
