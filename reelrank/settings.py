@@ -169,6 +169,7 @@ class Settings(
     hiveserver: str | None = Field(None, description="Runs `sql` on `hive://[USER[:PASSWORD]@]HOST:10000`.")
 
     schedule: str = Field("0 22 * * *", description="When `up` starts a run: five-field cron, in local time.")
+    audit_every_days: int = Field(7, ge=0, le=36_500, description="How often a run audits the store. 0 is never.")
     drop_folder: Path = Field(Path("drop"), description="Where a run takes new files from, relative to the home.")
     drop_settle_seconds: float = Field(60, ge=0, description="How long a dropped file must have been unchanged.")
 

@@ -1,5 +1,6 @@
 """One scheduled run: its steps in order, each with its outcome on record."""
 
+import json
 import logging
 import time
 from collections.abc import Iterator, Sequence
@@ -7,7 +8,9 @@ from contextlib import contextmanager
 from typing import Any
 
 from reelrank.db.database import Database
+from reelrank.db.documents import Document
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.feature import Feature, Step, command_step
 from reelrank.monitoring.runs import (
     FAILED,
@@ -22,11 +25,15 @@ from reelrank.monitoring.runs import (
 )
 from reelrank.ops.drop_folder import DropFolder
 from reelrank.runtime import Runtime
+from reelrank.serving.directory import Directory
 from reelrank.system.files import Busy
+from reelrank.system.supervisor import CommandFailed
+from reelrank.warehouse.manifest import UndoneLoad
 
 logger = logging.getLogger(__name__)
 
 SKIPPED = "skipped"
+_EARLY_MS = 2 * 3_600_000  # the run of a week later may start a little sooner, or after a change of the clocks
 
 
 class PartlyDone(ReelrankError):
@@ -40,6 +47,7 @@ class PartlyDone(ReelrankError):
 def scheduled_steps(features: Sequence[Feature]) -> list[Step]:
     """A feature's steps precede those of the features that it builds on: an experiment ends before training."""
     return [
+        Step("audit", audit_if_due),  # before the batch, which would wipe out whatever the stream got wrong
         Step("ingest", take_dropped_files),
         command_step("enrich"),
         command_step("batch"),
@@ -104,6 +112,36 @@ def _attempt(step: Step, runtime: Runtime, run: Run, record: dict[str, Any]) -> 
         raise
     finally:
         record["seconds"] = round(time.monotonic() - started, 3)
+
+
+def audit_if_due(runtime: Runtime, _: Run) -> object:
+    """One that cannot be made, or fails before it has a verdict, is due again at the next run."""
+    days, started_ms = runtime.settings.audit_every_days, now_ms()
+    audited_ms = Document[int](runtime.database, "audited", int, 0)
+    if not days or started_ms < audited_ms.read() + days * DAY_MS - _EARLY_MS or not _can_be_audited(runtime):
+        return None
+    try:
+        report = runtime.run_command("audit")
+    except CommandFailed as failure:
+        if not failure.output:
+            raise
+        report = json.loads(failure.output)
+    audited_ms.update(lambda _: started_ms)
+    if count := report["difference_count"]:
+        raise PartlyDone(
+            f"The store disagrees with master data and the log: {count:,} differences in {report['generation']}. "
+            "This run's batch replaces it, and `reelrank runs list --json` keeps the first of them.",
+            report,
+        )
+    return report
+
+
+def _can_be_audited(runtime: Runtime) -> bool:
+    directory = Directory(runtime.store)
+    if directory.needs_rebuild() or (live := directory.live()) is None:
+        return False
+    unpublished = runtime.master.manifest().unpublished(live.last_load, live.built_ms)
+    return not any(isinstance(load, UndoneLoad) for load in unpublished)
 
 
 def take_dropped_files(runtime: Runtime, run: Run) -> object:

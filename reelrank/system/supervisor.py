@@ -23,6 +23,12 @@ _MESSAGE_LINES = 10
 _SUPERVISED = "SUPERVISED_BY_REELRANK"
 
 
+class CommandFailed(ReelrankError):
+    def __init__(self, message: str, output: str) -> None:
+        super().__init__(message)
+        self.output = output
+
+
 class Supervisor:
     def __init__(self, environment: Mapping[str, str], inherited: Sequence[int] = ()) -> None:
         """Each child keeps the `inherited` file descriptors open for as long as it lives."""
@@ -61,10 +67,11 @@ class Supervisor:
                     logger.info("%s", line.rstrip())
                     last_lines.append(line)
             child.wait()
+            output.seek(0)
             if status := self.reap(command):
                 _, has_message, message = "".join(["\n", *last_lines]).rpartition("\nError: ")
-                raise ReelrankError(message.strip() if has_message else f"`reelrank {command}` {ending(status)}.")
-            output.seek(0)
+                message = message.strip() if has_message else f"`reelrank {command}` {ending(status)}."
+                raise CommandFailed(message, output.read())
             return output.read()
 
     def check(self) -> None:

@@ -33,7 +33,7 @@ def test_up_killed_during_a_run_and_started_again_loads_each_file_once(settings,
             assert not any(map(is_alive, old_family))
             runs = recent_runs(runtime.database, "scheduled")
             assert [one.status for one in runs] == ["ok", "interrupted"]
-            assert runs[0].details["steps"][0]["statistics"]["done"], "the kill came too late to test anything"
+            assert runs[0].details["steps"][1]["statistics"]["done"], "the kill came too late to test anything"
 
             assert sorted(Path(file.name).name for load in master.manifest().loads for file in load.sources) == names
             assert sorted(path.name for path in (drop / "done").iterdir()) == names

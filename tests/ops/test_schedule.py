@@ -1,3 +1,4 @@
+import json
 from contextlib import suppress
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -9,6 +10,7 @@ from reelrank.app import FEATURES, open_runtime
 from reelrank.db import tables
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
+from reelrank.domain.times import DAY_MS
 from reelrank.domain.times import parse_timestamp as at
 from reelrank.feature import Step
 from reelrank.features.recommend.hooks import train
@@ -17,6 +19,7 @@ from reelrank.monitoring.runs import recent_runs, recorded_run
 from reelrank.ops.scheduled_run import PartlyDone, scheduled_run, scheduled_steps
 from reelrank.ops.scheduler import Cron, Scheduler
 from reelrank.ops.supervision import HEALTHY_MS, KeptRunning
+from reelrank.system.supervisor import CommandFailed
 from tests.support.commands import invoke, invoke_json
 
 BERLIN = ZoneInfo("Europe/Berlin")
@@ -158,7 +161,7 @@ def test_a_run_that_could_not_tell_of_its_own_end_raises_an_alert(runtime, left_
 
 
 def test_steps_run_in_order_and_an_experiment_is_checked_before_training():
-    names = "ingest enrich batch export monitor hit-rate experiment train tidy alerts"
+    names = "audit ingest enrich batch export monitor hit-rate experiment train tidy alerts"
     assert [step.name for step in STEPS] == names.split()
 
 
@@ -185,7 +188,7 @@ def test_each_step_leaves_its_outcome_and_a_failed_one_an_alert(runtime, broken,
     assert (run.kind, run.status) == ("scheduled", "failed" if broken else "ok")
     expected = {step.name: "ok" for step in STEPS} | dict.fromkeys(broken, "failed") | dict.fromkeys(skipped, "skipped")
     assert {step["name"]: step["outcome"] for step in run.details["steps"]} == expected
-    assert run.details["steps"][0]["statistics"] == {"did": 1 if "ingest" in broken else 2}
+    assert run.details["steps"][1]["statistics"] == {"did": 1 if "ingest" in broken else 2}
     assert sorted(message for _, message in alerts_raised(runtime)) == [
         f"Step {name} of run 1 failed: It broke." for name in sorted(broken)
     ]
@@ -196,6 +199,32 @@ def test_the_scheduled_training_promotes_nothing_while_an_experiment_runs(runtim
     assert train(runtime, None) == ("train",)
     invoke(runtime.settings, "experiment", "start", open_registry(runtime).register("als", {}).label)
     assert train(runtime, None) == ("train", "--no-promote")
+
+
+def test_the_audit_is_weekly_and_a_difference_raises_an_alert(site, monkeypatch):
+    runtime, outputs = site.runtime, []
+
+    def audit(*_):
+        if (output := outputs.pop()).get("difference_count") != 0:
+            raise CommandFailed("It failed.", json.dumps(output) if output else "")
+        return output
+
+    def run_on(day, *output):
+        outputs.extend(output)
+        monkeypatch.setattr("reelrank.ops.scheduled_run.now_ms", lambda: (20_000 + day) * DAY_MS - day)
+        with suppress(ReelrankError):
+            scheduled_run(runtime, STEPS[:1])
+        [step] = recent_runs(runtime.database, "scheduled")[0].details["steps"]
+        return step["outcome"], step.get("statistics")
+
+    monkeypatch.setattr(runtime, "run_command", audit)
+    sound, unsound = {"difference_count": 0}, {"difference_count": 2, "generation": "g1", "differences": ["a", "b"]}
+    assert run_on(0) == ("ok", None), "nothing is published"
+    site.publish([])
+    assert [run_on(1, sound), run_on(7)] == [("ok", sound), ("ok", None)]
+    assert alerts_raised(runtime) == []
+    assert [run_on(8, {}), run_on(9, unsound), run_on(10)] == [("failed", None), ("failed", unsound), ("ok", None)]
+    assert ["2 differences in g1" in message for _, message in sorted(alerts_raised(runtime))] == [False, True]
 
 
 def test_a_stopped_run_is_recorded_as_interrupted(runtime):
