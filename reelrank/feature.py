@@ -102,7 +102,7 @@ class Feature:
     settings: type[BaseModel] | None = None
     commands: Mapping[str, Lazy] = field(default_factory=dict)  # a name of two words joins an existing group
     topics: Sequence[str] = ()  # its own logs, beside that of events
-    archive: Callable[[Runtime], object] = lambda _: None  # copies those logs into the warehouse
+    archive: Callable[[Runtime, bool], object] = lambda *_: None  # into the warehouse; True accepts lost records
     shared_folders: Sequence[str] = ()  # see `MasterData.shared_folder`
 
     routes: Callable[[APIFlask], None] = lambda _: None

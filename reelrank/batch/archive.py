@@ -15,6 +15,7 @@ from reelrank.serving.schema.generation import applied_offsets
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store
 from reelrank.warehouse.loads import LoadWriter, open_load
+from reelrank.warehouse.manifest import Manifest
 from reelrank.warehouse.master import MasterData
 
 logger = logging.getLogger(__name__)
@@ -49,10 +50,9 @@ def archive_log(master: MasterData, log: EventLog, *, accept_loss: bool = False)
     with open_load(master, "log") as writer:
         extent = log.extent()
         position = Position(extent.log_id, extent.end)
-        archived = writer.manifest.archived.get(extent.log_id, {})
-        if distance(archived, extent.end) or distance(extent.end, archived):
+        if has_unarchived(writer.manifest, extent):
             scale = writer.manifest.rating_scale
-            add_records(writer, log, _first_unarchived(archived, extent, accept_loss), extent.end, scale)
+            add_records(writer, log, first_unarchived(writer.manifest, extent, accept_loss), extent.end, scale)
             load = writer.write(position)
             ratings = load.tallies.get("ratings")
             writer.commit(load, scale if ratings and ratings.accepted else None, position)
@@ -75,11 +75,17 @@ def add_records(writer: LoadWriter, log: EventLog, start: Offsets, end: Offsets,
             writer.add_rejects(tables["rejects"])
 
 
-def _first_unarchived(archived: Offsets, extent: Extent, accept_loss: bool) -> Offsets:
+def has_unarchived(manifest: Manifest, extent: Extent) -> bool:
+    archived = manifest.archived.get(extent.log_id, {})
+    return bool(distance(archived, extent.end) or distance(extent.end, archived))
+
+
+def first_unarchived(manifest: Manifest, extent: Extent, accept_loss: bool, records: str = "events") -> Offsets:
+    archived = manifest.archived.get(extent.log_id, {})
     if lost := distance(archived, extent.start):
         if not accept_loss:
-            raise EventsLost(lost)
-        logger.warning("Going on without up to %s events that the log dropped before they were archived.", f"{lost:,}")
+            raise EventsLost(lost, records)
+        logger.warning("Going on without up to %s %s that the log dropped unarchived.", f"{lost:,}", records)
     start = furthest(archived, extent.start)
     for partition, end in extent.end.items():
         if start[partition] > end:

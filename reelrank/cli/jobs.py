@@ -32,7 +32,10 @@ def batch(accept_loss: bool, full: bool, take_over: bool, as_json: bool) -> None
 
     The site and the stream keep running meanwhile. If the rebuild fails, the old generation stays live.
     """
-    generation = run_batch(job_runtime(take_over=take_over, needs_store=True), accept_loss=accept_loss)
+    runtime = job_runtime(take_over=take_over, needs_store=True)
+    for feature in runtime.features if accept_loss else ():
+        feature.archive(runtime, accept_loss)
+    generation = run_batch(runtime, accept_loss=accept_loss)
     print_result(as_json, {"generation": generation.id})
 
 

@@ -54,9 +54,9 @@ class Record(NamedTuple):
 class EventsLost(ReelrankError):
     """The log no longer holds records that were never archived."""
 
-    def __init__(self, count: int) -> None:
+    def __init__(self, count: int, records: str = "events") -> None:
         super().__init__(
-            f"EVENTS LOST: the log has dropped up to {count:,} events that were never archived. "
+            f"EVENTS LOST: the log has dropped up to {count:,} {records} that were never archived. "
             "Stop it expiring records (retention.ms=-1, retention.bytes=-1), run `reelrank batch --accept-loss`, "
             "and send the events again if you have them."
         )

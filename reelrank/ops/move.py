@@ -40,7 +40,7 @@ def move_home(source: Runtime, target: Runtime) -> bool:
             tables = _tables_to_copy(source, target) if target.database.is_shared else []
             archive_log(source.master, source.log)
             for feature in source.features:
-                feature.archive(source)
+                feature.archive(source, False)
             if source.master.location != target.master.location:
                 _copy_files(home.master, source.master.manifest().segments(), target.master.storage)
             if tables:

@@ -48,7 +48,7 @@ def compact(master: MasterData, up_to_load: int) -> int:
 def merge(master: MasterData, loads: Sequence[Load], segment: str, *, leaving_out: Load | None = None) -> list[Load]:
     """Copy the rows of `loads`, which are all that their segments hold. Returns the loads as they then are."""
     kept = sorted((load for load in loads if load != leaving_out), key=lambda load: load.number)
-    is_kept = pc.field("load").isin([load.number for load in kept])
+    is_kept = pc.field("load") != leaving_out.number if leaving_out else pc.scalar(True)
     parts: defaultdict[tuple[str, str], list[tuple[str, str]]] = defaultdict(list)
     for load in loads:
         for table, names in load.files.items():
@@ -63,7 +63,7 @@ def merge(master: MasterData, loads: Sequence[Load], segment: str, *, leaving_ou
             master.storage.write(table, segment, target, rows)
             files[table].append(target)
     times = [time_ms for load in loads for time_ms in load.time_range_ms or ()]
-    span = (min(times), max(times)) if "events" in files else None
+    span = (min(times), max(times)) if times and (master.table or "events") in files else None
     *earlier, newest = (replace(load, segment=segment, files={}, time_range_ms=None) for load in kept)
     return [*earlier, replace(newest, files=dict(files), time_range_ms=span)]
 

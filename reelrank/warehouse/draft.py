@@ -60,7 +60,7 @@ class Draft:
 @contextmanager
 def open_draft(master: MasterData) -> Iterator[Draft]:
     """Whatever it wrote and did not commit is removed, at its end or by the next."""
-    with master.database.lock("load", waiting="Waiting for another load to finish"):
+    with master.load_lock():
         segment = f"{master.manifest().last_load + 1:06d}-{secrets.token_hex(4)}"
         _hand_over(master, segment, lambda _: True)
         try:
@@ -92,7 +92,7 @@ def _hand_over(master: MasterData, successor: str | None, may_end: Callable[[str
 def delete_unused(master: MasterData, segments: Collection[str], paths: Collection[str] = ()) -> None:
     """These are among the manifest's `discarded` and `unlisted`, which never come back into use."""
     for segment in segments:
-        master.storage.delete_segment(segment)
+        master.storage.delete_segment(segment, master.table)
     for path in paths:
         master.storage.delete_file(path)
 
@@ -107,4 +107,4 @@ def delete_unused(master: MasterData, segments: Collection[str], paths: Collecti
 
 def _delete_unless_used(master: MasterData, segment: str) -> None:
     if segment not in master.manifest().segments():
-        master.storage.delete_segment(segment)
+        master.storage.delete_segment(segment, master.table)

@@ -138,13 +138,8 @@ class LoadWriter:
         """`scale` is that of the load's ratings, if it has any. `archived` is how far it has read the log."""
 
         def with_load(manifest: Manifest) -> Manifest:
-            if scale:
-                manifest = with_scale(manifest, scale)
-            if archived:
-                manifest = replace(manifest, archived=manifest.archived | {archived.log_id: archived.offsets})
-            return replace(
-                manifest, buckets=self.manifest.buckets, last_load=load.number, loads=[*manifest.loads, load]
-            )
+            scaled = with_scale(manifest, scale) if scale else manifest
+            return replace(scaled, buckets=self.manifest.buckets).with_load(load, archived)
 
         self._draft.commit(with_load)
 

@@ -9,7 +9,7 @@ from reelrank.domain.events import Event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.base import EventLog, Offsets, furthest
+from reelrank.eventlog.base import EventLog, Offsets, Position, furthest
 
 # A load reads files, the built-in sample with its generated ratings, the event log, or a topic of request lines. Or it
 # is what enrichment found, or the tags that a merge gave to another user.
@@ -70,6 +70,11 @@ class Manifest(msgspec.Struct, frozen=True):
         """What a generation built then, of the loads up to `last_load`, does not show. The stream serves the log's."""
         added = [load for load in self.loads if load.number > last_load and load.origin != "log"]
         return [*added, *(load for load in self.undone if load.number <= last_load and load.undone_ms > built_ms)]
+
+    def with_load(self, load: Load, archived: Position | None) -> "Manifest":
+        """`archived` is how far it has read a log."""
+        offsets = self.archived | ({archived.log_id: archived.offsets} if archived else {})
+        return msgspec.structs.replace(self, last_load=load.number, loads=[*self.loads, load], archived=offsets)
 
     def with_loads(self, loads: list[Load]) -> "Manifest":
         unused = {load.segment for load in self.loads} - {load.segment for load in loads}

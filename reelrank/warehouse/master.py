@@ -25,12 +25,19 @@ if TYPE_CHECKING:
 class MasterData:
     """The manifest is in the database. The files are in the home, unless the `warehouse` setting names a place."""
 
-    def __init__(self, home: Home, database: Database, settings: WarehouseSettings, hive_database: str) -> None:
+    def __init__(
+        self, home: Home, database: Database, settings: WarehouseSettings, hive_database: str, table: str | None = None
+    ) -> None:
         self.home, self.database, self.hive_database = home, database, hive_database
         self.settings, place = settings, settings.warehouse
         self.location = place if place and "://" in place else str(Path(place or home.master).resolve())
         self.erased = Document(database, "erased", ErasedUsers, ErasedUsers())
-        self._manifest = Document(database, "manifest", Manifest, Manifest(settings.buckets))
+        self.table, self._prefix = table, f"{table}-" if table else ""
+        self.manifest_document = Document(database, f"{self._prefix}manifest", Manifest, Manifest(settings.buckets))
+
+    def own_table(self, table: str) -> "MasterData":
+        """A feature's table in the same warehouse. It has its own manifest and loads, and shares the other locks."""
+        return MasterData(self.home, self.database, self.settings, self.hive_database, table)
 
     @cached_property
     def storage(self) -> "Storage":
@@ -46,6 +53,9 @@ class MasterData:
         """Held by whatever rebuilds, audits, opens the metastore or removes master data."""
         return self.database.lock("batch", waiting="Waiting for another batch, audit or query to finish")
 
+    def load_lock(self) -> AbstractContextManager[object]:
+        return self.database.lock(f"{self._prefix}load", waiting="Waiting for another load to finish")
+
     def reader_lock(self) -> AbstractContextManager[object]:
         """Shared by the jobs that read stored files without the batch lock. None is deleted while it is held."""
         return self.database.lock("readers", shared=True, waiting="Waiting for files to be rewritten")
@@ -57,16 +67,16 @@ class MasterData:
             yield
 
     def manifest(self) -> Manifest:
-        manifest = self._manifest.read()
+        manifest = self.manifest_document.read()
         return manifest if manifest.last_load else replace(manifest, buckets=self.settings.buckets)
 
     def update(self, change: Callable[[Manifest], Manifest]) -> Manifest:
         """`change` may run more than once. To change the loads, hold a `Draft`."""
-        return self._manifest.update(change)
+        return self.manifest_document.update(change)
 
     def known_scale(self) -> Scale | None:
         """For a request, which should not fail with the database."""
-        return self._manifest.read_or_recall().scale
+        return self.manifest_document.read_or_recall().scale
 
     def settle_scale(self, scale: Scale) -> None:
         """Make `scale` the home's if it has none. Call this before sending ratings to the log."""

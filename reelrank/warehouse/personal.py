@@ -1,6 +1,7 @@
 """Users' rows in master data: finding them, erasing them, and keeping erased users out of new loads."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import msgspec
@@ -15,7 +16,6 @@ from reelrank.warehouse.buckets import bucket_of_file, spark_hash
 from reelrank.warehouse.draft import Draft
 from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.schemas import USER_TABLES
 
 
 class Holding(NamedTuple):
@@ -75,13 +75,13 @@ def _holdings(master: MasterData, table: str, user_id: str, after_load: int = 0)
         for name in load.files.get(table, ()):
             if table == "events" and bucket_of_file(name) != bucket:
                 continue
-            rows = master.storage.read(table, load.segment, name)
-            if table in USER_TABLES:
-                is_theirs = pc.equal(rows["user_id"], user_id).combine_chunks()
+            read = partial(master.storage.read, table, load.segment, name)
+            if table == "quarantine":
+                is_theirs = pa.array([owner == user_id for owner in _owners(read())], pa.bool_())
             else:
-                is_theirs = pa.array([owner == user_id for owner in _owners(rows)], pa.bool_())
+                is_theirs = pc.equal(read(["user_id"])["user_id"], user_id).combine_chunks()
             if pc.any(is_theirs).as_py():
-                yield Holding(load, name, rows, is_theirs)
+                yield Holding(load, name, read(), is_theirs)
 
 
 def are_erased_events(events: pa.Table, erased: ErasedUsers, margin_ms: int) -> pa.ChunkedArray:

@@ -132,8 +132,8 @@ class Storage:
         for table in SCHEMAS:
             self._files.create_dir(f"{self._root}/{table}")
 
-    def delete_segment(self, segment: str) -> None:
-        for table in SCHEMAS:
+    def delete_segment(self, segment: str, own_table: str | None = None) -> None:
+        for table in [own_table] if own_table else SCHEMAS:
             self.delete_folder(f"{table}/segment={segment}")
 
     @contextmanager

@@ -55,7 +55,7 @@ def test_a_backup_in_the_middle_of_a_stream_holds_all_that_was_acknowledged(spar
 
     invoke(elsewhere, "restore", tmp_path / "home.tar.gz", "--no-batch")
     with closing(Site(load_settings(home=elsewhere.home))) as restored:
-        assert rebuild(spark, restored.runtime).prior_votes == 7
+        assert rebuild(spark, restored.runtime).prior.votes == 7
         assert audit(spark, restored.runtime.master, restored.writer, restored.log).differences == []
         assert all(restored.queries.live().vote(user, "1") for user in before)
     assert create_app(elsewhere).config["SESSION_COOKIE_NAME"] == cookie

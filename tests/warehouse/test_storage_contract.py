@@ -11,11 +11,10 @@ from reelrank.app import open_runtime
 from reelrank.db.database import Database
 from reelrank.domain.errors import Superseded, Unavailable
 from reelrank.domain.scale import HALF_STARS
-from reelrank.features.recommend.impression_archive import ImpressionArchive
 from reelrank.features.recommend.impressions import Impression
 from reelrank.features.recommend.parts import open_archive
 from reelrank.system.home import Home
-from reelrank.warehouse.draft import open_draft
+from reelrank.warehouse.draft import Draft, open_draft
 from reelrank.warehouse.loads import open_load
 from reelrank.warehouse.master import MasterData
 from reelrank.warehouse.personal import erase_rows
@@ -99,16 +98,16 @@ def test_a_load_that_lost_its_lock_commits_nothing_and_spares_the_others_files(m
 
 
 def test_an_archive_of_impressions_that_lost_its_lock_deletes_nothing_of_anothers(runtime, lost_locks, monkeypatch):
-    commit = ImpressionArchive._commit
+    commit = Draft.commit
 
-    def overtaken(archive, *arguments):
-        monkeypatch.setattr(ImpressionArchive, "_commit", commit)
+    def overtaken(draft, *arguments):
+        monkeypatch.setattr(Draft, "commit", commit)
         log_impressions(runtime, [Impression("bob", 1, "als-1", ["1"])])
         open_archive(runtime)
-        commit(archive, *arguments)
+        commit(draft, *arguments)
 
     log_impressions(runtime, [Impression("ann", 1, "als-1", ["1"])])
-    monkeypatch.setattr(ImpressionArchive, "_commit", overtaken)
+    monkeypatch.setattr(Draft, "commit", overtaken)
     with pytest.raises(Superseded):
         open_archive(runtime)
     assert [len(open_archive(runtime).of_user(user)) for user in ("ann", "bob")] == [1, 1]

@@ -21,7 +21,7 @@ _Row = dict[str, Any]
 def archive_logs(runtime: Runtime) -> None:
     archive_log(runtime.master, runtime.log)
     for feature in runtime.features:
-        feature.archive(runtime)
+        feature.archive(runtime, False)
 
 
 def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:

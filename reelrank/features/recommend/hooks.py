@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -11,11 +11,17 @@ from reelrank.db.documents import Document
 from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.owners import owner_of
 from reelrank.domain.times import days_ago_ms, format_timestamp
-from reelrank.eventlog.base import Record
+from reelrank.eventlog.base import EventsLost, Record
 from reelrank.feature import DashboardData, Erasure
 from reelrank.features.recommend import IMPRESSIONS
 from reelrank.features.recommend.impressions import decode_impression
-from reelrank.features.recommend.parts import open_archive, open_recommender, open_registry, open_traffic_split
+from reelrank.features.recommend.parts import (
+    open_archive,
+    open_recommender,
+    open_registry,
+    open_traffic_split,
+    stored_archive,
+)
 from reelrank.features.recommend.settings import RecommendationSettings
 from reelrank.monitoring.runs import Run
 from reelrank.runtime import Runtime
@@ -56,12 +62,10 @@ def train_for_demo(runtime: Runtime, children: Supervisor, _: bool) -> Iterator[
 
 
 def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
-    from reelrank.features.recommend.impression_archive import ImpressionArchive  # the web app seldom needs Arrow
-
     impressions = [
         {name: row[name] for name in ("model", "movie_ids", "experiment", "arm")}
         | {"timestamp": format_timestamp(row["time_ms"])}
-        for row in ImpressionArchive(runtime.master).of_user(user_id)
+        for row in stored_archive(runtime).of_user(user_id)
     ]
     return {"served_lists": impressions}
 
@@ -73,7 +77,9 @@ def erase_user(runtime: Runtime, user_id: str) -> Erasure:
         except InvalidEvent:
             return owner_of(record.excerpt()) == user_id
 
-    archived = open_archive(runtime).erase(user_id)
+    with suppress(EventsLost):  # which must not hold up an erasure; a later archiving leaves the user out
+        open_archive(runtime)
+    archived = stored_archive(runtime).erase(user_id)
     return Erasure(
         {"served_lists": archived, "log_records": runtime.embedded_topic(IMPRESSIONS).erase(is_theirs)},
         ["Trained models hold no user ids, but reflect the user's ratings until `reelrank train` replaces them."],
@@ -87,7 +93,7 @@ def tidy(runtime: Runtime) -> dict[str, int]:
         "served_lists": archive.delete_before(datetime.fromtimestamp(kept_ms / 1000, UTC).date()),
         "models": len(open_registry(runtime).prune(settings.keep_models, open_traffic_split(runtime).models_in_use())),
     }
-    archived = archive.index().archived.get(log.extent().log_id, {})
+    archived = archive.manifest().archived.get(log.extent().log_id, {})
     log.trim(archived, max(kept_ms, days_ago_ms(runtime.settings.keep_log_days)))
     return removed
 

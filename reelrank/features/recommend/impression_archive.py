@@ -1,37 +1,39 @@
-"""The archive of impressions: served/segment=DAY/NAME.orc by UTC day, and the index that says which files count."""
+"""The archive of impressions: a table of master data with a manifest of its own, so that no batch depends on it."""
 
 import logging
-import secrets
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from copy import deepcopy
-from datetime import date
-from functools import partial
+from datetime import date, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
+from reelrank.batch.archive import first_unarchived, has_unarchived
 from reelrank.db.documents import Document
-from reelrank.domain.errors import InvalidEvent, Superseded
-from reelrank.domain.times import DAY_MS, format_timestamp, now_ms
-from reelrank.eventlog.base import EventLog, Offsets, Record, distance, furthest
+from reelrank.domain.errors import InvalidEvent, Reason
+from reelrank.domain.tally import Tally
+from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.eventlog.base import EventLog, Offsets, Position, Record
 from reelrank.features.recommend.impressions import Impression, decode_impression
+from reelrank.warehouse.compaction import SMALL_ROWS, compact, delete_discarded
+from reelrank.warehouse.draft import Draft, delete_unused, open_draft
+from reelrank.warehouse.manifest import Load, Manifest
 from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.personal import are_erased_events, erase_rows, rows_of_user
+from reelrank.warehouse.storage import file_path
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
 
 logger = logging.getLogger(__name__)
 
-FULL_FILE_ROWS = 200_000
-MAX_SMALL_FILES = 8  # in a day, beside the full ones
-
 _TABLE = "served"
-_GRACE_MS = 6 * 3_600_000  # a job may still be reading a file that was merged into another
+_GRACE_SECONDS = 300
+_EPOCH = date(1970, 1, 1)
 _SCHEMA = pa.schema(
     [
         ("user_id", pa.string()),
@@ -47,149 +49,150 @@ _SCHEMA = pa.schema(
 )
 
 
-class ArchiveIndex(msgspec.Struct):
-    archived: dict[str, Offsets] = {}  # by the id of the log
-    days: dict[str, dict[str, int]] = {}  # by UTC day, the rows in each file
-    retired: dict[str, int] = {}  # when each file was replaced
-    malformed: int = 0  # records that could not be read
-
-
 class ImpressionArchive:
-    """One write of the index commits a change. Its lock only keeps two jobs from making the same one."""
+    """Read it under master data's reader lock, and delete from it under the rewrite lock."""
 
     def __init__(self, master: MasterData) -> None:
-        self._master, self._storage = master, master.storage
-        self._lock = partial(master.database.lock, _TABLE)
-        self._index = Document(master.database, _TABLE, ArchiveIndex, ArchiveIndex())
+        self._master, self._storage = master.own_table(_TABLE), master.storage
+        self.manifest = self._master.manifest
+        if not self.manifest().last_load:
+            _adopt_days(self._master)
 
-    def index(self) -> ArchiveIndex:
-        return self._index.read()
-
-    def update(self, logs: Sequence[EventLog]) -> None:
-        """Copy what is new in each log, exactly once."""
+    def update(self, logs: Sequence[EventLog], *, accept_loss: bool = False) -> None:
+        """Copy what is new in each log, exactly once. Raises `EventsLost`."""
         for log in logs:
-            extent = log.extent()
-            archived = self.index().archived.get(extent.log_id, {})
-            if distance(archived, extent.end) or distance(extent.end, archived):
-                with self._changing() as index:
-                    self._take_in(index, log)
+            if has_unarchived(self.manifest(), log.extent()):
+                with open_draft(self._master) as draft:
+                    _add_load(draft, log, accept_loss)
+                compact(self._master, self.manifest().last_load)
+                delete_discarded(self._master, _GRACE_SECONDS)
 
     def days(self) -> dict[date, int]:
-        """The number of impressions for each day that has any, oldest first."""
-        return {date.fromisoformat(day): sum(files.values()) for day, files in self.index().days.items()}
+        """The number of impressions for each UTC day that has any, oldest first."""
+        counts = Counter[int]()
+        with self._master.reader_lock():
+            for rows in self._storage.read_loads(_TABLE, self.manifest().loads, ["time_ms"]):
+                found = pc.value_counts(pc.divide(rows["time_ms"], DAY_MS)).to_pylist()
+                counts.update({each["values"]: each["counts"] for each in found})
+        return {_EPOCH + timedelta(days=day): counts[day] for day in sorted(counts)}
 
     def read(self, spark: "SparkSession", first: date = date.min, last: date = date.max) -> "DataFrame":
         """The days from `first` through `last`, with the fields of `Impression` as columns."""
         from pyspark.sql.pandas.types import from_arrow_schema  # only a job has a session to pass
 
-        schema = from_arrow_schema(_SCHEMA)
-        days = {day: names for day, names in self.index().days.items() if first <= date.fromisoformat(day) <= last}
-        if paths := [f"{self._storage.uri}/{_TABLE}/segment={day}/{name}" for day in days for name in days[day]]:
-            # Spark would take a bracket in the home's name for a pattern.
-            return spark.read.schema(schema).option("__globPaths__", "false").orc(paths)
-        return spark.createDataFrame(spark.sparkContext.emptyRDD(), schema)
-
-    def for_backup(self) -> Iterator[Document[ArchiveIndex] | Path]:
-        """The index, and the files that are in the home. They do not change until the last has been taken."""
-        with self._lock():
-            yield self._index
-            yield self._master.home.master / _TABLE
-
-    def delete_before(self, first_kept: date) -> int:
-        """Returns the number of impressions deleted."""
-        with self._changing() as index:
-            old = [index.days.pop(day) for day in list(index.days) if date.fromisoformat(day) < first_kept]
-        return sum(sum(day.values()) for day in old)
+        schema, start_ms, end_ms = from_arrow_schema(_SCHEMA), _start_ms(first), _start_ms(last) + DAY_MS
+        paths = [
+            f"{self._storage.uri}/{file_path(_TABLE, load.segment, name)}"
+            for load in self.manifest().loads
+            if (span := load.time_range_ms) and span[0] < end_ms and start_ms <= span[1]
+            for name in load.files[_TABLE]
+        ]
+        if not paths:
+            return spark.createDataFrame(spark.sparkContext.emptyRDD(), schema)
+        # Spark would take a bracket in the home's name for a pattern.
+        impressions = spark.read.schema(schema).option("__globPaths__", "false").orc(paths)
+        return impressions.where(impressions["time_ms"].between(start_ms, end_ms - 1))
 
     def of_user(self, user_id: str) -> list[dict[str, Any]]:
         """Oldest first."""
-        with self._lock():
-            found = [
-                row
-                for day, name in self._files_with(self.index(), user_id)
-                for row in self._storage.read(_TABLE, day, name).filter(pc.field("user_id") == user_id).to_pylist()
-            ]
-        return sorted(found, key=lambda row: row["time_ms"])
+        with self._master.reader_lock():
+            return sorted(rows_of_user(self._master, _TABLE, user_id), key=lambda row: row["time_ms"])
+
+    def for_backup(self) -> Iterator[Document[Manifest] | Path]:
+        """The manifest, and the files that are in the home. They do not change until the last has been taken."""
+        with self._master.load_lock():
+            yield self._master.manifest_document
+            yield self._master.home.master / _TABLE
 
     def erase(self, user_id: str) -> int:
         """Returns the number of impressions erased."""
-        erased = 0
-        with self._changing() as index:
-            for day, name in list(self._files_with(index, user_id)):
-                others = self._storage.read(_TABLE, day, name).filter(pc.field("user_id") != user_id)
-                erased += index.days[day].pop(name) - len(others)
-                if len(others):
-                    self._add(index, day, others)
-            if erased:
-                index.retired.clear()  # they hold copies
-        return erased
+        with open_draft(self._master) as draft:
+            delete_unused(self._master, draft.manifest.discarded)  # they hold copies
+            return erase_rows(draft, _TABLE, user_id)
 
-    def _files_with(self, index: ArchiveIndex, user_id: str) -> Iterator[tuple[str, str]]:
-        for day, names in index.days.items():
-            for name in names:
-                if pc.any(pc.equal(self._storage.read(_TABLE, day, name, ["user_id"])["user_id"], user_id)).as_py():
-                    yield day, name
-
-    def _take_in(self, index: ArchiveIndex, log: EventLog) -> None:
-        extent = log.extent()
-        archived = index.archived.get(extent.log_id, {})
-        if lost := distance(archived, extent.start):
-            logger.warning("The log dropped up to %s served lists before they were archived.", f"{lost:,}")
-        # A partition that is shorter than it was is using its offsets a second time.
-        still_valid = {part: offset for part, offset in archived.items() if offset <= extent.end.get(part, 0)}
-        committed, malformed = {name for names in index.days.values() for name in names}, index.malformed
-        for records in log.read(furthest(still_valid, extent.start), extent.end):
-            for day, impressions in _by_day(records, index).items():
-                columns = {name: [getattr(one, name) for one in impressions] for name in _SCHEMA.names}
-                self._add(index, day, pa.table(columns, _SCHEMA))
-                self._merge_small_files(index, day, committed)
-        if index.malformed > malformed:
-            logger.warning("Skipped %s served lists that could not be read.", f"{index.malformed - malformed:,}")
-        index.archived[extent.log_id] = extent.end
-
-    def _merge_small_files(self, index: ArchiveIndex, day: str, committed: set[str]) -> None:
-        small = {name: rows for name, rows in index.days[day].items() if rows < FULL_FILE_ROWS}
-        if len(small) > MAX_SMALL_FILES or (len(small) > 1 and sum(small.values()) >= FULL_FILE_ROWS):
-            self._add(index, day, pa.concat_tables(self._storage.read(_TABLE, day, name) for name in small))
-            for name in small:
-                del index.days[day][name]
-            index.retired |= dict.fromkeys(small.keys() & committed, now_ms())
-
-    def _add(self, index: ArchiveIndex, day: str, rows: pa.Table) -> None:
-        name = f"part-{secrets.token_hex(8)}.orc"
-        self._storage.write(_TABLE, day, name, rows)
-        index.days.setdefault(day, {})[name] = len(rows)
-
-    @contextmanager
-    def _changing(self) -> Iterator[ArchiveIndex]:
-        with self._lock():
-            index, version = deepcopy(self._index.read_versioned())
-            yield index
-            self._commit(index, version)
-
-    def _commit(self, index: ArchiveIndex, version: str) -> None:
-        """Then deletes every file that `index` does not name, including those of a job that was killed.
-
-        They are listed first: whoever wrote one of those read an index that this commit makes too old to commit on.
-        """
-        index.days = {day: files for day, files in sorted(index.days.items()) if files}
-        index.retired = {name: since for name, since in index.retired.items() if since > now_ms() - _GRACE_MS}
-        present = self._storage.paths(_TABLE)
-        if not self._index.replace(version, index):
-            raise Superseded("the served lists")
-        kept = {name for files in index.days.values() for name in files} | index.retired.keys()
-        for path in present:
-            if path.rpartition("/")[2] not in kept:
-                self._storage.delete_file(path)
+    def delete_before(self, first_kept: date) -> int:
+        """Returns the number of impressions deleted."""
+        kept_ms, deleted, emptied = _start_ms(first_kept), 0, set()
+        with open_draft(self._master) as draft:
+            for load in draft.manifest.loads:
+                if (span := load.time_range_ms) is None or span[0] >= kept_ms:
+                    continue
+                for name in load.files[_TABLE]:
+                    rows = self._storage.read(_TABLE, load.segment, name)
+                    deleted += len(rows) - len(kept := rows.filter(pc.field("time_ms") >= kept_ms))
+                    if span[1] < kept_ms:
+                        emptied.add(load.segment)
+                    elif len(kept) < len(rows):
+                        draft.replace_file(_TABLE, load, name, kept)
+            draft.commit(lambda now: now.with_loads([load for load in now.loads if load.segment not in emptied]))
+        delete_unused(self._master, self.manifest().discarded)
+        return deleted
 
 
-def _by_day(records: list[Record], index: ArchiveIndex) -> dict[str, list[Impression]]:
-    days = defaultdict(list)
+def _start_ms(day: date) -> int:
+    return (day - _EPOCH).days * DAY_MS
+
+
+def _add_load(draft: Draft, log: EventLog, accept_loss: bool) -> None:
+    extent, erased, faults = log.extent(), draft.master.erased.read(), Counter[str]()
+    names: list[str] = []
+    accepted, times_ms = 0, []
+    start = first_unarchived(draft.manifest, extent, accept_loss, "served lists")
+    for rows in _in_files(_decoded(records, faults) for records in log.read(start, extent.end)):
+        kept = rows.filter(pc.invert(are_erased_events(rows, erased, 0))) if erased else rows
+        faults += Counter({Reason.ERASED_USER.value: len(rows) - len(kept)})
+        if len(kept):
+            names.append(name := f"part-{len(names)}.orc")
+            draft.master.storage.write(_TABLE, draft.segment, name, kept)
+            accepted += len(kept)
+            times_ms += pc.min_max(kept["time_ms"]).as_py().values()
+    if faults:
+        logger.warning(
+            "Skipped %s served lists that could not be read, or were of erased users.", f"{faults.total():,}"
+        )
+    span = (min(times_ms), max(times_ms)) if times_ms else None
+    load = _load(draft.manifest.last_load + 1, draft.segment, names, Tally(accepted, 0, dict(faults)), span)
+    draft.commit(lambda manifest: manifest.with_load(load, Position(extent.log_id, extent.end)))
+
+
+def _decoded(records: list[Record], faults: Counter[str]) -> pa.Table:
+    impressions: list[Impression] = []
     for record in records:
         try:
-            impression = decode_impression(record.payload)
-        except InvalidEvent:
-            index.malformed += 1
-        else:
-            days[impression.time_ms // DAY_MS].append(impression)
-    return {format_timestamp(day * DAY_MS)[:10]: impressions for day, impressions in days.items()}
+            impressions.append(decode_impression(record.payload))
+        except InvalidEvent as fault:
+            faults[fault.reason.value] += 1
+    return pa.table({name: [getattr(one, name) for one in impressions] for name in _SCHEMA.names}, _SCHEMA)
+
+
+def _in_files(chunks: Iterator[pa.Table]) -> Iterator[pa.Table]:
+    waiting = _SCHEMA.empty_table()
+    for chunk in chunks:
+        if len(waiting := pa.concat_tables([waiting, chunk])) >= SMALL_ROWS:
+            yield waiting
+            waiting = _SCHEMA.empty_table()
+    yield waiting
+
+
+def _load(number: int, segment: str, names: list[str], tally: Tally, span_ms: tuple[int, int] | None) -> Load:
+    return Load(segment, number, "log", now_ms(), segment, {_TABLE: names}, [], {"served_lists": tally}, span_ms)
+
+
+class _Days(msgspec.Struct):
+    """What formats 1 and 2 had in place of a manifest. Each day's files lay in a segment of their own."""
+
+    archived: dict[str, Offsets] = {}
+    days: dict[str, dict[str, int]] = {}  # the rows in each file
+
+
+def _adopt_days(master: MasterData) -> None:
+    """Each day becomes a load where it lies. This is no migration, because an old backup can bring them too."""
+    if not (old := Document(master.database, _TABLE, _Days, _Days()).read()).archived:
+        return
+    loads, unlisted = [], master.storage.paths(_TABLE)
+    for number, (day, files) in enumerate(old.days.items(), 1):
+        start_ms = _start_ms(date.fromisoformat(day))
+        loads.append(_load(number, day, list(files), Tally(sum(files.values())), (start_ms, start_ms + DAY_MS - 1)))
+        unlisted -= {file_path(_TABLE, day, name) for name in files}
+    adopted = {"loads": loads, "last_load": len(loads) + 1, "archived": old.archived, "unlisted": sorted(unlisted)}
+    master.update(lambda manifest: manifest if manifest.last_load else replace(manifest, **adopted))

@@ -28,12 +28,15 @@ def open_recommender(runtime: Runtime) -> Recommender:
     return _recommenders.setdefault(runtime, Recommender(models, runtime.queries))
 
 
-def open_archive(runtime: Runtime) -> "ImpressionArchive":
-    """With every impression that has been logged."""
-    from reelrank.features.recommend.impression_archive import ImpressionArchive  # the web app needs no Arrow
+def stored_archive(runtime: Runtime) -> "ImpressionArchive":
+    from reelrank.features.recommend.impression_archive import ImpressionArchive  # the web app seldom needs Arrow
 
-    archive = ImpressionArchive(runtime.master)
-    archive.update(runtime.logs(IMPRESSIONS))
+    return ImpressionArchive(runtime.master)
+
+
+def open_archive(runtime: Runtime, accept_loss: bool = False) -> "ImpressionArchive":
+    """With every impression that has been logged."""
+    (archive := stored_archive(runtime)).update(runtime.logs(IMPRESSIONS), accept_loss=accept_loss)
     return archive
 
 

@@ -1,18 +1,23 @@
 import subprocess
 import sys
 from datetime import date
+from types import SimpleNamespace
 
 import pytest
 from pyarrow import orc
 
 from reelrank.app import open_runtime
-from reelrank.domain.times import DAY_MS
-from reelrank.eventlog.base import Message
+from reelrank.db.documents import Document
+from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.eventlog.base import EventsLost, Message
+from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.features.recommend import IMPRESSIONS, impressions
-from reelrank.features.recommend.impression_archive import MAX_SMALL_FILES, ImpressionArchive
 from reelrank.features.recommend.impressions import Impression, ImpressionLog
 from reelrank.features.recommend.parts import open_archive
+from reelrank.warehouse.compaction import MOST_SMALL_SEGMENTS
+from reelrank.warehouse.draft import Draft
 from tests.features.recommend.helpers import log_impressions, logged_impressions
+from tests.support.commands import invoke
 from tests.support.waiting import wait_until
 
 FIRST, SECOND = date(1970, 1, 1), date(1970, 1, 2)
@@ -65,14 +70,17 @@ def test_each_impression_is_archived_once_although_a_job_died(runtime, monkeypat
     log_impressions(runtime, [impression("a", DAY_MS - 1), impression("a", DAY_MS)])
     log.append([Message(b"x", junk) for junk in (b"\xff", b"{}", b'{"user_id":"a","time_ms":-1}')])
     with monkeypatch.context() as patch:
-        patch.setattr(ImpressionArchive, "_commit", lambda *_: sys.exit())
+        patch.setattr(Draft, "commit", lambda *_: sys.exit())
         with pytest.raises(SystemExit):
             open_archive(runtime)
     for _ in range(2):
         archive = open_archive(runtime)
     assert archive.days() == {FIRST: 1, SECOND: 1}
-    assert archive.index().archived == {log.extent().log_id: {0: 5}}
-    assert (archive.index().malformed, len(files_on_disk(runtime))) == (3, 2)
+    assert archive.manifest().archived == {log.extent().log_id: {0: 5}}
+    assert (
+        [load.tallies["served_lists"].rejected for load in archive.manifest().loads],
+        len(files_on_disk(runtime)),
+    ) == ([3], 1)
 
 
 def test_a_new_log_is_read_from_its_start(settings):
@@ -88,7 +96,7 @@ def test_files_are_merged_and_a_user_is_exported_and_erased_from_all_of_them(run
     for time_ms in range(12):
         log_impressions(runtime, [impression("a", time_ms), impression("b", time_ms)])
         archive = open_archive(runtime)
-    assert len(archive.index().days["1970-01-01"]) <= MAX_SMALL_FILES
+    assert len(files_on_disk(runtime)) <= MOST_SMALL_SEGMENTS
     assert [Impression(**row) for row in archive.of_user("a")] == [impression("a", n) for n in range(12)]
     assert archive.erase("a") == 12
     users = [orc.read_table(path)["user_id"] for path in files_on_disk(runtime)]
@@ -103,4 +111,32 @@ def test_spark_reads_the_days_that_were_kept(spark, runtime, tmp_path):
     assert archive.delete_before(SECOND) == 1
     rows = archive.read(spark, FIRST, SECOND).collect()
     assert [Impression(**row.asDict()) for row in rows] == [impression("a", DAY_MS)]
-    assert len(files_on_disk(oddly_named)) == 2
+    assert archive.delete_before(date(1970, 1, 4)) == 2
+    assert (files_on_disk(oddly_named), archive.manifest().loads) == ([], [])
+
+
+def test_lost_impressions_stop_the_archive_until_a_batch_accepts_that_but_not_an_erasure(runtime, monkeypatch):
+    log_impressions(runtime, [impression(user) for user in "abc"])
+    runtime.topic(IMPRESSIONS).trim({0: 1}, now_ms() + 1)
+    with pytest.raises(EventsLost, match="1 served lists"):
+        open_archive(runtime)
+    monkeypatch.setattr(EmbeddedLog, "erase", lambda *_: 0)  # as Kafka cannot
+    invoke(runtime.settings, "user", "erase", "b", "--yes")
+    monkeypatch.setattr("reelrank.cli.jobs.run_batch", lambda *_, **__: SimpleNamespace(id="g1"))
+    invoke(runtime.settings, "batch", "--accept-loss")
+    assert [len(open_archive(runtime).of_user(user)) for user in "abc"] == [0, 0, 1]
+
+
+def test_the_days_of_earlier_formats_become_loads_and_their_replaced_files_go(runtime):
+    log_impressions(runtime, [impression("a"), impression("a", 1)])
+    [sample] = open_archive(runtime).manifest().loads
+    rows = runtime.master.storage.read("served", sample.segment, "part-0.orc")
+    with runtime.with_settings(home=runtime.home.root / "old") as old:
+        for name in "part-listed.orc", "part-retired.orc":
+            old.master.storage.write("served", "1970-01-01", name, rows)
+        log_impressions(old, [impression("archived"), impression("b", DAY_MS)])
+        index = {"archived": {old.topic(IMPRESSIONS).extent().log_id: {0: 1}}, "retired": {"part-retired.orc": 1}}
+        index["days"] = {"1970-01-01": {"part-listed.orc": 2}}
+        Document(old.database, "served", dict, {}).update(lambda _: index)
+        assert open_archive(old).days() == {FIRST: 2, SECOND: 1}
+        assert sorted(path.name for path in files_on_disk(old)) == ["part-0.orc", "part-listed.orc"]
