@@ -24,10 +24,9 @@ logger = logging.getLogger(__name__)
 
 @click.command()
 @click.option("--accept-loss", is_flag=True, help="Go on although the log has lost events that were never archived.")
-@click.option("--full", is_flag=True, help="Does nothing: every batch counts every vote again.")
 @take_over_option
 @json_option
-def batch(accept_loss: bool, full: bool, take_over: bool, as_json: bool) -> None:
+def batch(accept_loss: bool, take_over: bool, as_json: bool) -> None:
     """Rebuild every view and publish it as a new generation.
 
     The site and the stream keep running meanwhile. If the rebuild fails, the old generation stays live.

@@ -25,7 +25,7 @@ from reelrank.monitoring.runs import (
 )
 from reelrank.ops.drop_folder import DropFolder
 from reelrank.runtime import Runtime
-from reelrank.serving.directory import Directory
+from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.system.files import Busy
 from reelrank.system.supervisor import CommandFailed
 from reelrank.warehouse.manifest import UndoneLoad

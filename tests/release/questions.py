@@ -106,7 +106,7 @@ class KeptHome:
     def __init__(self, product, version):
         self._product, self._version = product, version
         shutil.unpack_archive(HOMES / f"format-{version}.tar.xz", product.folder / f"kept-{version}")
-        self._home = product.folder / f"kept-{version}" / "home"
+        self.home = product.folder / f"kept-{version}" / "home"
 
     @property
     def opened(self):
@@ -114,11 +114,11 @@ class KeptHome:
 
     @property
     def surface(self):
-        return self._product.ask(self._home, "surface", *PUBLIC_NAMES) | self._first_start[1]
+        return self._product.ask(self.home, "surface", *PUBLIC_NAMES) | self._first_start[1]
 
     @cached_property
     def carried_on(self):
-        product, home = self._product, self._home
+        product, home = self._product, self.home
         answers = {"stream lag before": self._first_start[2]}
         product.run(home, "stream --once")
         answers["stream lag after"] = product.json(home, "status")["stream_lag"]
@@ -136,7 +136,7 @@ class KeptHome:
 
     @cached_property
     def _first_start(self):
-        product, home = self._product, self._home
+        product, home = self._product, self.home
         lag = product.json(home, "status")["stream_lag"]
         answers = _commands(product, home, [*LISTINGS, "loads list --all", "runs list --limit 100", "keys list"])
         models = [each["label"] for each in answers["models list"]["versions"]]

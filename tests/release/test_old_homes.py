@@ -7,6 +7,9 @@ from functools import partial
 import pytest
 
 from tests.release.questions import BOMBED, HOMES, STAGES, VERSIONS
+from tests.support.waiting import wait_until
+
+FROM_THE_BLEND = "/recommend|/similar|--model blend"
 
 
 def about(number):
@@ -51,7 +54,16 @@ def test_a_home_of_every_earlier_format_is_kept(product):
 def test_the_answers_are_those_of_the_release(answers, version, stage):
     recorded = json.loads((HOMES / f"format-{version}.json").read_text(), parse_float=about)[stage]
     recorded = without_row_counts(recorded)
+    if version == 1:  # its blend is trained again
+        recorded = {name: found for name, found in recorded.items() if not re.search(FROM_THE_BLEND, name)}
     assert without_additions(without_row_counts(answers(stage)), recorded) == recorded
+
+
+def test_a_blend_of_format_1_is_trained_again_and_keeps_its_record(product, kept):
+    home, before = kept(1).home, kept(1).opened["models list"]
+    with product.serving(home) as client:
+        wait_until(lambda: client.get("/api/users/2/recommendations").json()["model"] == "blend-1", "the model", 300)
+    assert product.json(home, "models list") == before
 
 
 def test_what_waited_in_the_log_is_applied_and_an_audit_finds_nothing(answers):

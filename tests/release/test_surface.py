@@ -11,6 +11,7 @@ from tests.release.questions import HOMES, VERSIONS
 MAY_GROW = {"choices", "enum", "labels", "members", "methods", "statuses"}
 # Each has its step in CHANGELOG.md.
 CHANGED = {
+    "commands / reelrank batch / parameters / --full is gone",
     "settings / keep_alive_seconds / default was 2 and is 10",
     "settings / review_keyless_report_hides / default was True and is False",
 }

@@ -21,6 +21,7 @@ from reelrank.features.members import ERASE, MERGE, MERGE_VISITOR
 from reelrank.features.members.tables import sign_in_links
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import EVENTS, Runtime
+from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.write.user_erasure import forget_user
 from reelrank.settings import EMBEDDED
 from reelrank.system.files import Busy
@@ -30,13 +31,26 @@ from reelrank.warehouse.schemas import USER_TABLES
 from reelrank.webapp.clients import RateLimit
 
 _JOBS_OF_USERS = ERASE, MERGE, MERGE_VISITOR
-_QUOTING_FIELDS = {"message", "cause", "error", "source", "done", "refused", "left", "skipped", "waiting"}
+_QUOTING_FIELDS = {
+    "message",
+    "differences",
+    "cause",
+    "error",
+    "source",
+    "done",
+    "refused",
+    "left",
+    "skipped",
+    "waiting",
+}
 
 
 def erase_unless_busy(runtime: Runtime, user_id: str) -> Erasure:
     """Waiting its turn, an erasure would keep the request open, and hold up a batch for as long as training runs."""
     if any(map(runtime.database.is_locked, ("batch", "readers", "load"))):
         raise Busy("Another job is using master data.")
+    if Directory(runtime.store).needs_rebuild():
+        raise Busy("The store is being rebuilt.")
     return erase_user(runtime, user_id)
 
 

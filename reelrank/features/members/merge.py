@@ -14,6 +14,7 @@ from reelrank.features.members.tables import sign_in_links
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView, NothingPublished
 from reelrank.serving.schema.generation import read_exclusions
+from reelrank.serving.schema.generation_pointer import OutdatedStore
 from reelrank.serving.schema.user_rows import read_bans
 from reelrank.system.files import Busy
 from reelrank.warehouse.master import MasterData
@@ -29,7 +30,7 @@ def check_distinct(user_id: str, into: str) -> None:
 def merge_visitor(runtime: Runtime, visitor_id: str, member_id: str) -> int:
     try:
         return merge_user(runtime, visitor_id, member_id, may_be_in_files=False)
-    except NothingPublished as why:
+    except (NothingPublished, OutdatedStore) as why:
         raise Busy(str(why)) from None
 
 

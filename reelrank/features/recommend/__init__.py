@@ -1,10 +1,11 @@
 """Recommendations: the models, their registry, and scoring a user from their current votes."""
 
-from reelrank.feature import Feature, Lazy, Step
+from reelrank.feature import Chore, Feature, Job, Lazy, Step
 from reelrank.features.recommend.settings import RecommendationSettings
 
 IMPRESSIONS = "served"  # the topic
 MODELS_FOLDER = "models"
+RETRAIN = "retrain"  # the kind of job
 
 FEATURE = Feature(
     __name__,
@@ -24,6 +25,8 @@ FEATURE = Feature(
     dashboard=Lazy(__name__, "hooks:dashboard"),
     preload=Lazy(__name__, "hooks:preload"),
     steps=[Step("train", Lazy(__name__, "hooks:train"), needs=("batch",))],
+    jobs={RETRAIN: Job(Lazy(__name__, "hooks:retrain"), runs_spark=True)},
+    chores=[Chore("The layout of the models in use is not known", 2, Lazy(__name__, "hooks:outdated_models"))],
     beside_demo=Lazy(__name__, "hooks:train_for_demo"),
     export_user=Lazy(__name__, "hooks:export_user"),
     erase_user=Lazy(__name__, "hooks:erase_user"),

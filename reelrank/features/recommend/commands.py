@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import click
+from click.core import ParameterSource
 from threadpoolctl import threadpool_limits
 
 from reelrank.console import current_runtime, job_runtime, json_option, print_json, print_result
@@ -40,14 +41,24 @@ _YEAR = click.IntRange(0, 9999)
 @click.command()
 @click.option("--model", type=_MODEL, default=DEFAULT_MODEL, show_default=True)
 @click.option("--no-promote", is_flag=True, help="Register the version, but leave the live one as it is.")
+@click.option("--again", metavar="LABEL", help="Instead, replace this version's files if they cannot be loaded.")
 @json_option
-def train(model: str, no_promote: bool, as_json: bool) -> None:
+def train(model: str, no_promote: bool, again: str | None, as_json: bool) -> None:
     """Fit a model on all votes and watches, and register it as a new version.
 
     It goes live unless it is worse than the live one. Servers switch without a restart.
     """
     from reelrank.features.recommend import jobs  # the other commands need not wait for PySpark
 
+    if again is not None:
+        if no_promote or click.get_current_context().get_parameter_source("model") != ParameterSource.DEFAULT:
+            raise click.UsageError(
+                "--again keeps the version's model and place, so it takes no --model or --no-promote."
+            )
+        is_trained = jobs.train_again(job_runtime(), label := again.strip().lower())
+        said = f"{label} was trained again." if is_trained else f"{label} can be loaded, and stays as it is."
+        print_result(as_json, {"version": label, "trained": is_trained}, said)
+        return
     version, is_better, is_promoted, reason = jobs.train(job_runtime(), model, promote=not no_promote)
     if as_json:
         verdict = {"promoted": is_promoted, "better": is_better, "reason": reason}

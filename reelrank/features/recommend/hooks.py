@@ -8,12 +8,13 @@ from pathlib import Path
 from typing import Any
 
 from reelrank.db.documents import Document
-from reelrank.domain.errors import InvalidEvent, ReelrankError
+from reelrank.db.job_queue import JobQueue
+from reelrank.domain.errors import InvalidEvent, ReelrankError, Unavailable
 from reelrank.domain.owners import owner_of
 from reelrank.domain.times import days_ago_ms, format_timestamp
 from reelrank.eventlog.base import EventsLost, Record
-from reelrank.feature import DashboardData, Erasure
-from reelrank.features.recommend import IMPRESSIONS
+from reelrank.feature import DashboardData, Erasure, Tick
+from reelrank.features.recommend import IMPRESSIONS, RETRAIN, storage
 from reelrank.features.recommend.impressions import decode_impression
 from reelrank.features.recommend.parts import (
     open_archive,
@@ -22,9 +23,11 @@ from reelrank.features.recommend.parts import (
     open_traffic_split,
     stored_archive,
 )
+from reelrank.features.recommend.registry import POPULARITY
 from reelrank.features.recommend.settings import RecommendationSettings
 from reelrank.monitoring.runs import Run
 from reelrank.runtime import Runtime
+from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
@@ -44,6 +47,27 @@ def dashboard(runtime: Runtime) -> DashboardData:
 def train(runtime: Runtime, _: Run) -> object:
     """A new live model would end a running canary, so the new version then waits in the registry."""
     return runtime.run_command("train", *(["--no-promote"] if open_traffic_split(runtime).models_in_use() else []))
+
+
+def outdated_models(runtime: Runtime) -> Tick:
+    """Has those in use trained again. Any other may never serve, and waits until it is put to use."""
+    registry, split, queue = open_registry(runtime), open_traffic_split(runtime), JobQueue(runtime.database)
+    current = {POPULARITY.label}
+
+    def look() -> None:
+        with suppress(Unavailable):  # a problem of its own
+            for label in {registry.live_label(), *split.models_in_use()} - current:
+                if not storage.is_outdated(registry.folder(registry.find(label))):
+                    current.add(label)
+                elif not Directory(runtime.store).needs_rebuild():  # which comes first, since pages wait for it
+                    queue.ask_unless_pending(RETRAIN, label)
+
+    return look
+
+
+def retrain(runtime: Runtime, label: str) -> list[str] | None:
+    is_kept = label in {version.label for version in open_registry(runtime).versions()}
+    return ["train", "--again", label] if is_kept else None
 
 
 def preload(runtime: Runtime) -> None:

@@ -3,18 +3,20 @@
 import logging
 import shutil
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from pathlib import Path
 from typing import NamedTuple
 
 from reelrank.batch.archive import archive_log
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp
 from reelrank.features.recommend.fitting.metrics import measure
 from reelrank.features.recommend.fitting.selection import FITTERS, judge
 from reelrank.features.recommend.fitting.timeline import cut
 from reelrank.features.recommend.parts import open_registry
-from reelrank.features.recommend.registry import Version
+from reelrank.features.recommend.registry import POPULARITY, Version
 from reelrank.features.recommend.settings import RecommendationSettings
-from reelrank.features.recommend.storage import save
+from reelrank.features.recommend.storage import Trained, load, save
 from reelrank.features.recommend.training.corpus import JOB, Corpus, open_corpus
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import exclusive_run, job_lock
@@ -49,9 +51,7 @@ def train(runtime: Runtime, model: str, *, promote: bool = True) -> Outcome:
         logger.info("Fitting it on everything")
         trained = fitter.fit(data, trial)
         source = corpus.source | {"cut": format_timestamp(scored.past.view.before_ms)}
-        shutil.rmtree(draft := registry.root / ".draft", ignore_errors=True)
-        save(trained, draft)
-        version = registry.register(model, trial.choice, source, scores, draft)
+        version = registry.register(model, trial.choice, source, scores, _saved(trained, registry.root))
         is_promoted = promote and is_better
         if is_promoted and registry.live() != live:
             is_promoted, reason = False, "another version went live during training"
@@ -59,6 +59,30 @@ def train(runtime: Runtime, model: str, *, promote: bool = True) -> Outcome:
             registry.promote(version.label, reason)
         run.note(version=version.label, scores=scores, promoted=is_promoted, reason=reason)
     return Outcome(version, is_better, is_promoted, reason)
+
+
+def train_again(runtime: Runtime, label: str) -> bool:
+    """New files for a version whose own cannot be loaded, from its recorded settings. False if they can."""
+    registry = open_registry(runtime)
+    if (version := registry.find(label)) == POPULARITY or version.model not in FITTERS:
+        raise ReelrankError(f"{label} is not a trained version. See `reelrank models list`.")
+    with exclusive_run(runtime.database, JOB, model=version.model, version=label):
+        with suppress(ReelrankError):
+            load(registry.folder(version))
+            return False
+        with current_corpus(runtime) as corpus:
+            if corpus is None:
+                raise ReelrankError(f"Cannot train {label} again: {NOTHING_TO_LEARN}.")
+            fitter = FITTERS[version.model]
+            trial = fitter.trial(corpus.data, cut(corpus.data), {**fitter.choices[0], **version.settings})
+            registry.replace_files(version, _saved(fitter.fit(corpus.data, trial), registry.root))
+    return True
+
+
+def _saved(trained: Trained, root: Path) -> Path:
+    shutil.rmtree(draft := root / ".draft", ignore_errors=True)
+    save(trained, draft)
+    return draft
 
 
 def evaluate(runtime: Runtime, models: Sequence[str]) -> dict[str, dict[str, float]]:

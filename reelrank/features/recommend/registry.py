@@ -1,4 +1,4 @@
-"""Every version of every model, and which one is live. A version never changes once it is registered."""
+"""Every version of every model, and which one is live. A version's record never changes once it is registered."""
 
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
@@ -93,11 +93,14 @@ class Registry:
             added = connection.execute(insert(model_versions).values(row).returning(model_versions)).one()
             version = _version(added)
             if draft:
-                self._files.delete(version.label)  # left by a run that died before its commit
-                draft.rename(self.root / version.label)
-                sync_to_disk(self.root)
-                self._files.publish(version.label)
+                self.replace_files(version, draft)  # of a run that died before its commit, if any
         return version
+
+    def replace_files(self, version: Version, draft: Path) -> None:
+        self._files.delete(version.label)
+        draft.rename(self.root / version.label)
+        sync_to_disk(self.root)
+        self._files.publish(version.label)
 
     def promote(self, label: str, reason: str) -> None:
         """Does nothing if it is live already."""

@@ -11,13 +11,13 @@ import numpy as np
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.recommend.models import MODELS
 from reelrank.features.recommend.models.base import Model
-from reelrank.features.recommend.models.format_1 import NetworkBlend
+from reelrank.features.recommend.models.blend import Blend
 from reelrank.system.files import sync_to_disk
 
 FORMAT = 2
 MAPPED_BYTES = 1 << 16
 _CONTENTS = "model.json"
-_MODELS: dict[int, dict[str, type[Model]]] = {1: {**MODELS, NetworkBlend.name: NetworkBlend}, FORMAT: MODELS}
+_LAID_OUT_IN = {Blend.name: 2}  # the format that last changed a model's arrays; an earlier version is trained again
 
 
 class Trained(NamedTuple):
@@ -39,6 +39,10 @@ class _Contents(msgspec.Struct):
     checksums: dict[str, int]  # by array
     movie_ids: list[str]
 
+    @property
+    def is_outdated(self) -> bool:
+        return self.format < _LAID_OUT_IN.get(self.model, 1)
+
 
 def save(trained: Trained, folder: Path) -> None:
     folder.mkdir(parents=True)
@@ -55,8 +59,8 @@ def save(trained: Trained, folder: Path) -> None:
 def load(folder: Path) -> Trained:
     """Large arrays are mapped, not read, so all processes share one copy."""
     try:
-        contents = msgspec.json.decode((folder / _CONTENTS).read_bytes(), type=_Contents)
-        if (model := _MODELS.get(contents.format, {}).get(contents.model)) is None:
+        contents = _read_contents(folder)
+        if contents.is_outdated or contents.format > FORMAT or (model := MODELS.get(contents.model)) is None:
             raise ValueError("another release of reelrank wrote it")
         arrays, mapped = {}, []
         for name, checksum in contents.checksums.items():
@@ -68,8 +72,20 @@ def load(folder: Path) -> Trained:
         return Trained(model(arrays), contents.movie_ids, tuple(mapped))
     except (OSError, ValueError, KeyError) as error:
         raise ReelrankError(
-            f"Cannot load the model {folder.name}: {error}. Run `reelrank models rollback` or `reelrank train`."
+            f"Cannot load the model {folder.name}: {error}. "
+            f"Run `reelrank models rollback`, or `reelrank train --again {folder.name}`."
         ) from None
+
+
+def is_outdated(folder: Path) -> bool:
+    try:
+        return _read_contents(folder).is_outdated
+    except (OSError, ValueError):  # `load` says what is wrong
+        return False
+
+
+def _read_contents(folder: Path) -> _Contents:
+    return msgspec.json.decode((folder / _CONTENTS).read_bytes(), type=_Contents)
 
 
 def _stamp(path: str) -> tuple[str, int, int]:

@@ -40,7 +40,7 @@ class Fitter(ABC):
     def trial(self, data: TrainingData, scored: Cut, choice: Choice | None = None) -> Trial:
         """`scored` is the cut of `data` that will judge it, so the settings are picked on an earlier one."""
         if not can_score(scored.cases):
-            return Trial(self.choices[0], None)
+            return Trial(choice or self.choices[0], None)
         choice = choice or self._tuned(scored.past)
         [arrays] = self.arrays(scored.past, [choice])
         return Trial(choice, self.model(arrays))
