@@ -7,7 +7,9 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Generic, NamedTuple, Protocol
+
+from typing_extensions import TypeVar
 
 if TYPE_CHECKING:
     from apiflask import APIFlask
@@ -17,9 +19,9 @@ if TYPE_CHECKING:
     from reelrank.db.documents import Document
     from reelrank.monitoring.problems import Problem
     from reelrank.monitoring.runs import Run
-    from reelrank.runtime import Runtime
     from reelrank.system.supervisor import Supervisor
 
+Runtime = TypeVar("Runtime", default=Any)  # `reelrank.runtime` holds the features, and fills this in with its class
 Tick = Callable[[], object]  # called again and again
 
 
@@ -37,7 +39,7 @@ class Lazy:
         return self.load()(*arguments)
 
 
-class Step(NamedTuple):
+class Step(NamedTuple, Generic[Runtime]):
     """A part of each scheduled run."""
 
     name: str
@@ -61,7 +63,7 @@ class Job(NamedTuple):
     runs_spark: bool = False  # then it returns the words of the command to run, if there is still need
 
 
-class Chore(NamedTuple):
+class Chore(NamedTuple, Generic[Runtime]):
     """What every host's worker does again and again."""
 
     if_failing: str  # for the log
@@ -95,7 +97,7 @@ class TrafficSplit(Protocol):
 
 
 @dataclass(frozen=True)
-class Feature:
+class Feature(Generic[Runtime]):
     """Its `templates/` and `static/` are found in `package`. Whatever it leaves out does nothing."""
 
     package: str
@@ -114,9 +116,9 @@ class Feature:
     preload: Callable[[Runtime], None] = lambda _: None  # into a web worker's memory, every second
     traffic_split: Callable[[Runtime], TrafficSplit] | None = None
 
-    steps: Sequence[Step] = ()
+    steps: Sequence[Step[Runtime]] = ()
     jobs: Mapping[str, Job] = field(default_factory=dict)  # by kind
-    chores: Sequence[Chore] = ()
+    chores: Sequence[Chore[Runtime]] = ()
     beside_stream: Callable[[Runtime], StreamMonitor] | None = None
     beside_up: Callable[[Runtime, Supervisor], Tick] | None = None
     beside_demo: Callable[[Runtime, Supervisor, bool], AbstractContextManager[Tick | None]] = lambda *_: nullcontext()

@@ -44,7 +44,9 @@ class Runtime:
     A patient one, as a job wants, waits a minute for a server that went away. Any other gives up within seconds.
     """
 
-    def __init__(self, settings: Settings, features: Sequence[Feature] = (), *, patient: bool = True) -> None:
+    def __init__(
+        self, settings: Settings, features: Sequence[Feature["Runtime"]] = (), *, patient: bool = True
+    ) -> None:
         self.settings = settings
         self.features = features
         self._patient = patient
