@@ -2,8 +2,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
 	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
-# One process runs a whole group of tests (see tests/conftest.py), and the longest groups start first.
-BY_GROUP := --dist loadgroup --no-loadscope-reorder
+# Tests often wait, so three workers keep two cores busy. Each takes whole groups, in the order of tests/conftest.py.
+WORKERS ?= 3
+IN_PARALLEL := -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
 .PHONY: demo test test-cluster test-long lint bench docs
 
@@ -12,10 +13,10 @@ demo: $(VENV)/.installed
 
 test: $(VENV)/.installed-dev
 	@$(BIN)/python -m compileall -q reelrank  # once, and not in each process that the tests start
-	$(BIN)/pytest -m "not cluster" -n auto --maxprocesses 4 $(BY_GROUP) $(ARGS)
+	$(BIN)/pytest -m "not cluster" $(IN_PARALLEL) $(ARGS)
 
 test-cluster: $(VENV)/.installed-dev
-	$(BIN)/pytest -m "cluster and not long" -n 3 $(BY_GROUP) $(ARGS)
+	$(BIN)/pytest -m "cluster and not long" $(IN_PARALLEL) $(ARGS)
 
 test-long: $(VENV)/.installed-dev
 	$(BIN)/pytest -m long $(ARGS)

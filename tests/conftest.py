@@ -7,8 +7,10 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from flask import Flask
 from hypothesis import HealthCheck
 from hypothesis import settings as hypothesis_settings
+from jinja2 import FileSystemBytecodeCache
 
 from reelrank.app import load_settings, open_runtime
 from reelrank.ops.services.manager import LocalServices
@@ -73,6 +75,12 @@ def _group(item):
     if "spark" in item.fixturenames:
         return "spark"
     return "release" if item.path.parent.name == "release" else item.path.stem
+
+
+@pytest.fixture(scope="session", autouse=True)
+def templates_compiled_once(tmp_path_factory):
+    """Each test has an app of its own, which would compile them again."""
+    Flask.jinja_options = {"bytecode_cache": FileSystemBytecodeCache(str(tmp_path_factory.mktemp("templates")))}
 
 
 @pytest.fixture
