@@ -13,7 +13,7 @@ from reelrank.domain.failures import short_reason
 from reelrank.domain.times import days_ago_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.monitoring.runs import RUNNING, recorded_run
-from reelrank.ops.drop_folder import DONE, DropFolder
+from reelrank.ops.schedule.drop_folder import DONE, DropFolder
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store

@@ -9,8 +9,8 @@ from functools import partial
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.heartbeat import Heartbeat
-from reelrank.ops.drop_folder import DropFolder
-from reelrank.ops.scheduler import Cron, Scheduler
+from reelrank.ops.schedule.drop_folder import DropFolder
+from reelrank.ops.schedule.scheduler import Cron, Scheduler
 from reelrank.ops.supervision import KeptRunning, surviving
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore

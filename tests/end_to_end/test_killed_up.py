@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from reelrank.monitoring.runs import recent_runs
-from reelrank.ops.drop_folder import DropFolder
+from reelrank.ops.schedule.drop_folder import DropFolder
 from reelrank.system.network import free_port
 from tests.support.processes import is_alive, request, run, running
 from tests.support.waiting import wait_until

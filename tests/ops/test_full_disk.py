@@ -11,7 +11,7 @@ from reelrank.feature import Step
 from reelrank.features.dashboard.request_counts import RequestCounter, RequestTotals
 from reelrank.monitoring.alerts import list_alerts
 from reelrank.monitoring.runs import recent_runs, recorded_run
-from reelrank.ops.scheduled_run import scheduled_run
+from reelrank.ops.schedule.scheduled_run import scheduled_run
 from reelrank.system.repeats import QUIET_SECONDS, Repeats
 from tests.support.commands import invoke_json
 from tests.support.disks import fill_disk, small_disk

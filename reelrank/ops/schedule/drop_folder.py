@@ -22,7 +22,7 @@ from reelrank.data_prep.options import DEFAULT_OPTIONS
 from reelrank.data_prep.sources.paths import Source
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.tally import Tally
-from reelrank.ops.drop_watch import Look, is_hidden, look_at, settled
+from reelrank.ops.schedule.drop_watch import Look, is_hidden, look_at, settled
 from reelrank.runtime import Runtime
 
 logger = logging.getLogger(__name__)

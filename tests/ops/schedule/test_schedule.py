@@ -16,8 +16,8 @@ from reelrank.feature import Step
 from reelrank.features.recommend.hooks import train
 from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.runs import recent_runs, recorded_run
-from reelrank.ops.scheduled_run import PartlyDone, scheduled_run, scheduled_steps
-from reelrank.ops.scheduler import Cron, Scheduler
+from reelrank.ops.schedule.scheduled_run import PartlyDone, scheduled_run, scheduled_steps
+from reelrank.ops.schedule.scheduler import Cron, Scheduler
 from reelrank.ops.supervision import HEALTHY_MS, KeptRunning
 from reelrank.system.supervisor import CommandFailed
 from tests.support.commands import invoke, invoke_json
@@ -211,7 +211,7 @@ def test_the_audit_is_weekly_and_a_difference_raises_an_alert(site, monkeypatch)
 
     def run_on(day, *output):
         outputs.extend(output)
-        monkeypatch.setattr("reelrank.ops.scheduled_run.now_ms", lambda: (20_000 + day) * DAY_MS - day)
+        monkeypatch.setattr("reelrank.ops.schedule.scheduled_run.now_ms", lambda: (20_000 + day) * DAY_MS - day)
         with suppress(ReelrankError):
             scheduled_run(runtime, STEPS[:1])
         [step] = recent_runs(runtime.database, "scheduled")[0].details["steps"]

@@ -13,7 +13,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import FAILED, INTERRUPTED, SCHEDULED, RunRecord, recent_runs
-from reelrank.ops.scheduled_run import is_under_way
+from reelrank.ops.schedule.scheduled_run import is_under_way
 from reelrank.system.supervisor import Supervisor, ending
 
 logger = logging.getLogger(__name__)

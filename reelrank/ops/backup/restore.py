@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import msgspec
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.ops.backup import END_FILE, LABEL_FILE, BackupLabel
+from reelrank.ops.backup.back_up import END_FILE, LABEL_FILE, BackupLabel
 from reelrank.settings import SETTINGS_FILE
 from reelrank.system.files import sync_to_disk
 from reelrank.system.home import FORMAT_VERSION, HOME_FILE, RESTORING_FILE

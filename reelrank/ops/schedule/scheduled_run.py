@@ -23,7 +23,7 @@ from reelrank.monitoring.runs import (
     failure_reason,
     recorded_run,
 )
-from reelrank.ops.drop_folder import DropFolder
+from reelrank.ops.schedule.drop_folder import DropFolder
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.system.files import Busy

@@ -10,8 +10,8 @@ from sqlalchemy import delete, insert
 
 from reelrank.db.tables import documents
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.ops import drop_folder
-from reelrank.ops.drop_folder import DropFolder
+from reelrank.ops.schedule import drop_folder
+from reelrank.ops.schedule.drop_folder import DropFolder
 from reelrank.warehouse.draft import Draft
 from reelrank.warehouse.master import MasterData
 
@@ -78,7 +78,7 @@ def test_files_folders_and_zips_load_catalogue_first_and_a_bad_one_blocks_none(d
     [("movielens-100k", ["u.item", "u.data"]), ("movielens-1m", ["movies.dat", "ratings.dat", "users.dat"])],
 )
 def test_a_data_set_may_be_dropped_loose(drop, master, sample, in_order):
-    shutil.copytree(Path(__file__).parent.parent / "data_prep/samples" / sample, drop.root, dirs_exist_ok=True)
+    shutil.copytree(Path(__file__).parents[2] / "data_prep/samples" / sample, drop.root, dirs_exist_ok=True)
     names = files(drop)
     for name in names:
         os.utime(drop.root / name, (0, 0))

@@ -1,0 +1,1 @@
+"""Copying a whole site: into a backup, out of one, or onto a cluster."""
