@@ -16,8 +16,8 @@ from prometheus_client import Counter, Histogram, values
 
 from reelrank.app import load_settings, open_runtime
 from reelrank.features.dashboard.request_counts import count_requests
-from reelrank.features.experiments.assignment import Assignments
 from reelrank.features.experiments.parts import open_experiments, open_launcher
+from reelrank.features.experiments.plan.assignment import Assignments
 from reelrank.features.recommend.parts import open_registry
 
 CALLS = 2000

@@ -11,8 +11,8 @@ import click
 import numpy as np
 
 from reelrank.eventlog.base import Position
-from reelrank.features.experiments.state import Experiment, Users
-from reelrank.features.experiments.statistics import analyse
+from reelrank.features.experiments.measure.statistics import analyse
+from reelrank.features.experiments.plan.state import Experiment, Users
 
 Judge = Callable[[dict[str, Users]], bool]
 

@@ -23,7 +23,7 @@ FEATURE = Feature(
     traffic_split=Lazy(__name__, "hooks:traffic_split"),
     steps=[command_step("hit-rate"), command_step("experiment", "check")],
     beside_up=Lazy(__name__, "hooks:monitor"),
-    beside_demo=Lazy(__name__, "simulation:simulation"),
+    beside_demo=Lazy(__name__, "simulation.script:simulation"),
     tidy=Lazy(__name__, "hooks:tidy"),
     backup=Lazy(__name__, "hooks:backup"),
 )

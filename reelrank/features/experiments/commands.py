@@ -15,11 +15,11 @@ from reelrank.data_prep.parse.cells import formulas_escaped
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms, parse_duration
 from reelrank.features.experiments import HIT_RATES_FOLDER
-from reelrank.features.experiments.hit_rates import COLUMNS, HitRate
+from reelrank.features.experiments.decide.report import report
+from reelrank.features.experiments.measure.hit_rates import COLUMNS, HitRate
 from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
-from reelrank.features.experiments.report import report
+from reelrank.features.experiments.plan.state import Experiment
 from reelrank.features.experiments.settings import MAX_DELTA_DAYS, ExperimentSettings
-from reelrank.features.experiments.state import Experiment
 from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.heartbeat import Heartbeat
 from reelrank.runtime import Runtime

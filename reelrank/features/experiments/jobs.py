@@ -9,11 +9,11 @@ from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sql
 
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.features.experiments import hits
-from reelrank.features.experiments.hit_rates import HitRate, store_hit_rates, stored_hit_rates
+from reelrank.features.experiments.measure import hits
+from reelrank.features.experiments.measure.hit_rates import HitRate, store_hit_rates, stored_hit_rates
+from reelrank.features.experiments.measure.statistics import analyse
 from reelrank.features.experiments.parts import open_evaluator
-from reelrank.features.experiments.state import Experiment, Users
-from reelrank.features.experiments.statistics import analyse
+from reelrank.features.experiments.plan.state import Experiment, Users
 from reelrank.features.recommend.parts import open_archive
 from reelrank.runtime import Runtime
 

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 
 from reelrank.domain.times import now_ms
-from reelrank.features.experiments.evaluator import Evaluator
-from reelrank.features.experiments.records import Experiments
+from reelrank.features.experiments.decide.evaluator import Evaluator
+from reelrank.features.experiments.plan.records import Experiments
+from reelrank.features.experiments.plan.starting import Launcher
 from reelrank.features.experiments.settings import ExperimentSettings
-from reelrank.features.experiments.starting import Launcher
 from reelrank.features.recommend import IMPRESSIONS
 from reelrank.features.recommend.parts import open_registry
 from reelrank.runtime import Runtime

@@ -6,10 +6,10 @@ import pytest
 from playwright.sync_api import expect
 
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.features.experiments import simulation
+from reelrank.features.experiments.measure.statistics import analyse
 from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
-from reelrank.features.experiments.state import Users
-from reelrank.features.experiments.statistics import analyse
+from reelrank.features.experiments.plan.state import Users
+from reelrank.features.experiments.simulation import script as simulation
 from reelrank.features.recommend.impressions import Impression
 from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.heartbeat import Heartbeat

@@ -1,7 +1,7 @@
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import Position
-from reelrank.features.experiments.state import Experiment
+from reelrank.features.experiments.plan.state import Experiment
 
 
 def experiment_of(shares, name="test", salt="pepper", **more):

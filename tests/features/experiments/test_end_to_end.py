@@ -6,9 +6,9 @@ import pytest
 
 from reelrank.app import create_app
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.features.experiments import assignment
 from reelrank.features.experiments.jobs import update_experiment
 from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
+from reelrank.features.experiments.plan import assignment
 from reelrank.features.recommend.parts import open_registry
 from reelrank.features.recommend.registry import OUTSIDE
 from tests.support.films import placeholder

@@ -5,13 +5,14 @@ from typing import Any
 import msgspec
 
 from reelrank.domain.times import describe_duration, format_timestamp, now_ms
-from reelrank.features.experiments.canary import waiting_for
-from reelrank.features.experiments.conclusion import conclude
-from reelrank.features.experiments.problems import neglect
-from reelrank.features.experiments.state import Comparison, Experiment, Requests, Users
-from reelrank.features.experiments.statistics import describe_comparison
+from reelrank.features.experiments.decide.canary import waiting_for
+from reelrank.features.experiments.decide.conclusion import conclude
+from reelrank.features.experiments.measure.statistics import describe_comparison
+from reelrank.features.experiments.plan.state import Comparison, Experiment, Requests, Users
+from reelrank.monitoring.problems import Problem
 
 _NOTABLE_FALLBACKS = 0.1
+_CANARY_PATIENCE_SECONDS = 60
 
 
 def report(experiment: Experiment, *, is_supervised: bool = False) -> dict[str, Any]:
@@ -75,3 +76,20 @@ def _fallback_note(model: str, requests: Requests) -> str | None:
     part = f"All {requests.count:,}" if is_all else f"{requests.fallbacks:,} of the {requests.count:,}"
     why = "failed" if 2 * requests.errors > requests.fallbacks else "knew nothing that those users like"
     return f"{part} lists of the arm {model} were made by popularity, because {model} {why}."
+
+
+def neglect(experiment: Experiment, *, is_supervised: bool) -> Problem | None:
+    """`is_supervised` if `reelrank up` is running."""
+    name = experiment.name
+    if is_supervised or now_ms() < experiment.checked_until_ms:
+        return None
+    if experiment.needs_final_analysis:
+        remedy = f"Run `reelrank experiment show {name}`."
+        return Problem("analysis_needed", "warning", f"{name} was stopped, and has had no final analysis.", remedy)
+    if experiment.status != "running":
+        return None
+    outcome = "it can be neither promoted nor rolled back" if experiment.canary else "it gets no result"
+    message = f"Nothing is checking this {experiment.kind}, {name}, so its requests are not counted and {outcome}."
+    remedy = "Run `reelrank up`, or `reelrank experiment check` every few minutes."
+    patience = _CANARY_PATIENCE_SECONDS if experiment.canary else None
+    return Problem("experiment_unchecked", "warning", message, remedy, patience)

@@ -8,11 +8,11 @@ import msgspec
 from reelrank.domain.errors import Conflict, ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog
-from reelrank.features.experiments.canary import advance
-from reelrank.features.experiments.conclusion import conclude
-from reelrank.features.experiments.guards import count_requests
-from reelrank.features.experiments.records import Experiments
-from reelrank.features.experiments.state import Analysis, Experiment
+from reelrank.features.experiments.decide.canary import advance
+from reelrank.features.experiments.decide.conclusion import conclude
+from reelrank.features.experiments.measure.guards import count_requests
+from reelrank.features.experiments.plan.records import Experiments
+from reelrank.features.experiments.plan.state import Analysis, Experiment
 from reelrank.features.recommend.registry import Registry
 from reelrank.monitoring.alerts import Alerts
 from reelrank.system.supervisor import Supervisor

@@ -3,10 +3,10 @@ from sqlalchemy import select
 
 from reelrank.db.tables import alerts
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.features.experiments.evaluator import ExperimentMonitor
+from reelrank.features.experiments.decide.evaluator import ExperimentMonitor
+from reelrank.features.experiments.measure.statistics import analyse
 from reelrank.features.experiments.parts import open_evaluator, open_launcher
-from reelrank.features.experiments.state import Users
-from reelrank.features.experiments.statistics import analyse
+from reelrank.features.experiments.plan.state import Users
 from reelrank.features.recommend.impressions import Impression
 from reelrank.features.recommend.parts import open_registry
 from reelrank.features.recommend.registry import Registry

@@ -2,8 +2,8 @@
 
 from typing import NamedTuple
 
-from reelrank.features.experiments.state import Analysis, Experiment
-from reelrank.features.experiments.statistics import users_needed
+from reelrank.features.experiments.measure.statistics import users_needed
+from reelrank.features.experiments.plan.state import Analysis, Experiment
 
 
 class Conclusion(NamedTuple):

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 from scipy.special import chdtrc
 
-from reelrank.features.experiments.state import Analysis, Comparison, Experiment, Users, Verdict
+from reelrank.features.experiments.plan.state import Analysis, Comparison, Experiment, Users, Verdict
 
 ALPHA = 0.05
 SAMPLE_RATIO_ALARM_P = 0.001

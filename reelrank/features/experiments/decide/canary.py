@@ -1,9 +1,9 @@
 """What a canary does next, given the evidence so far. It reads and writes nothing."""
 
 from reelrank.domain.times import describe_duration
-from reelrank.features.experiments.guards import excesses
-from reelrank.features.experiments.state import Canary, Experiment, Requests
-from reelrank.features.experiments.statistics import describe_comparison
+from reelrank.features.experiments.measure.guards import excesses
+from reelrank.features.experiments.measure.statistics import describe_comparison
+from reelrank.features.experiments.plan.state import Canary, Experiment, Requests
 
 
 def advance(experiment: Experiment, canary: Canary, live: str, time_ms: int) -> None:

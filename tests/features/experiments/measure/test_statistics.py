@@ -2,8 +2,8 @@ import pytest
 from scipy.stats import chisquare, norm
 
 from benchmarks.peeking import reelrank_judge, share_with_a_winner, z_test
-from reelrank.features.experiments.state import Users
-from reelrank.features.experiments.statistics import analyse, compare
+from reelrank.features.experiments.measure.statistics import analyse, compare
+from reelrank.features.experiments.plan.state import Users
 from tests.features.experiments.helpers import experiment_of
 
 EVEN = experiment_of({"a": 0.5, "b": 0.5})

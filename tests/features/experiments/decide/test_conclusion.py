@@ -1,8 +1,8 @@
 import pytest
 
-from reelrank.features.experiments.conclusion import conclude
-from reelrank.features.experiments.state import Users
-from reelrank.features.experiments.statistics import analyse
+from reelrank.features.experiments.decide.conclusion import conclude
+from reelrank.features.experiments.measure.statistics import analyse
+from reelrank.features.experiments.plan.state import Users
 from tests.features.experiments.helpers import experiment_of
 
 

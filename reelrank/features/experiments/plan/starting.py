@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp, now_ms
 from reelrank.eventlog.base import EventLog, Position
-from reelrank.features.experiments.records import Experiments
+from reelrank.features.experiments.plan.records import Experiments
+from reelrank.features.experiments.plan.state import Canary, Experiment
 from reelrank.features.experiments.settings import ExperimentSettings
-from reelrank.features.experiments.state import Canary, Experiment
 from reelrank.features.recommend.registry import Registry
 
 MAX_ARMS = 8

@@ -10,7 +10,7 @@ from sqlalchemy.exc import IntegrityError
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unknown
 from reelrank.domain.ids import is_id
-from reelrank.features.experiments.state import Experiment
+from reelrank.features.experiments.plan.state import Experiment
 from reelrank.features.experiments.tables import experiments
 
 

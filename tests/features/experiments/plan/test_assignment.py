@@ -4,10 +4,10 @@ import pytest
 
 from reelrank.app import open_runtime
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.features.experiments import assignment
-from reelrank.features.experiments.assignment import Arm, Assignments, Split
 from reelrank.features.experiments.parts import open_evaluator, open_experiments
-from reelrank.features.experiments.records import Experiments
+from reelrank.features.experiments.plan import assignment
+from reelrank.features.experiments.plan.assignment import Arm, Assignments, Split
+from reelrank.features.experiments.plan.records import Experiments
 from tests.features.experiments.helpers import experiment_of
 from tests.support.waiting import wait_until
 

@@ -10,11 +10,11 @@ from contextlib import closing, contextmanager, suppress
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.feature import Tick
-from reelrank.features.experiments.conclusion import find_winner
-from reelrank.features.experiments.evaluator import WINNER_FOUND, Evaluator, ExperimentMonitor
+from reelrank.features.experiments.decide.conclusion import find_winner
+from reelrank.features.experiments.decide.evaluator import WINNER_FOUND, Evaluator, ExperimentMonitor
 from reelrank.features.experiments.parts import open_evaluator, open_launcher
-from reelrank.features.experiments.simulated_visitors import SIMULATED_PREFIX, Visitors, mark_simulated
-from reelrank.features.experiments.starting import Launcher
+from reelrank.features.experiments.plan.starting import Launcher
+from reelrank.features.experiments.simulation.visitors import SIMULATED_PREFIX, Visitors, mark_simulated
 from reelrank.features.recommend.parts import open_registry
 from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry
 from reelrank.runtime import Runtime

@@ -7,8 +7,8 @@ from hashlib import blake2b
 from typing import NamedTuple
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.features.experiments.records import Experiments
-from reelrank.features.experiments.state import Experiment
+from reelrank.features.experiments.plan.records import Experiments
+from reelrank.features.experiments.plan.state import Experiment
 
 logger = logging.getLogger(__name__)
 

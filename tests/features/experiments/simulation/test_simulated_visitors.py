@@ -3,8 +3,8 @@ from contextlib import closing
 
 from pydantic import SecretStr
 
-from reelrank.features.experiments import simulated_visitors
-from reelrank.features.experiments.simulated_visitors import Visitors
+from reelrank.features.experiments.simulation import visitors as simulated_visitors
+from reelrank.features.experiments.simulation.visitors import Visitors
 from reelrank.features.recommend.parts import open_archive
 from tests.support.waiting import wait_until
 from tests.support.web_app import served_here

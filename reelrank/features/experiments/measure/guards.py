@@ -7,7 +7,7 @@ from scipy.special import bdtrc
 
 from reelrank.domain.errors import InvalidEvent
 from reelrank.eventlog.base import EventLog, Position, furthest
-from reelrank.features.experiments.state import Canary, Experiment, Requests
+from reelrank.features.experiments.plan.state import Canary, Experiment, Requests
 from reelrank.features.recommend.impressions import Impression, decode_impression
 
 MAX_SLOW_RATE = 0.05  # which makes the limit on latency one on its 95th percentile

@@ -3,10 +3,10 @@ from unittest.mock import Mock
 import pytest
 
 from reelrank.domain.times import DAY_MS
-from reelrank.features.experiments.evaluator import ExperimentMonitor
+from reelrank.features.experiments.decide.evaluator import ExperimentMonitor
 from reelrank.features.experiments.jobs import update_experiment
 from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
-from reelrank.features.experiments.state import Users
+from reelrank.features.experiments.plan.state import Users
 from reelrank.features.recommend.impressions import Impression
 from reelrank.features.recommend.parts import open_registry
 from tests.features.experiments.helpers import experiment_of, watch

@@ -1,0 +1,1 @@
+"""What follows from the measurements: a canary's next step, a conclusion, a report."""

@@ -1,0 +1,1 @@
+"""What impressions and watches show: errors, latency, hit rates and their intervals."""

@@ -1,0 +1,1 @@
+"""Made-up visitors and experiments, for the demo."""
