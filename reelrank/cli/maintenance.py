@@ -9,8 +9,8 @@ from pydantic import SecretStr
 from reelrank.console import current_runtime, describe_removed, json_option, print_result
 from reelrank.domain.errors import ReelrankError
 from reelrank.ops import tidy as retention
-from reelrank.ops.backup import back_up
 from reelrank.ops.backup import restore as restoring
+from reelrank.ops.backup.back_up import back_up
 from reelrank.ops.backup.move import move_home
 from reelrank.settings import EMBEDDED
 from reelrank.system.disk import describe_size, measure_disk
