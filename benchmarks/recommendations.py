@@ -11,13 +11,12 @@ from benchmarks.measuring import measure as measure_command
 from benchmarks.measuring import report
 from reelrank.app import open_runtime
 from reelrank.data_prep.sources.download import DownloadFailed, fetch
-from reelrank.features.recommend.fitting.data import TrainingData
+from reelrank.features.recommend.fitting.data import TrainingData, cut
 from reelrank.features.recommend.fitting.fitters import Choice, Fitter
 from reelrank.features.recommend.fitting.metrics import measure
 from reelrank.features.recommend.fitting.selection import FITTERS
 from reelrank.features.recommend.fitting.signals import ease
-from reelrank.features.recommend.fitting.timeline import cut
-from reelrank.features.recommend.history import Array, History
+from reelrank.features.recommend.inputs.history import Array, History
 from reelrank.features.recommend.jobs import current_corpus
 from reelrank.features.recommend.models.base import Arrays, Scorer
 from reelrank.features.recommend.models.blend import Blend

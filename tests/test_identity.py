@@ -5,7 +5,7 @@ import pytest
 from reelrank.app import load_settings, open_runtime
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
-from reelrank.features.recommend.impressions import Impression, ImpressionLog
+from reelrank.features.recommend.impressions.log import Impression, ImpressionLog
 from tests.support.commands import invoke, invoke_json
 
 WRITING = [

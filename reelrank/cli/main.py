@@ -25,7 +25,7 @@ from reelrank.system.supervisor import end_with_supervisor
 _CORE_COMMANDS = {
     "files": "enrich ingest prep replay",
     "jobs": "audit batch sql stream submit",
-    "keys": "keys",
+    "api_keys": "keys",
     "loads": "loads",
     "maintenance": "backup move restore tidy",
     "monitoring": "alerts runs status",

@@ -10,7 +10,7 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import distance
 from reelrank.feature import Feature
 from reelrank.features.recommend import IMPRESSIONS
-from reelrank.features.recommend.impressions import Impression, ImpressionLog
+from reelrank.features.recommend.impressions.log import Impression, ImpressionLog
 from reelrank.features.recommend.parts import open_archive, open_registry
 from reelrank.monitoring.runs import recent_runs
 from reelrank.ops.tidy import tidy

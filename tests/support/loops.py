@@ -6,7 +6,7 @@ import numpy as np
 
 from reelrank.domain.times import DAY_MS
 from reelrank.features.abuse.loops import Day, MovieDays, following_exposure, narrowings
-from reelrank.features.recommend.impressions import Impression
+from reelrank.features.recommend.impressions.log import Impression
 
 FIRST_DAY = 19_000
 

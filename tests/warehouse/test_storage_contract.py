@@ -11,7 +11,7 @@ from reelrank.app import open_runtime
 from reelrank.db.database import Database
 from reelrank.domain.errors import Superseded, Unavailable
 from reelrank.domain.scale import HALF_STARS
-from reelrank.features.recommend.impressions import Impression
+from reelrank.features.recommend.impressions.log import Impression
 from reelrank.features.recommend.parts import open_archive
 from reelrank.system.home import Home
 from reelrank.warehouse.draft import Draft, open_draft

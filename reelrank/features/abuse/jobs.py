@@ -11,7 +11,7 @@ from reelrank.features.abuse.attacks import attack_anomalies
 from reelrank.features.abuse.burst_scan import observed_bursts
 from reelrank.features.abuse.loop_counts import feedback_loops
 from reelrank.features.abuse.settings import DetectionSettings
-from reelrank.features.recommend.impression_archive import ImpressionArchive
+from reelrank.features.recommend.impressions.archive import ImpressionArchive
 from reelrank.features.recommend.parts import open_archive
 from reelrank.monitoring.alerts import ListedAlert, list_alerts
 from reelrank.monitoring.runs import exclusive_run

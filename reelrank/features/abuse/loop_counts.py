@@ -11,7 +11,7 @@ from reelrank.domain.votes import CODES, WITHDRAWN
 from reelrank.features.abuse.anomalies import Anomaly, Namer
 from reelrank.features.abuse.loops import MIN_DAILY_USERS, MIN_UPTAKE, Day, MovieDays, following_exposure, narrowings
 from reelrank.features.abuse.settings import DetectionSettings
-from reelrank.features.recommend.impression_archive import ImpressionArchive
+from reelrank.features.recommend.impressions.archive import ImpressionArchive
 
 logger = logging.getLogger(__name__)
 

@@ -1,8 +1,8 @@
 """What `FEATURE` has the rest of reelrank call."""
 
 from reelrank.feature import Tick
-from reelrank.features.dashboard.history import History, sample_of
 from reelrank.features.dashboard.request_counts import RequestTotals
+from reelrank.features.dashboard.samples import History, sample_of
 from reelrank.monitoring.problem_alerts import ProblemAlerts
 from reelrank.runtime import Runtime
 

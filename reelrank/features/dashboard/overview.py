@@ -14,7 +14,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import Exclusion
-from reelrank.features.dashboard.history import History, Point
+from reelrank.features.dashboard.samples import History, Point
 from reelrank.monitoring.alerts import ListedAlert, count_alerts, list_alerts
 from reelrank.monitoring.exclusions import pending_alerts
 from reelrank.monitoring.runs import SCHEDULED, RunRecord, recent_runs

@@ -14,9 +14,9 @@ from werkzeug.exceptions import NotFound
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.times import DAY_MS, describe_duration, format_timestamp, now_ms, parse_timestamp
 from reelrank.features.dashboard import metrics
-from reelrank.features.dashboard.history import SPANS
 from reelrank.features.dashboard.overview import overview
 from reelrank.features.dashboard.request_counts import count_requests
+from reelrank.features.dashboard.samples import SPANS
 from reelrank.monitoring.alerts import close_alerts, dismiss_alert
 from reelrank.system.disk import describe_size
 from reelrank.webapp.access import needs

@@ -11,7 +11,7 @@ from reelrank.console import current_runtime, json_option, merge_target, one_lin
 from reelrank.domain.ids import clean_movie_id
 from reelrank.domain.movies import LIST_FIELDS
 from reelrank.features.editing.editor import Editor
-from reelrank.features.editing.history import past_edits
+from reelrank.features.editing.past_edits import past_edits
 from reelrank.features.editing.typed import LABELS, as_text, from_texts
 
 _SHOWS = "It shows as soon as the stream has applied it."

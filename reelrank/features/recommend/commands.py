@@ -13,14 +13,14 @@ from threadpoolctl import threadpool_limits
 from reelrank.console import current_runtime, job_runtime, json_option, print_json, print_result
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.times import format_timestamp
-from reelrank.features.recommend import storage
-from reelrank.features.recommend.catalogue import Wanted
 from reelrank.features.recommend.fitting.metrics import MIN_USERS
-from reelrank.features.recommend.list_files import UserList, as_table, write_csv, write_file
+from reelrank.features.recommend.lists.as_csv import UserList, as_table, write_csv, write_file
+from reelrank.features.recommend.lists.catalogue import Wanted
 from reelrank.features.recommend.models import DEFAULT_MODEL, MODELS
-from reelrank.features.recommend.outside import url_template, without_secrets
 from reelrank.features.recommend.parts import open_recommender, open_registry, open_traffic_split
-from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Version
+from reelrank.features.recommend.versions import storage
+from reelrank.features.recommend.versions.outside import url_template, without_secrets
+from reelrank.features.recommend.versions.registry import OUTSIDE, POPULARITY, Version
 from reelrank.serving.catalogue.movie_fields import Filter
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 

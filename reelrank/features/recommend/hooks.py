@@ -14,8 +14,8 @@ from reelrank.domain.owners import owner_of
 from reelrank.domain.times import days_ago_ms, format_timestamp
 from reelrank.eventlog.base import EventsLost, Record
 from reelrank.feature import DashboardData, Erasure, Tick
-from reelrank.features.recommend import IMPRESSIONS, RETRAIN, storage
-from reelrank.features.recommend.impressions import decode_impression
+from reelrank.features.recommend import IMPRESSIONS, RETRAIN
+from reelrank.features.recommend.impressions.log import decode_impression
 from reelrank.features.recommend.parts import (
     open_archive,
     open_recommender,
@@ -23,8 +23,9 @@ from reelrank.features.recommend.parts import (
     open_traffic_split,
     stored_archive,
 )
-from reelrank.features.recommend.registry import POPULARITY
 from reelrank.features.recommend.settings import RecommendationSettings
+from reelrank.features.recommend.versions import storage
+from reelrank.features.recommend.versions.registry import POPULARITY
 from reelrank.monitoring.runs import Run
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation_pointer import Directory

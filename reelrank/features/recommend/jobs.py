@@ -10,14 +10,14 @@ from typing import NamedTuple
 from reelrank.batch.archive import archive_log
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp
+from reelrank.features.recommend.fitting.data import cut
 from reelrank.features.recommend.fitting.metrics import measure
 from reelrank.features.recommend.fitting.selection import FITTERS, judge
-from reelrank.features.recommend.fitting.timeline import cut
 from reelrank.features.recommend.parts import open_registry
-from reelrank.features.recommend.registry import POPULARITY, Version
 from reelrank.features.recommend.settings import RecommendationSettings
-from reelrank.features.recommend.storage import Trained, load, save
 from reelrank.features.recommend.training.corpus import JOB, Corpus, open_corpus
+from reelrank.features.recommend.versions.registry import POPULARITY, Version
+from reelrank.features.recommend.versions.storage import Trained, load, save
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import exclusive_run, job_lock
 from reelrank.runtime import Runtime

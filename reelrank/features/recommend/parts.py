@@ -5,14 +5,14 @@ from weakref import WeakKeyDictionary
 
 from reelrank.feature import TrafficSplit
 from reelrank.features.recommend import IMPRESSIONS, MODELS_FOLDER
-from reelrank.features.recommend.model_cache import ModelCache
-from reelrank.features.recommend.recommender import Recommender
-from reelrank.features.recommend.registry import Registry
+from reelrank.features.recommend.lists.model_cache import ModelCache
+from reelrank.features.recommend.lists.recommender import Recommender
 from reelrank.features.recommend.settings import RecommendationSettings
+from reelrank.features.recommend.versions.registry import Registry
 from reelrank.runtime import Runtime
 
 if TYPE_CHECKING:
-    from reelrank.features.recommend.impression_archive import ImpressionArchive
+    from reelrank.features.recommend.impressions.archive import ImpressionArchive
 
 _recommenders: WeakKeyDictionary[Runtime, Recommender] = WeakKeyDictionary()
 
@@ -29,7 +29,7 @@ def open_recommender(runtime: Runtime) -> Recommender:
 
 
 def stored_archive(runtime: Runtime) -> "ImpressionArchive":
-    from reelrank.features.recommend.impression_archive import ImpressionArchive  # the web app seldom needs Arrow
+    from reelrank.features.recommend.impressions.archive import ImpressionArchive  # the web app seldom needs Arrow
 
     return ImpressionArchive(runtime.master)
 

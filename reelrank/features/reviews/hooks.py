@@ -6,8 +6,8 @@ from typing import Any
 from reelrank.domain.times import days_ago_ms
 from reelrank.feature import DashboardData, Erasure, Tick
 from reelrank.features.reviews.moderation import count_waiting
+from reelrank.features.reviews.of_user import erase_reviews, export_reviews, move_reviews, set_banned
 from reelrank.features.reviews.outbox import deliver_votes
-from reelrank.features.reviews.personal import erase_reviews, export_reviews, move_reviews, set_banned
 from reelrank.features.reviews.quarantine import prune_rejected
 from reelrank.features.reviews.rerating import follow_ratings
 from reelrank.runtime import Runtime

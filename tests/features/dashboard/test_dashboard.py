@@ -9,14 +9,14 @@ from sqlalchemy import update
 from reelrank.db.tables import runs
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
-from reelrank.features.dashboard.history import History, Sample
+from reelrank.features.dashboard.samples import History, Sample
 from reelrank.features.experiments.measure.hit_rates import HitRate, store_hit_rates
 from reelrank.features.experiments.measure.statistics import analyse
 from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
 from reelrank.features.experiments.plan.state import Users
 from reelrank.features.experiments.simulation.visitors import mark_simulated
 from reelrank.features.recommend import IMPRESSIONS
-from reelrank.features.recommend.impressions import Impression, encode_impression
+from reelrank.features.recommend.impressions.log import Impression, encode_impression
 from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import recorded_run, start_run

@@ -10,7 +10,7 @@ from reelrank.features.experiments.measure.statistics import analyse
 from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
 from reelrank.features.experiments.plan.state import Users
 from reelrank.features.experiments.simulation import script as simulation
-from reelrank.features.recommend.impressions import Impression
+from reelrank.features.recommend.impressions.log import Impression
 from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.heartbeat import Heartbeat
 from tests.features.dashboard.helpers import PHONE, button, refresh, screenshot, tile

@@ -10,8 +10,8 @@ from prometheus_client.multiprocess import MultiProcessCollector
 from prometheus_client.parser import text_string_to_metric_families
 
 from reelrank.domain.times import DAY_MS
-from reelrank.features.dashboard.history import SPANS, History, Point, Sample
 from reelrank.features.dashboard.request_counts import RequestCounter, RequestTotals, quantile_seconds
+from reelrank.features.dashboard.samples import SPANS, History, Point, Sample
 from tests.webapp.helpers import rating, ruin, serving
 
 

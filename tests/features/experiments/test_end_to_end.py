@@ -10,7 +10,7 @@ from reelrank.features.experiments.jobs import update_experiment
 from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
 from reelrank.features.experiments.plan import assignment
 from reelrank.features.recommend.parts import open_registry
-from reelrank.features.recommend.registry import OUTSIDE
+from reelrank.features.recommend.versions.registry import OUTSIDE
 from tests.support.films import placeholder
 from tests.support.waiting import wait_until
 from tests.support.web_service import web_service

@@ -13,7 +13,7 @@ from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
 from reelrank.features.abuse.anomalies import Anomaly, raise_anomaly
 from reelrank.features.recommend import IMPRESSIONS
-from reelrank.features.recommend.impressions import Impression, ImpressionLog
+from reelrank.features.recommend.impressions.log import Impression, ImpressionLog
 from reelrank.monitoring.exclusions import exclude_alert
 from tests.data_prep.support import HEADER, stored, write
 from tests.features.reviews.support import KEY, client_for, post

@@ -9,11 +9,10 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import vote_version
-from reelrank.features.recommend.fitting.data import Item, TrainingData
+from reelrank.features.recommend.fitting.data import Item, TrainingData, cut
 from reelrank.features.recommend.fitting.selection import FITTERS
-from reelrank.features.recommend.fitting.timeline import cut
-from reelrank.features.recommend.history import History
-from reelrank.features.recommend.storage import save
+from reelrank.features.recommend.inputs.history import History
+from reelrank.features.recommend.versions.storage import save
 
 CLUBS = ["Horror", "Romance", "Western"]
 MOVIES = [

@@ -2,7 +2,7 @@
 
 from reelrank.eventlog.base import Message
 from reelrank.features.recommend import IMPRESSIONS
-from reelrank.features.recommend.impressions import decode_impression, encode_impression
+from reelrank.features.recommend.impressions.log import decode_impression, encode_impression
 
 
 def log_impressions(runtime, impressions):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reelrank.features.recommend import storage
+from reelrank.features.recommend.versions import storage
 from tests.features.recommend.clubs import MOVIES, history_of
 
 HORROR_FAN = {"H3": 5.0, "H7": 4.0, "H1": 4.5}

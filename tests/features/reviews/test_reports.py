@@ -1,6 +1,6 @@
 """Helpful marks, reports, and the operator's answers to them."""
 
-from reelrank.features.reviews.personal import erase_reviews
+from reelrank.features.reviews.of_user import erase_reviews
 from tests.features.reviews.support import KEY, Visitor, client_for, decide, listed, listed_ids, meta, post, queue
 
 

@@ -6,8 +6,8 @@ from sqlalchemy import func, select
 
 from reelrank.app import create_app, load_settings, open_runtime
 from reelrank.db.tables import documents, metadata, runs
-from reelrank.features.recommend import storage
 from reelrank.features.recommend.parts import open_registry
+from reelrank.features.recommend.versions import storage
 from reelrank.ops.backup import move
 from tests.features.reviews.support import client_for, post
 from tests.release.questions import HOMES, LISTINGS

@@ -6,7 +6,7 @@ from flask import Response
 from reelrank.domain.ids import clean_movie_id
 from reelrank.domain.movies import MovieChanges
 from reelrank.features.editing.editor import Editor
-from reelrank.features.editing.history import PastEdit, past_edits
+from reelrank.features.editing.past_edits import PastEdit, past_edits
 from reelrank.webapp.access import caller_name
 from reelrank.webapp.api.bodies import Merge, read_merge, read_object
 from reelrank.webapp.backend import backend, live_view

@@ -11,7 +11,7 @@ from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.domain.errors import Conflict, InvalidValue, ReelrankError, Unavailable, Unknown
 from reelrank.domain.movies import Movie, MovieState
 from reelrank.features.editing.editor import Editor
-from reelrank.features.editing.history import past_edits
+from reelrank.features.editing.past_edits import past_edits
 from reelrank.features.editing.routes.api import current_editor
 from reelrank.features.editing.typed import LABELS, as_text, from_texts
 from reelrank.serving.schema.movie_rows import read_states

@@ -13,7 +13,7 @@ from reelrank.features.experiments.decide.conclusion import conclude
 from reelrank.features.experiments.measure.guards import count_requests
 from reelrank.features.experiments.plan.records import Experiments
 from reelrank.features.experiments.plan.state import Analysis, Experiment
-from reelrank.features.recommend.registry import Registry
+from reelrank.features.recommend.versions.registry import Registry
 from reelrank.monitoring.alerts import Alerts
 from reelrank.system.supervisor import Supervisor
 

@@ -8,7 +8,7 @@ from scipy.special import bdtrc
 from reelrank.domain.errors import InvalidEvent
 from reelrank.eventlog.base import EventLog, Position, furthest
 from reelrank.features.experiments.plan.state import Canary, Experiment, Requests
-from reelrank.features.recommend.impressions import Impression, decode_impression
+from reelrank.features.recommend.impressions.log import Impression, decode_impression
 
 MAX_SLOW_RATE = 0.05  # which makes the limit on latency one on its 95th percentile
 RECENT_REQUESTS = 1000

@@ -10,7 +10,7 @@ from reelrank.eventlog.base import EventLog, Position
 from reelrank.features.experiments.plan.records import Experiments
 from reelrank.features.experiments.plan.state import Canary, Experiment
 from reelrank.features.experiments.settings import ExperimentSettings
-from reelrank.features.recommend.registry import Registry
+from reelrank.features.recommend.versions.registry import Registry
 
 MAX_ARMS = 8
 MAX_CANARY_PERCENT = 50  # its control takes as many users again

@@ -16,7 +16,7 @@ from reelrank.features.experiments.parts import open_evaluator, open_launcher
 from reelrank.features.experiments.plan.starting import Launcher
 from reelrank.features.experiments.simulation.visitors import SIMULATED_PREFIX, Visitors, mark_simulated
 from reelrank.features.recommend.parts import open_registry
-from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry
+from reelrank.features.recommend.versions.registry import OUTSIDE, POPULARITY, Registry
 from reelrank.runtime import Runtime
 from reelrank.system.supervisor import Supervisor
 from reelrank.webapp.server import site_address

@@ -10,16 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reelrank.features.recommend.fitting.data import TrainingData
+from reelrank.features.recommend.fitting.data import SCORED_CUT, Cut, TrainingData, cut
 from reelrank.features.recommend.fitting.fitters import Choice, Fitter, Trial
 from reelrank.features.recommend.fitting.metrics import can_score
 from reelrank.features.recommend.fitting.signals import fit_signals
-from reelrank.features.recommend.fitting.timeline import SCORED_CUT, Cut, cut
-from reelrank.features.recommend.history import Array
+from reelrank.features.recommend.inputs.history import Array
 from reelrank.features.recommend.models.base import Arrays, unseen
-from reelrank.features.recommend.models.blend import Blend
+from reelrank.features.recommend.models.blend import Blend, lightgbm
 from reelrank.features.recommend.models.signals import FEATURES
-from reelrank.features.recommend.models.trees import lightgbm
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from reelrank.domain.times import DAY_MS
-from reelrank.features.recommend.history import Array, History
+from reelrank.features.recommend.inputs.history import Array, History
 from reelrank.features.recommend.models.base import Arrays
 
 MAX_PAIRED = 500  # a user's newest entries, so that nobody makes more than 250,000 pairs

@@ -8,13 +8,12 @@ from typing import NamedTuple
 import numpy as np
 
 from reelrank.features.recommend.fitting.counters import FadedLikes, Pairs
-from reelrank.features.recommend.fitting.data import TrainingData
+from reelrank.features.recommend.fitting.data import Cut, TrainingData, cut
 from reelrank.features.recommend.fitting.metrics import can_score, lists_for, ndcgs
-from reelrank.features.recommend.fitting.timeline import Cut, cut
 from reelrank.features.recommend.models.base import Arrays, Model
 from reelrank.features.recommend.models.classic import Als, Cooccurrence, ExactCooccurrence, Popularity, Trending
 from reelrank.features.recommend.models.neighbours import Neighbours
-from reelrank.features.recommend.storage import Trained
+from reelrank.features.recommend.versions.storage import Trained
 
 NEIGHBOURS = 200
 

@@ -4,10 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from reelrank.features.recommend.fitting.data import TrainingData
-from reelrank.features.recommend.fitting.timeline import Case, Cut
-from reelrank.features.recommend.genres import genre_table
-from reelrank.features.recommend.history import Array, History
+from reelrank.features.recommend.fitting.data import Case, Cut, TrainingData
+from reelrank.features.recommend.inputs.descriptions import genre_table
+from reelrank.features.recommend.inputs.history import Array, History
 from reelrank.features.recommend.models.base import Model
 
 DEPTH = 20

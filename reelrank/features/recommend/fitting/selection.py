@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 from reelrank.features.recommend.fitting import fitters
 from reelrank.features.recommend.fitting.blend import BlendFitter
-from reelrank.features.recommend.fitting.data import TrainingData
+from reelrank.features.recommend.fitting.data import Cut, TrainingData
 from reelrank.features.recommend.fitting.fitters import Fitter
 from reelrank.features.recommend.fitting.metrics import lists_for, ndcgs
-from reelrank.features.recommend.fitting.timeline import Cut
-from reelrank.features.recommend.registry import Version
+from reelrank.features.recommend.versions.registry import Version
 
 FITTERS: dict[str, Fitter] = {
     fitter.model.name: fitter

@@ -9,8 +9,8 @@ from reelrank.features.recommend.fitting.counters import MAX_PAIRED, add_pairs
 from reelrank.features.recommend.fitting.data import TrainingData, recency
 from reelrank.features.recommend.fitting.fitters import NEIGHBOURS
 from reelrank.features.recommend.fitting.tastes import audiences, factors, namesakes
-from reelrank.features.recommend.genres import genre_table, kinds, unit_rows
-from reelrank.features.recommend.history import Array
+from reelrank.features.recommend.inputs.descriptions import genre_table, kinds, unit_rows
+from reelrank.features.recommend.inputs.history import Array
 from reelrank.features.recommend.models.base import Arrays
 from reelrank.features.recommend.models.neighbours import Neighbours
 from reelrank.features.recommend.models.signals import HISTORY_SIZES, TRAITS

@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array, diags_array
 
 from reelrank.domain.movies import Movie
-from reelrank.features.recommend.descriptions import term_vectors
 from reelrank.features.recommend.fitting.data import Item, TrainingData, recency
-from reelrank.features.recommend.history import Array
+from reelrank.features.recommend.inputs.descriptions import term_vectors
+from reelrank.features.recommend.inputs.history import Array
 from reelrank.features.recommend.models.base import Arrays
 from reelrank.features.recommend.models.neighbours import Neighbours
 from reelrank.features.recommend.models.signals import PROFILE, freshness

@@ -6,7 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
-from reelrank.features.recommend.history import Array, History
+from reelrank.features.recommend.inputs.history import Array, History
 
 Arrays = Mapping[str, Array]
 

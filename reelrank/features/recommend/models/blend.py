@@ -1,13 +1,16 @@
 """The default model: boosted trees rank the candidates of EASE, of what users saw next, and of what is trending."""
 
+from collections.abc import Callable
+from functools import partial
+from types import ModuleType
+
 import numpy as np
 
-from reelrank.features.recommend.history import MIDDLE, Array, History
+from reelrank.domain.errors import ReelrankError
+from reelrank.features.recommend.inputs.history import MIDDLE, Array, History
 from reelrank.features.recommend.models.base import Arrays, Model, best, unseen
-from reelrank.features.recommend.models.calibration import calibrated, genre_shares
 from reelrank.features.recommend.models.neighbours import Neighbours
-from reelrank.features.recommend.models.signals import LONG, Candidates, Signals
-from reelrank.features.recommend.models.trees import load_trees
+from reelrank.features.recommend.models.signals import LONG, Candidates, Signals, freshness
 
 _GUESS_WEIGHT = 0.25  # beside the trees, which it steadies where they had few users to learn from
 _DISLIKES = 20  # the newest that are heeded
@@ -16,6 +19,9 @@ _FEW_USERS = 8  # with fewer, who else saw a movie says less about it than its d
 
 # A reason shares genres with the movie and has the same fans, or is of the very same kind.
 _SHARED_GENRES, _SAME_GENRES, _SAME_FANS = 0.4, 0.7, 0.1
+_HALF_AGE = 30  # entries
+_CHANCE = 1.5  # so many liked movies of a genre show no taste for it yet
+_SLACK = 0.5  # movies
 
 
 class Blend(Model):
@@ -91,3 +97,43 @@ def _links(neighbours: Neighbours, closest: Array, sources: Array, items: Array)
     links = np.zeros((len(sources), len(items)), np.float32)
     links[np.ix_(rows, columns)] = neighbours.between(sources[rows], items[columns]) / closest[sources[rows], None]
     return np.maximum(links, 0)
+
+
+def genre_shares(history: History, genres: Array) -> Array:
+    """How much of a list each genre should have. `genres` has a row for each item."""
+    is_low = history.levels < MIDDLE
+    fresh = freshness(np.cumsum(~is_low) - ~is_low, _HALF_AGE)  # a low rating makes no other entry older
+    weights = history.weights * fresh
+    support = (weights - history.aversions * fresh) @ (genres[history.items] > 0)
+    shares: Array = np.maximum(support - _CHANCE, 0) / (weights.sum() + 1)
+    return shares
+
+
+def calibrated(scores: Array, genres: Array, shares: Array, strength: float, count: int) -> Array:
+    """Indexes, first to last. A candidate gains `strength` for each movie that the list so far lacks of its genres."""
+    if not (strength and shares.any()):
+        return np.argsort(-scores, kind="stable")[:count]
+    genres, shares = genres[:, shares > 0], shares[shares > 0]
+    gains, changes = strength * genres, shares - (genres > 0)
+    scores, lacking = scores.copy(), shares - _SLACK
+    order = np.empty(min(count, len(scores)), np.intp)
+    for place in range(len(order)):
+        order[place] = chosen = (scores + gains @ np.maximum(lacking, 0)).argmax()
+        scores[chosen] = -np.inf
+        lacking += changes[chosen]
+    return order
+
+
+def lightgbm() -> ModuleType:
+    """It takes a second to import, so only a process that has trees does."""
+    try:
+        import lightgbm
+    except OSError as error:
+        remedy = "Install OpenMP: the package libgomp1 on Debian, or libomp with Homebrew"
+        raise ReelrankError(f"LightGBM cannot start. {remedy}. It said: {str(error).splitlines()[0]}") from None
+    return lightgbm
+
+
+def load_trees(text: Array) -> Callable[[Array], Array]:
+    """From rows of features to scores."""
+    return partial(lightgbm().Booster(model_str=text.tobytes().decode()).predict, num_threads=1)

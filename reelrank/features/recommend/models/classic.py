@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from reelrank.features.recommend.history import Array, History
+from reelrank.features.recommend.inputs.history import Array, History
 from reelrank.features.recommend.models.base import Arrays, Scorer
 from reelrank.features.recommend.models.neighbours import Neighbours
 

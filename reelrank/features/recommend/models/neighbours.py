@@ -4,7 +4,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from reelrank.features.recommend.history import Array
+from reelrank.features.recommend.inputs.history import Array
 from reelrank.features.recommend.models.base import Arrays
 
 _BLOCK_ROWS = 256

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from reelrank.features.recommend.history import Array, History
+from reelrank.features.recommend.inputs.history import Array, History
 from reelrank.features.recommend.models.base import Arrays, best
 from reelrank.features.recommend.models.neighbours import Neighbours
 

@@ -4,7 +4,7 @@ from apiflask import APIFlask
 from threadpoolctl import threadpool_limits
 
 from reelrank.features.recommend import IMPRESSIONS
-from reelrank.features.recommend.impressions import ImpressionLog
+from reelrank.features.recommend.impressions.log import ImpressionLog
 from reelrank.features.recommend.parts import open_recommender, open_traffic_split
 from reelrank.features.recommend.routes import api, pages
 from reelrank.features.recommend.routes.serving import Lists

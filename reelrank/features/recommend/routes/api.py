@@ -13,7 +13,7 @@ from reelrank.domain.movies import MAX_NAMES
 from reelrank.domain.times import now_ms, parse_timestamp
 from reelrank.domain.titles import MAX_TITLE_LENGTH
 from reelrank.domain.votes import vote_version
-from reelrank.features.recommend.recommender import Recommendations
+from reelrank.features.recommend.lists.recommender import Recommendations
 from reelrank.features.recommend.routes.serving import LIST_LENGTH, Ground, ListFilters, grounds, lists
 from reelrank.serving.queries import LiveView
 from reelrank.webapp.access import limit_api_read, needs

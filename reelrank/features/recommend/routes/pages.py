@@ -7,7 +7,7 @@ from flask.typing import ResponseReturnValue
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.events import event_type_in
 from reelrank.domain.votes import CODES
-from reelrank.features.recommend.history import MIDDLE
+from reelrank.features.recommend.inputs.history import MIDDLE
 from reelrank.features.recommend.models.classic import Popularity, Trending
 from reelrank.features.recommend.routes.serving import ListFilters, grounds, lists
 from reelrank.webapp.access import admit_page_write

@@ -8,9 +8,9 @@ from pydantic import Field
 
 from reelrank.domain.times import now_ms
 from reelrank.feature import TrafficSplit
-from reelrank.features.recommend.catalogue import EVERYTHING, Wanted
-from reelrank.features.recommend.impressions import Impression, ImpressionLog
-from reelrank.features.recommend.recommender import Recommendations, Recommender
+from reelrank.features.recommend.impressions.log import Impression, ImpressionLog
+from reelrank.features.recommend.lists.catalogue import EVERYTHING, Wanted
+from reelrank.features.recommend.lists.recommender import Recommendations, Recommender
 from reelrank.webapp.movies import MovieFilters
 from reelrank.webapp.parameters import Year
 

@@ -13,7 +13,7 @@ from pyspark.sql import functions as sql
 
 from reelrank.domain.votes import Exclusion
 from reelrank.features.recommend.fitting.data import Item, TrainingData
-from reelrank.features.recommend.history import History
+from reelrank.features.recommend.inputs.history import History
 from reelrank.features.recommend.training.histories import packed, seen
 from reelrank.features.recommend.training.spark_data import EveryoneInSpark
 from reelrank.warehouse.master import MasterData

@@ -11,7 +11,7 @@ from pyspark.sql import functions as sql
 
 from reelrank.domain.scale import Scale
 from reelrank.domain.votes import CODES, WITHDRAWN
-from reelrank.features.recommend.history import MAX_HISTORY, WATCHED, History
+from reelrank.features.recommend.inputs.history import MAX_HISTORY, WATCHED, History
 
 _PACKED = "user long, items binary, marks binary"
 _SLICES = 1 << 20

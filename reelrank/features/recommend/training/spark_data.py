@@ -11,7 +11,7 @@ from pyspark.sql import DataFrame
 
 from reelrank.domain.scale import Scale
 from reelrank.features.recommend.fitting.data import Counter, View
-from reelrank.features.recommend.history import Array, History
+from reelrank.features.recommend.inputs.history import Array, History
 from reelrank.features.recommend.models.base import Arrays
 from reelrank.features.recommend.models.classic import preferences
 from reelrank.features.recommend.training.histories import unpack

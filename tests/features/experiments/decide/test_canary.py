@@ -7,9 +7,9 @@ from reelrank.features.experiments.decide.evaluator import ExperimentMonitor
 from reelrank.features.experiments.measure.statistics import analyse
 from reelrank.features.experiments.parts import open_evaluator, open_launcher
 from reelrank.features.experiments.plan.state import Users
-from reelrank.features.recommend.impressions import Impression
+from reelrank.features.recommend.impressions.log import Impression
 from reelrank.features.recommend.parts import open_registry
-from reelrank.features.recommend.registry import Registry
+from reelrank.features.recommend.versions.registry import Registry
 from tests.features.recommend.helpers import log_impressions
 
 HOUR_MS = 3_600_000

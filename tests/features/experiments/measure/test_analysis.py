@@ -7,7 +7,7 @@ from reelrank.features.experiments.decide.evaluator import ExperimentMonitor
 from reelrank.features.experiments.jobs import update_experiment
 from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
 from reelrank.features.experiments.plan.state import Users
-from reelrank.features.recommend.impressions import Impression
+from reelrank.features.recommend.impressions.log import Impression
 from reelrank.features.recommend.parts import open_registry
 from tests.features.experiments.helpers import experiment_of, watch
 from tests.features.recommend.helpers import log_impressions

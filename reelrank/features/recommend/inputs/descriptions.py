@@ -2,6 +2,8 @@
 
 import re
 import zlib
+from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 from itertools import chain
 
@@ -9,14 +11,14 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from reelrank.domain.movies import Movie
-from reelrank.features.recommend.genres import genre_table, kinds
-from reelrank.features.recommend.history import Array
+from reelrank.features.recommend.inputs.history import Array
 
 _TERMS = 1 << 20  # terms are hashed, so there is no vocabulary to keep
 _WORD = re.compile(r"[^\W_]{3,}")
 _LEADING_CAST = 8
 _GENRES_SHARE = 0.4
 _UNTOLD = 0.5  # as if each movie had a little more to it, or one shared word would make two bare titles the same
+_MAX_GENRES = 32
 
 
 class Descriptions:
@@ -81,3 +83,23 @@ def _terms(movie: Movie) -> dict[int, float]:
 @lru_cache(maxsize=1 << 14)
 def _hashed(term: str) -> int:
     return zlib.crc32(term.encode()) % _TERMS
+
+
+def genre_table(genres: Sequence[Sequence[str]]) -> Array:
+    """Whether each movie (rows) has each of the commonest genres (columns)."""
+    counts = Counter(genre for own in genres for genre in own)
+    columns = {name: column for column, name in enumerate(sorted(dict(counts.most_common(_MAX_GENRES))))}
+    table = np.zeros((len(genres), max(len(columns), 1)), bool)
+    cells = [row * table.shape[1] + columns[name] for row, own in enumerate(genres) for name in own if name in columns]
+    table.reshape(-1)[cells] = True
+    return table
+
+
+def unit_rows(table: Array) -> Array:
+    rows: Array = (table / np.maximum(np.linalg.norm(table, axis=1, keepdims=True), 1e-9)).astype(np.float32)
+    return rows
+
+
+def kinds(table: Array) -> Array:
+    """Rows of length 1 in which a rare genre counts for more: two westerns are more alike than two dramas."""
+    return unit_rows(table * np.log(1 + len(table) / (1 + table.sum(axis=0))))

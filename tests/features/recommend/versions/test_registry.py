@@ -1,7 +1,7 @@
 import pytest
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.features.recommend.registry import OUTSIDE, POPULARITY
+from reelrank.features.recommend.versions.registry import OUTSIDE, POPULARITY
 
 
 def add(registry, model="blend"):

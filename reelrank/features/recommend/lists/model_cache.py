@@ -5,11 +5,11 @@ import threading
 import time
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.features.recommend import storage
-from reelrank.features.recommend.catalogue import Catalogue
-from reelrank.features.recommend.outside import Outside
-from reelrank.features.recommend.registry import OUTSIDE, POPULARITY, Registry, Version
-from reelrank.features.recommend.sources import OutsideSource, Source, TrainedSource
+from reelrank.features.recommend.lists.catalogue import Catalogue
+from reelrank.features.recommend.lists.loaded_version import OutsideSource, Source, TrainedSource
+from reelrank.features.recommend.versions import storage
+from reelrank.features.recommend.versions.outside import Outside
+from reelrank.features.recommend.versions.registry import OUTSIDE, POPULARITY, Registry, Version
 from reelrank.serving.queries import LiveView
 
 logger = logging.getLogger(__name__)

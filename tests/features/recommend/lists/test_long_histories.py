@@ -7,7 +7,7 @@ import numpy as np
 from reelrank.app import create_app
 from reelrank.domain.movies import Movie
 from reelrank.features.recommend.models.classic import Als
-from reelrank.features.recommend.storage import Trained
+from reelrank.features.recommend.versions.storage import Trained
 from tests.features.recommend.clubs import register
 
 

@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.features.recommend.catalogue import EVERYTHING, Catalogue, Wanted
-from reelrank.features.recommend.fresh import with_fresh
-from reelrank.features.recommend.history import merge_versions
-from reelrank.features.recommend.model_cache import ModelCache
+from reelrank.features.recommend.inputs.history import merge_versions
+from reelrank.features.recommend.lists.catalogue import EVERYTHING, Catalogue, Wanted
+from reelrank.features.recommend.lists.fresh import with_fresh
+from reelrank.features.recommend.lists.loaded_version import ListRequest, Pick
+from reelrank.features.recommend.lists.model_cache import ModelCache
 from reelrank.features.recommend.models.base import best
-from reelrank.features.recommend.registry import OUTSIDE, POPULARITY
-from reelrank.features.recommend.sources import ListRequest, Pick
+from reelrank.features.recommend.versions.registry import OUTSIDE, POPULARITY
 from reelrank.serving.queries import LiveView, Queries
 from reelrank.serving.schema.user_rows import Layers
 from reelrank.serving.store.base import NoSuchTable

@@ -8,7 +8,9 @@ import pytest
 
 from reelrank.app import create_app, load_settings
 from reelrank.domain.movies import Movie
-from reelrank.features.recommend import catalogue, routes, storage
+from reelrank.features.recommend import routes
+from reelrank.features.recommend.lists import catalogue
+from reelrank.features.recommend.versions import storage
 from tests.features.recommend.clubs import MOVIES, VOTES, on_clubs, register
 from tests.features.recommend.helpers import logged_impressions
 from tests.support.commands import invoke

@@ -5,10 +5,10 @@ from itertools import chain
 
 import numpy as np
 
-from reelrank.features.recommend.catalogue import Catalogue
-from reelrank.features.recommend.history import Array, Entries, History
+from reelrank.features.recommend.inputs.history import Array, Entries, History
+from reelrank.features.recommend.lists.catalogue import Catalogue
+from reelrank.features.recommend.lists.loaded_version import Pick
 from reelrank.features.recommend.models.base import unseen
-from reelrank.features.recommend.sources import Pick
 
 _EVERY, _TRENDING_PLACE, _NEW_PLACE = 7, 2, 5  # of every seven places, the third and the sixth
 _MOST_OFFERS = 30  # of either kind

@@ -7,11 +7,11 @@ from typing import NamedTuple
 import numpy as np
 
 from reelrank.domain.errors import Unavailable
-from reelrank.features.recommend.catalogue import Catalogue
-from reelrank.features.recommend.history import Array, Entries, History
+from reelrank.features.recommend.inputs.history import Array, Entries, History
+from reelrank.features.recommend.lists.catalogue import Catalogue
 from reelrank.features.recommend.models.base import best, unseen
-from reelrank.features.recommend.outside import Outside
-from reelrank.features.recommend.storage import Trained
+from reelrank.features.recommend.versions.outside import Outside
+from reelrank.features.recommend.versions.storage import Trained
 
 _MOST_NEW = 500
 _REMEMBERED_LISTS, _MOST_REMEMBERED_PICKS = 5000, 50

@@ -11,8 +11,9 @@ from reelrank.db.documents import Document
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import EventsLost, Message
 from reelrank.eventlog.embedded import EmbeddedLog
-from reelrank.features.recommend import IMPRESSIONS, impressions
-from reelrank.features.recommend.impressions import Impression, ImpressionLog
+from reelrank.features.recommend import IMPRESSIONS
+from reelrank.features.recommend.impressions import log as impressions
+from reelrank.features.recommend.impressions.log import Impression, ImpressionLog
 from reelrank.features.recommend.parts import open_archive
 from reelrank.warehouse.compaction import MOST_SMALL_SEGMENTS
 from reelrank.warehouse.draft import Draft
@@ -58,7 +59,7 @@ def test_impressions_wait_for_a_log_that_is_down_and_the_overflow_is_counted(run
 def test_a_process_that_exits_writes_its_impressions_first(runtime):
     script = (
         "import pathlib, sys; from reelrank.eventlog.embedded import EmbeddedLog; "
-        "from reelrank.features.recommend.impressions import Impression, ImpressionLog; "
+        "from reelrank.features.recommend.impressions.log import Impression, ImpressionLog; "
         "ImpressionLog(EmbeddedLog(pathlib.Path(sys.argv[1]))).record(Impression('last', 0, 'als-1', []))"
     )
     subprocess.run([sys.executable, "-c", script, runtime.topic(IMPRESSIONS).path], check=True)

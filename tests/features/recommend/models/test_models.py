@@ -9,16 +9,15 @@ from scipy.sparse import csr_array
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.movies import Movie
 from reelrank.domain.times import DAY_MS
-from reelrank.features.recommend import storage
 from reelrank.features.recommend.fitting import counters
 from reelrank.features.recommend.fitting.blend import Example, fit_trees
 from reelrank.features.recommend.fitting.selection import FITTERS
 from reelrank.features.recommend.fitting.signals import ease
 from reelrank.features.recommend.models import MODELS
 from reelrank.features.recommend.models.base import best
-from reelrank.features.recommend.models.calibration import calibrated
+from reelrank.features.recommend.models.blend import calibrated, load_trees
 from reelrank.features.recommend.models.signals import FEATURES
-from reelrank.features.recommend.models.trees import load_trees
+from reelrank.features.recommend.versions import storage
 from tests.features.recommend.clubs import fitted, memory_data, on_clubs
 from tests.features.recommend.suite import DiscerningSuite, ModelSuite, PersonalSuite, listed
 

@@ -10,7 +10,7 @@ from typing import TextIO
 import pyarrow as pa
 
 from reelrank.data_prep.parse.cells import formulas_escaped
-from reelrank.features.recommend.recommender import Recommendations
+from reelrank.features.recommend.lists.recommender import Recommendations
 
 _COLUMNS = "user_id", "rank", "movie_id", "title", "score"
 _USERS_PER_WRITE = 1000

@@ -4,12 +4,12 @@ import pytest
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.votes import vote_version
-from reelrank.features.recommend.catalogue import Catalogue
+from reelrank.features.recommend.fitting.data import Case, cut
 from reelrank.features.recommend.fitting.metrics import measure, measure_lists, tastes
 from reelrank.features.recommend.fitting.selection import FITTERS, judge
-from reelrank.features.recommend.fitting.timeline import Case, cut
-from reelrank.features.recommend.history import History, merge_versions
-from reelrank.features.recommend.registry import POPULARITY, Version
+from reelrank.features.recommend.inputs.history import History, merge_versions
+from reelrank.features.recommend.lists.catalogue import Catalogue
+from reelrank.features.recommend.versions.registry import POPULARITY, Version
 from reelrank.serving.schema.user_rows import Layers, Pack
 from tests.features.recommend.clubs import MOVIES, VOTES, memory_data, on_clubs
 

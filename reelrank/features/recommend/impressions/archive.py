@@ -18,7 +18,7 @@ from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import EventLog, Offsets, Position, Record
-from reelrank.features.recommend.impressions import Impression, decode_impression
+from reelrank.features.recommend.impressions.log import Impression, decode_impression
 from reelrank.warehouse.compaction import SMALL_ROWS, compact, delete_discarded
 from reelrank.warehouse.draft import Draft, delete_unused, open_draft
 from reelrank.warehouse.manifest import Load, Manifest

@@ -9,8 +9,8 @@ import numpy as np
 
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.domain.votes import are_present
-from reelrank.features.recommend.descriptions import Descriptions
-from reelrank.features.recommend.history import Array, Entries, strengths_of
+from reelrank.features.recommend.inputs.descriptions import Descriptions
+from reelrank.features.recommend.inputs.history import Array, Entries, strengths_of
 from reelrank.serving.catalogue.movie_fields import Filter, MovieFields
 from reelrank.serving.catalogue.movie_table import TRENDING_DAMPING, MovieTable
 from reelrank.serving.queries import LiveView

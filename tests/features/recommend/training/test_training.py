@@ -8,13 +8,14 @@ from reelrank.app import load_settings, open_runtime
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import now_ms
-from reelrank.features.recommend import jobs, storage
+from reelrank.features.recommend import jobs
 from reelrank.features.recommend.fitting.counters import Pairs
+from reelrank.features.recommend.fitting.data import cut
 from reelrank.features.recommend.fitting.fitters import Trial
 from reelrank.features.recommend.fitting.selection import FITTERS
-from reelrank.features.recommend.fitting.timeline import cut
 from reelrank.features.recommend.models.classic import preferences
 from reelrank.features.recommend.training.corpus import open_corpus
+from reelrank.features.recommend.versions import storage
 from reelrank.runtime import Runtime
 from tests.features.recommend.clubs import MOVIES, VOTES, history_of, memory_data
 from tests.features.recommend.suite import DiscerningSuite, listed

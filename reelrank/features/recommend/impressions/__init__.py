@@ -1,0 +1,1 @@
+"""The lists that were served: their log and its archive."""

@@ -1,0 +1,1 @@
+"""From a version and a user's current votes to a list."""

@@ -1,0 +1,1 @@
+"""The versions that can serve: their records, their files, and outside recommenders."""
