@@ -191,9 +191,9 @@ def _has_java() -> bool:
 
 @contextmanager
 def supervised_worker(runtime: Runtime) -> Iterator[None]:
-    """Keeps `reelrank worker` running beside a web server, which may fork and may return in its children too."""
-    owner, ended, ticking = os.getpid(), threading.Event(), threading.Lock()
-    # A child that was forked in the middle of a tick would inherit its pipes and file locks.
+    """Keeps `reelrank worker` running beside the web server."""
+    ended, ticking = threading.Event(), threading.Lock()
+    # A web worker that was forked in the middle of a tick would inherit its pipes and file locks.
     os.register_at_fork(before=ticking.acquire, after_in_parent=ticking.release, after_in_child=ticking.release)
     children = runtime.supervisor()
     tick = surviving(KeptRunning(children, "worker", runtime.alerts).tick)
@@ -207,7 +207,6 @@ def supervised_worker(runtime: Runtime) -> Iterator[None]:
     try:
         yield
     finally:
-        if os.getpid() == owner:
-            ended.set()
-            keeper.join()
-            children.stop()
+        ended.set()
+        keeper.join()
+        children.stop()

@@ -105,8 +105,7 @@ class Supervisor:
 
 
 def ending(status: int) -> str:
-    """A status of 0 may also be one that a web server collected along with its own children's."""
-    return f"was ended by signal {-status}" if status < 0 else f"ended with status {status}" if status else "ended"
+    return f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
 
 
 def wait_for(condition: Callable[[], bool], seconds: float) -> None:
