@@ -14,7 +14,7 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.eventlog.base import EventLog, Message
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.master_data import MasterData
 
 logger = logging.getLogger(__name__)
 

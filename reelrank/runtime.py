@@ -25,9 +25,9 @@ from reelrank.system.disk import measure_disk
 from reelrank.system.home import HOME_FILE, Home
 from reelrank.system.network import needing_extra, parse_address
 from reelrank.system.supervisor import Supervisor
-from reelrank.warehouse.adoption import adopt_documents
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.spark_conf import SparkSetup
+from reelrank.warehouse.master.adoption import adopt_documents
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.spark.conf import SparkSetup
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -171,7 +171,7 @@ class Runtime:
             self.master.shared_folder(name).synchronise()
 
     def spark(self, job: str) -> AbstractContextManager["SparkSession"]:
-        from reelrank.warehouse.spark import spark_session  # slow to import, and the web process must not
+        from reelrank.warehouse.spark.session import spark_session  # slow to import, and the web process must not
 
         return spark_session(self.spark_setup, job)
 

@@ -14,7 +14,7 @@ from jinja2 import FileSystemBytecodeCache
 
 from reelrank.app import load_settings, open_runtime
 from reelrank.ops.services.manager import LocalServices
-from reelrank.warehouse.spark_conf import kafka_connector_jars
+from reelrank.warehouse.spark.conf import kafka_connector_jars
 from tests.support import quick_spark
 from tests.support.postgres import either_db, postgres, postgres_settings  # noqa: F401
 from tests.support.servers import (

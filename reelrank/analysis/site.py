@@ -14,7 +14,7 @@ from reelrank.analysis.tables import read_table
 from reelrank.app import load_settings, open_runtime
 from reelrank.domain.errors import ReelrankError
 from reelrank.settings import environment_for
-from reelrank.warehouse.computed import last_computed
+from reelrank.warehouse.spark.computed import last_computed
 
 
 class Site:

@@ -9,10 +9,10 @@ from pyarrow.dataset import Dataset
 from sqlglot import exp
 
 from reelrank import hql
-from reelrank.warehouse.computed import ComputedTables
-from reelrank.warehouse.manifest import Load
-from reelrank.warehouse.results import NoTables
-from reelrank.warehouse.storage import Storage
+from reelrank.warehouse.master.manifest import Load
+from reelrank.warehouse.master.storage import Storage
+from reelrank.warehouse.spark.computed import ComputedTables
+from reelrank.warehouse.sql.results import NoTables
 
 _AS_IN_SPARK = {pa.timestamp("us"): pa.timestamp("ms", "UTC"), pa.decimal128(38): pa.int64()}  # the last is a sum
 

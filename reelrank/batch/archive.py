@@ -14,9 +14,9 @@ from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Positi
 from reelrank.serving.schema.generation import applied_offsets
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store
-from reelrank.warehouse.loads import LoadWriter, open_load
-from reelrank.warehouse.manifest import Manifest
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.loads import LoadWriter, open_load
+from reelrank.warehouse.master.manifest import Manifest
+from reelrank.warehouse.master.master_data import MasterData
 
 logger = logging.getLogger(__name__)
 

@@ -30,10 +30,10 @@ from reelrank.serving.store.base import Row
 from reelrank.serving.write.redo import Quarantined, quarantine_row
 from reelrank.serving.write.shard import Shard
 from reelrank.serving.write.writer import LiveWriter
-from reelrank.warehouse.loads import open_load
-from reelrank.warehouse.manifest import UndoneLoad
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.tables import HiveTables, Rules
+from reelrank.warehouse.master.loads import open_load
+from reelrank.warehouse.master.manifest import UndoneLoad
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.spark.tables import HiveTables, Rules
 
 logger = logging.getLogger(__name__)
 

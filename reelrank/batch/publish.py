@@ -11,7 +11,7 @@ from reelrank.batch.serving_rows import histories, history_rows, movie_rows, mov
 from reelrank.serving.schema.movie_rows import Rows
 from reelrank.serving.store.base import Store
 from reelrank.system.memory import collect_garbage_rarely
-from reelrank.warehouse.tables import HiveTables
+from reelrank.warehouse.spark.tables import HiveTables
 
 
 class Publisher(NamedTuple):

@@ -9,11 +9,11 @@ from pyspark.sql import DataFrame, SparkSession
 
 from reelrank.runtime import Runtime
 from reelrank.system.network import needing_extra, parse_address
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.metastore import update_metastore
-from reelrank.warehouse.results import Fetch, NoTables, Result
-from reelrank.warehouse.spark import spark_session
-from reelrank.warehouse.sql_guard import SqlGuard, fetch_from, parse_like_server, short_errors
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.spark.metastore import update_metastore
+from reelrank.warehouse.spark.session import spark_session
+from reelrank.warehouse.sql.guard import SqlGuard, fetch_from, parse_like_server, short_errors
+from reelrank.warehouse.sql.results import Fetch, NoTables, Result
 
 
 @contextmanager
@@ -22,7 +22,7 @@ def run_query(runtime: Runtime, query: str) -> Iterator[Result]:
     if settings.hiveserver:
         address = parse_address("hiveserver", settings.hiveserver, "hive", 10000)
         with needing_extra("hive"):
-            from reelrank.warehouse.hiveserver import query_hiveserver
+            from reelrank.warehouse.sql.hiveserver import query_hiveserver
         with query_hiveserver(address, settings.prefix, query, partial(_check_for_server, runtime, query)) as result:
             yield result
     else:

@@ -21,13 +21,19 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.schema.timelines import RECENT_DAYS
 from reelrank.serving.schema.user_rows import ban_rows
 from reelrank.settings import EMBEDDED, REMOTE_SHARDS
-from reelrank.warehouse.background import in_background
-from reelrank.warehouse.compaction import compact, delete_discarded
-from reelrank.warehouse.computed import LAYOUT, ComputedTables, delete_older_tables, derived_folders, record_computed
-from reelrank.warehouse.edits import current_aliases
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.metastore import update_metastore
-from reelrank.warehouse.tables import HiveTables, Rules
+from reelrank.warehouse.master.compaction import compact, delete_discarded
+from reelrank.warehouse.master.edits import current_aliases
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.spark.computed import (
+    LAYOUT,
+    ComputedTables,
+    delete_older_tables,
+    derived_folders,
+    record_computed,
+)
+from reelrank.warehouse.spark.metastore import update_metastore
+from reelrank.warehouse.spark.session import in_background
+from reelrank.warehouse.spark.tables import HiveTables, Rules
 
 logger = logging.getLogger(__name__)
 

@@ -24,9 +24,9 @@ from reelrank.serving.schema.movie_rows import (
 )
 from reelrank.serving.schema.timelines import timelines_of
 from reelrank.serving.schema.user_rows import VERSION_BYTES, packed_rows
-from reelrank.warehouse.ordering import paired, ranked
-from reelrank.warehouse.storage import Storage
-from reelrank.warehouse.tables import HiveTables
+from reelrank.warehouse.master.event_order import paired, ranked
+from reelrank.warehouse.master.storage import Storage
+from reelrank.warehouse.spark.tables import HiveTables
 
 # Python reads JSON much faster than Arrow's structs.
 _MOVIES = """

@@ -5,7 +5,7 @@ import click
 from reelrank.console import confirm, current_runtime, json_option, one_line, print_result, yes_option
 from reelrank.domain.times import format_timestamp
 from reelrank.ops.undo import find_load, take_back
-from reelrank.warehouse.manifest import Load
+from reelrank.warehouse.master.manifest import Load
 
 _NAMED_FILES = 5
 

@@ -6,8 +6,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.warehouse.manifest import Load
-from reelrank.warehouse.storage import Storage
+from reelrank.warehouse.master.manifest import Load
+from reelrank.warehouse.master.storage import Storage
 
 LINKS = ("imdb_id", "tmdb_id")
 _ORDER = ["load", "source", "position"]

@@ -25,7 +25,7 @@ from reelrank.settings import EMBEDDED
 from reelrank.system.files import write_atomically
 from reelrank.system.java import find_java_home
 from reelrank.system.network import free_port
-from reelrank.warehouse.manifest import Origin
+from reelrank.warehouse.master.manifest import Origin
 from reelrank.webapp.server import is_answering, listen, site_address
 
 logger = logging.getLogger(__name__)

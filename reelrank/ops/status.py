@@ -18,7 +18,7 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store
 from reelrank.system.disk import DiskState
 from reelrank.system.home import FORMAT_VERSION
-from reelrank.warehouse.manifest import Manifest
+from reelrank.warehouse.master.manifest import Manifest
 
 OK = "ok"
 

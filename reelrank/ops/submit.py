@@ -12,7 +12,7 @@ import pyspark
 from reelrank.domain.errors import ReelrankError
 from reelrank.runtime import Runtime
 from reelrank.settings import environment_for
-from reelrank.warehouse.spark import spark_environment, spark_log, write_bundle
+from reelrank.warehouse.spark.session import spark_environment, spark_log, write_bundle
 
 _ENTRY_POINT = "from reelrank.cli.main import main\n\nmain()\n"
 

@@ -19,8 +19,8 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store
 from reelrank.system.disk import measure_disk
 from reelrank.system.files import remove_older
-from reelrank.warehouse.compaction import prune_quarantine
-from reelrank.warehouse.manifest import Manifest
+from reelrank.warehouse.master.compaction import prune_quarantine
+from reelrank.warehouse.master.manifest import Manifest
 
 logger = logging.getLogger(__name__)
 

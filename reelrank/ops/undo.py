@@ -9,10 +9,10 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.monitoring.runs import recorded_run
-from reelrank.warehouse.compaction import merge, with_merged
-from reelrank.warehouse.draft import open_draft
-from reelrank.warehouse.manifest import Load, Manifest, UndoneLoad
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.compaction import merge, with_merged
+from reelrank.warehouse.master.draft import open_draft
+from reelrank.warehouse.master.manifest import Load, Manifest, UndoneLoad
+from reelrank.warehouse.master.master_data import MasterData
 
 
 def take_back(master: MasterData, database: Database, log: EventLog, load_id: str) -> Load:

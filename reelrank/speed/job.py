@@ -29,7 +29,7 @@ from reelrank.speed.sources import read_stream
 from reelrank.speed.statistics import StreamStatistics
 from reelrank.system.memory import collect_garbage_rarely
 from reelrank.system.supervisor import wait_for
-from reelrank.warehouse.spark import summary
+from reelrank.warehouse.spark.session import summary
 
 logger = logging.getLogger(__name__)
 

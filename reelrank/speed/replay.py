@@ -24,9 +24,9 @@ from reelrank.domain.events import EVENT_VERSION, TYPES, Event
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import EventLog, ReceiptClock
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.ordering import IS_MINUTE, LONGEST_PAUSE_MS, WATCH_COLUMNS
-from reelrank.warehouse.personal import are_erased_events
+from reelrank.warehouse.master.event_order import IS_MINUTE, LONGEST_PAUSE_MS, WATCH_COLUMNS
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.master.user_data import are_erased_events
 
 logger = logging.getLogger(__name__)
 

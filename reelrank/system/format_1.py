@@ -14,7 +14,6 @@ _FILES = {
     "manifest": "master/manifest.json",
     "served": "master/served.json",
     "erased": "erased.json",
-    "computed-tables": "hive/pending.json",
     "draft": "scratch/load/segment",
 }
 
@@ -33,7 +32,7 @@ def gather_documents(root: Path, folder: Path, home_id: str) -> None:
         # The warehouse and HBase were marked with the home's id, so that becomes the site's.
         for name, value in (found | {last.stem: home_id}).items():
             write_atomically(folder / f"{name}.json", msgspec.json.encode(value))
-    for path in *files.values(), root / "hive" / "computed.json":
+    for path in *files.values(), *root.glob("hive/*.json"):
         path.unlink(missing_ok=True)
     shutil.rmtree(root / "scratch", ignore_errors=True)
 

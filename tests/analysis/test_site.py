@@ -17,9 +17,9 @@ from reelrank.domain.events import Ban, Edit, EventType, checked_event
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import Exclusion
-from reelrank.warehouse.computed import LAYOUT, ComputedTables, derived_folders, record_computed
-from reelrank.warehouse.edits import current_aliases
-from reelrank.warehouse.tables import HiveTables, Rules
+from reelrank.warehouse.master.edits import current_aliases
+from reelrank.warehouse.spark.computed import LAYOUT, ComputedTables, derived_folders, record_computed
+from reelrank.warehouse.spark.tables import HiveTables, Rules
 from tests.data_prep.formats.suite import FORMATS_PAGE
 from tests.data_prep.support import HEADER, MOVIELENS, write
 from tests.support.commands import invoke

@@ -43,7 +43,9 @@ def test_batch_plus_stream_equals_a_full_batch_and_a_recount(
         exclusions = exclude_alert(site.runtime.database, "a")
 
     with monkeypatch.context() as patch:
-        patch.setattr("reelrank.warehouse.loads.now_ms", lambda: TIMES[2])  # so that some edits are later than it
+        patch.setattr(
+            "reelrank.warehouse.master.loads.now_ms", lambda: TIMES[2]
+        )  # so that some edits are later than it
         load(master, movies)
     load(master, votes=votes)
     site.log.send(merges + arriving[:cut])

@@ -6,7 +6,7 @@ from reelrank.batch.rebuild import rebuild
 from reelrank.domain.scale import HALF_STARS
 from reelrank.features.export import frames
 from reelrank.monitoring.exclusions import current_exclusions, exclude_alert, undo_exclusion
-from reelrank.warehouse.tables import define_snapshot
+from reelrank.warehouse.spark.tables import define_snapshot
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES
 from tests.support.loading import load

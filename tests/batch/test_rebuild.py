@@ -15,7 +15,7 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.scale import Scale
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.catalogue.memory_ranking import RankingQuery
-from reelrank.warehouse.metastore import update_metastore
+from reelrank.warehouse.spark.metastore import update_metastore
 from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, placeholder, random_votes
 from tests.support.loading import load

@@ -14,9 +14,9 @@ from pyspark.sql.types import StructType
 from reelrank import hql
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
-from reelrank.warehouse import tables
-from reelrank.warehouse.loads import open_load
-from reelrank.warehouse.schemas import CATALOGUE, SCHEMAS, conform
+from reelrank.warehouse.master.loads import open_load
+from reelrank.warehouse.master.schemas import CATALOGUE, SCHEMAS, conform
+from reelrank.warehouse.spark import tables
 from tests.support.loading import load
 
 EVENTS = "user_id string, movie_id string, type tinyint, steps tinyint, time_ms long"

@@ -17,7 +17,7 @@ from reelrank.ops.tidy import tidy
 from reelrank.runtime import Runtime
 from reelrank.settings import environment_for
 from reelrank.system.network import free_port
-from reelrank.warehouse.compaction import compact, delete_discarded
+from reelrank.warehouse.master.compaction import compact, delete_discarded
 from tests.data_prep.support import HEADER, SAMPLES, segments, stored, write
 from tests.support.commands import invoke, invoke_json
 from tests.support.films import MOVIES

@@ -5,7 +5,7 @@ from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import delete_replaced_files, rebuild
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.movies import Movie
-from reelrank.warehouse.compaction import compact, delete_discarded
+from reelrank.warehouse.master.compaction import compact, delete_discarded
 from tests.data_prep.support import HEADER, SAMPLES, segments, stored, write
 from tests.support.checks import assert_serves
 from tests.support.commands import invoke, invoke_json

@@ -6,7 +6,7 @@ import msgspec
 import pyarrow as pa
 
 from reelrank.domain.scale import HALF_STARS
-from reelrank.warehouse.loads import open_load
+from reelrank.warehouse.master.loads import open_load
 
 
 def load(master, movies=(), votes=(), scale=HALF_STARS):

@@ -14,10 +14,10 @@ from reelrank.data_prep.parse.movie_details import DETAILS
 from reelrank.data_prep.stored_catalogue import Stated, latest_movies
 from reelrank.domain.errors import Unavailable
 from reelrank.eventlog.base import EventLog
-from reelrank.warehouse.edits import latest_edits
-from reelrank.warehouse.loads import open_load
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.schemas import CATALOGUE
+from reelrank.warehouse.master.edits import latest_edits
+from reelrank.warehouse.master.loads import open_load
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.master.schemas import CATALOGUE
 
 logger = logging.getLogger(__name__)
 

@@ -10,7 +10,7 @@ from reelrank.data_prep.formats.base import WATCH_WORD, Format
 from reelrank.data_prep.parse.cells import NO_TEXT
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.scale import Scale
-from reelrank.warehouse.ordering import IS_MINUTE
+from reelrank.warehouse.master.event_order import IS_MINUTE
 
 # A spreadsheet may have changed the separator, quoted the cells and padded the row.
 _NEXT = r'"? *[,;\t] *"?'

@@ -23,9 +23,9 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import EventLog, Position
-from reelrank.warehouse.loads import LoadWriter, open_load
-from reelrank.warehouse.manifest import Load, Origin
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.loads import LoadWriter, open_load
+from reelrank.warehouse.master.manifest import Load, Origin
+from reelrank.warehouse.master.master_data import MasterData
 
 logger = logging.getLogger(__name__)
 

@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.detect.data_files import DataFile
-from reelrank.warehouse.buckets import bucket_of_file
-from reelrank.warehouse.manifest import Load, Manifest
-from reelrank.warehouse.ordering import repeated_rows
-from reelrank.warehouse.schemas import SCHEMAS
-from reelrank.warehouse.storage import Storage
+from reelrank.warehouse.master.buckets import bucket_of_file
+from reelrank.warehouse.master.event_order import repeated_rows
+from reelrank.warehouse.master.manifest import Load, Manifest
+from reelrank.warehouse.master.schemas import SCHEMAS
+from reelrank.warehouse.master.storage import Storage
 
 CATALOGUE_SUBJECTS = {"movies", "links"}
 

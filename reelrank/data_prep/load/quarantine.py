@@ -27,9 +27,9 @@ from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store
 from reelrank.serving.write.redo import Quarantined
-from reelrank.warehouse.manifest import Load, Manifest
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.schemas import PROFILE_FIELDS
+from reelrank.warehouse.master.manifest import Load, Manifest
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.master.schemas import PROFILE_FIELDS
 
 logger = logging.getLogger(__name__)
 

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from reelrank.data_prep.stored_catalogue import titled_movies
 from reelrank.domain.titles import normalise
-from reelrank.warehouse.manifest import Load
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.manifest import Load
+from reelrank.warehouse.master.master_data import MasterData
 
 _FEWEST_REPLACED = 3  # movies with both a new title and a new year
 

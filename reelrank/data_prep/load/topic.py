@@ -16,7 +16,7 @@ from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.validate.row_reader import RowReader
 from reelrank.domain.errors import ReelrankError
 from reelrank.eventlog.base import EventLog, EventsLost, Position
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.master_data import MasterData
 
 logger = logging.getLogger(__name__)
 

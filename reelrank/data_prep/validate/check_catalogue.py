@@ -15,7 +15,7 @@ from reelrank.domain.errors import Reason
 from reelrank.domain.ids import MAX_ID_LENGTH
 from reelrank.domain.movies import MAX_NAMES, MAX_OVERVIEW_LENGTH, MAX_RUNTIME, imdb_id_in, tidied
 from reelrank.domain.titles import MAX_TITLE_LENGTH, parse_title
-from reelrank.warehouse.schemas import CATALOGUE
+from reelrank.warehouse.master.schemas import CATALOGUE
 
 _MAY_HOLD_NOTHING = ("overview", "directors", "cast", "tags")  # so that a cell which gives nothing is no fault
 _WHOLE_NUMBER = re.compile(r"([0-9]{1,10})(?:[.,]0+)?")

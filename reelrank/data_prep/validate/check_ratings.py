@@ -18,7 +18,7 @@ from reelrank.domain.events import TYPE_CODES, EventType
 from reelrank.domain.scale import MAX_RATING, MICRO, Scale
 from reelrank.domain.times import DAY_MS
 from reelrank.settings import DEFAULT_KINDS
-from reelrank.warehouse.ordering import IS_MINUTE
+from reelrank.warehouse.master.event_order import IS_MINUTE
 
 TIME_FIELDS = ("timestamp", "date")  # they differ in what a small number means
 

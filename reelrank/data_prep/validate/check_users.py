@@ -9,7 +9,7 @@ from reelrank.data_prep.parse.cells import folded, formulas_unescaped, numbers
 from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, sift
 from reelrank.domain.errors import Reason
 from reelrank.domain.movies import tidied
-from reelrank.warehouse.schemas import PROFILE_FIELDS, USER_PROFILES
+from reelrank.warehouse.master.schemas import PROFILE_FIELDS, USER_PROFILES
 
 MAX_AGE = 130
 MAX_VALUE_LENGTH = 500

@@ -13,8 +13,8 @@ from reelrank.data_prep.validate.checks import Check
 from reelrank.domain.errors import Reason
 from reelrank.domain.movies import Movie, imdb_id_in
 from reelrank.domain.titles import MAX_TITLE_LENGTH, normalise, parse_title, shortened, spellings_of
-from reelrank.warehouse.manifest import Load
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.manifest import Load
+from reelrank.warehouse.master.master_data import MasterData
 
 UNMATCHED_REASONS = (Reason.UNMATCHED_TITLE, Reason.AMBIGUOUS_TITLE)
 

@@ -16,8 +16,8 @@ from reelrank.features.recommend.parts import open_archive
 from reelrank.monitoring.alerts import ListedAlert, list_alerts
 from reelrank.monitoring.runs import exclusive_run
 from reelrank.runtime import Runtime
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.tables import define_snapshot
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.spark.tables import define_snapshot
 
 logger = logging.getLogger(__name__)
 

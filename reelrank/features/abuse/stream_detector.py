@@ -24,7 +24,7 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.schema.movie_rows import read_histograms, scan_counts
 from reelrank.serving.schema.user_rows import read_versions
 from reelrank.serving.store.base import NoSuchTable, Store
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.master_data import MasterData
 
 logger = logging.getLogger(__name__)
 

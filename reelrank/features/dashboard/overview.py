@@ -22,7 +22,7 @@ from reelrank.runtime import Runtime
 from reelrank.serving.queries import Queries
 from reelrank.serving.schema.generation import read_exclusions
 from reelrank.serving.store.base import NoSuchTable
-from reelrank.warehouse.manifest import Manifest
+from reelrank.warehouse.master.manifest import Manifest
 
 logger = logging.getLogger(__name__)
 _RUNS_OF_A_KIND = 30

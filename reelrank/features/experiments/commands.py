@@ -23,7 +23,7 @@ from reelrank.features.experiments.settings import MAX_DELTA_DAYS, ExperimentSet
 from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.heartbeat import Heartbeat
 from reelrank.runtime import Runtime
-from reelrank.warehouse.shared_folder import SharedFolder
+from reelrank.warehouse.master.shared_folder import SharedFolder
 
 logger = logging.getLogger(__name__)
 

@@ -25,10 +25,10 @@ from reelrank.features.export.layout import (
 )
 from reelrank.features.export.settings import ExportSettings
 from reelrank.features.export.writers import write_csv, write_parquet, write_parts
-from reelrank.warehouse.manifest import Manifest
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.storage import Storage
-from reelrank.warehouse.tables import define_snapshot
+from reelrank.warehouse.master.manifest import Manifest
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.master.storage import Storage
+from reelrank.warehouse.spark.tables import define_snapshot
 
 logger = logging.getLogger(__name__)
 

@@ -29,7 +29,7 @@ from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import Run, exclusive_run
 from reelrank.runtime import Runtime
 from reelrank.system.files import sync_to_disk
-from reelrank.warehouse.shared_folder import SharedFolder
+from reelrank.warehouse.master.shared_folder import SharedFolder
 
 _EXPORT_NAME = re.compile(r"[0-9]{6}-[0-9a-f]{12}")
 _CONTENTS_VERSION = 2  # raised when an export gains a file, so that an older one is no longer current

@@ -25,9 +25,9 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.write.user_erasure import forget_user
 from reelrank.settings import EMBEDDED
 from reelrank.system.files import Busy
-from reelrank.warehouse.draft import delete_unused, open_draft
-from reelrank.warehouse.personal import erase_file_names, erase_rows
-from reelrank.warehouse.schemas import USER_TABLES
+from reelrank.warehouse.master.draft import delete_unused, open_draft
+from reelrank.warehouse.master.schemas import USER_TABLES
+from reelrank.warehouse.master.user_data import erase_file_names, erase_rows
 from reelrank.webapp.clients import RateLimit
 
 _JOBS_OF_USERS = ERASE, MERGE, MERGE_VISITOR

@@ -11,9 +11,9 @@ from reelrank.domain.events import TYPES
 from reelrank.domain.times import format_timestamp
 from reelrank.domain.votes import event_version
 from reelrank.runtime import Runtime
-from reelrank.warehouse.manifest import Manifest
-from reelrank.warehouse.personal import current_tags, events_of_user, rows_of_user
-from reelrank.warehouse.schemas import PROFILE_FIELDS
+from reelrank.warehouse.master.manifest import Manifest
+from reelrank.warehouse.master.schemas import PROFILE_FIELDS
+from reelrank.warehouse.master.user_data import current_tags, events_of_user, rows_of_user
 
 _Row = dict[str, Any]
 

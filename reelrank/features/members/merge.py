@@ -17,7 +17,7 @@ from reelrank.serving.schema.generation import read_exclusions
 from reelrank.serving.schema.generation_pointer import OutdatedStore
 from reelrank.serving.schema.user_rows import read_bans
 from reelrank.system.files import Busy
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.master_data import MasterData
 
 _Versions = dict[tuple[Section, str], int]  # by section and movie id
 
@@ -75,7 +75,7 @@ def _latest(view: LiveView, log: EventLog, user_id: str) -> tuple[_Versions, boo
 
 
 def _unpublished(master: MasterData, user_id: str, last_load: int) -> Iterator[tuple[tuple[Section, str], int]]:
-    from reelrank.warehouse.personal import events_of_user  # the web app seldom needs Arrow
+    from reelrank.warehouse.master.user_data import events_of_user  # the web app seldom needs Arrow
 
     files = {load.number for load in master.manifest().loads if load.number > last_load and load.origin != "log"}
     with master.reader_lock():
@@ -89,8 +89,8 @@ def _move_tags(master: MasterData, user_id: str, into: str) -> None:
     """Only files bring users' tags, and only a batch counts them, so they move as a load."""
     import pyarrow as pa
 
-    from reelrank.warehouse.loads import open_load
-    from reelrank.warehouse.personal import current_tags, rows_of_user
+    from reelrank.warehouse.master.loads import open_load
+    from reelrank.warehouse.master.user_data import current_tags, rows_of_user
 
     with master.reader_lock():
         if not (tags := current_tags(rows_of_user(master, "user_tags", user_id))):

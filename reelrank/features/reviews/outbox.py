@@ -16,7 +16,7 @@ from reelrank.features.reviews.rules import MAX_STARS
 from reelrank.features.reviews.tables import outbox, reviews
 from reelrank.serving.queries import NothingPublished, Queries
 from reelrank.serving.schema.movie_rows import read_movies
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.master_data import MasterData
 
 OUTBOX_LOCK = "review-outbox"
 

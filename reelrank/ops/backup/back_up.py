@@ -25,7 +25,7 @@ from reelrank.runtime import Runtime
 from reelrank.settings import SETTINGS_FILE
 from reelrank.system.files import sync_to_disk
 from reelrank.system.home import DOCUMENTS_FOLDER, FORMAT_VERSION, Home
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.master_data import MasterData
 from reelrank.webapp.keys import keys_document
 
 logger = logging.getLogger(__name__)

@@ -19,7 +19,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.feature import Feature
 from reelrank.identity import site_id
 from reelrank.runtime import Runtime
-from reelrank.warehouse.storage import Storage
+from reelrank.warehouse.master.storage import Storage
 
 logger = logging.getLogger(__name__)
 

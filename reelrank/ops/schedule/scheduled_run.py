@@ -28,7 +28,7 @@ from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.system.files import Busy
 from reelrank.system.supervisor import CommandFailed
-from reelrank.warehouse.manifest import UndoneLoad
+from reelrank.warehouse.master.manifest import UndoneLoad
 
 logger = logging.getLogger(__name__)
 

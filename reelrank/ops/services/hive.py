@@ -15,10 +15,10 @@ from reelrank.ops.services.s3 import S3
 from reelrank.ops.submit import spark_submit_command
 from reelrank.system.java import Artifact, resolve_jars
 from reelrank.system.network import REQUEST_SECONDS, Address
-from reelrank.warehouse import guarded_server
-from reelrank.warehouse.hiveserver import query_hiveserver
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.spark_conf import DERBY_VERSION, MANAGED_FOLDER, SparkSetup
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.spark.conf import DERBY_VERSION, MANAGED_FOLDER, SparkSetup
+from reelrank.warehouse.sql import guarded_server
+from reelrank.warehouse.sql.hiveserver import query_hiveserver
 
 
 def _metastore_url(port: int) -> str:

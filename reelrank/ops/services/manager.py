@@ -25,7 +25,7 @@ from reelrank.runtime import Runtime
 from reelrank.system.files import JsonFile
 from reelrank.system.network import free_ports
 from reelrank.system.supervisor import wait_for
-from reelrank.warehouse.spark import spark_environment
+from reelrank.warehouse.spark.session import spark_environment
 
 logger = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.ops.services.base import LOOPBACK, Service
 from reelrank.settings import WarehouseSettings
 from reelrank.system.files import write_atomically
-from reelrank.warehouse.storage import s3_files
+from reelrank.warehouse.master.storage import s3_files
 
 _BUCKET = _ACCESS_KEY = "reelrank"
 _PARTS = ("s3", "master", "volume", "filer")

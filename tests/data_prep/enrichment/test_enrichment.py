@@ -20,7 +20,7 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.schema.movie_rows import read_movies
-from reelrank.warehouse.loads import LoadWriter
+from reelrank.warehouse.master.loads import LoadWriter
 from tests.data_prep.support import stored
 from tests.support.commands import invoke
 from tests.support.films import MOVIES

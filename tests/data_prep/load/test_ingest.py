@@ -9,7 +9,7 @@ from reelrank.data_prep.load.ingest import ingest
 from reelrank.data_prep.options import ReadOptions
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS, Scale
-from reelrank.warehouse.storage import Storage
+from reelrank.warehouse.master.storage import Storage
 from tests.data_prep.support import (
     HEADER,
     MOVIELENS,
@@ -29,7 +29,7 @@ OUT_OF_TEN = HEADER + "1,1,9,100\n1,2,7,100\n1,3,4,100\n"
 KILLED_AFTER_FIRST_EVENTS = """
 import os, signal, sys
 from reelrank.cli.main import main
-from reelrank.warehouse.storage import Storage
+from reelrank.warehouse.master.storage import Storage
 
 def write(self, table, *arguments, write=Storage.write):
     write(self, table, *arguments)

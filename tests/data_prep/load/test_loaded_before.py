@@ -2,7 +2,7 @@
 
 import pytest
 
-from reelrank.warehouse.compaction import compact
+from reelrank.warehouse.master.compaction import compact
 from tests.data_prep.support import HEADER, columns, run, stored, write
 from tests.support.loading import load
 

@@ -24,7 +24,7 @@ from reelrank.features.export.jobs import export
 from reelrank.features.export.layout import kind_folders, read_whole
 from reelrank.features.export.writers import write_parts
 from reelrank.monitoring.runs import recent_runs
-from reelrank.warehouse.loads import open_load
+from reelrank.warehouse.master.loads import open_load
 from tests.support.films import random_votes
 from tests.support.loading import load
 from tests.support.site import winning_votes

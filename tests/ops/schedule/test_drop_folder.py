@@ -12,8 +12,8 @@ from reelrank.db.tables import documents
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.ops.schedule import drop_folder
 from reelrank.ops.schedule.drop_folder import DropFolder
-from reelrank.warehouse.draft import Draft
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.draft import Draft
+from reelrank.warehouse.master.master_data import MasterData
 
 HEADER = "userId,movieId,rating,timestamp\n"
 MOVIES = "movieId,title,genres\n1,Toy Story (1995),Comedy\n"

@@ -13,9 +13,9 @@ from reelrank.batch.archive import archive_log
 from reelrank.domain.events import TYPE_CODES, EventType
 from reelrank.domain.times import DAY_MS
 from reelrank.eventlog.base import EventLog
-from reelrank.warehouse.manifest import Manifest
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.tables import define_master_tables, use_without_tables
+from reelrank.warehouse.master.manifest import Manifest
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.spark.tables import define_master_tables, use_without_tables
 
 JOB = "hits"
 

@@ -19,12 +19,12 @@ from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import EventLog, Offsets, Position, Record
 from reelrank.features.recommend.impressions.log import Impression, decode_impression
-from reelrank.warehouse.compaction import SMALL_ROWS, compact, delete_discarded
-from reelrank.warehouse.draft import Draft, delete_unused, open_draft
-from reelrank.warehouse.manifest import Load, Manifest
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.personal import are_erased_events, erase_rows, rows_of_user
-from reelrank.warehouse.storage import file_path
+from reelrank.warehouse.master.compaction import SMALL_ROWS, compact, delete_discarded
+from reelrank.warehouse.master.draft import Draft, delete_unused, open_draft
+from reelrank.warehouse.master.manifest import Load, Manifest
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.master.storage import file_path
+from reelrank.warehouse.master.user_data import are_erased_events, erase_rows, rows_of_user
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession

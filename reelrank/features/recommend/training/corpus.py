@@ -16,8 +16,8 @@ from reelrank.features.recommend.fitting.data import Item, TrainingData
 from reelrank.features.recommend.inputs.history import History
 from reelrank.features.recommend.training.histories import packed, seen
 from reelrank.features.recommend.training.spark_data import EveryoneInSpark
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.tables import define_snapshot
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.spark.tables import define_snapshot
 
 logger = logging.getLogger(__name__)
 

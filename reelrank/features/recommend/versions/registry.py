@@ -11,7 +11,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.features.recommend.tables import model_promotions, model_versions
 from reelrank.system.files import sync_to_disk
-from reelrank.warehouse.shared_folder import SharedFolder
+from reelrank.warehouse.master.shared_folder import SharedFolder
 
 OUTSIDE = "outside"
 

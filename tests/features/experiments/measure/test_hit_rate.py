@@ -6,7 +6,7 @@ from reelrank.batch.archive import archive_log
 from reelrank.domain.times import parse_timestamp as at
 from reelrank.features.experiments import jobs
 from reelrank.features.recommend.impressions.log import Impression
-from reelrank.warehouse.compaction import compact
+from reelrank.warehouse.master.compaction import compact
 from tests.features.experiments.helpers import watch
 from tests.features.recommend.helpers import log_impressions
 from tests.support.commands import invoke, invoke_json

@@ -15,8 +15,8 @@ from reelrank.features.recommend import IMPRESSIONS
 from reelrank.features.recommend.impressions import log as impressions
 from reelrank.features.recommend.impressions.log import Impression, ImpressionLog
 from reelrank.features.recommend.parts import open_archive
-from reelrank.warehouse.compaction import MOST_SMALL_SEGMENTS
-from reelrank.warehouse.draft import Draft
+from reelrank.warehouse.master.compaction import MOST_SMALL_SEGMENTS
+from reelrank.warehouse.master.draft import Draft
 from tests.features.recommend.helpers import log_impressions, logged_impressions
 from tests.support.commands import invoke
 from tests.support.waiting import wait_until

@@ -13,7 +13,7 @@ from thrift.Thrift import TException
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.system.network import Address
-from reelrank.warehouse.results import Fetch, NoTables, Result
+from reelrank.warehouse.sql.results import Fetch, NoTables, Result
 
 _CONNECT_SECONDS = 5
 _SENT_AS_JSON = ("ARRAY_TYPE", "STRUCT_TYPE")

@@ -12,10 +12,10 @@ from msgspec.structs import replace
 from reelrank.domain.erasure import ErasedUsers, without_mentions
 from reelrank.domain.owners import owner_of
 from reelrank.domain.votes import counted_time
-from reelrank.warehouse.buckets import bucket_of_file, spark_hash
-from reelrank.warehouse.draft import Draft
-from reelrank.warehouse.manifest import Load, Manifest
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.buckets import bucket_of_file, spark_hash
+from reelrank.warehouse.master.draft import Draft
+from reelrank.warehouse.master.manifest import Load, Manifest
+from reelrank.warehouse.master.master_data import MasterData
 
 
 class Holding(NamedTuple):

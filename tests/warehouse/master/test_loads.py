@@ -5,11 +5,11 @@ import pytest
 
 from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import Position
-from reelrank.warehouse import spill
-from reelrank.warehouse.buckets import bucket_of_file, user_hashes
-from reelrank.warehouse.loads import open_load
-from reelrank.warehouse.ordering import IDENTITY
-from reelrank.warehouse.schemas import EVENTS
+from reelrank.warehouse.master import spill
+from reelrank.warehouse.master.buckets import bucket_of_file, user_hashes
+from reelrank.warehouse.master.event_order import IDENTITY
+from reelrank.warehouse.master.loads import open_load
+from reelrank.warehouse.master.schemas import EVENTS
 from tests.data_prep.support import columns, segments, stored
 
 RATING = {"user_id": "1", "movie_id": "1", "type": 0, "steps": 7, "time_ms": 100, "position": 2}

@@ -18,7 +18,7 @@ from reelrank.domain.errors import Unavailable
 from reelrank.system.files import file_lock, sync_to_disk, write_atomically
 
 if TYPE_CHECKING:
-    from reelrank.warehouse.storage import Storage
+    from reelrank.warehouse.master.storage import Storage
 
 _Checksums = dict[str, str]  # by path within the folder
 

@@ -18,9 +18,9 @@ from pyspark.sql import SparkSession
 
 from reelrank import hql
 from reelrank.domain.errors import ReelrankError
-from reelrank.warehouse.results import Fetch
-from reelrank.warehouse.spark import summary
-from reelrank.warehouse.spark_conf import MANAGED_FOLDER
+from reelrank.warehouse.spark.conf import MANAGED_FOLDER
+from reelrank.warehouse.spark.session import summary
+from reelrank.warehouse.sql.results import Fetch
 
 
 def _set(names: str) -> frozenset[str]:

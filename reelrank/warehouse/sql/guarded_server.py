@@ -11,7 +11,7 @@ from pyspark.java_gateway import ensure_callback_server_started
 from pyspark.sql import SparkSession
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.warehouse.sql_guard import SqlGuard, fetch_from
+from reelrank.warehouse.sql.guard import SqlGuard, fetch_from
 
 # Only Java can extend Spark's parser. Janino, which Spark ships, compiles this without a JDK.
 _PARSERS = """

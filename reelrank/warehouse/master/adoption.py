@@ -11,7 +11,7 @@ from reelrank.db.documents import write_document
 from reelrank.db.tables import documents
 from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import ReelrankError, Superseded
-from reelrank.warehouse.manifest import Manifest
+from reelrank.warehouse.master.manifest import Manifest
 
 
 def adopt_documents(database: Database, folder: Path) -> None:

@@ -11,10 +11,10 @@ from pyspark.sql import SparkSession
 from reelrank import hql
 from reelrank.domain.scale import Scale
 from reelrank.domain.votes import Exclusion
-from reelrank.warehouse.edits import current_aliases
-from reelrank.warehouse.manifest import Load, Manifest, rows_read
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.storage import Storage
+from reelrank.warehouse.master.edits import current_aliases
+from reelrank.warehouse.master.manifest import Load, Manifest, rows_read
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.master.storage import Storage
 
 _PART_ROWS = 400_000  # see vote_counts.hql
 

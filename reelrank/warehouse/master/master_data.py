@@ -15,11 +15,11 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import Scale
 from reelrank.settings import WarehouseSettings
 from reelrank.system.home import Home
-from reelrank.warehouse.manifest import Manifest
-from reelrank.warehouse.shared_folder import SharedFolder
+from reelrank.warehouse.master.manifest import Manifest
+from reelrank.warehouse.master.shared_folder import SharedFolder
 
 if TYPE_CHECKING:
-    from reelrank.warehouse.storage import Storage
+    from reelrank.warehouse.master.storage import Storage
 
 
 class MasterData:
@@ -41,7 +41,9 @@ class MasterData:
 
     @cached_property
     def storage(self) -> "Storage":
-        from reelrank.warehouse.storage import Storage  # Arrow is slow to import, and the web app seldom needs it
+        from reelrank.warehouse.master.storage import (
+            Storage,  # Arrow is slow to import, and the web app seldom needs it
+        )
 
         return Storage(self.location, self.settings)
 

@@ -7,8 +7,8 @@ import msgspec
 import pyarrow.compute as pc
 
 from reelrank.domain.movies import MovieState, final_targets
-from reelrank.warehouse.manifest import Load
-from reelrank.warehouse.storage import Storage
+from reelrank.warehouse.master.manifest import Load
+from reelrank.warehouse.master.storage import Storage
 
 
 def latest_edits(storage: Storage, loads: Sequence[Load], field: str) -> dict[str, Any]:

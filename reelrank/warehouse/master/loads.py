@@ -22,11 +22,9 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
-from reelrank.warehouse.buckets import bucket_file_name, bucket_of_file
-from reelrank.warehouse.draft import Draft, open_draft
-from reelrank.warehouse.manifest import Load, Manifest, Origin, SourceFile
-from reelrank.warehouse.master import MasterData, with_scale
-from reelrank.warehouse.ordering import (
+from reelrank.warehouse.master.buckets import bucket_file_name, bucket_of_file
+from reelrank.warehouse.master.draft import Draft, open_draft
+from reelrank.warehouse.master.event_order import (
     IDENTITY,
     IS_MINUTE,
     LONGEST_PAUSE_MS,
@@ -36,9 +34,11 @@ from reelrank.warehouse.ordering import (
     repeated_rows,
     sort_events,
 )
-from reelrank.warehouse.personal import are_erased_events, are_erased_rejects
-from reelrank.warehouse.schemas import EVENTS, SCHEMAS, conform
-from reelrank.warehouse.spill import BucketSpill
+from reelrank.warehouse.master.manifest import Load, Manifest, Origin, SourceFile
+from reelrank.warehouse.master.master_data import MasterData, with_scale
+from reelrank.warehouse.master.schemas import EVENTS, SCHEMAS, conform
+from reelrank.warehouse.master.spill import BucketSpill
+from reelrank.warehouse.master.user_data import are_erased_events, are_erased_rejects
 
 _BUFFERED_BYTES = 64 << 20
 _WRITER_THREADS = 4

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from reelrank.warehouse.buckets import user_hashes
+from reelrank.warehouse.master.buckets import user_hashes
 
 PIECE_ROWS = 2_000_000
 MAX_BUCKETS = 1 << 16  # NumPy sorts 16-bit numbers in one pass

@@ -5,8 +5,8 @@ import pytest
 from reelrank.app import load_settings, open_runtime
 from reelrank.batch.query import query_on_spark
 from reelrank.domain.errors import ReelrankError
-from reelrank.warehouse import tables
-from reelrank.warehouse.sql_guard import Refused, SqlGuard
+from reelrank.warehouse.spark import tables
+from reelrank.warehouse.sql.guard import Refused, SqlGuard
 from tests.support.films import MOVIES, random_votes
 from tests.support.loading import load
 from tests.support.sql import OVERWRITE_EVENTS, master_files

@@ -4,7 +4,8 @@ import logging
 import os
 import sys
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -19,10 +20,11 @@ import reelrank
 from reelrank.domain.errors import ReelrankError
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
-from reelrank.warehouse.spark_conf import SparkSetup, is_local, is_submitted
+from reelrank.warehouse.spark.conf import SparkSetup, is_local, is_submitted
 
 logger = logging.getLogger(__name__)
 
+_CANCEL_SECONDS = 0.2
 _MAX_LOG_BYTES = 10 << 20
 _HOLDERS_OF_OTHER_LOCKS = ("batch", "sql", "audit", "stream", "metastore", "parse")
 _NEWER_METASTORE = (
@@ -65,6 +67,29 @@ def spark_session(setup: SparkSetup, job: str) -> Iterator[SparkSession]:
             print(error, file=log)
         advice = _NEWER_METASTORE if "Invalid method name: 'get_table" in str(error) else ""
         raise ReelrankError(f"Spark failed: {summary(error)}\n{advice}The details are in {log_file}.") from error
+
+
+@contextmanager
+def in_background(spark: SparkSession, name: str, work: Callable[[], object]) -> Iterator[None]:
+    """Runs `work` in a thread, since planning a query keeps only one core busy.
+
+    The block ends once `work` has. If the block fails, `work` is cancelled.
+    """
+
+    def run() -> None:
+        spark.sparkContext.setLocalProperty("spark.scheduler.pool", name)
+        spark.sparkContext.addJobTag(name)
+        work()
+
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(run)
+        try:
+            yield
+            running.result()
+        finally:
+            while not running.done():  # it may be between two jobs
+                spark.sparkContext.cancelJobsWithTag(name)
+                wait([running], _CANCEL_SECONDS)
 
 
 def spark_environment() -> dict[str, str]:

@@ -2,7 +2,7 @@ import random
 
 import pyarrow as pa
 
-from reelrank.warehouse.buckets import spark_hash
+from reelrank.warehouse.master.buckets import spark_hash
 
 
 def test_the_hash_is_sparks_own(spark):

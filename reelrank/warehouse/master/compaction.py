@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from reelrank.domain.times import now_ms
 from reelrank.system.files import Busy
-from reelrank.warehouse.buckets import bucket_file_name, bucket_of_file
-from reelrank.warehouse.draft import delete_unused, open_draft
-from reelrank.warehouse.manifest import Load, Manifest, rows_read
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.buckets import bucket_file_name, bucket_of_file
+from reelrank.warehouse.master.draft import delete_unused, open_draft
+from reelrank.warehouse.master.manifest import Load, Manifest, rows_read
+from reelrank.warehouse.master.master_data import MasterData
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ import msgspec
 
 from reelrank import hql
 from reelrank.db.documents import Document
-from reelrank.warehouse.manifest import Load
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.manifest import Load
+from reelrank.warehouse.master.master_data import MasterData
 
 LAYOUT = 3  # raise it with any change to the names or parameters in hql/: older tables then wait for a batch
 

@@ -14,8 +14,8 @@ from pyarrow import fs, orc
 from reelrank.domain.errors import ReelrankError
 from reelrank.settings import DEFAULT_REGION, WarehouseSettings
 from reelrank.system.files import sync_to_disk
-from reelrank.warehouse.manifest import Load
-from reelrank.warehouse.schemas import SCHEMAS, conform
+from reelrank.warehouse.master.manifest import Load
+from reelrank.warehouse.master.schemas import SCHEMAS, conform
 
 if TYPE_CHECKING:
     from pyarrow.dataset import Dataset

@@ -5,9 +5,9 @@ import logging
 from pyspark.sql import SparkSession
 
 from reelrank import hql
-from reelrank.warehouse.computed import last_computed
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.tables import define_master_tables, define_over_files, use_without_tables
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.spark.computed import last_computed
+from reelrank.warehouse.spark.tables import define_master_tables, define_over_files, use_without_tables
 
 logger = logging.getLogger(__name__)
 

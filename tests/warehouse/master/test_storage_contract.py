@@ -14,12 +14,12 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.features.recommend.impressions.log import Impression
 from reelrank.features.recommend.parts import open_archive
 from reelrank.system.home import Home
-from reelrank.warehouse.draft import Draft, open_draft
-from reelrank.warehouse.loads import open_load
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.personal import erase_rows
-from reelrank.warehouse.schemas import EVENTS, conform
-from reelrank.warehouse.storage import Storage, file_path
+from reelrank.warehouse.master.draft import Draft, open_draft
+from reelrank.warehouse.master.loads import open_load
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.master.schemas import EVENTS, conform
+from reelrank.warehouse.master.storage import Storage, file_path
+from reelrank.warehouse.master.user_data import erase_rows
 from tests.data_prep.support import stored
 from tests.features.recommend.helpers import log_impressions
 from tests.support.loading import load

@@ -11,10 +11,10 @@ import pyarrow as pa
 from msgspec.structs import replace
 
 from reelrank.domain.errors import Superseded
-from reelrank.warehouse.buckets import bucket_file_name, bucket_of_file
-from reelrank.warehouse.manifest import Load, Manifest
-from reelrank.warehouse.master import MasterData
-from reelrank.warehouse.storage import file_path
+from reelrank.warehouse.master.buckets import bucket_file_name, bucket_of_file
+from reelrank.warehouse.master.manifest import Load, Manifest
+from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.master.storage import file_path
 
 
 class Draft:

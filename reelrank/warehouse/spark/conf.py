@@ -9,8 +9,8 @@ from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.settings import DEFAULT_REGION, EMBEDDED, SparkSettings
 from reelrank.system.java import Artifact, resolve_jars
 from reelrank.system.network import is_loopback
-from reelrank.warehouse.manifest import rows_read
-from reelrank.warehouse.master import MasterData
+from reelrank.warehouse.master.manifest import rows_read
+from reelrank.warehouse.master.master_data import MasterData
 
 # The ones that Spark ships.
 DERBY_VERSION = "10.16.1.1"

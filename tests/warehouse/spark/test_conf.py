@@ -10,8 +10,8 @@ from pyspark.sql import SparkSession
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.system import java
-from reelrank.warehouse.spark import write_bundle
-from reelrank.warehouse.spark_conf import HADOOP_VERSION
+from reelrank.warehouse.spark.conf import HADOOP_VERSION
+from reelrank.warehouse.spark.session import write_bundle
 from tests.support.commands import invoke
 
 SERVERS = {"store": "hbase://127.0.0.1", "log": "kafka://127.0.0.1"}
@@ -42,7 +42,7 @@ def test_a_master_on_another_host_needs_a_driver_address(runtime, monkeypatch):
     ],
 )
 def test_the_kafka_connector_joins_the_operators_jars_unless_they_bring_it(runtime, monkeypatch, changes, jars):
-    monkeypatch.setattr("reelrank.warehouse.spark_conf.kafka_connector_jars", lambda: "connector.jar")
+    monkeypatch.setattr("reelrank.warehouse.spark.conf.kafka_connector_jars", lambda: "connector.jar")
     assert runtime.with_settings(**SERVERS | changes).spark_setup.conf("stream").get("spark.jars") == jars
 
 

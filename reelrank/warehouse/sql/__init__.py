@@ -1,0 +1,1 @@
+"""Users' own SQL: the guard that checks it, and HiveServer2."""
