@@ -76,7 +76,7 @@ class Movie(msgspec.Struct, frozen=True, omit_defaults=True):
 class MovieState(Movie, frozen=True, omit_defaults=True):
     """`changed` has each field's stamp: twice the time of its last change, plus one if that was an edit.
 
-    The greater stamp wins, and then the greater JSON, so order does not matter. hql/movie_states.hql says the same.
+    The greater stamp wins, and then the greater JSON, so order does not matter. movie_states.hql says the same.
     """
 
     changed: dict[str, int] = {}

@@ -1,4 +1,4 @@
-"""Which events count: the latest wins, unless it is excluded. hql/versioned_events.hql says the same in HQL.
+"""Which events count: the latest wins, unless it is excluded. hql/2_votes/ says the same in HQL.
 
 An event's version packs its time and its rating into one integer, so that the rule is `max`: the later time wins, then
 a withdrawal, then the higher rating. `max` ignores order and repetition, which is what makes duplicates, replays and

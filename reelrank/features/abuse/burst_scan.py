@@ -36,10 +36,10 @@ def observed_bursts(winning_events: DataFrame, levels: int, min_votes: int) -> l
 
 
 def _newest_bursts(votes: DataFrame, levels: int, min_votes: int) -> list[tuple[str, Burst]]:
-    movies = votes.groupBy("movie_id").agg(sql.collect_list("mark").alias("marks")).persist(StorageLevel.DISK_ONLY)
+    movies = votes.groupBy("movie_id").agg(sql.collect_list("mark").alias("versions")).persist(StorageLevel.DISK_ONLY)
     try:
         scan = partial(_scan, site=_site_normal(movies, levels), min_votes=min_votes)
-        found = movies.where(sql.size("marks") >= min_votes + MIN_OTHER_VOTES).mapInArrow(
+        found = movies.where(sql.size("versions") >= min_votes + MIN_OTHER_VOTES).mapInArrow(
             scan, "movie_id string, end_ms long, burst binary"
         )
         rows = found.orderBy(sql.desc("end_ms"), "movie_id").limit(MAX_BURSTS + 1).collect()
@@ -53,7 +53,7 @@ def _newest_bursts(votes: DataFrame, levels: int, min_votes: int) -> list[tuple[
 
 
 def _site_normal(movies: DataFrame, levels: int) -> SiteNormal:
-    versions = movies.select(sql.explode("marks").alias("mark"))
+    versions = movies.select(sql.explode("versions").alias("mark"))
     rows = versions.groupBy(sql.expr(_STEPS)).agg(sql.count("*"), sql.min(sql.expr(_TIME)), sql.max(sql.expr(_TIME)))
     histogram, times = [0] * levels, []
     for steps, count, *ends in rows.collect():
@@ -65,7 +65,7 @@ def _site_normal(movies: DataFrame, levels: int) -> SiteNormal:
 def _scan(batches: Iterable[pa.RecordBatch], site: SiteNormal, min_votes: int) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         found = []
-        for movie_id, versions in zip(batch["movie_id"].to_pylist(), batch["marks"], strict=True):
+        for movie_id, versions in zip(batch["movie_id"].to_pylist(), batch["versions"], strict=True):
             times, steps = np.divmod(versions.values.to_numpy(), CODES)
             histogram = np.bincount(steps, minlength=len(site.histogram))
             found += [

@@ -1,4 +1,4 @@
-"""Banning and unbanning. For the counting, see serving/write/planning.py and hql/latest_bans.hql."""
+"""Banning and unbanning. For the counting, see serving/write/planning.py and latest_bans.hql."""
 
 from reelrank.domain.events import Ban
 from reelrank.runtime import Runtime

@@ -39,7 +39,7 @@ def events_of_user(master: MasterData, user_id: str, after_load: int = 0) -> lis
 
 
 def current_tags(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
-    """Of one user's rows of `user_tags`, those that count, as hql/tag_counts.hql has it."""
+    """Of one user's rows of `user_tags`, those that count, as tag_counts.hql has it."""
     in_order = sorted(rows, key=lambda row: (row["time_ms"], row["removed"], row["tag"]))
     latest = {(row["movie_id"], row["tag"].lower()): row for row in in_order}
     return [row for row in latest.values() if not row["removed"]]

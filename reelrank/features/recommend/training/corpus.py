@@ -56,7 +56,7 @@ def open_corpus(
             data = TrainingData.of(
                 list(map(Item, *(catalogue[name].to_pylist() for name in Item._fields))),
                 sample["user"].to_numpy(),
-                History.unsorted(sample["item"].to_numpy(), sample["mark"].to_numpy(), scale),
+                History.unsorted(sample["item"].to_numpy(), sample["version"].to_numpy(), scale),
                 EveryoneInSpark(histories, scale, events, f"{master.storage.uri}/{folder}/als"),
                 most_movies,
             )

@@ -61,7 +61,7 @@ class EveryoneInSpark:
 
 
 def _histories(batch: pa.RecordBatch, view: View, scale: Scale) -> list[History]:
-    rows = zip(batch["items"].to_pylist(), batch["marks"].to_pylist(), strict=True)
+    rows = zip(batch["items"].to_pylist(), batch["versions"].to_pylist(), strict=True)
     return [view.of(unpack(items, versions, scale)) for items, versions in rows]
 
 
