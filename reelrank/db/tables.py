@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from sqlalchemy import JSON, BigInteger, Column, Index, Integer, MetaData, Table, Text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Index, Integer, MetaData, Table, Text
 
 metadata = MetaData()
 
@@ -43,6 +43,16 @@ jobs = Table(
     Column("delay", Text),  # why it was last put off
     Column("outcome", JSON(none_as_null=True)),  # null until it is done
     sqlite_autoincrement=True,  # a request may still be waiting on a number whose row is gone
+)
+
+# Which user was merged into which: see `Merge`.
+user_merges = Table(
+    "user_merges",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    *(Column(name, Text, nullable=False, index=True) for name in ("user_id", "into_id")),
+    *required(asked_ms=BigInteger, until_ms=BigInteger, earliest_ms=BigInteger, position=JSON, is_done=Boolean),
+    sqlite_autoincrement=True,  # a job may name a number whose row is gone
 )
 
 alerts = Table(

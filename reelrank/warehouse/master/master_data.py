@@ -17,6 +17,7 @@ from reelrank.settings import WarehouseSettings
 from reelrank.system.home import Home
 from reelrank.warehouse.master.manifest import Manifest
 from reelrank.warehouse.master.shared_folder import SharedFolder
+from reelrank.warehouse.master.user_merges import UserMerges
 
 if TYPE_CHECKING:
     from reelrank.warehouse.master.storage import Storage
@@ -32,6 +33,7 @@ class MasterData:
         self.settings, place = settings, settings.warehouse
         self.location = place if place and "://" in place else str(Path(place or home.master).resolve())
         self.erased = Document(database, "erased", ErasedUsers, ErasedUsers())
+        self.merges = UserMerges(database)
         self.table, self._prefix = table, f"{table}-" if table else ""
         self.manifest_document = Document(database, f"{self._prefix}manifest", Manifest, Manifest(settings.buckets))
 
