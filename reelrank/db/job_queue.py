@@ -71,6 +71,9 @@ class JobQueue:
         query = select(*columns).where(_IS_PENDING, jobs.c.kind.in_(kinds)).order_by(jobs.c.id)
         return [PendingJob(*row) for row in self._database.query(query)]
 
+    def is_pending(self, job_id: int) -> bool:
+        return bool(self._database.query(select(jobs.c.id).where(jobs.c.id == job_id, _IS_PENDING)))
+
     def due(self, *kinds: str) -> list[PendingJob]:
         return [job for job in self.pending(*kinds) if job.due_ms <= now_ms()]
 

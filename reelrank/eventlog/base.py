@@ -66,8 +66,8 @@ class EventLog(ABC):
     """Safe to share between threads. It connects on first use, and raises `Unavailable` when it cannot."""
 
     @abstractmethod
-    def append(self, messages: Sequence[Message]) -> None:
-        """Return once every message is durable. One key always goes to one partition."""
+    def append(self, messages: Sequence[Message]) -> Position:
+        """Return the position just after them, once every one is durable. One key always goes to one partition."""
 
     @abstractmethod
     def extent(self) -> Extent: ...
@@ -96,9 +96,9 @@ class EventLog(ABC):
             with suppress(InvalidEvent):
                 yield decode_event(record.payload, record.logged_ms, scale)
 
-    def send(self, events: Iterable[Logged]) -> None:
+    def send(self, events: Iterable[Logged]) -> Position:
         keyed = ((event.movie_id if isinstance(event, Edit) else event.user_id, event) for event in events)
-        self.append([Message(key.encode(), encode_event(event)) for key, event in keyed])
+        return self.append([Message(key.encode(), encode_event(event)) for key, event in keyed])
 
 
 def distance(start: Offsets, end: Offsets) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from reelrank.db.sqlite import SqliteFile
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offsets, Record
+from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offsets, Position, Record
 
 _CHUNK_RECORDS = 50_000
 
@@ -27,13 +27,15 @@ class EmbeddedLog(EventLog):
     def __reduce__(self) -> tuple[Any, ...]:
         return EmbeddedLog, (self.path,)
 
-    def append(self, messages: Sequence[Message]) -> None:
+    def append(self, messages: Sequence[Message]) -> Position:
         logged_ms = now_ms()
         with self._file().transaction() as connection:
             connection.executemany(
                 "INSERT INTO records (logged_ms, payload) VALUES (?, ?)",
                 [(logged_ms, message.payload) for message in messages],
             )
+            log_id, end = connection.execute("SELECT log_id, last_insert_rowid() FROM identity").fetchone()
+        return Position(log_id, {0: end} if messages else {})
 
     def extent(self) -> Extent:
         [(log_id, start, end)] = self._file().query(

@@ -15,7 +15,7 @@ from kafka.errors import UnknownTopicOrPartitionError as UnknownTopic
 from kafka.protocol.consumer import IsolationLevel
 
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offsets, Record, distance
+from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offsets, Position, Record, distance
 from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.system.network import REQUEST_SECONDS, Patience
 
@@ -45,9 +45,10 @@ class KafkaLog(EventLog):
         self._lock = threading.RLock()
         self._admin_lock = threading.Lock()
         self._clients: dict[type, Any] = {}
+        self._log_id = ""  # as of the last look at the topic
 
-    def append(self, messages: Sequence[Message]) -> None:
-        self._call(self._produce, messages)
+    def append(self, messages: Sequence[Message]) -> Position:
+        return self._call(self._produce, messages)
 
     def extent(self) -> Extent:
         return self._call(self._extent)
@@ -104,7 +105,7 @@ class KafkaLog(EventLog):
                 message += f" Check {address}, and the TLS and SASL settings."
             raise Unavailable("log", message) from error
 
-    def _produce(self, messages: Sequence[Message]) -> None:
+    def _produce(self, messages: Sequence[Message]) -> Position:
         if KafkaProducer not in self._clients:
             with self._admin() as admin:
                 self._describe_topic(admin)
@@ -119,8 +120,11 @@ class KafkaLog(EventLog):
         )
         deliveries = [producer.send(self.options.topic, message.payload, message.key) for message in messages]
         deadline = time.monotonic() + self._seconds
+        end = Offsets()
         for delivery in deliveries:  # `flush` would only log a failure
-            delivery.get(timeout=max(0.001, deadline - time.monotonic()))
+            stored = delivery.get(timeout=max(0.001, deadline - time.monotonic()))
+            end[stored.partition] = stored.offset + 1
+        return Position(self._log_id, end)
 
     def _extent(self) -> Extent:
         with self._admin() as admin:
@@ -132,8 +136,7 @@ class KafkaLog(EventLog):
                 found = admin.list_partition_offsets(wanted, IsolationLevel.READ_COMMITTED, REQUEST_SECONDS * 1000)
                 return {partition.partition: found[partition].offset for partition in partitions}
 
-            log_id = f"kafka:{topic['name']}:{topic['topic_id']}"
-            return Extent(log_id, offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST))
+            return Extent(self._log_id, offsets(OffsetSpec.EARLIEST), offsets(OffsetSpec.LATEST))
 
     def _trim(self, before: Offsets, older_than_ms: int) -> int:
         start = self._extent().start
@@ -167,6 +170,7 @@ class KafkaLog(EventLog):
         if self.options.is_own_topic and not self._patience.has_answered:
             _check_topic(admin, name, replicas=min(len(one["replica_nodes"]) for one in topic["partitions"]))
         self._patience.has_answered = True
+        self._log_id = f"kafka:{name}:{topic['topic_id']}"
         return dict(topic)
 
     def _consume(self, consumer: KafkaConsumer, start: Offsets, end: Offsets) -> Iterator[list[Record]]:

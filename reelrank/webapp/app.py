@@ -12,7 +12,7 @@ from werkzeug.security import safe_join
 
 from reelrank import __version__
 from reelrank.runtime import Runtime
-from reelrank.webapp import access, errors, headers, responses, routing, visitors
+from reelrank.webapp import access, errors, headers, receipts, responses, routing, visitors
 from reelrank.webapp.api import health
 from reelrank.webapp.api.movies import movies_api, rankings_api
 from reelrank.webapp.api.ratings import ratings_api
@@ -44,6 +44,7 @@ def build_app(runtime: Runtime) -> APIFlask:
         for feature in runtime.features:
             feature.routes(app)
     access.install(app)  # last, so that a request which it refuses has been seen by the features' own hooks
+    receipts.install(app)  # only a request that was admitted may wait
     return app
 
 

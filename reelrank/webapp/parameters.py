@@ -28,9 +28,9 @@ class Parameters(BaseModel):
         return {name: value for name, value in given.items() if value.strip()} | lists
 
     @classmethod
-    def refuse_others(cls) -> None:
+    def refuse_others(cls, *also_known: str) -> None:
         """A parameter that is passed over gives an answer that looks filtered, and is not."""
-        refuse_unknown(request.args, cls.model_fields)
+        refuse_unknown(request.args, [*cls.model_fields, *also_known])
         for name, values in request.args.lists():
             if len(values) > 1 and name in cls.model_fields and not cls._is_list(name):
                 raise InvalidValue(name, "may be given only once")

@@ -11,6 +11,7 @@ from flask import Response, request
 from reelrank.webapp.access import Access, View, needs
 from reelrank.webapp.keys import SCOPES
 from reelrank.webapp.parameters import Parameters
+from reelrank.webapp.receipts import WAIT_SECONDS, takes_receipt
 
 T = TypeVar("T")
 
@@ -20,6 +21,12 @@ _ERROR = {"type": "object", "properties": {"message": {"type": "string"}}, "requ
 _OWN = "x-route"  # carries a `_Route` from `documented` to `_describe_routes`, which removes it
 _USUAL_ERRORS = 400, 401, 403, 404, 429, 503
 _BODY_ERRORS = 413, 415
+_AFTER = {
+    "name": "after",
+    "in": "query",
+    "schema": {"type": "string"},
+    "description": f"A write's `receipt`. The answer waits until that is counted, or is 503 after {WAIT_SECONDS} s.",
+}
 
 
 class _Route(NamedTuple):
@@ -42,9 +49,10 @@ class PagedResults(msgspec.Struct, Generic[T]):
 
 
 class Receipt(msgspec.Struct):
-    """The events are durable in the log. They count once the stream has applied them."""
+    """The events are durable in the log. Send `receipt` as `after` to get an answer that counts them."""
 
     accepted: int
+    receipt: str
 
 
 def json_response(value: object, status: int = 200) -> Response:
@@ -99,7 +107,7 @@ def _refusing_other_parameters(view: View) -> View:
     @wraps(view)
     def checked(**arguments: Any) -> Any:
         if request.query_string and request.path.startswith("/api/"):
-            arguments.get("asked", Parameters).refuse_others()
+            arguments.get("asked", Parameters).refuse_others(*["after"] if takes_receipt() else [])
         return view(**arguments)
 
     return cast(View, checked)
@@ -111,7 +119,7 @@ def _describe_routes(spec: Any) -> Any:
         spec["components"]["schemas"].update(named)
         return {"application/json": {"schema": schema}}
 
-    for operations in spec["paths"].values():
+    for path, operations in spec["paths"].items():
         for method, operation in operations.items():
             name, takes, status, gives, access = operation.pop(_OWN)
             responses = operation["responses"]
@@ -121,6 +129,8 @@ def _describe_routes(spec: Any) -> Any:
                 operation["x-scope"] = access
             if access == "public" and method == "get":
                 responses["304"] = {"description": "The answer is still that of the ETag in If-None-Match."}
+            if method == "get" and path.startswith("/api/"):
+                operation["parameters"] = [*operation.get("parameters", ()), _AFTER]
             if gives is None:
                 responses[str(status)].pop("content", None)
             else:

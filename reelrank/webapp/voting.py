@@ -18,6 +18,7 @@ from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.serving.queries import NothingPublished, Vote
 from reelrank.serving.schema.generation_pointer import OutdatedStore
 from reelrank.webapp.backend import backend, live_view
+from reelrank.webapp.receipts import receipt_at
 
 _REMEMBERED = 20
 _LATE_MS = 10_000
@@ -48,14 +49,17 @@ def plain_event(
     return _event(event_type, HALF_STARS, user_id, movie_id, None, timestamp)  # it has no use for the scale
 
 
-def record(events: Sequence[Event], scale: Scale | None = None) -> None:
-    """Votes come with their scale. An erased user's old events are dropped, or the log would hold their id again."""
+def record(events: Sequence[Event], scale: Scale | None = None) -> str:
+    """Returns the receipt. Votes come with their scale.
+
+    An erased user's old events are dropped, or the log would hold their id again.
+    """
     master = backend().master
     erased = master.erased.read_or_recall()
-    if kept := [event for event in events if not erased.covers(event.user_id, event.time_ms)]:
-        if scale and master.known_scale() != scale:
-            _settle(scale)
-        backend().log.send(kept)
+    kept = [event for event in events if not erased.covers(event.user_id, event.time_ms)]
+    if kept and scale and master.known_scale() != scale:
+        _settle(scale)
+    return receipt_at(backend().log.send(kept))
 
 
 def _settle(scale: Scale) -> None:

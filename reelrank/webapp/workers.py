@@ -8,11 +8,13 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
-from wsgiref.types import WSGIApplication
+from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
 from waitress.server import create_server
+from waitress.task import ThreadedTaskDispatcher
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.system.supervisor import ending, wait_for
@@ -20,7 +22,9 @@ from reelrank.system.supervisor import ending, wait_for
 logger = logging.getLogger(__name__)
 
 MAX_RECEIVED_BYTES = 64 << 20  # above every route's own limit, so that the route can refuse in its own words
+SPARE_THREAD = "reelrank.spare_thread"  # in a request's environ: see `_Threads.spare`
 
+_THREADS = 8
 _PATIENCE_SECONDS = 10
 _STOP_SECONDS = 3
 _CHECK_SECONDS = 0.1
@@ -66,10 +70,16 @@ class Workers:
         threading.Thread(target=_end_with_parent, name="parent", daemon=True).start()
         _pin_to_core(slot, len(self._listeners))
         logging.getLogger("waitress.queue").setLevel(logging.ERROR)  # it warns whenever a request waits for a thread
-        create_server(
-            self._make_app(),
+        app = self._make_app()
+
+        def with_spare_thread(environ: WSGIEnvironment, start_response: StartResponse) -> Iterable[bytes]:
+            environ[SPARE_THREAD] = threads.spare
+            return app(environ, start_response)
+
+        server = create_server(
+            with_spare_thread,
             sockets=[self._listeners[slot]],
-            threads=8,
+            threads=_THREADS,
             connection_limit=1000,
             asyncore_use_poll=True,  # `select` fails from descriptor 1,024 on
             channel_timeout=self._idle_seconds,
@@ -80,7 +90,29 @@ class Workers:
             outbuf_high_watermark=1 << 30,  # from here on its thread would wait for the client
             clear_untrusted_proxy_headers=False,  # the app applies `trusted_proxies` itself
             log_socket_errors=False,
-        ).run()
+        )
+        threads = _Threads(server.task_dispatcher)
+        server.run()
+
+
+class _Threads:
+    def __init__(self, dispatcher: ThreadedTaskDispatcher) -> None:
+        self._dispatcher, self._count = dispatcher, _THREADS
+        self._lock = threading.Lock()
+
+    @contextmanager
+    def spare(self) -> Iterator[None]:
+        """One more thread takes requests, for as long as the caller only waits."""
+        self._add(1)
+        try:
+            yield
+        finally:
+            self._add(-1)
+
+    def _add(self, change: int) -> None:
+        with self._lock:
+            self._count += change
+            self._dispatcher.set_thread_count(self._count)
 
 
 def _split(listener: socket.socket, count: int) -> list[socket.socket]:

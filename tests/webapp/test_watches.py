@@ -1,7 +1,7 @@
 def test_watches_are_listed_newest_first_and_are_no_votes(client, published, master):
     watches = [{"user_id": 9, "movie_id": movie, "timestamp": time} for movie, time in [(6, 10), ("x", 20), (6, 30)]]
     response = client.post("/api/watches", json=watches)
-    assert (response.status_code, response.json) == (202, {"accepted": 3})
+    assert (response.status_code, response.json["accepted"]) == (202, 3)
     published.drain()
     first = client.get("/api/users/9/watches?limit=1").json
     assert first["results"] == [{"movie_id": "6", "title": "Unseen", "timestamp": "1970-01-01T00:00:30.000Z"}]

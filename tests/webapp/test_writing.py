@@ -20,7 +20,7 @@ def test_rate_rerate_and_withdraw(client, published):
         return movie["count"], movie["average"]
 
     response = client.post("/api/ratings", json=rating(user_id=7, movie_id=6, rating=5))
-    assert (response.status_code, response.json) == (202, {"accepted": 1})
+    assert (response.status_code, response.json["accepted"]) == (202, 1)
     assert served() == (1, 5.0)
     client.post("/api/ratings", json=[rating(user_id="7", movie_id="6", rating=given) for given in (4, 3, 2)])
     assert served() == (1, 2.0)

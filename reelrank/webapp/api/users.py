@@ -37,8 +37,7 @@ class DatedMovie(msgspec.Struct):
 
 def accept(events: Sequence[Event], scale: Scale | None = None) -> Response:
     limit_api_write(event.user_id for event in events)
-    record(events, scale)
-    return json_response(Receipt(len(events)), 202)
+    return json_response(Receipt(len(events), record(events, scale)), 202)
 
 
 def list_section(user_id: str, section: Section, asked: Paging) -> Response:

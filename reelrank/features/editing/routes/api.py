@@ -11,6 +11,7 @@ from reelrank.webapp.access import caller_name
 from reelrank.webapp.api.bodies import Merge, read_merge, read_object
 from reelrank.webapp.backend import backend, live_view
 from reelrank.webapp.parameters import Limit, Parameters
+from reelrank.webapp.receipts import receipt_for_all
 from reelrank.webapp.responses import Receipt, Results, documented, json_response
 
 blueprint = APIBlueprint("editing", __name__, url_prefix="/api/movies/<segment:movie_id>")
@@ -29,7 +30,7 @@ def current_editor() -> Editor:
 def edit_movie(movie_id: str) -> Response:
     """Change some of a movie's fields. With a title, it adds a movie that is unknown."""
     current_editor().change(movie_id, read_object())
-    return json_response(Receipt(1), 202)
+    return json_response(Receipt(1, receipt_for_all()), 202)
 
 
 @blueprint.post("/merge")
@@ -37,7 +38,7 @@ def edit_movie(movie_id: str) -> Response:
 def merge_movie(movie_id: str) -> Response:
     """Make this id stand for another movie. The counts join at the next batch."""
     current_editor().merge(movie_id, read_merge())
-    return json_response(Receipt(1), 202)
+    return json_response(Receipt(1, receipt_for_all()), 202)
 
 
 @blueprint.delete("/merge")
@@ -45,7 +46,7 @@ def merge_movie(movie_id: str) -> Response:
 def unmerge_movie(movie_id: str) -> Response:
     """Undo a merge. The counts part at the next batch."""
     current_editor().unmerge(movie_id)
-    return json_response(Receipt(1), 202)
+    return json_response(Receipt(1, receipt_for_all()), 202)
 
 
 @blueprint.get("/history")

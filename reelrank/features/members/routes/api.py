@@ -19,6 +19,7 @@ from reelrank.features.members.summary import UserSummary, summarise
 from reelrank.webapp.api.bodies import Merge, read_merge
 from reelrank.webapp.backend import backend, live_view
 from reelrank.webapp.parameters import Parameters
+from reelrank.webapp.receipts import receipt_for_all, receipt_for_job
 from reelrank.webapp.responses import Receipt, documented, json_response
 
 blueprint = APIBlueprint("members", __name__, url_prefix="/api/users/<segment:user_id>")
@@ -36,6 +37,7 @@ class ErasureReceipt(msgspec.Struct):
     """If it is not `done`, it follows once the running jobs have ended. `waiting` says where the user may remain."""
 
     done: bool
+    receipt: str
     removed: dict[str, int] = {}
     waiting: list[str] = []
 
@@ -69,7 +71,8 @@ def merge_users(user_id: str) -> Response:
     user_id, into, jobs = clean_user_id(user_id), read_merge(), backend().jobs
     check_distinct(user_id, into)
     live_view()  # a site with nothing published says so, and no job is left behind
-    return json_response(Receipt(jobs.wait(jobs.ask(MERGE, user_id, into))), 202)
+    job = jobs.ask(MERGE, user_id, into)
+    return json_response(Receipt(jobs.wait(job), receipt_for_job(job)), 202)
 
 
 @blueprint.post("/sign-in")
@@ -100,11 +103,11 @@ def erase_user(user_id: str) -> Response:
     """Remove a user for good."""
     job = backend().jobs.ask(ERASE, clean_user_id(user_id))
     try:
-        return json_response(ErasureReceipt(True, *backend().jobs.wait(job)), 202)
+        return json_response(ErasureReceipt(True, receipt_for_job(job), *backend().jobs.wait(job)), 202)
     except Unavailable:
-        return json_response(ErasureReceipt(False), 202)
+        return json_response(ErasureReceipt(False, receipt_for_job(job)), 202)
 
 
 def _set_ban(user_id: str, *, banned: bool) -> Response:
     set_ban(backend().runtime, user_id, backend().clock.received_ms(user_id, ""), banned=banned)
-    return json_response(Receipt(1), 202)
+    return json_response(Receipt(1, receipt_for_all()), 202)

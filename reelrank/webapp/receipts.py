@@ -1,0 +1,120 @@
+"""A receipt is a position in the log. Its write is counted once the live generation has applied that position.
+
+For a write that a job has yet to make, it is the number of that job.
+"""
+
+import re
+import threading
+import time
+import zlib
+from contextlib import nullcontext
+
+from flask import Flask, request
+from werkzeug.exceptions import ServiceUnavailable
+
+from reelrank.domain.errors import InvalidValue
+from reelrank.eventlog.base import Offsets, Position, distance
+from reelrank.webapp.backend import backend, live_view
+from reelrank.webapp.workers import SPARE_THREAD
+
+WAIT_SECONDS = 5
+MAX_WAITING = 200  # requests in each worker
+
+_POSITION = re.compile(r"([0-9a-f]{8})((?:-[0-9]{1,9}\.[0-9]{1,19})*)")  # the log, then each partition and its offset
+_JOB = re.compile(r"job-([0-9]{1,9})")
+_POLL_SECONDS = 0.02
+_POLLS_A_SECOND = 200  # of all that wait in one worker
+
+
+def receipt_at(position: Position) -> str:
+    return _short(position.log_id) + "".join(f"-{part}.{offset}" for part, offset in position.offsets.items())
+
+
+def receipt_for_all() -> str:
+    """For all that the log holds now."""
+    extent = backend().log.extent()
+    return receipt_at(Position(extent.log_id, extent.end))
+
+
+def receipt_for_job(job_id: int) -> str:
+    return f"job-{job_id}"
+
+
+class Applied:
+    """How far the live generation has come. A view that is taken after this shows all that it covers."""
+
+    def __init__(self) -> None:
+        view = live_view()
+        self._log, self._offsets = _short(view.generation.archived.log_id), view.progress().offsets
+
+    def covers(self, receipt: str) -> bool:
+        log, offsets = _parse(receipt)
+        if log == self._log:
+            return not distance(self._offsets, offsets)
+        # The log was replaced. Nothing more can come of an earlier one, and a new one waits for its first batch.
+        return log != _short(backend().log.extent().log_id)
+
+
+def install(app: Flask) -> None:
+    waiters = _Waiters()
+
+    @app.before_request
+    def wait_for_receipt() -> None:
+        if request.query_string and takes_receipt() and (given := request.args.getlist("after")):
+            if len(given) > 1:
+                raise InvalidValue("after", "may be given only once")
+            waiters.wait(*given)
+
+
+def takes_receipt() -> bool:
+    return request.method in ("GET", "HEAD") and request.path.startswith("/api/") and request.endpoint is not None
+
+
+class _Waiters:
+    """None holds a thread that other requests need, and the more they are, the less often each looks."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._count = 0
+
+    def wait(self, receipt: str) -> None:
+        deadline = time.monotonic() + WAIT_SECONDS
+        if not _JOB.fullmatch(receipt):
+            _parse(receipt)  # a mistake is told even while the store is down
+        if not (awaited := _still_awaited(receipt)):
+            return
+        try:
+            if self._add(1) <= MAX_WAITING:
+                with request.environ.get(SPARE_THREAD, nullcontext)():
+                    while awaited and (left := deadline - time.monotonic()) > 0:
+                        time.sleep(min(left, max(_POLL_SECONDS, self._count / _POLLS_A_SECOND)))
+                        awaited = _still_awaited(awaited)
+        finally:
+            self._add(-1)
+        if awaited:
+            raise ServiceUnavailable("That write is saved, but not counted yet. Try again shortly.", retry_after=1)
+
+    def _add(self, change: int) -> int:
+        with self._lock:
+            self._count += change
+            return self._count
+
+
+def _still_awaited(receipt: str) -> str | None:
+    """Once a job is done, what it wrote is awaited in its place."""
+    if job := _JOB.fullmatch(receipt):
+        if backend().jobs.is_pending(int(job[1])):
+            return receipt
+        receipt = receipt_for_all()
+    return None if Applied().covers(receipt) else receipt
+
+
+def _parse(receipt: str) -> tuple[str, Offsets]:
+    if not (match := _POSITION.fullmatch(receipt)):
+        raise InvalidValue("after", "must be the `receipt` of a write, just as it was given")
+    pairs = (pair.split(".") for pair in match[2].split("-")[1:])
+    return match[1], {int(partition): int(offset) for partition, offset in pairs}
+
+
+def _short(log_id: str) -> str:
+    return f"{zlib.crc32(log_id.encode()):08x}"
