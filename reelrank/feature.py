@@ -124,8 +124,10 @@ class Feature(Generic[Runtime]):
     beside_demo: Callable[[Runtime, Supervisor, bool], AbstractContextManager[Tick | None]] = lambda *_: nullcontext()
 
     export_user: Callable[[Runtime, str], Mapping[str, Any]] = lambda *_: {}
-    erase_user: Callable[[Runtime, str], Erasure] = lambda *_: Erasure({})  # while no job reads master data
+    erase_user: Callable[[Runtime, str], Erasure] = lambda *_: Erasure({})  # at once, so it must wait for no job
+    purge_user: Callable[[Runtime, str], Erasure] = lambda *_: Erasure({})  # later, while no job reads master data
     ban_user: Callable[[Runtime, str, bool], None] = lambda *_: None  # or unban; it must be safe to repeat
-    merge_user: Callable[[Runtime, str, str], None] = lambda *_: None  # the first into the second; likewise
-    tidy: Callable[[Runtime], Mapping[str, int]] = lambda _: {}  # likewise; returns how much of what it removed
+    # The first into the second; likewise. It returns whether it may have logged events of theirs of late.
+    merge_user: Callable[[Runtime, str, str], bool | None] = lambda *_: None
+    tidy: Callable[[Runtime], Mapping[str, int]] = lambda _: {}  # safe to repeat; returns how much of what it removed
     backup: Callable[[Runtime], Iterable[Path | Document[Any]]] = lambda _: ()  # each is copied before the next

@@ -131,7 +131,7 @@ class Runtime:
 
     @cached_property
     def writer(self) -> LiveWriter:
-        return LiveWriter(self.store, self.log, self.master.erased.read)
+        return LiveWriter(self.store, self.log, self.master.erased.read, self.master.unpurged_users)
 
     @cached_property
     def alerts(self) -> Alerts:

@@ -90,6 +90,10 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
         still = ((name, row) for name, row in expected if not moved.covers(name, *row))
         differences = [*_row_differences(still, snapshot), *_history_differences(spark, stored_histories, moved_users)]
 
+    if differences and master.unpurged_users():
+        raise ReelrankError(
+            "An erased user has left the store, but not yet master data. Audit again when that is done."
+        )
     if unpublished:
         logger.info("Files ingested since the last batch are not served yet, and were left out.")
     if moved_users or moved.movie_ids:

@@ -83,9 +83,9 @@ def delete_replaced_files(master: MasterData, grace_seconds: float) -> None:
 
 def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[Generation, ComputedTables]:
     settings, master, store, directory = runtime.settings, runtime.master, runtime.store, Directory(runtime.store)
-    generation_id = directory.create_generation()  # first, so that an erasure after the reads below abandons it
+    generation_id = directory.create_generation()  # first, so that a purge after the reads below abandons it
     directory.drop_abandoned()
-    erased_ms = master.erased.read().latest_ms()
+    erased_ms = min([master.erased.read().latest_ms(), *(time_ms - 1 for time_ms in master.unpurged_users().values())])
     manifest, exclusions = master.manifest(), current_exclusions(runtime.database)
     if not manifest.loads:
         logger.warning("%s holds no data yet, so this generation is empty. See `reelrank ingest`.", settings.home)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Iterable
+from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, delete, insert, select, update
@@ -13,6 +14,8 @@ from reelrank.domain.errors import Conflict, Unavailable
 from reelrank.domain.times import now_ms
 
 BATCH = "batch"  # its argument is the change that counts only after one
+PURGE = "purge"  # its arguments are erased users whom master data still holds
+RECOVER_MERGES = "recover_merges"  # asked for by an upgrade
 
 WAIT_SECONDS = 30
 _POLL_SECONDS = 0.02
@@ -37,6 +40,9 @@ class JobQueue:
     def ask(self, kind: str, *arguments: str) -> int:
         with self._database.transaction() as connection:
             return _add(connection, kind, arguments)
+
+    def ask_within(self, connection: Connection, kind: str, *arguments: str) -> int:
+        return _add(connection, kind, arguments)
 
     def ask_instead(self, kind: str, *arguments: str) -> None:
         """In place of those that are pending. If one of them is under way, this one follows it."""
@@ -73,6 +79,14 @@ class JobQueue:
 
     def is_pending(self, job_id: int) -> bool:
         return bool(self._database.query(select(jobs.c.id).where(jobs.c.id == job_id, _IS_PENDING)))
+
+    def get(self, job_id: int) -> PendingJob:
+        [row] = self._database.query(select(*(jobs.c[name] for name in PendingJob._fields)).where(jobs.c.id == job_id))
+        return PendingJob(*row)
+
+    def done_here(self, lane: str) -> AbstractContextManager[object]:
+        """While it is held, no other process does these jobs."""
+        return self._database.lock(f"jobs-{lane}")
 
     def due(self, *kinds: str) -> list[PendingJob]:
         return [job for job in self.pending(*kinds) if job.due_ms <= now_ms()]

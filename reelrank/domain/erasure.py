@@ -34,10 +34,11 @@ class ErasedUsers(msgspec.Struct, frozen=True):
     def latest_ms(self) -> int:
         return max(self.erased_ms.values(), default=0)
 
-    def with_user(self, user_id: str, erased_ms: int) -> "ErasedUsers":
+    def with_users(self, user_ids: Iterable[str], erased_ms: int) -> "ErasedUsers":
         """`latest_ms` rises with every erasure, whatever the hosts' clocks say, so it tells which list is newer."""
-        keyed = ErasedUsers(self.key or secrets.token_bytes(16))
-        return ErasedUsers(keyed.key, self.erased_ms | {keyed._hashed(user_id): max(erased_ms, self.latest_ms() + 1)})
+        keyed, time_ms = ErasedUsers(self.key or secrets.token_bytes(16)), max(erased_ms, self.latest_ms() + 1)
+        new = {keyed._hashed(user_id): time_ms for user_id in user_ids if not self.covers(user_id, erased_ms)}
+        return ErasedUsers(keyed.key, self.erased_ms | new)
 
     def _hashed(self, user_id: str) -> str:
         return hashlib.blake2b(user_id.encode(errors="replace"), key=self.key, digest_size=16).hexdigest()

@@ -41,6 +41,11 @@ def version_time_ms(version: int) -> int:
     return version // CODES
 
 
+def not_before(version: int, time_ms: int) -> int:
+    """The same event, dated no earlier than that."""
+    return max(version, time_ms * CODES + version % CODES)
+
+
 def version_steps(version: int) -> int | None:
     code = version % CODES
     return None if code == WITHDRAWN else code

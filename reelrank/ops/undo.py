@@ -9,6 +9,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.monitoring.runs import recorded_run
+from reelrank.ops.undo_merged import take_back_copies
 from reelrank.warehouse.master.compaction import merge, with_merged
 from reelrank.warehouse.master.draft import open_draft
 from reelrank.warehouse.master.manifest import Load, Manifest, UndoneLoad
@@ -16,7 +17,8 @@ from reelrank.warehouse.master.master_data import MasterData
 
 
 def take_back(master: MasterData, database: Database, log: EventLog, load_id: str) -> Load:
-    with master.batch_lock(), recorded_run(database, "undo", load=load_id):
+    with master.batch_lock(), master.merge_lock(), recorded_run(database, "undo", load=load_id):
+        take_back_copies(master, log, find_load(master.manifest(), load_id))
         has_ratings = any(event.rating is not None for event in master.manifest().unarchived_events(log))
         load = undo_load(master, load_id, log_has_ratings=has_ratings)
         # The rows that it corrected are in quarantine again.

@@ -100,7 +100,7 @@ class Worker:
 
     def _work_off(self, lane: str) -> None:
         kinds = [kind for kind, own in self._lanes.items() if own == lane]
-        with self._runtime.database.lock(f"jobs-{lane}"):
+        with self._queue.done_here(lane):
             while (due := self._queue.due(*kinds)) and not self._stopping.is_set():
                 self._attempt(due[0])
 
@@ -171,7 +171,7 @@ def await_rebuild(runtime: Runtime, *, keep_trying: bool) -> None:
         return
     logger.info("The store is of an earlier release. The stream starts once a batch has rebuilt it.")
     if not keep_trying:
-        with runtime.database.lock(f"jobs-{_SPARK_LANE}"):
+        with JobQueue(runtime.database).done_here(_SPARK_LANE):
             if _is_of_earlier_layout(runtime.store):
                 runtime.run_command("batch")
         return

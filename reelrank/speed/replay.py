@@ -26,7 +26,7 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import EventLog, ReceiptClock
 from reelrank.warehouse.master.event_order import IS_MINUTE, LONGEST_PAUSE_MS, WATCH_COLUMNS
 from reelrank.warehouse.master.master_data import MasterData
-from reelrank.warehouse.master.user_data import are_erased_events
+from reelrank.warehouse.master.user_data import are_erased_events, as_merged
 
 logger = logging.getLogger(__name__)
 
@@ -75,9 +75,10 @@ def replay(
             rejected = sum(len(checked.rejected) for reader in readers for checked in reader.batches())
             make_events = _EventMaker(scale, options.as_of_ms)
             started = reported = clock()
-            erased = master.erased
-            for rows in _chunks(readers, size):
-                if erased_users := erased.read():
+            erased, merges = master.erased, [] if as_now else master.merges.done()
+            for chunk in _chunks(readers, size):
+                rows = as_merged(chunk, merges, erased_users := erased.read())
+                if erased_users:
                     kept = rows.filter(pc.invert(are_erased_events(rows, erased_users, DAY_MS)))
                     rows, rejected = kept, rejected + len(rows) - len(kept)
                 if rows["steps"].null_count < len(rows):

@@ -53,6 +53,7 @@ class Receipt(msgspec.Struct):
 
     accepted: int
     receipt: str
+    dropped: int = 0  # since they are dated before their user was erased or merged into another
 
 
 def json_response(value: object, status: int = 200) -> Response:

@@ -50,16 +50,10 @@ def plain_event(
 
 
 def record(events: Sequence[Event], scale: Scale | None = None) -> str:
-    """Returns the receipt. Votes come with their scale.
-
-    An erased user's old events are dropped, or the log would hold their id again.
-    """
-    master = backend().master
-    erased = master.erased.read_or_recall()
-    kept = [event for event in events if not erased.covers(event.user_id, event.time_ms)]
-    if kept and scale and master.known_scale() != scale:
+    """Returns the receipt. Votes come with their scale."""
+    if events and scale and backend().master.known_scale() != scale:
         _settle(scale)
-    return receipt_at(backend().log.send(kept))
+    return receipt_at(backend().log.send(events))
 
 
 def _settle(scale: Scale) -> None:

@@ -14,6 +14,7 @@ from reelrank.db import database as databases
 from reelrank.db.documents import write_document
 from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.domain.errors import Conflict, ReelrankError, Unavailable
+from reelrank.domain.times import now_ms
 from reelrank.feature import Job
 from reelrank.monitoring.alerts import count_alerts
 from reelrank.ops import worker as workers
@@ -98,7 +99,8 @@ def test_what_waited_in_the_last_releases_database_becomes_jobs(settings, monkey
             write_document(connection, "batch-request", "", json.dumps({"reason": "a merge", "token": "1"}))
     with open_runtime(settings) as new:
         due = JobQueue(new.database).due("erase", BATCH)
-    assert [(job.kind, job.arguments) for job in due] == [("erase", ["ann"]), (BATCH, ["a merge"])]
+    assert [(job.kind, job.arguments[0]) for job in due] == [("erase", "ann"), (BATCH, "a merge")]
+    assert 0 < int(due[0].arguments[1]) <= now_ms()
 
 
 def test_serve_restarts_a_worker_that_is_killed_in_a_job_and_takes_it_along_at_the_end(site):

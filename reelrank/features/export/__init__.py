@@ -11,5 +11,5 @@ FEATURE = Feature(
     commands={"export": Lazy(__name__, "commands:export")},
     shared_folders=[EXPORTS_FOLDER],
     steps=[command_step("export", needs=("batch",))],
-    erase_user=Lazy(__name__, "hooks:erase_user"),
+    purge_user=Lazy(__name__, "hooks:purge_user"),
 )

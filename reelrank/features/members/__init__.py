@@ -1,5 +1,6 @@
 """A user as a whole: their lists and summary, signing in, bans, merges, export and erasure."""
 
+from reelrank.db.job_queue import PURGE, RECOVER_MERGES
 from reelrank.feature import Feature, Job, Lazy
 
 ARCHIVE, ERASE, MERGE, MERGE_VISITOR = "archive", "erase", "merge", "merge_visitor"  # kinds of job
@@ -12,7 +13,9 @@ FEATURE = Feature(
     panels={"footer": "members/signed_in.html", "movie_beside": "members/watchlist_button.html"},
     jobs={
         ARCHIVE: Job(Lazy(__name__, "export:archive_logs")),
-        ERASE: Job(Lazy(__name__, "erase:erase_unless_busy")),
+        ERASE: Job(Lazy(__name__, "erase:hide_user")),
+        PURGE: Job(Lazy(__name__, "erase:purge_unless_busy")),
+        RECOVER_MERGES: Job(Lazy(__name__, "export:recover_earlier_merges")),
         MERGE: Job(Lazy(__name__, "merge:merge_user")),
         MERGE_VISITOR: Job(Lazy(__name__, "merge:merge_visitor")),
     },

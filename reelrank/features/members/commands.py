@@ -18,7 +18,7 @@ from reelrank.domain.times import now_ms
 from reelrank.features.members.bans import set_ban
 from reelrank.features.members.erase import erase_user
 from reelrank.features.members.export import archive_logs, export_user
-from reelrank.features.members.merge import check_distinct, merge_user
+from reelrank.features.members.merge import merge_now
 
 
 @click.group()
@@ -76,6 +76,5 @@ def unban(user_id: str, as_json: bool) -> None:
 def merge(user_id: str, into: str | None, into_option: str | None, as_json: bool) -> None:
     """Make all that they have done the user INTO's. Where both rated a movie, the later rating counts."""
     user_id, into = clean_user_id(user_id), clean_user_id(merge_target(into, into_option))
-    check_distinct(user_id, into)
-    moved = merge_user(current_runtime(), user_id, into)
+    moved = merge_now(current_runtime(), user_id, into)
     print_result(as_json, {"moved": moved}, f"Moved {moved:,} ratings, watches and entries of lists.")

@@ -1,13 +1,18 @@
-"""Erasing a user. Every step can be repeated, so one that was cut short is finished by running it again."""
+"""Erasing a user, and all who were merged into them, as of the request. Every step can be repeated.
+
+One job takes them off the site at once. A second, the purge, rewrites files when no other job is reading them.
+"""
 
 from collections import Counter
-from collections.abc import Callable, Container, Iterator
+from collections.abc import Callable, Container, Iterator, Mapping
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 from sqlalchemy import Connection, Table, delete, select, update
 
 from reelrank.db.database import Database
-from reelrank.db.job_queue import JobQueue
+from reelrank.db.job_queue import PURGE, JobQueue
 from reelrank.db.tables import alerts, exclusions, lookups, runs
 from reelrank.domain.erasure import ErasedUsers, without_mentions
 from reelrank.domain.errors import InvalidEvent
@@ -17,20 +22,17 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record
 from reelrank.feature import Erasure
-from reelrank.features.members import ERASE, MERGE, MERGE_VISITOR
+from reelrank.features.members import ERASE
 from reelrank.features.members.tables import sign_in_links
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import EVENTS, Runtime
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore
 from reelrank.serving.write.user_erasure import forget_user
 from reelrank.settings import EMBEDDED
 from reelrank.system.files import Busy
-from reelrank.warehouse.master.draft import delete_unused, open_draft
-from reelrank.warehouse.master.schemas import USER_TABLES
-from reelrank.warehouse.master.user_data import erase_file_names, erase_rows
+from reelrank.warehouse.master.master_data import MasterData
 from reelrank.webapp.clients import RateLimit
 
-_JOBS_OF_USERS = ERASE, MERGE, MERGE_VISITOR
 _QUOTING_FIELDS = {
     "message",
     "differences",
@@ -45,55 +47,119 @@ _QUOTING_FIELDS = {
 }
 
 
-def erase_unless_busy(runtime: Runtime, user_id: str) -> Erasure:
-    """Waiting its turn, an erasure would keep the request open, and hold up a batch for as long as training runs."""
+def ask_erasure(runtime: Runtime, user_id: str) -> int:
+    """Returns the number of its job. From now on, their earlier events are dropped."""
+    job = JobQueue(runtime.database).ask(ERASE, user_id, str(asked_ms := now_ms()))
+    _mark(runtime.master, user_id, asked_ms)
+    return job
+
+
+def hide_user(runtime: Runtime, user_id: str, asked_ms: str) -> tuple[int, dict[str, int]]:
+    """Takes them off the site, whatever else is running. Returns the number of the purge's job, and what went."""
+    from reelrank.warehouse.master.earlier_merges import recover_merges  # the web app seldom needs Arrow
+
+    recover_merges(runtime.master, runtime.log)
+    erased, removed = _mark(runtime.master, user_id, int(asked_ms)), Counter[str]()
+    for one in reversed(erased):  # the way that a merge under way moves things
+        runtime.database.execute(delete(sign_in_links).where(sign_in_links.c.user_id == one))
+        for feature in runtime.features:
+            removed.update(feature.erase_user(runtime, one).removed)
+    purge = JobQueue(runtime.database).ask(PURGE, *erased)  # first, so that a batch cannot bring them back
+    with suppress(OutdatedStore):  # which serves nobody
+        for one, erased_ms in erased.items():
+            forget_user(runtime.store, one, erased_ms)
+    return purge, dict(removed)
+
+
+def erase_user(runtime: Runtime, user_id: str) -> Erasure:
+    """Both parts, here and now. If it is cut short, a worker finishes the purge."""
+    queue, asked_ms = JobQueue(runtime.database), now_ms()
+    _mark(runtime.master, user_id, asked_ms)
+    with queue.done_here(PURGE):
+        number, hidden = hide_user(runtime, user_id, str(asked_ms))
+        removed, waiting = _purge(runtime, queue.get(number).arguments)
+    return Erasure(added_up(hidden, removed), waiting)
+
+
+def added_up(first: Mapping[str, int], second: Mapping[str, int]) -> dict[str, int]:
+    return {name: first.get(name, 0) + second.get(name, 0) for name in {**first, **second}}
+
+
+def purge_unless_busy(runtime: Runtime, *user_ids: str) -> Erasure:
+    """Waiting its turn, a purge would keep the request open, and hold up a batch for as long as training runs."""
     if any(map(runtime.database.is_locked, ("batch", "readers", "load"))):
         raise Busy("Another job is using master data.")
     if Directory(runtime.store).needs_rebuild():
         raise Busy("The store is being rebuilt.")
-    return erase_user(runtime, user_id)
+    return _purge(runtime, list(user_ids))
 
 
-def erase_user(runtime: Runtime, user_id: str) -> Erasure:
-    settings, home, master, database = runtime.settings, runtime.home, runtime.master, runtime.database
+def _mark(master: MasterData, user_id: str, asked_ms: int) -> dict[str, int]:
+    """With those who were merged into them. Returns when each counts as erased."""
+    user_ids = [user_id, *master.merges.earlier_ids(user_id, asked_ms)]
+    return master.erased.update(lambda erased: erased.with_users(user_ids, asked_ms)).among(user_ids)
+
+
+def _purge(runtime: Runtime, user_ids: list[str]) -> Erasure:
+    settings, master, queue = runtime.settings, runtime.master, JobQueue(runtime.database)
     places = {"log": settings.log, "store": settings.store, "db": settings.db.get_secret_value()}
     on_servers = [part for part, place in places.items() if place != EMBEDDED]
     removed, waiting = Counter[str](), list(_what_must_wait(on_servers, settings.keep_log_days))
-    with master.rewrite_lock(), recorded_run(database, "erase") as run:
-        with open_draft(master) as draft:  # which also clears what a killed ingest left
-            erased = master.erased.update(lambda erased: erased.with_user(user_id, now_ms()))
-            delete_unused(master, draft.manifest.discarded)
-            for table in USER_TABLES:
-                removed[table.removeprefix("user_")] = erase_rows(draft, table, user_id)
-            removed["quarantined"] = erase_rows(draft, "quarantine", user_id)
-            erase_file_names(draft, user_id)
-        forget_user(runtime.store, user_id, erased.latest_ms())
-        for feature in runtime.features:
-            erasure = feature.erase_user(runtime, user_id)
-            removed.update(erasure.removed)
-            waiting += erasure.waiting
+    with master.rewrite_lock(), recorded_run(runtime.database, "erase") as run:
+        own_jobs = [job for job in queue.pending(PURGE) if set(job.arguments) <= set(user_ids)]
+        erased = (all_erased := master.erased.read()).among(user_ids)
+        removed.update(_erase_from_files(master, erased))
+        Directory(runtime.store).abandon_staging()  # a batch that lost its lock may have read their rows
+        for user_id, erased_ms in erased.items():
+            forget_user(runtime.store, user_id, erased_ms)
+            for feature in runtime.features:
+                erasure = feature.purge_user(runtime, user_id)
+                removed.update(erasure.removed)
+                waiting += erasure.waiting
         # Last: an exclusion may have been hiding their events, and a feature may have logged one meanwhile.
-        is_theirs = _events_of(user_id, master.manifest().rating_scale, erased)
+        is_theirs = _events_of(erased, master.manifest().rating_scale, all_erased)
         removed["log_records"] += runtime.embedded_topic(EVENTS).erase(is_theirs)  # Kafka cannot remove single records
-        RateLimit(home.write_counts).forget(f"user_id {user_id}")
-        removed["lookups"] = _erase_from_database(database, user_id)
-        queue = JobQueue(database)
-        queue.withdraw(theirs := [job for job in queue.pending(*_JOBS_OF_USERS) if user_id in job.arguments])
-        database.scrub()
+        for user_id, erased_ms in erased.items():
+            RateLimit(runtime.home.write_counts).forget(f"user_id {user_id}")
+            removed["lookups"] += _erase_from_database(runtime.database, user_id)
+            master.merges.forget(user_id, erased_ms)
+        queue.withdraw(own_jobs)
+        runtime.database.scrub()
         run.note(removed=removed)
-    erasure = Erasure(dict(removed), waiting)
-    for job in theirs:
-        queue.finish(job, **({"result": erasure} if job.kind == ERASE else {"refusal": "The user has been erased."}))
+    erasure = Erasure(dict(removed), list(dict.fromkeys(waiting)))
+    for job in own_jobs:
+        queue.finish(job, result=erasure)
     return erasure
 
 
-def _events_of(user_id: str, scale: Scale, erased: ErasedUsers) -> Callable[[Record], bool]:
+def _erase_from_files(master: MasterData, erased: Mapping[str, int]) -> Counter[str]:
+    from reelrank.warehouse.master.draft import delete_unused, open_draft
+    from reelrank.warehouse.master.schemas import USER_TABLES
+    from reelrank.warehouse.master.user_data import erase_file_names, erase_rows
+
+    def is_later(erased_ms: int, row: dict[str, Any]) -> bool:
+        """One that was only dated ahead is not."""
+        return bool(min(row["time_ms"], row.get("received_ms") or loaded_ms[row["load"]]) > erased_ms)
+
+    removed = Counter[str]()
+    with open_draft(master) as draft:  # which also clears what a killed ingest left
+        loaded_ms = {load.number: load.loaded_ms for load in draft.manifest.loads}
+        delete_unused(master, draft.manifest.discarded)
+        for user_id, erased_ms in erased.items():
+            for table in USER_TABLES:
+                removed[table.removeprefix("user_")] += erase_rows(draft, table, user_id, partial(is_later, erased_ms))
+            removed["quarantined"] += erase_rows(draft, "quarantine", user_id)
+            erase_file_names(draft, user_id)
+    return removed
+
+
+def _events_of(user_ids: Container[str | None], scale: Scale, erased: ErasedUsers) -> Callable[[Record], bool]:
     def is_theirs(record: Record) -> bool:
         try:
             event = decode_event(record.payload, record.logged_ms, scale)
         except InvalidEvent:
-            return owner_of(record.excerpt()) == user_id
-        return not isinstance(event, Edit) and event.user_id == user_id and erased.covers(user_id, event.time_ms)
+            return owner_of(record.excerpt()) in user_ids
+        return not isinstance(event, Edit) and event.user_id in user_ids and erased.covers(event.user_id, event.time_ms)
 
     return is_theirs
 
@@ -103,8 +169,7 @@ def _erase_from_database(database: Database, user_id: str) -> int:
     with database.transaction() as connection:
         theirs = delete(lookups).where(lookups.c.subject == "user", lookups.c.subject_id == user_id)
         removed = connection.execute(theirs).rowcount
-        for table in exclusions, sign_in_links:
-            connection.execute(delete(table).where(table.c.user_id == user_id))
+        connection.execute(delete(exclusions).where(exclusions.c.user_id == user_id))
         _reword(connection, runs, ["details"], user_id)
         _reword(connection, alerts, ["message", "details"], user_id)
     return removed

@@ -1,5 +1,7 @@
 """All that is held on a user, as JSON values."""
 
+from collections import defaultdict
+from itertools import product
 from typing import Any
 
 from sqlalchemy import select
@@ -11,6 +13,7 @@ from reelrank.domain.events import TYPES
 from reelrank.domain.times import format_timestamp
 from reelrank.domain.votes import event_version
 from reelrank.runtime import Runtime
+from reelrank.warehouse.master.earlier_merges import recover_merges
 from reelrank.warehouse.master.manifest import Manifest
 from reelrank.warehouse.master.schemas import PROFILE_FIELDS
 from reelrank.warehouse.master.user_data import current_tags, events_of_user, rows_of_user
@@ -18,7 +21,12 @@ from reelrank.warehouse.master.user_data import current_tags, events_of_user, ro
 _Row = dict[str, Any]
 
 
+def recover_earlier_merges(runtime: Runtime) -> None:
+    recover_merges(runtime.master, runtime.log)
+
+
 def archive_logs(runtime: Runtime) -> None:
+    recover_earlier_merges(runtime)
     archive_log(runtime.master, runtime.log)
     for feature in runtime.features:
         feature.archive(runtime, False)
@@ -26,6 +34,14 @@ def archive_logs(runtime: Runtime) -> None:
 
 def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
     """It only reads. Call `archive_logs` first, so that the newest events are in it."""
+    earlier_ids, held = runtime.master.merges.earlier_ids(user_id), defaultdict[str, list[object]](list)
+    for feature, one in product(runtime.features, [user_id, *earlier_ids]):
+        for name, rows in feature.export_user(runtime, one).items():
+            held[name] += rows
+    return _of_core(runtime, user_id) | held | {"merged_users": [_of_core(runtime, one) for one in earlier_ids]}
+
+
+def _of_core(runtime: Runtime, user_id: str) -> dict[str, Any]:
     master = runtime.master
     with runtime.master.reader_lock():
         stored, tables = events_of_user(master, user_id), ("user_tags", "user_bans", "user_profiles", "quarantine")
@@ -50,7 +66,6 @@ def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
         "events": events,
         "quarantined": [_only(row, "reason detail raw") | {"source": _source(row, manifest)} for row in rejects],
         **_from_database(runtime.database, user_id),
-        **{name: held for feature in runtime.features for name, held in feature.export_user(runtime, user_id).items()},
     }
 
 

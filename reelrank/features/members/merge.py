@@ -1,91 +1,148 @@
-"""Merging one user into another: the same events under the new id, with their own times, and removals under the old."""
+"""Merging one user into another: first a record of it, and then a job that can be repeated."""
 
-from collections.abc import Iterator
+import time
+from collections.abc import Callable
+from contextlib import suppress
 
 from sqlalchemy import delete
 
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.errors import Conflict, InvalidValue
-from reelrank.domain.events import SECTIONS, Ban, Edit, Event, Section, checked_event, event_type_in
-from reelrank.domain.scale import Scale
+from reelrank.domain.events import SECTIONS
 from reelrank.domain.times import now_ms
-from reelrank.domain.votes import Excluded, event_version, is_present, version_steps, version_time_ms
-from reelrank.eventlog.base import EventLog, furthest
+from reelrank.domain.votes import Excluded, is_present, version_time_ms
+from reelrank.eventlog.base import EventLog, Position
+from reelrank.features.members import MERGE
 from reelrank.features.members.tables import sign_in_links
+from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView, NothingPublished
-from reelrank.serving.schema.generation import read_exclusions
 from reelrank.serving.schema.generation_pointer import OutdatedStore
-from reelrank.serving.schema.user_rows import read_bans
 from reelrank.system.files import Busy
 from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.master.merged_events import Versions, send_merged, winning
+from reelrank.warehouse.master.user_merges import Merge
 
-_Versions = dict[tuple[Section, str], int]  # by section and movie id
+_STREAM_SECONDS = 1.5  # that a request waits for the stream, before its merge does without
+_POLL_SECONDS = 0.05
+
+_History = tuple[Versions, bool]  # the user's winning versions, and whether they are banned
 
 
-def check_distinct(user_id: str, into: str) -> None:
+def ask_merge(runtime: Runtime, kind: str, user_id: str, into: str) -> int:
+    """Records it, at a constant cost. Returns the number of its job. Raises `Conflict`."""
     if user_id == into:
         raise InvalidValue("into", "must be another user")
+    return runtime.master.merges.add(user_id, into, _end_of(runtime.log), kind)
 
 
-def merge_visitor(runtime: Runtime, visitor_id: str, member_id: str) -> int:
-    try:
-        return merge_user(runtime, visitor_id, member_id, may_be_in_files=False)
-    except (NothingPublished, OutdatedStore) as why:
-        raise Busy(str(why)) from None
+def merge_now(runtime: Runtime, user_id: str, into: str) -> int:
+    """If it is cut short, a worker finishes it."""
+    runtime.queries.live()  # a site with nothing published says so
+    with (queue := JobQueue(runtime.database)).done_here(MERGE):
+        job = queue.get(ask_merge(runtime, MERGE, user_id, into))
+        moved = merge_user(runtime, *job.arguments)
+        queue.withdraw([job])
+    return moved
 
 
-def merge_user(runtime: Runtime, user_id: str, into: str, *, may_be_in_files: bool = True) -> int:
-    """Returns how many entries moved. One that failed halfway is finished by running it again."""
-    view, master, log = runtime.queries.live(), runtime.master, runtime.log
-    if _latest(view, log, user_id)[1]:
+def merge_visitor(runtime: Runtime, merge_id: str) -> int:
+    """No file holds a visitor, so their history in the store is whole once the stream has passed the merge."""
+
+    def history(merge: Merge) -> _History:
+        if (view := _view_past(runtime, merge)) is None:
+            raise Busy("The stream has yet to apply what the visitor did.")
+        return _served(view, merge.user_id) or _stored(runtime, merge.user_id)
+
+    return _finish(runtime, int(merge_id), history)
+
+
+def merge_user(runtime: Runtime, merge_id: str) -> int:
+    """Returns how many entries moved. It needs no stream."""
+    master = runtime.master
+
+    def history(merge: Merge) -> _History:
+        while not (view := _view_past(runtime, merge)) and now_ms() < merge.asked_ms + 1000 * _STREAM_SECONDS:
+            time.sleep(_POLL_SECONDS)
+        if view and not master.manifest().unpublished(view.generation.last_load, view.generation.built_ms):
+            return _served(view, merge.user_id) or _stored(runtime, merge.user_id)
+        return _stored(runtime, merge.user_id)
+
+    with master.merge_lock():
+        return _finish(runtime, int(merge_id), history, _move_tags)
+
+
+def _finish(
+    runtime: Runtime,
+    merge_id: int,
+    history: Callable[[Merge], _History],
+    move_more: Callable[[MasterData, Merge], None] = lambda *_: None,
+) -> int:
+    master, merges = runtime.master, runtime.master.merges
+    for earlier in merges.ahead_of(merge) if (merge := merges.get(merge_id)) else ():
+        with suppress(Conflict):
+            _finish(runtime, earlier.id, history, move_more)
+    if (merge := merges.get(merge_id)) is None:
+        raise Conflict("The user has been erased or banned.")
+    if merge.is_done:
+        return 0
+    user_id, into = merge.user_id, merge.into_id
+    versions, is_banned = history(merge)
+    if is_banned:
+        merges.drop(merge)
         raise Conflict("The user is banned, and their votes would count under the other id. Unban them first.")
-    for feature in runtime.features:  # first, since a feature may be about to log an event of theirs
-        feature.merge_user(runtime, user_id, into)
-    versions, _ = _latest(view, log, user_id)
-    if may_be_in_files:
-        for entry, version in _unpublished(master, user_id, view.generation.last_load):
-            versions[entry] = max(version, versions.get(entry, version))
-        _move_tags(master, user_id, into)
-    moving = {entry: version for entry, version in versions.items() if is_present(version)}
-    scale, now = master.manifest().rating_scale, now_ms()
-    if moving:
-        # In two writes, because Kafka may take only a part of one.
-        log.send([_event(into, *entry, version, scale) for entry, version in moving.items()])
-        removals = {entry: event_version(max(now, version_time_ms(old)), 0, True) for entry, old in moving.items()}
-        log.send([_event(user_id, *entry, version, scale) for entry, version in removals.items()])
+    have_logged = [feature.merge_user(runtime, user_id, into) for feature in runtime.features]
+    if any(have_logged):
+        merges.save(merge := merge._replace(position=_end_of(runtime.log)))
+        versions, _ = history(merge)
+    erased = master.erased.read()
+    versions = {entry: one for entry, one in versions.items() if not erased.covers(user_id, version_time_ms(one))}
+    earliest_ms = 1 + max([erased.time_ms(into) or -1, *merges.merged_until([into], before_id=merge.id).values()])
+    until_ms = max([merge.until_ms, earliest_ms, *map(version_time_ms, filter(is_present, versions.values()))])
+    merges.save(merge := merge._replace(until_ms=until_ms, earliest_ms=earliest_ms))
+    move_more(master, merge)
+    aliases = runtime.queries.live().tables.aliases
+    moved = send_merged(runtime.log, merge, versions, aliases, master.manifest().rating_scale)
     runtime.database.execute(delete(sign_in_links).where(sign_in_links.c.user_id == user_id))
-    return len(moving)
+    merges.save(merge._replace(position=_end_of(runtime.log), is_done=True))
+    return moved
 
 
-def _latest(view: LiveView, log: EventLog, user_id: str) -> tuple[_Versions, bool]:
-    """Their winning versions, with those that the stream has yet to apply, and whether they are banned."""
-    applied, scale = view.progress().offsets, view.generation.scale
-    sections, ban = view.sections(user_id), read_bans(view.tables, [user_id], 0).get(user_id)
+def _end_of(log: EventLog) -> Position:
+    return Position((extent := log.extent()).log_id, extent.end)
+
+
+def _view_past(runtime: Runtime, merge: Merge) -> LiveView | None:
+    with suppress(NothingPublished, OutdatedStore):
+        view = runtime.queries.live()
+        if merge.is_applied(Position(view.generation.archived.log_id, view.progress().offsets)):
+            return view
+    return None
+
+
+def _served(view: LiveView, user_id: str) -> _History | None:
+    """None if a movie in it has taken in another, since the store does not say which an event was cast for."""
+    sections = view.sections(user_id)
     versions = {(section, key): version for section in SECTIONS for key, version in sections[section].merged().items()}
-    extent, excluded = log.extent(), Excluded(read_exclusions(view.tables))
-    for event in log.decoded(furthest(applied, extent.start), extent.end, scale):
-        if isinstance(event, Edit) or event.user_id != user_id:
-            continue
-        if isinstance(event, Ban):
-            ban = max(event.version, ban or 0)
-        elif not excluded.covers(user_id, event.time_ms):
-            entry = event.section, view.tables.aliases.get(event.movie_id, event.movie_id)
-            versions[entry] = max(event.version(scale), versions.get(entry, 0))
-    return versions, is_present(ban)
+    is_exact = {*view.tables.aliases.values()}.isdisjoint(movie_id for _, movie_id in versions)
+    return (versions, view.is_banned(user_id)) if is_exact else None
 
 
-def _unpublished(master: MasterData, user_id: str, last_load: int) -> Iterator[tuple[tuple[Section, str], int]]:
-    from reelrank.warehouse.master.user_data import events_of_user  # the web app seldom needs Arrow
+def _stored(runtime: Runtime, user_id: str) -> _History:
+    # The web app seldom needs Arrow.
+    from reelrank.batch.archive import archive_log
+    from reelrank.warehouse.master.user_data import events_of_user, rows_of_user
 
-    files = {load.number for load in master.manifest().loads if load.number > last_load and load.origin != "log"}
+    archive_log(master := runtime.master, runtime.log)
+    excluded = Excluded(current_exclusions(runtime.database))
     with master.reader_lock():
-        rows = events_of_user(master, user_id, last_load) if files else []
-    for row in (row for row in rows if row["load"] in files):
-        section, is_removal = divmod(row["type"], 2)
-        yield (SECTIONS[section], row["movie_id"]), event_version(row["time_ms"], row["steps"] or 0, is_removal)
+        events = [row for row in events_of_user(master, user_id) if not excluded.covers(user_id, row["time_ms"])]
+        bans = [(row["time_ms"], not row["banned"]) for row in rows_of_user(master, "user_bans", user_id)]
+    is_banned = bool(bans) and not max(bans)[1] and not master.erased.read().covers(user_id, max(bans)[0])
+    return winning(events), is_banned
 
 
-def _move_tags(master: MasterData, user_id: str, into: str) -> None:
+def _move_tags(master: MasterData, merge: Merge) -> None:
     """Only files bring users' tags, and only a batch counts them, so they move as a load."""
     import pyarrow as pa
 
@@ -93,27 +150,13 @@ def _move_tags(master: MasterData, user_id: str, into: str) -> None:
     from reelrank.warehouse.master.user_data import current_tags, rows_of_user
 
     with master.reader_lock():
-        if not (tags := current_tags(rows_of_user(master, "user_tags", user_id))):
-            return
-        rows = []
-        for position, row in enumerate(tags):
-            kept = {"movie_id": row["movie_id"], "tag": row["tag"], "position": position}
-            rows.append(kept | {"user_id": into, "removed": False, "time_ms": row["time_ms"]})
-            rows.append(kept | {"user_id": user_id, "removed": True, "time_ms": max(now_ms(), row["time_ms"])})
-        with open_load(master, "merge") as writer:
-            writer.begin_source("a merge of users", writer.segment)
-            writer.add_users_rows("tags", pa.Table.from_pylist(rows))
-            writer.commit(writer.write(), None)
-
-
-def _event(user_id: str, section: Section, movie_id: str, version: int, scale: Scale) -> Event:
-    steps, time_ms = version_steps(version), version_time_ms(version)
-    return checked_event(
-        event_type_in(section, is_removal=steps is None),
-        user_id,
-        movie_id,
-        scale=scale,
-        received_ms=max(now_ms(), time_ms),
-        rating=scale.ratings[steps or 0],
-        time_ms=time_ms,
-    )
+        tags, erased, rows = current_tags(rows_of_user(master, "user_tags", merge.user_id)), master.erased.read(), []
+        for position, row in enumerate(row for row in tags if not erased.covers(merge.user_id, row["time_ms"])):
+            kept, time_ms = {"movie_id": row["movie_id"], "tag": row["tag"], "position": position}, row["time_ms"]
+            rows.append(kept | {"user_id": merge.into_id, "removed": False, "time_ms": max(merge.earliest_ms, time_ms)})
+            rows.append(kept | {"user_id": merge.user_id, "removed": True, "time_ms": max(merge.until_ms, time_ms)})
+        if rows:
+            with open_load(master, "merge") as writer:
+                writer.begin_source("a merge of users", writer.segment)
+                writer.add_users_rows("tags", pa.Table.from_pylist(rows))
+                writer.commit(writer.write(), None)

@@ -44,6 +44,14 @@ class Upload:
     faults: list[str] = field(default_factory=list)  # the first few rows that could not be read
     fault_count: int = 0
 
+    def date_after(self, void_ms: int) -> None:
+        """What an erasure or a merge would void is dated just after it, since its owner has chosen to send it again."""
+        void = sorted((event for event in self.events if event.time_ms <= void_ms), key=lambda event: event.time_ms)
+        self.events = [event for event in self.events if event.time_ms > void_ms] + [
+            msgspec.structs.replace(event, time_ms=void_ms + 1, received_ms=max(event.received_ms, void_ms + 1))
+            for event in {(event.section, event.movie_id): event for event in void}.values()
+        ]
+
     def movies_in(self, section: str) -> int:
         return len({event.movie_id for event in self.events if event.section == section})
 

@@ -29,7 +29,7 @@ FEATURE = Feature(
     chores=[Chore("The layout of the models in use is not known", 2, Lazy(__name__, "hooks:outdated_models"))],
     beside_demo=Lazy(__name__, "hooks:train_for_demo"),
     export_user=Lazy(__name__, "hooks:export_user"),
-    erase_user=Lazy(__name__, "hooks:erase_user"),
+    purge_user=Lazy(__name__, "hooks:purge_user"),
     tidy=Lazy(__name__, "hooks:tidy"),
     backup=Lazy(__name__, "hooks:backup"),
 )

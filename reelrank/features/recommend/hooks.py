@@ -95,7 +95,7 @@ def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
     return {"served_lists": impressions}
 
 
-def erase_user(runtime: Runtime, user_id: str) -> Erasure:
+def purge_user(runtime: Runtime, user_id: str) -> Erasure:
     def is_theirs(record: Record) -> bool:
         try:
             return decode_impression(record.payload).user_id == user_id

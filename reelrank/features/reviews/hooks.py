@@ -38,8 +38,8 @@ def ban_user(runtime: Runtime, user_id: str, banned: bool) -> None:
     set_banned(runtime.database, user_id, banned=banned)
 
 
-def merge_user(runtime: Runtime, user_id: str, into: str) -> None:
-    move_reviews(runtime.database, user_id, into)
+def merge_user(runtime: Runtime, user_id: str, into: str) -> bool:
+    return move_reviews(runtime.database, user_id, into)
 
 
 def tidy(runtime: Runtime) -> dict[str, int]:

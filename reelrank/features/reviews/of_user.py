@@ -65,18 +65,19 @@ def set_banned(database: Database, user_id: str, *, banned: bool) -> None:
         _hide_unless_reported(connection, theirs, is_hidden=banned)
 
 
-def move_reviews(database: Database, user_id: str, into: str) -> None:
-    """What both did counts once, and they are left with no mark or report of what is now their own review."""
+def move_reviews(database: Database, user_id: str, into: str) -> bool:
+    """Returns whether they had any. What both did counts once, and no mark or report of their own review stays."""
     theirs = _written_by(database, user_id)
     with database.lock(OUTBOX_LOCK), database.transaction() as connection:
         hold_lock(connection, TOTALS_LOCK)
         _hide_unless_reported(connection, theirs, is_hidden=is_banned(connection, into))
         _supersede_rivals(connection, theirs, reviews.c.user_id == into)
-        connection.execute(update(reviews).where(theirs).values(user_id=into))
+        moved = connection.execute(update(reviews).where(theirs).values(user_id=into)).rowcount
         remove_marks(connection, _twice_or_own(marks, user_id, into))
         connection.execute(delete(reports).where(_twice_or_own(reports, user_id, into)))
         for owner in marks.c.user_id, reports.c.user_id, outbox.c.user_id, reviews.c.claimed_user_id:
             connection.execute(update(owner.table).where(owner == user_id).values({owner: into}))
+    return moved > 0
 
 
 def _supersede_rivals(connection: Connection, first: ColumnElement[bool], second: ColumnElement[bool]) -> None:

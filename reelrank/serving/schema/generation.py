@@ -61,7 +61,7 @@ class Generation(Outline, frozen=True, kw_only=True):
     has_exclusions: bool = False
     has_aliases: bool = False
     has_bans: bool = False
-    erased_ms: int = 0  # the latest erasure that its batch knew of
+    erased_ms: int = 0  # its batch read no rows of the users who were erased up to then
 
 
 class Progress(msgspec.Struct, frozen=True):

@@ -1,10 +1,11 @@
-"""Takes an erased user out of the live generation, in steps of its shards, while the stream goes on."""
+"""Takes an erased user out of a generation, in steps of its shards, while the stream goes on."""
 
 from functools import partial
 
 import msgspec
 from msgspec.structs import replace
 
+from reelrank.domain.events import SECTIONS
 from reelrank.domain.owners import owner_of
 from reelrank.domain.votes import is_present, version_time_ms, vote_version
 from reelrank.serving.schema import user_rows
@@ -20,20 +21,23 @@ from reelrank.serving.write.sharding import Sharding
 
 
 def forget_user(store: Store, user_id: str, erased_ms: int) -> None:
-    """Call once master data has lost their rows. It can be run again after a crash at any write.
+    """In the live generation, and in one that is about to be. A batch sees to any other: see `LiveWriter.promote`."""
+    for generation in Directory(store).pointer().generations:
+        forget_in(Tables(store, generation), user_id, erased_ms)
+
+
+def forget_in(tables: Tables, user_id: str, erased_ms: int) -> None:
+    """What they did later stays. It can be run again after a crash at any write.
 
     Their votes are withdrawn before their packs go, and those before the live rows that override them.
     """
-    directory = Directory(store)
-    directory.abandon_staging()  # a batch that lost its lock may have read their rows
-    if live := directory.live():
-        user = _ErasedUser(Tables(store, live), user_id, erased_ms)
-        shards = [Shard(user.tables, number) for number in range(live.shards)]
-        for shard in shards:
-            shard.advance(partial(user.withdraw_votes, shard.number))
-        shards[0].advance(user.delete_packs_and_rejects)
-        for shard in shards:
-            shard.advance(partial(user.delete_live_rows, shard.number))
+    user = _ErasedUser(tables, user_id, erased_ms)
+    shards = [Shard(tables, number) for number in range(tables.generation.shards)]
+    for shard in shards:
+        shard.advance(partial(user.withdraw_votes, shard.number))
+    shards[0].advance(user.delete_packs_and_rejects)
+    for shard in shards:
+        shard.advance(partial(user.delete_live_rows, shard.number))
 
 
 class _ErasedUser:
@@ -45,18 +49,24 @@ class _ErasedUser:
     def withdraw_votes(self, shard: int, head: Head) -> tuple[Head, Redo]:
         """After this step, no task that is unaware of the erasure can take another."""
         planner, erased_ms = StepPlanner(self.tables, shard, head), self._erased_ms
-        rows = self.tables[TableName.HISTORY].scan(user_rows.owner_prefix(self._user_id, "votes"))
-        since, current = user_rows.merge_rows(filter(self._is_since, rows)), planner.votes_of(self._user_id)
+        current, sharding = planner.votes_of(self._user_id), Sharding.of(self.tables)
         withdrawals = {
-            entry: vote_version(min(version_time_ms(version), erased_ms), None)
+            entry: vote_version(version_time_ms(version), None)
             for entry, version in current.items()
-            if entry[2] not in since and is_present(version)
+            if is_present(version) and version_time_ms(version) <= erased_ms
+        }
+        sections = user_rows.read_sections(self.tables[TableName.HISTORY], self._user_id)
+        since = {  # a batch may have packed them
+            (self._user_id, section, movie_id): version
+            for section in SECTIONS
+            for movie_id, version in sections[section].merged().items()
+            if version_time_ms(version) > erased_ms and sharding.of_movie(movie_id) == shard
         }
         old_bans = planner.bans_of([self._user_id])
         new_bans = {user_id: version for user_id, version in old_bans.items() if version_time_ms(version) > erased_ms}
         return replace(head, erased_ms=max(head.erased_ms, erased_ms)), Redo(
             planner.recounts(current, withdrawals, old_bans, new_bans, {}),
-            history_rows=dict(user_rows.live_row(entry, version) for entry, version in withdrawals.items()),
+            history_rows=dict(user_rows.live_row(entry, version) for entry, version in (withdrawals | since).items()),
             deletions={TableName.STATE: [ban_key(user_id, shard) for user_id in old_bans.keys() - new_bans.keys()]},
         )
 

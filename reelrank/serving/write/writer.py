@@ -12,6 +12,7 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store, side_by_side
 from reelrank.serving.write.shard import ErasuresUnknown, NeedsBatch, Shard
 from reelrank.serving.write.sharding import Sharding
+from reelrank.serving.write.user_erasure import forget_in
 
 
 class Written(NamedTuple):
@@ -31,12 +32,18 @@ def write_here(records: Sequence[Record], tables: Tables, applied: Offsets, eras
 
 
 class LiveWriter:
-    def __init__(self, store: Store, log: EventLog, read_erased: Callable[[], ErasedUsers]) -> None:
+    def __init__(
+        self,
+        store: Store,
+        log: EventLog,
+        read_erased: Callable[[], ErasedUsers],
+        read_unpurged: Callable[[], dict[str, int]] = dict,
+    ) -> None:
         """It asks for the erased users again only when the store tells of a new one, so it outlasts the database."""
         self._store = store
         self._log = log
         self._directory = Directory(store)
-        self._read_erased = read_erased
+        self._read_erased, self._read_unpurged = read_erased, read_unpurged
         self._erased: ErasedUsers | None = None
         self._tables: list[Tables] = []  # kept from one micro-batch to the next, with the aliases that they have read
 
@@ -56,11 +63,14 @@ class LiveWriter:
         """Catch a staged generation up with the log, then move the pointer to it.
 
         A stream that has seen the announcement writes to it before the live one. One that has not can only be writing
-        what lay in the log by then. So no reader sees a count go back.
+        what lay in the log by then. So no reader sees a count go back. Likewise, an erasure either sees the
+        announcement, or is among those read after it.
         """
         staged = Tables(self._store, generation)
         self._catch_up(staged, self._end_of_log(generation))  # most of the way, which the stream then need not go
         self._directory.announce(generation)
+        for user_id, erased_ms in self._read_unpurged().items():
+            forget_in(staged, user_id, erased_ms)
         self._catch_up(staged, self._end_of_log(generation))
         self._directory.point_to(generation)
 

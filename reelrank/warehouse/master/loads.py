@@ -38,7 +38,7 @@ from reelrank.warehouse.master.manifest import Load, Manifest, Origin, SourceFil
 from reelrank.warehouse.master.master_data import MasterData, with_scale
 from reelrank.warehouse.master.schemas import EVENTS, SCHEMAS, conform
 from reelrank.warehouse.master.spill import BucketSpill
-from reelrank.warehouse.master.user_data import are_erased_events, are_erased_rejects
+from reelrank.warehouse.master.user_data import are_erased_events, are_erased_rejects, as_merged
 
 _BUFFERED_BYTES = 64 << 20
 _WRITER_THREADS = 4
@@ -62,6 +62,7 @@ class LoadWriter:
         self._draft, self._master = draft, draft.master
         self._origin = origin
         self._erased = draft.master.erased.read()
+        self._merges = [] if origin in ("log", "merge") else draft.master.merges.done()
         self._number = self.manifest.last_load + 1
         self._sources: list[SourceFile] = []
         self._tallies: defaultdict[str, Tally] = defaultdict(Tally)
@@ -75,6 +76,7 @@ class LoadWriter:
 
     def add_events(self, events: pa.Table) -> None:
         """Valid events. One with a null `time_ms` gets the time of ingestion, later rows later."""
+        events = as_merged(events, self._merges, self._erased)
         if len(events) and self._erased:
             is_erased = self._are_erased(events)
             for subject, count in _by_subject(events.filter(is_erased)).items():
@@ -98,6 +100,7 @@ class LoadWriter:
 
     def add_users_rows(self, subject: str, rows: pa.Table, *, duplicates: int = 0) -> None:
         """Of bans, tags or users."""
+        rows = as_merged(rows, self._merges if subject == "tags" else (), self._erased)
         kept = rows.filter(pc.invert(self._are_erased(rows))) if self._erased else rows
         erased = {Reason.ERASED_USER.value: len(rows) - len(kept)} if len(kept) < len(rows) else {}
         self._count(subject, Tally(len(kept), duplicates, erased))
@@ -166,7 +169,7 @@ class LoadWriter:
 
     def _are_erased(self, rows: pa.Table) -> pa.ChunkedArray:
         """A file's times may lie up to a day ahead, which a live event's never do."""
-        return are_erased_events(rows, self._erased, 0 if self._origin == "log" else DAY_MS)
+        return are_erased_events(rows, self._erased, 0 if self._origin in ("log", "merge") else DAY_MS)
 
     def _count_read(self, rows_by_subject: dict[str, int]) -> None:
         if self._sources:

@@ -1,7 +1,7 @@
 """Where master data lives, its manifest, and the locks that its readers and writers take."""
 
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from collections.abc import Callable, Collection, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from reelrank.db.database import Database
 from reelrank.db.documents import Document
+from reelrank.db.job_queue import PURGE, JobQueue
 from reelrank.domain.erasure import ErasedUsers
-from reelrank.domain.errors import ReelrankError
+from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.settings import WarehouseSettings
 from reelrank.system.home import Home
@@ -67,8 +68,21 @@ class MasterData:
     @contextmanager
     def rewrite_lock(self) -> Iterator[None]:
         """Held to delete or rewrite stored files, which no job may be reading."""
-        with self.batch_lock(), self.database.lock("readers", waiting="Waiting for the jobs that read master data"):
+        with self.batch_lock(), self.no_readers():
             yield
+
+    def no_readers(self) -> AbstractContextManager[object]:
+        """The rest of `rewrite_lock`, for a job that has the batch lock."""
+        return self.database.lock("readers", waiting="Waiting for the jobs that read master data")
+
+    def merge_lock(self) -> AbstractContextManager[object]:
+        """Keeps a merge from copying the rows of a load that is being undone."""
+        return self.database.lock("merges", waiting="Waiting for a merge of users, or for a load to be undone")
+
+    def unpurged_users(self) -> dict[str, int]:
+        """The erased users whose rows are still in the files, and when each was erased."""
+        user_ids = [user_id for job in JobQueue(self.database).pending(PURGE) for user_id in job.arguments]
+        return self.erased.read().among(user_ids)
 
     def manifest(self) -> Manifest:
         manifest = self.manifest_document.read()
@@ -81,6 +95,13 @@ class MasterData:
     def known_scale(self) -> Scale | None:
         """For a request, which should not fail with the database."""
         return self.manifest_document.read_or_recall().scale
+
+    def void_until(self, user_ids: Collection[str]) -> dict[str, int]:
+        """For a request. Of those who were erased or merged away, the time up to which their events no longer count."""
+        erased, merged = self.erased.read_or_recall().among(user_ids), dict[str, int]()
+        with suppress(Unavailable):
+            merged = self.merges.merged_until(user_ids)
+        return {user_id: max(erased.get(user_id, 0), merged.get(user_id, 0)) for user_id in erased | merged}
 
     def settle_scale(self, scale: Scale) -> None:
         """Make `scale` the home's if it has none. Call this before sending ratings to the log."""

@@ -7,6 +7,7 @@ import msgspec
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
 from reelrank.db.database import Database
+from reelrank.db.job_queue import JobQueue
 from reelrank.db.server import hold_lock
 from reelrank.db.tables import user_merges
 from reelrank.domain.errors import Conflict
@@ -37,13 +38,15 @@ class UserMerges:
     def __init__(self, database: Database) -> None:
         self._database = database
 
-    def add(self, user_id: str, into_id: str, position: Position) -> int:
+    def add(self, user_id: str, into_id: str, position: Position, kind_of_job: str) -> int:
+        """Returns the number of the job that is to do it, whose argument is the merge's id."""
         with self._database.transaction() as connection:
             hold_lock(connection, "user-merges")
             if into_id in self.earlier_ids(user_id):
                 raise Conflict(f"The user {into_id} was merged into {user_id}, and a merge cannot be turned round.")
             row = _row(user_id, into_id, now_ms(), position, is_done=False)
-            return int(connection.execute(insert(user_merges).values(row).returning(_COLUMNS.id)).scalar_one())
+            merge_id = connection.scalar(insert(user_merges).values(row).returning(_COLUMNS.id))
+            return JobQueue(self._database).ask_within(connection, kind_of_job, str(merge_id))
 
     def add_earlier(self, found: Collection[tuple[str, str, int]]) -> None:
         """Each is the two ids and the time, of a merge that was done without a record."""
@@ -60,6 +63,9 @@ class UserMerges:
             Merge(**row._asdict() | {"position": msgspec.convert(row.position, Position, str_keys=True)})
             for row in rows
         ]
+
+    def done(self) -> list[Merge]:
+        return self.where(_COLUMNS.is_done)
 
     def is_pending_into(self, user_id: str, applied: Position) -> bool:
         """Whether a generation that has got so far still lacks something that a merge brings this user."""
@@ -80,6 +86,8 @@ class UserMerges:
 
     def merged_until(self, user_ids: Collection[str], *, before_id: int | None = None) -> dict[str, int]:
         """For those that were merged away, the time up to which they were."""
+        if not user_ids:
+            return {}
         earlier = [] if before_id is None else [_COLUMNS.id < before_id]
         return {one.user_id: one.until_ms for one in self.where(_COLUMNS.user_id.in_(user_ids), *earlier)}
 

@@ -12,7 +12,7 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.times import format_timestamp
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.webapp.access import limit_api_write
-from reelrank.webapp.backend import live_view
+from reelrank.webapp.backend import backend, live_view
 from reelrank.webapp.parameters import Limit, Parameters
 from reelrank.webapp.responses import PagedResults, Receipt, json_response
 from reelrank.webapp.voting import record
@@ -37,7 +37,9 @@ class DatedMovie(msgspec.Struct):
 
 def accept(events: Sequence[Event], scale: Scale | None = None) -> Response:
     limit_api_write(event.user_id for event in events)
-    return json_response(Receipt(len(events), record(events, scale)), 202)
+    void_ms = backend().master.void_until({event.user_id for event in events if event.time_ms < event.received_ms})
+    kept = [event for event in events if event.time_ms > void_ms.get(event.user_id, -1)]
+    return json_response(Receipt(len(kept), record(kept, scale), len(events) - len(kept)), 202)
 
 
 def list_section(user_id: str, section: Section, asked: Paging) -> Response:

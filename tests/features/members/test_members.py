@@ -4,14 +4,16 @@ import pytest
 from sqlalchemy import select
 
 from reelrank.data_prep.load.ingest import ingest
-from reelrank.db.job_queue import JobQueue
+from reelrank.db.job_queue import PURGE, JobQueue
 from reelrank.db.tables import jobs
-from reelrank.features.members import ERASE, links
+from reelrank.eventlog.embedded import EmbeddedLog
+from reelrank.features.members import MERGE_VISITOR, links
 from reelrank.features.reviews.outbox import deliver_votes
 from tests.data_prep.support import write
 from tests.features.members.test_erasure import traces
 from tests.features.reviews.support import KEY, client_for, listed, listed_ids, meta, post
 from tests.support.commands import invoke, invoke_json
+from tests.support.loading import load
 from tests.support.waiting import wait_until
 from tests.support.worker import working
 from tests.webapp.catalogue import MOVIES, VOTES
@@ -86,6 +88,7 @@ def test_a_merge_moves_everything_even_what_is_not_served_yet(client, published,
         write(tmp_path / "ratings.csv", "userId,movieId,rating,timestamp\nu0,4,1.5,9\n"),
         write(tmp_path / "tags.csv", "userId,movieId,tag,timestamp\nu0,1,red pill,9\n"),
     ]
+    load(master, MOVIES, VOTES)
     ingest(master, files)
     client.post("/api/ratings", json=[rating(user_id="u0", movie_id="6"), rating(user_id="u1", movie_id="3", rating=1)])
     client.put("/api/users/u0/watchlist/7")
@@ -101,6 +104,12 @@ def test_a_merge_moves_everything_even_what_is_not_served_yet(client, published,
     assert [len(old[name]) for name in held] == [0] * 5
     assert [len(new[name]) for name in held[1:]] == [1] * 4
     assert client.post("/api/users/u1/merge", json={"into": " u1"}).status_code == 400
+    assert client.post("/api/users/u1/merge", json={"into": "u0"}).status_code == 409
+    assert client.post("/api/ratings", json=rating(user_id="u0", timestamp=9)).json["dropped"] == 1
+
+    invoke(settings, "loads", "undo", next(one.id for one in master.manifest().loads if "tags" in one.tallies), "--yes")
+    undone = invoke_json(settings, "user", "export", "u1")
+    assert (undone["tags"], "4" in [vote["movie_id"] for vote in undone["ratings"]]) == ([], False)
 
 
 def test_a_link_signs_in_once_and_brings_along_what_the_visitor_did(client, new_client, published):
@@ -108,6 +117,8 @@ def test_a_link_signs_in_once_and_brings_along_what_the_visitor_did(client, new_
     link = client.post("/api/users/ann/sign-in").json["url"]
     assert client.head(link).status_code == client.get(link).status_code == 303
     assert new_client().get(link).status_code == 410
+    published.drain()
+    wait_until(lambda: not JobQueue(published.runtime.database).pending(MERGE_VISITOR), "the merge")
     client.post("/movie_ratings", data=vote_form(client, "4") | {"rating": 2})
     published.drain()
     assert (own(client, "ann"), counts(client)["6"]) == ({"6": 5, "4": 2}, 1)
@@ -118,6 +129,17 @@ def test_a_link_signs_in_once_and_brings_along_what_the_visitor_did(client, new_
     assert own(client, "bob") == {}, "one member is never merged into the next at the same browser"
     client.post("/sign_out", data=vote_form(client))
     assert "Signed in" not in words(client.get("/movie_ratings"))
+
+
+def test_signing_in_reads_nothing_of_the_streams_backlog(client, published, monkeypatch):
+    client.post("/movie_ratings", data=vote_form(client, "6") | {"rating": 5})
+    queue, reads = JobQueue(published.runtime.database), []
+    with monkeypatch.context() as patch:
+        patch.setattr(EmbeddedLog, "read", lambda *stretch: reads.append(stretch) or [])
+        assert client.get(client.post("/api/users/ann/sign-in").json["url"]).status_code == 303
+        wait_until(lambda: queue.pending(MERGE_VISITOR)[0].due_ms, "the merge to be put off")
+    assert reads == []
+    wait_until(lambda: published.drain() or own(client, "ann") == {"6": 5}, "the merge")
 
 
 @pytest.mark.parametrize("elsewhere", ["//evil.example", "/\\evil.example", "https://evil.example", "/\t/evil.example"])
@@ -150,7 +172,11 @@ def test_an_erasure_by_api_covers_every_kind_and_waits_for_a_batch(client, publi
     queue = JobQueue(master.database)
     with master.batch_lock():
         assert client.delete(f"/api/users/{user}").json["done"] is False
-        [job] = queue.pending(ERASE)
+        [job] = queue.pending(PURGE)
+        assert (counts(client), own(client, user), own(client, user, "watchlist")) == (before, {}, {})
+        late = [rating(user_id=user, timestamp=9), rating(user_id="u0", movie_id="7", timestamp=9)]
+        answer = client.post("/api/ratings", json=late).json
+        assert (answer["accepted"], answer["dropped"]) == (1, 1)
     [(outcome,)] = wait_until(
         lambda: master.database.query(select(jobs.c.outcome).where(jobs.c.id == job.id, jobs.c.outcome.is_not(None))),
         "the erasure",
@@ -160,6 +186,6 @@ def test_an_erasure_by_api_covers_every_kind_and_waits_for_a_batch(client, publi
     assert [removed[name] for name in ("events", "bans", "tags")] == [3, 1, 1]
     assert not any(held for name, held in client.get(f"/api/users/{user}/export").json.items() if name != "user_id")
     assert (counts(client), client.get(f"/api/users/{user}").json["banned"]) == (before, False)
-    assert (client.get(link).status_code, queue.pending(ERASE)) == (410, [])
+    assert (client.get(link).status_code, queue.pending(PURGE)) == (410, [])
     assert client.delete("/api/users/u0").json["done"] is True
     assert counts(client) == {"1": 29, "2": 1}

@@ -114,3 +114,11 @@ def test_twice_by_keyboard_on_a_phone_while_the_stream_is_stopped(browser, setti
         expect(page.locator("#heading")).to_contain_text("Your latest change is saved")
         published.drain()
         expect(page.locator("#ratings tbody tr")).to_have_count(1)
+
+
+def test_an_erased_members_own_upload_is_taken(client, published):
+    assert client.delete("/api/users/ann").json["done"]
+    client.get(client.post("/api/users/ann/sign-in").json["url"])
+    upload(client, zipped(LETTERBOXD), "letterboxd.zip")
+    published.drain()
+    assert [row["rating"] for row in client.get("/api/users/ann/ratings").json["results"]] == [4.5]

@@ -65,9 +65,13 @@ def test_a_rejected_review_is_not_theirs_for_mentioning_them(runtime, tmp_path, 
     assert [erase_reviews(runtime.database, user_id)["quarantined"] for user_id in user_ids] == [0, 2]
 
 
-def test_an_import_does_not_bring_an_erased_author_back(imported, tmp_path):
-    settings = imported.settings
-    invoke(settings, "user", "erase", Authors(imported.database).user_id("sample1@example.com"), "--yes")
+@pytest.mark.parametrize("member", [None, "ann"])
+def test_an_import_does_not_bring_an_erased_author_back(imported, site, tmp_path, member):
+    settings, author = imported.settings, Authors(imported.database).user_id("sample1@example.com")
+    if member:
+        site.publish([])
+        invoke(settings, "user", "merge", author, member)
+    invoke(settings, "user", "erase", member or author, "--yes")
     before = stored(imported)
     broken = ["7,2,9,2019-01-01,a,b,1,0,sample1,Sample1@example.com,,0", '8,"cut off,sample1@example.com']
     photos = ["4,7,https://example.com/sample1.jpg", "5,1,ftp://example.com/sample1.jpg"]

@@ -132,7 +132,7 @@ def play(site, seed, without=None):
         records = [record for chunk in site.log.read(start, site.log.extent().end) for record in chunk]
         awake += [Task(partial(micro_batch, start, records)) for _ in range(rng.randint(1, 2))]
         if turn == 6 and seed % 2:
-            erased.append(erased[0].with_user(USERS[0], TIMES[-1] + 100))
+            erased.append(erased[0].with_users(USERS[:1], TIMES[-1] + 100))
             erasure = Task(partial(forget_user, store, USERS[0], erased[-1].latest_ms()))
             awake.append(erasure)
         while awake := [task for task in awake if not task.is_done]:

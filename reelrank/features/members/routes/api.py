@@ -10,10 +10,11 @@ from pydantic import Field
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.scores import displayed
-from reelrank.features.members import ARCHIVE, ERASE, MERGE
+from reelrank.features.members import ARCHIVE, MERGE
 from reelrank.features.members.bans import set_ban
+from reelrank.features.members.erase import added_up, ask_erasure
 from reelrank.features.members.links import new_token
-from reelrank.features.members.merge import check_distinct
+from reelrank.features.members.merge import ask_merge
 from reelrank.features.members.routes.sign_in import OWN_PATH
 from reelrank.features.members.summary import UserSummary, summarise
 from reelrank.webapp.api.bodies import Merge, read_merge
@@ -34,7 +35,7 @@ class SignInLink(msgspec.Struct):
 
 
 class ErasureReceipt(msgspec.Struct):
-    """If it is not `done`, it follows once the running jobs have ended. `waiting` says where the user may remain."""
+    """Unless `done`, files are rewritten once the running jobs have ended. `waiting` says where the user may remain."""
 
     done: bool
     receipt: str
@@ -68,11 +69,10 @@ def unban_user(user_id: str) -> Response:
 @documented(blueprint, Receipt, status=202, takes=Merge, access="write", errors=[409])
 def merge_users(user_id: str) -> Response:
     """Make all that a user has done another's. Where both rated a movie, the later rating counts."""
-    user_id, into, jobs = clean_user_id(user_id), read_merge(), backend().jobs
-    check_distinct(user_id, into)
+    user_id, into = clean_user_id(user_id), read_merge()
     live_view()  # a site with nothing published says so, and no job is left behind
-    job = jobs.ask(MERGE, user_id, into)
-    return json_response(Receipt(jobs.wait(job), receipt_for_job(job)), 202)
+    job = ask_merge(backend().runtime, MERGE, user_id, into)
+    return json_response(Receipt(backend().jobs.wait(job), receipt_for_job(job)), 202)
 
 
 @blueprint.post("/sign-in")
@@ -101,9 +101,11 @@ def export_user(user_id: str) -> Response:
 @documented(blueprint, ErasureReceipt, status=202, access="admin")
 def erase_user(user_id: str) -> Response:
     """Remove a user for good."""
-    job = backend().jobs.ask(ERASE, clean_user_id(user_id))
+    job, jobs = ask_erasure(backend().runtime, clean_user_id(user_id)), backend().jobs
     try:
-        return json_response(ErasureReceipt(True, receipt_for_job(job), *backend().jobs.wait(job)), 202)
+        purge, hidden = jobs.wait(job)
+        removed, waiting = jobs.wait(purge)
+        return json_response(ErasureReceipt(True, receipt_for_job(job), added_up(hidden, removed), waiting), 202)
     except Unavailable:
         return json_response(ErasureReceipt(False, receipt_for_job(job)), 202)
 

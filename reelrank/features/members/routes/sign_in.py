@@ -10,6 +10,7 @@ from flask.typing import ResponseReturnValue
 from reelrank.domain.errors import Conflict, Unavailable
 from reelrank.features.members import MERGE_VISITOR
 from reelrank.features.members.links import token_owner, use_token
+from reelrank.features.members.merge import ask_merge
 from reelrank.webapp.access import admit_page_write, needs
 from reelrank.webapp.backend import backend
 from reelrank.webapp.errors import failure
@@ -33,9 +34,10 @@ def follow() -> ResponseReturnValue:
         return onward
     if user_id := token_owner(database, token):
         if (visitor_id := known_visitor()) not in (None, user_id) and not signed_in_member():
-            job = backend().jobs.ask(MERGE_VISITOR, str(visitor_id), user_id)
-            with suppress(Conflict, Unavailable):  # a banned visitor's votes stay theirs, and a slow merge goes on
-                backend().jobs.wait(job, _MERGE_SECONDS)
+            with suppress(Conflict):  # a banned visitor's votes stay theirs
+                job = ask_merge(backend().runtime, MERGE_VISITOR, str(visitor_id), user_id)
+                with suppress(Unavailable):  # a slow merge goes on
+                    backend().jobs.wait(job, _MERGE_SECONDS)
         if use_token(database, token):
             sign_in(user_id)
             return onward

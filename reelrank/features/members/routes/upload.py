@@ -60,6 +60,7 @@ def receive() -> ResponseReturnValue:
         return _refused(str(error))
     except TooManyRequests as error:
         return _refused(f"{error.description}", 429, error.get_headers())
+    upload.date_after(backend().master.void_until([visitor_id]).get(visitor_id, -1))
     sections = page_view().sections(visitor_id)
     counted = {section: sections[section].merged() for section in {event.section for event in upload.events}}
     record(upload.events, scale if upload.movies_in("votes") else None)
