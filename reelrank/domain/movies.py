@@ -125,9 +125,8 @@ def _checked(name: str, value: Any) -> Any:
         return None if value is None else clean_movie_id(value)
     try:
         msgspec.convert({name: value}, MovieChanges)
-    except (msgspec.ValidationError, UnicodeEncodeError) as error:
-        problem = str(error).partition(" - at ")[0]
-        raise InvalidEvent(Reason.MALFORMED, tidied(name)[:50], f"is not valid: {problem}") from None
+    except (msgspec.ValidationError, UnicodeEncodeError):
+        raise InvalidEvent(Reason.MALFORMED, tidied(name)[:50], _RULES.get(name, "is not a field of a movie")) from None
     if name in LIST_FIELDS:
         return distinct_names(value or ())
     if name == "hidden":
@@ -136,9 +135,9 @@ def _checked(name: str, value: Any) -> Any:
         return tidied_lines(value or "") or None
     if name not in _PARSERS:
         return value
-    text, (parse, rule) = tidied("" if value is None else str(value)), _PARSERS[name]
-    if (parsed := parse(text) or None) is None and (text or name == "title"):
-        raise InvalidEvent(Reason.MALFORMED, name, rule)
+    text = tidied("" if value is None else str(value))
+    if (parsed := _PARSERS[name](text) or None) is None and (text or name == "title"):
+        raise InvalidEvent(Reason.MALFORMED, name, _RULES[name])
     return parsed
 
 
@@ -191,10 +190,22 @@ def final_targets(merged_into: Mapping[str, str]) -> dict[str, str]:
     return targets
 
 
-_PARSERS: dict[str, tuple[Callable[[str], str | None], str]] = {
-    "title": (str, "must not be blank"),
-    "imdb_id": (imdb_id_in, "must be like tt0114709"),
-    "tmdb_id": (parse_tmdb_id, "must be a whole number"),
-    "release_date": (iso_date, "must be a date such as 1995-11-22"),
-    "poster_url": (web_address, "must be an http or https address"),
+_PARSERS: dict[str, Callable[[str], str | None]] = {
+    "title": str,
+    "imdb_id": imdb_id_in,
+    "tmdb_id": parse_tmdb_id,
+    "release_date": iso_date,
+    "poster_url": web_address,
 }
+_RULES = {
+    "title": f"must not be blank, and may have up to {MAX_TITLE_LENGTH} characters",
+    "year": "must be a whole number from 1800 to 2199",
+    "runtime": f"must be a whole number from 1 to {MAX_RUNTIME:,}",
+    "overview": f"must be text of up to {MAX_OVERVIEW_LENGTH:,} characters",
+    "imdb_id": "must be like tt0114709",
+    "tmdb_id": "must be a whole number",
+    "release_date": "must be a date such as 1995-11-22",
+    "poster_url": f"must be an http or https address of up to {MAX_URL_LENGTH:,} characters",
+    "hidden": "must be true or false",
+    "merged_into": "must be the id of a movie",
+} | dict.fromkeys(LIST_FIELDS, f"must be a list of up to {MAX_NAMES} names, of up to {MAX_ID_LENGTH} characters each")

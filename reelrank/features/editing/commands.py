@@ -38,8 +38,8 @@ def movies() -> None:
 @json_option
 def add(movie_id: str, as_json: bool, **texts: str | None) -> None:
     """Add a movie under a new id. It needs a --title."""
-    _editor().add(movie_id, _given(texts))
-    _done(movie_id, as_json, f"Added. {_SHOWS}")
+    _editor().add(movie_id, fields := _given(texts))
+    _done(movie_id, fields, as_json, f"Added. {_SHOWS}")
 
 
 @movies.command()
@@ -49,8 +49,8 @@ def add(movie_id: str, as_json: bool, **texts: str | None) -> None:
 def edit(movie_id: str, as_json: bool, **texts: str | None) -> None:
     """Change the fields that you name. An empty text clears one."""
     editor = _editor()
-    editor.change(editor.known(movie_id).movie_id, _given(texts))
-    _done(movie_id, as_json, f"Changed. {_SHOWS}")
+    editor.change(editor.known(movie_id).movie_id, fields := _given(texts))
+    _done(movie_id, fields, as_json, f"Changed. {_SHOWS}")
 
 
 @movies.command()
@@ -58,8 +58,8 @@ def edit(movie_id: str, as_json: bool, **texts: str | None) -> None:
 @json_option
 def hide(movie_id: str, as_json: bool) -> None:
     """Take a movie and its reviews off the site. It keeps its votes."""
-    _editor().change(movie_id, {"hidden": True})
-    _done(movie_id, as_json, f"Hidden. {_SHOWS}")
+    _editor().change(movie_id, fields := {"hidden": True})
+    _done(movie_id, fields, as_json, f"Marked as hidden. {_SHOWS}")
 
 
 @movies.command()
@@ -67,8 +67,8 @@ def hide(movie_id: str, as_json: bool) -> None:
 @json_option
 def show(movie_id: str, as_json: bool) -> None:
     """Put a hidden movie back on the site."""
-    _editor().change(movie_id, {"hidden": False})
-    _done(movie_id, as_json, f"No longer hidden. {_SHOWS}")
+    _editor().change(movie_id, fields := {"hidden": False})
+    _done(movie_id, fields, as_json, f"No longer marked as hidden. {_SHOWS}")
 
 
 @movies.command()
@@ -78,8 +78,8 @@ def show(movie_id: str, as_json: bool) -> None:
 @json_option
 def merge(movie_id: str, into: str | None, into_option: str | None, as_json: bool) -> None:
     """Make a movie's id stand for the movie INTO, which gets its votes and reviews."""
-    _editor().merge(movie_id, merge_target(into, into_option))
-    _done(movie_id, as_json, f"Merged. {_COUNTS}")
+    _editor().merge(movie_id, into := merge_target(into, into_option))
+    _done(movie_id, {"merged_into": into}, as_json, f"Merged. {_COUNTS}")
 
 
 @movies.command()
@@ -88,7 +88,7 @@ def merge(movie_id: str, into: str | None, into_option: str | None, as_json: boo
 def unmerge(movie_id: str, as_json: bool) -> None:
     """Undo a merge. The movie gets back the votes that were cast under its id."""
     _editor().unmerge(movie_id)
-    _done(movie_id, as_json, f"No longer merged. {_COUNTS}")
+    _done(movie_id, {"merged_into": None}, as_json, f"No longer merged. {_COUNTS}")
 
 
 @movies.command()
@@ -116,5 +116,6 @@ def _given(texts: dict[str, str | None]) -> dict[str, Any]:
     return from_texts({name: text for name, text in texts.items() if text is not None})
 
 
-def _done(movie_id: str, as_json: bool, message: str) -> None:
-    print_result(as_json, {"movie_id": clean_movie_id(movie_id)}, message)
+def _done(movie_id: str, fields: dict[str, Any], as_json: bool, message: str) -> None:
+    caveats = map(one_line, _editor().caveats(movie_id, fields))
+    print_result(as_json, {"movie_id": clean_movie_id(movie_id)}, message, *caveats)

@@ -1,6 +1,6 @@
 """Checks an editor's change against the catalogue, and sends it to the log."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -12,13 +12,13 @@ from reelrank.db.server import hold_lock
 from reelrank.domain.errors import Conflict, InvalidValue, Unknown
 from reelrank.domain.events import MAX_EDIT_BYTES, Edit, encode_event
 from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id
-from reelrank.domain.movies import MovieState, checked_fields, tidied
+from reelrank.domain.movies import MovieState, checked_fields, imdb_id_in, tidied
 from reelrank.domain.times import now_ms
 from reelrank.domain.titles import split_year
 from reelrank.eventlog.base import EventLog
 from reelrank.features.editing.tables import edit_history
 from reelrank.serving.queries import LiveView
-from reelrank.serving.schema.movie_rows import read_states
+from reelrank.serving.schema.movie_rows import movies_with_imdb_id, read_states
 
 
 class Editor:
@@ -35,21 +35,59 @@ class Editor:
         return _known(self.find(movie_id))
 
     def add(self, movie_id: str, given: Mapping[str, Any]) -> None:
+        """Its editor may repeat it, as a double click does, and nothing more happens."""
         with self._turn() as connection:
-            if (movie := self._find(connection, movie_id)).title:
+            movie = self._find(connection, movie_id)
+            fields = self._completed(MovieState(movie.movie_id), {"title": ""} | dict(given))
+            if not movie.title:
+                self._send(connection, movie, fields)
+            elif [(row.editor, row.fields) for row in _history(connection, movie.movie_id)] != [(self._name, fields)]:
                 raise Conflict(f"The id {movie.movie_id} is that of {movie.title}. Choose another, or edit that movie.")
-            self._change(connection, movie, {"title": ""} | dict(given))
 
     def change(self, movie_id: str, given: Mapping[str, Any]) -> None:
         """With a title, it adds a movie that is unknown."""
         with self._turn() as connection:
-            self._change(connection, self._find(connection, movie_id), given)
+            movie = self._find(connection, movie_id)
+            self._send(connection, movie, self._completed(movie, given))
 
     def merge(self, movie_id: str, into: str) -> None:
         self._set_target(movie_id, clean_movie_id(into))
 
     def unmerge(self, movie_id: str) -> None:
         self._set_target(movie_id, None)
+
+    def caveats(self, movie_id: str, given: Mapping[str, Any]) -> list[str]:
+        """What an editor may not expect of setting those fields. Each sentence holds both before and afterwards."""
+        movie, caveats = self.find(movie_id), []
+        if given.get("merged_into") and (kept := self._end_of_merges(self.known(given["merged_into"]))).hidden:
+            caveats.append(f"{kept.title} is hidden, so a movie that is merged into it is off the site too.")
+        if "merged_into" in given and not given["merged_into"] and movie.hidden:
+            caveats.append("This movie is hidden, so it stays off the site.")
+        if "hidden" in given and movie.merged_into:
+            kept = self._end_of_merges(movie)
+            caveats.append(
+                f"This movie is merged into {kept.title}, which is {'hidden' if kept.hidden else 'on the site'}. "
+                "Hiding or showing this one takes effect only once the merge is undone."
+            )
+        if imdb_id := imdb_id_in(given.get("imdb_id") or ""):
+            caveats += [
+                f"{other.title} (id {other.movie_id}) has the same IMDb id. If they are one movie, merge them."
+                for other in self._with_imdb_id(imdb_id)
+                if self._end_of_merges(other).movie_id != self._end_of_merges(movie).movie_id
+            ]
+        return caveats
+
+    def _end_of_merges(self, movie: MovieState) -> MovieState:
+        passed = set()
+        while movie.merged_into and movie.movie_id not in passed:
+            passed.add(movie.movie_id)
+            movie = self.find(movie.merged_into)
+        return movie
+
+    def _with_imdb_id(self, imdb_id: str) -> list[MovieState]:
+        edited = select(edit_history.c.movie_id).where(edit_history.c.fields["imdb_id"].as_string() == imdb_id)
+        ids = {*movies_with_imdb_id(self._view.tables, imdb_id), *(key for (key,) in self._database.query(edited))}
+        return [movie for movie in map(self.find, sorted(ids)) if movie.title and movie.imdb_id == imdb_id]
 
     @contextmanager
     def _turn(self) -> Iterator[Connection]:
@@ -62,11 +100,11 @@ class Editor:
         """With the edits that the stream has yet to apply."""
         movie_id = clean_movie_id(movie_id)
         movie = read_states(self._view.tables, [movie_id]).get(movie_id) or MovieState(movie_id)
-        for row in connection.execute(select(edit_history).where(edit_history.c.movie_id == movie_id)):
+        for row in _history(connection, movie_id):
             movie = movie.edited(row.fields, row.time_ms)
         return movie
 
-    def _change(self, connection: Connection, movie: MovieState, given: Mapping[str, Any]) -> None:
+    def _completed(self, movie: MovieState, given: Mapping[str, Any]) -> dict[str, Any]:
         if "merged_into" in given:
             raise InvalidValue("merged_into", "is changed by a merge")
         fields = checked_fields(given)
@@ -79,7 +117,7 @@ class Editor:
             fields["year"] = int(fields["release_date"][:4])
         if "genres" in fields:
             fields["genres"] = [self._view.fields().find_genre(genre) or genre for genre in fields["genres"]]
-        self._send(connection, movie, checked_fields(fields))
+        return checked_fields(fields)
 
     def _set_target(self, movie_id: str, into: str | None) -> None:
         with self._turn() as connection:
@@ -111,6 +149,10 @@ class Editor:
         row = {"movie_id": edit.movie_id, "editor": self._name, "time_ms": time_ms, "fields": fields, "before": before}
         connection.execute(insert(edit_history), row)
         self._log.send([edit])
+
+
+def _history(connection: Connection, movie_id: str) -> Sequence[Any]:
+    return connection.execute(select(edit_history).where(edit_history.c.movie_id == movie_id)).all()
 
 
 def _known(movie: MovieState) -> MovieState:

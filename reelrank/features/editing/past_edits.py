@@ -3,7 +3,7 @@
 from typing import Any
 
 import msgspec
-from sqlalchemy import select
+from sqlalchemy import or_, select
 
 from reelrank.db.database import Database
 from reelrank.domain.times import format_timestamp
@@ -22,10 +22,11 @@ class PastEdit(msgspec.Struct):
 
 
 def past_edits(database: Database, movie_id: str | None, limit: int, below: int | None = None) -> list[PastEdit]:
-    """Newest first, of one movie or of all."""
+    """Newest first, of all movies or of one. A movie's include the merges into it, and their undoing."""
     query = select(edit_history).order_by(edit_history.c.id.desc()).limit(limit)
     if movie_id is not None:
-        query = query.where(edit_history.c.movie_id == movie_id)
+        targets = (edit_history.c[name]["merged_into"].as_string() for name in ("fields", "before"))
+        query = query.where(or_(*(named == movie_id for named in (edit_history.c.movie_id, *targets))))
     if below is not None:
         query = query.where(edit_history.c.id < below)
     return [

@@ -1,6 +1,7 @@
 """A page's filters. A value that is not understood is named beside the form, and the rest still apply."""
 
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import Generic, NamedTuple, TypeVar
 
 from flask import request
 from pydantic import ValidationError
@@ -8,6 +9,7 @@ from pydantic import ValidationError
 from reelrank.webapp.parameters import Parameters
 
 Asked = TypeVar("Asked", bound=Parameters)
+T = TypeVar("T")
 
 _LABELS = {"min_votes": "Minimum votes", "year_from": "From year", "year_to": "To year", "by": "Rank by"}
 
@@ -29,6 +31,20 @@ def read_filters(kind: type[Asked]) -> tuple[Asked, list[str]]:
 def _in_words(message: str) -> str:
     rule = "be a whole number, in digits" if "integer" in message else message.partition("should ")[2]
     return "must " + rule.replace("greater than or equal to", "at least").replace("less than or equal to", "at most")
+
+
+class OnePage(NamedTuple, Generic[T]):
+    entries: Sequence[T]
+    page: int
+    pages: int
+    total: int
+
+
+def one_page(entries: Sequence[T], page: int, size: int) -> OnePage[T]:
+    """Beyond the end, it is the last."""
+    pages = -(-len(entries) // size)
+    page = max(1, min(page, pages))
+    return OnePage(entries[(page - 1) * size : page * size], page, pages, len(entries))
 
 
 def page_numbers(page: int, pages: int) -> list[int | None]:

@@ -3,7 +3,7 @@
 
 const UNREACHABLE = "The site cannot be reached. Check your connection and try again.";
 
-const NOT_THE_SERVERS = ["tabindex", "open"]; // scripts set the one, and the visitor the other
+const NOT_THE_SERVERS = ["tabindex", "data-failed", "open"]; // scripts set the first two, and the visitor the last
 
 let latest = 0;
 let underWay = 0;

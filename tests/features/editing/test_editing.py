@@ -143,7 +143,7 @@ def test_commands_work_while_the_stream_is_stopped_and_the_history_says_who_did_
     assert found == [Movie("1", "Heat"), Movie("new", "Second", 2026, release_date="2026-01-02")]
     edits = invoke_json(either_db, "movies", "history", "new")["edits"]
     assert {each["editor"] for each in edits} == {"ann (command)"}
-    assert [edits[2][side] for side in ("before", "fields")] == [
+    assert [edits[4][side] for side in ("before", "fields")] == [
         {"title": "First", "cast": ["A", "B"]},
         {"title": "Second", "cast": []},
     ]

@@ -1,6 +1,8 @@
 """/edit: finding a movie, hidden or not, and the forms that change it."""
 
 from collections.abc import Mapping
+from functools import partial
+from typing import Any
 
 from apiflask import APIBlueprint
 from flask import flash, redirect, render_template, request, url_for
@@ -17,6 +19,7 @@ from reelrank.features.editing.typed import LABELS, as_text, from_texts
 from reelrank.serving.schema.movie_rows import read_states
 from reelrank.webapp.access import needs
 from reelrank.webapp.backend import backend
+from reelrank.webapp.pages.forms import one_page
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.parameters import Parameters, Text
 
@@ -32,6 +35,7 @@ class Choice(Parameters):
     q: Text = ""
     movie_id: Text = ""
     below: int | None = Field(None, ge=0, lt=2**31)
+    page: int = Field(1, ge=1, le=10**6)
 
 
 @blueprint.get("")
@@ -42,15 +46,16 @@ def desk(asked: Choice) -> str:
         movie = current_editor().known(asked.movie_id)
         return _form_page(movie, {}, asked=asked)
     fields = page_view().fields()
-    edits = past_edits(backend().database, None, _EDITS + 1, asked.below)
     return render_template(
         "editing/desk.html",
         asked=asked,
         matches=_matches(asked.q),
-        unlisted=[fields.get(movie_id) for movie_id in sorted({*fields.hidden, *fields.merged_into})[:_MATCHES]],
+        unlisted=one_page(
+            [fields.get(key) for key in sorted({*fields.hidden, *fields.merged_into})], asked.page, _MATCHES
+        ),
+        link=partial(url_for, ".desk", _anchor="unlisted"),
         fields=fields,
-        edits=edits[:_EDITS],
-        has_more=len(edits) > _EDITS,
+        **_history(None, asked.below),
     )
 
 
@@ -69,30 +74,40 @@ def save() -> ResponseReturnValue:
     editor, form = current_editor(), request.form
     movie = None if form.get("action") == "add" else editor.known(form.get("movie_id", ""))
     try:
-        flash(_act(editor, form))
+        movie_id, action, fields = form.get("movie_id", ""), form.get("action", "save"), _changes(form)
+        caveats = editor.caveats(movie_id, fields)
+        if caveats and "confirmed" not in form:
+            return _form_page(movie, form, caveats=caveats)
+        outcome = _act(editor, action, movie_id, fields)
+        flash(" ".join(["Saved." if caveats and "hidden" in fields else outcome, *caveats]))
     except (InvalidValue, Unknown, Conflict, Unavailable) as error:
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
         return _form_page(movie, form, failure=_in_words(error), faulty=getattr(error, "field", None)), status
     return redirect(url_for(".desk", movie_id=form["movie_id"].strip()), 303)
 
 
-def _act(editor: Editor, form: Mapping[str, str]) -> str:
+def _changes(form: Mapping[str, str]) -> dict[str, Any]:
+    """Only what was typed over, so that another editor's change to another field stands."""
+    if (action := form.get("action")) in ("merge", "unmerge"):
+        return {"merged_into": form.get("into", "") if action == "merge" else None}
+    typed = {name: form[name] for name in LABELS if name in form and form[name] != form.get(f"was-{name}", "")}
+    return from_texts(typed) | ({"hidden": action == "hide"} if action in ("hide", "show") else {})
+
+
+def _act(editor: Editor, action: str, movie_id: str, fields: dict[str, Any]) -> str:
     """Returns what to tell the editor."""
-    movie_id, action = form.get("movie_id", ""), form.get("action", "save")
     if action == "merge":
-        editor.merge(movie_id, form.get("into", ""))
+        editor.merge(movie_id, fields["merged_into"])
         return "Merged."
     if action == "unmerge":
         editor.unmerge(movie_id)
         return "The merge is undone."
-    # Only what was typed over is sent, so that another editor's change to another field stands.
-    typed = {name: form[name] for name in LABELS if name in form and form[name] != form.get(f"was-{name}", "")}
-    fields = from_texts(typed) | ({"hidden": action == "hide"} if action in ("hide", "show") else {})
     if action == "add":
         editor.add(movie_id, fields)
         return "Added."
-    if fields:
-        editor.change(movie_id, fields)
+    movie = editor.known(movie_id)
+    if news := {name: value for name, value in fields.items() if as_text(value) != as_text(getattr(movie, name))}:
+        editor.change(movie_id, news)  # the second half of a double click has none
     return {"hide": "Hidden.", "show": "Back on the site."}.get(action, "Saved." if fields else "Nothing was changed.")
 
 
@@ -108,9 +123,15 @@ def _form_page(movie: MovieState | None, typed: Mapping[str, str], asked: Choice
             and movie.merged_into != view.tables.aliases.get(movie.movie_id),
             "fields": fields,
             "candidates": [one for one in _matches(asked.q) if one.movie_id != movie.movie_id] if asked else [],
-            "edits": past_edits(database, movie.movie_id, _EDITS),
+            **_history(movie.movie_id, asked.below if asked else None),
         }
     return render_template("editing/movie.html", movie=movie, stored=stored, typed=typed, asked=asked, **about, **more)
+
+
+def _history(movie_id: str | None, below: int | None) -> dict[str, Any]:
+    edits = past_edits(backend().database, movie_id, _EDITS + 1, below)
+    older = edits[_EDITS:] and url_for(".desk", movie_id=movie_id, below=edits[_EDITS - 1].id, _anchor="history")
+    return {"edits": edits[:_EDITS], "older": older}
 
 
 def _matches(query: str) -> list[Movie]:
