@@ -55,6 +55,15 @@ user_merges = Table(
     sqlite_autoincrement=True,  # a job may name a number whose row is gone
 )
 
+# Who is signed in to the pages: see `Sessions`.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("user_id", Text, nullable=False, index=True),
+    Column("expires_ms", BigInteger, nullable=False, index=True),
+)
+
 alerts = Table(
     "alerts",
     metadata,

@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
@@ -170,6 +170,11 @@ class LiveView:
     def fields(self) -> MovieFields:
         return self.follower.fields(self.heads)
 
+    @cached_property
+    def recounting(self) -> set[str]:
+        """The movies whose votes wait for a batch to join or part them, since a merge was made or undone."""
+        return {one for pair in self.fields().merged_into.items() ^ self.tables.aliases.items() for one in pair}
+
     def movies(self, movie_ids: Sequence[str]) -> list[RatedMovie]:
         """In the order asked for. A merged id gives the movie that it went into, and unlisted ones are left out."""
         table = self.follower.table_if_near(self.heads) if self._is_settled else None
@@ -226,15 +231,15 @@ class LiveView:
 
     def vote(self, user_id: str, movie_id: str) -> Vote | None:
         version = self.entry(user_id, "votes", movie_id)
-        return None if version is None else next(iter(self._votes({movie_id: version})), None)
+        return None if version is None else next(iter(self.votes_from({movie_id: version})), None)
 
     def all_votes(self, user_id: str) -> list[Vote]:
-        return self._votes(self._unless_hidden(self.versions(user_id, "votes")))
+        return self.votes_from(self._unless_hidden(self.versions(user_id, "votes")))
 
     def votes(self, user_id: str, limit: int, cursor: str | None = None) -> Page[Vote]:
         """Newest first. Raises `BadCursor`."""
         versions, following = self._newest(user_id, "votes", limit, cursor)
-        return Page(self._votes(versions), following)
+        return Page(self.votes_from(versions), following)
 
     def listed(self, user_id: str, section: Section, limit: int, cursor: str | None = None) -> Page[Dated]:
         """The latest of each movie, newest first. Raises `BadCursor`."""
@@ -295,7 +300,7 @@ class LiveView:
         hidden = self.fields().hidden
         return {key: version for key, version in versions.items() if key not in hidden} if hidden else versions
 
-    def _votes(self, versions: user_rows.Versions) -> list[Vote]:
+    def votes_from(self, versions: user_rows.Versions) -> list[Vote]:
         ratings = self.generation.scale.ratings
         return [
             Vote(movie_id, ratings[steps], version_time_ms(version))

@@ -38,6 +38,7 @@ class Home:
         self.database = root / "reelrank.sqlite"
         self.write_counts = root / "web" / "writes.sqlite"
         self.upload_counts = root / "web" / "uploads.sqlite"
+        self.sessions = root / "web" / "sessions.sqlite"
         self.cookie_secret = root / "web" / "cookie-secret"
         self.title_indexes = root / "web" / "titles"
         self.keys = root / "web" / "keys.json"

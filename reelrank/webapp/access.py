@@ -13,7 +13,7 @@ from wtforms import ValidationError  # type: ignore[import-untyped]
 from reelrank.webapp.backend import backend
 from reelrank.webapp.clients import is_direct, subscriber
 from reelrank.webapp.keys import Key, Scope
-from reelrank.webapp.visitors import known_visitor, signed_in_member
+from reelrank.webapp.visitors import known_visitor, refuse_unchecked_member, signed_in_member
 
 # `open` is for anyone. So is `public`, unless the setting `public_reads` is off. `operator` is `admin` for a browser.
 Access = Literal["open", "public", "operator"] | Scope
@@ -24,7 +24,7 @@ _NO_KEY_YET = (
     "This site has no API key, so this works only on its own machine, as localhost and with no proxy. "
     "Make a key with `reelrank keys create NAME --scope SCOPE`, or set `REELRANK_API_KEY`."
 )
-_STALE_FORM = "The form's csrf_token is missing or out of date. Allow cookies, reload the page and try again."
+_STALE_FORM = "The page was out of date, or cookies are off. Allow cookies, reload the page and try again."
 
 
 def needs(access: Access) -> Callable[[View], View]:
@@ -118,6 +118,7 @@ def limit_api_read(what: str) -> None:
 
 def admit_page_write() -> str:
     """The visitor who sent this form."""
+    refuse_unchecked_member()
     if not _has_csrf_token() or (visitor_id := known_visitor()) is None:
         raise BadRequest(_STALE_FORM)
     limit_write([visitor_id])
@@ -132,6 +133,7 @@ def has_known_origin(named: Container[str]) -> bool:
 
 def _require_reader() -> None:
     if not (backend().settings.public_reads or bearer_key() or signed_in_member() or _password_key()):
+        refuse_unchecked_member()
         message = "This site is private. Sign in, or send an API key in the header `Authorization: Bearer KEY`."
         raise Unauthorized(message, www_authenticate=WWWAuthenticate("Bearer"))
 

@@ -13,6 +13,7 @@ from reelrank.serving.queries import LiveView
 from reelrank.serving.store.base import NoSuchTable
 from reelrank.webapp.clients import Proxies, RateLimit
 from reelrank.webapp.keys import KeyRing
+from reelrank.webapp.sessions import Sessions
 
 
 class Backend:
@@ -27,6 +28,7 @@ class Backend:
         self.proxies = Proxies(settings.trusted_proxies)
         self.rate_limit = RateLimit(runtime.home.write_counts)
         self.keys = KeyRing(self.database, runtime.home.keys)
+        self.sessions = Sessions(self.database, runtime.home.sessions)
 
 
 def backend() -> Backend:

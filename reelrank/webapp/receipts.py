@@ -45,12 +45,12 @@ class Applied:
 
     def __init__(self) -> None:
         view = live_view()
-        self._log, self._offsets = _short(view.generation.archived.log_id), view.progress().offsets
+        self.position = Position(view.generation.archived.log_id, view.progress().offsets)
 
     def covers(self, receipt: str) -> bool:
         log, offsets = _parse(receipt)
-        if log == self._log:
-            return not distance(self._offsets, offsets)
+        if log == _short(self.position.log_id):
+            return not distance(self.position.offsets, offsets)
         # The log was replaced. Nothing more can come of an earlier one, and a new one waits for its first batch.
         return log != _short(backend().log.extent().log_id)
 

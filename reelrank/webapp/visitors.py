@@ -1,11 +1,15 @@
-"""A visitor is a user id in a signed cookie: a random one, or a member's once they have signed in."""
+"""A visitor is a user id in a signed cookie: a random one, or a member's once they have signed in.
+
+A member's cookie also names their session, and is worth nothing once that has ended.
+"""
 
 import hashlib
+import logging
 import secrets
 from datetime import timedelta
 
-from flask import Flask, Request, request, session
-from flask.sessions import SecureCookieSession, SecureCookieSessionInterface
+from flask import Flask, Request, Response, g, request, session
+from flask.sessions import SecureCookieSession, SecureCookieSessionInterface, SessionMixin
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import Unavailable
@@ -14,13 +18,28 @@ from reelrank.system.files import write_atomically
 from reelrank.system.home import Home
 from reelrank.webapp.backend import backend
 from reelrank.webapp.routing import is_json_path
+from reelrank.webapp.sessions import LIFETIME_DAYS
+
+logger = logging.getLogger(__name__)
 
 
 class _PageSessions(SecureCookieSessionInterface):
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
         # Where reads are closed, the search field's suggestions need to know the member too.
         has_none = is_json_path(app, request.path) and backend().settings.public_reads
-        return None if has_none else super().open_session(app, request)
+        opened = None if has_none or request.path.startswith("/static/") else super().open_session(app, request)
+        if opened is not None and opened.get("is_member"):
+            try:
+                if not ("token" in opened and backend().sessions.is_open(opened["token"])):
+                    opened.clear()
+            except Unavailable as outage:
+                g.unchecked_member = outage  # they get a stranger's pages meanwhile, and keep their cookie
+                opened.clear()
+        return opened
+
+    def save_session(self, app: Flask, session: SessionMixin, response: Response) -> None:
+        if "unchecked_member" not in g:
+            super().save_session(app, session, response)
 
     def get_cookie_secure(self, app: Flask) -> bool:
         return request.is_secure
@@ -37,7 +56,7 @@ def install(app: Flask, secret: bytes) -> None:
         SESSION_COOKIE_NAME=f"reelrank_{hashlib.sha256(secret).hexdigest()[:8]}",
         SESSION_COOKIE_SAMESITE="Lax",
         SESSION_REFRESH_EACH_REQUEST=False,  # or a slow poll would put an older cookie back
-        PERMANENT_SESSION_LIFETIME=timedelta(days=400),  # the most that browsers allow
+        PERMANENT_SESSION_LIFETIME=timedelta(days=LIFETIME_DAYS),
         WTF_CSRF_TIME_LIMIT=None,
     )
 
@@ -52,9 +71,27 @@ def signed_in_member() -> str | None:
 
 def sign_in(user_id: str) -> None:
     """Nothing of the session before it stays, so neither does its CSRF token."""
-    session.clear()
-    session.update(visitor=user_id, is_member=True)
+    token = backend().sessions.begin(user_id)
+    end_session()
+    session.update(visitor=user_id, is_member=True, token=token)
     session.permanent = True
+
+
+def end_session() -> None:
+    """The browser forgets the session even if the database cannot."""
+    try:
+        if "token" in session:
+            backend().sessions.end(session["token"])
+    except Unavailable as error:
+        logger.warning("A session was left without being ended. %s", error)
+    g.pop("unchecked_member", None)
+    session.clear()
+
+
+def refuse_unchecked_member() -> None:
+    """For what a stranger may not do in their place."""
+    if "unchecked_member" in g:
+        raise g.unchecked_member
 
 
 def current_visitor() -> str:

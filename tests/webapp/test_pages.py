@@ -5,7 +5,7 @@ import pytest
 
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
-from reelrank.webapp import voting
+from reelrank.webapp.pages import own_movies
 from tests.webapp.catalogue import HOSTILE_TITLE, MOVIES, ODD_IDS, VOTES
 from tests.webapp.helpers import logged, vote_form, words
 
@@ -76,7 +76,7 @@ def test_a_vote_is_on_its_way_then_late_then_counted(client, published, monkeypa
         return words(client.get("/movie_ratings?movie_id=1"))
 
     assert "Your 0.5 is saved, and on its way" in words(vote(client, "1", rating="0.5"))
-    monkeypatch.setattr(voting, "now_ms", lambda: now_ms() + 60_000)
+    monkeypatch.setattr(own_movies, "now_ms", lambda: now_ms() + 60_000)
     assert "the stream job is behind or not running" in page()
     published.drain()
     assert re.search("31 votes 0.5: 1 vote, yours among them .* Your 0.5 is counted", page())

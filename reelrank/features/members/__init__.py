@@ -11,6 +11,9 @@ FEATURE = Feature(
     routes=Lazy(__name__, "routes:install"),
     links={"me.show": "Yours"},
     panels={"footer": "members/signed_in.html", "movie_beside": "members/watchlist_button.html"},
+    export_user=Lazy(__name__, "hooks:export_user"),
+    erase_user=Lazy(__name__, "hooks:erase_user"),
+    tidy=Lazy(__name__, "hooks:tidy"),
     jobs={
         ARCHIVE: Job(Lazy(__name__, "export:archive_logs")),
         ERASE: Job(Lazy(__name__, "erase:hide_user")),

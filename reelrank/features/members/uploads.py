@@ -1,5 +1,6 @@
 """A visitor's own export from IMDb or Letterboxd, as events of theirs."""
 
+import json
 import re
 import shutil
 import tempfile
@@ -20,6 +21,7 @@ from reelrank.domain.errors import Reason, ReelrankError
 from reelrank.domain.events import TYPES, Event, checked_event
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
+from reelrank.features.members.upload_results import Unmatched
 from reelrank.serving.catalogue.movie_fields import MovieFields
 
 MAX_FILES = 20
@@ -27,6 +29,8 @@ MAX_UNPACKED_BYTES = 32_000_000
 MAX_LINES = 50_000
 
 _ADVICE_ON_FLAGS = re.compile(r"(?<=\.) (?:(?!\. ).)*--[a-z].*")
+_RATING = re.compile(r"[\d★½].{0,9}")  # and not a word for a watch or a list
+_LONGEST_NAME = 200
 _FAULTS_SHOWN = 20
 _NO_FAULTS = {Reason.UNMATCHED_TITLE, Reason.AMBIGUOUS_TITLE, Reason.NO_RATING}
 
@@ -40,7 +44,7 @@ class UploadRefused(ReelrankError):
 @dataclass
 class Upload:
     events: list[Event] = field(default_factory=list)
-    unmatched: dict[str, bool] = field(default_factory=dict)  # by the film's name: whether several movies fit it
+    unmatched: dict[str, Unmatched] = field(default_factory=dict)  # by the film's name
     faults: list[str] = field(default_factory=list)  # the first few rows that could not be read
     fault_count: int = 0
 
@@ -51,9 +55,6 @@ class Upload:
             msgspec.structs.replace(event, time_ms=void_ms + 1, received_ms=max(event.received_ms, void_ms + 1))
             for event in {(event.section, event.movie_id): event for event in void}.values()
         ]
-
-    def movies_in(self, section: str) -> int:
-        return len({event.movie_id for event in self.events if event.section == section})
 
 
 def read_upload(content: IO[bytes], name: str, user_id: str, scale: Scale, movies: MovieFields) -> Upload:
@@ -129,8 +130,16 @@ def _add(upload: Upload, reader: FileReader) -> None:
         upload.fault_count += len(faults)
         for row in faults[: _FAULTS_SHOWN - len(upload.faults)]:
             upload.faults.append(f"Line {row['position']:,} of {reader.name.rpartition('/')[2]}: {row['detail']}")
-    for film in reader.unmatched:
-        upload.unmatched[film_name(film)] = film["reason"] == Reason.AMBIGUOUS_TITLE
+        for row in rejected.to_pylist():
+            if row["reason"] in (Reason.UNMATCHED_TITLE, Reason.AMBIGUOUS_TITLE):
+                _add_unmatched(upload, json.loads(row["cells"]), row["reason"] == Reason.AMBIGUOUS_TITLE)
+
+
+def _add_unmatched(upload: Upload, cells: dict[str, Any], is_ambiguous: bool) -> None:
+    name = film_name({part: cells.get(part) for part in ("title", "year", "imdb_id")})[:_LONGEST_NAME]
+    film = upload.unmatched.setdefault(name, Unmatched(name, is_ambiguous, None))
+    if _RATING.fullmatch(rating := cells.get("rating") or ""):
+        film.rating = rating
 
 
 def _events(rows: list[dict[str, Any]], scale: Scale) -> Iterator[Event]:

@@ -79,10 +79,6 @@ class Layers(NamedTuple):
         """Roughly."""
         return sum(pack.versions.nbytes + 2 * len(pack.movie_lines) for pack in self.packs) + 150 * len(self.live)
 
-    def newest(self) -> int:
-        """The version of the latest change, or 0."""
-        return max([0, *self.live.values(), *(int(pack.versions.max()) for pack in self.packs)])
-
 
 def packed_rows(user_id: str, section: Section, movie_lines: bytes, versions: bytes) -> Iterator[Row]:
     """`movie_lines` is the ids joined by newlines, and `versions` their little-endian 64-bit versions."""

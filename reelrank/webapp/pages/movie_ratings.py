@@ -14,9 +14,10 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.movies import cards, find_movie, for_page
 from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.pages.own_movies import own_vote, record_own, uncounted
 from reelrank.webapp.parameters import Parameters, Text
-from reelrank.webapp.visitors import current_visitor, known_visitor
-from reelrank.webapp.voting import fits_stars, home_scale, own_vote, record, remember, vote_event
+from reelrank.webapp.visitors import known_visitor
+from reelrank.webapp.voting import fits_stars, home_scale, vote_event
 
 blueprint = APIBlueprint("movie_ratings", __name__, enable_openapi=False)
 
@@ -37,6 +38,7 @@ def front_door() -> ResponseReturnValue:
 @blueprint.get("/movie_ratings")
 @blueprint.input(MovieChoice, location="query", arg_name="asked")
 def show(asked: MovieChoice) -> str:
+    uncounted()
     view = page_view()
     if asked.movie_id:
         return _movie_page(view, find_movie(view, asked.movie_id), [])
@@ -63,9 +65,7 @@ def vote() -> ResponseReturnValue:
     if "withdraw" not in request.form and (rating := request.form.get("rating", type=float)) is None:
         raise InvalidValue("rating", "must be a number")
     scale = home_scale()
-    event = vote_event(scale, visitor_id, movie_id, rating)
-    record([event], scale)
-    remember(event)
+    record_own(vote_event(scale, visitor_id, movie_id, rating), scale)
     return redirect(url_for(".show", movie_id=movie_id, _anchor="your-rating"), 303)
 
 
@@ -93,5 +93,6 @@ def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> 
         is_counting=stream_at_work(Directory(view.tables.store)),
         scale=scale,
         has_stars=fits_stars(scale),
-        own_vote=own_vote(movie_id, view.vote(current_visitor(), movie_id)),
+        own_vote=own_vote(movie_id),
+        is_recounting=movie_id in view.recounting,
     )

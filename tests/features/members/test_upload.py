@@ -33,13 +33,13 @@ def zipped(members):
 
 def upload(client, content, name="export.csv"):
     file = io.BytesIO(content.encode() if isinstance(content, str) else content)
-    return client.post("/me/import", data=vote_form(client) | {"file": (file, name)})
+    return client.post("/me/import", data=vote_form(client) | {"file": (file, name)}, follow_redirects=True)
 
 
 def test_a_letterboxd_zip_becomes_the_visitors_own_and_nobody_elses(client, published):
     page = words(upload(client, zipped(LETTERBOXD), "letterboxd.zip"))
     assert "1 rated 1 watched 1 on your watchlist Not matched: 2" in page
-    assert "<b>Lost</b> (2001) Hamlet several movies fit" in page
+    assert "<b>Lost</b> (2001) Your export gives it 3 Hamlet several movies fit Your export gives it 3" in page
     assert "Line 5 of ratings.csv: the rating must be" in page
     assert "Your latest change is saved" in words(client.get("/me"))
     published.drain()
@@ -52,7 +52,7 @@ def test_an_older_export_does_not_override_a_vote_and_unlisted_movies_are_respec
     client = new_client()
     client.post("/movie_ratings", data=vote_form(client) | {"rating": 5})
     page = words(upload(client, IMDB + "tt1,2,2020-01-01,Oben,\ntt2,2,2020-01-01,Gone,\n"))
-    assert ("1 rated Not matched: 1" in page, "Gone" in page) == (True, True)
+    assert ("1 already here, or changed here since Not matched: 1" in page, "Gone" in page) == (True, True)
     site.drain()
     assert client.get("/api/movies/1").json["average"] == 5
 
@@ -108,7 +108,7 @@ def test_twice_by_keyboard_on_a_phone_while_the_stream_is_stopped(browser, setti
             page.get_by_label("Your export").set_input_files(file)
             with page.expect_navigation():
                 page.get_by_role("button", name="Import").press("Enter")
-            expect(page.locator("#unmatched li")).to_have_text(["<b>Lost</b> (2001)", "Hamlet several movies fit"])
+            expect(page.locator("#unmatched li")).to_contain_text(["<b>Lost</b> (2001)", "Hamlet several movies fit"])
             assert page.evaluate("document.documentElement.scrollWidth") == 320
         page.get_by_role("link", name="your movies").press("Enter")
         expect(page.locator("#heading")).to_contain_text("Your latest change is saved")

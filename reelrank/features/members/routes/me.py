@@ -1,6 +1,6 @@
-"""/me: a visitor's own ratings, taste and watchlist."""
+"""/me: a visitor's own ratings, taste and lists."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import Any, Literal, NamedTuple
 
@@ -9,7 +9,7 @@ from flask import redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from reelrank.domain.events import event_type_in
+from reelrank.domain.events import SECTIONS, Section, event_type_in
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.domain.times import format_timestamp
@@ -17,17 +17,47 @@ from reelrank.domain.titles import normalise, without_article
 from reelrank.features.members.summary import summarise
 from reelrank.serving.queries import Vote
 from reelrank.webapp.access import admit_page_write
-from reelrank.webapp.movies import cards, find_movie
-from reelrank.webapp.pages.forms import read_filters
+from reelrank.webapp.movies import MovieDetails, cards, find_movie
+from reelrank.webapp.pages.forms import OnePage, one_page, read_filters
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.parameters import MAX_LIMIT, Parameters
+from reelrank.webapp.pages.own_movies import (
+    as_listed,
+    is_being_merged,
+    is_on_list,
+    record_own,
+    uncounted,
+    write_under_way,
+)
+from reelrank.webapp.parameters import Parameters
 from reelrank.webapp.visitors import current_visitor
-from reelrank.webapp.voting import is_on_list, plain_event, record, remember, waiting_seconds
+from reelrank.webapp.voting import plain_event
 
 blueprint = APIBlueprint("me", __name__, url_prefix="/me", enable_openapi=False)
 
 _PAGE_SIZE = 50
 _SHELF = 12
+_POSTERS = 60
+_SECTION = "<any(watchlist, watches, dismissed):section>"
+
+
+class OwnList(NamedTuple):
+    title: str
+    if_empty: str
+    on_movie: tuple[str, str]  # the second part is a link
+    removal: str
+
+
+_LISTS: dict[Section, OwnList] = {
+    "watchlist": OwnList(
+        "Your watchlist",
+        "It is empty. Add a movie with the button on its page.",
+        ("On", "your watchlist"),
+        "Take it off",
+    ),
+    "watches": OwnList("Watched", "There are none.", ("You have", "watched it"), "Not watched"),
+    "dismissed": OwnList("Not interested", "There are none.", ("You are", "not interested"), "Undo"),
+}
+blueprint.record_once(lambda state: state.app.jinja_env.globals.update(OWN_LISTS=_LISTS, is_on_list=is_on_list))
 
 
 class OwnRating(NamedTuple):
@@ -43,7 +73,6 @@ class Sorting(Parameters):
     sort: Literal["date", "rating", "title", "year"] = "date"
     reverse: bool = False
     page: int = Field(1, ge=1, le=10**6)
-    whole_watchlist: bool = False
 
 
 # Each in the order that people expect first.
@@ -57,42 +86,55 @@ _SORT_KEYS: dict[str, Callable[[OwnRating], Any]] = {
 
 @blueprint.get("")
 def show() -> str:
-    view, visitor_id, (asked, _) = page_view(), current_visitor(), read_filters(Sorting)
-    fields, sections = view.fields(), view.sections(visitor_id)
-    ratings = [OwnRating(movie, vote) for vote in view.all_votes(visitor_id) if (movie := fields.get(vote.movie_id))]
+    (asked, _), (listed, notes) = read_filters(Sorting), _read_own(SECTIONS)
+    view = page_view()
+    fields, votes = view.fields(), view.votes_from(listed["votes"])
+    ratings = [OwnRating(movie, vote) for vote in votes if (movie := fields.get(vote.movie_id))]
     ratings.sort(key=_SORT_KEYS[asked.sort], reverse=asked.reverse)
-    pages = -(-len(ratings) // _PAGE_SIZE)
-    page = max(1, min(asked.page, pages))
-    watchlist = view.listed(visitor_id, "watchlist", MAX_LIMIT if asked.whole_watchlist else _SHELF)
-    waits = (
-        waiting_seconds("sent", sections["votes"].newest()),
-        waiting_seconds("watchlist", sections["watchlist"].newest()),
-    )
     return render_template(
         "members/me.html",
         asked=asked,
-        summary=summarise(view, visitor_id, [own.vote for own in ratings], lambda micro: micro / MICRO),
+        summary=summarise(view, current_visitor(), votes, lambda micro: micro / MICRO),
         scale=view.generation.scale,
-        ratings=ratings[(page - 1) * _PAGE_SIZE : page * _PAGE_SIZE],
-        page=page,
-        pages=pages,
-        watchlist=cards(view, [entry.movie_id for entry in watchlist.results]),
-        has_longer_watchlist=watchlist.next and not asked.whole_watchlist,
-        is_waiting=waits != (None, None),
+        ratings=one_page(ratings, asked.page, _PAGE_SIZE),
+        shelves={section: _posters(section, listed[section], 1, _SHELF) for section in _LISTS},
         link=partial(url_for, ".show", _anchor="ratings", **asked.model_dump(exclude={"page"}, exclude_defaults=True)),
+        **notes,
     )
 
 
-@blueprint.post("/watchlist")
-def change_watchlist() -> ResponseReturnValue:
-    visitor_id = admit_page_write()
-    movie_id = find_movie(page_view(), request.form.get("movie_id", "")).movie.movie_id
-    event = plain_event(event_type_in("watchlist", is_removal="remove" in request.form), visitor_id, movie_id)
-    record([event])
-    remember(event)
+@blueprint.get(f"/{_SECTION}")
+def show_list(section: Section) -> str:
+    listed, notes = _read_own([section])
+    shown = _posters(section, listed[section], request.args.get("page", 1, type=int), _POSTERS)
+    link = partial(url_for, ".show_list", section=section)
+    return render_template("members/list.html", section=section, shown=shown, link=link, **notes)
+
+
+@blueprint.post(f"/{_SECTION}")
+def change_list(section: Section) -> ResponseReturnValue:
+    """`back` is `me`, or a page of the list. Without it they go back to the movie."""
+    visitor_id, form = admit_page_write(), request.form
+    movie_id = find_movie(page_view(), form.get("movie_id", "")).movie.movie_id
+    record_own(plain_event(event_type_in(section, is_removal="remove" in form), visitor_id, movie_id))
+    if page := form.get("back", type=int):
+        return redirect(url_for(".show_list", section=section, page=page), 303)
+    if "back" in form:
+        return redirect(url_for(".show", _anchor=section), 303)
     return redirect(url_for("movie_ratings.show", movie_id=movie_id, _anchor="watchlist"), 303)
 
 
-@blueprint.app_template_global()
-def is_on_watchlist(movie_id: str) -> bool:
-    return is_on_list("watchlist", movie_id, page_view().entry(current_visitor(), "watchlist", movie_id))
+def _read_own(wanted: Iterable[Section]) -> tuple[dict[Section, dict[str, int]], dict[str, bool]]:
+    """The visitor's versions by movie, and what the page has to say is still on its way."""
+    notes = {"is_waiting": bool(uncounted()), "is_merging": is_being_merged()}
+    view = page_view()
+    sections = view.sections(current_visitor())
+    listed = {section: as_listed(view, sections[section].merged()) for section in wanted}
+    return listed, notes | {"is_recounting": any(view.recounting & own.keys() for own in listed.values())}
+
+
+def _posters(section: Section, movie_ids: Iterable[str], page: int, size: int) -> OnePage[MovieDetails]:
+    """One that they have just taken off is gone at once."""
+    staying = [key for key in movie_ids if not ((write := write_under_way(section, key)) and write.is_removal)]
+    entries, *place = one_page(staying, page, size)
+    return OnePage(cards(page_view(), entries), *place)

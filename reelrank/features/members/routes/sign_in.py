@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 
 from apiflask import APIBlueprint
-from flask import redirect, request, session, url_for
+from flask import redirect, request, url_for
 from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import Conflict, Unavailable
@@ -14,7 +14,7 @@ from reelrank.features.members.merge import ask_merge
 from reelrank.webapp.access import admit_page_write, needs
 from reelrank.webapp.backend import backend
 from reelrank.webapp.errors import failure
-from reelrank.webapp.visitors import known_visitor, sign_in, signed_in_member
+from reelrank.webapp.visitors import end_session, known_visitor, refuse_unchecked_member, sign_in, signed_in_member
 
 blueprint = APIBlueprint("sign_in", __name__, enable_openapi=False)
 
@@ -47,7 +47,11 @@ def follow() -> ResponseReturnValue:
 
 
 @blueprint.post("/sign_out")
+@needs("open")
 def sign_out() -> ResponseReturnValue:
-    admit_page_write()
-    session.clear()
+    """Someone who has signed out in another tab has nothing left to do."""
+    refuse_unchecked_member()
+    if signed_in_member():
+        admit_page_write()
+        end_session()
     return redirect(url_for("movie_ratings.show"), 303)

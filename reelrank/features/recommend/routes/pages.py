@@ -14,8 +14,9 @@ from reelrank.webapp.access import admit_page_write
 from reelrank.webapp.movies import MovieDetails, cards, find_movie
 from reelrank.webapp.pages.forms import read_filters
 from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.pages.own_movies import is_being_merged, record_own, state_of, uncounted
 from reelrank.webapp.visitors import current_visitor, known_visitor
-from reelrank.webapp.voting import fits_stars, home_scale, plain_event, record, remember, vote_event, waiting_seconds
+from reelrank.webapp.voting import fits_stars, home_scale, plain_event, vote_event
 
 blueprint = APIBlueprint("for_you", __name__, enable_openapi=False)
 
@@ -25,15 +26,12 @@ _SHELF = 6
 @blueprint.get("/for_you")
 def show() -> tuple[str, int]:
     asked, faults = read_filters(ListFilters)
+    state = "merging" if is_being_merged() else state_of(uncounted())
     view, visitor_id = page_view(), current_visitor()
     sections = view.remembered_sections(visitor_id)  # first, and as the list does: what counts is in it too
     scale = view.generation.scale
     made = lists().serve(visitor_id, wanted=asked.wanted(), with_reasons=True)
     steps = made.catalogue.entries(sections["votes"]).versions % CODES
-    waits = (
-        waiting_seconds("sent", sections["votes"].newest()),
-        waiting_seconds("dismissed", sections["dismissed"].newest()),
-    )
     page = render_template(
         "for_you.html",
         faults=faults,
@@ -47,7 +45,7 @@ def show() -> tuple[str, int]:
         is_personal=made.model.rpartition("-")[0] not in ("", Popularity.name, Trending.name),
         rating_count=len(steps),
         likes_none=len(steps) > 0 and steps.max() < MIDDLE * (scale.levels - 1),
-        waiting_seconds=max((seconds for seconds in waits if seconds is not None), default=None),
+        state=state,
         scale=scale,
         has_stars=fits_stars(scale),
     )
@@ -65,8 +63,7 @@ def answer() -> ResponseReturnValue:
         raise InvalidValue("rating", "must be a number")
     else:
         event = vote_event(scale := home_scale(), visitor_id, movie_id, rating)
-    record([event], scale)
-    remember(event)
+    record_own(event, scale)
     return redirect(f"{url_for('.show')}?{request.query_string.decode('ascii', 'ignore')}".removesuffix("?"), 303)
 
 

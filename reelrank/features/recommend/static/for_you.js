@@ -4,7 +4,7 @@ import { followFilters } from "./filters.js";
 import { keepFresh, load } from "./live.js";
 
 // Every list that is fetched goes on record, so the page looks again only while an answer is on its way.
-const REFRESH_MS = { pending: 400, late: 3000, counted: Infinity };
+const REFRESH_MS = { pending: 400, merging: 2000, late: 3000, counted: Infinity };
 
 const heading = document.getElementById("heading");
 const picks = document.getElementById("picks");

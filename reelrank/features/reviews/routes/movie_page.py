@@ -1,12 +1,13 @@
 """The reviews on a movie's page, and the forms among them."""
 
 import logging
+from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 
 from apiflask import APIBlueprint
 from flask import Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
-from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, TooManyRequests
+from werkzeug.exceptions import Forbidden, HTTPException, TooManyRequests
 
 from reelrank.domain.errors import InvalidValue, ReelrankError, Unavailable
 from reelrank.features.reviews.authoring import Authored, authored_by, delete_review, save_review
@@ -33,8 +34,8 @@ from reelrank.webapp.backend import backend
 from reelrank.webapp.errors import failure
 from reelrank.webapp.movies import find_movie
 from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.pages.own_movies import own_vote, record_own
 from reelrank.webapp.visitors import current_visitor
-from reelrank.webapp.voting import own_vote, remember
 
 logger = logging.getLogger(__name__)
 
@@ -138,8 +139,6 @@ def _admit() -> str:
         raise Forbidden("This site takes no reviews from its pages.")
     try:
         return admit_page_write()
-    except BadRequest:
-        raise BadRequest("The page was out of date, or cookies are off. Allow cookies and try again.") from None
     except TooManyRequests as error:
         words = "Too many changes in a short time. Wait a minute and try again."
         raise TooManyRequests(words, retry_after=error.retry_after) from None
@@ -152,11 +151,12 @@ def _products(movie_id: str) -> list[str]:
 def _save(movie_id: str) -> int:
     visitor_id, review = _admit(), read_form(request.form, movie_id)
     view, time_ms = page_view(), backend().clock.received_ms(visitor_id, movie_id)
-    scale, rating = view.generation.scale, own_vote(movie_id, view.vote(visitor_id, movie_id)).rating
+    scale, rating = view.generation.scale, own_vote(movie_id).rating
     rated = None if rating is None else stars_for(scale, rating)
     saved = save_review(backend().database, review, visitor_id, _products(movie_id), time_ms, rated)
     if saved.has_new_vote:
-        remember(review_vote(scale, visitor_id, movie_id, review.rating, time_ms))
+        with suppress(Unavailable):  # for its receipt; the outbox sends it too, which changes nothing
+            record_own(review_vote(scale, visitor_id, movie_id, review.rating, time_ms), scale)
     return saved.review_id
 
 
