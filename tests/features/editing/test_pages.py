@@ -62,7 +62,7 @@ def test_a_mistake_keeps_what_was_typed_and_names_the_field(client, published):
     assert page.status_code == 400
     for part in "IMDb id must be like", 'value="Typed"', 'name="was-title" value="The Matrix"', 'aria-invalid="true"':
         assert part in page.text
-    assert client.post("/edit", data=form | {"csrf_token": token, "action": "add"}).status_code == 409
+    assert client.post("/edit", data=form | {"csrf_token": token, "action": "add", "imdb_id": ""}).status_code == 409
 
 
 def test_the_desk_lists_a_movie_as_soon_as_it_is_hidden(client, published):

@@ -54,7 +54,7 @@ _LISTS: dict[Section, OwnList] = {
         ("On", "your watchlist"),
         "Take it off",
     ),
-    "watches": OwnList("Watched", "There are none.", ("You have", "watched it"), "Not watched"),
+    "watches": OwnList("Watched", "There are none.", ("You have", "watched it"), "Remove"),
     "dismissed": OwnList("Not interested", "There are none.", ("You are", "not interested"), "Undo"),
 }
 blueprint.record_once(lambda state: state.app.jinja_env.globals.update(OWN_LISTS=_LISTS, is_on_list=is_on_list))
