@@ -115,7 +115,8 @@ def _end_of(log: EventLog) -> Position:
 def _view_past(runtime: Runtime, merge: Merge) -> LiveView | None:
     with suppress(NothingPublished, OutdatedStore):
         view = runtime.queries.live()
-        if merge.is_applied(Position(view.generation.archived.log_id, view.progress().offsets)):
+        applied = Position(view.generation.archived.log_id, view.progress().offsets)
+        if merge.is_applied(applied) and applied.log_id == runtime.log.extent().log_id:
             return view
     return None
 
