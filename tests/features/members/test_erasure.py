@@ -21,6 +21,7 @@ from tests.support.checks import assert_serves
 from tests.support.commands import invoke, invoke_json
 from tests.support.films import MOVIES, random_votes
 from tests.support.loading import load
+from tests.support.site import Site
 
 GONE = "zq-forget-me"
 THEIR_FILE = f"{HEADER}{GONE},1,5,1000\n{GONE},2,watch,1000\nkept,2,3,1000\n{GONE},3,nine,1000\nkept,3,nine,1000\n"
@@ -159,3 +160,16 @@ def test_a_rejected_record_is_not_theirs_for_mentioning_them(site):
     listed = quarantined_rows(site.runtime.master, site.runtime.database, site.runtime.store)
     assert [row.raw for row in listed] == [bobs.decode()] * 2
     assert len(invoke_json(site.settings, "user", "export", "bob")["quarantined"]) == 2
+
+
+def test_merges_are_followed_and_then_forgotten_on_either_database(either_db):
+    with closing(Site(either_db)) as site:
+        site.publish(MOVIES, [(GONE, "1", 5.0, 1), KEPT])
+        for pair in (GONE, "middle"), ("middle", "last"):
+            assert invoke_json(either_db, "user", "merge", *pair) == {"moved": 1}
+            site.drain()
+        assert "cannot be turned round" in invoke(either_db, "user", "merge", "last", GONE, status=1).output
+        invoke(either_db, "user", "erase", "last", "--yes")
+        assert_serves(site.queries.live(), MOVIES, [KEPT])
+        master = site.runtime.master
+        assert (master.merges.done(), [*master.erased.read().among([GONE, "kept"])]) == ([], [GONE])
