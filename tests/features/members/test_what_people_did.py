@@ -43,6 +43,7 @@ from tests.support.site import Site, vote_event
 MOVIES = [Movie(name, name) for name in "AB"]
 
 users, movies = st.sampled_from(["one", "two", "three"]), st.sampled_from("AB")
+pairs = st.lists(users, min_size=2, max_size=2, unique=True)
 ratings = st.sampled_from([1.0, 2.0, 3.0, 4.0, 5.0])
 
 
@@ -68,13 +69,23 @@ class Members(RuleBasedStateMachine):
         try:
             self.batch()
             self.shows_what_people_did()
+            if self.loads:  # the oldest has been through the most
+                self.undo(0)
+                self.batch()
+                self.shows_what_people_did()
         finally:
             self.site.close()
 
-    @initialize(rows=st.lists(st.tuples(users, movies, ratings), min_size=2, max_size=4), are_twins=st.booleans())
-    def begin(self, rows, are_twins):
+    @initialize(
+        rows=st.lists(st.tuples(users, movies, ratings), min_size=2, max_size=4),
+        are_twins=st.booleans(),
+        merged=st.lists(pairs, max_size=2),
+    )
+    def begin(self, rows, are_twins, merged=()):
         self.ingest(rows)
         self.merge_movies(are_twins, then_batch=True)
+        for pair in merged:
+            self.merge_users(pair)
 
     @rule(user=users, movie=movies, rating=st.none() | ratings, is_applied=st.booleans())
     def vote(self, user, movie, rating, is_applied=True):
@@ -105,7 +116,7 @@ class Members(RuleBasedStateMachine):
         self.people.undo(load_id)
         self.needs_batch = True
 
-    @rule(pair=st.lists(users, min_size=2, max_size=2, unique=True))
+    @rule(pair=pairs)
     def merge_users(self, pair):
         with nullcontext() if self.people.may_merge(*pair) else pytest.raises(Conflict):
             merge.merge_now(self.runtime, *pair)
@@ -213,7 +224,7 @@ def members(new_members):
 def test_any_mix(new_members):
     run_state_machine_as_test(
         new_members,
-        settings=hypothesis.settings(max_examples=20, stateful_step_count=14, phases=[hypothesis.Phase.generate]),
+        settings=hypothesis.settings(max_examples=16, stateful_step_count=14, phases=[hypothesis.Phase.generate]),
     )
 
 
