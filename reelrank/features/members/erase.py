@@ -23,7 +23,6 @@ from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record
 from reelrank.feature import Erasure
 from reelrank.features.members import ERASE
-from reelrank.features.members.tables import sign_in_links
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import EVENTS, Runtime
 from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore
@@ -61,7 +60,6 @@ def hide_user(runtime: Runtime, user_id: str, asked_ms: str) -> tuple[int, dict[
     recover_merges(runtime.master, runtime.log)
     erased, removed = _mark(runtime.master, user_id, int(asked_ms)), Counter[str]()
     for one in reversed(erased):  # the way that a merge under way moves things
-        runtime.database.execute(delete(sign_in_links).where(sign_in_links.c.user_id == one))
         for feature in runtime.features:
             removed.update(feature.erase_user(runtime, one).removed)
     purge = JobQueue(runtime.database).ask(PURGE, *erased)  # first, so that a batch cannot bring them back

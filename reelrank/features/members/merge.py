@@ -7,6 +7,7 @@ from contextlib import suppress
 from sqlalchemy import delete
 
 from reelrank.db.job_queue import JobQueue
+from reelrank.db.tables import sessions
 from reelrank.domain.errors import Conflict, InvalidValue
 from reelrank.domain.events import SECTIONS
 from reelrank.domain.times import now_ms
@@ -103,7 +104,8 @@ def _finish(
     move_more(master, merge)
     aliases = runtime.queries.live().tables.aliases
     moved = send_merged(runtime.log, merge, versions, aliases, master.manifest().rating_scale)
-    runtime.database.execute(delete(sign_in_links).where(sign_in_links.c.user_id == user_id))
+    for table in sign_in_links, sessions:
+        runtime.database.execute(delete(table).where(table.c.user_id == user_id))
     merges.save(merge._replace(position=_end_of(runtime.log), is_done=True))
     return moved
 

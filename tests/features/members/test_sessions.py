@@ -19,7 +19,7 @@ def with_cookie_of(source, client):
     return client
 
 
-@pytest.mark.parametrize("ending", ["sign-out", "erasure", "another's sign-in"])
+@pytest.mark.parametrize("ending", ["sign-out", "erasure", "merge", "another's sign-in"])
 def test_a_cookie_is_dead_once_its_session_has_ended(new_client, published, worker, ending):
     client, other_device = (signed_in(new_client(api_key="key")) for _ in range(2))
     public, private = (with_cookie_of(client, new_client(api_key="key", public_reads=one)) for one in (True, False))
@@ -29,11 +29,13 @@ def test_a_cookie_is_dead_once_its_session_has_ended(new_client, published, work
         client.post("/sign_out", data=vote_form(client))
     elif ending == "erasure":
         client.delete("/api/users/u0", headers=KEY)
+    elif ending == "merge":
+        client.post("/api/users/u0/merge", json={"into": "u1"}, headers=KEY)
     else:
         signed_in(client, "bob")
     assert (private.get("/me").status_code, public.post("/movie_ratings", data=form).status_code) == (401, 400)
     assert "You have not rated anything" in words(public.get("/me"))
-    assert ("Signed in as u0" in words(other_device.get("/me"))) == (ending != "erasure")
+    assert ("Signed in as u0" in words(other_device.get("/me"))) == (ending not in ("erasure", "merge"))
 
 
 @pytest.mark.parametrize("is_member", [True, False])
