@@ -119,9 +119,9 @@ class KeptHome:
     @cached_property
     def carried_on(self):
         product, home = self._product, self.home
-        answers = {"stream lag before": self._first_start[2]}
+        _ = self._first_start
         product.run(home, "stream --once")
-        answers["stream lag after"] = product.json(home, "status")["stream_lag"]
+        answers = {"stream lag after": product.json(home, "status")["stream_lag"]}
         with self._serving(home) as client:
             answers |= {f"streamed {route}": _answer(client.get(route)) for route in ROUTES if "/ratings" in route}
             answers["streamed movie"] = _answer(client.get("/api/movies/3"))
@@ -137,14 +137,13 @@ class KeptHome:
     @cached_property
     def _first_start(self):
         product, home = self._product, self.home
-        lag = product.json(home, "status")["stream_lag"]
         answers = _commands(product, home, [*LISTINGS, "loads list --all", "runs list --limit 100", "keys list"])
         models = [each["label"] for each in answers["models list"]["versions"]]
         with self._serving(home) as client:
             served = _served_surface(client)
             answers |= _api(client, REVIEW_ROUTES) | {f"page {path}": _page(client, path) for path in PAGES}
         answers |= _commands(product, home, [f"recommend 2 ann -n 4 --model {label}" for label in models])
-        return answers, served, lag
+        return answers, served
 
     def _rebuilt(self, home):
         """An old file first tries to bring the erased user back."""

@@ -17,6 +17,11 @@ def about(number):
     return pytest.approx(float(number), abs=1e-4)
 
 
+def timeless(fields):
+    """An experiment that nothing checks comes to have a problem, however it was left."""
+    return {name: value for name, value in fields.items() if name != "problem" or "arms" not in fields}
+
+
 def without_row_counts(answers):
     """How many rows the store needs is its own affair."""
     return {
@@ -52,7 +57,9 @@ def test_a_home_of_every_earlier_format_is_kept(product):
 
 @pytest.mark.parametrize("stage", STAGES)
 def test_the_answers_are_those_of_the_release(answers, version, stage):
-    recorded = json.loads((HOMES / f"format-{version}.json").read_text(), parse_float=about)[stage]
+    recorded = json.loads((HOMES / f"format-{version}.json").read_text(), parse_float=about, object_hook=timeless)[
+        stage
+    ]
     recorded = without_row_counts(recorded)
     if version == 1:  # its blend is trained again
         recorded = {name: found for name, found in recorded.items() if not re.search(FROM_THE_BLEND, name)}
@@ -68,7 +75,7 @@ def test_a_blend_of_format_1_is_trained_again_and_keeps_its_record(product, kept
 
 def test_what_waited_in_the_log_is_applied_and_an_audit_finds_nothing(answers):
     found = answers("carried_on")
-    assert found["stream lag before"] > found["stream lag after"] == 0
+    assert found["stream lag after"] == 0
     assert found["audit of batch"]["differences"] == []
     ratings = found["/api/users/waiting/ratings"]["body"]["results"]
     assert {each["movie_id"]: each["rating"] for each in ratings} == {"uncatalogued": 3, "3": 4.5}

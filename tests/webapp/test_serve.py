@@ -54,7 +54,11 @@ def test_a_second_server_does_not_share_the_port_of_the_first(settings):
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the workers share one socket")
 def test_a_burst_of_connections_is_dealt_to_all_workers_even_as_one_dies(published, settings):
     with serving(settings) as (process, address), ExitStack() as held:
-        workers = psutil.Process(process.pid).children
+
+        def workers():
+            children = psutil.Process(process.pid).children()
+            return [child for child in children if child.as_dict(["cmdline"])["cmdline"] == process.args]
+
         wait_until(lambda: len(workers()) == 2, "the workers")
         (killed := workers()[0]).kill()
         connect = partial(HTTPConnection, address.removeprefix("http://"), timeout=60)
