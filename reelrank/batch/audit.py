@@ -153,8 +153,9 @@ def _tags_as_served(stored_movies: Iterable[bytes]) -> pa.Table:
 def _expected_rows(tables: HiveTables, generation: Generation, tail_segment: str) -> Iterator[tuple[TableName, Row]]:
     batches = serving_rows.movies(tables.spark).toArrow().to_batches(max_chunksize=5000)
     movies = (serving_rows.movie_rows(batch, generation.scale.levels) for batch in batches)
-    timelines = (serving_rows.timeline_rows(tables.storage, part) for part in serving_rows.vote_count_parts(tables))
-    bans = {TableName.STATE: ban_rows(serving_rows.ban_versions(tables), range(generation.shards))}
+    parts = serving_rows.vote_count_parts(tables.storage, tables.folders["vote_counts"])
+    timelines = (serving_rows.timeline_rows(tables.storage, part) for part in parts)
+    bans = {TableName.STATE: ban_rows(serving_rows.ban_versions(tables.spark), range(generation.shards))}
     for some_rows in chain(movies, timelines, [bans]):
         for name, rows in some_rows.items():
             yield from ((name, row) for row in rows.items())

@@ -19,12 +19,12 @@ class Publisher(NamedTuple):
     store: Store
     generation_id: str
 
-    def stage_histories(self) -> None:
-        self._stage(histories(self.tables.spark), lambda batch: [history_rows(batch)])
-
-    def stage_timelines(self) -> None:
-        spark, storage, parts = self.tables.spark, self.tables.storage, vote_count_parts(self.tables)
-        numbers = spark.range(len(parts), numPartitions=min(len(parts), spark.sparkContext.defaultParallelism))
+    def stage_votes(self) -> None:
+        """The users' histories, and the movies' votes by month and day."""
+        spark, storage = self.tables.spark, self.tables.storage
+        self._stage(histories(spark), lambda batch: [history_rows(batch)])
+        parts = vote_count_parts(storage, self.tables.folders["vote_counts"])
+        numbers = spark.range(len(parts), numPartitions=min(len(parts), 4 * spark.sparkContext.defaultParallelism))
         self._stage(numbers, lambda batch: (timeline_rows(storage, parts[one]) for one in batch["id"].to_pylist()))
 
     def stage_movies(self, levels: int) -> None:

@@ -96,7 +96,7 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
     folders = derived_folders(generation_id)
     tables = HiveTables(spark, master.storage, master.hive_database, folders, manifest.buckets, manifest.loads, rules)
     _compute_and_publish(tables, Publisher(tables, store, generation_id), scale.levels)
-    [site], bans = spark.table("site_average").collect(), ban_versions(tables)
+    [site], bans = spark.table("site_average").collect(), ban_versions(spark)
     generation = Generation(
         id=generation_id,
         built_ms=max([now_ms(), *(load.undone_ms for load in manifest.undone)]),  # whatever that host's clock said
@@ -128,10 +128,9 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
 
 
 def _compute_and_publish(tables: HiveTables, publisher: Publisher, levels: int) -> None:
-    """Each part starts as soon as what it reads is there."""
-    with in_background(tables.spark, "histories", publisher.stage_histories):
-        with in_background(tables.spark, "movies", lambda: tables.compute(*hql.MOVIES)):
-            tables.compute(*hql.COUNTS)
-        with in_background(tables.spark, "timelines", publisher.stage_timelines):
-            tables.compute(*hql.RANKINGS)
-            publisher.stage_movies(levels)
+    """The movies and the rankings are many small queries. Each runs beside large work, which fills the idle cores."""
+    with in_background(tables.spark, "movies", lambda: tables.compute(*hql.MOVIES)):
+        tables.compute(*hql.COUNTS)
+    with in_background(tables.spark, "votes", publisher.stage_votes):
+        tables.compute(*hql.RANKINGS)
+        publisher.stage_movies(levels)

@@ -26,7 +26,6 @@ from reelrank.serving.schema.timelines import timelines_of
 from reelrank.serving.schema.user_rows import VERSION_BYTES, packed_rows
 from reelrank.warehouse.master.event_order import paired, ranked
 from reelrank.warehouse.master.storage import Storage
-from reelrank.warehouse.spark.tables import HiveTables
 
 # Python reads JSON much faster than Arrow's structs.
 _MOVIES = """
@@ -85,10 +84,10 @@ def movie_rows(batch: pa.RecordBatch, levels: int) -> Rows:
     return rows
 
 
-def vote_count_parts(tables: HiveTables) -> list[list[str]]:
+def vote_count_parts(storage: Storage, folder: str) -> list[list[str]]:
     """The files of `vote_counts`, by the task that wrote them. Arrow reads them several times faster than Spark."""
     parts = defaultdict(list)
-    for path in tables.storage.orc_files(tables.folders["vote_counts"]):
+    for path in storage.orc_files(folder):
         parts[path.rpartition("/part-")[2].partition("-")[0]].append(path)
     return list(parts.values())
 
@@ -130,7 +129,6 @@ def history_rows(batch: pa.RecordBatch) -> Rows:
     return rows
 
 
-def ban_versions(tables: HiveTables) -> dict[str, int]:
+def ban_versions(spark: SparkSession) -> dict[str, int]:
     """By user id."""
-    bans = tables.spark.table("latest_bans").collect() if tables.parameters["has_bans"] else ()
-    return {ban.user_id: ban.mark for ban in bans}
+    return {ban.user_id: ban.mark for ban in spark.table("latest_bans").collect()}

@@ -3,7 +3,7 @@
 CREATE VIEW dated_events AS
 SELECT /*+ BROADCAST(aliases) */
     user_id,
-    coalesce(merged_into, events.movie_id) AS movie_id,
+    if(${has_aliases}, coalesce(merged_into, events.movie_id), events.movie_id) AS movie_id,
     type,
     steps,
     if(time_ms > received_ms + 1000, received_ms, time_ms) AS time_ms,
