@@ -1,9 +1,9 @@
-"""The SQL database on a PostgreSQL server."""
+"""The SQL database on a PostgreSQL server, with locks that a frozen holder loses as a dead one does."""
 
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from functools import partial
 from typing import Any, TypeVar
 
@@ -14,11 +14,11 @@ from psycopg.pq import TransactionStatus
 from psycopg.types.json import set_json_dumps
 from sqlalchemy import Connection
 
-from reelrank.db.advisory_lock import AdvisoryLock
-from reelrank.db.server import Server, strict_json
+from reelrank.db.server import Server, lock_key, strict_json
 from reelrank.domain.errors import ReelrankError
 from reelrank.system.files import Busy
 from reelrank.system.network import REQUEST_SECONDS, Patience
+from reelrank.system.waiting import repeating
 
 logger = logging.getLogger(__name__)
 
@@ -34,6 +34,11 @@ _DEFAULTS = {
     "keepalives_interval": 1,
     "keepalives_count": 3,
 }
+
+IDLE_SECONDS = 20.0
+
+# The setting came with PostgreSQL 14. An older server ends a session only when its client dies.
+_END_WHEN_IDLE = "SELECT set_config(name, %s, false) FROM pg_settings WHERE name = 'idle_session_timeout'"
 
 
 class PostgresServer(Server):
@@ -62,8 +67,8 @@ class PostgresServer(Server):
                     logger.info(waiting)
                 while not take():
                     time.sleep(_POLL_SECONDS)
-            lock.keep()
-            yield
+            with repeating(f"lock {name}", IDLE_SECONDS / 10, lock.renew):
+                yield
 
     def _open(self) -> psycopg.Connection[Any]:
         connection = self._patiently(partial(self._connect, self._connection_class))
@@ -117,3 +122,36 @@ def _parsed(url: str) -> dict[str, Any]:
         "REELRANK_DB is not understood. Write it as postgresql://USER:PASSWORD@HOST:5432/NAME, "
         "with any @, / or % in the password as %40, %2F or %25."
     )
+
+
+class AdvisoryLock:
+    """It has a session of its own, which the server ends, and the lock with it, after `IDLE_SECONDS` of silence."""
+
+    def __init__(self, connect: Callable[[], psycopg.Connection[Any]], name: str, *, shared: bool) -> None:
+        self._connect = connect
+        self._name = name
+        self._take = "SELECT pg_try_advisory_lock_shared(%s)" if shared else "SELECT pg_try_advisory_lock(%s)"
+        self._session: psycopg.Connection[Any] | None = None
+        self._was_held = True
+
+    def try_to_take(self) -> bool:
+        """Its holder may take it again, which is how it keeps the session busy."""
+        if self._session is None or self._session.closed:
+            self._session = self._connect()
+            self._session.execute(_END_WHEN_IDLE, [f"{IDLE_SECONDS * 1000:.0f}"])
+        [(is_taken,)] = self._session.execute(self._take, [lock_key(self._name)])
+        return bool(is_taken)
+
+    def renew(self) -> None:
+        """A lock that was lost is taken back as soon as it is free."""
+        is_held = False
+        with suppress(psycopg.Error):
+            is_held = self.try_to_take()
+        if self._was_held and not is_held:
+            logger.warning("The lock %r was lost, and will be taken back as soon as it can be.", self._name)
+        self._was_held = is_held
+
+    def close(self) -> None:
+        if self._session:
+            with closing(self._session), suppress(psycopg.Error):
+                self._session.execute("SELECT pg_advisory_unlock_all()")  # closing alone frees it a moment later

@@ -20,6 +20,7 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store
 from reelrank.system.files import Busy
 from reelrank.system.java import find_java_home
+from reelrank.system.waiting import repeating
 
 logger = logging.getLogger(__name__)
 
@@ -192,21 +193,15 @@ def _has_java() -> bool:
 @contextmanager
 def supervised_worker(runtime: Runtime) -> Iterator[None]:
     """Keeps `reelrank worker` running beside the web server."""
-    ended, ticking = threading.Event(), threading.Lock()
+    ticking = threading.Lock()
     # A web worker that was forked in the middle of a tick would inherit its pipes and file locks.
     os.register_at_fork(before=ticking.acquire, after_in_parent=ticking.release, after_in_child=ticking.release)
-    children = runtime.supervisor()
-    tick = surviving(KeptRunning(children, "worker", runtime.alerts).tick)
 
     def keep() -> None:
-        while not ended.wait(0.2):
-            with ticking:
-                tick()
+        with ticking:
+            tick()
 
-    (keeper := threading.Thread(target=keep, name="worker", daemon=True)).start()
-    try:
-        yield
-    finally:
-        ended.set()
-        keeper.join()
-        children.stop()
+    with runtime.supervisor() as children:
+        tick = surviving(KeptRunning(children, "worker", runtime.alerts).tick)
+        with repeating("worker", 0.2, keep):
+            yield

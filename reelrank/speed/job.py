@@ -5,6 +5,7 @@ import os
 import secrets
 import shutil
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -23,18 +24,18 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import NoSuchTable
 from reelrank.serving.write.shard import NeedsBatch
 from reelrank.speed import micro_batch
-from reelrank.speed.chores import Chores
 from reelrank.speed.lease import LEASE_SECONDS, Lease
 from reelrank.speed.sources import read_stream
 from reelrank.speed.statistics import StreamStatistics
 from reelrank.system.memory import collect_garbage_rarely
-from reelrank.system.supervisor import wait_for
+from reelrank.system.waiting import repeating, wait_for
 from reelrank.warehouse.spark.session import summary
 
 logger = logging.getLogger(__name__)
 
 _CHECK_SECONDS = 1
 _DRAIN_CHECK_SECONDS = 0.2
+_CLEAN_UP_SECONDS = 60
 _IDLE = "Waiting for data to arrive"
 
 _STREAMING_CONF = {
@@ -51,14 +52,15 @@ class SpeedJob:
 
     def __init__(self, spark: SparkSession, runtime: Runtime) -> None:
         self._spark = spark
-        self._settings = settings = runtime.settings
+        self._settings = runtime.settings
         self._checkpoints = runtime.home.checkpoints
         self._log, self._writer, self._is_remote = runtime.log, runtime.writer, runtime.store.is_remote
         self._writer.erased_users()  # now, since a standby may have to take over while the database is away
-        self._lease = Lease(directory := Directory(runtime.store))
+        self._directory = Directory(runtime.store)
+        self._lease = Lease(self._directory)
         self._statistics = StreamStatistics(runtime.database, runtime.alerts)
-        monitors = [feature.beside_stream(runtime) for feature in runtime.features if feature.beside_stream]
-        self._chores = Chores(self._lease, self._statistics, monitors, directory, settings.grace_seconds)
+        self._monitors = [feature.beside_stream(runtime) for feature in runtime.features if feature.beside_stream]
+        self._clean_up_due = 0.0
         self._stopping = threading.Event()
         self._failure: Exception | None = None
         self._reported: str | None = None
@@ -72,7 +74,8 @@ class SpeedJob:
             extent = self._log.extent()
             while distance(self._check(extent.log_id)[0].offsets, extent.end) and not self._stopping.is_set():
                 self._take_turn(extent, until_drained=True)
-        self._chores.finish()
+        for monitor in self._monitors:
+            monitor.look()
 
     def run(self) -> None:
         """Follow the log until `stop`, and wait out whatever another process or an operator can fix."""
@@ -94,12 +97,27 @@ class SpeedJob:
         for key, value in _STREAMING_CONF.items():
             self._spark.conf.set(key, value)
         self._spark.conf.set("spark.sql.streaming.minBatchesToRetain", self._settings.keep_checkpoints)
-        with self._statistics.recording(), self._chores.in_background():
+        with self._statistics, repeating("chores", _CHECK_SECONDS, self._do_chores):
             try:
                 yield
             finally:
                 with suppress(Unavailable):
                     self._lease.release()
+
+    def _do_chores(self) -> None:
+        """What the working stream does besides applying votes. A thread does it, so a frozen database delays none."""
+        chores = self._statistics.save_if_due, self._clean_up_if_due, *(each.look_if_due for each in self._monitors)
+        for chore in chores if self._lease.is_held else ():
+            try:
+                chore()
+            except Exception as error:  # the votes go on, and the next round tries again
+                logger.warning("A chore of the stream failed. %s", error, exc_info=not isinstance(error, ReelrankError))
+
+    def _clean_up_if_due(self) -> None:
+        """Listing tables takes HBase's master, which the stream otherwise does without."""
+        if time.monotonic() >= self._clean_up_due:
+            self._clean_up_due = time.monotonic() + _CLEAN_UP_SECONDS
+            self._directory.drop_retired(self._settings.grace_seconds)
 
     def _take_turn(self, extent: Extent, *, until_drained: bool) -> None:
         """The lease comes after the check, so a stream that cannot work leaves it to one that can."""

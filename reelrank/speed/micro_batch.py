@@ -30,12 +30,8 @@ def on_driver(batch: DataFrame) -> Write:
 def on_driver_if_small(batch: DataFrame, most_records: int) -> Write:
     """One task fetches enough of it to tell, which costs less than asking the log how much is waiting."""
     if len(first := batch.coalesce(1).limit(most_records + 1).toArrow()) > most_records:
-        return on_executors(batch)
+        return partial(_write_in_tasks, batch)
     return partial(write_here, sorted(_records(first)))
-
-
-def on_executors(batch: DataFrame) -> Write:
-    return partial(_write_in_tasks, batch)
 
 
 def _write_in_tasks(batch: DataFrame, tables: Tables, applied: Offsets, erased: ErasedUsers) -> Written:

@@ -3,8 +3,7 @@
 import logging
 import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, suppress
 
 from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unavailable
@@ -21,7 +20,7 @@ WINDOW_EVENTS = 20  # the fewest that are judged together: one double click in t
 _HOUR_MS = 3_600_000
 
 
-class StreamStatistics:
+class StreamStatistics(AbstractContextManager["StreamStatistics"]):
     """Micro-batches only add to it. Saving and alerting happen in another thread, so they delay no vote."""
 
     def __init__(self, database: Database, alerts: Alerts) -> None:
@@ -38,18 +37,10 @@ class StreamStatistics:
         """This stream now does the work. Its run is recorded with the next save, which ends any other's."""
         self._is_new_spell, self._due = True, 0.0
 
-    @contextmanager
-    def recording(self) -> Iterator[None]:
-        error: BaseException | None = None
-        try:
-            yield
-        except BaseException as raised:
-            error = raised
-            raise
-        finally:
-            self._save(fewest_judged=1)
-            if self._run:
-                self._run.finish(error)
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
+        self._save(fewest_judged=1)
+        if self._run:
+            self._run.finish(error)
 
     def add(self, tally: Tally) -> None:
         if tally.rejected:

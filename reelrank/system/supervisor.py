@@ -8,7 +8,7 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from io import TextIOWrapper
 from tempfile import TemporaryFile
@@ -106,13 +106,6 @@ class Supervisor:
 
 def ending(status: int) -> str:
     return f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
-
-
-def wait_for(condition: Callable[[], bool], seconds: float) -> None:
-    """Returns once it holds, or once the time is up."""
-    deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
 
 
 def _signal_group(child: subprocess.Popen[bytes], number: int) -> None:

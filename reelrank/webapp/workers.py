@@ -15,7 +15,8 @@ from wsgiref.types import WSGIApplication
 from waitress.server import create_server
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.system.supervisor import ending, wait_for
+from reelrank.system.supervisor import ending
+from reelrank.system.waiting import wait_for
 
 logger = logging.getLogger(__name__)
 

@@ -16,9 +16,9 @@ from tests.support.waiting import wait_until
 
 HOLDER = """
 from reelrank.app import load_settings, open_runtime
-from reelrank.db import advisory_lock
+from reelrank.db import postgres
 
-advisory_lock.IDLE_SECONDS = 1
+postgres.IDLE_SECONDS = 1
 with open_runtime(load_settings()).database.lock("job"):
     print("held", flush=True)
     input()

@@ -80,7 +80,7 @@ def test_the_stream_is_judged_in_windows_and_a_lasting_fault_alerts_once(runtime
     monkeypatch.setattr(statistics, "SAVE_SECONDS", 0)
     monkeypatch.setattr(statistics, "now_ms", lambda: 0)
     stream, alert_counts = StreamStatistics(runtime.database, runtime.alerts), []
-    with stream.recording():
+    with stream:
         stream.begin_spell()
         for tally in Tally(2, 1), Tally(1000), Tally(10, 0, {"malformed": 10}), Tally(0, 0, {"malformed": 50}):
             stream.add(tally)
