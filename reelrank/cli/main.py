@@ -14,8 +14,7 @@ import click
 
 from reelrank import __version__
 from reelrank.app import FEATURES, load_settings, open_runtime
-from reelrank.domain.errors import ReelrankError
-from reelrank.domain.failures import short_reason
+from reelrank.domain.errors import is_bug, short_reason
 from reelrank.feature import Lazy
 from reelrank.system.disk import is_from_full_disk
 from reelrank.system.repeats import Repeats
@@ -73,7 +72,7 @@ def _as_messages() -> Iterator[None]:
     except Exception as error:
         if is_from_full_disk(error):  # whichever library met it
             raise click.ClickException(f"{short_reason(error)}\n{_FULL_DISK_REMEDY}") from None
-        if isinstance(error, ReelrankError | OSError):
+        if not is_bug(error):
             raise click.ClickException(str(error)) from None
         raise
 

@@ -1,6 +1,10 @@
 """Failures that a user can act on. Anything else is a bug and keeps its traceback."""
 
+import re
 from enum import StrEnum
+
+_REASON_LENGTH = 300
+_CAUSE = re.compile(r"\w+(?:Error|Exception): .+")
 
 
 class ReelrankError(Exception):
@@ -69,3 +73,16 @@ class InvalidEvent(InvalidValue):
         super().__init__(field, problem)
         self.args = (reason, field, problem)
         self.reason = reason
+
+
+def is_bug(error: Exception) -> bool:
+    return not isinstance(error, ReelrankError | OSError)
+
+
+def short_reason(error: BaseException) -> str:
+    """A library's error can quote stack traces, whose last cause says the most."""
+    text = str(error).strip() or type(error).__name__
+    if isinstance(error, ReelrankError):
+        return text
+    causes = _CAUSE.findall(text) if "\n" in text else []
+    return (causes[-1] if causes else text.splitlines()[0])[:_REASON_LENGTH]

@@ -57,8 +57,10 @@ class Alerts:
     def send_unsent(self) -> None:
         """Also those that a channel could not take earlier."""
         failed = set()
+        recent = select(*_ALERT, alerts.c.unsent).where(alerts.c.raised_ms >= now_ms() - RETRY_DAYS * DAY_MS)
         with self._database.lock("alerts"):
-            for alert, unsent in self._since(now_ms() - RETRY_DAYS * DAY_MS):
+            for *fields, unsent in self._database.query(recent.order_by(alerts.c.raised_ms)):
+                alert = Alert(*fields)
                 for name in [name for name in unsent if name in self._channels and name not in failed]:
                     if not self._send(alert, name, "It will be tried again."):
                         failed.add(name)
@@ -82,10 +84,6 @@ class Alerts:
             logger.warning("Could not send an alert by %s (%s). %s", channel, cause, outlook)
             return False
         return True
-
-    def _since(self, earliest_ms: int) -> list[tuple[Alert, list[str]]]:
-        query = select(*_ALERT, alerts.c.unsent).where(alerts.c.raised_ms >= earliest_ms).order_by(alerts.c.raised_ms)
-        return [(Alert(*row[:-1]), row.unsent) for row in self._database.query(query)]
 
 
 class ListedAlert(NamedTuple):

@@ -68,7 +68,8 @@ def of_stream(stream: StreamState, *, is_starting: bool) -> Iterator[Problem]:
     elif not stream.is_at_work:
         yield _stopped(stream, is_starting)
     elif (waited := stream.staleness_seconds or 0) >= BEHIND_SECONDS:
-        message = f"The stream is {stream.lag:,} events behind. The oldest has waited {_duration(waited)}."
+        duration = describe_duration(round(1000 * waited))
+        message = f"The stream is {stream.lag:,} events behind. The oldest has waited {duration}."
         remedy = "If that does not fall, look at the stream's output, and at Spark's master and workers."
         yield Problem("stream_behind", "warning", message, remedy, _RESTART_SECONDS)
 
@@ -101,7 +102,3 @@ def _stopped(stream: StreamState, is_starting: bool) -> Problem:
     is_missed = stream.has_ever_run or stream.lag
     severity: Severity = "critical" if is_missed and not is_starting else "warning"
     return Problem("stream_stopped", severity, message, remedy, patience if is_missed else None)
-
-
-def _duration(seconds: float) -> str:
-    return describe_duration(round(1000 * seconds))

@@ -9,7 +9,7 @@ from sqlalchemy import func, insert, select, update
 
 from reelrank.db.database import Database
 from reelrank.db.tables import runs
-from reelrank.domain.failures import short_reason
+from reelrank.domain.errors import short_reason
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.system.disk import is_from_full_disk

@@ -8,8 +8,7 @@ from functools import partial
 from sqlalchemy import delete
 
 from reelrank.db.tables import runs
-from reelrank.domain.errors import ReelrankError
-from reelrank.domain.failures import short_reason
+from reelrank.domain.errors import ReelrankError, is_bug, short_reason
 from reelrank.domain.times import days_ago_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.monitoring.runs import RUNNING, recorded_run
@@ -36,7 +35,7 @@ def tidy(runtime: Runtime) -> dict[str, int]:
             try:
                 removed.update(rule())
             except Exception as error:
-                if not isinstance(error, ReelrankError | OSError):
+                if is_bug(error):
                     logger.exception("A bug in a rule of `reelrank tidy`")
                 failures.append(short_reason(error))
         run.note(removed=removed)

@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 from reelrank.db.job_queue import BATCH, JobQueue, PendingJob
-from reelrank.domain.errors import Conflict, ReelrankError, Unavailable
+from reelrank.domain.errors import Conflict, ReelrankError, Unavailable, is_bug
 from reelrank.feature import Feature, Job, Tick
 from reelrank.monitoring.heartbeat import WORKER, Heartbeat
 from reelrank.monitoring.runs import failure_reason
@@ -126,7 +126,7 @@ class Worker:
     def _report_failure(self, job: PendingJob, error: Exception) -> None:
         reason, pause = failure_reason(error), min(FIRST_PAUSE_SECONDS * 2**job.failures, LONGEST_PAUSE_SECONDS)
         message = "Job %d (%s) failed, and is tried again in %d s. %s"
-        logger.warning(message, job.id, job.kind, pause, reason, exc_info=_is_bug(error))
+        logger.warning(message, job.id, job.kind, pause, reason, exc_info=is_bug(error))
         self._queue.put_off(job, pause, reason, has_failed=True)
         if job.failures + 1 == FAILURES_BEFORE_ALERT:
             message = f"Job {job.id} ({job.kind}) keeps failing, and the worker keeps trying it. {reason}"
@@ -136,17 +136,13 @@ class Worker:
         try:
             work()
         except Exception as error:  # whatever it is, the next round may work
-            logger.warning("%s. %s", if_failing, error, exc_info=_is_bug(error))
+            logger.warning("%s. %s", if_failing, error, exc_info=is_bug(error))
             self._stopping.wait(_TROUBLE_SECONDS)
 
     def _start(self, name: str, target: Callable[[], None]) -> None:
         thread = threading.Thread(target=target, name=name, daemon=True)
         thread.start()
         self._threads[name] = thread
-
-
-def _is_bug(error: Exception) -> bool:
-    return not isinstance(error, ReelrankError | OSError)
 
 
 def run_worker(runtime: Runtime) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 
 from reelrank.db.database import Database
 from reelrank.db.documents import Document
-from reelrank.domain.errors import ReelrankError
+from reelrank.domain.errors import ReelrankError, is_bug
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.feature import Feature, Step, command_step
 from reelrank.monitoring.runs import (
@@ -104,7 +104,7 @@ def _attempt(step: Step, runtime: Runtime, run: Run, record: dict[str, Any]) -> 
     except PartlyDone as error:
         record |= {"statistics": error.statistics, "outcome": FAILED, "error": str(error)}
     except Exception as error:
-        if not isinstance(error, ReelrankError | OSError):
+        if is_bug(error):
             logger.exception("A bug in step %s", step.name)
         record |= {"outcome": FAILED, "error": failure_reason(error)}
     except BaseException:
