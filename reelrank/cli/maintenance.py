@@ -47,8 +47,7 @@ def restore(file: Path, no_batch: bool, as_json: bool) -> None:
     names_servers = {settings.store, settings.log, settings.metastore} != {EMBEDDED} or bool(label.left_out)
     advice = "Check the servers that its settings name, then run `reelrank batch --take-over`."
     if is_published := not (no_batch or names_servers):
-        with runtime.supervisor() as children:
-            children.run("batch")
+        runtime.run_command("batch")
     result = {"home": settings.home, "time": label.time, "published": is_published, "left_out": label.left_out}
     print_result(as_json, result, *label.left_out, "The home is ready." if is_published else advice)
 
@@ -71,8 +70,7 @@ def move(no_batch: bool, as_json: bool) -> None:
     with target.with_settings(db=SecretStr(EMBEDDED), log=EMBEDDED, warehouse=warehouse) as source:
         is_new = move_home(source, target)
     if not no_batch:
-        with target.supervisor() as children:
-            children.run("batch")
+        target.run_command("batch")
     done = "The site has moved." if is_new else "This home was moved before, and later changes to it were not copied."
     advice = "Publish it with `reelrank batch`." if no_batch else "Any host can now run it with these settings."
     print_result(as_json, {"moved": is_new, "published": not no_batch}, f"{done} {advice}")

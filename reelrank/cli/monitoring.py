@@ -9,6 +9,7 @@ from reelrank.console import current_runtime, json_option, one_line, print_alert
 from reelrank.domain.times import format_timestamp
 from reelrank.monitoring.alerts import close_alerts, dismiss_alert, list_alerts
 from reelrank.monitoring.runs import RunRecord, recent_runs
+from reelrank.ops.schedule.scheduled_run import scheduled_run, scheduled_steps
 from reelrank.ops.schedule.scheduler import local_time
 from reelrank.ops.status import OK, Status, home_status
 from reelrank.system.disk import describe_size
@@ -77,11 +78,6 @@ def start() -> None:
 
     It ingests the drop folder, enriches, rebuilds and exports. The status is 1 if a step fails or a run is under way.
     """
-    from reelrank.ops.schedule.scheduled_run import (  # `runs list` need not wait for Arrow
-        scheduled_run,
-        scheduled_steps,
-    )
-
     runtime = current_runtime(patient=False)
     scheduled_run(runtime, scheduled_steps(runtime.features))
 

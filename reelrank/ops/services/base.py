@@ -40,12 +40,12 @@ class Service(ABC):
         """Fetch the jars and write the configuration. Returns the command of each of its processes, by name."""
 
     @abstractmethod
-    def exports(self) -> dict[str, str]:
-        """The settings that point reelrank at it."""
-
-    @abstractmethod
     def probe(self) -> None:
         """Use it as a client would. Raises `ReelrankError` unless it is ready."""
+
+    def exports(self) -> dict[str, str]:
+        """The settings that point reelrank at it."""
+        return {}
 
     def environment(self) -> dict[str, str]:
         """Of its processes, beyond our own."""

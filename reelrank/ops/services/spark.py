@@ -82,9 +82,6 @@ class _SparkWorker(_SparkDaemon):
         room = "--cores", str(_CORES_OF_A_WORKER), "--memory", f"{2 * _CORES_OF_A_WORKER}g"
         return {self.name: self._command("worker.Worker", *room, "--work-dir", str(self.folder), self._master_url())}
 
-    def exports(self) -> dict[str, str]:
-        return {}
-
     def probe(self) -> None:
         if self.ports[self.port_names[0]] not in self._live_workers():
             raise Unavailable("spark", "the worker has not joined the master yet")
