@@ -45,11 +45,9 @@ def candidate_ids(master: MasterData, log: EventLog, subject: Subject) -> Iterat
             yield list(ids - titled)
     except Unavailable as error:
         logger.warning("Ids that are only in the log wait for the next run: %s", error)
-    for load in reversed(manifest.loads):
-        for name in load.files.get("events", ()):
-            events = master.storage.read("events", load.segment, name, [column, "type"])
-            mentioned = events[column].filter(pc.equal(pc.bit_wise_and(events["type"], 1), 0))
-            yield list(set(pc.unique(mentioned).to_pylist()) - titled)
+    for events in master.storage.read_loads("events", manifest.loads[::-1], [column, "type"]):
+        mentioned = events[column].filter(pc.equal(pc.bit_wise_and(events["type"], 1), 0))
+        yield list(set(pc.unique(mentioned).to_pylist()) - titled)
 
 
 def load_found_movies(master: MasterData, cache: LookupCache) -> int:

@@ -64,11 +64,10 @@ def quarantined_rows(master: MasterData, database: Database, store: Store) -> It
     manifest = master.manifest()
     retried = {row.row_id for row in database.query(select(retried_rows))}
     loads = {load.number: load for load in manifest.loads}
-    for load in manifest.loads:
-        for name in load.files.get("quarantine", ()):
-            for batch in master.storage.read("quarantine", load.segment, name).to_batches(max_chunksize=10_000):
-                rows = (_of_load(loads[stored["load"]], stored) for stored in batch.to_pylist())
-                yield from (row for row in rows if row.id not in retried)
+    for part in master.storage.read_loads("quarantine", manifest.loads):
+        for batch in part.to_batches(max_chunksize=_CHUNK_ROWS):
+            rows = (_of_load(loads[stored["load"]], stored) for stored in batch.to_pylist())
+            yield from (row for row in rows if row.id not in retried)
     try:
         yield from (row for row in _streamed(store, manifest) if row.id not in retried)
     except Unavailable as error:

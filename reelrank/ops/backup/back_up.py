@@ -26,6 +26,7 @@ from reelrank.settings import SETTINGS_FILE
 from reelrank.system.files import sync_to_disk
 from reelrank.system.home import DOCUMENTS_FOLDER, FORMAT_VERSION, Home
 from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.master.storage import file_paths
 from reelrank.webapp.keys import keys_document
 
 logger = logging.getLogger(__name__)
@@ -109,11 +110,8 @@ def _add_master_data(tar: tarfile.TarFile, master: MasterData, *, with_files: bo
     home, manifest = master.home, master.manifest()
     _add_document(tar, "manifest", msgspec.structs.replace(manifest, discarded={}, draft=None, unlisted=[]))
     if with_files:
-        for load in manifest.loads:
-            for table, names in load.files.items():
-                for name in names:
-                    path = f"master/{table}/segment={load.segment}/{name}"
-                    tar.add(home.root / path, path)
+        for path in file_paths(manifest.loads):
+            tar.add(home.master / path, f"master/{path}")
 
 
 def _add_files(tar: tarfile.TarFile, home: Home, path: Path) -> None:

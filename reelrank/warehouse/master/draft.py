@@ -66,8 +66,9 @@ def open_draft(master: MasterData) -> Iterator[Draft]:
         try:
             yield Draft(master, segment)
         finally:
-            if not _hand_over(master, None, lambda holder: holder == segment):
-                _delete_unless_used(master, segment)
+            was_ours = _hand_over(master, None, lambda holder: holder == segment)
+            if not was_ours and segment not in master.manifest().segments():
+                master.storage.delete_segment(segment, master.table)
 
 
 def _hand_over(master: MasterData, successor: str | None, may_end: Callable[[str | None], bool]) -> bool:
@@ -103,8 +104,3 @@ def delete_unused(master: MasterData, segments: Collection[str], paths: Collecti
         )
 
     master.update(without_them)
-
-
-def _delete_unless_used(master: MasterData, segment: str) -> None:
-    if segment not in master.manifest().segments():
-        master.storage.delete_segment(segment, master.table)

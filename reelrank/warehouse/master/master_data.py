@@ -41,9 +41,7 @@ class MasterData:
 
     @cached_property
     def storage(self) -> "Storage":
-        from reelrank.warehouse.master.storage import (
-            Storage,  # Arrow is slow to import, and the web app seldom needs it
-        )
+        from reelrank.warehouse.master.storage import Storage  # Arrow is slow to import, and seldom needed on the web
 
         return Storage(self.location, self.settings)
 

@@ -10,7 +10,6 @@ import pyarrow as pa
 from reelrank.warehouse.master.buckets import user_hashes
 
 PIECE_ROWS = 2_000_000
-MAX_BUCKETS = 1 << 16  # NumPy sorts 16-bit numbers in one pass
 
 
 class BucketSpill:
@@ -23,7 +22,7 @@ class BucketSpill:
         self._sizes = np.zeros(buckets, np.int64)
 
     def add(self, events: pa.Table) -> None:
-        buckets = (user_hashes(events) % self._buckets).astype(np.uint16)
+        buckets = (user_hashes(events) % self._buckets).astype(np.uint16)  # NumPy sorts 16-bit numbers in one pass
         grouped = events.take(np.argsort(buckets, kind="stable"))
         sizes = np.bincount(buckets, minlength=self._buckets)
         self._sizes += sizes

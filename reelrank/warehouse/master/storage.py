@@ -27,6 +27,11 @@ def file_path(table: str, segment: str, name: str) -> str:
     return f"{table}/segment={segment}/{name}"
 
 
+def file_paths(loads: Sequence[Load]) -> Iterator[str]:
+    for load in loads:
+        yield from (file_path(table, load.segment, name) for table, names in load.files.items() for name in names)
+
+
 class Storage:
     """Can be pickled for an executor. Paths are relative to the warehouse."""
 
@@ -40,7 +45,7 @@ class Storage:
         self.uri = f"file://{self._root}" if self._is_local else location.rstrip("/").replace("s3://", "s3a://", 1)
 
     def read(self, table: str, segment: str, name: str, columns: list[str] | None = None) -> pa.Table:
-        with self._files.open_input_file(f"{self._folder(table, segment)}/{name}") as file:
+        with self._files.open_input_file(f"{self._root}/{file_path(table, segment, name)}") as file:
             stored = orc.ORCFile(file)
             schema = SCHEMAS.get(table, stored.schema)
             wanted = pa.schema(map(schema.field, columns or schema.names))
@@ -115,12 +120,7 @@ class Storage:
         return {name.removeprefix("segment=") for name in names if name.startswith("segment=")}
 
     def missing_files(self, loads: Sequence[Load]) -> list[str]:
-        paths = [
-            f"{self._folder(table, load.segment)}/{name}"
-            for load in loads
-            for table, names in load.files.items()
-            for name in names
-        ]
+        paths = [f"{self._root}/{path}" for path in file_paths(loads)]
         return [entry.path for entry in self._files.get_file_info(paths) if not entry.is_file]
 
     def partitions(self, folder: str) -> dict[str, "Dataset"]:
@@ -162,9 +162,6 @@ class Storage:
 
         paths = f"{self._root}/{files}" if isinstance(files, str) else [f"{self._root}/{path}" for path in files]
         return dataset(paths, format=kind, filesystem=self._files, **options)
-
-    def _folder(self, table: str, segment: str) -> str:
-        return f"{self._root}/{table}/segment={segment}"
 
 
 def _open(location: str, settings: WarehouseSettings) -> tuple[fs.FileSystem, str]:
