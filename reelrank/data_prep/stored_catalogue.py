@@ -45,12 +45,9 @@ def is_in_force(storage: Storage, loads: Sequence[Load], digest: str) -> bool:
 
 
 def _statements(storage: Storage, loads: Sequence[Load], fields: Iterable[str]) -> list[Stated]:
-    parts = list(storage.read_loads("catalogue", loads, ["movie_id", *LINKS, *fields, *_ORDER]))
-    return _in_order(pa.concat_tables(parts)) if parts else []
-
-
-def _in_order(rows: pa.Table) -> list[Stated]:
-    rows = rows.sort_by([(name, "ascending") for name in _ORDER])
+    if not (parts := list(storage.read_loads("catalogue", loads, ["movie_id", *LINKS, *fields, *_ORDER]))):
+        return []
+    rows = pa.concat_tables(parts).sort_by([(name, "ascending") for name in _ORDER])
     return [{name: value for name, value in row.items() if value is not None} for row in rows.to_pylist()]
 
 

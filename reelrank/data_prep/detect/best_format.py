@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.registry import BUILT_IN, FORMATS
-from reelrank.data_prep.options import ReadOptions
+from reelrank.data_prep.options import IGNORE, ReadOptions, places_of
 from reelrank.data_prep.parse.column_mapping import ColumnUse, Doubt
 from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.text import TextFile
@@ -28,11 +28,17 @@ class Candidate(NamedTuple):
     def merit(self) -> tuple[int, bool, int]:
         """Losing ratings is worse than any number of other columns is good."""
         followed = len(self.use.followed(self.text.choices)) if self.use else 0
-        keeps_ratings = self.use is not None and ("rating" in self.use.fields or not self._doubts_ratings())
+        doubts_ratings = any(doubt.field == "rating" for doubt in self.doubts)
+        keeps_ratings = self.use is not None and ("rating" in self.use.fields or not doubts_ratings)
         return followed, keeps_ratings, self.use.explained() if self.use else 0
 
-    def _doubts_ratings(self) -> bool:
-        return any(doubt.field == "rating" for doubt in self.doubts)
+    def follows(self, field: str, header: str) -> bool:
+        """Whether it takes up the user's --column FIELD=HEADER."""
+        if self.use is None:
+            return False
+        if field == IGNORE:
+            return bool(places_of(header, self.use.names))
+        return field in self.use.followed(self.text.choices)
 
     def refuse_if_in_doubt(self) -> None:
         for header, field in self.doubts:

@@ -16,7 +16,7 @@ from reelrank.data_prep.formats.json_arrays import is_json_array, write_arrays
 from reelrank.data_prep.formats.letterboxd import Letterboxd
 from reelrank.data_prep.formats.personal_exports import PersonalTable
 from reelrank.data_prep.formats.registry import BUILT_IN, FORMATS
-from reelrank.data_prep.options import ReadOptions, places_of
+from reelrank.data_prep.options import IGNORE, ReadOptions
 from reelrank.data_prep.sources.archives import ARCHIVE_SUFFIXES
 from reelrank.data_prep.sources.paths import Source, joined, open_sources
 from reelrank.data_prep.sources.workbooks import SUFFIXES, is_workbook, write_sheets
@@ -65,7 +65,7 @@ def sort_out(
     """The files to read, and the others' names with the reasons. Workbooks and JSON need `held`, to keep their CSV."""
     names = {source.name.removesuffix(".gz") for source in sources}
     files, skipped = [], []
-    unfollowed = _Unfollowed(options)
+    unfollowed = [*options.columns.headers.items(), *((IGNORE, header) for header in options.columns.ignored)]
     for whole in sources:
         tables = _why_unwanted(whole, names) or (_tables_in(whole, options, held) if held else [whole])
         if isinstance(tables, str):
@@ -75,32 +75,16 @@ def sort_out(
             if isinstance(candidate := _recognise(source, options), str):
                 skipped.append((source.name, candidate))
             else:
-                unfollowed.strike_off(candidate)
+                unfollowed = [choice for choice in unfollowed if not candidate.follows(*choice)]
                 candidate.refuse_if_in_doubt()
                 files.append(DataFile(candidate.text.without_head(), candidate.format))
-    if files:
-        unfollowed.refuse_if_any()
+    if files and unfollowed:  # a misspelt choice of a column must not pass unnoticed
+        field, header = unfollowed[0]
+        raise ReelrankError(
+            f"--column {field}={header} is not used: no file has a column {header!r} and a use for that field. "
+            "See how the columns are read with --dry-run."
+        )
     return _with_current_ratings(files), skipped
-
-
-class _Unfollowed:
-    """The user's choices of columns that no file has taken up. A misspelt one must not pass unnoticed."""
-
-    def __init__(self, options: ReadOptions) -> None:
-        self._headers, self._ignored = dict(options.columns.headers), list(options.columns.ignored)
-
-    def strike_off(self, candidate: Candidate) -> None:
-        if use := candidate.use:
-            followed = use.followed(candidate.text.choices)
-            self._headers = {field: header for field, header in self._headers.items() if field not in followed}
-            self._ignored = [header for header in self._ignored if not places_of(header, use.names)]
-
-    def refuse_if_any(self) -> None:
-        for field, header in [*self._headers.items(), *(("ignore", header) for header in self._ignored)]:
-            raise ReelrankError(
-                f"--column {field}={header} is not used: no file has a column {header!r} and a use for that field. "
-                "See how the columns are read with --dry-run."
-            )
 
 
 def _tables_in(source: Source, options: ReadOptions, held: ExitStack) -> list[Source] | str:

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import DETAIL_COLUMNS, GENRES, TITLE, YEAR, TableFormat
-from reelrank.data_prep.parse.cells import by_distinct_value, folded
+from reelrank.data_prep.parse.cells import by_distinct_value, folded, unquoted
 from reelrank.data_prep.parse.headers import Layout, Synonyms
 from reelrank.data_prep.text import TextFile
 
@@ -48,12 +48,7 @@ class ImdbBasics(TableFormat):
             is_film = by_distinct_value(kinds, lambda distinct: pc.match_substring_regex(folded(distinct), _FILM))
             if layout and not layout.has_quoting:
                 for field in layout.columns.keys() & {"title", "original_title", "genres"}:
-                    rows = rows.drop_columns(field).append_column(field, _unquoted(rows[field]))
+                    rows = rows.drop_columns(field).append_column(field, unquoted(rows[field], _QUOTED_AGAIN))
             ids = pc.ascii_lower(rows["movie_id"])
             rows = rows.drop_columns("movie_id").append_column("movie_id", ids).append_column("imdb_id", ids)
             yield rows.append_column("is_skipped", pc.and_not(rows["fault"].is_null(), is_film))
-
-
-def _unquoted(cells: pa.ChunkedArray) -> pa.ChunkedArray:
-    inner = pc.replace_substring(pc.utf8_slice_codeunits(cells, 1, -1), '""', '"')
-    return pc.if_else(pc.match_substring_regex(cells, _QUOTED_AGAIN), inner, cells)

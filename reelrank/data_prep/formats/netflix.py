@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.lines import filled_lines, mostly_match, split_lines
 from reelrank.data_prep.formats.movies import Movies
+from reelrank.data_prep.parse.cells import unquoted
 from reelrank.data_prep.parse.column_mapping import ColumnUse
 from reelrank.data_prep.parse.delimited import read_table
 from reelrank.data_prep.parse.headers import Layout
@@ -95,6 +96,4 @@ def _is_latin_1(file: TextFile) -> bool:
 
 def _as_published(titles: pa.ChunkedArray) -> pa.ChunkedArray:
     """A spreadsheet that saves the file again quotes titles, or pads the rows with commas."""
-    titles = pc.utf8_rtrim(titles, ",")
-    unquoted = pc.replace_substring(pc.utf8_slice_codeunits(titles, 1, -1), '""', '"')
-    return pc.if_else(pc.match_substring_regex(titles, '^"(?:[^"]|"")*"$'), unquoted, titles)
+    return unquoted(pc.utf8_rtrim(titles, ","), '^"(?:[^"]|"")*"$')

@@ -1,4 +1,4 @@
-"""A table of ratings: MovieLens's ratings.csv, prep's two parts of it, or a spreadsheet like them."""
+"""Tables of ratings and of tags: MovieLens's, prep's two parts of its ratings, or spreadsheets like them."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -65,3 +65,16 @@ def with_one_time(rows: pa.Table) -> pa.Table:
     has_clock = pc.match_substring_regex(rows["time"], r"(?i)^\s*\d\d?(?:[:.h]\d\d| ?[ap]m)")
     joined = pc.if_else(has_clock, pc.binary_join_element_wise(rows["date"], rows["time"], " "), rows["date"])
     return rows.drop_columns("date").append_column("date", joined)
+
+
+class Tags(TableFormat):
+    name = "tags"
+    subject = "tags"
+    file_names = ("tags.csv",)
+    companions = ("genome-scores.csv", "genome-tags.csv")
+    example = "userId,movieId,tag,timestamp"
+    required: ClassVar[Synonyms] = {"user_id": USER_ID, "movie_id": MOVIE_ID, "tag": ("tag",)}
+    optional: ClassVar[Synonyms] = {name: Ratings.optional[name] for name in ("timestamp", "date", "time")}
+
+    def read(self, file: TextFile) -> Iterator[pa.Table]:
+        return map(with_one_time, super().read(file))

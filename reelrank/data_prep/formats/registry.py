@@ -15,9 +15,8 @@ from reelrank.data_prep.formats.movietweetings import TweetedMovies, TweetedRati
 from reelrank.data_prep.formats.netflix import NetflixRatings, NetflixTitles
 from reelrank.data_prep.formats.parquet import Parquet
 from reelrank.data_prep.formats.personal_exports import ImdbExport, MovieLensExport, PersonalTable
-from reelrank.data_prep.formats.ratings import Ratings
+from reelrank.data_prep.formats.ratings import Ratings, Tags
 from reelrank.data_prep.formats.request_log import RequestLog
-from reelrank.data_prep.formats.tags import Tags
 from reelrank.data_prep.formats.usage import Usage
 from reelrank.data_prep.formats.users import DatUsers, Users, Users100k
 from reelrank.domain.errors import ReelrankError

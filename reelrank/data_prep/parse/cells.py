@@ -42,6 +42,12 @@ def by_distinct_value(cells: pa.Array, convert: Callable[[pa.Array], pa.Array]) 
     return convert(encoded.dictionary).take(encoded.indices)
 
 
+def unquoted(cells: pa.Array, quoted: str) -> pa.Array:
+    """Those that match `quoted` lose their padding and their quotes, as in CSV."""
+    inner = pc.utf8_slice_codeunits(pc.ascii_trim(cells, " \t"), 1, -1)
+    return pc.if_else(pc.match_substring_regex(cells, quoted), pc.replace_substring(inner, '""', '"'), cells)
+
+
 def formulas_escaped(cells: pa.Array) -> pa.Array:
     """An apostrophe goes before text that a spreadsheet would run."""
     return pc.replace_substring_regex(cells, r"^('*[=+@-])", r"'\1")

@@ -11,7 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.parse.cells import NO_TEXT, are_digits
+from reelrank.data_prep.parse.cells import NO_TEXT, are_digits, unquoted
 from reelrank.data_prep.parse.headers import Layout
 from reelrank.data_prep.text import MAX_LINE_LENGTH, TextFile
 
@@ -122,7 +122,7 @@ def _with_cells(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:
         else:
             column = cells.values.take(pa.array(starts + index, mask=counts <= index)).fill_null("")
         if has_quotes:
-            column = _unquoted(column, syntax)
+            column = unquoted(column, f"^{syntax.quoted}$")
             if field == "user_id":  # export and erasure must find a row that could not be cut, too
                 column = pc.coalesce(_cell_of_broken(pc.if_else(is_closed, NO_TEXT, raw), index, syntax), column)
         rows = rows.append_column(field, column)
@@ -155,13 +155,6 @@ def _count_faults(cells: pa.ListArray, counts: np.ndarray, layout: Layout) -> pa
         is_long,
         "the row has more cells than the header: a value with the separator in it needs quotes",
         pc.if_else(counts < layout.shortest_row, TOO_FEW_CELLS, NO_TEXT),
-    )
-
-
-def _unquoted(cells: pa.Array, syntax: _Syntax) -> pa.Array:
-    inner = pc.utf8_slice_codeunits(pc.ascii_trim(cells, " \t"), 1, -1)
-    return pc.if_else(
-        pc.match_substring_regex(cells, f"^{syntax.quoted}$"), pc.replace_substring(inner, '""', '"'), cells
     )
 
 

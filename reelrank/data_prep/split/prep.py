@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 from reelrank.data_prep.detect.data_files import DataFile, open_data_files
 from reelrank.data_prep.formats.base import WITHDRAWAL_WORD
 from reelrank.data_prep.formats.kaggle import KaggleCredits
-from reelrank.data_prep.formats.tags import Tags
+from reelrank.data_prep.formats.ratings import Tags
 from reelrank.data_prep.formats.users import UserLines, Users
 from reelrank.data_prep.load.ingest import SUBJECTS
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from reelrank.data_prep.options import DateOrder
 from reelrank.data_prep.parse.cells import formulas_unescaped, trimmed
 from reelrank.data_prep.parse.movie_details import DETAILS, PARSERS, is_blank, names_in, release_dates
-from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, sift
+from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, is_news, sift
 from reelrank.domain.errors import Reason
 from reelrank.domain.ids import MAX_ID_LENGTH
 from reelrank.domain.movies import MAX_NAMES, MAX_OVERVIEW_LENGTH, MAX_RUNTIME, imdb_id_in, tidied
@@ -92,11 +92,7 @@ class CatalogueChecker:
         return values | {"title": titles, "year": years, "original_title": _texts(rows, "original_title")}, checks
 
     def _is_news(self, row: dict[str, Any]) -> bool:
-        said = hash(repr(row | {"position": None}))
-        movie = row.get("movie_id") or row["imdb_id"] or row["tmdb_id"]
-        is_news = self._latest.get(movie) != said
-        self._latest[movie] = said
-        return is_news
+        return is_news(self._latest, row.get("movie_id") or row["imdb_id"] or row["tmdb_id"], row)
 
 
 def _by_link(rows: pa.Table, details: dict[str, pa.Array]) -> tuple[dict[str, pa.Array], list[Check]]:

@@ -1,18 +1,23 @@
-"""The rules for rows about users."""
+"""The rules for rows about users: their profiles, and the tags that they gave."""
 
+from collections.abc import Callable
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import OTHER
-from reelrank.data_prep.parse.cells import folded, formulas_unescaped, numbers
-from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, sift
+from reelrank.data_prep.options import DateOrder
+from reelrank.data_prep.parse.cells import by_distinct_value, folded, formulas_unescaped, numbers
+from reelrank.data_prep.validate.check_ratings import check_times
+from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, is_news, sift
 from reelrank.domain.errors import Reason
 from reelrank.domain.movies import tidied
 from reelrank.warehouse.master.schemas import PROFILE_FIELDS, USER_PROFILES
 
 MAX_AGE = 130
 MAX_VALUE_LENGTH = 500
+MAX_TAG_LENGTH = 255
 
 _NOT_KNOWN = {"", "n/a", "#n/a", "nan", "null", "\\n"}  # NA is Namibia, and `none` an occupation
 _CHECKED = pa.schema(field for field in USER_PROFILES if field.name not in ("load", "source"))
@@ -33,14 +38,8 @@ class UserChecker:
             values = values.append_column("years", numbers(folded(rows["age"].combine_chunks())))
         checks = [Check(users.is_null(), Reason.BAD_USER_ID, f"the user id {ID_RULE}")]
         accepted, rejected, _ = sift("users", rows, values, checks)
-        fresh = [row for row in map(_profile, accepted.to_pylist()) if self._is_news(row)]
+        fresh = [row for row in map(_profile, accepted.to_pylist()) if is_news(self._latest, row["user_id"], row)]
         return Checked(pa.Table.from_pylist(fresh, _CHECKED), rejected, len(accepted) - len(fresh))
-
-    def _is_news(self, row: dict[str, Any]) -> bool:
-        said = hash(repr(row | {"position": None}))
-        is_news = self._latest.get(row["user_id"]) != said
-        self._latest[row["user_id"]] = said
-        return is_news
 
 
 def _profile(row: dict[str, Any]) -> dict[str, Any]:
@@ -55,3 +54,29 @@ def _profile(row: dict[str, Any]) -> dict[str, Any]:
         profile["age"] = int(years)
         del texts["age"]
     return profile | {"other": {name.removeprefix(OTHER): text for name, text in texts.items()} or None}
+
+
+def check_tags(rows: pa.Table, received_ms: int, date_order: Callable[[], DateOrder]) -> Checked:
+    """From text in `user_id`, `movie_id`, `tag` and perhaps a time, to rows of `user_tags`."""
+    users, movies = (clean_ids(rows[field].combine_chunks()) for field in ("user_id", "movie_id"))
+    tags = by_distinct_value(rows["tag"].combine_chunks(), _tidied)
+    times, time_checks = check_times(rows, received_ms, date_order)
+    is_unfit = pc.or_(pc.equal(tags, ""), pc.greater(pc.utf8_length(tags), MAX_TAG_LENGTH))
+    checks = [
+        Check(users.is_null(), Reason.BAD_USER_ID, f"the user id {ID_RULE}"),
+        Check(movies.is_null(), Reason.BAD_MOVIE_ID, f"the movie id {ID_RULE}"),
+        Check(is_unfit, Reason.MALFORMED, f"the tag must be 1 to {MAX_TAG_LENGTH} characters"),
+        *time_checks,
+    ]
+    values = {
+        "user_id": users,
+        "movie_id": movies,
+        "tag": tags,
+        "removed": pa.repeat(False, len(rows)),
+        "time_ms": times,
+    }
+    return sift("tags", rows, pa.table(values), checks)
+
+
+def _tidied(cells: pa.Array) -> pa.Array:
+    return pa.array(map(tidied, formulas_unescaped(cells).to_pylist()), pa.string())

@@ -1,6 +1,6 @@
 """What the validators of ratings and of the catalogue share."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -27,6 +27,12 @@ class Check(NamedTuple):
     fails: pa.Array  # a null passes
     reason: Reason
     detail: str
+
+
+def is_news(latest: dict[str, int], key: str, row: dict[str, Any]) -> bool:
+    """Whether it says anything else than the last row on that user or movie, which `latest` remembers."""
+    before, latest[key] = latest.get(key), hash(repr(row | {"position": None}))
+    return latest[key] != before
 
 
 def clean_ids(cells: pa.Array) -> pa.Array:

@@ -19,8 +19,7 @@ from reelrank.data_prep.parse.cells import is_unrated, trimmed
 from reelrank.data_prep.parse.dates import find_date_order
 from reelrank.data_prep.validate.check_catalogue import CatalogueChecker, RatedTitles
 from reelrank.data_prep.validate.check_ratings import check_ratings, count_ratings, time_field
-from reelrank.data_prep.validate.check_tags import check_tags
-from reelrank.data_prep.validate.check_users import UserChecker
+from reelrank.data_prep.validate.check_users import UserChecker, check_tags
 from reelrank.data_prep.validate.checks import Check, Checked
 from reelrank.data_prep.validate.matching import UNMATCHED_REASONS, Matcher
 from reelrank.data_prep.validate.scales import ScaleRule
