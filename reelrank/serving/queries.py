@@ -229,7 +229,8 @@ class LiveView:
         return None if version is None else next(iter(self._votes({movie_id: version})), None)
 
     def all_votes(self, user_id: str) -> list[Vote]:
-        return self._votes(self._unless_hidden(self.versions(user_id, "votes")))
+        versions, hidden = self.versions(user_id, "votes"), self.fields().hidden
+        return self._votes({key: version for key, version in versions.items() if key not in hidden})
 
     def votes(self, user_id: str, limit: int, cursor: str | None = None) -> Page[Vote]:
         """Newest first. Raises `BadCursor`."""
@@ -290,10 +291,6 @@ class LiveView:
             return dict(found), None
         movie_id, version = found[limit - 1]
         return dict(found[:limit]), encode_cursor(_HistoryPlace(version_time_ms(version), movie_id))
-
-    def _unless_hidden(self, versions: user_rows.Versions) -> user_rows.Versions:
-        hidden = self.fields().hidden
-        return {key: version for key, version in versions.items() if key not in hidden} if hidden else versions
 
     def _votes(self, versions: user_rows.Versions) -> list[Vote]:
         ratings = self.generation.scale.ratings

@@ -44,30 +44,21 @@ def write_atomically(path: Path, content: bytes) -> None:
 
 
 class JsonFile(Generic[T]):
-    """A value that many processes read, cheaply enough to do so on every request."""
-
     def __init__(self, path: Path, kind: type[T], default: T) -> None:
         self.path = path
         self._kind = kind
         self._default = default
-        self._cached: tuple[tuple[int, int, int], T] | None = None
 
-    def read(self, *, afresh: bool = False) -> T:
+    def read(self) -> T:
         try:
-            status = self.path.stat()
+            return msgspec.json.decode(self.path.read_bytes(), type=self._kind)
         except FileNotFoundError:
             return self._default
-        version = status.st_ino, status.st_ctime_ns, status.st_size
-        if afresh or (cached := self._cached) is None or cached[0] != version:
-            try:
-                self._cached = cached = version, msgspec.json.decode(self.path.read_bytes(), type=self._kind)
-            except msgspec.DecodeError as error:
-                raise ReelrankError(f"{self.path} is damaged ({error}). Restore it from a backup.") from None
-        return cached[1]
+        except msgspec.DecodeError as error:
+            raise ReelrankError(f"{self.path} is damaged ({error}). Restore it from a backup.") from None
 
     def write(self, value: T) -> None:
         write_atomically(self.path, msgspec.json.format(msgspec.json.encode(value), indent=1))
-        self._cached = None
 
 
 @contextmanager

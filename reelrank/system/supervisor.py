@@ -9,10 +9,10 @@ import threading
 import time
 from collections import deque
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 from io import TextIOWrapper
 from tempfile import TemporaryFile
-from typing import IO, Self
+from typing import IO
 
 from reelrank.domain.errors import ReelrankError
 
@@ -29,15 +29,12 @@ class CommandFailed(ReelrankError):
         self.output = output
 
 
-class Supervisor:
+class Supervisor(AbstractContextManager["Supervisor"]):
     def __init__(self, environment: Mapping[str, str], inherited: Sequence[int] = ()) -> None:
         """Each child keeps the `inherited` file descriptors open for as long as it lives."""
         self._environment = {**environment, _SUPERVISED: "1"}
         self._inherited = inherited
         self._children: dict[str, subprocess.Popen[bytes]] = {}
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()

@@ -70,7 +70,7 @@ class LocalServices:
         """Returns once each is ready, with the variables to export. If one fails, those just started are stopped."""
         kinds = [kind for kind in SERVICES if kind.name in names]
         with self._home.lock("services", waiting=_WAITING):
-            state = self._state.read(afresh=True)
+            state = self._state.read()
             # A service that has lost one of its processes starts afresh.
             starting = [kind for kind in kinds if not self._is_whole(state, kind.name)]
             if S3 in starting and "s3" not in state.ports:  # HiveServer2 must learn of the new warehouse
@@ -95,13 +95,13 @@ class LocalServices:
     def down(self) -> list[str]:
         """Returns the services that were running."""
         with self._home.lock("services", waiting=_WAITING):
-            state = self._state.read(afresh=True)
+            state = self._state.read()
             running = [kind.name for kind in SERVICES if self._processes(state, kind.name)]
             self._stop(state, running)
         return running
 
     def status(self) -> dict[str, Status]:
-        state = self._state.read(afresh=True)
+        state = self._state.read()
         known = (kind for kind in SERVICES if kind.name in _FOR_ONE_HOME or kind.port_names[0] in state.ports)
         return {kind.name: self._status(state, kind) for kind in known}
 
