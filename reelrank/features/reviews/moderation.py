@@ -1,4 +1,7 @@
-"""Hiding a review, and what an operator does about it. None of it touches the author's vote."""
+"""Reports of a review, and what an operator does about them. None of it touches the author's vote.
+
+Each report from the public brings a review before an operator, and enough of them hide it meanwhile.
+"""
 
 from collections import defaultdict
 from collections.abc import Collection
@@ -7,12 +10,14 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, func, select, union_all, update
 
 from reelrank.db.database import Database
+from reelrank.db.server import upsert
 from reelrank.domain.errors import Conflict
 from reelrank.domain.times import now_ms
-from reelrank.features.reviews.rules import clean_text
+from reelrank.features.reviews.rules import OwnReview, Reader, clean_text
 from reelrank.features.reviews.tables import bans, photos, reports, reviews
 from reelrank.features.reviews.writing import is_banned, lock_review, recounting, set_columns
 
+_HEARINGS = 2  # after so many dismissals, a reporter no longer brings the review back to the queue
 _IS_HEARD = reports.c.is_open & reports.c.user_id.not_in(select(bans.c.user_id))
 
 _WAS_REPORTED = reviews.c.kept_hidden.is_not(None)  # spelled out below so that SQLite uses the index
@@ -27,13 +32,33 @@ KEPT_HIDDEN = _WAS_REPORTED & reviews.c.kept_hidden
 CLEARED = reviews.c.cleared_ms.is_not(None) & ~_WAS_REPORTED
 
 
-def report(database: Database, review_id: int) -> None:
-    """Hide it at once, until an operator has looked."""
+def file_report(database: Database, review_id: int, reporter: Reader, needed_to_hide: int) -> None:
+    is_theirs = (reports.c.user_id == reporter.user_id) | (reports.c.source == reporter.source)
+    dismissed = select(func.max(reports.c.dismissals)).where(reports.c.review_id == review_id, is_theirs)
     with database.transaction() as connection:
-        hide(connection, lock_review(connection, review_id))
+        if (row := lock_review(connection, review_id)).user_id == reporter.user_id:
+            raise OwnReview
+        dismissals = connection.scalar(dismissed) or 0
+        state = {"is_open": dismissals < _HEARINGS, "dismissals": dismissals, "time_ms": now_ms()}
+        adding = upsert(connection, reports).values(review_id=review_id, **reporter._asdict(), **state)
+        connection.execute(adding.on_conflict_do_update(index_elements=reports.primary_key, set_=state))
+        if _count_reporters(connection, [review_id], reports.c.dismissals == 0).get(review_id, 0) >= needed_to_hide:
+            _hide(connection, row)
 
 
-def hide(connection: Connection, row: Any, *, for_good: bool = False) -> None:
+def reported_by(database: Database, user_id: str, review_ids: Collection[int]) -> dict[int, bool]:
+    """Those that they have reported, and whether an operator has cleared it since they first did."""
+    theirs = select(reports).where(reports.c.user_id == user_id, reports.c.review_id.in_(review_ids))
+    return {row.review_id: row.dismissals > 0 for row in database.query(theirs)}
+
+
+def hide(database: Database, review_id: int, *, for_good: bool = False) -> None:
+    """At once, and unless `for_good`, until an operator has looked."""
+    with database.transaction() as connection:
+        _hide(connection, lock_review(connection, review_id), for_good=for_good)
+
+
+def _hide(connection: Connection, row: Any, *, for_good: bool = False) -> None:
     """`row` is from `lock_review`."""
     with recounting(connection, row.id):
         set_columns(connection, row.id, reported=True, kept_hidden=for_good or bool(row.kept_hidden))
@@ -51,11 +76,6 @@ def restore(database: Database, review_id: int) -> None:
                 set_columns(connection, review_id, reported=stays_hidden, kept_hidden=None, cleared_ms=now_ms())
 
 
-def keep_hidden(database: Database, review_id: int) -> None:
-    with database.transaction() as connection:
-        hide(connection, lock_review(connection, review_id), for_good=True)
-
-
 def respond(database: Database, review_id: int, response: str, seen: str | None = None) -> None:
     """An empty response removes the one there is. `seen` is the one that the operator had before them."""
     text = clean_text("response", response)
@@ -69,14 +89,6 @@ def respond(database: Database, review_id: int, response: str, seen: str | None 
 def is_same_text(first: str, second: str) -> bool:
     """A browser sends its own line endings."""
     return first.strip().splitlines() == second.strip().splitlines()
-
-
-def of_product(*product_ids: str) -> ColumnElement[bool]:
-    return reviews.c.product_id.in_(product_ids)
-
-
-def with_id(review_id: int) -> ColumnElement[bool]:
-    return reviews.c.id == review_id
 
 
 def count_waiting(database: Database) -> int:
@@ -96,8 +108,8 @@ def find_reviews(database: Database, condition: ColumnElement[bool], below: int,
         for photo in connection.execute(select(photos).where(photos.c.review_id.in_(ids)).order_by(photos.c.id)):
             urls[photo.review_id].append(photo.url)
         counts = {
-            "reporters": count_reporters(connection, ids, reports.c.dismissals == 0),
-            "repeaters": count_reporters(connection, ids, reports.c.dismissals > 0),
+            "reporters": _count_reporters(connection, ids, reports.c.dismissals == 0),
+            "repeaters": _count_reporters(connection, ids, reports.c.dismissals > 0),
         }
     return [
         {**row, "photos": urls[row["id"]], **{name: counted.get(row["id"], 0) for name, counted in counts.items()}}
@@ -105,7 +117,7 @@ def find_reviews(database: Database, condition: ColumnElement[bool], below: int,
     ]
 
 
-def count_reporters(connection: Connection, review_ids: Collection[int], which: ColumnElement[bool]) -> dict[int, int]:
+def _count_reporters(connection: Connection, review_ids: Collection[int], which: ColumnElement[bool]) -> dict[int, int]:
     counting = select(reports.c.review_id, func.count(reports.c.source.distinct())).group_by(reports.c.review_id)
     rows = connection.execute(counting.where(reports.c.review_id.in_(review_ids), _IS_HEARD, which))
     return dict(rows.all())

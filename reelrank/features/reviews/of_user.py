@@ -1,7 +1,7 @@
 """Exporting, erasing, hiding and moving all that reviews hold on one user."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, delete, insert, select, tuple_, update
 
@@ -18,11 +18,6 @@ from reelrank.features.reviews.writing import count_review, is_banned, remove_ma
 _STREAMED = {"yield_per": 10_000}
 
 
-class _Holding(NamedTuple):
-    table: Table
-    condition: ColumnElement[bool]
-
-
 def export_reviews(database: Database, user_id: str) -> dict[str, list[dict[str, Any]]]:
     """The user's rows of each table, as JSON values."""
     holdings = _holdings(database, user_id)
@@ -36,23 +31,23 @@ def export_reviews(database: Database, user_id: str) -> dict[str, list[dict[str,
 def erase_reviews(database: Database, user_id: str) -> dict[str, int]:
     """Returns how many rows went from each table. None of their votes is sent after it."""
     holdings = _holdings(database, user_id)
+    (_, is_their_mark), (_, is_their_review) = holdings.pop("helpful_marks"), holdings.pop("reviews")
     with database.lock(OUTBOX_LOCK), database.transaction() as connection:
         hold_lock(connection, TOTALS_LOCK)
         if connection.dialect.name == "sqlite":
             connection.exec_driver_sql("PRAGMA secure_delete = ON")
-        unmarked = remove_marks(connection, holdings.pop("helpful_marks").condition)
-        theirs = select(reviews.c.id).where(holdings["reviews"].condition)
+        unmarked = remove_marks(connection, is_their_mark)
+        theirs = select(reviews.c.id).where(is_their_review)
         for review_id in connection.scalars(theirs.where(~reviews.c.reported)).all():
             count_review(connection, review_id, -1)
         erased = {"helpful_marks": unmarked} | {
             name: connection.execute(delete(table).where(condition)).rowcount
             for name, (table, condition) in holdings.items()
-            if name != "reviews"
         }
         connection.execute(delete(bans).where(bans.c.user_id == user_id))
         for table in marks, reports:  # other people's, of their reviews
             connection.execute(delete(table).where(table.c.review_id.in_(theirs)))
-        return erased | {"reviews": connection.execute(delete(reviews).where(holdings["reviews"].condition)).rowcount}
+        return erased | {"reviews": connection.execute(delete(reviews).where(is_their_review)).rowcount}
 
 
 def set_banned(database: Database, user_id: str, *, banned: bool) -> None:
@@ -105,7 +100,7 @@ def _hide_unless_reported(connection: Connection, theirs: ColumnElement[bool], *
         count_review(connection, review_id, -1 if is_hidden else 1)
 
 
-def _holdings(database: Database, user_id: str) -> dict[str, _Holding]:
+def _holdings(database: Database, user_id: str) -> dict[str, tuple[Table, ColumnElement[bool]]]:
     is_theirs = _written_by(database, user_id) | (reviews.c.claimed_user_id == user_id)
     lines = _quarantined_of(database, user_id)
     theirs = select(reviews.c.id).where(is_theirs)
@@ -115,13 +110,13 @@ def _holdings(database: Database, user_id: str) -> dict[str, _Holding]:
         quarantine.c.review_id.in_(theirs) | quarantine.c.review_id.in_(named)
     )
     return {
-        "reviews": _Holding(reviews, is_theirs),
-        "photos": _Holding(photos, photos.c.review_id.in_(theirs)),
-        "characteristic_values": _Holding(values, values.c.review_id.in_(theirs)),
-        "helpful_marks": _Holding(marks, marks.c.user_id == user_id),
-        "review_reports": _Holding(reports, reports.c.user_id == user_id),
-        "unsent_votes": _Holding(outbox, outbox.c.user_id == user_id),
-        "quarantined": _Holding(quarantine, is_their_line | is_attached),
+        "reviews": (reviews, is_theirs),
+        "photos": (photos, photos.c.review_id.in_(theirs)),
+        "characteristic_values": (values, values.c.review_id.in_(theirs)),
+        "helpful_marks": (marks, marks.c.user_id == user_id),
+        "review_reports": (reports, reports.c.user_id == user_id),
+        "unsent_votes": (outbox, outbox.c.user_id == user_id),
+        "quarantined": (quarantine, is_their_line | is_attached),
     }
 
 

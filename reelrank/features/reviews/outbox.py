@@ -59,9 +59,9 @@ def deliver_votes(master: MasterData, database: Database, queries: Queries, log:
     return sent
 
 
-def queue_imported_votes(database: Database) -> int:
-    """Give each imported review that has none an author and a vote. Returns how many there were."""
-    authors, queued, last_id = Authors(database), 0, -1
+def queue_imported_votes(database: Database) -> None:
+    """Give each imported review that has none an author and a vote."""
+    authors, last_id = Authors(database), -1
     columns = (reviews.c[name] for name in ("id", "reviewer_email", "product_id", "rating", "time_ms"))
     unqueued = select(*columns).where(reviews.c.user_id.is_(None)).order_by(reviews.c.id).limit(_BATCH)
     while rows := database.query(unqueued.where(reviews.c.id > last_id)):
@@ -73,5 +73,4 @@ def queue_imported_votes(database: Database) -> int:
         with database.transaction() as connection:
             connection.execute(update(reviews).where(reviews.c.id == bindparam("review_id")), owners)
             connection.execute(insert(outbox), votes)
-        queued, last_id = queued + len(rows), rows[-1].id
-    return queued
+        last_id = rows[-1].id

@@ -5,9 +5,9 @@ from sqlalchemy import update
 
 from reelrank.domain.times import now_ms
 from reelrank.features.reviews.authors import Authors
+from reelrank.features.reviews.moderation import file_report
 from reelrank.features.reviews.of_user import erase_reviews, export_reviews
 from reelrank.features.reviews.quarantine import prune_rejected
-from reelrank.features.reviews.reporting import file_report
 from reelrank.features.reviews.rules import Reader
 from reelrank.features.reviews.tables import quarantine
 from reelrank.features.reviews.writing import mark_helpful

@@ -28,8 +28,7 @@ from reelrank.features.reviews.importing.bulk import (
     drop_indexes_unless_in_use,
     refresh_statistics,
 )
-from reelrank.features.reviews.importing.chunk import Chunk
-from reelrank.features.reviews.importing.erased import drop_erased_details, drop_erased_reviews
+from reelrank.features.reviews.importing.chunk import Chunk, drop_erased_details, drop_erased_reviews
 from reelrank.features.reviews.importing.files import ReviewFile, find_files
 from reelrank.features.reviews.importing.storing import store_chunk
 from reelrank.features.reviews.importing.subjects import REVIEWS, SUBJECTS

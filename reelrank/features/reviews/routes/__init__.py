@@ -4,9 +4,11 @@ from apiflask import APIFlask
 
 from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.folding import folded
-from reelrank.features.reviews.routes import api, moderation, movie_page, storefronts
+from reelrank.features.reviews.routes import api, moderation, movie_page
+from reelrank.features.reviews.routes.callers import review_settings
 from reelrank.features.reviews.rules import MAX_LENGTHS
 from reelrank.webapp.backend import backend
+from reelrank.webapp.headers import allow_origins
 from reelrank.webapp.routing import add_json_paths
 
 
@@ -15,6 +17,6 @@ def install(app: APIFlask) -> None:
     app.jinja_env.globals.update(REVIEW_LENGTHS=MAX_LENGTHS)
     app.jinja_env.filters.update(folded=folded)
     add_json_paths(app, "/reviews/")
-    storefronts.install(app)
+    allow_origins(app, "/reviews", review_settings().review_origins)
     for routes in api, movie_page, moderation:
         app.register_blueprint(routes.blueprint)

@@ -11,8 +11,14 @@ from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import clean_user_id
 from reelrank.features.reviews import moderation
 from reelrank.features.reviews.queries import Review, ReviewMetadata, Sort, list_reviews, products_of, review_metadata
-from reelrank.features.reviews.routes.readers import reader_of, site_authors, take_report
-from reelrank.features.reviews.routes.storefronts import admit_write, is_trusted, review_settings
+from reelrank.features.reviews.routes.callers import (
+    admit_write,
+    is_trusted,
+    reader_of,
+    review_settings,
+    site_authors,
+    take_report,
+)
 from reelrank.features.reviews.rules import MAX_ID, NewReview, checked, clean_product_id
 from reelrank.features.reviews.writing import add_review, mark_helpful
 from reelrank.webapp.api.bodies import read_item
@@ -97,7 +103,7 @@ def put_report(review_id: int) -> Response:
     """Bring a review before an operator. A trusted caller, or enough others, also hide it meanwhile."""
     admit_write()
     if is_trusted() or review_settings().review_keyless_report_hides:
-        moderation.report(backend().database, review_id)
+        moderation.hide(backend().database, review_id)
     else:
         take_report(review_id)
     return Response(status=204)

@@ -14,8 +14,9 @@ from reelrank.domain.ids import is_id
 from reelrank.domain.times import format_timestamp
 from reelrank.features.reviews import moderation
 from reelrank.features.reviews.routes.api import REVIEW_ID
-from reelrank.features.reviews.routes.storefronts import review_settings
+from reelrank.features.reviews.routes.callers import review_settings
 from reelrank.features.reviews.rules import MAX_ID, clean_product_id
+from reelrank.features.reviews.tables import reviews
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.queries import NothingPublished
 from reelrank.webapp.access import needs
@@ -43,9 +44,9 @@ class Selection(Parameters):
 @needs("operator")
 def show(asked: Selection) -> str:
     if asked.product_id:
-        condition = moderation.of_product(clean_product_id(asked.product_id))
+        condition = reviews.c.product_id == clean_product_id(asked.product_id)
     else:
-        condition = moderation.of_product(*_products_called(asked.movie)) if asked.movie else _QUEUES[asked.queue]
+        condition = reviews.c.product_id.in_(_products_called(asked.movie)) if asked.movie else _QUEUES[asked.queue]
     return _page(asked, condition)
 
 
@@ -59,13 +60,13 @@ def decide(review_id: int, asked: Selection) -> ResponseReturnValue:
     try:
         _save_response(review_id, is_asked_for=decision == "respond")
     except InvalidValue as error:
-        return _page(asked, moderation.with_id(review_id), failure=f"The {error}."), 400
+        return _page(asked, reviews.c.id == review_id, failure=f"The {error}."), 400
     except Conflict as error:
-        return _page(asked, moderation.with_id(review_id), failure=str(error)), 409
+        return _page(asked, reviews.c.id == review_id, failure=str(error)), 409
     if decision == "restore":
         moderation.restore(database, review_id)
     elif decision == "hide":
-        moderation.keep_hidden(database, review_id)
+        moderation.hide(database, review_id, for_good=True)
     place = asked.model_dump(exclude_defaults=True)
     return redirect(url_for(".show", **place, done=decision, review=review_id, _anchor=f"review-{review_id}"), 303)
 

@@ -10,6 +10,7 @@ from werkzeug.exceptions import BadRequest, Forbidden, HTTPException, TooManyReq
 
 from reelrank.domain.errors import InvalidValue, ReelrankError, Unavailable
 from reelrank.features.reviews.authoring import Authored, authored_by, delete_review, save_review
+from reelrank.features.reviews.moderation import reported_by
 from reelrank.features.reviews.outbox import review_vote
 from reelrank.features.reviews.queries import (
     Review,
@@ -20,12 +21,10 @@ from reelrank.features.reviews.queries import (
     products_of,
     review_metadata,
 )
-from reelrank.features.reviews.reporting import reported_by
 from reelrank.features.reviews.rerating import stars_for
 from reelrank.features.reviews.routes.api import REVIEW_ID
-from reelrank.features.reviews.routes.readers import reader_of, take_report
+from reelrank.features.reviews.routes.callers import reader_of, review_settings, take_report
 from reelrank.features.reviews.routes.review_form import filled_form, in_plain_words, read_form
-from reelrank.features.reviews.routes.storefronts import review_settings
 from reelrank.features.reviews.rules import MAX_ID, NoSuchReview
 from reelrank.features.reviews.writing import mark_helpful, marked_by
 from reelrank.webapp.access import admit_page_write
