@@ -13,7 +13,6 @@ from pyspark import StorageLevel
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
-from reelrank.domain.votes import CODES, WITHDRAWN
 from reelrank.features.abuse.attacks import Account, ObservedBurst
 from reelrank.features.abuse.bursts import MIN_OTHER_VOTES, Burst, SiteNormal, find_bursts
 
@@ -23,12 +22,10 @@ MAX_BURSTS = 1000
 MAX_ACCOUNTS = 1_000_000
 
 _FOUND = pa.schema([("movie_id", pa.string()), ("end_ms", pa.int64()), ("burst", pa.binary())])
-_TIME = f"mark DIV {CODES}"
-_STEPS = f"mark % {CODES}"
 
 
-def observed_bursts(winning_events: DataFrame, levels: int, min_votes: int) -> list[ObservedBurst]:
-    votes = winning_events.where(f"NOT is_watch AND {_STEPS} <> {WITHDRAWN}")
+def observed_bursts(latest_votes: DataFrame, levels: int, min_votes: int) -> list[ObservedBurst]:
+    votes = latest_votes.selectExpr("user_id", "movie_id", "unix_millis(rated_at) AS time_ms", "steps")
     if not (bursts := _newest_bursts(votes, levels, min_votes)):
         return []
     accounts = _accounts(votes, bursts)
@@ -36,10 +33,11 @@ def observed_bursts(winning_events: DataFrame, levels: int, min_votes: int) -> l
 
 
 def _newest_bursts(votes: DataFrame, levels: int, min_votes: int) -> list[tuple[str, Burst]]:
-    movies = votes.groupBy("movie_id").agg(sql.collect_list("mark").alias("versions")).persist(StorageLevel.DISK_ONLY)
+    of_movie = sql.collect_list(sql.struct("time_ms", "steps")).alias("votes")
+    movies = votes.groupBy("movie_id").agg(of_movie).persist(StorageLevel.DISK_ONLY)
     try:
         scan = partial(_scan, site=_site_normal(movies, levels), min_votes=min_votes)
-        found = movies.where(sql.size("versions") >= min_votes + MIN_OTHER_VOTES).mapInArrow(
+        found = movies.where(sql.size("votes") >= min_votes + MIN_OTHER_VOTES).mapInArrow(
             scan, "movie_id string, end_ms long, burst binary"
         )
         rows = found.orderBy(sql.desc("end_ms"), "movie_id").limit(MAX_BURSTS + 1).collect()
@@ -53,8 +51,8 @@ def _newest_bursts(votes: DataFrame, levels: int, min_votes: int) -> list[tuple[
 
 
 def _site_normal(movies: DataFrame, levels: int) -> SiteNormal:
-    versions = movies.select(sql.explode("versions").alias("mark"))
-    rows = versions.groupBy(sql.expr(_STEPS)).agg(sql.count("*"), sql.min(sql.expr(_TIME)), sql.max(sql.expr(_TIME)))
+    votes = movies.select(sql.inline("votes"))
+    rows = votes.groupBy("steps").agg(sql.count("*"), sql.min("time_ms"), sql.max("time_ms"))
     histogram, times = [0] * levels, []
     for steps, count, *ends in rows.collect():
         histogram[steps] = count
@@ -65,8 +63,8 @@ def _site_normal(movies: DataFrame, levels: int) -> SiteNormal:
 def _scan(batches: Iterable[pa.RecordBatch], site: SiteNormal, min_votes: int) -> Iterator[pa.RecordBatch]:
     for batch in batches:
         found = []
-        for movie_id, versions in zip(batch["movie_id"].to_pylist(), batch["versions"], strict=True):
-            times, steps = np.divmod(versions.values.to_numpy(), CODES)
+        for movie_id, votes in zip(batch["movie_id"].to_pylist(), batch["votes"], strict=True):
+            times, steps = (column.to_numpy().astype(np.int64) for column in votes.values.flatten())
             histogram = np.bincount(steps, minlength=len(site.histogram))
             found += [
                 {"movie_id": movie_id, "end_ms": burst.end_ms, "burst": msgspec.msgpack.encode(burst)}
@@ -79,13 +77,13 @@ def _accounts(votes: DataFrame, bursts: list[tuple[str, Burst]]) -> defaultdict[
     """By the burst's place in `bursts`. Votes are bucketed by user, so an account's life takes no shuffle."""
     rows = [{"number": number, "movie_id": movie, **burst._asdict()} for number, (movie, burst) in enumerate(bursts)]
     windows = votes.sparkSession.createDataFrame(pa.Table.from_pylist(rows))
-    is_within = sql.expr(f"{_TIME} BETWEEN start_ms AND end_ms AND {_STEPS} BETWEEN lowest AND highest")
+    is_within = sql.expr("time_ms BETWEEN start_ms AND end_ms AND steps BETWEEN lowest AND highest")
     lives = (
         votes.join(sql.broadcast(windows), "movie_id", "left")
         .groupBy("user_id")
         .agg(
-            sql.min(sql.expr(_TIME)).alias("first_ms"),
-            sql.max(sql.expr(_TIME)).alias("last_ms"),
+            sql.min("time_ms").alias("first_ms"),
+            sql.max("time_ms").alias("last_ms"),
             sql.collect_list(sql.when(is_within, sql.col("number"))).alias("numbers"),
         )
     )
