@@ -14,6 +14,7 @@ from reelrank.features.experiments.measure.hit_rates import HitRate, store_hit_r
 from reelrank.features.experiments.measure.statistics import analyse
 from reelrank.features.experiments.parts import open_evaluator
 from reelrank.features.experiments.plan.state import Experiment, Users
+from reelrank.features.recommend.impressions.archive import day_of, start_of
 from reelrank.features.recommend.parts import open_archive
 from reelrank.runtime import Runtime
 
@@ -24,7 +25,7 @@ RECENT_DAYS = 30  # for this long after its window, a day still takes in watches
 
 def window_end_ms(day: date, delta: int) -> int:
     """Midnight, UTC, after the last of the `delta` days that follow `day`."""
-    return hits.start_of(day) + (delta + 1) * DAY_MS
+    return start_of(day) + (delta + 1) * DAY_MS
 
 
 def update_hit_rates(runtime: Runtime, delta: int, only: date | None = None) -> dict[date, list[HitRate]]:
@@ -42,18 +43,18 @@ def update_hit_rates(runtime: Runtime, delta: int, only: date | None = None) -> 
         inputs = {}
         for day, count in counts.items():
             end_ms = window_end_ms(day, delta)
-            inputs[day] = hits.digest(hits.narrowed(manifest, hits.start_of(day), end_ms), count, end_ms <= as_of_ms)
+            inputs[day] = hits.digest(hits.narrowed(manifest, start_of(day), end_ms), count, end_ms <= as_of_ms)
         current = {(rate.day, rate.inputs) for rate in stored_hit_rates(database, delta, min(counts), max(counts))}
         if stale := [day for day in counts if (str(day), inputs[day]) not in current]:
             first, last = min(stale), max(stale)
             with runtime.spark(hits.JOB) as spark:
                 logger.info("Joining the lists of %s with watches", first if first == last else f"{first} to {last}")
-                span = hits.start_of(first), window_end_ms(last, delta)
+                span = start_of(first), window_end_ms(last, delta)
                 watches = hits.read_watches(spark, runtime.master, manifest, *span)
                 rows = _by_day_and_model(archive.read(spark, first, last), watches, delta).collect()
             rates = []
             for totals in (row.asDict() for row in rows):
-                if (day := hits.day_of(totals.pop("day_ms"))) in stale:
+                if (day := day_of(totals.pop("day_ms"))) in stale:
                     is_over = window_end_ms(day, delta) <= as_of_ms
                     rates.append(HitRate(str(day), delta, complete=is_over, inputs=inputs[day], **totals))
             store_hit_rates(database, delta, stale, rates)
@@ -99,7 +100,7 @@ def update_experiment(runtime: Runtime, name: str, clock: Callable[[], int] = no
         with runtime.spark(hits.JOB) as spark:
             logger.info("Analysing %s", name)
             # A day to spare on each side, for a web host whose clock is a little off.
-            impressions = archive.read(spark, hits.day_of(span[0] - DAY_MS), hits.day_of(span[1] + DAY_MS))
+            impressions = archive.read(spark, day_of(span[0] - DAY_MS), day_of(span[1] + DAY_MS))
             watches = hits.read_watches(spark, runtime.master, manifest, *span)
             rows = _by_arm(impressions, watches, experiment, span[1]).collect()
     analysis = analyse(experiment, {row.arm: Users(row.exposed, row.judged, row.with_hit) for row in rows}, time_ms)

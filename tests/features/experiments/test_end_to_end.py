@@ -8,7 +8,6 @@ from reelrank.app import create_app
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.experiments.jobs import update_experiment
 from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
-from reelrank.features.experiments.plan import assignment
 from reelrank.features.recommend.parts import open_registry
 from reelrank.features.recommend.versions.registry import OUTSIDE
 from tests.support.films import placeholder
@@ -48,8 +47,7 @@ def settings(settings):
 
 
 @pytest.fixture
-def start(site, runtime, monkeypatch):
-    monkeypatch.setattr(assignment, "REFRESH_SECONDS", 0.05)
+def start(site, runtime):
     site.publish([placeholder(movie) for movie in MOVIE_IDS], [("fan", movie, 5.0, 1) for movie in POPULAR])
 
     def start_with(service):

@@ -3,7 +3,6 @@
 import hashlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import date, timedelta
 
 from msgspec.structs import replace
 from pyspark.sql import DataFrame, SparkSession
@@ -11,23 +10,12 @@ from pyspark.sql import functions as sql
 
 from reelrank.batch.archive import archive_log
 from reelrank.domain.events import TYPE_CODES, EventType
-from reelrank.domain.times import DAY_MS
 from reelrank.eventlog.base import EventLog
 from reelrank.warehouse.master.manifest import Manifest
 from reelrank.warehouse.master.master_data import MasterData
 from reelrank.warehouse.spark.tables import define_master_tables, use_without_tables
 
 JOB = "hits"
-
-_EPOCH = date(1970, 1, 1)
-
-
-def day_of(time_ms: int) -> date:
-    return _EPOCH + timedelta(days=time_ms // DAY_MS)
-
-
-def start_of(day: date) -> int:
-    return (day - _EPOCH).days * DAY_MS
 
 
 @contextmanager

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import msgspec
-from sqlalchemy import ColumnElement, insert, select, update
+from sqlalchemy import Text, cast, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from reelrank.db.database import Database
@@ -13,6 +13,10 @@ from reelrank.domain.ids import is_id
 from reelrank.features.experiments.plan.state import Experiment
 from reelrank.features.experiments.tables import experiments
 
+_STATES = select(cast(experiments.c.state, Text))
+_RUNNING = _STATES.where(experiments.c.running)
+_decode = msgspec.json.Decoder(Experiment).decode
+
 
 class Experiments:
     def __init__(self, database: Database) -> None:
@@ -20,15 +24,16 @@ class Experiments:
 
     def recent(self, limit: int = 100) -> list[Experiment]:
         """Newest first."""
-        return self._select(limit)
+        newest = _STATES.order_by(experiments.c.started_ms.desc()).limit(limit)
+        return [_decode(state) for (state,) in self._database.query(newest)]
 
     def running(self) -> Experiment | None:
-        return next(iter(self._select(1, experiments.c.running.is_(True))), None)
+        return next((_decode(state) for (state,) in self._database.query_often(_RUNNING, {})), None)
 
     def find(self, name: str) -> Experiment:
-        if not (is_id(name) and (found := self._select(1, experiments.c.name == name))):
+        if not (is_id(name) and (found := self._database.query(_STATES.where(experiments.c.name == name)))):
             raise Unknown(f"No experiment is named {name[:100]!r}. See `reelrank experiment list`.")
-        return found[0]
+        return _decode(found[0][0])
 
     def add(self, experiment: Experiment) -> None:
         try:
@@ -49,10 +54,6 @@ class Experiments:
             yield experiment
             if (row := _row(experiment)) != before:
                 self._database.execute(update(experiments).where(experiments.c.name == name).values(row))
-
-    def _select(self, limit: int, *conditions: ColumnElement[bool]) -> list[Experiment]:
-        query = select(experiments.c.state).where(*conditions).order_by(experiments.c.started_ms.desc()).limit(limit)
-        return [msgspec.convert(row.state, Experiment, str_keys=True) for row in self._database.query(query)]
 
 
 def _row(experiment: Experiment) -> dict[str, object]:

@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 
 from reelrank.domain.times import DAY_MS
 from reelrank.features.recommend.inputs.history import Array, History
-from reelrank.features.recommend.models.base import Arrays
 
 MAX_PAIRED = 500  # a user's newest entries, so that nobody makes more than 250,000 pairs
 _BLOCK_ROWS = 1000
@@ -20,13 +19,13 @@ class FadedLikes:
     newest_ms: int
     half_lives_days: tuple[float, ...]
 
-    def zeros(self) -> Arrays:
-        return {"likes": np.zeros((len(self.half_lives_days), self.size))}
+    def zeros(self) -> Array:
+        return np.zeros((len(self.half_lives_days), self.size))
 
-    def add(self, sums: Arrays, histories: Sequence[History]) -> None:
+    def add(self, sums: Array, histories: Sequence[History]) -> None:
         entries = History(*map(np.concatenate, zip(*histories, strict=True)))
         days = np.maximum(self.newest_ms - entries.times_ms, 0) / DAY_MS
-        for likes, half_life in zip(sums["likes"], self.half_lives_days, strict=True):
+        for likes, half_life in zip(sums, self.half_lives_days, strict=True):
             likes += np.bincount(entries.items, entries.strengths * 0.5 ** (days / half_life), self.size)
 
 
@@ -36,14 +35,14 @@ class Pairs:
 
     size: int
 
-    def zeros(self) -> Arrays:
-        return {"pairs": np.zeros((self.size, self.size), np.float32)}
+    def zeros(self) -> Array:
+        return np.zeros((self.size, self.size), np.float32)
 
-    def add(self, sums: Arrays, histories: Sequence[History]) -> None:
+    def add(self, sums: Array, histories: Sequence[History]) -> None:
         items = [history.items[:MAX_PAIRED] for history in histories]
         users = np.repeat(np.arange(len(items)), list(map(len, items)))
         cells = np.ones(len(users), np.float32), (users, np.concatenate(items))
-        add_pairs(sums["pairs"], csr_array(cells, shape=(len(items), self.size)))
+        add_pairs(sums, csr_array(cells, shape=(len(items), self.size)))
 
 
 def add_pairs(pairs: Array, by_user: csr_array) -> None:

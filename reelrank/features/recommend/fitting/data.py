@@ -8,7 +8,6 @@ from typing import NamedTuple, Protocol, Self
 import numpy as np
 
 from reelrank.features.recommend.inputs.history import MAX_HISTORY, Array, History
-from reelrank.features.recommend.models.base import Arrays
 
 _NEVER_MS = 1 << 55
 SCORED_CUT = 0.8  # the share of the entries that lie before it
@@ -29,9 +28,9 @@ class Item(NamedTuple):
 class Counter(Protocol):
     """Sums over users. They add up, so each executor can take a share of the users."""
 
-    def zeros(self) -> Arrays: ...
+    def zeros(self) -> Array: ...
 
-    def add(self, sums: Arrays, histories: Sequence[History]) -> None: ...
+    def add(self, sums: Array, histories: Sequence[History]) -> None: ...
 
 
 class View(NamedTuple):
@@ -49,8 +48,8 @@ class View(NamedTuple):
 class Everyone(Protocol):
     """All users' histories, wherever they are."""
 
-    def total(self, counter: Counter, view: View) -> Arrays:
-        """The arrays are the caller's to change."""
+    def total(self, counter: Counter, view: View) -> Array:
+        """The array is the caller's to change."""
 
     def factors(self, view: View, rank: int, regularisation: float, alpha: float) -> Array:
         """A row of implicit ALS for each item."""
@@ -106,7 +105,7 @@ class TrainingData:
         """Of each item."""
         return np.bincount(self.entries.items, minlength=len(self.items))
 
-    def total(self, counter: Counter) -> Arrays:
+    def total(self, counter: Counter) -> Array:
         return self.everyone.total(counter, self.view)
 
 

@@ -62,7 +62,7 @@ class PopularityFitter(Fitter):
 
     def arrays(self, data: TrainingData, choices: Sequence[Choice]) -> Iterator[Arrays]:
         half_lives = tuple(choice.get("half_life_days", math.inf) for choice in choices)
-        for likes in data.total(FadedLikes(data.known, int(data.entries.times_ms.max()), half_lives))["likes"]:
+        for likes in data.total(FadedLikes(data.known, int(data.entries.times_ms.max()), half_lives)):
             yield {"popularity": likes}
 
 
@@ -76,7 +76,7 @@ class CooccurrenceFitter(Fitter):
     choices = tuple({"support": support, "damping": damping} for support in (2, 5) for damping in (0.5, 0.25))
 
     def arrays(self, data: TrainingData, choices: Sequence[Choice]) -> Iterator[Arrays]:
-        together = data.total(Pairs(data.known))["pairs"]
+        together = data.total(Pairs(data.known))
         users = np.maximum(together.diagonal(), 1)
         np.fill_diagonal(together, 0)
         for choice in choices:
@@ -91,7 +91,7 @@ class ExactCooccurrenceFitter(Fitter):
     choices = ({},)
 
     def arrays(self, data: TrainingData, choices: Sequence[Choice]) -> Iterator[Arrays]:
-        together = data.total(Pairs(data.known))["pairs"]
+        together = data.total(Pairs(data.known))
         together /= np.maximum(together.sum(axis=0), 1)
         yield Neighbours.pruned(together, int(np.count_nonzero(together, axis=1).max())).named("together")
 

@@ -74,13 +74,13 @@ class ImpressionArchive:
             for rows in self._storage.read_loads(_TABLE, self.manifest().loads, ["time_ms"]):
                 found = pc.value_counts(pc.divide(rows["time_ms"], DAY_MS)).to_pylist()
                 counts.update({each["values"]: each["counts"] for each in found})
-        return {_EPOCH + timedelta(days=day): counts[day] for day in sorted(counts)}
+        return {day_of(day * DAY_MS): counts[day] for day in sorted(counts)}
 
     def read(self, spark: "SparkSession", first: date = date.min, last: date = date.max) -> "DataFrame":
         """The days from `first` through `last`, with the fields of `Impression` as columns."""
         from pyspark.sql.pandas.types import from_arrow_schema  # only a job has a session to pass
 
-        schema, start_ms, end_ms = from_arrow_schema(_SCHEMA), _start_ms(first), _start_ms(last) + DAY_MS
+        schema, start_ms, end_ms = from_arrow_schema(_SCHEMA), start_of(first), start_of(last) + DAY_MS
         paths = [
             f"{self._storage.uri}/{file_path(_TABLE, load.segment, name)}"
             for load in self.manifest().loads
@@ -112,7 +112,7 @@ class ImpressionArchive:
 
     def delete_before(self, first_kept: date) -> int:
         """Returns the number of impressions deleted."""
-        kept_ms, deleted, emptied = _start_ms(first_kept), 0, set()
+        kept_ms, deleted, emptied = start_of(first_kept), 0, set()
         with open_draft(self._master) as draft:
             for load in draft.manifest.loads:
                 if (span := load.time_range_ms) is None or span[0] >= kept_ms:
@@ -129,7 +129,11 @@ class ImpressionArchive:
         return deleted
 
 
-def _start_ms(day: date) -> int:
+def day_of(time_ms: int) -> date:
+    return _EPOCH + timedelta(days=time_ms // DAY_MS)
+
+
+def start_of(day: date) -> int:
     return (day - _EPOCH).days * DAY_MS
 
 
@@ -191,7 +195,7 @@ def _adopt_days(master: MasterData) -> None:
         return
     loads, unlisted = [], master.storage.paths(_TABLE)
     for number, (day, files) in enumerate(old.days.items(), 1):
-        start_ms = _start_ms(date.fromisoformat(day))
+        start_ms = start_of(date.fromisoformat(day))
         loads.append(_load(number, day, list(files), Tally(sum(files.values())), (start_ms, start_ms + DAY_MS - 1)))
         unlisted -= {file_path(_TABLE, day, name) for name in files}
     adopted = {"loads": loads, "last_load": len(loads) + 1, "archived": old.archived, "unlisted": sorted(unlisted)}

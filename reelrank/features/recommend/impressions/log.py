@@ -53,7 +53,7 @@ class ImpressionLog:
     def __init__(self, log: EventLog) -> None:
         self.dropped = 0
         self._log = log
-        self._waiting: deque[Impression] = deque()
+        self._waiting: deque[Message] = deque()
         self._lock = threading.Lock()
         self._writing = threading.Lock()
         self._has_writer = False
@@ -62,11 +62,15 @@ class ImpressionLog:
 
     def record(self, impression: Impression) -> None:
         """Never waits for the log and never raises. Past `MAX_WAITING`, impressions are dropped and counted."""
+        try:
+            message = Message(impression.user_id.encode(), encode_impression(impression))
+        except (TypeError, ValueError):
+            message = None
         with self._lock:
-            if len(self._waiting) >= MAX_WAITING:
+            if message is None or len(self._waiting) >= MAX_WAITING:
                 self.dropped += 1
             else:
-                self._waiting.append(impression)
+                self._waiting.append(message)
             if self._has_writer:
                 return
             with suppress(RuntimeError):  # no thread is to be had; the next one tries again
@@ -79,7 +83,7 @@ class ImpressionLog:
             for _ in range(0, len(self._waiting), _BATCH):
                 with self._lock:
                     batch = list(islice(self._waiting, _BATCH))
-                self._log.append(self._messages(batch))
+                self._log.append(batch)
                 with self._lock:
                     for _ in batch:
                         self._waiting.popleft()
@@ -100,16 +104,6 @@ class ImpressionLog:
             self._warn(trouble, at_once=not goes_on)
             if not goes_on:
                 return
-
-    def _messages(self, batch: list[Impression]) -> list[Message]:
-        messages = []
-        for impression in batch:
-            try:
-                messages.append(Message(impression.user_id.encode(), encode_impression(impression)))
-            except (TypeError, ValueError):  # a bad one must not hold up the rest for good
-                with self._lock:
-                    self.dropped += 1
-        return messages
 
     def _warn(self, trouble: Exception | None, *, at_once: bool) -> None:
         drops = self.dropped - self._drops_told

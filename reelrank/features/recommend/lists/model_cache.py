@@ -3,6 +3,8 @@
 import logging
 import threading
 import time
+from collections.abc import Callable
+from typing import Generic, TypeVar
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.recommend.lists.catalogue import Catalogue
@@ -18,29 +20,37 @@ RETRY_SECONDS = 2.0
 _LOADED_AT_ONCE = 8
 _WAITING_SHARE = 0.1  # of its time, the most that a worker waits for a database that is away
 
+T = TypeVar("T")
+
+
+class LastKnown(Generic[T]):
+    """A value that is read from the database each time. While that is down, it is as last seen."""
+
+    def __init__(self, read: Callable[[], T], value: T, meanwhile: str) -> None:
+        self._read, self._value, self._meanwhile = read, value, meanwhile
+        self._ask_at = 0.0  # 0 unless the database is down
+
+    def get(self) -> T:
+        if (started := time.monotonic()) >= self._ask_at:
+            try:
+                self._value, self._ask_at = self._read(), 0
+            except (ReelrankError, OSError) as error:
+                if not self._ask_at:
+                    logger.warning("%s %s", self._meanwhile.format(self._value), error)
+                self._ask_at = started + (time.monotonic() - started) / _WAITING_SHARE
+        return self._value
+
 
 class ModelCache:
     def __init__(self, registry: Registry, outside_seconds: float) -> None:
         self.last_catalogue: Catalogue | None = None
+        self.live_label = LastKnown(registry.live_label, POPULARITY.label, "{} serves until the registry can be read.")
         self._registry = registry
         self._outside_seconds = outside_seconds
-        self._live_label = POPULARITY.label
-        self._ask_at = 0.0  # 0 unless the registry is down
         self._versions: dict[str, Version] = {}  # they never change, so these outlast a database that is down
         self._sources: dict[str, Source] = {}
         self._failures: dict[str, tuple[str, float]] = {}  # why, and when to try again
         self._catalogue_lock, self._source_lock = threading.Lock(), threading.Lock()
-
-    def live_label(self) -> str:
-        """While the registry is down, it is as last seen."""
-        if (started := time.monotonic()) >= self._ask_at:
-            try:
-                self._live_label, self._ask_at = self._registry.live_label(), 0
-            except (ReelrankError, OSError) as error:
-                if not self._ask_at:
-                    logger.warning("%s serves until the registry can be read. %s", self._live_label, error)
-                self._ask_at = started + (time.monotonic() - started) / _WAITING_SHARE
-        return self._live_label
 
     def catalogue(self, view: LiveView) -> Catalogue:
         fields = view.fields()

@@ -56,7 +56,7 @@ class Recommender:
         The list is by the version `label`, or the live one. It raises only if this process has seen no catalogue.
         """
         try:
-            return self._recommend(user, count, wanted, label or self._models.live_label(), with_reasons)
+            return self._recommend(user, count, wanted, label or self._models.live_label.get(), with_reasons)
         except (Unavailable, NoSuchTable) as error:
             if (catalogue := self._models.last_catalogue) is None:
                 raise
@@ -67,7 +67,7 @@ class Recommender:
 
     def similar(self, view: LiveView, movie_id: str, count: int) -> Recommendations:
         """By who else saw it, as far as the model knows, and then by its description."""
-        label, catalogue, picks = self._models.live_label(), self._models.catalogue(view), []
+        label, catalogue, picks = self._models.live_label.get(), self._models.catalogue(view), []
         if label != POPULARITY.label:
             with self._warning_on_failure(label):
                 picks = self._models.source(label, catalogue).similar(movie_id, count)
@@ -85,7 +85,7 @@ class Recommender:
     def load(self) -> None:
         """Whatever the next request would have to wait for."""
         catalogue = self._models.catalogue(self._queries.live())
-        if (label := self._models.live_label()) != POPULARITY.label:
+        if (label := self._models.live_label.get()) != POPULARITY.label:
             with self._warning_on_failure(label):
                 self._models.source(label, catalogue)
         catalogue.descriptions()

@@ -69,12 +69,8 @@ def grounds(made: Recommendations) -> list[Ground]:
     trending = set(standings.trending.tolist())
 
     def of_crowd(place: int) -> Ground:
-        return (
-            "trending"
-            if place in trending
-            else "popular"
-            if standings.scores[place] or standings.votes[place]
-            else "unrated"
-        )
+        if place in trending:
+            return "trending"
+        return "popular" if standings.scores[place] or standings.votes[place] else "unrated"
 
     return ["liked" if pick.because else of_crowd(places[pick.movie_id]) for pick in made.picks]

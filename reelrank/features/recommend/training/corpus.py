@@ -8,20 +8,20 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyspark import StorageLevel
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from reelrank.domain.votes import Exclusion
+from reelrank.domain.votes import CODES, WITHDRAWN, Exclusion
 from reelrank.features.recommend.fitting.data import Item, TrainingData
-from reelrank.features.recommend.inputs.history import History
-from reelrank.features.recommend.training.histories import packed, seen
-from reelrank.features.recommend.training.spark_data import EveryoneInSpark
+from reelrank.features.recommend.inputs.history import WATCHED, History
+from reelrank.features.recommend.training.spark_data import EveryoneInSpark, packed
 from reelrank.warehouse.master.master_data import MasterData
 from reelrank.warehouse.spark.tables import define_snapshot
 
 logger = logging.getLogger(__name__)
 
 JOB = "train"
+_SLICES = 1 << 20
 
 
 class Corpus(NamedTuple):
@@ -69,6 +69,18 @@ def open_corpus(
             yield Corpus(data, {"load": manifest.last_load, "offsets": offsets, **counts})
         finally:
             histories.unpersist()
+
+
+def seen(spark: SparkSession, share: float = 1) -> DataFrame:
+    """Of about that share of the users, the versions that `merge_versions` would give."""
+    is_watch, version, user = sql.col("is_watch"), sql.col("mark"), sql.xxhash64("user_id")
+    return (
+        spark.table("winning_events")
+        .where((version % CODES != WITHDRAWN) & (sql.pmod(user, _SLICES) < share * _SLICES))
+        .groupBy("user_id", "movie_id")
+        .agg(sql.coalesce(sql.max(sql.when(~is_watch, version)), sql.max(version) + WATCHED).alias("version"))
+        .select(user.alias("user"), "movie_id", "version")
+    )
 
 
 def _in_catalogue(entries: pa.Table, movie_ids: pa.Array) -> pa.Table:

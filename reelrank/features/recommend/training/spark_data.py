@@ -6,16 +6,17 @@ from functools import partial
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from pyspark.ml.recommendation import ALS
 from pyspark.sql import DataFrame
+from pyspark.sql import functions as sql
 
 from reelrank.domain.scale import Scale
 from reelrank.features.recommend.fitting.data import Counter, View
-from reelrank.features.recommend.inputs.history import Array, History
-from reelrank.features.recommend.models.base import Arrays
+from reelrank.features.recommend.inputs.history import MAX_HISTORY, Array, History
 from reelrank.features.recommend.models.classic import preferences
-from reelrank.features.recommend.training.histories import unpack
 
+_PACKED = "user long, items binary, versions binary"
 _MAX_TASKS = 8  # each sends the driver a whole set of sums
 _ENTRIES_PER_TASK = 1_000_000
 _BLOCK_CELLS = 1 << 20
@@ -31,15 +32,15 @@ class EveryoneInSpark:
     entries: int
     scratch_uri: str
 
-    def total(self, counter: Counter, view: View) -> Arrays:
+    def total(self, counter: Counter, view: View) -> Array:
         sums = counter.zeros()
         blocks = self.histories.coalesce(self._tasks()).mapInArrow(
-            partial(_sum, counter, view, self.scale), "name string, start long, cells binary, values binary"
+            partial(_sum, counter, view, self.scale), "start long, cells binary, values binary"
         )
         # After a shuffle the tasks have run side by side, and the driver can fetch their blocks a few at a time.
-        fetches = 1 + sum(array.size for array in sums.values()) * self._tasks() // (_BLOCK_CELLS * _BLOCKS_PER_FETCH)
-        for name, start, cells, values in blocks.repartition(fetches, "name", "start").toLocalIterator():
-            block = sums[name].reshape(-1)[start : start + _BLOCK_CELLS]
+        fetches = 1 + sums.size * self._tasks() // (_BLOCK_CELLS * _BLOCKS_PER_FETCH)
+        for start, cells, values in blocks.repartition(fetches, "start").toLocalIterator():
+            block = sums.reshape(-1)[start : start + _BLOCK_CELLS]
             block[np.frombuffer(cells, np.int32)] += np.frombuffer(values, block.dtype)
         return sums
 
@@ -60,21 +61,42 @@ class EveryoneInSpark:
         return min(_MAX_TASKS, cores, 1 + self.entries // _ENTRIES_PER_TASK)
 
 
+def packed(entries: DataFrame, movie_ids: pa.Array) -> DataFrame:
+    """A row for each user. Their items are places in `movie_ids`."""
+    lists = sql.collect_list("movie_id").alias("movie_ids"), sql.collect_list("version").alias("versions")
+    return entries.groupBy("user").agg(*lists).mapInArrow(partial(_pack, movie_ids), _PACKED)
+
+
+def _pack(movie_ids: pa.Array, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    for batch in batches:
+        items = pc.index_in(batch["movie_ids"].flatten(), movie_ids).fill_null(-1).to_numpy()
+        versions = batch["versions"].flatten().to_numpy()
+        ends = np.cumsum(batch["versions"].value_lengths().to_numpy())
+        rows = []
+        for user, start, end in zip(batch["user"].to_pylist(), [0, *ends], ends, strict=False):
+            kept = start + np.flatnonzero(items[start:end] >= 0)
+            if len(kept) > MAX_HISTORY:
+                kept = kept[np.lexsort((items[kept], -versions[kept]))[:MAX_HISTORY]]
+            if len(kept):
+                rows.append({"user": user, "items": items[kept].tobytes(), "versions": versions[kept].tobytes()})
+        if rows:
+            yield pa.RecordBatch.from_pylist(rows)
+
+
 def _histories(batch: pa.RecordBatch, view: View, scale: Scale) -> list[History]:
-    rows = zip(batch["items"].to_pylist(), batch["versions"].to_pylist(), strict=True)
-    return [view.of(unpack(items, versions, scale)) for items, versions in rows]
+    items = (np.frombuffer(cell, np.int32) for cell in batch["items"].to_pylist())
+    versions = (np.frombuffer(cell, np.int64) for cell in batch["versions"].to_pylist())
+    return [view.of(History.from_arrays(*own, scale)) for own in zip(items, versions, strict=True)]
 
 
 def _sum(counter: Counter, view: View, scale: Scale, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
     sums = counter.zeros()
     for batch in batches:
         counter.add(sums, _histories(batch, view, scale))
-    for name, array in sums.items():
-        for start in range(0, array.size, _BLOCK_CELLS):
-            block = array.reshape(-1)[start : start + _BLOCK_CELLS]
-            cells = np.flatnonzero(block).astype(np.int32)
-            row = {"name": name, "start": start, "cells": cells.tobytes(), "values": block[cells].tobytes()}
-            yield pa.RecordBatch.from_pylist([row])
+    for start in range(0, sums.size, _BLOCK_CELLS):
+        block = sums.reshape(-1)[start : start + _BLOCK_CELLS]
+        cells = np.flatnonzero(block).astype(np.int32)
+        yield pa.RecordBatch.from_pylist([{"start": start, "cells": cells.tobytes(), "values": block[cells].tobytes()}])
 
 
 def _preferences(view: View, scale: Scale, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:

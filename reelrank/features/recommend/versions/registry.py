@@ -72,8 +72,7 @@ class Registry:
     def promotions(self) -> list[Promotion]:
         """Oldest first."""
         query = select(*(model_promotions.c[name] for name in Promotion._fields)).order_by(model_promotions.c.id)
-        with self._database.reading() as connection:
-            return [Promotion(*row) for row in connection.execute(query)]
+        return [Promotion(*row) for row in self._database.query(query)]
 
     def folder(self, version: Version) -> Path:
         """On this host, fetched if another trained it."""

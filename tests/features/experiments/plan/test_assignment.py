@@ -5,9 +5,7 @@ import pytest
 from reelrank.app import open_runtime
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.features.experiments.parts import open_evaluator, open_experiments
-from reelrank.features.experiments.plan import assignment
 from reelrank.features.experiments.plan.assignment import Arm, Assignments, Split
-from reelrank.features.experiments.plan.records import Experiments
 from tests.features.experiments.helpers import experiment_of
 from tests.support.waiting import wait_until
 
@@ -42,24 +40,22 @@ def runtime(either_db):
 
 
 def test_workers_agree_follow_the_database_and_outlast_it(runtime, monkeypatch, caplog):
-    monkeypatch.setattr(assignment, "REFRESH_SECONDS", 0.01)
     experiments = open_experiments(runtime)
     first, second = Assignments(experiments), Assignments(experiments)
     assert first.arm_for("1") is None
     experiments.add(experiment_of({"z": 0.5, "b": 0.5}))
-    wait_until(lambda: first.arm_for("1") and second.arm_for("1"), "the start")
     given = [first.arm_for(user) for user in USERS[:50]]
     assert given == [second.arm_for(user) for user in USERS[:50]]
     assert set(given) == {Arm("test", "z"), Arm("test", "b")}
     assert experiments.running().control == "z"
 
-    def down(_):
+    def down(*_):
         raise Unavailable("database", "It is down.")
 
     with monkeypatch.context() as patch:
-        patch.setattr(Experiments, "running", down)
-        wait_until(lambda: first.arm_for("1") and "It is down" in caplog.text, "the outage")
+        patch.setattr(runtime.database, "query_often", down)
         assert [first.arm_for(user) for user in USERS[:50]] == given
+        assert caplog.text.count("It is down") == 1
     with pytest.raises(ReelrankError, match="never overlap"):
         experiments.add(experiment_of({"a": 0.5, "b": 0.5}, name="second"))
     open_evaluator(runtime).stop("test")

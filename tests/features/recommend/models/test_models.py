@@ -69,7 +69,7 @@ class TestCooccurrence(DiscerningSuite):
     def test_only_the_newest_entries_of_a_heavy_user_make_pairs(self, monkeypatch):
         monkeypatch.setattr(counters, "MAX_PAIRED", 3)
         data = memory_data([("u", f"H{number}", 5.0, number) for number in range(10)])
-        pairs = data.total(counters.Pairs(10))["pairs"]
+        pairs = data.total(counters.Pairs(10))
         assert pairs.sum() == 9
         assert {data.items[item].movie_id for item in np.flatnonzero(pairs.diagonal())} == {"H7", "H8", "H9"}
 

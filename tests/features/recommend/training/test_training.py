@@ -60,13 +60,13 @@ class TestAls(DiscerningSuite):
 
 def test_spark_sums_the_winning_votes_from_before_the_cut(corpus):
     def by_id(data):
-        movie_ids, pairs = [item.movie_id for item in data.items], data.total(Pairs(data.known))["pairs"]
+        movie_ids, pairs = [item.movie_id for item in data.items], data.total(Pairs(data.known))
         return {(movie_ids[one], movie_ids[other]): pairs[one, other] for one, other in np.argwhere(pairs)}
 
     (past, cases), (expected_past, expected_cases) = cut(corpus.data), cut(expected := memory_data())
     assert set(map(str, corpus.data.items)) == set(map(str, expected.items))
     assert (len(cases), by_id(past)) == (len(expected_cases), by_id(expected_past))
-    assert past.total(Pairs(past.known))["pairs"].trace() == past.entries.size < len(VOTES)
+    assert past.total(Pairs(past.known)).trace() == past.entries.size < len(VOTES)
 
 
 def test_the_sample_is_of_whole_users(spark, settings, master):
