@@ -21,7 +21,7 @@ from reelrank.eventlog.base import Record, distance
 from reelrank.runtime import Runtime
 from reelrank.serving.catalogue.follower import Follower
 from reelrank.serving.catalogue.memory_ranking import RankingQuery
-from reelrank.serving.rankings import scan
+from reelrank.serving.rankings import scan_first
 from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.schema.movie_rows import RANKING_TABLES
@@ -49,7 +49,7 @@ def compare_scans(settings: Settings, traffic: Traffic) -> None:
         for order, by in product(["best", "worst"], RANKING_TABLES):
             query = RankingQuery(order=order, by=by)
             rounds = [
-                [1000 * _seconds(scan, tables, query, 20, table.exact_scores)[0] for tables, table in both]
+                [1000 * _seconds(scan_first, tables, table, query, 20)[0] for tables, table in both]
                 for _ in range(_SCANS)
             ]
             streamed, fresh = map(statistics.median, zip(*rounds, strict=True))

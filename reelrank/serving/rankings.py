@@ -3,10 +3,9 @@
 The first pages of a genre's plain ranking are a scan of its keys. The movies in memory answer any other.
 """
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
-from itertools import groupby, islice
+from itertools import chain, groupby
 from typing import Annotated, NamedTuple, cast
 
 import msgspec
@@ -19,14 +18,14 @@ from reelrank.serving.catalogue.movie_table import MovieTable, SortBy
 from reelrank.serving.cursors import BadCursor, CursorExpired, decode_cursor, encode_cursor
 from reelrank.serving.schema.generation import RankBy, Tables
 from reelrank.serving.schema.generation_pointer import Directory
-from reelrank.serving.schema.movie_rows import RANKED_MOVIE, RANKING_TABLES, read_movies, read_scores, score_by
-from reelrank.serving.schema.row_keys import key_prefix, leading_parts, row_key, score_part
-from reelrank.serving.store.base import NoSuchTable, Store, prefix_end
+from reelrank.serving.schema.movie_rows import RANKED_MOVIE, RANKING_TABLES, read_counts, read_movies, score_by
+from reelrank.serving.schema.row_keys import HUNDREDTH, key_prefix, leading_parts, row_key, score_part
+from reelrank.serving.store.base import NoSuchTable, Row, Store, Table, prefix_end
 
 SCANNED_PLACES = 1000  # a page that ends beyond them comes from memory
 MOST_KEYS = 3000  # as does one whose last hundredth would take a scan beyond so many keys
-_SPARE_KEYS = 20  # are fetched with a page's own, for the rest of its last hundredth
 
+Hundredth = tuple[bytes, list[str]]  # what its keys begin with, and their movies' ids
 ExactScores = Callable[[Sequence[str]], Iterable[tuple[Movie, Scores]]]  # of the ranked movies among these ids
 Leaders = Callable[[RankingQuery, int], list[Entry] | None]  # so many from the top, if a scan can give them
 
@@ -73,36 +72,65 @@ def ranking_page(
 
 def scan_leaders(tables: Tables, table: MovieTable, query: RankingQuery, count: int) -> list[Entry] | None:
     """None if the last hundredth is too crowded, or if a step is moving keys away from the scores in `table`."""
-    entries = scan(tables, query, count, table.exact_scores, most_keys=MOST_KEYS)
+    entries = scan_first(tables, table, query, count)
     return entries if [head.step for head in tables.heads()] == table.steps else None
 
 
-def scan(
-    tables: Tables,
+def scan_first(tables: Tables, table: MovieTable, query: RankingQuery, count: int) -> list[Entry] | None:
+    """The movies in memory tell in which hundredth the scan will end, so that it is one call."""
+    in_memory, is_best = MemoryRanking(table, query), query.order == "best"
+    if not (count := min(count, in_memory.total)):
+        return []
+    last = in_memory.entries(count - 1, 1)[0].position[0] // HUNDREDTH * HUNDREDTH
+    if (keys := in_memory.count_through((last if is_best else last + HUNDREDTH, b""))) > MOST_KEYS:
+        return None
+    ranking, prefix = _table_of(tables, query), key_prefix(query.genre)
+    if not is_best:
+        return _in_order(_hundredths(ranking.scan(prefix, expected=keys + 1)), query, count, table.exact_scores)
+    # Up from that hundredth: HBase passes delete markers several times faster forwards than in reverse.
+    start = key_prefix(query.genre, score_part(last))
+    top = _hundredths(reversed(list(ranking.scan(prefix, after=start, expected=keys + 1))))
+    below = _hundredths(ranking.scan(prefix, after=start, reverse=True, expected=count))  # read only if a key is gone
+    return _in_order(chain(top, below), query, count, table.exact_scores)
+
+
+def scan_after(tables: Tables, query: RankingQuery, count: int, after: Position) -> list[Entry]:
+    """From the store alone. Its ranks count from `after`."""
+
+    def stored_scores(movie_ids: Sequence[str]) -> list[tuple[Movie, Scores]]:
+        movies, counts = read_movies(tables, movie_ids), read_counts(tables, movie_ids)
+        return [(movie, scores) for movie in movies.values() if (scores := counts[movie.movie_id].scores)]
+
+    start, is_best = key_prefix(query.genre, score_part(after[0])), query.order == "best"
+    rows = _table_of(tables, query).scan(
+        key_prefix(query.genre), after=prefix_end(start) if is_best else start, reverse=is_best, expected=2 * count
+    )
+    return _in_order(_hundredths(rows), query, count, stored_scores, after)
+
+
+def _table_of(tables: Tables, query: RankingQuery) -> Table:
+    return tables[RANKING_TABLES[cast(RankBy, query.by)]]
+
+
+def _hundredths(rows: Iterable[Row]) -> Iterator[Hundredth]:
+    for prefix, own in groupby(rows, lambda row: leading_parts(row[0], 2)):
+        yield prefix, [RANKED_MOVIE.decode(value).movie_id for _, value in own]
+
+
+def _in_order(
+    hundredths: Iterable[Hundredth],
     query: RankingQuery,
     count: int,
     exact_scores: ExactScores,
     after: Position | None = None,
-    most_keys: int | None = None,
-) -> list[Entry] | None:
-    """A key has its score only to a hundredth. So this reads whole hundredths, and orders their movies itself."""
+) -> list[Entry]:
+    """A key has its score only to a hundredth. So this takes whole hundredths, and orders their movies itself."""
     by, is_best = cast(RankBy, query.by), query.order == "best"
-    start = None
-    if after:
-        hundredth = key_prefix(query.genre, score_part(after[0]))
-        start = prefix_end(hundredth) if is_best else hundredth
-    rows = tables[RANKING_TABLES[by]].scan(
-        key_prefix(query.genre), after=start, reverse=is_best, expected=count + _SPARE_KEYS
-    )
     found: dict[Position, tuple[Movie, Scores]] = {}
-    keys = 0
-    for hundredth, own in groupby(islice(rows, most_keys), lambda row: leading_parts(row[0], 2)):
-        movie_ids = [RANKED_MOVIE.decode(value).movie_id for _, value in own]
-        if (keys := keys + len(movie_ids)) == most_keys:
-            return None
+    for prefix, movie_ids in hundredths:
         for movie, scores in exact_scores(movie_ids):
             position = score_by(scores, by), row_key(movie.key_id)
-            is_current = hundredth == key_prefix(query.genre, score_part(position[0]))  # a moving movie has two keys
+            is_current = prefix == key_prefix(query.genre, score_part(position[0]))  # a moving movie has two keys
             is_beyond = not after or (position < after if is_best else position > after)
             if is_current and is_beyond and scores.count >= query.min_votes:
                 found[position] = movie, scores
@@ -117,17 +145,11 @@ def scan(
 def _retired_page(store: Store, query: RankingQuery, limit: int, last: _Cursor) -> Ranking:
     with suppress(NoSuchTable):
         if generation := Directory(store).find(last.generation_id):
-            tables = Tables(store, generation)
-            found = scan(tables, query, limit + 1, partial(_stored_scores, tables), (last.score, last.key_id)) or []
+            found = scan_after(Tables(store, generation), query, limit + 1, (last.score, last.key_id))
             entries = [entry._replace(rank=last.rank + entry.rank) for entry in found[:limit]]
             total = max(last.total, last.rank + len(found))
             return _page(generation.id, query, entries, total, has_more=len(found) > limit)
     raise CursorExpired
-
-
-def _stored_scores(tables: Tables, movie_ids: Sequence[str]) -> list[tuple[Movie, Scores]]:
-    movies, scores = read_movies(tables, movie_ids), read_scores(tables, movie_ids)
-    return [(movies[movie_id], scores[movie_id]) for movie_id in movies.keys() & scores.keys()]
 
 
 def _page(generation_id: str, query: RankingQuery, entries: list[Entry], total: int, *, has_more: bool) -> Ranking:

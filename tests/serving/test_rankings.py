@@ -34,10 +34,11 @@ def test_a_scan_gives_the_order_of_the_movies_in_memory(site):
         genres = "ALL", "Comedy", "Action", "Action:::005", "unknown"
         for query in itertools.product(genres, ["best", "worst"], RANKING_TABLES, [1, 3]):
             in_memory = MemoryRanking(table, query := RankingQuery(*query))
-            for start, after in enumerate([None, *(entry.position for entry in in_memory.entries(0, 99))]):
-                scanned = rankings.scan(tables, query, 3, table.exact_scores, after)
-                assert [entry[1:] for entry in scanned] == [entry[1:] for entry in in_memory.entries(start, 3)]
-                assert not after or in_memory.count_through(after) == start
+            for start, entry in enumerate(in_memory.entries(0, 99), 1):
+                scanned = rankings.scan_after(tables, query, 3, entry.position)
+                assert [one[1:] for one in scanned] == [one[1:] for one in in_memory.entries(start, 3)]
+                assert in_memory.count_through(entry.position) == start
+                assert rankings.scan_first(tables, table, query, start) == in_memory.entries(0, start)
 
 
 @pytest.mark.parametrize(("by", "order"), list(itertools.product(RANKING_TABLES, ["best", "worst"])))
@@ -57,6 +58,12 @@ def test_deleting_a_key_changes_the_page_and_the_api(either_site, by, order):
     [key] = [key for key, _ in ranking.scan(b"ALL:::") if key.endswith(b"tt0114709")]
     ranking.delete([key], redo.Stamp(0, 1))
     assert shown() == [False, False]
+
+
+def test_a_page_is_filled_from_further_down_when_a_key_is_gone(site):
+    generation = site.publish(MOVIES, [("u", "1", 5.0, 1), ("u", "2", 4.0, 1), ("u", "3", 3.0, 1)])
+    Tables(site.store, generation)[TableName.RANKINGS].delete([b"ALL:::005.00:::tt0114709"])
+    assert ids(site.queries.live().rankings(BY_AVERAGE, 2).results) == ["2", "3"]
 
 
 def test_a_vote_writes_no_ranking_row_unless_a_key_moves(site, monkeypatch):
@@ -86,16 +93,23 @@ def test_the_stored_scores_are_served_and_none_is_worked_out_again(site, monkeyp
     assert "1.23" in client.get("/movie_ratings?movie_id=1").text
 
 
-def test_a_crowded_hundredth_is_not_scanned_to_its_end(site, monkeypatch):
-    monkeypatch.setattr(rankings, "MOST_KEYS", 30)
+@pytest.mark.parametrize(
+    ("order", "most_keys", "first", "keys"),
+    [("best", 200, "199", 200), ("best", 199, "199", 0), ("worst", 200, "a", 4)],
+)
+def test_a_scan_ends_with_its_last_hundredth_unless_that_is_too_crowded(
+    site, monkeypatch, order, most_keys, first, keys
+):
+    monkeypatch.setattr(rankings, "MOST_KEYS", most_keys)
     movies = [Movie(f"{number:03d}", "Film") for number in range(200)]
-    site.publish(movies, [("u", movie.movie_id, 5.0, 1) for movie in movies])
+    votes = [("u", movie.movie_id, 5.0, 1) for movie in movies] + [("u", key, 1.0, 1) for key in "abc"]
+    site.publish([*movies, *(Movie(key, "Flop") for key in "abc")], votes)
     site.queries.load()
     rows_read = []
     page = EmbeddedTable.page
     monkeypatch.setattr(EmbeddedTable, "page", lambda *arguments: rows_read.extend(rows := page(*arguments)) or rows)
-    assert ids(site.queries.live().rankings(BY_AVERAGE, 2).results) == ["199", "198"]
-    assert 30 <= len(rows_read) < 100
+    assert ids(site.queries.live().rankings(BY_AVERAGE._replace(order=order), 1).results) == [first]
+    assert len(rows_read) == keys
 
 
 def test_a_ranking_is_whole_while_a_step_has_moved_its_keys(site, monkeypatch):

@@ -114,10 +114,6 @@ def read_histograms(tables: Tables, movie_ids: Collection[str]) -> dict[str, His
     return {movie_id: counts.histogram for movie_id, counts in read_counts(tables, movie_ids).items()}
 
 
-def read_scores(tables: Tables, movie_ids: Collection[str]) -> dict[str, Scores]:
-    return {movie_id: counts.scores for movie_id, counts in read_counts(tables, movie_ids).items() if counts.scores}
-
-
 def read_index(tables: Tables, movie_ids: Collection[str]) -> dict[str, KeyScores]:
     return _read(tables, TableName.INDEX, movie_ids, _KEY_SCORES)
 

@@ -3,6 +3,7 @@
 from reelrank.domain.scale import MICRO
 
 SEPARATOR = ":::"
+HUNDREDTH = MICRO // 100
 
 
 def row_key(*parts: str) -> bytes:
@@ -32,7 +33,7 @@ def score_part(score_micro: int) -> str:
 
     Fixed width, since keys sort as bytes: unpadded, 4.5 would outrank 4.55, and 9.5 would outrank 10.
     """
-    return f"{score_micro // MICRO:03d}.{score_micro % MICRO * 100 // MICRO:02d}"
+    return f"{score_micro // MICRO:03d}.{score_micro % MICRO // HUNDREDTH:02d}"
 
 
 def number_part(number: int) -> str:

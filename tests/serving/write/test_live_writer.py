@@ -14,7 +14,7 @@ from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import version_time_ms
 from reelrank.eventlog.base import Message
 from reelrank.serving.catalogue.memory_ranking import MemoryRanking, RankingQuery
-from reelrank.serving.rankings import scan
+from reelrank.serving.rankings import scan_first
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.generation_pointer import Directory
@@ -69,9 +69,7 @@ def test_so_it_does_with_edits_bans_merges_and_lists(site, seed):
     assert site.queries.live().tally().read == len(arriving) - cut
     for genre in "ALL", "Comedy", "War":
         table, query = site.queries.live().table(), RankingQuery(genre)
-        assert MemoryRanking(table, query).entries(0, 99) == scan(
-            Tables(site.store, full), query, 99, table.exact_scores
-        )
+        assert MemoryRanking(table, query).entries(0, 99) == scan_first(Tables(site.store, full), table, query, 99)
 
 
 def test_a_bad_edit_or_ban_is_quarantined_once(site):
