@@ -4,7 +4,7 @@ import click
 
 from reelrank.console import current_runtime, json_option, print_result
 from reelrank.domain.times import format_timestamp
-from reelrank.webapp.keys import SCOPES, Scope, create_key, keys_document, revoke_key
+from reelrank.webapp.auth.api_keys import SCOPES, Scope, create_key, keys_document, revoke_key
 
 
 @click.group()

@@ -1,1 +1,1 @@
-"""The web app: JSON routes in `api`, pages in `pages`, and beside them what both use."""
+"""The web app. `server.py` runs it, `app.py` puts it together, and its routes are in `api` and `pages`."""

@@ -12,13 +12,16 @@ from werkzeug.security import safe_join
 
 from reelrank import __version__
 from reelrank.runtime import Runtime
-from reelrank.webapp import access, errors, headers, responses, routing, visitors
 from reelrank.webapp.api import health
 from reelrank.webapp.api.movies import movies_api, rankings_api
 from reelrank.webapp.api.ratings import ratings_api
 from reelrank.webapp.api.watches import watches_api
+from reelrank.webapp.auth import access, visitors
+from reelrank.webapp.auth.api_keys import KeyRing
 from reelrank.webapp.backend import Backend
 from reelrank.webapp.pages import layout, look, movie_rankings, movie_ratings
+from reelrank.webapp.request import routing
+from reelrank.webapp.response import errors, headers, json_answers
 
 MAX_BODY_BYTES = 4 << 20  # unless a route sets its own
 
@@ -34,8 +37,8 @@ def build_app(runtime: Runtime) -> APIFlask:
     layout.install(app, runtime.features, runtime.settings)
     routing.install(app, parts.proxies)
     headers.install(app, runtime.settings)
-    for concern in errors, responses:
-        concern.install(app)
+    errors.install(app)
+    json_answers.install(app)
 
     pages = movie_ratings.blueprint, movie_rankings.blueprint, look.blueprint
     for blueprint in movies_api, rankings_api, ratings_api, watches_api, health.blueprint, *pages:
@@ -43,7 +46,8 @@ def build_app(runtime: Runtime) -> APIFlask:
     with app.app_context():
         for feature in runtime.features:
             feature.routes(app)
-    access.install(app)  # last, so that a request which it refuses has been seen by the features' own hooks
+    # Last, so that a request which it refuses has been seen by the features' own hooks.
+    access.install(app, KeyRing(runtime.database, runtime.home.keys))
     return app
 
 

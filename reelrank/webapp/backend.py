@@ -11,8 +11,7 @@ from reelrank.eventlog.base import ReceiptClock
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView
 from reelrank.serving.store.base import NoSuchTable
-from reelrank.webapp.clients import Proxies, RateLimit
-from reelrank.webapp.keys import KeyRing
+from reelrank.webapp.request.clients import Proxies, RateLimit
 
 
 class Backend:
@@ -26,7 +25,6 @@ class Backend:
         self.clock = ReceiptClock()
         self.proxies = Proxies(settings.trusted_proxies)
         self.rate_limit = RateLimit(runtime.home.write_counts)
-        self.keys = KeyRing(self.database, runtime.home.keys)
 
 
 def backend() -> Backend:

@@ -18,7 +18,7 @@ from reelrank.serving.catalogue.movie_table import RatedMovie
 from reelrank.serving.queries import LiveView
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.serving.schema.timelines import RECENT_DAYS
-from reelrank.webapp.parameters import ANY_CASE, Limit, Parameters, Text, Year
+from reelrank.webapp.request.parameters import ANY_CASE, Limit, Parameters, Text, Year
 
 
 class MovieDetails(msgspec.Struct, gc=False):

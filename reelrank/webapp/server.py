@@ -16,8 +16,8 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.runtime import Runtime
 from reelrank.settings import Settings, WebSettings
 from reelrank.system.network import is_loopback
+from reelrank.webapp.auth.api_keys import KeyRing
 from reelrank.webapp.backend import backend, keep_preloading
-from reelrank.webapp.keys import KeyRing
 from reelrank.webapp.workers import Workers
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from reelrank.serving.catalogue.memory_ranking import Entry, RankingQuery
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import find_movie
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.responses import Results, documented, json_response
+from reelrank.webapp.response.json_answers import Results, documented, json_response
 
 api = APIBlueprint("timelines", __name__)
 pages = APIBlueprint("charts", __name__, enable_openapi=False)

@@ -16,7 +16,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.features.dashboard.request_counts import BOUNDS_SECONDS, RequestTotals
 from reelrank.monitoring.health import PARTS, Health
 from reelrank.monitoring.runs import OK
-from reelrank.webapp.access import needs
+from reelrank.webapp.auth.access import needs
 from reelrank.webapp.backend import backend
 
 blueprint = APIBlueprint("metrics", __name__, enable_openapi=False)

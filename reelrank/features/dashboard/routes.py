@@ -19,12 +19,12 @@ from reelrank.features.dashboard.request_counts import count_requests
 from reelrank.features.dashboard.samples import SPANS
 from reelrank.monitoring.alerts import close_alerts, dismiss_alert
 from reelrank.system.disk import describe_size
-from reelrank.webapp.access import needs
+from reelrank.webapp.auth.access import needs
 from reelrank.webapp.backend import backend
-from reelrank.webapp.headers import POLICY
-from reelrank.webapp.pages.operators import back_to_dashboard
-from reelrank.webapp.responses import json_response
-from reelrank.webapp.routing import add_json_paths
+from reelrank.webapp.pages.forms import back_to_dashboard
+from reelrank.webapp.request.routing import add_json_paths
+from reelrank.webapp.response.headers import POLICY
+from reelrank.webapp.response.json_answers import json_response
 
 blueprint = APIBlueprint("dashboard", __name__, url_prefix="/dashboard", enable_openapi=False)
 

@@ -6,9 +6,9 @@ from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.features.experiments.parts import open_evaluator
-from reelrank.webapp.access import needs
+from reelrank.webapp.auth.access import needs
 from reelrank.webapp.backend import backend
-from reelrank.webapp.pages.operators import back_to_dashboard
+from reelrank.webapp.pages.forms import back_to_dashboard
 
 blueprint = APIBlueprint("experiments", __name__, enable_openapi=False)
 

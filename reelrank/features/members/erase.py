@@ -28,7 +28,7 @@ from reelrank.system.files import Busy
 from reelrank.warehouse.master.draft import delete_unused, open_draft
 from reelrank.warehouse.master.schemas import USER_TABLES
 from reelrank.warehouse.master.user_data import erase_file_names, erase_rows
-from reelrank.webapp.clients import RateLimit
+from reelrank.webapp.request.clients import RateLimit
 
 _JOBS_OF_USERS = ERASE, MERGE, MERGE_VISITOR
 _QUOTING_FIELDS = {

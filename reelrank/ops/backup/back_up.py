@@ -27,7 +27,7 @@ from reelrank.system.files import sync_to_disk
 from reelrank.system.home import DOCUMENTS_FOLDER, FORMAT_VERSION, Home
 from reelrank.warehouse.master.master_data import MasterData
 from reelrank.warehouse.master.storage import file_paths
-from reelrank.webapp.keys import keys_document
+from reelrank.webapp.auth.api_keys import keys_document
 
 logger = logging.getLogger(__name__)
 

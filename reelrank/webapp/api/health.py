@@ -9,7 +9,7 @@ from flask import Response
 
 from reelrank.system.disk import DiskState
 from reelrank.webapp.backend import backend
-from reelrank.webapp.responses import documented, json_response
+from reelrank.webapp.response.json_answers import documented, json_response
 
 logger = logging.getLogger(__name__)
 

@@ -7,8 +7,8 @@ from pydantic import Field
 from reelrank.domain.errors import InvalidValue
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import MovieDetails, Ranked, RankingParameters, details, find_movie, ranked
-from reelrank.webapp.parameters import MAX_LIMIT, Limit, Parameters, Text
-from reelrank.webapp.responses import PagedResults, Results, documented, json_response
+from reelrank.webapp.request.parameters import MAX_LIMIT, Limit, Parameters, Text
+from reelrank.webapp.response.json_answers import PagedResults, Results, documented, json_response
 
 movies_api = APIBlueprint("movies", __name__, url_prefix="/api")
 rankings_api = APIBlueprint("rankings", __name__, url_prefix="/api")

@@ -12,7 +12,7 @@ from reelrank.serving.queries import Vote
 from reelrank.webapp.api.bodies import read_items
 from reelrank.webapp.api.users import DatedMovie, Paging, When, accept, title_of
 from reelrank.webapp.backend import live_view
-from reelrank.webapp.responses import PagedResults, Receipt, documented, json_response
+from reelrank.webapp.response.json_answers import PagedResults, Receipt, documented, json_response
 from reelrank.webapp.voting import home_scale, vote_event
 
 ratings_api = APIBlueprint("ratings", __name__, url_prefix="/api")

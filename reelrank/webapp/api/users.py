@@ -11,10 +11,10 @@ from reelrank.domain.ids import clean_user_id
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import format_timestamp
 from reelrank.serving.catalogue.movie_fields import MovieFields
-from reelrank.webapp.access import limit_api_write
+from reelrank.webapp.auth.access import limit_api_write
 from reelrank.webapp.backend import live_view
-from reelrank.webapp.parameters import Limit, Parameters
-from reelrank.webapp.responses import PagedResults, Receipt, json_response
+from reelrank.webapp.request.parameters import Limit, Parameters
+from reelrank.webapp.response.json_answers import PagedResults, Receipt, json_response
 from reelrank.webapp.voting import record
 
 

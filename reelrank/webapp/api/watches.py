@@ -7,7 +7,7 @@ from flask import Response
 from reelrank.domain.events import EventType
 from reelrank.webapp.api.bodies import read_items
 from reelrank.webapp.api.users import DatedMovie, Paging, When, accept, list_section
-from reelrank.webapp.responses import PagedResults, Receipt, documented
+from reelrank.webapp.response.json_answers import PagedResults, Receipt, documented
 from reelrank.webapp.voting import plain_event
 
 watches_api = APIBlueprint("watches", __name__, url_prefix="/api")

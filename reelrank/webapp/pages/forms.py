@@ -1,11 +1,13 @@
-"""A page's filters. A value that is not understood is named beside the form, and the rest still apply."""
+"""What forms share. A filter that is not understood is named beside its form, and the rest still apply."""
 
 from typing import TypeVar
+from urllib.parse import urlencode
 
-from flask import request
+from flask import redirect, request
+from flask.typing import ResponseReturnValue
 from pydantic import ValidationError
 
-from reelrank.webapp.parameters import Parameters
+from reelrank.webapp.request.parameters import Parameters
 
 Asked = TypeVar("Asked", bound=Parameters)
 
@@ -39,3 +41,9 @@ def page_numbers(page: int, pages: int) -> list[int | None]:
         for before, number in zip([0, *shown], shown, strict=False)
         for each in [None] * (number - before > 1) + [number]
     ]
+
+
+def back_to_dashboard(anchor: str) -> ResponseReturnValue:
+    """As the operator had it: a form's address carries the page's query."""
+    query = f"?{urlencode(request.args)}" if request.args else ""
+    return redirect(f"{request.script_root}/dashboard{query}#{anchor}", 303)  # not `url_for`: a site may have none

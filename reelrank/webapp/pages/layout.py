@@ -14,9 +14,9 @@ from reelrank.feature import Feature
 from reelrank.serving.queries import LiveView
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.settings import LookSettings
+from reelrank.webapp.auth.visitors import signed_in_member
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.pages.forms import page_numbers
-from reelrank.webapp.visitors import signed_in_member
 
 _TINTS = 8  # as many as site.css defines
 _LINKS = {"movie_ratings.show": "Ratings", "movie_rankings.show": "Rankings"}

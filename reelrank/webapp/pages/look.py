@@ -4,7 +4,7 @@ from apiflask import APIBlueprint
 from flask import Response, current_app, send_file
 from flask.typing import ResponseReturnValue
 
-from reelrank.webapp.access import needs
+from reelrank.webapp.auth.access import needs
 from reelrank.webapp.backend import backend
 
 blueprint = APIBlueprint("look", __name__, url_prefix="/static/site", enable_openapi=False)

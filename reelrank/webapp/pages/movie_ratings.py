@@ -11,11 +11,11 @@ from reelrank.serving.catalogue.movie_table import RatedMovie
 from reelrank.serving.queries import LiveView
 from reelrank.serving.schema.generation import ratings_left_out
 from reelrank.serving.schema.generation_pointer import Directory
-from reelrank.webapp.access import admit_page_write
+from reelrank.webapp.auth.access import admit_page_write
+from reelrank.webapp.auth.visitors import current_visitor, known_visitor
 from reelrank.webapp.movies import cards, find_movie, for_page
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.parameters import Parameters, Text
-from reelrank.webapp.visitors import current_visitor, known_visitor
+from reelrank.webapp.request.parameters import Parameters, Text
 from reelrank.webapp.voting import fits_stars, home_scale, own_vote, record, remember, vote_event
 
 blueprint = APIBlueprint("movie_ratings", __name__, enable_openapi=False)

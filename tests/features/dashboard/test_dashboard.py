@@ -20,7 +20,7 @@ from reelrank.features.recommend.impressions.log import Impression, encode_impre
 from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import recorded_run, start_run
-from reelrank.webapp.keys import create_key
+from reelrank.webapp.auth.api_keys import create_key
 from tests.features.dashboard.helpers import screenshot, tile
 from tests.support.waiting import wait_until
 from tests.webapp.browsers import visit

@@ -9,7 +9,7 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.members.routes.upload import MAX_MEGABYTES, UPLOADS_PER_MINUTE
 from reelrank.features.members.uploads import MAX_LINES, MAX_UNPACKED_BYTES
-from reelrank.webapp import clients
+from reelrank.webapp.request import clients
 from tests.webapp.browsers import visit
 from tests.webapp.helpers import logged, vote_form, words
 

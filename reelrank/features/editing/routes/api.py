@@ -7,11 +7,11 @@ from reelrank.domain.ids import clean_movie_id
 from reelrank.domain.movies import MovieChanges
 from reelrank.features.editing.editor import Editor
 from reelrank.features.editing.past_edits import PastEdit, past_edits
-from reelrank.webapp.access import caller_name
 from reelrank.webapp.api.bodies import Merge, read_merge, read_object
+from reelrank.webapp.auth.access import caller_name
 from reelrank.webapp.backend import backend, live_view
-from reelrank.webapp.parameters import Limit, Parameters
-from reelrank.webapp.responses import Receipt, Results, documented, json_response
+from reelrank.webapp.request.parameters import Limit, Parameters
+from reelrank.webapp.response.json_answers import Receipt, Results, documented, json_response
 
 blueprint = APIBlueprint("editing", __name__, url_prefix="/api/movies/<segment:movie_id>")
 

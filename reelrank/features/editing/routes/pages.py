@@ -15,10 +15,10 @@ from reelrank.features.editing.past_edits import past_edits
 from reelrank.features.editing.routes.api import current_editor
 from reelrank.features.editing.typed import LABELS, as_text, from_texts
 from reelrank.serving.schema.movie_rows import read_states
-from reelrank.webapp.access import needs
+from reelrank.webapp.auth.access import needs
 from reelrank.webapp.backend import backend
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.parameters import Parameters, Text
+from reelrank.webapp.request.parameters import Parameters, Text
 
 blueprint = APIBlueprint("edit", __name__, url_prefix="/edit", enable_openapi=False)
 blueprint.record_once(lambda state: state.app.jinja_env.globals.update(EDIT_LABELS=LABELS, as_text=as_text))

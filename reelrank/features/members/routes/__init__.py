@@ -4,7 +4,7 @@ from apiflask import APIFlask
 
 from reelrank.features.members.routes import api, lists, me, sign_in, upload
 from reelrank.webapp.backend import backend
-from reelrank.webapp.clients import RateLimit
+from reelrank.webapp.request.clients import RateLimit
 
 
 def install(app: APIFlask) -> None:

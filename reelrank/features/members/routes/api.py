@@ -18,8 +18,8 @@ from reelrank.features.members.routes.sign_in import OWN_PATH
 from reelrank.features.members.summary import UserSummary, summarise
 from reelrank.webapp.api.bodies import Merge, read_merge
 from reelrank.webapp.backend import backend, live_view
-from reelrank.webapp.parameters import Parameters
-from reelrank.webapp.responses import Receipt, documented, json_response
+from reelrank.webapp.request.parameters import Parameters
+from reelrank.webapp.response.json_answers import Receipt, documented, json_response
 
 blueprint = APIBlueprint("members", __name__, url_prefix="/api/users/<segment:user_id>")
 

@@ -5,7 +5,7 @@ from flask import Response
 
 from reelrank.domain.events import EventType
 from reelrank.webapp.api.users import DatedMovie, Paging, When, accept, list_section
-from reelrank.webapp.responses import PagedResults, Receipt, documented
+from reelrank.webapp.response.json_answers import PagedResults, Receipt, documented
 from reelrank.webapp.voting import plain_event
 
 blueprint = APIBlueprint("lists", __name__, url_prefix="/api/users/<segment:user_id>")

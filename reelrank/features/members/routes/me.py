@@ -16,12 +16,12 @@ from reelrank.domain.times import format_timestamp
 from reelrank.domain.titles import normalise, without_article
 from reelrank.features.members.summary import summarise
 from reelrank.serving.queries import Vote
-from reelrank.webapp.access import admit_page_write
+from reelrank.webapp.auth.access import admit_page_write
+from reelrank.webapp.auth.visitors import current_visitor
 from reelrank.webapp.movies import cards, find_movie
 from reelrank.webapp.pages.forms import read_filters
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.parameters import MAX_LIMIT, Parameters
-from reelrank.webapp.visitors import current_visitor
+from reelrank.webapp.request.parameters import MAX_LIMIT, Parameters
 from reelrank.webapp.voting import is_on_list, plain_event, record, remember, waiting_seconds
 
 blueprint = APIBlueprint("me", __name__, url_prefix="/me", enable_openapi=False)

@@ -10,10 +10,10 @@ from flask.typing import ResponseReturnValue
 from reelrank.domain.errors import Conflict, Unavailable
 from reelrank.features.members import MERGE_VISITOR
 from reelrank.features.members.links import token_owner, use_token
-from reelrank.webapp.access import admit_page_write, needs
+from reelrank.webapp.auth.access import admit_page_write, needs
+from reelrank.webapp.auth.visitors import known_visitor, sign_in, signed_in_member
 from reelrank.webapp.backend import backend
-from reelrank.webapp.errors import failure
-from reelrank.webapp.visitors import known_visitor, sign_in, signed_in_member
+from reelrank.webapp.response.errors import failure
 
 blueprint = APIBlueprint("sign_in", __name__, enable_openapi=False)
 

@@ -10,10 +10,10 @@ from werkzeug.utils import secure_filename
 
 from reelrank.domain.events import Event
 from reelrank.domain.scale import Scale
-from reelrank.webapp.access import admit_page_write
+from reelrank.webapp.auth.access import admit_page_write
 from reelrank.webapp.backend import backend
-from reelrank.webapp.clients import RateLimit, subscriber
 from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.request.clients import RateLimit, subscriber
 from reelrank.webapp.voting import home_scale, record, remember
 
 blueprint = APIBlueprint("upload", __name__, url_prefix="/me/import", enable_openapi=False)

@@ -9,7 +9,7 @@ from reelrank.features.recommend.parts import open_recommender, open_traffic_spl
 from reelrank.features.recommend.routes import api, pages
 from reelrank.features.recommend.routes.serving import Lists
 from reelrank.webapp.backend import backend
-from reelrank.webapp.routing import add_json_paths
+from reelrank.webapp.request.routing import add_json_paths
 
 
 def install(app: APIFlask) -> None:

@@ -16,12 +16,12 @@ from reelrank.domain.votes import vote_version
 from reelrank.features.recommend.lists.recommender import Recommendations
 from reelrank.features.recommend.routes.serving import LIST_LENGTH, Ground, ListFilters, grounds, lists
 from reelrank.serving.queries import LiveView
-from reelrank.webapp.access import limit_api_read, needs
 from reelrank.webapp.api.bodies import MAX_ITEMS, converted, read_object
+from reelrank.webapp.auth.access import limit_api_read, needs
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import find_movie
-from reelrank.webapp.parameters import MAX_LIMIT, Limit, Parameters, refuse_unknown
-from reelrank.webapp.responses import documented, json_response
+from reelrank.webapp.request.parameters import MAX_LIMIT, Limit, Parameters, refuse_unknown
+from reelrank.webapp.response.json_answers import documented, json_response
 
 blueprint = APIBlueprint("recommendations", __name__)
 

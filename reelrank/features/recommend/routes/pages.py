@@ -10,11 +10,11 @@ from reelrank.domain.votes import CODES
 from reelrank.features.recommend.inputs.history import MIDDLE
 from reelrank.features.recommend.models.classic import Popularity, Trending
 from reelrank.features.recommend.routes.serving import ListFilters, grounds, lists
-from reelrank.webapp.access import admit_page_write
+from reelrank.webapp.auth.access import admit_page_write
+from reelrank.webapp.auth.visitors import current_visitor, known_visitor
 from reelrank.webapp.movies import MovieDetails, cards, find_movie
 from reelrank.webapp.pages.forms import read_filters
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.visitors import current_visitor, known_visitor
 from reelrank.webapp.voting import fits_stars, home_scale, plain_event, record, remember, vote_event, waiting_seconds
 
 blueprint = APIBlueprint("for_you", __name__, enable_openapi=False)

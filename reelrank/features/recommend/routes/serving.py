@@ -12,7 +12,7 @@ from reelrank.features.recommend.impressions.log import Impression, ImpressionLo
 from reelrank.features.recommend.lists.catalogue import EVERYTHING, Wanted
 from reelrank.features.recommend.lists.recommender import Recommendations, Recommender
 from reelrank.webapp.movies import MovieFilters
-from reelrank.webapp.parameters import Year
+from reelrank.webapp.request.parameters import Year
 
 LIST_LENGTH = 20
 

@@ -8,8 +8,8 @@ from reelrank.features.reviews.routes import api, moderation, movie_page
 from reelrank.features.reviews.routes.callers import review_settings
 from reelrank.features.reviews.rules import MAX_LENGTHS
 from reelrank.webapp.backend import backend
-from reelrank.webapp.headers import allow_origins
-from reelrank.webapp.routing import add_json_paths
+from reelrank.webapp.request.routing import add_json_paths
+from reelrank.webapp.response.headers import allow_origins
 
 
 def install(app: APIFlask) -> None:

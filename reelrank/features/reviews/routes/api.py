@@ -23,8 +23,8 @@ from reelrank.features.reviews.rules import MAX_ID, NewReview, checked, clean_pr
 from reelrank.features.reviews.writing import add_review, mark_helpful
 from reelrank.webapp.api.bodies import read_item
 from reelrank.webapp.backend import backend
-from reelrank.webapp.parameters import ANY_CASE, Limit, Parameters
-from reelrank.webapp.responses import documented, json_response
+from reelrank.webapp.request.parameters import ANY_CASE, Limit, Parameters
+from reelrank.webapp.response.json_answers import documented, json_response
 
 blueprint = APIBlueprint("reviews", __name__, url_prefix="/reviews")
 

@@ -7,10 +7,10 @@ from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.moderation import file_report
 from reelrank.features.reviews.rules import Reader
 from reelrank.features.reviews.settings import ReviewSettings
-from reelrank.webapp.access import has_keys, has_known_origin, has_scope, limit_write, require_scope
+from reelrank.webapp.auth.access import has_keys, has_known_origin, has_scope, limit_write, require_scope
+from reelrank.webapp.auth.visitors import signed_in_member
 from reelrank.webapp.backend import backend
-from reelrank.webapp.clients import is_direct, subscriber
-from reelrank.webapp.visitors import signed_in_member
+from reelrank.webapp.request.clients import is_direct, subscriber
 
 
 def review_settings() -> ReviewSettings:

@@ -19,9 +19,9 @@ from reelrank.features.reviews.rules import MAX_ID, clean_product_id
 from reelrank.features.reviews.tables import reviews
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.queries import NothingPublished
-from reelrank.webapp.access import needs
+from reelrank.webapp.auth.access import needs
 from reelrank.webapp.backend import backend
-from reelrank.webapp.parameters import Parameters, Text
+from reelrank.webapp.request.parameters import Parameters, Text
 
 blueprint = APIBlueprint("moderation", __name__, url_prefix="/moderation", enable_openapi=False)
 

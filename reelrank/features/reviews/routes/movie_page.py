@@ -27,12 +27,12 @@ from reelrank.features.reviews.routes.callers import reader_of, review_settings,
 from reelrank.features.reviews.routes.review_form import filled_form, in_plain_words, read_form
 from reelrank.features.reviews.rules import MAX_ID, NoSuchReview
 from reelrank.features.reviews.writing import mark_helpful, marked_by
-from reelrank.webapp.access import admit_page_write
+from reelrank.webapp.auth.access import admit_page_write
+from reelrank.webapp.auth.visitors import current_visitor
 from reelrank.webapp.backend import backend
-from reelrank.webapp.errors import failure
 from reelrank.webapp.movies import find_movie
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.visitors import current_visitor
+from reelrank.webapp.response.errors import failure
 from reelrank.webapp.voting import own_vote, remember
 
 logger = logging.getLogger(__name__)

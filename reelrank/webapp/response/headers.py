@@ -9,8 +9,8 @@ from flask import Flask, Response, g, request
 from flask_cors import CORS
 
 from reelrank.settings import WebSettings
-from reelrank.webapp.routing import is_json_path
-from reelrank.webapp.visitors import signed_in_member
+from reelrank.webapp.auth.visitors import signed_in_member
+from reelrank.webapp.request.routing import is_json_path
 
 # Only posters come from elsewhere.
 POLICY = (

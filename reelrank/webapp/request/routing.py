@@ -8,7 +8,7 @@ from flask import Flask, request
 from werkzeug.exceptions import RequestURITooLarge
 from werkzeug.routing import BaseConverter
 
-from reelrank.webapp.clients import Proxies
+from reelrank.webapp.request.clients import Proxies
 
 _JSON_PATHS = ("/api/", "/healthz", "/livez", "/openapi.json")
 _MAX_ADDRESS_BYTES = 8190

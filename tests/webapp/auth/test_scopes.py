@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from reelrank.webapp.keys import SCOPES, create_key
+from reelrank.webapp.auth.api_keys import SCOPES, create_key
 
 # Who is let in first. `open` and `public` are anyone, and differ only when public reads are closed.
 ROUTES = {

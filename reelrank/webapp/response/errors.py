@@ -12,8 +12,8 @@ from reelrank.serving.cursors import CursorExpired
 from reelrank.serving.queries import NothingPublished
 from reelrank.serving.schema.generation_pointer import OutdatedStore
 from reelrank.serving.store.base import NoSuchTable
-from reelrank.webapp.responses import json_response
-from reelrank.webapp.routing import is_json_path
+from reelrank.webapp.request.routing import is_json_path
+from reelrank.webapp.response.json_answers import json_response
 
 logger = logging.getLogger(__name__)
 

@@ -3,7 +3,7 @@ import pytest
 from reelrank.app import create_app
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
-from reelrank.webapp import clients
+from reelrank.webapp.request import clients
 from tests.webapp.helpers import logged, rating, vote_form
 
 KEY = "open-sesame"

@@ -8,9 +8,9 @@ import msgspec
 from apiflask import APIBlueprint, APIFlask
 from flask import Response, request
 
-from reelrank.webapp.access import Access, View, needs
-from reelrank.webapp.keys import SCOPES
-from reelrank.webapp.parameters import Parameters
+from reelrank.webapp.auth.access import Access, View, needs
+from reelrank.webapp.auth.api_keys import SCOPES
+from reelrank.webapp.request.parameters import Parameters
 
 T = TypeVar("T")
 

@@ -13,7 +13,7 @@ from reelrank.identity import cookie_secret
 from reelrank.system.files import write_atomically
 from reelrank.system.home import Home
 from reelrank.webapp.backend import backend
-from reelrank.webapp.routing import is_json_path
+from reelrank.webapp.request.routing import is_json_path
 
 
 class _PageSessions(SecureCookieSessionInterface):

@@ -4,16 +4,16 @@ import hmac
 from collections.abc import Callable, Container, Iterable
 from typing import Any, Literal, TypeVar, cast
 
-from flask import Flask, g, request
+from flask import Flask, current_app, g, request
 from flask_wtf.csrf import validate_csrf  # type: ignore[import-untyped]
 from werkzeug.datastructures import WWWAuthenticate
 from werkzeug.exceptions import BadRequest, Forbidden, Unauthorized
 from wtforms import ValidationError  # type: ignore[import-untyped]
 
+from reelrank.webapp.auth.api_keys import Key, KeyRing, Scope
+from reelrank.webapp.auth.visitors import known_visitor, signed_in_member
 from reelrank.webapp.backend import backend
-from reelrank.webapp.clients import is_direct, subscriber
-from reelrank.webapp.keys import Key, Scope
-from reelrank.webapp.visitors import known_visitor, signed_in_member
+from reelrank.webapp.request.clients import is_direct, subscriber
 
 # `open` is for anyone. So is `public`, unless the setting `public_reads` is off. `operator` is `admin` for a browser.
 Access = Literal["open", "public", "operator"] | Scope
@@ -37,7 +37,9 @@ def needs(access: Access) -> Callable[[View], View]:
     return mark
 
 
-def install(app: Flask) -> None:
+def install(app: Flask, keys: KeyRing) -> None:
+    app.extensions["reelrank.keys"] = keys
+
     @app.before_request
     def admit() -> None:
         endpoint = request.endpoint  # None if no route matches
@@ -55,7 +57,7 @@ def install(app: Flask) -> None:
 
 
 def has_keys() -> bool:
-    return bool(backend().settings.api_key or backend().keys.current())
+    return bool(backend().settings.api_key or _key_ring().current())
 
 
 def bearer_key() -> Key | None:
@@ -163,11 +165,15 @@ def _password_key() -> Key | None:
     return _find_key(login.password.encode()) if login and login.type == "basic" and login.password else None
 
 
+def _key_ring() -> KeyRing:
+    return cast(KeyRing, current_app.extensions["reelrank.keys"])
+
+
 def _find_key(given: bytes) -> Key | None:
     own = backend().settings.api_key
     if own and hmac.compare_digest(given, own.get_secret_value().encode()):
         return _SETTINGS_KEY
-    return backend().keys.find(given)
+    return _key_ring().find(given)
 
 
 def _has_csrf_token() -> bool:

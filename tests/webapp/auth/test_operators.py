@@ -1,7 +1,7 @@
 import pytest
 from flask_wtf.csrf import generate_csrf
 
-from reelrank.webapp.access import needs
+from reelrank.webapp.auth.access import needs
 
 
 @pytest.fixture

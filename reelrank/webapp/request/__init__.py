@@ -1,0 +1,1 @@
+"""What a request says: its client, its path and its parameters."""

@@ -1,0 +1,1 @@
+"""What all answers have in common: JSON, errors and headers."""
