@@ -9,7 +9,7 @@ from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
 from reelrank.db.job_queue import BATCH, JobQueue, PendingJob
-from reelrank.domain.errors import Conflict, ReelrankError, Unavailable
+from reelrank.domain.errors import Conflict, ReelrankError, Unavailable, is_bug
 from reelrank.feature import Feature, Job, Tick
 from reelrank.monitoring.heartbeat import WORKER, Heartbeat
 from reelrank.monitoring.runs import failure_reason
@@ -20,6 +20,7 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store
 from reelrank.system.files import Busy
 from reelrank.system.java import find_java_home
+from reelrank.system.waiting import repeating
 
 logger = logging.getLogger(__name__)
 
@@ -125,7 +126,7 @@ class Worker:
     def _report_failure(self, job: PendingJob, error: Exception) -> None:
         reason, pause = failure_reason(error), min(FIRST_PAUSE_SECONDS * 2**job.failures, LONGEST_PAUSE_SECONDS)
         message = "Job %d (%s) failed, and is tried again in %d s. %s"
-        logger.warning(message, job.id, job.kind, pause, reason, exc_info=_is_bug(error))
+        logger.warning(message, job.id, job.kind, pause, reason, exc_info=is_bug(error))
         self._queue.put_off(job, pause, reason, has_failed=True)
         if job.failures + 1 == FAILURES_BEFORE_ALERT:
             message = f"Job {job.id} ({job.kind}) keeps failing, and the worker keeps trying it. {reason}"
@@ -135,17 +136,13 @@ class Worker:
         try:
             work()
         except Exception as error:  # whatever it is, the next round may work
-            logger.warning("%s. %s", if_failing, error, exc_info=_is_bug(error))
+            logger.warning("%s. %s", if_failing, error, exc_info=is_bug(error))
             self._stopping.wait(_TROUBLE_SECONDS)
 
     def _start(self, name: str, target: Callable[[], None]) -> None:
         thread = threading.Thread(target=target, name=name, daemon=True)
         thread.start()
         self._threads[name] = thread
-
-
-def _is_bug(error: Exception) -> bool:
-    return not isinstance(error, ReelrankError | OSError)
 
 
 def run_worker(runtime: Runtime) -> None:
@@ -192,21 +189,15 @@ def _has_java() -> bool:
 @contextmanager
 def supervised_worker(runtime: Runtime) -> Iterator[None]:
     """Keeps `reelrank worker` running beside the web server."""
-    ended, ticking = threading.Event(), threading.Lock()
+    ticking = threading.Lock()
     # A web worker that was forked in the middle of a tick would inherit its pipes and file locks.
     os.register_at_fork(before=ticking.acquire, after_in_parent=ticking.release, after_in_child=ticking.release)
-    children = runtime.supervisor()
-    tick = surviving(KeptRunning(children, "worker", runtime.alerts).tick)
 
     def keep() -> None:
-        while not ended.wait(0.2):
-            with ticking:
-                tick()
+        with ticking:
+            tick()
 
-    (keeper := threading.Thread(target=keep, name="worker", daemon=True)).start()
-    try:
-        yield
-    finally:
-        ended.set()
-        keeper.join()
-        children.stop()
+    with runtime.supervisor() as children:
+        tick = surviving(KeptRunning(children, "worker", runtime.alerts).tick)
+        with repeating("worker", 0.2, keep):
+            yield

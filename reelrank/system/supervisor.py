@@ -8,11 +8,11 @@ import sys
 import threading
 import time
 from collections import deque
-from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, suppress
 from io import TextIOWrapper
 from tempfile import TemporaryFile
-from typing import IO, Self
+from typing import IO
 
 from reelrank.domain.errors import ReelrankError
 
@@ -29,15 +29,12 @@ class CommandFailed(ReelrankError):
         self.output = output
 
 
-class Supervisor:
+class Supervisor(AbstractContextManager["Supervisor"]):
     def __init__(self, environment: Mapping[str, str], inherited: Sequence[int] = ()) -> None:
         """Each child keeps the `inherited` file descriptors open for as long as it lives."""
         self._environment = {**environment, _SUPERVISED: "1"}
         self._inherited = inherited
         self._children: dict[str, subprocess.Popen[bytes]] = {}
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()
@@ -106,13 +103,6 @@ class Supervisor:
 
 def ending(status: int) -> str:
     return f"was ended by signal {-status}" if status < 0 else f"ended with status {status}"
-
-
-def wait_for(condition: Callable[[], bool], seconds: float) -> None:
-    """Returns once it holds, or once the time is up."""
-    deadline = time.monotonic() + seconds
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
 
 
 def _signal_group(child: subprocess.Popen[bytes], number: int) -> None:

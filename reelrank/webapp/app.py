@@ -12,13 +12,18 @@ from werkzeug.security import safe_join
 
 from reelrank import __version__
 from reelrank.runtime import Runtime
-from reelrank.webapp import access, errors, headers, receipts, responses, routing, visitors
+from reelrank.webapp import receipts
 from reelrank.webapp.api import health
 from reelrank.webapp.api.movies import movies_api, rankings_api
 from reelrank.webapp.api.ratings import ratings_api
 from reelrank.webapp.api.watches import watches_api
+from reelrank.webapp.auth import access, visitors
+from reelrank.webapp.auth.api_keys import KeyRing
+from reelrank.webapp.auth.sessions import Sessions
 from reelrank.webapp.backend import Backend
 from reelrank.webapp.pages import layout, look, movie_rankings, movie_ratings
+from reelrank.webapp.request import routing
+from reelrank.webapp.response import errors, headers, json_answers
 
 MAX_BODY_BYTES = 4 << 20  # unless a route sets its own
 
@@ -29,13 +34,14 @@ def build_app(runtime: Runtime) -> APIFlask:
     app.ensure_sync = lru_cache(1000)(app.ensure_sync)  # type: ignore[method-assign]
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, VALIDATION_ERROR_STATUS_CODE=400)
     app.extensions["reelrank"] = parts = Backend(runtime)
-    visitors.install(app, visitors.signing_secret(runtime.database, runtime.home))
+    sessions = Sessions(runtime.database, runtime.home.sessions)
+    visitors.install(app, visitors.signing_secret(runtime.database, runtime.home), sessions)
     _find_assets(app, [feature.package for feature in runtime.features], runtime.settings.template_folder)
     layout.install(app, runtime.features, runtime.settings)
     routing.install(app, parts.proxies)
     headers.install(app, runtime.settings)
-    for concern in errors, responses:
-        concern.install(app)
+    errors.install(app)
+    json_answers.install(app)
 
     pages = movie_ratings.blueprint, movie_rankings.blueprint, look.blueprint
     for blueprint in movies_api, rankings_api, ratings_api, watches_api, health.blueprint, *pages:
@@ -43,7 +49,8 @@ def build_app(runtime: Runtime) -> APIFlask:
     with app.app_context():
         for feature in runtime.features:
             feature.routes(app)
-    access.install(app)  # last, so that a request which it refuses has been seen by the features' own hooks
+    # Last, so that a request which it refuses has been seen by the features' own hooks.
+    access.install(app, KeyRing(runtime.database, runtime.home.keys))
     receipts.install(app)  # only a request that was admitted may wait
     return app
 

@@ -15,8 +15,8 @@ from werkzeug.exceptions import ServiceUnavailable
 from reelrank.domain.errors import InvalidValue
 from reelrank.eventlog.base import Offsets, Position, distance
 from reelrank.webapp.backend import backend, live_view
-from reelrank.webapp.workers import SPARE_THREAD
 
+SPARE_THREAD = "reelrank.spare_thread"  # the server puts it into a request's environ
 WAIT_SECONDS = 5
 MAX_WAITING = 200  # requests in each worker
 

@@ -17,12 +17,13 @@ from waitress.server import create_server
 from waitress.task import ThreadedTaskDispatcher
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.system.supervisor import ending, wait_for
+from reelrank.system.supervisor import ending
+from reelrank.system.waiting import wait_for
+from reelrank.webapp.receipts import SPARE_THREAD
 
 logger = logging.getLogger(__name__)
 
 MAX_RECEIVED_BYTES = 64 << 20  # above every route's own limit, so that the route can refuse in its own words
-SPARE_THREAD = "reelrank.spare_thread"  # in a request's environ: see `_Threads.spare`
 
 _THREADS = 8
 _PATIENCE_SECONDS = 10

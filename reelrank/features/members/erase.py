@@ -29,8 +29,11 @@ from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore
 from reelrank.serving.write.user_erasure import forget_user
 from reelrank.settings import EMBEDDED
 from reelrank.system.files import Busy
+from reelrank.warehouse.master.draft import delete_unused, open_draft
 from reelrank.warehouse.master.master_data import MasterData
-from reelrank.webapp.clients import RateLimit
+from reelrank.warehouse.master.schemas import USER_TABLES
+from reelrank.warehouse.master.user_data import erase_file_names, erase_rows
+from reelrank.webapp.request.clients import RateLimit
 
 _QUOTING_FIELDS = {
     "message",
@@ -131,9 +134,6 @@ def _purge(runtime: Runtime, user_ids: list[str]) -> Erasure:
 
 
 def _erase_from_files(master: MasterData, erased: Mapping[str, int]) -> Counter[str]:
-    from reelrank.warehouse.master.draft import delete_unused, open_draft
-    from reelrank.warehouse.master.schemas import USER_TABLES
-    from reelrank.warehouse.master.user_data import erase_file_names, erase_rows
 
     def is_later(erased_ms: int, row: dict[str, Any]) -> bool:
         """One that was only dated ahead is not."""

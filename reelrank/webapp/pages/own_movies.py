@@ -18,10 +18,10 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.domain.votes import is_present, version_steps
 from reelrank.serving.queries import LiveView
+from reelrank.webapp.auth.visitors import current_visitor, signed_in_member
 from reelrank.webapp.backend import backend
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.receipts import Applied
-from reelrank.webapp.visitors import current_visitor, signed_in_member
 from reelrank.webapp.voting import record
 
 State = Literal["counted", "pending", "late"]

@@ -16,7 +16,8 @@ from reelrank.domain.times import format_timestamp
 from reelrank.domain.titles import normalise, without_article
 from reelrank.features.members.summary import summarise
 from reelrank.serving.queries import Vote
-from reelrank.webapp.access import admit_page_write
+from reelrank.webapp.auth.access import admit_page_write
+from reelrank.webapp.auth.visitors import current_visitor
 from reelrank.webapp.movies import MovieDetails, cards, find_movie
 from reelrank.webapp.pages.forms import OnePage, one_page, read_filters
 from reelrank.webapp.pages.layout import page_view
@@ -28,8 +29,7 @@ from reelrank.webapp.pages.own_movies import (
     uncounted,
     write_under_way,
 )
-from reelrank.webapp.parameters import Parameters
-from reelrank.webapp.visitors import current_visitor
+from reelrank.webapp.request.parameters import Parameters
 from reelrank.webapp.voting import plain_event
 
 blueprint = APIBlueprint("me", __name__, url_prefix="/me", enable_openapi=False)

@@ -17,13 +17,13 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import version_time_ms
 from reelrank.features.members.upload_results import UploadResult, latest_result, save_result
-from reelrank.webapp.access import admit_page_write
+from reelrank.webapp.auth.access import admit_page_write
+from reelrank.webapp.auth.visitors import current_visitor
 from reelrank.webapp.backend import backend
-from reelrank.webapp.clients import RateLimit, subscriber
 from reelrank.webapp.pages.forms import one_page
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.pages.own_movies import as_listed, own_vote, remember, uncounted, write_under_way
-from reelrank.webapp.visitors import current_visitor
+from reelrank.webapp.request.clients import RateLimit, subscriber
 from reelrank.webapp.voting import home_scale, record
 
 blueprint = APIBlueprint("upload", __name__, url_prefix="/me/import", enable_openapi=False)

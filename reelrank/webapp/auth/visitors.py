@@ -7,8 +7,9 @@ import hashlib
 import logging
 import secrets
 from datetime import timedelta
+from typing import cast
 
-from flask import Flask, Request, Response, g, request, session
+from flask import Flask, Request, Response, current_app, g, request, session
 from flask.sessions import SecureCookieSession, SecureCookieSessionInterface, SessionMixin
 
 from reelrank.db.database import Database
@@ -16,21 +17,24 @@ from reelrank.domain.errors import Unavailable
 from reelrank.identity import cookie_secret
 from reelrank.system.files import write_atomically
 from reelrank.system.home import Home
+from reelrank.webapp.auth.sessions import LIFETIME_DAYS, Sessions
 from reelrank.webapp.backend import backend
-from reelrank.webapp.routing import is_json_path
-from reelrank.webapp.sessions import LIFETIME_DAYS
+from reelrank.webapp.request.routing import is_json_path
 
 logger = logging.getLogger(__name__)
 
 
 class _PageSessions(SecureCookieSessionInterface):
+    def __init__(self, sessions: Sessions) -> None:
+        self.sessions = sessions
+
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
         # Where reads are closed, the search field's suggestions need to know the member too.
         has_none = is_json_path(app, request.path) and backend().settings.public_reads
         opened = None if has_none or request.path.startswith("/static/") else super().open_session(app, request)
         if opened is not None and opened.get("is_member"):
             try:
-                if not ("token" in opened and backend().sessions.is_open(opened["token"])):
+                if not ("token" in opened and self.sessions.is_open(opened["token"])):
                     opened.clear()
             except Unavailable as outage:
                 g.unchecked_member = outage  # they get a stranger's pages meanwhile, and keep their cookie
@@ -48,8 +52,8 @@ class _PageSessions(SecureCookieSessionInterface):
         return request.script_root or "/"
 
 
-def install(app: Flask, secret: bytes) -> None:
-    app.session_interface = _PageSessions()
+def install(app: Flask, secret: bytes, sessions: Sessions) -> None:
+    app.session_interface = _PageSessions(sessions)
     app.config.update(
         SECRET_KEY=secret,
         # Cookies ignore the port, and two sites may share a host. A restored home keeps its visitors.
@@ -59,6 +63,10 @@ def install(app: Flask, secret: bytes) -> None:
         PERMANENT_SESSION_LIFETIME=timedelta(days=LIFETIME_DAYS),
         WTF_CSRF_TIME_LIMIT=None,
     )
+
+
+def _sessions() -> Sessions:
+    return cast(_PageSessions, current_app.session_interface).sessions
 
 
 def known_visitor() -> str | None:
@@ -71,7 +79,7 @@ def signed_in_member() -> str | None:
 
 def sign_in(user_id: str) -> None:
     """Nothing of the session before it stays, so neither does its CSRF token."""
-    token = backend().sessions.begin(user_id)
+    token = _sessions().begin(user_id)
     end_session()
     session.update(visitor=user_id, is_member=True, token=token)
     session.permanent = True
@@ -81,7 +89,7 @@ def end_session() -> None:
     """The browser forgets the session even if the database cannot."""
     try:
         if "token" in session:
-            backend().sessions.end(session["token"])
+            _sessions().end(session["token"])
     except Unavailable as error:
         logger.warning("A session was left without being ended. %s", error)
     g.pop("unchecked_member", None)
