@@ -8,11 +8,13 @@ import socket
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from multiprocessing.process import BaseProcess
+from typing import Any
 from wsgiref.types import StartResponse, WSGIApplication, WSGIEnvironment
 
+from waitress.channel import HTTPChannel
 from waitress.server import create_server
 from waitress.task import ThreadedTaskDispatcher
 
@@ -27,6 +29,7 @@ MAX_RECEIVED_BYTES = 64 << 20  # above every route's own limit, so that the rout
 
 _THREADS = 8
 _PATIENCE_SECONDS = 10
+_LEAST_BYTES_A_SECOND = 1000
 _STOP_SECONDS = 3
 _CHECK_SECONDS = 0.1
 
@@ -77,8 +80,11 @@ class Workers:
             environ[SPARE_THREAD] = threads.spare
             return app(environ, start_response)
 
+        connections: dict[int, Any] = {}
+        threading.Thread(target=_cut_off_trickles, args=[connections], name="trickles", daemon=True).start()
         server = create_server(
             with_spare_thread,
+            map=connections,
             sockets=[self._listeners[slot]],
             threads=_THREADS,
             connection_limit=1000,
@@ -94,6 +100,19 @@ class Workers:
         )
         threads = _Threads(server.task_dispatcher)
         server.run()
+
+
+def _cut_off_trickles(connections: Mapping[int, Any]) -> None:
+    """Waitress closes only a silent connection, so clients that send a byte now and then could hold them all."""
+    begun: dict[object, float] = {}
+    while True:
+        time.sleep(1)
+        now, channels = time.monotonic(), [one for one in list(connections.values()) if isinstance(one, HTTPChannel)]
+        arriving = {request: channel for channel in channels if (request := channel.request) and not channel.requests}
+        begun = {request: begun.get(request, now) for request in arriving}
+        for request, channel in arriving.items():
+            if now - begun[request] > _PATIENCE_SECONDS + request.body_bytes_received / _LEAST_BYTES_A_SECOND:
+                channel.will_close = True
 
 
 class _Threads:

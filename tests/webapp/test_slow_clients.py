@@ -69,13 +69,15 @@ def test_half_requests_time_out_while_others_are_served(address, send, settings)
         unread = [send(LONG * 5) for _ in range(16)]
         wait_until(lambda: all(map(has_spoken, unread)), "the long answers to begin")
         stalled = [send(half) for half in (*HALVES, b"") for _ in range(16)]
+        trickling = send(GET + b"Cookie: ")
         kept_alive = send(GET + b"\r\n" + GET)
         assert answer(kept_alive)[0] == 200
         for unclosed in [send(GET + b"Connection: close\r\n\r\n") for _ in range(16)]:
             assert answer(unclosed)[0] == 200
         assert requests.post(f"{address}/api/ratings", json=rating(), timeout=60).status_code == 202
-        assert not has_spoken(*stalled, kept_alive)
+        assert not has_spoken(*stalled, trickling, kept_alive)
 
+        wait_until(lambda: has_spoken(trickling) or not trickling.send(b"a"), "the trickle to be cut off", pause=0.2)
         assert {client.recv(1) for client in (*stalled, kept_alive)} == {b""}
         kept_longer.sendall(GET + b"\r\n")
         assert answer(kept_longer)[0] == 200
