@@ -72,6 +72,9 @@ class Format(ABC):
         """None unless the file names its columns."""
         return None
 
+    def unused_columns(self, file: TextFile) -> list[str]:
+        return use.unused() if (use := self.column_use(file)) else []
+
     def scale_shown(self, file: TextFile) -> Scale | None:
         """If the file itself tells, which goes before the format's scale and the home's."""
         return None

@@ -136,7 +136,7 @@ class Ingestion:
             reader = FileReader(file, self._options, self.scale, self.started_ms, catalogue)
             known_imdb_ids = self._linked_elsewhere() if isinstance(file.format, ImdbBasics) else None
             self.add(reader, digest, content, known_imdb_ids)
-            if (use := file.format.column_use(file.text)) and (unused := use.unused()):
+            if unused := file.format.unused_columns(file.text):
                 logger.info("Not used from %s: %s", file.text.name, ", ".join(map(repr, unused)))
                 self._unused_columns[file.text.name] = unused
         self._previews.append(preview(file, reader, catalogue))
