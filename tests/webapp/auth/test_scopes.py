@@ -10,13 +10,14 @@ from reelrank.webapp.auth.api_keys import SCOPES, create_key
 ROUTES = {
     "open": """
         GET /healthz; GET /livez; GET /openapi.json; GET /sign_in; GET /static/FILENAME; GET /static/plotly.min.js
-        GET /static/site/accent.css; GET /static/site/logo
+        GET /static/site/accent.css; GET /static/site/logo; POST /sign_out
     """,
     "public": """
-        GET /; GET /movie_ratings; POST /movie_ratings; GET /movie_rankings; POST /sign_out
+        GET /; GET /movie_ratings; POST /movie_ratings; GET /movie_rankings
         GET /for_you; POST /for_you; POST /api/recommendations
         GET /me/import; POST /me/import
-        GET /shelves; GET /me; POST /me/watchlist; GET /api/movies/MOVIE_ID/timeline
+        GET /me/watchlist; POST /me/watchlist; GET /me/watches; POST /me/watches; GET /me/dismissed; POST /me/dismissed
+        GET /shelves; GET /me; GET /api/movies/MOVIE_ID/timeline
         POST /movie_reviews; POST /movie_reviews/REVIEW_ID/helpful; POST /movie_reviews/REVIEW_ID/report
         GET /api/genres; GET /api/rankings; GET /api/movies; GET /api/movies/MOVIE_ID; GET /api/movies/MOVIE_ID/similar
         GET /reviews; POST /reviews; GET /reviews/meta; PUT /reviews/REVIEW_ID/helpful; POST /reviews/REVIEW_ID/helpful

@@ -37,7 +37,6 @@ blueprint = APIBlueprint("me", __name__, url_prefix="/me", enable_openapi=False)
 _PAGE_SIZE = 50
 _SHELF = 12
 _POSTERS = 60
-_SECTION = "<any(watchlist, watches, dismissed):section>"
 
 
 class OwnList(NamedTuple):
@@ -103,7 +102,6 @@ def show() -> str:
     )
 
 
-@blueprint.get(f"/{_SECTION}")
 def show_list(section: Section) -> str:
     listed, notes = _read_own([section])
     shown = _posters(section, listed[section], request.args.get("page", 1, type=int), _POSTERS)
@@ -111,7 +109,6 @@ def show_list(section: Section) -> str:
     return render_template("members/list.html", section=section, shown=shown, link=link, **notes)
 
 
-@blueprint.post(f"/{_SECTION}")
 def change_list(section: Section) -> ResponseReturnValue:
     """`back` is `me`, or a page of the list. Without it they go back to the movie."""
     visitor_id, form = admit_page_write(), request.form
@@ -122,6 +119,11 @@ def change_list(section: Section) -> ResponseReturnValue:
     if "back" in form:
         return redirect(url_for(".show", _anchor=section), 303)
     return redirect(url_for("movie_ratings.show", movie_id=movie_id, _anchor="watchlist"), 303)
+
+
+for name in _LISTS:
+    blueprint.get(f"/{name}", defaults={"section": name})(show_list)
+    blueprint.post(f"/{name}", defaults={"section": name})(change_list)
 
 
 def _read_own(wanted: Iterable[Section]) -> tuple[dict[Section, dict[str, int]], dict[str, bool]]:
