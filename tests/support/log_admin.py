@@ -35,7 +35,7 @@ def trim_log(settings, offsets):
 
 def delete_log(settings):
     if settings.log == "embedded":
-        shutil.rmtree(settings.home / "log")
+        shutil.rmtree((settings.home / "log").rename(settings.home / "deleted log"))  # a running job makes it again
         return
     topic = kafka_options(settings).topic
     with kafka_admin(settings) as admin:

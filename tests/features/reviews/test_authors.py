@@ -4,12 +4,16 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Message
+from reelrank.features.members import MERGE_VISITOR
 from reelrank.features.reviews.outbox import deliver_votes
 from reelrank.features.reviews.rerating import follow_ratings, stars_for
 from tests.features.reviews.support import KEY, Visitor, decide, listed, listed_ids, load, meta, post, queue, stored
+from tests.support.streaming import streaming
+from tests.support.waiting import wait_until
 
 
 def relay(client, site):
@@ -75,7 +79,7 @@ def test_two_reviews_by_one_author_stay_until_they_save_and_are_then_kept_out_of
     assert exported(keyed, "ann")["reviews"] == []
 
 
-def test_signing_in_leaves_one_review_and_no_opinion_of_ones_own(keyed):
+def test_signing_in_leaves_one_review_and_no_opinion_of_ones_own(keyed, site, either_runtime):
     members, others = post(keyed, KEY, user_id="ann", rating=1), post(keyed, product_id=3)
     visitor = Visitor(keyed)
     visitors = visitor.write()
@@ -83,7 +87,9 @@ def test_signing_in_leaves_one_review_and_no_opinion_of_ones_own(keyed):
     for action in "helpful", "report":
         assert {member.act(action, visitors), member.act(action, others), visitor.act(action, others)} == {303}
     assert visitor.act("report", members) == 303
-    visitor.client.get(keyed.post("/api/users/ann/sign-in", headers=KEY).json["url"])
+    with streaming(site):
+        visitor.client.get(keyed.post("/api/users/ann/sign-in", headers=KEY).json["url"])
+        wait_until(lambda: not JobQueue(either_runtime.database).pending(MERGE_VISITOR), "the merge")
     assert [(row["review_id"], row["helpfulness"]) for row in listed(keyed) + listed(keyed, 3)] == [
         (visitors, 0),
         (others, 1),

@@ -57,6 +57,7 @@ def test_with_javascript_by_keyboard(browser, either_site):
 
         page.get_by_role("link", name="Hamlet").press("Enter")
         page.get_by_role("button", name="Add to your watchlist").press("Enter")
+        page.wait_for_url("**#watchlist")  # going to the anchor moves the focus
         page.get_by_role("link", name="your watchlist").press("Enter")
         expect(page.locator("#heading")).to_contain_text("Your latest change is saved")
         published.drain()
