@@ -13,6 +13,8 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import Scale
+from reelrank.domain.times import now_ms
+from reelrank.features.members.erase import hide_user
 from reelrank.monitoring.runs import recent_runs
 from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.warehouse.spark.metastore import update_metastore
@@ -95,6 +97,25 @@ def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, ma
     assert counts == list(range(2, len(counts) + 2))
     assert [rated.scores.count for rated in site.queries.live().movies(["1", "arrives later"])] == [counts[-1], 1]
     assert site.store.namespaces() == {"control", old.id, new.id}
+
+
+def test_a_user_who_is_erased_during_a_batch_stays_erased_and_their_next_vote_stays(spark, site, master, monkeypatch):
+    votes = [("ann", "1", 1.0, 1), ("ann", "2", 1.0, 1), ("bob", "1", 5.0, 1)]
+    load(master, MOVIES, votes)
+    site.publish(MOVIES, votes, last_load=1)
+    stage_movies, later = Publisher.stage_movies, []
+
+    def erase_first(publisher, levels):
+        hide_user(site.runtime, "ann", str(erased_ms := now_ms()))
+        assert_serves(site.queries.live(), MOVIES, votes[2:])
+        later.append(("ann", "2", 4.0, erased_ms + 1))
+        site.send(*later)
+        stage_movies(publisher, levels)
+
+    monkeypatch.setattr(Publisher, "stage_movies", erase_first)
+    rebuild(spark, site.runtime)
+    assert_serves(site.queries.live(), MOVIES, votes[2:] + later)
+    assert [vote.movie_id for vote in site.queries.live().all_votes("ann")] == ["2"]
 
 
 def test_a_moved_home_without_catalogue_is_rebuilt_with_its_scale_watches_and_kinds(spark, site, master, tmp_path):

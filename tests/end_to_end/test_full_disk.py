@@ -19,7 +19,7 @@ pytestmark = pytest.mark.cluster
 def test_up_on_a_disk_that_fills_during_a_scheduled_batch(tmp_path):
     with small_disk(tmp_path / "disk", 100) as disk:
         quick = {"workers": 1, "buckets": 2, "spark_memory": "1g", "spark_conf": quick_spark.CONF}
-        settings = load_settings(home=disk / "home", port=free_port(), **quick)
+        settings = load_settings(home=disk / "home", port=free_port(), audit_every_days=0, **quick)
         invoke(settings, "ingest", SAMPLES / "movielens-csv")
         Site(settings).publish(MOVIES, VOTES)
         site, vote = f"http://127.0.0.1:{settings.port}", {"user_id": "ann", "movie_id": "1", "rating": 4}

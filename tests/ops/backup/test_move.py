@@ -7,7 +7,6 @@ from sqlalchemy import func, select
 from reelrank.app import create_app, load_settings, open_runtime
 from reelrank.db.tables import documents, metadata, runs
 from reelrank.features.recommend.parts import open_registry
-from reelrank.features.recommend.versions import storage
 from reelrank.ops.backup import move
 from tests.features.reviews.support import client_for, post
 from tests.release.questions import HOMES, LISTINGS
@@ -43,6 +42,10 @@ def answers(settings):
     return {line: invoke_json(settings, *line.split()) for line in lines}
 
 
+def contents(folder):
+    return {path.name: path.read_bytes() for path in folder.glob("[!.]*")}
+
+
 def test_a_move_that_is_killed_and_run_again_brings_everything_to_a_new_home(laptop, moving, tmp_path, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(Crash):  # noqa: PT012
         patch.setattr(move, "write_document", Mock(side_effect=Crash))
@@ -51,13 +54,14 @@ def test_a_move_that_is_killed_and_run_again_brings_everything_to_a_new_home(lap
     assert [invoke_json(moving, "move", "--no-batch")["moved"] for _ in range(2)] == [True, False]
 
     before, counts, secret = answers(laptop), row_counts(laptop), create_app(laptop).config["SECRET_KEY"]
+    model = contents(laptop.home / "models" / "blend-1")
     shutil.rmtree(laptop.home)
     elsewhere = moving.model_copy(update={"home": tmp_path / "elsewhere"})
     assert (answers(elsewhere), row_counts(elsewhere)) == (before, counts)
     assert create_app(elsewhere).config["SECRET_KEY"] == secret
     with open_runtime(elsewhere) as runtime:
         registry = open_registry(runtime)
-        assert storage.load(registry.folder(registry.live())).movie_ids
+        assert contents(registry.folder(registry.live())) == model != {}
         assert int(registry.register("als", {}).label.removeprefix("als-")) > counts["model_versions"]
     assert post(client_for(elsewhere)) > 1_000_000_001
 
