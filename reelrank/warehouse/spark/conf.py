@@ -136,6 +136,7 @@ class SparkSetup:
         else:
             # Counting mostly waits for memory, as it looks up millions of groups. Huge pages shorten the wait.
             options += *_OPTIMISE_ONLY_PER_ROW_CODE, "-XX:+UseTransparentHugePages"
+            options += ["-XX:NewRatio=9"]  # rows die young; the usual third of the heap costs a gigabyte, for no speed
         return options
 
     def _rows(self) -> int:
