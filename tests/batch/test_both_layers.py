@@ -14,6 +14,7 @@ from reelrank.monitoring.exclusions import exclude_alert
 from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.movie_rows import Counts, scan_counts, scan_movies
 from tests.support import reference
+from tests.support.checks import assert_serves
 from tests.support.films import MOVIES, TIMES, USERS, random_events, random_votes
 from tests.support.loading import load
 from tests.support.recount import recount
@@ -31,6 +32,7 @@ def settings(settings):
 def test_batch_plus_stream_equals_a_full_batch_and_a_recount(
     spark, site, master, monkeypatch, edit_hql, seed, movies, excluded_users
 ):
+    monkeypatch.setattr("reelrank.warehouse.spark.tables._PART_ROWS", 60)
     rng = random.Random(seed)
     votes, events = random_votes(rng, 20), random_events(rng, 130, with_merges=False)
     in_files = [vote_event(*vote) for vote in votes]
@@ -73,6 +75,16 @@ def test_batch_plus_stream_equals_a_full_batch_and_a_recount(
         )
         for movie_id, (ratings, total) in recount(in_files + events, exclusions, aliases).items()
     }
+
+
+def test_compacted_loads_are_in_the_order_that_spark_trusts(spark, site, master):
+    votes = random_votes(random.Random(4), 120)
+    for start in range(6):
+        load(master, MOVIES, votes[start::6])
+    rebuild(spark, site.runtime)
+    plan = spark.sql("EXPLAIN SELECT * FROM latest_votes").first()[0]
+    assert [step in plan for step in ("SortAggregate", "HashAggregate", "Sort [", "Exchange")] == [True, *[False] * 3]
+    assert_serves(site.queries.live(), MOVIES, votes)
 
 
 def test_what_is_served_is_what_hql_computes(spark, site, master, edit_hql):
