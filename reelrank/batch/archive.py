@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import TYPE_CODES, Ban, Event, decode_event, rejected_subject
+from reelrank.domain.movies import by_path
 from reelrank.domain.scale import Scale
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
 from reelrank.serving.schema.generation import applied_offsets
@@ -112,7 +113,7 @@ def _decode(records: Sequence[Record], scale: Scale) -> dict[str, list[tuple[obj
         elif isinstance(event, Ban):
             rows["bans"].append((event.user_id, event.banned, event.time_ms, *origin))
         else:
-            for name, value in event.fields.items():
+            for name, value in by_path(event.fields).items():
                 change = event.movie_id, name, msgspec.json.encode(value).decode(), event.editor
                 rows["edits"].append((*change, event.time_ms, *origin))
     return rows

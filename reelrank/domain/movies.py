@@ -10,8 +10,17 @@ import msgspec
 from msgspec import UNSET, Meta, UnsetType
 from msgspec.structs import replace
 
+from reelrank.domain.attributes import (
+    MAX_ATTRIBUTES,
+    NAME_RULE,
+    VALUE_RULE,
+    Attribute,
+    LimitedAttribute,
+    attribute_name,
+)
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id, parse_imdb_id
+from reelrank.domain.languages import LANGUAGE_RULE, MAX_LANGUAGES, language_tag
 from reelrank.domain.titles import MAX_TITLE_LENGTH
 
 MAX_NAMES = 50  # in each of a movie's lists
@@ -19,11 +28,14 @@ MAX_OVERVIEW_LENGTH = 10_000
 MAX_RUNTIME = 100_000  # minutes
 MAX_URL_LENGTH = 2000
 LIST_FIELDS = ("genres", "directors", "cast", "tags")
+KEYED_FIELDS = {"attributes": MAX_ATTRIBUTES, "titles": MAX_LANGUAGES}  # each key is a field; a movie may have so many
+MOVIE_TYPE = "movie"  # unless another is set
 
 NAME_COMMA = re.compile(r",(?! ?[JS]r\b)")  # between two names, and not as in Sammy Davis, Jr.
 
 _CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f\ud800-\udfff]")
 _WEB_ADDRESS = re.compile(r"https?://[^\x00-\x20\x7f/\\?#][^\x00-\x1f\x7f]*", re.IGNORECASE)
+_TYPE = re.compile(r"\w[\w -]{0,49}")
 _IMDB_ADDRESS = re.compile(r".*imdb\.com/title/(tt\d+).*")
 
 
@@ -53,6 +65,10 @@ class Movie(msgspec.Struct, frozen=True, omit_defaults=True):
     user_tags: list[Tag] = []
     hidden: bool = False
     merged_into: str | None = None
+    type: str = MOVIE_TYPE
+    original_title: str | None = None
+    titles: dict[str, str] = {}  # by language
+    attributes: dict[str, Attribute] = {}
 
     @property
     def is_listed(self) -> bool:
@@ -62,6 +78,16 @@ class Movie(msgspec.Struct, frozen=True, omit_defaults=True):
     def key_id(self) -> str:
         """The last part of its ranking keys: the IMDb id, where that is the movie's alone."""
         return self.imdb_id if self.imdb_id and not self.shares_imdb_id else f"{self.imdb_id or ''}~{self.movie_id}"
+
+    @property
+    def all_titles(self) -> list[str]:
+        """Every title that it is known by, the main one last."""
+        return list(filter(None, (*self.other_titles, *self.titles.values(), self.original_title, self.title)))
+
+    def value(self, path: str) -> Any:
+        """Of a field as `by_path` names it."""
+        name, _, key = path.partition(".")
+        return getattr(self, name).get(key) if key else getattr(self, name)
 
     def all_tags(self) -> list[Tag]:
         """The catalogue's and the users' together, most given first."""
@@ -74,7 +100,7 @@ class Movie(msgspec.Struct, frozen=True, omit_defaults=True):
 
 
 class MovieState(Movie, frozen=True, omit_defaults=True):
-    """`changed` has each field's stamp: twice the time of its last change, plus one if that was an edit.
+    """`changed` has each path's stamp: twice the time of its last change, plus one if that was an edit.
 
     The greater stamp wins, and then the greater JSON, so order does not matter. movie_states.hql says the same.
     """
@@ -84,19 +110,43 @@ class MovieState(Movie, frozen=True, omit_defaults=True):
     def edited(self, fields: Mapping[str, Any], time_ms: int) -> "MovieState":
         stamp, encode = 2 * time_ms + 1, msgspec.json.encode
         winners = {
-            name: value
-            for name, value in fields.items()
-            if (stamp, encode(value)) > (self.changed.get(name, 0), encode(getattr(self, name)))
+            path: value
+            for path, value in by_path(fields).items()
+            if (stamp, encode(value)) > (self.changed.get(path, 0), encode(self.value(path)))
         }
+        values = by_field(winners)
+        for name in KEYED_FIELDS.keys() & values.keys():
+            values[name] = {key: one for key, one in (getattr(self, name) | values[name]).items() if one is not None}
         shares = bool(winners["imdb_id"]) if "imdb_id" in winners else self.shares_imdb_id
-        return replace(self, **winners, shares_imdb_id=shares, changed=self.changed | dict.fromkeys(winners, stamp))
+        return replace(self, **values, shares_imdb_id=shares, changed=self.changed | dict.fromkeys(winners, stamp))
 
 
+def by_path(fields: Mapping[str, Any]) -> dict[str, Any]:
+    """With each attribute and title as a field of its own, such as `attributes.age` or `titles.de`."""
+    paths = {}
+    for name, value in fields.items():
+        paths |= {f"{name}.{key}": one for key, one in value.items()} if name in KEYED_FIELDS else {name: value}
+    return paths
+
+
+def by_field(paths: Mapping[str, Any]) -> dict[str, Any]:
+    """The reverse of `by_path`."""
+    fields: dict[str, Any] = {}
+    for path, value in paths.items():
+        name, dot, key = path.partition(".")
+        fields[name] = fields.get(name, {}) | {key: value} if dot else value
+    return fields
+
+
+_Title = Annotated[str, Meta(max_length=MAX_TITLE_LENGTH)]
 _Names = Annotated[list[Annotated[str, Meta(max_length=MAX_ID_LENGTH)]], Meta(max_length=MAX_NAMES)]
 
 
 class MovieChanges(msgspec.Struct, forbid_unknown_fields=True):
-    """A field that is left out stays as it is, and null clears one. `release_date` is YYYY-MM-DD."""
+    """A field that is left out stays as it is, and null clears one. So does each key of `titles` and `attributes`.
+
+    `release_date` is YYYY-MM-DD.
+    """
 
     title: Annotated[str, Meta(min_length=1, max_length=MAX_TITLE_LENGTH)] | UnsetType = UNSET
     year: Annotated[int, Meta(ge=1800, le=2199)] | UnsetType | None = UNSET
@@ -111,6 +161,10 @@ class MovieChanges(msgspec.Struct, forbid_unknown_fields=True):
     cast: _Names | UnsetType | None = UNSET
     tags: _Names | UnsetType | None = UNSET
     hidden: bool | UnsetType | None = UNSET
+    type: str | UnsetType | None = UNSET
+    original_title: _Title | UnsetType | None = UNSET
+    titles: dict[str, _Title | None] | UnsetType | None = UNSET
+    attributes: dict[str, LimitedAttribute | None] | UnsetType | None = UNSET
 
 
 def checked_fields(given: Mapping[str, Any]) -> dict[str, Any]:
@@ -123,10 +177,9 @@ def checked_fields(given: Mapping[str, Any]) -> dict[str, Any]:
 def _checked(name: str, value: Any) -> Any:
     if name == "merged_into" and isinstance(value, str | int | None):
         return None if value is None else clean_movie_id(value)
-    try:
-        msgspec.convert({name: value}, MovieChanges)
-    except (msgspec.ValidationError, UnicodeEncodeError):
-        raise InvalidEvent(Reason.MALFORMED, tidied(name)[:50], _RULES.get(name, "is not a field of a movie")) from None
+    if name in KEYED_FIELDS:
+        return _checked_keys(name, value)
+    _check_shape(name, value, name)
     if name in LIST_FIELDS:
         return distinct_names(value or ())
     if name == "hidden":
@@ -138,7 +191,47 @@ def _checked(name: str, value: Any) -> Any:
     text = tidied("" if value is None else str(value))
     if (parsed := _PARSERS[name](text) or None) is None and (text or name == "title"):
         raise InvalidEvent(Reason.MALFORMED, name, _RULES[name])
+    return parsed or (MOVIE_TYPE if name == "type" else None)
+
+
+def _checked_keys(name: str, given: Any) -> dict[str, Any]:
+    if not isinstance(given, dict):
+        raise InvalidEvent(Reason.MALFORMED, name, "must be an object, with null for each key that is to be cleared")
+    checked = {}
+    for key, value in given.items():
+        _check_shape(name, {checked_key(name, key): value}, f"{name}.{key}")
+        checked[checked_key(name, key)] = tidied_attribute(value)
+    if sum(value is not None for value in checked.values()) > KEYED_FIELDS[name]:
+        raise too_many(name)
+    return checked
+
+
+def _check_shape(name: str, value: Any, path: str) -> None:
+    try:
+        msgspec.convert({name: value}, MovieChanges)
+    except (msgspec.ValidationError, UnicodeEncodeError):
+        raise InvalidEvent(Reason.MALFORMED, tidied(path)[:70], _RULES.get(name, "is not a field of a movie")) from None
+
+
+def checked_key(name: str, key: str) -> str:
+    """A key of one of `KEYED_FIELDS`, as it is stored. Raises `InvalidEvent`."""
+    parse, rule = (language_tag, LANGUAGE_RULE) if name == "titles" else (attribute_name, NAME_RULE)
+    if (parsed := parse(key)) is None:
+        raise InvalidEvent(Reason.MALFORMED, f"{name}.{tidied(key)[:60]}", rule)
     return parsed
+
+
+def too_many(name: str) -> InvalidEvent:
+    return InvalidEvent(Reason.MALFORMED, name, f"may number up to {KEYED_FIELDS[name]} for one movie")
+
+
+def tidied_attribute(value: Attribute | None) -> Attribute | None:
+    """Blank text is no value, and 12.0 is 12. A list may be empty."""
+    if isinstance(value, str):
+        return tidied(value) or None
+    if isinstance(value, list):
+        return distinct_names(value)
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def tidied(text: str) -> str:
@@ -160,6 +253,10 @@ def distinct_names(names: Iterable[str]) -> list[str]:
 def imdb_id_in(text: str) -> str | None:
     """The id itself, or the address of its page."""
     return parse_imdb_id(match[1] if (match := _IMDB_ADDRESS.match(text)) else text)
+
+
+def parse_type(text: str) -> str | None:
+    return text.lower() if _TYPE.fullmatch(text.lower()) else None
 
 
 def parse_tmdb_id(text: str) -> str | None:
@@ -192,6 +289,8 @@ def final_targets(merged_into: Mapping[str, str]) -> dict[str, str]:
 
 _PARSERS: dict[str, Callable[[str], str | None]] = {
     "title": str,
+    "original_title": str,
+    "type": parse_type,
     "imdb_id": imdb_id_in,
     "tmdb_id": parse_tmdb_id,
     "release_date": iso_date,
@@ -199,6 +298,10 @@ _PARSERS: dict[str, Callable[[str], str | None]] = {
 }
 _RULES = {
     "title": f"must not be blank, and may have up to {MAX_TITLE_LENGTH} characters",
+    "original_title": f"must be text of up to {MAX_TITLE_LENGTH} characters",
+    "titles": f"must be text of up to {MAX_TITLE_LENGTH} characters",
+    "attributes": VALUE_RULE,
+    "type": "must be a word of up to 50 characters, such as movie, series or episode",
     "year": "must be a whole number from 1800 to 2199",
     "runtime": f"must be a whole number from 1 to {MAX_RUNTIME:,}",
     "overview": f"must be text of up to {MAX_OVERVIEW_LENGTH:,} characters",

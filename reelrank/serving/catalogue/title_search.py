@@ -71,7 +71,7 @@ class TitleIndex:
             for movie, count in zip(movies, votes, strict=True)
             for name in {
                 text: Name(text, movie.movie_id, movie.year, count, title == movie.title)
-                for title in (*movie.other_titles, movie.title)
+                for title in movie.all_titles
                 for text in [normalise(title)]
             }.values()
         ]
@@ -94,7 +94,7 @@ class TitleIndex:
         """Of all that their index depends on, apart from votes."""
         digest = hashlib.blake2b(__version__.encode(), digest_size=8)
         for movie in movies:
-            digest.update(msgspec.msgpack.encode((movie.movie_id, movie.title, movie.other_titles, movie.year)))
+            digest.update(msgspec.msgpack.encode((movie.movie_id, movie.all_titles, movie.year)))
         return digest.hexdigest()
 
     def matches(self, query: str) -> list[tuple[_Score, str]]:

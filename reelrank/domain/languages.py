@@ -1,0 +1,17 @@
+"""The languages of translated titles."""
+
+import re
+
+MAX_LANGUAGES = 100  # of one movie's titles
+
+LANGUAGE_RULE = "needs a language code such as de, pt-BR or zh-Hant"
+
+_TAG = re.compile(r"([a-z]{2,3})(?:-([a-z]{4}))?(?:-([a-z]{2}|[0-9]{3}))?")
+
+
+def language_tag(text: str) -> str | None:
+    """A language, a script and a region as BCP 47 writes them, so that each has one spelling. None if it is not one."""
+    if not (match := _TAG.fullmatch(text.lower().replace("_", "-"))):
+        return None
+    language, script, region = match.groups(default="")
+    return "-".join(filter(None, (language, script.title(), region.upper())))
