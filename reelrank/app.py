@@ -20,6 +20,7 @@ FEATURE_NAMES = (
     "reviews",
     "members",
     "editing",
+    "seo",
     "dashboard",
 )
 FEATURES: list[Feature] = [import_module(f"reelrank.features.{name}").FEATURE for name in FEATURE_NAMES]

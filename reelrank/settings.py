@@ -120,7 +120,7 @@ class WebSettings(BaseModel):
     api_origins: Origins = Field([], description="Web sites whose scripts may call `/api`.")
     cache_seconds: int = Field(0, ge=0, le=86_400, description="How long a CDN may keep a public answer of `/api`.")
     public_url: str | None = Field(
-        None, pattern=r"^https?://[^\s?#]+$", description="The site's address as visitors know it, for sign-in links."
+        None, pattern=r"^https?://[^\s?#]+$", description="The site's address as visitors know it, for links to it."
     )
     writes_per_minute: int = Field(120, ge=1, description="Rate limit on writes without the API key.")
     trusted_proxies: Words = Field([], description="Addresses or CIDR ranges whose `X-Forwarded-` headers count.")

@@ -3,7 +3,7 @@
 import time
 from contextlib import suppress
 
-from flask import current_app
+from flask import current_app, request
 
 from reelrank.db.job_queue import JobQueue
 from reelrank.domain.errors import ReelrankError
@@ -34,6 +34,11 @@ def backend() -> Backend:
 
 def live_view() -> LiveView:
     return backend().queries.live()
+
+
+def public_address(path: str) -> str:
+    """What `url_for` gave, as a whole address that visitors can open."""
+    return (backend().settings.public_url or request.url_root).rstrip("/") + path.removeprefix(request.script_root)
 
 
 def keep_preloading(runtime: Runtime) -> None:

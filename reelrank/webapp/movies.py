@@ -37,6 +37,7 @@ class MovieDetails(msgspec.Struct, gc=False):
     directors: list[str]
     cast: list[str]
     tags: list[Tag]
+    type: str
     hidden: bool
     count: int
     average: float | None
@@ -83,6 +84,7 @@ def details(view: LiveView, rated: RatedMovie) -> MovieDetails:
         directors=movie.directors,
         cast=movie.cast,
         tags=movie.all_tags(),
+        type=movie.type,
         hidden=movie.hidden,
         count=scores.count if scores else 0,
         average=displayed(scores.average_micro) if scores else None,

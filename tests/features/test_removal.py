@@ -34,6 +34,7 @@ USES = {
     "members": ["user export u0", "user erase u1 --yes", "/me"],
     "editing": ["movies hide 2", "/edit"],
     "charts": ["/api/movies/1/timeline", "/shelves"],
+    "seo": ["/robots.txt", "/sitemap.xml"],
     "dashboard": ["/dashboard", "/metrics"],
 }
 

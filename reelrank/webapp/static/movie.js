@@ -8,7 +8,7 @@ const form = document.getElementById("your-rating");
 const stars = [...form.querySelectorAll(".stars button")];
 const status = document.getElementById("vote-status");
 const failure = document.getElementById("vote-failure");
-const address = document.querySelector("link[rel=canonical]").href;
+const address = `${form.action}?${new URLSearchParams({ movie_id: form.elements.movie_id.value })}`;
 let sending = Promise.resolve();
 let unanswered; // the rating of a vote that may have arrived although its reply did not
 let state = form.dataset.state;

@@ -23,6 +23,7 @@ def test_a_movie(client):
         "runtime": 136,
         **dict.fromkeys(["tmdb_id", "release_date", "poster_url"]),
         **{name: [] for name in ("directors", "cast", "tags")},
+        "type": "movie",
         "hidden": False,
         "count": 30,
         "average": 4.6667,

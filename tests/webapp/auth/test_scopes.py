@@ -11,6 +11,7 @@ ROUTES = {
     "open": """
         GET /healthz; GET /livez; GET /openapi.json; GET /sign_in; GET /static/FILENAME; GET /static/plotly.min.js
         GET /static/site/accent.css; GET /static/site/logo; POST /sign_out
+        GET /robots.txt; GET /sitemap.xml; GET /sitemap-PART.xml
     """,
     "public": """
         GET /; GET /movie_ratings; POST /movie_ratings; GET /movie_rankings

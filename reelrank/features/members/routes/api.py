@@ -4,7 +4,7 @@ from typing import Any
 
 import msgspec
 from apiflask import APIBlueprint
-from flask import Response, request, url_for
+from flask import Response, url_for
 from pydantic import Field
 
 from reelrank.domain.errors import Unavailable
@@ -18,7 +18,7 @@ from reelrank.features.members.merge import ask_merge
 from reelrank.features.members.routes.sign_in import OWN_PATH
 from reelrank.features.members.summary import UserSummary, summarise
 from reelrank.webapp.api.bodies import Merge, read_merge
-from reelrank.webapp.backend import backend, live_view
+from reelrank.webapp.backend import backend, live_view, public_address
 from reelrank.webapp.receipts import receipt_for_all, receipt_for_job
 from reelrank.webapp.request.parameters import Parameters
 from reelrank.webapp.response.json_answers import Receipt, documented, json_response
@@ -81,8 +81,7 @@ def merge_users(user_id: str) -> Response:
 def create_sign_in_link(user_id: str, asked: Landing) -> Response:
     """A link that works once, within ten minutes. The pages then act for this user."""
     path = url_for("sign_in.follow", token=new_token(backend().database, clean_user_id(user_id)), next=asked.next)
-    site = (backend().settings.public_url or request.url_root).rstrip("/")
-    return json_response(SignInLink(site + path.removeprefix(request.script_root)))
+    return json_response(SignInLink(public_address(path)))
 
 
 @blueprint.get("/export")
