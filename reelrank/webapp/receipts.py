@@ -4,10 +4,7 @@ For a write that a job has yet to make, it is the number of that job.
 """
 
 import re
-import threading
-import time
 import zlib
-from contextlib import nullcontext
 
 from flask import Flask, request
 from werkzeug.exceptions import ServiceUnavailable
@@ -15,15 +12,12 @@ from werkzeug.exceptions import ServiceUnavailable
 from reelrank.domain.errors import InvalidValue
 from reelrank.eventlog.base import Offsets, Position, distance
 from reelrank.webapp.backend import backend, live_view
+from reelrank.webapp.request.waiting import Waiters
 
-SPARE_THREAD = "reelrank.spare_thread"  # the server puts it into a request's environ
 WAIT_SECONDS = 5
-MAX_WAITING = 200  # requests in each worker
 
 _POSITION = re.compile(r"([0-9a-f]{8})((?:-[0-9]{1,9}\.[0-9]{1,19})*)")  # the log, then each partition and its offset
 _JOB = re.compile(r"job-([0-9]{1,9})")
-_POLL_SECONDS = 0.02
-_POLLS_A_SECOND = 200  # of all that wait in one worker
 
 
 def receipt_at(position: Position) -> str:
@@ -56,48 +50,32 @@ class Applied:
 
 
 def install(app: Flask) -> None:
-    waiters = _Waiters()
+    waiters = Waiters(poll_seconds=0.02)
 
     @app.before_request
     def wait_for_receipt() -> None:
         if request.query_string and takes_receipt() and (given := request.args.getlist("after")):
             if len(given) > 1:
                 raise InvalidValue("after", "may be given only once")
-            waiters.wait(*given)
+            _wait(waiters, *given)
 
 
 def takes_receipt() -> bool:
     return request.method in ("GET", "HEAD") and request.path.startswith("/api/") and request.endpoint is not None
 
 
-class _Waiters:
-    """None holds a thread that other requests need, and the more they are, the less often each looks."""
+def _wait(waiters: Waiters, receipt: str) -> None:
+    if not _JOB.fullmatch(receipt):
+        _parse(receipt)  # a mistake is told even while the store is down
+    awaited: str | None = receipt
 
-    def __init__(self) -> None:
-        self._lock = threading.Lock()
-        self._count = 0
+    def is_counted() -> bool:
+        nonlocal awaited
+        awaited = awaited and _still_awaited(awaited)
+        return not awaited
 
-    def wait(self, receipt: str) -> None:
-        deadline = time.monotonic() + WAIT_SECONDS
-        if not _JOB.fullmatch(receipt):
-            _parse(receipt)  # a mistake is told even while the store is down
-        if not (awaited := _still_awaited(receipt)):
-            return
-        try:
-            if self._add(1) <= MAX_WAITING:
-                with request.environ.get(SPARE_THREAD, nullcontext)():
-                    while awaited and (left := deadline - time.monotonic()) > 0:
-                        time.sleep(min(left, max(_POLL_SECONDS, self._count / _POLLS_A_SECOND)))
-                        awaited = _still_awaited(awaited)
-        finally:
-            self._add(-1)
-        if awaited:
-            raise ServiceUnavailable("That write is saved, but not counted yet. Try again shortly.", retry_after=1)
-
-    def _add(self, change: int) -> int:
-        with self._lock:
-            self._count += change
-            return self._count
+    if not waiters.wait(is_counted, WAIT_SECONDS):
+        raise ServiceUnavailable("That write is saved, but not counted yet. Try again shortly.", retry_after=1)
 
 
 def _still_awaited(receipt: str) -> str | None:

@@ -21,7 +21,7 @@ from waitress.task import ThreadedTaskDispatcher
 from reelrank.domain.errors import ReelrankError
 from reelrank.system.supervisor import ending
 from reelrank.system.waiting import wait_for
-from reelrank.webapp.receipts import SPARE_THREAD
+from reelrank.webapp.request.waiting import SPARE_THREAD, stopping
 
 logger = logging.getLogger(__name__)
 
@@ -160,6 +160,7 @@ def _pin_to_core(slot: int, count: int) -> None:
 def _exit_once(*_: object) -> None:
     """Waitress then lets its threads finish their requests, which a second signal must not cut short."""
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    stopping.set()
     sys.exit()
 
 

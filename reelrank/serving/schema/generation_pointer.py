@@ -15,7 +15,7 @@ from reelrank.domain.times import now_ms
 from reelrank.serving.schema.generation import DESCRIPTION_KEY, LAYOUT, RETIRING_KEY, Generation, Outline, TableName
 from reelrank.serving.store.base import NoSuchTable, Store
 
-_CONTROL_NAMESPACE = "control"
+CONTROL_NAMESPACE = "control"
 _POINTER_KEY = b"live"
 _SITE_KEY = b"writer"  # its last word is the site's id
 _REQUEST_SECONDS = 1
@@ -162,14 +162,14 @@ class Directory:
 
     def read_control(self, key: bytes) -> bytes | None:
         """A row that belongs to no generation."""
-        return self._read(_CONTROL_NAMESPACE, key)
+        return self._read(CONTROL_NAMESPACE, key)
 
     def update_control(self, key: bytes, change: Callable[[bytes | None], bytes]) -> None:
-        control = self._store.table(_CONTROL_NAMESPACE, TableName.STATE)
+        control = self._store.table(CONTROL_NAMESPACE, TableName.STATE)
         try:
             control.update(key, change)
         except NoSuchTable:
-            self._store.create(_CONTROL_NAMESPACE, [TableName.STATE])
+            self._store.create(CONTROL_NAMESPACE, [TableName.STATE])
             control.update(key, change)
 
     def _change(self, change: Callable[[Pointer], Pointer]) -> None:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import EventLog, Offsets, Record, distance, end_of, furthest
+from reelrank.serving.schema.former_movies import record_former_movies
 from reelrank.serving.schema.generation import Generation, Tables
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store, side_by_side
@@ -72,6 +73,8 @@ class LiveWriter:
         for user_id, erased_ms in self._read_unpurged().items():
             forget_in(staged, user_id, erased_ms)
         self._catch_up(staged, self._end_of_log(generation))
+        if live := self._directory.outline():
+            record_former_movies(self._store, live.id, generation.id)
         self._directory.point_to(generation)
 
     def erased_users(self, known_ms: int = 0) -> ErasedUsers:

@@ -28,6 +28,7 @@ ROUTES = {
         GET /api/ratings/USER_ID/MOVIE_ID; GET /api/users/USER_ID; GET /api/users/USER_ID/ratings
         GET /api/users/USER_ID/watches; GET /api/users/USER_ID/watchlist; GET /api/users/USER_ID/dismissed
         GET /api/users/USER_ID/export; GET /api/users/USER_ID/recommendations; GET /recommend/USER_ID
+        GET /api/changes
     """,
     "write": """
         POST /api/ratings; DELETE /api/ratings/USER_ID/MOVIE_ID; POST /api/watches; DELETE /api/watches/USER_ID/MOVIE_ID
