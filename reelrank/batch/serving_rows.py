@@ -30,7 +30,10 @@ from reelrank.warehouse.master.storage import Storage
 # Python reads JSON much faster than Arrow's structs.
 _MOVIES = """
     SELECT to_json(struct(movie_id, state, scored, rankings))
-    FROM (SELECT movie_id, struct(*) AS state FROM movie_states)
+    FROM (
+        SELECT movie_id, struct(*) AS state
+        FROM (SELECT * EXCEPT (attributes), parse_json(attributes) AS attributes FROM movie_states)
+    )
     FULL JOIN (SELECT movie_id, struct(votes, average, weighted, votes_by_steps) AS scored FROM movie_scores)
         USING (movie_id)
     LEFT JOIN (

@@ -169,9 +169,10 @@ class MovieChanges(msgspec.Struct, forbid_unknown_fields=True):
 
 def checked_fields(given: Mapping[str, Any]) -> dict[str, Any]:
     """Those of `MovieChanges` and `merged_into`, as they are stored. Raises `InvalidEvent`, which names the field."""
-    if not given:
+    fields = {name: _checked(name, value) for name, value in given.items()}
+    if not by_path(fields):
         raise InvalidEvent(Reason.MALFORMED, "fields", "are missing: name at least one to change")
-    return {name: _checked(name, value) for name, value in given.items()}
+    return fields
 
 
 def _checked(name: str, value: Any) -> Any:

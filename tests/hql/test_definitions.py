@@ -15,7 +15,7 @@ from reelrank import hql
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 from reelrank.warehouse.master.loads import open_load
-from reelrank.warehouse.master.schemas import CATALOGUE, SCHEMAS, conform
+from reelrank.warehouse.master.schemas import CATALOGUE, SCHEMAS
 from reelrank.warehouse.spark import tables
 from tests.support.loading import load
 
@@ -97,9 +97,7 @@ def test_events_catalogue_and_quarantine_show_the_committed_loads_only(spark, ma
 
 
 def catalogue(*rows):
-    names = {name for row in rows for name in row}
-    columns = {name: [row.get(name) for row in rows] for name in names} | {"position": range(len(rows))}
-    return conform(pa.table(columns), CATALOGUE, source=0)
+    return pa.Table.from_pylist([row | {"source": 0, "position": at} for at, row in enumerate(rows)], CATALOGUE)
 
 
 def usage(*rows):
@@ -134,12 +132,16 @@ def test_catalogue_fields_has_the_latest_of_each_and_the_load_that_changed_it(ru
         {"load": 2, "movie_id": "2", "title": "First"},
         {"load": 2, "movie_id": "2", "title": "Second"},
         {"load": 1, "imdb_id": "tt9", "runtime": 9},
+        {"load": 1, "movie_id": "3", "attributes": '{"age": 12, "shops": ["DE"]}'},
+        {"load": 2, "movie_id": "3", "attributes": '{"age": 12, "free": false}', "titles": [("de", "Drei")]},
     )
     assert_rows(
         run("catalogue_fields", catalogue=said),
         *[("1", "title", '"Old"', 3), ("1", "year", "1995", 1), ("1", "genres", "[]", 2), ("1", "imdb_id", '"tt1"', 1)],
         *[("1", "tmdb_id", '"8"', 2), ("1", "runtime", "81", 2), ("1", "cast", r'["Ann \"A\" Lée"]', 3)],
         ("2", "title", '"Second"', 1),
+        *[("3", "attributes.age", "12", 1), ("3", "attributes.shops", '["DE"]', 1)],
+        *[("3", "attributes.free", "false", 2), ("3", "titles.de", '"Drei"', 2)],
     )
 
 

@@ -6,9 +6,10 @@ from reelrank.domain.events import Ban, Edit, EventType, checked_event
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 
+FACTS = {"age": 16, "shops": ["DE", "FR"], "price": 3.99, "free": False, "note": '12 "é"'}
 MOVIES = [
     Movie("1", "Toy Story", 1995, ["Animation", "Comedy"], imdb_id="tt0114709"),
-    Movie("2", "The Matrix", 1999, ["Action"], imdb_id="tt0133093"),
+    Movie("2", "The Matrix", 1999, ["Action"], imdb_id="tt0133093", titles={"de": "Matrix"}, attributes=FACTS),
     Movie("3", "Emma", 1996, ["Comedy"], imdb_id="tt0116191", shares_imdb_id=True),
     Movie("4", "Emma", 1996, ["Comedy"], imdb_id="tt0116191", shares_imdb_id=True),
     Movie("a:::b", "Colons", None, ["Action:::005", "Action"]),
@@ -41,6 +42,15 @@ EDITS = {
     "imdb_id": [None, "tt0114709", "tt0000001"],
     "cast": [[], ["Ann Lee"]],
     "hidden": [True, False],
+    "type": ["movie", "movie", "series"],
+    "original_title": [None, "O"],
+    "titles": [{"de": "D"}, {"de": None, "pt-BR": "P"}, {"de": "null", "pt-BR": None}],
+    "attributes": [
+        {"age": 6},
+        {"age": None, "shops": []},
+        {"age": "6", "free": True},
+        {"age": 1e-7, "price": 0.1 + 0.2},
+    ],
 }
 
 
@@ -58,7 +68,7 @@ def random_events(rng, count, *, with_merges=True, later_ms=0):
             return Ban(user, rng.random() < 0.5, time_ms)
         if kind < 0.35:
             edits = EDITS | ({"merged_into": [None, *MOVIE_IDS[:2]]} if with_merges else {})
-            return Edit(movie, {name: rng.choice(edits[name]) for name in rng.sample(list(edits), 2)}, time_ms)
+            return Edit(movie, {name: rng.choice(edits[name]) for name in rng.sample(list(edits), 3)}, time_ms)
         event_type = rng.choice([*EventType, *[EventType.RATING] * 8])
         rating = rng.choice(HALF_STARS.ratings)
         return checked_event(event_type, user, movie, scale=HALF_STARS, received_ms=time_ms, rating=rating)

@@ -1,22 +1,23 @@
 """Puts movies and votes straight into master data."""
 
+import json
 import uuid
 
 import msgspec
 import pyarrow as pa
 
+from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 from reelrank.warehouse.master.loads import open_load
+from reelrank.warehouse.master.schemas import CATALOGUE
 
 
 def load(master, movies=(), votes=(), scale=HALF_STARS):
     with open_load(master, "files") as writer:
         writer.begin_source("made by a test", uuid.uuid4().hex)
         if movies:
-            rows = pa.Table.from_pylist([_as_stated(movie) for movie in movies])
-            writer.add_catalogue(
-                "movies", _numbered(rows.drop_columns(["shares_imdb_id", "user_tags", "hidden", "merged_into"]))
-            )
+            stated = pa.schema(field for field in CATALOGUE if field.name in Movie.__struct_fields__)
+            writer.add_catalogue("movies", _numbered(pa.Table.from_pylist(list(map(_as_stated, movies)), stated)))
         if votes:
             events = [
                 {
@@ -33,7 +34,8 @@ def load(master, movies=(), votes=(), scale=HALF_STARS):
 
 
 def _as_stated(movie):
-    return {name: value or None for name, value in msgspec.structs.asdict(movie).items()}
+    stated = msgspec.to_builtins(movie)  # without the defaults
+    return stated | {"attributes": json.dumps(movie.attributes) if movie.attributes else None}
 
 
 def _numbered(rows):

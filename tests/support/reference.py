@@ -3,6 +3,7 @@
 import json
 import struct
 from collections import defaultdict
+from copy import deepcopy
 from datetime import date, timedelta
 
 import msgspec
@@ -23,19 +24,34 @@ def only(kind, events):
     return [event for event in events if isinstance(event, kind)]
 
 
+def paths(fields):
+    for name, value in fields.items():
+        yield from (
+            ((f"{name}.{key}", one) for key, one in value.items()) if isinstance(value, dict) else [(name, value)]
+        )
+
+
 def movie_states(movies, events, loaded_ms=None):
     """By id. Without `movies` there is no catalogue."""
-    states = {movie.movie_id: msgspec.structs.asdict(movie) | {"changed": {}} for movie in movies}
-    for state in states.values() if loaded_ms else ():
-        state["changed"] = {name: 2 * loaded_ms for name in ("title", "year", "genres", "imdb_id") if state[name]}
+    states = {movie.movie_id: deepcopy(msgspec.structs.asdict(movie)) | {"changed": {}} for movie in movies}
+    for movie in movies if loaded_ms else ():
+        stated = {name for name, _ in paths(msgspec.to_builtins(movie))} - {"movie_id", "shares_imdb_id"}
+        states[movie.movie_id]["changed"] = dict.fromkeys(stated, 2 * loaded_ms)
     changes = [
-        (edit.time_ms, name, value, edit.movie_id) for edit in only(Edit, events) for name, value in edit.fields.items()
+        (edit.time_ms, name, value, edit.movie_id) for edit in only(Edit, events) for name, value in paths(edit.fields)
     ]
     for time_ms, name, value, movie_id in sorted(
         changes, key=lambda one: (one[0], json.dumps(one[2], separators=",:"))
     ):
         state = states.setdefault(movie_id, {"movie_id": movie_id, "changed": {}})
-        state[name], state["changed"][name] = value, 2 * time_ms + 1
+        state["changed"][name] = 2 * time_ms + 1
+        field, _, key = name.partition(".")
+        if not key:
+            state[name] = value
+        elif value is None:
+            state.get(field, {}).pop(key, None)
+        else:
+            state.setdefault(field, {})[key] = value
         if name == "imdb_id":
             state["shares_imdb_id"] = value is not None
     if not movies:

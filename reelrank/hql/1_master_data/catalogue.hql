@@ -18,6 +18,10 @@ CREATE EXTERNAL TABLE catalogue (
     directors    ARRAY<STRING>,
     `cast`       ARRAY<STRING>,
     tags         ARRAY<STRING>,
+    type         STRING,
+    original_title STRING,
+    titles       MAP<STRING, STRING> COMMENT 'by language',
+    attributes   STRING COMMENT 'a JSON object',
     segment      STRING
 )
 USING ORC

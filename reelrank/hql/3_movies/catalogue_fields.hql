@@ -10,7 +10,8 @@ WITH statements AS (
         struct(load, source, position) AS said,  -- the greatest is the latest
         struct(
             title, other_titles, year, genres, imdb_id, tmdb_id, overview, runtime,
-            release_date, poster_url, directors, `cast`, tags
+            release_date, poster_url, directors, `cast`, tags,
+            type, original_title, titles, parse_json(attributes) AS attributes
         ) AS stated
     FROM catalogue
 ),
@@ -49,13 +50,18 @@ by_movie AS (
     WHERE statements.movie_id IS NULL AND imdb_id IS NULL
 ),
 
--- Each load's last word on each field that it states.
+-- Each load's last word on each field that it states. Each title and attribute is a field, such as titles.de.
 by_load AS (
-    SELECT movie_id, key AS field, load, max_by(to_json(value), said) AS value
+    SELECT
+        movie_id,
+        concat_ws('.', whole.key, entry.key) AS field,
+        load,
+        max_by(to_json(coalesce(entry.value, whole.value)), said) AS value
     FROM (SELECT /*+ REPARTITION(movie_id) */ * FROM by_movie) together,
-        LATERAL variant_explode(to_variant_object(stated))
-    WHERE NOT is_variant_null(value)
-    GROUP BY movie_id, key, load
+        LATERAL variant_explode(to_variant_object(stated)) whole,
+        LATERAL variant_explode_outer(if(whole.key IN ('titles', 'attributes'), whole.value, NULL)) entry
+    WHERE NOT is_variant_null(whole.value)
+    GROUP BY movie_id, whole.key, entry.key, load
 ),
 
 compared AS (

@@ -58,6 +58,14 @@ by_movie AS (
         movie_id,
         map_from_entries(collect_list(struct(field, parse_json(winner.value)))) AS fields,
         map_from_entries(collect_list(struct(field, winner.stamp)) FILTER (WHERE winner.stamp > 0)) AS changed,
+        map_from_entries(
+            collect_list(struct(substring_index(field, '.', -1), parse_json(winner.value)::STRING))
+            FILTER (WHERE field LIKE 'titles.%' AND winner.value != 'null')
+        ) AS titles,
+        map_from_entries(
+            collect_list(struct(substring_index(field, '.', -1), parse_json(winner.value)))
+            FILTER (WHERE field LIKE 'attributes.%' AND winner.value != 'null')
+        ) AS attributes,
         max(in_files) FILTER (WHERE field = 'imdb_id') AS imdb_id_in_files,
         max(in_files) FILTER (WHERE field = 'title') AS title_in_files
     FROM winners
@@ -89,6 +97,10 @@ SELECT
     coalesce(fields.`cast`::ARRAY<STRING>, array()) AS `cast`,
     coalesce(fields.tags::ARRAY<STRING>, array()) AS tags,
     coalesce(fields.user_tags::ARRAY<STRUCT<tag STRING, count INT>>, array()) AS user_tags,
+    coalesce(fields.type::STRING, 'movie') AS type,
+    fields.original_title::STRING AS original_title,
+    titles,
+    to_json(to_variant_object(attributes)) AS attributes,  -- ORC has no column for values of several types
     coalesce(fields.hidden::BOOLEAN, FALSE) AS hidden,
     fields.merged_into::STRING AS merged_into,
     changed

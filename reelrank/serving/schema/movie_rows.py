@@ -1,10 +1,12 @@
 """The rows of a movie. The batch and the stream both encode theirs with this, and it works out no score."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from typing import TypeVar
 
 import msgspec
+from msgspec.structs import replace
 
 from reelrank.domain.movies import Movie, MovieState
 from reelrank.domain.scores import Scores
@@ -60,7 +62,8 @@ def new_rows() -> Rows:
 
 def add_catalogue_rows(rows: Rows, movie: Movie) -> None:
     """The rows that votes do not change."""
-    rows[TableName.MOVIES][row_key(movie.movie_id)] = _encode_in_order(movie)
+    # Equal movies must have equal rows, and msgspec leaves out a default only if it is the very same object.
+    rows[TableName.MOVIES][row_key(movie.movie_id)] = _encode_in_order(replace(movie, type=sys.intern(movie.type)))
     if movie.imdb_id and movie.title:
         rows[TableName.LINKS][row_key(movie.key_id)] = _encode(movie.movie_id)
 

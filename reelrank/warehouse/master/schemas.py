@@ -38,6 +38,10 @@ CATALOGUE = pa.schema(
         ("release_date", pa.string()),
         ("poster_url", pa.string()),
         *((name, pa.list_(pa.string())) for name in ("directors", "cast", "tags")),
+        ("type", pa.string()),
+        ("original_title", pa.string()),
+        ("titles", pa.map_(pa.string(), pa.string())),
+        ("attributes", pa.string()),  # a JSON object, since ORC has no column for values of several types
     ]
 )
 
