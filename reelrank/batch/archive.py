@@ -8,7 +8,7 @@ import msgspec
 import pyarrow as pa
 
 from reelrank.domain.errors import InvalidEvent, ReelrankError
-from reelrank.domain.events import TYPE_CODES, Ban, Event, decode_event, rejected_subject
+from reelrank.domain.events import TYPE_CODES, Ban, Event, Profile, decode_event, rejected_subject
 from reelrank.domain.movies import by_path
 from reelrank.domain.scale import Scale
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
@@ -25,8 +25,10 @@ _COLUMNS = {
     "events": "user_id movie_id type steps time_ms received_ms kind show source position",
     "edits": "movie_id field value editor time_ms source position",
     "bans": "user_id banned time_ms source position",
+    "profiles": "user_id changes time_ms source position",
     "rejects": "subject reason detail raw source position",
 }
+_TYPES = {"changes": pa.map_(pa.string(), pa.string())}  # Arrow infers the others
 
 
 def archive_all(master: MasterData, store: Store, logs: Sequence[EventLog], *, accept_loss: bool = False) -> Position:
@@ -70,8 +72,8 @@ def add_records(writer: LoadWriter, log: EventLog, start: Offsets, end: Offsets,
             writer.add_events(tables["events"])
         if "edits" in rows:
             writer.add_edits(tables["edits"], len({row[-2:] for row in rows["edits"]}))
-        if "bans" in rows:
-            writer.add_users_rows("bans", tables["bans"])
+        for subject in rows.keys() & {"bans", "profiles"}:
+            writer.add_users_rows(subject, tables[subject])
         if "rejects" in rows:
             writer.add_rejects(tables["rejects"])
 
@@ -112,6 +114,9 @@ def _decode(records: Sequence[Record], scale: Scale) -> dict[str, list[tuple[obj
             rows["events"].append((*what, event.time_ms, event.received_ms, event.kind, event.show, *origin))
         elif isinstance(event, Ban):
             rows["bans"].append((event.user_id, event.banned, event.time_ms, *origin))
+        elif isinstance(event, Profile):
+            changes = [(name, msgspec.json.encode(value).decode()) for name, value in event.fields.items()]
+            rows["profiles"].append((event.user_id, changes, event.time_ms, *origin))
         else:
             for name, value in by_path(event.fields).items():
                 change = event.movie_id, name, msgspec.json.encode(value).decode(), event.editor
@@ -120,4 +125,5 @@ def _decode(records: Sequence[Record], scale: Scale) -> dict[str, list[tuple[obj
 
 
 def _table(rows: list[tuple[object, ...]], columns: str) -> pa.Table:
-    return pa.table(dict(zip(columns.split(), map(list, zip(*rows, strict=True)), strict=True)))
+    cells = zip(columns.split(), zip(*rows, strict=True), strict=True)
+    return pa.table({name: pa.array(column, _TYPES.get(name)) for name, column in cells})

@@ -1,6 +1,6 @@
 """Live events and their JSON, as docs/reference/events.md specifies it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from enum import StrEnum
 from typing import Any, Literal, Protocol, TypeVar, get_args
 
@@ -9,6 +9,7 @@ import msgspec
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id, clean_user_id, is_id
 from reelrank.domain.movies import checked_fields, tidied
+from reelrank.domain.profiles import Value, checked_profile_fields
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import event_version
@@ -86,7 +87,17 @@ class Ban(msgspec.Struct, frozen=True, tag="ban"):
         return event_version(self.time_ms, 0, not self.banned)
 
 
-Logged = Event | Edit | Ban
+class Profile(msgspec.Struct, frozen=True, tag="profile"):
+    """Sets some fields of a user's profile, and None clears one. `checked_profile` makes one from outside data."""
+
+    user_id: str
+    fields: dict[str, Value | None]
+    time_ms: int
+    received_ms: int
+    v: int = EVENT_VERSION
+
+
+Logged = Event | Edit | Ban | Profile
 
 
 class _Incoming(msgspec.Struct, gc=False):
@@ -101,6 +112,14 @@ class _Incoming(msgspec.Struct, gc=False):
     rating: float | None = None
     kind: str | None = None
     show: str | None = None
+
+
+class _IncomingProfile(msgspec.Struct, tag="profile"):
+    user_id: str | int
+    fields: dict[str, Any]
+    v: int = EVENT_VERSION
+    time_ms: int | None = None
+    received_ms: int | None = None
 
 
 class Subject(msgspec.Struct, gc=False):
@@ -118,6 +137,7 @@ _Record = TypeVar("_Record", bound=_Versioned)
 _UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
 _decode_subject = msgspec.json.Decoder(Subject).decode
 _decode_change = msgspec.json.Decoder(Edit | Ban).decode
+_decode_profile = msgspec.json.Decoder(_IncomingProfile).decode
 _decode_incoming = msgspec.json.Decoder(_Incoming).decode
 encode_event = msgspec.json.Encoder().encode
 
@@ -142,17 +162,31 @@ def checked_event(
         raise InvalidEvent(Reason.BAD_RATING, "rating", "is required")
     else:
         scale.steps(rating)
-    if time_ms is None:
-        time_ms = received_ms
-    elif time_ms < 0:
-        raise InvalidEvent(Reason.BAD_TIME, "timestamp", "is before 1970")
-    elif time_ms > received_ms + DAY_MS:
-        raise InvalidEvent(Reason.FUTURE_TIME, "timestamp", "is more than a day ahead")
+    time_ms = _checked_time(time_ms, received_ms)
     if (kind and not is_id(kind)) or (show and not is_id(show)):
         raise InvalidEvent(Reason.MALFORMED, "kind and show", f"must be plain text of up to {MAX_ID_LENGTH} characters")
-    # A time left in the future would beat the user's next vote.
-    time_ms = min(time_ms, received_ms)
     return Event(EVENT_VERSION, event_type, user_id, movie_id, time_ms, received_ms, rating, kind or None, show or None)
+
+
+def checked_profile(
+    user_id: str | int, fields: Mapping[str, Any], *, received_ms: int, time_ms: int | None = None
+) -> Profile:
+    """Raises `InvalidEvent`, which names the field."""
+    time_ms = _checked_time(time_ms, received_ms)
+    profile = Profile(clean_user_id(user_id), checked_profile_fields(fields), time_ms, received_ms)
+    if len(encode_event(profile)) > MAX_EVENT_BYTES:
+        raise InvalidEvent(Reason.MALFORMED, "fields", f"are over {MAX_EVENT_BYTES} bytes together")
+    return profile
+
+
+def _checked_time(time_ms: int | None, received_ms: int) -> int:
+    if time_ms is None:
+        return received_ms
+    if time_ms < 0:
+        raise InvalidEvent(Reason.BAD_TIME, "timestamp", "is before 1970")
+    if time_ms > received_ms + DAY_MS:
+        raise InvalidEvent(Reason.FUTURE_TIME, "timestamp", "is more than a day ahead")
+    return min(time_ms, received_ms)  # a time left in the future would beat the user's next event
 
 
 def subject_of(payload: bytes) -> Subject:
@@ -165,7 +199,7 @@ def subject_of(payload: bytes) -> Subject:
 
 def rejected_subject(payload: bytes) -> str:
     """What a record that was refused counts as. One whose type cannot be read counts as a rating."""
-    return "watches" if subject_of(payload).type in (EventType.WATCH, EventType.UNWATCH) else "ratings"
+    return {"watch": "watches", "unwatch": "watches", "profile": "profiles"}.get(subject_of(payload).type, "ratings")
 
 
 def decode_versioned(decode: Callable[[bytes], _Record], payload: bytes, what: str, version: int) -> _Record:
@@ -184,8 +218,12 @@ def decode_event(payload: bytes, logged_ms: int, scale: Scale) -> Logged:
     try:
         return _decode_users_event(payload, logged_ms, scale)
     except InvalidEvent:
-        if subject_of(payload).type not in ("edit", "ban"):
+        if (record_type := subject_of(payload).type) not in ("edit", "ban", "profile"):
             raise
+    if record_type == "profile":
+        raw = decode_versioned(_decode_profile, payload, "event", EVENT_VERSION)
+        received_ms = _checked_receipt(raw.received_ms, logged_ms)
+        return checked_profile(raw.user_id, raw.fields, received_ms=received_ms, time_ms=raw.time_ms)
     change: Edit | Ban = decode_versioned(_decode_change, payload, "event", EVENT_VERSION)
     if not 0 <= change.time_ms <= logged_ms + DAY_MS:
         raise InvalidEvent(Reason.BAD_TIME, "time_ms", "is before 1970, or over a day ahead of the log's clock")
@@ -199,17 +237,22 @@ def _decode_users_event(payload: bytes, logged_ms: int, scale: Scale) -> Event:
     if len(payload) > MAX_EVENT_BYTES:
         raise InvalidEvent(Reason.MALFORMED, "event", f"is over {MAX_EVENT_BYTES} bytes")
     raw = decode_versioned(_decode_incoming, payload, "event", EVENT_VERSION)
-    received_ms = logged_ms if raw.received_ms is None else raw.received_ms
-    if not 0 <= received_ms <= logged_ms + DAY_MS:
-        raise InvalidEvent(Reason.BAD_TIME, "received_ms", "is before 1970, or over a day ahead of the log's clock")
     return checked_event(
         raw.type,
         raw.user_id,
         raw.movie_id,
         scale=scale,
-        received_ms=received_ms,
+        received_ms=_checked_receipt(raw.received_ms, logged_ms),
         rating=raw.rating,
         time_ms=raw.time_ms,
         kind=raw.kind,
         show=raw.show,
     )
+
+
+def _checked_receipt(received_ms: int | None, logged_ms: int) -> int:
+    if received_ms is None:
+        return logged_ms
+    if not 0 <= received_ms <= logged_ms + DAY_MS:
+        raise InvalidEvent(Reason.BAD_TIME, "received_ms", "is before 1970, or over a day ahead of the log's clock")
+    return received_ms

@@ -1,4 +1,4 @@
--- What each file of users said about each of them. NULL means that the file did not say.
+-- What each line of a file, and each event, said about a user. NULL means that it did not say.
 CREATE EXTERNAL TABLE user_profiles (
     user_id    STRING,
     age        INT,
@@ -7,10 +7,11 @@ CREATE EXTERNAL TABLE user_profiles (
     zip_code   STRING,
     country    STRING,
     other      MAP<STRING, STRING> COMMENT 'the other columns of the file, by their headers',
-    time_ms    BIGINT COMMENT 'when it was loaded',
+    time_ms    BIGINT COMMENT 'when the file was loaded, or the event happened',
     load       INT,
     source     INT,
     position   BIGINT,
+    changes    MAP<STRING, STRING> COMMENT 'the fields that an event set, as JSON. null clears one',
     segment    STRING
 )
 USING ORC

@@ -99,7 +99,7 @@ class LoadWriter:
         self._buffer("movie_edits", rows)
 
     def add_users_rows(self, subject: str, rows: pa.Table, *, duplicates: int = 0) -> None:
-        """Of bans, tags or users."""
+        """Of bans, tags, or profiles, which a file has as users."""
         rows = as_merged(rows, self._merges if subject == "tags" else (), self._erased)
         kept = rows.filter(pc.invert(self._are_erased(rows))) if self._erased else rows
         erased = {Reason.ERASED_USER.value: len(rows) - len(kept)} if len(kept) < len(rows) else {}

@@ -70,6 +70,7 @@ USER_PROFILES = pa.schema(
         ("other", pa.map_(pa.string(), pa.string())),
         ("time_ms", pa.int64()),
         *_ORIGIN,
+        ("changes", pa.map_(pa.string(), pa.string())),  # of an event, which has no other column; the values are JSON
     ]
 )
 
