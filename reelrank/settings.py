@@ -123,6 +123,7 @@ class WebSettings(BaseModel):
         None, pattern=r"^https?://[^\s?#]+$", description="The site's address as visitors know it, for links to it."
     )
     writes_per_minute: int = Field(120, ge=1, description="Rate limit on writes without the API key.")
+    access_log: bool = Field(False, description="Whether each request gets a line in the log.")
     trusted_proxies: Words = Field([], description="Addresses or CIDR ranges whose `X-Forwarded-` headers count.")
 
 
@@ -153,6 +154,7 @@ class Settings(
     store: str = Field(EMBEDDED, description="The serving store: `embedded`, or `hbase://HOST:9090`.")
     log: str = Field(EMBEDDED, description="The event log: `embedded`, or `kafka://HOST:9092,HOST:9092`.")
     db: SecretStr = Field(SecretStr(EMBEDDED), description="The SQL database: `embedded`, or a `postgresql://` URL.")
+    log_format: Literal["text", "json"] = Field("text", description="With `json`, each log line is one JSON object.")
     data_url: str = Field(
         "https://files.grouplens.org/datasets/movielens/ml-latest-small.zip", description="The zip that `demo` fetches."
     )

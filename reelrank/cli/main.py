@@ -8,7 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import click
 
@@ -16,8 +16,9 @@ from reelrank import __version__
 from reelrank.app import FEATURES, load_settings, open_runtime
 from reelrank.domain.errors import is_bug, short_reason
 from reelrank.feature import Lazy
+from reelrank.runtime import Runtime
+from reelrank.system import logs
 from reelrank.system.disk import is_from_full_disk
-from reelrank.system.repeats import Repeats
 from reelrank.system.supervisor import end_with_supervisor
 
 # By their module. Importing each on demand keeps Spark out of the rest.
@@ -61,6 +62,14 @@ class _Commands(click.Group):
             return super().invoke(ctx)
 
 
+class _Failure(click.ClickException):
+    def show(self, file: IO[Any] | None = None) -> None:
+        if logs.is_json():
+            logging.getLogger(__name__).error("Error: %s", self.message)
+        else:
+            super().show(file)
+
+
 @contextmanager
 def _as_messages() -> Iterator[None]:
     try:
@@ -71,9 +80,9 @@ def _as_messages() -> Iterator[None]:
         raise
     except Exception as error:
         if is_from_full_disk(error):  # whichever library met it
-            raise click.ClickException(f"{short_reason(error)}\n{_FULL_DISK_REMEDY}") from None
+            raise _Failure(f"{short_reason(error)}\n{_FULL_DISK_REMEDY}") from None
         if not is_bug(error):
-            raise click.ClickException(str(error)) from None
+            raise _Failure(str(error)) from None
         raise
 
 
@@ -83,7 +92,13 @@ def _as_messages() -> Iterator[None]:
 @click.pass_context
 def cli(context: click.Context, home: Path | None) -> None:
     """Exact, live movie ratings and rankings."""
-    context.obj = lambda patient, **flags: open_runtime(load_settings(home=home, **flags), patient=patient)
+
+    def runtime(patient: bool, **flags: Any) -> Runtime:
+        settings = load_settings(home=home, **flags)
+        logs.use_format(settings.log_format)
+        return open_runtime(settings, patient=patient)
+
+    context.obj = runtime
 
 
 def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
@@ -96,12 +111,8 @@ def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
 
 def main() -> None:
     sys.unraisablehook = _keep_interrupts
-    progress = logging.getLogger("reelrank")
-    progress.addHandler(handler := logging.StreamHandler())
-    handler.addFilter(Repeats())
-    progress.setLevel(logging.INFO)
-    progress.propagate = False
-    logging.getLogger().addHandler(logging.NullHandler())  # client libraries log each retry; we report the outcome
+    # The settings may yet ask for JSON, but a fault in them is to be told in it too.
+    logs.start_logging("json" if os.environ.get("REELRANK_LOG_FORMAT") == "json" else "text")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that cleanup runs
     end_with_supervisor()
     cli(prog_name="reelrank")

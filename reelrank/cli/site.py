@@ -11,6 +11,7 @@ from reelrank.console import current_runtime
 from reelrank.domain.errors import Unavailable
 from reelrank.identity import OtherSite
 from reelrank.ops.worker import run_worker, supervised_worker
+from reelrank.system.logs import as_line
 
 logger = logging.getLogger(__name__)
 
@@ -71,7 +72,7 @@ def up(host: str | None, port: int | None, workers: int | None, now: bool) -> No
 
 
 def _announce(address: str) -> None:
-    click.echo(f"reelrank is running at {address}")
+    click.echo(as_line(f"reelrank is running at {address}"))
 
 
 @click.command()

@@ -1,6 +1,5 @@
 """Runs reelrank commands as child processes, and stops them together."""
 
-import logging
 import os
 import signal
 import subprocess
@@ -15,8 +14,7 @@ from tempfile import TemporaryFile
 from typing import IO
 
 from reelrank.domain.errors import ReelrankError
-
-logger = logging.getLogger(__name__)
+from reelrank.system import logs
 
 STOP_SECONDS = 20
 _MESSAGE_LINES = 10
@@ -51,22 +49,21 @@ class Supervisor(AbstractContextManager["Supervisor"]):
             _close_input(child)
 
     def start(self, command: str, *arguments: str) -> None:
-        self._spawn(command, arguments, sys.stderr, None)
+        """What it prints joins the log."""
+        child = self._spawn(command, arguments, subprocess.PIPE if logs.is_json() else sys.stderr, None)
+        if child.stdout:
+            threading.Thread(target=_pass_on, args=[child.stdout], name=command, daemon=True).start()
 
     def run(self, command: str, *arguments: str) -> str:
         """Returns what it printed. Its progress is passed on; if it fails, its message is raised."""
-        last_lines: deque[str] = deque(maxlen=_MESSAGE_LINES)
         with TemporaryFile("w+") as output:
             child = self._spawn(command, arguments, output, subprocess.PIPE)
             assert child.stderr
-            with TextIOWrapper(child.stderr, errors="replace") as progress:
-                for line in progress:
-                    logger.info("%s", line.rstrip())
-                    last_lines.append(line)
+            last_lines = _pass_on(child.stderr)
             child.wait()
             output.seek(0)
             if status := self.reap(command):
-                _, has_message, message = "".join(["\n", *last_lines]).rpartition("\nError: ")
+                _, has_message, message = "\n".join(["", *last_lines]).rpartition("\nError: ")
                 message = message.strip() if has_message else f"`reelrank {command}` {ending(status)}."
                 raise CommandFailed(message, output.read())
             return output.read()
@@ -87,7 +84,7 @@ class Supervisor(AbstractContextManager["Supervisor"]):
         return status
 
     def _spawn(
-        self, command: str, arguments: Sequence[str], stdout: IO[str], stderr: int | None
+        self, command: str, arguments: Sequence[str], stdout: IO[str] | int, stderr: int | None
     ) -> subprocess.Popen[bytes]:
         self._children[command] = subprocess.Popen(
             [sys.executable, "-m", "reelrank", command, *arguments],
@@ -99,6 +96,12 @@ class Supervisor(AbstractContextManager["Supervisor"]):
             start_new_session=True,  # Ctrl-C reaches only us, and we stop each child once
         )
         return self._children[command]
+
+
+def _pass_on(output: IO[bytes]) -> Sequence[str]:
+    """Returns the last messages."""
+    with TextIOWrapper(output, errors="replace") as lines:
+        return deque((logs.pass_on(line.rstrip()) for line in lines), maxlen=_MESSAGE_LINES)
 
 
 def ending(status: int) -> str:

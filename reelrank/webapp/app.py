@@ -24,7 +24,7 @@ from reelrank.webapp.auth.sessions import Sessions
 from reelrank.webapp.backend import Backend
 from reelrank.webapp.pages import layout, look, movie_rankings, movie_ratings
 from reelrank.webapp.request import routing
-from reelrank.webapp.response import errors, headers, json_answers
+from reelrank.webapp.response import access_log, errors, headers, json_answers
 
 MAX_BODY_BYTES = 4 << 20  # unless a route sets its own
 
@@ -35,6 +35,7 @@ def build_app(runtime: Runtime) -> APIFlask:
     app.ensure_sync = lru_cache(1000)(app.ensure_sync)  # type: ignore[method-assign]
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, VALIDATION_ERROR_STATUS_CODE=400)
     app.extensions["reelrank"] = parts = Backend(runtime)
+    access_log.install(app, runtime.settings, parts.proxies)
     sessions = Sessions(runtime.database, runtime.home.sessions)
     visitors.install(app, visitors.signing_secret(runtime.database, runtime.home), sessions)
     _find_assets(app, [feature.package for feature in runtime.features], runtime.settings.template_folder)

@@ -49,7 +49,7 @@ def install(app: Flask, settings: WebSettings) -> None:
 def allow_origins(app: Flask, prefix: str, named: Sequence[str]) -> None:
     # Flask-CORS would take the brackets of an IPv6 address for a pattern.
     if origins := [re.compile(".*" if origin == "*" else f"{re.escape(origin)}$") for origin in named]:
-        exposed, paths = ["ETag", "Retry-After"], rf"^{prefix}(/.*)?$"
+        exposed, paths = ["ETag", "Retry-After", "X-Request-ID"], rf"^{prefix}(/.*)?$"
         # It would add a second Vary, and nginx before 1.23 reads only the last.
         CORS(app, resources=paths, origins=origins, expose_headers=exposed, max_age=3600, vary_header=False)
 
