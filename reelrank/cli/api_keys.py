@@ -18,7 +18,8 @@ def keys() -> None:
     "--scope",
     type=click.Choice(SCOPES, case_sensitive=False),
     required=True,
-    help="read: users' data. write: also votes and members' changes. admin: everything.",
+    help="read: users' data. write: also votes and members' changes. "
+    "editor: only the catalogue and moderation. admin: everything.",
 )
 @click.option("--rate", type=click.IntRange(1, 10**9), metavar="N", help="At most N requests a minute on each host.")
 @json_option

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property, lru_cache, partial
 from itertools import groupby
@@ -36,6 +36,8 @@ from reelrank.serving.schema.row_keys import key_parts
 from reelrank.serving.schema.timelines import Timeline, read_timelines
 from reelrank.serving.schema.user_rows import read_bans
 from reelrank.serving.store.base import NoSuchTable, Store
+
+Among = Collection[str] | None  # the ids of the only movies to give
 
 HISTORY_BYTES = 32 << 20  # that a view may remember
 
@@ -237,20 +239,21 @@ class LiveView:
         versions, hidden = self.versions(user_id, "votes"), self.fields().hidden
         return self.votes_from({key: version for key, version in versions.items() if key not in hidden})
 
-    def votes(self, user_id: str, limit: int, cursor: str | None = None) -> Page[Vote]:
+    def votes(self, user_id: str, limit: int, cursor: str | None = None, among: Among = None) -> Page[Vote]:
         """Newest first. Raises `BadCursor`."""
-        versions, following = self._newest(user_id, "votes", limit, cursor)
+        versions, following = self._newest(user_id, "votes", limit, cursor, among)
         return Page(self.votes_from(versions), following)
 
-    def listed(self, user_id: str, section: Section, limit: int, cursor: str | None = None) -> Page[Dated]:
+    def listed(
+        self, user_id: str, section: Section, limit: int, cursor: str | None = None, among: Among = None
+    ) -> Page[Dated]:
         """The latest of each movie, newest first. Raises `BadCursor`."""
-        versions, following = self._newest(user_id, section, limit, cursor)
+        versions, following = self._newest(user_id, section, limit, cursor, among)
         return Page([Dated(key, version_time_ms(version)) for key, version in versions.items()], following)
 
     def entry(self, user_id: str, section: Section, movie_id: str) -> int | None:
         """The version of their winning event, if they have any."""
-        entry = user_id, section, self.tables.aliases.get(movie_id, movie_id)
-        return user_rows.current_versions(self.tables[TableName.HISTORY], [entry]).get(entry)
+        return self._entries(user_id, section, [movie_id]).get(movie_id)
 
     def versions(self, user_id: str, section: Section) -> user_rows.Versions:
         return user_rows.read_versions(self.tables[TableName.HISTORY], user_id, section)
@@ -285,13 +288,22 @@ class LiveView:
         """Of the records that the stream has taken since the batch."""
         return sum((head.tally for head in self.heads), Tally())
 
+    def _entries(self, user_id: str, section: Section, movie_ids: Collection[str]) -> user_rows.Versions:
+        """Under the ids that were given, also where a movie has been merged into another."""
+        entries = {movie_id: (user_id, section, self.tables.aliases.get(movie_id, movie_id)) for movie_id in movie_ids}
+        versions = user_rows.current_versions(self.tables[TableName.HISTORY], set(entries.values()))
+        return {movie_id: versions[entry] for movie_id, entry in entries.items() if entry in versions}
+
     def _newest(
-        self, user_id: str, section: Section, limit: int, cursor: str | None
+        self, user_id: str, section: Section, limit: int, cursor: str | None, among: Among
     ) -> tuple[user_rows.Versions, str | None]:
         before = msgspec.structs.astuple(decode_cursor(cursor, _HistoryPlace)) if cursor else None
-        found = user_rows.read_newest(
-            self.tables[TableName.HISTORY], user_id, section, limit + 1, before, self.fields().hidden
-        )
+        history, hidden = self.tables[TableName.HISTORY], self.fields().hidden
+        if among is None:
+            found = user_rows.read_newest(history, user_id, section, limit + 1, before, hidden)
+        else:
+            shown = [movie_id for movie_id in among if self.tables.aliases.get(movie_id, movie_id) not in hidden]
+            found = user_rows.newest_of(self._entries(user_id, section, shown), limit + 1, before, hidden)
         if len(found) <= limit:
             return dict(found), None
         movie_id, version = found[limit - 1]

@@ -138,9 +138,15 @@ def read_newest(
         if len(places := np.flatnonzero((pack.versions >= oldest) & (pack.versions < newest))):
             ids = map(pack.movie_ids().__getitem__, places.tolist())
             versions.update(zip(ids, pack.versions[places].tolist(), strict=True))
+    return newest_of({**versions, **live}, count, before, left_out)
+
+
+def newest_of(
+    versions: Versions, count: int, before: tuple[int, str] | None, left_out: Set[str]
+) -> list[tuple[str, int]]:
     entries = (
         (version // CODES, movie_id, version)
-        for movie_id, version in {**versions, **live}.items()
+        for movie_id, version in versions.items()
         if are_present(version) and movie_id not in left_out
     )
     page = heapq.nlargest(count, (entry for entry in entries if entry[:2] < before) if before else entries)

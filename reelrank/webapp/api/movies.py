@@ -7,7 +7,7 @@ from pydantic import Field
 from reelrank.domain.errors import InvalidValue
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import MovieDetails, Ranked, RankingParameters, details, find_movie, ranked
-from reelrank.webapp.request.parameters import MAX_LIMIT, Limit, Parameters, Text
+from reelrank.webapp.request.parameters import Limit, Parameters, Text, listed_ids
 from reelrank.webapp.response.json_answers import PagedResults, Results, documented, json_response
 
 movies_api = APIBlueprint("movies", __name__, url_prefix="/api")
@@ -41,9 +41,7 @@ def find_movies(asked: MovieSearch) -> Response:
     """Movies by title, best match first, or by id."""
     if (asked.q and asked.ids) or not ("q" in request.args or "ids" in request.args):
         raise InvalidValue("q or ids", "is required, and not both")
-    movie_ids = [movie_id.strip() for listed in asked.ids for movie_id in listed.split(",")]
-    if len(movie_ids) > MAX_LIMIT:
-        raise InvalidValue("ids", f"may list at most {MAX_LIMIT} movies")
+    movie_ids = listed_ids("ids", asked.ids)
     view = live_view()
     found = view.search(asked.q, asked.limit) if asked.q else view.movies(movie_ids)
     return json_response(Results([details(view, rated) for rated in found]))

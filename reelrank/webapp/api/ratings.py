@@ -65,7 +65,7 @@ def withdraw_rating(user_id: str, movie_id: str, asked: When) -> Response:
 def get_user_ratings(user_id: str, asked: Paging) -> Response:
     """A user's current ratings, newest first."""
     view = live_view()
-    (votes, following), fields = view.votes(clean_user_id(user_id), asked.limit, asked.cursor), view.fields()
+    (votes, following), fields = view.votes(clean_user_id(user_id), *asked.page()), view.fields()
     return json_response(PagedResults([_shown(vote, fields) for vote in votes], following))
 
 

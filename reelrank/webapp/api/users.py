@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import msgspec
-from flask import Response
+from flask import Response, request
 from pydantic import Field
 
 from reelrank.domain.events import Event, Section
@@ -11,16 +11,24 @@ from reelrank.domain.ids import clean_user_id
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import format_timestamp
 from reelrank.serving.catalogue.movie_fields import MovieFields
+from reelrank.serving.queries import Among
 from reelrank.webapp.auth.access import limit_api_write
 from reelrank.webapp.backend import backend, live_view
-from reelrank.webapp.request.parameters import Limit, Parameters
+from reelrank.webapp.request.parameters import MAX_LIMIT, Limit, Parameters, listed_ids
 from reelrank.webapp.response.json_answers import PagedResults, Receipt, json_response
 from reelrank.webapp.voting import record
 
 
 class Paging(Parameters):
-    limit: Limit = 100
+    limit: Limit | None = Field(None, description="By default 100, or with `movie_ids` all of those.")
     cursor: str = ""
+    movie_ids: list[str] = Field([], description=f"Only these, separated by commas: up to {MAX_LIMIT:,}.")
+
+    def page(self) -> tuple[int, str, Among]:
+        """An empty `movie_ids` is a grid without movies, and does not ask for all."""
+        if "movie_ids" not in request.args:
+            return self.limit or 100, self.cursor, None
+        return self.limit or MAX_LIMIT, self.cursor, listed_ids("movie_ids", self.movie_ids)
 
 
 class When(Parameters):
@@ -44,7 +52,7 @@ def accept(events: Sequence[Event], scale: Scale | None = None) -> Response:
 
 def list_section(user_id: str, section: Section, asked: Paging) -> Response:
     view = live_view()
-    entries, following = view.listed(clean_user_id(user_id), section, asked.limit, asked.cursor)
+    entries, following = view.listed(clean_user_id(user_id), section, *asked.page())
     fields = view.fields()
     movies = [DatedMovie(key, title_of(fields, key), format_timestamp(time_ms)) for key, time_ms in entries]
     return json_response(PagedResults(movies, following))

@@ -15,8 +15,9 @@ from reelrank.webapp.auth.visitors import known_visitor, refuse_unchecked_member
 from reelrank.webapp.backend import backend
 from reelrank.webapp.request.clients import is_direct, subscriber
 
-# `open` is for anyone. So is `public`, unless the setting `public_reads` is off. `operator` is `admin` for a browser.
-Access = Literal["open", "public", "operator"] | Scope
+# `open` is for anyone. So is `public`, unless the setting `public_reads` is off.
+# `operator` is `admin` for a browser, and `editor_page` is `editor` for one.
+Access = Literal["open", "public", "operator", "editor_page"] | Scope
 View = TypeVar("View", bound=Callable[..., Any])
 
 _SETTINGS_KEY = Key("api_key", "admin")
@@ -51,7 +52,9 @@ def install(app: Flask, keys: KeyRing) -> None:
         if access == "public":
             _require_reader()
         elif access == "operator":
-            _require_operator()
+            _require_in_browser("admin", "operators")
+        elif access == "editor_page":
+            _require_in_browser("editor", "editors")
         else:
             require_scope(access)
 
@@ -140,17 +143,17 @@ def _require_reader() -> None:
         raise Unauthorized(message, www_authenticate=WWWAuthenticate("Bearer"))
 
 
-def _require_operator() -> None:
+def _require_in_browser(scope: Scope, people: str) -> None:
     """A browser asks for the key as a password, and its forms need their `csrf_token`."""
     if key := bearer_key():
-        return _check_scope(key, "admin")  # no other site can make a browser send this header
+        return _check_scope(key, scope)  # no other site can make a browser send this header
     if not has_keys():
         if not is_direct(request):
             raise Forbidden(_NO_KEY_YET)
-    elif not ((key := _password_key()) and key.allows("admin")):
+    elif not ((key := _password_key()) and key.allows(scope)):
         raise Unauthorized(
-            "This page is for operators. Sign in with your name, and an admin API key as the password.",
-            www_authenticate=WWWAuthenticate("Basic", {"realm": "reelrank operators", "charset": "UTF-8"}),
+            f"This page is for {people}. Sign in with your name, and an {scope} API key as the password.",
+            www_authenticate=WWWAuthenticate("Basic", {"realm": f"reelrank {people}", "charset": "UTF-8"}),
         )
     if request.method not in ("GET", "HEAD") and not _has_csrf_token():
         raise BadRequest(_STALE_FORM)

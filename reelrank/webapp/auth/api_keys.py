@@ -17,9 +17,10 @@ from reelrank.domain.errors import Conflict, InvalidValue, Unavailable, Unknown
 from reelrank.domain.times import now_ms
 from reelrank.system.files import JsonFile
 
-Scope = Literal["read", "write", "admin"]  # each includes those before it
+Scope = Literal["read", "write", "editor", "admin"]
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 
+_INCLUDED: dict[Scope, tuple[Scope, ...]] = {"write": ("read",), "admin": SCOPES}
 _NAME = re.compile(r"\w[\w.@ -]{0,99}")
 _USE_MS = 60_000  # a key's last use is no more exact than this
 
@@ -33,7 +34,7 @@ class Key(msgspec.Struct, frozen=True):
     revoked_ms: int | None = None
 
     def allows(self, scope: Scope) -> bool:
-        return SCOPES.index(self.scope) >= SCOPES.index(scope)
+        return scope == self.scope or scope in _INCLUDED.get(self.scope, ())
 
 
 Keys = dict[str, Key]  # by hash; revoked ones stay, so that revoking the last does not open the site

@@ -40,6 +40,14 @@ class Parameters(BaseModel):
         return name in cls.model_fields and get_origin(cls.model_fields[name].annotation) is list
 
 
+def listed_ids(name: str, values: Iterable[str]) -> list[str]:
+    """Of a parameter that separates them by commas, and may be repeated."""
+    movie_ids = [movie_id for value in values for movie_id in map(str.strip, value.split(",")) if movie_id]
+    if len(movie_ids) > MAX_LIMIT:
+        raise InvalidValue(name, f"may list at most {MAX_LIMIT} movies")
+    return movie_ids
+
+
 def refuse_unknown(names: Iterable[str], known: Collection[str]) -> None:
     """One that begins with `_` is the caller's own, such as a number that defeats a cache."""
     for name in names:

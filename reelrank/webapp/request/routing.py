@@ -11,7 +11,7 @@ from werkzeug.routing import BaseConverter
 from reelrank.webapp.request.clients import Proxies
 
 _JSON_PATHS = ("/api/", "/healthz", "/livez", "/openapi.json")
-_MAX_ADDRESS_BYTES = 8190
+_MAX_ADDRESS_BYTES = 48_000  # room for a thousand UUIDs
 
 
 class _IdConverter(BaseConverter):

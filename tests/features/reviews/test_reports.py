@@ -1,6 +1,7 @@
 """Helpful marks, reports, and the operator's answers to them."""
 
 from reelrank.features.reviews.of_user import erase_reviews
+from reelrank.webapp.auth.api_keys import create_key
 from tests.features.reviews.support import KEY, Visitor, client_for, decide, listed, listed_ids, meta, post, queue
 
 
@@ -68,6 +69,17 @@ def test_a_strangers_report_to_the_api_is_one_of_three_and_a_restore_sticks(eith
     decide(plain, review_id, "restore")
     assert not shown_after(client_for(either_db, api_key="key", review_keyless_report_hides=True), 1)
     assert plain.post("/reviews/99/report").status_code == 404
+
+
+def test_an_editor_moderates_with_a_key_that_opens_nothing_else(settings, runtime):
+    client = client_for(settings, api_key="key", review_writes_need_key=True)
+    review_id = post(client, headers=KEY)
+    key = create_key(runtime.database, "ann", "editor")
+    assert client.put(f"/reviews/{review_id}/report", headers={"Authorization": f"Bearer {key}"}).status_code == 204
+    assert not listed(client)
+    assert client.put(f"/reviews/{review_id}/helpful", headers={"Authorization": f"Bearer {key}"}).status_code == 403
+    pages = {path: client.get(path, auth=("Ann", key)).status_code for path in ("/moderation", "/dashboard")}
+    assert pages == {"/moderation": 200, "/dashboard": 401}
 
 
 def test_without_keys_only_a_local_report_hides_at_once(settings):

@@ -36,14 +36,23 @@ ROUTES = {
         PUT /api/users/USER_ID/dismissed/MOVIE_ID; DELETE /api/users/USER_ID/dismissed/MOVIE_ID
         POST /api/users/USER_ID/merge; POST /api/users/USER_ID/sign-in
     """,
-    "admin": """
+    "editor": """
         PATCH /api/movies/MOVIE_ID; GET /api/movies/MOVIE_ID/history
         POST /api/movies/MOVIE_ID/merge; DELETE /api/movies/MOVIE_ID/merge
-        PUT /api/users/USER_ID/ban; DELETE /api/users/USER_ID/ban; DELETE /api/users/USER_ID
         GET /edit; POST /edit; GET /edit/new; GET /moderation; POST /moderation/REVIEW_ID
+    """,
+    "admin": """
+        PUT /api/users/USER_ID/ban; DELETE /api/users/USER_ID/ban; DELETE /api/users/USER_ID
         GET /dashboard; GET /dashboard/data; POST /dashboard/alerts; GET /metrics
         POST /dashboard/dismissals; POST /dashboard/experiments
     """,
+}
+ADMITTED = {
+    "public": {"read", "write", "editor", "admin"},  # once public reads are closed
+    "read": {"read", "write", "admin"},
+    "write": {"write", "admin"},
+    "editor": {"editor", "admin"},
+    "admin": {"admin"},
 }
 TABLE = {route.strip(): least for least, text in ROUTES.items() for route in re.split("[;\n]", text) if route.strip()}
 
@@ -66,13 +75,13 @@ def test_each_scope_gets_just_its_own_routes(new_client, published, worker, publ
     for route, least in TABLE.items():
         method, path = route.replace("FILENAME", "site.css").split()
         path = re.sub("[A-Z]+_ID", "1", path)
-        least = {"open": None, "public": None if public_reads else "read"}.get(least, least)
+        is_open = least == "open" or (least == "public" and public_reads)
         for name, key in keys.items():
             status = client.open(
                 path, method=method, headers={"Authorization": f"Bearer {key}"} if key else {}
             ).status_code
             found[route, name] = status if status in (401, 403) or status >= 500 else "let in"
-            is_enough = least is None or (name in SCOPES and SCOPES.index(name) >= SCOPES.index(least))
+            is_enough = is_open or name in ADMITTED[least]
             expected[route, name] = "let in" if is_enough else 403 if name in SCOPES else 401
     assert found == expected
 
@@ -85,7 +94,7 @@ def test_without_keys_no_scope_is_open_to_another_name_or_through_a_proxy(new_cl
     forwarded |= {"Forwarded": "for=192.0.2.1", "Via": "1.1 proxy"}
     indirect = [{"HTTP_HOST": host} for host in hosts] + [{"REMOTE_ADDR": "192.0.2.1"}]
     indirect += [{f"HTTP_{name.upper().replace('-', '_')}": value} for name, value in forwarded.items()]
-    for route in (route for route, least in TABLE.items() if least in SCOPES):
+    for route in (route for route, least in TABLE.items() if least not in ("open", "public")):
         method, path = re.sub("[A-Z]+_ID", "1", route).split()
         for environ in indirect:
             answer = client.open(path, method=method, environ_overrides=environ)

@@ -26,7 +26,7 @@ def current_editor() -> Editor:
 
 
 @blueprint.patch("")
-@documented(blueprint, Receipt, status=202, takes=MovieChanges, access="admin")
+@documented(blueprint, Receipt, status=202, takes=MovieChanges, access="editor")
 def edit_movie(movie_id: str) -> Response:
     """Change some of a movie's fields. With a title, it adds a movie that is unknown."""
     current_editor().change(movie_id, read_object())
@@ -34,7 +34,7 @@ def edit_movie(movie_id: str) -> Response:
 
 
 @blueprint.post("/merge")
-@documented(blueprint, Receipt, status=202, takes=Merge, access="admin", errors=[409])
+@documented(blueprint, Receipt, status=202, takes=Merge, access="editor", errors=[409])
 def merge_movie(movie_id: str) -> Response:
     """Make this id stand for another movie. The counts join at the next batch."""
     current_editor().merge(movie_id, read_merge())
@@ -42,7 +42,7 @@ def merge_movie(movie_id: str) -> Response:
 
 
 @blueprint.delete("/merge")
-@documented(blueprint, Receipt, status=202, access="admin")
+@documented(blueprint, Receipt, status=202, access="editor")
 def unmerge_movie(movie_id: str) -> Response:
     """Undo a merge. The counts part at the next batch."""
     current_editor().unmerge(movie_id)
@@ -51,7 +51,7 @@ def unmerge_movie(movie_id: str) -> Response:
 
 @blueprint.get("/history")
 @blueprint.input(Latest, location="query", arg_name="asked")
-@documented(blueprint, Results[PastEdit], access="admin")
+@documented(blueprint, Results[PastEdit], access="editor")
 def get_movie_history(movie_id: str, asked: Latest) -> Response:
     """Who changed what, newest first."""
     return json_response(Results(past_edits(backend().database, clean_movie_id(movie_id), asked.limit)))

@@ -40,7 +40,7 @@ class Choice(Parameters):
 
 @blueprint.get("")
 @blueprint.input(Choice, location="query", arg_name="asked")
-@needs("operator")
+@needs("editor_page")
 def desk(asked: Choice) -> str:
     if asked.movie_id:
         movie = current_editor().known(asked.movie_id)
@@ -60,7 +60,7 @@ def desk(asked: Choice) -> str:
 
 
 @blueprint.get("/new")
-@needs("operator")
+@needs("editor_page")
 def new() -> str:
     """It suggests the number after the highest id that is one."""
     added = (edit.movie_id for edit in past_edits(backend().database, None, _EDITS))
@@ -69,7 +69,7 @@ def new() -> str:
 
 
 @blueprint.post("")
-@needs("operator")
+@needs("editor_page")
 def save() -> ResponseReturnValue:
     editor, form = current_editor(), request.form
     movie = None if form.get("action") == "add" else editor.known(form.get("movie_id", ""))

@@ -22,6 +22,7 @@ from reelrank.features.reviews.routes.callers import (
 from reelrank.features.reviews.rules import MAX_ID, NewReview, checked, clean_product_id
 from reelrank.features.reviews.writing import add_review, mark_helpful
 from reelrank.webapp.api.bodies import read_item
+from reelrank.webapp.auth.access import has_scope
 from reelrank.webapp.backend import backend
 from reelrank.webapp.request.parameters import ANY_CASE, Limit, Parameters
 from reelrank.webapp.response.json_answers import documented, json_response
@@ -100,9 +101,10 @@ def put_helpful(review_id: int) -> Response:
 @blueprint.route(f"/{REVIEW_ID}/report", methods=["PUT", "POST"], strict_slashes=False)
 @documented(blueprint, None, status=204)
 def put_report(review_id: int) -> Response:
-    """Bring a review before an operator. A trusted caller, or enough others, also hide it meanwhile."""
-    admit_write()
-    if is_trusted() or review_settings().review_keyless_report_hides:
+    """Bring a review before an operator. An editor, a trusted caller or enough others also hide it meanwhile."""
+    if not (is_editor := has_scope("editor")):
+        admit_write()
+    if is_editor or is_trusted() or review_settings().review_keyless_report_hides:
         moderation.hide(backend().database, review_id)
     else:
         take_report(review_id)

@@ -1,4 +1,4 @@
-"""The operator's page: what was reported, and the responses to reviews."""
+"""The moderators' page: what was reported, and the responses to reviews."""
 
 from contextlib import suppress
 from typing import Any, Literal
@@ -41,7 +41,7 @@ class Selection(Parameters):
 
 @blueprint.get("")
 @blueprint.input(Selection, location="query", arg_name="asked")
-@needs("operator")
+@needs("editor_page")
 def show(asked: Selection) -> str:
     if asked.product_id:
         condition = reviews.c.product_id == clean_product_id(asked.product_id)
@@ -52,7 +52,7 @@ def show(asked: Selection) -> str:
 
 @blueprint.post(f"/{REVIEW_ID}")
 @blueprint.input(Selection, location="query", arg_name="asked")
-@needs("operator")
+@needs("editor_page")
 def decide(review_id: int, asked: Selection) -> ResponseReturnValue:
     database, decision = backend().database, request.form.get("decision")
     if decision not in _OUTCOMES:
