@@ -11,9 +11,9 @@ from typing import Any, get_args
 import click
 
 from reelrank.console import current_runtime, json_option, one_line, print_json, print_result, print_tallies
+from reelrank.data_prep.detect.data_files import FORMAT_CHOICES
 from reelrank.data_prep.enrichment import job
 from reelrank.data_prep.enrichment.cache import Outcome
-from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.load.preview import Preview
 from reelrank.data_prep.load.recorded_ingest import recorded_ingest, recorded_topic_ingest
 from reelrank.data_prep.load.topic import TOPIC_SCHEME
@@ -36,7 +36,7 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the flags of `ReadOptions`, and passes them on as `options`, whose `kinds` are still the default."""
 
     @click.option(
-        "--format", type=click.Choice(list(FORMATS), case_sensitive=False), help="Read only files of this format."
+        "--format", type=click.Choice(FORMAT_CHOICES, case_sensitive=False), help="Read only files of this format."
     )
     @click.option("--scale", metavar="MIN:MAX:STEP", help="The files' rating scale.  [default: their format's]")
     @click.option("--rescale", is_flag=True, help="Convert the ratings from the files' scale to the home's.")

@@ -4,6 +4,7 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from typing import Self
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -34,17 +35,21 @@ class TextFile:
     @cached_property
     def head(self) -> list[str]:
         """The first lines, to recognise a format by. Any file has them, whatever its bytes."""
-        with self._open(errors="replace") as file:
-            return file.read(_HEAD_LENGTH).removeprefix("\ufeff").split("\n")[:HEAD_LINES]
+        return self.first_lines(_HEAD_LENGTH)[:HEAD_LINES]
 
     @cached_property
     def filled_head(self) -> list[str]:
         """Those of the first lines that are not blank, trimmed."""
         return [trimmed for line in self.head if (trimmed := line.strip())]
 
-    def without_head(self) -> "TextFile":
+    def first_lines(self, length: int) -> list[str]:
+        """Those in so many characters."""
+        with self._open(errors="replace") as file:
+            return file.read(length).removeprefix("\ufeff").split("\n")
+
+    def without_head(self) -> Self:
         """A copy to keep until its turn comes: the heads of thousands of files add up."""
-        return TextFile(self.source, self._encoding, is_implied=self._is_implied, choices=self.choices)
+        return type(self)(self.source, self._encoding, is_implied=self._is_implied, choices=self.choices)
 
     def text(self, longest: int) -> str | None:
         """All of it, unless it has more characters than that."""

@@ -20,15 +20,16 @@ from reelrank.data_prep.validate.matching import CatalogueIndex
 from reelrank.data_prep.validate.row_reader import FileReader
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
-from tests.data_prep import formats
+from tests.data_prep import containers, formats
+from tests.data_prep.containers.test_conversion import ARRAYS, RATINGS, workbook
 from tests.data_prep.formats.suite import AnyFormatSuite
-from tests.data_prep.sources.test_conversion import ARRAYS, RATINGS, workbook
 from tests.data_prep.support import MOVIELENS, write
 
 LONG_RUN = int(os.environ.get("REELRANK_TEST_FUZZ", "0"))
 SUITES = [
     suite()
-    for module in pkgutil.iter_modules(formats.__path__, f"{formats.__name__}.")
+    for package in (formats, containers)
+    for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}.")
     for name, suite in vars(import_module(module.name)).items()
     if name.startswith("Test") and issubclass(suite, AnyFormatSuite)
 ]

@@ -1,15 +1,14 @@
 """Which format a file is in: of those that recognise it, the one that explains the most of its columns."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
 from typing import NamedTuple
 
+from reelrank.data_prep.detect.tables import CONTAINERS, Table
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.registry import BUILT_IN, FORMATS
 from reelrank.data_prep.options import IGNORE, ReadOptions, places_of
 from reelrank.data_prep.parse.column_mapping import ColumnUse, Doubt
-from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import ReelrankError
 
@@ -51,16 +50,11 @@ class Candidate(NamedTuple):
             )
 
 
-def text_opener(source: Source, options: ReadOptions) -> Callable[[str], TextFile]:
-    """From a format's encoding to the file in it, unless the user names another."""
-    is_implied = not options.encoding
-    return cache(lambda own: TextFile(source, options.encoding or own, is_implied=is_implied, choices=options.columns))
-
-
-def candidates(as_text: Callable[[str], TextFile], options: ReadOptions) -> list[Candidate]:
+def candidates(as_text: Table, options: ReadOptions) -> list[Candidate]:
     """Best first. A plugin, or a format that goes by the shape of the lines, has no rivals."""
-    if options.format:
-        format = FORMATS[options.format]
+    if options.format in CONTAINERS and not isinstance(as_text("utf-8"), CONTAINERS[options.format]):
+        return []
+    if format := FORMATS.get(options.format or ""):
         return [_candidate(format, text, options)] if format.can_read(text := as_text(format.encoding)) else []
     formats = iter(FORMATS.values())
     if (first := next((one for one in formats if one.recognises(as_text(one.encoding))), None)) is None:
@@ -71,7 +65,7 @@ def candidates(as_text: Callable[[str], TextFile], options: ReadOptions) -> list
     return sorted(found, key=lambda candidate: candidate.merit, reverse=True)
 
 
-def _rivals(formats: Iterator[Format], as_text: Callable[[str], TextFile], options: ReadOptions) -> Iterator[Candidate]:
+def _rivals(formats: Iterator[Format], as_text: Table, options: ReadOptions) -> Iterator[Candidate]:
     for format in formats:
         with suppress(ReelrankError):  # such as two columns of one name, which only that format wants
             if format.recognises(text := as_text(format.encoding)):
@@ -82,5 +76,8 @@ def _candidate(format: Format, text: TextFile, options: ReadOptions) -> Candidat
     use = format.column_use(text)
     doubts = use.doubts(format.subject, text.choices) if use and format in BUILT_IN else ()
     # Naming a catalogue's format says that its ratings are nobody's, and --as-of that no column dates the rows.
-    answered = {"rating": bool(options.format) and format.subject != "ratings", "date": options.as_of_ms is not None}
+    answered = {
+        "rating": options.format == format.name and format.subject != "ratings",
+        "date": options.as_of_ms is not None,
+    }
     return Candidate(format, text, use, [doubt for doubt in doubts if not answered.get(doubt.field)])

@@ -2,7 +2,6 @@
 
 import logging
 import re
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from fnmatch import fnmatchcase
@@ -10,28 +9,30 @@ from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple
 
-from reelrank.data_prep.detect.best_format import Candidate, candidates, text_opener
+from reelrank.data_prep.detect.best_format import Candidate, candidates
+from reelrank.data_prep.detect.tables import CONTAINERS, Table, tables_in
 from reelrank.data_prep.formats.base import Format
-from reelrank.data_prep.formats.json_arrays import is_json_array, write_arrays
 from reelrank.data_prep.formats.letterboxd import Letterboxd
 from reelrank.data_prep.formats.personal_exports import PersonalTable
-from reelrank.data_prep.formats.registry import BUILT_IN, FORMATS
+from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import IGNORE, ReadOptions
+from reelrank.data_prep.parse.records import Records
 from reelrank.data_prep.sources.archives import ARCHIVE_SUFFIXES
 from reelrank.data_prep.sources.paths import Source, joined, open_sources
-from reelrank.data_prep.sources.workbooks import SUFFIXES, is_workbook, write_sheets
+from reelrank.data_prep.sources.workbooks import SUFFIXES
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import ReelrankError
 
 logger = logging.getLogger(__name__)
 
+FORMAT_CHOICES = [*FORMATS, *CONTAINERS]
 MOST_SEPARATE_FILES = 100  # of a joinable format, in one folder
 
 _LONGEST_HEADER = 50_000
 _EXCERPT = re.compile(r"(.*/(?:ratings|links))_small\.csv(?:\.gz)?")
 _USUAL_NAMES = {
     *(name for format in FORMATS.values() for name in format.file_names),
-    *(f"ratings{suffix}" for suffix in (".json", *SUFFIXES)),
+    *(f"ratings{suffix}" for suffix in (".json", ".jsonl", ".ndjson", ".parquet", *SUFFIXES)),
 }
 
 
@@ -45,35 +46,35 @@ class DataFile(NamedTuple):
 
 
 @contextmanager
-def open_data_files(paths: Sequence[Path], options: ReadOptions) -> Iterator[tuple[list[DataFile], list[str]]]:
+def open_data_files(paths: Sequence[Path | Source], options: ReadOptions) -> Iterator[tuple[list[DataFile], list[str]]]:
     """The files to read, at least one, and the names of those skipped."""
-    if options.format and options.format not in FORMATS:
-        raise ReelrankError(f"There is no format {options.format!r}. Choose from {', '.join(FORMATS)}.")
+    if options.format and options.format not in FORMAT_CHOICES:
+        raise ReelrankError(f"There is no format {options.format!r}. Choose from {', '.join(FORMAT_CHOICES)}.")
     with open_sources(paths) as sources, ExitStack() as held:
         files, skipped = sort_out(sources, options, held)
         for name, reason in skipped:
             logger.info("Skipped %s: %s", name, reason)
         if not files:
-            named = [FORMATS[options.format]] if options.format else []
-            raise ReelrankError(f"Found nothing to read in {', '.join(map(str, paths))}. {_expectation(named)}")
+            where = ", ".join(path.name if isinstance(path, Source) else str(path) for path in paths)
+            raise ReelrankError(f"Found nothing to read in {where}. {_expectation(_named(options))}")
         yield files if options.encoding else list(_joined_if_many(files)), [name for name, _ in skipped]
 
 
 def sort_out(
-    sources: Sequence[Source], options: ReadOptions, held: ExitStack | None = None
+    sources: Sequence[Source], options: ReadOptions, held: ExitStack
 ) -> tuple[list[DataFile], list[tuple[str, str]]]:
-    """The files to read, and the others' names with the reasons. Workbooks and JSON need `held`, to keep their CSV."""
+    """The files to read, and the others' names with the reasons. They can be read for as long as `held` is."""
     names = {source.name.removesuffix(".gz") for source in sources}
     files, skipped = [], []
     unfollowed = [*options.columns.headers.items(), *((IGNORE, header) for header in options.columns.ignored)]
     for whole in sources:
-        tables = _why_unwanted(whole, names) or (_tables_in(whole, options, held) if held else [whole])
+        tables = _why_unwanted(whole, names) or _tables_in(whole.partitioned(), options, held)
         if isinstance(tables, str):
             skipped.append((whole.name, tables))
             continue
-        for source in tables:
-            if isinstance(candidate := _recognise(source, options), str):
-                skipped.append((source.name, candidate))
+        for table in tables:
+            if isinstance(candidate := _recognise(table, options), str):
+                skipped.append((table("utf-8").name, candidate))
             else:
                 unfollowed = [choice for choice in unfollowed if not candidate.follows(*choice)]
                 candidate.refuse_if_in_doubt()
@@ -87,18 +88,10 @@ def sort_out(
     return _with_current_ratings(files), skipped
 
 
-def _tables_in(source: Source, options: ReadOptions, held: ExitStack) -> list[Source] | str:
-    """Itself, unless it is a workbook or a JSON array that no plugin wants. Or else why it is skipped."""
-    as_text = text_opener(source, options)
-    is_book = is_workbook(source)
-    if not (is_book or is_json_array(as_text("utf-8"))):
-        return [source]
-    plugins = (format for format in FORMATS.values() if format not in BUILT_IN)
-    if any(one.recognises(as_text(one.encoding)) for one in plugins):
-        return [source]
-    folder = Path(held.enter_context(tempfile.TemporaryDirectory(prefix="reelrank-")))
+def _tables_in(source: Source, options: ReadOptions, held: ExitStack) -> list[Table] | str:
+    """Or else why it is skipped."""
     try:
-        return source.converted(write_sheets(source, folder) if is_book else write_arrays(as_text("utf-8"), folder))
+        return tables_in(source, options, held)
     except ReelrankError as error:
         if _must_be_read(source):
             raise
@@ -138,6 +131,11 @@ def _why_unwanted(source: Source, names: set[str]) -> str | None:
     """Whatever the user named is wanted."""
     if source.inner_path is None:
         return None
+    if "_delta_log" in source.inner_path.parts:
+        raise ReelrankError(
+            f"{source.name} is part of a Delta table, whose files also hold its deleted rows. "
+            "Write the table out as plain Parquet."
+        )
     if source.is_clutter:
         return "not data"
     if source.name.lower().endswith(ARCHIVE_SUFFIXES):
@@ -152,24 +150,33 @@ def _why_unwanted(source: Source, names: set[str]) -> str | None:
     return None
 
 
-def _recognise(source: Source, options: ReadOptions) -> Candidate | str:
+def _recognise(as_text: Table, options: ReadOptions) -> Candidate | str:
     """Or else why it is skipped."""
-    as_text = text_opener(source, options)
+    source = as_text("utf-8").source
     if found := candidates(as_text, options):
         best = found[0]
         is_stray = len(found) == 1 and isinstance(best.format, PersonalTable) and not _must_be_read(source)
         if is_stray and not options.user:
             return "it looks like one person's ratings, which are read with --user"
         return (source.inner_path is not None and best.format.why_unwanted(best.text)) or best
-    formats = [FORMATS[options.format]] if options.format else list(FORMATS.values())
+    formats = _named(options) or list(FORMATS.values())
     named_like = [format for format in formats if source.file_name in format.file_names]
     if source.inner_path is None or named_like or (_must_be_read(source) and not options.format):
         text = as_text(formats[-1].encoding)
-        raise NotRecognised(f"{source.name} {_diagnosis(text, formats if options.format else named_like)}")
+        raise NotRecognised(f"{source.name} {_diagnosis(text, _named(options) or named_like)}")
     return "format not recognised"
 
 
+def _named(options: ReadOptions) -> list[Format]:
+    return [format for format in FORMATS.values() if format.name == options.format]
+
+
 def _diagnosis(file: TextFile, likely: list[Format]) -> str:
+    if isinstance(file, Records):
+        return (
+            f"lacks the columns of a known format: it has {', '.join(file.sample[0])[:200]!r}. "
+            f"{_expectation(likely, 'columns')} If a column goes by another name, give --column FIELD=HEADER."
+        )
     if not file.filled_head:
         return "is empty. Export or download it again."
     first_line = file.filled_head[0]
@@ -177,8 +184,6 @@ def _diagnosis(file: TextFile, likely: list[Format]) -> str:
         return (
             "is a spreadsheet's workbook that cannot be read here. Save the sheet as CSV (UTF-8), and name that file."
         )
-    if first_line.startswith("PAR1"):
-        return f"is Parquet, which is read if it has the columns of a ratings table: {FORMATS['ratings'].example}."
     if any("\0" in line for line in file.head):
         return "is binary, or text in another encoding. Save it as CSV, or add --encoding utf-16 if it is that."
     if max(map(len, file.head)) > _LONGEST_HEADER:
@@ -191,6 +196,6 @@ def _diagnosis(file: TextFile, likely: list[Format]) -> str:
     )
 
 
-def _expectation(likely: list[Format]) -> str:
+def _expectation(likely: list[Format], what: str = "a first line") -> str:
     formats = likely or [FORMATS["ratings"], FORMATS["movies"]]
-    return f"Expected a first line such as {' or '.join(format.example for format in formats)}."
+    return f"Expected {what} such as {' or '.join(format.example for format in formats)}."

@@ -67,7 +67,7 @@ class KaggleCredits(TableFormat):
         layout = super().layout(file)
         if layout is None or len(list(filter(None, layout.names))) == len(self.required):
             return layout
-        has_objects = any("[{" in line for line in file.head[layout.header_line :])
+        has_objects = any("[{" in cell for row in layout.first_rows(file) for cell in row)
         return layout if has_objects and layout.keys.isdisjoint((*MOVIE_ID, *TITLE)) else None
 
 
@@ -98,7 +98,7 @@ def _has_own_ids(file: TextFile, layout: Layout) -> bool:
 
 def _rejoined(rows: pa.Table, layout: Layout) -> pa.Table:
     """A few overviews have a line break and no quotes. Two short lines that add up to a row are one."""
-    if rows["fault"].null_count == len(rows):
+    if rows["fault"].index(TOO_FEW_CELLS).as_py() < 0:
         return rows
     whole: list[dict[str, Any]] = []
     for row in rows.select(["position", "raw", "fault"]).to_pylist():

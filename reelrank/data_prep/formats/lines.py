@@ -9,7 +9,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import Format
-from reelrank.data_prep.parse.cells import NO_TEXT, trimmed
+from reelrank.data_prep.parse.cells import NO_TEXT
+from reelrank.data_prep.parse.delimited import filled_lines
 from reelrank.data_prep.text import TextFile
 
 
@@ -28,14 +29,6 @@ class LineFormat(Format):
 def mostly_match(pattern: str, lines: Sequence[str]) -> bool:
     """By majority, so that a bad row costs only itself."""
     return 2 * sum(1 for _ in filter(re.compile(pattern).fullmatch, lines)) >= len(lines) > 0
-
-
-def filled_lines(file: TextFile) -> Iterator[pa.Table]:
-    """Blocks of the lines that are not blank, trimmed."""
-    for lines in file.blocks():
-        raw = trimmed(lines["raw"].combine_chunks())
-        if len(filled := pa.table({"position": lines["position"], "raw": raw}).filter(pc.not_equal(raw, ""))):
-            yield filled
 
 
 def split_lines(lines: pa.Table, separator: str, fields: Sequence[str], *, open_ended: bool = False) -> pa.Table:

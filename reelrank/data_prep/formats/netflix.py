@@ -8,11 +8,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import Format
-from reelrank.data_prep.formats.lines import filled_lines, mostly_match, split_lines
+from reelrank.data_prep.formats.lines import mostly_match, split_lines
 from reelrank.data_prep.formats.movies import Movies
 from reelrank.data_prep.parse.cells import unquoted
 from reelrank.data_prep.parse.column_mapping import ColumnUse
-from reelrank.data_prep.parse.delimited import read_table
+from reelrank.data_prep.parse.delimited import filled_lines, read_table
 from reelrank.data_prep.parse.headers import Layout
 from reelrank.data_prep.text import LATIN_1, TextFile
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import GENRES, MOVIE_ID, RATING, TITLE, USER_ID, YEAR, TableFormat
-from reelrank.data_prep.parse.headers import Layout, Synonyms, find_columns
+from reelrank.data_prep.parse.headers import Layout, Synonyms
 from reelrank.data_prep.text import TextFile
 
 TIMESTAMP = "timestamp ts tstamp epoch unixtime unixtimestamp timestampms timestamputc timems unixreviewtime"
@@ -44,11 +44,6 @@ class Ratings(TableFormat):
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         return map(with_one_time, super().read(file))
-
-
-def rating_columns(file: TextFile, names: list[str]) -> dict[str, int]:
-    """Which of `names` holds each field. Empty unless they are those of a ratings table."""
-    return _usable(find_columns(file, names, Ratings.required, Ratings.optional) or {})
 
 
 def _usable(columns: dict[str, int]) -> dict[str, int]:

@@ -6,14 +6,12 @@ from importlib.metadata import EntryPoint, entry_points
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.headerless import Headerless
 from reelrank.data_prep.formats.imdb_basics import ImdbBasics
-from reelrank.data_prep.formats.json_lines import JsonLines
 from reelrank.data_prep.formats.kaggle import KaggleCredits, KaggleKeywords, KaggleMetadata
 from reelrank.data_prep.formats.letterboxd import Letterboxd
 from reelrank.data_prep.formats.movielens import DatMovies, DatRatings, Items100k, Latin1DatMovies, Links
 from reelrank.data_prep.formats.movies import MovieGenres, Movies
 from reelrank.data_prep.formats.movietweetings import TweetedMovies, TweetedRatings
 from reelrank.data_prep.formats.netflix import NetflixRatings, NetflixTitles
-from reelrank.data_prep.formats.parquet import Parquet
 from reelrank.data_prep.formats.personal_exports import ImdbExport, MovieLensExport, PersonalTable
 from reelrank.data_prep.formats.ratings import Ratings, Tags
 from reelrank.data_prep.formats.request_log import RequestLog
@@ -55,9 +53,7 @@ def _load(point: EntryPoint) -> Format:
 
 
 BUILT_IN = [
-    Parquet(),
     NetflixRatings(),
-    JsonLines(),
     DatRatings(),
     DatMovies(),
     Latin1DatMovies(),

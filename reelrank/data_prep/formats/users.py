@@ -9,8 +9,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import IMDB_ID, MOVIE_ID, OTHER, RATING, TITLE, USER_ID, Format, TableFormat
-from reelrank.data_prep.formats.lines import filled_lines, mostly_match, split_lines
+from reelrank.data_prep.formats.lines import mostly_match, split_lines
 from reelrank.data_prep.options import name_key
+from reelrank.data_prep.parse.delimited import filled_lines
 from reelrank.data_prep.parse.headers import MAX_TITLE_LINES, Layout, Synonyms, find_layout
 from reelrank.data_prep.text import TextFile
 

@@ -11,8 +11,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.parse.cells import NO_TEXT, are_digits, unquoted
+from reelrank.data_prep.parse.cells import NO_TEXT, are_digits, trimmed, unquoted
 from reelrank.data_prep.parse.headers import Layout
+from reelrank.data_prep.parse.records import Records
 from reelrank.data_prep.text import MAX_LINE_LENGTH, TextFile
 
 MAX_ROW_LINES = 100
@@ -23,7 +24,26 @@ _CELL_END = "\ufdd0"  # a noncharacter, put in place of each separator outside q
 
 
 def read_table(file: TextFile, layout: Layout) -> Iterator[pa.Table]:
-    """Batches as `Format.read` promises them. Titles, blank rows, repeated headers and code fences are left out."""
+    """Batches as `Format.read` promises them, from any container."""
+    own = layout.within_file()
+    values = dict(enumerate(layout.partition.values(), len(own.names)))
+    for rows in file.rows(own.columns) if isinstance(file, Records) else _read_lines(file, own):
+        for field, index in layout.columns.items():
+            if index in values:
+                rows = rows.append_column(field, pa.repeat(values[index], len(rows)))
+        yield rows
+
+
+def filled_lines(file: TextFile) -> Iterator[pa.Table]:
+    """Blocks of the lines that are not blank, trimmed."""
+    for lines in file.blocks():
+        raw = trimmed(lines["raw"].combine_chunks())
+        if len(filled := pa.table({"position": lines["position"], "raw": raw}).filter(pc.not_equal(raw, ""))):
+            yield filled
+
+
+def _read_lines(file: TextFile, layout: Layout) -> Iterator[pa.Table]:
+    """Titles, blank rows, repeated headers and code fences are left out."""
     syntax = _Syntax(layout)
     for lines in filter(len, _whole_rows(file, layout, syntax)):
         rows = _with_cells(lines, layout, syntax)

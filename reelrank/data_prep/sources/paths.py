@@ -4,12 +4,14 @@ import codecs
 import hashlib
 import io
 import os
+import re
 from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
 from typing import IO, Any, cast
+from urllib.parse import unquote
 
 from reelrank.data_prep.sources.archives import (
     ARCHIVE_SUFFIXES,
@@ -22,6 +24,10 @@ from reelrank.data_prep.sources.archives import (
 from reelrank.domain.errors import ReelrankError
 
 _PAPERWORK = ("readme", "license", "licence")
+_HIDDEN = (".", "__MACOSX", "~$")
+_OF_SPARK = ("_SUCCESS", "_temporary", "_metadata", "_common_metadata", "_spark_metadata", "_started", "_committed")
+_PARTITION = re.compile(r"(\w+)=(.*)")
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
@@ -31,6 +37,7 @@ class Source:
     inner_path: PurePath | None = None  # within the folder or archive that the user named
     limit: int = SMALL_BYTES  # of what it may unpack to
     encoding: str | None = None  # of a table that was converted to text, whatever the user says of other files
+    partition: Mapping[str, str] = field(default_factory=dict, hash=False)  # columns that its folders give
 
     @property
     def file_name(self) -> str:
@@ -42,14 +49,25 @@ class Source:
         """Known by name alone, because a README may well quote a table's header."""
         return self.inner_path is not None and (
             self.file_name.startswith(_PAPERWORK)
-            or any(part.startswith((".", "__MACOSX", "~$")) for part in self.inner_path.parts)
+            or any(part.startswith(_HIDDEN + _OF_SPARK) for part in self.inner_path.parts)
         )
 
     def open(self) -> AbstractContextManager[IO[bytes]]:
         return open_unpacked(self.name, self.opener, self.limit)
 
+    def partitioned(self) -> "Source":
+        """Hive's folders around it, such as `date=2024-02-01/`, are columns. A year, a month and a day are one date."""
+        values: dict[str, str] = {}
+        for folder in reversed(PurePath(self.name).parent.parts):
+            if not (match := _PARTITION.fullmatch(folder)):
+                break
+            values = {match[1]: "" if match[2] == _NULL_PARTITION else unquote(match[2])} | values
+        if {"year", "month"} <= values.keys():
+            values = {"date": f"{values.pop('year')}-{values.pop('month')}-{values.pop('day', '1')}"} | values
+        return replace(self, partition=values)
+
     def converted(self, tables: Mapping[str, Path]) -> list["Source"]:
-        """Its tables, now CSV files. One alone stands for the whole, and several are like the files of a folder."""
+        """Its tables, now files of text. One alone stands for the whole, and several are like the files of a folder."""
         whole = replace(self, encoding="utf-8")
         if len(tables) == 1:
             return [replace(whole, opener=_opener(path)) for path in tables.values()]
@@ -60,13 +78,15 @@ class Source:
 
     @cached_property
     def digest(self) -> str:
-        """Of the content, so a gzipped file has that of its plain twin."""
+        """Of the content and the partition, so a gzipped file has that of its plain twin."""
         with self.open() as file:
-            return hashlib.file_digest(cast(io.BufferedReader, file), "sha256").hexdigest()
+            digest = hashlib.file_digest(cast(io.BufferedReader, file), "sha256")
+        digest.update("/".join(map("=".join, self.partition.items())).encode())
+        return digest.hexdigest()
 
 
 @contextmanager
-def open_sources(paths: Iterable[Path]) -> Iterator[list[Source]]:
+def open_sources(paths: Iterable[Path | Source]) -> Iterator[list[Source]]:
     """In the order given, and by name within a folder or an archive."""
     with ExitStack() as archives:
         yield [source for path in paths for source in _sources_at(path, archives)]
@@ -114,8 +134,10 @@ def _opener(path: Path) -> Opener:
     return lambda: path.open("rb")
 
 
-def _sources_at(path: Path, archives: ExitStack) -> Iterator[Source]:
-    if path.is_dir():
+def _sources_at(path: Path | Source, archives: ExitStack) -> Iterator[Source]:
+    if isinstance(path, Source):
+        yield path
+    elif path.is_dir():
         for file in sorted(filter(Path.is_file, path.rglob("*"))):
             yield from _file_or_members(file, file.relative_to(path), archives)
     elif path.is_file():

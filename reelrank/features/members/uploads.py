@@ -5,6 +5,7 @@ import re
 import shutil
 import tempfile
 from collections.abc import Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import IO, Any
@@ -12,9 +13,11 @@ from weakref import WeakKeyDictionary
 
 import msgspec
 
+from reelrank.data_prep.containers.parquet import is_parquet
 from reelrank.data_prep.detect.data_files import DataFile, NotRecognised, sort_out
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.sources.paths import Source, open_sources
+from reelrank.data_prep.sources.workbooks import is_workbook
 from reelrank.data_prep.validate.matching import Matcher
 from reelrank.data_prep.validate.row_reader import FileReader, film_name
 from reelrank.domain.errors import Reason, ReelrankError
@@ -63,9 +66,9 @@ def read_upload(content: IO[bytes], name: str, user_id: str, scale: Scale, movie
     with tempfile.TemporaryDirectory(prefix="reelrank-") as folder:
         path = _saved(content, Path(folder))
         try:
-            with open_sources([path]) as sources:
+            with open_sources([path]) as sources, ExitStack() as held:
                 named = [replace(source, name=source.name.replace(str(path), name, 1)) for source in sources]
-                for file in _exports_among(named, options):
+                for file in _exports_among(named, options, held):
                     _add(upload, FileReader(file, options, scale, now_ms(), _matcher(movies)))
         except ReelrankError as error:
             plain = str(error).replace(str(path), name)
@@ -81,36 +84,46 @@ def _saved(content: IO[bytes], folder: Path) -> Path:
     return path
 
 
-def _exports_among(sources: list[Source], options: ReadOptions) -> list[DataFile]:
+def _exports_among(sources: list[Source], options: ReadOptions, held: ExitStack) -> list[DataFile]:
     """Any other file could speak for other users, or change the catalogue."""
     # Letterboxd's folders hold nothing that is read, and may hold much.
     depths = {source: source.name.count("/") for source in sources if not source.is_clutter}
     top = min(depths.values(), default=0)
     if len(sources := [source for source, depth in depths.items() if depth == top]) > MAX_FILES:
         raise ReelrankError(f"The zip holds over {MAX_FILES:,} files. Upload its ratings.csv alone.")
-    lines = _count_lines(sources)
+    _refuse_if_large(sources := list(filter(_is_text, sources)))
     try:
-        files = [file for file in sort_out(sources, options)[0] if file.format.is_personal]
+        files = [file for file in sort_out(sources, options, held)[0] if file.format.is_personal]
     except NotRecognised:
         files = []
     if not files:
         raise ReelrankError(
             "That is not an export from IMDb or Letterboxd. Upload the CSV file or the zip that they gave you."
         )
-    if sum(lines[file.text.source] for file in files) > MAX_LINES:
+    if sum(_count_lines(file.text.source) for file in files) > MAX_LINES:
         raise ReelrankError(f"The export has over {MAX_LINES:,} lines. Upload it a part at a time.")
     return files
 
 
-def _count_lines(sources: list[Source]) -> dict[Source, int]:
-    lines, room = dict.fromkeys(sources, 0), MAX_UNPACKED_BYTES
+def _is_text(source: Source) -> bool:
+    """Parquet and workbooks can unpack to far more than a visitor may send."""
+    return not (is_parquet(source) or is_workbook(source))
+
+
+def _refuse_if_large(sources: list[Source]) -> None:
+    room = MAX_UNPACKED_BYTES
     for source in sources:
         with source.open() as file:
-            content = file.read(room + 1)
-        if (room := room - len(content)) < 0:
+            room -= len(file.read(room + 1))
+        if room < 0:
             raise ReelrankError(f"It unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Upload its ratings.csv alone.")
-        lines[source] = content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")
-    return lines
+
+
+def _count_lines(source: Source) -> int:
+    """A JSON array has one for each object by now."""
+    with source.open() as file:
+        content = file.read()
+    return content.count(b"\n") + content.count(b"\r") - content.count(b"\r\n")
 
 
 def _matcher(movies: MovieFields) -> Matcher:

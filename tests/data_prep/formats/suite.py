@@ -11,7 +11,6 @@ import pytest
 from reelrank.data_prep.detect.data_files import open_data_files
 from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import ReadOptions
-from reelrank.data_prep.text import TextFile
 from tests.data_prep import support
 
 FORMATS_PAGE = Path(__file__).parents[3] / "docs" / "reference" / "formats.md"
@@ -20,6 +19,7 @@ FORMATS_PAGE = Path(__file__).parents[3] / "docs" / "reference" / "formats.md"
 class AnyFormatSuite:
     format: str  # its name in the registry
     file_name: str  # a usual one
+    container = None  # what --format takes, if not the format
     expected: tuple[dict, ...]  # the example's accepted rows, each with the fields that matter
     options: ClassVar = {}  # of ReadOptions, if the format needs any
     outranks = ()  # more general formats, later in the registry, that also recognise the example
@@ -48,8 +48,8 @@ class AnyFormatSuite:
     def test_it_is_recognised_by_content_and_by_no_other_format(self, tmp_path):
         path = support.write(tmp_path / "download", self.example())
         with open_data_files([path], ReadOptions(**self.options)) as ([file], _):
-            source = file.text.source
-            claims = {name for name, other in FORMATS.items() if other.recognises(TextFile(source, other.encoding))}
+            source, table = file.text.source, type(file.text)
+            claims = {name for name, other in FORMATS.items() if other.recognises(table(source, other.encoding))}
         assert file.format.name == self.format
         assert claims == {self.format, *self.outranks}
 
@@ -57,7 +57,10 @@ class AnyFormatSuite:
         other = "movieId,title\n1,Up\n" if self.format == "links" else "movieId,imdbId\n1,114709\n"
         support.write(tmp_path / "other.csv", other)
         path = support.write(tmp_path / "download", self.example())
-        with open_data_files([tmp_path], ReadOptions(format=self.format, **self.options)) as (files, _):
+        with open_data_files([tmp_path], ReadOptions(format=self.container or self.format, **self.options)) as (
+            files,
+            _,
+        ):
             assert [file.text.name for file in files] == [str(path)]
         self.check(path, self.example(), format=self.format)
 

@@ -3,7 +3,6 @@
 import hashlib
 import logging
 import time
-from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,6 +35,7 @@ from reelrank.features.reviews.quarantine import Reason
 from reelrank.features.reviews.rules import TOTALS_LOCK
 from reelrank.features.reviews.tables import characteristic_totals, imports, product_totals, quarantine
 from reelrank.monitoring.runs import close_abandoned, recorded_run
+from reelrank.system.threads import read_ahead
 
 logger = logging.getLogger(__name__)
 
@@ -101,7 +101,7 @@ class _FileLoad:
         name, told = subject.file_name, time.monotonic()
         if self._line:
             logger.info("%s: resuming after line %s", name, f"{self._line:,}")
-        for chunk in _read_ahead(self._file.chunks(self._line)):
+        for chunk in read_ahead(self._file.chunks(self._line)):
             if subject is REVIEWS:
                 drop_erased_reviews(chunk, authors, erased.read())
             elif subject.review_id:
@@ -134,12 +134,3 @@ class _FileLoad:
             import_id=self._key["import_id"], subject=REVIEWS.name, reason=reason.value
         )
         return pa.array([review_id for (review_id,) in self._database.query(query)], pa.int64()).drop_null()
-
-
-def _read_ahead(chunks: Iterator[Chunk]) -> Iterator[Chunk]:
-    """The next chunk is read and checked while the database takes this one."""
-    with ThreadPoolExecutor(1) as reader:
-        coming = reader.submit(next, chunks, None)
-        while (chunk := coming.result()) is not None:
-            coming = reader.submit(next, chunks, None)
-            yield chunk

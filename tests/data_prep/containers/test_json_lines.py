@@ -4,7 +4,8 @@ from tests.data_prep.formats.suite import FormatSuite
 
 
 class TestJsonLines(FormatSuite):
-    format = "json-lines"
+    format = "ratings"
+    container = "json-lines"
     file_name = "ratings.jsonl"
     content = (
         '{"userId": 12345678901234567890, "movieId": 2, "rating": 4.5, "time": 964982703, "by": {"userId": 7}}\n'

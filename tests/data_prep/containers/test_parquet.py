@@ -33,7 +33,8 @@ def parquet(columns):
 
 
 class TestParquet(AnyFormatSuite):
-    format = "parquet"
+    format = "ratings"
+    container = "parquet"
     file_name = "ratings.parquet"
     expected = (
         {"user_id": "1", "movie_id": "10", "steps": 8, "time_ms": SECONDS * 1000, "position": 1},
@@ -57,8 +58,9 @@ class TestParquet(AnyFormatSuite):
     ("content", "cause"),
     [
         (lambda: parquet(COLUMNS)[:-20], "as Parquet"),
-        (lambda: parquet(COLUMNS | {"rating": [[1], [2]]}), "as Parquet"),
-        (lambda: parquet({"movieId": [1], "title": ["Up"]}), "columns of a ratings table"),
+        (lambda: parquet(COLUMNS | {"rating": [[1], [2]]}), "must be a number"),
+        (lambda: parquet(COLUMNS | {"userId": [b"\xff", b"a"]}), "as Parquet"),
+        (lambda: parquet({"movieId": [1], "gross": [5]}), "it has 'movieId, gross'"),
         (lambda: parquet({name: pa.repeat(pa.scalar(1, pa.int8()), 3_000_000) for name in COLUMNS}), "bomb"),
     ],
 )

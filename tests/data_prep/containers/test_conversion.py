@@ -8,7 +8,7 @@ from datetime import datetime
 import openpyxl
 import pytest
 
-from reelrank.data_prep.formats import json_arrays
+from reelrank.data_prep.containers import json_arrays
 from reelrank.data_prep.load.ingest import ingest
 from reelrank.domain.errors import ReelrankError
 from tests.data_prep.parse.test_delimited import CLEAN, VOTES
@@ -68,7 +68,7 @@ def test_a_json_array_gives_the_clean_result(tmp_path, form):
 def test_a_bad_entry_costs_only_itself(tmp_path):
     entries = [*RECORDS, RECORDS[0] | {"rating": float("nan")}, 7]
     accepted, rejected = read(write(tmp_path / "ratings.json", json.dumps(entries)))
-    assert (votes(accepted), columns(rejected, "position", "reason")) == (VOTES, [(4, "bad_rating"), (5, "malformed")])
+    assert (votes(accepted), columns(rejected, "position", "reason")) == (VOTES, [(3, "bad_rating"), (4, "malformed")])
 
 
 @pytest.mark.parametrize(
