@@ -1,6 +1,8 @@
 """Failures that a user can act on. Anything else is a bug and keeps its traceback."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from enum import StrEnum
 
 _REASON_LENGTH = 300
@@ -73,6 +75,19 @@ class InvalidEvent(InvalidValue):
         super().__init__(field, problem)
         self.args = (reason, field, problem)
         self.reason = reason
+
+
+@contextmanager
+def at_index(index: int) -> Iterator[None]:
+    """A fault within the block is that of one item of a list, and says which."""
+    try:
+        yield
+    except InvalidValue as error:
+        raise InvalidValue(f"[{index}].{error.field}".removesuffix(".body"), error.problem) from None
+    except Unknown as error:
+        raise InvalidValue(f"[{index}]", f"is not valid: {error}") from None
+    except Conflict as error:
+        raise Conflict(f"[{index}] cannot be done: {error}") from None
 
 
 def is_bug(error: Exception) -> bool:

@@ -162,7 +162,7 @@ def checked_event(
         raise InvalidEvent(Reason.BAD_RATING, "rating", "is required")
     else:
         scale.steps(rating)
-    time_ms = _checked_time(time_ms, received_ms)
+    time_ms = checked_time(time_ms, received_ms)
     if (kind and not is_id(kind)) or (show and not is_id(show)):
         raise InvalidEvent(Reason.MALFORMED, "kind and show", f"must be plain text of up to {MAX_ID_LENGTH} characters")
     return Event(EVENT_VERSION, event_type, user_id, movie_id, time_ms, received_ms, rating, kind or None, show or None)
@@ -172,20 +172,20 @@ def checked_profile(
     user_id: str | int, fields: Mapping[str, Any], *, received_ms: int, time_ms: int | None = None
 ) -> Profile:
     """Raises `InvalidEvent`, which names the field."""
-    time_ms = _checked_time(time_ms, received_ms)
+    time_ms = checked_time(time_ms, received_ms)
     profile = Profile(clean_user_id(user_id), checked_profile_fields(fields), time_ms, received_ms)
     if len(encode_event(profile)) > MAX_EVENT_BYTES:
         raise InvalidEvent(Reason.MALFORMED, "fields", f"are over {MAX_EVENT_BYTES} bytes together")
     return profile
 
 
-def _checked_time(time_ms: int | None, received_ms: int) -> int:
+def checked_time(time_ms: int | None, received_ms: int, field: str = "timestamp") -> int:
     if time_ms is None:
         return received_ms
     if time_ms < 0:
-        raise InvalidEvent(Reason.BAD_TIME, "timestamp", "is before 1970")
+        raise InvalidEvent(Reason.BAD_TIME, field, "is before 1970")
     if time_ms > received_ms + DAY_MS:
-        raise InvalidEvent(Reason.FUTURE_TIME, "timestamp", "is more than a day ahead")
+        raise InvalidEvent(Reason.FUTURE_TIME, field, "is more than a day ahead")
     return min(time_ms, received_ms)  # a time left in the future would beat the user's next event
 
 

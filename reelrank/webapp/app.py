@@ -15,6 +15,7 @@ from reelrank.runtime import Runtime
 from reelrank.webapp import receipts
 from reelrank.webapp.api import health
 from reelrank.webapp.api.changes import changes_api
+from reelrank.webapp.api.events import events_api
 from reelrank.webapp.api.movies import movies_api, rankings_api
 from reelrank.webapp.api.ratings import ratings_api
 from reelrank.webapp.api.watches import watches_api
@@ -46,7 +47,16 @@ def build_app(runtime: Runtime) -> APIFlask:
     json_answers.install(app)
 
     pages = movie_ratings.blueprint, movie_rankings.blueprint, look.blueprint
-    for blueprint in movies_api, rankings_api, ratings_api, watches_api, changes_api, health.blueprint, *pages:
+    for blueprint in (
+        movies_api,
+        rankings_api,
+        ratings_api,
+        watches_api,
+        events_api,
+        changes_api,
+        health.blueprint,
+        *pages,
+    ):
         app.register_blueprint(blueprint)
     with app.app_context():
         for feature in runtime.features:

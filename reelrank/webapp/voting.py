@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from reelrank.domain.errors import Unavailable
-from reelrank.domain.events import Event, EventType, checked_event
+from reelrank.domain.events import Event, EventType, Profile, checked_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import parse_timestamp
 from reelrank.serving.catalogue.memory_ranking import RankingQuery
@@ -39,14 +39,17 @@ def plain_event(
     return _event(event_type, HALF_STARS, user_id, movie_id, None, timestamp)  # it has no use for the scale
 
 
-def record(events: Sequence[Event], scale: Scale | None = None) -> str:
+def record(events: Sequence[Event | Profile], scale: Scale | None = None) -> str:
     """Returns the receipt. Votes come with their scale."""
-    if events and scale and backend().master.known_scale() != scale:
-        _settle(scale)
+    if events and scale:
+        settle_scale(scale)
     return receipt_at(backend().log.send(events))
 
 
-def _settle(scale: Scale) -> None:
+def settle_scale(scale: Scale) -> None:
+    """Call it before votes are sent."""
+    if backend().master.known_scale() == scale:
+        return
     try:
         backend().master.settle_scale(scale)
     except Unavailable:

@@ -1,15 +1,16 @@
 """Checks an editor's change against the catalogue, and sends it to the log."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, insert, select
 
 from reelrank.db.database import Database
 from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.db.server import hold_lock
-from reelrank.domain.errors import Conflict, InvalidValue, Unknown
+from reelrank.domain.errors import Conflict, InvalidValue, Unknown, at_index
 from reelrank.domain.events import MAX_EDIT_BYTES, Edit, encode_event
 from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id
 from reelrank.domain.movies import MovieState, checked_fields, imdb_id_in, tidied
@@ -19,6 +20,19 @@ from reelrank.eventlog.base import EventLog
 from reelrank.features.editing.tables import edit_history
 from reelrank.serving.queries import LiveView
 from reelrank.serving.schema.movie_rows import movies_with_imdb_id, read_states
+
+
+class Change(NamedTuple):
+    """Its fields may include `merged_into`. Without a time it is made now."""
+
+    movie_id: str
+    fields: Mapping[str, Any]
+    time_ms: int | None = None
+
+
+class _Entry(NamedTuple):
+    edit: Edit
+    history_row: dict[str, Any]
 
 
 class Editor:
@@ -55,6 +69,22 @@ class Editor:
 
     def unmerge(self, movie_id: str) -> None:
         self._set_target(movie_id, None)
+
+    def check_all(self, changes: Mapping[int, Change]) -> None:
+        """Each is checked as if those before it were made. A fault names its index."""
+        with self._database.reading() as connection:
+            self._entries(connection, changes)
+
+    @contextmanager
+    def making_all(self, changes: Mapping[int, Change]) -> Iterator[list[Edit]]:
+        """The caller logs the edits within the block. If it fails, none is in the history."""
+        with self._turn() as connection:
+            entries = self._entries(connection, changes)
+            connection.execute(insert(edit_history), [entry.history_row for entry in entries])
+            yield [entry.edit for entry in entries]
+        targets = {edit.movie_id: edit.fields["merged_into"] for edit, _ in entries if "merged_into" in edit.fields}
+        if any(into != self._view.tables.aliases.get(movie_id) for movie_id, into in targets.items()):
+            JobQueue(self._database).ask_instead(BATCH, "merges of movies were made or undone")
 
     def caveats(self, movie_id: str, given: Mapping[str, Any]) -> list[str]:
         """What an editor may not expect of setting those fields. Each sentence holds both before and afterwards."""
@@ -97,12 +127,32 @@ class Editor:
             yield connection
 
     def _find(self, connection: Connection, movie_id: str) -> MovieState:
-        """With the edits that the stream has yet to apply."""
-        movie_id = clean_movie_id(movie_id)
-        movie = read_states(self._view.tables, [movie_id]).get(movie_id) or MovieState(movie_id)
-        for row in _history(connection, movie_id):
-            movie = movie.edited(row.fields, row.time_ms)
+        [movie] = self._find_all(connection, [clean_movie_id(movie_id)]).values()
         return movie
+
+    def _find_all(self, connection: Connection, movie_ids: Collection[str]) -> dict[str, MovieState]:
+        """With the edits that the stream has yet to apply."""
+        movies = {movie_id: MovieState(movie_id) for movie_id in movie_ids} | read_states(self._view.tables, movie_ids)
+        for row in _history(connection, *movie_ids):
+            movies[row.movie_id] = movies[row.movie_id].edited(row.fields, row.time_ms)
+        return movies
+
+    def _entries(self, connection: Connection, changes: Mapping[int, Change]) -> list[_Entry]:
+        movies, entries = self._find_all(connection, {change.movie_id for change in changes.values()}), []
+
+        def find(movie_id: str) -> MovieState:
+            return movies.get(movie_id) or movies.setdefault(movie_id, self._find(connection, movie_id))
+
+        for index, (movie_id, given, time_ms) in changes.items():
+            with at_index(index):
+                movie, others = movies[movie_id], {name: given[name] for name in given if name != "merged_into"}
+                fields = self._completed(movie, others) if others or not given else {}
+                if "merged_into" in given:
+                    fields |= checked_fields({"merged_into": given["merged_into"]})
+                    _check_merge(find, movie, fields["merged_into"])
+                entries.append(entry := self._entry(movie, fields, time_ms))
+                movies[movie_id] = movie.edited(fields, entry.edit.time_ms)
+        return entries
 
     def _completed(self, movie: MovieState, given: Mapping[str, Any]) -> dict[str, Any]:
         if "merged_into" in given:
@@ -121,9 +171,8 @@ class Editor:
 
     def _set_target(self, movie_id: str, into: str | None) -> None:
         with self._turn() as connection:
-            movie = _known(self._find(connection, movie_id))
-            if into:
-                self._refuse_circle(connection, movie, _known(self._find(connection, into)))
+            movie = self._find(connection, movie_id)
+            _check_merge(partial(self._find, connection), movie, into)
             if into != movie.merged_into:
                 self._send(connection, movie, {"merged_into": into})
             elif into == self._view.tables.aliases.get(movie.movie_id):
@@ -131,28 +180,36 @@ class Editor:
         reason = f"a merge of the movie {movie.movie_id} was {'made' if into else 'undone'}"
         JobQueue(self._database).ask_instead(BATCH, reason)
 
-    def _refuse_circle(self, connection: Connection, movie: MovieState, target: MovieState) -> None:
-        passed = {movie.movie_id}
-        while target.movie_id not in passed and target.merged_into:
-            passed.add(target.movie_id)
-            target = self._find(connection, target.merged_into)
-        if target.movie_id in passed:
-            raise Conflict("A movie cannot be merged into itself, nor into one that was merged into it.")
-
     def _send(self, connection: Connection, movie: MovieState, fields: dict[str, Any]) -> None:
-        """It is dated after all that it replaces, whatever the hosts' clocks say."""
-        time_ms = max(now_ms(), *(movie.changed.get(name, 0) // 2 + 1 for name in fields))
+        edit, history_row = self._entry(movie, fields)
+        connection.execute(insert(edit_history), history_row)
+        self._log.send([edit])
+
+    def _entry(self, movie: MovieState, fields: dict[str, Any], time_ms: int | None = None) -> _Entry:
+        """Without a time it is dated after all that it replaces, whatever the hosts' clocks say."""
+        if time_ms is None:
+            time_ms = max(now_ms(), *(movie.changed.get(name, 0) // 2 + 1 for name in fields))
         edit = Edit(movie.movie_id, fields, time_ms, self._name)
         if len(encode_event(edit)) > MAX_EDIT_BYTES:
             raise InvalidValue("fields", f"are over {MAX_EDIT_BYTES:,} bytes together. Send them in several changes")
         before = {name: getattr(movie, name) for name in fields}
         row = {"movie_id": edit.movie_id, "editor": self._name, "time_ms": time_ms, "fields": fields, "before": before}
-        connection.execute(insert(edit_history), row)
-        self._log.send([edit])
+        return _Entry(edit, row)
 
 
-def _history(connection: Connection, movie_id: str) -> Sequence[Any]:
-    return connection.execute(select(edit_history).where(edit_history.c.movie_id == movie_id)).all()
+def _check_merge(find: Callable[[str], MovieState], movie: MovieState, into: str | None) -> None:
+    passed = {_known(movie).movie_id}
+    if into:
+        target = _known(find(into))
+        while target.movie_id not in passed and target.merged_into:
+            passed.add(target.movie_id)
+            target = find(target.merged_into)
+        if target.movie_id in passed:
+            raise Conflict("A movie cannot be merged into itself, nor into one that was merged into it.")
+
+
+def _history(connection: Connection, *movie_ids: str) -> Sequence[Any]:
+    return connection.execute(select(edit_history).where(edit_history.c.movie_id.in_(movie_ids))).all()
 
 
 def _known(movie: MovieState) -> MovieState:

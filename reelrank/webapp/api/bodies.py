@@ -1,14 +1,14 @@
 """Reading a JSON body that holds one item or a list of them."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any, TypeVar
 
 import msgspec
 from flask import request
 from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
 
-from reelrank.domain.errors import InvalidValue
+from reelrank.domain.errors import InvalidValue, at_index
 from reelrank.domain.ids import MAX_ID_LENGTH, is_id
 
 MAX_ITEMS = 10_000
@@ -24,12 +24,15 @@ def read_items(item_type: type[Item], check: Callable[[Item], Checked]) -> list[
         return [check(converted(body, item_type))]
     if not 1 <= len(body) <= MAX_ITEMS:
         raise InvalidValue("body", f"must list from 1 to {MAX_ITEMS:,} items")
+    return checked_items(dict(enumerate(body)), lambda item: check(converted(item, item_type)))
+
+
+def checked_items(items: Mapping[int, Item], check: Callable[[Item], Checked]) -> list[Checked]:
+    """Of some of a list's items, by their index."""
     checked = []
-    for index, item in enumerate(body):
-        try:
-            checked.append(check(converted(item, item_type)))
-        except InvalidValue as error:
-            raise InvalidValue(f"[{index}].{error.field}".removesuffix(".body"), error.problem) from None
+    for index, item in items.items():
+        with at_index(index):
+            checked.append(check(item))
     return checked
 
 

@@ -6,7 +6,7 @@ import msgspec
 from flask import Response, request
 from pydantic import Field
 
-from reelrank.domain.events import Event, Section
+from reelrank.domain.events import Event, Profile, Section
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import format_timestamp
@@ -43,11 +43,16 @@ class DatedMovie(msgspec.Struct):
     timestamp: str
 
 
-def accept(events: Sequence[Event], scale: Scale | None = None) -> Response:
+def accept(events: Sequence[Event | Profile], scale: Scale | None = None) -> Response:
+    kept = admitted(events)
+    return json_response(Receipt(len(kept), record(kept, scale), len(events) - len(kept)), 202)
+
+
+def admitted(events: Sequence[Event | Profile]) -> list[Event | Profile]:
+    """Charges the rate limit, and leaves out those from before their user was erased or merged away."""
     limit_api_write(event.user_id for event in events)
     void_ms = backend().master.void_until({event.user_id for event in events if event.time_ms < event.received_ms})
-    kept = [event for event in events if event.time_ms > void_ms.get(event.user_id, -1)]
-    return json_response(Receipt(len(kept), record(kept, scale), len(events) - len(kept)), 202)
+    return [event for event in events if event.time_ms > void_ms.get(event.user_id, -1)]
 
 
 def list_section(user_id: str, section: Section, asked: Paging) -> Response:

@@ -17,7 +17,7 @@ from reelrank.webapp.request.clients import is_direct, subscriber
 
 # `open` is for anyone. So is `public`, unless the setting `public_reads` is off.
 # `operator` is `admin` for a browser, and `editor_page` is `editor` for one.
-Access = Literal["open", "public", "operator", "editor_page"] | Scope
+Access = Literal["open", "public", "operator", "editor_page", "write or editor"] | Scope
 View = TypeVar("View", bound=Callable[..., Any])
 
 _SETTINGS_KEY = Key("api_key", "admin")
@@ -55,6 +55,8 @@ def install(app: Flask, keys: KeyRing) -> None:
             _require_in_browser("admin", "operators")
         elif access == "editor_page":
             _require_in_browser("editor", "editors")
+        elif access == "write or editor":  # the route then asks for the scope of each thing that it was sent
+            require_scope("editor" if has_scope("editor") else "write")
         else:
             require_scope(access)
 

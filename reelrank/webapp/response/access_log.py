@@ -64,9 +64,12 @@ def install(app: Flask, settings: WebSettings, proxies: Proxies) -> None:
             logger.info(_LINE, fields, extra=fields)
         return response
 
+    @app.teardown_request
+    def forget(_: object) -> None:
+        request_id.set(None)
+
     def log_exception(exc_info: object) -> None:
         """Flask's own would give the path as it came."""
         app.logger.exception("%s %s failed (%s)", loggable(request.method), loggable(request.path), request_id.get())
 
-    app.teardown_request(lambda _: request_id.set(None))
     app.log_exception = log_exception  # type: ignore[method-assign]

@@ -9,7 +9,6 @@ from apiflask import APIBlueprint, APIFlask
 from flask import Response, request
 
 from reelrank.webapp.auth.access import Access, View, needs
-from reelrank.webapp.auth.api_keys import SCOPES
 from reelrank.webapp.receipts import WAIT_SECONDS, takes_receipt
 from reelrank.webapp.request.parameters import Parameters
 
@@ -126,7 +125,7 @@ def _describe_routes(spec: Any) -> Any:
             responses = operation["responses"]
             # A view that takes two methods is named for one of them.
             operation["operationId"] = f"{method}_{name[4:]}" if name.startswith("put_") else name
-            if access in SCOPES:
+            if operation.get("security"):
                 operation["x-scope"] = access
             if access == "public" and method == "get":
                 responses["304"] = {"description": "The answer is still that of the ETag in If-None-Match."}

@@ -1,14 +1,18 @@
 """A reader that applies the feed in order holds what the site serves."""
 
+import random
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from reelrank.domain.movies import Movie
+from reelrank.domain.events import Edit
+from reelrank.domain.movies import Movie, final_targets
+from reelrank.domain.scale import HALF_STARS
 from reelrank.serving.cursors import encode_cursor
 from reelrank.serving.schema import step_changes
 from reelrank.webapp.api import changes
+from tests.support import reference
 from tests.support.streaming import rebuild
 from tests.webapp.catalogue import MOVIES, VOTES
 
@@ -40,6 +44,64 @@ def served(client, movie_ids):
 
 
 ALL_IDS = sorted(movie.movie_id for movie in MOVIES)
+
+
+def random_record(chance, movie_ids):
+    user, movie = f"u{chance.randrange(8)}", chance.choice(movie_ids)
+    rating = {"type": "rating", "user_id": user, "movie_id": movie, "rating": chance.choice(HALF_STARS.ratings)}
+    edits = {"title": "Renamed"}, {"hidden": chance.random() < 0.5}, {"attributes": {"age": chance.randrange(18)}}
+    merge = {"merged_into": chance.choice([None, *(one for one in "123" if one < movie)])}
+    return chance.choice(
+        [
+            *[rating] * 6,
+            *({"type": "edit", "movie_id": movie, "fields": fields} for fields in (*edits, merge)),
+            {"type": "withdrawal", "user_id": user, "movie_id": movie},
+            {"type": "ban", "user_id": user, "banned": chance.random() < 0.5},
+            {"type": "profile", "user_id": user, "fields": {"country": chance.choice(["DE", "FR", None])}},
+        ]
+    )
+
+
+def batch(site, movies):
+    extent = site.log.extent()
+    edits = reference.only(Edit, site.log.decoded(extent.start, extent.end, HALF_STARS))
+    states = reference.movie_states(movies, edits).values()
+    rebuild(
+        site, movies, VOTES, aliases=final_targets({one.movie_id: one.merged_into for one in states if one.merged_into})
+    )
+    site.directory.drop_retired(0)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_readers_hold_what_is_served_whatever_happens_between_their_pages(published, new_client, monkeypatch, seed):
+    monkeypatch.setattr(step_changes, "KEPT_STEPS", 4)
+    monkeypatch.setattr(step_changes, "MOST_MOVIES", 3)
+    chance, hosts = random.Random(seed), [new_client(), new_client()]
+    loads = [Movie(f"loaded {number}", "Loaded") for number in range(4)]  # a batch may have any of them
+    movie_ids = [*"123456", "a/b", "x:::y", "added", loads[0].movie_id]
+    every_id, readers, taken = {*ALL_IDS, *movie_ids, *(one.movie_id for one in loads)}, [Reader() for _ in range(3)], 0
+
+    def check(reader):
+        reader.catch_up(chance.choice(hosts), limit=chance.choice([3, 1000]))
+        assert reader.held == served(hosts[0], every_id)
+
+    for _ in range(60):
+        if chance.random() < 0.1:
+            batch(published, MOVIES + chance.sample(loads, 2))
+        else:
+            body = [random_record(chance, movie_ids) for _ in range(chance.choice([1, 2, 8]))]
+            status = hosts[0].post("/api/events", json=body).status_code
+            assert status in (202, 400)  # a movie may be unknown just now
+            taken += status == 202
+            published.drain()
+        for reader, share in zip(readers, (1, 0.6, 0.15), strict=True):
+            if chance.random() < share:
+                reader.page(chance.choice(hosts), limit=chance.randint(1, 6))
+            if chance.random() < share / 4:
+                check(reader)
+    assert taken > 30
+    for reader in readers:
+        check(reader)
 
 
 def test_it_gives_every_movie_once_and_then_only_what_changes(client, published):

@@ -36,6 +36,7 @@ ROUTES = {
         PUT /api/users/USER_ID/dismissed/MOVIE_ID; DELETE /api/users/USER_ID/dismissed/MOVIE_ID
         POST /api/users/USER_ID/merge; POST /api/users/USER_ID/sign-in
     """,
+    "write or editor": "POST /api/events",
     "editor": """
         PATCH /api/movies/MOVIE_ID; GET /api/movies/MOVIE_ID/history
         POST /api/movies/MOVIE_ID/merge; DELETE /api/movies/MOVIE_ID/merge
@@ -51,6 +52,7 @@ ADMITTED = {
     "public": {"read", "write", "editor", "admin"},  # once public reads are closed
     "read": {"read", "write", "admin"},
     "write": {"write", "admin"},
+    "write or editor": {"write", "editor", "admin"},
     "editor": {"editor", "admin"},
     "admin": {"admin"},
 }

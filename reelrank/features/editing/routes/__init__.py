@@ -3,8 +3,11 @@
 from apiflask import APIFlask
 
 from reelrank.features.editing.routes import api, pages
+from reelrank.features.editing.routes.edit_records import EDITS
+from reelrank.webapp.api.events import take_records
 
 
 def install(app: APIFlask) -> None:
+    take_records(app, "edit", EDITS)
     for routes in api, pages:
         app.register_blueprint(routes.blueprint)
