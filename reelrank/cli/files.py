@@ -46,7 +46,8 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
         "columns",
         multiple=True,
         metavar="FIELD=HEADER",
-        help="Which column holds a field, as in rating=Verdict. ignore=HEADER leaves one out. Repeatable.",
+        help="Which column holds a field, as in rating=Verdict, attributes.age=Age or titles.de=Titel. "
+        "ignore=HEADER leaves one out. Repeatable.",
     )
     @click.option("--as-of", type=iso_time_ms, metavar="TIME", help="The time of undated ratings.  [default: now]")
     @click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: the format's]")
@@ -77,10 +78,15 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=click.Path())
 @read_options
+@click.option(
+    "--types", metavar="TYPE,...", help="What to take from IMDb's title.basics, as in movie,series.  [default: movie]"
+)
 @click.option("--dry-run", is_flag=True, help="Show how the columns and the first rows are read, and store nothing.")
 @click.option("--yes", is_flag=True, help="Load a catalogue although it retitles most movies.")
 @json_option
-def ingest(paths: tuple[str, ...], options: ReadOptions, dry_run: bool, yes: bool, as_json: bool) -> None:
+def ingest(
+    paths: tuple[str, ...], options: ReadOptions, types: str | None, dry_run: bool, yes: bool, as_json: bool
+) -> None:
     """Load files, workbooks, folders or zips into master data.
 
     One run is one load: it is stored whole or not at all. A file that was loaded before changes nothing, unless
@@ -91,7 +97,9 @@ def ingest(paths: tuple[str, ...], options: ReadOptions, dry_run: bool, yes: boo
     if (is_topic := any(path.startswith(TOPIC_SCHEME) for path in paths)) and len(paths) > 1:
         raise ReelrankError("A topic is a load of its own. Name it alone, and the rest in another run.")
     runtime = current_runtime(patient=is_topic)
-    options = replace(options, kinds=runtime.settings.kinds, dry_run=dry_run, may_retitle=yes)
+    options = replace(
+        options, kinds=runtime.settings.kinds, dry_run=dry_run, may_retitle=yes, types=types.split(",") if types else ()
+    )
     if is_topic:
         report = recorded_topic_ingest(runtime, paths[0], options)
     else:
@@ -103,7 +111,7 @@ def ingest(paths: tuple[str, ...], options: ReadOptions, dry_run: bool, yes: boo
         click.echo("\n".join(map(one_line, _preview_lines(preview))))
     print_tallies(report.tallies)
     if report.skipped_lines:
-        click.echo(f"Other requests, or titles that are no films: {report.skipped_lines:,} skipped")
+        click.echo(f"Other requests, or titles that were not asked for: {report.skipped_lines:,} skipped")
     if films := {(film["title"], film["year"], film["imdb_id"]) for film in report.unmatched}:
         click.echo(f"Not matched: {len(films):,} films. See `reelrank quarantine list`.")
     if report.retitling and dry_run:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, Self
+from typing import Literal, Self, get_args
 
+from reelrank.domain.attributes import Kind
 from reelrank.domain.errors import InvalidValue, ReelrankError
 from reelrank.domain.ids import MAX_ID_LENGTH, is_id
+from reelrank.domain.movies import KEYED_FIELDS, checked_key
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.settings import DEFAULT_KINDS
@@ -16,7 +18,7 @@ DateOrder = Literal["dmy", "mdy"]
 IGNORE = "ignore"
 FIELDS = (
     *("user_id", "movie_id", "rating", "date", "time", "timestamp", "kind", "show", "tag"),
-    *("title", "original_title", "title_type", "year", "genres", "imdb_id", "tmdb_id"),
+    *("title", "original_title", "type", "year", "genres", "imdb_id", "tmdb_id"),
     *("overview", "runtime", "release_date", "poster_url", "directors", "cast", "tags"),
     *("age", "gender", "occupation", "zip_code", "country"),
 )
@@ -28,6 +30,8 @@ def name_key(name: str) -> str:
 
 
 _SPELLINGS = {key: name for name in FIELDS for key in (name_key(name), name.removesuffix("_id"))}
+_SPELLINGS["titletype"] = "type"
+_KINDS: dict[str, Kind] = {kind: kind for kind in get_args(Kind)}
 
 
 @dataclass(frozen=True)
@@ -36,10 +40,12 @@ class ColumnChoices:
 
     headers: Mapping[str, str] = field(default_factory=dict)  # by field
     ignored: Sequence[str] = ()
+    kinds: Mapping[str, Kind] = field(default_factory=dict)  # of the attributes that were named as in age:number
 
     @classmethod
     def parse(cls, pairs: Iterable[str]) -> Self:
         headers: dict[str, str] = {}
+        kinds: dict[str, Kind] = {}
         ignored = []
         for pair in pairs:
             name, _, header = map(str.strip, pair.partition("="))
@@ -47,13 +53,19 @@ class ColumnChoices:
                 raise InvalidValue("--column", f"is written FIELD=HEADER, such as rating=Verdict, not {pair!r}.")
             if name_key(name) == IGNORE:
                 ignored.append(header)
-            elif not (chosen := _SPELLINGS.get(name_key(name))):
-                raise InvalidValue("--column", f"has no field {name!r}. Choose from {', '.join(FIELDS)} or {IGNORE}.")
-            elif headers.setdefault(chosen, header) != header:
+                continue
+            chosen, kind = _field_and_kind(name)
+            if headers.setdefault(chosen, header) != header:
                 raise InvalidValue("--column", f"names two columns for {chosen}. Keep one.")
+            kinds |= {chosen: kind} if kind else {}
         if "time" in headers and "date" not in headers:  # alone, it is the whole time and not the time of day
             headers["date"] = headers.pop("time")
-        return cls(headers, tuple(ignored))
+        return cls(headers, tuple(ignored), kinds)
+
+    @property
+    def keyed(self) -> list[str]:
+        """The attributes and translated titles among its fields."""
+        return [name for name in self.headers if "." in name]
 
     def chosen_among(self, names: Sequence[str]) -> dict[str, int]:
         return {name: found[0] for name, header in self.headers.items() if (found := places_of(header, names))}
@@ -63,6 +75,19 @@ class ColumnChoices:
 
 
 NO_CHOICES = ColumnChoices()
+
+
+def _field_and_kind(name: str) -> tuple[str, Kind | None]:
+    if chosen := _SPELLINGS.get(name_key(name)):
+        return chosen, None
+    whole, _, rest = name.partition(".")
+    if whole not in KEYED_FIELDS:
+        choices = f"{', '.join(FIELDS)}, attributes.NAME, titles.LANG or {IGNORE}"
+        raise InvalidValue("--column", f"has no field {name!r}. Choose from {choices}.")
+    key, _, kind = rest.partition(":") if whole == "attributes" else (rest, "", "")
+    if kind and kind not in _KINDS:
+        raise InvalidValue("--column", f"has no kind {kind!r}. Choose from {', '.join(_KINDS)}.")
+    return f"{whole}.{checked_key(whole, key)}", _KINDS.get(kind)
 
 
 def places_of(header: str, names: Sequence[str]) -> list[int]:
@@ -89,6 +114,7 @@ class ReadOptions:
     dry_run: bool = False
     may_retitle: bool = False
     columns: ColumnChoices = NO_CHOICES
+    types: Sequence[str] = ()  # to take from IMDb's title.basics
 
     def __post_init__(self) -> None:
         try:
@@ -103,7 +129,7 @@ class ReadOptions:
     @property
     def says_how_to_read(self) -> bool:
         stated = self.format, self.scale, self.encoding, self.date_order, self.as_of_ms
-        return self.rescale or self.columns != NO_CHOICES or any(one is not None for one in stated)
+        return bool(self.rescale or self.types) or self.columns != NO_CHOICES or any(one is not None for one in stated)
 
 
 DEFAULT_OPTIONS = ReadOptions()

@@ -1,8 +1,9 @@
 """What master data's catalogue files say of each movie, read without Spark."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -12,6 +13,7 @@ from reelrank.warehouse.master.storage import Storage
 LINKS = ("imdb_id", "tmdb_id")
 _ORDER = ["load", "source", "position"]
 _NOT_FIELDS = {"movie_id", "looked_up", *LINKS, *_ORDER}
+_KEYED: dict[str, Callable[[Any], dict[str, Any]]] = {"titles": dict, "attributes": msgspec.json.decode}
 
 Stated = dict[str, Any]  # a movie's id, links and some of its fields, without those that no file gives
 
@@ -21,8 +23,8 @@ def latest_movies(storage: Storage, loads: Sequence[Load], fields: Iterable[str]
     return _latest(_statements(storage, loads, fields))
 
 
-def titled_movies(storage: Storage, loads: Sequence[Load]) -> dict[str, Stated]:
-    movies = latest_movies(storage, loads, ["title", "other_titles", "year"])
+def titled_movies(storage: Storage, loads: Sequence[Load], fields: Iterable[str] = ()) -> dict[str, Stated]:
+    movies = latest_movies(storage, loads, ["title", "year", *fields])
     return {movie_id: movie for movie_id, movie in movies.items() if "title" in movie}
 
 
@@ -72,5 +74,6 @@ def _latest(statements: Sequence[Stated]) -> dict[str, Stated]:
     movies: dict[str, Stated] = {}
     for row, keys in zip(statements, _subjects(statements), strict=True):
         for movie_id in keys:
-            movies.setdefault(movie_id, {"movie_id": movie_id}).update(row)
+            movie = movies.setdefault(movie_id, {"movie_id": movie_id})
+            movie |= row | {name: movie.get(name, {}) | read(row[name]) for name, read in _KEYED.items() if name in row}
     return {key: {name: value for name, value in row.items() if name not in _ORDER} for key, row in movies.items()}

@@ -1,7 +1,7 @@
 """A site's own facts about a movie, such as an age rating: what they may be called, and what they may hold."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
 
 from msgspec import Meta
 
@@ -17,6 +17,7 @@ FILTER_FIELDS = ("type", "year", "runtime", "genre", "tag", "person", "votes", "
 RESERVED_NAMES = frozenset({*FILTER_FIELDS, "and", "or", "not", "in", "is", "null", "true", "false"})
 
 Attribute = bool | int | float | str | list[str]
+Kind = Literal["boolean", "number", "text", "list"]
 
 _Text = Annotated[str, Meta(max_length=MAX_TEXT_LENGTH)]
 LimitedAttribute = (
@@ -37,6 +38,12 @@ VALUE_RULE = (
 )
 
 _NAME = re.compile(rf"[a-z][a-z0-9_]{{0,{MAX_NAME_LENGTH - 1}}}")
+
+
+def kind_of(value: Attribute) -> Kind:
+    if isinstance(value, bool):
+        return "boolean"
+    return "text" if isinstance(value, str) else "list" if isinstance(value, list) else "number"
 
 
 def attribute_name(text: str) -> str | None:

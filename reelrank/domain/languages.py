@@ -2,7 +2,7 @@
 
 import re
 
-MAX_LANGUAGES = 100  # of one movie's titles
+MAX_LANGUAGES = 200  # of one movie's titles
 
 LANGUAGE_RULE = "needs a language code such as de, pt-BR or zh-Hant"
 

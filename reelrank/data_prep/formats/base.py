@@ -59,6 +59,7 @@ class Format(ABC):
     scale = HALF_STARS
     has_any_scale = False  # if so, `scale` is only a default, and the home's goes before it
     is_personal = False  # one person's ratings, with `imdb_id` or `title` and `year` in place of ids
+    follows_catalogue = False  # whether what it gives depends on the movies that the home has
 
     @abstractmethod
     def recognises(self, file: TextFile) -> bool:
@@ -99,7 +100,8 @@ class TableFormat(Format):
     known_columns: ClassVar[tuple[str, ...]] = ()  # that such a file has, and that are of no use
 
     def layout(self, file: TextFile) -> Layout | None:
-        return find_layout(file, self.required, self.optional)
+        keyed = dict.fromkeys(file.choices.keyed if self.subject == "movies" else (), ())
+        return find_layout(file, self.required, {**self.optional, **keyed})
 
     def recognises(self, file: TextFile) -> bool:
         return self.layout(file) is not None

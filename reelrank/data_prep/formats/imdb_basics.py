@@ -1,6 +1,6 @@
-"""IMDb's title.basics.tsv as a catalogue of its films. A movie's id is its IMDb id."""
+"""IMDb's title.basics.tsv as a catalogue of its films, or of other types too. A movie's id is its IMDb id."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import replace
 from typing import ClassVar
 
@@ -8,32 +8,23 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import DETAIL_COLUMNS, GENRES, TITLE, YEAR, TableFormat
-from reelrank.data_prep.parse.cells import by_distinct_value, folded, unquoted
+from reelrank.data_prep.parse.cells import by_distinct_value, unquoted
 from reelrank.data_prep.parse.headers import Layout, Synonyms
+from reelrank.data_prep.parse.movie_details import title_type
 from reelrank.data_prep.text import TextFile
+from reelrank.domain.errors import InvalidValue
+from reelrank.domain.movies import MOVIE_TYPE
 
-_FILM = r"^\W*(?:tv.?)?movie\W*$"
+TYPES = (MOVIE_TYPE, "series", "episode", "short", "special", "video", "game")
+
 # A spreadsheet quotes a cell with a comma or a quote in it. Any other quotes are the title's own.
 _QUOTED_AGAIN = r'^"(?:[^"]|"")*(?:,|"")(?:[^"]|"")*"$'
 
 
-class ImdbBasics(TableFormat):
-    name = "imdb-basics"
+class ImdbTable(TableFormat):
+    """As IMDb publishes it, nothing is quoted."""
+
     subject = "movies"
-    file_names = ("title.basics.tsv",)
-    companions = (
-        "name.basics.tsv",
-        *(f"title.{part}.tsv" for part in ("akas", "crew", "episode", "principals", "ratings")),
-    )
-    example = "tconst,titleType,primaryTitle,startYear,genres"
-    required: ClassVar[Synonyms] = {"movie_id": ("tconst",), "title_type": ("titletype",), "title": TITLE}
-    optional: ClassVar[Synonyms] = {
-        "original_title": ("originaltitle",),
-        "year": YEAR,
-        "runtime": DETAIL_COLUMNS["runtime"],
-        "genres": GENRES,
-    }
-    known_columns = ("isadult", "endyear")
 
     def layout(self, file: TextFile) -> Layout | None:
         if (layout := super().layout(file)) is None:
@@ -44,11 +35,38 @@ class ImdbBasics(TableFormat):
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         layout = self.layout(file)
         for rows in super().read(file):
-            kinds = rows["title_type"].combine_chunks()
-            is_film = by_distinct_value(kinds, lambda distinct: pc.match_substring_regex(folded(distinct), _FILM))
             if layout and not layout.has_quoting:
-                for field in layout.columns.keys() & {"title", "original_title", "genres"}:
+                for field in layout.columns.keys() & {"title", "original_title", "translated_title", "genres"}:
                     rows = rows.drop_columns(field).append_column(field, unquoted(rows[field], _QUOTED_AGAIN))
+            yield rows
+
+
+class ImdbBasics(ImdbTable):
+    name = "imdb-basics"
+    file_names = ("title.basics.tsv",)
+    companions = ("name.basics.tsv", *(f"title.{part}.tsv" for part in ("crew", "episode", "principals", "ratings")))
+    example = "tconst,titleType,primaryTitle,startYear,genres"
+    required: ClassVar[Synonyms] = {"movie_id": ("tconst",), "type": ("titletype",), "title": TITLE}
+    optional: ClassVar[Synonyms] = {
+        "original_title": ("originaltitle",),
+        "year": YEAR,
+        "runtime": DETAIL_COLUMNS["runtime"],
+        "genres": GENRES,
+    }
+    known_columns = ("isadult", "endyear")
+
+    def __init__(self, types: Collection[str] = ()) -> None:
+        """The rows of other types are skipped."""
+        self._types = set(map(title_type, types)) or {MOVIE_TYPE}
+        if not self._types.issubset(TYPES):
+            raise InvalidValue("--types", f"takes {', '.join(TYPES)}, separated by commas.")
+
+    def read(self, file: TextFile) -> Iterator[pa.Table]:
+        for rows in super().read(file):
+            is_wanted = by_distinct_value(rows["type"].combine_chunks(), self._are_wanted)
             ids = pc.ascii_lower(rows["movie_id"])
             rows = rows.drop_columns("movie_id").append_column("movie_id", ids).append_column("imdb_id", ids)
-            yield rows.append_column("is_skipped", pc.and_not(rows["fault"].is_null(), is_film))
+            yield rows.append_column("is_skipped", pc.and_not(rows["fault"].is_null(), is_wanted))
+
+    def _are_wanted(self, types: pa.Array) -> pa.Array:
+        return pa.array((title_type(cell) in self._types for cell in types.to_pylist()), pa.bool_())

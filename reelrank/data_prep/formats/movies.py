@@ -1,4 +1,4 @@
-"""Tables of titles and genres: MovieLens's movies.csv, and the one-hot movie_genres.csv."""
+"""Tables of movies: MovieLens's movies.csv, the one-hot movie_genres.csv, and a site's own catalogue."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -22,7 +22,8 @@ from reelrank.data_prep.formats.base import (
 from reelrank.data_prep.formats.kaggle import goes_by_tmdb_id
 from reelrank.data_prep.options import name_key
 from reelrank.data_prep.parse.cells import NO_TEXT, formulas_unescaped, trimmed
-from reelrank.data_prep.parse.headers import Layout, Synonyms, split_line
+from reelrank.data_prep.parse.headers import Layout, Synonyms, find_layout, split_line
+from reelrank.data_prep.parse.movie_details import STATED
 from reelrank.data_prep.text import TextFile
 
 GENRE = "genre:"  # begins the name of a 0/1 column
@@ -46,6 +47,7 @@ class Movies(TableFormat):
         "imdb_id": IMDB_ID,
         "tmdb_id": TMDB_ID,
         "original_title": ("originaltitle",),
+        "type": ("type", "titletype", "contenttype", "mediatype"),
         **DETAIL_COLUMNS,
     }
 
@@ -57,9 +59,11 @@ class Movies(TableFormat):
         if layout.columns == {"movie_id": 0, "year": 1, "title": 2} and not any(layout.names[3:]):
             return replace(layout, names=layout.names[:3], is_open_ended=True)  # as Netflix has it, without quotes
         # Without genres, a table with ratings or a bare "name" may be of people, and must not rename the movies.
-        ignored = file.choices.ignored_among(layout.names)
-        has_ratings = any(name_key(name) in RATING and index not in ignored for index, name in enumerate(layout.names))
-        is_bare = name_key(layout.names[layout.columns["title"]]) == "name" and "title" not in file.choices.headers
+        settled = {*file.choices.ignored_among(layout.names), *layout.columns.values()}
+        has_ratings = any(name_key(name) in RATING and index not in settled for index, name in enumerate(layout.names))
+        is_bare = name_key(layout.names[layout.columns["title"]]) == "name" and not (
+            "title" in file.choices.headers or _adds_facts(file, layout)
+        )
         return None if (has_ratings or is_bare) and "genres" not in layout.columns else layout
 
 
@@ -82,6 +86,31 @@ class MovieGenres(Movies):
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         return map(with_genres, super().read(file))
+
+
+class MovieFacts(TableFormat):
+    """Types, attributes or translated titles, for movies that another file names."""
+
+    name = "movie-facts"
+    subject = "movies"
+    file_names = ()
+    example = "movieId,type"
+    required: ClassVar[Synonyms] = {"movie_id": Movies.required["movie_id"]}
+    optional: ClassVar[Synonyms] = {field: Movies.optional[field] for field in STATED}
+
+    def layout(self, file: TextFile) -> Layout | None:
+        optional = {**self.optional, **dict.fromkeys(file.choices.keyed, ())}
+        layout = super().layout(file) or find_layout(file, {"imdb_id": IMDB_ID}, optional)
+        if layout is None or not layout.keys.isdisjoint(USER_ID) or goes_by_tmdb_id(file, layout):
+            return None
+        is_plainly_so = (
+            "type" in layout.columns and len(layout.columns) == len(layout.names) and "id" not in layout.keys
+        )
+        return layout if is_plainly_so or _adds_facts(file, layout) else None
+
+
+def _adds_facts(file: TextFile, layout: Layout) -> bool:
+    return not file.choices.chosen_among(layout.names).keys().isdisjoint(["type", *file.choices.keyed])
 
 
 def with_genres(rows: pa.Table) -> pa.Table:

@@ -41,7 +41,7 @@ _FILM: Synonyms = {
     "original_title": ("originaltitle",),
     "tmdb_id": TMDB_ID,
     "year": (*YEAR, "releasedate", "released"),
-    "title_type": ("titletype", "mediatype", "type"),
+    "type": ("titletype", "mediatype", "type"),
 }
 _OWN_RATING = [
     f"{whose}{word}{most}"
@@ -86,7 +86,7 @@ class ImdbExport(Personal):
     optional: ClassVar[Synonyms] = {
         "rating": ("yourrating", "yourated"),
         **TIMES,
-        **{field: _FILM[field] for field in ("title", "original_title", "year", "title_type")},
+        **{field: _FILM[field] for field in ("title", "original_title", "year", "type")},
     }
     known_columns = (
         "position",

@@ -5,11 +5,12 @@ from importlib.metadata import EntryPoint, entry_points
 
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.headerless import Headerless
+from reelrank.data_prep.formats.imdb_akas import ImdbAkas
 from reelrank.data_prep.formats.imdb_basics import ImdbBasics
 from reelrank.data_prep.formats.kaggle import KaggleCredits, KaggleKeywords, KaggleMetadata
 from reelrank.data_prep.formats.letterboxd import Letterboxd
 from reelrank.data_prep.formats.movielens import DatMovies, DatRatings, Items100k, Latin1DatMovies, Links
-from reelrank.data_prep.formats.movies import MovieGenres, Movies
+from reelrank.data_prep.formats.movies import MovieFacts, MovieGenres, Movies
 from reelrank.data_prep.formats.movietweetings import TweetedMovies, TweetedRatings
 from reelrank.data_prep.formats.netflix import NetflixRatings, NetflixTitles
 from reelrank.data_prep.formats.personal_exports import ImdbExport, MovieLensExport, PersonalTable
@@ -69,12 +70,14 @@ BUILT_IN = [
     PersonalTable(),
     Tags(),
     ImdbBasics(),
+    ImdbAkas(),
     KaggleMetadata(),
     KaggleCredits(),
     KaggleKeywords(),
     NetflixTitles(),
     MovieGenres(),
     Movies(),
+    MovieFacts(),
     Links(),
     Users(),
     DatUsers(),

@@ -11,17 +11,21 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.detect.data_files import DataFile, open_data_files
+from reelrank.data_prep.formats.imdb_akas import ImdbAkas
 from reelrank.data_prep.formats.imdb_basics import ImdbBasics
 from reelrank.data_prep.load.loaded_before import CATALOGUE_SUBJECTS, digests_of, find_loaded, is_stored_alike
 from reelrank.data_prep.load.preview import Preview, preview
 from reelrank.data_prep.load.retitling import Retitling, find_retitling
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
-from reelrank.data_prep.stored_catalogue import is_in_force, latest_movies, titled_movies
+from reelrank.data_prep.stored_catalogue import Stated, is_in_force, latest_movies, titled_movies
+from reelrank.data_prep.validate.check_limits import refuse_too_many_keys
 from reelrank.data_prep.validate.matching import CatalogueIndex
 from reelrank.data_prep.validate.row_reader import FileReader, RowReader
+from reelrank.domain.attributes import attribute_name
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
+from reelrank.domain.titles import normalise
 from reelrank.eventlog.base import EventLog, Position
 from reelrank.warehouse.master.loads import LoadWriter, open_load
 from reelrank.warehouse.master.manifest import Load, Origin
@@ -73,8 +77,10 @@ def ingest(
     with open_data_files(paths, options) as (files, skipped):
         if options.user and not any(file.format.is_personal for file in files):
             logger.warning("--user is not used: it is for one person's ratings, and no file here is such a table")
+        if options.types and not any(isinstance(file.format, ImdbBasics) for file in files):
+            raise ReelrankError("--types is for IMDb's title.basics.tsv. Any other catalogue is loaded whole.")
         # A person's export goes last, so that it finds the catalogue and the scale that the other files bring.
-        files = sorted(files, key=lambda file: file.format.is_personal)
+        files = sorted(files, key=lambda file: (file.format.is_personal, file.format.follows_catalogue))
         corrections = [_corrects_a_load(master, file, options, origin) for file in files]
         with open_ingestion(master, origin, options, logs) as ingestion:
             for file, is_correction in zip(files, corrections, strict=True):
@@ -133,11 +139,12 @@ class Ingestion:
             logger.info("Already have %s", file.text.name)
             self._repeats.append(digest)
         else:
-            reader = FileReader(file, self._options, self.scale, self.started_ms, catalogue)
+            reader = FileReader(self._with_rows_chosen(file), self._options, self.scale, self.started_ms, catalogue)
             known_imdb_ids = self._linked_elsewhere() if isinstance(file.format, ImdbBasics) else None
             self.add(reader, digest, content, known_imdb_ids)
             if unused := file.format.unused_columns(file.text):
-                logger.info("Not used from %s: %s", file.text.name, ", ".join(map(repr, unused)))
+                advice = _how_to_keep(unused[0]) if file.format.subject == "movies" else ""
+                logger.info("Not used from %s: %s%s", file.text.name, ", ".join(map(repr, unused)), advice)
                 self._unused_columns[file.text.name] = unused
         self._previews.append(preview(file, reader, catalogue))
 
@@ -153,7 +160,7 @@ class Ingestion:
         logger.info("Reading %s from %s", reader.subject, reader.name)
         self._digests.add(digest)
         self._writer.begin_source(reader.name, digest, content)
-        for accepted, rejected, duplicates in reader.batches():
+        for accepted, rejected, duplicates in reader.batches(held=self._held_attributes()):
             if reader.subject in ("tags", "users"):
                 self._writer.add_users_rows(reader.subject, accepted, duplicates=duplicates)
             elif reader.subject != "ratings":
@@ -176,6 +183,7 @@ class Ingestion:
 
     def finish(self, skipped: list[str], read_up_to: Position | None = None) -> IngestReport:
         load = self._writer.write(read_up_to, undated_ms=self._options.as_of_ms)
+        refuse_too_many_keys(self._master.storage, self.manifest.loads, load)
         retitling = find_retitling(self._master, self.manifest.loads, load)
         is_new = bool(load.tallies or read_up_to)
         if is_stored := is_new and not self._options.dry_run:
@@ -196,6 +204,21 @@ class Ingestion:
     def _loads(self) -> list[Load]:
         return [*self.manifest.loads, self._writer.catalogue_so_far()]
 
+    def _with_rows_chosen(self, file: DataFile) -> DataFile:
+        """IMDb's files are about far more titles than any site wants."""
+        if isinstance(file.format, ImdbBasics):
+            return file._replace(format=ImdbBasics(self._options.types))
+        if isinstance(file.format, ImdbAkas):
+            movies = latest_movies(self._master.storage, self._loads(), []).values()
+            if not (imdb_ids := {movie["imdb_id"] for movie in movies if "imdb_id" in movie}):
+                logger.warning("No movie has an IMDb id, so %s gives nothing. Load a catalogue first.", file.text.name)
+            return file._replace(format=ImdbAkas(imdb_ids))
+        return file
+
+    def _held_attributes(self) -> Iterator[Stated]:
+        """Read only for a file that has attributes."""
+        yield from latest_movies(self._master.storage, self._loads(), ["attributes"]).values()
+
     def _is_in_force(self, subject: str, digest: str) -> bool:
         """A file of movies or users that a later one has overridden is news again."""
         if subject == "users":
@@ -206,6 +229,14 @@ class Ingestion:
     def _linked_elsewhere(self) -> pa.Array:
         movies = latest_movies(self._master.storage, self._loads(), [])
         return pa.array({one["imdb_id"] for key, one in movies.items() if one.get("imdb_id", key) != key}, pa.string())
+
+
+def _how_to_keep(header: str) -> str:
+    name = attribute_name("_".join(normalise(header).split())) or "NAME"
+    return (
+        f". Keep one as an attribute with --column {f'attributes.{name}={header}'!r}, "
+        "or as a translated title with --column titles.LANG=HEADER."
+    )
 
 
 def _as_details(movies: pa.Table, known_imdb_ids: pa.Array) -> pa.Table:

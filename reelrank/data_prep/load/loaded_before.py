@@ -39,6 +39,9 @@ def digests_of(file: DataFile, user: str | None, loads: Sequence[Load]) -> Diges
     content = _digest(facts)
     if use and (use.followed(file.text.choices) or file.text.choices.ignored_among(use.names)):
         facts.append(sorted(use.fields.items()))
+    if file.format.follows_catalogue:  # it is news again once another file has changed the catalogue
+        others = (one for load in loads for one in load.sources if one.content != content)
+        facts.append(sorted({one.digest for one in others if one.rows.keys() & CATALOGUE_SUBJECTS}))
     return Digests(content, _digest(facts))
 
 

@@ -1,5 +1,6 @@
 """How a file's columns and its first rows were understood, for a dry run to show."""
 
+import json
 from typing import Any, NamedTuple
 
 from reelrank.data_prep.detect.data_files import DataFile
@@ -8,7 +9,7 @@ from reelrank.data_prep.validate.row_reader import RowReader
 from reelrank.domain.events import TYPES
 from reelrank.domain.times import format_timestamp
 
-_NOT_SHOWN = {"position", "full_title", "removed", "is_minute", "type", "steps", "time_ms"}
+_NOT_SHOWN = {"position", "full_title", "removed", "is_minute", "steps", "time_ms"}
 
 
 class Preview(NamedTuple):
@@ -29,10 +30,12 @@ def _understood(row: dict[str, Any], reader: RowReader, catalogue: Matcher | Non
     shown = {"line": row["position"]} | {name: value for name, value in row.items() if name not in _NOT_SHOWN}
     if catalogue:
         shown["title"] = catalogue.title_of(row["movie_id"])
-    if "type" in row:
-        shown["rating"] = TYPES[row["type"]].value if row["steps"] is None else reader.scale.ratings[row["steps"]]
+    if reader.subject == "ratings":
+        event_type = TYPES[shown.pop("type")]
+        shown["rating"] = event_type.value if row["steps"] is None else reader.scale.ratings[row["steps"]]
     if row.get("time_ms") is not None:
         shown["time"] = format_timestamp(row["time_ms"])
-    if row.get("other"):
-        shown["other"] = dict(row["other"])
+    shown |= {name: dict(row[name]) for name in ("other", "titles") if row.get(name)}
+    if row.get("attributes"):
+        shown["attributes"] = json.loads(row["attributes"])
     return {name: value for name, value in shown.items() if value not in (None, [])}

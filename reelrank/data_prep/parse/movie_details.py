@@ -10,25 +10,39 @@ from itertools import islice
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.options import DateOrder
+from reelrank.data_prep.options import DateOrder, name_key
 from reelrank.data_prep.parse.dates import parse_times
 from reelrank.domain.ids import MAX_ID_LENGTH
 from reelrank.domain.movies import (
     MAX_NAMES,
     MAX_OVERVIEW_LENGTH,
     MAX_RUNTIME,
+    MOVIE_TYPE,
     NAME_COMMA,
     distinct_names,
+    parse_type,
+    tidied,
     tidied_lines,
     web_address,
 )
+from reelrank.domain.titles import MAX_TITLE_LENGTH
 
 DETAILS = ("overview", "runtime", "release_date", "poster_url", "directors", "cast", "tags")
+STATED = ("type", "original_title", *DETAILS)  # enrichment does not look for the first two
 TOP_BILLED = 20  # of a cast, which in a file can run to hundreds
 TMDB_POSTERS = "https://image.tmdb.org/t/p/w342"
 
 _NOT_KNOWN = {"", "-", "0", "0.0", "[]", "na", "n/a", "#n/a", "nan", "none", "null", "\\n", "(no genres listed)"}
 _NO_OVERVIEW = {"no overview", "no overview found", "no movie overview available"}  # TMDB's placeholders
+# IMDb's words, and other names for a movie, which would otherwise be left out of the rankings.
+_TYPES = {
+    **dict.fromkeys(["movie", "movies", "film", "films", "feature", "featurefilm", "tvmovie"], MOVIE_TYPE),
+    **dict.fromkeys(["tvseries", "tvminiseries"], "series"),
+    **dict.fromkeys(["tvepisode", "tvpilot"], "episode"),
+    "tvshort": "short",
+    "tvspecial": "special",
+    "videogame": "game",
+}
 _TMDB_PATH = re.compile(r"/\w+\.(?:jpe?g|png)")
 _DURATION = re.compile(
     r"(?:pt)?(?:(\d{1,3}) ?(?:h|hrs?|hours?|:)\.? ?)?(?:(\d{1,6})(?:[.,]\d+)? ?(?:m|mins?|minutes?|')?\.?)?(?::00)?"
@@ -48,6 +62,14 @@ def is_blank(text: str) -> bool:
 def overview(text: str) -> str | None:
     text = tidied_lines(text)
     return None if text.lower().removesuffix(".") in _NOT_KNOWN | _NO_OVERVIEW else text[:MAX_OVERVIEW_LENGTH]
+
+
+def title_type(text: str) -> str | None:
+    return None if is_blank(text) else _TYPES.get(name_key(text)) or parse_type(tidied(text))
+
+
+def other_title(text: str) -> str | None:
+    return None if is_blank(text) or len(text) > MAX_TITLE_LENGTH else tidied(text) or None
 
 
 def minutes(text: str) -> int | None:
@@ -111,6 +133,8 @@ def release_dates(cells: pa.Array, date_order: Callable[[], DateOrder]) -> pa.Ar
 
 
 PARSERS: dict[str, Callable[[str], object]] = {
+    "type": title_type,
+    "original_title": other_title,
     "overview": overview,
     "runtime": minutes,
     "poster_url": poster_url,

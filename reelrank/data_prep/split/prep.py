@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 
 from reelrank.data_prep.detect.data_files import DataFile, open_data_files
 from reelrank.data_prep.formats.base import WITHDRAWAL_WORD
+from reelrank.data_prep.formats.imdb_akas import ImdbAkas
 from reelrank.data_prep.formats.kaggle import KaggleCredits
 from reelrank.data_prep.formats.ratings import Tags
 from reelrank.data_prep.formats.users import UserLines, Users
@@ -20,7 +21,7 @@ from reelrank.data_prep.load.ingest import SUBJECTS
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.parse.cells import by_distinct_value, formulas_escaped
 from reelrank.data_prep.parse.headers import MAX_COLUMNS
-from reelrank.data_prep.parse.movie_details import DETAILS
+from reelrank.data_prep.parse.movie_details import STATED
 from reelrank.data_prep.split.time_sort import TimeSorter
 from reelrank.data_prep.validate.row_reader import FileReader, readers_on_one_scale
 from reelrank.domain.errors import ReelrankError
@@ -35,12 +36,12 @@ STREAM_FILE = "ratings_stream.csv"
 GENRES_FILE = "movie_genres.csv"
 REJECTED_FILE = "rejected_rows.csv"
 
-NOT_PREPARED = Tags, KaggleCredits, Users, UserLines
+NOT_PREPARED = Tags, KaggleCredits, ImdbAkas, Users, UserLines
 
 _OUTPUTS = (BATCH_FILE, STREAM_FILE, GENRES_FILE, REJECTED_FILE)
 _EVENT_COLUMNS = ["user_id", "movie_id", "steps", "time_ms"]
 _MOVIE_COLUMNS = {"movie_id": "movieId", "full_title": "title", "imdb_id": "imdbId", "tmdb_id": "tmdbId"} | {
-    name: name for name in DETAILS
+    name: name for name in STATED
 }
 
 
@@ -154,11 +155,11 @@ def _is_left_to_ingest(file: DataFile) -> bool:
 
 
 def _not_carried(rows: pa.Table) -> str | None:
-    if "type" in rows.column_names and pc.any(pc.greater_equal(rows["type"], TYPE_CODES[EventType.WATCH])).as_py():
+    if "steps" in rows.column_names and pc.any(pc.greater_equal(rows["type"], TYPE_CODES[EventType.WATCH])).as_py():
         return "watches or a watchlist"
-    for column in "kind", "show":
+    for column in "kind", "show", "attributes", "titles":
         if column in rows.column_names and rows[column].null_count < len(rows):
-            return f"{column}s"
+            return column.removesuffix("s") + "s"
     return "rows without a movie id" if rows["movie_id"].null_count else None
 
 
@@ -195,7 +196,7 @@ def _one_hot(catalogue: list[pd.DataFrame]) -> pd.DataFrame:
         raise CannotCarry("The catalogue", f"over {most} genres")
     flags = pd.get_dummies(genres, dtype="int8").groupby(level=0).max()
     flags.columns = formulas_escaped(pa.array(list(flags.columns), pa.string())).to_pylist()
-    unused = [name for name in ("imdb_id", "tmdb_id", *DETAILS) if movies[name].isna().all()]
+    unused = [name for name in ("imdb_id", "tmdb_id", *STATED) if movies[name].isna().all()]
     texts = {
         heading: formulas_escaped(pa.array(movies[name], pa.string())).to_pandas()
         for name, heading in _MOVIE_COLUMNS.items()

@@ -1,16 +1,19 @@
 """The rules for any format's rows about movies: titles, genres, links and details."""
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from typing import Any
 
+import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.options import DateOrder
+from reelrank.data_prep.parse.attribute_cells import attribute_in, has_value
 from reelrank.data_prep.parse.cells import formulas_unescaped, trimmed
-from reelrank.data_prep.parse.movie_details import DETAILS, PARSERS, is_blank, names_in, release_dates
+from reelrank.data_prep.parse.movie_details import PARSERS, STATED, is_blank, names_in, other_title, release_dates
 from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, is_news, sift
+from reelrank.domain.attributes import Kind
 from reelrank.domain.errors import Reason
 from reelrank.domain.ids import MAX_ID_LENGTH
 from reelrank.domain.movies import MAX_NAMES, MAX_OVERVIEW_LENGTH, MAX_RUNTIME, imdb_id_in, tidied
@@ -30,18 +33,20 @@ _RATED_FIELDS = ("title", "year", "genres")
 class CatalogueChecker:
     """Checks the batches of one file, and leaves out a row that says again what the last row on its movie said."""
 
-    def __init__(self, subject: str, date_order: Callable[[], DateOrder]) -> None:
+    def __init__(self, subject: str, date_order: Callable[[], DateOrder], kinds: Mapping[str, Kind] = {}) -> None:
+        """`kinds` has that of each column of attributes."""
         self.unread: dict[str, tuple[int, str]] = {}  # by field: how many cells were left out, and the first
-        self._subject, self._date_order = subject, date_order
+        self._subject, self._date_order, self._kinds = subject, date_order, kinds
         self._latest: dict[str, int] = {}
 
     def __call__(self, rows: pa.Table) -> Checked:
-        """From text in `movie_id` and any of `title`, `year`, `genres`, the links and `DETAILS`, to the catalogue.
+        """From text in `movie_id` and any of `title`, `year`, `genres`, the links, `STATED` and the keyed fields.
 
         `full_title` is added: the title as it was written, with its year. Rows with no `movie_id` column give details
         of whichever movies have their `imdb_id`, or else their `tmdb_id`.
         """
-        details = {field: self._detail(rows, field) for field in DETAILS if field in rows.column_names}
+        details = {field: self._detail(rows, field) for field in STATED if field in rows.column_names}
+        details |= {"titles": self._titles(rows), "attributes": self._attributes(rows)}
         values, checks = self._by_movie_id(rows) if "movie_id" in rows.column_names else _by_link(rows, details)
         accepted, rejected, _ = sift(self._subject, rows, pa.table(values | details), checks)
         fresh = [row for row in map(_with_title_parsed, accepted.to_pylist()) if self._is_news(row)]
@@ -49,15 +54,43 @@ class CatalogueChecker:
 
     def _detail(self, rows: pa.Table, field: str) -> pa.Array:
         """One that cannot be read does not cost the movie its row."""
-        cells = formulas_unescaped(trimmed(rows[field].combine_chunks()))
+        cells = cleaned(rows[field])
         if field == "release_date":
             values = release_dates(cells, self._date_order)
         else:
             values = _convert(cells, PARSERS[field], CATALOGUE.field(field).type)
-        if field not in _MAY_HOLD_NOTHING and len(unread := cells.filter(_is_unreadable(cells, values))):
-            count, first = self.unread.get(field, (0, unread[0].as_py()))
-            self.unread[field] = count + len(unread), first
+        if field not in _MAY_HOLD_NOTHING:
+            self._note_unread(field, cells.filter(_is_unreadable(cells, values)).to_pylist())
         return values
+
+    def _titles(self, rows: pa.Table) -> pa.Array:
+        """From a column for each language, or from `translated_title` and its `language`."""
+        titles: list[dict[str, str]] = [{} for _ in range(len(rows))]
+        for field in rows.column_names:
+            if field.startswith("titles.") or field == "translated_title":
+                language = field.partition(".")[2]
+                languages = [language] * len(rows) if language else rows["language"].to_pylist()
+                cells = cleaned(rows[field])
+                values = _convert(cells, other_title)
+                self._note_unread(field, cells.filter(_is_unreadable(cells, values)).to_pylist())
+                for own, key, value in zip(titles, languages, values.to_pylist(), strict=True):
+                    own |= {key: value} if key and value else {}
+        return pa.array([own or None for own in titles], CATALOGUE.field("titles").type)
+
+    def _attributes(self, rows: pa.Table) -> pa.Array:
+        attributes: list[dict[str, object]] = [{} for _ in range(len(rows))]
+        for field, kind in self._kinds.items():
+            name, cells = field.partition(".")[2], cleaned(rows[field]).fill_null("").to_pylist()
+            values = {cell: attribute_in(cell, kind) for cell in set(cells)}
+            self._note_unread(field, [cell for cell in cells if values[cell] is None and has_value(cell, kind)])
+            for own, cell in zip(attributes, cells, strict=True):
+                own |= {} if values[cell] is None else {name: values[cell]}
+        return pa.array([msgspec.json.encode(own, order="sorted") if own else None for own in attributes], pa.string())
+
+    def _note_unread(self, field: str, cells: list[str]) -> None:
+        if cells:
+            count, first = self.unread.get(field, (0, cells[0]))
+            self.unread[field] = count + len(cells), first
 
     def _by_movie_id(self, rows: pa.Table) -> tuple[dict[str, pa.Array], list[Check]]:
         movies = clean_ids(rows["movie_id"].combine_chunks())
@@ -73,7 +106,7 @@ class CatalogueChecker:
             Check(_is_unreadable(imdb, imdb_ids), Reason.MALFORMED, _IMDB_RULE),
             Check(_is_unreadable(tmdb, tmdb_ids), Reason.MALFORMED, "the TMDB id must be a whole number"),
             Check(
-                pc.invert(is_titled_or_linked),
+                pc.and_(pc.invert(is_titled_or_linked), self._subject == "links" or "title" in rows.column_names),
                 Reason.MALFORMED,
                 "the title is missing" if self._subject == "movies" else "the IMDb id is missing",
             ),
@@ -89,7 +122,7 @@ class CatalogueChecker:
             ),
         ]
         values = {"movie_id": movies, "imdb_id": imdb_ids, "tmdb_id": tmdb_ids, "genres": genre_lists}
-        return values | {"title": titles, "year": years, "original_title": _texts(rows, "original_title")}, checks
+        return values | {"title": titles, "year": years}, checks
 
     def _is_news(self, row: dict[str, Any]) -> bool:
         return is_news(self._latest, row.get("movie_id") or row["imdb_id"] or row["tmdb_id"], row)
@@ -116,7 +149,11 @@ def _by_link(rows: pa.Table, details: dict[str, pa.Array]) -> tuple[dict[str, pa
 def _texts(rows: pa.Table, field: str) -> pa.Array:
     if field not in rows.column_names:
         return pa.nulls(len(rows), pa.string())
-    return _convert(formulas_unescaped(trimmed(rows[field].combine_chunks())), tidied)
+    return _convert(cleaned(rows[field]), tidied)
+
+
+def cleaned(cells: pa.ChunkedArray) -> pa.Array:
+    return formulas_unescaped(trimmed(cells.combine_chunks()))
 
 
 def _convert(cells: pa.Array, convert: Callable[[Any], object], to: pa.DataType | None = None) -> pa.Array:
@@ -152,13 +189,6 @@ def _with_title_parsed(row: dict[str, Any]) -> dict[str, Any]:
         dated = parse_title(f"{full_title} ({year})")
         if dated.year:
             title, full_title = dated, f"{full_title} ({year})"
-    original = row["original_title"] or ""
-    if (
-        not is_blank(original)
-        and len(original) <= MAX_TITLE_LENGTH
-        and original not in (title.title, row["title"], *title.other_titles)
-    ):
-        title = title._replace(other_titles=(*title.other_titles, original))
     return row | title._asdict() | {"full_title": full_title}
 
 

@@ -22,6 +22,7 @@ UNMATCHED_REASONS = (Reason.UNMATCHED_TITLE, Reason.AMBIGUOUS_TITLE)
 _NO_FILM = re.compile(
     r"game|spiel(?!film)|\bjeu|juego|gioco|jogo|episod|folge|serie|season|show|podcast|music ?video|book|^tv$"
 )
+_NAMES = ("other_titles", "original_title", "titles")
 _YEAR = re.compile(r"(?<!\d)(?:18|19|20|21)\d\d(?!\d)")
 
 
@@ -41,7 +42,7 @@ class Matcher:
                 self._by_link[link].add(movie.movie_id)
 
     def identify(self, rows: pa.Table) -> tuple[pa.Table, list[Check]]:
-        """Adds `movie_id` to rows with any of the links, `title`, `original_title`, `year` and `title_type`."""
+        """Adds `movie_id` to rows with any of the links, `title`, `original_title`, `year` and `type`."""
         matches = [self._match(row) for row in rows.to_pylist()]
         # Where one row names a movie exactly, another that is a year off is about a different film.
         named = {movie_id for match in matches if match.is_sure for movie_id in match.movie_ids}
@@ -64,7 +65,7 @@ class Matcher:
     def _by_spelling(self) -> dict[str, list[Movie]]:
         found = defaultdict(list)
         for movie in self._movies:
-            for spelling in {one for title in (movie.title, *movie.other_titles) for one in spellings_of(_key(title))}:
+            for spelling in {one for title in movie.all_titles for one in spellings_of(_key(title))}:
                 found[spelling].append(movie)
         return dict(found)
 
@@ -72,7 +73,7 @@ class Matcher:
         imdb_id = imdb_id_in(_whole(row.get("imdb_id")))
         if imdb_id and imdb_id in self._by_link:
             return _Match(self._by_link[imdb_id])
-        if _NO_FILM.search(normalise((row.get("title_type") or "")[:100])):
+        if _NO_FILM.search(normalise((row.get("type") or "")[:100])):
             return _Match(set())
         if (tmdb_id := _whole(row.get("tmdb_id"))).isdecimal() and tmdb_id in self._by_link:
             return _Match(self._by_link[tmdb_id])
@@ -95,7 +96,7 @@ class Matcher:
         """In tiers, from the very same title to another way of spelling it."""
         alike = self._spelled_like(names)
         yield [movie for movie in alike if _key(movie.title) in names]
-        yield [movie for movie in alike if names.intersection(map(_key, movie.other_titles))]
+        yield [movie for movie in alike if names.intersection(map(_key, movie.all_titles))]
         yield [movie for movie in self._spelled_like(other_names) if _key(movie.title) in other_names]
         # Where a number is the whole title, its spelling is all that tells "Nine" from "9".
         yield [] if any(shortened(name).isdecimal() for name in names) else alike
@@ -109,7 +110,7 @@ class CatalogueIndex(Matcher):
     """Over the catalogue files of `loads`."""
 
     def __init__(self, master: MasterData, loads: Sequence[Load]) -> None:
-        super().__init__(Movie(**stated) for stated in titled_movies(master.storage, loads).values())
+        super().__init__(Movie(**stated) for stated in titled_movies(master.storage, loads, _NAMES).values())
 
 
 def _key(title: str) -> str:

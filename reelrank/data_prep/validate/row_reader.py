@@ -17,6 +17,8 @@ from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.options import DateOrder, ReadOptions
 from reelrank.data_prep.parse.cells import is_unrated, trimmed
 from reelrank.data_prep.parse.dates import find_date_order
+from reelrank.data_prep.stored_catalogue import Stated
+from reelrank.data_prep.validate.attribute_kinds import attribute_kinds
 from reelrank.data_prep.validate.check_catalogue import CatalogueChecker, RatedTitles
 from reelrank.data_prep.validate.check_ratings import check_ratings, count_ratings, time_field
 from reelrank.data_prep.validate.check_users import UserChecker, check_tags
@@ -71,9 +73,14 @@ class RowReader:
         """That of the ratings in `batches`."""
         return self._scales.target
 
-    def batches(self, *, quiet: bool = False) -> Iterator[Checked]:
-        """Ends by logging the first few rejected rows, or by raising if the file is mostly bad or on another scale."""
-        of_movies = CatalogueChecker(self.subject, self._date_order)
+    def batches(self, *, quiet: bool = False, held: Iterable[Stated] = ()) -> Iterator[Checked]:
+        """Ends by logging the first few rejected rows, or by raising if the file is mostly bad or on another scale.
+
+        `held` are the movies of earlier files, with their attributes.
+        """
+        columns = self._options.columns
+        kinds = attribute_kinds(self._read(), columns.kinds, held) if columns.keyed and self.subject == "movies" else {}
+        of_movies = CatalogueChecker(self.subject, self._date_order, kinds)
         of_tags = partial(check_tags, received_ms=self._received_ms, date_order=self._date_order)
         checks: dict[str, Callable[[pa.Table], Checked]] = {
             "ratings": self._check_ratings,
@@ -104,6 +111,8 @@ class RowReader:
             self._scales.judge(ratings)
         if not quiet:
             self._report(faults, is_undated)
+            if kinds:
+                logger.info("Read %s", ", ".join(f"{field} as {kind}" for field, kind in kinds.items()))
             for field, (count, first) in of_movies.unread.items():
                 logger.warning(
                     "Left out the %s of %s rows of %s, such as %r", field, f"{count:,}", self.name, first[:80]

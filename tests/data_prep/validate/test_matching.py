@@ -21,7 +21,7 @@ MATCHER = Matcher(
 
 
 def matched(*rows):
-    names = ["title", "year", "title_type", "imdb_id", "tmdb_id"]
+    names = ["title", "year", "type", "imdb_id", "tmdb_id"]
     table = pa.Table.from_pylist([dict(zip(names, [*row, "", "", ""], strict=False)) for row in rows])
     return MATCHER.identify(table)[0]["movie_id"].to_pylist()
 
