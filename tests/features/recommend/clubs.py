@@ -69,7 +69,7 @@ def memory_data(votes=VOTES, movies=MOVIES, most_known=8000, scale=HALF_STARS):
     histories = [_history(own, places, scale) for own in versions.values()]
     users = np.repeat(np.arange(len(histories)), [history.size for history in histories])
     entries = History(*map(np.concatenate, zip(*histories, strict=True)))
-    return TrainingData.of(items, users, entries, EveryoneInMemory(histories), most_known)
+    return TrainingData.of(items, users, entries, np.ones(len(users), bool), EveryoneInMemory(histories), most_known)
 
 
 def fitted(model, data):

@@ -10,7 +10,7 @@ HORROR_FAN = {"H3": 5.0, "H7": 4.0, "H1": 4.5}
 
 def listed(trained, ratings, count=10, allowed=lambda movie_id: True):
     """Scores by movie id, best first."""
-    model, movie_ids, _ = trained
+    model, movie_ids, *_ = trained
     is_allowed = np.array([allowed(movie_id) for movie_id in movie_ids])
     items, scores = model.recommend(history_of(ratings, movie_ids), is_allowed, count)
     return {movie_ids[item]: score for item, score in zip(items, scores, strict=True)}
@@ -47,13 +47,13 @@ class PersonalSuite(ModelSuite):
             assert sum(movie_id[0] == club for movie_id in found) >= 4
 
     def test_the_reason_for_a_movie_is_one_of_its_club(self, trained):
-        model, movie_ids, _ = trained
+        model, movie_ids, *_ = trained
         history = history_of({"H1": 5.0, "R1": 5.0}, movie_ids)
         influence = model.influence(history, np.arange(2), np.array([movie_ids.index("H0"), movie_ids.index("R0")]))
         assert [movie_ids[item] for item in history.items[influence.argmax(axis=0)]] == ["H1", "R1"]
 
     def test_a_movie_is_most_like_those_of_its_club(self, trained):
-        model, movie_ids, _ = trained
+        model, movie_ids, *_ = trained
         closest = np.argsort(-model.likeness(movie_ids.index("W2")))[:4]
         assert {movie_ids[item][0] for item in closest} == {"W"}
 

@@ -62,19 +62,30 @@ class TrainingData:
     items: Sequence[Item]  # the whole catalogue, the most seen of late first
     users: Array
     entries: History
+    is_rated: Array  # of each entry; the others are watches
     everyone: Everyone
     view: View
     most_known: int
 
     @classmethod
-    def of(cls, catalogue: Sequence[Item], users: Array, entries: History, everyone: Everyone, most_known: int) -> Self:
+    def of(
+        cls,
+        catalogue: Sequence[Item],
+        users: Array,
+        entries: History,
+        is_rated: Array,
+        everyone: Everyone,
+        most_known: int,
+    ) -> Self:
         """The entries may come in any order, and their items are places in `catalogue`."""
         users = np.unique(users, return_inverse=True)[1]
         # Ties fall in an order that differs from user to user, or files without times would teach a false sequence.
         shuffle = (entries.items + 1) * ((2 * users + 1) * 2654435761 % (1 << 32)) % (1 << 32)
         order = np.lexsort((shuffle, -entries.times_ms, users))
         view = View(_NEVER_MS, np.arange(len(catalogue)), 0)
-        return cls(catalogue, users[order], entries.part(order), everyone, view, most_known).before(_NEVER_MS)
+        return cls(catalogue, users[order], entries.part(order), is_rated[order], everyone, view, most_known).before(
+            _NEVER_MS
+        )
 
     def before(self, moment_ms: int) -> Self:
         """Even the order of its items owes nothing to what came later."""
@@ -88,6 +99,7 @@ class TrainingData:
             items=[self.items[item] for item in order.tolist()],
             users=self.users[is_past],
             entries=entries._replace(items=places[entries.items]),
+            is_rated=self.is_rated[is_past],
             view=View(moment_ms, places[self.view.places], min(self.most_known, int(np.count_nonzero(seen)))),
         )
 

@@ -10,6 +10,7 @@ import numpy as np
 from reelrank.features.recommend.fitting.counters import FadedLikes, Pairs
 from reelrank.features.recommend.fitting.data import Cut, TrainingData, cut
 from reelrank.features.recommend.fitting.metrics import can_score, lists_for, ndcgs
+from reelrank.features.recommend.fitting.ratings import fit_ratings
 from reelrank.features.recommend.models.base import Arrays, Model
 from reelrank.features.recommend.models.classic import Als, Cooccurrence, ExactCooccurrence, Popularity, Trending
 from reelrank.features.recommend.models.neighbours import Neighbours
@@ -47,7 +48,8 @@ class Fitter(ABC):
     def fit(self, data: TrainingData, trial: Trial) -> Trained:
         [arrays] = self.arrays(data, [trial.choice])
         items = data.items if self.model.lists_catalogue else data.items[: data.known]
-        return Trained(self.model({**arrays, **trial.learn()}), [item.movie_id for item in items])
+        model = self.model({**arrays, **trial.learn()})
+        return Trained(model, [item.movie_id for item in items], fit_ratings(data, len(items)))
 
     def _tuned(self, data: TrainingData) -> Choice:
         if len(self.choices) == 1 or not can_score((earlier := cut(data)).cases):

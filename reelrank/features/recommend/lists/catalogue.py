@@ -35,6 +35,7 @@ class Standings(NamedTuple):
     """It follows the stream."""
 
     votes: Array
+    levels: Array  # the sum of those votes' places on the scale
     scores: Array
     popular: Array  # places, best first
     trending: Array  # likewise, of just those that are taking off
@@ -90,7 +91,7 @@ class Catalogue:
 
     def popular(self, passes: Array, left_out: Array, count: int) -> list[tuple[str, float]]:
         """Ids and scores, best first. `left_out` are places."""
-        _, scores, order, _ = self.standings
+        scores, order = (standings := self.standings).scores, standings.popular
         leading = (order if passes is self.fields.is_listed else order[passes[order]])[: count + len(left_out)]
         places = leading[np.isin(leading, left_out, invert=True)][:count].tolist()
         return [(self.movie_ids[place], float(scores[place])) for place in places]
@@ -109,11 +110,14 @@ class Catalogue:
 
     def _count(self, view: LiveView, table: MovieTable, today: int) -> Standings:
         size = len(self.movie_ids)
-        scores = table.histograms[:size] @ strengths_of(np.linspace(0, 1, self.generation.scale.levels)).astype(float)
+        steps = np.linspace(0, 1, self.generation.scale.levels)
+        levels, scores = np.array([steps, strengths_of(steps)]) @ table.histograms[:size].T
         if not table.counts.any():
             scores += self._watches(view)
         order, trending = np.argsort(-scores, kind="stable"), _taking_off(table, today + 1)
-        return Standings(table.counts[:size], scores, order[self.fields.is_listed[order]], trending[trending < size])
+        return Standings(
+            table.counts[:size], levels, scores, order[self.fields.is_listed[order]], trending[trending < size]
+        )
 
     def _watches(self, view: LiveView) -> Array:
         """The store counts none, so some users stand for all. They are read again whenever the events have doubled."""

@@ -9,6 +9,7 @@ import numpy as np
 from reelrank.domain.errors import Unavailable
 from reelrank.features.recommend.inputs.history import Array, Entries, History
 from reelrank.features.recommend.lists.catalogue import Catalogue
+from reelrank.features.recommend.lists.predictor import Predictor
 from reelrank.features.recommend.models.base import best, unseen
 from reelrank.features.recommend.versions.outside import Outside
 from reelrank.features.recommend.versions.storage import Trained
@@ -37,6 +38,7 @@ class Source(ABC):
     def __init__(self, catalogue: Catalogue) -> None:
         self.catalogue = catalogue
         self.new = np.empty(0, int)  # the places of the movies that it is too old to know
+        self.predictor: Predictor | None = None
 
     @abstractmethod
     def picks(self, request: ListRequest) -> list[Pick] | None:
@@ -61,6 +63,7 @@ class TrainedSource(Source):
         self._is_in_catalogue = np.append(catalogue.fields.is_listed, False)[self._catalogue_places]
         self._item_at = np.full(len(catalogue.places) + 1, -1)  # by place; the last takes those that have none
         self._item_at[self._catalogue_places] = np.arange(len(trained.movie_ids))
+        self.predictor = trained.ratings and Predictor(catalogue, trained.ratings, self._item_at)
         years, is_added = catalogue.fields.years, (self._item_at[:-1] < 0) & trained.model.lists_catalogue
         new = np.flatnonzero(is_added | (years >= datetime.now(UTC).year - 1))
         self.new = new[np.argsort(-np.nan_to_num(years[new], nan=np.inf), kind="stable")][:_MOST_NEW]

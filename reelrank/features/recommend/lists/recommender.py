@@ -14,6 +14,7 @@ from reelrank.features.recommend.lists.catalogue import EVERYTHING, Catalogue, W
 from reelrank.features.recommend.lists.fresh import with_fresh
 from reelrank.features.recommend.lists.loaded_version import ListRequest, Pick
 from reelrank.features.recommend.lists.model_cache import ModelCache
+from reelrank.features.recommend.lists.predictor import Predictor
 from reelrank.features.recommend.models.base import best
 from reelrank.features.recommend.versions.registry import OUTSIDE, POPULARITY
 from reelrank.serving.queries import LiveView, Queries
@@ -41,6 +42,7 @@ class Recommender:
         self._queries = queries
         self._models = models
         self._quiet_until: dict[str, float] = {}
+        self._untrained: Predictor | None = None
 
     def recommend(
         self,
@@ -81,6 +83,18 @@ class Recommender:
             others, weight = best(scores, is_open, count - len(picks)).tolist(), not picks
             picks += [Pick(catalogue.movie_ids[other], float(scores[other]) * weight) for other in others]
         return Recommendations(label, picks, catalogue)
+
+    def predict(self, view: LiveView, votes: Layers, movie_ids: list[str]) -> dict[str, float]:
+        """The ratings that someone with these votes would give, by the live version if it can tell."""
+        label, catalogue = self._models.live_label.get(), self._models.catalogue(view)
+        entries = catalogue.entries(votes)
+        if label != POPULARITY.label:
+            with self._warning_on_failure(label):
+                if predictor := self._models.source(label, catalogue).predictor:
+                    return predictor.ratings(entries, movie_ids)
+        if not ((predictor := self._untrained) and predictor.catalogue is catalogue):
+            self._untrained = predictor = Predictor.untrained(catalogue)
+        return predictor.ratings(entries, movie_ids)
 
     def load(self) -> None:
         """Whatever the next request would have to wait for."""

@@ -57,6 +57,7 @@ def open_corpus(
                 list(map(Item, *(catalogue[name].to_pylist() for name in Item._fields))),
                 sample["user"].to_numpy(),
                 History.unsorted(sample["item"].to_numpy(), sample["version"].to_numpy(), scale),
+                sample["version"].to_numpy() % CODES != WATCHED,
                 EveryoneInSpark(histories, scale, events, f"{master.storage.uri}/{folder}/als"),
                 most_movies,
             )

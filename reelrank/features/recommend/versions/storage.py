@@ -12,17 +12,20 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.features.recommend.models import MODELS
 from reelrank.features.recommend.models.base import Model
 from reelrank.features.recommend.models.blend import Blend
+from reelrank.features.recommend.models.ratings import RatingModel
 from reelrank.system.files import sync_to_disk
 
 FORMAT = 2
 MAPPED_BYTES = 1 << 16
 _CONTENTS = "model.json"
+_RATINGS = "ratings."  # begins the names of the arrays that predict ratings
 _LAID_OUT_IN = {Blend.name: 2}  # the format that last changed a model's arrays; an earlier version is trained again
 
 
 class Trained(NamedTuple):
     model: Model
     movie_ids: list[str]
+    ratings: RatingModel | None = None
     mapped: tuple[tuple[str, int, int], ...] = ()  # each file's path, size and time of change
 
     def is_intact(self) -> bool:
@@ -47,7 +50,8 @@ class _Contents(msgspec.Struct):
 def save(trained: Trained, folder: Path) -> None:
     folder.mkdir(parents=True)
     checksums = {}
-    for name, array in trained.model.arrays.items():
+    ratings = {_RATINGS + name: array for name, array in trained.ratings.arrays.items()} if trained.ratings else {}
+    for name, array in {**trained.model.arrays, **ratings}.items():
         np.save(path := folder / f"{name}.npy", array, allow_pickle=False)
         checksums[name] = _checksum(path)
     contents = _Contents(FORMAT, trained.model.name, checksums, trained.movie_ids)
@@ -69,7 +73,8 @@ def load(folder: Path) -> Trained:
             if is_large := path.stat().st_size >= MAPPED_BYTES:
                 mapped.append(_stamp(str(path)))
             arrays[name] = np.asarray(np.load(path, mmap_mode="r" if is_large else None, allow_pickle=False))
-        return Trained(model(arrays), contents.movie_ids, tuple(mapped))
+        ratings = {name.removeprefix(_RATINGS): arrays.pop(name) for name in [*arrays] if name.startswith(_RATINGS)}
+        return Trained(model(arrays), contents.movie_ids, RatingModel(ratings) if ratings else None, tuple(mapped))
     except (OSError, ValueError, KeyError) as error:
         raise ReelrankError(
             f"Cannot load the model {folder.name}: {error}. "

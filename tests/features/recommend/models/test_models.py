@@ -87,7 +87,7 @@ class TestBlend(DiscerningSuite):
     def test_it_knows_what_comes_next(self):
         parts = ["first", "second", "third"]
         votes = [(str(user), part, 5.0, user * DAY_MS + step) for user in range(9) for step, part in enumerate(parts)]
-        model, movie_ids, _ = on_votes(self.model, votes)
+        model, movie_ids, *_ = on_votes(self.model, votes)
         likeness = dict(zip(movie_ids, model.likeness(movie_ids.index("second")), strict=True))
         assert likeness["third"] > likeness["first"] > 0
 

@@ -47,7 +47,7 @@ def _commands_share_spark(spark, monkeypatch):
 
 class TestAls(DiscerningSuite):
     def test_folding_in_finds_the_user_that_fits_best(self, trained):
-        model, movie_ids, _ = trained
+        model, movie_ids, *_ = trained
         history = history_of({"H1": 5.0, "H2": 3.0, "R4": 1.0}, movie_ids)
         given, choice, factors = np.zeros(len(movie_ids)), FITTERS["als"].choices[0], model.arrays["factors"]
         given[history.items] = preferences(history)
