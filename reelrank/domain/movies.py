@@ -75,6 +75,11 @@ class Movie(msgspec.Struct, frozen=True, omit_defaults=True):
         return bool(self.title) and not self.hidden and not self.merged_into
 
     @property
+    def is_ranked(self) -> bool:
+        """Whether it has ranking keys once it has votes. rankings.hql says the same."""
+        return self.is_listed and self.type == MOVIE_TYPE
+
+    @property
     def key_id(self) -> str:
         """The last part of its ranking keys: the IMDb id, where that is the movie's alone."""
         return self.imdb_id if self.imdb_id and not self.shares_imdb_id else f"{self.imdb_id or ''}~{self.movie_id}"

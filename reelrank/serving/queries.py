@@ -17,9 +17,11 @@ from reelrank.domain.ids import parse_imdb_id
 from reelrank.domain.movies import final_targets
 from reelrank.domain.tally import Tally
 from reelrank.domain.votes import is_present, version_steps, version_time_ms
+from reelrank.serving.catalogue.columns import Array
+from reelrank.serving.catalogue.filter import NO_FILTER, Filter, shorthand
 from reelrank.serving.catalogue.follower import Follower
 from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, RankingQuery
-from reelrank.serving.catalogue.movie_fields import Filter, MovieFields
+from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import MovieTable, RatedMovie
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
 from reelrank.serving.rankings import Ranking, ranking_page, scan_leaders
@@ -116,8 +118,7 @@ class Queries:
     def load(self) -> None:
         pointer = self._directory.pointer()
         for follower in [self._follower(one) for one in reversed(pointer.generations)]:
-            follower.title_search(table := follower.table(follower.tables.heads()))
-            table.fields.passing(Filter(tags=("any",), people=("any",)))  # which builds their indexes
+            follower.title_search(follower.table(follower.tables.heads()))
         with self._followers_lock:
             self._followers = {name: kept for name, kept in self._followers.items() if name not in pointer.retired_ms}
         self._fields = self.live().fields()
@@ -194,17 +195,27 @@ class LiveView:
         counts = read_counts(self.tables, listed)
         return [RatedMovie(movie, counts[key].histogram, counts[key].scores) for key, movie in listed.items()]
 
-    def search(self, query: str, limit: int) -> list[RatedMovie]:
-        return self.movies(list(self.listed_matches(query))[:limit])
+    def passing(self, movies: list[RatedMovie], wanted: Filter) -> list[RatedMovie]:
+        """Those that pass, of whatever type."""
+        if wanted == NO_FILTER:
+            return movies
+        places, passes = (table := self.table()).fields.places, table.passing(wanted, of_any_type=True)
+        return [one for one in movies if one.movie.movie_id in places and passes[places[one.movie.movie_id]]]
 
-    def listed_matches(self, query: str) -> dict[str, bool]:
+    def search(self, query: str, limit: int, wanted: Filter = NO_FILTER) -> list[RatedMovie]:
+        return self.movies(list(self.listed_matches(query, wanted))[:limit])
+
+    def listed_matches(self, query: str, wanted: Filter = NO_FILTER) -> dict[str, bool]:
         fields, listed = (table := self.table()).fields, dict[str, bool]()
-        for movie_id, is_exact in self.matches(query, table).items():
-            if (target := fields.merged_into.get(movie_id, movie_id)) not in fields.hidden:
+        passes = table.passing(wanted, of_any_type=True)
+        among = None if wanted == NO_FILTER else fields.with_merged(passes)
+        for movie_id, is_exact in self.matches(query, table, among).items():
+            target = fields.merged_into.get(movie_id, movie_id)
+            if target in fields.places and passes[fields.places[target]]:
                 listed.setdefault(target, is_exact)
         return listed
 
-    def matches(self, query: str, table: MovieTable) -> dict[str, bool]:
+    def matches(self, query: str, table: MovieTable, among: Array | None = None) -> dict[str, bool]:
         """Movie ids, listed or not, best first. Each says whether the query names that very movie."""
         named = []
         if query.strip().lower().startswith("tt") and (imdb_id := parse_imdb_id(query)):
@@ -212,7 +223,7 @@ class LiveView:
         if not self.generation.has_catalogue and query.strip() in table.fields.places:
             named = [query.strip()]
         by_id = dict.fromkeys(named, True)
-        return by_id | self.follower.title_search(table).search(query) | by_id
+        return by_id | self.follower.title_search(table).search(query, among) | by_id
 
     def rankings(self, query: RankingQuery, limit: int, cursor: str | None = None, page: int = 1) -> Ranking:
         """Raises `BadCursor` or `CursorExpired`."""
@@ -220,10 +231,11 @@ class LiveView:
         return ranking_page(self.tables.store, self.table(), leaders, query, limit, cursor, page)
 
     def top_places(self, rated: RatedMovie) -> dict[str, int]:
-        """Its place in each of its genres, `ALL` included, where it is in the top 250."""
+        """Its place among its own type in each of its genres, `ALL` included, where it is in the top 250."""
         table, movie = self.table(), rated.movie
+        peers = NO_FILTER if movie.is_ranked else shorthand(type=movie.type)
         places = {
-            genre: MemoryRanking(table, RankingQuery(genre)).rank_of(movie.movie_id)
+            genre: MemoryRanking(table, RankingQuery(genre, filter=peers)).rank_of(movie.movie_id)
             for genre in (ALL_GENRES, *movie.genres)
         }
         return {genre: place for genre, place in places.items() if place and place <= _TOP_PLACES}

@@ -3,6 +3,7 @@
 The first pages of a genre's plain ranking are a scan of its keys. The movies in memory answer any other.
 """
 
+import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import chain, groupby
@@ -13,8 +14,8 @@ import msgspec
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.domain.scores import Scores
-from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, Order, Position, RankingQuery
-from reelrank.serving.catalogue.movie_table import MovieTable, SortBy
+from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, Position, RankingQuery
+from reelrank.serving.catalogue.movie_table import MovieTable
 from reelrank.serving.cursors import BadCursor, CursorExpired, decode_cursor, encode_cursor
 from reelrank.serving.schema.generation import RankBy, Tables
 from reelrank.serving.schema.generation_pointer import Directory
@@ -38,9 +39,7 @@ class Ranking(NamedTuple):
 
 class _Cursor(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
     generation_id: str
-    genre: str
-    order: Order
-    by: SortBy
+    ranking: int  # `_checksum` of its query
     score: Annotated[int, msgspec.Meta(ge=0, le=10**13)]
     key_id: bytes
     rank: int
@@ -58,7 +57,7 @@ def ranking_page(
 ) -> Ranking:
     """A walk through a stored ranking stays in the generation where it began, for as long as that is kept."""
     last = decode_cursor(cursor, _Cursor) if cursor else None
-    if last and (last.genre, last.order, last.by) != (query.genre, query.order, query.by):
+    if last and last.ranking != _checksum(query):
         raise BadCursor
     if last and last.generation_id != table.generation.id and query.is_stored:
         return _retired_page(store, query, limit, last)
@@ -152,8 +151,12 @@ def _retired_page(store: Store, query: RankingQuery, limit: int, last: _Cursor) 
     raise CursorExpired
 
 
+def _checksum(query: RankingQuery) -> int:
+    return zlib.crc32(repr(query).encode())
+
+
 def _page(generation_id: str, query: RankingQuery, entries: list[Entry], total: int, *, has_more: bool) -> Ranking:
     if not (entries and has_more):
         return Ranking(entries, None, total)
-    last = _Cursor(generation_id, query.genre, query.order, query.by, *entries[-1].position, entries[-1].rank, total)
+    last = _Cursor(generation_id, _checksum(query), *entries[-1].position, entries[-1].rank, total)
     return Ranking(entries, encode_cursor(last), total)

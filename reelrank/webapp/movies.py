@@ -12,8 +12,9 @@ from werkzeug.exceptions import NotFound
 from reelrank.domain.movies import MAX_NAMES, Tag
 from reelrank.domain.scale import MICRO, Scale
 from reelrank.domain.scores import displayed
+from reelrank.serving.catalogue.filter import Filter, all_of, parse_filter, shorthand
 from reelrank.serving.catalogue.memory_ranking import Entry, Order, RankingQuery
-from reelrank.serving.catalogue.movie_fields import Filter, MovieFields
+from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import RatedMovie
 from reelrank.serving.queries import LiveView
 from reelrank.serving.schema.movie_rows import ALL_GENRES
@@ -112,11 +113,24 @@ class MovieFilters(Parameters):
     year_to: Year | None = Field(None, description="Only movies of this year or earlier.")
     tag: list[Text] = Field([], max_length=MAX_NAMES, description="Only movies with all these tags.")
     person: list[Text] = Field([], max_length=MAX_NAMES, description="Only movies that they all directed or acted in.")
+    type: Text = Field("", description="Only this type, such as `series`.")
+    filter: str = Field("", description="A SQL condition, such as `age <= 12 AND NOT genre = 'Horror'`.")
 
-    def filter(self) -> Filter:
-        """Its genres are in the letter case that was given."""
-        genres = dict.fromkeys(genre for genre in self.genre if genre.strip().upper() != ALL_GENRES)
-        return Filter(tuple(genres), self.year_from, self.year_to, tuple(self.tag), tuple(self.person))
+    def genres(self) -> list[str]:
+        """Each once, in the letter case that was given."""
+        return list(dict.fromkeys(genre for genre in self.genre if genre.strip().upper() != ALL_GENRES))
+
+    def wanted(self) -> Filter:
+        """All of them as one filter. Raises `BadFilter`."""
+        others = shorthand(
+            genre=self.genres(),
+            tag=self.tag,
+            person=self.person,
+            year_from=self.year_from,
+            year_to=self.year_to,
+            type=self.type,
+        )
+        return all_of(parse_filter(self.filter), others)
 
 
 class RankingParameters(MovieFilters):
@@ -131,7 +145,4 @@ class RankingParameters(MovieFilters):
     cursor: str = Field("", description="It takes the place of `page`.")
 
     def query(self, fields: MovieFields) -> RankingQuery:
-        wanted = self.filter()
-        first, *others = [fields.find_genre(genre) or genre for genre in wanted.genres] or [ALL_GENRES]
-        also = wanted._replace(genres=tuple(others))
-        return RankingQuery(first, self.order, self.by, self.min_votes, self.days, also)
+        return RankingQuery(ALL_GENRES, self.order, self.by, self.min_votes, self.days).filtered(self.wanted(), fields)

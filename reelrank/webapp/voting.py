@@ -6,7 +6,6 @@ from reelrank.domain.errors import Unavailable
 from reelrank.domain.events import Event, EventType, Profile, checked_event
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import parse_timestamp
-from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.serving.queries import NothingPublished
 from reelrank.serving.schema.generation_pointer import OutdatedStore
 from reelrank.webapp.backend import backend, live_view
@@ -54,7 +53,7 @@ def settle_scale(scale: Scale) -> None:
         backend().master.settle_scale(scale)
     except Unavailable:
         # This worker never saw the manifest. A generation that has votes was built on the settled scale.
-        if not live_view().rankings(RankingQuery(), 1).results:
+        if not live_view().table().counts.any():
             raise
 
 

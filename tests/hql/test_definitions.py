@@ -291,7 +291,11 @@ def test_rating_counts_months_and_days(run):
 
 
 COUNTS = ["movie_id string, steps tinyint, votes long", ("a", 1, 1), ("a", 3, 2), ("not listed", 9, 1)]
-LISTED = ["movie_id string, title string, year int, genres array<string>", ("a", "A", 1, []), ("b", "B", 2, [])]
+LISTED = [
+    "movie_id string, title string, year int, genres array<string>, type string",
+    ("a", "A", 1, [], "series"),
+    ("b", "B", 2, [], "movie"),
+]
 
 
 @pytest.mark.parametrize(("counts", "expected"), [(COUNTS, (3, 1_666_666)), (COUNTS[:1], (0, 2_750_000))])
@@ -306,11 +310,16 @@ def test_movie_scores_and_movie_averages(run):
         "not listed": ({9: 1}, 1, 5_000_000, 5.0, 3.0),
     }
     averages = run("movie_averages", movie_scores=scores.toArrow(), movies=LISTED)
-    assert_rows(averages, ("a", "A", 1, [], 3, 5_000_000, 1.666666, 1.8))
+    assert_rows(averages, ("a", "A", 1, [], 3, 5_000_000, 1.666666, 1.8, "series"))
 
 
 def test_rankings(run):
-    averages = [AVERAGES, ("a", "A", 1, ["War"], 1, 5.0, 3.0), ("b", "B", 2, [], 8, 4.5, 4.0)]
+    averages = [
+        f"{AVERAGES}, type string",
+        ("a", "A", 1, ["War"], 1, 5.0, 3.0, "movie"),
+        ("b", "B", 2, [], 8, 4.5, 4.0, "movie"),
+        ("s", "S", 3, ["War"], 9, 5.0, 5.0, "series"),
+    ]
     assert_rows(
         run("rankings", movie_averages=averages),
         ("ALL", "a", "A", 1, 1, 5.0, 3.0, 1, 2),

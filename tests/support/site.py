@@ -81,7 +81,7 @@ class Site:
         for movie_id, histogram in reference.histograms(histories, bans, scale).items():
             movie, scores = states.get(movie_id), scores_of(histogram, scale, generation.prior)
             add_vote_rows(rows, movie_id, movie, histogram, scores)
-            for genre in (ALL_GENRES, *movie.genres) if movie and movie.is_listed else ():
+            for genre in (ALL_GENRES, *movie.genres) if movie and movie.is_listed and movie.type == "movie" else ():
                 add_ranking_row(rows, genre, movie, scores)
         rows[TableName.TIMELINES].update(reference.timeline_rows(histories, bans, generation.first_day))
         for (user, section), own in histories.items():

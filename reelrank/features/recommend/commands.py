@@ -15,13 +15,12 @@ from reelrank.domain.ids import clean_user_id
 from reelrank.domain.times import format_timestamp
 from reelrank.features.recommend.fitting.metrics import MIN_USERS
 from reelrank.features.recommend.lists.as_csv import UserList, as_table, write_csv, write_file
-from reelrank.features.recommend.lists.catalogue import Wanted
 from reelrank.features.recommend.models import DEFAULT_MODEL, MODELS
 from reelrank.features.recommend.parts import open_recommender, open_registry, open_traffic_split
 from reelrank.features.recommend.versions import storage
 from reelrank.features.recommend.versions.outside import url_template, without_secrets
 from reelrank.features.recommend.versions.registry import OUTSIDE, POPULARITY, Version
-from reelrank.serving.catalogue.movie_fields import Filter
+from reelrank.serving.catalogue.filter import all_of, parse_filter, shorthand
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 
 logger = logging.getLogger(__name__)
@@ -170,6 +169,7 @@ def _as_json(version: Version) -> dict[str, object]:
 @click.option("--genre", default=ALL_GENRES, help="Only movies of this genre.")
 @click.option("--year-from", type=_YEAR, help="Only movies of this year or later.")
 @click.option("--year-to", type=_YEAR, help="Only movies of this year or earlier.")
+@click.option("--filter", "condition", default="", help="Only movies that pass this SQL condition.")
 @click.option("--model", "label", metavar="LABEL", help="This version, instead of the one that the site would use.")
 @click.option("--out", type=click.Path(dir_okay=False, path_type=Path), help="A file instead of standard output.")
 @json_option
@@ -180,6 +180,7 @@ def recommend(
     genre: str,
     year_from: int | None,
     year_to: int | None,
+    condition: str,
     label: str | None,
     out: Path | None,
     as_json: bool,
@@ -190,7 +191,8 @@ def recommend(
     if everyone and as_json and not out:
         raise click.UsageError("With --all, --json gives only a summary, so the lists need --out.")
     runtime, models = current_runtime(read_only=True), Counter[str]()
-    wanted = Wanted(Filter((genre,), year_from, year_to))
+    genres = [] if genre.strip().upper() == ALL_GENRES else [genre]
+    wanted = all_of(parse_filter(condition), shorthand(genre=genres, year_from=year_from, year_to=year_to))
     chosen = [clean_user_id(user_id) for user_id in users]
     if label:
         open_registry(runtime).find(label)

@@ -52,10 +52,10 @@ class Follower:
         with self._index_lock:
             fields = table.fields
             if self._search is None or self._search[0] is not fields:
-                loaded = self._search[1].loaded if self._search else self._whole_index(table)
+                loaded = self._search[1].loaded if self._search else self._whole_index(table).placed(fields.places)
                 places = [fields.places[movie_id] for movie_id in fields.edited]
                 edited = TitleIndex.of((fields.movies[place] for place in places), table.counts[places].tolist())
-                self._search = fields, TitleSearch(loaded, edited, fields.edited)
+                self._search = fields, TitleSearch(loaded, edited.placed(fields.places), fields.edited)
             return self._search[1]
 
     def _whole_index(self, table: MovieTable) -> TitleIndex:

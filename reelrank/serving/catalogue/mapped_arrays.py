@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from reelrank.serving.catalogue.movie_fields import Array
+from reelrank.serving.catalogue.columns import Array
 from reelrank.system.files import file_lock, sync_to_disk
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,8 @@ import numpy as np
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.serving.catalogue.movie_fields import Filter
+from reelrank.serving.catalogue.filter import NO_FILTER, AllOf, Filter, Term, all_of
+from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import TRENDING_DAYS, MovieTable, SortBy
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.serving.schema.row_keys import row_key
@@ -16,21 +17,29 @@ from reelrank.serving.schema.row_keys import row_key
 Order = Literal["best", "worst"]
 Position = tuple[int, bytes]  # in a ranking: the score as a whole number, and then the last part of the key
 
-_NO_FILTER = Filter()
-
 
 class RankingQuery(NamedTuple):
+    """`genre` is spelt as in the ranking keys."""
+
     genre: str = ALL_GENRES
     order: Order = "best"
     by: SortBy = "weighted"
     min_votes: int = 1
     days: int | None = None
-    also: Filter = _NO_FILTER
+    filter: Filter = NO_FILTER
+
+    def filtered(self, wanted: Filter, fields: MovieFields) -> "RankingQuery":
+        """A filter that asks only for a genre gives that genre's own ranking, which has keys in the store."""
+        match wanted := all_of(self.filter, wanted):
+            case AllOf([Term("genre", "=", [str(name)])]) if self.genre == ALL_GENRES:
+                if len(spellings := fields.genre_spellings.get(name.casefold(), [])) == 1:
+                    return self._replace(genre=spellings[0], filter=NO_FILTER)
+        return self._replace(filter=wanted)
 
     @property
     def is_stored(self) -> bool:
         """Whether the store has a ranking in this order, of these movies, apart from `min_votes`."""
-        return self.by in ("weighted", "average") and self.days is None and self.also == _NO_FILTER
+        return self.by in ("weighted", "average") and self.days is None and self.filter == NO_FILTER
 
     @property
     def recent_days(self) -> int | None:
@@ -53,13 +62,10 @@ class MemoryRanking:
         self._fields, self._query = table.fields, query
         tomorrow, days = now_ms() // DAY_MS + 1, query.recent_days
         period = range(tomorrow - days, tomorrow) if days else None
-        wanted = query.also._replace(genres=(query.genre, *query.also.genres))
-        self._ordering = table.ordering(query.by, period)
-        entries, counts = table.selection(query.by, period, wanted)
         # A movie that nobody has rated can be new, but has no other score.
-        self._passing = entries.compress(
-            counts >= (query.min_votes if query.by == "newest" else max(1, query.min_votes))
-        )
+        min_votes = query.min_votes if query.by == "newest" else max(1, query.min_votes)
+        self._ordering = table.ordering(query.by, period)
+        self._passing = table.selection(query.by, period, query.genre, query.filter, min_votes)
         self.total = len(self._passing)
 
     def entries(self, start: int, limit: int) -> list[Entry]:

@@ -1,114 +1,148 @@
-"""A generation's movies in memory, without their votes, and the ways of choosing among them."""
+"""A generation's movies in memory, without their votes."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable, Iterator, Mapping
+from copy import copy
 from datetime import date
-from functools import cache, cached_property, lru_cache
-from typing import Any, NamedTuple
+from functools import lru_cache
+from itertools import count
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
-from reelrank.domain.movies import Movie, final_targets, tidied
-from reelrank.domain.titles import normalise
+from reelrank.domain.movies import Movie, final_targets
+from reelrank.serving.catalogue.columns import EMPTY_LIST, NO_COLUMNS, Array, Column, Holders, Kind, changed_columns
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.serving.schema.row_keys import row_key
 
-Array = NDArray[Any]
-
 OVERVIEW_START = 400  # characters are kept, which is enough to tell what a movie is about
 
-_NONE = np.empty(0, np.int64)
 _EMPTY: list[Any] = []
 
 
-class Filter(NamedTuple):
-    """All of it must hold, in any letter case."""
-
-    genres: tuple[str, ...] = ()
-    year_from: int | None = None
-    year_to: int | None = None
-    tags: tuple[str, ...] = ()
-    people: tuple[str, ...] = ()
-
-
 class MovieFields:
-    """What votes do not change, of the movies that have a title. A movie keeps its place, its index in each array."""
+    """What votes do not change, of the movies that have a title. A movie keeps its place, its index in each array.
 
-    def __init__(self, movies: Iterable[Movie], edited: frozenset[str] = frozenset()) -> None:
-        self.movies = [_compact(movie) for movie in movies if movie.title]
-        self.edited = edited  # the ids of those that have changed or joined since they were loaded
-        self.places = {movie.movie_id: place for place, movie in enumerate(self.movies)}
-        self.years = np.array([movie.year for movie in self.movies], np.float32)  # an unknown one is NaN
-        self.is_listed = np.array([movie.is_listed for movie in self.movies], bool)
-        unlisted = [self.movies[place] for place in np.flatnonzero(~self.is_listed)]
-        self.hidden = {movie.movie_id for movie in unlisted if movie.hidden and not movie.merged_into}
-        self.merged_into = final_targets({movie.movie_id: movie.merged_into for movie in unlisted if movie.merged_into})
-        self.merged_from: defaultdict[str, list[str]] = defaultdict(list)
-        for movie_id, target in self.merged_into.items():
-            self.merged_from[target].append(movie_id)
-        self.by_genre = self._places_by(lambda movie: movie.genres)
-        self.genres = sorted(self.by_genre.keys() - {ALL_GENRES})
-        # Ties fall in the order of the store's ranking keys.
-        key_ids = [row_key(movie.key_id) for movie in self.movies]
-        self.sorted_key_ids = sorted(key_ids)
-        self.key_ranks = np.argsort(np.array(sorted(range(len(key_ids)), key=key_ids.__getitem__), np.int64))
+    It never changes. An edit makes another, which reads only the edited movies and shares what it can.
+    """
 
-    @cached_property
-    def by_tag(self) -> dict[str, Array]:
-        return self._places_by(lambda movie: (one.tag.lower() for one in movie.all_tags()))
+    def __init__(self, movies: Iterable[Movie]) -> None:
+        self.movies: list[Movie] = []
+        self.places: dict[str, int] = {}
+        self.edited = frozenset[str]()  # the ids of those that have changed or joined since they were loaded
+        self.years: Array = np.empty(0, np.float32)  # an unknown one is NaN
+        self.release_days: Array = np.empty(0, np.int64)
+        self.is_listed: Array = np.empty(0, bool)
+        self.is_ranked: Array = np.empty(0, bool)
+        self.columns, self._key_ids = NO_COLUMNS, Column()
+        self._unlisted: dict[str, Movie] = {}
+        self._take({movie.movie_id: _compact(movie) for movie in movies if movie.title})
 
-    @cached_property
-    def by_person(self) -> dict[str, Array]:
-        plain = cache(normalise)
-        return self._places_by(lambda movie: map(plain, (*movie.directors, *movie.cast)))
-
-    @cached_property
-    def release_days(self) -> Array:
-        """As ordinals: the first of January if only the year is known, and 0 if neither is."""
-        dates = (movie.release_date or (movie.year and f"{movie.year:04d}-01-01") for movie in self.movies)
-        return np.array([date.fromisoformat(day).toordinal() if day else 0 for day in dates], np.int64)
-
-    def find_genre(self, name: str) -> str | None:
-        """The genre as the catalogue spells it, whatever the letter case of `name`."""
-        if name == ALL_GENRES or name in self.by_genre:
-            return name
-        return next((one for one in (ALL_GENRES, *self.genres) if one.casefold() == name.strip().casefold()), None)
-
-    def passing(self, wanted: Filter) -> Array:
-        """A mask of places, not to be changed. If every listed movie passes, it may be `is_listed` itself."""
-        genres = (self.find_genre(genre) for genre in wanted.genres)
-        groups = [self.by_genre.get(genre or "", _NONE) for genre in genres if genre != ALL_GENRES]
-        groups += [self.by_tag.get(tidied(tag).lower(), _NONE) for tag in wanted.tags]
-        groups += [self.by_person.get(normalise(person), _NONE) for person in wanted.people]
-        passes = self.is_listed
-        for places in groups:
-            is_among = np.zeros_like(passes)
-            is_among[places] = True
-            passes = passes & is_among
-        if wanted.year_from is not None:
-            passes = passes & (self.years >= wanted.year_from)
-        if wanted.year_to is not None:
-            passes = passes & (self.years <= wanted.year_to)
-        return passes
-
-    def _places_by(self, names_of: Callable[[Movie], Iterable[str]]) -> dict[str, Array]:
-        found = defaultdict(list)
-        for place in np.flatnonzero(self.is_listed).tolist():
-            for name in set(names_of(self.movies[place])):
-                found[name].append(place)
-        return {name: np.array(places) for name, places in found.items()}
+    def changed(self, movies: Iterable[Movie]) -> "MovieFields":
+        latest = {movie.movie_id: _compact(movie) for movie in movies if movie.title}
+        if not (news := {key: movie for key, movie in latest.items() if _differ(movie, self.get(key))}):
+            return self
+        fields: MovieFields = copy(self)
+        fields.edited = self.edited.union(news)
+        fields._take(news)
+        return fields
 
     def get(self, movie_id: str) -> Movie | None:
         return None if (place := self.places.get(movie_id)) is None else self.movies[place]
 
-    def changed(self, movies: Iterable[Movie]) -> "MovieFields":
-        latest = {movie.movie_id: _compact(movie) for movie in movies if movie.title}
-        if not (news := {movie_id: movie for movie_id, movie in latest.items() if movie != self.get(movie_id)}):
-            return self
-        everything = dict(zip(self.places, self.movies, strict=True)) | news
-        return MovieFields(everything.values(), self.edited.union(news))
+    def find_genre(self, name: str) -> str | None:
+        """The genre as the catalogue spells it, whatever the letter case of `name`."""
+        spellings = self.genre_spellings.get(name.strip().casefold(), [])
+        return name if name in spellings else next(iter(spellings), None)
+
+    def choices(self, name: str, kind: Kind) -> Iterator[Any]:
+        """The values that listed movies have under that name, in order."""
+        for value, places in self.columns.get(name, {}).get(kind, Column()).groups():
+            if value != EMPTY_LIST and (self.is_listed[places[0]] or self.is_listed[places].any()):
+                yield value
+
+    def with_merged(self, passes: Array) -> Array:
+        """That mask, and the movies that were merged into one of its own."""
+        passes, places = passes.copy(), self.places
+        for movie_id, target in self.merged_into.items():
+            passes[places[movie_id]] = target in places and passes[places[target]]
+        return passes
+
+    def having(self, name: str, *kinds: Kind) -> Array:
+        """A mask of the places with a value of one of those kinds, not to be changed."""
+        if (found := self._having.get((name, kinds))) is None:
+            found = np.zeros(len(self.movies), bool)
+            for kind in kinds:
+                found[self.columns[name][kind].places] = True
+            self._having[name, kinds] = found
+        return found
+
+    def _take(self, news: Mapping[str, Movie]) -> None:
+        """It replaces each list and array, since the fields that it was copied from still have them."""
+        if added := [movie_id for movie_id in news if movie_id not in self.places]:
+            self.places = self.places | dict(zip(added, count(len(self.movies))))
+        after = {self.places[movie_id]: movie for movie_id, movie in news.items()}
+        before = {place: self.movies[place] for place in after if place < len(self.movies)}
+        self.movies = self.movies + [news[movie_id] for movie_id in added]
+        for place in before:
+            self.movies[place] = after[place]
+        places = np.fromiter(after, np.intp)
+
+        def updated(array: Array, values: list[Any]) -> Array:
+            array = np.pad(array, (0, len(added)))
+            array[places] = np.array(values, array.dtype)
+            return array
+
+        self.years = updated(self.years, [movie.year for movie in news.values()])
+        self.release_days = updated(self.release_days, list(map(_release_day, news.values())))
+        self.is_listed = updated(self.is_listed, [movie.is_listed for movie in news.values()])
+        self.is_ranked = updated(self.is_ranked, [movie.is_ranked for movie in news.values()])
+        (is_changed := np.zeros(len(self.movies), bool))[places] = True
+        self.columns = changed_columns(self.columns, is_changed, before, after)
+        self._having: dict[tuple[str, tuple[Kind, ...]], Array] = {}
+        if (key_ids := _by_key_id(after)) != _by_key_id(before) or not self.movies:
+            self._order_ties(self._key_ids.changed(is_changed, key_ids))
+        self._follow_merges(self._unlisted | dict(news))
+        self.genres = [genre for genre in self.choices("genre", "list") if genre != ALL_GENRES]
+        self.genre_spellings: dict[str, list[str]] = {}
+        for genre in self.genres:
+            self.genre_spellings.setdefault(genre.casefold(), []).append(genre)
+
+    def _order_ties(self, key_ids: Column) -> None:
+        """They fall in the order of the store's ranking keys."""
+        self._key_ids, self.sorted_key_ids = key_ids, key_ids.values
+        self.key_ranks = np.empty(len(self.movies), np.int64)
+        self.key_ranks[key_ids.places] = np.arange(len(self.movies))
+
+    def _follow_merges(self, movies: Mapping[str, Movie]) -> None:
+        self._unlisted = unlisted = {movie_id: movie for movie_id, movie in movies.items() if not movie.is_listed}
+        self.hidden = {key for key, movie in unlisted.items() if movie.hidden and not movie.merged_into}
+        self.merged_into = final_targets({key: one.merged_into for key, one in unlisted.items() if one.merged_into})
+        self.merged_from: defaultdict[str, list[str]] = defaultdict(list)
+        for movie_id, target in self.merged_into.items():
+            self.merged_from[target].append(movie_id)
+
+
+def _differ(movie: Movie, other: Movie | None) -> bool:
+    """To Python, an attribute that goes from 1 to true has not changed."""
+    if other is None or movie != other:
+        return True
+    return any(type(value) is not type(other.attributes[name]) for name, value in movie.attributes.items())
+
+
+def _by_key_id(movies: Mapping[int, Movie]) -> Holders:
+    found = defaultdict(list)
+    for place, movie in movies.items():
+        found[row_key(movie.key_id)].append(place)
+    return found
+
+
+def _release_day(movie: Movie) -> int:
+    """As an ordinal: the first of January if only the year is known, and 0 if neither is."""
+    if movie.release_date:
+        return date.fromisoformat(movie.release_date).toordinal()
+    return date(movie.year, 1, 1).toordinal() if movie.year else 0
 
 
 def _compact(movie: Movie) -> Movie:

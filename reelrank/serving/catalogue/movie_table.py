@@ -1,6 +1,7 @@
 """A generation's movies in memory with their votes, as arrays, for what no order of keys can answer quickly."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -9,9 +10,12 @@ from msgspec.structs import astuple
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.domain.scores import Scores, average_and_weighted
-from reelrank.serving.catalogue.movie_fields import OVERVIEW_START, Array, Filter, MovieFields
+from reelrank.serving.catalogue.columns import Array
+from reelrank.serving.catalogue.filter import NO_FILTER, Filter, terms_of
+from reelrank.serving.catalogue.filter_mask import mask_of
+from reelrank.serving.catalogue.movie_fields import OVERVIEW_START, MovieFields
 from reelrank.serving.schema.generation import Generation, RankBy
-from reelrank.serving.schema.movie_rows import Counts, Histogram
+from reelrank.serving.schema.movie_rows import ALL_GENRES, Counts, Histogram
 from reelrank.serving.schema.timelines import RECENT_DAYS, triples
 
 SortBy = RankBy | Literal["votes", "trending", "newest"]
@@ -53,7 +57,7 @@ class MovieTable:
         self.histograms = figures[:, 3:]
         self._days = days  # rows of a place, a day, its votes and their steps
         self._orderings: dict[tuple[SortBy, range | None], Ordering] = {}
-        self._selections: dict[tuple[SortBy, range | None, Filter], tuple[Array, Array]] = {}
+        self._selections: dict[tuple[SortBy, range | None, str, Filter, int], Array] = {}
 
     @classmethod
     def without_votes(cls, generation: Generation, fields: MovieFields) -> "MovieTable":
@@ -118,13 +122,34 @@ class MovieTable:
             self._orderings = dict([*self._orderings.items(), ((by, days), found)][-_MOST_ORDERS:])
         return found
 
-    def selection(self, by: SortBy, days: range | None, wanted: Filter) -> tuple[Array, Array]:
-        """Which of that ordering's entries pass the filter, and their counts."""
-        if (found := self._selections.get((by, days, wanted))) is None:
-            ordering = self.ordering(by, days)
-            entries = np.flatnonzero(self.fields.passing(wanted)[ordering.places])
-            found = entries.astype(np.int32), ordering.counts[entries].astype(np.int32)
-            self._selections = dict([*self._selections.items(), ((by, days, wanted), found)][-_MOST_SELECTIONS:])
+    def passing(self, wanted: Filter, *, of_any_type: bool = False) -> Array:
+        """A mask of the listed movies that pass, not to be changed. Raises `BadFilter`.
+
+        They are of the type `movie`, unless the filter names `type`. Without a filter it is `is_ranked` itself.
+        """
+        names = {term.name for term in terms_of(wanted)}
+        is_open = self.fields.is_listed if of_any_type or "type" in names else self.fields.is_ranked
+        if wanted == NO_FILTER:
+            return is_open
+        figures = {"votes": self.counts} | ({"average": self._known_averages} if "average" in names else {})
+        passes: Array = is_open & mask_of(wanted, self.fields, figures)
+        return passes
+
+    @cached_property
+    def _known_averages(self) -> Array:
+        return np.where(self.counts > 0, self._averages / MICRO, np.nan)
+
+    def selection(self, by: SortBy, days: range | None, genre: str, wanted: Filter, min_votes: int) -> Array:
+        """Which of that ordering's entries are of the genre as it is spelt, pass the filter and have the votes."""
+        if (found := self._selections.get(key := (by, days, genre, wanted, min_votes))) is None:
+            ordering, passes = self.ordering(by, days), self.passing(wanted)
+            if genre != ALL_GENRES:
+                (is_of_genre := np.zeros_like(passes))[self.fields.columns["genre"]["list"].holding(genre)] = True
+                passes = passes & is_of_genre
+            found = np.flatnonzero(passes.take(ordering.places) & (ordering.counts >= min_votes))
+            if len(self._selections) >= _MOST_SELECTIONS:
+                self._selections = {}
+            self._selections[key] = found
         return found
 
     def of_days(self, days: range) -> tuple[Array, Array]:

@@ -5,7 +5,8 @@ A generation's titles are kept in memory: a typo can be anywhere, so no key orde
 
 import hashlib
 import math
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Container, Iterable, Mapping
+from copy import copy
 from enum import IntEnum
 from functools import partial, reduce
 from typing import NamedTuple, Self
@@ -18,6 +19,7 @@ from rapidfuzz.distance import OSA
 from reelrank import __version__
 from reelrank.domain.movies import Movie
 from reelrank.domain.titles import SHORT_FORMS, normalise, parse_title, shortened, spellings_of, without_article
+from reelrank.serving.catalogue.columns import Array
 from reelrank.serving.catalogue.mapped_arrays import Arrays, Terms, Texts
 
 _MAX_QUERY_WORDS = 24
@@ -63,6 +65,8 @@ class TitleIndex:
         self.arrays = arrays
         self._texts, self._movie_ids = Texts(arrays, "texts"), Texts(arrays, "movie_ids")
         self._words, self._spellings = Terms(arrays, "words"), Terms(arrays, "spellings")
+        self._places: Array = np.empty(0, np.int32)
+        self._passes: Array | None = None
 
     @classmethod
     def of(cls, movies: Iterable[Movie], votes: Iterable[int]) -> Self:
@@ -97,6 +101,18 @@ class TitleIndex:
             digest.update(msgspec.msgpack.encode((movie.movie_id, movie.all_titles, movie.year)))
         return digest.hexdigest()
 
+    def placed(self, places: Mapping[str, int]) -> Self:
+        """Told each movie's place, which `among` needs."""
+        movie_ids = self._movie_ids.within(range(len(self._movie_ids)))
+        self._places = np.fromiter(map(places.__getitem__, movie_ids), np.int32)
+        return self
+
+    def among(self, passes: Array | None) -> Self:
+        """Of only the places of that mask, so that other movies cannot use up the candidates."""
+        index: Self = copy(self)
+        index._passes = passes
+        return index
+
     def matches(self, query: str) -> list[tuple[_Score, str]]:
         """With their movies' ids."""
         title, year, _ = parse_title(query)
@@ -126,7 +142,7 @@ class TitleIndex:
         if not whole and len(by_words) < _ENOUGH_MATCHES:
             run_together = bare.replace(" ", "")
             misspelt = self._having_words(bare, lambda word: self._readings(word) + self._misspellings(word))
-            misspelt += self._spellings.holders([self._spellings.starting(run_together)])[:_CANDIDATES].tolist()
+            misspelt += self._candidates(self._spellings.holders([self._spellings.starting(run_together)]))
             nearly_whole = [] if bare[-1].isdigit() else self._spelled(_near_terms(run_together, self._spellings))
             # A famous title with one slip is likelier than an obscure one that happens to contain the slip.
             tiers = dict.fromkeys(misspelt, _Fit.TYPO) | dict.fromkeys(nearly_whole, _Fit.WORDS) | tiers
@@ -150,14 +166,16 @@ class TitleIndex:
 
     def _having_words(self, text: str, readings: Callable[[str], list[range]]) -> list[int]:
         matches = (self._words.holders(readings(word)) for word in set(text.split()))
-        numbers: list[int] = reduce(partial(np.intersect1d, assume_unique=True), matches)[:_CANDIDATES].tolist()
-        return numbers
+        return self._candidates(reduce(partial(np.intersect1d, assume_unique=True), matches))
 
     def _spelled(self, spellings: Iterable[str]) -> list[int]:
-        numbers: list[int] = self._spellings.holders(list(map(self._spellings.exactly, spellings)))[
-            :_CANDIDATES
-        ].tolist()
-        return numbers
+        return self._candidates(self._spellings.holders(list(map(self._spellings.exactly, spellings))))
+
+    def _candidates(self, numbers: Array) -> list[int]:
+        if self._passes is not None:
+            numbers = numbers[self._passes.take(self._places[numbers], mode="clip")]  # the index may be the newer
+        candidates: list[int] = numbers[:_CANDIDATES].tolist()
+        return candidates
 
     def _readings(self, word: str) -> list[range]:
         return [self._words.starting(word), self._words.exactly(SHORT_FORMS.get(word, word))]
@@ -176,10 +194,11 @@ class TitleSearch(NamedTuple):
     edited: TitleIndex
     edited_ids: Container[str]
 
-    def search(self, query: str) -> dict[str, bool]:
+    def search(self, query: str, among: Array | None = None) -> dict[str, bool]:
         """Movie ids, best match first. Each says whether the query is one of its titles, and no year fits better."""
-        matches = [match for match in self.loaded.matches(query) if match[1] not in self.edited_ids]
-        ranked = sorted(matches + self.edited.matches(query), key=lambda match: match[0].order, reverse=True)
+        loaded, edited = self.loaded.among(among), self.edited.among(among)
+        matches = [match for match in loaded.matches(query) if match[1] not in self.edited_ids]
+        ranked = sorted(matches + edited.matches(query), key=lambda match: match[0].order, reverse=True)
         found: dict[str, bool] = {}
         for score, movie_id in ranked:
             found.setdefault(movie_id, score.fit is _Fit.WHOLE and score.year_fit >= max(0, ranked[0][0].year_fit))

@@ -69,10 +69,10 @@ def add_catalogue_rows(rows: Rows, movie: Movie) -> None:
 
 
 def add_vote_rows(rows: Rows, movie_id: str, movie: Movie | None, histogram: Histogram, scores: Scores | None) -> None:
-    """Its counts and its index row. A movie without votes has neither, and one that is not listed only counts."""
+    """Its counts and its index row. A movie without votes has neither, and one that is not ranked only counts."""
     if scores:
         rows[TableName.COUNTS][row_key(movie_id)] = _encode(Counts(histogram, scores))
-        if movie and movie.is_listed:
+        if movie and movie.is_ranked:
             add_index_row(rows, movie_id, key_scores(scores))
 
 

@@ -161,6 +161,6 @@ class StepPlanner:
 
 
 def _as_ranked(movie: Movie | None) -> Movie | None:
-    if movie is None or not movie.is_listed:
+    if movie is None or not movie.is_ranked:
         return None
     return Movie(movie.movie_id, movie.title, movie.year, movie.genres, [], movie.imdb_id, movie.shares_imdb_id)

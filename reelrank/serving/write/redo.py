@@ -44,7 +44,7 @@ class Quarantined(msgspec.Struct, frozen=True):
 
 
 class Recount(msgspec.Struct, frozen=True, array_like=True):
-    """Each movie is only as much of one as a ranking needs, and None if it is not listed."""
+    """Each movie is only as much of one as a ranking needs, and None if it is not ranked."""
 
     histogram: Histogram
     scores: Scores | None

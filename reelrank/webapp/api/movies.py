@@ -6,15 +6,15 @@ from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.webapp.backend import live_view
-from reelrank.webapp.movies import MovieDetails, Ranked, RankingParameters, details, find_movie, ranked
-from reelrank.webapp.request.parameters import Limit, Parameters, Text, listed_ids
+from reelrank.webapp.movies import MovieDetails, MovieFilters, Ranked, RankingParameters, details, find_movie, ranked
+from reelrank.webapp.request.parameters import Limit, Text, listed_ids
 from reelrank.webapp.response.json_answers import PagedResults, Results, documented, json_response
 
 movies_api = APIBlueprint("movies", __name__, url_prefix="/api")
 rankings_api = APIBlueprint("rankings", __name__, url_prefix="/api")
 
 
-class MovieSearch(Parameters):
+class MovieSearch(MovieFilters):
     q: Text = Field("", description="A title, or the start of one. It may end in a year.")
     ids: list[str] = Field([], description="Movie ids, separated by commas. Unknown ones are left out.")
     limit: Limit = Field(20, description="The most matches to give for `q`.")
@@ -41,9 +41,8 @@ def find_movies(asked: MovieSearch) -> Response:
     """Movies by title, best match first, or by id."""
     if (asked.q and asked.ids) or not ("q" in request.args or "ids" in request.args):
         raise InvalidValue("q or ids", "is required, and not both")
-    movie_ids = listed_ids("ids", asked.ids)
-    view = live_view()
-    found = view.search(asked.q, asked.limit) if asked.q else view.movies(movie_ids)
+    movie_ids, view, wanted = listed_ids("ids", asked.ids), live_view(), asked.wanted()
+    found = view.search(asked.q, asked.limit, wanted) if asked.q else view.passing(view.movies(movie_ids), wanted)
     return json_response(Results([details(view, rated) for rated in found]))
 
 

@@ -6,7 +6,6 @@ from apiflask import APIBlueprint
 from flask import render_template, url_for
 from pydantic import Field
 
-from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.webapp.movies import RankingParameters
 from reelrank.webapp.pages.forms import read_filters
 from reelrank.webapp.pages.layout import page_view
@@ -30,7 +29,7 @@ def show() -> tuple[str, int]:
     query, known = asked.query(view.fields()), view.fields().genres
     page = (asked.start - 1) // asked.limit + 1 if asked.start else asked.page
     entries, _, total = view.rankings(query, asked.limit, page=page)
-    genres = [genre for genre in (query.genre, *query.also.genres) if genre != ALL_GENRES]
+    genres = [view.fields().find_genre(genre) or genre for genre in asked.genres()]
     kept = asked.model_dump(exclude={"cursor", "start", "page"}, exclude_defaults=True)
     kept["genre"] = genres
     html = render_template(

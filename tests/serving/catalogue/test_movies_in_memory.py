@@ -50,7 +50,7 @@ def test_the_next_generation_is_loaded_before_it_goes_live(site, monkeypatch):
 
 @pytest.mark.parametrize("score", ["nonsense", -1, 2**63])
 def test_a_cursor_with_no_score_in_it_is_refused(site, score):
-    generation = site.publish(MOVIES)
-    cursor = encode_cursor(rankings._Cursor(generation.id, "ALL", "best", "weighted", score, b"", 0, 0))
+    generation, query = site.publish(MOVIES), RankingQuery(min_votes=2)
+    cursor = encode_cursor(rankings._Cursor(generation.id, rankings._checksum(query), score, b"", 0, 0))
     with pytest.raises(BadCursor):
-        site.queries.live().rankings(RankingQuery(min_votes=2), 5, cursor)
+        site.queries.live().rankings(query, 5, cursor)

@@ -11,7 +11,8 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.domain.votes import are_present
 from reelrank.features.recommend.inputs.descriptions import Descriptions
 from reelrank.features.recommend.inputs.history import Array, Entries, strengths_of
-from reelrank.serving.catalogue.movie_fields import Filter, MovieFields
+from reelrank.serving.catalogue.filter import Filter
+from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import TRENDING_DAMPING, MovieTable
 from reelrank.serving.queries import LiveView
 from reelrank.serving.schema.user_rows import Layers, Pack
@@ -22,12 +23,6 @@ _TRENDING_DAYS = 2  # today and yesterday
 _TRENDING_LIKES, _TRENDING_RISE = 5, 3  # it takes so many, and so many times as many as usual
 
 
-class Wanted(NamedTuple):
-    filter: Filter = Filter()
-    min_votes: int = 0
-
-
-EVERYTHING = Wanted()
 NO_ENTRIES = Entries(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
@@ -39,6 +34,7 @@ class Standings(NamedTuple):
     scores: Array
     popular: Array  # places, best first
     trending: Array  # likewise, of just those that are taking off
+    popular_ranked: Array  # of `popular`, those that pass when there is no filter
 
 
 class Catalogue:
@@ -48,7 +44,8 @@ class Catalogue:
         self._pack_places: dict[int, Array] = {}
         self._descriptions: Descriptions | None = earlier._descriptions if earlier else None
         self._is_described, self._describing = False, threading.Lock()
-        self._counted: tuple[MovieTable, int] | None = None  # what the standings are of: a table, and a day
+        self._table: MovieTable  # what the standings are of, on the day `_counted`
+        self._counted: int | None = None
         self._watched: tuple[int, Array] | None = None
         self._counting = threading.Lock()
         self.refresh(view)  # now, in case the store goes down
@@ -60,8 +57,8 @@ class Catalogue:
         """No list waits for a worker that is far behind the stream: it has the standings of the last step seen."""
         with self._counting:
             table = view.follower.table_if_near(view.heads) if self._counted else view.table()
-            if table and (table, today := now_ms() // DAY_MS) != self._counted:
-                self.standings, self._counted = self._count(view, table, today), (table, today)
+            if table and ((today := now_ms() // DAY_MS) != self._counted or table is not self._table):
+                self.standings, self._table, self._counted = self._count(view, table, today), table, today
 
     def descriptions(self) -> Descriptions:
         with self._describing:
@@ -80,19 +77,20 @@ class Catalogue:
             entries = Entries(np.concatenate(places), np.concatenate(versions)).overlaid(entries)
         return entries.part((entries.places >= 0) & are_present(entries.versions))
 
-    def passing(self, wanted: Wanted, dismissed: Array = NO_ENTRIES.places) -> Array:
-        """`MovieFields.passing`, less what a user has dismissed and what has too few votes."""
-        passes = self.fields.passing(wanted.filter)
-        if not (wanted.min_votes or len(dismissed)):
+    def passing(self, wanted: Filter, dismissed: Array = NO_ENTRIES.places) -> Array:
+        """`MovieTable.passing`, less what a user has dismissed. It needs no store."""
+        passes = self._table.passing(wanted)
+        if len(passes) == len(self.movie_ids) and not len(dismissed):
             return passes
-        passes = passes & (self.standings.votes >= wanted.min_votes)
+        passes = passes[: len(self.movie_ids)].copy()  # the table may have newer movies
         passes[dismissed] = False
         return passes
 
     def popular(self, passes: Array, left_out: Array, count: int) -> list[tuple[str, float]]:
         """Ids and scores, best first. `left_out` are places."""
         scores, order = (standings := self.standings).scores, standings.popular
-        leading = (order if passes is self.fields.is_listed else order[passes[order]])[: count + len(left_out)]
+        passing = standings.popular_ranked if passes is self.fields.is_ranked else order[passes[order]]
+        leading = passing[: count + len(left_out)]
         places = leading[np.isin(leading, left_out, invert=True)][:count].tolist()
         return [(self.movie_ids[place], float(scores[place])) for place in places]
 
@@ -115,9 +113,8 @@ class Catalogue:
         if not table.counts.any():
             scores += self._watches(view)
         order, trending = np.argsort(-scores, kind="stable"), _taking_off(table, today + 1)
-        return Standings(
-            table.counts[:size], levels, scores, order[self.fields.is_listed[order]], trending[trending < size]
-        )
+        listed, ranked = order[self.fields.is_listed[order]], order[self.fields.is_ranked[order]]
+        return Standings(table.counts[:size], levels, scores, listed, trending[trending < size], ranked)
 
     def _watches(self, view: LiveView) -> Array:
         """The store counts none, so some users stand for all. They are read again whenever the events have doubled."""

@@ -47,7 +47,7 @@ class Source(ABC):
     @abstractmethod
     def matched_to(self, catalogue: Catalogue) -> "Source": ...
 
-    def similar(self, movie_id: str, count: int) -> list[Pick]:
+    def similar(self, movie_id: str, passes: Array, count: int) -> list[Pick]:
         return []
 
     def is_intact(self) -> bool:
@@ -61,6 +61,7 @@ class TrainedSource(Source):
         self._remembered: dict[object, list[Pick] | None] = {}
         self._catalogue_places = np.array([catalogue.places.get(movie_id, -1) for movie_id in trained.movie_ids])
         self._is_in_catalogue = np.append(catalogue.fields.is_listed, False)[self._catalogue_places]
+        self._is_ranked = np.append(catalogue.fields.is_ranked, False)[self._catalogue_places]
         self._item_at = np.full(len(catalogue.places) + 1, -1)  # by place; the last takes those that have none
         self._item_at[self._catalogue_places] = np.arange(len(trained.movie_ids))
         self.predictor = trained.ratings and Predictor(catalogue, trained.ratings, self._item_at)
@@ -76,7 +77,7 @@ class TrainedSource(Source):
         if request.length > _MOST_REMEMBERED_PICKS:
             return self._picks(request)
         passes = (
-            None if request.passes is self.catalogue.fields.is_listed else hash(np.packbits(request.passes).tobytes())
+            None if request.passes is self.catalogue.fields.is_ranked else hash(np.packbits(request.passes).tobytes())
         )
         key = hash(b"".join(map(np.ndarray.tobytes, request.seen))), passes, request.length, request.with_reasons
         if (found := self._remembered.get(key)) is None:
@@ -91,26 +92,31 @@ class TrainedSource(Source):
         history = History.from_arrays(seen, request.seen.versions, self.catalogue.generation.scale)
         if not model.can_use(history):
             return None
-        is_allowed = unseen(seen[seen >= 0], self._is_in_catalogue)  # also what a history that is cut off has lost
-        if request.passes is not self.catalogue.fields.is_listed:
-            is_allowed &= request.passes[self._catalogue_places]
+        is_allowed = unseen(seen[seen >= 0], self._allowed(request.passes))  # also what a cut-off history has lost
         items, scores = model.recommend(history, is_allowed, request.length)
         if not np.isfinite(scores).all():
             raise ValueError("a score is not a number")
         reasons = self._reasons(history, items) if request.with_reasons and history.size else [()] * len(items)
         return list(map(Pick, [movie_ids[item] for item in items.tolist()], scores.tolist(), reasons))
 
-    def similar(self, movie_id: str, count: int) -> list[Pick]:
+    def similar(self, movie_id: str, passes: Array, count: int) -> list[Pick]:
         item = int(self._item_at[self.catalogue.places[movie_id]]) if movie_id in self.catalogue.places else -1
         if item < 0 or (likeness := self._trained.model.likeness(item)) is None:
             return []
-        is_open = self._is_in_catalogue & (likeness > 0)
+        is_open = self._allowed(passes) & (likeness > 0)
         is_open[item] = False
         closest = best(likeness, is_open, count)
         return [Pick(self._trained.movie_ids[other], float(likeness[other])) for other in closest]
 
     def is_intact(self) -> bool:
         return self._trained.is_intact()
+
+    def _allowed(self, passes: Array) -> Array:
+        """That mask of the catalogue, as one of the model's items."""
+        if passes is self.catalogue.fields.is_ranked:
+            return self._is_ranked
+        allowed: Array = self._is_in_catalogue & passes[self._catalogue_places]
+        return allowed
 
     def _reasons(self, history: History, items: Array) -> list[tuple[str, ...]]:
         likes = np.flatnonzero(history.is_liked & self._is_in_catalogue[history.items])[:_NEWEST_LIKES]

@@ -10,13 +10,14 @@ import numpy as np
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.features.recommend.inputs.history import merge_versions
-from reelrank.features.recommend.lists.catalogue import EVERYTHING, Catalogue, Wanted
+from reelrank.features.recommend.lists.catalogue import Catalogue
 from reelrank.features.recommend.lists.fresh import with_fresh
 from reelrank.features.recommend.lists.loaded_version import ListRequest, Pick
 from reelrank.features.recommend.lists.model_cache import ModelCache
 from reelrank.features.recommend.lists.predictor import Predictor
 from reelrank.features.recommend.models.base import best
 from reelrank.features.recommend.versions.registry import OUTSIDE, POPULARITY
+from reelrank.serving.catalogue.filter import NO_FILTER, Filter
 from reelrank.serving.queries import LiveView, Queries
 from reelrank.serving.schema.user_rows import Layers
 from reelrank.serving.store.base import NoSuchTable
@@ -48,7 +49,7 @@ class Recommender:
         self,
         user: str | Mapping[str, int],
         count: int,
-        wanted: Wanted = EVERYTHING,
+        wanted: Filter = NO_FILTER,
         *,
         label: str | None = None,
         with_reasons: bool = False,
@@ -67,15 +68,16 @@ class Recommender:
             popular = catalogue.popular(catalogue.passing(wanted), seen.places, count)
             return Recommendations(POPULARITY.label, [Pick(*entry) for entry in popular], catalogue, failed=True)
 
-    def similar(self, view: LiveView, movie_id: str, count: int) -> Recommendations:
+    def similar(self, view: LiveView, movie_id: str, count: int, wanted: Filter = NO_FILTER) -> Recommendations:
         """By who else saw it, as far as the model knows, and then by its description."""
         label, catalogue, picks = self._models.live_label.get(), self._models.catalogue(view), []
+        passes = catalogue.passing(wanted)
         if label != POPULARITY.label:
             with self._warning_on_failure(label):
-                picks = self._models.source(label, catalogue).similar(movie_id, count)
+                picks = self._models.source(label, catalogue).similar(movie_id, passes, count)
         label = label if picks else POPULARITY.label
         if len(picks) < count and (place := catalogue.places.get(movie_id)) is not None:
-            is_open, years = catalogue.fields.is_listed.copy(), catalogue.fields.years
+            is_open, years = passes.copy(), catalogue.fields.years
             is_open[[place, *(catalogue.places[pick.movie_id] for pick in picks)]] = False
             scores = catalogue.descriptions().likeness_to_all(place)
             scores += _FAME * np.log1p(catalogue.standings.scores)
@@ -105,7 +107,7 @@ class Recommender:
         catalogue.descriptions()
 
     def _recommend(
-        self, user: str | Mapping[str, int], count: int, wanted: Wanted, label: str, with_reasons: bool
+        self, user: str | Mapping[str, int], count: int, wanted: Filter, label: str, with_reasons: bool
     ) -> Recommendations:
         view = self._queries.live()
         if isinstance(user, str):

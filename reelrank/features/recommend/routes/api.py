@@ -15,12 +15,13 @@ from reelrank.domain.titles import MAX_TITLE_LENGTH
 from reelrank.domain.votes import vote_version
 from reelrank.features.recommend.lists.recommender import Recommendations
 from reelrank.features.recommend.routes.serving import LIST_LENGTH, Ground, ListFilters, grounds, lists
+from reelrank.serving.catalogue.filter import all_of, parse_filter
 from reelrank.serving.queries import LiveView
 from reelrank.webapp.api.bodies import MAX_ITEMS, converted, read_object
 from reelrank.webapp.auth.access import limit_api_read, needs
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import find_movie
-from reelrank.webapp.request.parameters import MAX_LIMIT, Limit, Parameters, refuse_unknown
+from reelrank.webapp.request.parameters import MAX_LIMIT, Limit, refuse_unknown
 from reelrank.webapp.response.json_answers import documented, json_response
 
 blueprint = APIBlueprint("recommendations", __name__)
@@ -63,7 +64,7 @@ class SessionRating(msgspec.Struct, gc=False):
 
 
 class Session(msgspec.Struct):
-    """The other fields are the query's parameters again. Names are added to the query's, and numbers replace them."""
+    """The other fields are the query's parameters again. Names and a filter add to the query's. The rest replace."""
 
     ratings: Annotated[list[SessionRating], Meta(max_length=MAX_ITEMS)]
     n: Annotated[int, Meta(ge=1, le=MAX_LIMIT)] | None = None
@@ -74,14 +75,12 @@ class Session(msgspec.Struct):
     tag: _Texts | None = None
     person: _Texts | None = None
     min_votes: Annotated[int, Meta(ge=0, le=10**12)] | None = None
+    type: _Text | None = None
+    filter: str | None = None
 
 
-class Length(Parameters):
+class ListParameters(ListFilters):
     n: Limit = LIST_LENGTH
-
-
-class ListParameters(Length, ListFilters):
-    pass
 
 
 @blueprint.get("/recommend/<id:user_id>")
@@ -109,22 +108,23 @@ def recommend_for_session(asked: ListParameters) -> Response:
     limit_api_read("lists")
     refuse_unknown(body := read_object(), Session.__struct_fields__)
     session = converted(body, Session)
-    for name in ListParameters.model_fields:
-        if isinstance(given := getattr(session, name), str | list):
-            getattr(asked, name).extend(filter(str.strip, [given] if isinstance(given, str) else given))
+    for name in ListParameters.model_fields.keys() & body.keys() - {"filter"}:
+        if (given := getattr(session, name)) is not None and isinstance(own := getattr(asked, name), list):
+            own.extend(filter(str.strip, [given] if isinstance(given, str) else given))
         elif given is not None:
             setattr(asked, name, given)
+    wanted = all_of(asked.wanted(), parse_filter(session.filter or ""))
     votes = _versions(live_view(), session.ratings)
-    return _listed(lists().recommender.recommend(votes, asked.n, asked.wanted(), with_reasons=True))
+    return _listed(lists().recommender.recommend(votes, asked.n, wanted, with_reasons=True))
 
 
 @blueprint.get("/api/movies/<id:movie_id>/similar")
-@blueprint.input(Length, location="query", arg_name="asked")
+@blueprint.input(ListParameters, location="query", arg_name="asked")
 @documented(blueprint, RecommendedList)
-def get_similar_movies(movie_id: str, asked: Length) -> Response:
+def get_similar_movies(movie_id: str, asked: ListParameters) -> Response:
     """The movies that are most like this one."""
-    view = live_view()
-    return _listed(lists().recommender.similar(view, find_movie(view, movie_id).movie.movie_id, asked.n))
+    movie = find_movie(view := live_view(), movie_id).movie
+    return _listed(lists().recommender.similar(view, movie.movie_id, asked.n, asked.wanted()))
 
 
 def _versions(view: LiveView, ratings: list[SessionRating]) -> dict[str, int]:

@@ -10,6 +10,7 @@ from reelrank.domain.votes import CODES
 from reelrank.features.recommend.inputs.history import MIDDLE
 from reelrank.features.recommend.models.classic import Popularity, Trending
 from reelrank.features.recommend.routes.serving import ListFilters, grounds, lists
+from reelrank.serving.catalogue.filter import shorthand
 from reelrank.webapp.auth.access import admit_page_write
 from reelrank.webapp.auth.visitors import current_visitor, known_visitor
 from reelrank.webapp.movies import MovieDetails, cards, find_movie
@@ -36,7 +37,7 @@ def show() -> tuple[str, int]:
         "for_you.html",
         faults=faults,
         asked=asked,
-        genres=[view.fields().find_genre(genre) for genre in asked.filter().genres],
+        genres=[view.fields().find_genre(genre) for genre in asked.genres()],
         known_genres=view.fields().genres,
         movies=cards(view, [pick.movie_id for pick in made.picks]),
         reasons={pick.movie_id: [made.catalogue.title(liked) for liked in pick.because] for pick in made.picks},
@@ -77,5 +78,7 @@ def picks_for_home() -> list[MovieDetails]:
 
 @blueprint.app_template_global()
 def similar_movies(movie: MovieDetails) -> list[MovieDetails]:
+    """Of its own type."""
     view = page_view()
-    return cards(view, [pick.movie_id for pick in lists().recommender.similar(view, movie.movie_id, _SHELF).picks])
+    made = lists().recommender.similar(view, movie.movie_id, _SHELF, shorthand(type=movie.type))
+    return cards(view, [pick.movie_id for pick in made.picks])

@@ -9,8 +9,8 @@ from pydantic import Field
 from reelrank.domain.times import now_ms
 from reelrank.feature import TrafficSplit
 from reelrank.features.recommend.impressions.log import Impression, ImpressionLog
-from reelrank.features.recommend.lists.catalogue import EVERYTHING, Wanted
 from reelrank.features.recommend.lists.recommender import Recommendations, Recommender
+from reelrank.serving.catalogue.filter import NO_FILTER, Filter, Term, all_of, shorthand
 from reelrank.webapp.movies import MovieFilters
 from reelrank.webapp.request.parameters import Year
 
@@ -23,10 +23,9 @@ class ListFilters(MovieFilters):
     year: Year | None = Field(None, description="Only movies of this year.")
     min_votes: int = Field(0, ge=0, le=10**12)
 
-    def wanted(self) -> Wanted:
-        lowest = max((year for year in (self.year, self.year_from) if year is not None), default=None)
-        highest = min((year for year in (self.year, self.year_to) if year is not None), default=None)
-        return Wanted(self.filter()._replace(year_from=lowest, year_to=highest), self.min_votes)
+    def wanted(self) -> Filter:
+        votes = Term("votes", ">=", (self.min_votes,)) if self.min_votes else NO_FILTER
+        return all_of(super().wanted(), shorthand(year_from=self.year, year_to=self.year), votes)
 
 
 class Lists:
@@ -38,7 +37,7 @@ class Lists:
         self._split = split
 
     def serve(
-        self, user_id: str, count: int = LIST_LENGTH, wanted: Wanted = EVERYTHING, *, with_reasons: bool = False
+        self, user_id: str, count: int = LIST_LENGTH, wanted: Filter = NO_FILTER, *, with_reasons: bool = False
     ) -> Recommendations:
         experiment, label = self._split.arm_for(user_id) or (None, None)
         started = time.perf_counter()
