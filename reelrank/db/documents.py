@@ -9,7 +9,7 @@ import msgspec
 from sqlalchemy import Connection, bindparam, case, select, update
 
 from reelrank.db.database import Database
-from reelrank.db.server import upsert
+from reelrank.db.server import insert_if_new
 from reelrank.db.tables import documents
 from reelrank.domain.errors import ReelrankError, Unavailable
 
@@ -81,5 +81,4 @@ def write_document(connection: Connection, name: str, version: str, content: str
     if version:
         statement = update(documents).where(documents.c.name == name, documents.c.version == version).values(new)
         return connection.execute(statement).rowcount == 1
-    added = upsert(connection, documents).values(name=name, **new).on_conflict_do_nothing()
-    return connection.execute(added.returning(documents.c.name)).first() is not None
+    return insert_if_new(connection, documents, {"name": name, **new})

@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, select, update
 
 from reelrank.db.database import Database
-from reelrank.db.server import hold_lock, upsert
+from reelrank.db.server import hold_lock, insert_numbered, upsert
 from reelrank.db.tables import jobs
 from reelrank.domain.errors import Conflict, Unavailable
 from reelrank.domain.times import now_ms
@@ -112,5 +112,4 @@ class JobQueue:
 
 def _add(connection: Connection, kind: str, arguments: Collection[str]) -> int:
     # Due from the start of time, so that a host whose clock is behind takes it too.
-    row = {"kind": kind, "arguments": list(arguments), "due_ms": 0, "failures": 0}
-    return int(connection.execute(insert(jobs).values(row).returning(jobs.c.id)).scalar_one())
+    return insert_numbered(connection, jobs, {"kind": kind, "arguments": list(arguments), "due_ms": 0, "failures": 0})

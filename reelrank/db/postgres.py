@@ -39,6 +39,11 @@ IDLE_SECONDS = 20.0
 
 # The setting came with PostgreSQL 14. An older server ends a session only when its client dies.
 _END_WHEN_IDLE = "SELECT set_config(name, %s, false) FROM pg_settings WHERE name = 'idle_session_timeout'"
+# So that the server frees what a frozen or vanished client holds. By default it waits for ever, or for two hours.
+_END_WHEN_GONE = """
+    SELECT set_config('idle_in_transaction_session_timeout', %s, false), set_config('tcp_keepalives_idle', '10', false),
+        set_config('tcp_keepalives_interval', '2', false), set_config('tcp_keepalives_count', '5', false)
+"""
 
 
 class PostgresServer(Server):
@@ -78,6 +83,7 @@ class PostgresServer(Server):
 
     def _connect(self, kind: type[psycopg.Connection[Any]]) -> psycopg.Connection[Any]:
         connection = kind.connect(autocommit=True, **self._options)
+        connection.execute(_END_WHEN_GONE, [f"{IDLE_SECONDS * 1000:.0f}"])
         self._patience.has_answered = True
         return connection
 

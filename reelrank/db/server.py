@@ -5,11 +5,11 @@ import os
 import threading
 import zlib
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
-from sqlalchemy import Connection, Engine, QueuePool, Table, create_engine, func, select
+from sqlalchemy import Connection, Engine, QueuePool, Table, create_engine, func, insert, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 from reelrank.domain.errors import Unavailable
@@ -101,6 +101,23 @@ def lock_key(name: str) -> int:
 def upsert(connection: Connection, table: Table) -> postgresql.Insert | sqlite.Insert:
     """An insert that has `on_conflict_do_update` and `on_conflict_do_nothing`."""
     return postgresql.insert(table) if connection.dialect.name == "postgresql" else sqlite.insert(table)
+
+
+def insert_numbered(connection: Connection, table: Table, row: Mapping[str, Any]) -> int:
+    """Returns the number that the row was given. RHEL 9's SQLite, 3.34, has no RETURNING."""
+    key: Any = connection.execute(insert(table), row).inserted_primary_key
+    return int(key[0])
+
+
+def insert_if_new(connection: Connection, table: Table, row: Mapping[str, Any]) -> bool:
+    statement = upsert(connection, table).values(row).on_conflict_do_nothing()
+    return connection.execute(statement.execution_options(preserve_rowcount=True)).rowcount == 1
+
+
+def allow_long_pauses(connection: Connection) -> None:
+    """For a transaction that waits for other work. PostgreSQL would take its client for frozen."""
+    if connection.dialect.name == "postgresql":
+        connection.exec_driver_sql("SET LOCAL idle_in_transaction_session_timeout = '1h'")
 
 
 def strict_json(value: object) -> str:

@@ -5,9 +5,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import Any, NamedTuple
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import func, select, update
 
 from reelrank.db.database import Database
+from reelrank.db.server import insert_numbered
 from reelrank.db.tables import runs
 from reelrank.domain.errors import short_reason
 from reelrank.domain.tally import Tally
@@ -73,7 +74,7 @@ def start_run(database: Database, kind: str, **details: Any) -> Run:
     with database.transaction() as connection:
         row = {"kind": kind, "status": RUNNING, "started_ms": now_ms(), "updated_ms": now_ms(), "details": details}
         row |= {"host": this_host(), "pid": os.getpid()}
-        return Run(database, connection.execute(insert(runs).values(row).returning(runs.c.id)).scalar_one(), details)
+        return Run(database, insert_numbered(connection, runs, row), details)
 
 
 @contextmanager

@@ -1,15 +1,18 @@
 import os
+import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from importlib import import_module
 from importlib.util import find_spec
+from pathlib import Path
 
 import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import func, insert, select, text
 
+import reelrank
 from reelrank.app import FEATURES, load_settings, open_runtime
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.db.tables import alerts, metadata, retried_rows
@@ -161,3 +164,9 @@ def test_a_bad_address_is_refused_without_being_shown(start):
     with pytest.raises(ReelrankError, match="REELRANK_DB") as raised:
         open_database(load_settings(db=f"{start}@127.0.0.1/name"))
     assert "secret" not in str(raised.value)
+
+
+def test_no_statement_needs_a_newer_sqlite_than_rhel_9_has():
+    newer = re.compile(r"\.returning\(|\sRETURNING [a-z*]|DROP COLUMN|op\.drop_column|\) STRICT")
+    sources = Path(reelrank.__file__).parent.rglob("*.py")
+    assert [path.name for path in sources if newer.search(path.read_text())] == []

@@ -23,6 +23,17 @@ with open_runtime(load_settings()).database.lock("job"):
     print("held", flush=True)
     input()
 """
+WRITER = """
+from reelrank.app import load_settings, open_runtime
+from reelrank.db import postgres
+from reelrank.db.documents import write_document
+
+postgres.IDLE_SECONDS = 1
+with open_runtime(load_settings()).database.transaction() as connection:
+    write_document(connection, "counter", "", "99")
+    print(connection.exec_driver_sql("SHOW tcp_keepalives_idle").scalar(), flush=True)
+    input()
+"""
 
 
 def counter(settings):
@@ -68,3 +79,19 @@ def test_a_frozen_holder_loses_its_lock_and_takes_it_back_when_it_is_free(postgr
         finally:
             holder.kill()
     wait_until(lambda: not database.is_locked("job"), "a dead holder's lock to end")
+
+
+def test_a_writer_that_froze_before_its_commit_holds_nobody_up_for_long(postgres_settings):
+    pipes = dict.fromkeys(["stdin", "stdout"], subprocess.PIPE)
+    document = counter(postgres_settings)
+    assert document.read() == 0
+    with (
+        ThreadPoolExecutor(1) as pool,
+        subprocess.Popen([sys.executable, "-c", WRITER], env=environment_for(postgres_settings), **pipes) as writer,
+    ):
+        try:
+            assert writer.stdout.readline() == b"10\n"
+            with frozen(psutil.Process(writer.pid)):
+                assert pool.submit(document.update, lambda count: count + 1).result(30) == 1
+        finally:
+            writer.kill()

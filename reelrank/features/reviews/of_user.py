@@ -13,7 +13,7 @@ from reelrank.features.reviews.outbox import OUTBOX_LOCK
 from reelrank.features.reviews.quarantine import author_of_rejected
 from reelrank.features.reviews.rules import TOTALS_LOCK
 from reelrank.features.reviews.tables import bans, marks, outbox, photos, quarantine, reports, reviews, values
-from reelrank.features.reviews.writing import count_review, is_banned, remove_marks
+from reelrank.features.reviews.writing import count_review, is_banned, remove_marks, set_columns
 
 _STREAMED = {"yield_per": 10_000}
 
@@ -96,8 +96,9 @@ def _twice_or_own(table: Table, user_id: str, into: str) -> ColumnElement[bool]:
 
 def _hide_unless_reported(connection: Connection, theirs: ColumnElement[bool], *, is_hidden: bool) -> None:
     has_no_other_cause = reviews.c.kept_hidden.is_(None) & reviews.c.is_superseded.is_(None)
-    changing = update(reviews).where(theirs, has_no_other_cause, reviews.c.reported != is_hidden)
-    for review_id in connection.scalars(changing.values(reported=is_hidden).returning(reviews.c.id)).all():
+    changing = select(reviews.c.id).where(theirs, has_no_other_cause, reviews.c.reported != is_hidden)
+    for review_id in connection.scalars(changing.with_for_update()).all():
+        set_columns(connection, review_id, reported=is_hidden)
         count_review(connection, review_id, -1 if is_hidden else 1)
 
 

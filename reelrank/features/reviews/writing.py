@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, 
 from sqlalchemy.dialects import postgresql, sqlite
 
 from reelrank.db.database import Database
-from reelrank.db.server import hold_lock, upsert
+from reelrank.db.server import hold_lock, insert_if_new, insert_numbered
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import is_id
 from reelrank.features.reviews.rules import DOUBLING_MS, TOTALS_LOCK, NewReview, NoSuchReview, OwnReview, Reader
@@ -28,12 +28,8 @@ from reelrank.features.reviews.tables import (
 )
 
 _THIS = reviews.c.id == bindparam("review_id")
-_ADD_HELPFULNESS = (
-    update(reviews)
-    .where(_THIS)
-    .values(helpfulness=reviews.c.helpfulness + bindparam("change"))
-    .returning(reviews.c.time_ms, reviews.c.helpfulness)
-)
+_ADD_HELPFULNESS = update(reviews).where(_THIS).values(helpfulness=reviews.c.helpfulness + bindparam("change"))
+_HELPFULNESS = select(reviews.c.time_ms, reviews.c.helpfulness).where(_THIS)
 _SET_COLUMNS = update(reviews).where(_THIS)
 _CHARACTERISTICS = select(characteristics.c.id).where(characteristics.c.product_id == bindparam("product_id"))
 
@@ -65,7 +61,7 @@ def insert_review(connection: Connection, review: NewReview, user_id: str, time_
         "reviewer_email": review.email,
         "reported": is_hidden,
     }
-    review_id: int = connection.execute(insert(reviews).returning(reviews.c.id), row).scalar_one()
+    review_id = insert_numbered(connection, reviews, row)
     attach_details(connection, review_id, review)
     if not is_hidden:
         count_review(connection, review_id, 1)
@@ -129,15 +125,15 @@ def mark_helpful(database: Database, review_id: int, reader: Reader | None) -> N
             if lock_review(connection, review_id).user_id == reader.user_id:
                 raise OwnReview
             was_counted = _is_marked(connection, review_id, reader.source)
-            mark = upsert(connection, marks).values(review_id=review_id, **reader._asdict()).on_conflict_do_nothing()
-            if connection.scalar(mark.returning(marks.c.review_id)) is None or was_counted:
+            if not insert_if_new(connection, marks, {"review_id": review_id, **reader._asdict()}) or was_counted:
                 return
         add_helpfulness(connection, review_id, 1)
 
 
 def remove_marks(connection: Connection, condition: ColumnElement[bool]) -> int:
     """Hold `TOTALS_LOCK` alone. Returns how many there were."""
-    removed = connection.execute(delete(marks).where(condition).returning(marks.c.review_id, marks.c.source)).all()
+    removed = connection.execute(select(marks.c.review_id, marks.c.source).where(condition)).all()
+    connection.execute(delete(marks).where(condition))
     for review_id, source in set(removed):
         if not _is_marked(connection, review_id, source):
             add_helpfulness(connection, review_id, -1)
@@ -150,8 +146,9 @@ def _is_marked(connection: Connection, review_id: int, source: str) -> bool:
 
 def add_helpfulness(connection: Connection, review_id: int, change: int) -> None:
     # The first update locks the row, so no other vote can come between the two.
-    if (row := connection.execute(_ADD_HELPFULNESS, {"review_id": review_id, "change": change}).first()) is None:
+    if not connection.execute(_ADD_HELPFULNESS, {"review_id": review_id, "change": change}).rowcount:
         raise NoSuchReview
+    row = connection.execute(_HELPFULNESS, {"review_id": review_id}).one()
     relevance = row.time_ms + round(DOUBLING_MS * math.log2(1 + row.helpfulness))
     set_columns(connection, review_id, relevance=relevance)
 

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, delete, insert, select, update
 
 from reelrank.db.database import Database
 from reelrank.db.job_queue import JobQueue
-from reelrank.db.server import hold_lock
+from reelrank.db.server import hold_lock, insert_numbered
 from reelrank.db.tables import user_merges
 from reelrank.domain.errors import Conflict
 from reelrank.domain.times import now_ms
@@ -45,7 +45,7 @@ class UserMerges:
             if into_id in self.earlier_ids(user_id):
                 raise Conflict(f"The user {into_id} was merged into {user_id}, and a merge cannot be turned round.")
             row = _row(user_id, into_id, now_ms(), position, is_done=False)
-            merge_id = connection.scalar(insert(user_merges).values(row).returning(_COLUMNS.id))
+            merge_id = insert_numbered(connection, user_merges, row)
             return JobQueue(self._database).ask_within(connection, kind_of_job, str(merge_id))
 
     def add_earlier(self, found: Collection[tuple[str, str, int]]) -> None:

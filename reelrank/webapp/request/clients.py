@@ -29,10 +29,8 @@ _SCHEMA = """
     CREATE TABLE minutes (writer TEXT PRIMARY KEY, writes INTEGER NOT NULL, began_ms INTEGER NOT NULL) WITHOUT ROWID;
     CREATE INDEX minutes_by_start ON minutes (began_ms)
 """
-_COUNT_WRITES = """
-    INSERT INTO minutes VALUES (?, ?, ?) ON CONFLICT (writer) DO UPDATE SET writes = writes + excluded.writes
-    RETURNING writes, began_ms
-"""
+_COUNT = "INSERT INTO minutes VALUES (?, ?, ?) ON CONFLICT (writer) DO UPDATE SET writes = writes + excluded.writes"
+_COUNTED = "SELECT writes, began_ms FROM minutes WHERE writer = ?"
 
 
 class Proxies:
@@ -104,7 +102,8 @@ class RateLimit:
             # A period that begins in the future means that the clock was set back.
             connection.execute("DELETE FROM minutes WHERE began_ms <= ? OR began_ms > ?", (now - self._period_ms, now))
             for writer in writers:
-                [(writes, began_ms)] = connection.execute(_COUNT_WRITES, (writer, amount, now))
+                connection.execute(_COUNT, (writer, amount, now))
+                [(writes, began_ms)] = connection.execute(_COUNTED, (writer,))
                 if writes > limit:
                     seconds = math.ceil((began_ms + self._period_ms - now) / 1000)
                     wait = f"{seconds} s" if seconds <= 60 else f"{math.ceil(seconds / 3600)} h"

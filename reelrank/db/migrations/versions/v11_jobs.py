@@ -23,7 +23,8 @@ def upgrade() -> None:
     )
     connection = op.get_bind()
     asked = [("erase", user_id) for user_id in connection.scalars(text("SELECT user_id FROM waiting_erasures"))]
-    stored = connection.scalar(text("DELETE FROM documents WHERE name = 'batch-request' RETURNING content"))
+    stored = connection.scalar(text("SELECT content FROM documents WHERE name = 'batch-request'"))
+    op.execute("DELETE FROM documents WHERE name = 'batch-request'")
     if request := json.loads(stored or "null"):
         asked.append(("batch", request["reason"]))
     op.bulk_insert(jobs, [{"kind": kind, "arguments": [what], "due_ms": 0, "failures": 0} for kind, what in asked])

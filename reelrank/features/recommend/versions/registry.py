@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from reelrank.db.database import Database
+from reelrank.db.server import allow_long_pauses, insert_numbered
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.features.recommend.tables import model_promotions, model_versions
@@ -89,9 +90,9 @@ class Registry:
         """`draft` is a folder under `root` with the version's files. It is in place before anyone can see the row."""
         row = {"model": model, "created_ms": now_ms(), "settings": settings, "data": data or {}, "scores": scores or {}}
         with self._database.transaction() as connection:
-            added = connection.execute(insert(model_versions).values(row).returning(model_versions)).one()
-            version = _version(added)
+            version = _find(connection, f"{model}-{insert_numbered(connection, model_versions, row)}")
             if draft:
+                allow_long_pauses(connection)
                 self.replace_files(version, draft)  # of a run that died before its commit, if any
         return version
 
