@@ -88,7 +88,10 @@ services:
     volumes:
       - hbase:/data
     healthcheck:
-      test: [CMD, bash, -c, "echo > /dev/tcp/127.0.0.1/9090"]
+      # The gateway opens its port long before the master can list tables.
+      test: [CMD, bash, -c, "echo > /dev/tcp/127.0.0.1/9090 && echo list | hbase shell --noninteractive"]
+      interval: 1m
+      timeout: 1m
       start_period: 2m
 
   postgres:

@@ -4,14 +4,25 @@ import os
 import signal
 import subprocess
 from pathlib import Path
+from xml.etree import ElementTree
 
 import psutil
 import pytest
 
+from reelrank.ops.services.hbase import HBase
 from tests.support.processes import is_alive
 from tests.support.waiting import wait_until
 
 START = Path(__file__).parent.parent / "docker" / "hbase" / "start"
+
+
+def test_the_image_of_hbase_is_as_patient_with_zookeeper_as_the_local_one(runtime):
+    site = ElementTree.parse(START.with_name("hbase-site.xml"))
+    in_image = {entry.findtext("name"): entry.findtext("value") for entry in site.iter("property")}
+    local = HBase(runtime, dict.fromkeys(HBase.port_names, 1), {})._properties()
+    timeouts = {name: value for name, value in local.items() if "zookeeper" in name and "timeout" in name.lower()}
+    assert len(timeouts) == 2
+    assert timeouts.items() <= in_image.items()
 
 
 @pytest.mark.parametrize("ended", ["master", "thrift", "container"])

@@ -2,13 +2,15 @@ import json
 import socket
 import subprocess
 import sys
+from pathlib import Path
 
+import psutil
 import pytest
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.ops.services.manager import LocalServices
 from reelrank.system.network import free_port, free_ports
-from tests.support.servers import require_maven
+from tests.support.servers import kill_services, require_maven
 
 
 def test_down_leaves_alone_a_process_that_has_inherited_a_recorded_id(runtime):
@@ -31,6 +33,21 @@ def test_a_server_that_exits_is_reported_with_its_log(runtime):
     with pytest.raises(ReelrankError, match=r"hbase exited while starting.*hbase\.log"):
         services.start(["hbase"])
     assert services.status()["hbase"].state == "down"
+
+
+@pytest.mark.cluster
+@pytest.mark.long
+def test_hbase_starts_on_java_25(runtime, monkeypatch):
+    require_maven()
+    if not (java := next(Path("/usr/lib/jvm").glob("*-25-*"), None)):
+        pytest.skip("Not tested: HBase on Java 25, which is not installed")
+    monkeypatch.setenv("JAVA_HOME", str(java))
+    services = LocalServices(runtime)
+    try:
+        services.start(["hbase"])  # which waits until a table has taken a write
+        assert Path(psutil.Process(services.status()["hbase"].pids["hbase"]).exe()).is_relative_to(java.resolve())
+    finally:
+        kill_services(runtime.home.root)
 
 
 def test_a_port_is_kept_if_it_is_free_and_replaced_if_not():

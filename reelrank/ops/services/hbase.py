@@ -9,6 +9,11 @@ from reelrank.system.java import Artifact, resolve_jars
 
 _ARTIFACTS = [
     Artifact("org.apache.hbase:hbase-server:2.6.4-hadoop3", ("org.slf4j:slf4j-reload4j",)),
+    # Its own Hadoop, 3.4.2, calls `Subject.getSubject`, which throws from Java 24 on.
+    *(
+        Artifact(f"org.apache.hadoop:hadoop-{part}:3.4.3", ("org.slf4j:*", "ch.qos.reload4j:*"))
+        for part in ("common", "auth")
+    ),
     # The gateway is only a client of the server, and runs on the server's jars and not its own.
     Artifact("org.apache.hbase:hbase-thrift:2.6.1", ("*:*",)),
     Artifact("org.apache.thrift:libthrift:0.14.1", ("*:*",)),
