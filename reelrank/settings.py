@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -22,12 +23,14 @@ from pydantic_settings import TomlConfigSettingsSource as TomlSource
 
 from reelrank.domain.errors import ReelrankError
 
-Days = Annotated[float, Field(ge=0, le=36_500)]
+FOR_GOOD_DAYS = 36_500
+Days = Annotated[float, Field(ge=0, le=FOR_GOOD_DAYS)]
 EMBEDDED = "embedded"
 DEFAULT_HOME = Path(".reelrank")
 SETTINGS_FILE = "reelrank.toml"
 DEFAULT_REGION = "us-east-1"  # what S3 servers other than Amazon's answer to
 REMOTE_SHARDS = 4
+TMDB_DAYS = 170  # its terms allow six months, and a weekly run must keep to that too
 DEFAULT_KINDS = {"V": "Videos", "B": "Books", "M": "Music"}
 
 _KindText = Annotated[str, Field(pattern=r"^[^\s\p{Cc}](?:\P{Cc}*[^\s\p{Cc}])?$", max_length=200)]
@@ -50,6 +53,9 @@ class RetentionSettings(BaseModel):
     keep_quarantine_days: Days = Field(90, description="Days that rejected rows are kept. Their counts stay.")
     keep_dropped_days: Days = Field(30, description="Days that files stay in the drop folder's `done/`.")
     keep_runs_days: Days = Field(365, description="Days that records of runs, and hit-rate files, are kept.")
+    keep_lookups_days: Days | None = Field(
+        None, description=f"Days that a service's answers about movies are kept: {TMDB_DAYS} for TMDB, else for good."
+    )
     keep_checkpoints: int = Field(2, ge=1, le=1000, description="Micro-batches kept in Spark's checkpoint.")
     reserve_mb: float = Field(16, ge=0, le=10_000, description="Room held back in the home, for `tidy` on a full disk.")
 
@@ -73,6 +79,9 @@ class KafkaSettings(BaseModel):
 class SparkSettings(BaseModel):
     metastore: str = Field(EMBEDDED, pattern=r"^(embedded$|thrift://|jdbc:derby://)", description="Hive metastore URL.")
     spark_master: str = Field("local[*]", description="The Spark master, such as `spark://HOST:7077`.")
+    spark_master_page: str | None = Field(
+        None, pattern=r"^https?://", description="A standalone master's web page, if not on its port 8080."
+    )
     spark_memory: str = Field("4g", pattern=r"^[0-9]+[mgMG]$", description="Heap size of Spark's driver.")
     spark_conf: dict[str, str] = Field({}, description="Further Spark properties, by name.")
     fetch_kafka_connector: bool = Field(True, description="Fetch Spark's Kafka connector. Turn off if Spark has it.")
@@ -186,6 +195,17 @@ class Settings(
     @classmethod
     def _absolute(cls, home: Path) -> Path:
         return home.expanduser().resolve()
+
+    @property
+    def enriches_from_tmdb(self) -> bool:
+        url = self.enrich_movie_url.get_secret_value() if self.enrich_movie_url else ""
+        return bool(re.match(r"\s*https?://api\.(themoviedb|tmdb)\.org[:/]", url, re.IGNORECASE))
+
+    @property
+    def days_to_keep_lookups(self) -> float:
+        if self.keep_lookups_days is not None:
+            return self.keep_lookups_days
+        return TMDB_DAYS if self.enriches_from_tmdb else FOR_GOOD_DAYS
 
     def section(self, kind: type[Section]) -> Section:
         """These same settings, as a feature knows them."""

@@ -12,6 +12,7 @@ from reelrank.domain.errors import ReelrankError, is_bug, short_reason
 from reelrank.domain.times import days_ago_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.monitoring.runs import RUNNING, recorded_run
+from reelrank.ops.expiry import expire_movie_lookups
 from reelrank.ops.schedule.drop_folder import DONE, DropFolder
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation_pointer import Directory
@@ -56,6 +57,7 @@ def _rules(runtime: Runtime, grace_seconds: float) -> list[Callable[[], Mapping[
         },
         lambda: {"log_records": _trim_log(runtime.log, directory, master.manifest(), settings.keep_log_days)},
         lambda: {"quarantined_rows": prune_quarantine(master, days_ago_ms(settings.keep_quarantine_days))},
+        lambda: {"lookups": expire_movie_lookups(master, days_ago_ms(settings.days_to_keep_lookups))},
         lambda: {"runs": runtime.database.execute(delete(runs).where(is_old_run))},
         *(partial(feature.tidy, runtime) for feature in runtime.features),
     ]

@@ -20,7 +20,7 @@ def take_back(master: MasterData, database: Database, log: EventLog, load_id: st
     with master.batch_lock(), master.merge_lock(), recorded_run(database, "undo", load=load_id):
         take_back_copies(master, log, find_load(master.manifest(), load_id))
         has_ratings = any(event.rating is not None for event in master.manifest().unarchived_events(log))
-        load = undo_load(master, load_id, log_has_ratings=has_ratings)
+        load = undo_load(master, load_id, keeps_scale=has_ratings)
         # The rows that it corrected are in quarantine again.
         database.execute(delete(retried_rows).where(retried_rows.c.load_id == load.id))
     return load
@@ -35,7 +35,7 @@ def find_load(manifest: Manifest, load_id: str) -> Load:
     return found
 
 
-def undo_load(master: MasterData, load_id: str, *, log_has_ratings: bool) -> Load:
+def undo_load(master: MasterData, load_id: str, *, keeps_scale: bool) -> Load:
     """One manifest write takes it back. Its files stay until the next batch, since the Hive tables name them."""
     with open_draft(master) as draft:
         load = find_load(draft.manifest, load_id)
@@ -45,7 +45,7 @@ def undo_load(master: MasterData, load_id: str, *, log_has_ratings: bool) -> Loa
         def without_load(manifest: Manifest) -> Manifest:
             manifest = with_merged(manifest, others)
             manifest = manifest.with_loads([other for other in manifest.loads if other.number != load.number])
-            has_ratings = log_has_ratings or any(map(_has_ratings, manifest.loads))
+            has_ratings = keeps_scale or any(map(_has_ratings, manifest.loads))
             undone = [*manifest.undone, UndoneLoad(load.id, load.number, now_ms())]
             return replace(manifest, scale=manifest.scale if has_ratings else None, undone=undone)
 

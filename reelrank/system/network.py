@@ -1,5 +1,6 @@
 """Addresses, ports, and what the clients of remote servers share."""
 
+import os
 import socket
 import threading
 from collections.abc import Callable, Iterator, Mapping
@@ -52,6 +53,12 @@ def is_loopback(host: str) -> bool:
     except ValueError:
         return host == "localhost"
     return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+
+
+def take_proxies_from_environment_alone() -> None:
+    """With no variable about proxies, urllib asks macOS, and that can crash a forked process."""
+    if not any(name.lower().endswith("_proxy") and value for name, value in os.environ.items()):
+        os.environ["no_proxy"] = "localhost"
 
 
 @contextmanager

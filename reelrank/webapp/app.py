@@ -12,6 +12,7 @@ from werkzeug.security import safe_join
 
 from reelrank import __version__
 from reelrank.runtime import Runtime
+from reelrank.system.network import take_proxies_from_environment_alone
 from reelrank.webapp import receipts
 from reelrank.webapp.api import health
 from reelrank.webapp.api.changes import changes_api
@@ -35,12 +36,14 @@ def build_app(runtime: Runtime) -> APIFlask:
     # Flask would ask again of each hook, on each request, whether it is a coroutine.
     app.ensure_sync = lru_cache(1000)(app.ensure_sync)  # type: ignore[method-assign]
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, VALIDATION_ERROR_STATUS_CODE=400)
+    take_proxies_from_environment_alone()
     app.extensions["reelrank"] = parts = Backend(runtime)
     access_log.install(app, runtime.settings, parts.proxies)
     sessions = Sessions(runtime.database, runtime.home.sessions)
     visitors.install(app, visitors.signing_secret(runtime.database, runtime.home), sessions)
     _find_assets(app, [feature.package for feature in runtime.features], runtime.settings.template_folder)
     layout.install(app, runtime.features, runtime.settings)
+    app.jinja_env.globals["credits_tmdb"] = runtime.settings.enriches_from_tmdb
     routing.install(app, parts.proxies)
     headers.install(app, runtime.settings)
     errors.install(app)

@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from reelrank.app import load_settings, open_runtime
+from reelrank.app import create_app, load_settings, open_runtime
 from reelrank.batch.audit import audit
 from reelrank.batch.rebuild import rebuild
 from reelrank.cli.main import cli
@@ -19,6 +19,7 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Message
 from reelrank.monitoring.runs import recent_runs
+from reelrank.ops.tidy import tidy
 from reelrank.serving.schema.movie_rows import read_movies
 from reelrank.warehouse.master.loads import LoadWriter
 from tests.data_prep.support import stored
@@ -317,3 +318,24 @@ def test_a_service_shaped_like_tmdb_fills_in_what_files_and_editors_left_open(sp
         *("1", "Our Heat", 1995, ["Crime"], [], "tt0113277", False, "An editor's.", 170, "949", "1995-12-15"),
         *("https://image.tmdb.org/t/p/w342/heat.jpg", ["Michael Mann"], ["Al Pacino"], ["robbery"]),
     )
+
+
+def test_answers_that_have_expired_leave_master_data_and_are_asked_for_again(master, runtime, run, service):
+    rate(master, "1")
+    service.answers["/movie/1"] = 200, HEAT
+    run()
+    assert (tidy(runtime)["lookups"], len(stored(master, "catalogue"))) == (0, 1)
+    with runtime.with_settings(keep_lookups_days=0) as forgetful:
+        assert (tidy(forgetful)["lookups"], stored(master, "catalogue")) == (1, [])
+    service.answers["/movie/1"] = 200, HEAT | {"runtime": 171}
+    run()
+    assert [row["runtime"] for row in stored(master, "catalogue")] == [171]
+    assert master.manifest().scale is not None
+
+
+@pytest.mark.parametrize(("host", "is_tmdb"), [("api.themoviedb.org", True), ("api.themoviedb.org.example", False)])
+def test_tmdb_gets_its_credit_and_its_limit_of_six_months(site, host, is_tmdb):
+    site.publish(MOVIES)
+    settings = load_settings(home=site.settings.home, enrich_movie_url=f"https://{host}/3/movie/{{tmdb_id}}")
+    page = create_app(settings).test_client().get("/movie_rankings")
+    assert ("not endorsed" in page.text, settings.days_to_keep_lookups < 180) == (is_tmdb, is_tmdb)
