@@ -37,13 +37,15 @@ class _SparkDaemon(Service):
     def _master_url(self) -> str:
         return f"spark://{LOOPBACK}:{self.ports['spark_master']}"
 
+    def _page(self) -> str:
+        return f"http://{LOOPBACK}:{self.ports['spark_master_page']}"
+
     def _live_workers(self) -> set[int]:
         """Their ports, as the master's page gives them."""
         with requests.Session() as session:
             session.trust_env = False  # no proxy
             try:
-                url = f"http://{LOOPBACK}:{self.ports['spark_master_page']}/json/"
-                state = session.get(url, timeout=REQUEST_SECONDS).json()
+                state = session.get(f"{self._page()}/json/", timeout=REQUEST_SECONDS).json()
             except requests.RequestException as error:
                 raise Unavailable("spark", str(error)) from error
         if state["status"] != "ALIVE":
@@ -59,7 +61,7 @@ class SparkMaster(_SparkDaemon):
         return {self.name: self._command("master.Master")}
 
     def exports(self) -> dict[str, str]:
-        return {"spark_master": self._master_url()}
+        return {"spark_master": self._master_url(), "spark_master_page": self._page()}
 
     def probe(self) -> None:
         self._live_workers()

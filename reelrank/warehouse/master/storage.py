@@ -1,6 +1,7 @@
 """The files of master data: TABLE/segment=NAME/FILE.orc, on any file system that Arrow and Spark both reach."""
 
 import io
+import os
 import secrets
 import shutil
 from collections.abc import Iterator, Sequence
@@ -175,10 +176,21 @@ def _open(location: str, settings: WarehouseSettings) -> tuple[fs.FileSystem, st
 
 
 def s3_files(settings: WarehouseSettings, bucket: str, **options: bool) -> fs.S3FileSystem:
+    keys = s3_keys(settings)
     return fs.S3FileSystem(
         endpoint_override=settings.s3_endpoint,
         region=settings.s3_region or (DEFAULT_REGION if settings.s3_endpoint else fs.resolve_s3_region(bucket)),
-        access_key=settings.s3_access_key,
-        secret_key=settings.s3_secret_key and settings.s3_secret_key.get_secret_value(),
+        # Only keys that are given here travel with it to a task on another host.
+        access_key=keys.get("AWS_ACCESS_KEY_ID"),
+        secret_key=keys.get("AWS_SECRET_ACCESS_KEY"),
+        session_token=keys.get("AWS_SESSION_TOKEN") or None,
         **options,
     )
+
+
+def s3_keys(settings: WarehouseSettings) -> dict[str, str]:
+    """As AWS's variables: the settings' keys, or else the environment's, or none."""
+    names = "AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"
+    own = settings.s3_access_key or "", settings.s3_secret_key.get_secret_value() if settings.s3_secret_key else "", ""
+    given = (own, tuple(os.environ.get(name, "") for name in names))
+    return next((dict(zip(names, keys, strict=True)) for keys in given if all(keys[:2])), {})

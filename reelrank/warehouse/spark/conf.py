@@ -11,6 +11,7 @@ from reelrank.system.java import Artifact, resolve_jars
 from reelrank.system.network import is_loopback
 from reelrank.warehouse.master.manifest import rows_read
 from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.master.storage import s3_keys
 
 # The ones that Spark ships.
 DERBY_VERSION = "10.16.1.1"
@@ -33,6 +34,12 @@ _NOTICE_A_FROZEN_EXECUTOR = {
     "spark.network.timeoutInterval": "3s",
     "spark.storage.blockManagerHeartbeatTimeoutMs": "30s",
 }
+# The driver's keys, and then the places where Arrow looks too. Hadoop's default lacks profiles, SSO and web identity.
+_S3_CREDENTIALS = (
+    "org.apache.hadoop.fs.s3a.TemporaryAWSCredentialsProvider",
+    "org.apache.hadoop.fs.s3a.SimpleAWSCredentialsProvider",
+    "software.amazon.awssdk.auth.credentials.DefaultCredentialsProvider",
+)
 _ALREADY_IN_SPARK = ("org.apache.hadoop:*", "org.apache.spark:spark-tags_2.13", "org.scala-lang:*", "org.slf4j:*")
 
 
@@ -45,11 +52,14 @@ class SparkSetup:
     def with_settings(self, **changes: object) -> "SparkSetup":
         return replace(self, settings=self.settings.model_copy(update=changes))
 
+    def app_name(self, job: str) -> str:
+        return f"{self.data.hive_database} {job}"
+
     def conf(self, job: str) -> dict[str, str]:
         """Only `sql` and `metastore` open the metastore. That one follows `batch` in the same JVM, and runs no task."""
         java_options = self._java_options(job)
         conf = {
-            "spark.app.name": f"{self.data.hive_database} {job}",
+            "spark.app.name": self.app_name(job),
             "spark.master": self.settings.spark_master,
             "spark.driver.memory": self.settings.spark_memory,
             "spark.driver.defaultJavaOptions": " ".join([*java_options, _DERBY_LOG]),
@@ -97,10 +107,7 @@ class SparkSetup:
 
     def s3_environment(self) -> dict[str, str]:
         """Spark passes these on to Hadoop. As properties, they would show in the list of processes."""
-        access_key, secret_key = self.data.settings.s3_access_key, self.data.settings.s3_secret_key
-        if not (access_key and secret_key):
-            return {}
-        return {"AWS_ACCESS_KEY_ID": access_key, "AWS_SECRET_ACCESS_KEY": secret_key.get_secret_value()}
+        return s3_keys(self.data.settings)
 
     def check_master(self, master: str) -> None:
         if is_local(master):
@@ -123,7 +130,7 @@ class SparkSetup:
 
     def _s3_conf(self) -> dict[str, str]:
         endpoint, region = self.data.settings.s3_endpoint, self.data.settings.s3_region
-        conf = {"endpoint.region": region} if region else {}
+        conf = {"aws.credentials.provider": ",".join(_S3_CREDENTIALS)} | ({"endpoint.region": region} if region else {})
         if endpoint:
             conf = {"endpoint": endpoint, "path.style.access": "true", "endpoint.region": DEFAULT_REGION} | conf
         return {f"spark.hadoop.fs.s3a.{name}": value for name, value in conf.items()}
@@ -170,7 +177,7 @@ def kafka_connector_jars() -> str:
 def s3_connector_jars() -> str:
     """With the few parts of Amazon's SDK that it uses, since each executor would fetch the bundle's 600 MB."""
     connector = Artifact(f"org.apache.hadoop:hadoop-aws:{HADOOP_VERSION}", ("software.amazon.awssdk:bundle",))
-    names = "s3", "s3-transfer-manager", "sts", "kms", "apache-client", "netty-nio-client"
+    names = "s3", "s3-transfer-manager", "sts", "sso", "ssooidc", "kms", "apache-client", "netty-nio-client"
     sdk = [Artifact(f"software.amazon.awssdk:{name}:2.59.7", ("io.netty:*", "org.slf4j:*")) for name in names]
     return ",".join(jar.as_uri() for jar in resolve_jars("spark-s3", [connector, *sdk]))
 

@@ -21,6 +21,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
 from reelrank.warehouse.spark.conf import SparkSetup, is_local, is_submitted
+from reelrank.warehouse.spark.cores import cores_to_keep, usual_page
 
 logger = logging.getLogger(__name__)
 
@@ -57,6 +58,9 @@ def spark_session(setup: SparkSetup, job: str) -> Iterator[SparkSession]:
     try:
         with _children_write_to(log_file), _new_children_killed_if_interrupted():
             spark = SparkSession.builder.config(map=dict(conf)).getOrCreate()
+            if cores := _needed_limit(spark, setup):
+                spark.stop()
+                spark = SparkSession.builder.config(map={**conf, "spark.cores.max": cores}).getOrCreate()
         with spark, reading, TemporaryDirectory() as folder:
             setup.check_master(master := str(spark.sparkContext.master))
             if not is_local(master) and not is_bundled():
@@ -67,6 +71,15 @@ def spark_session(setup: SparkSetup, job: str) -> Iterator[SparkSession]:
             print(error, file=log)
         advice = _NEWER_METASTORE if "Invalid method name: 'get_table" in str(error) else ""
         raise ReelrankError(f"Spark failed: {summary(error)}\n{advice}The details are in {log_file}.") from error
+
+
+def _needed_limit(spark: SparkSession, setup: SparkSetup) -> int | None:
+    """On its cores, so that a stream gets its own. A limit can be given only when a job starts."""
+    context, settings = spark.sparkContext, setup.settings
+    if not str(context.master).startswith("spark://") or context.getConf().contains("spark.cores.max"):
+        return None
+    page = settings.spark_master_page or usual_page(str(context.master))
+    return cores_to_keep(page, context.applicationId, setup.app_name("stream"), settings.stream_cores)
 
 
 @contextmanager
