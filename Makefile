@@ -1,7 +1,7 @@
 VENV ?= .venv
 BIN := $(VENV)/bin
-PYTHON ?= $(shell for python in python3 python3.13 python3.12 python3.11; do \
-	$$python -c 'import sys; sys.exit(sys.version_info < (3, 11))' 2>/dev/null && echo $$python && break; done)
+PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$python -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15))' 2>/dev/null && echo $$python && break; done)
 # Tests often wait, so three workers keep two cores busy. Each takes whole groups, in the order of tests/conftest.py.
 WORKERS ?= 3
 IN_PARALLEL := -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
@@ -34,7 +34,7 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/lint-imports
 
 $(BIN)/pip:
-	@test -n "$(PYTHON)" || { echo "reelrank needs Python 3.11 or later. Install it, or set PYTHON=path." >&2; exit 1; }
+	@test -n "$(PYTHON)" || { echo "reelrank needs Python 3.11 to 3.14. Install it, or set PYTHON=path." >&2; exit 1; }
 	$(PYTHON) -m venv $(VENV)
 
 $(VENV)/.installed: setup.cfg | $(BIN)/pip

@@ -72,6 +72,8 @@ def test_half_requests_time_out_while_others_are_served(address, send, settings)
         trickling = send(GET + b"Cookie: ")
         kept_alive = send(GET + b"\r\n" + GET)
         assert answer(kept_alive)[0] == 200
+        stalled.append(stray_line_end := send(SIZED + b"\r\n" + VOTE + b"\r\n"))  # as some old clients add
+        assert answer(stray_line_end)[0] == 202
         for unclosed in [send(GET + b"Connection: close\r\n\r\n") for _ in range(16)]:
             assert answer(unclosed)[0] == 200
         assert requests.post(f"{address}/api/ratings", json=rating(), timeout=60).status_code == 202
@@ -106,7 +108,7 @@ def test_a_request_in_pieces_is_put_together(address, send):
             assert answer(send(GET + b"\r\n"))[0] == 200  # by now the piece before has been read
             client.sendall(piece)
         assert answer(client)[0] == 202
-    client = send(SIZED + b"\r\n" + VOTE + CHUNKED + chunks + GET + b"\r\n")
+    client = send(SIZED + b"\r\n" + VOTE + b"\r\n" + CHUNKED + chunks + GET + b"\r\n")
     assert [answer(client)[0] for _ in range(3)] == [202, 202, 200]
 
 
