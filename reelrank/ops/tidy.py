@@ -7,13 +7,13 @@ from functools import partial
 
 from sqlalchemy import delete
 
-from reelrank.db.tables import runs
+from reelrank.db.tables import lookups, runs
 from reelrank.domain.errors import ReelrankError, is_bug, short_reason
 from reelrank.domain.times import days_ago_ms
 from reelrank.eventlog.base import EventLog
 from reelrank.monitoring.runs import RUNNING, recorded_run
-from reelrank.ops.expiry import expire_movie_lookups
 from reelrank.ops.schedule.drop_folder import DONE, DropFolder
+from reelrank.ops.undo import undo_load
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store
@@ -21,6 +21,7 @@ from reelrank.system.disk import measure_disk
 from reelrank.system.files import remove_older
 from reelrank.warehouse.master.compaction import prune_quarantine
 from reelrank.warehouse.master.manifest import Manifest
+from reelrank.warehouse.master.master_data import MasterData
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +58,7 @@ def _rules(runtime: Runtime, grace_seconds: float) -> list[Callable[[], Mapping[
         },
         lambda: {"log_records": _trim_log(runtime.log, directory, master.manifest(), settings.keep_log_days)},
         lambda: {"quarantined_rows": prune_quarantine(master, days_ago_ms(settings.keep_quarantine_days))},
-        lambda: {"lookups": expire_movie_lookups(master, days_ago_ms(settings.days_to_keep_lookups))},
+        lambda: {"lookups": _expire_lookups(master, days_ago_ms(settings.days_to_keep_lookups))},
         lambda: {"runs": runtime.database.execute(delete(runs).where(is_old_run))},
         *(partial(feature.tidy, runtime) for feature in runtime.features),
     ]
@@ -79,3 +80,13 @@ def _trim_log(log: EventLog, directory: Directory, manifest: Manifest, keep_days
     archived = manifest.archived.get(live.archived.log_id, {})
     safe = {partition: min(end, archived.get(partition, 0)) for partition, end in live.archived.offsets.items()}
     return log.trim(safe, days_ago_ms(keep_days))
+
+
+def _expire_lookups(master: MasterData, before_ms: int) -> int:
+    """What a service said about movies, and the loads that hold it. The next `enrich` asks again."""
+    answers = delete(lookups).where(lookups.c.subject == "movie", lookups.c.updated_ms < before_ms)
+    removed = master.database.execute(answers)  # first, or `enrich` would load them again
+    for load in master.manifest().loads:
+        if load.origin == "lookups" and load.loaded_ms < before_ms:
+            undo_load(master, load.id, keeps_scale=True)
+    return removed
