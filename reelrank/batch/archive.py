@@ -52,7 +52,7 @@ def archive_log(master: MasterData, log: EventLog, *, accept_loss: bool = False)
     """Archive all that is new, as one load. Returns how far master data now holds this log."""
     with open_load(master, "log") as writer:
         extent = log.extent()
-        position = Position(extent.log_id, extent.end)
+        position = extent.end_position
         if has_unarchived(writer.manifest, extent):
             scale = writer.manifest.rating_scale
             add_records(writer, log, first_unarchived(writer.manifest, extent, accept_loss), extent.end, scale)

@@ -34,6 +34,10 @@ class Extent(NamedTuple):
     start: Offsets
     end: Offsets
 
+    @property
+    def end_position(self) -> Position:
+        return Position(self.log_id, self.end)
+
 
 class Message(NamedTuple):
     key: bytes

@@ -94,9 +94,9 @@ class HealthCheck:
         stream.store_is_outdated = directory.needs_rebuild()
         if stream.store_is_outdated or (live := directory.live()) is None:
             return None
-        offsets = Tables(self._store, live).progress().offsets
+        applied = Tables(self._store, live).applied()
         stream.generation, stream.built_ms = live.id, live.built_ms
-        return Position(live.archived.log_id, offsets)
+        return applied
 
     def _read_log(self, stream: StreamState, applied: Position | None, *, with_wait: bool) -> None:
         log_id, _, end = self._log.extent()

@@ -26,8 +26,7 @@ def receipt_at(position: Position) -> str:
 
 def receipt_for_all() -> str:
     """For all that the log holds now."""
-    extent = backend().log.extent()
-    return receipt_at(Position(extent.log_id, extent.end))
+    return receipt_at(backend().log.extent().end_position)
 
 
 def receipt_for_job(job_id: int) -> str:
@@ -38,8 +37,7 @@ class Applied:
     """How far the live generation has come. A view that is taken after this shows all that it covers."""
 
     def __init__(self) -> None:
-        view = live_view()
-        self.position = Position(view.generation.archived.log_id, view.progress().offsets)
+        self.position = live_view().tables.applied()
 
     def covers(self, receipt: str) -> bool:
         log, offsets = _parse(receipt)

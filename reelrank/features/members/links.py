@@ -1,6 +1,5 @@
 """One-time links that sign a member in. Only a hash of each is stored."""
 
-import hashlib
 import secrets
 
 from sqlalchemy import ColumnElement, delete, insert
@@ -8,6 +7,7 @@ from sqlalchemy import ColumnElement, delete, insert
 from reelrank.db.database import Database
 from reelrank.domain.times import now_ms
 from reelrank.features.members.tables import sign_in_links
+from reelrank.webapp.auth.sessions import token_digest
 
 LIFETIME_MS = 600_000
 
@@ -16,7 +16,7 @@ def new_token(database: Database, user_id: str) -> str:
     token, now = secrets.token_urlsafe(32), now_ms()
     with database.transaction() as connection:
         connection.execute(delete(sign_in_links).where(sign_in_links.c.expires_ms < now))
-        link = {"digest": _digest(token), "user_id": user_id, "expires_ms": now + LIFETIME_MS}
+        link = {"digest": token_digest(token), "user_id": user_id, "expires_ms": now + LIFETIME_MS}
         connection.execute(insert(sign_in_links), link)
     return token
 
@@ -32,8 +32,4 @@ def use_token(database: Database, token: str) -> bool:
 
 
 def _is_open(token: str) -> ColumnElement[bool]:
-    return (sign_in_links.c.digest == _digest(token)) & (sign_in_links.c.expires_ms >= now_ms())
-
-
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+    return (sign_in_links.c.digest == token_digest(token)) & (sign_in_links.c.expires_ms >= now_ms())

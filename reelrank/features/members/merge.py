@@ -11,8 +11,7 @@ from reelrank.db.tables import sessions
 from reelrank.domain.errors import Conflict, InvalidValue
 from reelrank.domain.events import SECTIONS
 from reelrank.domain.times import now_ms
-from reelrank.domain.votes import Excluded, is_present, version_time_ms
-from reelrank.eventlog.base import EventLog, Position
+from reelrank.domain.votes import Excluded, is_present, version_time_ms, vote_version
 from reelrank.features.members import MERGE
 from reelrank.features.members.tables import sign_in_links
 from reelrank.monitoring.exclusions import current_exclusions
@@ -34,7 +33,7 @@ def ask_merge(runtime: Runtime, kind: str, user_id: str, into: str) -> int:
     """Records it, at a constant cost. Returns the number of its job. Raises `Conflict`."""
     if user_id == into:
         raise InvalidValue("into", "must be another user")
-    return runtime.master.merges.add(user_id, into, _end_of(runtime.log), kind)
+    return runtime.master.merges.add(user_id, into, runtime.log.extent().end_position, kind)
 
 
 def merge_now(runtime: Runtime, user_id: str, into: str) -> int:
@@ -94,7 +93,7 @@ def _finish(
         raise Conflict("The user is banned, and their votes would count under the other id. Unban them first.")
     have_logged = [feature.merge_user(runtime, user_id, into) for feature in runtime.features]
     if any(have_logged):
-        merges.save(merge := merge._replace(position=_end_of(runtime.log)))
+        merges.save(merge := merge._replace(position=runtime.log.extent().end_position))
         versions, _ = history(merge)
     erased = master.erased.read()
     versions = {entry: one for entry, one in versions.items() if not erased.covers(user_id, version_time_ms(one))}
@@ -106,18 +105,14 @@ def _finish(
     moved = send_merged(runtime.log, merge, versions, aliases, master.manifest().rating_scale)
     for table in sign_in_links, sessions:
         runtime.database.execute(delete(table).where(table.c.user_id == user_id))
-    merges.save(merge._replace(position=_end_of(runtime.log), is_done=True))
+    merges.save(merge._replace(position=runtime.log.extent().end_position, is_done=True))
     return moved
-
-
-def _end_of(log: EventLog) -> Position:
-    return Position((extent := log.extent()).log_id, extent.end)
 
 
 def _view_past(runtime: Runtime, merge: Merge) -> LiveView | None:
     with suppress(NothingPublished, OutdatedStore):
         view = runtime.queries.live()
-        applied = Position(view.generation.archived.log_id, view.progress().offsets)
+        applied = view.tables.applied()
         if merge.is_applied(applied) and applied.log_id == runtime.log.extent().log_id:
             return view
     return None
@@ -140,8 +135,9 @@ def _stored(runtime: Runtime, user_id: str) -> _History:
     excluded = Excluded(current_exclusions(runtime.database))
     with master.reader_lock():
         events = [row for row in events_of_user(master, user_id) if not excluded.covers(user_id, row["time_ms"])]
-        bans = [(row["time_ms"], not row["banned"]) for row in rows_of_user(master, "user_bans", user_id)]
-    is_banned = bool(bans) and not max(bans)[1] and not master.erased.read().covers(user_id, max(bans)[0])
+        bans = rows_of_user(master, "user_bans", user_id)
+    ban = max((vote_version(row["time_ms"], 0 if row["banned"] else None) for row in bans), default=None)
+    is_banned = ban is not None and is_present(ban) and not master.erased.read().covers(user_id, version_time_ms(ban))
     return winning(events), is_banned
 
 

@@ -124,6 +124,9 @@ class Tables:
     def progress(self) -> Progress:
         return self.state()[0]
 
+    def applied(self) -> Position:
+        return Position(self.generation.archived.log_id, self.progress().offsets)
+
     def state(self) -> tuple[Progress, list[Head]]:
         """In one read."""
         stored = self[TableName.STATE].get_many([PROGRESS_KEY, *self._head_keys])

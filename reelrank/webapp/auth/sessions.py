@@ -35,17 +35,19 @@ class Sessions:
         expires_ms = now + LIFETIME_DAYS * DAY_MS
         with self._database.transaction() as connection:
             connection.execute(delete(sessions).where(sessions.c.expires_ms < now))
-            connection.execute(insert(sessions).values(digest=_digest(token), user_id=user_id, expires_ms=expires_ms))
-        self._note(_digest(token), expires_ms)
+            connection.execute(
+                insert(sessions).values(digest=token_digest(token), user_id=user_id, expires_ms=expires_ms)
+            )
+        self._note(token_digest(token), expires_ms)
         return token
 
     def end(self, token: str) -> None:
-        self._note(_digest(token), None)
-        self._database.execute(delete(sessions).where(sessions.c.digest == _digest(token)))
+        self._note(token_digest(token), None)
+        self._database.execute(delete(sessions).where(sessions.c.digest == token_digest(token)))
 
     def is_open(self, token: str) -> bool:
         """Raises `Unavailable` if neither the database nor this host can vouch for it."""
-        digest = _digest(token)
+        digest = token_digest(token)
         if time.monotonic() >= self._ask_at:
             try:
                 [(expires_ms,)] = self._database.query_often(_EXPIRY, {"digest": digest}) or [(None,)]
@@ -71,5 +73,5 @@ class Sessions:
                         connection.execute("INSERT INTO seen VALUES (?, ?)", [digest, expires_ms])
 
 
-def _digest(token: str) -> str:
-    return hashlib.sha256(token.encode()).hexdigest()
+def token_digest(token: str) -> str:
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()

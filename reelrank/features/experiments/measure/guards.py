@@ -6,7 +6,7 @@ from typing import NamedTuple
 from scipy.special import bdtrc
 
 from reelrank.domain.errors import InvalidEvent
-from reelrank.eventlog.base import EventLog, Position, furthest
+from reelrank.eventlog.base import EventLog, furthest
 from reelrank.features.experiments.plan.state import Canary, Experiment, Requests
 from reelrank.features.recommend.impressions.log import Impression, decode_impression
 
@@ -46,7 +46,7 @@ def count_requests(experiment: Experiment, log: EventLog) -> None:
                 _count(experiment, decode_impression(record.payload))
             except InvalidEvent:
                 continue  # the archive reports these
-    experiment.counted = Position(extent.log_id, extent.end)
+    experiment.counted = extent.end_position
 
 
 def excesses(experiment: Experiment, canary: Canary, requests: dict[str, Requests]) -> Iterator[Excess]:

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp, now_ms
-from reelrank.eventlog.base import EventLog, Position
+from reelrank.eventlog.base import EventLog
 from reelrank.features.experiments.plan.records import Experiments
 from reelrank.features.experiments.plan.state import Canary, Experiment
 from reelrank.features.experiments.settings import ExperimentSettings
@@ -87,7 +87,7 @@ class Launcher:
             min_users=self._settings.experiment_min_users,
             slow_ms=self._settings.canary_slow_ms,
             started_ms=started_ms,
-            counted=Position(extent.log_id, extent.end),
+            counted=extent.end_position,
             canary=canary,
             step_started_ms=started_ms,
         )

@@ -17,7 +17,7 @@ from reelrank.db.documents import Document
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.eventlog.base import EventLog, Offsets, Position, Record
+from reelrank.eventlog.base import EventLog, Offsets, Record
 from reelrank.features.recommend.impressions.log import Impression, decode_impression
 from reelrank.warehouse.master.compaction import SMALL_ROWS, compact, delete_discarded
 from reelrank.warehouse.master.draft import Draft, delete_unused, open_draft
@@ -156,7 +156,7 @@ def _add_load(draft: Draft, log: EventLog, accept_loss: bool) -> None:
         )
     span = (min(times_ms), max(times_ms)) if times_ms else None
     load = _load(draft.manifest.last_load + 1, draft.segment, names, Tally(accepted, 0, dict(faults)), span)
-    draft.commit(lambda manifest: manifest.with_load(load, Position(extent.log_id, extent.end)))
+    draft.commit(lambda manifest: manifest.with_load(load, extent.end_position))
 
 
 def _decoded(records: list[Record], faults: Counter[str]) -> pa.Table:
