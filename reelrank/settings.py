@@ -138,6 +138,9 @@ class WebSettings(BaseModel):
 
 class LookSettings(BaseModel):
     site_name: str = Field("reelrank", min_length=1, max_length=100, description="The name on every page.")
+    catalogue_language: str = Field(
+        "en", pattern="^[a-z]{2,3}$", description="That of the movies' main titles, which its readers then get."
+    )
     site_logo: FilePath | None = Field(None, description="An image file to show beside it.")
     accent_colour: str | None = Field(
         None, pattern=r"^#([0-9a-fA-F]{3}){1,2}$", description="Of links, stars and charts, such as `#0a66c2`."

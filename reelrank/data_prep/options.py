@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Literal, Self, get_args
 
@@ -75,6 +76,14 @@ class ColumnChoices:
 
 
 NO_CHOICES = ColumnChoices()
+
+
+def keyed_field(header: str) -> str | None:
+    """A column that is called `attributes.age` or `titles.de` needs no choosing."""
+    with suppress(InvalidValue):
+        if header.partition(".")[0] in KEYED_FIELDS and ":" not in header:
+            return _field_and_kind(header)[0]
+    return None
 
 
 def _field_and_kind(name: str) -> tuple[str, Kind | None]:

@@ -37,13 +37,12 @@ VALUE_RULE = (
     "a number of up to 15 digits, true or false"
 )
 
+_KINDS: dict[type, Kind] = {bool: "boolean", int: "number", float: "number", str: "text", list: "list"}
 _NAME = re.compile(rf"[a-z][a-z0-9_]{{0,{MAX_NAME_LENGTH - 1}}}")
 
 
-def kind_of(value: Attribute) -> Kind:
-    if isinstance(value, bool):
-        return "boolean"
-    return "text" if isinstance(value, str) else "list" if isinstance(value, list) else "number"
+def kind_of(value: object) -> Kind:
+    return _KINDS[type(value)]
 
 
 def attribute_name(text: str) -> str | None:

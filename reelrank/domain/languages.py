@@ -1,6 +1,7 @@
 """The languages of translated titles."""
 
 import re
+from collections.abc import Iterable
 
 MAX_LANGUAGES = 200  # of one movie's titles
 
@@ -15,3 +16,17 @@ def language_tag(text: str) -> str | None:
         return None
     language, script, region = match.groups(default="")
     return "-".join(filter(None, (language, script.title(), region.upper())))
+
+
+def with_fallbacks(wanted: Iterable[str], main: str) -> list[str]:
+    """The languages to look for, in order: after de-AT comes de.
+
+    They end at `main`, that of the main titles. Who reads it best is not given their second language instead.
+    """
+    found: dict[str, None] = {}
+    for tag in wanted:
+        parts = tag.split("-")
+        found |= dict.fromkeys("-".join(parts[:length]) for length in range(len(parts), 0, -1))
+        if parts[0] == main:
+            break
+    return list(found)

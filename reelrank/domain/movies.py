@@ -89,6 +89,12 @@ class Movie(msgspec.Struct, frozen=True, omit_defaults=True):
         """Every title that it is known by, the main one last."""
         return list(filter(None, (*self.other_titles, *self.titles.values(), self.original_title, self.title)))
 
+    def differs_from(self, other: "Movie | None") -> bool:
+        """To `!=`, an attribute that goes from 1 to true has not changed."""
+        if other is None or self != other:
+            return True
+        return any(type(value) is not type(other.attributes[name]) for name, value in self.attributes.items())
+
     def value(self, path: str) -> Any:
         """Of a field as `by_path` names it."""
         name, _, key = path.partition(".")
@@ -128,7 +134,7 @@ class MovieState(Movie, frozen=True, omit_defaults=True):
 
 def by_path(fields: Mapping[str, Any]) -> dict[str, Any]:
     """With each attribute and title as a field of its own, such as `attributes.age` or `titles.de`."""
-    paths = {}
+    paths: dict[str, Any] = {}
     for name, value in fields.items():
         paths |= {f"{name}.{key}": one for key, one in value.items()} if name in KEYED_FIELDS else {name: value}
     return paths

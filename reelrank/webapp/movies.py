@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from pydantic import Field
 from werkzeug.exceptions import NotFound
 
+from reelrank.domain.attributes import Attribute
 from reelrank.domain.movies import MAX_NAMES, Tag
 from reelrank.domain.scale import MICRO, Scale
 from reelrank.domain.scores import displayed
@@ -19,6 +20,7 @@ from reelrank.serving.catalogue.movie_table import RatedMovie
 from reelrank.serving.queries import LiveView
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.serving.schema.timelines import RECENT_DAYS
+from reelrank.webapp.request.languages import shown_title
 from reelrank.webapp.request.parameters import ANY_CASE, Limit, Parameters, Text, Year
 
 
@@ -39,6 +41,9 @@ class MovieDetails(msgspec.Struct, gc=False):
     cast: list[str]
     tags: list[Tag]
     type: str
+    original_title: str | None
+    titles: dict[str, str]
+    attributes: dict[str, Attribute]
     hidden: bool
     count: int
     average: float | None
@@ -60,7 +65,7 @@ class Ranked(msgspec.Struct, frozen=True, gc=False):
 def ranked(entry: Entry) -> Ranked:
     rank, movie, votes, average, score, _ = entry
     shown = None if average is None else displayed(round(average * MICRO))
-    return Ranked(rank, movie.movie_id, movie.title, movie.year, votes, shown, displayed(round(score * MICRO)))
+    return Ranked(rank, movie.movie_id, shown_title(movie), movie.year, votes, shown, displayed(round(score * MICRO)))
 
 
 def find_movie(view: LiveView, movie_id: str) -> RatedMovie:
@@ -74,7 +79,7 @@ def details(view: LiveView, rated: RatedMovie) -> MovieDetails:
     return MovieDetails(
         movie_id=movie.movie_id,
         imdb_id=movie.imdb_id,
-        title=movie.title,
+        title=shown_title(movie),
         year=movie.year,
         genres=movie.genres,
         overview=movie.overview,
@@ -86,6 +91,9 @@ def details(view: LiveView, rated: RatedMovie) -> MovieDetails:
         cast=movie.cast,
         tags=movie.all_tags(),
         type=movie.type,
+        original_title=movie.original_title,
+        titles=movie.titles,
+        attributes=movie.attributes,
         hidden=movie.hidden,
         count=scores.count if scores else 0,
         average=displayed(scores.average_micro) if scores else None,

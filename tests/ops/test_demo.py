@@ -6,6 +6,7 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 import pytest
 
 from reelrank.data_prep.load.ingest import ingest
+from reelrank.data_prep.stored_catalogue import latest_movies
 from reelrank.domain.errors import ReelrankError
 from reelrank.ops.demo import load_demo_data
 from reelrank.system.network import free_port
@@ -52,7 +53,12 @@ def test_data_with_a_bad_row_is_ingested_whole_so_that_the_row_is_quarantined(ru
 def test_real_ratings_never_join_the_generated_sample(runtime, tmp_path):
     offline = runtime.with_settings(data_url=f"http://127.0.0.1:{free_port()}/small.zip")
     load_demo_data(offline, None)
-    assert [origin for origin, _ in ingested(runtime)] == ["sample"]
+    loads = runtime.master.manifest().loads
+    assert {load.origin for load in loads} == {"sample"}
+    movies = latest_movies(runtime.master.storage, loads, ["type", "titles", "attributes"])
+    assert {movie["type"] for movie in movies.values()} == {"movie", "series", "episode"}
+    assert movies["2"]["titles"] == {"de": "Die Verurteilten"}
+    assert movies["2"]["attributes"] == {"language": "English", "best_picture": False}
     with pytest.raises(ReelrankError, match="generated"):
         ingest(runtime.master, [data_set(tmp_path / "real", [4.0])])
 

@@ -2,10 +2,12 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import ClassVar
 
 import pyarrow as pa
 
+from reelrank.data_prep.options import keyed_field
 from reelrank.data_prep.parse.column_mapping import ColumnUse
 from reelrank.data_prep.parse.delimited import read_table
 from reelrank.data_prep.parse.headers import Layout, Synonyms, find_layout
@@ -92,6 +94,15 @@ class Format(ABC):
         """
 
 
+def find_layout_of_movies(file: TextFile, required: Synonyms, optional: Synonyms) -> Layout | None:
+    """With the columns of attributes and translated titles."""
+    if not (layout := find_layout(file, required, {**optional, **dict.fromkeys(file.choices.keyed, ())})):
+        return None
+    taken = {*layout.columns.values(), *file.choices.ignored_among(layout.names)}
+    named = {field: at for at, name in enumerate(layout.names) if at not in taken and (field := keyed_field(name))}
+    return replace(layout, columns=named | layout.columns)
+
+
 class TableFormat(Format):
     """A delimited file, known by the names in its header."""
 
@@ -100,8 +111,7 @@ class TableFormat(Format):
     known_columns: ClassVar[tuple[str, ...]] = ()  # that such a file has, and that are of no use
 
     def layout(self, file: TextFile) -> Layout | None:
-        keyed = dict.fromkeys(file.choices.keyed if self.subject == "movies" else (), ())
-        return find_layout(file, self.required, {**self.optional, **keyed})
+        return (find_layout_of_movies if self.subject == "movies" else find_layout)(file, self.required, self.optional)
 
     def recognises(self, file: TextFile) -> bool:
         return self.layout(file) is not None

@@ -18,11 +18,12 @@ from reelrank.data_prep.formats.base import (
     USER_ID,
     YEAR,
     TableFormat,
+    find_layout_of_movies,
 )
 from reelrank.data_prep.formats.kaggle import goes_by_tmdb_id
-from reelrank.data_prep.options import name_key
+from reelrank.data_prep.options import keyed_field, name_key
 from reelrank.data_prep.parse.cells import NO_TEXT, formulas_unescaped, trimmed
-from reelrank.data_prep.parse.headers import Layout, Synonyms, find_layout, split_line
+from reelrank.data_prep.parse.headers import Layout, Synonyms, split_line
 from reelrank.data_prep.parse.movie_details import STATED
 from reelrank.data_prep.text import TextFile
 
@@ -99,8 +100,7 @@ class MovieFacts(TableFormat):
     optional: ClassVar[Synonyms] = {field: Movies.optional[field] for field in STATED}
 
     def layout(self, file: TextFile) -> Layout | None:
-        optional = {**self.optional, **dict.fromkeys(file.choices.keyed, ())}
-        layout = super().layout(file) or find_layout(file, {"imdb_id": IMDB_ID}, optional)
+        layout = super().layout(file) or find_layout_of_movies(file, {"imdb_id": IMDB_ID}, self.optional)
         if layout is None or not layout.keys.isdisjoint(USER_ID) or goes_by_tmdb_id(file, layout):
             return None
         is_plainly_so = (
@@ -110,7 +110,7 @@ class MovieFacts(TableFormat):
 
 
 def _adds_facts(file: TextFile, layout: Layout) -> bool:
-    return not file.choices.chosen_among(layout.names).keys().isdisjoint(["type", *file.choices.keyed])
+    return "type" in file.choices.chosen_among(layout.names) or any(map(keyed_field, layout.columns))
 
 
 def with_genres(rows: pa.Table) -> pa.Table:

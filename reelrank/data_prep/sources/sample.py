@@ -1,6 +1,7 @@
-"""The built-in sample: real films, with ratings that are generated.
+"""The built-in sample: real films and a few series, with ratings that are generated.
 
 sample_films.csv lists the films, best known first. Its `appeal` is an invented figure that a film's ratings centre on.
+The other columns are facts: `language` is the main original one, and `best_picture` whether it won that Academy Award.
 """
 
 from pathlib import Path
@@ -15,15 +16,20 @@ _SEED = 2010
 _USERS = 750
 _FIRST_SECOND, _END_SECOND = 1_262_304_000, 1_577_836_800  # 2010 to 2019
 _YEAR_SECONDS = 365 * 86_400
+_FACTS = {"language": "attributes.language", "best_picture": "attributes.best_picture", "german": "titles.de"}
 
 
 def write_sample(folder: Path) -> Path:
-    """Write movies.csv, links.csv and ratings.csv as MovieLens has them, the same every time. Returns `folder`."""
+    """Write movies.csv, links.csv and ratings.csv as MovieLens has them, and facts.csv, the same every time.
+
+    Returns `folder`.
+    """
     films = pd.read_csv(Path(__file__).with_name("sample_films.csv"), dtype={"year": str, "imdb": str})
     films["movieId"] = films.index + 1
     tables = {
         "movies.csv": films.assign(title=films["title"] + " (" + films["year"] + ")")[["movieId", "title", "genres"]],
         "links.csv": films.assign(imdbId=films["imdb"], tmdbId="")[["movieId", "imdbId", "tmdbId"]],
+        "facts.csv": films.rename(columns=_FACTS)[["movieId", "type", *_FACTS.values()]],
         "ratings.csv": _generated_ratings(films),
     }
     for name, table in tables.items():

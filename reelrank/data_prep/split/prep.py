@@ -15,6 +15,7 @@ from reelrank.data_prep.detect.data_files import DataFile, open_data_files
 from reelrank.data_prep.formats.base import WITHDRAWAL_WORD
 from reelrank.data_prep.formats.imdb_akas import ImdbAkas
 from reelrank.data_prep.formats.kaggle import KaggleCredits
+from reelrank.data_prep.formats.movies import MovieFacts
 from reelrank.data_prep.formats.ratings import Tags
 from reelrank.data_prep.formats.users import UserLines, Users
 from reelrank.data_prep.load.ingest import SUBJECTS
@@ -36,7 +37,7 @@ STREAM_FILE = "ratings_stream.csv"
 GENRES_FILE = "movie_genres.csv"
 REJECTED_FILE = "rejected_rows.csv"
 
-NOT_PREPARED = Tags, KaggleCredits, ImdbAkas, Users, UserLines
+NOT_PREPARED = Tags, KaggleCredits, ImdbAkas, MovieFacts, Users, UserLines
 
 _OUTPUTS = (BATCH_FILE, STREAM_FILE, GENRES_FILE, REJECTED_FILE)
 _EVENT_COLUMNS = ["user_id", "movie_id", "steps", "time_ms"]

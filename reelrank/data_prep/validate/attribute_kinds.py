@@ -21,7 +21,7 @@ def attribute_kinds(batches: Iterable[pa.Table], chosen: Mapping[str, Kind], hel
             cells = cleaned(rows[field].filter(rows["fault"].is_null())).drop_null()
             columns[field].update(filter(has_value, cells.to_pylist()))
     held_kinds: defaultdict[str, Counter[Kind]] = defaultdict(Counter)
-    for movie in held:
+    for movie in held if columns else ():
         for name, value in movie.get("attributes", {}).items():
             held_kinds[f"attributes.{name}"][kind_of(value)] += 1
     return {field: chosen.get(field) or _kind(cells, held_kinds[field]) for field, cells in columns.items()}

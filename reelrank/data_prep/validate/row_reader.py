@@ -78,8 +78,7 @@ class RowReader:
 
         `held` are the movies of earlier files, with their attributes.
         """
-        columns = self._options.columns
-        kinds = attribute_kinds(self._read(), columns.kinds, held) if columns.keyed and self.subject == "movies" else {}
+        kinds = attribute_kinds(self._read(), self._options.columns.kinds, held) if self.subject == "movies" else {}
         of_movies = CatalogueChecker(self.subject, self._date_order, kinds)
         of_tags = partial(check_tags, received_ms=self._received_ms, date_order=self._date_order)
         checks: dict[str, Callable[[pa.Table], Checked]] = {

@@ -8,11 +8,12 @@ import click
 import msgspec
 
 from reelrank.console import current_runtime, json_option, merge_target, one_line, print_result
+from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import clean_movie_id
-from reelrank.domain.movies import LIST_FIELDS
+from reelrank.domain.movies import KEYED_FIELDS, LIST_FIELDS, by_path
 from reelrank.features.editing.editor import Editor
 from reelrank.features.editing.past_edits import past_edits
-from reelrank.features.editing.typed import LABELS, as_text, from_texts
+from reelrank.features.editing.typed import LABELS, as_text
 
 _SHOWS = "It shows as soon as the stream has applied it."
 _COUNTS = "The counts follow at the next batch, which `reelrank up` starts by itself."
@@ -21,6 +22,12 @@ _movie_id = click.argument("movie_id", metavar="ID")
 
 
 def _field_options(command: Callable[..., None]) -> Callable[..., None]:
+    command = click.option(
+        "--attribute", "attributes", multiple=True, metavar="NAME=VALUE", help="Such as age=12. Repeatable."
+    )(command)
+    command = click.option(
+        "--title-in", "titles", multiple=True, metavar="LANG=TITLE", help="A translated title. Repeatable."
+    )(command)
     for name, label in reversed(LABELS.items()):
         described = f"{label}, separated by commas." if name in LIST_FIELDS else f"{label}."
         command = click.option(f"--{name.replace('_', '-')}", metavar="TEXT", help=described)(command)
@@ -36,9 +43,10 @@ def movies() -> None:
 @_movie_id
 @_field_options
 @json_option
-def add(movie_id: str, as_json: bool, **texts: str | None) -> None:
+def add(movie_id: str, as_json: bool, **options: Any) -> None:
     """Add a movie under a new id. It needs a --title."""
-    _editor().add(movie_id, fields := _given(texts))
+    editor = _editor()
+    editor.add(movie_id, fields := editor.typed(_texts(**options)))
     _done(movie_id, fields, as_json, f"Added. {_SHOWS}")
 
 
@@ -46,10 +54,10 @@ def add(movie_id: str, as_json: bool, **texts: str | None) -> None:
 @_movie_id
 @_field_options
 @json_option
-def edit(movie_id: str, as_json: bool, **texts: str | None) -> None:
+def edit(movie_id: str, as_json: bool, **options: Any) -> None:
     """Change the fields that you name. An empty text clears one."""
     editor = _editor()
-    editor.change(editor.known(movie_id).movie_id, fields := _given(texts))
+    editor.change(editor.known(movie_id).movie_id, fields := editor.typed(_texts(**options)))
     _done(movie_id, fields, as_json, f"Changed. {_SHOWS}")
 
 
@@ -100,11 +108,20 @@ def history(movie_id: str | None, limit: int, as_json: bool) -> None:
     edits = past_edits(current_runtime(read_only=True).database, movie_id and clean_movie_id(movie_id), limit)
     lines = []
     for past in edits:
-        lines.append(f"{past.timestamp}  {past.editor}  movie {past.movie_id}")
+        lines.append(f"{past.timestamp}  {past.editor}  movie {past.movie_id}  edit {past.id}")
+        before = by_path(past.before)
         lines += [
-            f"    {name}: {as_text(past.before[name])!r} to {as_text(new)!r}" for name, new in past.fields.items()
+            f"    {path}: {as_text(before[path])!r} to {as_text(new)!r}" for path, new in by_path(past.fields).items()
         ]
     print_result(as_json, {"edits": msgspec.to_builtins(edits)}, *map(one_line, lines or ["Nothing has been edited."]))
+
+
+@movies.command()
+@click.argument("edit_id", metavar="EDIT", type=click.IntRange(0, 2**31 - 1))
+@json_option
+def undo(edit_id: int, as_json: bool) -> None:
+    """Put back what an edit replaced. `history` gives its number."""
+    _done(_editor().undo(edit_id), {}, as_json, f"Undone. {_SHOWS}")
 
 
 def _editor() -> Editor:
@@ -112,8 +129,15 @@ def _editor() -> Editor:
     return Editor(f"{getpass.getuser()} (command)", runtime.database, runtime.log, runtime.queries.live())
 
 
-def _given(texts: dict[str, str | None]) -> dict[str, Any]:
-    return from_texts({name: text for name, text in texts.items() if text is not None})
+def _texts(**options: Any) -> dict[str, str]:
+    """By path."""
+    for name in KEYED_FIELDS:
+        for pair in options.pop(name):
+            key, equals, text = pair.partition("=")
+            if not equals:
+                raise InvalidValue(repr(pair), "needs an equals sign, as in --attribute age=12 or --title-in de=Titel.")
+            options[f"{name}.{key.strip()}"] = text
+    return {path: text for path, text in options.items() if text is not None}
 
 
 def _done(movie_id: str, fields: dict[str, Any], as_json: bool, message: str) -> None:

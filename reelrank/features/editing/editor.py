@@ -13,11 +13,14 @@ from reelrank.db.server import hold_lock
 from reelrank.domain.errors import Conflict, InvalidValue, Unknown, at_index
 from reelrank.domain.events import MAX_EDIT_BYTES, Edit, encode_event
 from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id
-from reelrank.domain.movies import MovieState, checked_fields, imdb_id_in, tidied
+from reelrank.domain.movies import KEYED_FIELDS, MovieState, by_field, by_path, checked_fields, imdb_id_in, tidied
 from reelrank.domain.times import now_ms
 from reelrank.domain.titles import split_year
 from reelrank.eventlog.base import EventLog
+from reelrank.features.editing.limits import KeyLimits
+from reelrank.features.editing.past_edits import why_not_undone
 from reelrank.features.editing.tables import edit_history
+from reelrank.features.editing.typed import from_texts
 from reelrank.serving.queries import LiveView
 from reelrank.serving.schema.movie_rows import movies_with_imdb_id, read_states
 
@@ -39,6 +42,7 @@ class Editor:
     def __init__(self, name: str, database: Database, log: EventLog, view: LiveView) -> None:
         self._name = tidied(name)[:MAX_ID_LENGTH]
         self._database, self._log, self._view = database, log, view
+        self._limits = KeyLimits(database, view)
 
     def find(self, movie_id: str) -> MovieState:
         """It has no title if it is unknown."""
@@ -63,6 +67,25 @@ class Editor:
         with self._turn() as connection:
             movie = self._find(connection, movie_id)
             self._send(connection, movie, self._completed(movie, given))
+
+    def undo(self, edit_id: int) -> str:
+        """Puts back what that edit replaced, except where a later change has replaced it. Returns the movie's id."""
+        with self._turn() as connection:
+            if not (row := connection.execute(select(edit_history).where(edit_history.c.id == edit_id)).first()):
+                raise Unknown(f"No edit has the number {edit_id}.")
+            if obstacle := why_not_undone(row.fields, row.before):
+                raise Conflict(obstacle)
+            movie, before = self._find(connection, row.movie_id), by_path(row.before)
+            standing = {path: before[path] for path in before if movie.changed.get(path) == 2 * row.time_ms + 1}
+            if not standing:
+                raise Conflict("That edit was undone already, or later changes have replaced all of it.")
+            self._send(connection, movie, checked_fields(by_field(standing)))
+            return movie.movie_id
+
+    def typed(self, texts: Mapping[str, str]) -> dict[str, Any]:
+        """The fields that those texts stand for."""
+        has_attributes = any(path.startswith("attributes.") for path in texts)
+        return from_texts(texts, self._view.fields().columns if has_attributes else {})
 
     def merge(self, movie_id: str, into: str) -> None:
         self._set_target(movie_id, clean_movie_id(into))
@@ -157,7 +180,8 @@ class Editor:
     def _completed(self, movie: MovieState, given: Mapping[str, Any]) -> dict[str, Any]:
         if "merged_into" in given:
             raise InvalidValue("merged_into", "is changed by a merge")
-        fields = checked_fields(given)
+        cleared = {name: dict.fromkeys(getattr(movie, name)) for name in KEYED_FIELDS if given.get(name, {}) is None}
+        fields = checked_fields({**given, **cleared})
         if not (movie.title or "title" in fields):
             raise Unknown(f"No movie has the id {movie.movie_id}. Give it a title to add it.")
         if "title" in fields:
@@ -188,11 +212,12 @@ class Editor:
     def _entry(self, movie: MovieState, fields: dict[str, Any], time_ms: int | None = None) -> _Entry:
         """Without a time it is dated after all that it replaces, whatever the hosts' clocks say."""
         if time_ms is None:
-            time_ms = max(now_ms(), *(movie.changed.get(name, 0) // 2 + 1 for name in fields))
+            time_ms = max(now_ms(), *(movie.changed.get(name, 0) // 2 + 1 for name in by_path(fields)))
+        self._limits.check(movie, movie.edited(fields, time_ms))
         edit = Edit(movie.movie_id, fields, time_ms, self._name)
         if len(encode_event(edit)) > MAX_EDIT_BYTES:
             raise InvalidValue("fields", f"are over {MAX_EDIT_BYTES:,} bytes together. Send them in several changes")
-        before = {name: getattr(movie, name) for name in fields}
+        before = by_field({path: movie.value(path) for path in by_path(fields)})
         row = {"movie_id": edit.movie_id, "editor": self._name, "time_ms": time_ms, "fields": fields, "before": before}
         return _Entry(edit, row)
 

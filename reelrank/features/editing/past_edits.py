@@ -1,5 +1,6 @@
 """Who changed what."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import msgspec
@@ -19,6 +20,12 @@ class PastEdit(msgspec.Struct):
     timestamp: str
     fields: dict[str, Any]
     before: dict[str, Any]
+
+
+def why_not_undone(fields: Mapping[str, Any], before: Mapping[str, Any]) -> str | None:
+    if "merged_into" in fields:
+        return "That edit made or undid a merge. Merge or unmerge the movie instead."
+    return "That edit added the movie. Hide the movie instead." if before.get("title") == "" else None
 
 
 def past_edits(database: Database, movie_id: str | None, limit: int, below: int | None = None) -> list[PastEdit]:

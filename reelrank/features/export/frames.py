@@ -60,7 +60,9 @@ def users(used: DataFrame, columns: Sequence[str], profiles: DataFrame) -> DataF
 
 def items(used: DataFrame, columns: Sequence[str], movies: DataFrame, *, has_catalogue: bool) -> DataFrame:
     """An item is in each kind that it was used in. One of the catalogue that nobody has used is in the default."""
-    described = movies.select(movies.movie_id.alias("item_id"), *ITEM_FIELDS)
+    described = movies.select(movies.movie_id.alias("item_id"), *ITEM_FIELDS).withColumn(
+        "titles", sql.to_json("titles")
+    )
     joined = _measured(used, "item_id", columns).join(described, "item_id", "full" if has_catalogue else "left")
     counts = {"ratings", "watches", "shows"} & {*columns}
     return joined.fillna({"folder": DEFAULT_FOLDER, **dict.fromkeys(counts, 0)}).withColumn(

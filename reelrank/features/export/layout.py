@@ -22,7 +22,7 @@ MEASURES = {
     "first_time": "min(time)",
     "last_time": "max(time)",
 }
-ITEM_FIELDS = ("title", "year", "genres", "imdb_id", "runtime")
+ITEM_FIELDS = ("title", "year", "genres", "imdb_id", "runtime", "type", "original_title", "titles", "attributes")
 LOOKUP_PREFIX = "lookup_"
 DEFAULT_FOLDER = "movies"  # for events without a kind
 OVERFLOW_FOLDER = "other"

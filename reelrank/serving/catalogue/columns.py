@@ -5,16 +5,16 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from itertools import chain
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from reelrank.domain.attributes import Kind, kind_of
 from reelrank.domain.movies import Movie
 from reelrank.domain.titles import normalise
 
 Array = NDArray[Any]
-Kind = Literal["number", "boolean", "text", "list"]
 Holders = dict[Any, list[int]]  # the places that have each value
 Columns = Mapping[str, Mapping[Kind, "Column"]]  # by name; movies may differ in the kind of an attribute
 
@@ -27,8 +27,6 @@ FIELD_KINDS: dict[str, Kind] = {
     "person": "list",
 }
 EMPTY_LIST = "\0"  # what an attribute's empty list holds, so that it is not missing. No text has this character
-
-_KINDS: dict[type, Kind] = {bool: "boolean", int: "number", float: "number", str: "text", list: "list"}
 
 
 class Column(NamedTuple):
@@ -98,11 +96,7 @@ def _holders(movies: Iterable[tuple[int, Movie]]) -> defaultdict[tuple[str, Kind
         for person in (*movie.directors, *movie.cast):
             people[plain(person)].append(place)
         for name, value in movie.attributes.items():
-            holders = found[name, _KINDS[type(value)]]
+            holders = found[name, kind_of(value)]
             for item in (value or [EMPTY_LIST]) if isinstance(value, list) else [value]:
                 holders[item].append(place)
     return found
-
-
-def kind_of(value: object) -> Kind:
-    return _KINDS[type(value)]

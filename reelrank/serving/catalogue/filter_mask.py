@@ -7,10 +7,10 @@ from functools import reduce
 
 import numpy as np
 
-from reelrank.domain.attributes import FILTER_FIELDS
+from reelrank.domain.attributes import FILTER_FIELDS, Kind, kind_of
 from reelrank.domain.movies import tidied
 from reelrank.domain.titles import normalise
-from reelrank.serving.catalogue.columns import FIELD_KINDS, Array, Column, Kind, kind_of
+from reelrank.serving.catalogue.columns import FIELD_KINDS, Array, Column
 from reelrank.serving.catalogue.filter import AllOf, BadFilter, Filter, Not, Term, Value
 from reelrank.serving.catalogue.movie_fields import MovieFields
 

@@ -11,8 +11,9 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
+from reelrank.domain.attributes import Kind
 from reelrank.domain.movies import Movie, final_targets
-from reelrank.serving.catalogue.columns import EMPTY_LIST, NO_COLUMNS, Array, Column, Holders, Kind, changed_columns
+from reelrank.serving.catalogue.columns import EMPTY_LIST, NO_COLUMNS, Array, Column, Holders, changed_columns
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.serving.schema.row_keys import row_key
 
@@ -41,7 +42,7 @@ class MovieFields:
 
     def changed(self, movies: Iterable[Movie]) -> "MovieFields":
         latest = {movie.movie_id: _compact(movie) for movie in movies if movie.title}
-        if not (news := {key: movie for key, movie in latest.items() if _differ(movie, self.get(key))}):
+        if not (news := {key: movie for key, movie in latest.items() if movie.differs_from(self.get(key))}):
             return self
         fields: MovieFields = copy(self)
         fields.edited = self.edited.union(news)
@@ -122,13 +123,6 @@ class MovieFields:
         self.merged_from: defaultdict[str, list[str]] = defaultdict(list)
         for movie_id, target in self.merged_into.items():
             self.merged_from[target].append(movie_id)
-
-
-def _differ(movie: Movie, other: Movie | None) -> bool:
-    """To Python, an attribute that goes from 1 to true has not changed."""
-    if other is None or movie != other:
-        return True
-    return any(type(value) is not type(other.attributes[name]) for name, value in movie.attributes.items())
 
 
 def _by_key_id(movies: Mapping[int, Movie]) -> Holders:

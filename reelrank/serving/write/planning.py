@@ -156,7 +156,7 @@ class StepPlanner:
             states[edit.movie_id] = states[edit.movie_id].edited(edit.fields, edit.time_ms)
         if not has_catalogue:
             states |= {key: replace(state, title=key) for key, state in states.items() if not state.title}
-        changed = {movie_id: state for movie_id, state in states.items() if state != stored.get(movie_id)}
+        changed = {movie_id: state for movie_id, state in states.items() if state.differs_from(stored.get(movie_id))}
         return {movie_id: stored[movie_id] for movie_id in changed.keys() & stored.keys()}, changed
 
 

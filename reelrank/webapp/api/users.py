@@ -14,6 +14,7 @@ from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.queries import Among
 from reelrank.webapp.auth.access import limit_api_write
 from reelrank.webapp.backend import backend, live_view
+from reelrank.webapp.request.languages import shown_title
 from reelrank.webapp.request.parameters import MAX_LIMIT, Limit, Parameters, listed_ids
 from reelrank.webapp.response.json_answers import PagedResults, Receipt, json_response
 from reelrank.webapp.voting import record
@@ -64,4 +65,4 @@ def list_section(user_id: str, section: Section, asked: Paging) -> Response:
 
 
 def title_of(fields: MovieFields, movie_id: str) -> str | None:
-    return movie.title if (movie := fields.get(movie_id)) else None
+    return shown_title(movie) if (movie := fields.get(movie_id)) else None

@@ -5,6 +5,7 @@ from flask import redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
+from reelrank.domain.movies import Movie
 from reelrank.monitoring.stream_state import stream_at_work
 from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.serving.catalogue.movie_table import RatedMovie
@@ -16,6 +17,7 @@ from reelrank.webapp.auth.visitors import known_visitor
 from reelrank.webapp.movies import cards, find_movie, for_page
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.pages.own_movies import own_vote, record_own, uncounted
+from reelrank.webapp.request.languages import shown_title
 from reelrank.webapp.request.parameters import Parameters, Text
 from reelrank.webapp.voting import fits_stars, home_scale, vote_event
 
@@ -69,6 +71,12 @@ def vote() -> ResponseReturnValue:
     return redirect(url_for(".show", movie_id=movie_id, _anchor="your-rating"), 303)
 
 
+def _other_titles(movie: Movie) -> list[str]:
+    """Without its translations, of which there may be dozens."""
+    titles = dict.fromkeys(filter(None, (movie.title, movie.original_title, *movie.other_titles)))
+    return [title for title in titles if title != shown_title(movie)]
+
+
 def _start_page(view: LiveView) -> str:
     visitor_id = known_visitor()
     own = {vote.movie_id: vote.rating for vote in view.votes(visitor_id, _SHELF).results} if visitor_id else {}
@@ -86,7 +94,7 @@ def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> 
     return render_template(
         "movie.html",
         movie=for_page(view, rated),
-        other_titles=rated.movie.other_titles,
+        other_titles=_other_titles(rated.movie),
         places=view.top_places(rated),
         others=[for_page(view, other) for other in others],
         left_out=ratings_left_out(view.tables, movie_id),

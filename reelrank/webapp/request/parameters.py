@@ -32,7 +32,7 @@ class Parameters(BaseModel):
         """A parameter that is passed over gives an answer that looks filtered, and is not."""
         refuse_unknown(request.args, [*cls.model_fields, *also_known])
         for name, values in request.args.lists():
-            if len(values) > 1 and name in cls.model_fields and not cls._is_list(name):
+            if len(values) > 1 and name in (*cls.model_fields, *also_known) and not cls._is_list(name):
                 raise InvalidValue(name, "may be given only once")
 
     @classmethod

@@ -1,7 +1,7 @@
 """JSON answers, and their description in /openapi.json from the msgspec types that routes really use."""
 
 from collections.abc import Callable, Sequence
-from functools import wraps
+from functools import cache, wraps
 from typing import Any, Generic, NamedTuple, TypeVar, cast
 
 import msgspec
@@ -25,6 +25,14 @@ _AFTER = {
     "in": "query",
     "schema": {"type": "string"},
     "description": f"A write's `receipt`. The answer waits until that is counted, or is 503 after {WAIT_SECONDS} s.",
+}
+
+
+_LANG = {
+    "name": "lang",
+    "in": "query",
+    "schema": {"type": "string"},
+    "description": "A language such as `de`, or several by commas. `title` is then translated where it can be.",
 }
 
 
@@ -96,18 +104,26 @@ def documented(
         own = _Route(view.__name__, takes, status, gives, access)
         security = "key" if is_keyed else None
         described = blueprint.doc(responses=sorted(statuses), security=security, extensions={_OWN: own})
-        return needs(access)(described(_refusing_other_parameters(view)))
+        return needs(access)(described(_refusing_other_parameters(view, gives)))
 
     return describe
 
 
-def _refusing_other_parameters(view: View) -> View:
+@cache
+def _has_titles(answer_type: Any) -> bool:
+    """A route that gives such an answer takes `lang`."""
+    _, named = msgspec.json.schema_components([answer_type])
+    return any("title" in schema.get("properties", ()) for schema in named.values())
+
+
+def _refusing_other_parameters(view: View, gives: Any) -> View:
     """A view's own are its argument `asked`. The storefront's routes, outside /api, take any."""
 
     @wraps(view)
     def checked(**arguments: Any) -> Any:
         if request.query_string and request.path.startswith("/api/"):
-            arguments.get("asked", Parameters).refuse_others(*["after"] if takes_receipt() else [])
+            shared = {"after": takes_receipt(), "lang": _has_titles(gives)}
+            arguments.get("asked", Parameters).refuse_others(*filter(shared.get, shared))
         return view(**arguments)
 
     return cast(View, checked)
@@ -131,6 +147,8 @@ def _describe_routes(spec: Any) -> Any:
                 responses["304"] = {"description": "The answer is still that of the ETag in If-None-Match."}
             if method == "get" and path.startswith("/api/"):
                 operation["parameters"] = [*operation.get("parameters", ()), _AFTER]
+            if _has_titles(gives):
+                operation["parameters"] = [*operation.get("parameters", ()), _LANG]
             if gives is None:
                 responses[str(status)].pop("content", None)
             else:

@@ -43,7 +43,7 @@ function expand(wanted) {
 
 async function suggest() {
   const q = input.value;
-  const answer = await fetch(`${form.dataset.source}?${new URLSearchParams({ q, limit: SUGGESTIONS })}`)
+  const answer = await fetch(`${form.dataset.source}?${new URLSearchParams({ q, limit: SUGGESTIONS, lang: form.dataset.lang ?? "" })}`)
     .then((response) => response.json())
     .catch(() => ({})); // without suggestions the form still works
   if (q !== input.value) return;

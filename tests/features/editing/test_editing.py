@@ -75,6 +75,49 @@ def test_an_edit_moves_a_movie_and_null_clears_a_field(client, edit):
     assert [matrix[name] for name in ("overview", "imdb_id", "genres", "runtime")] == [None, None, [], 136]
 
 
+def test_attributes_and_titles_change_key_by_key(client, edit):
+    def shown():
+        return [client.get("/api/movies/1").json[name] for name in ("type", "titles", "attributes")]
+
+    edit("1", type="Series", titles={"de_at": "M", "fr": "La M"}, attributes={"Age": 12, "shops": ["DE"], "free": 1})
+    edit("1", titles={"fr": None}, attributes={"age": None, "free": True})
+    assert repr(shown()) == repr(["series", {"de-AT": "M"}, {"free": True, "shops": ["DE"]}])
+    latest = client.get("/api/movies/1/history").json["results"][0]
+    assert latest["before"] == {"titles": {"fr": "La M"}, "attributes": {"age": 12, "free": 1}}
+    edit("1", type=None, titles=None, attributes=None)
+    assert shown() == ["movie", {}, {}]
+
+
+def test_limits_count_the_attributes_that_the_stream_has_yet_to_apply(client, published):
+    def patch(movie_id, **attributes):
+        return client.patch(f"/api/movies/{movie_id}", json={"attributes": attributes})
+
+    for movie_id in "1234":
+        published.drain()
+        assert patch(movie_id, **{f"a{movie_id}_{number}": 1 for number in range(50)}).status_code == 202
+    assert "up to 50 for one movie" in patch("4", a1_0=1).json["message"]
+    assert "200 names" in patch("5", another=1).json["message"]
+    assert (patch("5", a4_0=2).status_code, patch("4", a4_0=None, a1_0=1).status_code) == (202, 202)
+
+
+def test_commands_read_a_value_as_the_catalogues_kind_and_undo_leaves_later_changes(settings, site):
+    def attributes():
+        site.drain()
+        return site.queries.live().movies(["1"])[0].movie.attributes
+
+    site.publish([Movie("1", "Heat"), Movie("2", "Up", attributes={"code": "A", "age": 0, "shops": ["FR"]})])
+    values = ("code=12", "age=16", "shops=DE", "free=yes")
+    invoke(settings, "movies", "edit", "1", "--title-in", "de=Hitze", *(f"--attribute={one}" for one in values))
+    assert attributes() == {"code": "12", "age": 16, "shops": ["DE"], "free": True}
+    assert "must be a number" in invoke(settings, "movies", "edit", "1", "--attribute", "age=old", status=1).stderr
+    invoke(settings, "movies", "edit", "1", "--attribute", "age=18", "--attribute", "code=")
+    assert "titles.de: '' to 'Hitze'" in invoke(settings, "movies", "history").stdout
+    first = invoke_json(settings, "movies", "history")["edits"][-1]["id"]
+    invoke(settings, "movies", "undo", str(first))
+    assert attributes() == {"age": 18}
+    assert "undone already" in invoke(settings, "movies", "undo", str(first), status=1).stderr
+
+
 def test_a_hidden_movie_leaves_everything_with_its_reviews_and_comes_back_whole(client, edit):
     review_id = post(client, product_id=1)
     before = places_of(client, "1", "matrix")
@@ -117,6 +160,14 @@ def test_a_merged_id_gives_the_other_movie_and_its_reviews_until_that_is_undone(
         ("1", {"poster_url": "javascript:alert(1)"}, 400, "poster_url must be an http"),
         ("1", {"release_date": "2026-02-30"}, 400, "release_date must be a date"),
         ("1", {"imdb_id": "nm1"}, 400, "imdb_id"),
+        ("1", {"type": "a/b"}, 400, "type must be a word"),
+        ("1", {"titles": {"german": "x"}}, 400, "titles.german needs a language code"),
+        ("1", {"titles": {"de": 1}}, 400, "titles.de must be text"),
+        ("1", {"attributes": {}}, 400, "at least one"),
+        ("1", {"attributes": ["age"]}, 400, "attributes must be an object"),
+        ("1", {"attributes": {"Votes": 1}}, 400, "attributes.Votes needs a name"),
+        *(("1", {"attributes": {"a": bad}}, 400, "attributes.a must be") for bad in ({}, [1], "x" * 501, 10**16)),
+        ("1", {"attributes": {f"a{number}": 1 for number in range(51)}}, 400, "up to 50 for one movie"),
         ("1", {"genres": ["x"] * 51}, 400, "genres"),
         ("1", {"cast": LONG_NAMES, "tags": LONG_NAMES}, 400, "several changes"),
         ("1/merge", {"into": "1"}, 409, "itself"),

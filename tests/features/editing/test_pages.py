@@ -54,6 +54,39 @@ def test_an_editor_adds_changes_hides_and_merges_on_a_phone(browser, settings, p
         expect(page.locator("#done")).to_have_text("The merge is undone.")
 
 
+def test_an_editor_translates_a_title_and_a_german_visitor_finds_it(browser, settings, published):
+    options = {"http_credentials": LOGIN, "viewport": {"width": 360, "height": 700}, "locale": "de-AT"}
+    with visit(browser, settings, allowed=["400"], **options) as page:
+        page.goto("/edit?movie_id=1")
+        typed = {
+            "Another language": "de",
+            "Its name in": "Die Simulation",
+            "Another attribute": "age",
+            "Its value": "0",
+        }
+        for label, text in typed.items():
+            page.get_by_label(label).fill(text)
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Title (de)")).to_have_value("Die Simulation")
+        published.drain()
+        page.get_by_label("Attribute age").fill("old")
+        page.keyboard.press("Enter")
+        expect(page.locator("#failure")).to_have_text("Attribute age must be a number, as it is in the catalogue.")
+        page.get_by_label("Attribute age").fill("")
+        page.keyboard.press("Enter")
+        expect(page.get_by_label("Attribute age")).to_have_count(0)
+        press(page, "Undo")
+        expect(page.get_by_label("Attribute age")).to_have_value("0")
+        assert page.evaluate("document.documentElement.scrollWidth") == 360
+        published.drain()
+
+        page.goto("/movie_ratings")
+        page.get_by_label("Movie title").first.fill("simul")
+        page.get_by_role("option", name="Die Simulation").click()
+        expect(page.locator("h1")).to_contain_text("Die Simulation")
+        expect(page.locator("#about")).to_contain_text("Also known as The Matrix")
+
+
 def test_a_mistake_keeps_what_was_typed_and_names_the_field(client, published):
     token = re.search(r'name="csrf_token" value="([^"]+)"', client.get("/edit?movie_id=1").text)[1]
     form = {"movie_id": "1", "title": "Typed", "was-title": "The Matrix", "imdb_id": "nm1"}

@@ -69,7 +69,16 @@ def first(spark, tmp_path_factory):
     settings = load_settings(home=tmp_path_factory.mktemp("export") / "home", buckets=2, **CHOICES)
     runtime = open_runtime(settings)
     master = runtime.master
-    load(master, [Movie("dune", "@Dune", 1965, ["Epic", "Sci-Fi"]), Movie("unused", "Unused", None, [])], VOTES)
+    load(
+        master,
+        [
+            Movie(
+                "dune", "@Dune", 1965, ["Epic", "Sci-Fi"], type="book", titles={"de": "Wüste"}, attributes={"age": 12}
+            ),
+            Movie("unused", "Unused", None, []),
+        ],
+        VOTES,
+    )
     for _ in range(2):  # master data stores repeated rows
         with open_load(master, "files") as writer:
             writer.begin_source("usage", "digest")
@@ -157,7 +166,9 @@ def test_odd_kinds_and_formulas_stay_text(first):
         "manifest.json",
     }
     assert [row[0] for row in rows_of(first.folder / odd, "usage-*")] == ["'=cmd()", "cy"]
-    assert rows_of(first.folder, "other/catalogue-*") == [["dune", "'@Dune", "1965", "Epic|Sci-Fi|Videos", "", ""]]
+    assert rows_of(first.folder, "other/catalogue-*") == [
+        ["dune", "'@Dune", "1965", "Epic|Sci-Fi|Videos", "", "", "book", "", '{"de":"Wüste"}', '{"age":12}']
+    ]
 
 
 def test_no_two_kinds_share_a_folder():

@@ -1,5 +1,6 @@
 """/edit: finding a movie, hidden or not, and the forms that change it."""
 
+import re
 from collections.abc import Mapping
 from functools import partial
 from typing import Any
@@ -11,20 +12,23 @@ from pydantic import Field
 
 from reelrank.db.job_queue import BATCH, JobQueue
 from reelrank.domain.errors import Conflict, InvalidValue, ReelrankError, Unavailable, Unknown
-from reelrank.domain.movies import Movie, MovieState
+from reelrank.domain.movies import KEYED_FIELDS, Movie, MovieState, by_field, by_path, checked_key
 from reelrank.features.editing.editor import Editor
-from reelrank.features.editing.past_edits import past_edits
+from reelrank.features.editing.past_edits import past_edits, why_not_undone
 from reelrank.features.editing.routes.api import current_editor
-from reelrank.features.editing.typed import LABELS, as_text, from_texts
+from reelrank.features.editing.typed import LABELS, as_text, label
 from reelrank.serving.schema.movie_rows import read_states
 from reelrank.webapp.auth.access import needs
 from reelrank.webapp.backend import backend
 from reelrank.webapp.pages.forms import one_page
 from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.request.languages import show_main_titles
 from reelrank.webapp.request.parameters import Parameters, Text
 
 blueprint = APIBlueprint("edit", __name__, url_prefix="/edit", enable_openapi=False)
-blueprint.record_once(lambda state: state.app.jinja_env.globals.update(EDIT_LABELS=LABELS, as_text=as_text))
+_GLOBALS = {"edit_label": label, "as_text": as_text, "by_path": by_path, "why_not_undone": why_not_undone}
+blueprint.record_once(lambda state: state.app.jinja_env.globals.update(_GLOBALS))
+blueprint.before_request(show_main_titles)
 
 _MATCHES = 24
 _EDITS = 30
@@ -74,11 +78,11 @@ def save() -> ResponseReturnValue:
     editor, form = current_editor(), request.form
     movie = None if form.get("action") == "add" else editor.known(form.get("movie_id", ""))
     try:
-        movie_id, action, fields = form.get("movie_id", ""), form.get("action", "save"), _changes(form)
+        movie_id, action, fields = form.get("movie_id", ""), form.get("action", "save"), _changes(editor, form)
         caveats = editor.caveats(movie_id, fields)
         if caveats and "confirmed" not in form:
             return _form_page(movie, form, caveats=caveats)
-        outcome = _act(editor, action, movie_id, fields)
+        outcome = _undo(editor, form["undo"]) if "undo" in form else _act(editor, action, movie_id, fields)
         flash(" ".join(["Saved." if caveats and "hidden" in fields else outcome, *caveats]))
     except (InvalidValue, Unknown, Conflict, Unavailable) as error:
         status = next(status for kind, status in _STATUSES.items() if isinstance(error, kind))
@@ -86,12 +90,23 @@ def save() -> ResponseReturnValue:
     return redirect(url_for(".desk", movie_id=form["movie_id"].strip()), 303)
 
 
-def _changes(form: Mapping[str, str]) -> dict[str, Any]:
+def _changes(editor: Editor, form: Mapping[str, str]) -> dict[str, Any]:
     """Only what was typed over, so that another editor's change to another field stands."""
     if (action := form.get("action")) in ("merge", "unmerge"):
         return {"merged_into": form.get("into", "") if action == "merge" else None}
-    typed = {name: form[name] for name in LABELS if name in form and form[name] != form.get(f"was-{name}", "")}
-    return from_texts(typed) | ({"hidden": action == "hide"} if action in ("hide", "show") else {})
+    paths = (path for path in form if path in LABELS or ("." in path and path.partition(".")[0] in KEYED_FIELDS))
+    typed = {path: form[path] for path in paths if form[path] != form.get(f"was-{path}", "")}
+    for name in KEYED_FIELDS:
+        if text := form.get(f"new-{name}-value", "").strip():
+            typed[f"{name}.{checked_key(name, form.get(f'new-{name}', '').strip())}"] = text
+    return editor.typed(typed) | ({"hidden": action == "hide"} if action in ("hide", "show") else {})
+
+
+def _undo(editor: Editor, edit_id: str) -> str:
+    if not re.fullmatch("[0-9]{1,9}", edit_id):
+        raise InvalidValue("undo", "must be the number of an edit")
+    editor.undo(int(edit_id))
+    return "The change is undone."
 
 
 def _act(editor: Editor, action: str, movie_id: str, fields: dict[str, Any]) -> str:
@@ -106,14 +121,15 @@ def _act(editor: Editor, action: str, movie_id: str, fields: dict[str, Any]) -> 
         editor.add(movie_id, fields)
         return "Added."
     movie = editor.known(movie_id)
-    if news := {name: value for name, value in fields.items() if as_text(value) != as_text(getattr(movie, name))}:
-        editor.change(movie_id, news)  # the second half of a double click has none
+    if news := {path: new for path, new in by_path(fields).items() if as_text(new) != as_text(movie.value(path))}:
+        editor.change(movie_id, by_field(news))  # the second half of a double click has none
     return {"hide": "Hidden.", "show": "Back on the site."}.get(action, "Saved." if fields else "Nothing was changed.")
 
 
 def _form_page(movie: MovieState | None, typed: Mapping[str, str], asked: Choice | None = None, **more: object) -> str:
     view, database = page_view(), backend().database
-    stored = {name: as_text(getattr(movie, name)) if movie else "" for name in LABELS}
+    shown = by_path({name: getattr(movie or Movie(""), name) for name in (*LABELS, *KEYED_FIELDS)})
+    stored = {path: as_text(value) for path, value in sorted(shown.items())}
     about = {}
     if movie:
         fields = view.fields()
@@ -145,5 +161,5 @@ def _in_words(error: ReelrankError) -> str:
     if isinstance(error, Unavailable):
         return f"The {error.part} is unavailable just now, and nothing was saved. Try again shortly."
     if isinstance(error, InvalidValue):
-        return f"{(LABELS | {'movie_id': 'The id'}).get(error.field, error.field)} {error.problem}."
+        return f"{'The id' if error.field == 'movie_id' else label(error.field)} {error.problem}."
     return str(error)

@@ -29,6 +29,7 @@ from reelrank.webapp.pages.own_movies import (
     uncounted,
     write_under_way,
 )
+from reelrank.webapp.request.languages import shown_title
 from reelrank.webapp.request.parameters import Parameters
 from reelrank.webapp.voting import plain_event
 
@@ -78,8 +79,8 @@ class Sorting(Parameters):
 _SORT_KEYS: dict[str, Callable[[OwnRating], Any]] = {
     "date": lambda own: -own.vote.time_ms,
     "rating": lambda own: (-own.vote.rating, -own.vote.time_ms),
-    "title": lambda own: without_article(normalise(own.movie.title)),
-    "year": lambda own: (-(own.movie.year or 0), own.movie.title),
+    "title": lambda own: without_article(normalise(shown_title(own.movie))),
+    "year": lambda own: (-(own.movie.year or 0), shown_title(own.movie)),
 }
 
 

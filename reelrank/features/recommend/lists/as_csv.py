@@ -42,7 +42,7 @@ def write_csv(file: TextIO, lists: Iterator[UserList]) -> None:
 
 def as_table(lists: Iterable[UserList]) -> pa.Table:
     rows = [
-        (user_id, rank, pick.movie_id, made.catalogue.title(pick.movie_id), round(pick.score, 6))
+        (user_id, rank, pick.movie_id, made.catalogue.movie(pick.movie_id).title, round(pick.score, 6))
         for user_id, made in lists
         for rank, pick in enumerate(made.picks, 1)
     ]

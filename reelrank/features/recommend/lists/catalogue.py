@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from reelrank.domain.movies import Movie
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.domain.votes import are_present
 from reelrank.features.recommend.inputs.descriptions import Descriptions
@@ -50,8 +51,8 @@ class Catalogue:
         self._counting = threading.Lock()
         self.refresh(view)  # now, in case the store goes down
 
-    def title(self, movie_id: str) -> str:
-        return self.fields.movies[self.places[movie_id]].title
+    def movie(self, movie_id: str) -> Movie:
+        return self.fields.movies[self.places[movie_id]]
 
     def refresh(self, view: LiveView) -> None:
         """No list waits for a worker that is far behind the stream: it has the standings of the last step seen."""

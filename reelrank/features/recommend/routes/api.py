@@ -21,6 +21,7 @@ from reelrank.webapp.api.bodies import MAX_ITEMS, converted, read_object
 from reelrank.webapp.auth.access import limit_api_read, needs
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import find_movie
+from reelrank.webapp.request.languages import shown_title
 from reelrank.webapp.request.parameters import MAX_LIMIT, Limit, refuse_unknown
 from reelrank.webapp.response.json_answers import documented, json_response
 
@@ -143,7 +144,9 @@ def _versions(view: LiveView, ratings: list[SessionRating]) -> dict[str, int]:
 
 
 def _listed(made: Recommendations) -> Response:
-    title = made.catalogue.title
+    def title(movie_id: str) -> str:
+        return shown_title(made.catalogue.movie(movie_id))
+
     results = [
         Recommended(movie_id, title(movie_id), round(score, 6), [Reason(liked, title(liked)) for liked in because], why)
         for (movie_id, score, because), why in zip(made.picks, grounds(made), strict=True)

@@ -17,6 +17,7 @@ from reelrank.webapp.movies import MovieDetails, cards, find_movie
 from reelrank.webapp.pages.forms import read_filters
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.pages.own_movies import is_being_merged, record_own, state_of, uncounted
+from reelrank.webapp.request.languages import shown_title
 from reelrank.webapp.voting import fits_stars, home_scale, plain_event, vote_event
 
 blueprint = APIBlueprint("for_you", __name__, enable_openapi=False)
@@ -40,7 +41,9 @@ def show() -> tuple[str, int]:
         genres=[view.fields().find_genre(genre) for genre in asked.genres()],
         known_genres=view.fields().genres,
         movies=cards(view, [pick.movie_id for pick in made.picks]),
-        reasons={pick.movie_id: [made.catalogue.title(liked) for liked in pick.because] for pick in made.picks},
+        reasons={
+            pick.movie_id: [shown_title(made.catalogue.movie(liked)) for liked in pick.because] for pick in made.picks
+        },
         grounds={pick.movie_id: ground for pick, ground in zip(made.picks, grounds(made), strict=True)},
         model=made.model,
         is_personal=made.model.rpartition("-")[0] not in ("", Popularity.name, Trending.name),
