@@ -24,8 +24,9 @@ def test_only_named_origins_can_read_and_write(settings):
 @pytest.mark.parametrize("path", ["/reviews", "/reviews/meta"])
 def test_a_storefront_may_read_what_it_asks_for(settings, origins, path):
     client = client_for(settings, review_origins=origins)
-    named = client.get(f"{path}?product_id=2", headers=SHOP).headers
-    assert named == client.head(f"{path}?product_id=2", headers=SHOP).headers
+    sent = SHOP | {"X-Request-Id": "the-same"}
+    named = client.get(f"{path}?product_id=2", headers=sent).headers
+    assert named == client.head(f"{path}?product_id=2", headers=sent).headers
     other = client.get(f"{path}?product_id=2", headers={"Origin": "https://other.example"}).headers
     assert (named[ALLOWED], ALLOWED in other) == (SHOP["Origin"], origins == "*")
 
