@@ -19,6 +19,7 @@ FEATURE = Feature(
     panels={
         "home": "recommend/home.html",
         "movie": "movie_similar.html",
+        "movie_beside": "recommend/prediction.html",
         "dashboard": "recommend/section.html",
         "dashboard_tiles": "recommend/tile.html",
     },

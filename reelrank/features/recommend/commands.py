@@ -33,6 +33,9 @@ _HEADINGS = {
     "disliked_genre": "disliked genre",
     "popularity_bias": "popularity bias",
 }
+_RATING_ERRORS = (
+    "Predicted ratings: RMSE {rmse:.4f} ± {rmse_error:.4f} over {users:,.0f} users. Damped biases: {biases_rmse:.4f}."
+)
 _MODEL = click.Choice(list(MODELS), case_sensitive=False)
 _YEAR = click.IntRange(0, 9999)
 
@@ -83,9 +86,9 @@ def evaluate(models: tuple[str, ...], as_json: bool) -> None:
     """
     from reelrank.features.recommend import jobs  # the other commands need not wait for PySpark
 
-    found = jobs.evaluate(job_runtime(), list(dict.fromkeys(models or MODELS)))
+    found, errors = evaluation = jobs.evaluate(job_runtime(), list(dict.fromkeys(models or MODELS)))
     if as_json:
-        print_json({"models": found})
+        print_json(evaluation._asdict())
         return
     if not found:
         click.echo(f"Too little to evaluate: it takes {MIN_USERS} users with a like among the newest fifth of votes.")
@@ -95,6 +98,8 @@ def evaluate(models: tuple[str, ...], as_json: bool) -> None:
         cells = (f"{scores[name]:.4f} ± {scores[f'{name}_error']:.4f}" if name in scores else "" for name in _HEADINGS)
         click.echo(f"{model:<20}" + "".join(f"{cell:>19}" for cell in cells))
     click.echo(f"Over {scores['users']:,.0f} users; ± is one standard error.")
+    if errors:
+        click.echo(_RATING_ERRORS.format_map(errors))
 
 
 @click.group()

@@ -12,6 +12,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp
 from reelrank.features.recommend.fitting.data import cut
 from reelrank.features.recommend.fitting.metrics import measure
+from reelrank.features.recommend.fitting.rating_error import rating_errors
 from reelrank.features.recommend.fitting.selection import FITTERS, judge
 from reelrank.features.recommend.parts import open_registry
 from reelrank.features.recommend.settings import RecommendationSettings
@@ -32,6 +33,13 @@ class Outcome(NamedTuple):
     is_better: bool
     is_promoted: bool
     reason: str
+
+
+class Evaluation(NamedTuple):
+    """Either is empty if there are too few users to tell."""
+
+    models: dict[str, dict[str, float]]
+    predicted_ratings: dict[str, float]
 
 
 def train(runtime: Runtime, model: str, *, promote: bool = True) -> Outcome:
@@ -85,17 +93,18 @@ def _saved(trained: Trained, root: Path) -> Path:
     return draft
 
 
-def evaluate(runtime: Runtime, models: Sequence[str]) -> dict[str, dict[str, float]]:
-    """Each model's scores at the same cut. Empty if there are too few users to tell."""
+def evaluate(runtime: Runtime, models: Sequence[str]) -> Evaluation:
+    """Each model's scores, and the error of predicted ratings, at the same cut."""
     found = {}
     with job_lock(runtime.database, JOB), current_corpus(runtime) as corpus:
         if corpus is None:
-            return {}
+            return Evaluation({}, {})
         scored = cut(corpus.data)
         for model in models:
             logger.info("Trying %s", model)
             found[model] = measure(FITTERS[model].trial(corpus.data, scored).model, scored)
-    return {model: scores for model, scores in found.items() if scores}
+        errors = rating_errors(corpus.data, scored.past, runtime.master.manifest().rating_scale)
+    return Evaluation({model: scores for model, scores in found.items() if scores}, errors)
 
 
 @contextmanager

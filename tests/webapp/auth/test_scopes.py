@@ -15,7 +15,7 @@ ROUTES = {
     """,
     "public": """
         GET /; GET /movie_ratings; POST /movie_ratings; GET /movie_rankings
-        GET /for_you; POST /for_you; POST /api/recommendations
+        GET /for_you; POST /for_you; POST /api/recommendations; POST /api/predictions
         GET /me/import; POST /me/import
         GET /me/watchlist; POST /me/watchlist; GET /me/watches; POST /me/watches; GET /me/dismissed; POST /me/dismissed
         GET /shelves; GET /me; GET /api/movies/MOVIE_ID/timeline
@@ -28,6 +28,7 @@ ROUTES = {
         GET /api/ratings/USER_ID/MOVIE_ID; GET /api/users/USER_ID; GET /api/users/USER_ID/ratings
         GET /api/users/USER_ID/watches; GET /api/users/USER_ID/watchlist; GET /api/users/USER_ID/dismissed
         GET /api/users/USER_ID/export; GET /api/users/USER_ID/recommendations; GET /recommend/USER_ID
+        GET /api/users/USER_ID/predictions
         GET /api/changes
     """,
     "write": """

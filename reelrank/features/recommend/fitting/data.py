@@ -117,6 +117,10 @@ class TrainingData:
         """Of each item."""
         return np.bincount(self.entries.items, minlength=len(self.items))
 
+    def entries_as_in(self, past: Self) -> History:
+        """With the items of an earlier moment, which are in another order."""
+        return self.entries._replace(items=past.view.places[np.argsort(self.view.places)][self.entries.items])
+
     def total(self, counter: Counter) -> Array:
         return self.everyone.total(counter, self.view)
 
@@ -151,7 +155,7 @@ def cut(data: TrainingData, share: float = SCORED_CUT, most_cases: int = MAX_CAS
         return Cut(data, [])
     moment_ms, horizon_ms = np.quantile(times_ms, [share, min(1, share * _HORIZON)], method="higher")
     past, cases = data.before(int(moment_ms)), list[Case]()
-    entries = data.entries._replace(items=past.view.places[np.argsort(data.view.places)][data.entries.items])
+    entries = data.entries_as_in(past)
     visitors = np.unique(data.users[(times_ms >= moment_ms) & (times_ms <= horizon_ms)])
     for user in np.random.default_rng(0).permutation(visitors).tolist() if past.known else ():
         history = entries.part(slice(*np.searchsorted(data.users, [user, user + 1])))

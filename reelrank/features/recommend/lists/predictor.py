@@ -9,6 +9,7 @@ from reelrank.features.recommend.inputs.history import WATCHED, Array, Entries, 
 from reelrank.features.recommend.lists.catalogue import Catalogue, Standings
 from reelrank.features.recommend.models.ratings import MOST_RATINGS, Learnt, RatingModel, Votes, expected_levels
 
+_DECIMALS = 3
 _SAMPLE = 2000  # movies, which tell what is usual in the catalogue
 
 
@@ -36,7 +37,8 @@ class Predictor:
         found = {key: fields.places.get(fields.merged_into.get(key, key)) for key in movie_ids}
         known = {key: place for key, place in found.items() if place is not None and fields.is_listed[place]}
         places = np.fromiter(known.values(), np.int64, len(known))
-        predicted = scale.minimum + self.levels(votes, places) * (scale.maximum - scale.minimum)
+        levels = self.levels(votes, places).astype(float)
+        predicted = (scale.minimum + levels * (scale.maximum - scale.minimum)).round(_DECIMALS)
         own = votes.part(np.isin(votes.places, places))
         steps = dict(zip(own.places.tolist(), (own.versions % CODES).tolist(), strict=True))
         return {

@@ -86,10 +86,11 @@ class Recommender:
             picks += [Pick(catalogue.movie_ids[other], float(scores[other]) * weight) for other in others]
         return Recommendations(label, picks, catalogue)
 
-    def predict(self, view: LiveView, votes: Layers, movie_ids: list[str]) -> dict[str, float]:
+    def predict(self, view: LiveView, votes: Layers, movie_ids: list[str], min_ratings: int = 0) -> dict[str, float]:
         """The ratings that someone with these votes would give, by the live version if it can tell."""
         label, catalogue = self._models.live_label.get(), self._models.catalogue(view)
-        entries = catalogue.entries(votes)
+        if len((entries := catalogue.entries(votes)).places) < min_ratings:
+            return {}
         if label != POPULARITY.label:
             with self._warning_on_failure(label):
                 if predictor := self._models.source(label, catalogue).predictor:

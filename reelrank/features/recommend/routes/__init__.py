@@ -6,7 +6,7 @@ from threadpoolctl import threadpool_limits
 from reelrank.features.recommend import IMPRESSIONS
 from reelrank.features.recommend.impressions.log import ImpressionLog
 from reelrank.features.recommend.parts import open_recommender, open_traffic_split
-from reelrank.features.recommend.routes import api, pages
+from reelrank.features.recommend.routes import api, pages, predictions
 from reelrank.features.recommend.routes.serving import Lists
 from reelrank.webapp.backend import backend
 from reelrank.webapp.request.routing import add_json_paths
@@ -20,3 +20,4 @@ def install(app: APIFlask) -> None:
     add_json_paths(app, "/recommend/")
     app.register_blueprint(api.blueprint)
     app.register_blueprint(pages.blueprint)
+    app.register_blueprint(predictions.blueprint)

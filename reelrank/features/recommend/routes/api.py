@@ -115,7 +115,7 @@ def recommend_for_session(asked: ListParameters) -> Response:
         elif given is not None:
             setattr(asked, name, given)
     wanted = all_of(asked.wanted(), parse_filter(session.filter or ""))
-    votes = _versions(live_view(), session.ratings)
+    votes = session_versions(live_view(), session.ratings)
     return _listed(lists().recommender.recommend(votes, asked.n, wanted, with_reasons=True))
 
 
@@ -128,7 +128,7 @@ def get_similar_movies(movie_id: str, asked: ListParameters) -> Response:
     return _listed(lists().recommender.similar(view, movie.movie_id, asked.n, asked.wanted()))
 
 
-def _versions(view: LiveView, ratings: list[SessionRating]) -> dict[str, int]:
+def session_versions(view: LiveView, ratings: list[SessionRating]) -> dict[str, int]:
     """As the store would hold them: the latest for each movie, and a merged movie's under the one that it went into."""
     scale, aliases, now, versions = view.generation.scale, view.tables.aliases, now_ms(), dict[str, int]()
     for index, rated in enumerate(ratings):

@@ -5,12 +5,14 @@ import { keepFresh, load } from "./live.js";
 
 // Every list that is fetched goes on record, so the page looks again only while an answer is on its way.
 const REFRESH_MS = { pending: 400, merging: 2000, late: 3000, counted: Infinity };
+const AIMING_MS = 1000; // a pointer that has been still for longer is only resting
 
 const heading = document.getElementById("heading");
 const picks = document.getElementById("picks");
 const renew = document.getElementById("renew");
 let sending = Promise.resolve();
 let hasAnswered = false;
+let pointedAt = -Infinity;
 
 async function post(body) {
   const options = { method: "POST", body, redirect: "manual", signal: AbortSignal.timeout(20_000) };
@@ -76,6 +78,7 @@ startAfresh();
 document.addEventListener("refreshed", startAfresh);
 followFilters(document.getElementById("filters"));
 
-// While the pointer or the keyboard is on the cards, a new list would put another movie under it.
-const isInUse = () => hasAnswered || picks.matches(":hover, :focus-within");
+// While the pointer moves over the cards or the keyboard is on them, a new list would put another movie under it.
+picks.addEventListener("pointermove", () => (pointedAt = performance.now()));
+const isInUse = () => hasAnswered || performance.now() - pointedAt < AIMING_MS || picks.matches(":focus-within");
 keepFresh(() => location.href, () => (isInUse() ? Infinity : REFRESH_MS[heading.dataset.state]));

@@ -4,6 +4,9 @@ import numpy as np
 import pytest
 
 from reelrank.domain.movies import Movie
+from reelrank.domain.scale import HALF_STARS
+from reelrank.features.recommend.fitting.data import cut
+from reelrank.features.recommend.fitting.rating_error import rating_errors
 from reelrank.features.recommend.fitting.ratings import fit_ratings
 from reelrank.features.recommend.models.ratings import MOST_RATINGS
 from reelrank.features.recommend.versions import storage
@@ -88,3 +91,23 @@ def test_a_version_keeps_it_and_nothing_in_it_is_of_a_user(tmp_path):
     assert (list(loaded.model.arrays), storage.load(tmp_path / "without").ratings) == (["popularity"], None)
     users = len({user for user, *_ in VOTES})
     assert not any(users in array.shape for array in loaded.ratings.arrays.values())
+
+
+def test_the_error_is_in_the_units_of_the_scale_and_of_ratings_that_were_not_known():
+    def errors(rating_of):
+        random = np.random.default_rng(0)
+        votes = [
+            (user, movie.movie_id, rating_of(user, movie), START_MS + int(random.integers(10**9)))
+            for user in range(60)
+            for movie in MOVIES[user % 2 :: 2]
+        ]
+        return rating_errors(data := memory_data(votes), cut(data).past, HALF_STARS)
+
+    tastes = errors(lambda user, movie: 5 if CLUBS[user % 3] in movie.genres else 2)
+    assert tastes["rmse"] < tastes["biases_rmse"] / 2
+    coin = np.random.default_rng(1)
+    chance = errors(lambda *_: float(coin.choice([2, 4])))
+    assert 0.97 < chance["biases_rmse"] < 1.1
+    assert 0.97 < chance["rmse"] < 1.2
+    few = memory_data(VOTES[:100])
+    assert rating_errors(few, cut(few).past, HALF_STARS) == {}

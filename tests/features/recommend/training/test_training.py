@@ -95,7 +95,8 @@ def test_evaluate_prints_a_row_for_each_model_best_first(settings, corpus, maste
     load(master, MOVIES, VOTES[:1])
     monkeypatch.setattr(jobs, "open_corpus", lambda *_: nullcontext(corpus))
     table = invoke(settings, "evaluate", "--model", "popularity", "--model", "cooccurrence").stdout
-    heading, best, worst, _ = table.splitlines()
+    heading, best, worst, *_, ratings = table.splitlines()
+    assert ratings.startswith("Predicted ratings: RMSE 0.")
     assert heading.split() == [
         "model",
         "NDCG@10",
