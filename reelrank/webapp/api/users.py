@@ -21,15 +21,16 @@ from reelrank.webapp.voting import record
 
 
 class Paging(Parameters):
-    limit: Limit | None = Field(None, description="By default 100, or with `movie_ids` all of those.")
+    limit: Limit = Field(100, description="If it is left out, all of `movie_ids` are on one page.")
     cursor: str = ""
     movie_ids: list[str] = Field([], description=f"Only these, separated by commas: up to {MAX_LIMIT:,}.")
 
     def page(self) -> tuple[int, str, Among]:
         """An empty `movie_ids` is a grid without movies, and does not ask for all."""
         if "movie_ids" not in request.args:
-            return self.limit or 100, self.cursor, None
-        return self.limit or MAX_LIMIT, self.cursor, listed_ids("movie_ids", self.movie_ids)
+            return self.limit, self.cursor, None
+        limit = self.limit if "limit" in self.model_fields_set else MAX_LIMIT
+        return limit, self.cursor, listed_ids("movie_ids", self.movie_ids)
 
 
 class When(Parameters):

@@ -63,7 +63,10 @@ def test_search_and_lookup(client):
 
 def test_a_read_is_the_same_from_a_page(client):
     for path in "/api/movies/1", "/api/movies/none", "/api/rankings", "/reviews?product_id=1":
-        plain, from_page = client.get(path), client.get(path, headers={"Origin": "http://localhost"})
+        plain, from_page = (
+            client.get(path, headers={"X-Request-ID": "same"} | origin)
+            for origin in ({}, {"Origin": "http://localhost"})
+        )
         assert (plain.status, plain.data, plain.headers) == (from_page.status, from_page.data, from_page.headers)
 
 
