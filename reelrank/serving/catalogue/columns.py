@@ -2,10 +2,10 @@
 
 from bisect import bisect_left, bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
-from functools import cache
-from itertools import chain
-from typing import Any, NamedTuple
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cache, reduce
+from itertools import accumulate, chain, pairwise
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,37 +28,85 @@ FIELD_KINDS: dict[str, Kind] = {
 }
 EMPTY_LIST = "\0"  # what an attribute's empty list holds, so that it is not missing. No text has this character
 
+_STRETCHES, _SHORTEST_STRETCH = 32, 4  # a column has about so many cuts for each value that a movie has
+_NONE = np.empty(0, np.intp)
 
-class Column(NamedTuple):
-    """Pairs of a value and a place, in order of value. So any comparison is a stretch of `places`."""
 
-    values: Array = np.empty(0, object)
-    places: Array = np.empty(0, np.intp)
+class Column:
+    """Distinct values in order, and `places` in order of their values. So any comparison is a stretch of `places`.
+
+    Long stretches come from bitmaps, which are kept for some `cuts` between values. Each is of the places before its
+    cut, so two of them differ in the places between. That holds for a stretch in which no place comes twice.
+    """
+
+    def __init__(self, values: Sequence[Any] = (), sizes: Array = _NONE, places: Array = _NONE, size: int = 0) -> None:
+        self.values, self.places, self._starts = values, places, np.r_[0, sizes.cumsum()]
+        step = max(_SHORTEST_STRETCH, size // _STRETCHES)
+        regular = self._starts[np.searchsorted(self._starts, np.arange(0, len(places), step))]
+        self._cuts = np.unique(np.r_[regular, self._starts[:-1][sizes >= step], len(places)]).tolist()
+        stretches = [bitmap(size), *(bitmap(size, places[start:end]) for start, end in pairwise(self._cuts))]
+        self._bitmaps = list(accumulate(stretches, np.bitwise_xor))
+        self._held = reduce(np.bitwise_or, stretches)
 
     def span(self, value: Any) -> tuple[int, int]:
-        start = bisect_left(self.values, value)
-        return start, bisect_right(self.values, value, start)
+        """Where its places are, or would be."""
+        number = bisect_left(self.values, value)
+        is_there = number < len(self.values) and self.values[number] == value
+        return self._starts.item(number), self._starts.item(number + is_there)
 
     def holding(self, value: Any) -> Array:
         return self.places[slice(*self.span(value))]
 
+    def each_value(self) -> Array:
+        """That of each of `places`."""
+        return np.array(self.values, object).repeat(np.diff(self._starts))
+
     def groups(self) -> Iterator[tuple[Any, Array]]:
-        """Each value once, with its places."""
-        start = 0
-        while start < len(self.values):
-            end = bisect_right(self.values, value := self.values[start], start)
-            yield value, self.places[start:end]
-            start = end
+        """Each value, with its places."""
+        return (
+            (value, self.places[start:end])
+            for value, (start, end) in zip(self.values, pairwise(self._starts), strict=True)
+        )
+
+    def add_held(self, bits: Array) -> None:
+        """Sets the bits of the places that have any value."""
+        bits[: len(self._held)] |= self._held
+
+    def add_stretch(self, bits: Array, start: int, end: int) -> None:
+        """Likewise, of `places[start:end]`. `bits` may be of more movies than there were when this was made."""
+        first, last = bisect_left(self._cuts, start), bisect_right(self._cuts, end) - 1
+        if first < last:
+            bits[: len(self._held)] |= self._bitmaps[first] ^ self._bitmaps[last]
+            rest = self.places[start : self._cuts[first]], self.places[self._cuts[last] : end]
+        else:
+            rest = self.places[start:end], _NONE
+        if len(rest[0]) or len(rest[1]):
+            bits |= bitmap(8 * len(bits), *rest)
 
     def changed(self, is_changed: Array, holders: Holders) -> "Column":
         """The places of that mask lose their values, and get those of `holders`."""
-        is_kept = ~is_changed.take(self.places)
-        values, places = self if is_kept.all() else (self.values[is_kept], self.places[is_kept])
-        new = np.array(sorted(holders), object)
-        sizes = np.array([len(holders[value]) for value in new], np.intp)
-        at = np.searchsorted(values, new).repeat(sizes)
-        new_places = np.fromiter(chain.from_iterable(map(holders.__getitem__, new)), np.intp)
-        return Column(np.insert(values, at, new.repeat(sizes)), np.insert(places, at, new_places))
+        values, is_kept = np.array(self.values, object), ~is_changed.take(self.places)
+        sizes = np.diff(np.r_[0, is_kept.cumsum()][self._starts])
+        given = np.array(sorted(holders), object)
+        given_sizes = np.array([len(holders[value]) for value in given], np.intp)
+        numbers = np.searchsorted(values, given)
+        at = np.r_[0, sizes.cumsum()][numbers].repeat(given_sizes)
+        places = np.insert(self.places[is_kept], at, list(chain.from_iterable(map(holders.__getitem__, given))))
+        is_new = np.searchsorted(values, given, "right") == numbers
+        sizes[numbers[~is_new]] += given_sizes[~is_new]
+        values = np.insert(values, numbers[is_new], given[is_new])
+        sizes = np.insert(sizes, numbers[is_new], given_sizes[is_new])
+        return Column(values[sizes > 0].tolist(), sizes[sizes > 0], places, len(is_changed))
+
+
+def bitmap(size: int, *places: Array) -> Array:
+    """A bit for each of so many places, which is set for those."""
+    if not places:
+        return np.zeros(-(-size // 8), np.uint8)
+    mask = np.zeros(size, bool)
+    for own in places:
+        mask[own] = True
+    return np.packbits(mask)
 
 
 NO_COLUMNS: Columns = {name: {kind: Column()} for name, kind in FIELD_KINDS.items()}
@@ -89,14 +137,14 @@ def _holders(movies: Iterable[tuple[int, Movie]]) -> defaultdict[tuple[str, Kind
             years[movie.year].append(place)
         if movie.runtime is not None:
             runtimes[movie.runtime].append(place)
-        for genre in movie.genres:
+        for genre in set(movie.genres):
             genres[genre].append(place)
-        for one in movie.all_tags():
-            tags[one.tag.lower()].append(place)
-        for person in (*movie.directors, *movie.cast):
-            people[plain(person)].append(place)
+        for tag in {one.tag.lower() for one in movie.all_tags()}:
+            tags[tag].append(place)
+        for person in set(map(plain, (*movie.directors, *movie.cast))):
+            people[person].append(place)
         for name, value in movie.attributes.items():
             holders = found[name, kind_of(value)]
-            for item in (value or [EMPTY_LIST]) if isinstance(value, list) else [value]:
+            for item in set(value or [EMPTY_LIST]) if isinstance(value, list) else [value]:
                 holders[item].append(place)
     return found

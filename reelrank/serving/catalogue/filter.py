@@ -1,8 +1,9 @@
 """A filter as a value, and the reading of one from its text, which is a SQL condition. Nothing here runs as SQL."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import lru_cache
-from typing import Any, Literal, cast
+from typing import Literal, cast
 
 import msgspec
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken
@@ -89,10 +90,9 @@ def parse_filter(text: str) -> Filter:
     try:
         parsed = cast(Filter, _PARSER.parse(text))
     except UnexpectedCharacters as error:
-        hint = {"'": "this quote is never closed", '"': "text goes in single quotes"}.get(error.char)
-        raise BadFilter(hint or f"{error.char!r} has no meaning here", (error.pos_in_stream or 0) + 1) from None
+        raise _unreadable(text, error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
-        raise _unexpected(error, len(text)) from None
+        raise _unexpected(text, error) from None
     if _depth(parsed, MAX_DEPTH) > MAX_DEPTH:
         raise BadFilter(f"may have up to {MAX_DEPTH} brackets and NOTs inside one another")
     if len(terms := list(terms_of(parsed))) > MAX_TERMS:
@@ -108,17 +108,20 @@ def _depth(wanted: Filter, most: int) -> int:
     return own + max(_depth(part, most - own) for part in wanted.parts)
 
 
-def _unexpected(error: UnexpectedToken, length: int) -> BadFilter:
+def _unreadable(text: str, start: int) -> BadFilter:
+    rest = text[start:]
+    rule = next((rule for pattern, rule in _RULES.items() if re.match(pattern, rest, re.IGNORECASE)), "")
+    return BadFilter(f"cannot read {rest[:20]!r}{rule and '. '}{rule}", start + 1)
+
+
+def _unexpected(text: str, error: UnexpectedToken) -> BadFilter:
     token, possible = error.token, error.interactive_parser.accepts()
-    expected = " or ".join(dict.fromkeys(words for name, words in _EXPECTED.items() if name in possible))
+    expected = " or ".join(words for name, words in _EXPECTED.items() if name in possible)
     if token.type == "$END":
-        return BadFilter(f"expected {expected}, but the filter ends", length + 1)
-    hint = _HINTS.get(token.type, "") if "TEXT" in possible else ""
-    return BadFilter(f"expected {expected}, and not {token.value[:50]!r}{hint}", (token.start_pos or 0) + 1)
-
-
-def _term(name: Token, operator: str, *values: Value) -> Term:
-    return Term(name.lower(), cast(Operator, operator), values, (name.start_pos or 0) + 1)
+        return BadFilter(f"expected {expected}, but the filter ends", len(text) + 1)
+    if re.match(_BROKEN_LIST, text[(start := token.start_pos or 0) :], re.IGNORECASE):
+        return _unreadable(text, start)
+    return BadFilter(f"expected {expected}, and not {token.value[:20]!r}", start + 1)
 
 
 class _Reader(Transformer[Token, Filter]):
@@ -133,58 +136,51 @@ class _Reader(Transformer[Token, Filter]):
     def negation(self, parts: list[Filter]) -> Filter:
         return Not((parts[0],))
 
-    def comparison(self, parts: list[Any]) -> Filter:
-        return _term(parts[0], "!=" if parts[1] == "<>" else parts[1].value, parts[2])
-
-    def among(self, parts: list[Any]) -> Filter:
-        return _term(parts[0], "=", *parts[1:])
-
-    def not_among(self, parts: list[Any]) -> Filter:
-        return _term(parts[0], "!=", *parts[1:])
-
-    def is_null(self, parts: list[Token]) -> Filter:
-        return _term(parts[0], "IS NULL")
-
-    def is_not_null(self, parts: list[Token]) -> Filter:
-        return _term(parts[0], "IS NOT NULL")
-
-    def flag(self, parts: list[Token]) -> Filter:
-        return _term(parts[0], "=", True)
-
-    def value(self, parts: list[Token]) -> Value:
+    def term(self, parts: list[Token]) -> Filter:
         [token] = parts
-        if token.type == "TEXT":
-            return token[1:-1].replace("''", "'")
-        return float(token) if token.type == "NUMBER" else token.type == "TRUE"
+        [(name, symbol, words, values)] = _TERM_PARTS.findall(token)
+        operator, at = symbol or " ".join(words.upper().split()), (token.start_pos or 0) + 1
+        if not operator:
+            return Term(name.lower(), "=", (True,), at)
+        operator = _SAME_AS.get(operator, operator)
+        return Term(name.lower(), cast(Operator, operator), tuple(map(_value, _VALUES.findall(values))), at)
 
 
-_GRAMMAR = r"""
-?any_of: all_of ("OR"i all_of)*
-?all_of: part ("AND"i part)*
-?part: "NOT"i part -> negation
+def _value(text: str) -> Value:
+    if text[0] == "'":
+        return text[1:-1].replace("''", "'")
+    return text.lower() == "true" if text.isalpha() else float(text)
+
+
+# A whole term is one token. With one for each word, reading a filter would take longer than applying it.
+_VALUE = r"(?:'[^']*(?:''[^']*)*'|(?:[-+]?(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[-+]?[0-9]+)?|true|false)(?![\w.]))"
+_COMPARISON = rf"\s*(?:<=|>=|<>|!=|[=<>])\s*{_VALUE}"
+_AMONG = rf"\s+(?:not\s+)?in\s*\(\s*{_VALUE}(?:\s*,\s*{_VALUE})*\s*\)"
+_IS_NULL = r"\s+is\s+(?:not\s+)?null\b"
+_GRAMMAR = rf"""
+?any_of: all_of (_OR all_of)*
+?all_of: part (_AND part)*
+?part: TERM -> term
+    | _NOT part -> negation
     | "(" any_of ")" -> all_of
-    | NAME OPERATOR value -> comparison
-    | NAME "IN"i "(" value ("," value)* ")" -> among
-    | NAME "NOT"i "IN"i "(" value ("," value)* ")" -> not_among
-    | NAME "IS"i "NULL"i -> is_null
-    | NAME "IS"i "NOT"i "NULL"i -> is_not_null
-    | NAME -> flag
-!value: TEXT | NUMBER | "TRUE"i | "FALSE"i
 
-NAME: /[^\W\d]\w*/i
-OPERATOR: /<=|>=|<>|!=|[=<>]/
-TEXT: /'[^']*(?:''[^']*)*'/
-NUMBER: /[-+]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?/
+TERM: /(?!(?:and|or|not|in|is)\b)[a-z_]\w*\b(?:{_COMPARISON}|{_AMONG}|{_IS_NULL})?/
+_AND: /and\b/
+_OR: /or\b/
+_NOT: /not\b/
 %ignore /\s+/
 """
-_EXPECTED = {
-    "NAME": "a name",
-    "TEXT": "a value",
-    "OPERATOR": "a comparison",
-    **{word: word for word in ("IN", "IS", "NOT", "NULL", "AND", "OR")},
-    "COMMA": "a comma",
-    "LPAR": "an opening bracket",
-    "RPAR": "a closing bracket",
+_FLAGS = re.IGNORECASE | re.ASCII
+_PARSER = Lark(_GRAMMAR, start="any_of", parser="lalr", lexer="basic", g_regex_flags=_FLAGS, transformer=_Reader())
+_TERM_PARTS = re.compile(r"(\w+)\s*(?:([<>=!]+)|([a-z\s]*))(.*)", _FLAGS | re.DOTALL)
+_VALUES = re.compile(_VALUE, _FLAGS)
+_SAME_AS = {"<>": "!=", "IN": "=", "NOT IN": "!="}
+
+_EXPECTED = {"TERM": "a term", "_AND": "AND", "_OR": "OR", "RPAR": "a closing bracket"}
+_BROKEN_LIST = r"(not\s+)?in\b"
+_RULES = {  # by how the unreadable text starts
+    r"[<>=!]+\s*null\b": "Ask for a missing value with IS NULL",
+    r"[<>=!]": "A comparison is a name, one of = != < <= > >=, and a number, true, false or 'text' in single quotes",
+    _BROKEN_LIST: "IN takes values in brackets, such as ('DE', 'FR')",
+    r"is\b": "IS takes NULL or NOT NULL",
 }
-_HINTS = {"NAME": ". Text goes in single quotes", "NULL": ". Ask for a missing value with IS NULL"}
-_PARSER = Lark(_GRAMMAR, start="any_of", parser="lalr", lexer="basic", transformer=_Reader())

@@ -1,16 +1,17 @@
 """Which movies pass a filter. As in SQL, a condition on a missing value is neither true nor false."""
 
 import operator
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from difflib import get_close_matches
 from functools import reduce
+from itertools import product
 
 import numpy as np
 
 from reelrank.domain.attributes import FILTER_FIELDS, Kind, kind_of
 from reelrank.domain.movies import tidied
 from reelrank.domain.titles import normalise
-from reelrank.serving.catalogue.columns import FIELD_KINDS, Array, Column
+from reelrank.serving.catalogue.columns import FIELD_KINDS, Array, Column, bitmap
 from reelrank.serving.catalogue.filter import AllOf, BadFilter, Filter, Not, Term, Value
 from reelrank.serving.catalogue.movie_fields import MovieFields
 
@@ -25,42 +26,53 @@ _IN_WORDS: dict[Kind, str] = {
 }
 
 
-def mask_of(wanted: Filter, fields: MovieFields, figures: Figures, outcome: bool = True) -> Array:
-    """The places, listed or not, for which it has that outcome. Raises `BadFilter`."""
+def mask_of(wanted: Filter, fields: MovieFields, figures: Figures) -> Array:
+    """The places, listed or not, for which it is true. Raises `BadFilter`."""
+    return np.unpackbits(_bits(wanted, fields, figures, True), count=len(fields.movies)).view(bool)
+
+
+def _bits(wanted: Filter, fields: MovieFields, figures: Figures, outcome: bool) -> Array:
+    """A bitmap of the places for which it has that outcome."""
     if isinstance(wanted, Term):
-        return _term_mask(wanted, fields, figures, outcome)
+        return _term_bits(wanted, fields, figures, outcome)
     if isinstance(wanted, Not):
-        return mask_of(wanted.parts[0], fields, figures, not outcome)
+        return _bits(wanted.parts[0], fields, figures, not outcome)
+    parts = [_bits(part, fields, figures, outcome) for part in wanted.parts]
     needs_all = isinstance(wanted, AllOf) == outcome  # AND is true if all its parts are, and OR false if all are
-    masks = [mask_of(part, fields, figures, outcome) for part in wanted.parts]
-    return reduce(operator.and_ if needs_all else operator.or_, masks or [np.full(len(fields.movies), needs_all)])
+    return reduce(operator.iand if needs_all else operator.ior, parts)
 
 
-def _term_mask(term: Term, fields: MovieFields, figures: Figures, outcome: bool) -> Array:
-    name, size = term.name, len(fields.movies)
+def _term_bits(term: Term, fields: MovieFields, figures: Figures, outcome: bool) -> Array:
+    name, is_of_null = term.name, term.operator in ("IS NULL", "IS NOT NULL")
     if name not in figures and name not in fields.columns:
         close = get_close_matches(name, [*FILTER_FIELDS, *fields.columns], 1)
         hint = f"Did you mean {close[0]}?" if close else f"The fields are {', '.join(FILTER_FIELDS)}"
         raise BadFilter(f"{name[:50]!r} is no field, and no movie has such an attribute. {hint}", term.at)
     kinds: list[Kind] = ["number"] if name in figures else list(fields.columns[name])
-    if term.operator in ("IS NULL", "IS NOT NULL"):
-        is_there = ~np.isnan(figures[name]) if name in figures else fields.having(name, *kinds)
-        return is_there if outcome == (term.operator == "IS NOT NULL") else ~is_there
 
+    def held(kinds: list[Kind]) -> Array:
+        if name in figures:
+            return np.packbits(~np.isnan(figures[name]))
+        bits = bitmap(len(fields.movies))
+        for kind in kinds:
+            fields.columns[name][kind].add_held(bits)
+        return bits
+
+    if is_of_null:
+        return held(kinds) if outcome == (term.operator == "IS NOT NULL") else ~held(kinds)
     kinds = _compared_kinds(term, kinds)
     if name in figures:
         compare = _ORDERS.get(term.operator, operator.eq)
-        fits: Array = reduce(operator.or_, (compare(figures[name], value) for value in term.values))
+        fits = np.packbits(reduce(operator.or_, (compare(figures[name], value) for value in term.values)))
     else:
-        fits, values = np.zeros(size, bool), _as_stored(term, fields)
-        for kind in kinds:
-            for places in _fitting(fields.columns[name][kind], term.operator, values):
-                fits[places] = True
+        fits = bitmap(len(fields.movies))
+        for value, kind in product(_as_stored(term, fields), kinds):
+            column = fields.columns[name][kind]
+            column.add_stretch(fits, *_stretch(column, term.operator, value))
     if outcome != (term.operator == "!="):
         return fits
-    if FIELD_KINDS.get(name) == "list":  # never missing: a movie without genres has an empty list
-        return ~fits
-    return ~fits & (~np.isnan(figures[name]) if name in figures else fields.having(name, *kinds))
+    # A movie without genres, tags or people has an empty list, and lacks no value.
+    return ~fits if FIELD_KINDS.get(name) == "list" else ~fits & held(kinds)
 
 
 def _compared_kinds(term: Term, kinds: list[Kind]) -> list[Kind]:
@@ -88,7 +100,6 @@ def _as_stored(term: Term, fields: MovieFields) -> set[Value]:
     return set(map(str.lower, texts) if term.name in FIELD_KINDS else texts)
 
 
-def _fitting(column: Column, comparison: str, values: Iterable[Value]) -> Iterable[Array]:
-    for start, end in map(column.span, values):
-        bounds = {"<": (0, start), "<=": (0, end), ">": (end, None), ">=": (start, None)}.get(comparison, (start, end))
-        yield column.places[slice(*bounds)]
+def _stretch(column: Column, comparison: str, value: Value) -> tuple[int, int]:
+    (start, end), last = column.span(value), len(column.places)
+    return {"<": (0, start), "<=": (0, end), ">": (end, last), ">=": (start, last)}.get(comparison, (start, end))

@@ -70,15 +70,6 @@ class MovieFields:
             passes[places[movie_id]] = target in places and passes[places[target]]
         return passes
 
-    def having(self, name: str, *kinds: Kind) -> Array:
-        """A mask of the places with a value of one of those kinds, not to be changed."""
-        if (found := self._having.get((name, kinds))) is None:
-            found = np.zeros(len(self.movies), bool)
-            for kind in kinds:
-                found[self.columns[name][kind].places] = True
-            self._having[name, kinds] = found
-        return found
-
     def _take(self, news: Mapping[str, Movie]) -> None:
         """It replaces each list and array, since the fields that it was copied from still have them."""
         if added := [movie_id for movie_id in news if movie_id not in self.places]:
@@ -101,7 +92,6 @@ class MovieFields:
         self.is_ranked = updated(self.is_ranked, [movie.is_ranked for movie in news.values()])
         (is_changed := np.zeros(len(self.movies), bool))[places] = True
         self.columns = changed_columns(self.columns, is_changed, before, after)
-        self._having: dict[tuple[str, tuple[Kind, ...]], Array] = {}
         if (key_ids := _by_key_id(after)) != _by_key_id(before) or not self.movies:
             self._order_ties(self._key_ids.changed(is_changed, key_ids))
         self._follow_merges(self._unlisted | dict(news))
@@ -112,7 +102,7 @@ class MovieFields:
 
     def _order_ties(self, key_ids: Column) -> None:
         """They fall in the order of the store's ranking keys."""
-        self._key_ids, self.sorted_key_ids = key_ids, key_ids.values
+        self._key_ids, self.sorted_key_ids = key_ids, key_ids.each_value()
         self.key_ranks = np.empty(len(self.movies), np.int64)
         self.key_ranks[key_ids.places] = np.arange(len(self.movies))
 
