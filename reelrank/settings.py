@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     DirectoryPath,
@@ -21,6 +22,7 @@ from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource
 from pydantic_settings import SettingsError as UnparsableSetting
 from pydantic_settings import TomlConfigSettingsSource as TomlSource
 
+from reelrank.domain.attributes import NAME_RULE, attribute_name
 from reelrank.domain.errors import ReelrankError
 
 FOR_GOOD_DAYS = 36_500
@@ -136,6 +138,12 @@ class WebSettings(BaseModel):
     trusted_proxies: Words = Field([], description="Addresses or CIDR ranges whose `X-Forwarded-` headers count.")
 
 
+def _attribute(text: str) -> str:
+    if (name := attribute_name(text)) is None:
+        raise ValueError(f"an attribute {NAME_RULE}")
+    return name
+
+
 class LookSettings(BaseModel):
     site_name: str = Field("reelrank", min_length=1, max_length=100, description="The name on every page.")
     catalogue_language: str = Field(
@@ -144,6 +152,9 @@ class LookSettings(BaseModel):
     site_logo: FilePath | None = Field(None, description="An image file to show beside it.")
     accent_colour: str | None = Field(
         None, pattern=r"^#([0-9a-fA-F]{3}){1,2}$", description="Of links, stars and charts, such as `#0a66c2`."
+    )
+    shown_attributes: Annotated[list[Annotated[str, AfterValidator(_attribute)]], NoDecode, _SPLIT] = Field(
+        [], description="The attributes that a movie's page shows, and that the rankings page has controls for."
     )
     template_folder: DirectoryPath | None = Field(None, description="Templates that replace those of the same name.")
 

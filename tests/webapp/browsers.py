@@ -11,6 +11,7 @@ from reelrank.settings import environment_for
 from reelrank.system.network import free_port
 from tests.webapp.helpers import serving
 
+CHROMIUM = "chromium", "chromium-browser", "google-chrome"
 QUIET = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 
 expect.set_options(timeout=30_000)
@@ -25,7 +26,7 @@ def program(*names):
 
 @pytest.fixture(scope="module")
 def browser():
-    path = program("chromium", "chromium-browser", "google-chrome")
+    path = program(*CHROMIUM)
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=path, args=[*QUIET, "--no-first-run"])
 

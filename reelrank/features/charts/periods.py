@@ -12,6 +12,8 @@ from reelrank.serving.schema.timelines import as_date, triples
 
 _FEWEST_BARS = 12
 _MOST_BARS = 48
+_MOST_TICKS = 5  # labels, which fit side by side on a phone
+_TICK_MONTHS = (3, 6, *(12 * years for years in (1, 2, 5, 10, 20, 50, 100)))
 
 
 class Month(msgspec.Struct):
@@ -24,6 +26,7 @@ class Month(msgspec.Struct):
 
 class Bar(NamedTuple):
     label: str
+    tick: str  # its label on the axis, if it has one
     votes: int
     average: float | None
     average_so_far: float | None
@@ -53,13 +56,16 @@ def bars(row: bytes, scale: Scale) -> list[Bar]:
 
 def _with_averages(sums: dict[int, tuple[int, int]], length: int, scale: Scale) -> Iterator[Bar]:
     all_votes = all_steps = 0
+    every = next(months for months in _TICK_MONTHS if length <= months and len(sums) * length <= _MOST_TICKS * months)
     for period, (votes, steps) in sums.items():
         all_votes, all_steps = all_votes + votes, all_steps + steps
-        label = f"{date(period // 12, period % 12 + 1, 1):%b %Y}" if length == 1 else str(period)
+        start = date((month := period * length) // 12, month % 12 + 1, 1)
+        label = f"{start:%b %Y}" if length == 1 else str(period)
+        tick = "" if month % every else f"{start:%b}" if month % 12 else str(start.year)
         own, so_far = (
             _mean_micro(*pair, scale) / MICRO if pair[0] else None for pair in ((votes, steps), (all_votes, all_steps))
         )
-        yield Bar(label, votes, own, so_far)
+        yield Bar(label, tick, votes, own, so_far)
 
 
 def _mean_micro(votes: int, steps: int, scale: Scale) -> int:

@@ -1,5 +1,6 @@
 """What every template can use."""
 
+import re
 import zlib
 from collections.abc import Sequence
 from datetime import date
@@ -41,6 +42,7 @@ def install(app: Flask, features: Sequence[Feature], look: LookSettings) -> None
         rating=lambda rating: f"{rating:g}",
         score=_two_places,
         released=_released,
+        plural=_plural,
         tint=lambda movie_id: zlib.crc32(movie_id.encode()) % _TINTS,
     )
 
@@ -71,6 +73,11 @@ def _two_places(score: float) -> str:
 def _released(movie: Movie) -> str:
     day = movie.release_date and date.fromisoformat(movie.release_date)
     return f"{day.day} {day:%b %Y}" if day else str(movie.year or "")
+
+
+def _plural(noun: str) -> str:
+    """Of a type, such as `episode`, `series` or `documentary`."""
+    return noun if noun.endswith("s") else re.sub(r"(?<=[^aeiou])y$", "ie", noun) + "s"
 
 
 def _compact(count: int) -> str:

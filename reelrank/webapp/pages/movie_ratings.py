@@ -14,7 +14,9 @@ from reelrank.serving.schema.generation import ratings_left_out
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.webapp.auth.access import admit_page_write
 from reelrank.webapp.auth.visitors import known_visitor
+from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import cards, find_movie, for_page
+from reelrank.webapp.pages.attribute_controls import shown_values
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.pages.own_movies import own_vote, record_own, uncounted
 from reelrank.webapp.request.languages import shown_title
@@ -95,6 +97,7 @@ def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> 
         "movie.html",
         movie=for_page(view, rated),
         other_titles=_other_titles(rated.movie),
+        attributes=shown_values(backend().settings.shown_attributes, rated.movie.attributes),
         places=view.top_places(rated),
         others=[for_page(view, other) for other in others],
         left_out=ratings_left_out(view.tables, movie_id),

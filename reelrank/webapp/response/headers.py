@@ -37,7 +37,7 @@ def install(app: Flask, settings: WebSettings) -> None:
             return response
         if not is_json_path(app, path):
             # Back shows whatever the browser has kept, without asking, also after a sign-out.
-            headers.add("Cache-Control", "no-store" if signed_in_member() else "private, no-cache")
+            headers.setdefault("Cache-Control", "no-store" if signed_in_member() else "private, no-cache")
             headers.extend(_FOR_PAGES)
             response.vary.add("Accept-Language")
         elif response.status_code == 200 and g.get("access") == "public" and environ["REQUEST_METHOD"] in _READS:

@@ -3,7 +3,16 @@
 import { load } from "./live.js";
 
 export function followFilters(form) {
-  const show = () => load(location.href).catch(() => location.reload()); // which shows what is wrong
+  const unsent = new Set(); // the controls that the visitor is still at
+  let hasFailed = false;
+
+  function show() {
+    unsent.clear();
+    load(location.href).catch((error) => {
+      hasFailed = true;
+      form.querySelector("#faults").textContent = `The list below has not changed. ${error.message}`;
+    });
+  }
 
   function apply(event) {
     event.preventDefault();
@@ -15,7 +24,19 @@ export function followFilters(form) {
     show();
   }
 
+  /** A control that has been used no longer follows its markup, which says what the list is of. */
+  function followList() {
+    hasFailed = false;
+    for (const control of form.querySelectorAll("input, select")) {
+      const value = control.defaultValue ?? (control.querySelector("[selected]") ?? control.options[0]).value;
+      if (!unsent.has(control) && control.value !== value) control.value = value;
+    }
+  }
+
+  form.addEventListener("input", (event) => unsent.add(event.target));
   form.addEventListener("change", apply);
   form.addEventListener("submit", apply);
-  addEventListener("popstate", () => show().then(() => form.reset()));
+  document.addEventListener("refreshed", followList);
+  addEventListener("popstate", show);
+  addEventListener("online", () => hasFailed && show());
 }

@@ -36,8 +36,18 @@ export function keepFresh(url, interval) {
 
 function show(page) {
   document.title = page.title || document.title;
+  const link = document.activeElement?.closest("[data-live] a[href]");
+  const [address, home] = [link?.href, link?.closest("[data-live]")];
   for (const part of document.querySelectorAll("[data-live]")) match(part, page.getElementById(part.id) ?? part);
+  if (link && !(link.isConnected && link.href === address)) refocus(home, address);
   document.dispatchEvent(new Event("refreshed"));
+}
+
+/** Focus stays with where a link leads, and not with its place, or Enter would open another movie. */
+function refocus(part, address) {
+  const link = [...part.querySelectorAll("a[href]")].find((other) => other.href === address);
+  if (!link) part.tabIndex = -1;
+  (link ?? part).focus({ preventScroll: true });
 }
 
 /** Changes `node` in place, until it is like `model`. */
