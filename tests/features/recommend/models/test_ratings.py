@@ -63,7 +63,9 @@ def test_only_the_newest_ratings_are_looked_at():
 
 def test_a_movie_that_is_added_later_is_taken_for_one_of_its_kind_without_votes():
     unseen = Movie("unseen", "Unseen", 1990, ["Horror", "Western"])
-    trained = with_ratings(memory_data(VOTES, [*MOVIES, unseen]))
+    data = memory_data([*VOTES, *((user, "unseen", 5, START_MS) for user in range(50))], [*MOVIES, unseen])
+    is_watch = data.entries.items == [item.movie_id for item in data.items].index("unseen")
+    trained = with_ratings(replace(data, is_rated=~is_watch))  # so it is fitted among the others
     learnt = trained.ratings.learnt(np.array([trained.movie_ids.index("unseen")]))
     for guess, known in zip(trained.ratings.guessed([unseen]), learnt, strict=True):
         np.testing.assert_allclose(guess, known, atol=0.02)
