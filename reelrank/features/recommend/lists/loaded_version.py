@@ -64,7 +64,7 @@ class TrainedSource(Source):
         self._is_ranked = np.append(catalogue.fields.is_ranked, False)[self._catalogue_places]
         self._item_at = np.full(len(catalogue.places) + 1, -1)  # by place; the last takes those that have none
         self._item_at[self._catalogue_places] = np.arange(len(trained.movie_ids))
-        self.predictor = trained.ratings and Predictor(catalogue, trained.ratings, self._item_at)
+        self.predictor = Predictor(catalogue, trained.ratings, self._item_at) if trained.ratings else None
         years, is_added = catalogue.fields.years, (self._item_at[:-1] < 0) & trained.model.lists_catalogue
         new = np.flatnonzero(is_added | (years >= datetime.now(UTC).year - 1))
         self.new = new[np.argsort(-np.nan_to_num(years[new], nan=np.inf), kind="stable")][:_MOST_NEW]
