@@ -31,6 +31,7 @@ FILES = [
         "tags.csv": "userId,movieId,tag,timestamp\n1,1,fun,1\n1,1,Fun,2\n2,1,FUN,1\n3,1,FUN,1\n1,5,b,1\n2,4,B,1\n",
         "credits.csv": "cast,crew,id\n[{'name': 'Zoë'}],[],603\n",
     },
+    {"facts.csv": "movieId,type,attributes.age,titles.de\n1,,0,Spielzeug\n2,series,16,\n"},
     {"users.csv": "userId,age\n1,21\n", "movies.csv": "movieId,title\n1,Toy Story (1995)\n2,Matrix (1999)\n"},
 ]
 
