@@ -28,7 +28,7 @@ def write_sample(folder: Path) -> Path:
     films["movieId"] = films.index + 1
     tables = {
         "movies.csv": films.assign(title=films["title"] + " (" + films["year"] + ")")[["movieId", "title", "genres"]],
-        "links.csv": films.assign(imdbId=films["imdb"], tmdbId="")[["movieId", "imdbId", "tmdbId"]],
+        "links.csv": films.assign(imdbId=films["imdb"], tmdbId="")[["movieId", "imdbId", "tmdbId"]].dropna(),
         "facts.csv": films.rename(columns=_FACTS)[["movieId", "type", *_FACTS.values()]],
         "ratings.csv": _generated_ratings(films),
     }
