@@ -34,8 +34,8 @@ class Drain(NamedTuple):
 
 
 def compare_drain(settings: Settings, traffic: Traffic, events: int) -> Comparison:
-    _send_backlog(settings, traffic, events)
-    baseline, ours = (_measure(settings, work, events) for work in ("parse", "apply"))
+    send_backlog(settings, traffic, events)
+    baseline, ours = (measure_drain(settings, work, events) for work in ("parse", "apply"))
     return Comparison(ours, baseline, ours.rate / baseline.rate)
 
 
@@ -43,14 +43,14 @@ def compare_shard_tasks(one: Settings, several: Settings, events: int) -> Compar
     """Two sites on HBase that differ in their shards. Spark may run all of a site's tasks at once."""
     drains = []
     for settings in one, several:
-        _send_backlog(settings, Traffic(settings), events)
+        send_backlog(settings, Traffic(settings), events)
         with delaying_proxy(int(settings.store.rpartition(":")[2]), _ROUND_TRIP_SECONDS) as port:
             changes = {"store": f"hbase://127.0.0.1:{port}", "spark_master": f"local[{several.shards}]"}
-            drains.append(_measure(settings.model_copy(update=changes), "apply", events))
+            drains.append(measure_drain(settings.model_copy(update=changes), "apply", events))
     return Comparison(drains[1], drains[0], drains[1].rate / drains[0].rate)
 
 
-def _send_backlog(settings: Settings, traffic: Traffic, events: int) -> None:
+def send_backlog(settings: Settings, traffic: Traffic, events: int) -> None:
     scale = traffic.generation.scale
     with open_runtime(settings) as runtime:
         for start in range(0, events, _EVENTS_A_SEND):
@@ -60,7 +60,7 @@ def _send_backlog(settings: Settings, traffic: Traffic, events: int) -> None:
             )
 
 
-def _measure(settings: Settings, work: str, events: int) -> Drain:
+def measure_drain(settings: Settings, work: str, events: int) -> Drain:
     run = measure_python(["-m", __name__, work], environment_for(settings))
     seconds, busy_percent = map(float, run.output.split())
     return Drain(events / seconds, busy_percent, run.gigabytes)

@@ -127,7 +127,7 @@ class Runtime:
     def queries(self) -> "Queries":
         from reelrank.serving.queries import Queries  # quick commands need not wait for rapidfuzz
 
-        return Queries(self.store, self.home.title_indexes)
+        return Queries(self.store, self.home.title_indexes, self.settings.segment_min_votes)
 
     @cached_property
     def writer(self) -> LiveWriter:

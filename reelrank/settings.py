@@ -24,6 +24,7 @@ from pydantic_settings import TomlConfigSettingsSource as TomlSource
 
 from reelrank.domain.attributes import NAME_RULE, attribute_name
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.profiles import SEGMENT_MIN_VOTES, field_name
 
 FOR_GOOD_DAYS = 36_500
 Days = Annotated[float, Field(ge=0, le=FOR_GOOD_DAYS)]
@@ -35,6 +36,7 @@ REMOTE_SHARDS = 4
 TMDB_DAYS = 170  # its terms allow six months, and a weekly run must keep to that too
 DEFAULT_KINDS = {"V": "Videos", "B": "Books", "M": "Music"}
 
+_NAMING_FIELDS = {"user_id", "userid", "name", "username", "email", "e_mail", "phone", "address", "ip"}
 _KindText = Annotated[str, Field(pattern=r"^[^\s\p{Cc}](?:\P{Cc}*[^\s\p{Cc}])?$", max_length=200)]
 
 
@@ -187,6 +189,12 @@ class Settings(
         None, ge=1, le=1024, description=f"Shards of movies, from the next batch on: {REMOTE_SHARDS} on HBase, else 1."
     )
     prior_votes: int = Field(25, ge=0, le=1_000_000, description="Votes at the mean added in a weighted score.")
+    segments: Words = Field(
+        [], max_length=8, description="Fields of a profile to count votes by, such as `country,age`. It takes a batch."
+    )
+    segment_min_votes: int = Field(
+        SEGMENT_MIN_VOTES, ge=1, description="A segment with fewer votes for a movie is left out of its figures."
+    )
     kinds: dict[_KindText, _KindText] = Field(
         default_factory=DEFAULT_KINDS.copy, min_length=1, description="The genre for each code of a kind in usage data."
     )
@@ -220,6 +228,14 @@ class Settings(
         if self.keep_lookups_days is not None:
             return self.keep_lookups_days
         return TMDB_DAYS if self.enriches_from_tmdb else FOR_GOOD_DAYS
+
+    @field_validator("segments")
+    @classmethod
+    def _field_names(cls, given: list[str]) -> list[str]:
+        fields = list(dict.fromkeys(filter(None, map(field_name, given))))
+        if naming := _NAMING_FIELDS.intersection(fields):
+            raise ValueError(f"{min(naming)} has so many values that it names people")
+        return fields
 
     def section(self, kind: type[Section]) -> Section:
         """These same settings, as a feature knows them."""

@@ -13,22 +13,24 @@ from typing import NamedTuple
 
 import msgspec
 import pyarrow as pa
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 
 from reelrank import hql
 from reelrank.batch import serving_rows
 from reelrank.batch.archive import add_records
+from reelrank.batch.segments import numbered_segments
 from reelrank.domain.errors import ReelrankError
-from reelrank.domain.events import SECTIONS, Ban, Edit
+from reelrank.domain.events import SECTIONS, Ban, Edit, Profile
 from reelrank.eventlog.base import EventLog, Offsets, distance, furthest
 from reelrank.serving.schema import user_rows
-from reelrank.serving.schema.generation import Generation, TableName, Tables, read_aliases, read_exclusions
+from reelrank.serving.schema.generation import TableName, Tables, read_aliases, read_exclusions
 from reelrank.serving.schema.movie_rows import MOVIE, RANKED_MOVIE, RANKING_TABLES
 from reelrank.serving.schema.row_keys import key_parts
-from reelrank.serving.schema.user_rows import BANS_PREFIX, ban_rows
+from reelrank.serving.schema.standings import STANDINGS_PREFIX
 from reelrank.serving.store.base import Row
 from reelrank.serving.write.redo import Quarantined, quarantine_row
 from reelrank.serving.write.shard import Shard
+from reelrank.serving.write.sharding import Sharding
 from reelrank.serving.write.writer import LiveWriter
 from reelrank.warehouse.master.loads import open_load
 from reelrank.warehouse.master.manifest import UndoneLoad
@@ -38,6 +40,8 @@ from reelrank.warehouse.spark.tables import HiveTables, Rules
 logger = logging.getLogger(__name__)
 
 MAX_LISTED = 100
+
+_BINARY = TableName.TIMELINES, TableName.BREAKDOWNS, TableName.STATE  # their rows are not for reading
 
 _Snapshot = dict[TableName, dict[bytes, bytes]]
 
@@ -62,7 +66,7 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
         Shard(served, number).settle()
     unread = {TableName.HISTORY, TableName.STATE}
     snapshot = {name: dict(served[name].scan()) for name in set(TableName) - unread}
-    snapshot[TableName.STATE] = dict(served[TableName.STATE].scan(BANS_PREFIX))
+    snapshot[TableName.STATE] = dict(served[TableName.STATE].scan(STANDINGS_PREFIX))
     moved = _moved_since(applied, served, log)
     stored_histories = {owner: _digest(rows) for owner, rows in user_rows.scan_users(served[TableName.HISTORY])}
     moved_users = _moved_since(applied, served, log).user_ids
@@ -85,8 +89,9 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
         given = {"site_average": pa.table({"mean_micro": [generation.prior.mean_micro]})}  # fixed for its life
         if master.erased.read().latest_ms() > generation.erased_ms:
             given["tag_counts"] = _tags_as_served(stored_movies)
+        tables.compute_segments()
         tables.compute(*hql.MOVIES, *hql.COUNTS, *hql.RANKINGS, given=given)
-        expected = _expected_rows(tables, generation, tail.segment)
+        expected = _expected_rows(tables, served, tail.segment)
         still = ((name, row) for name, row in expected if not moved.covers(name, *row))
         differences = [*_row_differences(still, snapshot), *_history_differences(spark, stored_histories, moved_users)]
 
@@ -130,7 +135,7 @@ def _moved_since(applied: Offsets, served: Tables, log: EventLog) -> _Moved:
     end = reduce(furthest, (head.offsets for head in served.heads()), applied)
     moved, aliases = _Moved(applied, set(), set()), read_aliases(served)
     for event in log.decoded(applied, end, served.generation.scale):
-        if isinstance(event, Ban):
+        if isinstance(event, Ban | Profile):
             moved.movie_ids.update(user_rows.read_versions(served[TableName.HISTORY], event.user_id, "votes"))
         else:
             moved.movie_ids.update([event.movie_id, aliases.get(event.movie_id, event.movie_id)])
@@ -141,7 +146,9 @@ def _moved_since(applied: Offsets, served: Tables, log: EventLog) -> _Moved:
 
 def _rules_of(served: Tables) -> Rules:
     built, changes = served.generation, (read_exclusions(served), read_aliases(served))
-    return Rules(built.scale, built.last_load, built.kinds, *changes, built.prior.votes, built.first_day)
+    return Rules(
+        built.scale, built.last_load, built.kinds, *changes, built.prior.votes, built.first_day, built.segmenting
+    )
 
 
 def _tags_as_served(stored_movies: Iterable[bytes]) -> pa.Table:
@@ -154,13 +161,16 @@ def _tags_as_served(stored_movies: Iterable[bytes]) -> pa.Table:
     return pa.Table.from_pylist(tags, pa.schema({"movie_id": pa.string(), "tag": pa.string(), "users": pa.int64()}))
 
 
-def _expected_rows(tables: HiveTables, generation: Generation, tail_segment: str) -> Iterator[tuple[TableName, Row]]:
-    batches = serving_rows.movies(tables.spark).toArrow().to_batches(max_chunksize=5000)
-    movies = (serving_rows.movie_rows(batch, generation.scale.levels) for batch in batches)
+def _expected_rows(tables: HiveTables, served: Tables, tail_segment: str) -> Iterator[tuple[TableName, Row]]:
+    levels, segments = served.generation.scale.levels, numbered_segments(tables)
+    movies = (serving_rows.movie_rows(batch, levels) for batch in _batches(serving_rows.movies(tables.spark)))
     parts = serving_rows.vote_count_parts(tables.storage, tables.folders["vote_counts"])
-    timelines = (serving_rows.timeline_rows(tables.storage, part) for part in parts)
-    bans = {TableName.STATE: ban_rows(serving_rows.ban_versions(tables.spark), range(generation.shards))}
-    for some_rows in chain(movies, timelines, [bans]):
+    counts = (serving_rows.count_rows(tables.storage, part, segments, levels) for part in parts)
+    standings = (
+        serving_rows.shards_standing_rows(batch, Sharding.of(served), served.generation.segmenting)
+        for batch in _batches(serving_rows.standings(tables.spark, tables.parameters))
+    )
+    for some_rows in chain(movies, counts, standings, [serving_rows.left_out_rows(tables.spark, levels)]):
         for name, rows in some_rows.items():
             yield from ((name, row) for row in rows.items())
     quarantine = tables.spark.table("quarantine")
@@ -171,12 +181,16 @@ def _expected_rows(tables: HiveTables, generation: Generation, tail_segment: str
         )
 
 
+def _batches(frame: DataFrame | None) -> list[pa.RecordBatch]:
+    return [] if frame is None else list(frame.toArrow().to_batches(max_chunksize=5000))
+
+
 def _row_differences(expected: Iterable[tuple[TableName, Row]], snapshot: _Snapshot) -> Iterator[str]:
     for name, (key, value) in expected:
         if (stored := snapshot[name].pop(key, None)) is None:
             yield f"{name} {_shown(key)}: is missing"
         elif stored != value:
-            problem = "differs" if name is TableName.TIMELINES else f"{_shown(stored)} should be {_shown(value)}"
+            problem = "differs" if name in _BINARY else f"{_shown(stored)} should be {_shown(value)}"
             yield f"{name} {_shown(key)}: {problem}"
     for name, left_over in snapshot.items():
         yield from (f"{name} {_shown(key)}: should not be there" for key in left_over)

@@ -1,15 +1,19 @@
-"""Stages a generation's rows in the store. The executors write them, so none passes through the driver."""
+"""Stages a generation's rows in the store. The executors write them, so that few pass through the driver."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
+from functools import partial
 from typing import NamedTuple
 
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from reelrank.batch.serving_rows import histories, history_rows, movie_rows, movies, timeline_rows, vote_count_parts
+from reelrank.batch import serving_rows
+from reelrank.batch.segments import numbered_segments
+from reelrank.domain.standing import Segmenting
 from reelrank.serving.schema.movie_rows import Rows
 from reelrank.serving.store.base import Store
+from reelrank.serving.write.sharding import Sharding
 from reelrank.system.memory import collect_garbage_rarely
 from reelrank.warehouse.spark.tables import HiveTables
 
@@ -18,28 +22,43 @@ class Publisher(NamedTuple):
     tables: HiveTables
     store: Store
     generation_id: str
+    levels: int  # how many ratings the scale has
 
     def stage_votes(self) -> None:
-        """The users' histories, and the movies' votes by month and day."""
-        spark, storage = self.tables.spark, self.tables.storage
-        self._stage(histories(spark), lambda batch: [history_rows(batch)])
-        parts = vote_count_parts(storage, self.tables.folders["vote_counts"])
+        """The users' histories, and the movies' votes by month, by day and by segment."""
+        spark, storage, levels = self.tables.spark, self.tables.storage, self.levels
+        self._stage(serving_rows.histories(spark), lambda batch: [serving_rows.history_rows(batch)])
+        parts = serving_rows.vote_count_parts(storage, self.tables.folders["vote_counts"])
         numbers = spark.range(len(parts), numPartitions=min(len(parts), 4 * spark.sparkContext.defaultParallelism))
-        self._stage(numbers, lambda batch: (timeline_rows(storage, parts[one]) for one in batch["id"].to_pylist()))
+        encode = partial(serving_rows.count_rows, storage, segments=numbered_segments(self.tables), levels=levels)
+        self._stage(numbers, lambda batch: (encode(parts[one]) for one in batch["id"].to_pylist()))
 
-    def stage_movies(self, levels: int) -> None:
+    def stage_movies(self) -> None:
         """Their fields, counts, index rows and ranking keys."""
-        self._stage(movies(self.tables.spark), lambda batch: [movie_rows(batch, levels)])
+        levels = self.levels
+        self._stage(serving_rows.movies(self.tables.spark), lambda batch: [serving_rows.movie_rows(batch, levels)])
+
+    def stage_standings(self, sharding: Sharding, segmenting: Segmenting) -> None:
+        """The users' bans, profiles and excluded ratings, and the movies' votes that are left out."""
+        spark, parameters = self.tables.spark, self.tables.parameters
+        if (standings := serving_rows.standings(spark, parameters)) is not None:
+            self._stage(standings, lambda batch: [serving_rows.shards_standing_rows(batch, sharding, segmenting)])
+        if parameters["has_bans"] or parameters["has_exclusions"]:
+            _put(self.store, self.generation_id, serving_rows.left_out_rows(spark, self.levels))
 
     def _stage(self, frame: DataFrame, encode: Callable[[pa.RecordBatch], Iterable[Rows]]) -> None:
-        _, store, generation_id = self  # what the executors get
+        store, generation_id = self.store, self.generation_id  # what the executors get
 
         def put(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
             collect_garbage_rarely()
             with closing(store):
                 for part in (part for batch in batches for part in encode(batch)):
-                    for name, rows in part.items():
-                        store.table(generation_id, name).put(rows)
+                    _put(store, generation_id, part)
             return iter(())
 
         frame.mapInArrow(put, "nothing boolean").collect()
+
+
+def _put(store: Store, generation_id: str, part: Rows) -> None:
+    for name, rows in part.items():
+        store.table(generation_id, name).put(rows)

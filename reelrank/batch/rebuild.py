@@ -7,19 +7,21 @@ from pyspark.sql import SparkSession
 from reelrank import hql
 from reelrank.batch.archive import archive_all
 from reelrank.batch.publish import Publisher
-from reelrank.batch.serving_rows import ban_versions
+from reelrank.batch.segments import refuse_naming_fields
 from reelrank.db.job_queue import BATCH, JobQueue
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scores import Prior
+from reelrank.domain.standing import Segmenting
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.runtime import Runtime
-from reelrank.serving.schema.generation import Generation, TableName, Tables, save_aliases, save_exclusions
+from reelrank.serving.schema.generation import Generation, Tables, save_aliases, save_exclusions
 from reelrank.serving.schema.generation_pointer import Directory
-from reelrank.serving.schema.timelines import RECENT_DAYS
-from reelrank.serving.schema.user_rows import ban_rows
+from reelrank.serving.schema.timelines import RECENT_DAYS, as_date
+from reelrank.serving.write.sharding import Sharding
 from reelrank.settings import EMBEDDED, REMOTE_SHARDS
 from reelrank.warehouse.master.compaction import compact, delete_discarded
 from reelrank.warehouse.master.edits import current_aliases
@@ -42,6 +44,8 @@ def run_batch(runtime: Runtime, *, accept_loss: bool = False) -> Generation:
     """The embedded metastore is left to `sql`, which spares every batch the start of Derby."""
     master = runtime.master
     with master.batch_lock():
+        directory = Directory(runtime.store)
+        earlier = None if directory.needs_rebuild() else directory.live()
         with runtime.spark("batch") as spark:
             generation = rebuild(spark, runtime, accept_loss=accept_loss)
         logger.info("Generation %s is live", generation.id)
@@ -49,6 +53,12 @@ def run_batch(runtime: Runtime, *, accept_loss: bool = False) -> Generation:
             with runtime.spark("metastore") as spark:
                 update_metastore(spark, master, master.hive_database)
         delete_replaced_files(master, runtime.settings.grace_seconds)
+    # Only the first time, or a field that has grown would fail every night's run until somebody came.
+    if refused := sorted(generation.refused_segments.keys() - (earlier.refused_segments if earlier else ())):
+        raise ReelrankError(
+            f"The segment {'; '.join(map(generation.refused_segments.__getitem__, refused))}. "
+            "Take it out of the setting `segments`. All else was published."
+        )
     return generation
 
 
@@ -91,12 +101,17 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
         logger.warning("%s holds no data yet, so this generation is empty. See `reelrank ingest`.", settings.home)
     scale, aliases = manifest.rating_scale, current_aliases(master.storage, manifest.loads)
     first_day = now_ms() // DAY_MS - RECENT_DAYS  # a day early, for a host whose clock is behind
-    rules = Rules(scale, manifest.last_load, settings.kinds, exclusions, aliases, settings.prior_votes, first_day)
+    asked = Segmenting(tuple(settings.segments), as_date(now_ms() // DAY_MS).year)
+    rules = Rules(
+        scale, manifest.last_load, settings.kinds, exclusions, aliases, settings.prior_votes, first_day, asked
+    )
     logger.info("Computing the Hive tables, and publishing them as generation %s", generation_id)
     folders = derived_folders(generation_id)
     tables = HiveTables(spark, master.storage, master.hive_database, folders, manifest.buckets, manifest.loads, rules)
-    _compute_and_publish(tables, Publisher(tables, store, generation_id), scale.levels)
-    [site], bans = spark.table("site_average").collect(), ban_versions(spark)
+    sharding = Sharding(settings.shards or (REMOTE_SHARDS if store.is_remote else 1), aliases)
+    publisher = Publisher(tables, store, generation_id, scale.levels)
+    segmenting, refused = _compute_and_publish(tables, publisher, sharding, asked)
+    [site] = spark.table("site_average").collect()
     generation = Generation(
         id=generation_id,
         built_ms=max([now_ms(), *(load.undone_ms for load in manifest.undone)]),  # whatever that host's clock said
@@ -107,19 +122,19 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
         has_catalogue=bool(tables.parameters["has_catalogue"]),
         has_generated_ratings=any(load.origin == "sample" for load in manifest.loads),
         kinds=settings.kinds,
+        segmenting=segmenting,
+        refused_segments=refused,
         has_exclusions=bool(exclusions),
         has_aliases=bool(aliases),
-        has_bans=bool(bans),
+        has_bans=bool(tables.parameters["has_bans"]),
         erased_ms=erased_ms,
-        shards=settings.shards or (REMOTE_SHARDS if store.is_remote else 1),
+        shards=sharding.shards,
         first_day=first_day,
     )
     logger.info("Counted %s votes", f"{site.votes:,}")
     staged = Tables(store, generation)
-    if exclusions:
-        save_exclusions(staged, exclusions, map(tuple, spark.table("excluded_ratings").collect()))
+    save_exclusions(staged, exclusions)
     save_aliases(staged, aliases)
-    staged[TableName.STATE].put(ban_rows(bans, range(generation.shards)))
     directory.mark_ready(generation)
     computed = ComputedTables(
         manifest.buckets, manifest.loads, tables.parameters, generation_id, tables.folders, LAYOUT
@@ -127,10 +142,20 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
     return generation, computed
 
 
-def _compute_and_publish(tables: HiveTables, publisher: Publisher, levels: int) -> None:
-    """The movies and the rankings are many small queries. Each runs beside large work, which fills the idle cores."""
+def _compute_and_publish(
+    tables: HiveTables, publisher: Publisher, sharding: Sharding, asked: Segmenting
+) -> tuple[Segmenting, dict[str, str]]:
+    """Returns what the votes were counted by, and why the other fields were refused.
+
+    The movies and the rankings are many small queries. Each runs beside large work, which fills the idle cores.
+    """
     with in_background(tables.spark, "movies", lambda: tables.compute(*hql.MOVIES)):
+        tables.compute_segments()
+        refused = refuse_naming_fields(tables, asked.fields)
         tables.compute(*hql.COUNTS)
+    segmenting = Segmenting(tuple(field for field in asked.fields if field not in refused), asked.year)
     with in_background(tables.spark, "votes", publisher.stage_votes):
         tables.compute(*hql.RANKINGS)
-        publisher.stage_movies(levels)
+        publisher.stage_movies()
+        publisher.stage_standings(sharding, segmenting)
+    return segmenting, refused

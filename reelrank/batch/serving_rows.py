@@ -1,18 +1,25 @@
 """Encodes what the Hive tables hold as a generation's rows. Publishing writes them, and the audit compares them."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
+from typing import Any
 
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from msgspec.structs import replace
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
+from reelrank import hql
 from reelrank.domain.events import Section
 from reelrank.domain.movies import MovieState
 from reelrank.domain.scale import MICRO
 from reelrank.domain.scores import Scores
+from reelrank.domain.standing import BANNED, EXCLUDED, Segment, Segmenting, Standing
+from reelrank.serving.schema.breakdowns import breakdown_rows
 from reelrank.serving.schema.generation import TableName
 from reelrank.serving.schema.movie_rows import (
     Rows,
@@ -22,8 +29,10 @@ from reelrank.serving.schema.movie_rows import (
     add_vote_rows,
     new_rows,
 )
+from reelrank.serving.schema.standings import as_kept_by, standing_rows
 from reelrank.serving.schema.timelines import timelines_of
 from reelrank.serving.schema.user_rows import VERSION_BYTES, packed_rows
+from reelrank.serving.write.sharding import Sharding
 from reelrank.warehouse.master.event_order import paired, ranked
 from reelrank.warehouse.master.storage import Storage
 
@@ -42,6 +51,21 @@ _MOVIES = """
         GROUP BY movie_id
     ) USING (movie_id)
 """
+
+# Each part of a standing, by the parameter that says whether anybody has one.
+_STANDINGS = {
+    "has_bans": "SELECT user_id, mark AS ban FROM latest_bans",
+    "has_profiles": """
+        SELECT user_id, map_from_entries(collect_list(struct(field, array(string(stamp), value)))) AS fields
+        FROM profile_fields
+        GROUP BY user_id
+    """,
+    "has_exclusions": """
+        SELECT user_id, map_from_entries(collect_list(struct(movie_id, mark))) AS excluded
+        FROM excluded_ratings
+        GROUP BY user_id
+    """,
+}
 
 
 class _Scored(msgspec.Struct):
@@ -66,6 +90,7 @@ class _Movie(msgspec.Struct):
 
 
 _MOVIE = msgspec.json.Decoder(_Movie)
+_STANDING = msgspec.json.Decoder(Standing, strict=False)  # a stamp comes as text
 
 
 def movies(spark: SparkSession) -> DataFrame:
@@ -95,10 +120,32 @@ def vote_count_parts(storage: Storage, folder: str) -> list[list[str]]:
     return list(parts.values())
 
 
-def timeline_rows(storage: Storage, part: Sequence[str]) -> Rows:
-    """Of one of `vote_count_parts`, which has all the counts of its movies."""
-    rows = new_rows()
+def count_rows(storage: Storage, part: Sequence[str], segments: Mapping[int, Segment], levels: int) -> Rows:
+    """The timelines and the breakdowns of one of `vote_count_parts`, which has all the counts of its movies."""
     counts = pa.concat_tables(map(storage.read_orc, part))
+    rows, by_segment = _timeline_rows(counts), counts.filter(counts["segment_id"].is_valid())
+    return _with_breakdowns(rows, by_segment, "segment_id", segments, levels)
+
+
+def left_out_rows(spark: SparkSession, levels: int) -> Rows:
+    reasons = {reason: (field, reason) for field, reason in (BANNED, EXCLUDED)}
+    return _with_breakdowns(new_rows(), spark.table("left_out_counts").toArrow(), "reason", reasons, levels)
+
+
+def _with_breakdowns(rows: Rows, counts: pa.Table, by: str, segments: Mapping[Any, Segment], levels: int) -> Rows:
+    """`segments` has the one that each value of the column `by` stands for, in their order."""
+    if len(counts):
+        movie_ids, movies = ranked(counts["movie_id"])
+        numbers = pc.index_in(counts[by], pa.array(segments, counts[by].type))
+        columns = (column.to_numpy() for column in (numbers, counts["steps"], counts["votes"]))
+        rows[TableName.BREAKDOWNS] = breakdown_rows(
+            movie_ids.to_pylist(), [*segments.values()], levels, movies, *columns
+        )
+    return rows
+
+
+def _timeline_rows(counts: pa.Table) -> Rows:
+    rows = new_rows()
     if len(counts := counts.filter(counts["month"].is_valid())):
         movie_ids, movies = ranked(counts["movie_id"])
         months, days = (counts[name].cast(pa.int32()).fill_null(-1).to_numpy() for name in ("month", "day"))
@@ -132,6 +179,21 @@ def history_rows(batch: pa.RecordBatch) -> Rows:
     return rows
 
 
-def ban_versions(spark: SparkSession) -> dict[str, int]:
-    """By user id."""
-    return {ban.user_id: ban.mark for ban in spark.table("latest_bans").collect()}
+def standings(spark: SparkSession, parameters: hql.Parameters) -> DataFrame | None:
+    """A row for each user who has a ban, a profile or an excluded rating. None if nobody does."""
+    if not (parts := [spark.sql(query) for name, query in _STANDINGS.items() if parameters[name]]):
+        return None
+    joined = reduce(lambda first, second: first.join(second, "user_id", "full"), parts)
+    return joined.select("user_id", sql.to_json(sql.struct(*joined.columns[1:])))
+
+
+def shards_standing_rows(batch: pa.RecordBatch, sharding: Sharding, segmenting: Segmenting) -> Rows:
+    """Every shard's copy of a part of `standings`."""
+    whole, rows = dict(zip(batch[0].to_pylist(), map(_STANDING.decode, batch[1].to_pylist()), strict=True)), new_rows()
+    for shard in range(sharding.shards):
+        copies = {user_id: as_kept_by(shard, standing, segmenting) for user_id, standing in whole.items()}
+        for user_id in (user_id for user_id, standing in whole.items() if standing.excluded):
+            own = {key: version for key, version in whole[user_id].excluded.items() if sharding.of_movie(key) == shard}
+            copies[user_id] = replace(copies[user_id], excluded=own)
+        rows[TableName.STATE].update({key: row for key, row in standing_rows(copies, shard).items() if row})
+    return rows

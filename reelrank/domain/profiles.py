@@ -11,7 +11,7 @@ MAX_AGE = 130
 MAX_FIELDS = 100  # in one event
 MAX_NAME_LENGTH = 100
 MAX_VALUE_LENGTH = 500
-BIRTH_YEARS = range(1870, 2200)
+SEGMENT_MIN_VOTES = 5  # by default
 
 # Each with the age at which it begins. user_segments.hql has the same.
 AGE_BANDS = {"under 18": 0, "18-24": 18, "25-34": 25, "35-44": 35, "45-54": 45, "55-64": 55, "65 and over": 65}
@@ -19,12 +19,13 @@ AGE_BANDS = {"under 18": 0, "18-24": 18, "25-34": 25, "35-44": 35, "45-54": 45, 
 Value = str | int | bool
 
 _WHOLE_NUMBER = re.compile("[0-9]{1,4}")
-_NUMBERS = {"age": range(MAX_AGE + 1), "birth_year": BIRTH_YEARS}
+_NUMBERS = {"age": range(MAX_AGE + 1), "birth_year": range(1870, 2200)}
 
 
 def field_name(header: str) -> str:
     """`Birth Year` is `birth_year`. profile_fields.hql does the same to the headers of files."""
-    return re.sub(r"[\W_]+", " ", header.lower()).strip().replace(" ", "_")
+    name = re.sub(r"[\W_]+", " ", header.lower()).strip().replace(" ", "_")
+    return "birth_year" if name in ("birthyear", "year_of_birth") else name
 
 
 def whole_number(text: str) -> int | None:

@@ -14,7 +14,7 @@ MASTER_TABLES = ("events", "catalogue", "quarantine", "movie_edits", "user_bans"
 COPIED = ("exclusions", "movie_aliases", "load_files")
 
 # Each comes after all that it reads. MOVIES and COUNTS read nothing of each other.
-MASTER_DATA = (*MASTER_TABLES, *COPIED, "sources", "users")
+MASTER_DATA = (*MASTER_TABLES, *COPIED, "sources", "profile_fields", "users")
 VOTES = (
     "latest_bans",
     "dated_events",
@@ -26,13 +26,14 @@ VOTES = (
     "marked_events",
     "excluded_ratings",
 )
+SEGMENTS = ("user_segments", "segments")
 MOVIES = ("catalogue_fields", "tag_counts", "movie_states", "movies")
-COUNTS = ("vote_counts", "rating_counts", "movie_months", "movie_days")
+COUNTS = ("vote_counts", "rating_counts", "movie_months", "movie_days", "segment_counts", "left_out_counts")
 RANKINGS = ("site_average", "movie_scores", "movie_averages", "rankings")
 
 _STAGES = {
     "1_master_data": MASTER_DATA,
-    "2_votes": VOTES,
+    "2_votes": (*VOTES, *SEGMENTS),
     "3_movies": MOVIES,
     "4_counts": COUNTS,
     "5_rankings": RANKINGS,

@@ -24,7 +24,7 @@ from reelrank.system.waiting import repeating
 
 logger = logging.getLogger(__name__)
 
-REBUILD = "rebuild"  # the kind of job, for a store that an earlier release filled
+REBUILD = "rebuild"  # the kind of job, for a store that an earlier release filled, or other settings
 
 FIRST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS = 5, 300
 FAILURES_BEFORE_ALERT = 3
@@ -47,7 +47,8 @@ def _batch(runtime: Runtime, _reason: str = "") -> list[str]:
 
 
 def _rebuild(runtime: Runtime) -> list[str] | None:
-    return _batch(runtime) if _is_of_earlier_layout(runtime.store) else None
+    store, segments = runtime.store, runtime.settings.segments
+    return _batch(runtime) if _is_of_earlier_layout(store) or _has_other_segments(store, segments) else None
 
 
 def _is_of_earlier_layout(store: Store) -> bool:
@@ -56,10 +57,27 @@ def _is_of_earlier_layout(store: Store) -> bool:
     return live is not None and live.layout < LAYOUT
 
 
-def _ask_for_rebuild(store: Store, queue: JobQueue) -> None:
-    with suppress(Unavailable):  # a problem of its own
-        if _is_of_earlier_layout(store):
-            queue.ask_unless_pending(REBUILD)
+def _has_other_segments(store: Store, segments: Sequence[str]) -> bool:
+    directory = Directory(store)
+    live = None if directory.needs_rebuild() else directory.live()
+    return live is not None and live.asked_segments != set(segments)
+
+
+class RebuildWatch:
+    """It asks for its own segments only once, or two hosts whose settings differ would undo each other's batch."""
+
+    def __init__(self, store: Store, queue: JobQueue, segments: Sequence[str]) -> None:
+        self._store, self._queue, self._segments = store, queue, segments
+        self._has_asked = False
+
+    def tick(self) -> None:
+        with suppress(Unavailable):  # a problem of its own
+            if _is_of_earlier_layout(self._store):
+                self._queue.ask_unless_pending(REBUILD)
+            elif not self._has_asked and _has_other_segments(self._store, self._segments):
+                logger.info("The setting `segments` has changed, and counts once a batch has run.")
+                self._queue.ask_unless_pending(REBUILD)
+                self._has_asked = True
 
 
 class Worker:
@@ -155,7 +173,9 @@ def run_worker(runtime: Runtime) -> None:
             worker.repeat("The worker cannot say that it runs", 1, heartbeat.tick)
         stack.callback(worker.close)
         queue = JobQueue(runtime.database)
-        worker.repeat("The store's layout is not known", 5, partial(_ask_for_rebuild, runtime.store, queue))
+        worker.repeat(
+            "The store's layout is not known", 5, RebuildWatch(runtime.store, queue, runtime.settings.segments).tick
+        )
         worker.repeat("Old jobs are not being deleted", 60, queue.delete_old_outcomes)
         for chore in (chore for feature in runtime.features for chore in feature.chores):
             worker.repeat(chore.if_failing, chore.seconds, chore.prepare(runtime))

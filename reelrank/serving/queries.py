@@ -11,21 +11,25 @@ from typing import NamedTuple
 
 import msgspec
 
-from reelrank.domain.errors import Unavailable
+from reelrank.domain.errors import InvalidValue, Unavailable
 from reelrank.domain.events import Section
 from reelrank.domain.ids import parse_imdb_id
 from reelrank.domain.movies import final_targets
+from reelrank.domain.profiles import AGE_BANDS, SEGMENT_MIN_VOTES
+from reelrank.domain.standing import BANNED, EXCLUDED, LEFT_OUT, NO_STANDING, Segment, Standing
 from reelrank.domain.tally import Tally
-from reelrank.domain.votes import is_present, version_steps, version_time_ms
+from reelrank.domain.votes import version_steps, version_time_ms
 from reelrank.serving.catalogue.columns import Array
 from reelrank.serving.catalogue.filter import NO_FILTER, Filter, shorthand
 from reelrank.serving.catalogue.follower import Follower
 from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, RankingQuery
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import MovieTable, RatedMovie
+from reelrank.serving.catalogue.segment_votes import SegmentTable, without_small
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
 from reelrank.serving.rankings import Ranking, ranking_page, scan_leaders
 from reelrank.serving.schema import user_rows
+from reelrank.serving.schema.breakdowns import Breakdown, read_breakdowns
 from reelrank.serving.schema.generation import Generation, Head, Progress, TableName, Tables
 from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore
 from reelrank.serving.schema.movie_rows import (
@@ -35,8 +39,8 @@ from reelrank.serving.schema.movie_rows import (
     read_movies,
 )
 from reelrank.serving.schema.row_keys import key_parts
+from reelrank.serving.schema.standings import read_standings
 from reelrank.serving.schema.timelines import Timeline, read_timelines
-from reelrank.serving.schema.user_rows import read_bans
 from reelrank.serving.store.base import NoSuchTable, Store
 
 Among = Collection[str] | None  # the ids of the only movies to give
@@ -67,6 +71,13 @@ class Dated(NamedTuple):
     time_ms: int
 
 
+class LeftOut(msgspec.Struct, frozen=True):
+    """Of a movie: the votes of banned users, and the accounts whose rating an operator has excluded."""
+
+    banned: int
+    excluded: int
+
+
 class _HistoryPlace(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
     time_ms: int
     movie_id: str
@@ -75,9 +86,11 @@ class _HistoryPlace(msgspec.Struct, array_like=True, forbid_unknown_fields=True)
 class Queries:
     """One for each process. It gives the same view for as long as the generation and its heads stay the same."""
 
-    def __init__(self, store: Store, index_folder: Path | None = None) -> None:
+    def __init__(
+        self, store: Store, index_folder: Path | None = None, segment_min_votes: int = SEGMENT_MIN_VOTES
+    ) -> None:
         self.store = store
-        self._index_folder = index_folder
+        self._index_folder, self._segment_min_votes = index_folder, segment_min_votes
         self._directory = Directory(store)
         self._followers_lock, self._looking = threading.Lock(), threading.Lock()
         self._followers: dict[str, Follower] = {}  # by generation
@@ -118,7 +131,8 @@ class Queries:
     def load(self) -> None:
         pointer = self._directory.pointer()
         for follower in [self._follower(one) for one in reversed(pointer.generations)]:
-            follower.title_search(follower.table(follower.tables.heads()))
+            follower.title_search(table := follower.table(follower.tables.heads()))
+            follower.segments.votes(table)
         with self._followers_lock:
             self._followers = {name: kept for name, kept in self._followers.items() if name not in pointer.retired_ms}
         self._fields = self.live().fields()
@@ -151,7 +165,7 @@ class Queries:
         with self._followers_lock:
             if generation.id not in self._followers:
                 latest = list(self._followers.items())[-1:]
-                follower = Follower(Tables(self.store, generation), self._index_folder)
+                follower = Follower(Tables(self.store, generation), self._index_folder, self._segment_min_votes)
                 self._followers = dict([*latest, (generation.id, follower)])
             return self._followers[generation.id]
 
@@ -228,7 +242,32 @@ class LiveView:
     def rankings(self, query: RankingQuery, limit: int, cursor: str | None = None, page: int = 1) -> Ranking:
         """Raises `BadCursor` or `CursorExpired`."""
         leaders = self._scanned if self._is_settled else None
-        return ranking_page(self.tables.store, self.table(), leaders, query, limit, cursor, page)
+        return ranking_page(self.tables.store, self.table_of(query.segment), leaders, query, limit, cursor, page)
+
+    def table_of(self, segment: Segment | None) -> MovieTable | SegmentTable:
+        """What a ranking by those users' votes is made from."""
+        if segment is None:
+            return self.table()
+        self._check_counted_by("segment", segment[0])
+        return SegmentTable(self.follower.segments.votes(self.table()), segment)
+
+    def segments(self) -> list[Segment]:
+        """Those that have a ranking, by field and then by age or name."""
+        segments = self.follower.segments.votes(self.table()).cells
+        return sorted(segments, key=lambda one: (one[0], AGE_BANDS[one[1]] if one[0] == "age" else one[1]))
+
+    def breakdown(self, movie_id: str, field: str) -> Breakdown:
+        """Without the small segments. Bands of age are in their order, and other segments have the largest first."""
+        self._check_counted_by("by", field)
+        stored = read_breakdowns(self.tables, field, [movie_id])[movie_id]
+        shown = without_small(stored, self.follower.segments.min_votes)
+        return dict(sorted(shown.items(), key=lambda one: AGE_BANDS[one[0]] if field == "age" else -sum(one[1])))
+
+    def left_out(self, movie_id: str) -> LeftOut:
+        stored: Breakdown = {}
+        if self.generation.has_exclusions or self.generation.has_bans or any(head.has_bans for head in self.heads):
+            stored = read_breakdowns(self.tables, LEFT_OUT, [movie_id])[movie_id]
+        return LeftOut(*(sum(stored.get(reason, ())) for _, reason in (BANNED, EXCLUDED)))
 
     def top_places(self, rated: RatedMovie) -> dict[str, int]:
         """Its place among its own type in each of its genres, `ALL` included, where it is in the top 250."""
@@ -285,8 +324,9 @@ class LiveView:
                 self._history_bytes += size
         return sections
 
-    def is_banned(self, user_id: str) -> bool:
-        return is_present(read_bans(self.tables, [user_id], 0).get(user_id))
+    def standing(self, user_id: str) -> Standing:
+        """With their ban and their whole profile."""
+        return read_standings(self.tables, [user_id], 0).get(user_id, NO_STANDING)
 
     def all_users(self) -> Iterator[str]:
         """It reads the whole of the users' history, so a request may take only the first few."""
@@ -299,6 +339,13 @@ class LiveView:
     def tally(self) -> Tally:
         """Of the records that the stream has taken since the batch."""
         return sum((head.tally for head in self.heads), Tally())
+
+    def _check_counted_by(self, parameter: str, field: str) -> None:
+        if reason := self.generation.refused_segments.get(field):
+            raise InvalidValue(parameter, f"is refused: {reason}")
+        if field not in (counted := self.generation.segmenting.fields):
+            choice = f"one of {', '.join(counted)}" if counted else "and there is none yet: see the setting `segments`"
+            raise InvalidValue(parameter, f"must name a field that votes are counted by, {choice}")
 
     def _entries(self, user_id: str, section: Section, movie_ids: Collection[str]) -> user_rows.Versions:
         """Under the ids that were given, also where a movie has been merged into another."""

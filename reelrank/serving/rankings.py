@@ -16,6 +16,7 @@ from reelrank.domain.scale import MICRO
 from reelrank.domain.scores import Scores
 from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, Position, RankingQuery
 from reelrank.serving.catalogue.movie_table import MovieTable
+from reelrank.serving.catalogue.segment_votes import SegmentTable
 from reelrank.serving.cursors import BadCursor, CursorExpired, decode_cursor, encode_cursor
 from reelrank.serving.schema.generation import RankBy, Tables
 from reelrank.serving.schema.generation_pointer import Directory
@@ -48,7 +49,7 @@ class _Cursor(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
 
 def ranking_page(
     store: Store,
-    table: MovieTable,
+    table: MovieTable | SegmentTable,
     leaders: Leaders | None,
     query: RankingQuery,
     limit: int,

@@ -19,6 +19,7 @@ from reelrank.webapp.api.changes import changes_api
 from reelrank.webapp.api.events import events_api
 from reelrank.webapp.api.movies import movies_api, rankings_api
 from reelrank.webapp.api.ratings import ratings_api
+from reelrank.webapp.api.segments import segments_api
 from reelrank.webapp.api.watches import watches_api
 from reelrank.webapp.auth import access, visitors
 from reelrank.webapp.auth.api_keys import KeyRing
@@ -54,6 +55,7 @@ def build_app(runtime: Runtime) -> APIFlask:
     for blueprint in (
         movies_api,
         rankings_api,
+        segments_api,
         ratings_api,
         watches_api,
         events_api,

@@ -1,6 +1,6 @@
 """Movies and rankings, as both the JSON routes and the pages ask for them and show them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Annotated, Literal
 
@@ -10,9 +10,12 @@ from pydantic import Field
 from werkzeug.exceptions import NotFound
 
 from reelrank.domain.attributes import Attribute
+from reelrank.domain.errors import InvalidValue
 from reelrank.domain.movies import MAX_NAMES, Tag
+from reelrank.domain.profiles import field_name
 from reelrank.domain.scale import MICRO, Scale
-from reelrank.domain.scores import displayed
+from reelrank.domain.scores import displayed, scores_of
+from reelrank.domain.standing import Segment
 from reelrank.serving.catalogue.filter import Filter, all_of, parse_filter, shorthand
 from reelrank.serving.catalogue.memory_ranking import Entry, Order, RankingQuery
 from reelrank.serving.catalogue.movie_fields import MovieFields
@@ -62,6 +65,15 @@ class Ranked(msgspec.Struct, frozen=True, gc=False):
     score: float
 
 
+class SegmentFigures(msgspec.Struct, gc=False):
+    """The votes of the users whose profile has this value."""
+
+    segment: str
+    count: int
+    average: float
+    histogram: dict[str, int]
+
+
 def ranked(entry: Entry) -> Ranked:
     rank, movie, votes, average, score, _ = entry
     shown = None if average is None else displayed(round(average * MICRO))
@@ -99,6 +111,19 @@ def details(view: LiveView, rated: RatedMovie) -> MovieDetails:
         average=displayed(scores.average_micro) if scores else None,
         histogram=dict(zip(_rating_labels(view.generation.scale), histogram, strict=True)),
     )
+
+
+def breakdown(
+    view: LiveView, movie_id: str, field: str, shown: Callable[[int], float] = displayed
+) -> list[SegmentFigures]:
+    """`shown` rounds an average that is in millionths."""
+    scale, prior = view.generation.scale, view.generation.prior
+    labels = _rating_labels(scale)
+    return [
+        SegmentFigures(segment, scores.count, shown(scores.average_micro), dict(zip(labels, histogram, strict=True)))
+        for segment, histogram in view.breakdown(movie_id, field).items()
+        if (scores := scores_of(histogram, scale, prior))
+    ]
 
 
 @cache
@@ -147,10 +172,18 @@ class RankingParameters(MovieFilters):
     days: Annotated[int, Field(ge=1, le=RECENT_DAYS)] | None = Field(
         None, description="Only the votes of so many UTC days, with today."
     )
+    segment: str = Field("", description="Only the votes of these users, such as `country:DE`.")
     min_votes: int = Field(1, ge=0)
     limit: Limit = 20
     page: int = Field(1, ge=1, le=10**6)
     cursor: str = Field("", description="It takes the place of `page`.")
 
     def query(self, fields: MovieFields) -> RankingQuery:
-        return RankingQuery(ALL_GENRES, self.order, self.by, self.min_votes, self.days).filtered(self.wanted(), fields)
+        query = RankingQuery(ALL_GENRES, self.order, self.by, self.min_votes, self.days, segment=self._segment())
+        return query.filtered(self.wanted(), fields)
+
+    def _segment(self) -> Segment | None:
+        field, _, value = self.segment.partition(":")
+        if self.segment and not value.strip():
+            raise InvalidValue("segment", "must be a field and a value, such as country:DE")
+        return (field_name(field), value.strip()) if self.segment else None

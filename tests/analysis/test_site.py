@@ -13,8 +13,9 @@ from reelrank.app import load_settings, open_runtime
 from reelrank.batch import query
 from reelrank.batch.archive import archive_log
 from reelrank.data_prep.load.ingest import ingest
-from reelrank.domain.events import Ban, Edit, EventType, checked_event
+from reelrank.domain.events import Ban, Edit, EventType, Profile, checked_event
 from reelrank.domain.scale import HALF_STARS
+from reelrank.domain.standing import Segmenting
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import Exclusion
 from reelrank.warehouse.master.edits import current_aliases
@@ -66,12 +67,14 @@ def home(spark, tmp_path_factory):
         listed = checked_event(EventType.WATCHLIST, "1", "9", scale=HALF_STARS, received_ms=now)
         edits = Edit("5", {"merged_into": "4"}, now), Edit("6", {"hidden": True}, now)
         runtime.log.send([listed, *edits, Ban("2", True, now), Ban("3", True, now), Ban("3", False, now)])
+        runtime.log.send(Profile("3", one, now, now) for one in ({"birth_year": 1990}, {"paid": True}, {"age": None}))
         archive_log(master, runtime.log)
 
         loads = master.manifest().loads
         changes = [Exclusion("4", 0, 15 * 10**9)], current_aliases(master.storage, loads)
-        rules = Rules(HALF_STARS, loads[-1].number, {}, *changes, prior_votes=5, first_day=200)
+        rules = Rules(HALF_STARS, loads[-1].number, {}, *changes, 5, 200, Segmenting(("plan", "age"), 2020))
         tables = HiveTables(spark, master.storage, "analysis", derived_folders("g1"), 1, loads, rules)
+        tables.compute_segments()
         tables.compute("sources", "users", *hql.MOVIES, *hql.COUNTS, *hql.RANKINGS)
         record_computed(master, ComputedTables(1, loads, tables.parameters, "g1", tables.folders, LAYOUT))
     return folder / "home"

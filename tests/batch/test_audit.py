@@ -3,12 +3,12 @@ import random
 import pytest
 
 from reelrank.batch.audit import audit
-from reelrank.domain.events import Ban, Edit
+from reelrank.domain.events import Ban, Edit, Profile
 from reelrank.eventlog.base import Message
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.write.shard import Shard
-from tests.support.films import MOVIES, USERS, random_votes
+from tests.support.films import MOVIES, SEGMENTS, USERS, random_votes
 from tests.support.loading import load
 
 FIXED = [("x", "1", 4.0, 1), ("y", "1", 3.0, 1), ("z", "2", 3.0, 1)]
@@ -20,9 +20,11 @@ def tables(site, master):
     rng = random.Random(2)
     in_files = FIXED + random_votes(rng, 20)
     load(master, MOVIES, in_files)
-    generation = site.publish(MOVIES, in_files, last_load=1, loaded_ms=master.manifest().loads[0].loaded_ms)
+    loaded_ms = master.manifest().loads[0].loaded_ms
+    generation = site.publish(MOVIES, in_files, last_load=1, loaded_ms=loaded_ms, segments=SEGMENTS)
     site.send(*random_votes(rng, 20))
     site.log.send([Ban(USERS[0], True, 1), Edit("new", {"title": "New", "imdb_id": "tt0000001"}, 1)])
+    site.log.send([Profile(user, {"country": "DE", "birth_year": 1990}, 1, 1) for user in USERS])
     site.log.append([Message(b"k", b"not json")])
     site.drain()
     return Tables(site.store, generation)
@@ -51,7 +53,7 @@ def test_tampering_with_any_table_is_reported(spark, site, tables):
     for name in set(TableName) - {TableName.STATE, TableName.HISTORY}:
         (changed, _), *others = tables[name].scan()
         tables[name].put({changed: b"[1]", b"extra": b"1"})
-        problem = "differs" if name is TableName.TIMELINES else "[1] should be"
+        problem = "differs" if name in (TableName.TIMELINES, TableName.BREAKDOWNS) else "[1] should be"
         expected |= {f"{name} {changed.decode()}: {problem}", f"{name} extra: should not be there"}
         if others:
             tables[name].delete([others[0][0]])
@@ -60,8 +62,10 @@ def test_tampering_with_any_table_is_reported(spark, site, tables):
         dict([user_rows.live_row(("x", "votes", "1"), 7), user_rows.live_row(("ghost", "votes", "1"), 7)])
         | {b"y:::votes:::packed:::0": b"?"}
     )
+    tables[TableName.STATE].delete([b"standing:::2:::1"])
     tables[TableName.HISTORY].delete([b"z:::votes:::packed:::0"])
     expected |= {
+        "state standing:::2:::1: is missing",
         "history x:::votes:::: differs",
         "history y:::votes:::: differs",
         "history z:::votes:::: is missing",

@@ -3,6 +3,7 @@
 import random
 
 import pytest
+from msgspec.structs import asdict
 
 from reelrank.app import create_app
 from reelrank.batch.audit import audit
@@ -11,30 +12,39 @@ from reelrank.domain.events import Edit
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.scores import Scores
 from reelrank.monitoring.exclusions import exclude_alert
+from reelrank.serving.schema.breakdowns import scan_breakdowns
 from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.movie_rows import Counts, scan_counts, scan_movies
-from tests.support import reference
 from tests.support.checks import assert_serves
-from tests.support.films import MOVIES, TIMES, USERS, random_events, random_votes
+from tests.support.films import MOVIE_IDS, MOVIES, SEGMENTS, TIMES, USERS, random_events, random_votes
 from tests.support.loading import load
-from tests.support.recount import recount
-from tests.support.site import vote_event
+from tests.support.recount import recount, recount_by_segment, recount_left_out
+from tests.support.site import YEAR, vote_event
 
 PRIOR_VOTES = 7
 
 
 @pytest.fixture
 def settings(settings):
-    return settings.model_copy(update={"prior_votes": PRIOR_VOTES, "shards": 3})
+    return settings.model_copy(update={"prior_votes": PRIOR_VOTES, "shards": 3, "segments": SEGMENTS})
 
 
-@pytest.mark.parametrize(("seed", "movies", "excluded_users"), [(1, MOVIES, []), (2, [], []), (3, MOVIES, USERS[:3])])
+@pytest.mark.parametrize(
+    ("store", "seed", "movies", "excluded_users"),
+    [
+        ("site", 1, MOVIES, USERS[:1]),
+        ("site", 2, [], []),
+        ("site", 3, MOVIES, USERS[:3]),
+        pytest.param("remote_site", 1, MOVIES, USERS[:1], marks=pytest.mark.cluster),
+    ],
+)
 def test_batch_plus_stream_equals_a_full_batch_and_a_recount(
-    spark, site, master, monkeypatch, edit_hql, seed, movies, excluded_users
+    spark, request, monkeypatch, edit_hql, store, seed, movies, excluded_users
 ):
+    master = (site := request.getfixturevalue(store)).runtime.master
     monkeypatch.setattr("reelrank.warehouse.spark.tables._PART_ROWS", 60)
     rng = random.Random(seed)
-    votes, events = random_votes(rng, 20), random_events(rng, 130, with_merges=False)
+    votes, events = random_votes(rng, 20), random_events(rng, 160, with_merges=False)
     in_files = [vote_event(*vote) for vote in votes]
     arriving = events + rng.sample(events, 30) + in_files[:5]
     rng.shuffle(arriving)
@@ -66,7 +76,7 @@ def test_batch_plus_stream_equals_a_full_batch_and_a_recount(
     edit_hql("site_average", r"coalesce.* AS mean_micro", f"{mean}L AS mean_micro")  # as fixed for the stream
     full = rebuild(spark, site.runtime)
     assert streamed == site.rows(full)
-    assert len(streamed[TableName.STATE]) == 3 * len(reference.ban_versions(events)) > 0
+    assert len(streamed[TableName.STATE]) == 3 * len(USERS)
 
     assert dict(scan_counts(Tables(site.store, full))) == {
         movie_id: Counts(
@@ -75,6 +85,19 @@ def test_batch_plus_stream_equals_a_full_batch_and_a_recount(
         )
         for movie_id, (ratings, total) in recount(in_files + events, exclusions, aliases).items()
     }
+    by_segment = {
+        (field, segment, movie_id): [
+            rating for rating, votes in zip(HALF_STARS.ratings, own, strict=True) for _ in range(votes)
+        ]
+        for field in SEGMENTS
+        for movie_id, breakdown in scan_breakdowns(Tables(site.store, full), field)
+        for segment, own in breakdown.items()
+    }
+    assert by_segment == recount_by_segment(in_files + events, exclusions, aliases, fields=SEGMENTS, year=YEAR) != {}
+    left_out = {movie_id: asdict(site.queries.live().left_out(movie_id)) for movie_id in MOVIE_IDS}
+    assert {
+        (reason, movie_id): votes for movie_id, own in left_out.items() for reason, votes in own.items() if votes
+    } == recount_left_out(in_files + events, exclusions, aliases)
 
 
 def test_compacted_loads_are_in_the_order_that_spark_trusts(spark, site, master):

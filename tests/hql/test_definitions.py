@@ -34,6 +34,10 @@ PARAMETERS = {
     "last_load": 1,
     "parts": 2,
     "first_day": 40,
+    "has_segments": True,
+    "has_age_segments": True,
+    "segment_fields": "plan,age",
+    "segment_year": 2020,
 }
 ALIASES = "movie_id string, merged_into string"
 
@@ -233,7 +237,7 @@ def test_which_events_win_and_which_are_excluded(run):
     )
     versioned = run("versioned_events", dated_events=dated.toArrow(), exclusions=exclusions)
     bans = ["user_id string, banned boolean", ("banned", True), ("u", False)]
-    assert_rows(run("excluded_ratings"), ("higher wins a tie", 1))
+    assert_rows(run("excluded_ratings").select("user_id", "movie_id"), ("v", "higher wins a tie"))
     marked = run("marked_events", versioned_events=versioned.toArrow(), latest_bans=bans)
     assert_rows(marked.groupBy("user_id").count(), ("u", 9), ("v", 1), ("w", 3))
     assert_rows(
@@ -268,20 +272,53 @@ def test_latest_votes(run):
 
 JANUARY, FEBRUARY, FIRST_DAY = date(1970, 1, 1), date(1970, 2, 1), date(1970, 2, 10)
 VOTE_COUNTS = [
-    "movie_id string, steps tinyint, month date, day date, votes long, total_steps long",
-    ("a", 0, None, None, 1, 0),
-    ("a", 9, None, None, 3, 27),
-    ("a", None, JANUARY, None, 1, 9),
-    ("a", None, FEBRUARY, None, 1, 9),
-    ("a", None, FEBRUARY, FIRST_DAY, 2, 9),
+    "movie_id string, segment_id int, steps tinyint, month date, day date, votes long, total_steps long",
+    ("a", None, 0, None, None, 1, 0),
+    ("a", None, 9, None, None, 3, 27),
+    ("a", 1, 9, None, None, 1, 9),
+    ("a", 2, 9, None, None, 2, 18),
+    ("a", None, None, JANUARY, None, 1, 9),
+    ("a", None, None, FEBRUARY, None, 1, 9),
+    ("a", None, None, FEBRUARY, FIRST_DAY, 2, 9),
 ]
+PROFILES = (
+    "user_id string, time_ms long, position long, age int, other map<string, string>, changes map<string, string>,"
+    " gender string, occupation string, zip_code string, country string, load int, source int"
+)
+
+
+def test_profile_fields_and_segments(run):
+    said = [
+        ("lines", 1, 1, 30, {"PLAN": "z"}, None),
+        ("lines", 1, 2, None, {"Plan": 'a "b" \\', "Year of Birth": "2003"}, None),
+        ("event wins a tie", 1, 9, None, {"plan": "z", "age": "25-34"}, None),
+        ("event wins a tie", 1, 1, None, None, {"plan": "1"}),
+        ("cleared", 1, 1, None, None, {"plan": "null", "birth_year": "2003"}),
+        ("cleared", 1, 2, None, None, {"plan": "true"}),
+        ("cleared", 2, 3, 65, None, None),
+    ]
+    fields = run("profile_fields", user_profiles=[PROFILES, *((*row, *[None] * 4, 1, 0) for row in said)]).toArrow()
+    assert {"birth_year": "2003", "plan": json.dumps('a "b" \\'), "age": "30"} == {
+        row["field"]: row["value"] for row in fields.to_pylist() if row["user_id"] == "lines"
+    }
+    assert_rows(
+        run("user_segments", profile_fields=fields),
+        *[("lines", "plan", 'a "b" \\'), ("lines", "age", "under 18"), ("cleared", "age", "65 and over")],
+        *[("event wins a tie", "plan", "1"), ("event wins a tie", "age", "25-34")],
+    )
 
 
 def test_vote_counts(run):
     moments = [(9, 1, 31, 23), (9, 2, 9, 23), (9, 2, 10, 0), (0, 2, 10, 23)]
-    votes = [("a", steps, datetime(1970, *moment, tzinfo=UTC)) for steps, *moment in moments]
-    counted = run("vote_counts", latest_votes=["movie_id string, steps tinyint, rated_at timestamp", *votes])
-    assert_rows(counted, *VOTE_COUNTS[1:])
+    votes = [
+        (user, "a", steps, datetime(1970, *at, tzinfo=UTC)) for user, (steps, *at) in zip("uvwx", moments, strict=True)
+    ]
+    members = [("u", "plan", "gold"), ("u", "age", "18-24"), ("v", "plan", "gold")]
+    segments = run("segments", user_segments=["user_id string, field string, segment string", *members]).toArrow()
+    latest = ["user_id string, movie_id string, steps tinyint, rated_at timestamp", *votes]
+    assert_rows(run("vote_counts", latest_votes=latest, segments=segments), *VOTE_COUNTS[1:])
+    by_segment = run("segment_counts", vote_counts=VOTE_COUNTS)
+    assert_rows(by_segment, ("a", "age", "18-24", 9, 5.0, 1), ("a", "plan", "gold", 9, 5.0, 2))
 
 
 def test_rating_counts_months_and_days(run):

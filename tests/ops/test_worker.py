@@ -156,3 +156,20 @@ def test_streams_share_one_rebuild_of_an_earlier_store_and_leave_a_later_one_alo
     with ThreadPoolExecutor(3) as hosts:
         assert list(hosts.map(stream, range(3))) == [False] * 3
     assert attempts == ["batch"] * (1 + keep_trying)
+
+
+def test_a_change_of_segments_is_asked_for_once_and_takes_a_batch(site):
+    queue, changed = JobQueue(site.runtime.database), site.runtime.with_settings(segments=["country"])
+    same, other = (workers.RebuildWatch(site.store, queue, segments) for segments in ([], ["country"]))
+    other.tick()
+    site.publish(MOVIES)
+    same.tick()
+    assert queue.pending(workers.REBUILD) == []
+    other.tick()
+    [job], work = queue.pending(workers.REBUILD), workers.all_jobs([])[workers.REBUILD][0]
+    assert (work(site.runtime), work(changed)) == (None, ["batch"])
+    queue.finish(job, result=None)
+    other.tick()
+    assert queue.pending(workers.REBUILD) == []
+    site.publish(MOVIES, refused_segments={"country": "names people"})
+    assert work(changed) is None

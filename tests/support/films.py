@@ -2,7 +2,7 @@
 
 from hypothesis import strategies
 
-from reelrank.domain.events import Ban, Edit, EventType, checked_event
+from reelrank.domain.events import Ban, Edit, EventType, Profile, checked_event
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 
@@ -52,6 +52,14 @@ EDITS = {
         {"age": 1e-7, "price": 0.1 + 0.2},
     ],
 }
+SEGMENTS = ["country", "age", "plan"]
+PROFILES = {
+    "country": [None, "DE", "DE", "GB", "null", 'é:::"\\😀'],
+    "age": [None, 17, 18, 64, 65, "25-34"],
+    "birth_year": [None, 1870, 1940, 1990, 2199],
+    "plan": [None, True, "true", 1, "1"],
+    "town": ["Oslo", None],
+}
 
 
 def random_events(rng, count, *, with_merges=True, later_ms=0):
@@ -66,7 +74,10 @@ def random_events(rng, count, *, with_merges=True, later_ms=0):
         )
         if kind < 0.1:
             return Ban(user, rng.random() < 0.5, time_ms)
-        if kind < 0.35:
+        if kind > 0.8:
+            fields = {name: rng.choice(PROFILES[name]) for name in rng.sample(list(PROFILES), 3)}
+            return Profile(user, fields, time_ms, time_ms)
+        if kind < 0.3:
             edits = EDITS | ({"merged_into": [None, *MOVIE_IDS[:2]]} if with_merges else {})
             return Edit(movie, {name: rng.choice(edits[name]) for name in rng.sample(list(edits), 3)}, time_ms)
         event_type = rng.choice([*EventType, *[EventType.RATING] * 8])

@@ -8,8 +8,9 @@ from datetime import date, timedelta
 
 import msgspec
 
-from reelrank.domain.events import Ban, Edit, Event
+from reelrank.domain.events import Ban, Edit, Event, Profile
 from reelrank.domain.movies import MovieState
+from reelrank.domain.standing import Standing
 from reelrank.serving.schema.row_keys import row_key
 
 SECTIONS = {
@@ -102,3 +103,51 @@ def timeline_rows(users_histories, bans, first_day):
         key: b"".join(struct.pack("<3I", start, len(votes), sum(votes)) for start, votes in sorted(periods.items()))
         for key, periods in found.items()
     }
+
+
+def profiles(events):
+    """By user and field: a stamp, and the value as JSON."""
+    said = [
+        (2 * event.time_ms + 1, value is None, json.dumps(value, ensure_ascii=False), event.user_id, name)
+        for event in only(Profile, events)
+        for name, value in event.fields.items()
+    ]
+    found = defaultdict(dict)
+    for stamp, _, value, user_id, name in sorted(said):
+        found[user_id][name] = stamp, value
+    return found
+
+
+def standings(users_profiles, bans, fields, shard):
+    needed = {*fields, "birth_year"} if "age" in fields else fields
+    return {
+        user_id: Standing(
+            bans.get(user_id),
+            {name: one for name, one in users_profiles.get(user_id, {}).items() if name in needed or not shard},
+        )
+        for user_id in {*users_profiles, *bans}
+    }
+
+
+def segment_of(profile, field, year):
+    values = {name: json.loads(value) for name, (_, value) in profile.items() if value != "null"}
+    if field != "age":
+        return None if field not in values else values[field] if isinstance(values[field], str) else profile[field][1]
+    ages = {"age": values.get("age"), "birth_year": year - values.get("birth_year", 9999)}
+    known = [(profile[name][0], name) for name, age in ages.items() if isinstance(age, str) or age in range(131)]
+    if not known or isinstance(age := ages[max(known)[1]], str):
+        return age if known else None
+    names = ["under 18", "18-24", "25-34", "35-44", "45-54", "55-64", "65 and over"]
+    return names[0 if age < 18 else min(6, (age - 5) // 10)]
+
+
+def breakdown_rows(users_histories, users_profiles, bans, segmenting, scale):
+    found = defaultdict(lambda: defaultdict(lambda: [0] * scale.levels))
+    for (user_id, section), versions in users_histories.items():
+        profile = users_profiles.get(user_id, {})
+        places = [(field, segment_of(profile, field, segmenting.year)) for field in segmenting.fields]
+        for field, segment in places if bans.get(user_id, 255) % 256 == 255 else [("left out", "banned")]:
+            for movie_id, version in versions.items():
+                if section == "votes" and version % 256 != 255 and segment is not None:
+                    found[row_key(field, movie_id)][segment][version % 256] += 1
+    return {key: msgspec.msgpack.encode(dict(sorted(own.items()))) for key, own in found.items()}

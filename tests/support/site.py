@@ -2,23 +2,27 @@
 
 import struct
 from collections import defaultdict
+from datetime import UTC, datetime
 from functools import partial
 
 from reelrank.app import open_runtime
 from reelrank.domain.events import EventType, checked_event
 from reelrank.domain.scale import HALF_STARS, MICRO
 from reelrank.domain.scores import Prior, scores_of
+from reelrank.domain.standing import Segmenting
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
 from reelrank.serving.schema.generation import Generation, TableName, Tables, save_aliases
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.schema.movie_rows import ALL_GENRES, add_catalogue_rows, add_ranking_row, add_vote_rows, new_rows
+from reelrank.serving.schema.standings import STANDINGS_PREFIX, standing_rows
 from reelrank.serving.schema.timelines import RECENT_DAYS
-from reelrank.serving.schema.user_rows import BANS_PREFIX, ban_rows, merge_rows, packed_rows, scan_users
+from reelrank.serving.schema.user_rows import merge_rows, packed_rows, scan_users
 from reelrank.serving.write.writer import write_here
 from tests.support import reference
 
 SHARDS = 2
+YEAR = datetime.now(UTC).year
 
 
 def winning_votes(votes):
@@ -60,6 +64,7 @@ class Site:
         extent, aliases = self.log.extent(), aliases or {}
         loaded_ms = facts.pop("loaded_ms", None)  # if the movies are to look as if a file had brought them
         facts.setdefault("first_day", now_ms() // DAY_MS - RECENT_DAYS)
+        segmenting = Segmenting(tuple(facts.pop("segments", self.settings.segments)), YEAR)
         events = [*(vote_event(*vote, scale=scale) for vote in votes), *events]
         bans, histories = reference.ban_versions(events), reference.histories(events, aliases, scale)
         generation = Generation(
@@ -67,6 +72,7 @@ class Site:
             built_ms=now_ms(),
             archived=Position(extent.log_id, extent.start if offsets is None else offsets),
             has_aliases=bool(aliases),
+            segmenting=segmenting,
             has_bans=bool(bans),
             scale=scale,
             prior=Prior(self.settings.prior_votes, round(0.7 * scale.maximum * MICRO)),
@@ -87,7 +93,11 @@ class Site:
         for (user, section), own in histories.items():
             packed = struct.pack(f"<{len(own)}q", *own.values())
             rows[TableName.HISTORY].update(packed_rows(user, section, "\n".join(own).encode(), packed))
-        rows[TableName.STATE].update(ban_rows(bans, range(generation.shards)))
+        profiles = reference.profiles(events)
+        rows[TableName.BREAKDOWNS].update(reference.breakdown_rows(histories, profiles, bans, segmenting, scale))
+        for shard in range(generation.shards):
+            own = standing_rows(reference.standings(profiles, bans, segmenting.fields, shard), shard)
+            rows[TableName.STATE].update({key: row for key, row in own.items() if row})
         save_aliases(Tables(self.store, generation), aliases)
         for name, values in rows.items():
             Tables(self.store, generation)[name].put(values)
@@ -117,4 +127,5 @@ class Site:
         tables = Tables(self.store, generation)
         rows = {name: dict(tables[name].scan()) for name in set(TableName) - {TableName.HISTORY, TableName.STATE}}
         histories = {owner: merge_rows(own) for owner, own in scan_users(tables[TableName.HISTORY])}
-        return rows | {TableName.HISTORY: histories, TableName.STATE: dict(tables[TableName.STATE].scan(BANS_PREFIX))}
+        standings = dict(tables[TableName.STATE].scan(STANDINGS_PREFIX))
+        return rows | {TableName.HISTORY: histories, TableName.STATE: standings}

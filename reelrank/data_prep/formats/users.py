@@ -1,4 +1,4 @@
-"""What is known of users, for cohorts: a table of them, and MovieLens's users.dat and u.user."""
+"""What is known of users, for segments and cohorts: a table of them, and MovieLens's users.dat and u.user."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ from reelrank.data_prep.parse.headers import MAX_TITLE_LINES, Layout, Synonyms, 
 from reelrank.data_prep.text import TextFile
 
 _OF_MOVIES = {*MOVIE_ID, *IMDB_ID, *RATING, *TITLE, "tag"}
-_NAMED_FOR_USERS = re.compile(r"(?<![a-z])(?:users?|members|customers)(?![a-z])")
+_NAMED_FOR_USERS = re.compile(r"(?<![a-z])(?:users?|members|customers|profiles)(?![a-z])")
 # No cohort needs these, so they are not kept.
 _PRIVATE = re.compile(
     r"mail|passw|secret|token|phone|mobile|address|street|^ip$|^(?:first|last|given|family|full|sur|real)?name$"

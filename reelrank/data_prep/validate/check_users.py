@@ -13,10 +13,9 @@ from reelrank.data_prep.validate.check_ratings import check_times
 from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, is_news, sift
 from reelrank.domain.errors import Reason
 from reelrank.domain.movies import tidied
+from reelrank.domain.profiles import MAX_AGE, MAX_VALUE_LENGTH, field_name
 from reelrank.warehouse.master.schemas import PROFILE_FIELDS, USER_PROFILES
 
-MAX_AGE = 130
-MAX_VALUE_LENGTH = 500
 MAX_TAG_LENGTH = 255
 
 _NOT_KNOWN = {"", "n/a", "#n/a", "nan", "null", "\\n"}  # NA is Namibia, and `none` an occupation
@@ -53,7 +52,11 @@ def _profile(row: dict[str, Any]) -> dict[str, Any]:
     if years is not None and 0 <= years <= MAX_AGE:
         profile["age"] = int(years)
         del texts["age"]
-    return profile | {"other": {name.removeprefix(OTHER): text for name, text in texts.items()} or None}
+    others = {name.removeprefix(OTHER): text for name, text in texts.items()}
+    for header in (header for header, text in others.items() if text.endswith(".0")):
+        if field_name(header) == "birth_year":  # as a spreadsheet gives a column of numbers that has gaps
+            others[header] = others[header].removesuffix(".0")
+    return profile | {"other": others or None}
 
 
 def check_tags(rows: pa.Table, received_ms: int, date_order: Callable[[], DateOrder]) -> Checked:

@@ -4,6 +4,7 @@ from collections import defaultdict
 from itertools import product
 from typing import Any
 
+import msgspec
 from sqlalchemy import select
 
 from reelrank.batch.archive import archive_log
@@ -103,6 +104,8 @@ def _not_deleted(events: list[_Row]) -> list[_Row]:
 
 
 def _profile(row: _Row) -> _Row:
+    if row["changes"]:
+        return {"changes": {name: msgspec.json.decode(value) for name, value in row["changes"]}} | _dated(row)
     return {name: row[name] for name in PROFILE_FIELDS} | {"other": dict(row["other"] or ())}
 
 

@@ -123,7 +123,7 @@ def _served(view: LiveView, user_id: str) -> _History | None:
     sections = view.sections(user_id)
     versions = {(section, key): version for section in SECTIONS for key, version in sections[section].merged().items()}
     is_exact = {*view.tables.aliases.values()}.isdisjoint(movie_id for _, movie_id in versions)
-    return (versions, view.is_banned(user_id)) if is_exact else None
+    return (versions, view.standing(user_id).is_banned) if is_exact else None
 
 
 def _stored(runtime: Runtime, user_id: str) -> _History:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 
 import msgspec
 
+from reelrank.domain.profiles import Value
 from reelrank.domain.scale import MICRO
 from reelrank.serving.queries import LiveView, Vote
 
@@ -23,6 +24,7 @@ class UserSummary(msgspec.Struct):
     histogram: dict[str, int]
     genres: list[GenreSummary]
     banned: bool
+    profile: dict[str, Value]
 
 
 def summarise(view: LiveView, user_id: str, votes: Sequence[Vote], shown: Callable[[int], float]) -> UserSummary:
@@ -39,4 +41,5 @@ def summarise(view: LiveView, user_id: str, votes: Sequence[Vote], shown: Callab
     counts = Counter(ratings := [vote.rating for vote in votes])
     histogram = {str(rating): counts[rating] for rating in view.generation.scale.ratings}
     genres.sort(key=lambda genre: -genre.count)
-    return UserSummary(len(votes), average(ratings), histogram, genres, view.is_banned(user_id))
+    standing = view.standing(user_id)
+    return UserSummary(len(votes), average(ratings), histogram, genres, standing.is_banned, standing.profile())

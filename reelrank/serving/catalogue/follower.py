@@ -4,9 +4,11 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
+from reelrank.domain.profiles import SEGMENT_MIN_VOTES
 from reelrank.serving.catalogue.mapped_arrays import shared_arrays
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import MovieTable
+from reelrank.serving.catalogue.segment_votes import SegmentFollower
 from reelrank.serving.catalogue.title_search import TitleIndex, TitleSearch
 from reelrank.serving.schema.generation import Head, Tables
 from reelrank.serving.schema.movie_rows import scan_counts, scan_movies
@@ -19,8 +21,11 @@ SHARED_TITLES = 20_000  # from so many movies on, a host's workers share one ind
 class Follower:
     """It loads on first use, and after that reads only what the steps have changed."""
 
-    def __init__(self, tables: Tables, index_folder: Path | None = None) -> None:
+    def __init__(
+        self, tables: Tables, index_folder: Path | None = None, segment_min_votes: int = SEGMENT_MIN_VOTES
+    ) -> None:
         self.tables, self._index_folder = tables, index_folder
+        self.segments = SegmentFollower(tables, segment_min_votes)
         self._table_lock, self._index_lock = threading.Lock(), threading.Lock()
         self._held: MovieTable | None = None
         self._search: tuple[MovieFields, TitleSearch] | None = None

@@ -7,10 +7,12 @@ import numpy as np
 
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
+from reelrank.domain.standing import Segment
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.serving.catalogue.filter import NO_FILTER, AllOf, Filter, Term, all_of
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import TRENDING_DAYS, MovieTable, SortBy
+from reelrank.serving.catalogue.segment_votes import SegmentTable
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.serving.schema.row_keys import row_key
 
@@ -27,6 +29,7 @@ class RankingQuery(NamedTuple):
     min_votes: int = 1
     days: int | None = None
     filter: Filter = NO_FILTER
+    segment: Segment | None = None  # whose votes alone count; it goes with no days
 
     def filtered(self, wanted: Filter, fields: MovieFields) -> "RankingQuery":
         """A filter that asks only for a genre gives that genre's own ranking, which has keys in the store."""
@@ -39,7 +42,8 @@ class RankingQuery(NamedTuple):
     @property
     def is_stored(self) -> bool:
         """Whether the store has a ranking in this order, of these movies, apart from `min_votes`."""
-        return self.by in ("weighted", "average") and self.days is None and self.filter == NO_FILTER
+        is_of_all_votes = self.days is None and self.segment is None
+        return self.by in ("weighted", "average") and is_of_all_votes and self.filter == NO_FILTER
 
     @property
     def recent_days(self) -> int | None:
@@ -47,7 +51,7 @@ class RankingQuery(NamedTuple):
 
 
 class Entry(NamedTuple):
-    """Its figures are exact to a millionth, and are of the query's days."""
+    """Its figures are exact to a millionth, and are of the query's days or segment."""
 
     rank: int
     movie: Movie
@@ -58,7 +62,7 @@ class Entry(NamedTuple):
 
 
 class MemoryRanking:
-    def __init__(self, table: MovieTable, query: RankingQuery) -> None:
+    def __init__(self, table: MovieTable | SegmentTable, query: RankingQuery) -> None:
         self._fields, self._query = table.fields, query
         tomorrow, days = now_ms() // DAY_MS + 1, query.recent_days
         period = range(tomorrow - days, tomorrow) if days else None

@@ -35,7 +35,7 @@ class RatedMovie(NamedTuple):
 
 
 class Ordering(NamedTuple):
-    """Every place, from the lowest score up, with its figures."""
+    """Places from the lowest score up, with its figures."""
 
     places: Array
     keys: Array  # the score and then the rank of the key id, as one number
@@ -109,18 +109,22 @@ class MovieTable:
                 counts, steps = self.of_days(days)
                 scale, prior = self.generation.scale, self.generation.prior
                 averages, weighted = average_and_weighted(np.maximum(counts, 1), steps, scale, prior)
-            if by == "trending" and days:
-                scores = self._trending(counts, days)
-            elif by == "newest":
-                scores = self.fields.release_days * (_MOST_TIE_VOTES + 1) + np.minimum(counts, _MOST_TIE_VOTES)
-            else:
-                scores = {"average": averages, "weighted": weighted, "votes": counts}[by]
-            order = np.argsort(keys := scores * len(counts) + self.fields.key_ranks)
-            if by == "newest":
-                order = order[self.fields.release_days[order] > 0]
-            found = Ordering(order, keys[order], counts[order], averages[order], scores[order])
+            score = self._trending(counts, days) if by == "trending" and days else weighted
+            found = self.in_order(by, np.arange(len(counts)), counts, averages, score)
             self._orderings = dict([*self._orderings.items(), ((by, days), found)][-_MOST_ORDERS:])
         return found
+
+    def in_order(self, by: SortBy, places: Array, counts: Array, averages: Array, scores: Array) -> Ordering:
+        """Of the movies at those places, which have those figures. `scores` are weighted, or of trending."""
+        if by == "newest":
+            release_days = self.fields.release_days[places]
+            scores = release_days * (_MOST_TIE_VOTES + 1) + np.minimum(counts, _MOST_TIE_VOTES)
+        else:
+            scores = {"average": averages, "votes": counts}.get(by, scores)
+        order = np.argsort(keys := scores * len(self.counts) + self.fields.key_ranks[places])
+        if by == "newest":
+            order = order[release_days[order] > 0]
+        return Ordering(places[order], keys[order], counts[order], averages[order], scores[order])
 
     def passing(self, wanted: Filter, *, of_any_type: bool = False) -> Array:
         """A mask of the listed movies that pass, not to be changed. Raises `BadFilter`.
@@ -140,17 +144,20 @@ class MovieTable:
         return np.where(self.counts > 0, self._averages / MICRO, np.nan)
 
     def selection(self, by: SortBy, days: range | None, genre: str, wanted: Filter, min_votes: int) -> Array:
-        """Which of that ordering's entries are of the genre as it is spelt, pass the filter and have the votes."""
         if (found := self._selections.get(key := (by, days, genre, wanted, min_votes))) is None:
-            ordering, passes = self.ordering(by, days), self.passing(wanted)
-            if genre != ALL_GENRES:
-                (is_of_genre := np.zeros_like(passes))[self.fields.columns["genre"]["list"].holding(genre)] = True
-                passes = passes & is_of_genre
-            found = np.flatnonzero(passes.take(ordering.places) & (ordering.counts >= min_votes))
+            found = self.selected(self.ordering(by, days), genre, wanted, min_votes)
             if len(self._selections) >= _MOST_SELECTIONS:
                 self._selections = {}
             self._selections[key] = found
         return found
+
+    def selected(self, ordering: Ordering, genre: str, wanted: Filter, min_votes: int) -> Array:
+        """Which of its entries are of the genre as it is spelt, pass the filter and have the votes."""
+        passes = self.passing(wanted)
+        if genre != ALL_GENRES:
+            (is_of_genre := np.zeros_like(passes))[self.fields.columns["genre"]["list"].holding(genre)] = True
+            passes = passes & is_of_genre
+        return np.flatnonzero(passes.take(ordering.places) & (ordering.counts >= min_votes))
 
     def of_days(self, days: range) -> tuple[Array, Array]:
         """Each movie's votes, and the sum of their steps."""

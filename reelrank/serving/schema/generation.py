@@ -1,6 +1,6 @@
 """A generation: one complete set of serving tables, and the facts that are fixed for its life."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from enum import StrEnum
 from functools import cached_property
 from typing import Any, Literal
@@ -9,6 +9,7 @@ import msgspec
 
 from reelrank.domain.scale import Scale
 from reelrank.domain.scores import Prior
+from reelrank.domain.standing import Segmenting
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import Exclusion
@@ -34,6 +35,7 @@ class TableName(StrEnum):
     WEIGHTED = "weighted"
     INDEX = "index"
     TIMELINES = "timelines"
+    BREAKDOWNS = "breakdowns"
     HISTORY = "history"
     QUARANTINE = "quarantine"
     STATE = "state"
@@ -58,10 +60,17 @@ class Generation(Outline, frozen=True, kw_only=True):
     has_catalogue: bool  # without one, items are served under their ids
     has_generated_ratings: bool
     kinds: dict[str, str] = {}  # the genre that each kind of usage event stands for
+    segmenting: Segmenting = Segmenting()
+    refused_segments: dict[str, str] = {}  # the setting's other fields, and why votes are not counted by each
     has_exclusions: bool = False
     has_aliases: bool = False
     has_bans: bool = False
     erased_ms: int = 0  # its batch read no rows of the users who were erased up to then
+
+    @property
+    def asked_segments(self) -> set[str]:
+        """The setting `segments`, as its batch had it."""
+        return {*self.segmenting.fields, *self.refused_segments}
 
 
 class Progress(msgspec.Struct, frozen=True):
@@ -153,10 +162,8 @@ def applied_offsets(store: Store, generation: Outline) -> Offsets:
     return _decode_progress(store.table(generation.id, TableName.STATE).get(PROGRESS_KEY), generation).offsets
 
 
-def save_exclusions(tables: Tables, exclusions: Sequence[Exclusion], left_out: Iterable[tuple[str, int]]) -> None:
-    """`left_out` is the number of ratings that they cover, by movie id."""
-    counts = {row_key("left out", movie_id): b"%d" % count for movie_id, count in left_out}
-    tables[TableName.STATE].put(_packs("exclusions", exclusions) | counts)
+def save_exclusions(tables: Tables, exclusions: Sequence[Exclusion]) -> None:
+    tables[TableName.STATE].put(_packs("exclusions", exclusions))
 
 
 def read_exclusions(tables: Tables) -> list[Exclusion]:
@@ -182,10 +189,3 @@ def _packs(name: str, entries: Sequence[object]) -> dict[bytes, bytes]:
 def _unpacked(tables: Tables, name: str, kind: Any) -> list[Any]:
     packs = tables[TableName.STATE].scan(key_prefix(name))
     return [entry for _, pack in packs for entry in msgspec.msgpack.decode(pack, type=kind)]
-
-
-def ratings_left_out(tables: Tables, movie_id: str) -> int:
-    """As of the batch."""
-    if not tables.generation.has_exclusions:
-        return 0
-    return int(tables[TableName.STATE].get(row_key("left out", movie_id)) or 0)

@@ -97,7 +97,8 @@ class Directory:
         known = self._generation_ids() | self.pointer().generation_ids()
         generation_id = f"g{max([now_ms(), *(int(each[1:]) + 1 for each in known)])}"
         self._change(lambda pointer: replace(pointer, staging=generation_id, next=None))
-        self._store.create(generation_id, list(TableName), with_large_rows=[TableName.HISTORY, TableName.TIMELINES])
+        with_large_rows = TableName.HISTORY, TableName.TIMELINES, TableName.BREAKDOWNS
+        self._store.create(generation_id, list(TableName), with_large_rows)
         return generation_id
 
     def mark_ready(self, generation: Generation) -> None:

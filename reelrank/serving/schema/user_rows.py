@@ -1,8 +1,7 @@
-"""The rows of a user: for each movie the winning version in each section, such as votes or watches, and their ban.
+"""The rows of a user: for each movie the winning version in each section, such as votes or watches.
 
 The batch layer packs a user's versions into a few rows, `user:::votes:::packed:::N`. The speed layer
-lays single versions over them, `user:::votes:::live:::movie`, and only ever ones that win. Every shard has its own
-copy of a ban, which changes with its counts.
+lays single versions over them, `user:::votes:::live:::movie`, and only ever ones that win.
 """
 
 import heapq
@@ -17,14 +16,12 @@ from numpy.typing import NDArray
 
 from reelrank.domain.events import Section
 from reelrank.domain.votes import CODES, are_present
-from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.row_keys import key_parts, key_prefix, leading_parts, row_key
 from reelrank.serving.store.base import Row, Table
 
 Versions = dict[str, int]  # by movie id
 Entry = tuple[str, Section, str]  # user id, section, movie id
 
-BANS_PREFIX = key_prefix("ban")
 DAMAGED_ROW = ValueError, struct.error  # what reading one raises
 VERSION_BYTES = 8
 PACK_ENTRIES = 10_000  # with the longest ids, a full pack still fits in a cell
@@ -177,19 +174,6 @@ def current_versions(history: Table, entries: Collection[Entry]) -> dict[Entry, 
                 further.update({_pack_key(*owner, number): owner for number in range(1, packs)})
         owners = further
     return found
-
-
-def ban_key(user_id: str, shard: int) -> bytes:
-    return row_key("ban", user_id, str(shard))
-
-
-def ban_rows(versions: Mapping[str, int], shards: Collection[int]) -> dict[bytes, bytes]:
-    return {ban_key(user_id, shard): b"%d" % version for user_id, version in versions.items() for shard in shards}
-
-
-def read_bans(tables: Tables, user_ids: Collection[str], shard: int) -> dict[str, int]:
-    user_of_key = {ban_key(user_id, shard): user_id for user_id in user_ids}
-    return {user_of_key[key]: int(value) for key, value in tables[TableName.STATE].get_many(user_of_key).items()}
 
 
 def _look_up(pack: Pack, entries: list[Entry]) -> dict[Entry, int]:

@@ -1,6 +1,6 @@
 """From records of the log to the redo record of a shard's next step. It reads the generation and changes nothing."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
 
@@ -8,33 +8,38 @@ from msgspec.structs import replace
 
 from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import InvalidEvent, Reason
-from reelrank.domain.events import Ban, Edit, Event, EventType, Logged, decode_event, subject_of
+from reelrank.domain.events import Ban, Edit, Event, EventType, Logged, Profile, decode_event, subject_of
 from reelrank.domain.movies import Movie, MovieState
 from reelrank.domain.owners import owner_of
 from reelrank.domain.scores import scores_of
+from reelrank.domain.standing import BANNED, EXCLUDED, NO_STANDING, Standing
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS
-from reelrank.domain.votes import Excluded, is_present, version_steps, version_time_ms
+from reelrank.domain.votes import Excluded, version_steps, version_time_ms
 from reelrank.eventlog.base import Record
 from reelrank.serving.schema import user_rows
+from reelrank.serving.schema.breakdowns import BreakdownChanges
 from reelrank.serving.schema.generation import Head, TableName, Tables, read_exclusions
 from reelrank.serving.schema.movie_rows import read_histograms, read_index, read_movies, read_states
 from reelrank.serving.schema.row_keys import row_key
+from reelrank.serving.schema.standings import as_kept_by, read_standings
 from reelrank.serving.schema.timelines import read_timelines
-from reelrank.serving.schema.user_rows import read_bans
 from reelrank.serving.store.base import side_by_side
 from reelrank.serving.write.redo import Quarantined, Recount, Redo
-from reelrank.serving.write.sharding import Sharding
+from reelrank.serving.write.sharding import FOR_EVERY_SHARD, Sharding
 
 Winners = dict[user_rows.Entry, int]
+Standings = Mapping[str, Standing]  # by user id
 
 _USES = EventType.RATING, EventType.WATCH  # in a home without a catalogue, these make an item
+_ONLY_BANNED = (BANNED,)
 
 
 class StepPlanner:
     def __init__(self, tables: Tables, shard: int, head: Head) -> None:
         self._tables, self._shard, self._sharding = tables, shard, Sharding.of(tables)
-        self._has_bans = head.has_bans or tables.generation.has_bans
+        self._segmenting = tables.generation.segmenting
+        self._are_voters_alike = not (head.has_bans or tables.generation.has_bans or self._segmenting.fields)
 
     def plan(self, records: Sequence[Record], erased: ErasedUsers) -> tuple[Redo, Tally]:
         logged, quarantined = self._decode(records)
@@ -46,28 +51,23 @@ class StepPlanner:
         events = [one for one in logged if isinstance(one, Event)]
         others = [one for one in logged if not isinstance(one, Event)]
 
-        current, changes, duplicates = self._winning_events(events)
+        counted, excluded = self._apart_from_excluded(events)
+        current, changes, duplicates = self._winning_events(counted)
         before, movies = self._changed_movies([one for one in others if isinstance(one, Edit)], events)
-        bans = [one for one in others if isinstance(one, Ban)]
-        old_bans = self.bans_of({*(user_id for user_id, _, _ in changes), *(ban.user_id for ban in bans)})
-        new_bans: dict[str, int] = {}
-        for ban in sorted(bans, key=lambda ban: ban.version):
-            if ban.version > old_bans.get(ban.user_id, -1):
-                new_bans[ban.user_id] = ban.version
+        standings = self._changed_standings([one for one in others if not isinstance(one, Edit)], excluded, changes)
 
         stale_links = [row_key(movie.key_id) for movie in before.values() if movie.imdb_id]
-        redo = Redo(
-            self.recounts(current, changes, old_bans, old_bans | new_bans, movies),
-            list(movies.values()),
-            new_bans,
-            dict(user_rows.live_row(entry, version) for entry, version in changes.items()),
-            quarantined,
-            {TableName.LINKS: stale_links},
+        redo = replace(
+            self.recount(current, changes, *standings, movies),
+            movies=list(movies.values()),
+            history_rows=dict(user_rows.live_row(entry, version) for entry, version in changes.items()),
+            quarantined=quarantined,
+            deletions={TableName.LINKS: stale_links},
         )
         return redo, Tally(self._accounted_for(logged) - duplicates, duplicates, dict(reasons))
 
-    def bans_of(self, user_ids: Collection[str]) -> dict[str, int]:
-        return read_bans(self._tables, user_ids, self._shard) if self._has_bans else {}
+    def standings_of(self, user_ids: Collection[str]) -> Standings:
+        return read_standings(self._tables, user_ids, self._shard)
 
     def votes_of(self, user_id: str) -> Winners:
         """Those that this shard counts."""
@@ -75,35 +75,36 @@ class StepPlanner:
         own = (movie_id for movie_id in versions if self._sharding.of_movie(movie_id) == self._shard)
         return {(user_id, "votes", movie_id): versions[movie_id] for movie_id in own}
 
-    def recounts(
-        self,
-        current: Winners,
-        changes: Winners,
-        old_bans: Mapping[str, int],
-        new_bans: Mapping[str, int],
-        edited: Mapping[str, Movie],
-    ) -> dict[str, Recount]:
-        """Each vote that is touched leaves the counts as it was, and enters them as it will be."""
-        was_banned, is_banned = (
-            {user_id for user_id, version in bans.items() if is_present(version)} for bans in (old_bans, new_bans)
-        )
+    def recount(
+        self, current: Winners, changes: Winners, stored: Standings, changed: Standings, edited: Mapping[str, Movie]
+    ) -> Redo:
+        """Each vote that is touched leaves the counts where it was, and enters them where it will be."""
+        was_in = {user_id: self._segmenting.segments_of(standing) for user_id, standing in stored.items()}
+        is_in = was_in | {user_id: self._segmenting.segments_of(standing) for user_id, standing in changed.items()}
         touched = {entry: current.get(entry) for entry in changes if entry[1] == "votes"}
-        for user_id in was_banned ^ is_banned:
-            touched |= self.votes_of(user_id)
+        moving = [partial(self.votes_of, user_id) for user_id in changed if is_in[user_id] != was_in.get(user_id, ())]
+        for votes_of_user in side_by_side(self._tables.store, moving):
+            touched |= votes_of_user
         movie_ids = {*(movie_id for _, _, movie_id in touched), *edited}
         readers = read_histograms, read_index, read_movies, read_timelines
         reads = [partial(read, self._tables, movie_ids) for read in readers]
         histograms, ranked_as, movies, timelines = side_by_side(self._tables.store, reads)
         moves: dict[str, dict[int, tuple[int, int]]] = {movie_id: {} for movie_id in movie_ids}
+        breakdowns = _excluded_changes(stored, changed)
         for entry, old in touched.items():
-            for version, banned, change in (old, was_banned, -1), (changes.get(entry, old), is_banned, +1):
-                if version is not None and (steps := version_steps(version)) is not None and entry[0] not in banned:
-                    histograms[entry[2]][steps] += change
-                    own, day = moves[entry[2]], version_time_ms(version) // DAY_MS
+            user_id, _, movie_id = entry
+            for version, segments_by_user, change in (old, was_in, -1), (changes.get(entry, old), is_in, +1):
+                if version is None or (steps := version_steps(version)) is None:
+                    continue
+                if segments := segments_by_user.get(user_id):
+                    breakdowns.add(segments, movie_id, steps, change)
+                if segments != _ONLY_BANNED:
+                    histograms[movie_id][steps] += change
+                    own, day = moves[movie_id], version_time_ms(version) // DAY_MS
                     votes, total = own.get(day, (0, 0))
                     own[day] = votes + change, total + change * steps
         generation = self._tables.generation
-        return {
+        recounts = {
             movie_id: Recount(
                 histogram,
                 scores_of(histogram, generation.scale, generation.prior),
@@ -114,6 +115,7 @@ class StepPlanner:
             )
             for movie_id, histogram in histograms.items()
         }
+        return Redo(recounts, breakdowns.rows(self._tables), dict(changed))
 
     def _decode(self, records: Sequence[Record]) -> tuple[list[Logged], list[Quarantined]]:
         logged, quarantined, scale = [], [], self._tables.generation.scale
@@ -121,19 +123,41 @@ class StepPlanner:
             try:
                 logged.append(decode_event(record.payload, record.logged_ms, scale))
             except InvalidEvent as fault:
-                if not self._shard or subject_of(record.payload).type != "ban":
+                if not self._shard or subject_of(record.payload).type not in FOR_EVERY_SHARD:
                     place = record.partition, record.offset
                     quarantined.append(Quarantined(*place, fault.reason, str(fault), record.excerpt()))
         return logged, quarantined
 
     def _accounted_for(self, logged: Sequence[Logged]) -> int:
-        return sum(not isinstance(one, Ban) for one in logged) if self._shard else len(logged)
+        return sum(not isinstance(one, Ban | Profile) for one in logged) if self._shard else len(logged)
+
+    def _apart_from_excluded(self, events: list[Event]) -> tuple[list[Event], Mapping[str, user_rows.Versions]]:
+        """The events that are not excluded, and by user the latest ratings that are."""
+        if not self._tables.generation.has_exclusions:
+            return events, {}
+        excluded, kept, ratings = Excluded(read_exclusions(self._tables)), [], defaultdict[str, dict[str, int]](dict)
+        for event in events:
+            if not excluded.covers(event.user_id, event.time_ms):
+                kept.append(event)
+            elif event.type is EventType.RATING:
+                own, movie_id = ratings[event.user_id], self._sharding.counted_as(event.movie_id)
+                own[movie_id] = max(event.version(self._tables.generation.scale), own.get(movie_id, 0))
+        return kept, ratings
+
+    def _changed_standings(
+        self, events: Sequence[Ban | Profile], excluded: Mapping[str, user_rows.Versions], changes: Winners
+    ) -> tuple[Standings, Standings]:
+        """Those of these users and of the voters as they are stored, and those that will be different."""
+        named = {*(event.user_id for event in events), *excluded}
+        voters = () if self._are_voters_alike else (user_id for user_id, section, _ in changes if section == "votes")
+        stored = self.standings_of({*named, *voters})
+        told = {user_id: stored.get(user_id, NO_STANDING).with_excluded(excluded.get(user_id, {})) for user_id in named}
+        for event in events:
+            told[event.user_id] = as_kept_by(self._shard, told[event.user_id].after(event), self._segmenting)
+        return stored, {user_id: one for user_id, one in told.items() if one != stored.get(user_id, NO_STANDING)}
 
     def _winning_events(self, events: list[Event]) -> tuple[Winners, Winners, int]:
         """The versions that are stored, those that beat them, and how many events only repeat another."""
-        if self._tables.generation.has_exclusions:
-            excluded = Excluded(read_exclusions(self._tables))
-            events = [event for event in events if not excluded.covers(event.user_id, event.time_ms)]
         scale, counted_as = self._tables.generation.scale, self._sharding.counted_as
         incoming = {((one.user_id, one.section, counted_as(one.movie_id)), one.version(scale)) for one in events}
         winners: Winners = {}
@@ -158,6 +182,16 @@ class StepPlanner:
             states |= {key: replace(state, title=key) for key, state in states.items() if not state.title}
         changed = {movie_id: state for movie_id, state in states.items() if state.differs_from(stored.get(movie_id))}
         return {movie_id: stored[movie_id] for movie_id in changed.keys() & stored.keys()}, changed
+
+
+def _excluded_changes(stored: Standings, changed: Standings) -> BreakdownChanges:
+    breakdowns = BreakdownChanges()
+    for user_id, standing in changed.items():
+        before, after = stored.get(user_id, NO_STANDING).excluded.items(), standing.excluded.items()
+        for ratings, change in (before - after, -1), (after - before, +1):
+            for movie_id, version in ratings:
+                breakdowns.add([EXCLUDED], movie_id, version_steps(version) or 0, change)
+    return breakdowns
 
 
 def _as_ranked(movie: Movie | None) -> Movie | None:

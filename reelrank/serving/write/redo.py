@@ -10,6 +10,7 @@ import msgspec
 
 from reelrank.domain.movies import Movie, MovieState
 from reelrank.domain.scores import Scores
+from reelrank.domain.standing import Standing
 from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.movie_rows import (
     ALL_GENRES,
@@ -27,9 +28,9 @@ from reelrank.serving.schema.movie_rows import (
     new_rows,
 )
 from reelrank.serving.schema.row_keys import number_part, row_key
+from reelrank.serving.schema.standings import standing_rows
 from reelrank.serving.schema.step_changes import change_row
 from reelrank.serving.schema.timelines import Timeline
-from reelrank.serving.schema.user_rows import ban_rows
 from reelrank.serving.store.base import Row, Stamp, side_by_side
 
 
@@ -56,8 +57,9 @@ class Recount(msgspec.Struct, frozen=True, array_like=True):
 
 class Redo(msgspec.Struct, frozen=True):
     recounts: dict[str, Recount] = {}  # by movie id
+    breakdown_rows: dict[bytes, bytes] = {}
+    standings: dict[str, Standing] = {}  # by user id
     movies: list[MovieState] = []  # each has a recount
-    bans: dict[str, int] = {}
     history_rows: dict[bytes, bytes] = {}
     quarantined: list[Quarantined] = []
     deletions: dict[TableName, list[bytes]] = {}
@@ -80,7 +82,10 @@ def apply(tables: Tables, redo: Redo, stamp: Stamp) -> None:
     counts = {movie_id: Counts(recount.histogram, recount.scores) for movie_id, recount in redo.recounts.items()}
     days = {movie_id: recount.timeline.days for movie_id, recount in redo.recounts.items()}
     rows[TableName.STATE].update([change_row(stamp, counts, days, redo.movies)])
-    rows[TableName.STATE].update(ban_rows(redo.bans, [stamp.shard]))
+    standings = standing_rows(redo.standings, stamp.shard)
+    for name, own in (TableName.BREAKDOWNS, redo.breakdown_rows), (TableName.STATE, standings):
+        rows[name].update({key: row for key, row in own.items() if row})
+        old_keys[name].update(key for key, row in own.items() if not row)
 
     # A ranking names only movies that can be read. New keys come before old ones go, so a reader may see a movie twice
     # but never miss it.

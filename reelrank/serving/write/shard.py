@@ -88,7 +88,7 @@ class Shard:
         begun = replace(
             head,
             step=head.step + 1,
-            has_bans=head.has_bans or bool(record.bans),
+            has_bans=head.has_bans or any(one.is_banned for one in record.standings.values()),
             edited_step=head.step + 1 if record.movies else head.edited_step,
             writer=writer,
             redo=self._save_redo(record),

@@ -9,6 +9,8 @@ from reelrank.domain.events import subject_of
 from reelrank.eventlog.base import Record
 from reelrank.serving.schema.generation import Tables
 
+FOR_EVERY_SHARD = "ban", "profile"  # types of record
+
 
 class Sharding(NamedTuple):
     shards: int
@@ -25,8 +27,8 @@ class Sharding(NamedTuple):
         return zlib.crc32(self.counted_as(movie_id).encode()) % self.shards
 
     def of_payload(self, payload: bytes) -> Sequence[int]:
-        """A ban goes to every shard, and the first accounts for it."""
-        if self.shards == 1 or (subject := subject_of(payload)).type == "ban":
+        """What changes a user's standing goes to every shard, and the first accounts for it."""
+        if self.shards == 1 or (subject := subject_of(payload)).type in FOR_EVERY_SHARD:
             return range(self.shards)
         return [self.of_movie(str(subject.movie_id).strip())]
 

@@ -12,7 +12,6 @@ from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.generation import Head, TableName, Tables
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.schema.row_keys import key_parts, key_prefix
-from reelrank.serving.schema.user_rows import ban_key
 from reelrank.serving.store.base import Row, Store
 from reelrank.serving.write.planning import StepPlanner
 from reelrank.serving.write.redo import Quarantined, Redo
@@ -62,12 +61,11 @@ class _ErasedUser:
             for movie_id, version in sections[section].merged().items()
             if version_time_ms(version) > erased_ms and sharding.of_movie(movie_id) == shard
         }
-        old_bans = planner.bans_of([self._user_id])
-        new_bans = {user_id: version for user_id, version in old_bans.items() if version_time_ms(version) > erased_ms}
-        return replace(head, erased_ms=max(head.erased_ms, erased_ms)), Redo(
-            planner.recounts(current, withdrawals, old_bans, new_bans, {}),
+        stored = planner.standings_of([self._user_id])
+        left = {user_id: standing.since(erased_ms) for user_id, standing in stored.items()}
+        return replace(head, erased_ms=max(head.erased_ms, erased_ms)), replace(
+            planner.recount(current, withdrawals, stored, left, {}),
             history_rows=dict(user_rows.live_row(entry, version) for entry, version in (withdrawals | since).items()),
-            deletions={TableName.STATE: [ban_key(user_id, shard) for user_id in old_bans.keys() - new_bans.keys()]},
         )
 
     def delete_packs_and_rejects(self, head: Head) -> tuple[Head, Redo]:

@@ -15,6 +15,7 @@ _CAME_WITH = {
     "users": "user_profiles",
     "load_files": "latest_marks",
     **dict.fromkeys(["dated_events", "latest_marks", "excluded_ratings", "movie_scores"], "load_files"),
+    **dict.fromkeys(["profile_fields", "user_segments", "segments", "segment_counts", "left_out_counts"], "load_files"),
 }
 
 

@@ -10,6 +10,7 @@ from pyspark.sql import SparkSession
 
 from reelrank import hql
 from reelrank.domain.scale import Scale
+from reelrank.domain.standing import Segmenting
 from reelrank.domain.votes import Exclusion
 from reelrank.warehouse.master.edits import current_aliases
 from reelrank.warehouse.master.manifest import Load, Manifest, rows_read
@@ -21,6 +22,7 @@ _PART_ROWS = 400_000  # see vote_counts.hql
 _TEXT, _INT, _LONG = pa.string(), pa.int32(), pa.int64()
 _EXCLUSIONS = pa.schema({"user_id": _TEXT, "start_ms": _LONG, "end_ms": _LONG})
 _ALIASES = pa.schema({"movie_id": _TEXT, "merged_into": _TEXT})
+_SEGMENTS = pa.schema({"segment_id": _INT, "field": _TEXT, "segment": _TEXT, "users": _LONG})
 _FILES = pa.schema({"load": _INT, "source": _INT, "load_id": _TEXT, "file": _TEXT, "origin": _TEXT, "loaded_ms": _LONG})
 
 
@@ -34,6 +36,7 @@ class Rules(NamedTuple):
     aliases: Mapping[str, str]
     prior_votes: int = 0
     first_day: int = 0
+    segmenting: Segmenting = Segmenting()
 
 
 class HiveTables:
@@ -75,6 +78,16 @@ class HiveTables:
             else:
                 self.spark.sql(hql.definition(name, self.parameters | {"location": location}))
 
+    def compute_segments(self) -> None:
+        """Call before the counts. A site without segments is spared the query."""
+        given = {} if self.parameters["has_segments"] else {"segments": _SEGMENTS.empty_table()}
+        self.compute("profile_fields", *hql.SEGMENTS, given=given)
+
+    def replace(self, name: str, rows: pa.Table) -> None:
+        self.spark.sql(f"DROP TABLE {name}")
+        self.storage.delete_folder(self.folders[name])
+        self.compute(name, given={name: rows})
+
     def _write(self, name: str, rows: pa.Table) -> None:
         self.storage.write_orc(f"{self.folders[name]}/part-0.orc", rows)
 
@@ -90,12 +103,17 @@ def hql_parameters(storage: Storage, loads: Sequence[Load], rules: Rules) -> hql
         "middle_micro": scale.minimum_micro + scale.step_micro * (scale.levels - 1) // 2,
         "prior_votes": rules.prior_votes,
         "first_day": rules.first_day,
+        "segment_fields": ",".join(rules.segmenting.fields),
+        "segment_year": rules.segmenting.year,
         "kinds": json.dumps(rules.kinds),
         "last_load": rules.last_load,
         "parts": 1 + rows_read(loads) // _PART_ROWS,
         "has_catalogue": any(len(part.filter(is_titled)) for part in catalogue),
         "has_linked_rows": any(part["movie_id"].null_count for part in catalogue),
         "has_bans": any("user_bans" in load.files for load in loads),
+        "has_profiles": any("user_profiles" in load.files for load in loads),
+        "has_segments": bool(rules.segmenting.fields),
+        "has_age_segments": "age" in rules.segmenting.fields,
         "has_tags": any("user_tags" in load.files for load in loads),
         "has_exclusions": bool(rules.exclusions),
         "has_aliases": bool(rules.aliases),

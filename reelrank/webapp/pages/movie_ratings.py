@@ -10,7 +10,6 @@ from reelrank.monitoring.stream_state import stream_at_work
 from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.serving.catalogue.movie_table import RatedMovie
 from reelrank.serving.queries import LiveView
-from reelrank.serving.schema.generation import ratings_left_out
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.webapp.auth.access import admit_page_write
 from reelrank.webapp.auth.visitors import known_visitor
@@ -100,7 +99,7 @@ def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> 
         attributes=shown_values(backend().settings.shown_attributes, rated.movie.attributes),
         places=view.top_places(rated),
         others=[for_page(view, other) for other in others],
-        left_out=ratings_left_out(view.tables, movie_id),
+        left_out=view.left_out(movie_id).excluded,
         is_counting=stream_at_work(Directory(view.tables.store)),
         scale=scale,
         has_stars=fits_stars(scale),

@@ -23,7 +23,7 @@ from reelrank.serving.write.shard import NeedsBatch
 from reelrank.serving.write.sharding import Sharding
 from reelrank.serving.write.writer import write_here
 from tests.support.checks import assert_serves
-from tests.support.films import MOVIES, TIMES, placeholder, random_events, vote_lists
+from tests.support.films import MOVIES, SEGMENTS, TIMES, placeholder, random_events, vote_lists
 from tests.support.log_admin import delete_log
 from tests.support.site import Site
 
@@ -48,11 +48,11 @@ def test_batch_plus_stream_equals_a_full_batch_for_any_cut_and_order(tmp_path_fa
 
 
 @pytest.mark.parametrize("seed", range(60))
-def test_so_it_does_with_edits_bans_merges_and_lists(site, seed):
+def test_so_it_does_with_edits_bans_profiles_merges_and_lists(site, seed):
     rng = random.Random(seed)
     events, movies = random_events(rng, rng.randint(1, 60)), rng.choice([MOVIES, MOVIES, []])
     facts = {"shards": rng.randint(1, 4), "aliases": rng.choice([{}, {"3": "4", "é/%3A": "1"}])}
-    facts["first_day"] = TIMES[1] // DAY_MS
+    facts |= {"first_day": TIMES[1] // DAY_MS, "segments": rng.sample(SEGMENTS, rng.randint(0, 3))}
     arriving = events + rng.sample(events, len(events) // 3)
     rng.shuffle(arriving)
     cut = rng.randint(0, len(arriving))
@@ -72,18 +72,19 @@ def test_so_it_does_with_edits_bans_merges_and_lists(site, seed):
         assert MemoryRanking(table, query).entries(0, 99) == scan_first(Tables(site.store, full), table, query, 99)
 
 
-def test_a_bad_edit_or_ban_is_quarantined_once(site):
+def test_a_bad_edit_ban_or_profile_is_quarantined_once(site):
     site.publish(MOVIES, shards=3)
     bad = [
         {"type": "ban", "user_id": "", "banned": True, "time_ms": 1},
         {"type": "ban", "user_id": "u", "time_ms": 1},
+        {"type": "profile", "user_id": "u", "fields": {"age": "old"}},
         {"type": "edit", "movie_id": "1", "fields": {"year": "soon"}, "time_ms": 1},
         {"type": "edit", "movie_id": "1", "fields": {"shares_imdb_id": True}, "time_ms": 1},
         {"type": "edit", "movie_id": "1", "fields": {"title": "From the future"}, "time_ms": 10**15},
     ]
     site.log.append([Message(b"k", json.dumps(event).encode()) for event in bad])
     site.drain()
-    assert site.queries.live().tally().summary() == {"read": 5, "accepted": 0, "duplicates": 0, "rejected": 5}
+    assert site.queries.live().tally().summary() == {"read": 6, "accepted": 0, "duplicates": 0, "rejected": 6}
 
 
 def test_a_malformed_event_is_quarantined_and_the_rest_applied(site):

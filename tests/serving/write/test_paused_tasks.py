@@ -16,7 +16,7 @@ from reelrank.serving.write import shard
 from reelrank.serving.write.user_erasure import forget_user
 from reelrank.serving.write.writer import LiveWriter, write_here
 from tests.support.checks import assert_serves
-from tests.support.films import MOVIES, TIMES, USERS, random_events, random_votes
+from tests.support.films import MOVIES, SEGMENTS, TIMES, USERS, random_events, random_votes
 
 SEEDS = range(40)
 _current = threading.local()
@@ -169,10 +169,10 @@ def test_nor_do_they_on_hbase(remote_site, seed):
 
 
 @pytest.mark.parametrize("seed", SEEDS[:2])
-def test_nor_does_one_that_wakes_after_edits_and_bans(either_site, seed):
+def test_nor_does_one_that_wakes_after_edits_bans_and_profiles(either_site, seed):
     """Each micro-batch's first task stops one call later than that of the one before it."""
     site, rng, events, asleep = either_site, random.Random(seed), [], []
-    generation, store = site.publish(MOVIES), StoppingStore(site.store, None)
+    generation, store = site.publish(MOVIES, segments=SEGMENTS), StoppingStore(site.store, None)
     for calls in range(8, 24):
         events += (later := random_events(rng, 6, later_ms=calls))
         site.log.send(later)
@@ -183,7 +183,7 @@ def test_nor_does_one_that_wakes_after_edits_and_bans(either_site, seed):
         site.drain()
     for task in asleep:
         task.finish()
-    assert site.rows(generation) == site.rows(site.stage(MOVIES, events=events))
+    assert site.rows(generation) == site.rows(site.stage(MOVIES, events=events, segments=SEGMENTS))
 
 
 @pytest.mark.parametrize("without", ["swap", "stamps"])

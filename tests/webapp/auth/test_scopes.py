@@ -18,7 +18,7 @@ ROUTES = {
         GET /for_you; POST /for_you; POST /api/recommendations; POST /api/predictions
         GET /me/import; POST /me/import
         GET /me/watchlist; POST /me/watchlist; GET /me/watches; POST /me/watches; GET /me/dismissed; POST /me/dismissed
-        GET /shelves; GET /me; GET /api/movies/MOVIE_ID/timeline
+        GET /shelves; GET /me; GET /api/movies/MOVIE_ID/timeline; GET /api/movies/MOVIE_ID/breakdown
         POST /movie_reviews; POST /movie_reviews/REVIEW_ID/helpful; POST /movie_reviews/REVIEW_ID/report
         GET /api/genres; GET /api/rankings; GET /api/movies; GET /api/movies/MOVIE_ID; GET /api/movies/MOVIE_ID/similar
         GET /reviews; POST /reviews; GET /reviews/meta; PUT /reviews/REVIEW_ID/helpful; POST /reviews/REVIEW_ID/helpful
@@ -35,7 +35,7 @@ ROUTES = {
         POST /api/ratings; DELETE /api/ratings/USER_ID/MOVIE_ID; POST /api/watches; DELETE /api/watches/USER_ID/MOVIE_ID
         PUT /api/users/USER_ID/watchlist/MOVIE_ID; DELETE /api/users/USER_ID/watchlist/MOVIE_ID
         PUT /api/users/USER_ID/dismissed/MOVIE_ID; DELETE /api/users/USER_ID/dismissed/MOVIE_ID
-        POST /api/users/USER_ID/merge; POST /api/users/USER_ID/sign-in
+        PATCH /api/users/USER_ID; POST /api/users/USER_ID/merge; POST /api/users/USER_ID/sign-in
     """,
     "write or editor": "POST /api/events",
     "editor": """

@@ -8,7 +8,9 @@ from flask import Response, url_for
 from pydantic import Field
 
 from reelrank.domain.errors import Unavailable
+from reelrank.domain.events import checked_profile
 from reelrank.domain.ids import clean_user_id
+from reelrank.domain.profiles import Value
 from reelrank.domain.scores import displayed
 from reelrank.features.members import ARCHIVE, MERGE
 from reelrank.features.members.bans import set_ban
@@ -17,7 +19,8 @@ from reelrank.features.members.links import new_token
 from reelrank.features.members.merge import ask_merge
 from reelrank.features.members.routes.sign_in import OWN_PATH
 from reelrank.features.members.summary import UserSummary, summarise
-from reelrank.webapp.api.bodies import Merge, read_merge
+from reelrank.webapp.api.bodies import Merge, read_merge, read_object
+from reelrank.webapp.api.users import accept
 from reelrank.webapp.backend import backend, live_view, public_address
 from reelrank.webapp.receipts import receipt_for_all, receipt_for_job
 from reelrank.webapp.request.parameters import Parameters
@@ -46,9 +49,16 @@ class ErasureReceipt(msgspec.Struct):
 @blueprint.get("")
 @documented(blueprint, UserSummary, access="read")
 def get_user(user_id: str) -> Response:
-    """A user's ratings in figures. Someone unknown has none."""
+    """A user's ratings in figures, and their profile. Someone unknown has none."""
     view, user_id = live_view(), clean_user_id(user_id)
     return json_response(summarise(view, user_id, view.all_votes(user_id), displayed))
+
+
+@blueprint.patch("")
+@documented(blueprint, Receipt, status=202, takes=dict[str, Value | None], access="write")
+def change_profile(user_id: str) -> Response:
+    """Set the fields of a user's profile that the body names. Null clears one."""
+    return accept([checked_profile(user_id, read_object(), received_ms=backend().clock.received_ms(user_id, ""))])
 
 
 @blueprint.put("/ban")
