@@ -5,7 +5,6 @@ import logging
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +14,7 @@ from reelrank.data_prep.detect.data_files import DataFile, open_data_files
 from reelrank.data_prep.load.ingest import ingest
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.sources.download import DownloadFailed, fetch
+from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.sources.sample import write_sample
 from reelrank.data_prep.split import prep
 from reelrank.data_prep.validate.row_reader import FileReader
@@ -81,12 +81,14 @@ def load_demo_data(runtime: Runtime, data: Path | None) -> tuple[Runtime, Path |
     with open_data_files([path], options) as (files, _):
         runtime = _home_for(runtime, files)
         split_ms = _split_time(files, options)
-    folder = runtime.home.root / "demo"
-    is_split = split_ms is not None and _split_without_loss(path, split_ms, folder, options)
-    paths = [folder / prep.GENRES_FILE, folder / prep.BATCH_FILE] if is_split else [path]
-    report = ingest(runtime.master, paths, options, origin, logs=runtime.logs())
-    for name in {file.format.name for file in files if is_split and isinstance(file.format, prep.NOT_PREPARED)}:
-        ingest(runtime.master, [path], replace(options, format=name), origin)
+        folder = runtime.home.root / "demo"
+        rest = [file.text.source for file in files if isinstance(file.format, prep.NOT_PREPARED)]
+        to_split = [file.text.source for file in files if file.text.source not in rest]
+        is_split = split_ms is not None and _split_without_loss(to_split, split_ms, folder, options)
+        paths = [folder / prep.GENRES_FILE, folder / prep.BATCH_FILE] if is_split else [path]
+        report = ingest(runtime.master, paths, options, origin, logs=runtime.logs())
+        if is_split and rest:
+            ingest(runtime.master, rest, options, origin)
     logger.info("Ratings: %s", report.tallies["ratings"])
     return runtime, folder / prep.STREAM_FILE if is_split else None
 
@@ -112,9 +114,9 @@ def _home_for(runtime: Runtime, files: list[DataFile]) -> Runtime:
     return runtime.with_settings(home=beside, store=EMBEDDED, log=EMBEDDED, db=SecretStr(EMBEDDED), warehouse=None)
 
 
-def _split_without_loss(path: Path, split_ms: int, folder: Path, options: ReadOptions) -> bool:
+def _split_without_loss(sources: list[Source], split_ms: int, folder: Path, options: ReadOptions) -> bool:
     try:
-        report = prep.prep([path], split_ms, folder, options)
+        report = prep.prep(sources, split_ms, folder, options)
     except prep.CannotCarry:
         return False
     return not any(tally.rejected for tally in report.tallies.values())

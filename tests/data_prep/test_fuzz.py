@@ -5,10 +5,12 @@ import io
 import os
 import pkgutil
 import zipfile
+from dataclasses import replace
 from importlib import import_module
 
+import pyarrow as pa
 import pytest
-from hypothesis import event, given, settings
+from hypothesis import event, given, reject, settings
 from hypothesis import strategies as st
 
 from reelrank.data_prep.detect.data_files import open_data_files
@@ -21,9 +23,12 @@ from reelrank.data_prep.validate.row_reader import FileReader
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from tests.data_prep import containers, formats
+from tests.data_prep.containers.test_any_container import TABLES as RECORDS
+from tests.data_prep.containers.test_any_container import WRITERS
 from tests.data_prep.containers.test_conversion import ARRAYS, RATINGS, workbook
 from tests.data_prep.formats.suite import AnyFormatSuite
-from tests.data_prep.support import MOVIELENS, write
+from tests.data_prep.formats.test_trackers import TRAKT
+from tests.data_prep.support import MOVIELENS, SAMPLES, write
 
 LONG_RUN = int(os.environ.get("REELRANK_TEST_FUZZ", "0"))
 SUITES = [
@@ -89,6 +94,16 @@ ODD_TEXTS = [
         "time",
         "id",
     ),
+    *(
+        '\\"',
+        "NULL",
+        "43824",
+        "20191225",
+        '{"$date":1}',
+        "{}",
+        "episode",
+        "GMT+0100 (CET)",
+    ),
 ]
 _pieces = st.sampled_from(ODD_TEXTS).map(str.encode) | st.binary(max_size=3)
 _edits = st.lists(st.tuples(st.integers(0, 9999), st.sampled_from([0, 0, 1, 3, 12, 60]), _pieces), max_size=4)
@@ -115,11 +130,11 @@ def catalogue(master):
 
 def assert_accounted_for(path, catalogue, **choices):
     """The rows that the format cuts are counted apart from those that the checks return."""
-    options = ReadOptions(user="me", **choices)
+    options = ReadOptions(**choices)
     try:
         with open_data_files([path], options) as (files, _):
             for file in files:
-                reader = FileReader(file, options, None, now_ms(), catalogue)
+                reader = FileReader(file, replace(options, user="me"), None, now_ms(), catalogue)
                 checked = sum(len(one.accepted) + one.duplicates + len(one.rejected) for one in reader.batches())
                 assert checked + reader.skipped_lines == sum(map(len, file.format.read(file.text)))
                 reader.titles.catalogue_rows()
@@ -145,6 +160,37 @@ def test_a_damaged_file(tmp_path, catalogue, suite, edits, is_named):
 @given(st.sampled_from([text for text in ARRAYS.values() if isinstance(text, str)]), _edits)
 def test_a_damaged_json_array(tmp_path, catalogue, content, edits):
     assert_accounted_for(write(tmp_path / "ratings.json", damaged(content.encode(), edits)), catalogue)
+
+
+@runs(0.3)
+@given(st.sampled_from([*TRAKT, None]), _edits)
+def test_a_damaged_export_of_trakt_or_mongodb(tmp_path, catalogue, name, edits):
+    content = TRAKT[name].encode() if name else (SAMPLES / "exported/mongo-export/ratings.json").read_bytes()
+    assert_accounted_for(write(tmp_path / (name or "dump"), damaged(content, edits)), catalogue, user="me")
+
+
+_values = st.recursive(
+    st.sampled_from([*ODD_TEXTS, None, True, 1, 4.5, 1577232000]),
+    lambda inner: st.lists(inner, max_size=2) | st.dictionaries(st.sampled_from(["id", "name", "$date", ""]), inner),
+    max_leaves=3,
+)
+_KEYS = ["user", "movie", "rating", "date", "time", "title", "genres", "cast", "id", "watched_at", "tag", "age", "a.b"]
+
+
+@runs(0.4)
+@given(
+    st.sampled_from(list(WRITERS)),
+    st.sampled_from([rows[0] for rows, _ in RECORDS.values()]),
+    st.dictionaries(st.sampled_from(_KEYS), _values, max_size=3),
+    st.sampled_from(["", "date=2020-01-01", "movie_id=%ff", "year=1/month=x", "title=/user=1", "rating=4"]),
+)
+def test_any_values_in_any_container_and_partition(tmp_path, catalogue, container, row, changes, folders):
+    (path := tmp_path / folders / "part").parent.mkdir(parents=True, exist_ok=True)
+    try:
+        WRITERS[container]([row | changes] * 2, path)
+    except pa.ArrowException:
+        reject()  # Parquet has no such type
+    assert_accounted_for(path, catalogue)
 
 
 @runs(0.04)
@@ -174,7 +220,7 @@ TABLES = {
     ],
     "tags": ["user,movie,tag,timestamp", "1,1,fun,100"],
     "users": ["userId,age,country,plan", "1,25,FI,gold"],
-    "personal": ["Title,Year,imdbID,Rating,Date", "Toy Story,1995,tt0114709,4,2020-01-01"],
+    "personal": ["Title,Year,imdbID,Rating (out of 5),Date", "Toy Story,1995,tt0114709,4,2020-01-01"],
 }
 _cells = st.sampled_from(ODD_TEXTS) | st.text(max_size=5)
 
@@ -189,7 +235,7 @@ def test_a_load_counts_each_row_that_was_written(tmp_path, master, catalogue, na
         cells[place % len(cells)] = '"' + cell.replace('"', '""') + '"'
         lines.append(",".join(cells))
     path = write(tmp_path / "table.csv", "\n".join([header, *lines]))
-    options = ReadOptions(user="me", date_order="dmy", dry_run=True)
+    options = ReadOptions(user="me" if name == "personal" else None, date_order="dmy", dry_run=True)
     tallies = ingest(master, [path], options).tallies
     subjects = ("ratings", "watches", "lists") if "rating" in header.lower() else (name,)
     assert sum(tallies[subject].read for subject in subjects) == len(lines)

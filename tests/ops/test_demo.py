@@ -37,6 +37,16 @@ def test_a_download_is_split_and_a_second_demo_changes_nothing(runtime, tmp_path
     assert len(to_replay.read_text().splitlines()) == 1 + 5
 
 
+def test_no_file_that_is_loaded_is_said_to_be_skipped(runtime, tmp_path, caplog):
+    folder = data_set(tmp_path / "one", [4.0] * 50)
+    write(folder / "tags.csv", "userId,movieId,tag,timestamp\n1,1,heist,1600000000\n")
+    write(folder / "README.txt", "About it")
+    with caplog.at_level("INFO", "reelrank"):
+        load_demo_data(runtime, folder)
+    assert [line for line in caplog.messages if "Skipped" in line] == [f"Skipped {folder}/README.txt: not data"]
+    assert runtime.master.manifest().loads[-1].tallies["tags"].accepted == 1
+
+
 def test_other_data_gets_a_home_of_its_own(runtime, tmp_path):
     load_demo_data(runtime, data_set(tmp_path / "one", [4.0] * 50))
     other, _ = load_demo_data(runtime, data_set(tmp_path / "two", [1.0] * 20, "Emma (1996)"))

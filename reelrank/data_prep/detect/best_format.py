@@ -7,6 +7,7 @@ from typing import NamedTuple
 from reelrank.data_prep.detect.tables import CONTAINERS, Table
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.registry import BUILT_IN, FORMATS
+from reelrank.data_prep.formats.times import DatedTable
 from reelrank.data_prep.options import IGNORE, ReadOptions, places_of
 from reelrank.data_prep.parse.column_mapping import ColumnUse, Doubt
 from reelrank.data_prep.text import TextFile
@@ -51,7 +52,10 @@ class Candidate(NamedTuple):
 
 
 def candidates(as_text: Table, options: ReadOptions) -> list[Candidate]:
-    """Best first. A plugin, or a format that goes by the shape of the lines, has no rivals."""
+    """Best first. A plugin, or a format that goes by the shape of the lines, has no rivals.
+
+    With --user, a table is that person's if it can be, unless it has many people's ratings or tags.
+    """
     if options.format in CONTAINERS and not isinstance(as_text("utf-8"), CONTAINERS[options.format]):
         return []
     if format := FORMATS.get(options.format or ""):
@@ -62,6 +66,8 @@ def candidates(as_text: Table, options: ReadOptions) -> list[Candidate]:
     found = [_candidate(first, as_text(first.encoding), options)]
     if first in BUILT_IN and found[0].use:
         found += _rivals(formats, as_text, options)
+    if options.user and not any(isinstance(one.format, DatedTable) and not one.format.is_personal for one in found):
+        found = [one for one in found if one.format.is_personal] or found
     return sorted(found, key=lambda candidate: candidate.merit, reverse=True)
 
 

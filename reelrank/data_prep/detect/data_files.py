@@ -13,7 +13,7 @@ from reelrank.data_prep.detect.best_format import Candidate, candidates
 from reelrank.data_prep.detect.tables import CONTAINERS, Table, tables_in
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.formats.letterboxd import Letterboxd
-from reelrank.data_prep.formats.personal_exports import PersonalTable
+from reelrank.data_prep.formats.personal import AnyPersonal
 from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import IGNORE, ReadOptions
 from reelrank.data_prep.parse.records import Records
@@ -28,6 +28,7 @@ logger = logging.getLogger(__name__)
 FORMAT_CHOICES = [*FORMATS, *CONTAINERS]
 MOST_SEPARATE_FILES = 100  # of a joinable format, in one folder
 
+_NOT_WITH_A_USER = "it has no ratings or watches, and adds no movies or users with --user"
 _LONGEST_HEADER = 50_000
 _EXCERPT = re.compile(r"(.*/(?:ratings|links))_small\.csv(?:\.gz)?")
 _USUAL_NAMES = {
@@ -55,7 +56,7 @@ def open_data_files(paths: Sequence[Path | Source], options: ReadOptions) -> Ite
         for name, reason in skipped:
             logger.info("Skipped %s: %s", name, reason)
         if not files:
-            where = ", ".join(path.name if isinstance(path, Source) else str(path) for path in paths)
+            where = ", ".join(map(str, paths))
             raise ReelrankError(f"Found nothing to read in {where}. {_expectation(_named(options))}")
         yield files if options.encoding else list(_joined_if_many(files)), [name for name, _ in skipped]
 
@@ -85,7 +86,25 @@ def sort_out(
             f"--column {field}={header} is not used: no file has a column {header!r} and a use for that field. "
             "See how the columns are read with --dry-run."
         )
+    if options.user and not options.format:
+        foreign = _not_for_one_person(files)
+        files = [file for file in files if file not in foreign]
+        skipped += [(file.text.name, _NOT_WITH_A_USER) for file in foreign]
     return _with_current_ratings(files), skipped
+
+
+def _not_for_one_person(files: list[DataFile]) -> list[DataFile]:
+    """A person's files must not pass for a catalogue. One may come along with them, under its usual name."""
+    usual_names = _USUAL_NAMES if any(file.format.subject == "ratings" for file in files) else ()
+    foreign = [
+        file
+        for file in files
+        if file.format.subject not in ("ratings", "tags") and file.text.source.file_name not in usual_names
+    ]
+    for text, _ in foreign:
+        if text.source.inner_path is None:
+            raise NotRecognised(f"{text.name} is refused: {_NOT_WITH_A_USER}. If it is the site's, leave that out.")
+    return foreign
 
 
 def _tables_in(source: Source, options: ReadOptions, held: ExitStack) -> list[Table] | str:
@@ -155,16 +174,16 @@ def _recognise(as_text: Table, options: ReadOptions) -> Candidate | str:
     source = as_text("utf-8").source
     if found := candidates(as_text, options):
         best = found[0]
-        is_stray = len(found) == 1 and isinstance(best.format, PersonalTable) and not _must_be_read(source)
+        is_stray = len(found) == 1 and isinstance(best.format, AnyPersonal) and not _must_be_read(source)
         if is_stray and not options.user:
-            return "it looks like one person's ratings, which are read with --user"
+            return "it looks like one person's ratings or watches, which are read with --user"
         return (source.inner_path is not None and best.format.why_unwanted(best.text)) or best
     formats = _named(options) or list(FORMATS.values())
     named_like = [format for format in formats if source.file_name in format.file_names]
     if source.inner_path is None or named_like or (_must_be_read(source) and not options.format):
         text = as_text(formats[-1].encoding)
         raise NotRecognised(f"{source.name} {_diagnosis(text, _named(options) or named_like)}")
-    return "format not recognised"
+    return f"not in the format {options.format}" if options.format else "format not recognised"
 
 
 def _named(options: ReadOptions) -> list[Format]:

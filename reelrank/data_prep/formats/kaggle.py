@@ -37,9 +37,14 @@ class KaggleMetadata(TableFormat):
 
     def layout(self, file: TextFile) -> Layout | None:
         layout = super().layout(file)
-        if layout is None or _has_own_ids(file, layout):
-            return None
-        return replace(layout, shortest_row=len(layout.names))
+        return layout and replace(layout, shortest_row=len(layout.names))
+
+    def recognises(self, file: TextFile) -> bool:
+        layout = self.layout(file)
+        return layout is not None and goes_by_tmdb_id(file, layout)
+
+    def can_read(self, file: TextFile) -> bool:
+        return self.layout(file) is not None
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         if not (layout := self.layout(file)):
@@ -79,21 +84,17 @@ class KaggleKeywords(KaggleCredits):
 
 
 def goes_by_tmdb_id(file: TextFile, layout: Layout) -> bool:
-    """Whether it is Kaggle's metadata, or some of its columns."""
-    is_alike = "belongstocollection" in layout.keys or all(
-        layout.keys.intersection(synonyms) for synonyms in KaggleMetadata.required.values()
-    )
-    return is_alike and not _has_own_ids(file, layout)
+    """Whether it is Kaggle's metadata, or some of its columns.
 
-
-def _has_own_ids(file: TextFile, layout: Layout) -> bool:
-    """A catalogue may copy Kaggle's columns. Its `id` is its own if it is no number, or TMDB's has another column."""
+    A site's own catalogue may have the same columns. So an `id` is its own, unless the file shows that it is Kaggle's.
+    """
     if layout.keys.intersection(MOVIE_ID) or "movie_id" in file.choices.chosen_among(layout.names):
-        return True
-    if "id" not in layout.keys:
         return False
+    if "id" not in layout.keys:
+        return all(layout.keys.intersection(synonyms) for synonyms in KaggleMetadata.required.values())
     ids = layout.first_cells(file, list(map(name_key, layout.names)).index("id"))
-    return not layout.keys.isdisjoint(TMDB_ID) or (bool(ids) and not any(map(_NUMBER.fullmatch, ids)))
+    are_tmdbs = layout.keys.isdisjoint(TMDB_ID) and (not ids or any(map(_NUMBER.fullmatch, ids)))
+    return are_tmdbs and ("belongstocollection" in layout.keys or "moviesmetadata" in name_key(file.source.file_name))
 
 
 def _rejoined(rows: pa.Table, layout: Layout) -> pa.Table:

@@ -23,7 +23,7 @@ from reelrank.data_prep.formats.base import (
 from reelrank.data_prep.formats.kaggle import goes_by_tmdb_id
 from reelrank.data_prep.options import keyed_field, name_key
 from reelrank.data_prep.parse.cells import NO_TEXT, formulas_unescaped, trimmed
-from reelrank.data_prep.parse.headers import Layout, Synonyms, split_line
+from reelrank.data_prep.parse.headers import Layout, Synonyms
 from reelrank.data_prep.parse.movie_details import STATED
 from reelrank.data_prep.text import TextFile
 
@@ -77,11 +77,11 @@ class MovieGenres(Movies):
         layout = super().layout(file)
         if layout is None or "genres" in layout.columns:
             return None
-        rows = [split_line(line.lower(), layout.separator) for line in file.head[layout.header_line :]]
+        rows = layout.first_rows(file)
         genres = {
             GENRE + name: index
             for index, name in enumerate(formulas_unescaped(pa.array(layout.names)).to_pylist())
-            if name and index not in layout.columns.values() and _are_flags([row[index] for row in rows if row[index:]])
+            if name and index not in layout.columns.values() and _are_flags([row[index].lower() for row in rows])
         }
         return replace(layout, columns=layout.columns | genres) if genres else None
 

@@ -13,9 +13,12 @@ from reelrank.data_prep.formats.movielens import DatMovies, DatRatings, Items100
 from reelrank.data_prep.formats.movies import MovieFacts, MovieGenres, Movies
 from reelrank.data_prep.formats.movietweetings import TweetedMovies, TweetedRatings
 from reelrank.data_prep.formats.netflix import NetflixRatings, NetflixTitles
-from reelrank.data_prep.formats.personal_exports import ImdbExport, MovieLensExport, PersonalTable
+from reelrank.data_prep.formats.netflix_account import NetflixOwnRatings, NetflixViewing
+from reelrank.data_prep.formats.personal import PersonalTable, WatchHistory
+from reelrank.data_prep.formats.personal_exports import ImdbExport, MovieLensExport, TmdbExport
 from reelrank.data_prep.formats.ratings import Ratings, Tags
 from reelrank.data_prep.formats.request_log import RequestLog
+from reelrank.data_prep.formats.trakt import Trakt
 from reelrank.data_prep.formats.usage import Usage
 from reelrank.data_prep.formats.users import DatUsers, Users, Users100k
 from reelrank.domain.errors import ReelrankError
@@ -66,8 +69,13 @@ BUILT_IN = [
     ImdbExport(),
     Letterboxd(),
     MovieLensExport(),
+    TmdbExport(),
+    NetflixOwnRatings(),
+    NetflixViewing(),
     Ratings(),
+    Trakt(),
     PersonalTable(),
+    WatchHistory(),
     Tags(),
     ImdbBasics(),
     ImdbAkas(),

@@ -17,6 +17,7 @@ from reelrank.data_prep.load.loaded_before import CATALOGUE_SUBJECTS, digests_of
 from reelrank.data_prep.load.preview import Preview, preview
 from reelrank.data_prep.load.retitling import Retitling, find_retitling
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
+from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.stored_catalogue import Stated, is_in_force, latest_movies, titled_movies
 from reelrank.data_prep.validate.check_limits import refuse_too_many_keys
 from reelrank.data_prep.validate.matching import CatalogueIndex
@@ -67,7 +68,7 @@ class IngestReport(NamedTuple):
 
 def ingest(
     master: MasterData,
-    paths: Sequence[Path],
+    paths: Sequence[Path | Source],
     options: ReadOptions = DEFAULT_OPTIONS,
     origin: Origin = "files",
     *,

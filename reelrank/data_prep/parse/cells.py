@@ -8,7 +8,9 @@ import pyarrow.compute as pc
 NO_TEXT = pa.scalar(None, pa.string())
 
 _WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what str.strip takes off
-_NOT_RATED = ["", "-", "n/a", "none", "null", "unrated", "not rated"]
+# As databases, pandas, R and JavaScript write no value. In another letter case, some of them are people's names.
+_NULLS = ["", "NULL", "null", "\\N", "(null)", "[NULL]", "None", "NaN", "nan", "NaT", "<NA>", "NA", "N/A", "undefined"]
+_NOT_RATED = [*map(str.lower, _NULLS), "-", "unrated", "not rated"]
 _NUMBER = r"^[+-]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?$"
 
 
@@ -30,6 +32,10 @@ def numbers(cells: pa.Array) -> pa.Array:
     """Null where a cell is no number. A comma is a decimal point."""
     valid = pc.if_else(pc.match_substring_regex(cells, _NUMBER), cells, NO_TEXT)
     return pc.replace_substring(valid, ",", ".").cast(pa.float64())
+
+
+def is_null(cells: pa.Array) -> pa.Array:
+    return pc.is_in(trimmed(cells), pa.array(_NULLS))
 
 
 def is_unrated(ratings: pa.ChunkedArray) -> pa.Array:

@@ -20,6 +20,7 @@ from reelrank.domain.errors import ReelrankError
 _SMALLEST_MILLISECONDS = 10**11  # as milliseconds this is in 1973, and as seconds in 5138
 _LONGEST_COUNT = 13  # digits; 20190304183000 is a date
 _SPREADSHEET_DAYS_TO_1970 = 25_569
+_SMALLEST_SECONDS = 10**8  # in 1973
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _SECONDS = r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
@@ -30,6 +31,10 @@ _DAY_THEN_CLOCK = rf"(?s)^{_WEEKDAY}(?P<day>.{{6,}}?|.*)(?:(?:t|_|,? (?:at |- )?
 
 # Applied in order, these bring a cell into the form of `_DAY_THEN_CLOCK`, and its day into one of the formats.
 _CELL_REWRITES = {
+    r"^isodate\(.(.*).\)$": r"\1",
+    # JavaScript, Java and Go name the zone after its offset.
+    r"(\d:\d\d(?:.*[+-]\d\d:?\d\d|[\d:.]*z)) ?(?:\(.*\)|\[.*\]|[a-z]{3,5}|[+-]\d\d)(?: m=\S+)?$": r"\1",
+    r"^(\d\d?/[a-z]{3}/\d{4}):": r"\1 ",  # a web server's log
     r"^(\d{8})[t ]?(\d\d)(\d\d)(\d\d)": r"\1 \2:\3:\4",
     r"^(\d{8})[t ]?(\d\d)(\d\d)($|[^.:])": r"\1 \2:\3\4",
     r"( \d\d?[a-z]*) (\d\d?(?:[:.h]| ?[ap]m).*) (\d{4})$": r"\1 \3 \2",  # dec 25 18:30 2019
@@ -45,6 +50,7 @@ _DAY_REWRITES = {
     r"(/[a-z]{3})[a-z]/": r"\1/",  # sept
     r"([a-z]/\d\d?)(?:, ?| )": r"\1/",
 }
+_DOT_NET_DATE = r"^\\?/date\((\d+)(?:[+-]\d{4})?\)\\?/$"
 _DAY_FIRST = ["%d/%m/%Y", "%d/%m/%y"]
 _MONTH_FIRST = ["%m/%d/%Y", "%m/%d/%y"]
 _WITH_MONTH_NAME = ["%d/%b/%Y", "/%b/%d/%Y", "%d/%b/%y", "/%b/%d/%y", "%Y/%b/%d"]
@@ -56,12 +62,13 @@ _Milliseconds = NDArray[np.float64]  # NaN where there is no such day or time
 def parse_times(cells: pa.Array, date_order: Callable[[], DateOrder], *, numbers_are_days: bool = False) -> pa.Array:
     """Null where a cell is no time. `date_order` is called only for a date such as 03/04/2019.
 
-    A number counts seconds or milliseconds since 1970. With `numbers_are_days`, a small one is instead 20190304 or a
-    spreadsheet's count of days.
+    A number counts seconds, or thousandths, millionths or billionths of one, since 1970. A small one is instead
+    20190304 or a spreadsheet's count of days: with `numbers_are_days`, or if most of the small ones look like that.
     """
-    if not numbers_are_days and are_digits(cells, _LONGEST_COUNT):
+    if are_digits(cells, _LONGEST_COUNT):
         counts = cells.cast(pa.int64()).to_numpy()
-        return pa.array(np.where(counts < _SMALLEST_MILLISECONDS, counts * 1000, counts))
+        if not (_are_days(counts, numbers_are_days) or _is_to_the_minute(counts).any()):
+            return pa.array(np.where(counts < _SMALLEST_MILLISECONDS, counts * 1000, counts))
     for zone in None, "UTC":
         with suppress(pa.ArrowInvalid):  # a column of nothing but ISO 8601 needs no more than this
             cells[:1].cast(pa.timestamp("ms", zone))  # a cast that fails goes on to the last cell, slowly
@@ -98,18 +105,33 @@ def _tidied(cells: pa.Array) -> pa.Array:
 
 
 def _parse_any(cells: pa.Array, date_order: Callable[[], DateOrder], numbers_are_days: bool) -> pa.Array:
-    values = numbers(cells).to_numpy(zero_copy_only=False)
+    values = numbers(pc.replace_substring_regex(cells, _DOT_NET_DATE, r"\1")).to_numpy(zero_copy_only=False)
+    for digits, per_ms in (16, 1e3), (19, 1e6):
+        values = np.where((values >= 10.0 ** (digits - 1)) & (values < 10.0**digits), values / per_ms, values)
     times = np.floor(np.round(np.where(values < _SMALLEST_MILLISECONDS, values * 1000, values), 3))
-    if numbers_are_days:
+    if _are_days(values, numbers_are_days):
         is_day_count = (values >= _SPREADSHEET_DAYS_TO_1970) & (values < 100_000)
         days_ms = np.round((values - _SPREADSHEET_DAYS_TO_1970) * 86_400) * 1000
-        times = np.where(is_day_count, days_ms, np.where(values < 10**8, np.nan, times))
-    times[np.abs(values) >= 10**_LONGEST_COUNT] = np.nan
+        times = np.where(is_day_count, days_ms, np.where(values < _SMALLEST_SECONDS, np.nan, times))
+    times[(np.abs(values) >= 10**_LONGEST_COUNT) | _is_to_the_minute(values)] = np.nan
     if len(unread := np.flatnonzero(np.isnan(times))):
         parts = _day_and_clock(cells.take(unread))
         days = by_distinct_value(parts.field("day"), lambda distinct: _midnights(_with_slashes(distinct), date_order))
         times[unread] = days.to_numpy() + _since_midnight(parts)
     return pa.array(times, from_pandas=True).cast(pa.int64())
+
+
+def _are_days(values: np.ndarray, for_certain: bool) -> bool:
+    """Whether it has small numbers that stand for days. Rows that are merely numbered in order have others too."""
+    small = values[values < _SMALLEST_SECONDS]
+    is_count = (small >= _SPREADSHEET_DAYS_TO_1970) & (small < 60_000)
+    is_spelled = (small > 1970_00_00) & (small < 2100_00_00) & (small % 10_000 <= 12_31) & (small % 100 <= 31)
+    return len(small) > 0 and (for_certain or bool(np.sum(is_count | is_spelled) > 0.6 * np.sum(small > 0)))
+
+
+def _is_to_the_minute(values: np.ndarray) -> np.ndarray:
+    """As 201903041830. As milliseconds, these are some weeks of 1976."""
+    return (values >= 2000_00_00_0000) & (values < 2040_00_00_0000)
 
 
 def _day_and_clock(cells: pa.Array) -> pa.StructArray:

@@ -21,6 +21,7 @@ TOO_FEW_CELLS = "the row has too few cells"
 
 _BAD_QUOTES = "the row has a quote that is never closed"
 _CELL_END = "\ufdd0"  # a noncharacter, put in place of each separator outside quotes
+_ESCAPES = {"\ufdd1": "\\", "\ufdd2": '"'}  # two more, for what follows a backslash while the cells are cut
 
 
 def read_table(file: TextFile, layout: Layout) -> Iterator[pa.Table]:
@@ -73,6 +74,9 @@ class _Syntax:
         self.full_row = f"^{cell}(?:{separator}{cell}){{{len(layout.names) - 1}}}$"
         # For Python, one row at a time. Atomic cells keep it from backtracking without end.
         self.is_closed = re.compile(f"(?>{cell}{separator})*+{cell}").fullmatch
+        strict = rf'(?:{quoted}|[^"{separator}]*)'
+        self.strict_row = f"^{strict}(?:{separator}{strict})*$"
+        self.has_escapes = False  # known once a row shows it
         gap = rf'[\s\pZ\x{{feff}}"{separator}]*'
         words = [re.escape(word) for name in layout.names for word in name.split()]
         self.filler = f"(?i)^{gap}(?:{gap.join(words)}{gap}|```\\w*)?$"
@@ -82,16 +86,38 @@ def _whole_rows(file: TextFile, layout: Layout, syntax: _Syntax) -> Iterator[pa.
     waiting = None  # a row left open at the end of one block may close in the next
     for lines in file.blocks():
         lines = lines.slice(max(0, layout.header_line + 1 - lines["position"][0].as_py()))
+        if layout.has_quoting:
+            lines = pa.table({"position": lines["position"], "raw": _masked(lines["raw"].combine_chunks(), syntax)})
         rows, waiting = _join_lines(pa.concat_tables([waiting, lines]) if waiting else lines, layout, syntax, False)
         yield rows
     if waiting:
         yield _join_lines(waiting, layout, syntax, True)[0]
 
 
+def _masked(raw: pa.Array, syntax: _Syntax) -> pa.Array:
+    """Spark and MySQL put a backslash before a quote, where others double it. The rows tell which a file does."""
+    if not (syntax.has_escapes or (_holds(raw, b"\\") and _holds(raw, b'\\"'))):
+        return raw
+    masked = raw
+    for mask, character in _ESCAPES.items():
+        masked = pc.replace_substring(masked, f"\\{character}", mask)
+    if not syntax.has_escapes:
+        is_whole, was_whole = (pc.match_substring_regex(lines, syntax.strict_row) for lines in (masked, raw))
+        opens_a_quotation = pc.match_substring_regex(masked, r"(?:^|\s)\x{fdd2}\pL")  # in a cell of several lines
+        syntax.has_escapes = pc.any(pc.and_not(pc.or_(is_whole, opens_a_quotation), was_whole)).as_py()
+    return masked if syntax.has_escapes else raw
+
+
+def _unmasked(texts: pa.Array, prefix: str) -> pa.Array:
+    for mask, character in _ESCAPES.items():
+        texts = pc.replace_substring(texts, mask, prefix + character)
+    return texts
+
+
 def _join_lines(lines: pa.Table, layout: Layout, syntax: _Syntax, is_last: bool) -> tuple[pa.Table, pa.Table | None]:
     """Rejoin rows that have a line break in a quoted cell. Returns the rows, and the lines that need the next block."""
     raw = lines["raw"].combine_chunks()
-    if not (layout.has_quoting and _has_quotes(raw)):
+    if not (layout.has_quoting and _holds(raw, b'"')):
         return lines, None
     if pc.all(is_closed := pc.match_substring_regex(raw, syntax.closed_row)).as_py():
         return lines, None
@@ -122,7 +148,7 @@ def _join_lines(lines: pa.Table, layout: Layout, syntax: _Syntax, is_last: bool)
 def _with_cells(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:
     raw = rows["raw"].combine_chunks()
     faults = pa.nulls(len(raw), pa.string())
-    if has_quotes := layout.has_quoting and _has_quotes(raw):
+    if has_quotes := layout.has_quoting and _holds(raw, b'"'):
         is_closed = pc.match_substring_regex(raw, syntax.closed_row)
         faults = pc.if_else(is_closed, NO_TEXT, _BAD_QUOTES)
         cells = _split_quoted(pc.if_else(is_closed, raw, ""), layout, syntax)
@@ -141,12 +167,15 @@ def _with_cells(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:
             column = cells.values.take(starts + index)
         else:
             column = cells.values.take(pa.array(starts + index, mask=counts <= index)).fill_null("")
+        if syntax.has_escapes:  # outside quotes, a backslash is text
+            is_quoted = pc.match_substring_regex(column, f"^{syntax.quoted}$")
+            column = pc.if_else(is_quoted, column, _unmasked(column, "\\"))
         if has_quotes:
             column = unquoted(column, f"^{syntax.quoted}$")
             if field == "user_id":  # export and erasure must find a row that could not be cut, too
                 column = pc.coalesce(_cell_of_broken(pc.if_else(is_closed, NO_TEXT, raw), index, syntax), column)
-        rows = rows.append_column(field, column)
-    return rows
+        rows = rows.append_column(field, _unmasked(column, "") if syntax.has_escapes else column)
+    return rows.set_column(1, "raw", _unmasked(raw, "\\")) if syntax.has_escapes else rows
 
 
 def _cell_of_broken(raw: pa.Array, index: int, syntax: _Syntax) -> pa.Array:
@@ -178,6 +207,6 @@ def _count_faults(cells: pa.ListArray, counts: np.ndarray, layout: Layout) -> pa
     )
 
 
-def _has_quotes(raw: pa.Array) -> bool:
+def _holds(raw: pa.Array, text: bytes) -> bool:
     """Looks at the bytes beneath, which is ten times as fast as at each row. A false alarm only costs time."""
-    return len(raw) > 0 and b'"' in raw.buffers()[2].to_pybytes()
+    return len(raw) > 0 and text in raw.buffers()[2].to_pybytes()

@@ -15,7 +15,7 @@ MAX_COLUMNS = 1000
 
 SEPARATORS = ",;\t|"
 
-_TIMES = {"timestamp", "date", "time"}  # choosing one of them chooses against the others
+TIME_FIELDS = {"timestamp", "date", "fallback_date", "time"}  # choosing one of them chooses against the others
 
 # For each field, the names that its column goes by, likeliest first, as `name_key` gives them.
 Synonyms = Mapping[str, Sequence[str]]
@@ -83,7 +83,7 @@ def _find_columns(
     """
     wanted = {**required, **optional}
     columns = {name: index for name, index in file.choices.chosen_among(names).items() if name in wanted}
-    settled = {*columns, *(_TIMES - required.keys() if _TIMES & columns.keys() else ())}
+    settled = {*columns, *(TIME_FIELDS - required.keys() if TIME_FIELDS & columns.keys() else ())}
     taken = {*columns.values(), *file.choices.ignored_among(names)}
     free: dict[str, list[int]] = {}
     for index, name in enumerate(names):

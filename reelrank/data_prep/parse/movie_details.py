@@ -51,6 +51,7 @@ _DURATION = re.compile(
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _LIST_START = re.compile(r"""^[\[(](?=\s*u?['"])|\[(?=\s*\{)""")
 _NEXT_ENTRY = re.compile(rf"""[\s,;]*+u?({_STRING}|\{{(?:[^{{}}'"]++|{_STRING})*+\}})""")
+_BRACED_ENTRY = re.compile(rf"\s*+(?:(?:{_STRING})\s*+(?=,|$)|[^,]+)")
 _NAME = re.compile(rf"""['"]name['"]\s*:\s*({_STRING})""")
 _JOB = re.compile(r"""['"]job['"]\s*:\s*['"](?!Director['"])""")
 
@@ -92,7 +93,7 @@ def names_in(text: str, separators: str = "") -> Iterator[str]:
     if opening := _LIST_START.search(text):
         return _in_list(text, opening.end())
     if text.startswith("{") and text.endswith("}"):  # one object, a Python set or a PostgreSQL array
-        return _in_list(text, 0) if _NAME.search(text) else (name.strip(" '\"") for name in text[1:-1].split(","))
+        return _in_list(text, 0) if _NAME.search(text) else map(_in_braces, _BRACED_ENTRY.findall(text[1:-1]))
     if text == "()" or (text.startswith("[") and text.endswith("]")):
         text = text[1:-1]
     if separators := separators or next((one for one in "|;" if one in text), ""):
@@ -108,6 +109,10 @@ def _in_list(text: str, position: int) -> Iterator[str]:
             yield _unquoted(entry)
         elif not _JOB.search(entry) and (name := _NAME.search(entry)):
             yield _unquoted(name[1])
+
+
+def _in_braces(entry: str) -> str:
+    return _unquoted(entry.strip()) if re.fullmatch(_STRING, entry.strip()) else entry.strip()
 
 
 def _unquoted(literal: str) -> str:

@@ -39,6 +39,9 @@ class Source:
     encoding: str | None = None  # of a table that was converted to text, whatever the user says of other files
     partition: Mapping[str, str] = field(default_factory=dict, hash=False)  # columns that its folders give
 
+    def __str__(self) -> str:
+        return self.name
+
     @property
     def file_name(self) -> str:
         """As formats know it: in lower case, and without `.gz`."""

@@ -23,6 +23,7 @@ from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.parse.cells import by_distinct_value, formulas_escaped
 from reelrank.data_prep.parse.headers import MAX_COLUMNS
 from reelrank.data_prep.parse.movie_details import STATED
+from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.split.time_sort import TimeSorter
 from reelrank.data_prep.validate.row_reader import FileReader, readers_on_one_scale
 from reelrank.domain.errors import ReelrankError
@@ -65,7 +66,9 @@ class PrepReport(NamedTuple):
         return {"batch_rows": self.batch_rows, "stream_rows": self.stream_rows, **tallies, **others}
 
 
-def prep(paths: Sequence[Path], split_ms: int, out: Path, options: ReadOptions = DEFAULT_OPTIONS) -> PrepReport:
+def prep(
+    paths: Sequence[Path | Source], split_ms: int, out: Path, options: ReadOptions = DEFAULT_OPTIONS
+) -> PrepReport:
     """Writes into `out`, where a run that fails changes no file. Rejected rows, if any, go to REJECTED_FILE."""
     with open_data_files(paths, options) as (files, skipped):
         # `out` may lie within the input, and the last run's files are not more ratings.

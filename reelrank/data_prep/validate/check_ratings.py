@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import WATCH_WORD, WATCHLIST_WORD, WITHDRAWAL_WORD
 from reelrank.data_prep.options import DateOrder
-from reelrank.data_prep.parse.cells import NO_TEXT, by_distinct_value, folded, numbers, trimmed
+from reelrank.data_prep.parse.cells import NO_TEXT, by_distinct_value, folded, is_null, numbers, trimmed
 from reelrank.data_prep.parse.dates import parse_times
 from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, sift
 from reelrank.data_prep.validate.scales import rescaled_steps
@@ -143,4 +143,4 @@ def _kind_codes(cells: pa.Array, kinds: Mapping[str, str]) -> pa.Array:
 
 
 def _is_lost(cells: pa.ChunkedArray, values: pa.Array) -> pa.Array:
-    return pc.and_(values.is_null(), pc.not_equal(trimmed(cells.combine_chunks()), ""))
+    return pc.and_not(values.is_null(), is_null(cells.combine_chunks()))

@@ -7,14 +7,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.parse.cells import NO_TEXT, are_digits, by_distinct_value, formulas_unescaped, trimmed
+from reelrank.data_prep.parse.cells import NO_TEXT, are_digits, by_distinct_value, formulas_unescaped, is_null, trimmed
 from reelrank.domain.errors import Reason
 from reelrank.domain.ids import MAX_ID_LENGTH
 
 MAX_RAW_LENGTH = 2000
-ID_RULE = f"must be 1 to {MAX_ID_LENGTH} characters, with no control character, and not an error such as #N/A"
+ID_RULE = f"must be 1 to {MAX_ID_LENGTH} characters, with no control character, and not NULL or an error such as #N/A"
 
-_FORBIDDEN_IN_ID = r"^$|[\x00-\x1f\x7f]|^#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)$"
+_FORBIDDEN_IN_ID = r"[\x00-\x1f\x7f]|^#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)$"
 
 
 class Checked(NamedTuple):
@@ -74,4 +74,6 @@ def _as_json(cells: pa.Table) -> pa.Array:
 def _clean_ids(cells: pa.Array) -> pa.Array:
     cells = pc.replace_substring_regex(formulas_unescaped(trimmed(cells)), r"^(\d+)[.,]0{1,2}$", r"\1")
     is_long = pc.greater(pc.utf8_length(cells), MAX_ID_LENGTH)
-    return pc.if_else(pc.or_(is_long, pc.match_substring_regex(cells, _FORBIDDEN_IN_ID)), NO_TEXT, cells)
+    return pc.if_else(
+        pc.or_(pc.or_(is_long, is_null(cells)), pc.match_substring_regex(cells, _FORBIDDEN_IN_ID)), NO_TEXT, cells
+    )

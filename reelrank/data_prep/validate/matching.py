@@ -2,8 +2,8 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from functools import cached_property
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -11,19 +11,22 @@ import pyarrow as pa
 from reelrank.data_prep.stored_catalogue import titled_movies
 from reelrank.data_prep.validate.checks import Check
 from reelrank.domain.errors import Reason
-from reelrank.domain.movies import Movie, imdb_id_in
-from reelrank.domain.titles import MAX_TITLE_LENGTH, normalise, parse_title, shortened, spellings_of
+from reelrank.domain.movies import Movie, imdb_id_in, parse_tmdb_id
+from reelrank.domain.titles import MAX_TITLE_LENGTH, normalise, parse_title, shortened, spellings_of, without_article
 from reelrank.warehouse.master.manifest import Load
 from reelrank.warehouse.master.master_data import MasterData
 
 UNMATCHED_REASONS = (Reason.UNMATCHED_TITLE, Reason.AMBIGUOUS_TITLE)
 
 # IMDb writes a title's type in the user's language.
-_NO_FILM = re.compile(
-    r"game|spiel(?!film)|\bjeu|juego|gioco|jogo|episod|folge|serie|season|show|podcast|music ?video|book|^tv$"
+_NEITHER = re.compile(
+    r"game|spiel(?!film)|\bjeu|juego|gioco|jogo|episod|folge|season|podcast|music ?video|^music$|album"
+    r"|book|manga|manhwa|manhua|novel|comic|one ?shot"
 )
-_NAMES = ("other_titles", "original_title", "titles")
+_SERIES = re.compile(r"serie|show|^tv$|^o[nv]a$|anime(?! ?(?:movie|film))")
+_NAMES = ("other_titles", "original_title", "titles", "type")
 _YEAR = re.compile(r"(?<!\d)(?:18|19|20|21)\d\d(?!\d)")
+_TELLING_WORDS = 3  # a shorter title is ten times as likely to have a namesake a year off
 
 
 class _Match(NamedTuple):
@@ -36,10 +39,10 @@ class Matcher:
 
     def __init__(self, movies: Iterable[Movie]) -> None:
         self._movies = list(movies)
-        self._by_link: defaultdict[str, set[str]] = defaultdict(set)  # an IMDb id is never a TMDB id
+        self._by_link: defaultdict[str, list[Movie]] = defaultdict(list)  # an IMDb id is never a TMDB id
         for movie in self._movies:
             for link in filter(None, (movie.imdb_id, movie.tmdb_id)):
-                self._by_link[link].add(movie.movie_id)
+                self._by_link[link].append(movie)
 
     def identify(self, rows: pa.Table) -> tuple[pa.Table, list[Check]]:
         """Adds `movie_id` to rows with any of the links, `title`, `original_title`, `year` and `type`."""
@@ -72,25 +75,37 @@ class Matcher:
     def _match(self, row: dict[str, Any]) -> _Match:
         imdb_id = imdb_id_in(_whole(row.get("imdb_id")))
         if imdb_id and imdb_id in self._by_link:
-            return _Match(self._by_link[imdb_id])
-        if _NO_FILM.search(normalise((row.get("type") or "")[:100])):
-            return _Match(set())
-        if (tmdb_id := _whole(row.get("tmdb_id"))).isdecimal() and tmdb_id in self._by_link:
-            return _Match(self._by_link[tmdb_id])
+            return _Match({movie.movie_id for movie in self._by_link[imdb_id]})
+        stated = _medium(row["type"][:100]) if row.get("type") else None
+        matches = (self._match_in(medium, row, imdb_id) for medium in ("film", "series") if stated in (None, medium))
+        return next((match for match in matches if match.movie_ids), _Match(set()))
+
+    def _match_in(self, medium: str, row: dict[str, Any], imdb_id: str | None) -> _Match:
+        # TMDB numbers its films and its series apart, and a bare number is a film's.
+        tmdb_id = parse_tmdb_id(_whole(row.get("tmdb_id"))) if medium == "film" or row.get("type") else None
+
+        def fits(movie: Movie) -> bool:
+            """A namesake with another link is another film."""
+            is_other = (imdb_id and movie.imdb_id) or (tmdb_id and movie.tmdb_id not in (None, tmdb_id))
+            return _medium(movie.type) == medium and not is_other
+
+        if linked := {movie.movie_id for movie in self._by_link.get(tmdb_id or "", ()) if fits(movie)}:
+            return _Match(linked)
         texts = ((row.get(field) or "").strip() for field in ("title", "original_title"))
         titles = [parse_title(text) for text in texts if 0 < len(text) <= MAX_TITLE_LENGTH]
-        stated = _YEAR.search(row.get("year") or "")
-        year = int(stated[0]) if stated else next((title.year for title in titles if title.year), None)
+        year = year_in(row.get("year") or "") or next((title.year for title in titles if title.year), None)
         names = {_key(title.title) for title in titles}
         other_names = {_key(other) for title in titles for other in title.other_titles}
-        # A namesake with another IMDb id is another film.
-        tiers = [[one for one in tier if not (imdb_id and one.imdb_id)] for tier in self._namesakes(names, other_names)]
-        for off_by in 0, 1:
-            for tier in tiers:
-                if ids := {one.movie_id for one in tier if not year or abs(year - (one.year or 0)) == off_by}:
-                    return _Match(ids, is_sure=not off_by)
-        is_dated = any(movie.year for tier in tiers for movie in tier)
-        return _Match(set() if is_dated else {movie.movie_id for movie in tiers[0]}, is_sure=False)
+        tiers = [list(filter(fits, tier)) for tier in self._namesakes(names, other_names)]
+        if not year:  # nobody saw a film over a year before it came out
+            latest = (year_in(row.get("date") or "") or 9999) + 1
+            return _Match(_first_ids(tiers, lambda movie: (movie.year or 0) <= latest))
+        if ids := _first_ids(tiers, lambda movie: movie.year == year):
+            return _Match(ids)
+        if not any(movie.year for tier in tiers for movie in tier):
+            return _Match({movie.movie_id for movie in tiers[0]}, is_sure=False)
+        ids = _first_ids(tiers, lambda one: abs((one.year or 0) - year) == 1 and _agrees(one, names | other_names))
+        return _Match(ids, is_sure=False)
 
     def _namesakes(self, names: set[str], other_names: set[str]) -> Iterator[list[Movie]]:
         """In tiers, from the very same title to another way of spelling it."""
@@ -111,6 +126,27 @@ class CatalogueIndex(Matcher):
 
     def __init__(self, master: MasterData, loads: Sequence[Load]) -> None:
         super().__init__(Movie(**stated) for stated in titled_movies(master.storage, loads, _NAMES).values())
+
+
+def year_in(text: str) -> int | None:
+    return int(match[0]) if (match := _YEAR.search(text)) else None
+
+
+@lru_cache(1000)
+def _medium(type: str) -> str:
+    if _NEITHER.search(words := normalise(type)):
+        return "other"
+    return "series" if _SERIES.search(words) else "film"
+
+
+def _first_ids(tiers: list[list[Movie]], fits: Callable[[Movie], bool]) -> set[str]:
+    return next(filter(None, ({movie.movie_id for movie in tier if fits(movie)} for tier in tiers)), set())
+
+
+def _agrees(movie: Movie, names: set[str]) -> bool:
+    """Whether more than a common title says that it is the same film: a long title, or a second one."""
+    is_telling = any(len(without_article(name).split()) >= _TELLING_WORDS for name in names)
+    return is_telling or len(names.intersection(map(_key, movie.all_titles))) > 1
 
 
 def _key(title: str) -> str:

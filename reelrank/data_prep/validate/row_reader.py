@@ -4,7 +4,6 @@ import json
 import logging
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cache, cached_property, partial
 from typing import Any
@@ -15,7 +14,7 @@ import pyarrow.compute as pc
 from reelrank.data_prep.detect.data_files import DataFile
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.options import DateOrder, ReadOptions
-from reelrank.data_prep.parse.cells import is_unrated, trimmed
+from reelrank.data_prep.parse.cells import is_null, is_unrated
 from reelrank.data_prep.parse.dates import find_date_order
 from reelrank.data_prep.stored_catalogue import Stated
 from reelrank.data_prep.validate.attribute_kinds import attribute_kinds
@@ -23,17 +22,20 @@ from reelrank.data_prep.validate.check_catalogue import CatalogueChecker, RatedT
 from reelrank.data_prep.validate.check_ratings import check_ratings, count_ratings, time_field
 from reelrank.data_prep.validate.check_users import UserChecker, check_tags
 from reelrank.data_prep.validate.checks import Check, Checked
-from reelrank.data_prep.validate.matching import UNMATCHED_REASONS, Matcher
+from reelrank.data_prep.validate.matching import UNMATCHED_REASONS, Matcher, year_in
 from reelrank.data_prep.validate.scales import ScaleRule
 from reelrank.domain.errors import Reason, ReelrankError
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import format_timestamp, now_ms
+from reelrank.system.threads import read_ahead
 
 logger = logging.getLogger(__name__)
 
 SHOWN_ROWS = 5  # of each file
 SHOWN_REJECTS = 10  # of each file
 MAX_LISTED_UNMATCHED = 10_000  # of each file
+
+_NAMING_FIELDS = ("title", "year", "imdb_id", "tmdb_id")
 
 
 class RowReader:
@@ -91,7 +93,7 @@ class RowReader:
         read, is_undated = 0, False
         faults = _Faults()
         ratings: Counter[float] = Counter()
-        for rows in _read_ahead(self._read()):
+        for rows in read_ahead(self._read()):
             read += len(rows)
             if not len(rows := self._without_skipped(rows)):
                 continue
@@ -141,7 +143,7 @@ class RowReader:
         """People note the day for some films only."""
         if self._options.as_of_ms is None or not (field := time_field(rows)):
             return rows
-        times = pc.if_else(pc.equal(trimmed(rows[field]), ""), format_timestamp(self._options.as_of_ms), rows[field])
+        times = pc.if_else(is_null(rows[field]), format_timestamp(self._options.as_of_ms), rows[field])
         return rows.drop_columns(field).append_column(field, times)
 
     def _without_skipped(self, rows: pa.Table) -> pa.Table:
@@ -157,7 +159,7 @@ class RowReader:
         is_unmatched = pc.is_in(rejected["reason"], pa.array([reason.value for reason in UNMATCHED_REASONS]))
         for row in rejected.filter(is_unmatched)[: MAX_LISTED_UNMATCHED - len(self.unmatched)].to_pylist():
             cells = json.loads(row["cells"])
-            film = {field: cells.get(field) or None for field in ("title", "year", "imdb_id")}
+            film = {field: cells.get(field) or None for field in _NAMING_FIELDS}
             self.unmatched.append({"file": self.name, "line": row["position"], **film, "reason": row["reason"]})
         has_no_rating = pc.equal(rejected["reason"], Reason.NO_RATING.value)
         self._unrated += pc.sum(has_no_rating, min_count=0).as_py()
@@ -250,18 +252,10 @@ class _Faults:
         return self._examples[self._reasons.most_common(1)[0][0]]
 
 
-def _read_ahead(batches: Iterator[pa.Table]) -> Iterator[pa.Table]:
-    """Cuts the next batch into cells on a second core while this one is checked and stored."""
-    with ThreadPoolExecutor(1) as pool:
-        coming = pool.submit(next, batches, None)
-        while (rows := coming.result()) is not None:
-            coming = pool.submit(next, batches, None)
-            yield rows
-
-
 def film_name(unmatched: dict[str, Any]) -> str:
-    year = unmatched["year"]
-    return " ".join(filter(None, [unmatched["title"] or unmatched["imdb_id"], year and f"({year})"]))
+    title, year, imdb_id, tmdb_id = map(unmatched.get, _NAMING_FIELDS)
+    year = year and (year_in(year) or year)
+    return " ".join(filter(None, [title or imdb_id or (tmdb_id and f"TMDB {tmdb_id}"), year and f"({year})"]))
 
 
 def _described(row: dict[str, Any]) -> str:

@@ -42,6 +42,7 @@ class ScaleRule:
         self.source = home if home and self._is_assumed else options.scale or format.scale
         self.target = home or (HALF_STARS if format.is_personal else self.source)
         self._converts = options.rescale or format.is_personal
+        self._fewest_to_tell = 1 if format.is_personal else _FEWEST_TO_TELL
         if not self._converts and self.source.maximum != self.target.maximum:
             raise self._mismatch("")
 
@@ -75,7 +76,9 @@ class ScaleRule:
             held = _where(values, lambda value, scale=scale: _is_on(scale, value))
             if held.total() < _NEARLY_ALL * total:
                 continue
-            is_far_lower = self._is_assumed and 2 * scale.maximum <= self.source.maximum and total >= _FEWEST_TO_TELL
+            is_far_lower = (
+                self._is_assumed and 2 * scale.maximum <= self.source.maximum and total >= self._fewest_to_tell
+            )
             if is_far_lower or _are_more_than_strays(_where(held, lambda value: not _is_on(self.source, value)), total):
                 return scale
         return None

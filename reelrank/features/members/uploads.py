@@ -1,4 +1,4 @@
-"""A visitor's own export from IMDb or Letterboxd, as events of theirs."""
+"""A visitor's own export from IMDb, Letterboxd, Trakt, TMDB or Netflix, as events of theirs."""
 
 import json
 import re
@@ -27,11 +27,13 @@ from reelrank.domain.times import now_ms
 from reelrank.features.members.upload_results import Unmatched
 from reelrank.serving.catalogue.movie_fields import MovieFields
 
-MAX_FILES = 20
+MAX_FILES = 100
 MAX_UNPACKED_BYTES = 32_000_000
 MAX_LINES = 50_000
 
 _ADVICE_ON_FLAGS = re.compile(r"(?<=\.) (?:(?!\. ).)*--[a-z].*")
+_MAX_CELLS = 40 * MAX_LINES  # JSON is parsed whole, before its rows can be counted
+_OF_USE = re.compile(r"rating|rated|diary|watch|wishlist|viewing|^history")  # a service's zip holds much else
 _RATING = re.compile(r"[\d★½].{0,9}")  # and not a word for a watch or a list
 _LONGEST_NAME = 200
 _FAULTS_SHOWN = 20
@@ -86,10 +88,8 @@ def _saved(content: IO[bytes], folder: Path) -> Path:
 
 def _exports_among(sources: list[Source], options: ReadOptions, held: ExitStack) -> list[DataFile]:
     """Any other file could speak for other users, or change the catalogue."""
-    # Letterboxd's folders hold nothing that is read, and may hold much.
-    depths = {source: source.name.count("/") for source in sources if not source.is_clutter}
-    top = min(depths.values(), default=0)
-    if len(sources := [source for source, depth in depths.items() if depth == top]) > MAX_FILES:
+    sources = [source for source in sources if not source.is_clutter]
+    if len(sources := [source for source in sources if _OF_USE.search(source.file_name)] or sources) > MAX_FILES:
         raise ReelrankError(f"The zip holds over {MAX_FILES:,} files. Upload its ratings.csv alone.")
     _refuse_if_large(sources := list(filter(_is_text, sources)))
     try:
@@ -98,7 +98,7 @@ def _exports_among(sources: list[Source], options: ReadOptions, held: ExitStack)
         files = []
     if not files:
         raise ReelrankError(
-            "That is not an export from IMDb or Letterboxd. Upload the CSV file or the zip that they gave you."
+            "That is not an export from IMDb, Letterboxd, Trakt, TMDB or Netflix. Upload the file that they gave you."
         )
     if sum(_count_lines(file.text.source) for file in files) > MAX_LINES:
         raise ReelrankError(f"The export has over {MAX_LINES:,} lines. Upload it a part at a time.")
@@ -111,12 +111,14 @@ def _is_text(source: Source) -> bool:
 
 
 def _refuse_if_large(sources: list[Source]) -> None:
-    room = MAX_UNPACKED_BYTES
+    room, cells = MAX_UNPACKED_BYTES, 0
     for source in sources:
         with source.open() as file:
-            room -= len(file.read(room + 1))
-        if room < 0:
+            content = file.read(room + 1)
+        if (room := room - len(content)) < 0:
             raise ReelrankError(f"It unpacks to over {MAX_UNPACKED_BYTES // 10**6} MB. Upload its ratings.csv alone.")
+        if (cells := cells + sum(map(content.count, b",[{"))) > _MAX_CELLS:
+            raise ReelrankError(f"The export has over {_MAX_CELLS:,} cells. Upload it a part at a time.")
 
 
 def _count_lines(source: Source) -> int:
@@ -149,7 +151,7 @@ def _add(upload: Upload, reader: FileReader) -> None:
 
 
 def _add_unmatched(upload: Upload, cells: dict[str, Any], is_ambiguous: bool) -> None:
-    name = film_name({part: cells.get(part) for part in ("title", "year", "imdb_id")})[:_LONGEST_NAME]
+    name = film_name(cells)[:_LONGEST_NAME]
     film = upload.unmatched.setdefault(name, Unmatched(name, is_ambiguous, None))
     if _RATING.fullmatch(rating := cells.get("rating") or ""):
         film.rating = rating

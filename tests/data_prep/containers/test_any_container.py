@@ -26,6 +26,7 @@ TABLES = {
         [{"id": 1, "title": "Up", "genres": [{"name": "Comedy"}], "cast": CAST, "tags": [], "overview": "x" * 900}],
         {"title": "Up", "genres": ["Comedy"], "cast": CAST, "tags": None, "overview": "x" * 900},
     ),
+    "flags": ([{"movieId": 1, "title": "Up", "Comedy": True, "War": False}], {"genres": ["Comedy"]}),
     "links": ([{"movieId": 1, "imdbId": 114709, "tmdbId": None}], {"imdb_id": "tt0114709", "tmdb_id": None}),
     "tags": ([{"user": "a", "movie": 1, "tag": "fun", "timestamp": 1600000000}], {"tag": "fun"}),
     "users": ([{"userId": "a", "age": 31, "country": "FI"}], {"user_id": "a", "country": "FI"}),

@@ -18,28 +18,46 @@ CHOICES = ["--column", "user=who", "--column", "rating=Verdict", "--column", "ti
 @pytest.mark.parametrize(
     ("content", "header", "field"),
     [
-        ("user,movie,rating,Gesehen\n1,1,4,25.12.2019", "Gesehen", "date"),
-        ("user,movie,rating,t\n1,1,4,1577298600", "t", "date"),
-        ('user,movie,tag,Entered\n1,1,fun,"Dec 25, 2019"', "Entered", "date"),
-        ('{"user": 1, "movie": 1, "rating": 4, "at": "2019-12-25T18:30:00Z"}', "at", "date"),
-        ("Title,Rating,Cinema visit\nToy Story,4,2019-12-25", "Cinema visit", "date"),
+        ("user,movie,rating,n\n1,1,4,1577298600", "n", "date"),
+        ('user,movie,tag,Exported\n1,1,fun,"Dec 25, 2019"', "Exported", "date"),
+        ('{"user": 1, "movie": 1, "rating": 4, "loaded_at": "2019-12-25T18:30:00Z"}', "loaded_at", "date"),
         ("user,movie,rating,new rating\n1,1,4,5", "new rating", "rating"),
-        ("movieId,imdbId,Ann's score\n1,114709,4", "Ann's score", "rating"),
         ("movieId,imdbId,English title\n1,114709,Toy Story", "English title", "title"),
     ],
 )
 def test_a_column_that_matters_stops_the_load_until_it_is_settled(master, tmp_path, content, header, field):
     path = write(tmp_path / "file.txt", content)
-    refusal = run(master, path, "--user", "me")
+    refusal = run(master, path)
     assert (refusal.exit_code, master.manifest().loads) == (1, [])
     assert f"{field}={header}" in refusal.stderr
     for settled in field, "ignore":
-        result = run(master, path, "--user", "me", "--column", f"{settled}={header}", "--dry-run", "--json")
+        result = run(master, path, "--column", f"{settled}={header}", "--dry-run", "--json")
         assert json.loads(result.stdout)["files"][0]["columns"][header] == (None if settled == "ignore" else field)
 
 
-def test_parquet_is_held_to_the_same(tmp_path):
-    row = {"user": 1, "movie": 1, "rating": 4, "at": pd.Timestamp("2019-12-25"), "cast": ["Al"]}
+def test_ratings_beside_links_are_not_lost(master, tmp_path):
+    path = write(tmp_path / "file.txt", "movieId,imdbId,Ann's score\n1,114709,4")
+    assert "rating=Ann's score" in run(master, path).stderr
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "user,movie,rating,Gesehen\n1,1,4,25.12.2019",
+        "user,movie,rating,release_date,vote_epoch\n1,1,4,1995-11-22,1577232000",
+        'user,movie,tag,Entered\n1,1,fun,"Dec 25, 2019"',
+        '{"user": 1, "movie": 1, "rating": 4, "meta": {"at": "2019-12-25T00:00:00Z"}}',
+        "user,movie,rating,created_at,updated_at\n1,1,4,2001-01-01,2019-12-25\n2,1,4,2019-12-25,\n3,1,4,2019-12-25,NULL",
+        "user,movie,rating,date,timestamp\n1,1,4,2019-12-25,\\N\n2,1,4,,1577232000",
+    ],
+)
+def test_a_rows_time_is_the_only_one_or_the_first_that_it_has(tmp_path, content):
+    accepted, rejected = read(write(tmp_path / "file.txt", content))
+    assert ({row["time_ms"] for row in accepted}, rejected) == ({1577232000000}, [])
+
+
+def test_of_two_unknown_times_neither_is_guessed(tmp_path):
+    row = {"user": 1, "movie": 1, "rating": 4, "at": pd.Timestamp("2019-12-25"), "till": pd.Timestamp("2020-01-01")}
     pd.DataFrame([row]).to_parquet(path := tmp_path / "file.parquet")
     with pytest.raises(ReelrankError, match="'at' that looks like times"):
         read(path)

@@ -51,6 +51,12 @@ def test_a_table_like_kaggles_is_a_catalogue_only_with_ids_of_its_own(tmp_path, 
     assert (row["movie_id"], row["title"], row["runtime"]) == (movie_id, movie_id and "Heat", 170)
 
 
+def test_numbers_are_its_own_ids_too_in_a_file_that_nothing_shows_to_be_kaggles(tmp_path):
+    path = write(tmp_path / "films.csv", "id,imdb_id,title,original_title,overview,runtime\n6,tt1,Heat,Heat,Cops,170\n")
+    assert columns(read(path)[0], "movie_id", "title") == [("6", "Heat")]
+    assert columns(read(path, format="kaggle-metadata")[0], "movie_id", "tmdb_id") == [(None, "6")]
+
+
 def test_credits_may_have_another_column_and_odd_spaces(tmp_path):
     content = """cast,crew,id,note\n"[{'name': 'Al'},\u00a0{'name': 'Bo'}] ",[],949,x\n"""
     accepted, _ = read(write(tmp_path / "credits.csv", content))

@@ -182,11 +182,24 @@ def test_the_unrated_films_of_a_list_go_on_the_watchlist(master, tmp_path, name,
         "Title,Rating,My Rating\nToy Story,8.3,2\nThe Matrix,8.7,2.5",
         "Title,Grade\nToy Story,40\nThe Matrix,52",
         "Title,Rating\nToy Story,4\nThe Matrix,5\nNot Here,9\nNor This,7",
+        "Title,Rating\nToy Story,4\nThe Matrix,5\nNot Here,8",
+        "SIMKL_ID,Title,Rating\n1,Toy Story,4\n2,The Matrix,5",
     ],
 )
 def test_a_table_shows_its_own_scale(master, tmp_path, content):
     ingest(master, [MOVIELENS, write(tmp_path / "mine.csv", content)], ME)
     assert my_votes(master) == [("1", 3), ("2", 4)]
+
+
+@pytest.mark.parametrize(
+    ("site", "ratings"), [(MOVIELENS, [*[4] * 150, 8]), (MOVIELENS, [9, 12, 16]), (SAMPLES / "usage", [4, 5])]
+)
+def test_a_scale_that_the_cells_do_not_settle_is_not_guessed(master, tmp_path, site, ratings):
+    ingest(master, [site])
+    path = write(tmp_path / "mine.csv", "Title,Rating\n" + "".join(f"Toy Story,{rating}\n" for rating in ratings))
+    with pytest.raises(ReelrankError, match="--scale"):
+        ingest(master, [path], ME)
+    assert counts(ingest(master, [path], ReadOptions(user="me", scale=Scale(1, 20, 1))))[0] == len(ratings)
 
 
 def test_a_missing_date_is_rejected_unless_one_is_given(master, tmp_path):

@@ -28,6 +28,18 @@ SPELLINGS = {
             "Wed, 25 Dec 2019 18:30:00 GMT",
             "December 25th, 2019 at 6:30 p.m.",
             "Wed Dec 25 18:30:00 2019",
+            "Wed Dec 25 2019 19:30:00 GMT+0100 (Central European Standard Time)",
+            "Wed, 25 Dec 2019 13:30:00 -0500 (EST)",
+            "2019-12-25 19:30:00.000000000 +0100 CET m=+0.000113",
+            "2019-12-25T19:30+01:00[Europe/Paris]",
+            "2019-12-25T18:30Z[UTC]",
+            "25/Dec/2019:19:30:00 +0100",
+            'ISODate("2019-12-25T18:30:00Z")',
+            "/Date(1577298600000+0100)/",
+            "1577298600000000",
+            "1577298600000000000",
+            "201912251830",
+            "43824.7708333333",
         ],
         EVENING,
     ),
@@ -67,6 +79,11 @@ def test_a_small_number_in_a_date_column_is_not_read_as_1970():
         None,
         EVENING,
     ]
+
+
+def test_days_among_timestamps_are_days_but_a_running_number_is_not():
+    assert parsed(["20191225", "43824", "1577298600"]) == [MIDNIGHT, MIDNIGHT, EVENING]
+    assert {time[:4] for time in parsed(["1", "2", "43824", "90000"])} == {"1970"}
 
 
 @pytest.mark.parametrize(("evidence", "day"), [("25/12/2019", "2019-04-03"), ("12/25/2019", "2019-03-04")])

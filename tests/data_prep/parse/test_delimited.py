@@ -112,3 +112,24 @@ def test_cells_written_by_the_csv_module_come_back(rows, separator, quoting):
     batches = read_table(file, Layout(separator, ["x", "y", "z"], 1, {"x": 0, "y": 1, "z": 2}, 3))
     found = columns([row for batch in batches for row in batch.to_pylist()], "x", "y", "z", "fault")
     assert found == [(*row, None) for row in rows]
+
+
+@pytest.mark.parametrize(
+    ("rows", "overviews"),
+    [
+        ([r'"A \"B\", C"', r'"12\""', r'"a\\b"', r"c\\d"], ['A "B", C', '12"', "a\\b", r"c\\d"]),
+        (['"One\nsays \\"no\\"\nand goes"', "Calm"], ['One\nsays "no"\nand goes', "Calm"]),
+        ([r'"C:\"', r'"a \""b\"", c"', '"A ""B"""'], ["C:\\", r"a \"b\", c", 'A "B"']),
+    ],
+    ids=["backslashes", "several lines", "doubled"],
+)
+def test_a_quote_is_escaped_with_a_backslash_where_the_rows_show_it(tmp_path, rows, overviews):
+    content = "movieId,overview,title\n" + "".join(f"{number},{row},Up\n" for number, row in enumerate(rows))
+    assert [row["overview"] for row in read(write(tmp_path / "movies.csv", content))[0]] == overviews
+
+
+def test_a_databases_null_is_no_id(tmp_path):
+    ids = ["Nan", "None of us", "a", "b", "NULL", "\\N", "NaN"]
+    content = "user,movie,rating,show\n" + "".join(f"{user},1,4,NULL\n" for user in ids)
+    accepted, rejected = read(write(tmp_path / "ratings.csv", content))
+    assert ([row["user_id"] for row in accepted], {row["reason"] for row in rejected}) == (ids[:4], {"bad_user_id"})

@@ -3,7 +3,7 @@
 import pytest
 
 from reelrank.data_prep.load.ingest import ingest
-from reelrank.data_prep.parse.movie_details import DETAILS, minutes, names_in
+from reelrank.data_prep.parse.movie_details import DETAILS, PARSERS, minutes, names_in
 from reelrank.data_prep.split.prep import GENRES_FILE, prep
 from reelrank.data_prep.stored_catalogue import latest_movies
 from reelrank.domain.errors import ReelrankError
@@ -114,3 +114,10 @@ def test_a_catalogue_that_was_overridden_is_news_again_and_no_other_is(master, t
         ([second, first], True, "A"),
     ]
     assert [(paths, ingest(master, paths).is_new, movies(master)["1"]["title"]) for paths, _, _ in steps] == steps
+
+
+@pytest.mark.parametrize(
+    "cell", [r"""{O'Neil,"Pike, Jon",NULL,"Al \"Ace\""}""", """{"O'Neil", 'Pike, Jon', 'Al "Ace"'}"""]
+)
+def test_a_comma_in_an_arrays_quoted_name_is_part_of_it(cell):
+    assert PARSERS["cast"](cell) == ["O'Neil", "Pike, Jon", 'Al "Ace"']

@@ -28,7 +28,7 @@ ratings = st.one_of(
 zones = st.sampled_from([None, UTC, timezone(timedelta(hours=-3, minutes=-30))])
 times = st.one_of(
     st.sampled_from([-1, 0, LAST_SECOND, LAST_SECOND + 1]).map(str),
-    st.integers(0, NOW_MS).map(lambda ms: str(ms / 1000)),
+    st.integers(10**11, NOW_MS).map(lambda ms: str(ms / 1000)),  # a smaller one may stand for a day
     st.datetimes(datetime.fromisoformat("1960-01-01"), datetime.fromisoformat("2030-01-01"), timezones=zones).map(str),
 )
 

@@ -15,27 +15,46 @@ MATCHER = Matcher(
         Movie("rocky", "Rocky II", 1979),
         Movie("seven", "Seven", 1995, other_titles=["Se7en"]),
         Movie("spider", "Spider-Man", 2002),
+        Movie("fish", "Big Fish Story", 2003, tmdb_id="587"),
+        Movie("boat", "Das Boot", 1981, other_titles=["The Boat"]),
+        Movie("fargo", "Fargo", 1996, tmdb_id="275"),
+        Movie("fargo show", "Fargo", 2014, tmdb_id="1271", type="series"),
         Movie("undated", "Moonlight"),
     ]
 )
 
 
 def matched(*rows):
-    names = ["title", "year", "type", "imdb_id", "tmdb_id"]
-    table = pa.Table.from_pylist([dict(zip(names, [*row, "", "", ""], strict=False)) for row in rows])
+    names = ["title", "year", "type", "imdb_id", "tmdb_id", "date"]
+    table = pa.Table.from_pylist([dict(zip(names, [*row, "", "", "", ""], strict=False)) for row in rows])
     return MATCHER.identify(table)[0]["movie_id"].to_pylist()
 
 
 @pytest.mark.parametrize(
     ("row", "movie_id"),
     [
-        (("300", "2006"), "300"),
-        (("300", "2005"), ""),
+        (("300", "2006"), ""),
+        (("Big Fish Story", "2004"), "fish"),
+        (("Big Fish Story", "2005"), ""),
+        (("Big Fish Story", "2003", "", "", "588"), ""),
+        (("Das Boot (The Boat)", "1982"), "boat"),
+        (("Das Boot", "1982"), ""),
+        (("Spider-Man", "", "", "", "", "2016-09-14"), "spider"),
+        (("The Batman", "", "", "", "", "2016-09-14"), ""),
+        (("Fargo", ""), "fargo"),
+        (("Fargo", "2014"), "fargo show"),
+        (("Fargo", "2014", "movie"), ""),
+        (("Fargo", "", "TV Series"), "fargo show"),
+        (("Fargo", "", "episode"), ""),
+        (("Any", "", "tv", "", "1271"), "fargo show"),
+        (("Any", "", "", "tt0000001", "1271"), ""),
+        *((("Fargo", "1996", kind, "", "275"), "") for kind in ("anime", "Manga", "OVA", "Light Novel", "tv show")),
+        (("Fargo", "1996", "Anime Movie"), "fargo"),
         (("Emma", "1996"), ""),
         (("Emma", "1997.0"), "late"),
         (("Emma", ""), ""),
         (("Batman, The", "2022"), "the bat"),
-        (("Batman", "2021"), "bat"),
+        (("Batman", "2021"), ""),
         (("Kill Bill Volume I", "2003"), "kill"),
         (("Kill Bill: Vol. 2", "2004"), ""),
         (("Rocky 2 (1979)", ""), "rocky"),
@@ -56,4 +75,4 @@ def test_a_row_matches_only_where_one_film_fits(row, movie_id):
 
 
 def test_a_namesake_of_the_next_year_does_not_take_a_film_that_the_file_also_names():
-    assert matched(("300", "2007"), ("300", "2008")) == ["300", ""]
+    assert matched(("Big Fish Story", "2003"), ("Big Fish Story", "2004")) == ["fish", ""]

@@ -1,5 +1,6 @@
 import gzip
 import io
+import json
 import zipfile
 
 import pytest
@@ -10,6 +11,7 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.members.routes.upload import MAX_MEGABYTES, UPLOADS_PER_MINUTE
 from reelrank.features.members.uploads import MAX_LINES, MAX_UNPACKED_BYTES
 from reelrank.webapp.request import clients
+from tests.data_prep.formats.test_trackers import NETFLIX_RATINGS, TMDB
 from tests.webapp.browsers import visit
 from tests.webapp.helpers import logged, vote_form, words
 
@@ -47,6 +49,25 @@ def test_a_letterboxd_zip_becomes_the_visitors_own_and_nobody_elses(client, publ
     assert ("The Matrix 1999 2023-04-02 4.5" in mine, "Amélie" in mine, logged(published)) == (True, True, 3)
 
 
+def test_trakt_tmdb_and_netflix_are_taken_too(client, published):
+    trakt = {"rated_at": "2023-04-02T10:00:00Z", "rating": 4, "movie": {"title": "Amelie", "ids": {"trakt": 1}}}
+    netflix = {
+        "Cover sheet.pdf": "%PDF",
+        "ACCOUNT/AccountDetails.csv": "Username,Country\nkim,FI\n",
+        "CONTENT_INTERACTION/Ratings.csv": NETFLIX_RATINGS + "Kim,The Matrix,thumb,,2,TV,2023-04-02 10:00:00\n",
+    }
+    exports = {
+        "ratings-movies.json": (json.dumps([trakt], indent=1), "1 rated"),
+        "rated.csv": (TMDB + ",,movie,The Matrix,1999-03-31,,,8.2,5.0,2023-04-02\n", "1 rated"),
+        "netflix-report.zip": (zipped(netflix), "1 watched"),
+        "NetflixViewingHistory.csv": ('Title,Date\n"Amelie","12/25/23"\n', "1 watched"),
+    }
+    for name, (content, outcome) in exports.items():
+        assert outcome in words(upload(client, content, name)), name
+    published.drain()
+    assert "The Matrix 1999 2023-04-02 2.5" in words(client.get("/me"))
+
+
 def test_an_older_export_does_not_override_a_vote_and_unlisted_movies_are_respected(new_client, site):
     site.publish([Movie("1", "Up"), Movie("2", "Oben", merged_into="1"), Movie("3", "Gone", hidden=True)])
     client = new_client()
@@ -65,6 +86,8 @@ def test_an_older_export_does_not_override_a_vote_and_unlisted_movies_are_respec
         (lambda: zipped(LETTERBOXD)[:90], 400, "export.csv is not a whole zip"),
         (lambda: IMDB + "tt0133093,9,03/04/2019,,", 400, "day or its month first"),
         (lambda: IMDB + "\n" * MAX_LINES, 400, "50,000 lines"),
+        (lambda: "[" + "{}," * 1_100_000 + "{}]", 400, "2,000,000 cells"),
+        (lambda: "Title,Rating\nUp,9\nEmma,14", 400, "do not settle it"),
         (lambda: gzip.compress(bytes(MAX_UNPACKED_BYTES + 1), 1), 400, "unpacks to over"),
         (lambda: bytes((MAX_MEGABYTES + 1) << 20), 413, f"over {MAX_MEGABYTES} MB"),
     ],

@@ -1,4 +1,4 @@
-"""/me/import: a visitor brings their ratings and lists from IMDb or Letterboxd."""
+"""/me/import: a visitor brings their ratings and lists from another service."""
 
 from collections import Counter
 from collections.abc import Sequence
