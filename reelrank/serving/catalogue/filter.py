@@ -115,7 +115,7 @@ def _unreadable(text: str, start: int) -> BadFilter:
 
 
 def _unexpected(text: str, error: UnexpectedToken) -> BadFilter:
-    token, possible = error.token, error.interactive_parser.accepts()
+    token, possible = error.token, error.accepts
     expected = " or ".join(words for name, words in _EXPECTED.items() if name in possible)
     if token.type == "$END":
         return BadFilter(f"expected {expected}, but the filter ends", len(text) + 1)

@@ -70,12 +70,12 @@ class MemoryRanking:
         min_votes = query.min_votes if query.by == "newest" else max(1, query.min_votes)
         self._ordering = table.ordering(query.by, period)
         self._passing = table.selection(query.by, period, query.genre, query.filter, min_votes)
-        self.total = len(self._passing)
+        self.total = self._passing.total
 
     def entries(self, start: int, limit: int) -> list[Entry]:
         """`start` is how many to skip."""
         ordering, by = self._ordering, self._query.by
-        found = (self._passing[::-1] if self._query.order == "best" else self._passing)[start : start + limit]
+        found = self._passing.leading(start + limit, from_top=self._query.order == "best")[start:]
         columns = (
             each[found].tolist() for each in (ordering.places, ordering.counts, ordering.averages, ordering.scores)
         )
@@ -92,11 +92,11 @@ class MemoryRanking:
         is_best, (score, key_id) = self._query.order == "best", position
         tie = (bisect_left if is_best else bisect_right)(self._fields.sorted_key_ids, key_id)
         cut = np.searchsorted(self._ordering.keys, score * len(self._fields.movies) + tie)
-        below = int(np.searchsorted(self._passing, cut))
+        below = int(np.searchsorted(self._passing.entries, np.int32(cut)))
         return self.total - below if is_best else below
 
     def rank_of(self, movie_id: str) -> int | None:
-        found = np.flatnonzero(self._ordering.places[self._passing] == self._fields.places.get(movie_id, -1))
+        found = np.flatnonzero(self._ordering.places[self._passing.entries] == self._fields.places.get(movie_id, -1))
         if not len(found):
             return None
         return self.total - int(found[0]) if self._query.order == "best" else int(found[0]) + 1

@@ -1,6 +1,6 @@
 """A generation's movies in memory with their votes, as arrays, for what no order of keys can answer quickly."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Literal, NamedTuple
 
@@ -14,6 +14,7 @@ from reelrank.serving.catalogue.columns import Array
 from reelrank.serving.catalogue.filter import NO_FILTER, Filter, terms_of
 from reelrank.serving.catalogue.filter_mask import mask_of
 from reelrank.serving.catalogue.movie_fields import OVERVIEW_START, MovieFields
+from reelrank.serving.catalogue.selection import Selection
 from reelrank.serving.schema.generation import Generation, RankBy
 from reelrank.serving.schema.movie_rows import ALL_GENRES, Counts, Histogram
 from reelrank.serving.schema.timelines import RECENT_DAYS, triples
@@ -57,7 +58,7 @@ class MovieTable:
         self.histograms = figures[:, 3:]
         self._days = days  # rows of a place, a day, its votes and their steps
         self._orderings: dict[tuple[SortBy, range | None], Ordering] = {}
-        self._selections: dict[tuple[SortBy, range | None, str, Filter, int], Array] = {}
+        self._selections: dict[Hashable, Selection] = {}
 
     @classmethod
     def without_votes(cls, generation: Generation, fields: MovieFields) -> "MovieTable":
@@ -143,21 +144,29 @@ class MovieTable:
     def _known_averages(self) -> Array:
         return np.where(self.counts > 0, self._averages / MICRO, np.nan)
 
-    def selection(self, by: SortBy, days: range | None, genre: str, wanted: Filter, min_votes: int) -> Array:
-        if (found := self._selections.get(key := (by, days, genre, wanted, min_votes))) is None:
-            found = self.selected(self.ordering(by, days), genre, wanted, min_votes)
+    def selection(self, by: SortBy, days: range | None, genre: str, wanted: Filter, min_votes: int) -> Selection:
+        voted = self._remembered((by, days, min_votes), lambda: self.with_votes(self.ordering(by, days), min_votes))
+        return self._remembered((by, days, min_votes, genre, wanted), lambda: self.narrowed(voted, genre, wanted))
+
+    def with_votes(self, ordering: Ordering, min_votes: int) -> Selection:
+        (has_enough := np.zeros(len(self.counts), bool))[ordering.places] = ordering.counts >= min_votes
+        return Selection(ordering.places, has_enough)
+
+    def narrowed(self, selection: Selection, genre: str, wanted: Filter) -> Selection:
+        """To those that are of the genre as it is spelt, and pass the filter."""
+        if genre != ALL_GENRES:
+            (is_of_genre := np.zeros(len(self.counts), bool))[self.fields.columns["genre"]["list"].holding(genre)] = (
+                True
+            )
+            selection = selection.within(is_of_genre)
+        return selection.within(self.passing(wanted))
+
+    def _remembered(self, key: Hashable, make: Callable[[], Selection]) -> Selection:
+        if (found := self._selections.get(key)) is None:
             if len(self._selections) >= _MOST_SELECTIONS:
                 self._selections = {}
-            self._selections[key] = found
+            self._selections[key] = found = make()
         return found
-
-    def selected(self, ordering: Ordering, genre: str, wanted: Filter, min_votes: int) -> Array:
-        """Which of its entries are of the genre as it is spelt, pass the filter and have the votes."""
-        passes = self.passing(wanted)
-        if genre != ALL_GENRES:
-            (is_of_genre := np.zeros_like(passes))[self.fields.columns["genre"]["list"].holding(genre)] = True
-            passes = passes & is_of_genre
-        return np.flatnonzero(passes.take(ordering.places) & (ordering.counts >= min_votes))
 
     def of_days(self, days: range) -> tuple[Array, Array]:
         """Each movie's votes, and the sum of their steps."""

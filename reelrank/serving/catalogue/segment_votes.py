@@ -15,11 +15,12 @@ from reelrank.domain.standing import Segment
 from reelrank.serving.catalogue.columns import Array
 from reelrank.serving.catalogue.filter import Filter
 from reelrank.serving.catalogue.movie_table import MovieTable, Ordering, SortBy
+from reelrank.serving.catalogue.selection import Selection
 from reelrank.serving.schema.breakdowns import Breakdown, read_breakdowns, scan_breakdowns
 from reelrank.serving.schema.generation import Tables
 from reelrank.serving.schema.step_changes import read_changes
 
-T = TypeVar("T", Array, Ordering)
+T = TypeVar("T", Selection, Ordering)
 Cells = Mapping[Segment, Array]  # each has rows of a movie's place, its votes, and the sum of their steps
 
 _REMEMBERED_BYTES = 40 << 20  # of orderings and selections
@@ -73,9 +74,10 @@ class SegmentTable:
 
         return self._votes.remembered((self._segment, by), make)
 
-    def selection(self, by: SortBy, days: range | None, genre: str, wanted: Filter, min_votes: int) -> Array:
-        def make() -> Array:
-            return self._votes.table.selected(self.ordering(by, days), genre, wanted, min_votes).astype(np.int32)
+    def selection(self, by: SortBy, days: range | None, genre: str, wanted: Filter, min_votes: int) -> Selection:
+        def make() -> Selection:
+            table = self._votes.table
+            return table.narrowed(table.with_votes(self.ordering(by, days), min_votes), genre, wanted)
 
         return self._votes.remembered((self._segment, by, genre, wanted, min_votes), make)
 

@@ -3,6 +3,7 @@ import re
 from types import SimpleNamespace
 
 import duckdb
+import numpy as np
 import pyarrow as pa
 import pytest
 from msgspec.structs import replace
@@ -13,6 +14,7 @@ from reelrank.domain.scores import Scores
 from reelrank.serving.catalogue.filter import BadFilter, parse_filter
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import MovieTable
+from reelrank.serving.catalogue.selection import Selection
 from reelrank.serving.schema.movie_rows import Counts
 from tests.support.films import MOVIES
 
@@ -205,3 +207,13 @@ def test_an_edit_reads_no_other_movie_and_shares_the_other_columns(monkeypatch):
     assert read == {"1"}
     columns = [(name, kind, column) for name, kinds in edited.columns.items() for kind, column in kinds.items()]
     assert [name for name, kind, column in columns if column is not fields.columns[name][kind]] == ["tag"]
+
+
+@pytest.mark.parametrize("from_top", [True, False])
+def test_a_first_page_is_the_same_wherever_in_the_ordering_its_movies_are(from_top):
+    places = np.random.default_rng(0).permutation(1000)
+    for entries in [], range(0, 1000, 3), range(300), range(700, 1000), [0, 999], [0, 1, *range(500, 900), 999]:
+        (is_chosen := np.zeros(1000, bool))[places[list(entries)]] = True
+        expected = sorted(entries, reverse=from_top)
+        for count in 1, 5, 400:
+            assert Selection(places, is_chosen).leading(count, from_top=from_top).tolist() == expected[:count]
