@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from itertools import chain
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from benchmarks.batch import build, compare_builds, compare_rebuild
 from benchmarks.drain import compare_drain, compare_shard_tasks
 from benchmarks.latency import compare_latency
 from benchmarks.measuring import measure, report, report_median
+from benchmarks.other_systems import compare_follow, compare_ingest, fill_table
 from benchmarks.rating_files import write_files
 from benchmarks.recommendations import compare_recommendations
 from benchmarks.routes import compare_routes
@@ -23,7 +24,7 @@ from reelrank.ops.services.manager import LocalServices
 from reelrank.settings import EMBEDDED, Settings
 from tests.support.servers import with_exports
 
-PARTS = "scan", "latency", "recommendations", "batch", "routes", "scale", "drain"
+PARTS = "scan", "latency", "recommendations", "batch", "routes", "scale", "drain", "postgres", "follow"
 FURTHER_PARTS = "rebuild", "audit", "train", "shard", "tasks", "takeover", "soak"
 
 
@@ -44,6 +45,14 @@ def scratch_site(home: Path, *, on_servers: bool) -> Iterator[Settings]:
         services.down()
 
 
+@contextmanager
+def scratch_server(home: Path, name: str) -> Iterator[str]:
+    """The URL of another site's server."""
+    with scratch_site(home, on_servers=False) as settings:
+        [url] = LocalServices(open_runtime(settings, patient=False)).start([name]).values()
+        yield url
+
+
 def beside(settings: Settings, name: str, **changes: object) -> Settings:
     """Another site on the same servers."""
     return settings.model_copy(update={"home": settings.home.with_name(name), "prefix": name} | changes)
@@ -55,12 +64,20 @@ def beside(settings: Settings, name: str, **changes: object) -> Settings:
 @click.option("--files", type=click.Path(exists=True, path_type=Path), help="A MovieLens folder to use instead.")
 @click.option("--servers", is_flag=True, help="On Kafka and HBase, which it starts.")
 @click.option("--backlog", default=1_000_000, show_default=True, help="Events to drain.")
+@click.option("--rows", default=5_000_000, show_default=True, help="To load from PostgreSQL.")
 @click.option("--minutes", default=10, show_default=True, help="Of the soak.")
 @click.option("--runs", default=3, type=click.IntRange(1), show_default=True, help="Of each job. The median counts.")
 def main(
-    parts: tuple[str, ...], ratings: int, files: Path | None, servers: bool, backlog: int, minutes: int, runs: int
+    parts: tuple[str, ...],
+    ratings: int,
+    files: Path | None,
+    servers: bool,
+    backlog: int,
+    rows: int,
+    minutes: int,
+    runs: int,
 ) -> None:
-    """Without PARTS, scan, latency, recommendations, batch, routes, scale and drain.
+    """Without PARTS, scan, latency, recommendations, batch, routes, scale, drain, postgres and follow.
 
     `scan` starts HBase in any case. It needs wrk and Maven on PATH, and 10 GB in TMPDIR.
     """
@@ -79,7 +96,12 @@ def main(
             report_median("POST to visible", (compare_latency(beside(settings, f"sample{run}")) for run in range(runs)))
         if "recommendations" in chosen:
             compare_recommendations(beside(settings, "tastes"), files)
-        if chosen <= {"latency", "recommendations"}:
+        if "postgres" in chosen:
+            with scratch_server(folder / "postgres", "postgres") as url:
+                fill_table(url, write_files(folder / "rows", rows) / "ratings.csv", exported := folder / "ratings.csv")
+                homes = ((beside(settings, f"table{run}"), beside(settings, f"file{run}")) for run in range(runs))
+                report_median("ingest from PostgreSQL", (compare_ingest(*pair, url, exported) for pair in homes))
+        if chosen <= {"latency", "recommendations", "postgres"}:
             return
         files = files or write_files(folder / "files", ratings)
         if "tasks" in chosen:
@@ -87,7 +109,7 @@ def main(
             build(one, files)
             build(four, files)
             report_median("drain with 4 shard tasks", (compare_shard_tasks(one, four, backlog) for _ in range(runs)))
-        if chosen <= {"latency", "recommendations", "tasks"}:
+        if chosen <= {"latency", "recommendations", "postgres", "tasks"}:
             return
         full = build(settings, files)
         traffic = Traffic(settings)
@@ -114,6 +136,10 @@ def main(
             report("ten times the ratings", full, tenth, full.seconds / tenth.seconds)
         if "drain" in chosen:
             report_median("drain", (compare_drain(settings, traffic, backlog) for _ in range(runs)))
+        if "follow" in chosen:
+            with nullcontext(settings.log) if servers else scratch_server(folder / "kafka", "kafka") as kafka:
+                relays = (compare_follow(settings, kafka, f"shop{run}", traffic, backlog) for run in range(runs))
+                report_median("follow against the drain", relays)
         if "shard" in chosen:
             compare_shard(settings, traffic)
         if "takeover" in chosen:

@@ -21,6 +21,7 @@ FEATURE_NAMES = (
     "members",
     "editing",
     "seo",
+    "follow",
     "dashboard",
 )
 FEATURES: list[Feature] = [import_module(f"reelrank.features.{name}").FEATURE for name in FEATURE_NAMES]

@@ -81,6 +81,14 @@ class DashboardData(NamedTuple):
     from_database: Callable[[], Mapping[str, Any]] = dict
 
 
+class StatusLine(NamedTuple):
+    """In the JSON of `status`, the `facts` of all lines with one `label` are a list of that name."""
+
+    label: str
+    text: str
+    facts: Mapping[str, object]
+
+
 class StreamMonitor(Protocol):
     def look(self) -> None: ...
 
@@ -111,6 +119,7 @@ class Feature(Generic[Runtime]):
     links: Mapping[str, str] = field(default_factory=dict)  # in the site's navigation: labels, by endpoint
     panels: Mapping[str, str] = field(default_factory=dict)  # templates, by their place on another's page
     dashboard: Callable[[Runtime], DashboardData] = lambda _: DashboardData()
+    status: Callable[[Runtime], Iterable[StatusLine]] = lambda _: ()
     problems: Callable[[Runtime], Iterable[Problem]] = lambda _: ()  # what is wrong now, as the database shows it
     metrics: Callable[[Runtime], Iterable[Metric]] = lambda _: ()
     preload: Callable[[Runtime], None] = lambda _: None  # into a web worker's memory, every second
@@ -119,6 +128,7 @@ class Feature(Generic[Runtime]):
     steps: Sequence[Step[Runtime]] = ()
     jobs: Mapping[str, Job] = field(default_factory=dict)  # by kind
     chores: Sequence[Chore[Runtime]] = ()
+    kept_running: Callable[[Runtime], Iterable[str]] = lambda _: ()  # by `up`: commands, with their arguments
     beside_stream: Callable[[Runtime], StreamMonitor] | None = None
     beside_up: Callable[[Runtime, Supervisor], Tick] | None = None
     beside_demo: Callable[[Runtime, Supervisor, bool], AbstractContextManager[Tick | None]] = lambda *_: nullcontext()

@@ -15,9 +15,10 @@ from reelrank.data_prep.detect.data_files import FORMAT_CHOICES
 from reelrank.data_prep.enrichment import job
 from reelrank.data_prep.enrichment.cache import Outcome
 from reelrank.data_prep.load.preview import Preview
-from reelrank.data_prep.load.recorded_ingest import recorded_ingest, recorded_topic_ingest
+from reelrank.data_prep.load.recorded_ingest import recorded_ingest, recorded_postgres_ingest, recorded_topic_ingest
 from reelrank.data_prep.load.topic import TOPIC_SCHEME
 from reelrank.data_prep.options import ColumnChoices, DateOrder, ReadOptions
+from reelrank.data_prep.sources import postgres
 from reelrank.data_prep.split import prep as preparation
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS, Scale
@@ -81,27 +82,42 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--types", metavar="TYPE,...", help="What to take from IMDb's title.basics, as in movie,series.  [default: movie]"
 )
+@click.option("--table", metavar="[SCHEMA.]NAME", help="The table or view to read from PostgreSQL.")
+@click.option("--query", metavar="SQL", help="A SELECT to read from PostgreSQL instead.")
 @click.option("--dry-run", is_flag=True, help="Show how the columns and the first rows are read, and store nothing.")
 @click.option("--yes", is_flag=True, help="Load a catalogue although it retitles most movies.")
 @json_option
 def ingest(
-    paths: tuple[str, ...], options: ReadOptions, types: str | None, dry_run: bool, yes: bool, as_json: bool
+    paths: tuple[str, ...],
+    options: ReadOptions,
+    types: str | None,
+    table: str | None,
+    query: str | None,
+    dry_run: bool,
+    yes: bool,
+    as_json: bool,
 ) -> None:
     """Load files, workbooks, folders or zips into master data.
 
     One run is one load: it is stored whole or not at all. A file that was loaded before changes nothing, unless
     it is a catalogue that a later one has overridden.
 
-    Given kafka://HOST:PORT/TOPIC instead, it loads the request lines that are new in that topic.
+    Given postgresql://USER@HOST/NAME instead, it loads the rows of --table or --query as it would a file with those
+    columns. Given kafka://HOST:PORT/TOPIC, it loads the request lines that are new in that topic.
     """
-    if (is_topic := any(path.startswith(TOPIC_SCHEME) for path in paths)) and len(paths) > 1:
-        raise ReelrankError("A topic is a load of its own. Name it alone, and the rest in another run.")
+    is_topic, is_database = (paths[0].startswith(scheme) for scheme in (TOPIC_SCHEME, postgres.SCHEMES))
+    if any("://" in path for path in paths) and (len(paths) > 1 or not (is_topic or is_database)):
+        raise ReelrankError("Name files, or else one kafka:// topic or postgresql:// database as a load of its own.")
+    if (table or query) and not is_database:
+        raise ReelrankError("--table and --query go with a database, such as postgresql://USER@HOST/NAME.")
     runtime = current_runtime(patient=is_topic)
     options = replace(
         options, kinds=runtime.settings.kinds, dry_run=dry_run, may_retitle=yes, types=types.split(",") if types else ()
     )
     if is_topic:
         report = recorded_topic_ingest(runtime, paths[0], options)
+    elif is_database:
+        report = recorded_postgres_ingest(runtime, postgres.PostgresRows(paths[0], table, query), options)
     else:
         report = recorded_ingest(runtime, list(map(Path, paths)), options)
     if as_json:

@@ -26,7 +26,10 @@ def status(as_json: bool) -> None:
     """
     found = home_status(current_runtime(read_only=True, patient=False))
     lines = (f"{name:<12} {one_line(text)}" for name, text in _lines(found))
-    print_result(as_json, msgspec.to_builtins(found), *lines)
+    facts = msgspec.to_builtins(found)
+    for label, _, own in facts.pop("of_features"):
+        facts.setdefault(label, []).append(own)
+    print_result(as_json, facts, *lines)
     down = [part for part, state in found.parts.items() if state != OK]
     if down := down + ["the disk is full"] * (found.disk == "full"):
         raise click.ClickException(f"Not healthy: {', '.join(down)}.")
@@ -49,6 +52,7 @@ def _lines(found: Status) -> Iterator[tuple[str, str]]:
     elif found.parts["store"] == OK:
         yield "Generation", "none yet: run `reelrank batch`"
     yield "Stream lag", "unknown" if found.stream_lag is None else f"{found.stream_lag:,} events"
+    yield from ((line.label.capitalize(), line.text) for line in found.of_features)
     for number, (kind, run) in enumerate(found.last_runs.items()):
         yield "" if number else "Last runs", f"{kind:<10} {run.status:<12} {run.started}"
     largest = ", ".join(f"{name} {describe_size(size)}" for name, size in list(found.disk_bytes.items())[:_LARGEST])

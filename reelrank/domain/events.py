@@ -1,6 +1,7 @@
 """Live events and their JSON, as docs/reference/events.md specifies it."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from enum import StrEnum
 from typing import Any, Literal, Protocol, TypeVar, get_args
 
@@ -17,6 +18,7 @@ from reelrank.domain.votes import event_version
 EVENT_VERSION = 1
 MAX_EVENT_BYTES = 16_384
 MAX_EDIT_BYTES = 65_536
+REJECTED = "rejected"  # the type of a record that stands for one which a relay could not read
 
 
 class EventType(StrEnum):
@@ -122,6 +124,13 @@ class _IncomingProfile(msgspec.Struct, tag="profile"):
     received_ms: int | None = None
 
 
+class _Rejected(msgspec.Struct):
+    reason: Reason
+    detail: str
+    subject: Literal["ratings", "edits", "profiles"] = "ratings"
+    v: int = EVENT_VERSION
+
+
 class Subject(msgspec.Struct, gc=False):
     type: str = ""
     movie_id: str | int = ""
@@ -138,6 +147,7 @@ _UNREADABLE = msgspec.DecodeError, UnicodeDecodeError, RecursionError
 _decode_subject = msgspec.json.Decoder(Subject).decode
 _decode_change = msgspec.json.Decoder(Edit | Ban).decode
 _decode_profile = msgspec.json.Decoder(_IncomingProfile).decode
+_decode_rejected = msgspec.json.Decoder(_Rejected).decode
 _decode_incoming = msgspec.json.Decoder(_Incoming).decode
 encode_event = msgspec.json.Encoder().encode
 
@@ -199,7 +209,10 @@ def subject_of(payload: bytes) -> Subject:
 
 def rejected_subject(payload: bytes) -> str:
     """What a record that was refused counts as. One whose type cannot be read counts as a rating."""
-    return {"watch": "watches", "unwatch": "watches", "profile": "profiles"}.get(subject_of(payload).type, "ratings")
+    if (record_type := subject_of(payload).type) == REJECTED:
+        with suppress(*_UNREADABLE):
+            return _decode_rejected(payload).subject
+    return {"watch": "watches", "unwatch": "watches", "profile": "profiles"}.get(record_type, "ratings")
 
 
 def decode_versioned(decode: Callable[[bytes], _Record], payload: bytes, what: str, version: int) -> _Record:
@@ -218,8 +231,11 @@ def decode_event(payload: bytes, logged_ms: int, scale: Scale) -> Logged:
     try:
         return _decode_users_event(payload, logged_ms, scale)
     except InvalidEvent:
-        if (record_type := subject_of(payload).type) not in ("edit", "ban", "profile"):
+        if (record_type := subject_of(payload).type) not in ("edit", "ban", "profile", REJECTED):
             raise
+    if record_type == REJECTED:
+        rejected = decode_versioned(_decode_rejected, payload, "event", EVENT_VERSION)
+        raise InvalidEvent(rejected.reason, "from", tidied(rejected.detail[:600]))
     if record_type == "profile":
         raw = decode_versioned(_decode_profile, payload, "event", EVENT_VERSION)
         received_ms = _checked_receipt(raw.received_ms, logged_ms)

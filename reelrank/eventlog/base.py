@@ -49,6 +49,7 @@ class Record(NamedTuple):
     offset: int
     logged_ms: int
     payload: bytes
+    key: bytes = b""  # only Kafka keeps it
 
     def excerpt(self) -> str:
         """The payload as the quarantine keeps it."""

@@ -53,7 +53,7 @@ class EmbeddedLog(EventLog):
             )
             if len(rows) < until - first and (lost := self.extent().start[0] - first) > 0:
                 raise EventsLost(lost)
-            yield [Record._make(row) for row in rows if row[-1] is not None]
+            yield [Record(*row) for row in rows if row[-1] is not None]
 
     def trim(self, before: Offsets, older_than_ms: int) -> int:
         """The file keeps its size, and new records fill the room."""

@@ -185,7 +185,8 @@ class KafkaLog(EventLog):
             fetched = consumer.poll(timeout_ms=200)
             for record in (record for records in fetched.values() for record in records):
                 if record.offset < end[record.partition]:
-                    chunk.append(Record(record.partition, record.offset, record.timestamp, record.value or b""))
+                    place = record.partition, record.offset
+                    chunk.append(Record(*place, record.timestamp, record.value or b"", record.key or b""))
                     size += len(chunk[-1].payload)
             # By position, not by the last record: transaction markers take offsets too.
             finished = {partition for partition in unread if consumer.position(partition) >= end[partition.partition]}

@@ -9,6 +9,7 @@ import msgspec
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp
 from reelrank.eventlog.base import distance
+from reelrank.feature import StatusLine
 from reelrank.monitoring.health import PARTS
 from reelrank.monitoring.problems import Problem
 from reelrank.monitoring.runs import last_runs
@@ -50,6 +51,7 @@ class Status(msgspec.Struct):
     disk: DiskState = "ok"
     problems: list[dict[str, str]] = []
     open_alerts: int | None = None
+    of_features: list[StatusLine] = []
 
 
 def home_status(runtime: Runtime) -> Status:
@@ -77,6 +79,7 @@ def home_status(runtime: Runtime) -> Status:
             status.running |= {name: runtime.database.is_locked(name) for name in ("stream", "batch")}
             for kind, run in last_runs(runtime.database).items():
                 status.last_runs[kind] = LastRun(run.id, run.status, format_timestamp(run.started_ms))
+            status.of_features = [line for feature in runtime.features for line in feature.status(runtime)]
     status.parts = {part: health.down.get(part, OK) for part in ("master", *PARTS)}
     status.problems, status.open_alerts = [problem.as_json() for problem in health.problems], health.open_alerts
     status.stream_lag, status.disk, status.free_bytes = health.stream.lag, health.disk.state, health.disk.free_bytes

@@ -52,6 +52,8 @@ def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_s
             stream = KeptRunning(children, "stream", alerts)
             scheduler = Scheduler(runtime.database, alerts, children, cron, built_ms)
             added = [feature.beside_up(runtime, children) for feature in runtime.features if feature.beside_up]
+            commands = {command for feature in runtime.features for command in feature.kept_running(runtime)}
+            added += [KeptRunning(children, command, alerts).tick for command in commands]
             chores = heartbeat.tick, web.tick, stream.tick, scheduler.tick, *added
             ticks = list(map(surviving, chores))
             while not is_stopping():

@@ -82,5 +82,5 @@ def _in_steps(batches: Iterable[pa.RecordBatch]) -> Iterator[pa.Table]:
 
 
 def _records(rows: pa.Table) -> list[Record]:
-    columns = rows.select(Record._fields).columns
-    return list(map(Record._make, zip(*(column.to_pylist() for column in columns), strict=True)))
+    columns = rows.select(["partition", "offset", "logged_ms", "payload"]).columns
+    return list(map(Record, *(column.to_pylist() for column in columns)))

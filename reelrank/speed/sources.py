@@ -1,4 +1,4 @@
-"""Each log as a streaming DataFrame with the columns of a `Record`: Spark's source for Kafka, and our own."""
+"""Each log as a streaming DataFrame of `Record`s without their keys: Spark's source for Kafka, and our own."""
 
 import json
 from collections.abc import Iterator
@@ -101,4 +101,4 @@ class _Reader(SimpleDataSourceStreamReader):
 
     def _batches(self, first: int, end: int) -> Iterator[pa.RecordBatch]:
         chunks = self._log.read({0: first}, {0: end})
-        return (pa.record_batch(list(zip(*chunk, strict=True)), schema=_SCHEMA) for chunk in chunks if chunk)
+        return (pa.record_batch(list(zip(*chunk, strict=True))[:-1], schema=_SCHEMA) for chunk in chunks if chunk)

@@ -1,6 +1,7 @@
 """Runs reelrank commands as child processes, and stops them together."""
 
 import os
+import shlex
 import signal
 import subprocess
 import sys
@@ -49,7 +50,7 @@ class Supervisor(AbstractContextManager["Supervisor"]):
             _close_input(child)
 
     def start(self, command: str, *arguments: str) -> None:
-        """What it prints joins the log."""
+        """What it prints joins the log. To run several of one command, give `command` with their arguments."""
         child = self._spawn(command, arguments, subprocess.PIPE if logs.is_json() else sys.stderr, None)
         if child.stdout:
             threading.Thread(target=_pass_on, args=[child.stdout], name=command, daemon=True).start()
@@ -87,7 +88,7 @@ class Supervisor(AbstractContextManager["Supervisor"]):
         self, command: str, arguments: Sequence[str], stdout: IO[str] | int, stderr: int | None
     ) -> subprocess.Popen[bytes]:
         self._children[command] = subprocess.Popen(
-            [sys.executable, "-m", "reelrank", command, *arguments],
+            [sys.executable, "-m", "reelrank", *shlex.split(command), *arguments],
             env=self._environment,
             stdin=subprocess.PIPE,  # never written: it closes when this process ends, however that happens
             stdout=stdout,

@@ -35,6 +35,7 @@ USES = {
     "editing": ["movies hide 2", "/edit"],
     "charts": ["/api/movies/1/timeline", "/shelves"],
     "seo": ["/robots.txt", "/sitemap.xml"],
+    "follow": ["follow --help"],
     "dashboard": ["/dashboard", "/metrics"],
 }
 

@@ -46,10 +46,10 @@ class DatedTable(TableFormat):
         return super().layout(file)
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
-        return map(_with_one_time, super().read(file))
+        return map(with_one_time, super().read(file))
 
 
-def _with_one_time(rows: pa.Table) -> pa.Table:
+def with_one_time(rows: pa.Table) -> pa.Table:
     """As `timestamp` or `date`: the first of a row's times that is not empty."""
     times = {name: rows[name] for name in ("timestamp", "date", "fallback_date", "time") if name in rows.column_names}
     if not times:

@@ -8,6 +8,7 @@ from pathlib import Path
 from reelrank.data_prep.load.ingest import IngestReport, ingest
 from reelrank.data_prep.load.topic import ingest_topic, parse_topic
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
+from reelrank.data_prep.sources.postgres import PostgresRows
 from reelrank.domain.errors import Reason, ReelrankError, Unavailable
 from reelrank.domain.tally import Tally
 from reelrank.monitoring.runs import recorded_run
@@ -27,6 +28,14 @@ def recorded_topic_ingest(runtime: Runtime, url: str, options: ReadOptions = DEF
     topic = parse_topic(url)
     load = partial(ingest_topic, runtime.master, topic, partial(runtime.foreign_topic, *topic), options)
     return load() if options.dry_run else _recorded(runtime, url, load, alerts_if_refused=True)
+
+
+def recorded_postgres_ingest(runtime: Runtime, rows: PostgresRows, options: ReadOptions) -> IngestReport:
+    def load() -> IngestReport:
+        with rows.copied() as source:
+            return ingest(runtime.master, [source], options, logs=runtime.logs())
+
+    return load() if options.dry_run else _recorded(runtime, rows.name, load, alerts_if_refused=True)
 
 
 def _recorded(
