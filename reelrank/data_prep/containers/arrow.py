@@ -68,6 +68,8 @@ def _text(values: pa.Array) -> pa.Array:
         return _as_json(values)
     if any(is_binary(kind) for is_binary in _BINARY):
         return _of_bytes(values)
+    if pa.types.is_decimal(kind):  # an id may be 7.0000000000
+        return pc.replace_substring_regex(values.cast(pa.string()), r"\.0+$", "")
     if pa.types.is_timestamp(kind):  # one with a zone is stored in UTC, and one without is taken to be
         values = values.cast(pa.timestamp("ms"), safe=False)
     return _of_floats(values) if pa.types.is_floating(kind) else values.cast(pa.string())

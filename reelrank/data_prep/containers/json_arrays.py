@@ -15,15 +15,23 @@ MAX_LENGTH = 256_000_000
 
 _BARE = re.compile(r"\[\s*(?:[{\[]|\]\s*$|null)")
 _FENCE = re.compile(r"^```\w*$", re.MULTILINE)
+_BETWEEN_OBJECTS = re.compile(r"(?<=\n\})(?=\s*\{)")
 _UNDER_A_KEY = re.compile(r'"\s*:\s*\[\s*\{')
 
 
 def is_json_array(file: TextFile) -> bool:
     start = "".join(line for line in file.filled_head if not _FENCE.match(line))
+    if _is_indented_series(file):
+        return True
     if not (start.startswith("{") and _UNDER_A_KEY.search(start)):
         return bool(_BARE.match(start))
     first, *others = file.filled_head
     return not (first.endswith("}") and others)
+
+
+def _is_indented_series(file: TextFile) -> bool:
+    """Of objects, as jq and `mongoexport --pretty` write them. Commas and brackets make it an array."""
+    return file.filled_head[:1] == ["{"] and bool(_BETWEEN_OBJECTS.search("\n".join(file.head)))
 
 
 def write_arrays(file: TextFile, folder: Path) -> dict[str, Path]:
@@ -44,6 +52,8 @@ def _parsed(file: TextFile) -> Any:
         raise ReelrankError(
             f"{file.name} is a JSON array of over {MAX_LENGTH:,} characters. Save it as JSON Lines, CSV or Parquet."
         )
+    if _is_indented_series(file):
+        text = f"[{_BETWEEN_OBJECTS.sub(',', text)}]"
     try:
         return json.loads(
             _FENCE.sub("", text), parse_int=str, parse_float=str, parse_constant=lambda _: None, strict=False

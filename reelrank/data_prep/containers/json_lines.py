@@ -15,12 +15,12 @@ import pyarrow.compute as pc
 
 from reelrank.data_prep.parse.cells import NO_TEXT, by_distinct_value
 from reelrank.data_prep.parse.delimited import filled_lines
-from reelrank.data_prep.parse.headers import MAX_COLUMNS
 from reelrank.data_prep.parse.records import ID_FIELDS, Records
 from reelrank.data_prep.text import HEAD_LINES, TextFile
 from reelrank.domain.owners import named_user
 
 MAX_DEPTH = 4  # of objects within objects
+MAX_KEYS = 250  # an object may be a map, with ids for keys
 SAMPLED_LENGTH = 2_000_000  # the keys in so many characters name the columns
 
 KeyPath = tuple[str, ...]  # ("movie", "id") is the column movie.id
@@ -48,13 +48,15 @@ class JsonLines(Records):
     def _first_columns(self) -> tuple[list[str], list[pa.Array]]:
         lines = [line.encode() for line in self.first_lines(SAMPLED_LENGTH)[:HEAD_LINES] if line.strip()]
         values, _ = _values(np.array(lines, object), self._paths)
-        return [".".join(path) for path in self._paths], [_as_text(values[path]) for path in self._paths]
+        cells = _as_text(pa.chunked_array([values[path] for path in self._paths], pa.string()).combine_chunks())
+        columns = [cells.slice(number * len(lines), len(lines)) for number in range(len(self._paths))]
+        return [".".join(path) for path in self._paths], columns
 
     @cached_property
     def _paths(self) -> list[KeyPath]:
         is_array = bool(self.source.encoding)  # which is of a bounded size, and is searched whole
         whole = (line for lines in filled_lines(self) for line in lines["raw"].to_pylist())
-        return key_paths(whole if is_array else self.first_lines(SAMPLED_LENGTH))[:MAX_COLUMNS]
+        return key_paths(whole if is_array else self.first_lines(SAMPLED_LENGTH))[:MAX_KEYS]
 
 
 def key_paths(lines: Iterable[str | bytes]) -> list[KeyPath]:

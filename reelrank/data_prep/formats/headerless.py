@@ -7,8 +7,10 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
-from reelrank.data_prep.formats.base import TableFormat
+from reelrank.data_prep.formats.base import MOVIE_ID, USER_ID
 from reelrank.data_prep.formats.lines import mostly_match
+from reelrank.data_prep.formats.times import DatedTable
+from reelrank.data_prep.options import name_key
 from reelrank.data_prep.parse.headers import SEPARATORS, Layout, split_line
 from reelrank.data_prep.text import TextFile
 
@@ -22,20 +24,24 @@ _TIME = r"\d{9,13}(?:\.\d+)?|.*\d.*[-/. ].*[-/. ]\d\d.*"
 _ROW = rf"{_ID}\n{_ID}\n(?:{_RATING})(?:\n(?:{_TIME}))?"  # its cells joined by line breaks
 
 
-class Headerless(TableFormat):
+class Headerless(DatedTable):
     name = "headerless"
     subject = "ratings"
     has_any_scale = True
     file_names = ("u.data",)
     example = "501,1,4"
 
-    def layout(self, file: TextFile) -> Layout | None:
+    def _named_layout(self, file: TextFile) -> Layout | None:
+        partition = file.source.partition
+        if any(name_key(name) in USER_ID + MOVIE_ID for name in partition):  # so the file has other columns
+            return None
         for separator in SEPARATORS:
             rows = _first_rows(file, separator)
             if mostly_match(_ROW, rows):
                 widths = Counter(row.count("\n") + 1 for row in rows if re.fullmatch(_ROW, row))
                 fields = _FIELDS[: widths.most_common(1)[0][0]]
-                return Layout(separator, fields, 0, {field: fields.index(field) for field in fields}, len(fields))
+                columns = {field: fields.index(field) for field in fields}
+                return Layout(separator, [*fields, *partition], 0, columns, len(fields), partition=partition)
         return None
 
     def recognises(self, file: TextFile) -> bool:

@@ -8,10 +8,11 @@ import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import WATCH_WORD
 from reelrank.data_prep.formats.personal import Personal, with_rating
-from reelrank.data_prep.parse.cells import numbers, trimmed
+from reelrank.data_prep.parse.cells import is_null, numbers, trimmed
 from reelrank.data_prep.parse.headers import Synonyms
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.titles import normalise
 
 _UNDER_FIVE_MINUTES = r"^\s*0?0:0[0-4]:"
 
@@ -20,12 +21,13 @@ class OfOneProfile(Personal):
     """An account's file has the rows of everyone who shares it."""
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
-        profiles: set[str] = set()
+        profiles: dict[str, str] = {}
         for rows in super().read(file):
             if "profile" in rows.column_names:
-                profiles |= set(trimmed(rows.filter(rows["fault"].is_null())["profile"]).to_pylist()) - {""}
+                names = rows.filter(pc.and_not(rows["fault"].is_null(), is_null(rows["date"])))["profile"].unique()
+                profiles |= {normalise(name) or name: name for name in trimmed(names).to_pylist() if name}
             if len(profiles) > 1:
-                first, second = (name[:40] for name in sorted(profiles)[:2])
+                first, second = (name[:40] for name in sorted(profiles.values())[:2])
                 raise ReelrankError(
                     f"{file.name} has the rows of several profiles, such as {first!r} and {second!r}. "
                     "Delete the other people's rows."

@@ -117,11 +117,12 @@ class WatchHistory(AnyPersonal):
     optional: ClassVar[Synonyms] = {**FILM, "fallback_date": TIMES["fallback_date"], "time": TIMES["time"]}
 
     def _any_layout(self, file: TextFile) -> Layout | None:
-        """A bare `Date` is a watch's only if the table has no other column that could say what happened then."""
+        """A bare `Date` is a watch's if the file's name says so, or no other column could say what happened then."""
         layout = super()._any_layout(file)
         if layout is None or PersonalTable().recognises(file) or "watchlist" in file.source.file_name:
             return None
-        is_bare = name_key(layout.names[layout.columns["date"]]) == "date" and "date" not in file.choices.headers
+        is_said = "date" in file.choices.headers or "history" in file.source.file_name
+        is_bare = name_key(layout.names[layout.columns["date"]]) == "date" and not is_said
         known = {*layout.columns.values(), *file.choices.ignored_among(layout.names)}
         return None if is_bare and len(known) < len(list(filter(None, layout.names))) else layout
 

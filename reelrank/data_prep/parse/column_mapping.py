@@ -16,7 +16,7 @@ _NO_ONES_RATING = re.compile(
 _SMALL_NUMBER = re.compile(r"(?:100|\d\d?)(?:[.,]\d+)?(?: ?/ ?\d+)?|[★½]+")
 _TIME_NAME = re.compile(r"^date|date$|timestamp|datetime")
 _NO_VOTES_TIME = re.compile(r"releas|premier|aired|birth|born|^dob$|join|signup|regist|id$|candidate$")
-_TIME_HINT = re.compile(r"time|date|epoch|unix|stamp|when|sec|millis|(?:ts|ms|at|on|ed|dt|utc)$|^t$")
+_TIME_HINT = re.compile(r"time|date|epoch|unix|stamp|when|sec|millis|(?:ts|ms|at|on|ed|dt|utc|day)$|^(?:t|ds)$")
 _OF_THE_EXPORT = re.compile(r"export|extract|expir|load|sync|etl|dump|snapshot|session")
 _DAY = (
     r"\d{1,4}(?:st|nd|rd|th)?[-/. ]+(?:\d\d?|[^\W\d]{3,9})[-/., ]+\d{2,4}"

@@ -1,7 +1,7 @@
 """Columns of times, however they are spelled, as milliseconds since 1970.
 
 pandas reads the days, of which a file has few. The time of day is read here: a library that takes any spelling is
-ten times as slow, and guesses (pandas takes 18:30 EST for UTC, and a bare 12:30 for today).
+ten times as slow, and guesses (pandas takes 18:30 CST for UTC, and a bare 12:30 for today).
 """
 
 from collections.abc import Callable, Iterable
@@ -22,10 +22,33 @@ _LONGEST_COUNT = 13  # digits; 20190304183000 is a date
 _SPREADSHEET_DAYS_TO_1970 = 25_569
 _SMALLEST_SECONDS = 10**8  # in 1973
 
+# Not CST, IST or BST, each of which names several zones.
+_ZONE_HOURS = {
+    "z": 0,
+    "utc": 0,
+    "gmt": 0,
+    "wet": 0,
+    "west": 1,
+    "cet": 1,
+    "cest": 2,
+    "eet": 2,
+    "eest": 3,
+    "msk": 3,
+    "jst": 9,
+    "kst": 9,
+    "aest": 10,
+    "aedt": 11,
+    "edt": -4,
+    "est": -5,
+    "mdt": -6,
+    "mst": -7,
+    "pdt": -7,
+    "pst": -8,
+}
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _SECONDS = r"(?:[:.](?P<second>\d\d)(?:[.,](?P<fraction>\d+))?)?"
 _HALF = r" ?(?:(?P<half>[ap])\.?m\.?)?"
-_ZONE = r" ?(?:z|utc|gmt)? ?(?:(?P<zone_sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
+_ZONE = rf" ?(?P<zone>{'|'.join(_ZONE_HOURS)})? ?(?:(?P<zone_sign>[+-])(?P<zone_hour>\d\d?):?(?P<zone_minute>\d\d)?)?"
 _CLOCK = rf"(?P<hour>\d\d?)(?:[:.h](?P<minute>\d\d){_SECONDS}| ?(?P<bare_half>[ap])m){_HALF}{_ZONE}"
 _DAY_THEN_CLOCK = rf"(?s)^{_WEEKDAY}(?P<day>.{{6,}}?|.*)(?:(?:t|_|,? (?:at |- )?){_CLOCK})?$"
 
@@ -172,6 +195,8 @@ def _since_midnight(parts: pa.StructArray) -> _Milliseconds:
     exists = (hour < np.where(is_am, 13, 24)) & (minute < 60) & (second < 60) & (zone_hour < 24) & (zone_minute < 60)
     hour = np.where(is_am | is_pm, hour % 12 + 12 * is_pm, hour)
     zone = (zone_hour * 60 + zone_minute) * np.where(_is(parts, "zone_sign", "-"), -1, 1)
+    named = pa.array(_ZONE_HOURS.values()).take(pc.index_in(parts.field("zone"), pa.array(list(_ZONE_HOURS))))
+    zone = np.where(_is(parts, "zone_sign", ""), 60 * named.fill_null(0).to_numpy(), zone)
     fraction = pc.utf8_rpad(pc.utf8_slice_codeunits(parts.field("fraction"), 0, 3), 3, "0").cast(pa.int64()).to_numpy()
     return np.where(exists, ((hour * 60 + minute - zone) * 60 + second) * 1000 + fraction, np.nan)
 

@@ -110,9 +110,9 @@ def split_line(line: str, separator: str) -> list[str]:
 
 def _possible_headers(file: TextFile) -> list[_Header]:
     """Worked out once, as every format asks."""
-    if isinstance(file, Records):
-        return [(0, ",", file.sample[0], set(map(name_key, file.sample[0])))]
-    if file not in _headers:
+    if file not in _headers and isinstance(file, Records):
+        _headers[file] = [(0, ",", file.sample[0], set(map(name_key, file.sample[0])))]
+    elif file not in _headers:
         _headers[file] = [
             (number, separator, names, set(map(name_key, names)))
             for number, line in enumerate(file.head[: MAX_TITLE_LINES + 1], start=1)

@@ -66,7 +66,10 @@ class Source:
                 break
             values = {match[1]: "" if match[2] == _NULL_PARTITION else unquote(match[2])} | values
         if {"year", "month"} <= values.keys():
-            values = {"date": f"{values.pop('year')}-{values.pop('month')}-{values.pop('day', '1')}"} | values
+            parts = values.pop("year"), values.pop("month"), values.pop("day", "1")
+            values["date"] = "-".join(part.zfill(2) for part in parts)
+        elif re.fullmatch(r"\d{4}-\d\d", values.get("month", "")):
+            values["month"] += "-01"
         return replace(self, partition=values)
 
     def converted(self, tables: Mapping[str, Path]) -> list["Source"]:

@@ -94,6 +94,11 @@ def test_a_rows_own_time_goes_before_its_folders(tmp_path):
     assert columns(read(path)[0], "time_ms") == [(1600000000000,)]
 
 
+@pytest.mark.parametrize("folders", ["date=2020-09-01", "ds=20200901", "month=2020-09", "year=2020/month=09"])
+def test_a_folder_dates_sparks_csv_which_has_no_header(tmp_path, folders):
+    assert votes(read(write(tmp_path / folders / "part-0.csv", "1,7,4"))[0]) == [("1", "7", 7, 1598918400000)]
+
+
 def test_a_delta_table_is_refused(master, tmp_path):
     write(tmp_path / "set" / "_delta_log" / "0.json", "{}")
     pd.DataFrame([{"user": 1, "movie": 1, "rating": 4}]).to_parquet(tmp_path / "set" / "part-0.parquet")

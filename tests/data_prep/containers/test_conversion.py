@@ -33,6 +33,7 @@ ARRAYS = {
     "an object a line": "[\n" + ",\n".join(map(json.dumps, [*RECORDS, {}])) + "\n]",
     "under a key": json.dumps({"results": RECORDS, "next": None}),
     "under a key, indented": json.dumps({"title": "Film club", "data": {"ratings": RECORDS}}, indent=1),
+    "a series, indented": "\n".join(json.dumps(one, indent=2) for one in RECORDS),
     "code fence": f"```json\n{json.dumps(RECORDS)}\n```\n",
     "nested": json.dumps(NESTED),
     "rows": json.dumps([line.split(",") for line in CLEAN.splitlines()]),

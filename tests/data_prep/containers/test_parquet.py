@@ -19,6 +19,7 @@ TYPED = {
     "categories": {"movieId": pa.array(["10", "20"]).dictionary_encode()},
     "float32": {"rating": pa.array([4.5, 3], pa.float32())},
     "decimals": {"rating": [Decimal("4.5"), Decimal("3.0")]},
+    "decimal ids": {"movieId": pa.array([10, 20], pa.decimal128(38, 10))},
     "no zone": {"timestamp": pa.array([SECONDS * 10**9 + 1] * 2, pa.timestamp("ns"))},
     "zone": {"timestamp": pa.array([MIDNIGHT] * 2, pa.timestamp("us", "Asia/Tokyo"))},
     "dates": {"timestamp": [date(2019, 12, 25)] * 2},

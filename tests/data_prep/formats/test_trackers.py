@@ -135,6 +135,13 @@ def test_tmdbs_watchlist_is_known_by_its_name(master, tmp_path):
     assert my_events(master) == [("watchlist", "1", None, "1970-01-01")]
 
 
+def test_a_bare_date_beside_other_columns_is_a_watch_only_in_a_history(master, tmp_path):
+    content = "Title,Date,Note\nToy Story,2023-04-02,ok\n"
+    assert counts(ingest(master, [MOVIELENS, write(tmp_path / "History.csv", content)], ME), "watches") == (1, 1, 0, 0)
+    with pytest.raises(ReelrankError, match="no header with the columns needed"):
+        ingest(master, [write(tmp_path / "wanted.csv", content)], ME)
+
+
 def test_a_households_ratings_are_not_given_to_one_of_it(master, tmp_path):
     path = write(tmp_path / "Ratings.csv", TestNetflixRatings.content + "Lee,Toy Story,star,1,,TV,2023-04-03\n")
     with pytest.raises(ReelrankError, match="several profiles, such as 'Kim' and 'Lee'"):
