@@ -1,7 +1,7 @@
 """A filter as a value, and the reading of one from its text, which is a SQL condition. Nothing here runs as SQL."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import lru_cache
 from typing import Literal, cast
 
@@ -72,12 +72,8 @@ def all_of(*filters: Filter) -> AllOf:
     return AllOf(tuple(part for one in filters for part in (one.parts if isinstance(one, AllOf) else [one])))
 
 
-def terms_of(wanted: Filter) -> Iterator[Term]:
-    if isinstance(wanted, Term):
-        yield wanted
-    else:
-        for part in wanted.parts:
-            yield from terms_of(part)
+def terms_of(wanted: Filter) -> list[Term]:
+    return [wanted] if isinstance(wanted, Term) else [term for part in wanted.parts for term in terms_of(part)]
 
 
 @lru_cache(maxsize=256)
@@ -93,19 +89,17 @@ def parse_filter(text: str) -> Filter:
         raise _unreadable(text, error.pos_in_stream or 0) from None
     except UnexpectedToken as error:
         raise _unexpected(text, error) from None
-    if _depth(parsed, MAX_DEPTH) > MAX_DEPTH:
-        raise BadFilter(f"may have up to {MAX_DEPTH} brackets and NOTs inside one another")
-    if len(terms := list(terms_of(parsed))) > MAX_TERMS:
-        raise BadFilter(f"there may be up to {MAX_TERMS} terms. IN with all its values is one", terms[MAX_TERMS].at)
+    if not isinstance(parsed, Term) and _count_terms(parsed, MAX_DEPTH) > MAX_TERMS:
+        at = terms_of(parsed)[MAX_TERMS].at
+        raise BadFilter(f"there may be up to {MAX_TERMS} terms. IN with all its values is one", at)
     return parsed
 
 
-def _depth(wanted: Filter, most: int) -> int:
-    """It looks no deeper than it must to exceed `most`. Only NOT and a pair of brackets have a single part."""
-    if isinstance(wanted, Term) or most < 0:
-        return 0
-    own = len(wanted.parts) == 1
-    return own + max(_depth(part, most - own) for part in wanted.parts)
+def _count_terms(wanted: Not | AllOf | AnyOf, depth_left: int) -> int:
+    """Raises `BadFilter` if they lie too deep. Only NOT and a pair of brackets have a single part."""
+    if (depth_left := depth_left - (len(wanted.parts) == 1)) < 0:
+        raise BadFilter(f"may have up to {MAX_DEPTH} brackets and NOTs inside one another")
+    return sum([1 if isinstance(part, Term) else _count_terms(part, depth_left) for part in wanted.parts])
 
 
 def _unreadable(text: str, start: int) -> BadFilter:
@@ -121,7 +115,7 @@ def _unexpected(text: str, error: UnexpectedToken) -> BadFilter:
         return BadFilter(f"expected {expected}, but the filter ends", len(text) + 1)
     if re.match(_BROKEN_LIST, text[(start := token.start_pos or 0) :], re.IGNORECASE):
         return _unreadable(text, start)
-    return BadFilter(f"expected {expected}, and not {token.value[:20]!r}", start + 1)
+    return BadFilter(f"expected {expected}, and not {token.strip()[:20]!r}", start + 1)
 
 
 class _Reader(Transformer[Token, Filter]):
@@ -136,8 +130,7 @@ class _Reader(Transformer[Token, Filter]):
     def negation(self, parts: list[Filter]) -> Filter:
         return Not((parts[0],))
 
-    def term(self, parts: list[Token]) -> Filter:
-        [token] = parts
+    def TERM(self, token: Token) -> Filter:  # noqa: N802 - lark finds it by the token's name
         [(name, symbol, words, values)] = _TERM_PARTS.findall(token)
         operator, at = symbol or " ".join(words.upper().split()), (token.start_pos or 0) + 1
         if not operator:
@@ -160,14 +153,14 @@ _IS_NULL = r"\s+is\s+(?:not\s+)?null\b"
 _GRAMMAR = rf"""
 ?any_of: all_of (_OR all_of)*
 ?all_of: part (_AND part)*
-?part: TERM -> term
+?part: TERM
     | _NOT part -> negation
     | "(" any_of ")" -> all_of
 
-TERM: /(?!(?:and|or|not|in|is)\b)[a-z_]\w*\b(?:{_COMPARISON}|{_AMONG}|{_IS_NULL})?/
-_AND: /and\b/
-_OR: /or\b/
-_NOT: /not\b/
+TERM: /(?!(?:and|or|not|in|is)\b)[a-z_]\w*\b(?:{_COMPARISON}|{_AMONG}|{_IS_NULL})?\s*/
+_AND: /and\b\s*/
+_OR: /or\b\s*/
+_NOT: /not\b\s*/
 %ignore /\s+/
 """
 _FLAGS = re.IGNORECASE | re.ASCII

@@ -1,10 +1,9 @@
 """Which movies pass a filter. As in SQL, a condition on a missing value is neither true nor false."""
 
 import operator
-from collections.abc import Mapping
+from collections.abc import Collection, Iterable, Mapping
 from difflib import get_close_matches
 from functools import reduce
-from itertools import product
 
 import numpy as np
 
@@ -17,6 +16,7 @@ from reelrank.serving.catalogue.movie_fields import MovieFields
 
 Figures = Mapping[str, Array]  # numbers that votes change, for each place. A missing one is NaN
 
+_NEGATIVE = "!=", "IS NULL"  # each is worked out as its opposite
 _ORDERS = {"<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _IN_WORDS: dict[Kind, str] = {
     "number": "a number",
@@ -43,56 +43,61 @@ def _bits(wanted: Filter, fields: MovieFields, figures: Figures, outcome: bool) 
 
 
 def _term_bits(term: Term, fields: MovieFields, figures: Figures, outcome: bool) -> Array:
-    name, is_of_null = term.name, term.operator in ("IS NULL", "IS NOT NULL")
-    if name not in figures and name not in fields.columns:
-        close = get_close_matches(name, [*FILTER_FIELDS, *fields.columns], 1)
+    if (figure := figures.get(term.name)) is not None:
+        return _figure_bits(term, figure, outcome)
+    if (columns := fields.columns.get(term.name)) is None:
+        close = get_close_matches(term.name, [*FILTER_FIELDS, *fields.columns], 1)
         hint = f"Did you mean {close[0]}?" if close else f"The fields are {', '.join(FILTER_FIELDS)}"
-        raise BadFilter(f"{name[:50]!r} is no field, and no movie has such an attribute. {hint}", term.at)
-    kinds: list[Kind] = ["number"] if name in figures else list(fields.columns[name])
-
-    def held(kinds: list[Kind]) -> Array:
-        if name in figures:
-            return np.packbits(~np.isnan(figures[name]))
-        bits = bitmap(len(fields.movies))
-        for kind in kinds:
-            fields.columns[name][kind].add_held(bits)
+        raise BadFilter(f"{term.name[:50]!r} is no field, and no movie has such an attribute. {hint}", term.at)
+    bits, is_wanted = bitmap(len(fields.movies)), outcome != (term.operator in _NEGATIVE)
+    if not term.values:
+        return _held(columns.values(), bits) if is_wanted else ~_held(columns.values(), bits)
+    compared = [columns[kind] for kind in _compared_kinds(term, columns)]
+    for value in _as_stored(term, fields):
+        for column in compared:
+            column.add_stretch(bits, *_stretch(column, term.operator, value))
+    if is_wanted:
         return bits
-
-    if is_of_null:
-        return held(kinds) if outcome == (term.operator == "IS NOT NULL") else ~held(kinds)
-    kinds = _compared_kinds(term, kinds)
-    if name in figures:
-        compare = _ORDERS.get(term.operator, operator.eq)
-        fits = np.packbits(reduce(operator.or_, (compare(figures[name], value) for value in term.values)))
-    else:
-        fits = bitmap(len(fields.movies))
-        for value, kind in product(_as_stored(term, fields), kinds):
-            column = fields.columns[name][kind]
-            column.add_stretch(fits, *_stretch(column, term.operator, value))
-    if outcome != (term.operator == "!="):
-        return fits
     # A movie without genres, tags or people has an empty list, and lacks no value.
-    return ~fits if FIELD_KINDS.get(name) == "list" else ~fits & held(kinds)
+    return ~bits if FIELD_KINDS.get(term.name) == "list" else ~bits & _held(compared, bits)
 
 
-def _compared_kinds(term: Term, kinds: list[Kind]) -> list[Kind]:
+def _held(columns: Iterable[Column], bits: Array) -> Array:
+    for column in columns:
+        column.add_held(bits)
+    return bits
+
+
+def _figure_bits(term: Term, figure: Array, outcome: bool) -> Array:
+    is_known, is_wanted = ~np.isnan(figure), outcome != (term.operator in _NEGATIVE)
+    if not term.values:
+        return np.packbits(is_known == is_wanted)
+    _compared_kinds(term, ["number"])
+    compare = _ORDERS.get(term.operator, operator.eq)
+    fits = reduce(operator.or_, (compare(figure, value) for value in term.values))
+    return np.packbits(is_known & (fits == is_wanted))
+
+
+def _compared_kinds(term: Term, kinds: Collection[Kind]) -> list[Kind]:
     """Of those that movies have under its name. For this term, a value of another kind is missing."""
-    given, *others = dict.fromkeys(map(kind_of, term.values))
-    if others:
-        raise BadFilter(f"the values for {term.name} mix {_IN_WORDS[given]} and {_IN_WORDS[others[0]]}", term.at)
-    if term.operator in _ORDERS and set(kinds) == {"list"}:
+    given = kind_of(term.values[0])
+    for value in term.values[1:]:
+        if (other := kind_of(value)) != given:
+            raise BadFilter(f"the values for {term.name} mix {_IN_WORDS[given]} and {_IN_WORDS[other]}", term.at)
+    takes_lists = given == "text" and term.operator not in _ORDERS
+    if compared := [kind for kind in kinds if kind == given or (takes_lists and kind == "list")]:
+        return compared
+    if given == "text" and "list" in kinds:
         raise BadFilter(f"{term.name} is a list, so it takes =, != or IN, and not {term.operator}", term.at)
-    fitting = {given, "list"} if given == "text" and term.operator not in _ORDERS else {given}
-    if not (compared := [kind for kind in kinds if kind in fitting]):
-        held = " or ".join(_IN_WORDS[kind] for kind in sorted(kinds))
-        raise BadFilter(f"{term.name} is {held}, and cannot be compared with {_IN_WORDS[given]}", term.at)
-    return compared
+    held = " or ".join(_IN_WORDS[kind] for kind in sorted(kinds))
+    raise BadFilter(f"{term.name} is {held}, and cannot be compared with {_IN_WORDS[given]}", term.at)
 
 
 def _as_stored(term: Term, fields: MovieFields) -> set[Value]:
     """A field is matched in any letter case, and an attribute as it is written."""
-    if not (texts := [tidied(value) for value in term.values if isinstance(value, str)]):
+    if not isinstance(term.values[0], str):
         return set(term.values)
+    texts = [tidied(str(value)) for value in term.values]
     if term.name == "genre":
         return {spelling for text in texts for spelling in fields.genre_spellings.get(text.casefold(), ())}
     if term.name == "person":

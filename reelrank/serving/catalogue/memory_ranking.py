@@ -76,9 +76,8 @@ class MemoryRanking:
         """`start` is how many to skip."""
         ordering, by = self._ordering, self._query.by
         found = self._passing.leading(start + limit, from_top=self._query.order == "best")[start:]
-        columns = (
-            each[found].tolist() for each in (ordering.places, ordering.counts, ordering.averages, ordering.scores)
-        )
+        figures = ordering.places, ordering.counts, ordering.averages, ordering.scores
+        columns = [each.take(found).tolist() for each in figures]
         entries = []
         for rank, (place, votes, average, key) in enumerate(zip(*columns, strict=True), start + 1):
             movie = self._fields.movies[place]
