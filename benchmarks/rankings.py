@@ -1,11 +1,13 @@
-"""Filtered, recent and deep pages of a ranking, each beside its first page, through Flask."""
+"""Filtered, recent and deep pages of a ranking, each beside its first page, through Flask and over HTTP."""
 
 import argparse
+import json
 import random
 import statistics
 import time
 from collections.abc import Callable, Iterable
 from contextlib import closing
+from http.client import HTTPConnection
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from urllib.parse import urlencode
@@ -22,6 +24,7 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.settings import EMBEDDED
 from tests.support.site import Site
+from tests.webapp.helpers import serving
 
 _QUERIES = (
     "page=3000",
@@ -81,6 +84,28 @@ def compare_rankings(site: Site, clock: Callable[[], float]) -> None:
         report(name, shown, f"{first:.2f} ms", ours / first)
 
 
+def compare_served(site: Site) -> None:
+    """The new filters again, as a caller meets them: from `serve`, over one connection. The time is the clock's."""
+    rng = random.Random(1)
+    with (
+        serving(site.settings, "--workers", "1") as (_, address),
+        closing(HTTPConnection(address.removeprefix("http://"))) as connection,
+    ):
+
+        def milliseconds(query: str) -> float:
+            started = time.perf_counter()
+            connection.request("GET", f"/api/rankings?{query}")
+            return _of_full_page(json.load(connection.getresponse()), time.perf_counter() - started, query)
+
+        connection.request("GET", "/api/movies/1/similar")  # it waits for what the worker loads when it starts
+        connection.getresponse().read()
+        connection.request("GET", "/api/movies?q=picture")
+        connection.getresponse().read()
+        pairs = [(milliseconds(_new_filter(rng, number)), milliseconds("")) for number in range(_ROUNDS)]
+    ours, first = map(statistics.median, zip(*pairs, strict=True))
+    report("five terms, never seen before, over HTTP", f"{ours:.2f} ms", f"{first:.2f} ms", ours / first)
+
+
 def _movie(rng: random.Random, number: int) -> Movie:
     attributes: dict[str, Attribute] = {"age": rng.choice([0, 6, 12, 16, 18]), "shops": rng.sample(_SHOPS, 3)}
     for index in range(6):
@@ -113,11 +138,13 @@ def _new_filter(rng: random.Random, number: int) -> str:
 
 def _milliseconds(client: FlaskClient, query: str, clock: Callable[[], float]) -> float:
     started = clock()
-    page = client.get(f"/api/rankings?{query}").get_json()
-    elapsed = clock() - started
+    return _of_full_page(client.get(f"/api/rankings?{query}").get_json(), clock() - started, query)
+
+
+def _of_full_page(page: dict[str, list[object]], seconds: float, query: str) -> float:
     if len(page["results"]) != 20:
         raise ValueError(f"{query} gave no full page")
-    return 1000 * elapsed
+    return 1000 * seconds
 
 
 if __name__ == "__main__":
@@ -128,3 +155,4 @@ if __name__ == "__main__":
         settings = load_settings(home=Path(home), store=EMBEDDED, log=EMBEDDED, db=EMBEDDED, metastore=EMBEDDED)
         with closing(Site(settings.model_copy(update={"warehouse": None, "public_reads": True}))) as scratch:
             compare_rankings(scratch, chosen_clock)
+            compare_served(scratch)

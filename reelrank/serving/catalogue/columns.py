@@ -75,13 +75,12 @@ class Column:
     def add_stretch(self, bits: Array, start: int, end: int) -> None:
         """Likewise, of `places[start:end]`. `bits` may be of more movies than there were when this was made."""
         first, last = bisect_left(self._cuts, start), bisect_right(self._cuts, end) - 1
+        rest = [(start, end)]
         if first < last:
             bits[: len(self._held)] |= self._bitmaps[first] ^ self._bitmaps[last]
-            rest = self.places[start : self._cuts[first]], self.places[self._cuts[last] : end]
-        else:
-            rest = self.places[start:end], _NONE
-        if len(rest[0]) or len(rest[1]):
-            bits |= bitmap(8 * len(bits), *rest)
+            rest = [(start, self._cuts[first]), (self._cuts[last], end)]
+        if places := [self.places[low:high] for low, high in rest if low < high]:
+            bits |= bitmap(8 * len(bits), *places)
 
     def changed(self, is_changed: Array, holders: Holders) -> "Column":
         """The places of that mask lose their values, and get those of `holders`."""

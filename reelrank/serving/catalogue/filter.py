@@ -152,9 +152,8 @@ _AMONG = rf"\s+(?:not\s+)?in\s*\(\s*{_VALUE}(?:\s*,\s*{_VALUE})*\s*\)"
 _IS_NULL = r"\s+is\s+(?:not\s+)?null\b"
 _GRAMMAR = rf"""
 ?any_of: all_of (_OR all_of)*
-?all_of: part (_AND part)*
-?part: TERM
-    | _NOT part -> negation
+?all_of: (TERM | nested) (_AND (TERM | nested))*
+nested: _NOT (TERM | nested) -> negation
     | "(" any_of ")" -> all_of
 
 TERM: /(?!(?:and|or|not|in|is)\b)[a-z_]\w*\b(?:{_COMPARISON}|{_AMONG}|{_IS_NULL})?\s*/

@@ -106,5 +106,9 @@ def _as_stored(term: Term, fields: MovieFields) -> set[Value]:
 
 
 def _stretch(column: Column, comparison: str, value: Value) -> tuple[int, int]:
-    (start, end), last = column.span(value), len(column.places)
-    return {"<": (0, start), "<=": (0, end), ">": (end, last), ">=": (start, last)}.get(comparison, (start, end))
+    start, end = column.span(value)
+    if comparison in ("<", "<="):
+        return 0, start if comparison == "<" else end
+    if comparison in (">", ">="):
+        return end if comparison == ">" else start, len(column.places)
+    return start, end
