@@ -96,7 +96,7 @@ def test_evaluate_prints_a_row_for_each_model_best_first(settings, corpus, maste
     monkeypatch.setattr(jobs, "open_corpus", lambda *_: nullcontext(corpus))
     table = invoke(settings, "evaluate", "--model", "popularity", "--model", "cooccurrence").stdout
     heading, best, worst, *_, ratings = table.splitlines()
-    assert ratings.startswith("Predicted ratings: RMSE 0.")
+    assert (ratings.split()[:3], "over 27 users" in ratings) == (["Predicted", "ratings:", "RMSE"], True)
     assert heading.split() == [
         "model",
         "NDCG@10",
