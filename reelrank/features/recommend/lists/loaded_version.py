@@ -61,7 +61,7 @@ class TrainedSource(Source):
         self._remembered: dict[object, list[Pick] | None] = {}
         self._catalogue_places = np.array([catalogue.places.get(movie_id, -1) for movie_id in trained.movie_ids])
         self._is_in_catalogue = np.append(catalogue.fields.is_listed, False)[self._catalogue_places]
-        self._is_ranked = np.append(catalogue.fields.is_ranked, False)[self._catalogue_places]
+        self._is_ranked: Array = np.append(catalogue.fields.is_ranked, False)[self._catalogue_places]
         self._item_at = np.full(len(catalogue.places) + 1, -1)  # by place; the last takes those that have none
         self._item_at[self._catalogue_places] = np.arange(len(trained.movie_ids))
         self.predictor = Predictor(catalogue, trained.ratings, self._item_at) if trained.ratings else None
