@@ -14,6 +14,7 @@ from reelrank.data_prep.sources.download import DownloadFailed, fetch
 from reelrank.features.recommend.fitting.data import TrainingData, cut
 from reelrank.features.recommend.fitting.fitters import Choice, Fitter
 from reelrank.features.recommend.fitting.metrics import measure
+from reelrank.features.recommend.fitting.probes import Probes
 from reelrank.features.recommend.fitting.selection import FITTERS
 from reelrank.features.recommend.fitting.signals import ease
 from reelrank.features.recommend.inputs.history import Array, History
@@ -94,7 +95,9 @@ def compare_recommendations(settings: Settings, files: Path | None) -> None:
         }
     if models["blend"] is None:
         raise click.ClickException("These ratings have too few users, or too few different times, to cut.")
-    models["blend, uncalibrated"] = Blend({**models["blend"].arrays, "calibration": np.array(0)})
+    models["blend, uncalibrated"] = Blend(
+        {**models["blend"].arrays, "calibration": np.array(0)}, models["blend"].ratings
+    )
     for name, model in models.items():
         scores = measure(model, scored)
         ndcg[name] = scores["ndcg"]
@@ -102,5 +105,7 @@ def compare_recommendations(settings: Settings, files: Path | None) -> None:
             f"{one} {scores.get(one, np.nan):.3f}" for one in ("coverage", "own_genre", "disliked_genre")
         )
         click.echo(f"{name}: NDCG@10 {scores['ndcg']:.4f} ± {scores['ndcg_error']:.4f}, {others}")
+    for name, cases in Probes(models["blend"], scored.past).all().items():
+        click.echo(f"blend: {name} {cases.mean():.3f} over {len(cases)} cases")
     for peer in max(PEERS.keys() - {_BOTH}, key=ndcg.get), _BOTH:
         report(f"NDCG@10 against {peer}", ndcg["blend"], ndcg[peer], ndcg["blend"] / ndcg[peer])

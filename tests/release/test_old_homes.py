@@ -9,7 +9,7 @@ import pytest
 from tests.release.questions import BOMBED, HOMES, STAGES, VERSIONS
 from tests.support.waiting import wait_until
 
-FROM_THE_BLEND = "/recommend|/similar|--model blend"
+FROM_THE_BLEND = {1: "/recommend|/similar|--model blend", 2: "/ann/recommend|/similar|--model blend"}
 
 
 def about(number):
@@ -61,15 +61,15 @@ def test_the_answers_are_those_of_the_release(answers, version, stage):
         stage
     ]
     recorded = without_row_counts(recorded)
-    if version == 1:  # its blend is trained again
-        recorded = {name: found for name, found in recorded.items() if not re.search(FROM_THE_BLEND, name)}
+    from_the_blend = FROM_THE_BLEND[version]  # which is trained again
+    recorded = {name: found for name, found in recorded.items() if not re.search(from_the_blend, name)}
     assert without_additions(without_row_counts(answers(stage)), recorded) == recorded
 
 
-def test_a_blend_of_format_1_is_trained_again_and_keeps_its_record(product, kept):
-    home, before = kept(1).home, kept(1).opened["models list"]
+def test_an_older_blend_is_trained_again_and_keeps_its_record(product, kept, version):
+    home, before = kept(version).home, kept(version).opened["models list"]
     with product.serving(home) as client:
-        wait_until(lambda: client.get("/api/users/2/recommendations").json()["model"] == "blend-1", "the model", 300)
+        wait_until(lambda: client.get("/api/movies/1/similar").json()["model"] == "blend-1", "the model", 300)
     assert product.json(home, "models list") == before
 
 

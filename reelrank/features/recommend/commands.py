@@ -25,14 +25,12 @@ from reelrank.serving.schema.movie_rows import ALL_GENRES
 
 logger = logging.getLogger(__name__)
 
-_HEADINGS = {
-    "ndcg": "NDCG@10",
-    "recall": "recall@20",
-    "coverage": "coverage",
-    "own_genre": "own genre",
-    "disliked_genre": "disliked genre",
-    "popularity_bias": "popularity bias",
-}
+_TABLES = (
+    ("ndcg", "recall", "coverage", "popularity_bias"),
+    ("own_genre", "narrow_taste", "little_known_first", "little_known_hits"),
+    ("disliked_genre", "disliked_series", "loose_reasons", "chance_words", "series_first"),
+)
+_HEADINGS = {"ndcg": "NDCG@10", "recall": "recall@20"}
 _RATING_ERRORS = (
     "Predicted ratings: RMSE {rmse:.4f} ± {rmse_error:.4f} over {users:,.0f} users. Damped biases: {biases_rmse:.4f}."
 )
@@ -93,10 +91,12 @@ def evaluate(models: tuple[str, ...], as_json: bool) -> None:
     if not found:
         click.echo(f"Too little to evaluate: it takes {MIN_USERS} users with a like among the newest fifth of votes.")
         return
-    click.echo(f"{'model':<20}" + "".join(f"{heading:>19}" for heading in _HEADINGS.values()))
-    for model, scores in sorted(found.items(), key=lambda entry: -entry[1]["ndcg"]):
-        cells = (f"{scores[name]:.4f} ± {scores[f'{name}_error']:.4f}" if name in scores else "" for name in _HEADINGS)
-        click.echo(f"{model:<20}" + "".join(f"{cell:>19}" for cell in cells))
+    for names in _TABLES:
+        click.echo(f"{'model':<20}" + "".join(f"{_HEADINGS.get(name, name.replace('_', ' ')):>20}" for name in names))
+        for model, scores in sorted(found.items(), key=lambda entry: -entry[1]["ndcg"]):
+            cells = (f"{scores[name]:.4f} ± {scores[f'{name}_error']:.4f}" if name in scores else "" for name in names)
+            click.echo(f"{model:<20}" + "".join(f"{cell:>20}" for cell in cells))
+        click.echo()
     click.echo(f"Over {scores['users']:,.0f} users; ± is one standard error.")
     if errors:
         click.echo(_RATING_ERRORS.format_map(errors))

@@ -11,7 +11,8 @@ from reelrank.batch.archive import archive_log
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp
 from reelrank.features.recommend.fitting.data import cut
-from reelrank.features.recommend.fitting.metrics import measure
+from reelrank.features.recommend.fitting.metrics import measure, with_errors
+from reelrank.features.recommend.fitting.probes import Probes
 from reelrank.features.recommend.fitting.rating_error import rating_errors
 from reelrank.features.recommend.fitting.selection import FITTERS, judge
 from reelrank.features.recommend.parts import open_registry
@@ -102,9 +103,10 @@ def evaluate(runtime: Runtime, models: Sequence[str]) -> Evaluation:
         scored = cut(corpus.data)
         for model in models:
             logger.info("Trying %s", model)
-            found[model] = measure(FITTERS[model].trial(corpus.data, scored).model, scored)
+            if tried := FITTERS[model].trial(corpus.data, scored).model:
+                found[model] = measure(tried, scored) | with_errors(Probes(tried, scored.past).all())
         errors = rating_errors(corpus.data, scored.past, runtime.master.manifest().rating_scale)
-    return Evaluation({model: scores for model, scores in found.items() if scores}, errors)
+    return Evaluation(found, errors)
 
 
 @contextmanager

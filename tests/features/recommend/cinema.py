@@ -11,6 +11,7 @@ from tests.features.recommend.clubs import START_MS, fitted, memory_data
 MAINSTREAM = ["Action", "Comedy", "Drama", "Romance", "Horror"]
 NICHES = ["Documentary", "Western", "Film-Noir", "Musical"]
 GENRES = MAINSTREAM + NICHES
+SERIES = 0, 1, 44  # these of each genre are its parts; the others share a word with a movie of every other genre
 PAIRED = 300  # fewer than there are movies
 
 
@@ -18,7 +19,10 @@ def _movies():
     for genre in GENRES:
         for number in range(50):
             also = [MAINSTREAM[number % 3]] if number % 4 == 3 and genre not in MAINSTREAM[:3] else []
-            yield Movie(f"{genre}-{number}", f"{genre[:3]}{number}", 1960 + number, [genre, *also])
+            title = (
+                f"{genre} Saga {SERIES.index(number) + 1}" if number in SERIES else f"{genre[:3]}{number} Day{number}"
+            )
+            yield Movie(f"{genre}-{number}", title, 1960 + number, [genre, *also])
 
 
 MOVIES = list(_movies())

@@ -81,6 +81,10 @@ def on_clubs(model):
     return fitted(model, memory_data())
 
 
+def without_ratings(trained):
+    return trained._replace(model=type(trained.model)(trained.model.arrays))
+
+
 def register(registry, trained):
     save(trained, draft := registry.root / ".draft")
     return registry.register(trained.model.name, {}, draft=draft)

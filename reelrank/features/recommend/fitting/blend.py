@@ -13,6 +13,7 @@ import numpy as np
 from reelrank.features.recommend.fitting.data import SCORED_CUT, Cut, TrainingData, cut
 from reelrank.features.recommend.fitting.fitters import Choice, Fitter, Trial
 from reelrank.features.recommend.fitting.metrics import can_score
+from reelrank.features.recommend.fitting.ratings import fit_ratings
 from reelrank.features.recommend.fitting.signals import fit_signals
 from reelrank.features.recommend.inputs.history import Array
 from reelrank.features.recommend.models.base import Arrays, unseen
@@ -21,7 +22,7 @@ from reelrank.features.recommend.models.signals import FEATURES
 
 logger = logging.getLogger(__name__)
 
-CALIBRATION = 2.0
+CALIBRATION = 1.4
 
 _CUTS = np.arange(95, 35, -5) / 100  # as shares of the entries
 _ENTRIES_FOR_ALL_CUTS = 800_000  # with more, each cut is slower and tells more, so fewer are taken
@@ -78,7 +79,7 @@ class BlendFitter(Fitter):
         [arrays] = self.arrays(scored.past, [choice])
         return Trial(
             choice,
-            Blend({**arrays, **trees}),
+            Blend({**arrays, **trees}, fit_ratings(scored.past, len(scored.past.items))),
             lambda: fit_trees([*earlier, *examples_at(shares[shares >= SCORED_CUT])]),
         )
 

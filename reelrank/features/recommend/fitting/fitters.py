@@ -48,8 +48,8 @@ class Fitter(ABC):
     def fit(self, data: TrainingData, trial: Trial) -> Trained:
         [arrays] = self.arrays(data, [trial.choice])
         items = data.items if self.model.lists_catalogue else data.items[: data.known]
-        model = self.model({**arrays, **trial.learn()})
-        return Trained(model, [item.movie_id for item in items], fit_ratings(data, len(items)))
+        model = self.model({**arrays, **trial.learn()}, fit_ratings(data, len(items)))
+        return Trained(model, [item.movie_id for item in items])
 
     def _tuned(self, data: TrainingData) -> Choice:
         if len(self.choices) == 1 or not can_score((earlier := cut(data)).cases):

@@ -15,7 +15,7 @@ MIN_USERS = 20  # with fewer, no score is given
 _GAINS = 1 / np.log2(np.arange(2, 12))
 _RESAMPLES = 50
 _FANS_PER_GENRE = 4
-_LIKES, _DISLIKES, _BEST_KNOWN = 5, 3, 40  # a fan's movies, and how many of a genre they are drawn from
+LIKES, _DISLIKES, BEST_KNOWN = 5, 3, 40  # a fan's movies, and how many of a genre they are drawn from
 _LOW_LEVEL = 1 / 3  # 2 stars
 
 
@@ -48,7 +48,7 @@ def measure(model: Model | None, at: Cut) -> dict[str, float]:
     """Each measure, and under `NAME_error` its standard error."""
     if model is None:
         return {}
-    return measure_lists(lists_for(model, at), at.cases, at.past.viewers) | _with_errors(tastes(model, at.past))
+    return measure_lists(lists_for(model, at), at.cases, at.past.viewers) | with_errors(tastes(model, at.past))
 
 
 def measure_lists(lists: Sequence[Array], cases: Sequence[Case], viewers: Array) -> dict[str, float]:
@@ -67,27 +67,32 @@ def measure_lists(lists: Sequence[Array], cases: Sequence[Case], viewers: Array)
         len(np.unique(np.concatenate([lists[case] for case in one]))) / len(viewers) for one in samples
     )
     covered = {"coverage": round(coverage, 5), "coverage_error": round(float(np.std(others, ddof=1)), 5)}
-    return {"users": float(len(by_user["ndcg"])), **_with_errors(by_user), **covered}
+    return {"users": float(len(by_user["ndcg"])), **with_errors(by_user), **covered}
+
+
+def made_up(data: TrainingData, liked: Array, disliked: Sequence[int] = (), low_level: float = _LOW_LEVEL) -> History:
+    """Someone who has just given some movies the top rating, and then others a low one."""
+    levels = np.array([low_level] * len(disliked) + [1] * len(liked), np.float32)
+    times_ms = data.entries.times_ms.max() - 10_000 * np.arange(len(levels))
+    return History(np.array([*disliked, *liked], int), times_ms, 5 * levels, levels)
 
 
 def tastes(model: Model, data: TrainingData) -> dict[str, Array]:
     """For each fan of one genre: how much of their list has it, and how much more another has once they dislike it."""
     table, random = genre_table([item.genres for item in data.items]), np.random.default_rng(0)
-    genres = np.flatnonzero(table[: data.known].sum(axis=0) >= DEPTH + _LIKES)
+    genres = np.flatnonzero(table[: data.known].sum(axis=0) >= DEPTH + LIKES)
 
-    def share(genre: int, items: Array) -> float:
-        levels = np.where(np.arange(len(items)) < len(items) - _LIKES, _LOW_LEVEL, 1).astype(np.float32)
-        times_ms = data.entries.times_ms.max() - 10_000 * np.arange(len(items))
-        return float(table[list_for(model, data, History(items, times_ms, 5 * levels, levels)), genre].sum() / DEPTH)
+    def share(genre: int, liked: Array, disliked: Sequence[int] = ()) -> float:
+        return float(table[list_for(model, data, made_up(data, liked, disliked)), genre].sum() / DEPTH)
 
     own, rises = [], []
     for genre in genres.repeat(_FANS_PER_GENRE).tolist():
-        liked = random.choice(np.flatnonzero(table[:, genre])[:_BEST_KNOWN], _LIKES, replace=False)
+        liked = random.choice(np.flatnonzero(table[:, genre])[:BEST_KNOWN], LIKES, replace=False)
         own.append(share(genre, liked))
         if len(others := genres[~table[liked][:, genres].any(axis=0)]):
             other = int(random.choice(others))
-            disliked = random.choice(np.flatnonzero(table[:, other])[:_BEST_KNOWN], _DISLIKES, replace=False)
-            rises.append(share(other, np.r_[disliked, liked]) - share(other, liked))
+            disliked = random.choice(np.flatnonzero(table[:, other])[:BEST_KNOWN], _DISLIKES, replace=False)
+            rises.append(share(other, liked, disliked.tolist()) - share(other, liked))
     return {"own_genre": np.array(own), "disliked_genre": np.array(rises)}
 
 
@@ -97,7 +102,7 @@ def _by_user(values: Sequence[float], cases: Sequence[Case]) -> Array:
     return means
 
 
-def _with_errors(samples: dict[str, Array]) -> dict[str, float]:
+def with_errors(samples: dict[str, Array]) -> dict[str, float]:
     return {
         key: round(float(value), 5)
         for name, values in samples.items()

@@ -8,9 +8,10 @@ from reelrank.domain.times import DAY_MS
 from reelrank.features.recommend.fitting.counters import MAX_PAIRED, add_pairs
 from reelrank.features.recommend.fitting.data import TrainingData, recency
 from reelrank.features.recommend.fitting.fitters import NEIGHBOURS
-from reelrank.features.recommend.fitting.tastes import audiences, factors, namesakes
+from reelrank.features.recommend.fitting.tastes import audiences, factors, points
 from reelrank.features.recommend.inputs.descriptions import genre_table, kinds, unit_rows
 from reelrank.features.recommend.inputs.history import Array
+from reelrank.features.recommend.inputs.series import series
 from reelrank.features.recommend.models.base import Arrays
 from reelrank.features.recommend.models.neighbours import Neighbours
 from reelrank.features.recommend.models.signals import HISTORY_SIZES, TRAITS
@@ -29,14 +30,15 @@ def fit_signals(data: TrainingData, ridge: float) -> Arrays:
     paired = min(data.known, max(_ALWAYS_PAIRED, int((data.viewers > 2).sum())))
     return {
         **_neighbours(data, paired, newer < MAX_PAIRED, ridge),
-        **namesakes(data.items[:paired], movie_kinds[:paired]).named("namesake"),
         **audiences(data, genres, traits),
-        "factors": factors(data),
+        "points": points(data, movie_kinds, directions := factors(data), traits),
+        "factors": directions,
         "users": data.viewers.astype(np.int32),
         "traits": np.stack([traits[name] for name in TRAITS], axis=1).astype(np.float32),
         "next_likes": _next_likes(data, older),
         "genres": genres,
         "kinds": movie_kinds,
+        "series": series([item.title for item in data.items], movie_kinds),
         "usual_genres": (traits["recent_views"] @ genres / 1000).astype(np.float32),
         "clock": np.array([times_ms.max(), max(1, times_ms.max() - np.quantile(times_ms, 0.8))]),
     }

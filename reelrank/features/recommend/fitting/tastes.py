@@ -1,33 +1,19 @@
 """Signals of taste that reach movies with few votes, which share too few users with any other for EASE to tell."""
 
-from collections.abc import Sequence
-
 import numpy as np
 from scipy.sparse import csr_array, diags_array
 
-from reelrank.domain.movies import Movie
-from reelrank.features.recommend.fitting.data import Item, TrainingData, recency
-from reelrank.features.recommend.inputs.descriptions import term_vectors
+from reelrank.features.recommend.fitting.data import TrainingData, recency
 from reelrank.features.recommend.inputs.history import Array
 from reelrank.features.recommend.models.base import Arrays
-from reelrank.features.recommend.models.neighbours import Neighbours
 from reelrank.features.recommend.models.signals import PROFILE, freshness
 
-_NAMESAKES = 12
 _FACTORS, _ITERATIONS = 12, 15
 _AGE_BANDS, _FAME_BANDS = np.log([2.9, 3.9, 7, 15, 30]), (1.5, 3, 4.5)  # of the traits `years_old` and `fame`
 _MOST_ENTRIES = 200_000  # the newest, from which audiences are described
 _PERIODS = 10
 _PRIOR_USERS = 25
-
-
-def namesakes(items: Sequence[Item], kinds: Array) -> Neighbours:
-    """Movies of one kind whose titles share rare words. They are mostly parts of a series."""
-    words = term_vectors([Movie(item.movie_id, item.title) for item in items])
-    likeness = words @ words.T.toarray(order="C")  # one common word would make a sparse product full, and far larger
-    likeness *= likeness
-    likeness *= kinds @ kinds.T
-    return Neighbours.pruned(likeness, _NAMESAKES)
+_SCALES = 1.45, 0.4, 0.8, 0.75  # of genres, age, audience and fame
 
 
 def factors(data: TrainingData) -> Array:
@@ -41,6 +27,13 @@ def factors(data: TrainingData) -> Array:
         vectors = np.linalg.qr(np.column_stack([np.sqrt(popularity), seen.T @ (seen @ vectors)]))[0][:, 1:]
     directions: Array = (vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + 0.01)).astype(np.float32)
     return directions
+
+
+def points(data: TrainingData, kinds: Array, directions: Array, traits: dict[str, Array]) -> Array:
+    """Where each item lies, with its fame last. Two that are 1 apart are about a third as close as can be."""
+    trust = data.viewers / (data.viewers + 5)  # a direction from a few users is chance
+    parts = kinds, traits["years_old"][:, None], directions * trust[:, None], traits["fame"][:, None]
+    return np.hstack([scale * part for scale, part in zip(_SCALES, parts, strict=True)], dtype=np.float32)
 
 
 def audiences(data: TrainingData, genres: Array, traits: dict[str, Array]) -> Arrays:

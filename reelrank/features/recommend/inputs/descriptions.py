@@ -1,4 +1,4 @@
-"""How alike movies are by their genres, tags, people, title and overview. It needs no votes and no training."""
+"""How alike movies are by their genres, year, series, tags, people and overview. It needs no votes."""
 
 import re
 import zlib
@@ -12,12 +12,16 @@ from scipy.sparse import csr_array, vstack
 
 from reelrank.domain.movies import Movie
 from reelrank.features.recommend.inputs.history import Array
+from reelrank.features.recommend.inputs.series import series
 
 _TERMS = 1 << 20  # terms are hashed, so there is no vocabulary to keep
 _WORD = re.compile(r"[^\W_]{3,}")
 _LEADING_CAST = 8
-_GENRES_SHARE = 0.4
-_UNTOLD = 0.5  # as if each movie had a little more to it, or one shared word would make two bare titles the same
+_TERMS_SHARE, _GENRES_SHARE, _YEAR_SHARE = 0.5, 0.4, 0.1
+_YEARS = 10  # apart, at which little is left of their share
+_TELLING_TERMS = 0.2
+_SAME_GENRES, _RARE = 0.7, 1 / 8  # a cosine, and a share of the catalogue
+_UNTOLD = 0.5  # as if each movie had a little more to it, or one shared word would make two movies the same
 _MAX_GENRES = 32
 
 
@@ -34,25 +38,28 @@ class Descriptions:
             counts = csr_array(vstack([earlier._counts, counts]))[rows]
         self._counts: csr_array = counts
         self._kinds = kinds(genre_table([movie.genres for movie in movies]))
+        self._rarities = rarities(self._kinds)
         self._terms = _weighted(counts)
+        self._years = np.array([movie.year or np.nan for movie in movies], np.float32)
+        self.series = series([movie.title for movie in movies], self._kinds)
 
-    def likeness(self, places: Array, others: Array) -> Array:
-        """From 0 to 1, with a row for each of `places` and a column for each of `others`."""
-        return _together(
-            (self._terms[places] @ self._terms[others].T).toarray(), self._kinds[places] @ self._kinds[others].T
-        )
+    def likeness(self, places: Array, others: Array) -> tuple[Array, Array]:
+        """From 0 to 1, and whether they share enough for a reason. Rows are `places`, and columns `others`."""
+        by_terms = (self._terms[places] @ self._terms[others].T).toarray()
+        by_terms[self.series[places, None] == self.series[others]] = 1
+        own, other = self._kinds[places], self._kinds[others]
+        is_telling = (by_terms >= _TELLING_TERMS) | are_of_a_rare_kind(own, other, self._rarities)
+        return _together(by_terms, own @ other.T, self._years[places, None] - self._years[others]), is_telling
 
     def likeness_to_all(self, place: int) -> Array:
-        return _together(self._terms @ self._terms[[place]].toarray()[0], self._kinds @ self._kinds[place])
+        by_terms = self._terms @ self._terms[[place]].toarray()[0]
+        return _together(by_terms, self._kinds @ self._kinds[place], self._years - self._years[place])
 
 
-def term_vectors(movies: list[Movie]) -> csr_array:
-    """A row for each. The product of two says how alike their words are."""
-    return _weighted(_counts(movies))
-
-
-def _together(by_terms: Array, by_genres: Array) -> Array:
-    return (1 - _GENRES_SHARE) * by_terms + _GENRES_SHARE * by_genres
+def _together(by_terms: Array, by_genres: Array, years_apart: Array) -> Array:
+    by_year = np.nan_to_num(np.exp(-np.abs(years_apart) / _YEARS))
+    likeness: Array = _TERMS_SHARE * by_terms + by_genres * _GENRES_SHARE + _YEAR_SHARE * by_year
+    return likeness
 
 
 def _weighted(counts: csr_array) -> csr_array:
@@ -72,7 +79,8 @@ def _counts(movies: list[Movie]) -> csr_array:
 
 
 def _terms(movie: Movie) -> dict[int, float]:
-    words = _WORD.findall(f"{movie.title} {movie.overview or ''}".casefold())
+    """A title's words are left out: "Green Room" is not like "Boiler Room"."""
+    words = _WORD.findall((movie.overview or "").casefold())
     terms = dict.fromkeys(map(_hashed, words), 1.0)
     if movie.tags or movie.user_tags or movie.cast or movie.directors:
         named = ([one.tag for one in movie.all_tags()], 1.5), (movie.cast[:_LEADING_CAST], 1.5), (movie.directors, 3.0)
@@ -103,3 +111,16 @@ def unit_rows(table: Array) -> Array:
 def kinds(table: Array) -> Array:
     """Rows of length 1 in which a rare genre counts for more: two westerns are more alike than two dramas."""
     return unit_rows(table * np.log(1 + len(table) / (1 + table.sum(axis=0))))
+
+
+def rarities(kinds: Array) -> Array:
+    """Of each genre: minus the log of its share of the movies."""
+    logs: Array = np.log((len(kinds) + 1) / (np.count_nonzero(kinds, axis=0) + 1))
+    return logs
+
+
+def are_of_a_rare_kind(kinds: Array, others: Array, rarities: Array) -> Array:
+    """Whether two have about the same genres, and few others have those: two westerns do, and two dramas do not."""
+    are_rare = ((kinds > 0) * rarities) @ (others > 0).T >= -np.log(_RARE)
+    are_alike: Array = are_rare & (kinds @ others.T >= _SAME_GENRES)
+    return are_alike

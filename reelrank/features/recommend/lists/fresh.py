@@ -31,9 +31,10 @@ def with_fresh(picks: list[Pick], catalogue: Catalogue, seen: Entries, passes: A
     if not (history.size and len(places)):
         return _mixed(picks, [Pick(movie_ids[place], 0) for place in trending], [])
 
-    likeness = catalogue.descriptions().likeness(history.items, places)
+    likeness, is_telling = catalogue.descriptions().likeness(history.items, places)
     pulls = likeness * (history.weights * (history.is_liked & catalogue.fields.is_listed[history.items]))[:, None]
-    pull, reasons = pulls.max(axis=0), history.items[pulls.argmax(axis=0)]
+    pull, telling = pulls.max(axis=0), pulls * is_telling
+    reasons = [(movie_ids[history.items[own.argmax()]],) if own.any() else () for own in telling.T]
     is_welcome = (likeness * (history.aversions > 0)[:, None]).max(axis=0) <= pull + _DISLIKE_MARGIN
     is_new = np.arange(len(places)) >= len(trending)
     alike = np.flatnonzero(is_welcome & is_new & (pull >= _ALIKE))
@@ -41,7 +42,7 @@ def with_fresh(picks: list[Pick], catalogue: Catalogue, seen: Entries, passes: A
     return _mixed(
         picks,
         [Pick(movie_ids[place], 0) for place in places[is_welcome & ~is_new]],
-        [Pick(movie_ids[places[one]], 0, (movie_ids[reasons[one]],)) for one in alike],
+        [Pick(movie_ids[places[one]], 0, reasons[one]) for one in alike],
     )
 
 

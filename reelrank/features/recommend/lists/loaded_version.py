@@ -10,7 +10,7 @@ from reelrank.domain.errors import Unavailable
 from reelrank.features.recommend.inputs.history import Array, Entries, History
 from reelrank.features.recommend.lists.catalogue import Catalogue
 from reelrank.features.recommend.lists.predictor import Predictor
-from reelrank.features.recommend.models.base import best, unseen
+from reelrank.features.recommend.models.base import unseen
 from reelrank.features.recommend.versions.outside import Outside
 from reelrank.features.recommend.versions.storage import Trained
 
@@ -47,8 +47,9 @@ class Source(ABC):
     @abstractmethod
     def matched_to(self, catalogue: Catalogue) -> "Source": ...
 
-    def similar(self, movie_id: str, passes: Array, count: int) -> list[Pick]:
-        return []
+    def likeness(self, place: int) -> Array | None:
+        """`Model.likeness`, by places in the catalogue."""
+        return None
 
     def is_intact(self) -> bool:
         return True
@@ -64,7 +65,8 @@ class TrainedSource(Source):
         self._is_ranked: Array = np.append(catalogue.fields.is_ranked, False)[self._catalogue_places]
         self._item_at = np.full(len(catalogue.places) + 1, -1)  # by place; the last takes those that have none
         self._item_at[self._catalogue_places] = np.arange(len(trained.movie_ids))
-        self.predictor = Predictor(catalogue, trained.ratings, self._item_at) if trained.ratings else None
+        if ratings := trained.model.ratings:
+            self.predictor = Predictor(catalogue, ratings, self._item_at)
         years, is_added = catalogue.fields.years, (self._item_at[:-1] < 0) & trained.model.lists_catalogue
         new = np.flatnonzero(is_added | (years >= datetime.now(UTC).year - 1))
         self.new = new[np.argsort(-np.nan_to_num(years[new], nan=np.inf), kind="stable")][:_MOST_NEW]
@@ -99,14 +101,11 @@ class TrainedSource(Source):
         reasons = self._reasons(history, items) if request.with_reasons and history.size else [()] * len(items)
         return list(map(Pick, [movie_ids[item] for item in items.tolist()], scores.tolist(), reasons))
 
-    def similar(self, movie_id: str, passes: Array, count: int) -> list[Pick]:
-        item = int(self._item_at[self.catalogue.places[movie_id]]) if movie_id in self.catalogue.places else -1
-        if item < 0 or (likeness := self._trained.model.likeness(item)) is None:
-            return []
-        is_open = self._allowed(passes) & (likeness > 0)
-        is_open[item] = False
-        closest = best(likeness, is_open, count)
-        return [Pick(self._trained.movie_ids[other], float(likeness[other])) for other in closest]
+    def likeness(self, place: int) -> Array | None:
+        if (item := int(self._item_at[place])) < 0 or (likeness := self._trained.model.likeness(item)) is None:
+            return None
+        by_place: Array = np.append(likeness, 0)[self._item_at[:-1]]
+        return by_place
 
     def is_intact(self) -> bool:
         return self._trained.is_intact()

@@ -16,6 +16,7 @@ from reelrank.features.recommend.lists.loaded_version import ListRequest, Pick
 from reelrank.features.recommend.lists.model_cache import ModelCache
 from reelrank.features.recommend.lists.predictor import Predictor
 from reelrank.features.recommend.models.base import best
+from reelrank.features.recommend.models.similar import similarities
 from reelrank.features.recommend.versions.registry import OUTSIDE, POPULARITY
 from reelrank.serving.catalogue.filter import NO_FILTER, Filter
 from reelrank.serving.queries import LiveView, Queries
@@ -26,7 +27,6 @@ logger = logging.getLogger(__name__)
 
 _WARNING_SECONDS = 30
 _SECTIONS = "votes", "watches", "dismissed"
-_FAME, _SAME_YEAR = 0.02, 0.05  # they order movies whose descriptions are about as alike
 
 
 class Recommendations(NamedTuple):
@@ -69,22 +69,18 @@ class Recommender:
             return Recommendations(POPULARITY.label, [Pick(*entry) for entry in popular], catalogue, failed=True)
 
     def similar(self, view: LiveView, movie_id: str, count: int, wanted: Filter = NO_FILTER) -> Recommendations:
-        """By who else saw it, as far as the model knows, and then by its description."""
-        label, catalogue, picks = self._models.live_label.get(), self._models.catalogue(view), []
-        passes = catalogue.passing(wanted)
+        """The label is that of the live version only if it knows who else saw the movie."""
+        label, catalogue, by_fans = self._models.live_label.get(), self._models.catalogue(view), None
+        is_open, place = catalogue.passing(wanted).copy(), catalogue.places.get(movie_id)
+        if place is None:
+            return Recommendations(POPULARITY.label, [], catalogue)
         if label != POPULARITY.label:
             with self._warning_on_failure(label):
-                picks = self._models.source(label, catalogue).similar(movie_id, passes, count)
-        label = label if picks else POPULARITY.label
-        if len(picks) < count and (place := catalogue.places.get(movie_id)) is not None:
-            is_open, years = passes.copy(), catalogue.fields.years
-            is_open[[place, *(catalogue.places[pick.movie_id] for pick in picks)]] = False
-            scores = catalogue.descriptions().likeness_to_all(place)
-            scores += _FAME * np.log1p(catalogue.standings.scores)
-            scores += _SAME_YEAR * np.nan_to_num(np.exp(-np.abs(years - years[place]) / 10))
-            others, weight = best(scores, is_open, count - len(picks)).tolist(), not picks
-            picks += [Pick(catalogue.movie_ids[other], float(scores[other]) * weight) for other in others]
-        return Recommendations(label, picks, catalogue)
+                by_fans = self._models.source(label, catalogue).likeness(place)
+        scores = similarities(place, catalogue.descriptions(), catalogue.standings.scores, by_fans)
+        is_open[place] = False
+        picks = [Pick(catalogue.movie_ids[other], float(scores[other])) for other in best(scores, is_open, count)]
+        return Recommendations(POPULARITY.label if by_fans is None else label, picks, catalogue)
 
     def predict(self, view: LiveView, votes: Layers, movie_ids: list[str], min_ratings: int = 0) -> dict[str, float]:
         """The ratings that someone with these votes would give, by the live version if it can tell."""

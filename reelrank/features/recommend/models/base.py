@@ -2,11 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar
+from typing import TYPE_CHECKING, ClassVar
 
 import numpy as np
 
 from reelrank.features.recommend.inputs.history import Array, History
+
+if TYPE_CHECKING:
+    from reelrank.features.recommend.models.ratings import RatingModel
 
 Arrays = Mapping[str, Array]
 
@@ -19,8 +22,8 @@ class Model(ABC):
     name: ClassVar[str]
     lists_catalogue: ClassVar[bool] = False  # its list has every movie that there was, and not just the most seen
 
-    def __init__(self, arrays: Arrays) -> None:
-        self.arrays = arrays
+    def __init__(self, arrays: Arrays, ratings: "RatingModel | None" = None) -> None:
+        self.arrays, self.ratings = arrays, ratings
 
     @abstractmethod
     def recommend(self, history: History, is_allowed: Array, count: int) -> tuple[Array, Array]:

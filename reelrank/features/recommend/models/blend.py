@@ -1,24 +1,32 @@
 """The default model: boosted trees rank the candidates of EASE, of what users saw next, and of what is trending."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from types import ModuleType
 
 import numpy as np
 
 from reelrank.domain.errors import ReelrankError
+from reelrank.features.recommend.inputs.descriptions import rarities
 from reelrank.features.recommend.inputs.history import MIDDLE, Array, History
 from reelrank.features.recommend.models.base import Arrays, Model, best, unseen
-from reelrank.features.recommend.models.neighbours import Neighbours
-from reelrank.features.recommend.models.signals import LONG, Candidates, Signals, freshness
+from reelrank.features.recommend.models.closeness import Taste, crowd_of
+from reelrank.features.recommend.models.kinship import Kinship
+from reelrank.features.recommend.models.ratings import RatingModel
+from reelrank.features.recommend.models.signals import LONG, Candidates, Signals, freshness, size_class
 
-_GUESS_WEIGHT = 0.25  # beside the trees, which it steadies where they had few users to learn from
-_DISLIKES = 20  # the newest that are heeded
-_LOOKALIKE_COST, _GENRE_COST = 0.15, 4.0  # scores are about log odds
-_FEW_USERS = 8  # with fewer, who else saw a movie says less about it than its description
+# Scores are about log odds.
+_GUESS_WEIGHT = 0.35  # beside the trees, which it steadies where they had few users to learn from
+_RATING_WEIGHT, _BELOW_MIDDLE_WEIGHT = 3.0, 30.0  # of the predicted place on the scale
+_RATINGS = 60  # the newest, from which that is predicted
+_KIN_COST, _GENRE_COST = 6.0, 4.0
 
-# A reason shares genres with the movie and has the same fans, or is of the very same kind.
-_SHARED_GENRES, _SAME_GENRES, _SAME_FANS = 0.4, 0.7, 0.1
+# For a narrow taste.
+_CLOSE_CANDIDATES = 80
+_FAME_WEIGHT = 0.3
+_MORE_OF_RARE_GENRES, _MOST_SHARE = 0.8, 0.95
+
+# For calibration.
 _HALF_AGE = 30  # entries
 _CHANCE = 1.5  # so many liked movies of a genre show no taste for it yet
 _SLACK = 0.5  # movies
@@ -28,29 +36,46 @@ class Blend(Model):
     name = "blend"
     lists_catalogue = True
 
-    def __init__(self, arrays: Arrays) -> None:
-        super().__init__(arrays)
-        self._signals = signals = Signals(arrays)
+    def __init__(self, arrays: Arrays, ratings: RatingModel | None = None) -> None:
+        super().__init__(arrays, ratings)
+        self._signals, self._kinship = Signals(arrays), Kinship(arrays)
         self._trees = load_trees(arrays["trees"]) if "trees" in arrays else None
-        self._closest = [np.maximum(part.weights.max(axis=1), 1e-9) for part in (signals.ease, signals.sequel)]
+        self._points, self._fame, self._rarities = (
+            arrays["points"],
+            np.log1p(arrays["users"]),
+            rarities(arrays["kinds"]),
+        )
+        self._crowds = [crowd_of(self._points, likes) for likes in arrays["next_likes"]]
 
     def can_use(self, history: History) -> bool:
         return bool(history.size)
 
-    def candidates(self, history: History, is_open: Array) -> tuple[Candidates, Array]:
+    def candidates(self, history: History, is_open: Array, also: Sequence[Array] = ()) -> tuple[Candidates, Array]:
         """With each genre's due share. The trees never see a low rating, so whatever they learn, it raises nothing."""
         shares = genre_shares(history.part(slice(LONG[0])), self._signals.genres)
-        return self._signals.candidates(history.part(history.levels >= MIDDLE), is_open, np.flatnonzero(shares)), shares
+        liked = history.part(history.levels >= MIDDLE)
+        return self._signals.candidates(liked, is_open, np.flatnonzero(shares), also), shares
+
+    def taste(self, history: History) -> Taste:
+        """Newcomers keep to the hits more than regulars do, so the crowd is those with as long a history."""
+        liked = history.part(history.levels >= MIDDLE)
+        return Taste(liked, self._points, self._crowds[size_class(liked.size)])
 
     def recommend(self, history: History, is_allowed: Array, count: int) -> tuple[Array, Array]:
-        is_open = unseen(history.items, is_allowed)
-        (items, features, scores, first_scores), shares = self.candidates(history, is_open)
+        is_open, taste, close = unseen(history.items, is_allowed), self.taste(history), []
+        if taste.narrowness:
+            leading = slice(self._signals.paired)
+            close.append(best(self._fit(taste, leading), is_open[leading], _CLOSE_CANDIDATES))
+        (items, features, scores, first_scores), shares = self.candidates(history, is_open, close)
         if not len(items):
             return items, scores
         if self._trees:
             scores = self._trees(features) + _GUESS_WEIGHT * scores
-        scores = scores - self._costs(history, items)
-        order = calibrated(scores, self._signals.genres[items], shares, float(self.arrays["calibration"]), count)
+        if taste.narrowness:
+            scores = scores + taste.narrowness * self._fit(taste, items)
+            shares = np.minimum(shares * (1 + _MORE_OF_RARE_GENRES * taste.narrowness * self._rarities), _MOST_SHARE)
+        scores = scores + self._enjoyment(history, items) - self._costs(history, items)
+        order = calibrated(scores, self._signals.genres[items] > 0, shares, float(self.arrays["calibration"]), count)
         listed, scores = items[order], scores[order]
         if count > len(items):
             is_open[items] = False
@@ -60,43 +85,35 @@ class Blend(Model):
         return listed, np.minimum.accumulate(scores)
 
     def influence(self, history: History, entries: Array, items: Array) -> Array:
-        sources, kinds = history.items[entries], self.arrays["kinds"]
-        own_kinds, other_kinds = kinds[sources], kinds[items]
-        shared = np.where(np.outer(own_kinds.any(axis=1), other_kinds.any(axis=1)), own_kinds @ other_kinds.T, 0.5)
-        ease, sequel = self._signals.ease, self._signals.sequel
-        fans = _links(ease, self._closest[0], sources, items) + _links(sequel, self._closest[1], sources, items) / 2
-        is_believable = (shared >= _SAME_GENRES) | ((shared >= _SHARED_GENRES) & (fans >= _SAME_FANS))
-        influence: Array = is_believable * shared * (fans + _SAME_FANS) * history.weights[entries, None]
+        influence: Array = self._kinship.reasons(history.items[entries], items) * history.weights[entries, None]
         return influence
 
     def likeness(self, item: int) -> Array | None:
-        signals, kinds = self._signals, self.arrays["kinds"]
-        if item >= signals.paired or self.arrays["users"][item] < _FEW_USERS:
-            return None
-        ease, sequel = (np.maximum(part.row(item), 0) for part in (signals.ease, signals.sequel))
-        fans = ease / self._closest[0][item] + sequel / self._closest[1][item] / 4
-        return np.pad(fans * (0.3 + kinds[: signals.paired] @ kinds[item]), (0, len(kinds) - signals.paired))
+        return self._kinship.likeness(item)
+
+    def _fit(self, taste: Taste, items: Array | slice) -> Array:
+        """Of movies that lie equally close to a taste, the better known is the safer."""
+        fit: Array = taste.log_lifts(self._points[items]) + _FAME_WEIGHT * self._fame[items]
+        return fit
+
+    def _enjoyment(self, history: History, items: Array) -> Array | float:
+        """By the rating that the user would give. One below the middle of the scale all but rules a movie out."""
+        if not self.ratings:
+            return 0.0
+        levels = self.ratings.predict(history.part(slice(_RATINGS)), items)
+        enjoyment: Array = _RATING_WEIGHT * levels + _BELOW_MIDDLE_WEIGHT * np.minimum(levels - MIDDLE, 0)
+        return enjoyment
 
     def _costs(self, history: History, items: Array) -> Array | float:
-        """For having the fans of a disliked movie, and for genres in which dislikes outweigh likes."""
-        history, signals = history.part(slice(LONG[0])), self._signals
+        """For being akin to a disliked movie, and for genres in which dislikes outweigh likes."""
+        history = history.part(slice(LONG[0]))
         if not (aversions := history.aversions).any():
             return 0.0
-        has_genre = signals.genres[history.items] > 0
+        has_genre = self._signals.genres[history.items] > 0
         against, in_favour = aversions @ has_genre, history.weights @ has_genre
-        disliked = np.flatnonzero((aversions > 0) & (history.items < signals.paired))[:_DISLIKES]
-        fans = aversions[disliked] @ _links(signals.ease, self._closest[0], history.items[disliked], items)
         by_genre = self.arrays["kinds"][items] @ (against / (against + 8 * in_favour + 2)) ** 2
-        costs: Array = _LOOKALIKE_COST * np.minimum(fans, 1) + _GENRE_COST * by_genre
+        costs: Array = _KIN_COST * self._kinship.aversions(history, items) + _GENRE_COST * by_genre
         return costs
-
-
-def _links(neighbours: Neighbours, closest: Array, sources: Array, items: Array) -> Array:
-    """From `sources` (rows) to `items` (columns): 1 for the closest neighbour, and 0 if there is no link."""
-    rows, columns = sources < len(closest), items < len(closest)
-    links = np.zeros((len(sources), len(items)), np.float32)
-    links[np.ix_(rows, columns)] = neighbours.between(sources[rows], items[columns]) / closest[sources[rows], None]
-    return np.maximum(links, 0)
 
 
 def genre_shares(history: History, genres: Array) -> Array:
@@ -114,7 +131,7 @@ def calibrated(scores: Array, genres: Array, shares: Array, strength: float, cou
     if not (strength and shares.any()):
         return np.argsort(-scores, kind="stable")[:count]
     genres, shares = genres[:, shares > 0], shares[shares > 0]
-    gains, changes = strength * genres, shares - (genres > 0)
+    gains, changes = strength * genres, shares - genres
     scores, lacking = scores.copy(), shares - _SLACK
     order = np.empty(min(count, len(scores)), np.intp)
     for place in range(len(order)):

@@ -5,6 +5,7 @@ import numpy as np
 from reelrank.features.recommend.inputs.history import Array, History
 from reelrank.features.recommend.models.base import Arrays, Scorer
 from reelrank.features.recommend.models.neighbours import Neighbours
+from reelrank.features.recommend.models.ratings import RatingModel
 
 
 class Popularity(Scorer):
@@ -30,8 +31,8 @@ class Cooccurrence(Scorer):
 
     name = "cooccurrence"
 
-    def __init__(self, arrays: Arrays) -> None:
-        super().__init__(arrays)
+    def __init__(self, arrays: Arrays, ratings: RatingModel | None = None) -> None:
+        super().__init__(arrays, ratings)
         self._together = Neighbours.stored(arrays, "together")
 
     def scores(self, history: History, is_open: Array) -> Array:
@@ -69,8 +70,8 @@ class Als(Scorer):
 
     name = "als"
 
-    def __init__(self, arrays: Arrays) -> None:
-        super().__init__(arrays)
+    def __init__(self, arrays: Arrays, ratings: RatingModel | None = None) -> None:
+        super().__init__(arrays, ratings)
         self._factors = arrays["factors"]
         self._alpha, self._regularisation = float(arrays["alpha"]), float(arrays["regularisation"])
         self._gram = (self._factors.T @ self._factors).astype(np.float64)

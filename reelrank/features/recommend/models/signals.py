@@ -1,5 +1,6 @@
 """The first stage of the blend: it picks candidates, and says all that it knows about each."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +23,7 @@ FEATURES = {
     **dict.fromkeys([f"relative_{pull}" for pull in _PULLS], 1),
     **dict.fromkeys(("ease_long", "sequel_short", "first_stage", "next_likes"), 1),
     **dict.fromkeys(("genres_long", "genres_short", "year_fit"), 1),
-    **dict.fromkeys(("namesake", "same_kind", "factors", "audience"), 1),
+    **dict.fromkeys(("same_series", "same_kind", "factors", "audience"), 1),
     **dict.fromkeys(("fame_fit", "history_size", "staleness", "pace"), 0),
 }
 
@@ -44,7 +45,7 @@ class Candidates(NamedTuple):
 class Signals:
     def __init__(self, arrays: Arrays) -> None:
         self.ease, self.sequel = Neighbours.stored(arrays, "ease"), Neighbours.stored(arrays, "sequel")
-        self._namesakes, self._kinds = Neighbours.stored(arrays, "namesake"), arrays["kinds"]
+        self._series, self._kinds = arrays["series"], arrays["kinds"]
         self._factors, self._marks = arrays["factors"], arrays["marks"]
         self._audiences, self._audience_offsets = arrays["audiences"], arrays["audience_offsets"]
         self.paired = len(self.ease.targets)  # only the leading items have neighbours
@@ -56,7 +57,7 @@ class Signals:
         self._trending = np.argsort(-self._trend, kind="stable")[:_LOOKED_AT]
         self._by_genre = [np.flatnonzero(column)[:_LOOKED_AT] for column in self.genres.T]
 
-    def candidates(self, history: History, is_open: Array, genres: Array) -> Candidates:
+    def candidates(self, history: History, is_open: Array, genres: Array, also: Sequence[Array] = ()) -> Candidates:
         """`history` has no rating below the middle of the scale. Each of `genres` is sure to have some candidates."""
         size, ages, history = history.size, history.ages, history.part(slice(LONG[0]))
         weights, is_paired = history.weights, history.items < self.paired
@@ -66,10 +67,9 @@ class Signals:
             [*self.ease.spread(sources, *paired[:2]), *self.sequel.spread(sources[: len(paired[1])], *paired[1:])],
             np.float32,
         )
-        [namesakes] = self._namesakes.spread(sources, paired[1])
         first_scores = self._first_scores.copy()
         first_scores[: self.paired] += pulls[1] / _typical(pulls[1]) + pulls[2] / _typical(pulls[2])
-        items = self._chosen(first_scores, is_open, genres)
+        items = np.unique(np.concatenate([*self._chosen(first_scores, is_open, genres), *also]))
 
         pulls = pulls.take(items, axis=1, mode="clip") * (items < self.paired)
         relative = pulls / (np.sqrt(np.square(pulls).sum(axis=1, keepdims=True) / max(len(items), 1)) + 1e-9)
@@ -80,14 +80,14 @@ class Signals:
         year_fit = (np.exp(-2 * np.abs(traits[:, _YEARS_OLD] - own_traits[:, _YEARS_OLD, None])) * shares[:, None]).sum(
             0
         )
-        next_likes = self._next_likes[np.searchsorted(HISTORY_SIZES[:-1], size / 2), items]
+        next_likes = self._next_likes[size_class(size), items]
         features = np.empty((len(FEATURES), len(items)), np.float32)
         features[:-3] = np.array(
             [
                 *traits.T,
                 *relative,
                 *(pulls[0], pulls[2], first_scores[items], next_likes, *genre_fit, year_fit),
-                namesakes.take(items, mode="clip") * (items < self.paired),
+                short @ (self._series[history.items[: len(short)], None] == self._series[items]),
                 short @ (self._kinds[history.items[: len(short)]] @ self._kinds[items].T) ** 3,
                 *self._taste_fits(history.items, weights, ages, items),
                 traits[:, _FAME] - shares @ own_traits[:, _FAME],
@@ -101,7 +101,7 @@ class Signals:
         fit = 4 * traits[:, _SURPLUS] + 0.8 * year_fit + 1.2 * genre_fit[0]
         return Candidates(items, features.T, (0.3 + trust) * personal + (1 - 0.6 * trust) * crowd + fit, first_scores)
 
-    def _chosen(self, first_scores: Array, is_open: Array, genres: Array) -> Array:
+    def _chosen(self, first_scores: Array, is_open: Array, genres: Array) -> list[Array]:
         chosen = [
             best(first_scores, is_open, CANDIDATES),
             self._trending[is_open[self._trending]][:_TRENDING_CANDIDATES],
@@ -109,7 +109,7 @@ class Signals:
         for genre in genres[np.count_nonzero(self.genres[chosen[0]][:, genres], axis=0) < _GENRE_CANDIDATES]:
             own = self._by_genre[genre]
             chosen.append(own[best(first_scores[own], is_open[own], _GENRE_CANDIDATES)])
-        return np.unique(np.concatenate(chosen))
+        return chosen
 
     def _taste_fits(self, seen: Array, weights: Array, ages: Array, items: Array) -> tuple[Array, Array]:
         """By the movies' factors, and by how like each one's audience the user is."""
@@ -123,6 +123,11 @@ class Signals:
         """How old the trends are to this user, and how long their last few entries took."""
         staleness = max(0, times_ms[0] - self._trained_ms) / self._recent_ms if len(times_ms) else 0
         return staleness, times_ms[0] - times_ms[:6][-1] if len(times_ms) > 1 else -1
+
+
+def size_class(entries: int) -> int:
+    """Which of `HISTORY_SIZES` a history is nearest."""
+    return int(np.searchsorted(HISTORY_SIZES[:-1], entries / 2))
 
 
 def freshness(ages: Array, half_age: float) -> Array:

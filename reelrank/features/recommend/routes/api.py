@@ -40,7 +40,7 @@ class Reason(msgspec.Struct, gc=False):
 
 
 class Recommended(msgspec.Struct, gc=False):
-    """`why` is `liked` if `because` names a movie. Otherwise it says what others make of this one."""
+    """`why` is `liked` if `because` names a movie. Otherwise it says what others make of this one, if anything."""
 
     movie_id: str
     title: str
@@ -125,7 +125,7 @@ def recommend_for_session(asked: ListParameters) -> Response:
 def get_similar_movies(movie_id: str, asked: ListParameters) -> Response:
     """The movies that are most like this one."""
     movie = find_movie(view := live_view(), movie_id).movie
-    return _listed(lists().recommender.similar(view, movie.movie_id, asked.n, asked.wanted()))
+    return _listed(lists().recommender.similar(view, movie.movie_id, asked.n, asked.wanted()), "similar")
 
 
 def session_versions(view: LiveView, ratings: list[SessionRating]) -> dict[str, int]:
@@ -143,12 +143,13 @@ def session_versions(view: LiveView, ratings: list[SessionRating]) -> dict[str, 
     return versions
 
 
-def _listed(made: Recommendations) -> Response:
+def _listed(made: Recommendations, ground: Ground | None = None) -> Response:
     def title(movie_id: str) -> str:
         return shown_title(made.catalogue.movie(movie_id))
 
+    whys = [ground] * len(made.picks) if ground else grounds(made)
     results = [
         Recommended(movie_id, title(movie_id), round(score, 6), [Reason(liked, title(liked)) for liked in because], why)
-        for (movie_id, score, because), why in zip(made.picks, grounds(made), strict=True)
+        for (movie_id, score, because), why in zip(made.picks, whys, strict=True)
     ]
     return json_response(RecommendedList(made.model, results))

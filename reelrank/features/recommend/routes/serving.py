@@ -15,8 +15,9 @@ from reelrank.webapp.movies import MovieFilters
 from reelrank.webapp.request.parameters import Year
 
 LIST_LENGTH = 20
+_POPULAR_SHARE, _FEWEST_POPULAR, _POPULAR_LIKES = 0.1, 100, 5  # of the catalogue, in movies, and for each
 
-Ground = Literal["liked", "trending", "popular", "unrated"]
+Ground = Literal["liked", "trending", "popular", "unrated", "similar", "other"]
 
 
 class ListFilters(MovieFilters):
@@ -66,10 +67,14 @@ def grounds(made: Recommendations) -> list[Ground]:
     """Why each movie is there."""
     standings, places = made.catalogue.standings, made.catalogue.places
     trending = set(standings.trending.tolist())
+    leading = standings.popular[: max(_FEWEST_POPULAR, int(_POPULAR_SHARE * len(standings.popular)))]
+    fewest_likes = standings.scores[leading[-1:]].max(initial=_POPULAR_LIKES)
 
     def of_crowd(place: int) -> Ground:
         if place in trending:
             return "trending"
-        return "popular" if standings.scores[place] or standings.votes[place] else "unrated"
+        if standings.scores[place] >= fewest_likes:
+            return "popular"
+        return "other" if standings.scores[place] or standings.votes[place] else "unrated"
 
     return ["liked" if pick.because else of_crowd(places[pick.movie_id]) for pick in made.picks]

@@ -15,17 +15,16 @@ from reelrank.features.recommend.models.blend import Blend
 from reelrank.features.recommend.models.ratings import RatingModel
 from reelrank.system.files import sync_to_disk
 
-FORMAT = 2
+FORMAT = 3
 MAPPED_BYTES = 1 << 16
 _CONTENTS = "model.json"
 _RATINGS = "ratings."  # begins the names of the arrays that predict ratings
-_LAID_OUT_IN = {Blend.name: 2}  # the format that last changed a model's arrays; an earlier version is trained again
+_LAID_OUT_IN = {Blend.name: 3}  # the format that last changed a model's arrays; an earlier version is trained again
 
 
 class Trained(NamedTuple):
     model: Model
     movie_ids: list[str]
-    ratings: RatingModel | None = None
     mapped: tuple[tuple[str, int, int], ...] = ()  # each file's path, size and time of change
 
     def is_intact(self) -> bool:
@@ -50,11 +49,12 @@ class _Contents(msgspec.Struct):
 def save(trained: Trained, folder: Path) -> None:
     folder.mkdir(parents=True)
     checksums = {}
-    ratings = {_RATINGS + name: array for name, array in trained.ratings.arrays.items()} if trained.ratings else {}
-    for name, array in {**trained.model.arrays, **ratings}.items():
+    model = trained.model
+    ratings = {_RATINGS + name: array for name, array in model.ratings.arrays.items()} if model.ratings else {}
+    for name, array in {**model.arrays, **ratings}.items():
         np.save(path := folder / f"{name}.npy", array, allow_pickle=False)
         checksums[name] = _checksum(path)
-    contents = _Contents(FORMAT, trained.model.name, checksums, trained.movie_ids)
+    contents = _Contents(FORMAT, model.name, checksums, trained.movie_ids)
     (folder / _CONTENTS).write_bytes(msgspec.json.encode(contents))
     for path in *folder.iterdir(), folder:
         sync_to_disk(path)
@@ -74,7 +74,7 @@ def load(folder: Path) -> Trained:
                 mapped.append(_stamp(str(path)))
             arrays[name] = np.asarray(np.load(path, mmap_mode="r" if is_large else None, allow_pickle=False))
         ratings = {name.removeprefix(_RATINGS): arrays.pop(name) for name in [*arrays] if name.startswith(_RATINGS)}
-        return Trained(model(arrays), contents.movie_ids, RatingModel(ratings) if ratings else None, tuple(mapped))
+        return Trained(model(arrays, RatingModel(ratings) if ratings else None), contents.movie_ids, tuple(mapped))
     except (OSError, ValueError, KeyError) as error:
         raise ReelrankError(
             f"Cannot load the model {folder.name}: {error}. "

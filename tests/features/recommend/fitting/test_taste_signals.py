@@ -19,12 +19,12 @@ def feature_by_movie(name, ratings, data):
 def test_a_liked_movie_speaks_for_the_rest_of_its_series_but_not_for_a_namesake_of_another_kind():
     added = [
         Movie("first", "Zanzibar Nights", 2001, ["Horror"]),
-        Movie("sequel", "Zanzibar Nights Again", 2003, ["Horror"]),
+        Movie("sequel", "Zanzibar Nights II", 2003, ["Horror"]),
         Movie("unrelated", "Zanzibar Nights", 1950, ["Romance"]),
     ]
     votes = [*VOTES, *((f"fan of {movie.movie_id}", movie.movie_id, 4.0, START_MS) for movie in added)]
 
-    pulls = feature_by_movie("namesake", {"first": 5.0}, memory_data(votes, [*MOVIES, *added]))
+    pulls = feature_by_movie("same_series", {"first": 5.0}, memory_data(votes, [*MOVIES, *added]))
 
     assert {movie_id for movie_id, pull in pulls.items() if pull > 0} == {"first", "sequel"}
 

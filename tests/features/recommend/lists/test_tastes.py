@@ -1,14 +1,28 @@
 """Whether people would recognise their taste in the default model's lists, and whether those follow the stream."""
 
 import itertools
+from collections import Counter
 
 import pytest
 
 from reelrank.app import create_app, load_settings
 from reelrank.domain.times import now_ms
+from reelrank.features.recommend.fitting.probes import Probes
+from reelrank.features.recommend.models.classic import Popularity
 from reelrank.features.recommend.parts import open_registry
-from tests.features.recommend.cinema import GENRES, GENRES_OF, MOVIES, PAIRED, VOTES, having, on_cinema, some
-from tests.features.recommend.clubs import register
+from tests.features.recommend.cinema import (
+    GENRES,
+    GENRES_OF,
+    MAINSTREAM,
+    MOVIES,
+    PAIRED,
+    SERIES,
+    VOTES,
+    having,
+    on_cinema,
+    some,
+)
+from tests.features.recommend.clubs import memory_data, register
 from tests.features.recommend.helpers import logged_impressions
 from tests.support.site import Site
 
@@ -77,10 +91,64 @@ def test_a_reason_is_a_liked_movie_of_the_same_genre(unchanging, genres):
     found = listed(unchanging, liked | {"Drama-9": 2, "Comedy-9": 3})
     assert sum(result["why"] == "liked" for result in found.values()) >= 5
     for movie_id, result in found.items():
-        assert result["why"] == ("liked" if result["because"] else "popular")
+        assert (result["why"] == "liked") == bool(result["because"])
         for reason in result["because"]:
             assert reason["movie_id"] in liked
             assert set(GENRES_OF[reason["movie_id"]]) & set(GENRES_OF[movie_id])
+
+
+@pytest.mark.parametrize("genre", GENRES)
+def test_one_star_takes_the_rest_of_a_series_off_the_list(unchanging, genre):
+    first, *others = (f"{genre}-{number}" for number in SERIES)
+    favourites = some(genre, 5, start=2)
+    assert others[0] in listed(unchanging, favourites)
+    for ratings in favourites | {first: 1}, {first: 1}:
+        assert not listed(unchanging, ratings).keys() & others
+
+
+@pytest.mark.parametrize("genre", GENRES)
+def test_little_known_favourites_bring_their_genre_and_not_everyones_list(unchanging, genre):
+    everyones = listed(unchanging, {}).keys()
+    for start in 25, 35:
+        found = list(listed(unchanging, some(genre, 5, start=start), n=10))  # 20 would be half of the genre
+        assert having(genre, found) == 10
+        assert len(everyones & found) <= 3
+
+
+def test_a_taste_for_the_hits_of_every_genre_gets_the_hits(unchanging):
+    found = listed(unchanging, {f"{genre}-2": 5 for genre in MAINSTREAM})
+    assert len(found.keys() & listed(unchanging, {}).keys()) >= 10
+
+
+def test_only_a_movie_that_many_like_is_called_popular(unchanging):
+    likes = Counter(movie_id for _, movie_id, rating, _ in VOTES if rating >= 3)
+    found = listed(unchanging, {}, n=1000)
+    assert min(likes[key] for key, result in found.items() if result["why"] == "popular") >= 5
+    assert {result["why"] for result in found.values()} == {"popular", "other", "unrated"}
+
+
+@pytest.mark.parametrize("genre", GENRES)
+def test_similar_movies_are_the_series_and_then_the_genre_whatever_their_titles_share(unchanging, genre):
+    def similar(number):
+        results = unchanging.get(f"/api/movies/{genre}-{number}/similar?n=6").json["results"]
+        assert {result["why"] for result in results} == {"similar"}
+        return [result["movie_id"] for result in results]
+
+    for part in SERIES:
+        assert set(similar(part)[:2]) == {f"{genre}-{other}" for other in SERIES if other != part}
+    assert [having(genre, similar(number)) for number in (2, 20, 48)] == [6] * 3
+
+
+def test_the_probes_tell_the_blend_from_a_list_that_is_the_same_for_everyone():
+    data = memory_data(VOTES, MOVIES, PAIRED)
+    blend, popular = (
+        Probes(model, data).all() for model in (on_cinema().model, Popularity({"popularity": data.viewers[:PAIRED]}))
+    )
+    assert blend["disliked_series"].mean() == 0 < popular["disliked_series"].mean()
+    assert blend["little_known_first"].mean() > 0.9 > 0.3 > popular["little_known_first"].mean()
+    assert blend["little_known_hits"].mean() < 3 < popular["little_known_hits"].mean()
+    assert blend["loose_reasons"].mean() < 0.05
+    assert (blend["chance_words"].mean(), blend["series_first"].mean()) == (0, 1)
 
 
 def test_movies_without_neighbours_are_recommended_and_have_similar_ones(unchanging):

@@ -8,18 +8,28 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.features.recommend.fitting.data import cut
 from reelrank.features.recommend.fitting.rating_error import rating_errors
 from reelrank.features.recommend.fitting.ratings import fit_ratings
+from reelrank.features.recommend.models.classic import Popularity
 from reelrank.features.recommend.models.ratings import MOST_RATINGS
 from reelrank.features.recommend.versions import storage
-from tests.features.recommend.clubs import CLUBS, MOVIES, START_MS, VOTES, history_of, memory_data, on_clubs
+from tests.features.recommend.clubs import (
+    CLUBS,
+    MOVIES,
+    START_MS,
+    VOTES,
+    history_of,
+    memory_data,
+    on_clubs,
+    without_ratings,
+)
 
 
 def predicted(trained, ratings, movie_ids):
     items = np.array([trained.movie_ids.index(movie_id) for movie_id in movie_ids])
-    return trained.ratings.predict(history_of(ratings, trained.movie_ids), items)
+    return trained.model.ratings.predict(history_of(ratings, trained.movie_ids), items)
 
 
 def with_ratings(data):
-    return storage.Trained(None, [item.movie_id for item in data.items], fit_ratings(data, len(data.items)))
+    return storage.Trained(Popularity({}, fit_ratings(data, len(data.items))), [item.movie_id for item in data.items])
 
 
 @pytest.mark.parametrize(("loved", "hated"), [("H", "R"), ("R", "W"), ("W", "H"), ("R", "H")])
@@ -66,8 +76,8 @@ def test_a_movie_that_is_added_later_is_taken_for_one_of_its_kind_without_votes(
     data = memory_data([*VOTES, *((user, "unseen", 5, START_MS) for user in range(50))], [*MOVIES, unseen])
     is_watch = data.entries.items == [item.movie_id for item in data.items].index("unseen")
     trained = with_ratings(replace(data, is_rated=~is_watch))  # so it is fitted among the others
-    learnt = trained.ratings.learnt(np.array([trained.movie_ids.index("unseen")]))
-    for guess, known in zip(trained.ratings.guessed([unseen]), learnt, strict=True):
+    learnt = trained.model.ratings.learnt(np.array([trained.movie_ids.index("unseen")]))
+    for guess, known in zip(trained.model.ratings.guessed([unseen]), learnt, strict=True):
         np.testing.assert_allclose(guess, known, atol=0.02)
 
 
@@ -87,12 +97,12 @@ def test_watches_are_not_taken_for_ratings():
 
 def test_a_version_keeps_it_and_nothing_in_it_is_of_a_user(tmp_path):
     storage.save(trained := on_clubs("trending"), tmp_path / "with")
-    storage.save(trained._replace(ratings=None), tmp_path / "without")
+    storage.save(without_ratings(trained), tmp_path / "without")
     loaded = storage.load(tmp_path / "with")
     assert predicted(loaded, {"H1": 2}, ["H2"]) == predicted(trained, {"H1": 2}, ["H2"])
-    assert (list(loaded.model.arrays), storage.load(tmp_path / "without").ratings) == (["popularity"], None)
+    assert (list(loaded.model.arrays), storage.load(tmp_path / "without").model.ratings) == (["popularity"], None)
     users = len({user for user, *_ in VOTES})
-    assert not any(users in array.shape for array in loaded.ratings.arrays.values())
+    assert not any(users in array.shape for array in loaded.model.ratings.arrays.values())
 
 
 def test_the_error_is_in_the_units_of_the_scale_and_of_ratings_that_were_not_known():

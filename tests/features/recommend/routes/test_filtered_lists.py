@@ -57,7 +57,7 @@ def test_no_list_holds_what_fails_its_filter(client, settings, monkeypatch):
         return client.get("/api/movies/W2/similar", query_string=asked)
 
     assert models_of(own, posted, similar) == {"blend-1"}
-    for method in "picks", "similar":
+    for method in "picks", "likeness":
         monkeypatch.setattr(TrainedSource, method, lambda *_: 1 / 0)
     assert models_of(own, posted, similar) == {"popularity"}
 

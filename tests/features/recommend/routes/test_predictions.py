@@ -5,7 +5,7 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.scale import Scale
 from reelrank.features.recommend.lists import predictor
 from reelrank.features.recommend.models.ratings import MOST_RATINGS, expected_levels
-from tests.features.recommend.clubs import MOVIES, START_MS, VOTES, on_clubs, register
+from tests.features.recommend.clubs import MOVIES, START_MS, VOTES, on_clubs, register, without_ratings
 
 ADDED = [Movie("new-H", "New", 2024, ["Horror"]), Movie("new-R", "New", 2024, ["Romance"]), Movie("bare", "Bare")]
 GONE = [Movie("twin", "Twin", merged_into="H9"), Movie("secret", "Secret", hidden=True)]
@@ -23,7 +23,7 @@ def go_live(registry, kind):
         version = registry.register("outside", {"url": "http://127.0.0.1:9/{user_id}"})  # it is never asked
     elif kind != "none":
         trained = on_clubs("trending")
-        version = register(registry, trained._replace(ratings=None) if kind == "older" else trained)
+        version = register(registry, without_ratings(trained) if kind == "older" else trained)
     if kind == "damaged":
         (registry.folder(version) / "ratings.traits.npy").write_bytes(b"")
     if kind != "none":

@@ -97,19 +97,9 @@ def test_evaluate_prints_a_row_for_each_model_best_first(settings, corpus, maste
     table = invoke(settings, "evaluate", "--model", "popularity", "--model", "cooccurrence").stdout
     heading, best, worst, *_, ratings = table.splitlines()
     assert (ratings.split()[:3], "over 27 users" in ratings) == (["Predicted", "ratings:", "RMSE"], True)
-    assert heading.split() == [
-        "model",
-        "NDCG@10",
-        "recall@20",
-        "coverage",
-        "own",
-        "genre",
-        "disliked",
-        "genre",
-        "popularity",
-        "bias",
-    ]
-    assert (best.split()[0], worst.split()[0], best.count("±")) == ("cooccurrence", "popularity", 6)
+    assert heading.split() == ["model", "NDCG@10", "recall@20", "coverage", "popularity", "bias"]
+    assert all(name in table for name in ("narrow taste", "little known hits", "loose reasons", "chance words"))
+    assert (best.split()[0], worst.split()[0], best.count("±")) == ("cooccurrence", "popularity", 4)
 
 
 def test_an_empty_home_ends_cleanly_and_a_few_watches_are_enough(settings, registry, site):
