@@ -21,7 +21,7 @@ from reelrank.domain.attributes import (
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.ids import MAX_ID_LENGTH, clean_movie_id, parse_imdb_id
 from reelrank.domain.languages import LANGUAGE_RULE, MAX_LANGUAGES, language_tag
-from reelrank.domain.titles import MAX_TITLE_LENGTH
+from reelrank.domain.titles import MAX_TITLE_LENGTH, is_name_of
 
 MAX_NAMES = 50  # in each of a movie's lists
 MAX_OVERVIEW_LENGTH = 10_000
@@ -36,7 +36,7 @@ NAME_COMMA = re.compile(r",(?! ?[JS]r\b)")  # between two names, and not as in S
 _CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f\ud800-\udfff]")
 _WEB_ADDRESS = re.compile(r"https?://[^\x00-\x20\x7f/\\?#][^\x00-\x1f\x7f]*", re.IGNORECASE)
 _TYPE = re.compile(r"\w[\w -]{0,49}")
-_IMDB_ADDRESS = re.compile(r".*imdb\.com/title/(tt\d+).*")
+_IMDB_ADDRESS = re.compile(r".*imdb\.com(?:/[a-z-]{2,7})?/title/(tt\d+).*", re.IGNORECASE)  # also under /de or /pt-br
 
 
 class Tag(msgspec.Struct, frozen=True, gc=False):
@@ -86,8 +86,13 @@ class Movie(msgspec.Struct, frozen=True, omit_defaults=True):
 
     @property
     def all_titles(self) -> list[str]:
-        """Every title that it is known by, the main one last."""
-        return list(filter(None, (*self.other_titles, *self.titles.values(), self.original_title, self.title)))
+        """Every title that it is known by, the main one last. What stood in brackets after it may be its subtitle."""
+        in_full = [f"{self.title} ({other})" for other in self.other_titles[:1]]
+        titles = *in_full, *self.other_titles, *self.titles.values(), self.original_title, self.title
+        return list(filter(None, titles))
+
+    def is_named(self, typed: str) -> bool:
+        return any(is_name_of(typed, title) for title in reversed(self.all_titles))
 
     def differs_from(self, other: "Movie | None") -> bool:
         """To `!=`, an attribute that goes from 1 to true has not changed."""

@@ -13,8 +13,7 @@ import msgspec
 
 from reelrank.domain.errors import InvalidValue, Unavailable
 from reelrank.domain.events import Section
-from reelrank.domain.ids import parse_imdb_id
-from reelrank.domain.movies import final_targets
+from reelrank.domain.movies import final_targets, imdb_id_in
 from reelrank.domain.profiles import AGE_BANDS, SEGMENT_MIN_VOTES
 from reelrank.domain.standing import BANNED, EXCLUDED, LEFT_OUT, NO_STANDING, Segment, Standing
 from reelrank.domain.tally import Tally
@@ -232,7 +231,7 @@ class LiveView:
     def matches(self, query: str, table: MovieTable, among: Array | None = None) -> dict[str, bool]:
         """Movie ids, listed or not, best first. Each says whether the query names that very movie."""
         named = []
-        if query.strip().lower().startswith("tt") and (imdb_id := parse_imdb_id(query)):
+        if "tt" in query.lower() and (imdb_id := imdb_id_in(query.strip())):  # a bare number is a title
             named = movies_with_imdb_id(self.tables, imdb_id)
         if not self.generation.has_catalogue and query.strip() in table.fields.places:
             named = [query.strip()]

@@ -1,5 +1,6 @@
 import csv
 import re
+import unicodedata
 
 import pytest
 
@@ -20,6 +21,14 @@ TITLES = {
     "Play It Again, Sam (1972)": ("Play It Again, Sam", 1972, ()),
     "Fawlty Towers (1975-1979)": ("Fawlty Towers", 1975, ()),
     "2001: A Space Odyssey": ("2001: A Space Odyssey", None, ()),
+    "Birdman: Or (The Virtue of Ignorance) (2014)": ("Birdman: Or (The Virtue of Ignorance)", 2014, ()),
+    "Gull or (How to Fly) (Möwe, Die)": ("Gull or (How to Fly)", None, ("Die Möwe",)),
+    "Hommage à Zgougou (et salut à Sabine)": ("Hommage à Zgougou (et salut à Sabine)", None, ()),
+    "Human Centipede, The (First Sequence) (2009)": ("The Human Centipede (First Sequence)", 2009, ()),
+    "Mania (Vol. 2)": ("Mania (Vol. 2)", None, ()),
+    "Golden Age, The (Âge d'Or, L')": ("The Golden Age", None, ("L'Âge d'Or",)),
+    "Âge d'Or (Golden Age)": ("Âge d'Or", None, ("Golden Age",)),
+    "Me and You (io e te)": ("Me and You", None, ("io e te",)),
     "(1984)": ("(1984)", None, ()),
 }
 
@@ -35,6 +44,26 @@ def test_parse_title(text):
 )
 def test_the_form_in_which_titles_are_compared(text, expected):
     assert without_article(normalise(text)) == expected
+
+
+@pytest.mark.parametrize(
+    ("written", "typed"),
+    [
+        ("Ζορμπάς", "ζορμπασ"),
+        ("Ёлки", "елки"),
+        ("وَجْدَة", "وجدة"),
+        ("שָׁלוֹם", "שלום"),
+        ("ﾊﾟｽ", "パス"),
+        ("Bố Già", "bo gia"),
+    ],
+)
+def test_accents_and_pointing_may_be_left_out(written, typed):
+    assert normalise(written) == normalise(typed)
+
+
+@pytest.mark.parametrize("words", ["किला काला कुल", "パス バス ハス", "ปู ปี ป่า ป้า", "காதல் கதல", "밤 봄 바"])
+def test_other_marks_are_letters(words):
+    assert normalise(unicodedata.normalize("NFD", words)) == words
 
 
 @needs_real_data

@@ -12,7 +12,15 @@ from reelrank.data_prep.stored_catalogue import titled_movies
 from reelrank.data_prep.validate.checks import Check
 from reelrank.domain.errors import Reason
 from reelrank.domain.movies import Movie, imdb_id_in, parse_tmdb_id
-from reelrank.domain.titles import MAX_TITLE_LENGTH, normalise, parse_title, shortened, spellings_of, without_article
+from reelrank.domain.titles import (
+    MAX_TITLE_LENGTH,
+    normalise,
+    parse_title,
+    short_titles,
+    shortened,
+    spellings_of,
+    without_article,
+)
 from reelrank.warehouse.master.manifest import Load
 from reelrank.warehouse.master.master_data import MasterData
 
@@ -31,7 +39,7 @@ _TELLING_WORDS = 3  # a shorter title is ten times as likely to have a namesake 
 
 class _Match(NamedTuple):
     movie_ids: set[str]
-    is_sure: bool = True  # and not merely of a year close by
+    is_sure: bool = True  # and not merely of a year close by, or of a longer title
 
 
 class Matcher:
@@ -72,6 +80,15 @@ class Matcher:
                 found[spelling].append(movie)
         return dict(found)
 
+    @cached_property
+    def _by_short_title(self) -> dict[tuple[str, int | None], list[Movie]]:
+        """By its spelling, and the year."""
+        found = defaultdict(list)
+        for movie in self._movies:
+            for spelling in {one for title in short_titles(movie.title) for one in spellings_of(title)}:
+                found[spelling, movie.year].append(movie)
+        return dict(found)
+
     def _match(self, row: dict[str, Any]) -> _Match:
         imdb_id = imdb_id_in(_whole(row.get("imdb_id")))
         if imdb_id and imdb_id in self._by_link:
@@ -99,13 +116,17 @@ class Matcher:
         tiers = [list(filter(fits, tier)) for tier in self._namesakes(names, other_names)]
         if not year:  # nobody saw a film over a year before it came out
             latest = (year_in(row.get("date") or "") or 9999) + 1
+            tiers[-1] = [movie for movie in tiers[-1] if any(movie.is_named(title.title) for title in titles)]
             return _Match(_first_ids(tiers, lambda movie: (movie.year or 0) <= latest))
         if ids := _first_ids(tiers, lambda movie: movie.year == year):
             return _Match(ids)
-        if not any(movie.year for tier in tiers for movie in tier):
+        near = [[movie for movie in tier if abs((movie.year or 0) - year) == 1] for tier in tiers]
+        if any(near):  # The Hunger Games of 2013 is rather a year off than Catching Fire
+            return _Match(_first_ids(near, lambda movie: _agrees(movie, names | other_names)), is_sure=False)
+        if tiers[0] and not any(movie.year for tier in tiers for movie in tier):
             return _Match({movie.movie_id for movie in tiers[0]}, is_sure=False)
-        ids = _first_ids(tiers, lambda one: abs((one.year or 0) - year) == 1 and _agrees(one, names | other_names))
-        return _Match(ids, is_sure=False)
+        longer = [self._by_short_title.get((spelling, year), []) for name in names for spelling in spellings_of(name)]
+        return _Match({movie.movie_id for movies in longer for movie in movies if fits(movie)}, is_sure=False)
 
     def _namesakes(self, names: set[str], other_names: set[str]) -> Iterator[list[Movie]]:
         """In tiers, from the very same title to another way of spelling it."""
@@ -114,7 +135,7 @@ class Matcher:
         yield [movie for movie in alike if names.intersection(map(_key, movie.all_titles))]
         yield [movie for movie in self._spelled_like(other_names) if _key(movie.title) in other_names]
         # Where a number is the whole title, its spelling is all that tells "Nine" from "9".
-        yield [] if any(shortened(name).isdecimal() for name in names) else alike
+        yield [] if any(shortened(without_article(name)).isdecimal() for name in names) else alike
 
     def _spelled_like(self, names: set[str]) -> list[Movie]:
         spellings = {spelling for name in names for spelling in spellings_of(name)}

@@ -9,7 +9,8 @@ from reelrank.serving.catalogue.mapped_arrays import shared_arrays
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import MovieTable
 from reelrank.serving.catalogue.segment_votes import SegmentFollower
-from reelrank.serving.catalogue.title_search import TitleIndex, TitleSearch
+from reelrank.serving.catalogue.title_index import TitleIndex
+from reelrank.serving.catalogue.title_search import TitleSearch
 from reelrank.serving.schema.generation import Head, Tables
 from reelrank.serving.schema.movie_rows import scan_counts, scan_movies
 from reelrank.serving.schema.step_changes import read_changes
@@ -28,7 +29,7 @@ class Follower:
         self.segments = SegmentFollower(tables, segment_min_votes)
         self._table_lock, self._index_lock = threading.Lock(), threading.Lock()
         self._held: MovieTable | None = None
-        self._search: tuple[MovieFields, TitleSearch] | None = None
+        self._search: TitleSearch | None = None
 
     def table(self, heads: Sequence[Head]) -> MovieTable:
         """With at least the steps that those heads have finished."""
@@ -56,12 +57,12 @@ class Follower:
         """The votes that order its matches are those of when it was first asked for."""
         with self._index_lock:
             fields = table.fields
-            if self._search is None or self._search[0] is not fields:
-                loaded = self._search[1].loaded if self._search else self._whole_index(table).placed(fields.places)
+            if self._search is None or self._search.fields is not fields:
+                loaded = self._search.loaded if self._search else self._whole_index(table).placed(fields.places)
                 places = [fields.places[movie_id] for movie_id in fields.edited]
                 edited = TitleIndex.of((fields.movies[place] for place in places), table.counts[places].tolist())
-                self._search = fields, TitleSearch(loaded, edited.placed(fields.places), fields.edited)
-            return self._search[1]
+                self._search = TitleSearch(loaded, edited.placed(fields.places), fields)
+            return self._search
 
     def _whole_index(self, table: MovieTable) -> TitleIndex:
         movies, votes = table.fields.movies, table.counts.tolist()

@@ -38,7 +38,7 @@ def statistics(master, movie_id):
     return {"count": len(ratings), "average": round(sum(ratings) / len(ratings), 4) if ratings else None}
 
 
-@pytest.mark.parametrize("name", [name for name in CASES if name != "vowel-marks"])
+@pytest.mark.parametrize("name", CASES)
 def test_a_sample_gives_its_result(master, monkeypatch, name):
     case = CASES[name]
     monkeypatch.chdir(case["folder"])

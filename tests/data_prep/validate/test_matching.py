@@ -20,6 +20,17 @@ MATCHER = Matcher(
         Movie("fargo", "Fargo", 1996, tmdb_id="275"),
         Movie("fargo show", "Fargo", 2014, tmdb_id="1271", type="series"),
         Movie("undated", "Moonlight"),
+        Movie("hope", "Moon Wars: Episode IV - A New Dawn", 1977),
+        Movie("back", "Moon Wars: Episode V - The Tide Turns Back", 1980),
+        Movie("gull", "Dr. Gull or: How I Learned to Fly", 1964),
+        Movie("games", "The Winter Games", 2012),
+        Movie("fire", "The Winter Games: Thaw", 2013),
+        Movie("one", "Mania: Volume I", 2013),
+        Movie("two", "Mania: Volume II", 2013),
+        Movie("cut", "Gullman: Or", 2014, other_titles=["The Virtue of Flight"]),  # as earlier releases stored it
+        Movie("squad", "Rescue Squad", 2016),
+        Movie("black", "काला", 2018),
+        Movie("bus", "バス", 2018),
     ]
 )
 
@@ -68,6 +79,23 @@ def matched(*rows):
         (("Any", "", "TV Series", "tt0416449"), "300"),
         (("300", "2007", "", "tt0000001"), ""),
         (("Any", "", "", "", "1271.0"), "300"),
+        (("Any", "", "", "https://m.imdb.com/de/title/tt0416449/?ref_=x"), "300"),
+        (("Moon Wars", "1977"), "hope"),
+        (("Moon Wars", "1978"), ""),
+        (("Moon Wars", ""), ""),
+        (("Moon Wars", "1977", "tv"), ""),
+        (("Tide Turns Back, The", "1980"), "back"),
+        (("Moon Wars: The Tide Turns Back", "1980"), "back"),
+        (("Doctor Gull", "1964"), "gull"),
+        (("The Winter Games", "2013"), ""),
+        (("Thaw", "2013"), ""),
+        (("Mania", "2013"), ""),
+        (("Gullman or (The Virtue of Flight)", "2014"), "cut"),
+        (("The Rescue Squad", ""), ""),
+        (("The Rescue Squad", "2016"), "squad"),
+        (("काला", "2018"), "black"),
+        (("किला", "2018"), ""),
+        (("パス", "2018"), ""),
     ],
 )
 def test_a_row_matches_only_where_one_film_fits(row, movie_id):

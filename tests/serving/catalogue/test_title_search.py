@@ -6,6 +6,7 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.times import now_ms
 from reelrank.domain.titles import parse_title
 from reelrank.serving.catalogue import follower
+from reelrank.serving.catalogue.filter import parse_filter
 from reelrank.serving.queries import Queries
 from tests.support.films import MOVIES
 from tests.support.site import Site
@@ -41,6 +42,49 @@ VOTES = {
     "Kill Bill: Vol. 1 (2003)": 3,
     "Kill Bill: Vol. 2 (2004)": 4,
     "Dr. Strangelove or: How I Learned to Stop Worrying and Love the Bomb (1964)": 4,
+    "Rescue Squad (2016)": 3,
+    "9 (2009)": 3,
+    "Bros (2022)": 3,
+    "L.A. Story (1991)": 3,
+    "Dead Pool, The (1988)": 3,
+    "Help, The (2011)": 3,
+    "Room, The (2003)": 1,
+    "Panic Room (2002)": 5,
+    "Undated": 1,
+    "Rocky Horror Show, The (1975)": 9,
+    "Rocky Balboa (2006)": 2,
+    "X2: X-Men United (2003)": 3,
+    "X-Men: The Last Stand (2006)": 2,
+    "Ann Pike and the Stone (2001)": 9,
+    "Ann Pike and the Well (2002)": 8,
+    "Ann Pike and the End: Part 1 (2010)": 7,
+    "Ann Pike and the End: Part 2 (2011)": 7,
+    "Lord of Eels, The (1978)": 2,
+    "Lord of Eels: The Pond, The (2001)": 9,
+    "Lord of Eels: The River, The (2002)": 9,
+    "Lord of Eels: The Sea, The (2003)": 9,
+    "Moon Trek: The Film (1979)": 3,
+    "Moon Trek II: Wrath (1982)": 5,
+    "Moon Trek: Contact (1996)": 5,
+    "Moon Trek (2009)": 5,
+    "Sun Wars: Episode IV - Dawn (1977)": 9,
+    "Sun Wars: Episode I - Night (1999)": 5,
+    "Martian (1979)": 9,
+    "Martians (1986)": 8,
+    "Martian: Return (1997)": 4,
+    "Rescue Is Near (2000)": 2,
+    "千と千尋の神隠し (2001)": 2,
+    "流浪地球 (2019)": 9,
+    "地球 (2007)": 1,
+    "दिल (1990)": 1,
+    "दाल (1990)": 9,
+    "दिलवाले (2015)": 9,
+    "パス (2020)": 1,
+    "バス (2020)": 9,
+    "コンパス (2007)": 9,
+    "พี่มากพระโขนง (2013)": 1,
+    "살인의 추억 (2003)": 1,
+    "설국열차 (2013)": 1,
 }
 
 
@@ -98,6 +142,90 @@ def test_the_best_match_comes_first(view, query, first):
     assert view.search(query, 5)[0].movie.movie_id == first
 
 
+def titles(view, query):
+    return [rated.movie.title for rated in view.search(query, 10)]
+
+
+def named(view, query):
+    return [movie_id for movie_id, is_exact in view.listed_matches(query).items() if is_exact]
+
+
+@pytest.mark.parametrize(
+    "query", ["matrix", "spiderman", "rocky 2", "oceans 11", "heat 1986", "9", "Undated (2001)", "the room", "パス"]
+)
+def test_a_query_names_its_movie(view, query):
+    assert named(view, query) == [view.search(query, 1)[0].movie.movie_id]
+
+
+@pytest.mark.parametrize(
+    ("query", "closest"),
+    {
+        "The Rescue Squad": "Rescue Squad",
+        "A Matrix": "The Matrix",
+        "Nine (2009)": "9",
+        "Brothers": "Bros",
+        "story": "L.A. Story",
+        "Deadpool": "The Dead Pool",
+        "Help!": "The Help",
+        "room": "The Room",
+        "Heat 1996": "Heat",
+        "undated 2049": "Undated",
+        "moon trek 1": "Moon Trek: The Film",
+    }.items(),
+)
+def test_what_may_be_another_film_names_none(view, query, closest):
+    assert (named(view, query), titles(view, query)[0]) == ([], closest)
+
+
+@pytest.mark.parametrize(
+    ("query", "years"),
+    {
+        "x-men 2": [2003, 2000, 2006],
+        "xmen 3": [2006, 2000, 2003],
+        "ann pike 2": [2002, 2011, 2001, 2010],
+        "ann pike part four": [2011, 2001, 2002, 2010],
+        "lord of eels 3": [2003, 2001, 2002],
+        "moon trek 3": [1996, 1979, 1982, 2009],
+        "moon trek 9": [1979, 1982, 1996, 2009],
+        "sun wars episode 1": [1999, 1977],
+        "martian 2": [1986, 1979, 1997],
+        "rocky 3": [2006, 1976, 1979],
+        "rocky ii": [1979, 1976, 2006],
+        "rescue i": [2000],
+    }.items(),
+)
+def test_a_sequel_comes_first_and_its_series_after_it(view, query, years):
+    assert [rated.movie.year for rated in view.search(query, 10)] == years
+
+
+def test_neither_an_edit_nor_a_filter_renumbers_a_series(site):
+    parts = [Movie(str(number), f"Eel: {word}", 2000 + number) for number, word in enumerate(["Pond", "Bay", "Sea"], 1)]
+    site.publish([*parts, Movie("copy", "Eel: Pond", 2001, hidden=True)])
+    assert titles(site.queries.live(), "eel 2")[0] == "Eel: Bay"
+    site.log.send([Edit("2", {"title": "Eel: River"}, now_ms())])
+    site.drain()
+    view = site.queries.live()
+    assert titles(view, "eel 2") == ["Eel: River", "Eel: Pond", "Eel: Sea"]
+    assert list(view.listed_matches("eel 2", parse_filter("year > 2001"))) == ["2", "3"]
+
+
+@pytest.mark.parametrize(
+    ("query", "found"),
+    {
+        "神隠し": ["千と千尋の神隠し"],
+        "尋": ["千と千尋の神隠し"],
+        "地球": ["地球", "流浪地球"],
+        "दिल": ["दिल", "दिलवाले"],
+        "パス": ["パス", "コンパス"],
+        "พระโขนง": ["พี่มากพระโขนง"],
+        "살인 추억": ["살인의 추억"],
+        "열차": ["설국열차"],
+    }.items(),
+)
+def test_other_scripts_find_the_titles_that_hold_the_query(view, query, found):
+    assert titles(view, query) == found
+
+
 @pytest.mark.parametrize("query", ["", " ", "?!", "zzzzzz", "(1999)" * 30])
 def test_nonsense_finds_nothing(view, query):
     assert view.search(query, 5) == []
@@ -111,9 +239,16 @@ def test_without_a_catalogue_a_streamed_item_is_found_by_its_id(site):
     assert [rated.scores.count for rated in site.queries.live().search("m+1931", 5)] == [1]
 
 
-def test_an_imdb_id_finds_every_movie_that_has_it(site):
+def test_an_imdb_id_or_address_finds_every_movie_that_has_it(site):
     site.publish([*MOVIES, Movie("longer", "Longer", imdb_id="tt01161910")])
-    assert [rated.movie.movie_id for rated in site.queries.live().search("tt116191", 5)] == ["3", "4"]
+    for query in (
+        "tt116191",
+        " https://www.imdb.com/title/tt0116191/?ref_=nv_sr_1 ",
+        "m.imdb.com/title/tt0116191",
+        "https://www.IMDb.com/pt-br/title/tt0116191/reviews#top",
+    ):
+        assert named(site.queries.live(), query) == ["3", "4"]
+    assert named(site.queries.live(), "116191") == []
 
 
 def test_the_workers_of_a_host_share_one_index_until_the_titles_differ(site, monkeypatch):
