@@ -90,11 +90,13 @@ def goes_by_tmdb_id(file: TextFile, layout: Layout) -> bool:
     """
     if layout.keys.intersection(MOVIE_ID) or "movie_id" in file.choices.chosen_among(layout.names):
         return False
+    is_alike = all(layout.keys.intersection(synonyms) for synonyms in KaggleMetadata.required.values())
     if "id" not in layout.keys:
-        return all(layout.keys.intersection(synonyms) for synonyms in KaggleMetadata.required.values())
+        return is_alike
+    is_named = is_alike and "moviesmetadata" in name_key(file.source.file_name)
     ids = layout.first_cells(file, list(map(name_key, layout.names)).index("id"))
     are_tmdbs = layout.keys.isdisjoint(TMDB_ID) and (not ids or any(map(_NUMBER.fullmatch, ids)))
-    return are_tmdbs and ("belongstocollection" in layout.keys or "moviesmetadata" in name_key(file.source.file_name))
+    return are_tmdbs and (is_named or "belongstocollection" in layout.keys)
 
 
 def _rejoined(rows: pa.Table, layout: Layout) -> pa.Table:

@@ -41,7 +41,7 @@ _OWN_RATING = [
 _OUT_OF = {"5": HALF_STARS, "10": Scale(0.1, 10, 0.1), "100": Scale(1, 100, 1)}
 _TOP_IN_HEADER = re.compile(r"(?<![\d.])(5|10|100)\D*$")
 _TOP_IN_CELL = re.compile(r"(?:/|out of) *(5|10|100)$")
-_OF_TEN_POINT_TRACKERS = ("simklid", "malid", "anidbid")
+_OF_TEN_POINT_TRACKERS = ("traktid", "movieidstrakt", "simklid", "malid", "anidbid")
 
 
 class Personal(DatedTable):

@@ -40,8 +40,10 @@ class Trakt(Personal):
         layout = super()._any_layout(file)
         if layout is None or is_of_many(file, layout):
             return None
-        is_dated = not layout.keys.isdisjoint(_WATCHED + _LISTED)
-        return replace(layout, shortest_row=1) if is_dated or "rating" in layout.columns else None
+        is_of_ratings = "ratedat" in layout.keys and "rating" in layout.columns  # a catalogue may have ids and ratings
+        return (
+            replace(layout, shortest_row=1) if is_of_ratings or layout.keys.intersection(_WATCHED + _LISTED) else None
+        )
 
     def why_unwanted(self, file: TextFile) -> str | None:
         return None if self._word_for(file) is not None else "a part of Trakt's export that is not used"
@@ -61,7 +63,7 @@ class Trakt(Personal):
             return WATCH_WORD
         if "listedat" in keys and "watchlist" in file.source.file_name:
             return WATCHLIST_WORD
-        return "" if "ratedat" in keys or keys.isdisjoint(_LISTED) else None
+        return "" if "ratedat" in keys else None
 
 
 def _with_own_ids(rows: pa.Table) -> pa.Table:

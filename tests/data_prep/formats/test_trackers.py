@@ -129,6 +129,11 @@ def test_a_history_is_no_catalogue_without_a_user_either(master):
         ingest(master, [SAMPLES / "exported/history-as-catalogue/trakt/watched-history-1.json"])
 
 
+def test_a_catalogue_may_have_trakts_ids(master, tmp_path):
+    path = write(tmp_path / "movies_metadata.csv", "id,title,genres,year,trakt_id,rating\n1,Up,Comedy,2009,7,PG\n")
+    assert counts(ingest(master, [path]), "movies") == (1, 1, 0, 0)
+
+
 def test_tmdbs_watchlist_is_known_by_its_name(master, tmp_path):
     path = write(tmp_path / "watchlist_2024.csv", TMDB + "862,,movie,Toys,1995-11-22T00:00:00Z,,,7.9,,\n")
     ingest(master, [MOVIELENS, path], ReadOptions(user="me", as_of_ms=0))
