@@ -16,6 +16,7 @@ from reelrank.features.follow.columns import DeletionRule, Recogniser
 from reelrank.features.follow.progress import lock_name
 from reelrank.features.follow.relay import Relay
 from reelrank.features.follow.translation import Translator
+from reelrank.system.memory import collect_garbage_rarely
 
 logger = logging.getLogger(__name__)
 
@@ -63,6 +64,7 @@ def follow(
     runtime = current_runtime()
     options = ReadOptions(scale=Scale.parse(scale) if scale else None, rescale=rescale, kinds=runtime.settings.kinds)
     translator = Translator(recogniser, options, runtime.master, runtime.store)
+    collect_garbage_rarely()
     source = runtime.foreign_topic(*topic)
     with runtime.database.lock(lock_name(url), waiting=f"Waiting for another process that follows {url} to end"):
         relay = Relay(url, source, runtime.log, runtime.database, translator, from_start=from_start)

@@ -82,5 +82,6 @@ class VoteChecker:
             if (places := self.decimal_places) is None:
                 faults = [_NO_POINT if text in encoded else None for text in ratings]
             else:
-                ratings = [decimal(places, text) if text in encoded else text for text in ratings]
+                decoded = {text: decimal(places, text) for text in encoded}
+                ratings = [decoded.get(text, text) for text in ratings]
         return with_one_time(as_table(cells | {"rating": ratings}, len(entries), faults))
