@@ -20,7 +20,7 @@ from reelrank.data_prep.parse.dates import parse_times
 from reelrank.db.database import Database
 from reelrank.db.tables import retried_rows
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.domain.events import rejected_subject
+from reelrank.domain.events import REJECTED, rejected_subject
 from reelrank.domain.times import format_timestamp
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation import TableName, Tables
@@ -61,15 +61,29 @@ class QuarantinedRow(NamedTuple):
 
 def quarantined_rows(master: MasterData, database: Database, store: Store) -> Iterator[QuarantinedRow]:
     """Oldest load first, without the rows that have been ingested again."""
-    manifest = master.manifest()
     retried = {row.row_id for row in database.query(select(retried_rows))}
+    return (row for row in _without_repeats(_stored_rows(master, store)) if row.id not in retried)
+
+
+def _without_repeats(rows: Iterable[QuarantinedRow]) -> Iterator[QuarantinedRow]:
+    """A relay that reads a record again reports it again, in the same words."""
+    reported = set()
+    for row in rows:
+        if row.cells.get("type") == REJECTED and row.id.startswith("q-log-"):
+            if hash(row.raw) in reported:
+                continue
+            reported.add(hash(row.raw))
+        yield row
+
+
+def _stored_rows(master: MasterData, store: Store) -> Iterator[QuarantinedRow]:
+    manifest = master.manifest()
     loads = {load.number: load for load in manifest.loads}
     for part in master.storage.read_loads("quarantine", manifest.loads):
         for batch in part.to_batches(max_chunksize=_CHUNK_ROWS):
-            rows = (_of_load(loads[stored["load"]], stored) for stored in batch.to_pylist())
-            yield from (row for row in rows if row.id not in retried)
+            yield from (_of_load(loads[stored["load"]], stored) for stored in batch.to_pylist())
     try:
-        yield from (row for row in _streamed(store, manifest) if row.id not in retried)
+        yield from _streamed(store, manifest)
     except Unavailable as error:
         logger.warning("Events quarantined since the last batch are left out. %s", error)
 

@@ -17,15 +17,17 @@ from reelrank.monitoring.problems import Problem
 from reelrank.runtime import Runtime
 
 _RESTART_SECONDS = 120
+_SHOWN_MS = 7 * DAY_MS  # of a topic that is no longer followed
 
 
 class _Followed(NamedTuple):
     progress: Progress
     is_running: bool
+    is_in_settings: bool
 
     def facts(self, lag: int | None) -> dict[str, object]:
         own = {name: getattr(self.progress, name) for name in ("url", "topic", "relayed", "quarantined")}
-        return own | {"running": self.is_running, "lag": lag}
+        return own | {"running": self.is_running, "in_settings": self.is_in_settings, "lag": lag}
 
     @property
     def lag(self) -> int | None:
@@ -51,15 +53,14 @@ def status(runtime: Runtime) -> Iterator[StatusLine]:
 
 
 def problems(runtime: Runtime) -> Iterator[Problem]:
-    wanted = runtime.settings.section(FollowSettings).followed_urls()
-    for progress, is_running in _followed(runtime):
-        if not is_running and progress.url in wanted:
+    for progress, is_running, is_in_settings in _followed(runtime):
+        if is_in_settings and not is_running:
             message = f"The topic {progress.topic} is not being followed, so its changes are not counted."
             remedy = "Start `reelrank up`. If that is running, its output has the cause."
             yield Problem("follow_stopped", "warning", message, remedy, _RESTART_SECONDS)
         if now_ms() - progress.trouble_ms < DAY_MS:
             remedy = "See `reelrank quarantine list`, and the output of `reelrank follow`."
-            yield Problem("follow_incomplete", "warning", f"In {progress.topic}: {progress.trouble}", remedy, 0)
+            yield Problem("follow_incomplete", "warning", progress.trouble, remedy, 0)
 
 
 def metrics(runtime: Runtime) -> Iterator[Metric]:
@@ -73,7 +74,10 @@ def metrics(runtime: Runtime) -> Iterator[Metric]:
 def _followed(runtime: Runtime) -> list[_Followed]:
     named = {url: Progress(url, "") for url in runtime.settings.section(FollowSettings).followed_urls()}
     known = named | progress_document(runtime.database).read()
-    return [_Followed(progress, runtime.database.is_locked(lock_name(url))) for url, progress in known.items()]
+    found = (_Followed(one, runtime.database.is_locked(lock_name(url)), url in named) for url, one in known.items())
+    return [
+        one for one in found if one.is_running or one.is_in_settings or now_ms() - one.progress.relayed_ms < _SHOWN_MS
+    ]
 
 
 def _lag_now(runtime: Runtime, progress: Progress) -> int | None:

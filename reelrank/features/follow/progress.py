@@ -18,6 +18,7 @@ class Progress(msgspec.Struct, frozen=True):
     end: Offsets = {}  # the topic's, when last seen
     clocks: dict[int, Clock] = {}
     decimal_places: int | None = None  # of ratings that come without a schema
+    relayed_ms: int = 0  # when the last chunk was
     relayed: int = 0  # events
     quarantined: int = 0
     trouble: str = ""  # the latest

@@ -63,12 +63,12 @@ class Relay:
             self._log.send(events)
             if rejections:
                 self._log.append([rejection.message(progress.topic) for rejection in rejections])
-                trouble = f"A record was quarantined: {rejections[-1].detail}."
+                trouble = f"A record of {progress.topic} was quarantined: {rejections[-1].detail}."
                 progress = replace(progress, trouble=trouble, trouble_ms=now_ms())
                 logger.warning("Quarantined %s of %s, such as %s", len(rejections), progress.topic, rejections[0])
             relayed, quarantined = progress.relayed + len(events), progress.quarantined + len(rejections)
             progress = replace(progress, relayed=relayed, quarantined=quarantined)
-        self.progress = progress
+        self.progress = replace(progress, relayed_ms=now_ms())
         self._save(
             offsets=start | end, clocks=self._dating.end_chunk(), decimal_places=self._translator.votes.decimal_places
         )
@@ -85,8 +85,8 @@ class Relay:
                 logger.warning("%s was made anew or cut short, so it is read from its start", progress.topic)
             self._begin(progress := Progress(self._url, extent.log_id, extent.start))
         if lost := distance(progress.offsets, extent.start):
-            trouble = f"The topic dropped up to {lost:,} records before they were read."
-            logger.warning("%s: %s", progress.topic, trouble)
+            trouble = f"The topic {progress.topic} dropped up to {lost:,} records before they were read."
+            logger.warning("%s", trouble)
             progress = replace(progress, trouble=trouble, trouble_ms=now_ms())
         self.progress = replace(progress, offsets=furthest(progress.offsets, extent.start))
 

@@ -2,6 +2,7 @@ import pytest
 
 from reelrank.app import create_app, load_settings
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.follow import hooks, relay
 from reelrank.features.follow.progress import lock_name
 from reelrank.runtime import Runtime
@@ -44,3 +45,6 @@ def test_status_and_the_dashboard_show_the_lag_and_a_relay_that_has_stopped(site
     assert [(one["running"], one["lag"]) for one in status["follow"]] == [(False, 4)]
     assert "follow_stopped" in [problem["kind"] for problem in status["problems"]]
     assert "is not being followed" in client.get("/dashboard").text
+    monkeypatch.setattr(hooks, "now_ms", lambda: now_ms() + 8 * DAY_MS)
+    assert "follow" in invoke_json(settings, "status")
+    assert "follow" not in invoke_json(site.settings, "status")

@@ -229,6 +229,8 @@ def test_what_cannot_be_read_is_quarantined_and_can_be_exported(site, tmp_path):
     progress = follow(site, topic)
 
     found = quarantined(site)
+    follow(site, topic, from_start=True)
+    assert quarantined(site) == found
     assert (progress.relayed, progress.quarantined, progress.lag) == (1, 8, 0)
     assert sorted(one.reason for one in found) == ["bad_user_id", *["malformed"] * 6, "rating_off_scale"]
     assert all("shop.public.ratings, offset" in one.detail and json.loads(one.raw) for one in found)
