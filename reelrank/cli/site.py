@@ -83,7 +83,8 @@ def _announce(address: str) -> None:
 def demo(data: Path | None, port: int | None, visitors: bool, keep_times: bool) -> None:
     """Get data, then run batch, stream, replay and web, and train a model.
 
-    Downloads MovieLens's ml-latest-small. Without a network it uses a built-in sample with generated ratings.
+    Downloads MovieLens's ml-latest-small. Without a network it uses a built-in sample with generated ratings
+    and profiles.
     """
     from reelrank.ops.demo import run_demo  # `reelrank --help` need not wait for Flask
 

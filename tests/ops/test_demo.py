@@ -62,9 +62,11 @@ def test_data_with_a_bad_row_is_ingested_whole_so_that_the_row_is_quarantined(ru
 
 def test_real_ratings_never_join_the_generated_sample(runtime, tmp_path):
     offline = runtime.with_settings(data_url=f"http://127.0.0.1:{free_port()}/small.zip")
-    assert load_demo_data(offline, None)[1], "some ratings are held back for the stream"
+    used, held_back = load_demo_data(offline, None)
+    assert (used.settings.segments, held_back.exists()) == (["country", "age"], True)
     loads = runtime.master.manifest().loads
     assert {load.origin for load in loads} == {"sample"}
+    assert [load.tallies["users"].accepted for load in loads if "users" in load.tallies] == [750]
     movies = latest_movies(runtime.master.storage, loads, ["type", "titles", "attributes"])
     assert {movie["type"] for movie in movies.values()} == {"movie", "series", "episode"}
     assert movies["2"]["titles"] == {"de": "Die Verurteilten"}
