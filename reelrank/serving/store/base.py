@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 Row = tuple[bytes, bytes]
 
 MAX_VALUE_BYTES = 8 << 20  # an HBase cell holds 10 MiB, key included
-_MAX_PAGE_ROWS = 2000
+MAX_PAGE_ROWS = 2000
 _MOST_THREADS = 8
 
 
@@ -62,19 +62,19 @@ class Table(ABC):
             stored = self.get(key)
 
     def scan(
-        self, prefix: bytes = b"", *, after: bytes | None = None, reverse: bool = False, expected: int = _MAX_PAGE_ROWS
+        self, prefix: bytes = b"", *, after: bytes | None = None, reverse: bool = False, expected: int = MAX_PAGE_ROWS
     ) -> Iterator[Row]:
         """The rows whose keys start with `prefix`, from just past `after`.
 
         It fetches `expected` rows and then ever larger pages, and holds no connection in between.
         """
-        limit = min(expected, _MAX_PAGE_ROWS)
+        limit = min(expected, MAX_PAGE_ROWS)
         while True:
             rows = self.page(prefix, after, reverse, limit)
             yield from rows
             if len(rows) < limit:
                 return
-            after, limit = rows[-1][0], min(limit * 2, _MAX_PAGE_ROWS)
+            after, limit = rows[-1][0], min(limit * 2, MAX_PAGE_ROWS)
 
 
 class Store(ABC):

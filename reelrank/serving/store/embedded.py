@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from reelrank.db.sqlite import SqliteFile
-from reelrank.serving.store.base import NoSuchTable, Row, Stamp, Store, Table, prefix_end
+from reelrank.serving.store.base import MAX_PAGE_ROWS, NoSuchTable, Row, Stamp, Store, Table, prefix_end
 
 _KEYS_A_STATEMENT = 400
 _PAGE_SIZE = "PRAGMA page_size = 8192"  # a user's pack is often half of the usual page
@@ -59,9 +59,12 @@ class EmbeddedTable(Table):
         low, high = prefix, prefix_end(prefix)
         if after is not None:
             low, high = (low, min(high, after)) if reverse else (max(low, after + b"\0"), high)
-        return self._select(
+        rows = self._select(
             f"key >= ? AND key < ? ORDER BY key {'DESC' if reverse else ''} LIMIT ?", (low, high, limit)
         )
+        if len(rows) >= MAX_PAGE_ROWS:  # a long scan would fill the cache with pages that nobody reads again
+            self._file.query("PRAGMA shrink_memory")
+        return rows
 
     def _select(self, condition: str, parameters: Sequence[bytes | int]) -> list[Row]:
         try:
