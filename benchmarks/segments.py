@@ -1,6 +1,6 @@
-"""A site with two segments, of 50 and of 5 values, beside the same site without segments or profiles.
+"""A site with two segments, of 50 and of 5 values, beside the same site without segments.
 
-python -m benchmarks.segments [--ratings N] [--runs N] [--servers]
+python -m benchmarks.segments [--ratings N] [--runs N] [--servers] [--no-profiles]
 """
 
 import json
@@ -36,14 +36,15 @@ _ROUNDS = 1100
 @click.option("--backlog", default=1_000_000, show_default=True, help="Events to drain.")
 @click.option("--runs", default=1, type=click.IntRange(1), show_default=True, help="Of each job. The median counts.")
 @click.option("--servers", is_flag=True, help="On Kafka and HBase, which it starts.")
-def main(ratings: int, backlog: int, runs: int, servers: bool) -> None:
+@click.option("--profiles/--no-profiles", default=True, show_default=True, help="Whether the baseline has them too.")
+def main(ratings: int, backlog: int, runs: int, servers: bool, profiles: bool) -> None:
     with tempfile.TemporaryDirectory() as name, scratch_site(Path(name, "home"), on_servers=servers) as settings:
         plain = settings.model_copy(update={"segments": [], "public_reads": True})
         segmented = beside(plain, "segmented", segments=list(_VALUES))
         files = write_files(Path(name, "files"), ratings)
-        for site in plain, segmented:
-            measure(site, "ingest", files)
-        measure(segmented, "ingest", _write_users(Path(name, "users.csv"), 1 + ratings // RATINGS_A_USER))
+        users = _write_users(Path(name, "users.csv"), 1 + ratings // RATINGS_A_USER)
+        measure(plain, "ingest", files, *[users] * profiles)
+        measure(segmented, "ingest", files, users)
         report_median("batch", (_compare_batches(segmented, plain) for _ in range(runs)))
         _compare_workers(segmented, plain)
         report_median("drain", (_compare_drains(segmented, plain, backlog) for _ in range(runs)))

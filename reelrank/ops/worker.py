@@ -64,20 +64,21 @@ def _has_other_segments(store: Store, segments: Sequence[str]) -> bool:
 
 
 class RebuildWatch:
-    """It asks for its own segments only once, or two hosts whose settings differ would undo each other's batch."""
+    """It compares the segments only once, or two hosts whose settings differ would undo each other's batch."""
 
     def __init__(self, store: Store, queue: JobQueue, segments: Sequence[str]) -> None:
         self._store, self._queue, self._segments = store, queue, segments
-        self._has_asked = False
+        self._has_compared = False
 
     def tick(self) -> None:
         with suppress(Unavailable):  # a problem of its own
             if _is_of_earlier_layout(self._store):
                 self._queue.ask_unless_pending(REBUILD)
-            elif not self._has_asked and _has_other_segments(self._store, self._segments):
-                logger.info("The setting `segments` has changed, and counts once a batch has run.")
-                self._queue.ask_unless_pending(REBUILD)
-                self._has_asked = True
+            elif not self._has_compared:
+                if _has_other_segments(self._store, self._segments):
+                    logger.info("The setting `segments` has changed, and counts once a batch has run.")
+                    self._queue.ask_unless_pending(REBUILD)
+                self._has_compared = True
 
 
 class Worker:

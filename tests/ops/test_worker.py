@@ -161,7 +161,6 @@ def test_streams_share_one_rebuild_of_an_earlier_store_and_leave_a_later_one_alo
 def test_a_change_of_segments_is_asked_for_once_and_takes_a_batch(site):
     queue, changed = JobQueue(site.runtime.database), site.runtime.with_settings(segments=["country"])
     same, other = (workers.RebuildWatch(site.store, queue, segments) for segments in ([], ["country"]))
-    other.tick()
     site.publish(MOVIES)
     same.tick()
     assert queue.pending(workers.REBUILD) == []

@@ -1,6 +1,6 @@
 """Users' rows in master data: finding them, erasing them, and keeping erased users out of new loads."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,14 +11,12 @@ from msgspec.structs import replace
 
 from reelrank.domain.erasure import ErasedUsers, without_mentions
 from reelrank.domain.owners import owner_of
-from reelrank.domain.profiles import field_name
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import counted_time
 from reelrank.warehouse.master.buckets import bucket_of_file, spark_hash
 from reelrank.warehouse.master.draft import Draft
 from reelrank.warehouse.master.manifest import Load, Manifest
 from reelrank.warehouse.master.master_data import MasterData
-from reelrank.warehouse.master.schemas import PROFILE_FIELDS
 from reelrank.warehouse.master.user_merges import Merge
 
 
@@ -47,13 +45,6 @@ def current_tags(rows: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
     in_order = sorted(rows, key=lambda row: (row["time_ms"], row["removed"], row["tag"]))
     latest = {(row["movie_id"], row["tag"].lower()): row for row in in_order}
     return [row for row in latest.values() if not row["removed"]]
-
-
-def stated_fields(row: Mapping[str, Any]) -> dict[str, Any]:
-    """What a row of `user_profiles` says, as the fields of an event."""
-    from_file = {name: row[name] for name in PROFILE_FIELDS if row.get(name) is not None}
-    others = {field_name(header): text for header, text in dict(row.get("other") or ()).items()}
-    return others | from_file | {name: msgspec.json.decode(value) for name, value in row.get("changes") or ()}
 
 
 def erase_rows(
