@@ -105,7 +105,10 @@ def check(as_json: bool) -> None:
 @click.option("--no-analysis", is_flag=True, help="Leave the final analysis to `reelrank up`, or to a later `show`.")
 @json_option
 def stop(name: str | None, no_analysis: bool, as_json: bool) -> None:
-    """End the running experiment at once, then analyse it for the last time. Everyone gets the live model again."""
+    """End the running experiment at once. Everyone gets the live model again.
+
+    Unless it has a winner already, it is then analysed for the last time.
+    """
     evaluator = open_evaluator(runtime := current_runtime(patient=False))
     if not (found := evaluator.experiments.find(name) if name else evaluator.experiments.running()):
         raise ReelrankError("No experiment is running. See `reelrank experiment list`.")
@@ -162,11 +165,14 @@ def _lines(shown: dict[str, Any]) -> Iterator[str]:
     headings = "share", "requests", "errors", "fallbacks", "slow", "users", "judged", "hit rate"
     yield f"\n{'model':<16}{''.join(f'{heading:>10}' for heading in headings)}  result"
     for arm in shown["arms"]:
-        counts = *arm["requests"].values(), arm["users"]["exposed"], arm["users"]["judged"]
+        share = "-" if arm["share"] is None else f"{100 * arm['share']:.3g}%"
+        users = (f"{arm['users'][name]:,}" if arm["users"] else "-" for name in ("exposed", "judged"))
         rate = "-" if arm["hit_rate"] is None else f"{arm['hit_rate']:.1%}"
-        cells = f"{100 * arm['share']:.3g}%", *(f"{count:,}" for count in counts), rate
+        cells = share, *(f"{count:,}" for count in arm["requests"].values()), *users, rate
         yield f"{arm['model']:<16}{''.join(f'{cell:>10}' for cell in cells)}  {arm['result']}"
     yield f"\nA user is judged {shown['window']} after their first list. Analysed: {shown['analysed'] or 'not yet'}."
+    if shown["next_analysis"]:
+        yield f"The next analysis is due at {shown['next_analysis']}."
     if shown["sample_ratio_alarm"]:
         yield f"SAMPLE RATIO ALARM (p = {shown['sample_ratio_p']:.1g}): find out where lists are being lost."
     for decision in shown["decisions"]:

@@ -83,7 +83,7 @@ def update_experiment(runtime: Runtime, name: str, clock: Callable[[], int] = no
     evaluator = open_evaluator(runtime, clock)
     time_ms = clock()  # before the check, so that an analysis that is dated after a stop has seen it
     experiment = evaluator.check(name)  # first, so that a broken canary does not wait for Spark
-    if not (requests := sum(arm.count for arm in experiment.requests.values())):
+    if experiment.is_settled or not (requests := sum(arm.count for arm in experiment.requests.values())):
         return experiment
     # A window that reaches past the end would mix in the impressions of another model.
     span = experiment.started_ms, experiment.ended_ms or time_ms

@@ -26,7 +26,7 @@ def act_on_experiment() -> ResponseReturnValue:
         raise InvalidValue("action", "must be stop or promote")
     evaluator = open_evaluator(backend().runtime)
     if action == "promote":
-        evaluator.promote_winner(name)
+        evaluator.promote_winner(name, request.form.get("winner", ""))
     elif evaluator.experiments.find(name).status == "running":
         evaluator.stop(name)
     return back_to_dashboard(f"experiment-{name}")

@@ -15,6 +15,7 @@ from reelrank.domain.times import days_ago_ms, format_timestamp
 from reelrank.eventlog.base import EventsLost, Record
 from reelrank.feature import DashboardData, Erasure, Tick
 from reelrank.features.recommend import IMPRESSIONS, RETRAIN
+from reelrank.features.recommend.impressions.failures import FailureWatch, failing_model
 from reelrank.features.recommend.impressions.log import decode_impression
 from reelrank.features.recommend.parts import (
     open_archive,
@@ -26,6 +27,7 @@ from reelrank.features.recommend.parts import (
 from reelrank.features.recommend.settings import RecommendationSettings
 from reelrank.features.recommend.versions import storage
 from reelrank.features.recommend.versions.registry import POPULARITY
+from reelrank.monitoring.problems import Problem
 from reelrank.monitoring.runs import Run
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation_pointer import Directory
@@ -43,6 +45,14 @@ def dashboard(runtime: Runtime) -> DashboardData:
         return {"live_model": registry.live_label(), "models": models}
 
     return DashboardData({"live_model": None, "models": []}, read)
+
+
+def failure_watch(runtime: Runtime) -> Tick:
+    return FailureWatch(runtime.database, open_registry(runtime), runtime.topic(IMPRESSIONS)).tick
+
+
+def problems(runtime: Runtime) -> Iterator[Problem]:
+    return failing_model(runtime.database, open_registry(runtime))
 
 
 def train(runtime: Runtime, _: Run) -> object:

@@ -5,17 +5,21 @@ from unittest.mock import Mock
 import pytest
 from playwright.sync_api import expect
 
-from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.domain.times import DAY_MS, format_timestamp, now_ms
+from reelrank.features.experiments.decide.evaluator import ExperimentMonitor
 from reelrank.features.experiments.measure.statistics import analyse
 from reelrank.features.experiments.parts import open_evaluator, open_experiments, open_launcher
 from reelrank.features.experiments.plan.state import Users
 from reelrank.features.experiments.simulation import script as simulation
+from reelrank.features.recommend.hooks import failure_watch
 from reelrank.features.recommend.impressions.log import Impression
 from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.heartbeat import Heartbeat
+from reelrank.monitoring.problem_alerts import ProblemAlerts
 from tests.features.dashboard.helpers import PHONE, button, refresh, screenshot, tile
 from tests.features.recommend.helpers import log_impressions
-from tests.support.commands import invoke
+from tests.support.commands import invoke, invoke_json
+from tests.support.web_service import web_service
 
 OLD, NEW = "als-1", "als-2"
 
@@ -65,7 +69,74 @@ def test_a_test_says_what_it_needs_and_once_stopped_who_won_and_promotes_it(dash
     assert [promotion.reason for promotion in registry.promotions()] == ["the first", "it won trial"]
 
 
-def test_a_canary_that_nothing_checks_says_so_and_a_promoted_one_has_everyone(dashboard, runtime, settings):
+@pytest.mark.parametrize("pressed", [f"Promote {NEW}", "Stop the A/B test"])
+def test_a_test_says_when_it_will_be_analysed_and_keeps_the_winner_that_it_ends_with(dashboard, runtime, pressed):
+    test = open_launcher(runtime).start_test("trial", [NEW], None, DAY_MS)
+    serve(runtime, "trial", NEW, 517)
+    ExperimentMonitor(open_evaluator(runtime), children := Mock()).tick()
+    shown = invoke_json(runtime.settings, "experiment", "show", "--stored")
+    assert shown["next_analysis"] == format_timestamp(test.started_ms + DAY_MS // 4)
+    with dashboard(viewport=PHONE) as page:
+        card = page.locator("#experiment-trial")
+        expect(card).to_contain_text("It is not analysed yet. The first analysis is due at")
+        expect(card.locator("[data-heading=Users]")).to_have_text(["\N{EN DASH}"] * 2)
+        screenshot(page, "not-analysed")
+
+        analysed(runtime, test, Users(200, 200, 58), Users(200, 200, 114))
+        refresh(page)
+        button(page, pressed).click()
+        expect(card.locator(".badge")).to_have_text("stopped")
+        expect(card.locator("[data-heading=Share]")).to_have_count(0)
+        analysed(runtime, test, Users(300, 300, 114), Users(300, 300, 114))  # it was under way at the stop
+        refresh(page)
+        expect(card).to_contain_text(f"{NEW} is the winner: 57%")
+        expect(page.get_by_text("final analysis")).to_have_count(0)
+    ExperimentMonitor(open_evaluator(runtime), children).tick()
+    children.start.assert_not_called()
+
+
+def test_a_failing_recommender_wins_nothing_and_is_a_problem_while_it_is_live(
+    dashboard, runtime, registry, client, monkeypatch
+):
+    statuses, watch, time_ms = [500], failure_watch(runtime), now_ms()
+    alerts = ProblemAlerts(runtime.database, runtime.alerts, [], lambda: time_ms)
+
+    def ask(count):
+        for number in range(count):
+            assert client.get(f"/api/users/u{number}/recommendations").status_code == 200
+        client.application.extensions["recommendations"].impression_log.flush()
+        watch()
+        alerts.look(runtime.health.full())
+
+    with web_service(monkeypatch, lambda _: (statuses[-1], ["1"])) as service, dashboard(allowed=["409"]) as page:
+        label = registry.register("outside", {"url": f"{service.url}/{{user_id}}"}).label
+        test = open_launcher(runtime).start_test("trial", ["popularity", label], [1, 99], DAY_MS)
+        analysed(runtime, test, Users(200, 200, 58), Users(19_800, 200, 114))
+        refresh(page)
+        ask(20)
+        button(page, "Promote").click()  # the page is older than the failures
+        expect(page.locator("#failure")).to_contain_text("Nothing was promoted.")
+        assert registry.live_label() == OLD
+        page.goto("/dashboard")
+        expect(page.locator("#experiment-trial")).to_contain_text(f"There is no winner, because {label} failed")
+        expect(button(page, "Promote")).to_have_count(0)
+
+        open_evaluator(runtime).stop("trial")
+        registry.promote(label, "by hand")
+        ask(50)
+        time_ms += 60_000
+        ask(1)
+        refresh(page)
+        for place in "#health", "#alerts":
+            expect(page.locator(place)).to_contain_text(f"The live model, {label}, failed 50 of its last 50 requests")
+        screenshot(page, "failing")
+        statuses.append(200)
+        ask(45)
+    health = runtime.health.full()
+    assert ("model_failing" in {problem.kind for problem in health.problems}, health.open_alerts) == (False, 0)
+
+
+def test_a_canary_that_nothing_checks_says_so_and_a_promoted_one_has_no_shares(dashboard, runtime, settings):
     canary = start_canary(runtime, "trial")
     serve(runtime, "trial", NEW, 500)
     assert "Nothing is checking this canary" in invoke(settings, "status").stdout
@@ -85,7 +156,8 @@ def test_a_canary_that_nothing_checks_says_so_and_a_promoted_one_has_everyone(da
 
         analysed(runtime, canary, Users(300, 300, 60), Users(300, 300, 150))
         refresh(page)
-        expect(card.locator("[data-heading=Share]")).to_have_text(["0%", "100%"])
+        expect(card.locator("[aria-current=step]")).to_have_text("100%")
+        expect(card.locator("[data-heading=Share]")).to_have_count(0)
 
 
 def test_lists_that_popularity_made_roll_a_canary_back_and_its_alert_leads_to_it(dashboard, runtime, settings):

@@ -2,8 +2,9 @@
 
 from typing import NamedTuple
 
+from reelrank.features.experiments.measure.guards import failing_arms
 from reelrank.features.experiments.measure.statistics import users_needed
-from reelrank.features.experiments.plan.state import Analysis, Experiment
+from reelrank.features.experiments.plan.state import Analysis, Comparison, Experiment
 
 
 class Conclusion(NamedTuple):
@@ -15,43 +16,57 @@ class Conclusion(NamedTuple):
 def conclude(experiment: Experiment) -> Conclusion:
     if experiment.status in ("promoted", "rolled back"):
         return Conclusion(f"{experiment.candidate} was {experiment.status}.")
+    failing = failing_arms(experiment)
+    if experiment.control in failing or len(failing) == len(experiment.shares) - 1:
+        return Conclusion(f"There is no winner, because {' and '.join(failing.values())}.")
     if experiment.needs_final_analysis:
         return Conclusion("Its final analysis is still to come.")
-    analysis = experiment.analysis
-    if analysis and analysis.sample_ratio_alarm:
+    if not (analysis := experiment.analysis):
+        is_running = experiment.status == "running"
+        return Conclusion("It is not analysed yet." if is_running else "It was stopped before it served a list.")
+    if analysis.sample_ratio_alarm:
         return Conclusion("Nothing can be concluded, because the arms' sizes are not as planned.")
-    if analysis and (winner := find_winner(experiment)):
+    if winner := _find_winner(experiment):
         return Conclusion(_victory(experiment, analysis, winner), winner)
-    return _undecided(experiment)
+    return _undecided(experiment, analysis)
 
 
-def find_winner(experiment: Experiment) -> str | None:
-    """The best of the arms that beat the control, or the control if it beat them all."""
-    comparisons = experiment.analysis.comparisons if experiment.analysis else []
-    if better := [one for one in comparisons if one.verdict == "better"]:
+def comparisons(experiment: Experiment) -> list[Comparison]:
+    """The analysis's, but for those in which either side is failing: they say nothing about the models."""
+    failing = failing_arms(experiment)
+    return [
+        Comparison(one.model, "failing") if one.model in failing or experiment.control in failing else one
+        for one in (experiment.analysis.comparisons if experiment.analysis else [])
+    ]
+
+
+def _find_winner(experiment: Experiment) -> str | None:
+    """The best of the arms that beat the control, or the control if it beat all that work."""
+    compared = [one for one in comparisons(experiment) if one.verdict != "failing"]
+    if better := [one for one in compared if one.verdict == "better"]:
         return max(better, key=lambda one: one.difference or 0).model
-    return experiment.control if comparisons and all(one.verdict == "worse" for one in comparisons) else None
+    return experiment.control if all(one.verdict == "worse" for one in compared) else None
 
 
 def _victory(experiment: Experiment, analysis: Analysis, winner: str) -> str:
-    beaten = [model for model in analysis.users if model != winner and experiment.control in (winner, model)]
+    worse = [one.model for one in comparisons(experiment) if one.verdict == "worse"]
+    beaten = worse if winner == experiment.control else [experiment.control]
     others = " and ".join(f"{analysis.users[model].rate:.0%} for {model}" for model in beaten)
     return f"{winner} is the winner: {analysis.users[winner].rate:.0%} of its users had a hit, against {others}."
 
 
-def _undecided(experiment: Experiment) -> Conclusion:
-    analysis = experiment.analysis
-    verdicts = {one.model: one.verdict for one in analysis.comparisons} if analysis else {}
-    lacking = [model for model in list(experiment.shares)[1:] if verdicts.get(model) in (None, "not enough data")]
+def _undecided(experiment: Experiment, analysis: Analysis) -> Conclusion:
+    def users_needed_by(verdict: str) -> list[int | None]:
+        models = (one.model for one in comparisons(experiment) if one.verdict == verdict)
+        return [users_needed(experiment, analysis.users, model) for model in models]
+
     needs = "needs" if experiment.status == "running" else "would have needed"
-    if lacking:
-        needed = max(users_needed(experiment, model) or 0 for model in lacking) or None
+    if lacking := users_needed_by("not enough data"):
+        needed = max(filter(None, lacking), default=None)
         figure = f"about {needed:,}" if needed else "millions"
-        waiting = sum(users.exposed - users.judged for users in analysis.users.values()) if analysis else 0
+        waiting = sum(users.exposed - users.judged for users in analysis.users.values())
         of_them = f" {waiting:,} have had a list, and will count once their window is over." if waiting else ""
-        state = "There is too little data" if analysis else "No user has been judged"
-        return Conclusion(f"{state}: it {needs} {figure} more users.{of_them}", None, needed)
-    level = (model for model, verdict in verdicts.items() if verdict == "no clear difference")
-    needed = min(filter(None, (users_needed(experiment, model) for model in level)), default=None)
+        return Conclusion(f"There is too little data: it {needs} {figure} more users.{of_them}", None, needed)
+    needed = min(filter(None, users_needed_by("no clear difference")), default=None)
     outlook = f"If the gap seen so far is real, it {needs} about {needed or 0:,} more users to show it."
     return Conclusion(f"There is no clear winner. {outlook if needed else 'The arms are level.'}", None, needed)

@@ -42,16 +42,25 @@ class Evaluator:
         self._impressions = impressions
         self._alerts = alerts
 
-    def check(self, name: str, analysis: Analysis | None = None, *, again_within_ms: int = 0) -> Experiment:
+    def check(
+        self,
+        name: str,
+        analysis: Analysis | None = None,
+        *,
+        again_within_ms: int = 0,
+        analysis_due_ms: int | None = None,
+    ) -> Experiment:
         """Counts new requests, takes in a newer analysis, and moves a canary on or ends it.
 
-        Whatever checks regularly gives `again_within_ms`. Until then, the experiment counts as looked after.
+        Whatever checks regularly gives `again_within_ms`, and `analysis_due_ms` if it knows. Until the first is over,
+        the experiment counts as looked after.
         """
         with self.experiments.changing(name) as experiment:
             if again_within_ms:
                 experiment.checked_until_ms = self.clock() + again_within_ms
+                experiment.analysis_due_ms = analysis_due_ms
             known = len(experiment.decisions)
-            if analysis and analysis.time_ms >= (experiment.analysis or analysis).time_ms:
+            if analysis and not experiment.is_settled and analysis.time_ms >= (experiment.analysis or analysis).time_ms:
                 experiment.analysis = analysis
             if experiment.status == "running":
                 count_requests(experiment, self._impressions)
@@ -70,19 +79,19 @@ class Evaluator:
                 count_requests(experiment, self._impressions)
             except ReelrankError as error:
                 logger.warning("Its last requests are not counted. %s", error)
+            experiment.is_settled = conclude(experiment).winner is not None
             experiment.end(self.clock(), "stopped", reason)
             experiment.checked_until_ms = 0
         return experiment
 
-    def promote_winner(self, name: str) -> str:
-        """Stops it first, if it is running. Returns the label that is now live."""
-        experiment = self.experiments.find(name)
-        if not (winner := conclude(experiment).winner):
-            raise Conflict(f"{name} has no winner to promote.")
+    def promote_winner(self, name: str, winner: str) -> None:
+        """If the latest requests and analysis still make it the winner. A running test is stopped first."""
+        experiment = self.check(name)
+        if (conclusion := conclude(experiment)).winner != winner:
+            raise Conflict(f"Nothing was promoted. {conclusion.sentence}")
         if experiment.status == "running":
             self.stop(name, WINNER_FOUND)
         self._registry.promote(winner, f"it won {name}")
-        return winner
 
     def _judge(self, experiment: Experiment) -> None:
         if experiment.canary:
@@ -136,14 +145,18 @@ class ExperimentMonitor:
         self._due_ms = now + GUARD_MS
         for experiment in reversed(self._evaluator.experiments.recent(_LOOKED_AFTER)):
             if experiment.status == "running" or experiment.needs_final_analysis:
-                self._look_after(self._evaluator.check(experiment.name, again_within_ms=6 * GUARD_MS), now)
+                due_ms = self._analysis_due_ms(experiment)
+                checked = self._evaluator.check(experiment.name, again_within_ms=6 * GUARD_MS, analysis_due_ms=due_ms)
+                self._look_after(checked, now)
+
+    def _analysis_due_ms(self, experiment: Experiment) -> int:
+        last_ms = max(self._analysed_ms, experiment.analysis.time_ms if experiment.analysis else experiment.started_ms)
+        return last_ms + max(SHORTEST_PAUSE_MS, experiment.window_ms // ANALYSES_PER_WINDOW)
 
     def _look_after(self, experiment: Experiment, now: int) -> None:
         if self._is_analysing:
             return
-        last_ms = max(self._analysed_ms, experiment.analysis.time_ms if experiment.analysis else experiment.started_ms)
-        pause_ms = max(SHORTEST_PAUSE_MS, experiment.window_ms // ANALYSES_PER_WINDOW)
-        is_due = experiment.status == "running" and now >= last_ms + pause_ms
+        is_due = experiment.status == "running" and now >= self._analysis_due_ms(experiment)
         if is_due or (experiment.needs_final_analysis and now >= self._retry_ms):
             self._children.start("experiment", "show", experiment.name)
             self._is_analysing = True

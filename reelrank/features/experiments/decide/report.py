@@ -6,9 +6,9 @@ import msgspec
 
 from reelrank.domain.times import describe_duration, format_timestamp, now_ms
 from reelrank.features.experiments.decide.canary import waiting_for
-from reelrank.features.experiments.decide.conclusion import conclude
+from reelrank.features.experiments.decide.conclusion import comparisons, conclude
 from reelrank.features.experiments.measure.statistics import describe_comparison
-from reelrank.features.experiments.plan.state import Comparison, Experiment, Requests, Users
+from reelrank.features.experiments.plan.state import Experiment, Requests
 from reelrank.monitoring.problems import Problem
 
 _NOTABLE_FALLBACKS = 0.1
@@ -20,6 +20,7 @@ def report(experiment: Experiment, *, is_supervised: bool = False) -> dict[str, 
     conclusion, problem = conclude(experiment), neglect(experiment, is_supervised=is_supervised)
     analysis, canary = experiment.analysis, experiment.canary
     is_running = experiment.status == "running"
+    due_ms = experiment.analysis_due_ms if is_running and now_ms() < experiment.checked_until_ms else None
     return {
         "name": experiment.name,
         "kind": experiment.kind,
@@ -28,6 +29,7 @@ def report(experiment: Experiment, *, is_supervised: bool = False) -> dict[str, 
         "ended": experiment.ended_ms and format_timestamp(experiment.ended_ms),
         "window": describe_duration(experiment.window_ms),
         "analysed": analysis and format_timestamp(analysis.time_ms),
+        "next_analysis": due_ms and format_timestamp(due_ms),
         "sample_ratio_p": analysis and analysis.sample_ratio_p,
         "sample_ratio_alarm": bool(analysis and analysis.sample_ratio_alarm),
         "conclusion": conclusion.sentence,
@@ -50,22 +52,19 @@ def report(experiment: Experiment, *, is_supervised: bool = False) -> dict[str, 
 
 
 def _arm(experiment: Experiment, model: str) -> dict[str, Any]:
-    analysis = experiment.analysis
-    users = analysis.users[model] if analysis else Users()
-    comparisons = {comparison.model: comparison for comparison in analysis.comparisons} if analysis else {}
-    comparison = comparisons.get(model, Comparison(model, "not enough data"))
-    is_control = model == experiment.control
+    users = experiment.analysis.users[model] if experiment.analysis else None
+    comparison = next((one for one in comparisons(experiment) if one.model == model), None)
+    result = describe_comparison(comparison) if comparison else "not analysed"
     requests = experiment.requests.get(model, Requests())
-    has_everyone = {"promoted": experiment.candidate, "rolled back": experiment.control}.get(experiment.status)
     return {
         "model": model,
-        "share": float(model == has_everyone) if has_everyone else experiment.shares[model],
+        "share": experiment.shares[model] if experiment.status == "running" else None,
         "requests": msgspec.to_builtins(requests),
         "note": _fallback_note(model, requests),
         "users": msgspec.to_builtins(users),
-        "hit_rate": users.rate,
-        "comparison": None if is_control else msgspec.to_builtins(comparison),
-        "result": "control" if is_control else describe_comparison(comparison),
+        "hit_rate": users.rate if users else None,
+        "comparison": msgspec.to_builtins(comparison),
+        "result": "control" if model == experiment.control else result,
     }
 
 

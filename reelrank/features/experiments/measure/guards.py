@@ -11,6 +11,7 @@ from reelrank.features.experiments.plan.state import Canary, Experiment, Request
 from reelrank.features.recommend.impressions.log import Impression, decode_impression
 
 MAX_SLOW_RATE = 0.05  # which makes the limit on latency one on its 95th percentile
+MAX_ERROR_RATE = 0.1  # of an arm that is compared with another
 RECENT_REQUESTS = 1000
 
 _FEWEST_BAD_REQUESTS = 10  # a model's first requests in each worker are slow
@@ -60,6 +61,17 @@ def excesses(experiment: Experiment, canary: Canary, requests: dict[str, Request
         allowed_rate = allowance + control_bad / max(1, control.count)
         if bad > allowed_rate * own.count:
             yield Excess(what, bad, own.count, allowed_rate)
+
+
+def failing_arms(experiment: Experiment) -> dict[str, str]:
+    """Those whose hit rate is popularity's more than their model's, each with the reason."""
+    failing = {}
+    for model, seen in experiment.requests.items():
+        if seen.errors >= _FEWEST_BAD_REQUESTS and seen.errors > MAX_ERROR_RATE * seen.count:
+            failing[model] = f"{model} failed {seen.errors:,} of its {seen.count:,} requests"
+        elif seen.fallbacks == seen.count >= _FEWEST_BAD_REQUESTS:
+            failing[model] = f"{model} made none of its {seen.count:,} lists"
+    return failing
 
 
 def _count(experiment: Experiment, impression: Impression) -> None:

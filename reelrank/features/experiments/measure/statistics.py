@@ -52,12 +52,11 @@ def compare(model: str, arm: Users, control: Users, min_users: int, alpha: float
     return Comparison(model, verdict, difference, low, high)
 
 
-def users_needed(experiment: Experiment, model: str) -> int | None:
+def users_needed(experiment: Experiment, users: Mapping[str, Users], model: str) -> int | None:
     """About how many more judged users, in all arms together, until that arm has a verdict.
 
     It assumes that the rates seen so far hold. None if no number would do then.
     """
-    users = experiment.analysis.users if experiment.analysis else dict.fromkeys(experiment.shares, Users())
     pair, planned = (model, experiment.control), sum(experiment.shares.values())
     pooled = (sum(users[arm].with_hit for arm in pair) + 1) / (sum(users[arm].judged for arm in pair) + 2)
     alpha = ALPHA / (len(users) - 1)
@@ -94,6 +93,8 @@ def _variance(rate: float) -> float:
 def describe_comparison(comparison: Comparison) -> str:
     if comparison.verdict == "invalid":
         return "invalid, since the arms' sizes are not as planned"
+    if comparison.verdict == "failing":
+        return "not compared, since popularity stood in for a model"
     if comparison.difference is None or comparison.low is None or comparison.high is None:
         return comparison.verdict
     difference, low, high = (100 * value for value in (comparison.difference, comparison.low, comparison.high))

@@ -7,7 +7,7 @@ import msgspec
 from reelrank.eventlog.base import Position
 
 Status = Literal["running", "stopped", "promoted", "rolled back"]
-Verdict = Literal["not enough data", "no clear difference", "better", "worse", "invalid"]
+Verdict = Literal["not enough data", "no clear difference", "better", "worse", "invalid", "failing"]
 
 
 class Users(msgspec.Struct, frozen=True):
@@ -91,6 +91,8 @@ class Experiment(msgspec.Struct):
     analysis: Analysis | None = None
     decisions: list[Decision] = []
     checked_until_ms: int = 0  # when whatever checks it regularly is overdue
+    analysis_due_ms: int | None = None  # when that will next analyse it, if it has said
+    is_settled: bool = False  # it was stopped with a winner, so the analysis that found it is its last
 
     @property
     def kind(self) -> str:
@@ -107,7 +109,7 @@ class Experiment(msgspec.Struct):
     @property
     def needs_final_analysis(self) -> bool:
         is_analysed = self.analysis is not None and self.analysis.time_ms >= (self.ended_ms or 0)
-        return self.status == "stopped" and bool(self.requests) and not is_analysed
+        return self.status == "stopped" and bool(self.requests) and not (is_analysed or self.is_settled)
 
     def decide(self, time_ms: int, action: str, reason: str) -> None:
         """Records it with the evidence as it stands."""

@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
 from reelrank.feature import Tick
-from reelrank.features.experiments.decide.conclusion import find_winner
+from reelrank.features.experiments.decide.conclusion import conclude
 from reelrank.features.experiments.decide.evaluator import WINNER_FOUND, Evaluator, ExperimentMonitor
 from reelrank.features.experiments.parts import open_evaluator, open_launcher
 from reelrank.features.experiments.plan.starting import Launcher
@@ -25,6 +25,7 @@ logger = logging.getLogger(__name__)
 
 VISITS_A_SECOND = 8  # it swings around this
 
+_LEAVING_SECONDS = 2
 _MINUTE_MS = 60_000
 _WINDOW_MS = 20_000
 _LONGEST_TEST_MS = 10 * _MINUTE_MS
@@ -40,14 +41,15 @@ def simulation(runtime: Runtime, _: Supervisor, has_visitors: bool) -> Iterator[
     mark_simulated(runtime.home)
     logger.info("Simulated visitors are coming. See %s/dashboard", address := site_address(runtime.settings))
     parts = open_launcher(runtime), open_registry(runtime), open_evaluator(runtime)
-    done, visitors = threading.Event(), Visitors(runtime.settings, runtime.log)
-    threading.Thread(target=_keep_visiting, args=[visitors, done], name="visitors", daemon=True).start()
+    done, visitors = threading.Event(), Visitors(runtime.settings, runtime.log, runtime.database)
+    (visiting := threading.Thread(target=_keep_visiting, args=[visitors, done], name="visitors", daemon=True)).start()
     # Children of its own, since one that fails must not end the demo.
     with runtime.supervisor() as children, closing(_Scenario(address, *parts, children)) as scenario:
         try:
             yield scenario.tick
         finally:
             done.set()
+            visiting.join(_LEAVING_SECONDS)  # they give their key back
 
 
 def _keep_visiting(visitors: Visitors, done: threading.Event) -> None:
@@ -90,7 +92,7 @@ class _Scenario:
 
     def _run_experiments(self) -> None:
         if running := self._evaluator.experiments.running():
-            if find_winner(running):
+            if conclude(running).winner:
                 self._stop(WINNER_FOUND)
             elif now_ms() > running.started_ms + _LONGEST_TEST_MS:
                 self._stop("the demo's time for it was up")

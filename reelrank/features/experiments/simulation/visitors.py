@@ -3,20 +3,25 @@
 import random
 import secrets
 from collections import deque
+from contextlib import suppress
 from itertools import compress
 from typing import Any
 
 import requests
 
+from reelrank.db.database import Database
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import EventType
 from reelrank.eventlog.base import EventLog, Message
 from reelrank.settings import WebSettings
 from reelrank.system.home import Home
+from reelrank.webapp.auth.api_keys import create_key, keys_document, revoke_key
 from reelrank.webapp.server import site_address
 
 SIMULATED_PREFIX = "simulated-"  # of their user ids
 SIMULATION_FILE = "simulated-visitors.txt"
 
+_KEY_NAME = "simulated visitors"
 _RETURNING_SHARE = 0.2
 _FAULTY_SHARE = 0.02
 _FIRST_WATCHES = 3
@@ -28,9 +33,9 @@ _TIMEOUT_SECONDS = 10
 class Visitors:
     """Each has a favourite genre, so a model that notices it earns more hits. Raises `OSError` if the site is down."""
 
-    def __init__(self, settings: WebSettings, log: EventLog) -> None:
+    def __init__(self, settings: WebSettings, log: EventLog, database: Database) -> None:
         self._address = site_address(settings)
-        self._log = log
+        self._log, self._database = log, database
         self._session = requests.Session()
         self._session.trust_env = False  # no proxy
         if settings.api_key:
@@ -42,9 +47,11 @@ class Visitors:
 
     def close(self) -> None:
         self._session.close()
+        self._revoke_key()
 
     def visit(self) -> None:
         """One visitor arrives. An earlier one, whose first watches the stream has had time for, asks for a list."""
+        self._make_key_if_needed()
         if not (genres := self._genres or self._read_genres()):
             return
         if self._known and self._random.random() < _RETURNING_SHARE:
@@ -59,6 +66,16 @@ class Visitors:
         if len(self._arriving) > 20:
             self._known.append(self._arriving.popleft())
             self._take_recommendations(*self._known[-1])
+
+    def _make_key_if_needed(self) -> None:
+        """Only the hashes of named keys are stored. A site without keys gets none, since that would close it."""
+        if "Authorization" not in self._session.headers and keys_document(self._database).read():
+            self._revoke_key()  # of a demo that was killed
+            self._session.headers["Authorization"] = f"Bearer {create_key(self._database, _KEY_NAME, 'write')}"
+
+    def _revoke_key(self) -> None:
+        with suppress(ReelrankError):  # they may have had none
+            revoke_key(self._database, _KEY_NAME)
 
     def _take_recommendations(self, user_id: str, genre: str) -> None:
         listed = [movie["movie_id"] for movie in self._results(f"/api/users/{user_id}/recommendations")]

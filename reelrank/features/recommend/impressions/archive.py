@@ -77,7 +77,7 @@ class ImpressionArchive:
         return {day_of(day * DAY_MS): counts[day] for day in sorted(counts)}
 
     def read(self, spark: "SparkSession", first: date = date.min, last: date = date.max) -> "DataFrame":
-        """The days from `first` through `last`, with the fields of `Impression` as columns."""
+        """The days from `first` through `last`, with the columns of `_SCHEMA`."""
         from pyspark.sql.pandas.types import from_arrow_schema  # only a job has a session to pass
 
         schema, start_ms, end_ms = from_arrow_schema(_SCHEMA), start_of(first), start_of(last) + DAY_MS

@@ -35,6 +35,7 @@ class Impression(msgspec.Struct, frozen=True, gc=False):
     fallback: bool = False  # popularity stood in, because the assigned model failed
     failed: bool = False  # the assigned model raised, timed out or could not load
     latency_ms: float = 0.0
+    asked: str | None = None  # the label of the version that was asked; None if the store was down
     v: int = IMPRESSION_VERSION
 
 

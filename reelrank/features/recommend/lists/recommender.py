@@ -34,6 +34,7 @@ class Recommendations(NamedTuple):
     picks: list[Pick]
     catalogue: Catalogue  # it has the titles
     failed: bool = False  # the version that was asked for failed, so popularity stood in
+    asked: str | None = None  # its label, if it came to be asked
 
 
 class Recommender:
@@ -120,6 +121,7 @@ class Recommender:
                 source = self._models.source(label, catalogue)
                 picks = source.picks(ListRequest(user_id, seen, passes, count, with_reasons))
                 failed = False
+        asked = label
         if picks is None:
             label, picks = POPULARITY.label, []
         if len(picks) < count:
@@ -128,7 +130,7 @@ class Recommender:
             picks = [*picks, *(Pick(key, min(picks[-1].score, 0.0) if picks else score) for key, score in filling)]
         if not label.startswith(OUTSIDE):  # someone else's list is judged as it came
             picks = with_fresh(picks, catalogue, seen, passes, source.new if source else np.empty(0, int))
-        return Recommendations(label, picks, catalogue, failed)
+        return Recommendations(label, picks, catalogue, failed, asked)
 
     @contextmanager
     def _warning_on_failure(self, label: str) -> Iterator[None]:

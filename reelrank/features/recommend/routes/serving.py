@@ -53,6 +53,7 @@ class Lists:
             fallback=made.failed,
             failed=made.failed,
             latency_ms=round((time.perf_counter() - started) * 1000, 3),
+            asked=made.asked,
         )
         self.impression_log.record(impression)
         return made

@@ -45,8 +45,8 @@ def test_an_experiment_is_started_shown_and_stopped(settings, runtime):
     label = open_registry(runtime).register("als", {}).label
     started = invoke_json(settings, "experiment", "start", label, "--split", "90%/10%")
     assert [(arm["model"], arm["share"]) for arm in started["arms"]] == [("popularity", 0.9), (label, 0.1)]
-    assert (started["users_needed"], started["problem"]["kind"]) == (1000, "experiment_unchecked")
-    assert "not enough data" in invoke(settings, "experiment", "show").output
+    assert (started["users_needed"], started["problem"]["kind"]) == (None, "experiment_unchecked")
+    assert "It is not analysed yet." in invoke(settings, "experiment", "show").output
     assert invoke_json(settings, "experiment", "check") == started | {"problem": None}
     assert "stopped: by an operator" in invoke(settings, "experiment", "stop").output
     assert f"A/B test of {label} against popularity, stopped" in invoke(settings, "experiment", "list").output
