@@ -10,7 +10,8 @@ from reelrank.features.recommend.models.neighbours import Neighbours
 
 _SERIES = 2  # beside the closest link by fans, which is 1
 _FEW_USERS = 8  # with fewer, who else saw a movie is chance
-_SAME_FANS, _CLOSE = 0.3, 0.25  # what a reason takes
+_SAME_FANS, _RARE_KIND = 0.3, 0.2  # less kinship makes no reason, but being of a rare kind counts as so much
+_REASON = 0.55  # of kinship plus closeness
 _DISLIKES = 20  # the newest that are heeded
 _HATED = 0.15  # a place on the scale, at which a dislike has its full strength
 
@@ -23,11 +24,11 @@ class Kinship:
         self._closest = [np.maximum(part.weights.max(axis=1), 1e-9) for part in (self._ease, self._sequel)]
 
     def reasons(self, sources: Array, items: Array) -> Array:
-        """0 unless they are of one series, or share fans and genres, or are close and of a rare kind."""
+        """Kinship plus closeness, or 0 if that is weak."""
         kin, close = self._between(sources, items), closeness(self._points[sources], self._points[items])
         is_rare = are_of_a_rare_kind(self._kinds[sources], self._kinds[items], self._rarities)
-        strengths: Array = ((kin >= _SAME_FANS) | (is_rare & (close >= _CLOSE))) * (kin + close)
-        return strengths
+        kin = np.where(kin >= _SAME_FANS, kin, _RARE_KIND * is_rare)
+        return np.where((kin > 0) & (kin + close >= _REASON), kin + close, 0)
 
     def aversions(self, history: History, items: Array) -> Array:
         """Above 0 for those that are more akin to a disliked movie than to any liked one."""
