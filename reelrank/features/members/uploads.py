@@ -32,6 +32,7 @@ MAX_UNPACKED_BYTES = 32_000_000
 MAX_LINES = 50_000
 
 _ADVICE_ON_FLAGS = re.compile(r"(?<=\.) (?:(?!\. ).)*--[a-z].*")
+_OR_A_FLAG = re.compile(r" Or [^.]*--[a-z].*")  # after advice that a visitor can follow
 _MAX_CELLS = 40 * MAX_LINES  # JSON is parsed whole, before its rows can be counted
 _OF_USE = re.compile(r"rating|rated|diary|watch|wishlist|viewing|^history")  # a service's zip holds much else
 _RATING = re.compile(r"[\d★½].{0,9}")  # and not a word for a watch or a list
@@ -73,7 +74,7 @@ def read_upload(content: IO[bytes], name: str, user_id: str, scale: Scale, movie
                 for file in _exports_among(named, options, held):
                     _add(upload, FileReader(file, options, scale, now_ms(), _matcher(movies)))
         except ReelrankError as error:
-            plain = str(error).replace(str(path), name)
+            plain = _OR_A_FLAG.sub("", str(error).replace(str(path), name))
             raise UploadRefused(_ADVICE_ON_FLAGS.sub(" Upload the file just as it was exported.", plain)) from None
     return upload
 

@@ -87,7 +87,7 @@ def test_an_older_export_does_not_override_a_vote_and_unlisted_movies_are_respec
         (lambda: IMDB + "tt0133093,9,03/04/2019,,", 400, "day or its month first"),
         (lambda: IMDB + "\n" * MAX_LINES, 400, "50,000 lines"),
         (lambda: "[" + "{}," * 1_100_000 + "{}]", 400, "2,000,000 cells"),
-        (lambda: "Title,Rating\nUp,9\nEmma,14", 400, "do not settle it"),
+        (lambda: "Title,Rating\nUp,9\nEmma,14", 400, "Name the column like 'Rating (out of 10)'."),
         (lambda: gzip.compress(bytes(MAX_UNPACKED_BYTES + 1), 1), 400, "unpacks to over"),
         (lambda: bytes((MAX_MEGABYTES + 1) << 20), 413, f"over {MAX_MEGABYTES} MB"),
     ],
