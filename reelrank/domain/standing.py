@@ -3,7 +3,7 @@
 When it changes, the stream takes their votes out of the counts that they were in, and puts them into the others.
 """
 
-from collections.abc import Container
+from collections.abc import Container, Mapping
 from functools import cached_property, lru_cache
 from typing import Self
 
@@ -34,7 +34,7 @@ class Standing(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
 
     ban: int | None = None  # the version of their latest ban or unban
     fields: dict[str, Stated] = {}  # their profile, with the fields that were cleared
-    excluded: dict[str, int] = {}  # by movie id, the version of their latest rating that is excluded
+    excluded: dict[str, int] = {}  # by movie id, the version of their excluded rating, if no later vote counts
 
     @property
     def is_banned(self) -> bool:
@@ -52,11 +52,10 @@ class Standing(msgspec.Struct, frozen=True, omit_defaults=True, gc=False):
             fields[name] = max(stated, fields.get(name, stated), key=lambda one: (one[0], one[1] == _CLEARED, one[1]))
         return replace(self, fields=fields)
 
-    def with_excluded(self, versions: dict[str, int]) -> Self:
-        later = {
-            movie_id: version for movie_id, version in versions.items() if version > self.excluded.get(movie_id, -1)
-        }
-        return replace(self, excluded=self.excluded | later)
+    def with_excluded(self, versions: Mapping[str, int], counted: Mapping[str, int]) -> Self:
+        """Both are by movie id. A rating that a `counted` vote has replaced would not count anyway."""
+        latest = self.excluded | {key: max(version, self.excluded.get(key, -1)) for key, version in versions.items()}
+        return replace(self, excluded={key: own for key, own in latest.items() if own > counted.get(key, -1)})
 
     def since(self, erased_ms: int) -> "Standing":
         """What an erasure at that time leaves."""

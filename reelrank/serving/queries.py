@@ -71,7 +71,7 @@ class Dated(NamedTuple):
 
 
 class LeftOut(msgspec.Struct, frozen=True):
-    """Of a movie: the votes of banned users, and the accounts whose rating an operator has excluded."""
+    """Of a movie: the votes of banned users, and the accounts whose latest rating an operator has excluded."""
 
     banned: int
     excluded: int

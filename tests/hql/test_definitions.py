@@ -237,7 +237,8 @@ def test_which_events_win_and_which_are_excluded(run):
     )
     versioned = run("versioned_events", dated_events=dated.toArrow(), exclusions=exclusions)
     bans = ["user_id string, banned boolean", ("banned", True), ("u", False)]
-    assert_rows(run("excluded_ratings").select("user_id", "movie_id"), ("v", "higher wins a tie"))
+    excluded = run("excluded_ratings", versioned_events=versioned.toArrow())
+    assert_rows(excluded.select("user_id", "movie_id"), ("v", "higher wins a tie"))
     marked = run("marked_events", versioned_events=versioned.toArrow(), latest_bans=bans)
     assert_rows(marked.groupBy("user_id").count(), ("u", 9), ("v", 1), ("w", 3))
     assert_rows(

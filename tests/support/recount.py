@@ -57,7 +57,11 @@ _BY_SEGMENT = """,
 _LEFT_OUT = """
     SELECT ('banned', movie), count(*) FROM given WHERE is_banned GROUP BY ALL
     UNION ALL
-    SELECT ('excluded', movie), count(DISTINCT member) FROM named WHERE is_excluded AND rating IS NOT NULL GROUP BY ALL
+    SELECT ('excluded', movie), count(DISTINCT member) FROM named
+    WHERE is_excluded AND rating IS NOT NULL AND NOT EXISTS (
+        FROM latest WHERE (latest.member, latest.movie) = (named.member, named.movie) AND latest.moment > named.moment
+    )
+    GROUP BY ALL
 """
 
 

@@ -39,7 +39,8 @@ class StepPlanner:
     def __init__(self, tables: Tables, shard: int, head: Head) -> None:
         self._tables, self._shard, self._sharding = tables, shard, Sharding.of(tables)
         self._segmenting = tables.generation.segmenting
-        self._are_voters_alike = not (head.has_bans or tables.generation.has_bans or self._segmenting.fields)
+        has_left_out = head.has_bans or tables.generation.has_bans or tables.generation.has_exclusions
+        self._are_voters_alike = not (has_left_out or self._segmenting.fields)
 
     def plan(self, records: Sequence[Record], erased: ErasedUsers) -> tuple[Redo, Tally]:
         logged, quarantined = self._decode(records)
@@ -151,7 +152,16 @@ class StepPlanner:
         named = {*(event.user_id for event in events), *excluded}
         voters = () if self._are_voters_alike else (user_id for user_id, section, _ in changes if section == "votes")
         stored = self.standings_of({*named, *voters})
-        told = {user_id: stored.get(user_id, NO_STANDING).with_excluded(excluded.get(user_id, {})) for user_id in named}
+        entries: list[user_rows.Entry] = [(user_id, "votes", key) for user_id, own in excluded.items() for key in own]
+        winners = user_rows.current_versions(self._tables[TableName.HISTORY], entries) if entries else {}
+        counted = defaultdict[str, user_rows.Versions](dict)
+        for (user_id, section, movie_id), version in (winners | changes).items():
+            if section == "votes":
+                counted[user_id][movie_id] = version
+        told = {
+            user_id: stored.get(user_id, NO_STANDING).with_excluded(excluded.get(user_id, {}), counted[user_id])
+            for user_id in named.union(user_id for user_id, standing in stored.items() if standing.excluded)
+        }
         for event in events:
             told[event.user_id] = as_kept_by(self._shard, told[event.user_id].after(event), self._segmenting)
         return stored, {user_id: one for user_id, one in told.items() if one != stored.get(user_id, NO_STANDING)}
