@@ -10,10 +10,11 @@ from sqlalchemy import func, select, update
 from reelrank.db.database import Database
 from reelrank.db.server import insert_numbered
 from reelrank.db.tables import runs
-from reelrank.domain.errors import short_reason
+from reelrank.domain.errors import ReelrankError, short_reason
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
 from reelrank.system.disk import is_from_full_disk
+from reelrank.system.java import DEAD_JVM, is_from_dead_jvm
 from reelrank.system.processes import has_ended, this_host
 
 RUNNING, OK, FAILED, INTERRUPTED = "running", "ok", "failed", "interrupted"
@@ -62,7 +63,7 @@ class Run:
 
 
 def failure_reason(error: BaseException) -> str:
-    reason = short_reason(error)
+    reason = DEAD_JVM if is_from_dead_jvm(error) and not isinstance(error, ReelrankError) else short_reason(error)
     if not is_from_full_disk(error):
         return reason
     cause = reason.splitlines()[0].rstrip(".")

@@ -6,6 +6,7 @@ import os
 import re
 import shutil
 import subprocess
+import traceback
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -18,6 +19,7 @@ from reelrank.system.files import file_lock
 logger = logging.getLogger(__name__)
 
 MINIMUM_VERSION = 17
+DEAD_JVM = "Spark's Java process ended in the middle of the job. It may have been killed for lack of memory."
 
 _USUAL_HOMES = (
     "usr/lib/jvm/*",
@@ -111,3 +113,13 @@ def _pom(name: str, artifacts: Sequence[Artifact]) -> str:
 def _tags(coordinates: str) -> str:
     parts = zip(("groupId", "artifactId", "version"), coordinates.split(":"), strict=False)
     return "".join(f"<{tag}>{value}</{tag}>" for tag, value in parts)
+
+
+def is_from_dead_jvm(error: BaseException | None) -> bool:
+    """Or was raised while such an error was being handled. Py4J knows only that its connection is gone."""
+    if error is None:
+        return False
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__))
+    is_cut_off = isinstance(error, ConnectionError) and any(name.startswith("py4j.") for name in modules)
+    is_cut_off = is_cut_off or type(error).__name__ == "Py4JNetworkError"  # by name, to spare the web app its import
+    return is_cut_off or is_from_dead_jvm(error.__cause__ or error.__context__)

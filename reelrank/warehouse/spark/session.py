@@ -19,7 +19,7 @@ from pyspark.sql import SparkSession
 import reelrank
 from reelrank.domain.errors import ReelrankError
 from reelrank.system.home import Home
-from reelrank.system.java import find_java_home
+from reelrank.system.java import DEAD_JVM, find_java_home, is_from_dead_jvm
 from reelrank.warehouse.spark.conf import SparkSetup, is_local, is_submitted
 from reelrank.warehouse.spark.cores import cores_to_keep, usual_page
 
@@ -70,7 +70,8 @@ def spark_session(setup: SparkSetup, job: str) -> Iterator[SparkSession]:
         with log_file.open("a") as log:
             print(error, file=log)
         advice = _NEWER_METASTORE if "Invalid method name: 'get_table" in str(error) else ""
-        raise ReelrankError(f"Spark failed: {summary(error)}\n{advice}The details are in {log_file}.") from error
+        cause = DEAD_JVM if is_from_dead_jvm(error) else f"Spark failed: {summary(error)}"
+        raise ReelrankError(f"{cause}\n{advice}The details are in {log_file}.") from error
 
 
 def _needed_limit(spark: SparkSession, setup: SparkSetup) -> int | None:
