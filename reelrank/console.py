@@ -7,7 +7,8 @@ from typing import Any
 import click
 
 from reelrank.domain.tally import Tally
-from reelrank.domain.times import format_timestamp
+from reelrank.domain.times import describe_moment
+from reelrank.domain.wording import counted
 from reelrank.monitoring.alerts import ListedAlert
 from reelrank.runtime import Runtime
 
@@ -86,8 +87,8 @@ def print_tallies(tallies: dict[str, Tally]) -> None:
 def print_alerts(listed: Sequence[ListedAlert], if_none: str, *, as_json: bool) -> None:
     lines = []
     for entry in listed:
-        alert = entry.alert
-        state = f"  excluded: {entry.excluded_accounts:,} of {entry.accounts:,} accounts" if entry.is_excluded else ""
+        alert, accounts = entry.alert, counted(entry.accounts, "account")
+        state = f"  excluded: {entry.excluded_accounts:,} of {accounts}" if entry.is_excluded else ""
         state += "  open" if entry.is_open else ""
-        lines += [f"{alert.key}  {format_timestamp(alert.raised_ms)}{state}", f"    {alert.message}"]
+        lines += [f"{alert.key}  {describe_moment(alert.raised_ms)}{state}", f"    {alert.message}"]
     print_result(as_json, {"alerts": [entry.as_json() for entry in listed]}, *map(one_line, lines or [if_none]))

@@ -3,7 +3,7 @@
 import click
 
 from reelrank.console import current_runtime, json_option, print_result
-from reelrank.domain.times import format_timestamp
+from reelrank.domain.times import describe_moment, format_timestamp
 from reelrank.webapp.auth.api_keys import SCOPES, Scope, create_key, keys_document, revoke_key
 
 
@@ -43,7 +43,8 @@ def list_keys(as_json: bool) -> None:
         created, used, revoked = (ms and format_timestamp(ms) for ms in (key.created_ms, key.used_ms, key.revoked_ms))
         times = {"created": created, "last_used": used, "revoked": revoked}
         listed.append({"name": key.name, "scope": key.scope, "rate": key.requests_per_minute, **times})
-        state = f"revoked {revoked}" if revoked else f"last used {used}" if used else "never used"
+        state = f"last used {describe_moment(used)}" if used else "never used"
+        state = f"revoked {describe_moment(revoked)}" if revoked else state
         limit = f", {key.requests_per_minute:,} requests a minute" if key.requests_per_minute else ""
         lines.append(f"{key.name:<24} {key.scope:<6} {state}{limit}")
     print_result(as_json, {"keys": listed}, *lines or ["There are no keys. See `reelrank keys create --help`."])

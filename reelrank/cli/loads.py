@@ -3,7 +3,7 @@
 import click
 
 from reelrank.console import confirm, current_runtime, json_option, one_line, print_result, yes_option
-from reelrank.domain.times import format_timestamp
+from reelrank.domain.times import describe_moment, format_timestamp
 from reelrank.ops.undo import find_load, take_back
 from reelrank.warehouse.master.manifest import Load
 
@@ -51,5 +51,5 @@ def _as_json(load: Load) -> dict[str, object]:
 def _described(load: Load) -> str:
     names = [one_line(source.name) for source in load.sources] or ["the event log"]
     more = f" and {len(names) - _NAMED_FILES:,} more" if len(names) > _NAMED_FILES else ""
-    heading = f"{load.id}  {format_timestamp(load.loaded_ms)}  {', '.join(names[:_NAMED_FILES])}{more}"
+    heading = f"{load.id}  {describe_moment(load.loaded_ms)}  {', '.join(names[:_NAMED_FILES])}{more}"
     return "\n".join([heading, *(f"    {subject}: {tally}" for subject, tally in load.tallies.items())])

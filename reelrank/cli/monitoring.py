@@ -6,7 +6,8 @@ import click
 import msgspec
 
 from reelrank.console import current_runtime, json_option, one_line, print_alerts, print_result
-from reelrank.domain.times import format_timestamp
+from reelrank.domain.times import describe_moment, format_timestamp
+from reelrank.domain.wording import counted
 from reelrank.monitoring.alerts import close_alerts, dismiss_alert, list_alerts
 from reelrank.monitoring.runs import RunRecord, recent_runs
 from reelrank.ops.schedule.scheduled_run import scheduled_run, scheduled_steps
@@ -47,14 +48,16 @@ def _lines(found: Status) -> Iterator[tuple[str, str]]:
     running = [name for name, is_running in found.running.items() if is_running]
     yield "Running", ", ".join(running) or "no up, stream or batch"
     if live := found.generation:
-        waiting = f"; {live.loads_waiting:,} loads wait for a batch" if live.loads_waiting else ""
-        yield "Generation", f"{live.id}, built {live.built}{waiting}"
+        waiting = (
+            f"; {counted(live.loads_waiting, 'load waits', 'loads wait')} for a batch" if live.loads_waiting else ""
+        )
+        yield "Generation", f"{live.id}, built {describe_moment(live.built)}{waiting}"
     elif found.parts["store"] == OK:
         yield "Generation", "none yet: run `reelrank batch`"
-    yield "Stream lag", "unknown" if found.stream_lag is None else f"{found.stream_lag:,} events"
+    yield "Stream lag", "unknown" if found.stream_lag is None else counted(found.stream_lag, "event")
     yield from ((line.label.capitalize(), line.text) for line in found.of_features)
     for number, (kind, run) in enumerate(found.last_runs.items()):
-        yield "" if number else "Last runs", f"{kind:<10} {run.status:<12} {run.started}"
+        yield "" if number else "Last runs", f"{kind:<10} {run.status:<12} {describe_moment(run.started)}"
     largest = ", ".join(f"{name} {describe_size(size)}" for name, size in list(found.disk_bytes.items())[:_LARGEST])
     used, free = map(describe_size, (sum(found.disk_bytes.values()), found.free_bytes))
     yield "Disk", f"{used} used, {free} free: {largest}"

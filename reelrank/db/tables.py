@@ -71,6 +71,7 @@ alerts = Table(
     *required(kind=Text, message=Text, details=JSON, raised_ms=BigInteger),
     Column("unsent", JSON, nullable=False),  # the channels that have yet to take it
     Column("closed_ms", BigInteger),  # null while it is open
+    Column("grown_ms", BigInteger),  # when more votes last joined it
 )
 
 # Quarantined rows that were ingested again.

@@ -42,6 +42,12 @@ def format_timestamp(time_ms: int) -> str:
     return (_EPOCH + time_ms * _MILLISECOND).isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
+def describe_moment(time: int | str) -> str:
+    """For people, from milliseconds or from ISO 8601: `2018-01-01 00:00:00 UTC`."""
+    stamp = format_timestamp(parse_timestamp(time) if isinstance(time, str) else time)
+    return f"{stamp[:10]} {stamp[11:19]} UTC"
+
+
 def parse_duration(text: str) -> int:
     """In milliseconds."""
     match = _DURATION.fullmatch(text.strip().lower())

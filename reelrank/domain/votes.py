@@ -77,3 +77,8 @@ class Excluded:
 
     def covers(self, user_id: str, time_ms: int) -> bool:
         return user_id in self.windows and any(time_ms in window for window in self.windows[user_id])
+
+    def overlaps(self, other: Exclusion) -> bool:
+        return any(
+            own.start <= other.end_ms and other.start_ms < own.stop for own in self.windows.get(other.user_id, ())
+        )

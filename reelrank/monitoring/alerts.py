@@ -19,6 +19,7 @@ from reelrank.settings import AlertSettings
 logger = logging.getLogger(__name__)
 
 RETRY_DAYS = 3
+_KEEPS_PLACE_MS = 3_600_000
 
 _ALERT = [alerts.c[name] for name in Alert._fields]
 _IS_OPEN = alerts.c.closed_ms.is_(None)
@@ -89,7 +90,8 @@ class Alerts:
 class ListedAlert(NamedTuple):
     alert: Alert
     excluded_accounts: int
-    is_open: bool = True  # until it is dismissed or excluded, or its problem ends
+    is_open: bool  # until it is dismissed or excluded, or its problem ends
+    grown_ms: int | None
 
     @property
     def accounts(self) -> int:
@@ -105,7 +107,8 @@ class ListedAlert(NamedTuple):
         window = {edge: format_timestamp(details[f"{edge}_ms"]) for edge in ("start", "end") if f"{edge}_ms" in details}
         fields = {"id": key, "kind": kind, "message": message, "time": format_timestamp(raised_ms)}
         state = {"excluded": self.is_excluded, "excluded_accounts": self.excluded_accounts, "open": self.is_open}
-        return {"movie_id": None, "user_ids": []} | details | window | fields | state
+        accounts = {"user_ids": sorted(details.get("user_ids", ()))}
+        return {"movie_id": None} | details | accounts | window | fields | state
 
 
 class AlertCounts(NamedTuple):
@@ -121,15 +124,19 @@ def list_alerts(
     offset: int = 0,
     open_first: bool = False,
 ) -> list[ListedAlert]:
-    """Newest first, of every kind."""
-    order = [*([_IS_OPEN.desc()] if open_first else []), alerts.c.raised_ms.desc(), alerts.c.key]
-    query = select(*_ALERT, alerts.c.closed_ms).order_by(*order).offset(offset).limit(limit)
+    """Newest first, of every kind. An attack keeps its place among the open for a while, to show what came of it."""
+    is_attack = alerts.c.details["user_ids", 0].as_string().is_not(None)
+    is_current = _IS_OPEN | ((alerts.c.closed_ms > now_ms() - _KEEPS_PLACE_MS) & is_attack)
+    order = [*([is_current.desc()] if open_first else []), alerts.c.raised_ms.desc(), alerts.c.key]
+    query = select(*_ALERT, alerts.c.closed_ms, alerts.c.grown_ms).order_by(*order).offset(offset).limit(limit)
     if keys is not None:
         query = query.where(alerts.c.key.in_(keys))
     counts = select(exclusions.c.alert_key, func.count()).group_by(exclusions.c.alert_key)
     excluded = dict(database.query(counts))
-    rows = database.query(query)
-    return [ListedAlert(Alert(*row[:-1]), excluded.get(row.key, 0), row.closed_ms is None) for row in rows]
+    return [
+        ListedAlert(alert := Alert(*fields), excluded.get(alert.key, 0), closed_ms is None, grown_ms)
+        for *fields, closed_ms, grown_ms in database.query(query)
+    ]
 
 
 def count_alerts(database: Database) -> AlertCounts:
@@ -142,21 +149,26 @@ def open_alerts(database: Database, detail: str) -> Sequence[tuple[str, str, str
     return database.query(select(alerts.c.key, alerts.c.kind, alerts.c.details[detail].as_string()).where(_IS_OPEN))
 
 
-def close_alerts(database: Database, keys: Collection[str] | None = None, *, raised_by_ms: int | None = None) -> int:
-    """Without `keys`, all that were raised by that time. Returns how many were open."""
-    chosen = alerts.c.raised_ms <= (raised_by_ms or now_ms()) if keys is None else alerts.c.key.in_(keys)
-    return database.execute_urgently(update(alerts).where(_IS_OPEN, chosen).values(closed_ms=now_ms()))
+def close_alerts(database: Database, keys: Collection[str] | None = None, *, seen_ms: int | None = None) -> int:
+    """Without `keys`, all. One that was raised or has grown since `seen_ms` stays open. Returns how many it closed."""
+    closing = update(alerts).where(_IS_OPEN).values(closed_ms=now_ms())
+    if keys is not None:
+        closing = closing.where(alerts.c.key.in_(keys))
+    if seen_ms is not None:
+        closing = closing.where(func.coalesce(alerts.c.grown_ms, alerts.c.raised_ms) <= seen_ms)
+    return database.execute_urgently(closing)
 
 
-def dismiss_alert(database: Database, key: str) -> int:
-    """Returns 0 if it was closed already."""
+def dismiss_alert(database: Database, key: str, *, seen_ms: int | None = None) -> int:
+    """Returns 0 if it was closed already, or has grown since."""
     with database.reading() as connection:
         alert_details(connection, key)
-    return close_alerts(database, [key])
+    return close_alerts(database, [key], seen_ms=seen_ms)
 
 
-def alert_details(connection: Connection, key: str) -> dict[str, Any]:
+def alert_details(connection: Connection, key: str, *, to_change: bool = False) -> dict[str, Any]:
     query = select(alerts.c.details).where(alerts.c.key == key)
+    query = query.with_for_update() if to_change else query
     details: dict[str, Any] | None = connection.scalar(query) if is_id(key) else None
     if details is None:
         raise InvalidValue("alert", f"{key[:80]!r} is not on record. See `reelrank alerts list`.")

@@ -29,8 +29,9 @@ class Alert(NamedTuple):
     def as_json(self) -> dict[str, Any]:
         """Accounts are counted and not named, since erasure cannot reach what has left the site."""
         details = dict(self.details)
-        if "user_ids" in details:
-            details["accounts"] = len(details.pop("user_ids"))
+        for named, number in ("user_ids", "accounts"), ("spared", "spared_accounts"):
+            if named in details:
+                details[number] = len(details.pop(named))
         fields = {"id": self.key, "kind": self.kind, "message": self.message, "details": details}
         return fields | {"time": format_timestamp(self.raised_ms)}
 

@@ -1,18 +1,17 @@
-"""Excluding an alert's events, and undoing it. Either takes effect with the next batch, and asks for one."""
+"""Excluding an alert's events, sparing an account, and undoing it. Each takes effect with a batch, and asks for one."""
 
-from collections.abc import Iterable
+from collections.abc import Collection
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import Connection, delete, insert, select, update
 
 from reelrank.db.database import Database
 from reelrank.db.job_queue import BATCH, JobQueue
-from reelrank.db.tables import exclusions
+from reelrank.db.tables import alerts, exclusions
 from reelrank.domain.errors import InvalidValue
-from reelrank.domain.times import format_timestamp
+from reelrank.domain.times import describe_moment, now_ms
 from reelrank.domain.votes import Exclusion
-from reelrank.monitoring.alerts import ListedAlert, alert_details, close_alerts, open_alerts
-
-GROWN_FROM = "attack"  # the detail in which an alert names the excluded one that has grown
+from reelrank.domain.wording import counted
+from reelrank.monitoring.alerts import alert_details
 
 _EXCLUSION = exclusions.c.user_id, exclusions.c.start_ms, exclusions.c.end_ms
 
@@ -21,44 +20,69 @@ def current_exclusions(database: Database) -> list[Exclusion]:
     return sorted({Exclusion(*row) for row in database.query(select(*_EXCLUSION))})
 
 
+def exclusions_by_alert(database: Database) -> dict[str, list[Exclusion]]:
+    found: dict[str, list[Exclusion]] = {}
+    for key, *row in database.query(select(exclusions.c.alert_key, *_EXCLUSION)):
+        found.setdefault(key, []).append(Exclusion(*row))
+    return found
+
+
 def exclude_alert(
-    database: Database, key: str, *, start_ms: int | None = None, end_ms: int | None = None
+    database: Database, key: str, *, start_ms: int | None = None, end_ms: int | None = None, shown: int | None = None
 ) -> list[Exclusion]:
-    """Its accounts, in its window unless another is given. Doing it again takes in an attack that has grown."""
+    """Its accounts that are not spared, in its period. Returns the exclusions that it made.
+
+    Those that are excluded already keep their period, unless one is given. If the operator was `shown` only so many
+    accounts, those that joined since are left alone, and the alert stays open for them.
+    """
     with database.transaction() as connection:
-        key = alert_details(connection, key).get(GROWN_FROM, key)
-        details = alert_details(connection, key)
-        if not details.get("user_ids"):
+        details = alert_details(connection, key, to_change=True)
+        if not (named := details.get("user_ids")):
             raise InvalidValue("alert", f"{key} names no accounts, so there is nothing to exclude.")
         start = details["start_ms"] if start_ms is None else start_ms
         end = details["end_ms"] if end_ms is None else end_ms
         if start > end:
-            raise InvalidValue("window", f"starts at {format_timestamp(start)}, after its end. Give an earlier start.")
-        made = [Exclusion(user_id, start, end) for user_id in details["user_ids"]]
-        connection.execute(delete(exclusions).where(exclusions.c.alert_key == key))
-        connection.execute(insert(exclusions), [{"alert_key": key, **exclusion._asdict()} for exclusion in made])
-    JobQueue(database).ask_instead(BATCH, f"{len(made):,} accounts were excluded")
-    close_alerts(database, [key, *(later for later, _, attack in open_alerts(database, GROWN_FROM) if attack == key)])
+            raise InvalidValue("window", f"starts at {describe_moment(start)}, after its end. Give an earlier start.")
+        if (start_ms, end_ms) != (None, None):
+            connection.execute(delete(exclusions).where(exclusions.c.alert_key == key))
+        decided = {*details.get("spared", ()), *_excluded_accounts(connection, key)}
+        if made := [Exclusion(user_id, start, end) for user_id in named[:shown] if user_id not in decided]:
+            connection.execute(insert(exclusions), [{"alert_key": key, **exclusion._asdict()} for exclusion in made])
+        if decided.union(named[:shown]).issuperset(named):
+            still_open = update(alerts).where(alerts.c.key == key, alerts.c.closed_ms.is_(None))
+            connection.execute(still_open.values(closed_ms=now_ms()))
+    if made:
+        JobQueue(database).ask_instead(BATCH, f"{counted(len(made), 'account was', 'accounts were')} excluded")
     return made
 
 
 def undo_exclusion(database: Database, key: str) -> int:
     """Returns the number of accounts that it covered, which is 0 if the alert was not excluded."""
     with database.transaction() as connection:
-        alert_details(connection, key)
+        alert_details(connection, key, to_change=True)
         accounts = connection.execute(delete(exclusions).where(exclusions.c.alert_key == key)).rowcount
-    if accounts:
-        JobQueue(database).ask_instead(BATCH, f"the exclusion of {accounts:,} accounts was undone")
+    _ask_to_count_again(database, accounts)
     return accounts
 
 
-def pending_alerts(database: Database, in_force: Iterable[Exclusion], listed: Iterable[ListedAlert]) -> set[str]:
-    """The keys of those whose exclusion, or its undoing, is not `in_force` in the live generation."""
-    stored = [(key, Exclusion(*row)) for key, *row in database.query(select(exclusions.c.alert_key, *_EXCLUSION))]
-    served = set(in_force)
-    pending = {key for key, exclusion in stored if exclusion not in served}
-    undone = {exclusion.user_id for exclusion in served.difference(exclusion for _, exclusion in stored)}
-    for entry in listed:
-        if not (entry.is_open or entry.is_excluded or undone.isdisjoint(entry.alert.details.get("user_ids", ()))):
-            pending.add(entry.alert.key)
-    return pending
+def spare_accounts(database: Database, key: str, user_ids: Collection[str], *, is_spared: bool = True) -> None:
+    """This alert's exclusion leaves them alone, whether it was made already or is made later."""
+    with database.transaction() as connection:
+        details = alert_details(connection, key, to_change=True)
+        if strangers := set(user_ids).difference(details.get("user_ids", ())):
+            raise InvalidValue("account", f"{min(strangers)[:80]!r} is not among those of {key}.")
+        others = set(details.get("spared", ())).difference(user_ids)
+        details["spared"] = sorted(others.union(user_ids) if is_spared else others)
+        connection.execute(update(alerts).where(alerts.c.key == key).values(details=details))
+        theirs = delete(exclusions).where(exclusions.c.alert_key == key, exclusions.c.user_id.in_(details["spared"]))
+        accounts = connection.execute(theirs).rowcount
+    _ask_to_count_again(database, accounts)
+
+
+def _excluded_accounts(connection: Connection, key: str) -> list[str]:
+    return list(connection.scalars(select(exclusions.c.user_id).where(exclusions.c.alert_key == key)))
+
+
+def _ask_to_count_again(database: Database, accounts: int) -> None:
+    if accounts:
+        JobQueue(database).ask_instead(BATCH, f"the exclusion of {counted(accounts, 'account')} was undone")

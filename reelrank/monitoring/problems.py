@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import Literal, NamedTuple
 
 from reelrank.domain.times import describe_duration
+from reelrank.domain.wording import counted
 from reelrank.monitoring.runs import FAILED, INTERRUPTED, SCHEDULED, RunRecord
 from reelrank.monitoring.stream_state import StreamState
 from reelrank.system.disk import Disk, describe_size
@@ -69,7 +70,7 @@ def of_stream(stream: StreamState, *, is_starting: bool) -> Iterator[Problem]:
         yield _stopped(stream, is_starting)
     elif (waited := stream.staleness_seconds or 0) >= BEHIND_SECONDS:
         duration = describe_duration(round(1000 * waited))
-        message = f"The stream is {stream.lag:,} events behind. The oldest has waited {duration}."
+        message = f"The stream is {counted(stream.lag or 0, 'event')} behind. The oldest has waited {duration}."
         remedy = "If that does not fall, look at the stream's output, and at Spark's master and workers."
         yield Problem("stream_behind", "warning", message, remedy, _RESTART_SECONDS)
 

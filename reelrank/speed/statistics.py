@@ -9,6 +9,7 @@ from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
+from reelrank.domain.wording import counted
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.runs import Run, close_abandoned, start_run
 
@@ -55,7 +56,8 @@ class StreamStatistics(AbstractContextManager["StreamStatistics"]):
 
     def report_stall(self, behind: int, seconds: float) -> ReelrankError:
         """Alerts, and gives the error to exit with. Only a new driver gets executors from a restarted master."""
-        message = f"The stream gave up: {behind:,} events waited {seconds:.0f} s. Check Spark's master and workers."
+        events = counted(behind, "event")
+        message = f"The stream gave up: {events} waited {seconds:.0f} s. Check Spark's master and workers."
         with suppress(Unavailable):
             self._alerts.raise_once(f"stream stalled {now_ms() // _HOUR_MS}", "stream_stalled", message, lag=behind)
         return ReelrankError(message)

@@ -62,12 +62,11 @@ class History:
         for movie in list(movies or self.movies):
             users, steps, at = map(np.array, zip(*self.movies.get(movie, []), *movies[movie], strict=True))
             for burst in find_bursts(at, steps, np.bincount(steps, minlength=self.scale.levels), self.site, 12):
-                lives = {
-                    user: self.times.get(user, []) + times[user] for user in users[burst.holds(at, steps)].tolist()
-                }
-                seen.append(
-                    ObservedBurst(movie, burst, [Account(user, min(on), max(on)) for user, on in lives.items()])
-                )
+                within = burst.holds(at, steps)
+                voted = dict(zip(users[within].tolist(), at[within].tolist(), strict=True))
+                lives = {user: self.times.get(user, []) + times[user] for user in voted}
+                accounts = [Account(user, voted[user], min(on), max(on)) for user, on in lives.items()]
+                seen.append(ObservedBurst(movie, burst, accounts))
         return attack_anomalies(seen, self.scale, str)
 
     def attack(self, rng, style, movie, accounts, start_ms, length_ms, *, is_up):

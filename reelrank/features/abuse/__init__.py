@@ -9,7 +9,7 @@ FEATURE = Feature(
     commands={"monitor": Lazy(__name__, "commands:monitor")}
     | {f"alerts {name}": Lazy(__name__, f"commands:{name}") for name in ("exclude", "undo")},
     routes=Lazy(__name__, "routes:install"),
-    panels={"dashboard_alert": "abuse/alert.html"},
+    panels={"dashboard_alert": "abuse/alert.html", "dashboard_account": "abuse/account.html"},
     steps=[Step("monitor", Lazy(__name__, "hooks:monitor"))],
     beside_stream=Lazy(__name__, "hooks:stream_detector"),
     export_user=Lazy(__name__, "hooks:export_user"),

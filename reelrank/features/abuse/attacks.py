@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from reelrank.domain.scale import Scale
-from reelrank.domain.times import format_timestamp
+from reelrank.domain.times import describe_moment, format_timestamp
+from reelrank.domain.wording import counted
 from reelrank.features.abuse.anomalies import Anomaly, Namer
 from reelrank.features.abuse.bursts import LONGEST_MS, Burst
 
@@ -17,6 +18,7 @@ _MILD = 0.16  # of the scale: a burst whose mean is further from the end may be 
 
 class Account(NamedTuple):
     user_id: str
+    voted_ms: int  # in the burst
     first_ms: int  # of its votes, on any movie
     last_ms: int
 
@@ -74,15 +76,15 @@ def _anomaly(movie_id: str, name: str, burst: Burst, accounts: Sequence[Account]
         start = min(start, *(account.first_ms for account in accounts))
         end = max([end, *(account.last_ms for account in accounts if account.last_ms <= end + LONGEST_MS)])
     mean, usual = (round(scale.minimum + scale.step * steps, 2) for steps in (burst.mean_steps, burst.usual_steps))
-    first, last = format_timestamp(burst.start_ms), format_timestamp(burst.end_ms)
+    first, last = describe_moment(burst.start_ms), describe_moment(burst.end_ms)
     message = (
-        f"{'Boosting' if burst.is_up else 'Review bombing'} of {name}: {len(accounts):,} accounts, "
+        f"{'Boosting' if burst.is_up else 'Review bombing'} of {name}: {counted(len(accounts), 'account')}, "
         f"{new:,} of them new, rated it {mean:g} on average from {first} to {last}. Its usual rating is {usual:g}, and "
         f"{burst.expected:,.1f} such votes would be normal."
     )
     evidence = {
-        "first_vote": first,
-        "last_vote": last,
+        "first_vote": format_timestamp(burst.start_ms),
+        "last_vote": format_timestamp(burst.end_ms),
         "votes": burst.votes,
         "expected_votes": round(burst.expected, 2),
         "mean_rating": mean,
@@ -90,5 +92,5 @@ def _anomaly(movie_id: str, name: str, burst: Burst, accounts: Sequence[Account]
         "new_accounts": new,
         "log_likelihood_ratio": round(burst.evidence, 1),
     }
-    user_ids = sorted(account.user_id for account in accounts)
-    return Anomaly(BOOSTING if burst.is_up else BOMBING, movie_id, start, end, user_ids, message, evidence)
+    votes = {account.user_id: account.voted_ms for account in accounts}
+    return Anomaly(BOOSTING if burst.is_up else BOMBING, movie_id, start, end, votes, message, evidence)

@@ -84,10 +84,11 @@ def _accounts(votes: DataFrame, bursts: list[tuple[str, Burst]]) -> defaultdict[
         .agg(
             sql.min("time_ms").alias("first_ms"),
             sql.max("time_ms").alias("last_ms"),
-            sql.collect_list(sql.when(is_within, sql.col("number"))).alias("numbers"),
+            sql.collect_list(sql.when(is_within, sql.expr("struct(number, time_ms AS voted_ms)"))).alias("within"),
         )
     )
     accounts = defaultdict(list)
-    for number, *account in lives.select(sql.explode("numbers"), *Account._fields).limit(MAX_ACCOUNTS).collect():
+    voters = lives.select("*", sql.inline("within")).select("number", *Account._fields)
+    for number, *account in voters.limit(MAX_ACCOUNTS).collect():
         accounts[number].append(Account(*account))
     return accounts

@@ -12,6 +12,7 @@ from reelrank.features.abuse.anomalies import raise_anomaly
 from reelrank.features.abuse.settings import DetectionSettings
 from reelrank.features.abuse.stream_detector import StreamDetector
 from reelrank.features.abuse.tables import anomalies
+from reelrank.monitoring.alerts import alert_details
 from reelrank.monitoring.runs import Run
 from reelrank.runtime import Runtime
 
@@ -40,8 +41,10 @@ def export_user(runtime: Runtime, user_id: str) -> dict[str, Any]:
 def erase_user(runtime: Runtime, user_id: str) -> Erasure:
     with runtime.database.transaction() as connection:
         named = _alerts_naming(connection, user_id)
-        for key, details in named:
-            details["user_ids"].remove(user_id)
+        for key, _ in named:
+            details = alert_details(connection, key, to_change=True)
+            for name in details.keys() & {"user_ids", "spared"}:
+                details[name] = [other for other in details[name] if other != user_id]
             connection.execute(update(alerts).where(alerts.c.key == key).values(details=details))
     return Erasure({"alerts": len(named)})
 

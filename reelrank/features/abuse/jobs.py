@@ -35,6 +35,6 @@ def monitor(runtime: Runtime) -> list[ListedAlert]:
                 found += attack_anomalies(bursts, scale, name)
                 logger.info("Looking for feedback loops")
                 found += feedback_loops(spark.table("winning_events"), archive, settings, name)
-        keys = {raise_anomaly(database, runtime.alerts, anomaly) for anomaly in found}
+        keys = {key for anomaly in found for key in raise_anomaly(database, runtime.alerts, anomaly)}
         run.note(alerts=len(keys))
     return list_alerts(database, len(keys), keys)

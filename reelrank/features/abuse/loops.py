@@ -60,7 +60,7 @@ def narrowings(days: Sequence[Day], fall: float) -> Iterator[Anomaly]:
             f"{_date(before)} to {after.breadth:,.0f} on {_date(after)}."
         )
         evidence = {"pattern": "narrowing", "breadth": [round(before.breadth, 1), round(after.breadth, 1)]}
-        yield Anomaly(FEEDBACK_LOOP, None, *_window(before, after), [], message, evidence)
+        yield Anomaly(FEEDBACK_LOOP, None, *_window(before, after), {}, message, evidence)
 
 
 def following_exposure(movie_id: str, days: Sequence[Day], movie: MovieDays, name: Namer) -> Anomaly | None:
@@ -100,7 +100,7 @@ def following_exposure(movie_id: str, days: Sequence[Day], movie: MovieDays, nam
     counts = {"users": users, "exposures": exposures, "uptake": uptake, "uptake_after_exposure": led}
     evidence = {"pattern": pattern, "z": round(float(z[best]), 1), "period_days": period}
     evidence |= {label: [int(count) for count in values[pair]] for label, values in counts.items()}
-    return Anomaly(FEEDBACK_LOOP, movie_id, *_window(first, last), [], message, evidence)
+    return Anomaly(FEEDBACK_LOOP, movie_id, *_window(first, last), {}, message, evidence)
 
 
 def _window(first: Day, last: Day) -> tuple[int, int]:

@@ -106,8 +106,8 @@ class StreamDetector:
         for movie_id, histogram in read_histograms(tables, movie_ids).items():
             user_ids, times, steps = self._recent.winners(movie_id)
             for burst in find_bursts(times, steps, np.array(histogram), site, fewest):
-                voters = (user_ids[index] for index in np.flatnonzero(burst.holds(times, steps)))
-                accounts = [account for user in voters if (account := _account(tables, user))]
+                voters = ((user_ids[index], int(times[index])) for index in np.flatnonzero(burst.holds(times, steps)))
+                accounts = [account for voter in voters if (account := _account(tables, *voter))]
                 yield ObservedBurst(movie_id, burst, accounts)
 
     def _site_normal(self, tables: Tables) -> SiteNormal:
@@ -120,9 +120,10 @@ class StreamDetector:
         return SiteNormal(self._site_histogram, max(times) - min(times))
 
 
-def _account(tables: Tables, user_id: str) -> Account | None:
+def _account(tables: Tables, user_id: str, voted_ms: int) -> Account | None:
     versions = read_versions(tables[TableName.HISTORY], user_id, "votes").values()
-    return Account(user_id, version_time_ms(min(versions)), version_time_ms(max(versions))) if versions else None
+    times = [version_time_ms(version) for version in versions]
+    return Account(user_id, voted_ms, min(times), max(times)) if times else None
 
 
 class RecentVotes:

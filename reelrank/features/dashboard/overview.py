@@ -1,7 +1,6 @@
 """Everything that the dashboard shows, as plain JSON. None of it needs Spark."""
 
 import logging
-import math
 from collections import Counter, defaultdict
 from contextlib import suppress
 from functools import partial
@@ -13,24 +12,20 @@ from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
-from reelrank.domain.votes import Exclusion
+from reelrank.features.dashboard.alert_list import alerts_page
 from reelrank.features.dashboard.samples import History, Point
-from reelrank.monitoring.alerts import ListedAlert, count_alerts, list_alerts
-from reelrank.monitoring.exclusions import pending_alerts
 from reelrank.monitoring.runs import SCHEDULED, RunRecord, recent_runs
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import Queries
-from reelrank.serving.schema.generation import read_exclusions
 from reelrank.serving.store.base import NoSuchTable
 from reelrank.warehouse.master.manifest import Manifest
 
 logger = logging.getLogger(__name__)
 _RUNS_OF_A_KIND = 30
 _LISTED_RUNS = 6
-_ALERTS_A_PAGE = 50
 
 
-def overview(runtime: Runtime, span: str, alerts_page: int = 1) -> dict[str, Any]:
+def overview(runtime: Runtime, span: str, page: int = 1) -> dict[str, Any]:
     """A part that is down empties its own panels, and is named in `down`."""
     health = runtime.health.full()
     added = [feature.dashboard(runtime) for feature in runtime.features]
@@ -55,7 +50,7 @@ def overview(runtime: Runtime, span: str, alerts_page: int = 1) -> dict[str, Any
         return {
             "quality": _quality(runtime.queries, runtime.master.manifest(), is_published),
             **_runs(runtime.database),
-            **_alerts(runtime.database, _in_force(runtime.queries) if is_published else None, alerts_page),
+            **alerts_page(runtime.database, runtime.queries if is_published else None, page),
             **{name: value for data in added for name, value in data.from_database().items()},
         }
 
@@ -103,32 +98,3 @@ def _runs(database: Database) -> dict[str, Any]:
 def _run(run: RunRecord) -> dict[str, Any]:
     fields = {"id": run.id, "kind": run.kind, "status": run.status, "started_ms": run.started_ms}
     return fields | {"seconds": run.seconds, "error": run.details.get("error")}
-
-
-def _in_force(queries: Queries) -> list[Exclusion] | None:
-    with suppress(ReelrankError, NoSuchTable):
-        return read_exclusions(queries.live().tables)
-    return None
-
-
-def _alerts(database: Database, in_force: list[Exclusion] | None, page: int) -> dict[str, Any]:
-    """Without `in_force`, which the store holds, no exclusion is known to count."""
-    pages = max(1, math.ceil(count_alerts(database).raised / _ALERTS_A_PAGE))
-    page = min(page, pages)
-    listed = list_alerts(database, _ALERTS_A_PAGE, offset=(page - 1) * _ALERTS_A_PAGE, open_first=True)
-    pending = pending_alerts(database, in_force or [], listed)
-    alerts = [_alert(entry) | {"pending": entry.alert.key in pending} for entry in listed]
-    return {"alerts": alerts, "alerts_page": page, "alerts_pages": pages}
-
-
-def _alert(listed: ListedAlert) -> dict[str, Any]:
-    """Without its accounts, which can be thousands."""
-    alert = listed.alert
-    return alert.as_json() | {
-        "raised_ms": alert.raised_ms,
-        "movie_id": alert.details.get("movie_id"),
-        "open": listed.is_open,
-        "accounts": listed.accounts,
-        "excluded": listed.is_excluded,
-        "excluded_accounts": listed.excluded_accounts,
-    }

@@ -12,14 +12,16 @@ from markupsafe import Markup, escape
 from werkzeug.exceptions import NotFound
 
 from reelrank.domain.errors import InvalidValue
-from reelrank.domain.times import DAY_MS, describe_duration, format_timestamp, now_ms, parse_timestamp
+from reelrank.domain.times import DAY_MS, describe_duration, describe_moment, now_ms
+from reelrank.domain.wording import counted
 from reelrank.features.dashboard import metrics
+from reelrank.features.dashboard.alert_list import alert_with_accounts
 from reelrank.features.dashboard.overview import overview
 from reelrank.features.dashboard.request_counts import count_requests
 from reelrank.features.dashboard.samples import SPANS
 from reelrank.monitoring.alerts import close_alerts, dismiss_alert
 from reelrank.system.disk import describe_size
-from reelrank.webapp.auth.access import needs
+from reelrank.webapp.auth.access import caller_name, has_keys, needs
 from reelrank.webapp.backend import backend
 from reelrank.webapp.pages.forms import back_to_dashboard
 from reelrank.webapp.request.routing import add_json_paths
@@ -39,12 +41,20 @@ def install(app: APIFlask) -> None:
     app.register_blueprint(blueprint)
     app.add_url_rule("/static/plotly.min.js", "plotly", app.doc(hide=True)(_plotly))
     app.jinja_env.filters.update(duration=describe_duration, moment=_moment, size=describe_size, commands=_commands)
+    app.jinja_env.filters.update(counted=counted, second=describe_moment)
 
 
 @blueprint.get("")
 @needs("operator")
 def show() -> Response:
-    page = render_template("dashboard/page.html", shown=_overview(), spans=SPANS)
+    """With `alert`, that one and its accounts."""
+    runtime, operator = backend().runtime, caller_name() if has_keys() else None
+    if key := request.args.get("alert"):
+        problems = [problem.as_json() for problem in runtime.health.full().problems]
+        shown = alert_with_accounts(runtime.database, runtime.queries, key, _page()) | {"problems": problems}
+        page = render_template("dashboard/alert.html", shown=shown, operator=operator)
+    else:
+        page = render_template("dashboard/page.html", shown=_overview(), spans=SPANS, operator=operator)
     return Response(page, headers={"Content-Security-Policy": _POLICY})
 
 
@@ -57,11 +67,14 @@ def data() -> Response:
 @blueprint.post("/dismissals")
 @needs("operator")
 def dismiss() -> ResponseReturnValue:
-    """One alert, or all that the page showed, so that one which came after it stays open."""
-    if key := request.form.get("alert"):
-        dismiss_alert(backend().database, key)
-    elif 0 < (shown_ms := request.form.get("shown_ms", 0, type=int)) <= now_ms() + DAY_MS:
-        close_alerts(backend().database, raised_by_ms=shown_ms)
+    """One alert or all, as the page showed them. What came after the page stays open."""
+    key, shown_ms = request.form.get("alert"), request.form.get("shown_ms", type=int)
+    if shown_ms is not None and not 0 < shown_ms <= now_ms() + DAY_MS:
+        raise InvalidValue("shown_ms", "must be when the page was shown")
+    if key:
+        dismiss_alert(backend().database, key, seen_ms=shown_ms)
+    elif shown_ms:
+        close_alerts(backend().database, seen_ms=shown_ms)
     else:
         raise InvalidValue("alert", "must name the alert to dismiss")
     return back_to_dashboard("alerts")
@@ -70,7 +83,11 @@ def dismiss() -> ResponseReturnValue:
 def _overview() -> dict[str, Any]:
     if (span := request.args.get("span", "hour")) not in SPANS:
         raise InvalidValue("span", f"must be one of {', '.join(SPANS)}")
-    return overview(backend().runtime, span, max(1, request.args.get("page", 1, type=int)))
+    return overview(backend().runtime, span, _page())
+
+
+def _page() -> int:
+    return max(1, request.args.get("page", 1, type=int))
 
 
 @needs("open")
@@ -82,8 +99,7 @@ def _plotly() -> Response:
 
 
 def _moment(time: int | str) -> str:
-    time_ms = parse_timestamp(time) if isinstance(time, str) else time
-    return format_timestamp(time_ms)[:16].replace("T", " ")
+    return describe_moment(time)[:16]
 
 
 def _commands(text: str) -> Markup:

@@ -30,7 +30,7 @@ def test_spark_finds_what_the_plain_detectors_do_in_files_and_both_logs(spark, s
     )
     attacks, loops = history.anomalies(old + new), loop_anomalies(impressions, watches)
     assert (len(attacks), {loop.evidence["pattern"] for loop in loops} >= {"narrowing", "rise"}) == (2, True)
-    exclude_alert(database, raise_anomaly(database, runtime.alerts, attacks[0]))
+    exclude_alert(database, *raise_anomaly(database, runtime.alerts, attacks[0]))
 
     found = [listed.as_json() for listed in monitor(runtime)]
     essentials = "kind", "movie_id", "user_ids", "start_ms", "end_ms"

@@ -18,10 +18,11 @@ def button(page, name):
     return page.get_by_role("button", name=name)
 
 
-def refresh(page):
+def refresh(page, *, moving_away=True):
     """Lets ten seconds pass. The page sets its next timer only once it has drawn, so it may take more."""
     before = page.locator("#as-of").get_attribute("data-shown")
-    page.mouse.move(0, 0)
+    if moving_away:
+        page.mouse.move(0, 0)
 
     def is_fresh():
         page.clock.fast_forward(10_000)

@@ -1,9 +1,12 @@
 import json
 import re
+import socket
 from datetime import UTC, datetime, timedelta
 
 import pytest
 from playwright.sync_api import expect
+from py4j.clientserver import JavaClient, JavaParameters, PythonParameters
+from py4j.java_gateway import GatewayProperty
 from sqlalchemy import update
 
 from reelrank.db.tables import runs
@@ -21,7 +24,8 @@ from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import recorded_run, start_run
 from reelrank.webapp.auth.api_keys import create_key
-from tests.features.dashboard.helpers import screenshot, tile
+from tests.features.dashboard.helpers import PHONE, screenshot, tile
+from tests.support.commands import invoke
 from tests.support.waiting import wait_until
 from tests.webapp.browsers import visit
 from tests.webapp.catalogue import HOSTILE_TITLE, MOVIES, VOTES
@@ -75,11 +79,12 @@ def test_it_opens_empty_fills_by_itself_and_excludes_an_alert(browser, site, set
         expect(page.get_by_text("Simulated visitors.")).to_be_visible()
         expect(page.get_by_text(f"{HOSTILE_TITLE} was bombed.")).to_be_visible()
         expect(page.locator(".steps [aria-current]")).to_have_text("25%")
+        expect(page.locator("#as-of")).to_contain_text("Signed in as operator (api_key).")
         screenshot(page, "full")
 
         page.get_by_role("button", name="Exclude 2 accounts").click()
         expect(page.get_by_role("button", name="Undo the exclusion")).to_be_visible()
-        expect(page).to_have_url(re.compile("/dashboard#alerts$"))
+        expect(page).to_have_url(re.compile("/dashboard#alert-attack$"))
         assert current_exclusions(site.runtime.database) == [("a", 1, 2), ("b", 1, 2)]
 
 
@@ -99,7 +104,8 @@ def test_the_data_and_the_action_are_for_operators(new_client, site):
         return status, len(current_exclusions(site.runtime.database))
 
     assert act("exclude", auth=("operator", "secret")) == (400, 0)  # a browser's login, and no CSRF token
-    assert act("exclude", "\x00", headers=key) == act("burn", headers=key) == (400, 0)
+    assert [client.get(f"/dashboard?alert={name}", headers=key).status_code for name in ("attack", "%00")] == [200, 400]
+    assert act("exclude", "\x00", headers=key) == act("spare", headers=key) == act("burn", headers=key) == (400, 0)
     assert [act(action, headers=key) for action in ("exclude", "undo")] == [(303, 2), (303, 0)]
 
     for path, form, status in [
@@ -122,6 +128,26 @@ def test_an_alert_without_accounts_names_the_command_to_run(client, runtime):
     for kind, command in advice.items():
         assert f"About {kind}. reelrank {command}" in page
         assert page.count(f"reelrank {command}") == 1
+
+
+def test_a_phone_shows_every_column_and_a_dead_jvm_is_named(dashboard, published, runtime):
+    with socket.socket() as gone:
+        gone.bind(("127.0.0.1", 0))
+        address = JavaParameters(port=gone.getsockname()[1])
+        with pytest.raises(ConnectionError), recorded_run(runtime.database, "batch"):
+            JavaClient(address, PythonParameters(), GatewayProperty(False, None)).send_command("")
+    published.log.append([Message(b"k", b"not json")])
+    published.drain()
+    published.send(("ann", "1", 3.0, None))
+    with dashboard(viewport=PHONE) as page:
+        expect(page.locator("#health")).to_contain_text("Spark's Java process ended in the middle of the job.")
+        expect(page.locator("main")).not_to_contain_text("Errno")
+        expect(tile(page, "Stream lag")).to_contain_text(re.compile(r"1 event\b"))
+        for heading in "Status", "Rejected":
+            box = page.locator(f"[data-heading={heading}]").first.bounding_box()
+            assert 0 < box["x"] < box["x"] + box["width"] < PHONE["width"]
+        screenshot(page, "phone")
+    assert not re.search(r"1 events|\.\d{3}Z", invoke(published.settings, "status").output)
 
 
 def test_only_the_dashboard_may_use_inline_styles(client):

@@ -61,7 +61,7 @@ def test_an_attack_a_stopped_stream_and_a_lost_database(
             shows("#health", "The stream is not running")
             expect(page.locator("#table-runs")).to_contain_text("stopped")
             wait_until(lambda: votes() == HONEST, "the worker's batch", 360, 0.5)
-            shows("#alerts", f"{BOMBERS} of {BOMBERS} accounts are left out")
+            shows("#alerts", f"{BOMBERS} votes are left out")
             shows("#alerts", "Start reelrank stream")
             wait_until(lambda: len(hook.calls) == 2, "the webhook")
             assert [json.loads(call.body)["kind"] for call in hook.calls] == ["review_bombing", "stream_stopped"]

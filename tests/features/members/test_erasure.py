@@ -69,8 +69,8 @@ def test_an_erased_user_leaves_no_trace_and_old_data_does_not_bring_them_back(sp
     LookupCache(runtime.database).save([Lookup("http:user", "user", GONE, Outcome.FOUND, {"age": 30}, 1, 1)])
     client = client_for(settings, api_key="key")
     post(client, KEY, user_id=GONE, email=f"{GONE}@example.com", photos=[f"https://example.com/{GONE}.jpg"])
-    attack = Anomaly("boosting", "1", 1, 2, [GONE, "kept"], "Two accounts", {})
-    exclude_alert(runtime.database, raise_anomaly(runtime.database, runtime.alerts, attack))
+    attack = Anomaly("boosting", "1", 1, 2, {GONE: 1, "kept": 2}, "Two accounts", {})
+    exclude_alert(runtime.database, *raise_anomaly(runtime.database, runtime.alerts, attack))
 
     held = invoke_json(settings, "user", "export", GONE)
     assert [(vote["movie_id"], vote["rating"]) for vote in held["ratings"]] == [("2", 1.0), ("3", 2.0)]

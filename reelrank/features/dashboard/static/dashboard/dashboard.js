@@ -5,6 +5,9 @@ import { match } from "../live.js";
 const REFRESH_MS = 10_000;
 const CONFIG = { responsive: true, displayModeBar: false, showTips: false };
 
+const held = document.getElementById("held");
+let fresh; // the page as the server last gave it
+
 function colors() {
   const style = getComputedStyle(document.documentElement);
   const names = ["card", "ink", "quiet", "line", "gold", "own", "alarm"];
@@ -51,12 +54,20 @@ async function refresh() {
     throw new Error("Your key is no longer accepted, so these figures are old. Reload the page, and sign in again.");
   }
   if (!response.ok) throw new Error(`The server answered with the error ${response.status}, so these figures are old.`);
-  const fresh = new DOMParser().parseFromString(await response.text(), "text/html");
-  for (const region of document.querySelectorAll("[data-live]")) {
-    // A button must not change under a hand that is about to press it.
-    if (!region.querySelector("button:hover, button:focus")) match(region, fresh.getElementById(region.id));
-  }
+  fresh = new DOMParser().parseFromString(await response.text(), "text/html");
+  showFresh();
   await draw();
+}
+
+/** A button must not change under a hand that is about to press it. What is held back for that is announced. */
+function showFresh() {
+  let isHeld = false;
+  for (const region of document.querySelectorAll("[data-live]")) {
+    const model = fresh.getElementById(region.id);
+    if (region.querySelector("button:hover, button:focus") && region.textContent !== model.textContent) isHeld = true;
+    else match(region, model);
+  }
+  held.hidden = !isHeld;
 }
 
 async function keepCurrent() {
@@ -69,5 +80,8 @@ async function keepCurrent() {
 }
 
 draw();
+for (const leaving of ["pointerout", "focusout"]) {
+  document.addEventListener(leaving, () => held.hidden || requestAnimationFrame(showFresh));
+}
 matchMedia("(prefers-color-scheme: dark)").addEventListener("change", draw);
 setTimeout(keepCurrent, REFRESH_MS);
