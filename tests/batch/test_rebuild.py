@@ -105,12 +105,12 @@ def test_a_user_who_is_erased_during_a_batch_stays_erased_and_their_next_vote_st
     site.publish(MOVIES, votes, last_load=1)
     stage_movies, later = Publisher.stage_movies, []
 
-    def erase_first(publisher, levels):
+    def erase_first(publisher):
         hide_user(site.runtime, "ann", str(erased_ms := now_ms()))
         assert_serves(site.queries.live(), MOVIES, votes[2:])
         later.append(("ann", "2", 4.0, erased_ms + 1))
         site.send(*later)
-        stage_movies(publisher, levels)
+        stage_movies(publisher)
 
     monkeypatch.setattr(Publisher, "stage_movies", erase_first)
     rebuild(spark, site.runtime)
