@@ -72,7 +72,7 @@ class BlendFitter(Fitter):
             for share in some[::-1]:
                 logger.info("Learning from the visits that followed the first %.0f%% of the votes", 100 * share)
                 if (at := cut(data, share, _CASES // len(shares))).cases:
-                    yield from _examples(Blend(*self.arrays(at.past, [choice])), at)
+                    yield from _examples(Blend(next(self.arrays(at.past, [choice]))), at)
 
         earlier = list(examples_at(shares[shares < SCORED_CUT]))
         trees = fit_trees([example for example in earlier if example.end_ms < scored.past.view.before_ms])
