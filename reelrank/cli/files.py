@@ -82,6 +82,9 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option(
     "--types", metavar="TYPE,...", help="What to take from IMDb's title.basics, as in movie,series.  [default: movie]"
 )
+@click.option(
+    "--home-scale", type=Scale.parse, metavar="MIN:MAX:STEP", help="A new home's scale.  [default: its first ratings']"
+)
 @click.option("--table", metavar="[SCHEMA.]NAME", help="The table or view to read from PostgreSQL.")
 @click.option("--query", metavar="SQL", help="A SELECT to read from PostgreSQL instead.")
 @click.option("--dry-run", is_flag=True, help="Show how the columns and the first rows are read, and store nothing.")
@@ -91,6 +94,7 @@ def ingest(
     paths: tuple[str, ...],
     options: ReadOptions,
     types: str | None,
+    home_scale: Scale | None,
     table: str | None,
     query: str | None,
     dry_run: bool,
@@ -111,9 +115,8 @@ def ingest(
     if (table or query) and not is_database:
         raise ReelrankError("--table and --query go with a database, such as postgresql://USER@HOST/NAME.")
     runtime = current_runtime(patient=is_topic)
-    options = replace(
-        options, kinds=runtime.settings.kinds, dry_run=dry_run, may_retitle=yes, types=types.split(",") if types else ()
-    )
+    options = replace(options, kinds=runtime.settings.kinds, dry_run=dry_run, may_retitle=yes)
+    options = replace(options, types=types.split(",") if types else (), home_scale=home_scale)
     if is_topic:
         report = recorded_topic_ingest(runtime, paths[0], options)
     elif is_database:

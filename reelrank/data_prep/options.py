@@ -124,6 +124,7 @@ class ReadOptions:
     may_retitle: bool = False
     columns: ColumnChoices = NO_CHOICES
     types: Sequence[str] = ()  # to take from IMDb's title.basics
+    home_scale: Scale | None = None  # for a home that has none yet
 
     def __post_init__(self) -> None:
         try:

@@ -117,7 +117,11 @@ class Ingestion:
     def __init__(self, master: MasterData, writer: LoadWriter, options: ReadOptions, logs: Sequence[EventLog]) -> None:
         self.manifest = writer.manifest
         self.started_ms = writer.started_ms
-        self.scale: Scale | None = writer.manifest.scale
+        self.scale: Scale | None = writer.manifest.scale or options.home_scale
+        if options.home_scale not in (None, self.scale):
+            raise ReelrankError(
+                f"This home's scale is {self.scale} already. Leave out --home-scale, or use a new home."
+            )
         self._master = master
         self._writer = writer
         self._options = options

@@ -12,6 +12,8 @@ import pyarrow as pa
 from pyarrow import csv
 from sqlalchemy import insert, select
 
+from reelrank.data_prep.formats.base import OTHER
+from reelrank.data_prep.formats.movies import GENRE
 from reelrank.data_prep.load.ingest import IngestReport
 from reelrank.data_prep.load.recorded_ingest import recorded_ingest
 from reelrank.data_prep.options import ReadOptions
@@ -43,6 +45,7 @@ COLUMNS = {
     "users": ("user_id", *PROFILE_FIELDS),
 }
 
+_NOTES = "quarantine_id", "problem", "original"
 _CHUNK_ROWS = 10_000
 _YEAR_10000_MS = 253_402_300_800_000
 
@@ -133,11 +136,15 @@ def _event_cells(raw: str) -> dict[str, str | None]:
 def export_rows(rows: Iterable[QuarantinedRow], subject: str, path: Path) -> int:
     """Returns how many were written."""
     wanted = (row for row in rows if subject == ("ratings" if row.subject in ("watches", "lists") else row.subject))
-    schema = pa.schema({name: pa.string() for name in ("quarantine_id", *COLUMNS[subject], "problem", "original")})
-    count = 0
+    lines, columns = map(_line, wanted), list(COLUMNS[subject])
+    if subject in ("movies", "users"):  # they have columns of the site's own, which a retried row must not lose
+        held = list(lines)
+        lines, columns = iter(held), columns + [name for line in held for name, text in line.items() if text]
+    names = ["quarantine_id", *dict.fromkeys(name for name in columns if name not in _NOTES), "problem", "original"]
+    schema, count = pa.schema(dict.fromkeys(formulas_escaped(pa.array(names)).to_pylist(), pa.string())), 0
     with path.open("xb") as file, csv.CSVWriter(file, schema) as writer:
-        while chunk := list(islice(wanted, _CHUNK_ROWS)):
-            table = pa.Table.from_pylist(list(map(_line, chunk)), schema)
+        while chunk := list(islice(lines, _CHUNK_ROWS)):
+            table = pa.Table.from_pylist(chunk, pa.schema(dict.fromkeys(names, pa.string())))
             writer.write(pa.table([formulas_escaped(column.combine_chunks()) for column in table.columns], schema))
             count += len(chunk)
     return count
@@ -159,7 +166,8 @@ def retry_rows(runtime: Runtime, path: Path, options: ReadOptions) -> IngestRepo
 
 
 def _line(row: QuarantinedRow) -> dict[str, str | None]:
-    cells = row.cells | {"timestamp": row.cells.get("timestamp") or _date_as_timestamp(row.cells.get("date"))}
+    cells = {name.removeprefix(OTHER): text for name, text in row.cells.items() if not name.startswith(GENRE)}
+    cells["timestamp"] = cells.get("timestamp") or _date_as_timestamp(cells.get("date"))
     notes = {"quarantine_id": row.id, "problem": f"{row.source}, {row.position}: {row.detail}", "original": row.raw}
     return {name: text and " ".join(text.splitlines()) for name, text in (cells | notes).items()}
 

@@ -7,6 +7,7 @@ from click.testing import CliRunner
 from reelrank.batch.archive import archive_log
 from reelrank.cli.main import cli
 from reelrank.eventlog.base import Message
+from tests.data_prep.support import stored
 from tests.support.films import MOVIES
 
 RATINGS = """Member;Film;Stars;Date
@@ -84,3 +85,29 @@ def test_a_row_that_was_rescaled_comes_back_on_the_sites_scale(reelrank, master,
     assert "site's scale" in reelrank("quarantine", "retry", fixes, "--scale", "1:10:1", "--rescale", status=1)
     reelrank("quarantine", "retry", fixes)
     assert stored_votes(master) == [("d", "1", 3, 2_000_000)]  # two stars
+
+
+def test_a_new_home_can_take_ratings_onto_another_scale(reelrank, master, tmp_path):
+    (stars := tmp_path / "stars.csv").write_text("user,movie,rating,timestamp\na,1,4.5,1000\n")
+    assert "MIN:MAX:STEP" in reelrank("ingest", stars, "--home-scale", "ten", status=1)
+    reelrank("ingest", stars, "--scale", "0.5:5:0.5", "--home-scale", "1:10:1", "--rescale")
+    assert (str(master.manifest().scale), stored_votes(master)) == ("1:10:1", [("a", "1", 8, 1_000_000)])
+    assert "is 1:10:1 already" in reelrank("ingest", stars, "--home-scale", "1:5:1", status=1)
+
+
+def test_a_retried_movie_or_user_keeps_all_its_fields(reelrank, master, tmp_path):
+    (movies := tmp_path / "movies.csv").write_text(
+        "movieId,title,year,type,Age,Titel\n1,Heat,1995,movie,16,\n2,Up,2009,movie,0,Oben\n3,,2008,episode,12,Pilot\n"
+    )
+    (users := tmp_path / "users.csv").write_text("userId,country,Plan\na,DE,free\nb,FR,free\n,GB,gold\n")
+    reelrank("ingest", movies, "--column", "attributes.age=Age", "--column", "titles.de=Titel")
+    reelrank("ingest", users)
+    for subject, mended in ("movies", {"title": "Pilot"}), ("users", {"user_id": "c"}):
+        reelrank("quarantine", "export", fixes := tmp_path / f"{subject}-fixes.csv", "--subject", subject)
+        [row] = csv.DictReader(fixes.read_text().splitlines())
+        with fixes.open("w", newline="") as file:
+            csv.writer(file).writerows([row, (row | mended).values()])
+        reelrank("quarantine", "retry", fixes)
+    movie, user = stored(master, "catalogue")[-1], stored(master, "user_profiles")[-1]
+    assert (movie["year"], movie["type"], movie["attributes"]) == (2008, "episode", '{"age":12}')
+    assert (movie["titles"], user["user_id"], user["other"]) == ([("de", "Pilot")], "c", [("Plan", "gold")])
