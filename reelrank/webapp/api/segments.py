@@ -14,7 +14,7 @@ segments_api = APIBlueprint("segments", __name__, url_prefix="/api")
 
 
 class By(Parameters):
-    by: Text = Field(description="A field of the setting `segments`, such as `country`.")
+    by: Text = Field("", description="Required. A field of the setting `segments`, such as `country`.")
 
 
 @segments_api.get("/movies/<id:movie_id>/breakdown")
