@@ -13,7 +13,7 @@ import msgspec
 
 from reelrank.domain.errors import InvalidValue, Unavailable
 from reelrank.domain.events import Section
-from reelrank.domain.movies import final_targets, imdb_id_in
+from reelrank.domain.movies import Movie, final_targets, imdb_id_in
 from reelrank.domain.profiles import AGE_BANDS, SEGMENT_MIN_VOTES
 from reelrank.domain.standing import BANNED, EXCLUDED, LEFT_OUT, NO_STANDING, Segment, Standing
 from reelrank.domain.tally import Tally
@@ -21,7 +21,7 @@ from reelrank.domain.votes import version_steps, version_time_ms
 from reelrank.serving.catalogue.columns import Array
 from reelrank.serving.catalogue.filter import NO_FILTER, Filter, shorthand
 from reelrank.serving.catalogue.follower import Follower
-from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, RankingQuery
+from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, RankingQuery, earlier_ranking
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import MovieTable, RatedMovie
 from reelrank.serving.catalogue.segment_votes import SegmentTable, without_small
@@ -243,6 +243,9 @@ class LiveView:
         leaders = self._scanned if self._is_settled else None
         return ranking_page(self.tables.store, self.table_of(query.segment), leaders, query, limit, cursor, page)
 
+    def earlier_ranking(self, query: RankingQuery, days: int) -> MemoryRanking:
+        return earlier_ranking(self.table(), query, days)
+
     def table_of(self, segment: Segment | None) -> MovieTable | SegmentTable:
         """What a ranking by those users' votes is made from."""
         if segment is None:
@@ -268,14 +271,15 @@ class LiveView:
             stored = read_breakdowns(self.tables, LEFT_OUT, [movie_id])[movie_id]
         return LeftOut(*(sum(stored.get(reason, ())) for _, reason in (BANNED, EXCLUDED)))
 
+    def place(self, movie: Movie, genre: str = ALL_GENRES) -> tuple[int | None, int]:
+        """Its rank by weighted score among its own type, if it has votes, and how many are ranked."""
+        peers = NO_FILTER if movie.is_ranked else shorthand(type=movie.type)
+        ranking = MemoryRanking(self.table(), RankingQuery(genre, filter=peers))
+        return ranking.ranks_of([movie.movie_id]).get(movie.movie_id), ranking.total
+
     def top_places(self, rated: RatedMovie) -> dict[str, int]:
         """Its place among its own type in each of its genres, `ALL` included, where it is in the top 250."""
-        table, movie = self.table(), rated.movie
-        peers = NO_FILTER if movie.is_ranked else shorthand(type=movie.type)
-        places = {
-            genre: MemoryRanking(table, RankingQuery(genre, filter=peers)).rank_of(movie.movie_id)
-            for genre in (ALL_GENRES, *movie.genres)
-        }
+        places = {genre: self.place(rated.movie, genre)[0] for genre in (ALL_GENRES, *rated.movie.genres)}
         return {genre: place for genre, place in places.items() if place and place <= _TOP_PLACES}
 
     def timeline(self, movie_id: str) -> Timeline:

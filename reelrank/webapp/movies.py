@@ -1,6 +1,6 @@
 """Movies and rankings, as both the JSON routes and the pages ask for them and show them."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from typing import Annotated, Literal
 
@@ -20,11 +20,13 @@ from reelrank.serving.catalogue.filter import Filter, all_of, parse_filter, shor
 from reelrank.serving.catalogue.memory_ranking import Entry, Order, RankingQuery
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import RatedMovie
-from reelrank.serving.queries import LiveView
+from reelrank.serving.queries import LeftOut, LiveView
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.serving.schema.timelines import RECENT_DAYS
 from reelrank.webapp.request.languages import shown_title
 from reelrank.webapp.request.parameters import ANY_CASE, Limit, Parameters, Text, Year
+
+Days = Annotated[int, Field(ge=1, le=RECENT_DAYS)]
 
 
 class MovieDetails(msgspec.Struct, gc=False):
@@ -54,7 +56,10 @@ class MovieDetails(msgspec.Struct, gc=False):
 
 
 class Ranked(msgspec.Struct, frozen=True, gc=False):
-    """`score` is what the ranking is ordered by. With `days`, the figures are those of the votes of those days."""
+    """`score` is what the ranking is ordered by. With `days`, the figures are those of the votes of those days.
+
+    `previous_rank` comes with `compare_days`, and is null for a new entry.
+    """
 
     rank: int
     movie_id: str
@@ -63,6 +68,8 @@ class Ranked(msgspec.Struct, frozen=True, gc=False):
     count: int
     average: float | None
     score: float
+    poster_url: str | None
+    previous_rank: int | msgspec.UnsetType | None = msgspec.UNSET
 
 
 class SegmentFigures(msgspec.Struct, gc=False):
@@ -74,10 +81,35 @@ class SegmentFigures(msgspec.Struct, gc=False):
     histogram: dict[str, int]
 
 
-def ranked(entry: Entry) -> Ranked:
+class ScoreFigures(msgspec.Struct, gc=False):
+    """`weighted` is (count * average + prior_votes * site_average) / (count + prior_votes).
+
+    `rank` is its place by that among the `total` of its type that have votes.
+    """
+
+    count: int
+    average: float | None
+    prior_votes: int
+    site_average: float
+    weighted: float | None
+    rank: int | None
+    total: int
+    left_out: LeftOut
+
+
+def ranked(entry: Entry, previous_ranks: Mapping[str, int] | None = None) -> Ranked:
     rank, movie, votes, average, score, _ = entry
-    shown = None if average is None else displayed(round(average * MICRO))
-    return Ranked(rank, movie.movie_id, shown_title(movie), movie.year, votes, shown, displayed(round(score * MICRO)))
+    return Ranked(
+        rank=rank,
+        movie_id=movie.movie_id,
+        title=shown_title(movie),
+        year=movie.year,
+        count=votes,
+        average=None if average is None else displayed(round(average * MICRO)),
+        score=displayed(round(score * MICRO)),
+        poster_url=movie.poster_url,
+        previous_rank=msgspec.UNSET if previous_ranks is None else previous_ranks.get(movie.movie_id),
+    )
 
 
 def find_movie(view: LiveView, movie_id: str) -> RatedMovie:
@@ -126,14 +158,34 @@ def breakdown(
     ]
 
 
+def score_figures(view: LiveView, rated: RatedMovie, shown: Callable[[int], float] = displayed) -> ScoreFigures:
+    """`shown` rounds a score that is in millionths."""
+    (movie, _, scores), prior = rated, view.generation.prior
+    rank, total = view.place(movie)
+    return ScoreFigures(
+        count=scores.count if scores else 0,
+        average=shown(scores.average_micro) if scores else None,
+        prior_votes=prior.votes,
+        site_average=shown(prior.mean_micro),
+        weighted=shown(scores.weighted_micro) if scores else None,
+        rank=rank if scores else None,
+        total=total,
+        left_out=view.left_out(movie.movie_id),
+    )
+
+
 @cache
 def _rating_labels(scale: Scale) -> list[str]:
     return [str(rating) for rating in scale.ratings]
 
 
+def unrounded(score_micro: int) -> float:
+    """A page rounds its figures itself, and rounding twice could change them."""
+    return score_micro / MICRO
+
+
 def for_page(view: LiveView, rated: RatedMovie) -> MovieDetails:
-    """A page rounds the average itself, and rounding twice could change it."""
-    return replace(details(view, rated), average=rated.scores.average_micro / MICRO if rated.scores else None)
+    return replace(details(view, rated), average=unrounded(rated.scores.average_micro) if rated.scores else None)
 
 
 def cards(view: LiveView, movie_ids: Sequence[str]) -> list[MovieDetails]:
@@ -169,9 +221,8 @@ class MovieFilters(Parameters):
 class RankingParameters(MovieFilters):
     order: Annotated[Order, ANY_CASE] = "best"
     by: Annotated[Literal["weighted", "average", "votes", "trending", "newest"], ANY_CASE] = "weighted"
-    days: Annotated[int, Field(ge=1, le=RECENT_DAYS)] | None = Field(
-        None, description="Only the votes of so many UTC days, with today."
-    )
+    days: Days | None = Field(None, description="Only the votes of so many UTC days, with today.")
+    compare_days: Days | None = Field(None, description="Also each rank by the votes from before so many days.")
     segment: str = Field("", description="Only the votes of these users, such as `country:DE`.")
     min_votes: int = Field(1, ge=0)
     limit: Limit = 20
@@ -179,10 +230,10 @@ class RankingParameters(MovieFilters):
     cursor: str = Field("", description="It takes the place of `page`.")
 
     def query(self, fields: MovieFields) -> RankingQuery:
-        query = RankingQuery(ALL_GENRES, self.order, self.by, self.min_votes, self.days, segment=self._segment())
+        query = RankingQuery(ALL_GENRES, self.order, self.by, self.min_votes, self.days, segment=self.voters())
         return query.filtered(self.wanted(), fields)
 
-    def _segment(self) -> Segment | None:
+    def voters(self) -> Segment | None:
         field, _, value = self.segment.partition(":")
         if self.segment and not value.strip():
             raise InvalidValue("segment", "must be a field and a value, such as country:DE")

@@ -1,10 +1,12 @@
 """Any ranking, from the movies in memory: filtered, over recent days, with exact ranks and a total."""
 
 from bisect import bisect_left, bisect_right
+from collections.abc import Sequence
 from typing import Literal, NamedTuple
 
 import numpy as np
 
+from reelrank.domain.errors import InvalidValue
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.domain.standing import Segment
@@ -15,6 +17,7 @@ from reelrank.serving.catalogue.movie_table import TRENDING_DAYS, MovieTable, So
 from reelrank.serving.catalogue.segment_votes import SegmentTable
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.serving.schema.row_keys import row_key
+from reelrank.serving.schema.timelines import RECENT_DAYS
 
 Order = Literal["best", "worst"]
 Position = tuple[int, bytes]  # in a ranking: the score as a whole number, and then the last part of the key
@@ -62,10 +65,11 @@ class Entry(NamedTuple):
 
 
 class MemoryRanking:
-    def __init__(self, table: MovieTable | SegmentTable, query: RankingQuery) -> None:
+    def __init__(self, table: MovieTable | SegmentTable, query: RankingQuery, end: int | None = None) -> None:
+        """The query's recent days are those before the day `end`, which is tomorrow unless given."""
         self._fields, self._query = table.fields, query
-        tomorrow, days = now_ms() // DAY_MS + 1, query.recent_days
-        period = range(tomorrow - days, tomorrow) if days else None
+        end, days = end or _tomorrow(), query.recent_days
+        period = range(end - days, end) if days else None
         # A movie that nobody has rated can be new, but has no other score.
         min_votes = query.min_votes if query.by == "newest" else max(1, query.min_votes)
         self._ordering = table.ordering(query.by, period)
@@ -94,11 +98,29 @@ class MemoryRanking:
         below = int(np.searchsorted(self._passing.entries, np.int32(cut)))
         return self.total - below if is_best else below
 
-    def rank_of(self, movie_id: str) -> int | None:
-        found = np.flatnonzero(self._ordering.places[self._passing.entries] == self._fields.places.get(movie_id, -1))
-        if not len(found):
-            return None
-        return self.total - int(found[0]) if self._query.order == "best" else int(found[0]) + 1
+    def ranks_of(self, movie_ids: Sequence[str]) -> dict[str, int]:
+        """Of those that are in it."""
+        known, places = self._fields.places, self._ordering.places.take(self._passing.entries)
+        (is_asked := np.zeros(len(self._fields.movies), bool))[[known[one] for one in movie_ids if one in known]] = True
+        found = np.flatnonzero(is_asked.take(places))
+        ranks = self.total - found if self._query.order == "best" else found + 1
+        movies = map(self._fields.movies.__getitem__, places[found].tolist())
+        return {movie.movie_id: rank for movie, rank in zip(movies, ranks.tolist(), strict=True)}
+
+
+def earlier_ranking(table: MovieTable, query: RankingQuery, days: int) -> MemoryRanking:
+    """The same ranking, by the votes from before the last so many days. Today is one of them."""
+    if query.segment:
+        raise InvalidValue("compare_days", "does not go with a segment: two such rankings would give single votes away")
+    if query.by == "trending" or days + (query.days or 0) > RECENT_DAYS:
+        beyond = "trending needs them all" if query.by == "trending" else "with `days` it reaches further"
+        raise InvalidValue("compare_days", f"must stay within the last {RECENT_DAYS} days, and {beyond}")
+    end = _tomorrow() - days
+    return MemoryRanking(table.before(end), query, end)
+
+
+def _tomorrow() -> int:
+    return now_ms() // DAY_MS + 1
 
 
 def _year(movie: Movie) -> int:

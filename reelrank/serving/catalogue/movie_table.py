@@ -25,8 +25,9 @@ TRENDING_DAYS = 7
 TRENDING_DAMPING = 10  # votes
 
 _MOST_TIE_VOTES = 999  # movies of one release date are in order of their votes, up to so many
-_MOST_ORDERS, _MOST_SELECTIONS = 16, 64
+_MOST_ORDERS, _MOST_SELECTIONS, _MOST_EARLIER = 16, 64, 2
 _NO_VOTES = Scores(0, 0, 0)
+_END_OF_DAYS = 1 << 31
 
 
 class RatedMovie(NamedTuple):
@@ -59,6 +60,7 @@ class MovieTable:
         self._days = days  # rows of a place, a day, its votes and their steps
         self._orderings: dict[tuple[SortBy, range | None], Ordering] = {}
         self._selections: dict[Hashable, Selection] = {}
+        self._earlier: dict[int, MovieTable] = {}
 
     @classmethod
     def without_votes(cls, generation: Generation, fields: MovieFields) -> "MovieTable":
@@ -79,6 +81,18 @@ class MovieTable:
         )
         kept = self._days[~np.isin(self._days[:, 0], places)]
         return MovieTable(self.generation, fields, figures, np.concatenate([kept, added]), steps)
+
+    def before(self, day: int) -> "MovieTable":
+        """Without the votes of that recent day and later. It is for rankings, and has no histograms."""
+        if (found := self._earlier.get(day)) is None:
+            scale, prior = self.generation.scale, self.generation.prior
+            later_counts, later_steps = self.of_days(range(day, _END_OF_DAYS))
+            counts = self.counts - later_counts
+            steps = self.histograms @ np.arange(scale.levels) - later_steps
+            figures = np.column_stack([counts, *average_and_weighted(np.maximum(counts, 1), steps, scale, prior)])
+            found = MovieTable(self.generation, self.fields, figures, self._days, self.steps)
+            self._earlier = dict([*self._earlier.items(), (day, found)][-_MOST_EARLIER:])
+        return found
 
     def _counts_of(self, place: int) -> Counts:
         count, average, weighted, *histogram = self._figures[place].tolist()

@@ -6,7 +6,17 @@ from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.webapp.backend import live_view
-from reelrank.webapp.movies import MovieDetails, MovieFilters, Ranked, RankingParameters, details, find_movie, ranked
+from reelrank.webapp.movies import (
+    MovieDetails,
+    MovieFilters,
+    Ranked,
+    RankingParameters,
+    ScoreFigures,
+    details,
+    find_movie,
+    ranked,
+    score_figures,
+)
 from reelrank.webapp.request.parameters import Limit, Text, listed_ids
 from reelrank.webapp.response.json_answers import PagedResults, Results, documented, json_response
 
@@ -34,6 +44,14 @@ def get_movie(movie_id: str) -> Response:
     return json_response(details(view, find_movie(view, movie_id)))
 
 
+@movies_api.get("/movies/<id:movie_id>/score")
+@documented(movies_api, ScoreFigures)
+def get_score(movie_id: str) -> Response:
+    """How a movie's weighted score is worked out, and the rank that it gives."""
+    view = live_view()
+    return json_response(score_figures(view, find_movie(view, movie_id)))
+
+
 @movies_api.get("/movies")
 @movies_api.input(MovieSearch, location="query", arg_name="asked")
 @documented(movies_api, Results[MovieDetails])
@@ -59,5 +77,9 @@ def get_genres() -> Response:
 def get_rankings(asked: RankingParameters) -> Response:
     """Movies in order of their score, their votes, their rise or their release."""
     view = live_view()
-    ranking = view.rankings(asked.query(view.fields()), asked.limit, asked.cursor, asked.page)
-    return json_response(RankingPage(list(map(ranked, ranking.results)), ranking.next, ranking.total))
+    query, previous_ranks = asked.query(view.fields()), None
+    entries, following, total = view.rankings(query, asked.limit, asked.cursor, asked.page)
+    if asked.compare_days:
+        movie_ids = [entry.movie.movie_id for entry in entries]
+        previous_ranks = view.earlier_ranking(query, asked.compare_days).ranks_of(movie_ids)
+    return json_response(RankingPage([ranked(entry, previous_ranks) for entry in entries], following, total))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import urlencode
 
-from flask import redirect, request
+from flask import Response, redirect, request
 from flask.typing import ResponseReturnValue
 from pydantic import ValidationError
 
@@ -28,6 +28,16 @@ def read_filters(kind: type[Asked]) -> tuple[Asked, list[str]]:
         for name, text in faults.items()
     ]
     return kind.model_validate({name: value for name, value in given.items() if name not in faults}), sentences
+
+
+def filtered_page(html: str, faults: Sequence[str]) -> Response:
+    """It is never kept: Back would show its filters as they were left, above the list from before they applied."""
+    response = Response(html, 400 if faults else 200)
+    response.cache_control.no_store = True
+    if "" in request.args.values():  # only the form without its script sends blanks
+        # Chromium keeps even such a page, until a cookie changes.
+        response.set_cookie("filtered", "1", max_age=1, path=request.script_root or "/", httponly=True, samesite="Lax")
+    return response
 
 
 def _in_words(message: str) -> str:

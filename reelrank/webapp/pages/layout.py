@@ -43,6 +43,7 @@ def install(app: Flask, features: Sequence[Feature], look: LookSettings) -> None
         score=_two_places,
         released=_released,
         plural=_plural,
+        spaced=lambda field: field.replace("_", " "),
         tint=lambda movie_id: zlib.crc32(movie_id.encode()) % _TINTS,
     )
 

@@ -6,19 +6,23 @@ from apiflask import APIBlueprint
 from flask import Response, render_template, request, url_for
 from pydantic import Field
 
+from reelrank.domain.errors import InvalidValue
 from reelrank.domain.movies import MOVIE_TYPE
 from reelrank.serving.catalogue.filter import Term, all_of, parse_filter, terms_of
+from reelrank.serving.catalogue.memory_ranking import Entry, RankingQuery
 from reelrank.serving.catalogue.movie_table import MovieTable
+from reelrank.serving.queries import LiveView
 from reelrank.webapp.backend import backend
-from reelrank.webapp.movies import RankingParameters
+from reelrank.webapp.movies import Days, RankingParameters
 from reelrank.webapp.pages.attribute_controls import read_controls
-from reelrank.webapp.pages.forms import read_filters
+from reelrank.webapp.pages.forms import filtered_page, read_filters
 from reelrank.webapp.pages.layout import page_view
 
 blueprint = APIBlueprint("movie_rankings", __name__, enable_openapi=False)
 
 
 class PageParameters(RankingParameters):
+    compare_days: Days = 7
     start: int | None = Field(None, ge=1, le=10**9)  # a place to show, as links with a cursor have it
 
 
@@ -41,6 +45,7 @@ def show() -> Response:
     if asked.by == "trending":
         asked.order = "best"  # its other end is of movies with a vote or two, and not of those that are fading
     controls, left_out = read_controls(backend().settings.shown_attributes, fields, request.args)
+    faults += left_out + _drop_refused_segment(view, asked)
     chosen = all_of(*(control.term for control in controls if control.term))
     query = asked.query(fields).filtered(chosen, fields)
     page = (asked.start - 1) // asked.limit + 1 if asked.start else asked.page
@@ -51,32 +56,49 @@ def show() -> Response:
     html = render_template(
         "rankings.html",
         asked=asked,
-        faults=faults + left_out,
+        faults=faults,
         days=query.recent_days,
         genres=genres,
         known_genres=fields.genres,
         known_types=list(fields.choices("type", "text")),
         filter_names_type=any(term.name == "type" for term in terms_of(parse_filter(asked.filter))),
         controls=controls,
+        segment=query.segment,
+        known_segments=view.segments() if view.generation.segmenting.fields else [],
+        segment_min_votes=backend().settings.segment_min_votes,
         unknown={} if total else _unknown_names(view.table(), asked),
         has_matches=bool(total) or view.table().passing(all_of(asked.wanted(), chosen)).any(),
         prior_votes=view.generation.prior.votes,
         entries=entries,
+        moves=_moves(view, query, entries, asked.compare_days),
         total=total,
         page=page,
         pages=-(-total // asked.limit),
         link=partial(url_for, ".show", **kept),
     )
-    return _never_kept(Response(html, 400 if faults or left_out else 200))
+    return filtered_page(html, faults)
 
 
-def _never_kept(response: Response) -> Response:
-    """Back would show a kept page with its filters as they were left, above the list from before they applied."""
-    response.cache_control.no_store = True
-    if "" in request.args.values():  # only the form without its script sends blanks
-        # Chromium keeps even such a page, until a cookie changes.
-        response.set_cookie("filtered", "1", max_age=1, path=request.script_root or "/", httponly=True, samesite="Lax")
-    return response
+def _drop_refused_segment(view: LiveView, asked: PageParameters) -> list[str]:
+    """Returns why, if it did."""
+    try:
+        if segment := asked.voters():
+            view.rankings(RankingQuery(by=asked.by, days=asked.days, segment=segment), 1)
+    except InvalidValue as error:
+        asked.segment = ""
+        return [f"All votes count here, because the {error}."]
+    return []
+
+
+def _moves(view: LiveView, query: RankingQuery, entries: list[Entry], days: int) -> dict[int, int | None]:
+    """By rank: how many places that entry has risen, or None if it is new. Those that have not moved are left out."""
+    if query.by == "newest" or query.recent_days or query.segment:
+        return {}
+    if not (earlier := view.earlier_ranking(query, days)).total:  # then all are new, which says nothing
+        return {}
+    ranks = earlier.ranks_of([entry.movie.movie_id for entry in entries])
+    previous = {entry.rank: ranks.get(entry.movie.movie_id) for entry in entries}
+    return {rank: None if before is None else before - rank for rank, before in previous.items() if before != rank}
 
 
 def _unknown_names(table: MovieTable, asked: PageParameters) -> dict[str, list[str]]:

@@ -14,7 +14,7 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.webapp.auth.access import admit_page_write
 from reelrank.webapp.auth.visitors import known_visitor
 from reelrank.webapp.backend import backend
-from reelrank.webapp.movies import cards, find_movie, for_page
+from reelrank.webapp.movies import breakdown, cards, find_movie, for_page, score_figures, unrounded
 from reelrank.webapp.pages.attribute_controls import shown_values
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.pages.own_movies import own_vote, record_own, uncounted
@@ -92,6 +92,7 @@ def _start_page(view: LiveView) -> str:
 
 def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> str:
     movie_id, scale = rated.movie.movie_id, view.generation.scale
+    score = score_figures(view, rated, unrounded)
     return render_template(
         "movie.html",
         movie=for_page(view, rated),
@@ -99,7 +100,10 @@ def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> 
         attributes=shown_values(backend().settings.shown_attributes, rated.movie.attributes),
         places=view.top_places(rated),
         others=[for_page(view, other) for other in others],
-        left_out=view.left_out(movie_id).excluded,
+        score=score,
+        left_out=score.left_out.excluded,
+        breakdowns={field: breakdown(view, movie_id, field, unrounded) for field in view.generation.segmenting.fields},
+        segment_min_votes=backend().settings.segment_min_votes,
         is_counting=stream_at_work(Directory(view.tables.store)),
         scale=scale,
         has_stars=fits_stars(scale),

@@ -73,6 +73,7 @@ def test_small_segments_are_in_no_answer(client, new_client):
     [
         ("rankings?segment=country:DE&days=7", "single votes"),
         ("rankings?segment=country:DE&by=trending", "single votes"),
+        ("rankings?segment=country:DE&compare_days=7", "single votes"),
         ("rankings?segment=DE", "such as country:DE"),
         ("rankings?segment=plan:gold", "one of country, age"),
         ("movies/1/breakdown?by=left out", "one of country, age"),

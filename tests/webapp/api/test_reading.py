@@ -94,7 +94,7 @@ def test_a_cursor_outlives_a_rebuild_until_its_generation_is_dropped(client, pub
     first = client.get("/api/rankings?limit=3").json
     published.publish(MOVIES, VOTES[:1])
     second = client.get("/api/rankings", query_string={"cursor": first["next"]})
-    movie = {"movie_id": "2", "title": "The Matrix Reloaded", "year": 2003}
+    movie = {"movie_id": "2", "title": "The Matrix Reloaded", "year": 2003, "poster_url": None}
     assert second.json == {
         "results": [{"rank": 4, "count": 2, "average": 2.5, "score": 3.4259} | movie],
         "next": None,

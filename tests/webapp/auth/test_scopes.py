@@ -19,6 +19,7 @@ ROUTES = {
         GET /me/import; POST /me/import
         GET /me/watchlist; POST /me/watchlist; GET /me/watches; POST /me/watches; GET /me/dismissed; POST /me/dismissed
         GET /shelves; GET /me; GET /api/movies/MOVIE_ID/timeline; GET /api/movies/MOVIE_ID/breakdown
+        GET /api/movies/MOVIE_ID/score
         POST /movie_reviews; POST /movie_reviews/REVIEW_ID/helpful; POST /movie_reviews/REVIEW_ID/report
         GET /api/genres; GET /api/rankings; GET /api/movies; GET /api/movies/MOVIE_ID; GET /api/movies/MOVIE_ID/similar
         GET /reviews; POST /reviews; GET /reviews/meta; PUT /reviews/REVIEW_ID/helpful; POST /reviews/REVIEW_ID/helpful

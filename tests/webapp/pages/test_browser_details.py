@@ -56,7 +56,7 @@ def page(browser, served):
 
 
 def places(page):
-    return page.locator("#ranking tbody .place")
+    return page.locator("#ranking tbody .place > :first-child")
 
 
 def search(page, text):

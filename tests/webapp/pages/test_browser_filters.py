@@ -155,6 +155,13 @@ def test_back_without_script_gives_the_form_of_the_list(browser, served):
         expect(page.locator("h1")).to_have_text("The best movies")
         assert [page.get_by_label(label).input_value() for label in ("Genre", "Minimum votes")] == ["", "1"]
 
+        page.goto("/for_you")
+        page.get_by_label("Genre").select_option("War")
+        with page.expect_navigation():
+            page.get_by_role("button", name="Apply").click()
+        page.go_back()
+        expect(page.get_by_label("Genre")).to_have_value("")
+
 
 def test_offline_a_filter_gets_a_message_and_applies_later(page):
     page.goto("/movie_rankings")

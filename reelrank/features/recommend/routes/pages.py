@@ -1,7 +1,7 @@
 """The page For you, and this feature's shelves on other pages."""
 
 from apiflask import APIBlueprint
-from flask import redirect, render_template, request, url_for
+from flask import Response, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
@@ -14,7 +14,7 @@ from reelrank.serving.catalogue.filter import shorthand
 from reelrank.webapp.auth.access import admit_page_write
 from reelrank.webapp.auth.visitors import current_visitor, known_visitor
 from reelrank.webapp.movies import MovieDetails, cards, find_movie
-from reelrank.webapp.pages.forms import read_filters
+from reelrank.webapp.pages.forms import filtered_page, read_filters
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.pages.own_movies import is_being_merged, record_own, state_of, uncounted
 from reelrank.webapp.request.languages import shown_title
@@ -26,7 +26,7 @@ _SHELF = 6
 
 
 @blueprint.get("/for_you")
-def show() -> tuple[str, int]:
+def show() -> Response:
     asked, faults = read_filters(ListFilters)
     state = "merging" if is_being_merged() else state_of(uncounted())
     view, visitor_id = page_view(), current_visitor()
@@ -53,7 +53,7 @@ def show() -> tuple[str, int]:
         scale=scale,
         has_stars=fits_stars(scale),
     )
-    return page, 400 if faults else 200
+    return filtered_page(page, faults)
 
 
 @blueprint.post("/for_you")
