@@ -20,7 +20,7 @@ from reelrank.system.disk import is_from_full_disk
 from reelrank.system.files import is_busy
 from reelrank.system.network import Breaker
 
-REVISION = 14  # the newest in migrations/versions
+REVISION = 15  # the newest in migrations/versions
 
 _alembic_in_use = threading.Lock()  # it keeps its context in a global
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 import requests
+from urllib3 import PoolManager
 
 from reelrank.system.network import free_port
 from tests.support.waiting import wait_until
@@ -64,6 +65,28 @@ def test_ids_ports_uploads_and_keys_get_through(settings, published, tmp_path):
         form = {"csrf_token": re.search(r'name="csrf_token" value="([^"]+)"', me.text)[1]}
         upload = visitor.post(f"{site}/me/import", data=form, files={"file": ("a.csv", b"abc\n" * (1 << 20))})
         assert (upload.status_code, "Nothing was imported" in upload.text) == (400, True)
+
+
+def test_reporters_are_counted_by_their_own_address(settings, tmp_path):
+    with behind_nginx(settings, tmp_path, REELRANK_API_KEY="key") as address:
+        site = f"{address}/films"
+        review = {"product_id": 1, "rating": 1, "recommend": False, "body": "Rude", "name": "ann", "user_id": "ann"}
+        review_id = requests.post(f"{site}/reviews", json=review, headers=KEY, timeout=30).json()["review_id"]
+
+        def standing_after(host, headers=None):
+            """A report from the page, with a new cookie."""
+            with requests.Session() as visitor:
+                visitor.get_adapter(site).poolmanager = PoolManager(source_address=(f"127.0.0.{host}", 0))
+                page = visitor.get(f"{site}/movie_ratings?movie_id=1").text
+                form = {"movie_id": 1, "csrf_token": re.search(r'name="csrf_token" value="([^"]+)"', page)[1]}
+                assert visitor.post(f"{site}/movie_reviews/{review_id}/report", form, headers=headers).ok
+            queue = requests.get(f"{site}/moderation", headers=KEY, timeout=30).text
+            return "Hidden until you decide" in queue, int(re.search(r"Reported by (\d)", queue)[1])
+
+        assert [standing_after(2), standing_after(2), standing_after(2, {"X-Forwarded-For": "127.0.0.9"})] == [
+            (False, 1)
+        ] * 3
+        assert [standing_after(3), standing_after(4)] == [(False, 2), (True, 3)]
 
 
 def test_without_keys_nobody_erases_a_user_through_it(settings, tmp_path):

@@ -5,7 +5,7 @@ Each report from the public brings a review before an operator, and enough of th
 
 from collections import defaultdict
 from collections.abc import Collection
-from typing import Any
+from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, func, select, union_all, update
 
@@ -13,9 +13,11 @@ from reelrank.db.database import Database
 from reelrank.db.server import upsert
 from reelrank.domain.errors import Conflict
 from reelrank.domain.times import now_ms
-from reelrank.features.reviews.rules import OwnReview, Reader, clean_text
+from reelrank.features.reviews.rules import OwnReview, Reader, clean_text, version_of
 from reelrank.features.reviews.tables import bans, photos, reports, reviews
 from reelrank.features.reviews.writing import is_banned, lock_review, recounting, set_columns
+
+Standing = Literal["deleted", "kept hidden", "hidden meanwhile", "not hidden"]  # by reports or an operator
 
 _HEARINGS = 2  # after so many dismissals, a reporter no longer brings the review back to the queue
 _IS_HEARD = reports.c.is_open & reports.c.user_id.not_in(select(bans.c.user_id))
@@ -52,35 +54,54 @@ def reported_by(database: Database, user_id: str, review_ids: Collection[int]) -
     return {row.review_id: row.dismissals > 0 for row in database.query(theirs)}
 
 
-def hide(database: Database, review_id: int, *, for_good: bool = False) -> None:
+def standing_of(database: Database, review_id: int) -> Standing:
+    for (is_kept,) in database.query(select(reviews.c.kept_hidden).where(reviews.c.id == review_id)):
+        return "not hidden" if is_kept is None else "kept hidden" if is_kept else "hidden meanwhile"
+    return "deleted"
+
+
+def _lock_as_seen(connection: Connection, review_id: int, version: str | None) -> Any:
+    """`version` is that of the text which the operator had before them, if they had one."""
+    row = lock_review(connection, review_id)
+    if version not in (None, version_of(row.id, row.edited_ms)):
+        raise Conflict("Its author has changed this review since you opened the page. Read it again.")
+    return row
+
+
+def hide(database: Database, review_id: int, version: str | None = None, *, for_good: bool = False) -> None:
     """At once, and unless `for_good`, until an operator has looked."""
     with database.transaction() as connection:
-        _hide(connection, lock_review(connection, review_id), for_good=for_good)
+        _hide(connection, _lock_as_seen(connection, review_id, version), for_good=for_good)
 
 
 def _hide(connection: Connection, row: Any, *, for_good: bool = False) -> None:
     """`row` is from `lock_review`."""
     with recounting(connection, row.id):
         set_columns(connection, row.id, reported=True, kept_hidden=for_good or bool(row.kept_hidden))
+    if for_good:
+        set_columns(connection, row.id, is_resubmitted=None)
 
 
-def restore(database: Database, review_id: int) -> None:
+def restore(database: Database, review_id: int, version: str | None = None) -> None:
     """Dismiss the reports of it, and show it again if they hid it."""
     with database.transaction() as connection:
-        row = lock_review(connection, review_id)
+        row = _lock_as_seen(connection, review_id, version)
         dismissing = update(reports).where(reports.c.review_id == review_id, reports.c.is_open)
         dismissed = connection.execute(dismissing.values(is_open=False, dismissals=reports.c.dismissals + 1)).rowcount
         if dismissed or row.kept_hidden is not None:
             stays_hidden = bool(row.is_superseded) or is_banned(connection, row.user_id)
             with recounting(connection, review_id):
                 set_columns(connection, review_id, reported=stays_hidden, kept_hidden=None, cleared_ms=now_ms())
+            set_columns(connection, review_id, is_resubmitted=None)
 
 
-def respond(database: Database, review_id: int, response: str, seen: str | None = None) -> None:
+def respond(
+    database: Database, review_id: int, response: str, seen: str | None = None, version: str | None = None
+) -> None:
     """An empty response removes the one there is. `seen` is the one that the operator had before them."""
     text = clean_text("response", response)
     with database.transaction() as connection:
-        saved = lock_review(connection, review_id).response or ""
+        saved = _lock_as_seen(connection, review_id, version).response or ""
         if seen is not None and not (is_same_text(saved, seen) or is_same_text(saved, text)):
             raise Conflict("The response has been changed since you opened the page.")
         set_columns(connection, review_id, response=text or None)

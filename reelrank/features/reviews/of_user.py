@@ -6,13 +6,13 @@ from typing import Any
 from sqlalchemy import ColumnElement, Connection, Select, Table, delete, insert, select, tuple_, update
 
 from reelrank.db.database import Database
-from reelrank.db.server import hold_lock
+from reelrank.db.server import hold_lock, insert_if_new
 from reelrank.features.reviews.authoring import current_reviews, supersede
 from reelrank.features.reviews.authors import PREFIX, Authors
 from reelrank.features.reviews.outbox import OUTBOX_LOCK
 from reelrank.features.reviews.quarantine import author_of_rejected
 from reelrank.features.reviews.rules import TOTALS_LOCK
-from reelrank.features.reviews.tables import bans, marks, outbox, photos, quarantine, reports, reviews, values
+from reelrank.features.reviews.tables import bans, holds, marks, outbox, photos, quarantine, reports, reviews, values
 from reelrank.features.reviews.writing import count_review, is_banned, remove_marks, set_columns
 
 _STREAMED = {"yield_per": 10_000}
@@ -70,6 +70,9 @@ def move_reviews(database: Database, user_id: str, into: str) -> bool:
         moved = connection.execute(update(reviews).where(theirs).values(user_id=into)).rowcount
         remove_marks(connection, _twice_or_own(marks, user_id, into))
         connection.execute(delete(reports).where(_twice_or_own(reports, user_id, into)))
+        for product_id in connection.scalars(select(holds.c.product_id).where(holds.c.user_id == user_id)).all():
+            insert_if_new(connection, holds, {"user_id": into, "product_id": product_id})
+        connection.execute(delete(holds).where(holds.c.user_id == user_id))
         for owner in marks.c.user_id, reports.c.user_id, outbox.c.user_id, reviews.c.claimed_user_id:
             connection.execute(update(owner.table).where(owner == user_id).values({owner: into}))
     return moved > 0
@@ -117,6 +120,7 @@ def _holdings(database: Database, user_id: str) -> dict[str, tuple[Table, Column
         "characteristic_values": (values, values.c.review_id.in_(theirs)),
         "helpful_marks": (marks, marks.c.user_id == user_id),
         "review_reports": (reports, reports.c.user_id == user_id),
+        "review_holds": (holds, holds.c.user_id == user_id),
         "unsent_votes": (outbox, outbox.c.user_id == user_id),
         "quarantined": (quarantine, is_their_line | is_attached),
     }

@@ -4,7 +4,7 @@ A vote is stored with its review, and leaves the outbox only once the log has it
 with the same time, which changes nothing.
 """
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, update
 
 from reelrank.db.database import Database
 from reelrank.domain.events import Event, EventType, checked_event
@@ -21,7 +21,8 @@ from reelrank.warehouse.master.master_data import MasterData
 OUTBOX_LOCK = "review-outbox"
 
 _BATCH = 2000
-_OLDEST = select(outbox).order_by(outbox.c.id).limit(_BATCH)
+_IS_DUE = func.coalesce(outbox.c.held_until_ms, 0) <= bindparam("now_ms", callable_=now_ms)
+_OLDEST = select(outbox).where(_IS_DUE).order_by(outbox.c.id).limit(_BATCH)
 
 
 def review_vote(scale: Scale, user_id: str, movie_id: str, stars: int, time_ms: int) -> Event:
@@ -34,7 +35,7 @@ def review_vote(scale: Scale, user_id: str, movie_id: str, stars: int, time_ms: 
 
 
 def deliver_votes(master: MasterData, database: Database, queries: Queries, log: EventLog) -> int:
-    """Empty the outbox, and return how many votes were sent. Until a batch has made a catalogue, they all wait."""
+    """Send the votes that are due, and return how many. Until a batch has made a catalogue, they all wait."""
     sent = 0
     while database.query(_OLDEST.limit(1)):  # on PostgreSQL, the lock costs a connection
         with database.lock(OUTBOX_LOCK):
@@ -51,12 +52,16 @@ def deliver_votes(master: MasterData, database: Database, queries: Queries, log:
             votes = (
                 row for row in rows if row.product_id in movies or not row.user_id.startswith(PREFIX) or may_gain_movies
             )
-            if events := [review_vote(scale, *row[1:]) for row in votes]:
+            if events := [review_vote(scale, row.user_id, row.product_id, row.stars, row.time_ms) for row in votes]:
                 master.settle_scale(scale)
                 log.send(events)
             database.execute(delete(outbox).where(outbox.c.id.in_([row.id for row in rows])))
         sent += len(events)
     return sent
+
+
+def mark_sent(database: Database, vote_id: int) -> None:
+    database.execute(delete(outbox).where(outbox.c.id == vote_id))
 
 
 def queue_imported_votes(database: Database) -> None:

@@ -82,6 +82,11 @@ def checked(review: NewReview) -> NewReview:
     )
 
 
+def version_of(review_id: int, edited_ms: int | None) -> str:
+    """What a form carries, to say which text it was opened on."""
+    return f"{review_id}-{edited_ms or 0}"
+
+
 def clean_product_id(value: str | int) -> str:
     if not is_id(text := str(value).strip()):
         raise InvalidValue("product_id", f"must be 1 to {MAX_ID_LENGTH} characters, with no control character")

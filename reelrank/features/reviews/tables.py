@@ -36,6 +36,8 @@ reviews = Table(
     Column("cleared_ms", BigInteger),  # when an operator last dismissed the reports of it
     Column("rated_ms", BigInteger),  # when its stars were last set, if that was after `time_ms`
     Column("is_superseded", Boolean),  # true or null
+    Column("edited_ms", BigInteger),  # when its author last changed anything but the stars
+    Column("is_resubmitted", Boolean),  # true while it waits as the new text of a review that was hidden
     Index("reviews_newest", "product_id", "reported", "time_ms", "id"),
     Index("reviews_helpful", "product_id", "reported", "helpfulness", "id"),
     Index("reviews_relevant", "product_id", "reported", "relevance", "id"),
@@ -113,12 +115,18 @@ reports = Table(
 
 bans = Table("review_bans", metadata, Column("user_id", Text, primary_key=True))
 
+# Its author deleted a review that was hidden, so their next of that product waits for an operator.
+holds = Table(
+    "review_holds", metadata, Column("user_id", _KEY, primary_key=True), Column("product_id", _KEY, primary_key=True)
+)
+
 # Votes that have yet to reach the event log.
 outbox = Table(
     "review_outbox",
     metadata,
     _counted_id(),
     *required(user_id=_KEY, product_id=_KEY, stars=SmallInteger, time_ms=BigInteger),
+    Column("held_until_ms", BigInteger),  # a page is sending it, and the relay only steps in after this
     sqlite_autoincrement=True,
 )
 

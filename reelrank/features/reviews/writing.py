@@ -1,7 +1,7 @@
 """Adding a review or a helpful mark, and keeping its product's totals in step."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from typing import Any, Literal
@@ -19,6 +19,7 @@ from reelrank.features.reviews.tables import (
     bans,
     characteristic_totals,
     characteristics,
+    holds,
     marks,
     outbox,
     photos,
@@ -26,6 +27,8 @@ from reelrank.features.reviews.tables import (
     reviews,
     values,
 )
+
+RESUBMITTED = {"reported": True, "kept_hidden": False, "is_resubmitted": True}  # hidden, and in the queue
 
 _THIS = reviews.c.id == bindparam("review_id")
 _ADD_HELPFULNESS = update(reviews).where(_THIS).values(helpfulness=reviews.c.helpfulness + bindparam("change"))
@@ -41,7 +44,7 @@ def add_review(database: Database, review: NewReview, user_id: str, time_ms: int
     """
     with database.transaction() as connection:
         hold_lock(connection, TOTALS_LOCK, shared=True)
-        review_id = insert_review(connection, review, user_id, time_ms)
+        review_id = insert_review(connection, review, user_id, [str(review.product_id)], time_ms)
         if is_trusted:
             queue_vote(connection, review, user_id, time_ms)
         elif review.user_id is not None and is_id(claimed := str(review.user_id).strip()):
@@ -49,9 +52,14 @@ def add_review(database: Database, review: NewReview, user_id: str, time_ms: int
         return review_id
 
 
-def insert_review(connection: Connection, review: NewReview, user_id: str, time_ms: int) -> int:
-    """Hold `TOTALS_LOCK`."""
-    is_hidden = is_banned(connection, user_id)
+def insert_review(
+    connection: Connection, review: NewReview, user_id: str, products: Sequence[str], time_ms: int
+) -> int:
+    """Hold `TOTALS_LOCK`. It waits for an operator if it follows a review of theirs of `products` that was hidden."""
+    is_their_hold = (holds.c.user_id == user_id) & holds.c.product_id.in_(products)
+    is_held = connection.execute(delete(holds).where(is_their_hold)).rowcount or connection.scalar(
+        select(exists().where(is_by(user_id, products), reviews.c.kept_hidden, reviews.c.is_superseded.is_(None)))
+    )
     row = content_of(review) | {
         "product_id": review.product_id,
         "user_id": user_id,
@@ -59,13 +67,18 @@ def insert_review(connection: Connection, review: NewReview, user_id: str, time_
         "helpfulness": 0,
         "relevance": time_ms,
         "reviewer_email": review.email,
-        "reported": is_hidden,
+        **(RESUBMITTED if is_held else {"reported": is_banned(connection, user_id)}),
     }
     review_id = insert_numbered(connection, reviews, row)
     attach_details(connection, review_id, review)
-    if not is_hidden:
+    if not row["reported"]:
         count_review(connection, review_id, 1)
     return review_id
+
+
+def is_by(user_id: str, products: Sequence[str]) -> ColumnElement[bool]:
+    # Spelled so that no planner takes an index of the product, and reads all of a popular movie's reviews.
+    return (reviews.c.user_id == user_id) & (reviews.c.product_id + "").in_(products)
 
 
 def content_of(review: NewReview) -> dict[str, object]:
@@ -86,9 +99,12 @@ def attach_details(connection: Connection, review_id: int, review: NewReview) ->
         connection.execute(insert(values), [value | {"review_id": review_id} for value in rated])
 
 
-def queue_vote(connection: Connection, review: NewReview, user_id: str, time_ms: int) -> None:
+def queue_vote(
+    connection: Connection, review: NewReview, user_id: str, time_ms: int, held_until_ms: int | None = None
+) -> int:
+    """Returns its id in the outbox."""
     vote = {"user_id": user_id, "product_id": review.product_id, "stars": review.rating, "time_ms": time_ms}
-    connection.execute(insert(outbox), vote)
+    return insert_numbered(connection, outbox, vote | {"held_until_ms": held_until_ms})
 
 
 def lock_review(connection: Connection, review_id: int) -> Any:

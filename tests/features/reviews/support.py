@@ -1,4 +1,5 @@
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -72,8 +73,14 @@ class Visitor:
     def send(self, path, **fields):
         return self.client.post(path, data=self.form | fields)
 
-    def write(self, **fields):
-        response = self.send("/movie_reviews", **{"rating": "4", "body": "Thoughts", "name": "ann"} | fields)
+    def opens(self):
+        """What the review's form is opened on."""
+        page = self.client.get("/movie_ratings", query_string={"movie_id": self.form["movie_id"]}).text
+        return dict(re.findall(r'name="(version|shown_rating)" value="([^"]*)"', page))
+
+    def write(self, opened=None, **fields):
+        fields = (opened or self.opens()) | {"rating": "4", "body": "Thoughts", "name": "ann"} | fields
+        response = self.send("/movie_reviews", **fields)
         assert response.status_code == 303, words(response)
         return int(response.location.rpartition("#review-")[2])
 

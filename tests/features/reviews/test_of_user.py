@@ -32,9 +32,9 @@ def test_erasing_a_user_leaves_things_as_if_they_had_never_come(imported):
     held = json.loads(json.dumps(export_reviews(database, "ann")))
     counts = {"reviews": 2, "photos": 1, "characteristic_values": 2, "helpful_marks": 1, "unsent_votes": 2}
     counts["review_reports"] = 1
-    assert {name: len(rows) for name, rows in held.items()} == counts | {"quarantined": 0}
+    assert {name: len(rows) for name, rows in held.items()} == counts | {"quarantined": 0, "review_holds": 0}
     assert held["reviews"][0]["reviewer_email"] == "ann@example.com"
-    assert erase_reviews(database, "ann") == counts | {"quarantined": 0}
+    assert erase_reviews(database, "ann") == counts | {"quarantined": 0, "review_holds": 0}
     assert stored(imported, EVERYTHING) == before
 
 

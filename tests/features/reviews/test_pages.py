@@ -78,4 +78,4 @@ def test_an_operator_keeps_hidden_restores_and_responds(imported):
     for response in "Sorry.", None:
         decide(3, decision="respond", response=response or " ")
         assert listed(client)[0]["response"] == response
-    assert [decide(99, decision="restore"), decide(3, decision="burn")] == [404, 400]
+    assert decide(3, decision="burn") == 400

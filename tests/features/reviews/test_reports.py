@@ -142,3 +142,15 @@ def test_reviews_are_found_by_title_or_id(keyed):
     for words, found in ("the matrix", [1]), ("Hamlet", [3, 4]), ("a shirt", ["a shirt"]), ("2", [2]), ("\0", []):
         text = queue(keyed, movie=words)
         assert (text.count("About "), all(f"About {each}." in text for each in found)) == (len(found), True), words
+
+
+def test_no_decision_is_taken_on_an_older_text(keyed):
+    review_id = (author := Visitor(keyed)).write()
+    Visitor(keyed).act("report", review_id)
+    seen = author.opens()["version"]
+    author.write(rating="1")
+    assert decide(keyed, review_id, "respond", version=seen, response="Sorry").status_code == 303
+    author.write(photos="https://a.example/rude.jpg")
+    for decision, form in ("restore", {}), ("hide", {}), ("respond", {"response": "Thanks"}):
+        assert decide(keyed, review_id, decision, version=seen, **form).status_code == 409
+    assert (waiting(keyed), listed(keyed)[0]["response"]) == (1, "Sorry")

@@ -5,14 +5,14 @@ from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 
 from apiflask import APIBlueprint
-from flask import Response, redirect, render_template, request, url_for
+from flask import Response, after_this_request, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from werkzeug.exceptions import Forbidden, HTTPException, TooManyRequests
 
 from reelrank.domain.errors import InvalidValue, ReelrankError, Unavailable
-from reelrank.features.reviews.authoring import Authored, authored_by, delete_review, save_review
-from reelrank.features.reviews.moderation import reported_by
-from reelrank.features.reviews.outbox import review_vote
+from reelrank.features.reviews.authoring import Authored, ChangedMeanwhile, authored_by, delete_review, save_review
+from reelrank.features.reviews.moderation import Standing, reported_by, standing_of
+from reelrank.features.reviews.outbox import mark_sent, review_vote
 from reelrank.features.reviews.queries import (
     Review,
     ReviewMetadata,
@@ -33,13 +33,11 @@ from reelrank.webapp.auth.visitors import current_visitor
 from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import find_movie
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.pages.own_movies import own_vote, record_own
-from reelrank.webapp.response.errors import failure
+from reelrank.webapp.pages.own_movies import own_vote, record_own, uncounted
 
 logger = logging.getLogger(__name__)
 
 blueprint = APIBlueprint("movie_reviews", __name__, url_prefix="/movie_reviews", enable_openapi=False)
-blueprint.add_app_template_global(filled_form, "filled_review_form")
 
 _PAGE_SIZE = 10
 
@@ -53,22 +51,25 @@ class Section(NamedTuple):
     takes_writes: bool
     # Of this visitor:
     own: Authored | None
+    rating: float | None
+    form: dict[str, str]
     marked: set[int]
     reported: dict[int, bool]  # and whether it has been cleared
-    gone: int | None  # the one that they have just acted on, if it is not on show
+    acted_on: int
+    gone: Standing | None  # of that one, if it is not on show
 
 
 @blueprint.app_template_global()
-def review_section(movie_id: str) -> Section | None:
-    """None while the database is down, which must not take the rest of the page with it."""
+def review_section(movie_id: str, rating: float | None = None) -> Section | None:
+    """`rating` is the visitor's. None while the database is down, which must not take the rest of the page with it."""
     try:
-        return _section(movie_id, current_visitor())
+        return _section(movie_id, current_visitor(), rating)
     except ReelrankError as error:
         logger.warning("%s", error)
         return None
 
 
-def _section(movie_id: str, visitor_id: str) -> Section:
+def _section(movie_id: str, visitor_id: str, rating: float | None) -> Section:
     database, products = backend().database, _products(movie_id)
     sort = next((sort for sort in get_args(Sort) if sort == request.args.get("reviews")), get_args(Sort)[0])
     metadata = review_metadata(database, movie_id, products)
@@ -79,7 +80,11 @@ def _section(movie_id: str, visitor_id: str) -> Section:
     acted_on = request.args.get("review", -1, type=int)
     if is_missing := 0 <= acted_on <= MAX_ID and all(review.review_id != acted_on for review in reviews):
         reviews = find_listed(database, products, acted_on) + reviews
+    if "review" in request.args:
+        after_this_request(_never_from_cache)
     ids = [review.review_id for review in reviews]
+    asked_about = [*ids, acted_on] if is_missing else ids
+    own = authored_by(database, visitor_id, products)
     return Section(
         metadata,
         reviews,
@@ -87,23 +92,35 @@ def _section(movie_id: str, visitor_id: str) -> Section:
         page,
         pages,
         takes_writes=not review_settings().review_writes_need_key,
-        own=authored_by(database, visitor_id, products),
+        own=own,
+        rating=rating,
+        form=filled_form(own, _stars(rating)),
         marked=marked_by(database, visitor_id, ids) if ids else set(),
-        reported=reported_by(database, visitor_id, ids) if ids else {},
-        gone=acted_on if is_missing and acted_on not in ids else None,
+        reported=reported_by(database, visitor_id, asked_about) if asked_about else {},
+        acted_on=acted_on,
+        gone=standing_of(database, acted_on) if is_missing and acted_on not in ids else None,
     )
+
+
+def _never_from_cache(response: Response) -> Response:
+    """The page says what became of a review, which may be untrue by the time that Back returns to it."""
+    response.cache_control.no_store = True
+    return response
 
 
 @blueprint.post("")
 def write() -> ResponseReturnValue:
     """Posts or edits the visitor's review. With `delete`, it deletes their review of that id."""
+    uncounted()
     movie = find_movie(page_view(), request.form.get("movie_id", "")).movie
     if "delete" in request.form:
         review_id = request.form.get("delete", -1, type=int)
-        delete_review(backend().database, review_id, _admit(), _products(movie.movie_id))
-        return _back(deleted=1, _anchor="reviews")
+        was_theirs = delete_review(backend().database, review_id, _admit(), _products(movie.movie_id))
+        return _back_to(review_id, own=1 if was_theirs else None)
     try:
         review_id = _save(movie.movie_id)
+    except ChangedMeanwhile:
+        status, words = 409, "Your review has changed since you opened this form, so this is not saved."
     except InvalidValue as error:
         status, words = 400, in_plain_words(error)
     except HTTPException as error:
@@ -112,25 +129,22 @@ def write() -> ResponseReturnValue:
         logger.warning("%s", error)
         status, words = 503, "Reviews cannot be saved just now. Try again shortly."
     else:
-        return _back_to(review_id, reviews="newest")
-    return render_template("review_again.html", movie=movie, failure=words), status
+        return _back_to(review_id, reviews="newest", own=1)
+    return render_template("review_again.html", movie=movie, failure=words, is_changed=status == 409), status
 
 
 @blueprint.post(f"/{REVIEW_ID}/helpful")
 def helpful(review_id: int) -> ResponseReturnValue:
-    mark_helpful(backend().database, review_id, reader_of(review_id, _admit()))
+    with suppress(NoSuchReview):  # the page says so
+        mark_helpful(backend().database, review_id, reader_of(review_id, _admit()))
     return _back_to(review_id)
 
 
 @blueprint.post(f"/{REVIEW_ID}/report")
 def report(review_id: int) -> ResponseReturnValue:
-    take_report(review_id, _admit())
-    return _back_to(review_id, reported=1)
-
-
-@blueprint.errorhandler(NoSuchReview)
-def _deleted(_: NoSuchReview) -> Response:
-    return failure(404, "That review has been deleted.")
+    with suppress(NoSuchReview):
+        take_report(review_id, _admit())
+    return _back_to(review_id)
 
 
 def _admit() -> str:
@@ -147,22 +161,23 @@ def _products(movie_id: str) -> list[str]:
     return products_of(page_view().fields(), movie_id)
 
 
+def _stars(rating: float | None) -> int | None:
+    return None if rating is None else stars_for(page_view().generation.scale, rating)
+
+
 def _save(movie_id: str) -> int:
-    visitor_id, review = _admit(), read_form(request.form, movie_id)
-    view, time_ms = page_view(), backend().clock.received_ms(visitor_id, movie_id)
-    scale, rating = view.generation.scale, own_vote(movie_id).rating
-    rated = None if rating is None else stars_for(scale, rating)
-    saved = save_review(backend().database, review, visitor_id, _products(movie_id), time_ms, rated)
-    if saved.has_new_vote:
-        with suppress(Unavailable):  # for its receipt; the outbox sends it too, which changes nothing
-            record_own(review_vote(scale, visitor_id, movie_id, review.rating, time_ms), scale)
+    visitor_id, sent = _admit(), read_form(request.form, movie_id)
+    database, time_ms = backend().database, backend().clock.received_ms(visitor_id, movie_id)
+    saved = save_review(database, sent, visitor_id, _products(movie_id), time_ms, _stars(own_vote(movie_id).rating))
+    if saved.vote_id is not None:
+        scale = page_view().generation.scale
+        with suppress(Unavailable):  # it is sent from here for its receipt, or else by the relay
+            record_own(review_vote(scale, visitor_id, movie_id, sent.review.rating, time_ms), scale)
+            mark_sent(database, saved.vote_id)
     return saved.review_id
 
 
 def _back_to(review_id: int, **more: Any) -> ResponseReturnValue:
-    return _back(review=review_id, _anchor=f"review-{review_id}", **more)
-
-
-def _back(**more: Any) -> ResponseReturnValue:
     place: dict[str, Any] = {name: request.form.get(name) for name in ("movie_id", "reviews", "reviews_page")}
-    return redirect(url_for("movie_ratings.show", **place | more), 303)
+    address = url_for("movie_ratings.show", **place | more, review=review_id, _anchor=f"review-{review_id}")
+    return redirect(address, 303)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from reelrank.domain.errors import InvalidValue
+from reelrank.features.reviews.authoring import Authored, Submission
 from reelrank.features.reviews.rules import MAX_PHOTOS, MAX_STARS, MAX_URL_LENGTH, NewReview, checked
 from reelrank.webapp.api.bodies import converted
 
@@ -18,7 +19,7 @@ _ADVICE = {
 }
 
 
-def read_form(form: Mapping[str, str], movie_id: str) -> NewReview:
+def read_form(form: Mapping[str, str], movie_id: str) -> Submission:
     fields = {name: form.get(name, "") for name in ("rating", *_TEXTS)} | {
         "product_id": movie_id,
         "recommend": "recommend" in form,
@@ -27,12 +28,18 @@ def read_form(form: Mapping[str, str], movie_id: str) -> NewReview:
             key.removeprefix(_TRAIT): form[key] for key in form if key.startswith(_TRAIT) and form[key]
         },
     }
-    return checked(converted(fields, NewReview, strict=False))
+    review = checked(converted(fields, NewReview, strict=False))
+    return Submission(review, form.get("version", ""), str(review.rating) != form.get("shown_rating"))
 
 
-def filled_form(review: NewReview) -> dict[str, str]:
+def filled_form(own: Authored | None, rated: int | None) -> dict[str, str]:
+    """With their review, or else with the stars of their rating."""
+    stars = str(own.latest.rating if own else rated or "")
+    return {"rating": stars, "shown_rating": stars} | ({"version": own.version} | _written(own.latest) if own else {})
+
+
+def _written(review: NewReview) -> dict[str, str]:
     return {
-        "rating": str(review.rating),
         "summary": review.summary or "",
         "body": review.body,
         "name": review.name,

@@ -1,4 +1,4 @@
-// Keeps what has been typed into a [data-draft] form for as long as the tab lives, or until the form is sent.
+// Keeps what has been typed into a [data-draft] form for as long as the tab lives, or until the server has taken it.
 
 const member = document.getElementById("member")?.textContent ?? "";
 
@@ -15,22 +15,49 @@ function savedValueOf(field) {
   return field.options ? (field.querySelector("[selected]")?.value ?? "") : field.defaultValue;
 }
 
+const keyOf = (form) => `draft ${new URL(form.action).pathname} ${form.dataset.draft}`;
+const typedFields = (form) => [...form.querySelectorAll("textarea, select, input:not([type=hidden])")];
+const changedFields = (form) => typedFields(form).filter((field) => valueOf(field) !== savedValueOf(field));
+
+/** A draft is an edit of what the form was opened on. These fields name that, so the server can tell if it has changed. */
+const openedOn = (form) => [...form.querySelectorAll("[data-opened-on]")];
+
+/** A choice within [data-basis] is void once that changes, as stars are by a later rating. */
+const basisOf = (form) => form.querySelector("[data-basis]")?.dataset.basis;
+
+function voidChoices(form) {
+  for (const field of form.querySelectorAll("[data-basis] select")) field.value = savedValueOf(field);
+}
+
+function fill(fields, values) {
+  for (const field of fields.filter(({ name }) => name in values)) field[field.type === "checkbox" ? "checked" : "value"] = values[field.name];
+}
+
+export function dropDraft(form) {
+  sessionStorage.removeItem(keyOf(form));
+}
+
+export function saveDraft(form) {
+  const changed = changedFields(form);
+  if (!changed.length) return dropDraft(form);
+  const values = Object.fromEntries([...changed, ...openedOn(form)].map((field) => [field.name, valueOf(field)]));
+  sessionStorage.setItem(keyOf(form), JSON.stringify({ ...values, basis: basisOf(form) }));
+}
+
 export function keepDraft(form) {
-  const key = `draft ${new URL(form.action).pathname} ${form.dataset.draft}`;
-  const fields = [...form.querySelectorAll("textarea, select, input:not([type=hidden])")];
-  const wasRefused = document.getElementById("failure") !== null; // so none of what it shows is saved
-  const draft = JSON.parse(sessionStorage.getItem(key)) ?? {};
-  for (const field of fields.filter(({ name }) => name in draft)) {
-    field[field.type === "checkbox" ? "checked" : "value"] = draft[field.name];
+  const draft = JSON.parse(sessionStorage.getItem(keyOf(form)));
+  let basis = basisOf(form);
+  if (draft) {
+    fill(typedFields(form), draft);
+    if (draft.basis !== basis) voidChoices(form);
+    if (changedFields(form).length) fill(openedOn(form), draft);
   }
-
-  function save() {
-    const changed = fields.filter((field) => wasRefused || valueOf(field) !== savedValueOf(field));
-    if (changed.length) sessionStorage.setItem(key, JSON.stringify(Object.fromEntries(changed.map((field) => [field.name, valueOf(field)]))));
-    else sessionStorage.removeItem(key);
-  }
-
-  save(); // they may have begun before this script came
-  form.addEventListener("input", save);
-  form.addEventListener("submit", () => sessionStorage.removeItem(key)); // a refusal brings the text back itself
+  saveDraft(form); // they may have begun before this script came
+  form.addEventListener("input", () => saveDraft(form));
+  document.addEventListener("refreshed", () => {
+    if (basis === basisOf(form) || form.closest("[aria-busy]")) return;
+    basis = basisOf(form);
+    voidChoices(form);
+    saveDraft(form);
+  });
 }
