@@ -9,7 +9,9 @@ from playwright.sync_api import expect
 
 from reelrank.app import load_settings
 from reelrank.domain.movies import Movie
-from reelrank.serving.schema.generation import Tables, save_exclusions
+from reelrank.domain.standing import EXCLUDED
+from reelrank.serving.schema.breakdowns import BreakdownChanges
+from reelrank.serving.schema.generation import TableName, Tables
 from tests.support.site import Site
 from tests.webapp.browsers import open_page
 from tests.webapp.helpers import serving
@@ -208,9 +210,12 @@ def test_a_minimum_that_is_not_in_digits_gets_a_message_in_the_form(browser, ser
 def test_the_note_on_left_out_ratings_follows_a_batch(page, site):
     page.goto("/movie_ratings?movie_id=Heat")
     generation = site.stage(MOVIES, VOTES, has_exclusions=True)
-    save_exclusions(Tables(site.store, generation), [], [("Heat", 12)])
+    tables, changes = Tables(site.store, generation), BreakdownChanges()
+    changes.add([EXCLUDED], "Heat", steps=0, votes=12)
+    tables[TableName.BREAKDOWNS].put(changes.rows(tables))
     site.writer.promote(generation)
     expect(page.locator("#left-out")).to_contain_text("12 ratings were left out")
+    expect(page.locator("#score")).to_contain_text("Left out: 12 votes because of unusual voting activity.")
 
 
 def test_ones_own_ratings_can_be_sorted(browser, served, site):
