@@ -63,7 +63,10 @@ def test_votes_that_are_excluded_already_are_no_news_until_that_is_undone(settin
     assert f"{other} still excludes 1 of them" in invoke(settings, "alerts", "undo", key).output
 
 
-def test_an_attack_that_had_outgrown_its_exclusion_before_the_upgrade_is_open_after_it(either_db, monkeypatch):
+def test_an_attack_that_had_outgrown_its_exclusion_before_the_upgrade_is_open_after_it(either_db, request, monkeypatch):
+    settings = either_db
+    if settings.db.get_secret_value().startswith("postgres"):  # that one is migrated already
+        settings = load_settings(home=settings.home / "old", db=request.getfixturevalue("postgres").new_database())
     attack = {"movie_id": "1", "start_ms": 1000, "end_ms": 2000, "user_ids": ["a", "b", "c"], "evidence": {}}
     grew = {"attack": "old", "movie_id": "1", "accounts": 3, "excluded_accounts": 2}
     rows = [
@@ -72,13 +75,13 @@ def test_an_attack_that_had_outgrown_its_exclusion_before_the_upgrade_is_open_af
     ]
     with monkeypatch.context() as release:
         release.setattr("reelrank.db.database.REVISION", 9)
-        with open_runtime(either_db) as runtime, runtime.database.transaction() as connection:
+        with open_runtime(settings) as runtime, runtime.database.transaction() as connection:
             for row in rows:
                 stored = dict(zip(("key", "kind", "message", "details", "closed_ms"), row, strict=True))
                 connection.execute(insert(alerts).values(raised_ms=1, unsent=[], **stored))
             connection.execute(insert(exclusions).values([("old", user_id, 0, 5000) for user_id in "ab"]))
             connection.execute(insert(anomalies).values(("old", "review_bombing", "1", 1000, 2000)))
-    with open_runtime(either_db) as runtime:
+    with open_runtime(settings) as runtime:
         database = runtime.database
         assert [(one.alert.message, one.is_open) for one in list_alerts(database, open_first=True)] == [
             ("Review bombing of movie 1: 3 accounts", True),

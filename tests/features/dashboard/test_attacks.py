@@ -100,7 +100,7 @@ class TestWithAWebhook:
             refresh(page)
             expect(health).to_contain_text("1 open alert")
             expect(alerts.nth(1)).to_contain_text("0 votes are left out of the rankings. 60 votes were changed later.")
-            assert "were left out" not in page.request.get("/movie_ratings?movie_id=1").text()
+            assert "No votes were left out" in page.request.get("/movie_ratings?movie_id=1").text()
             assert (story.bombs(), sent()) == (75, [15, 60, 60])
             screenshot(page, "voted-again")
 
