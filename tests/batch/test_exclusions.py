@@ -31,7 +31,7 @@ def test_an_exclusion_holds_in_both_layers_and_for_other_jobs_until_it_is_undone
     pages = create_app(settings).test_client()
     assert "2 ratings were left out" in pages.get("/movie_ratings?movie_id=1").text
     assert [site.queries.live().left_out(movie_id).excluded for movie_id in "1234"] == [2, 2, 0, 0]
-    assert "left out" not in pages.get("/movie_ratings?movie_id=3").text
+    assert "No votes were left out" in pages.get("/movie_ratings?movie_id=3").text
 
     define_snapshot(spark, master, uuid.uuid4().hex, exclusions=current_exclusions(database))
     exported = frames.usage(spark.table("marked_events"), HALF_STARS, {"V": "v"})
