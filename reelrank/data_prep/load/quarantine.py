@@ -136,7 +136,8 @@ def _event_cells(raw: str) -> dict[str, str | None]:
 def export_rows(rows: Iterable[QuarantinedRow], subject: str, path: Path) -> int:
     """Returns how many were written."""
     wanted = (row for row in rows if subject == ("ratings" if row.subject in ("watches", "lists") else row.subject))
-    lines, columns = map(_line, wanted), list(COLUMNS[subject])
+    lines: Iterator[dict[str, str | None]] = map(_line, wanted)
+    columns = list(COLUMNS[subject])
     if subject in ("movies", "users"):  # they have columns of the site's own, which a retried row must not lose
         held = list(lines)
         lines, columns = iter(held), columns + [name for line in held for name, text in line.items() if text]
