@@ -33,8 +33,8 @@ def settings(settings):
     ("store", "seed", "movies", "excluded_users"),
     [
         ("site", 1, MOVIES, USERS[:1]),
-        ("site", 2, [], []),
-        ("site", 3, MOVIES, USERS[:3]),
+        pytest.param("site", 2, [], [], marks=pytest.mark.cluster),  # these two for their time alone
+        pytest.param("site", 3, MOVIES, USERS[:3], marks=pytest.mark.cluster),
         pytest.param("remote_site", 1, MOVIES, USERS[:1], marks=pytest.mark.cluster),
     ],
 )
@@ -113,7 +113,7 @@ def test_compacted_loads_are_in_the_order_that_spark_trusts(spark, site, master)
 def test_what_is_served_is_what_hql_computes(spark, site, master, edit_hql):
     load(master, MOVIES, [("u", "1", 5.0, 1), ("v", "1", 4.0, 1), ("u", "2", 2.0, 1), ("u", "3", 1.0, 1)])
     edit_hql("movie_scores", r"\(\(total_micro .* AS weighted", "5 - total_micro / totals.votes / 1e6 AS weighted")
-    edit_hql("rankings", r"AS genre\n", "AS genre WHERE movie_id <> '3'\n")
+    edit_hql("rankings", "WHERE type =", "WHERE movie_id <> '3' AND type =")
     generation = rebuild(spark, site.runtime)
 
     client = create_app(site.settings).test_client()

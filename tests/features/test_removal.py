@@ -73,6 +73,7 @@ def copy_without(names, folder):
     (package / "app.py").write_text("".join(lines))
 
 
+@pytest.mark.cluster  # for its time alone: each case compiles the package anew
 @pytest.mark.parametrize("name", FEATURE_NAMES)
 def test_the_rest_works_without_a_feature(site, tmp_path, name):
     site.publish(MOVIES, VOTES)

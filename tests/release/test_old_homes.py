@@ -11,6 +11,8 @@ from tests.support.waiting import wait_until
 
 FROM_THE_BLEND = {1: "/recommend|/similar|--model blend", 2: "/ann/recommend|/similar|--model blend"}
 
+pytestmark = pytest.mark.cluster  # for their time alone: each home takes several batches and a training
+
 
 def about(number):
     """A model's scores differ in their last digits from one processor to another."""

@@ -118,7 +118,7 @@ def test_a_task_for_each_shard_writes_a_large_micro_batch(spark, site, most_on_d
     site.send(*votes)
     site.log.append([Message(b"k", b"not json")])
     records = [record for chunk in site.log.read({}, site.log.extent().end) for record in chunk]
-    batch = spark.createDataFrame(records[::-1], sources.RECORD_COLUMNS)
+    batch = spark.createDataFrame([record[:4] for record in records[::-1]], sources.RECORD_COLUMNS)
     written = site.writer.apply(site.log.extent().log_id, {}, on_driver_if_small(batch, most_on_driver))
     assert (written.end, written.tally.read, written.tally.rejected) == ({0: 81}, 81, 1)
     assert_serves(site.queries.live(), MOVIES, votes)

@@ -8,7 +8,7 @@ from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import EventLog, Offsets, Record, distance, end_of, furthest
 from reelrank.serving.schema.former_movies import record_former_movies
-from reelrank.serving.schema.generation import Generation, Tables
+from reelrank.serving.schema.generation import LAYOUT, Generation, Tables
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store, side_by_side
 from reelrank.serving.write.shard import ErasuresUnknown, NeedsBatch, Shard
@@ -73,7 +73,7 @@ class LiveWriter:
         for user_id, erased_ms in self._read_unpurged().items():
             forget_in(staged, user_id, erased_ms)
         self._catch_up(staged, self._end_of_log(generation))
-        if live := self._directory.outline():
+        if (live := self._directory.outline()) and live.layout == LAYOUT:
             record_former_movies(self._store, live.id, generation.id)
         self._directory.point_to(generation)
 

@@ -89,7 +89,7 @@ REFUSED = {
 
 # Each is run in turn.
 ALLOWED = [
-    "SELECT DISTINCT user_id FROM events JOIN catalogue USING (movie_id) WHERE type IN (SELECT 0) ORDER BY 1 LIMIT 2",
+    "SELECT DISTINCT user_id FROM events JOIN catalogue USING (movie_id) WHERE steps >= (SELECT 0) ORDER BY 1 LIMIT 2",
     "WITH e AS (SELECT /*+ COALESCE(1) */ type FROM events) SELECT type FROM e GROUP BY ALL HAVING count(*) > 0",
     "SELECT rank() OVER w FROM range(2) AS r(n) LATERAL VIEW explode(array(1)) e AS x WINDOW w AS (ORDER BY n)",
     "SELECT * FROM VALUES (1, 2) AS v(a, b) PIVOT (sum(a) FOR b IN (2)) UNION SELECT 1 EXCEPT SELECT 2",

@@ -33,6 +33,7 @@ def test_every_operation_has_an_id_and_its_errors(app):
         assert ("security" in one) == ("x-scope" in one)
 
 
+@pytest.mark.cluster  # for its time alone
 @pytest.mark.parametrize("mode", list(schemathesis.GenerationMode))
 def test_no_request_gets_a_500_or_an_answer_outside_the_schema(app, mode):
     operations = [result.ok() for result in schemathesis.openapi.from_wsgi("/openapi.json", app).get_all_operations()]
