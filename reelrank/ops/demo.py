@@ -15,7 +15,7 @@ from reelrank.data_prep.load.ingest import ingest
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.sources.download import DownloadFailed, fetch
 from reelrank.data_prep.sources.paths import Source
-from reelrank.data_prep.sources.sample import SEGMENTS, write_sample
+from reelrank.data_prep.sources.sample import ATTRIBUTES, SEGMENTS, write_sample
 from reelrank.data_prep.split import prep
 from reelrank.data_prep.validate.row_reader import FileReader
 from reelrank.domain.scale import HALF_STARS
@@ -89,8 +89,9 @@ def load_demo_data(runtime: Runtime, data: Path | None) -> tuple[Runtime, Path |
         report = ingest(runtime.master, paths, options, origin, logs=runtime.logs())
         if is_split and rest:
             ingest(runtime.master, rest, options, origin)
-    if origin == "sample" and not runtime.settings.segments:
-        runtime = runtime.with_settings(segments=SEGMENTS)
+    if origin == "sample":
+        segments, shown = runtime.settings.segments or SEGMENTS, runtime.settings.shown_attributes or ATTRIBUTES
+        runtime = runtime.with_settings(segments=segments, shown_attributes=shown)
     logger.info("Ratings: %s", report.tallies["ratings"])
     return runtime, folder / prep.STREAM_FILE if is_split else None
 

@@ -64,6 +64,7 @@ def test_real_ratings_never_join_the_generated_sample(runtime, tmp_path):
     offline = runtime.with_settings(data_url=f"http://127.0.0.1:{free_port()}/small.zip")
     used, held_back = load_demo_data(offline, None)
     assert (used.settings.segments, held_back.exists()) == (["country", "age"], True)
+    assert used.settings.shown_attributes == ["language", "best_picture"]
     loads = runtime.master.manifest().loads
     assert {load.origin for load in loads} == {"sample"}
     assert [load.tallies["users"].accepted for load in loads if "users" in load.tallies] == [750]

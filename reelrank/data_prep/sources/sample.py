@@ -20,6 +20,7 @@ _YEAR_SECONDS = 365 * 86_400
 _FACTS = {"language": "attributes.language", "best_picture": "attributes.best_picture", "german": "titles.de"}
 _COUNTRY_SHARES = {"US": 28, "GB": 16, "DE": 14, "IN": 12, "FR": 10, "BR": 9, "JP": 7, "SE": 4}
 
+ATTRIBUTES = ["language", "best_picture"]  # that its movies have
 SEGMENTS = ["country", "age"]  # that its profiles have
 
 

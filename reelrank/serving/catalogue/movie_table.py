@@ -151,7 +151,8 @@ class MovieTable:
         if wanted == NO_FILTER:
             return is_open
         figures = {"votes": self.counts} | ({"average": self._known_averages} if "average" in names else {})
-        passes: Array = is_open & mask_of(wanted, self.fields, figures)
+        passes = mask_of(wanted, self.fields, figures)
+        passes &= is_open
         return passes
 
     @cached_property
