@@ -6,14 +6,17 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 WORKERS ?= 3
 IN_PARALLEL := -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test test-cluster test-long lint bench docs
+.PHONY: demo test test-pages test-cluster test-long lint bench docs
 
 demo: $(VENV)/.installed
 	@exec $(BIN)/reelrank demo $(if $(DATA),--data "$(DATA)") $(if $(PORT),--port "$(PORT)") $(if $(VISITORS),--visitors)
 
 test: $(VENV)/.installed-dev
 	@$(BIN)/python -m compileall -q reelrank  # once, and not in each process that the tests start
-	$(BIN)/pytest -m "not cluster" $(IN_PARALLEL) $(ARGS)
+	$(BIN)/pytest -m "not cluster and not pages" $(IN_PARALLEL) $(ARGS)
+
+test-pages: $(VENV)/.installed-dev
+	$(BIN)/pytest -m "pages and not cluster" $(IN_PARALLEL) $(ARGS)
 
 test-cluster: $(VENV)/.installed-dev
 	$(BIN)/pytest -m "cluster and not long" $(IN_PARALLEL) $(ARGS)

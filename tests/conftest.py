@@ -65,6 +65,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"servers", "postgres", "s3"} & {*item.fixturenames}:
             item.add_marker(pytest.mark.cluster)
+        if "browser" in item.fixturenames:
+            item.add_marker(pytest.mark.pages)
         item.add_marker(pytest.mark.xdist_group(_group(item)))
     places = {group: place for place, group in enumerate(_LONG_GROUPS)}
     items.sort(key=lambda item: places.get(_group(item), len(places)))
