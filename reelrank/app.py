@@ -1,32 +1,15 @@
-"""The list of features, and the whole program built from it."""
+"""The whole program, built from the core and the list of features."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from reelrank import settings as core
-from reelrank.feature import Feature
+from reelrank.feature_list import FEATURES
 from reelrank.runtime import Runtime
 
 if TYPE_CHECKING:
     from apiflask import APIFlask
 
-# Folders of reelrank/features. Each comes after those that it imports, and panels appear in this order.
-FEATURE_NAMES = (
-    "charts",
-    "recommend",
-    "experiments",
-    "abuse",
-    "export",
-    "reviews",
-    "members",
-    "editing",
-    "seo",
-    "follow",
-    "dashboard",
-)
-FEATURES: list[Feature] = [import_module(f"reelrank.features.{name}").FEATURE for name in FEATURE_NAMES]
-
-_SECTIONS = [feature.settings for feature in FEATURES if feature.settings]
+_SECTIONS = [feature.settings.load() for feature in FEATURES if feature.settings]
 Settings: type[core.Settings] = type("Settings", (core.Settings, *_SECTIONS), {"__module__": __name__})
 
 

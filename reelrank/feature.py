@@ -1,4 +1,4 @@
-"""What a feature adds to the whole. Each declares one `Feature`, and `reelrank.app` lists them."""
+"""What a feature adds to the whole. Each declares one `Feature`, and `reelrank.feature_list` lists them."""
 
 from __future__ import annotations
 
@@ -14,7 +14,6 @@ from typing_extensions import TypeVar
 if TYPE_CHECKING:
     from apiflask import APIFlask
     from prometheus_client import Metric
-    from pydantic import BaseModel
 
     from reelrank.db.documents import Document
     from reelrank.monitoring.problems import Problem
@@ -27,7 +26,7 @@ Tick = Callable[[], object]  # called again and again
 
 @dataclass(frozen=True)
 class Lazy:
-    """A function that is imported when it is called, so that a process loads only what it uses."""
+    """A function or class that is imported when it is needed, so that a process loads only what it uses."""
 
     package: str
     name: str  # within the package, as `module:function`
@@ -109,7 +108,7 @@ class Feature(Generic[Runtime]):
     """Its `templates/` and `static/` are found in `package`. Whatever it leaves out does nothing."""
 
     package: str
-    settings: type[BaseModel] | None = None
+    settings: Lazy | None = None  # a pydantic model
     commands: Mapping[str, Lazy] = field(default_factory=dict)  # a name of two words joins an existing group
     topics: Sequence[str] = ()  # its own logs, beside that of events
     archive: Callable[[Runtime, bool], object] = lambda *_: None  # into the warehouse; True accepts lost records

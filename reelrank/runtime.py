@@ -19,7 +19,6 @@ from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.health import HealthCheck
 from reelrank.serving.store.base import Store
 from reelrank.serving.store.embedded import EmbeddedStore
-from reelrank.serving.write.writer import LiveWriter
 from reelrank.settings import EMBEDDED, Settings, environment_for
 from reelrank.system.disk import measure_disk
 from reelrank.system.home import HOME_FILE, Home
@@ -27,12 +26,13 @@ from reelrank.system.network import needing_extra, parse_address
 from reelrank.system.supervisor import Supervisor
 from reelrank.warehouse.master.adoption import adopt_documents
 from reelrank.warehouse.master.master_data import MasterData
-from reelrank.warehouse.spark.conf import SparkSetup
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
     from reelrank.serving.queries import Queries
+    from reelrank.serving.write.writer import LiveWriter
+    from reelrank.warehouse.spark.conf import SparkSetup
 
 EVENTS = "events"
 SITE = "site"  # the topic that says whose the others are
@@ -130,7 +130,9 @@ class Runtime:
         return Queries(self.store, self.home.title_indexes, self.settings.segment_min_votes)
 
     @cached_property
-    def writer(self) -> LiveWriter:
+    def writer(self) -> "LiveWriter":
+        from reelrank.serving.write.writer import LiveWriter  # nor for NumPy
+
         return LiveWriter(self.store, self.log, self.master.erased.read, self.master.unpurged_users)
 
     @cached_property
@@ -144,7 +146,9 @@ class Runtime:
         return HealthCheck(self.store, self.log, self.database, disk, of_features)
 
     @cached_property
-    def spark_setup(self) -> SparkSetup:
+    def spark_setup(self) -> "SparkSetup":
+        from reelrank.warehouse.spark.conf import SparkSetup  # quick commands need not wait for Arrow
+
         embedded = [part for part in ("store", "log") if getattr(self.settings, part) == EMBEDDED]
         return SparkSetup(self.settings, self.master, embedded)
 

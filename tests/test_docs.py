@@ -8,7 +8,8 @@ from click.testing import CliRunner
 
 from reelrank import hql
 from reelrank.app import Settings
-from reelrank.cli.main import COMMANDS, cli
+from reelrank.cli.commands import COMMANDS
+from reelrank.cli.main import cli
 
 ROOT = Path(__file__).parent.parent
 DOCS = ROOT / "docs"

@@ -8,7 +8,8 @@ from reelrank import hql
 from reelrank.batch.archive import archive_all
 from reelrank.batch.publish import Publisher
 from reelrank.batch.segments import refuse_naming_fields
-from reelrank.db.job_queue import BATCH, JobQueue
+from reelrank.db.job_kinds import BATCH
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scores import Prior
 from reelrank.domain.standing import Segmenting

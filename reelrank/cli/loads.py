@@ -4,7 +4,6 @@ import click
 
 from reelrank.console import confirm, current_runtime, json_option, one_line, print_result, yes_option
 from reelrank.domain.times import describe_moment, format_timestamp
-from reelrank.ops.undo import find_load, take_back
 from reelrank.warehouse.master.manifest import Load
 
 _NAMED_FILES = 5
@@ -32,6 +31,8 @@ def list_loads(with_log: bool, as_json: bool) -> None:
 @json_option
 def undo(load_id: str, yes: bool, as_json: bool) -> None:
     """Take a load back. What it superseded returns at the next batch, and its files can be ingested again."""
+    from reelrank.ops.undo import find_load, take_back  # `list` need not wait for Arrow
+
     runtime = current_runtime()
     master = runtime.master
     confirm(f"{_described(find_load(master.manifest(), load_id))}\nUndo this load?", yes)

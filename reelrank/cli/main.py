@@ -8,55 +8,24 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, TYPE_CHECKING, Any
 
 import click
 
 from reelrank import __version__
-from reelrank.app import FEATURES, load_settings, open_runtime
+from reelrank.cli.commands import LazyCommands
 from reelrank.domain.errors import is_bug, short_reason
-from reelrank.feature import Lazy
-from reelrank.runtime import Runtime
 from reelrank.system import logs
 from reelrank.system.disk import is_from_full_disk
 from reelrank.system.supervisor import end_with_supervisor
 
-# By their module. Importing each on demand keeps Spark out of the rest.
-_CORE_COMMANDS = {
-    "files": "enrich ingest prep replay",
-    "jobs": "audit batch sql stream submit",
-    "api_keys": "keys",
-    "loads": "loads",
-    "maintenance": "backup move restore tidy",
-    "monitoring": "alerts runs status",
-    "quarantine": "quarantine",
-    "services": "services",
-    "site": "demo serve up worker",
-}
-COMMANDS = {
-    name: Lazy(__package__, f"{module}:{name}") for module, names in _CORE_COMMANDS.items() for name in names.split()
-} | {name: command for feature in FEATURES for name, command in feature.commands.items()}
+if TYPE_CHECKING:
+    from reelrank.runtime import Runtime
 
 _FULL_DISK_REMEDY = "The disk seems to be full. Nothing stored is damaged: free some space, and run this again."
 
 
-class _Commands(click.Group):
-    def list_commands(self, ctx: click.Context) -> list[str]:
-        return sorted(name for name in COMMANDS if " " not in name)
-
-    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
-        if cmd_name not in self.list_commands(ctx):
-            return None
-        command: click.Command = COMMANDS[cmd_name].load()
-        for name, added in COMMANDS.items():
-            if isinstance(command, click.Group) and name.startswith(f"{cmd_name} "):
-                command.add_command(added.load())
-        return command
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        with _as_messages():  # --help imports every command, and with them any plugin
-            return super().parse_args(ctx, args)
-
+class _Commands(LazyCommands):
     def invoke(self, ctx: click.Context) -> Any:
         with _as_messages():
             return super().invoke(ctx)
@@ -93,7 +62,9 @@ def _as_messages() -> Iterator[None]:
 def cli(context: click.Context, home: Path | None) -> None:
     """Exact, live movie ratings and rankings."""
 
-    def runtime(patient: bool, **flags: Any) -> Runtime:
+    def runtime(patient: bool, **flags: Any) -> "Runtime":
+        from reelrank.app import load_settings, open_runtime  # `--help` need not wait for pydantic and SQLAlchemy
+
         settings = load_settings(home=home, **flags)
         logs.use_format(settings.log_format)
         return open_runtime(settings, patient=patient)

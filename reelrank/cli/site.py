@@ -22,7 +22,7 @@ logger = logging.getLogger(__name__)
 @click.option("--workers", type=click.IntRange(min=1), help="Number of worker processes.  [default: 2]")
 def serve(host: str | None, port: int | None, workers: int | None) -> None:
     """Serve the pages and the JSON API, with a worker beside them."""
-    from reelrank.webapp.server import has_named_keys, run_server  # `reelrank --help` need not wait for Flask
+    from reelrank.webapp.server import has_named_keys, run_server  # `worker` need not wait for Flask
 
     runtime = current_runtime(read_only=True, patient=False, host=host, port=port, workers=workers)
     with runtime:  # no connection is left for the workers to inherit
@@ -60,7 +60,7 @@ def up(host: str | None, port: int | None, workers: int | None, now: bool) -> No
         if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup keeps its meaning
             signal.signal(number, lambda number, _: received.append(number))
 
-    from reelrank.ops.up import run_up  # `reelrank --help` need not wait for Flask and Spark
+    from reelrank.ops.up import run_up
 
     runtime = current_runtime(read_only=True, patient=False, host=host, port=port, workers=workers)
     runtime.spark_setup.check_master(runtime.settings.spark_master)
@@ -86,7 +86,7 @@ def demo(data: Path | None, port: int | None, visitors: bool, keep_times: bool) 
     Downloads MovieLens's ml-latest-small. Without a network it uses a built-in sample with generated ratings
     and profiles.
     """
-    from reelrank.ops.demo import run_demo  # `reelrank --help` need not wait for Flask
+    from reelrank.ops.demo import run_demo
 
     try:
         runtime = current_runtime(patient=False, port=port)

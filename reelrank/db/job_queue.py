@@ -13,10 +13,6 @@ from reelrank.db.tables import jobs
 from reelrank.domain.errors import Conflict, Unavailable
 from reelrank.domain.times import now_ms
 
-BATCH = "batch"  # its argument is the change that counts only after one
-PURGE = "purge"  # its arguments are erased users whom master data still holds
-RECOVER_MERGES = "recover_merges"  # asked for by an upgrade
-
 WAIT_SECONDS = 30
 _POLL_SECONDS = 0.02
 _KEEP_OUTCOME_MS = 2000 * WAIT_SECONDS

@@ -5,7 +5,8 @@ from collections.abc import Collection
 from sqlalchemy import Connection, delete, insert, select, update
 
 from reelrank.db.database import Database
-from reelrank.db.job_queue import BATCH, JobQueue
+from reelrank.db.job_kinds import BATCH
+from reelrank.db.job_queue import JobQueue
 from reelrank.db.tables import alerts, exclusions
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.times import describe_moment, now_ms

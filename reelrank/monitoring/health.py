@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from typing import get_args
 
 from reelrank.db.database import Database
-from reelrank.db.job_queue import BATCH, JobQueue
+from reelrank.db.job_kinds import BATCH
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.errors import ReelrankError
 from reelrank.eventlog.base import EventLog, EventsLost, Position, distance
 from reelrank.monitoring import problems

@@ -8,7 +8,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from functools import partial
 
-from reelrank.db.job_queue import BATCH, JobQueue, PendingJob
+from reelrank.db.job_kinds import BATCH
+from reelrank.db.job_queue import JobQueue, PendingJob
 from reelrank.domain.errors import Conflict, ReelrankError, Unavailable, is_bug
 from reelrank.feature import Feature, Job, Tick
 from reelrank.monitoring.heartbeat import WORKER, Heartbeat

@@ -13,10 +13,11 @@ from alembic.migration import MigrationContext
 from sqlalchemy import func, insert, select, text
 
 import reelrank
-from reelrank.app import FEATURES, load_settings, open_runtime
+from reelrank.app import load_settings, open_runtime
 from reelrank.data_prep.enrichment.cache import Lookup, LookupCache, Outcome
 from reelrank.db.tables import alerts, metadata, retried_rows
 from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.feature_list import FEATURES
 from reelrank.monitoring.runs import recent_runs, recorded_run
 from tests.support.postgres import PASSWORD
 

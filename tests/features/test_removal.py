@@ -1,4 +1,4 @@
-"""Deleting a feature's folder and its line in reelrank/app.py removes the feature and breaks nothing else."""
+"""Deleting a feature's folder and its line in feature_list.py removes the feature and breaks nothing else."""
 
 import json
 import os
@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import reelrank
-from reelrank.app import FEATURE_NAMES
+from reelrank.feature_list import FEATURE_NAMES
 from tests.webapp.catalogue import MOVIES, VOTES
 
 DEPENDENTS = {"recommend": ["experiments", "abuse"]}  # which import it
@@ -66,11 +66,11 @@ print(json.dumps({use: outcome(use) for use in sys.argv[1:]}))
 
 def copy_without(names, folder):
     package = shutil.copytree(Path(reelrank.__file__).parent, folder / "reelrank")
-    lines = (package / "app.py").read_text().splitlines(keepends=True)
+    lines = (package / "feature_list.py").read_text().splitlines(keepends=True)
     for name in names:
         shutil.rmtree(package / "features" / name)
         lines.remove(f'    "{name}",\n')
-    (package / "app.py").write_text("".join(lines))
+    (package / "feature_list.py").write_text("".join(lines))
 
 
 @pytest.mark.cluster  # for its time alone: each case compiles the package anew

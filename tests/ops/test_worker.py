@@ -9,13 +9,15 @@ import pytest
 import requests
 from sqlalchemy import text
 
-from reelrank.app import FEATURES, open_runtime
+from reelrank.app import open_runtime
 from reelrank.db import database as databases
 from reelrank.db.documents import write_document
-from reelrank.db.job_queue import BATCH, JobQueue
+from reelrank.db.job_kinds import BATCH
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.errors import Conflict, ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
 from reelrank.feature import Job
+from reelrank.feature_list import FEATURES
 from reelrank.monitoring.alerts import count_alerts
 from reelrank.ops import worker as workers
 from reelrank.serving.schema.generation import LAYOUT

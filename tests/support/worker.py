@@ -1,6 +1,7 @@
 from contextlib import closing, contextmanager
 
-from reelrank.app import FEATURES, open_runtime
+from reelrank.app import open_runtime
+from reelrank.feature_list import FEATURES
 from reelrank.ops.worker import Worker, all_jobs
 
 

@@ -1,11 +1,10 @@
 """Finding review bombing, boosting and feedback loops."""
 
 from reelrank.feature import Feature, Lazy, Step
-from reelrank.features.abuse.settings import DetectionSettings
 
 FEATURE = Feature(
     __name__,
-    settings=DetectionSettings,
+    settings=Lazy(__name__, "settings:DetectionSettings"),
     commands={"monitor": Lazy(__name__, "commands:monitor")}
     | {f"alerts {name}": Lazy(__name__, f"commands:{name}") for name in ("exclude", "undo")},
     routes=Lazy(__name__, "routes:install"),

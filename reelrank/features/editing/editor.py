@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, insert, select
 
 from reelrank.db.database import Database
-from reelrank.db.job_queue import BATCH, JobQueue
+from reelrank.db.job_kinds import BATCH
+from reelrank.db.job_queue import JobQueue
 from reelrank.db.server import hold_lock
 from reelrank.domain.errors import Conflict, InvalidValue, Unknown, at_index
 from reelrank.domain.events import MAX_EDIT_BYTES, Edit, encode_event

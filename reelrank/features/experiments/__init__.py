@@ -1,13 +1,13 @@
 """Whether recommendations work in production: hit rate, A/B tests and canaries."""
 
 from reelrank.feature import Feature, Lazy, command_step
-from reelrank.features.experiments.settings import ExperimentSettings
 
 HIT_RATES_FOLDER = "hit-rates"
+SIMULATION_FILE = "simulated-visitors.txt"  # in a home that has had them
 
 FEATURE = Feature(
     __name__,
-    settings=ExperimentSettings,
+    settings=Lazy(__name__, "settings:ExperimentSettings"),
     commands={"experiment": Lazy(__name__, "commands:experiment"), "hit-rate": Lazy(__name__, "commands:hit_rate")},
     shared_folders=[HIT_RATES_FOLDER],
     routes=Lazy(__name__, "routes:install"),

@@ -9,14 +9,13 @@ from prometheus_client.core import GaugeMetricFamily, Metric
 
 from reelrank.domain.times import days_ago_ms
 from reelrank.feature import DashboardData, Tick
-from reelrank.features.experiments import HIT_RATES_FOLDER
+from reelrank.features.experiments import HIT_RATES_FOLDER, SIMULATION_FILE
 from reelrank.features.experiments.decide.evaluator import ExperimentMonitor
 from reelrank.features.experiments.decide.report import neglect, report
 from reelrank.features.experiments.measure.hit_rates import stored_hit_rates
 from reelrank.features.experiments.parts import open_evaluator, open_experiments
 from reelrank.features.experiments.plan.assignment import Assignments
 from reelrank.features.experiments.settings import ExperimentSettings
-from reelrank.features.experiments.simulation.visitors import SIMULATION_FILE, has_simulated_visitors
 from reelrank.monitoring.heartbeat import Heartbeat
 from reelrank.monitoring.problems import Problem
 from reelrank.runtime import Runtime
@@ -38,7 +37,7 @@ def dashboard(runtime: Runtime) -> DashboardData:
             "experiments": [report(one, is_supervised=is_supervised) for one in recent],
         }
 
-    simulated = has_simulated_visitors(runtime.home)
+    simulated = (runtime.home.root / SIMULATION_FILE).exists()
     return DashboardData({"simulated": simulated, "hit_rate_delta": delta, "hit_rates": [], "experiments": []}, read)
 
 

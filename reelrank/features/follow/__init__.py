@@ -1,11 +1,10 @@
 """Relaying a site's own Kafka topics, or Debezium's, into the event log."""
 
 from reelrank.feature import Feature, Lazy
-from reelrank.features.follow.settings import FollowSettings
 
 FEATURE = Feature(
     __name__,
-    settings=FollowSettings,
+    settings=Lazy(__name__, "settings:FollowSettings"),
     commands={"follow": Lazy(__name__, "commands:follow")},
     panels={"dashboard_tiles": "follow/tiles.html"},
     dashboard=Lazy(__name__, "hooks:dashboard"),

@@ -1,6 +1,6 @@
 """A user as a whole: their lists and summary, signing in, bans, merges, export and erasure."""
 
-from reelrank.db.job_queue import PURGE, RECOVER_MERGES
+from reelrank.db.job_kinds import PURGE, RECOVER_MERGES
 from reelrank.feature import Feature, Job, Lazy
 
 ARCHIVE, ERASE, MERGE, MERGE_VISITOR = "archive", "erase", "merge", "merge_visitor"  # kinds of job

@@ -12,7 +12,8 @@ from typing import Any
 from sqlalchemy import Connection, Table, delete, select, update
 
 from reelrank.db.database import Database
-from reelrank.db.job_queue import PURGE, JobQueue
+from reelrank.db.job_kinds import PURGE
+from reelrank.db.job_queue import JobQueue
 from reelrank.db.tables import alerts, exclusions, lookups, runs
 from reelrank.domain.erasure import ErasedUsers, without_mentions
 from reelrank.domain.errors import InvalidEvent

@@ -1,7 +1,6 @@
 """Recommendations: the models, their registry, and scoring a user from their current votes."""
 
 from reelrank.feature import Chore, Feature, Job, Lazy, Step
-from reelrank.features.recommend.settings import RecommendationSettings
 
 IMPRESSIONS = "served"  # the topic
 MODELS_FOLDER = "models"
@@ -9,7 +8,7 @@ RETRAIN = "retrain"  # the kind of job
 
 FEATURE = Feature(
     __name__,
-    settings=RecommendationSettings,
+    settings=Lazy(__name__, "settings:RecommendationSettings"),
     commands={name: Lazy(__name__, f"commands:{name}") for name in ("train", "evaluate", "models", "recommend")},
     topics=[IMPRESSIONS],
     archive=Lazy(__name__, "parts:open_archive"),

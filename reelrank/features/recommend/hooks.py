@@ -25,7 +25,6 @@ from reelrank.features.recommend.parts import (
     stored_archive,
 )
 from reelrank.features.recommend.settings import RecommendationSettings
-from reelrank.features.recommend.versions import storage
 from reelrank.features.recommend.versions.registry import POPULARITY
 from reelrank.monitoring.problems import Problem
 from reelrank.monitoring.runs import Run
@@ -62,6 +61,8 @@ def train(runtime: Runtime, _: Run) -> object:
 
 def outdated_models(runtime: Runtime) -> Tick:
     """Has those in use trained again. Any other may never serve, and waits until it is put to use."""
+    from reelrank.features.recommend.versions import storage  # `status` need not wait for the models
+
     registry, split, queue = open_registry(runtime), open_traffic_split(runtime), JobQueue(runtime.database)
     current = {POPULARITY.label}
 

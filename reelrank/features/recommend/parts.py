@@ -5,24 +5,26 @@ from weakref import WeakKeyDictionary
 
 from reelrank.feature import TrafficSplit
 from reelrank.features.recommend import IMPRESSIONS, MODELS_FOLDER
-from reelrank.features.recommend.lists.model_cache import ModelCache
-from reelrank.features.recommend.lists.recommender import Recommender
 from reelrank.features.recommend.settings import RecommendationSettings
 from reelrank.features.recommend.versions.registry import Registry
 from reelrank.runtime import Runtime
 
 if TYPE_CHECKING:
     from reelrank.features.recommend.impressions.archive import ImpressionArchive
+    from reelrank.features.recommend.lists.recommender import Recommender
 
-_recommenders: WeakKeyDictionary[Runtime, Recommender] = WeakKeyDictionary()
+_recommenders: WeakKeyDictionary[Runtime, "Recommender"] = WeakKeyDictionary()
 
 
 def open_registry(runtime: Runtime) -> Registry:
     return Registry(runtime.database, runtime.master.shared_folder(MODELS_FOLDER))
 
 
-def open_recommender(runtime: Runtime) -> Recommender:
+def open_recommender(runtime: Runtime) -> "Recommender":
     """The same for each caller, so that a worker's requests find what its thread has loaded."""
+    from reelrank.features.recommend.lists.model_cache import ModelCache  # `status` need not wait for SciPy
+    from reelrank.features.recommend.lists.recommender import Recommender
+
     seconds = runtime.settings.section(RecommendationSettings).outside_timeout_seconds
     models = ModelCache(open_registry(runtime), seconds)
     return _recommenders.setdefault(runtime, Recommender(models, runtime.queries))

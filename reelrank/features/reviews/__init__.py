@@ -1,11 +1,10 @@
 """Written reviews in the SQL database: reading, writing, moderating, their votes, and the bulk paths."""
 
 from reelrank.feature import Chore, Feature, Lazy
-from reelrank.features.reviews.settings import ReviewSettings
 
 FEATURE = Feature(
     __name__,
-    settings=ReviewSettings,
+    settings=Lazy(__name__, "settings:ReviewSettings"),
     commands={"reviews": Lazy(__name__, "commands:reviews")},
     routes=Lazy(__name__, "routes:install"),
     panels={"movie": "movie_reviews.html", "dashboard_tiles": "moderation_tile.html"},

@@ -23,7 +23,6 @@ from reelrank.monitoring.runs import (
     failure_reason,
     recorded_run,
 )
-from reelrank.ops.schedule.drop_folder import DropFolder
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.system.files import Busy
@@ -145,6 +144,8 @@ def _can_be_audited(runtime: Runtime) -> bool:
 
 
 def take_dropped_files(runtime: Runtime, run: Run) -> object:
+    from reelrank.ops.schedule.drop_folder import DropFolder  # `runs list` need not wait for the readers of files
+
     report = DropFolder(runtime).take()
     run.note_rows(report.tallies)
     statistics = {name: value for name, value in vars(report).items() if name != "tallies"}

@@ -7,7 +7,8 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.db.job_queue import RECOVER_MERGES, JobQueue
+from reelrank.db.job_kinds import RECOVER_MERGES
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.events import TYPE_CODES, Event
 from reelrank.domain.scale import Scale
 from reelrank.eventlog.base import EventLog

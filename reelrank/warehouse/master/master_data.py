@@ -10,7 +10,8 @@ from msgspec.structs import replace
 
 from reelrank.db.database import Database
 from reelrank.db.documents import Document
-from reelrank.db.job_queue import PURGE, JobQueue
+from reelrank.db.job_kinds import PURGE
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale

@@ -36,7 +36,7 @@ def test_the_manuals_plugin_is_used_by_ingest(tmp_path):
 
 def test_a_broken_plugin_gives_no_traceback(tmp_path):
     install(tmp_path, "import absent_library")
-    assert run(tmp_path, "--help").stderr.startswith("Error: The format plugin arrows")
+    assert run(tmp_path, "ingest", "--help").stderr.startswith("Error: The format plugin arrows")
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 import pytest
 
-from reelrank.db.job_queue import BATCH, JobQueue
+from reelrank.db.job_kinds import BATCH
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.movies import Movie
 from reelrank.features.editing.typed import as_text, from_texts
 from tests.features.reviews.support import listed_ids, meta, post

@@ -4,7 +4,8 @@ import pytest
 
 from reelrank.app import load_settings, open_runtime
 from reelrank.batch.archive import archive_log
-from reelrank.db.job_queue import RECOVER_MERGES, JobQueue
+from reelrank.db.job_kinds import RECOVER_MERGES
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.times import now_ms
 from reelrank.warehouse.master.earlier_merges import recover_merges
 from tests.release.questions import HOMES

@@ -4,7 +4,8 @@ import pytest
 from sqlalchemy import select
 
 from reelrank.data_prep.load.ingest import ingest
-from reelrank.db.job_queue import PURGE, JobQueue
+from reelrank.db.job_kinds import PURGE
+from reelrank.db.job_queue import JobQueue
 from reelrank.db.tables import jobs
 from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.features.members import MERGE_VISITOR, links

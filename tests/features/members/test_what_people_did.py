@@ -19,7 +19,8 @@ from hypothesis.stateful import (
 
 from reelrank.app import load_settings
 from reelrank.batch.archive import archive_log
-from reelrank.db.job_queue import PURGE, JobQueue
+from reelrank.db.job_kinds import PURGE
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.errors import Conflict
 from reelrank.domain.events import Ban, Edit
 from reelrank.domain.movies import Movie

@@ -6,13 +6,14 @@ from zoneinfo import ZoneInfo
 import pytest
 from sqlalchemy import select, update
 
-from reelrank.app import FEATURES, open_runtime
+from reelrank.app import open_runtime
 from reelrank.db import tables
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.times import parse_timestamp as at
 from reelrank.feature import Step
+from reelrank.feature_list import FEATURES
 from reelrank.features.recommend.hooks import train
 from reelrank.features.recommend.parts import open_registry
 from reelrank.monitoring.runs import recent_runs, recorded_run

@@ -2,7 +2,8 @@
 
 import pytest
 
-from reelrank.db.job_queue import BATCH, JobQueue
+from reelrank.db.job_kinds import BATCH
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import DAY_MS, now_ms

@@ -10,7 +10,8 @@ from flask import flash, redirect, render_template, request, url_for
 from flask.typing import ResponseReturnValue
 from pydantic import Field
 
-from reelrank.db.job_queue import BATCH, JobQueue
+from reelrank.db.job_kinds import BATCH
+from reelrank.db.job_queue import JobQueue
 from reelrank.domain.errors import Conflict, InvalidValue, ReelrankError, Unavailable, Unknown
 from reelrank.domain.movies import KEYED_FIELDS, Movie, MovieState, by_field, by_path, checked_key
 from reelrank.features.editing.editor import Editor

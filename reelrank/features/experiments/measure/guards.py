@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from scipy.special import bdtrc
-
 from reelrank.domain.errors import InvalidEvent
 from reelrank.eventlog.base import EventLog, furthest
 from reelrank.features.experiments.plan.state import Canary, Experiment, Requests
@@ -28,6 +26,8 @@ class Excess(NamedTuple):
 
     @property
     def is_proven(self) -> bool:
+        from scipy.special import bdtrc  # `status` need not wait for it
+
         chance = float(bdtrc(self.bad - 1, self.requests, self.allowed_rate))
         return self.bad >= _FEWEST_BAD_REQUESTS and chance < _PROOF_P
 

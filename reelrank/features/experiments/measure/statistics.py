@@ -4,8 +4,6 @@ import math
 from bisect import bisect_left
 from collections.abc import Mapping
 
-from scipy.special import chdtrc
-
 from reelrank.features.experiments.plan.state import Analysis, Comparison, Experiment, Users, Verdict
 
 ALPHA = 0.05
@@ -78,6 +76,8 @@ def users_needed(experiment: Experiment, users: Mapping[str, Users], model: str)
 
 def sample_ratio_p(shares: Mapping[str, float], users: Mapping[str, Users]) -> float:
     """The chance that a fair split would leave the arms' sizes at least this far from the plan."""
+    from scipy.special import chdtrc  # `status` need not wait for it
+
     everyone = sum(arm.exposed for arm in users.values())
     expected = {model: everyone * share / sum(shares.values()) for model, share in shares.items()}
     if min(expected.values()) < _FEWEST_EXPECTED_USERS:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from reelrank.features.experiments.plan.records import Experiments
 from reelrank.features.experiments.plan.state import Experiment
-from reelrank.features.recommend.lists.model_cache import LastKnown
+from reelrank.features.recommend.lists.last_known import LastKnown
 
 
 class Arm(NamedTuple):

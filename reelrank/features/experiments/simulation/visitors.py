@@ -13,13 +13,13 @@ from reelrank.db.database import Database
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import EventType
 from reelrank.eventlog.base import EventLog, Message
+from reelrank.features.experiments import SIMULATION_FILE
 from reelrank.settings import WebSettings
 from reelrank.system.home import Home
 from reelrank.webapp.auth.api_keys import create_key, keys_document, revoke_key
 from reelrank.webapp.server import site_address
 
 SIMULATED_PREFIX = "simulated-"  # of their user ids
-SIMULATION_FILE = "simulated-visitors.txt"
 
 _KEY_NAME = "simulated visitors"
 _RETURNING_SHARE = 0.2
@@ -113,7 +113,3 @@ def mark_simulated(home: Home) -> None:
     """For good: their impressions and watches stay in the home after they have gone."""
     note = f"Users whose ids begin with {SIMULATED_PREFIX} were made up by `reelrank demo`.\n"
     (home.root / SIMULATION_FILE).write_text(note)
-
-
-def has_simulated_visitors(home: Home) -> bool:
-    return (home.root / SIMULATION_FILE).exists()

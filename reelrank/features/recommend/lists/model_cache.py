@@ -3,11 +3,10 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
-from typing import Generic, TypeVar
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.recommend.lists.catalogue import Catalogue
+from reelrank.features.recommend.lists.last_known import LastKnown
 from reelrank.features.recommend.lists.loaded_version import OutsideSource, Source, TrainedSource
 from reelrank.features.recommend.versions import storage
 from reelrank.features.recommend.versions.outside import Outside
@@ -18,27 +17,6 @@ logger = logging.getLogger(__name__)
 
 RETRY_SECONDS = 2.0
 _LOADED_AT_ONCE = 8
-_WAITING_SHARE = 0.1  # of its time, the most that a worker waits for a database that is away
-
-T = TypeVar("T")
-
-
-class LastKnown(Generic[T]):
-    """A value that is read from the database each time. While that is down, it is as last seen."""
-
-    def __init__(self, read: Callable[[], T], value: T, meanwhile: str) -> None:
-        self._read, self._value, self._meanwhile = read, value, meanwhile
-        self._ask_at = 0.0  # 0 unless the database is down
-
-    def get(self) -> T:
-        if (started := time.monotonic()) >= self._ask_at:
-            try:
-                self._value, self._ask_at = self._read(), 0
-            except (ReelrankError, OSError) as error:
-                if not self._ask_at:
-                    logger.warning("%s %s", self._meanwhile.format(self._value), error)
-                self._ask_at = started + (time.monotonic() - started) / _WAITING_SHARE
-        return self._value
 
 
 class ModelCache:
