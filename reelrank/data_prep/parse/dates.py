@@ -17,6 +17,8 @@ from reelrank.data_prep.options import DateOrder
 from reelrank.data_prep.parse.cells import are_digits, by_distinct_value, folded, numbers
 from reelrank.domain.errors import ReelrankError
 
+REMARK = r"\s*\([^()]*\)\s*$"  # as after a release date: 22/11/1995 (USA)
+
 _SMALLEST_MILLISECONDS = 10**11  # as milliseconds this is in 1973, and as seconds in 5138
 _LONGEST_COUNT = 13  # digits; 20190304183000 is a date
 _SPREADSHEET_DAYS_TO_1970 = 25_569
@@ -74,6 +76,7 @@ _DAY_REWRITES = {
     r"([a-z]/\d\d?)(?:, ?| )": r"\1/",
 }
 _DOT_NET_DATE = r"^\\?/date\((\d+)(?:[+-]\d{4})?\)\\?/$"
+_YEAR_LAST = r"^(?P<first>\d\d?)/(?P<middle>\d\d?)/(?:\d\d){1,2}$"
 _DAY_FIRST = ["%d/%m/%Y", "%d/%m/%y"]
 _MONTH_FIRST = ["%m/%d/%Y", "%m/%d/%y"]
 _WITH_MONTH_NAME = ["%d/%b/%Y", "/%b/%d/%Y", "%d/%b/%y", "/%b/%d/%y", "%Y/%b/%d"]
@@ -104,14 +107,7 @@ def find_date_order(name: str, columns: Iterable[pa.Array]) -> DateOrder:
     examples: dict[str, str] = {}
     for cells in columns:
         cells = _tidied(pc.unique(cells))
-        days = by_distinct_value(_day_and_clock(cells).field("day"), _with_slashes)
-        parts = pc.extract_regex(days, r"^(?P<first>\d\d?)/(?P<middle>\d\d?)/(?:\d\d){1,2}$")
-        first, middle = _integers(parts, "first"), _integers(parts, "middle")
-        for order, shows in (
-            ("dmy", (first > 12) & (first <= 31) & (middle <= 12)),
-            ("mdy", (middle > 12) & (middle <= 31) & (first <= 12)),
-            ("either", (np.minimum(first, middle) >= 1) & (np.maximum(first, middle) <= 12) & (first != middle)),
-        ):
+        for order, shows in _orders_shown(cells).items():
             if shows.any():
                 examples.setdefault(order, cells[shows.argmax()].as_py())
     if ("dmy" in examples) != ("mdy" in examples):
@@ -121,6 +117,25 @@ def find_date_order(name: str, columns: Iterable[pa.Array]) -> DateOrder:
         f"In {name}, the date {examples['either']} could have its day or its month first, and {evidence}. "
         "Say which with --date-order dmy or --date-order mdy."
     )
+
+
+def are_ambiguous(cells: pa.Array) -> pa.Array:
+    """Whether each is a date such as 03/04/2019."""
+    is_in_doubt = pc.invert(pc.match_substring_regex(cells, r"^\d{4}")).to_numpy(zero_copy_only=False)
+    if is_in_doubt.any():  # ISO 8601 and counts of seconds need no closer look
+        is_in_doubt[is_in_doubt] = _orders_shown(_tidied(cells.filter(is_in_doubt)))["either"]
+    return pa.array(is_in_doubt)
+
+
+def _orders_shown(cells: pa.Array) -> dict[str, NDArray[np.bool_]]:
+    days = _day_and_clock(pc.replace_substring_regex(cells, REMARK, "")).field("day")
+    parts = pc.extract_regex(by_distinct_value(days, _with_slashes), _YEAR_LAST)
+    first, middle = _integers(parts, "first"), _integers(parts, "middle")
+    return {
+        "dmy": (first > 12) & (first <= 31) & (middle <= 12),
+        "mdy": (middle > 12) & (middle <= 31) & (first <= 12),
+        "either": (np.minimum(first, middle) >= 1) & (np.maximum(first, middle) <= 12) & (first != middle),
+    }
 
 
 def _tidied(cells: pa.Array) -> pa.Array:

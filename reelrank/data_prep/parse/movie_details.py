@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.options import DateOrder, name_key
-from reelrank.data_prep.parse.dates import parse_times
+from reelrank.data_prep.parse.dates import REMARK, parse_times
 from reelrank.domain.ids import MAX_ID_LENGTH
 from reelrank.domain.movies import (
     MAX_NAMES,
@@ -131,7 +131,7 @@ def kept_names(names: Iterable[str], most: int = MAX_NAMES) -> list[str] | None:
 
 def release_dates(cells: pa.Array, date_order: Callable[[], DateOrder]) -> pa.Array:
     """A bare year is no date."""
-    cells = pc.replace_substring_regex(cells, r"^\s*\d{4}(\.0)?\s*$|\s*\([^()]*\)\s*$", "")
+    cells = pc.replace_substring_regex(cells, rf"^\s*\d{{4}}(\.0)?\s*$|{REMARK}", "")
     times = parse_times(cells, date_order, numbers_are_days=True).cast(pa.timestamp("ms"))
     is_sound = pc.and_(pc.greater_equal(pc.year(times), 1800), pc.less(pc.year(times), 2200))
     return pc.strftime(pc.if_else(is_sound, times, None), "%Y-%m-%d")

@@ -1,5 +1,6 @@
 """The rules for rows about users: their profiles, and the tags that they gave."""
 
+import logging
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +16,8 @@ from reelrank.domain.errors import Reason
 from reelrank.domain.movies import tidied
 from reelrank.domain.profiles import MAX_AGE, MAX_VALUE_LENGTH, field_name
 from reelrank.warehouse.master.schemas import PROFILE_FIELDS, USER_PROFILES
+
+logger = logging.getLogger(__name__)
 
 MAX_TAG_LENGTH = 255
 
@@ -33,6 +36,9 @@ class UserChecker:
         users = clean_ids(rows["user_id"].combine_chunks())
         names = [name for name in rows.column_names if name in PROFILE_FIELDS or name.startswith(OTHER)]
         values = pa.table({"user_id": users} | {name: formulas_unescaped(rows[name]) for name in names})
+        for name in names:
+            if cut := pc.sum(pc.greater(pc.utf8_length(values[name]), MAX_VALUE_LENGTH)).as_py():
+                logger.warning("Cut %d values of %r to %d characters", cut, name.removeprefix(OTHER), MAX_VALUE_LENGTH)
         if "age" in names:
             values = values.append_column("years", numbers(folded(rows["age"].combine_chunks())))
         checks = [Check(users.is_null(), Reason.BAD_USER_ID, f"the user id {ID_RULE}")]

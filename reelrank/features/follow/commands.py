@@ -3,12 +3,13 @@
 import logging
 import time
 from itertools import count
+from typing import get_args
 
 import click
 
 from reelrank.console import current_runtime, json_option, print_result
 from reelrank.data_prep.load.topic import parse_topic
-from reelrank.data_prep.options import ColumnChoices, ReadOptions
+from reelrank.data_prep.options import ColumnChoices, DateOrder, ReadOptions
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.eventlog.base import EventLog
@@ -38,8 +39,15 @@ _POLL_SECONDS = 0.2
     metavar="PATH=VALUE",
     help="Which of a site's own records are deletions, as in action=unrated. Repeatable.",
 )
-@click.option("--scale", metavar="MIN:MAX:STEP", help="The topic's rating scale.  [default: the home's]")
+@click.option(
+    "--scale", type=Scale.parse, metavar="MIN:MAX:STEP", help="The topic's rating scale.  [default: the home's]"
+)
 @click.option("--rescale", is_flag=True, help="Convert the ratings from the topic's scale to the home's.")
+@click.option(
+    "--date-order",
+    type=click.Choice(get_args(DateOrder), case_sensitive=False),
+    help="Whether 03/04/2019 has its day or its month first.",
+)
 @click.option("--from-start", is_flag=True, help="Read the whole topic again, as after mending a --column.")
 @click.option("--once", is_flag=True, help="Stop on reaching the topic's end.")
 @json_option
@@ -47,8 +55,9 @@ def follow(
     url: str,
     columns: tuple[str, ...],
     delete_when: tuple[str, ...],
-    scale: str | None,
+    scale: Scale | None,
     rescale: bool,
+    date_order: DateOrder | None,
     from_start: bool,
     once: bool,
     as_json: bool,
@@ -62,7 +71,7 @@ def follow(
     url = f"{topic.servers}/{topic.name}"
     recogniser = Recogniser(topic.name, ColumnChoices.parse(columns), DeletionRule.parse(delete_when))
     runtime = current_runtime()
-    options = ReadOptions(scale=Scale.parse(scale) if scale else None, rescale=rescale, kinds=runtime.settings.kinds)
+    options = ReadOptions(scale=scale, rescale=rescale, date_order=date_order, kinds=runtime.settings.kinds)
     translator = Translator(recogniser, options, runtime.master, runtime.store)
     collect_garbage_rarely()
     source = runtime.foreign_topic(*topic)

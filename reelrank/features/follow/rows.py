@@ -6,7 +6,11 @@ from typing import Any
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
+from reelrank.data_prep.formats.times import with_one_time
+from reelrank.data_prep.options import DateOrder
+from reelrank.data_prep.parse.dates import are_ambiguous
 from reelrank.data_prep.parse.headers import TIME_FIELDS
 from reelrank.data_prep.parse.records import ID_FIELDS
 from reelrank.domain.errors import InvalidEvent, Reason
@@ -15,6 +19,7 @@ from reelrank.features.follow.connect_types import UNREADABLE, time_by_size, var
 from reelrank.features.follow.envelope import Change, Row
 
 _TIME_FIELDS = frozenset({*TIME_FIELDS, "release_date"})
+_AMBIGUOUS = "its date could have the day or the month first: give --date-order dmy or --date-order mdy"
 _STAND_INS = "", "0", "0.0"  # what Debezium puts in a NOT NULL column that PostgreSQL did not send
 
 
@@ -86,8 +91,15 @@ def _unnamed(topic: str) -> InvalidEvent:
     return InvalidEvent(Reason.BAD_USER_ID, "the deletion", f"does not name its user and movie: {remedy}")
 
 
-def as_table(cells: dict[str, list[str]], count: int, faults: Sequence[str | None] | None = None) -> pa.Table:
-    """A row's position is its place among them."""
-    texts = {field: pa.array(column, pa.string()) for field, column in cells.items()}
+def as_table(cells: dict[str, list[str]], order: DateOrder | None, faults: Sequence[str | None] = ()) -> pa.Table:
+    """A row's position is its place among them.
+
+    A file's other dates can settle 03/04/2019. A topic has no end, so without an `order` such a row is at fault.
+    """
+    rows = with_one_time(pa.table({field: pa.array(column, pa.string()) for field, column in cells.items()}))
+    count = len(rows)
     fault = pa.array(faults, pa.string()) if faults else pa.nulls(count, pa.string())
-    return pa.table({"position": pa.arange(0, count), "raw": pa.repeat("", count), "fault": fault} | texts)
+    for field in () if order else _TIME_FIELDS.intersection(rows.column_names):
+        fault = pc.if_else(are_ambiguous(rows[field].combine_chunks()), _AMBIGUOUS, fault)
+    own = {"position": pa.arange(0, count), "raw": pa.repeat("", count), "fault": fault}
+    return pa.table(own | dict(zip(rows.column_names, rows.columns, strict=True)))

@@ -27,6 +27,7 @@ class Translator:
     def __init__(self, recogniser: Recogniser, options: ReadOptions, master: MasterData, store: Store) -> None:
         self.votes = VoteChecker(recogniser.topic, options, master)
         self._recogniser, self._master, self._store = recogniser, master, store
+        self._date_order = options.date_order
 
     def translate(
         self, records: Sequence[Record], dating: Dating, *, has_partitions: bool
@@ -86,7 +87,9 @@ class Translator:
     def _checked(self, subject: str, alike: list[Entry], is_dated: bool) -> Iterator[tuple[int, _Draft | Rejection]]:
         if subject == "ratings":
             return self.votes(alike, is_dated=is_dated)
-        return check_users(alike) if subject == "users" else check_movies(alike, self._recogniser.choices.kinds)
+        if subject == "users":
+            return check_users(alike)
+        return check_movies(alike, self._recogniser.choices.kinds, self._date_order)
 
 
 def _is_snapshot(entry: Entry) -> bool:

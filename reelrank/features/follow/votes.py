@@ -8,7 +8,6 @@ import pyarrow as pa
 
 from reelrank.data_prep.formats.base import WITHDRAWAL_WORD
 from reelrank.data_prep.formats.ratings import Ratings
-from reelrank.data_prep.formats.times import with_one_time
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.parse.headers import TIME_FIELDS
 from reelrank.data_prep.validate.check_ratings import check_ratings, count_ratings
@@ -49,10 +48,10 @@ class VoteChecker:
 
     def __call__(self, entries: Sequence[Entry], *, is_dated: bool) -> Iterator[tuple[int, Vote | Rejection]]:
         """They have the same columns. Each result comes with its entry's place."""
-        scales = self._scales()
+        scales, order = self._scales(), self._options.date_order
         rows = self._table(entries, scales, is_dated)
         accepted, rejected, _ = check_ratings(
-            rows, scales.source, now_ms(), lambda: "dmy", stored_on=scales.target, kinds=self._options.kinds
+            rows, scales.source, now_ms(), lambda: order or "dmy", stored_on=scales.target, kinds=self._options.kinds
         )
         if not self._master.manifest().scale and (ratings := count_ratings(rows)):
             scales.judge(ratings)
@@ -75,7 +74,7 @@ class VoteChecker:
         cells = {field: [entry.cell(field, column) for entry in entries] for field, column in columns}
         stated = cells.get("rating") or [""] * len(entries)
         ratings = [WITHDRAWAL_WORD if entry.is_deletion else text for entry, text in zip(entries, stated, strict=True)]
-        faults = None
+        faults: list[str | None] = []
         if encoded := set(filter(is_decimal, set(ratings))):
             if self.decimal_places is None:
                 self.decimal_places = decimal_places(filter(encoded.__contains__, ratings), scales.source)
@@ -84,4 +83,4 @@ class VoteChecker:
             else:
                 decoded = {text: decimal(places, text) for text in encoded}
                 ratings = [decoded.get(text, text) for text in ratings]
-        return with_one_time(as_table(cells | {"rating": ratings}, len(entries), faults))
+        return as_table(cells | {"rating": ratings}, self._options.date_order, faults)

@@ -49,3 +49,8 @@ def test_the_users_of_movietweetings_are_skipped(master, tmp_path):
     write(tmp_path / "set" / "ratings.dat", "1::0133093::9::1365029107\n")
     users = write(tmp_path / "set" / "users.dat", "1::139564917\n")
     assert ingest(master, [users.parent]).skipped == [str(users)]
+
+
+def test_a_value_that_is_cut_is_reported(master, tmp_path, caplog):
+    ingest(master, [write(tmp_path / "users.csv", f"userId,bio\n1,{'x' * 501}\n2,short\n")])
+    assert "Cut 1 values of 'bio' to 500 characters" in caplog.text

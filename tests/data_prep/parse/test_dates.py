@@ -100,3 +100,11 @@ def test_without_clear_evidence_the_flag_is_needed(tmp_path, others):
     with pytest.raises(ReelrankError, match=r"date 03/04/2019 .*--date-order dmy"):
         dated(tmp_path, "03/04/2019", *others)
     assert dated(tmp_path, "03/04/2019", *others, date_order="mdy")[0] == "2019-03-04"
+
+
+def test_a_release_date_with_a_remark_shows_the_order_or_asks_for_it(tmp_path):
+    content = "movieId,title,released\n1,Up,03/04/2019 (USA)\n"
+    with pytest.raises(ReelrankError, match="--date-order dmy"):
+        read(write(tmp_path / "movies.csv", content))
+    accepted, _ = read(write(tmp_path / "movies.csv", content + "2,M,12/25/2019 (USA)\n"))
+    assert [row["release_date"] for row in accepted] == ["2019-03-04", "2019-12-25"]

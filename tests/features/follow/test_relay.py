@@ -270,6 +270,28 @@ def test_users_give_profiles_without_their_private_columns(site):
     ]
 
 
+def test_a_value_too_long_for_a_profile_is_quarantined_and_the_others_are_kept(site):
+    site.publish(MOVIES)
+    (topic := Topic("shop.public.users")).put({"id": 7, "country": "DE", "bio": "x" * 501})
+    assert follow(site, topic).relayed == 1
+    assert [one.fields for one in logged(site)] == [{"country": "DE"}]
+    assert ["bio is over 500 characters" in one.detail for one in quarantined(site)] == [True]
+
+
+def test_a_date_that_can_be_read_two_ways_is_quarantined_until_the_order_is_given(site):
+    site.publish(MOVIES)
+    (topic := Topic()).put(
+        row(4, rated_at="03/04/2019"),
+        row(3, 2, rated_at="25/12/2019"),
+        {"id": 9, "title": "Us", "released": "3.4.2019"},
+    )
+    assert follow(site, topic).relayed == 1
+    assert ["--date-order" in one.detail for one in quarantined(site)] == [True, True]
+    follow(site, topic, from_start=True, date_order="mdy")
+    assert votes(site)["1", "1"] == (4, 1_551_657_600_000)
+    assert read_states(Tables(site.store, site.directory.live()), ["9"])["9"].release_date == "2019-03-04"
+
+
 def test_a_snapshot_does_not_bring_back_an_erased_user(site):
     site.runtime.master.erased.update(lambda erased: erased.with_users(["1"], T0))
     rows = row(4), row(4, 2, rated_at=None), row(99)
