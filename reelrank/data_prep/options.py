@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, Self, get_args
 
 from reelrank.domain.attributes import Kind
@@ -71,6 +71,11 @@ class ColumnChoices:
     def chosen_among(self, names: Sequence[str]) -> dict[str, int]:
         return {name: found[0] for name, header in self.headers.items() if (found := places_of(header, names))}
 
+    def with_kinds_in(self, names: Sequence[str]) -> Self:
+        """Those that a file's header states, where the user has not."""
+        stated = dict(map(_field_and_kind, filter(keyed_field, names)))
+        return replace(self, kinds={**{name: kind for name, kind in stated.items() if kind}, **self.kinds})
+
     def ignored_among(self, names: Sequence[str]) -> set[int]:
         return {index for header in self.ignored for index in places_of(header, names)}
 
@@ -79,9 +84,9 @@ NO_CHOICES = ColumnChoices()
 
 
 def keyed_field(header: str) -> str | None:
-    """A column that is called `attributes.age` or `titles.de` needs no choosing."""
+    """A column that is called `attributes.age`, `attributes.age:number` or `titles.de` needs no choosing."""
     with suppress(InvalidValue):
-        if header.partition(".")[0] in KEYED_FIELDS and ":" not in header:
+        if header.partition(".")[0] in KEYED_FIELDS:
             return _field_and_kind(header)[0]
     return None
 

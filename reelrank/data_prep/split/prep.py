@@ -1,11 +1,12 @@
 """Splitting ratings at a date into a batch part and a stream part, and one-hot encoding the genres."""
 
+import json
 import logging
 import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -26,8 +27,10 @@ from reelrank.data_prep.parse.movie_details import STATED
 from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.split.time_sort import TimeSorter
 from reelrank.data_prep.validate.row_reader import FileReader, readers_on_one_scale
+from reelrank.domain.attributes import kind_of
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import TYPE_CODES, EventType
+from reelrank.domain.movies import by_path
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 
@@ -161,16 +164,20 @@ def _is_left_to_ingest(file: DataFile) -> bool:
 def _not_carried(rows: pa.Table) -> str | None:
     if "steps" in rows.column_names and pc.any(pc.greater_equal(rows["type"], TYPE_CODES[EventType.WATCH])).as_py():
         return "watches or a watchlist"
-    for column in "kind", "show", "attributes", "titles":
+    for column in "kind", "show":
         if column in rows.column_names and rows[column].null_count < len(rows):
-            return column.removesuffix("s") + "s"
+            return f"{column}s"
     return "rows without a movie id" if rows["movie_id"].null_count else None
 
 
 def _as_frame(movies: pa.Table) -> pd.DataFrame:
     texts = {name: _as_text(movies[name]) for name in _MOVIE_COLUMNS}
     frame: pd.DataFrame = pa.table(texts | {"genres": movies["genres"]}).to_pandas()
-    return frame
+    keyed = (
+        by_path({"titles": dict(row["titles"] or ()), "attributes": json.loads(row["attributes"] or "{}")})
+        for row in movies.select(["titles", "attributes"]).to_pylist()
+    )
+    return frame.join(pd.DataFrame(keyed, dtype=object))
 
 
 def _as_text(column: pa.ChunkedArray) -> pa.ChunkedArray:
@@ -195,15 +202,24 @@ def _one_hot(catalogue: list[pd.DataFrame]) -> pd.DataFrame:
     if not catalogue:
         return pd.DataFrame(columns=["movieId", "title"])
     movies = pd.concat(catalogue).groupby("movie_id", sort=False).last().reset_index()  # the latest of each field
+    columns = {
+        heading: movies[name]
+        for name, heading in _MOVIE_COLUMNS.items()
+        if name in ("movie_id", "full_title") or movies[name].notna().any()
+    } | dict(_keyed_column(name, movies[name]) for name in movies if "." in name)
     genres = movies["genres"].explode()
-    if genres.nunique() > (most := MAX_COLUMNS - len(_MOVIE_COLUMNS)):
+    if genres.nunique() > (most := MAX_COLUMNS - len(columns)):
         raise CannotCarry("The catalogue", f"over {most} genres")
     flags = pd.get_dummies(genres, dtype="int8").groupby(level=0).max()
     flags.columns = formulas_escaped(pa.array(list(flags.columns), pa.string())).to_pylist()
-    unused = [name for name in ("imdb_id", "tmdb_id", *STATED) if movies[name].isna().all()]
-    texts = {
-        heading: formulas_escaped(pa.array(movies[name], pa.string())).to_pandas()
-        for name, heading in _MOVIE_COLUMNS.items()
-        if name not in unused
-    }
+    texts = {heading: formulas_escaped(pa.array(cells, pa.string())).to_pandas() for heading, cells in columns.items()}
     return pd.concat([pd.DataFrame(texts), flags], axis="columns")
+
+
+def _keyed_column(path: str, values: "pd.Series[Any]") -> tuple[str, "pd.Series[Any]"]:
+    """An attribute's heading has its kind, since the cells alone cannot tell the text 12 from the number."""
+    kinds = set(map(kind_of, values.dropna()))
+    heading = f"{path}:{kinds.pop()}" if path.startswith("attributes.") and len(kinds) == 1 else path
+    return heading, values.map(
+        lambda one: one if isinstance(one, str) else json.dumps(one, ensure_ascii=False), na_action="ignore"
+    )

@@ -206,6 +206,8 @@ class FileReader(RowReader):
             raise _whose(file)
         read = partial(file.format.read, file.text)
         options = replace(options, scale=options.scale or file.format.scale_shown(file.text))
+        if file.format.subject == "movies" and (use := file.format.column_use(file.text)):
+            options = replace(options, columns=options.columns.with_kinds_in(use.names))
         super().__init__(file.text.name, file.format, read, options, home_scale, received_ms, catalogue)
 
 

@@ -46,6 +46,19 @@ def test_the_output_holds_what_the_originals_hold(tmp_path, source):
     assert contents(tmp_path / "prepared", tmp_path / "out") == (catalogue, events)
 
 
+def test_attributes_and_translated_titles_are_carried_with_their_kinds(tmp_path):
+    header = "movieId,title,genres,attributes.age:text,attributes.price,attributes.free,attributes.shops,titles.de\n"
+    write(
+        tmp_path / "in" / "movies.csv",
+        header + '1,Up,Comedy,12,-3,no,"A, B|Ü",Oben\n2,M,Crime,16,2.5,,[],\n3,Z,,,,,,\n',
+    )
+    write(tmp_path / "in" / "ratings.csv", HEADER + "1,1,4,1600000000\n")
+    prep([tmp_path / "in"], SPLIT_MS, tmp_path / "out")
+    catalogue, events = contents(tmp_path / "prepared", tmp_path / "out")
+    assert json.loads(catalogue["1"]["attributes"]) == {"age": "12", "price": -3, "free": False, "shops": ["A, B", "Ü"]}
+    assert contents(tmp_path / "direct", tmp_path / "in") == (catalogue, events)
+
+
 def test_no_cell_is_a_formula(tmp_path):
     prep([awkward_files(tmp_path / "in")], SPLIT_MS, tmp_path / "out")
     lines = [line for path in (tmp_path / "out").iterdir() for line in path.read_text().splitlines()]
