@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import signal
@@ -13,9 +14,11 @@ from hypothesis import settings as hypothesis_settings
 from jinja2 import FileSystemBytecodeCache
 
 from reelrank.app import load_settings, open_runtime
+from reelrank.db import database
 from reelrank.ops.services.manager import LocalServices
+from reelrank.system.memory import collect_garbage_rarely
 from reelrank.warehouse.spark.conf import kafka_connector_jars
-from tests.support import quick_spark
+from tests.support import quick_database, quick_spark
 from tests.support.postgres import either_db, postgres, postgres_settings  # noqa: F401
 from tests.support.servers import (
     kill_services,
@@ -29,7 +32,10 @@ from tests.support.site import Site
 from tests.webapp.browsers import browser, firefox  # noqa: F401
 
 # They start first and in this order, so that the workers finish together.
-_LONG_GROUPS = "test_cluster", "spark", "release", "test_demo", "test_week", "test_full_disk", "test_killed_up"
+_LONG_GROUPS = (
+    *("test_cluster", "spark", "release", "test_demo", "test_week", "test_full_disk", "test_killed_up"),
+    "test_slow_clients",  # it mostly waits, and would be the last
+)
 _SERVERS_HOME = "REELRANK_TEST_SERVERS_HOME"
 
 hypothesis_settings.register_profile(
@@ -45,12 +51,18 @@ def pytest_configure(config):
     # The workers have a core each, in this process and in those that the tests start.
     os.environ["OPENBLAS_NUM_THREADS"] = "1"
     os.environ["JAVA_TOOL_OPTIONS"] = quick_spark.JAVA_OPTIONS
+    database.migrate = quick_database.migrate_or_replay
+    collect_garbage_rarely()
     if not hasattr(config, "workerinput"):  # xdist's workers inherit it
         os.environ[_SERVERS_HOME] = f"{tempfile.gettempdir()}/reelrank-servers-{uuid.uuid4().hex[:8]}"
     # A shell's background job ignores Ctrl-C, and the commands that the tests interrupt would inherit that.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # likewise under nohup; a handler is not inherited
         signal.signal(signal.SIGHUP, lambda *_: None)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or every full collection would go through all the modules and tests
 
 
 def pytest_sessionfinish(session):

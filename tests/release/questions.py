@@ -97,6 +97,15 @@ _LINKS = {
 }
 
 
+def unpacked_home(version, folder):
+    shutil.unpack_archive(HOMES / f"format-{version}.tar.xz", folder)
+    return folder / "home"
+
+
+def owner_key(version):
+    return OWNER_KEY if version > 1 else None
+
+
 class KeptHome:
     """Its stages are in the order of a site's life after an upgrade.
 
@@ -105,8 +114,7 @@ class KeptHome:
 
     def __init__(self, product, version):
         self._product, self._version = product, version
-        shutil.unpack_archive(HOMES / f"format-{version}.tar.xz", product.folder / f"kept-{version}")
-        self.home = product.folder / f"kept-{version}" / "home"
+        self.home = unpacked_home(version, product.folder / f"kept-{version}")
 
     @property
     def opened(self):
@@ -140,7 +148,7 @@ class KeptHome:
         answers = _commands(product, home, [*LISTINGS, "loads list --all", "runs list --limit 100", "keys list"])
         models = [each["label"] for each in answers["models list"]["versions"]]
         with self._serving(home) as client:
-            served = _served_surface(client)
+            served = served_surface(client)
             answers |= _api(client, REVIEW_ROUTES) | {f"page {path}": _page(client, path) for path in PAGES}
         answers |= _commands(product, home, [f"recommend 2 ann -n 4 --model {label}" for label in models])
         return answers, served
@@ -156,10 +164,10 @@ class KeptHome:
         return answers | _commands(product, home, EXPORTS)
 
     def _serving(self, home):
-        return self._product.serving(home, OWNER_KEY if self._version > 1 else None)
+        return self._product.serving(home, owner_key(self._version))
 
 
-def _served_surface(client):
+def served_surface(client):
     paths = client.get("/openapi.json").json()["paths"]
     families = list(text_string_to_metric_families(client.get("/metrics").text))
     return {

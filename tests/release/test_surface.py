@@ -5,8 +5,12 @@ from contextlib import closing
 
 import pytest
 
-from tests.release.product import Product
-from tests.release.questions import HOMES, VERSIONS
+from reelrank.app import load_settings
+from tests.release.product import Client, Product
+from tests.release.questions import HOMES, PUBLIC_NAMES, VERSIONS, owner_key, served_surface, unpacked_home
+from tests.support.films import MOVIES
+from tests.support.site import Site
+from tests.support.web_app import served_here
 
 MAY_GROW = {"choices", "enum", "labels", "members", "methods", "statuses"}
 # Each has its step in CHANGELOG.md.
@@ -70,9 +74,15 @@ def losses(old, new, path=()):
 
 
 @pytest.mark.parametrize("version", VERSIONS, ids="format {}".format)
-def test_nothing_is_gone_or_changed(kept, version):
+def test_nothing_is_gone_or_changed(product, version, tmp_path):
+    """Without the batch that an upgrade starts, which test_old_homes.py waits for."""
     recorded = json.loads((HOMES / f"format-{version}.surface.json").read_text())
-    assert set(losses(recorded, kept(version).surface)) - CHANGED == set()
+    settings = load_settings(home=unpacked_home(version, tmp_path))
+    with closing(Site(settings)) as site:
+        site.publish(MOVIES)
+    with served_here(settings) as serving, Client(f"http://127.0.0.1:{serving.port}", owner_key(version)) as client:
+        surface = served_surface(client) | product.ask(settings.home, "surface", *PUBLIC_NAMES)
+    assert set(losses(recorded, surface)) - CHANGED == set()
 
 
 def test_a_plugin_for_the_release_still_works(tmp_path):

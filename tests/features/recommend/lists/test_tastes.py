@@ -26,8 +26,6 @@ from tests.features.recommend.clubs import memory_data, register
 from tests.features.recommend.helpers import logged_impressions
 from tests.support.site import Site
 
-pytestmark = pytest.mark.xdist_group("cinema")  # so that one process fits its model
-
 
 def open_cinema(site):
     site.publish(MOVIES, VOTES)
