@@ -50,14 +50,19 @@ class SqliteFile:
                 raise self._unavailable(error) from error
 
     @contextmanager
-    def transaction(self) -> Iterator[sqlite3.Connection]:
+    def connection(self) -> Iterator[sqlite3.Connection]:
+        """For this thread alone. Each statement commits by itself."""
         with self._lock:
             try:
-                with self._connect() as connection:
-                    connection.execute("BEGIN IMMEDIATE")
-                    yield connection
+                yield self._connect()
             except sqlite3.DatabaseError as error:
                 raise self._unavailable(error) from error
+
+    @contextmanager
+    def transaction(self) -> Iterator[sqlite3.Connection]:
+        with self.connection() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
 
     def scrub(self) -> None:
         """Deleted rows linger in free pages and in the write-ahead log until this is called."""

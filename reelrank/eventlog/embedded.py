@@ -2,14 +2,19 @@
 
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate
 from pathlib import Path
 from typing import Any
+
+import msgspec
 
 from reelrank.db.sqlite import SqliteFile
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Message, Offsets, Position, Record
+from reelrank.eventlog.group_commit import GroupCommit
 
 _CHUNK_RECORDS = 50_000
+_STALLED_SECONDS = 15  # longer than a busy disk takes
 
 # A record's offset is its id less one. AUTOINCREMENT never reuses an id, even once every row is trimmed.
 # An erased record keeps its row, without a payload, so that it is not taken for a lost one.
@@ -17,25 +22,23 @@ _SCHEMA = """
     CREATE TABLE records (id INTEGER PRIMARY KEY AUTOINCREMENT, logged_ms INTEGER NOT NULL, payload BLOB);
     CREATE TABLE identity AS SELECT 'embedded:' || lower(hex(randomblob(16))) AS log_id
 """
+# One statement for any number of records, so that the write lock is never held while a thread waits for the GIL.
+# It cuts them out of one blob, by a JSON object of where each starts and how long it is.
+_INSERT = "INSERT INTO records (logged_ms, payload) SELECT ?, substr(?, key, value) FROM json_each(?)"
 
 
 class EmbeddedLog(EventLog):
     def __init__(self, path: Path) -> None:
         self.path = path
         self._sqlite = SqliteFile(path, part="log", synchronous="FULL")
+        self._for_appends = SqliteFile(path, part="log", synchronous="FULL")  # so that no read waits for a commit
+        self._commits = GroupCommit(self._insert, _STALLED_SECONDS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return EmbeddedLog, (self.path,)
 
     def append(self, messages: Sequence[Message]) -> Position:
-        logged_ms = now_ms()
-        with self._file().transaction() as connection:
-            connection.executemany(
-                "INSERT INTO records (logged_ms, payload) VALUES (?, ?)",
-                [(logged_ms, message.payload) for message in messages],
-            )
-            log_id, end = connection.execute("SELECT log_id, last_insert_rowid() FROM identity").fetchone()
-        return Position(log_id, {0: end} if messages else {})
+        return self._commits.submit(messages)
 
     def extent(self) -> Extent:
         [(log_id, start, end)] = self._file().query(
@@ -77,6 +80,19 @@ class EmbeddedLog(EventLog):
 
     def close(self) -> None:
         self._sqlite.close()
+        self._for_appends.close()
+
+    def _insert(self, group: list[Sequence[Message]]) -> list[Position]:
+        payloads = [message.payload for messages in group for message in messages]
+        lengths = [len(payload) for payload in payloads]
+        starts = accumulate((length + 1 for length in lengths), initial=1)
+        spans = msgspec.json.encode(dict(zip(starts, lengths, strict=False))).decode()
+        self._for_appends.create(_SCHEMA)
+        with self._for_appends.connection() as connection:
+            connection.execute(_INSERT, (now_ms(), b"\n".join([*payloads, b""]), spans))
+            [(log_id, last_id)] = connection.execute("SELECT log_id, last_insert_rowid() FROM identity")
+        ends = (last_id - len(payloads) + count for count in accumulate(map(len, group)))
+        return [Position(log_id, {0: end} if messages else {}) for messages, end in zip(group, ends, strict=True)]
 
     def _file(self) -> SqliteFile:
         self._sqlite.create(_SCHEMA)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from flask import g
+
 from reelrank.domain.errors import Unavailable
 from reelrank.domain.events import Event, EventType, Profile, checked_event
 from reelrank.domain.scale import HALF_STARS, Scale
@@ -18,7 +20,8 @@ _MAX_BUTTONS = 11
 def home_scale() -> Scale:
     """The manifest comes first, so that votes are taken while the store is down."""
     try:
-        return backend().master.known_scale() or live_view().generation.scale
+        g.settled_scale = settled = backend().master.known_scale()
+        return settled or live_view().generation.scale
     except (NothingPublished, OutdatedStore):
         return HALF_STARS
 
@@ -47,7 +50,7 @@ def record(events: Sequence[Event | Profile], scale: Scale | None = None) -> str
 
 def settle_scale(scale: Scale) -> None:
     """Call it before votes are sent."""
-    if backend().master.known_scale() == scale:
+    if g.get("settled_scale") == scale:  # as `home_scale` read it for this request
         return
     try:
         backend().master.settle_scale(scale)

@@ -6,7 +6,7 @@ import pytest
 
 from reelrank.app import open_runtime
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.base import EventsLost, Message, distance
+from reelrank.eventlog.base import EventsLost, Message, Position, distance, end_of
 from tests.support.log_admin import delete_log, trim_log
 
 
@@ -55,18 +55,25 @@ def test_a_key_keeps_to_one_partition_and_its_order(log):
 
 def test_any_bytes_survive_with_the_time_they_were_logged(log, either_site):
     before = now_ms()
-    log.append([Message(b"k", b"\xff\x00"), Message(b"k", b"")])
+    log.append([Message(b"k", payload) for payload in (b"", b"\xff\x00", b"\n", b"")])
+    log.append([Message(b"k", b"")])
     with open_runtime(either_site.settings) as reopened:
         assert reopened.log.extent() == log.extent()
         records = read(reopened.log, {}, reopened.log.extent().end)
-    assert [record.payload for record in records] == [b"\xff\x00", b""]
+    assert [record.payload for record in records] == [b"", b"\xff\x00", b"\n", b"", b""]
     assert all(before <= record.logged_ms <= now_ms() for record in records)
 
 
-def test_threads_append_without_losing_a_record(log):
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda number: log.append(messages([number])), range(40)))
-    assert numbers_in(read(log, {}, log.extent().end)) == list(range(40))
+def test_threads_append_without_losing_a_record_and_each_is_told_where_its_own_end(log):
+    lists = [range(start, start + start % 3) for start in range(0, 160, 4)]
+    with ThreadPoolExecutor(8) as pool:
+        positions = list(pool.map(lambda numbers: log.append(messages(numbers)), lists))
+    log_id, _, end = log.extent()
+    records = read(log, {}, end)
+    assert numbers_in(records) == [number for numbers in lists for number in numbers]
+    assert positions == [
+        Position(log_id, end_of(record for record in records if int(record.payload) in numbers)) for numbers in lists
+    ]
 
 
 def test_reading_what_was_trimmed_is_an_error_and_offsets_are_not_reused(log, either_site):

@@ -8,7 +8,7 @@ import msgspec
 from flask import request
 from werkzeug.exceptions import RequestEntityTooLarge, UnsupportedMediaType
 
-from reelrank.domain.errors import InvalidValue, at_index
+from reelrank.domain.errors import InvalidValue, ReelrankError, at_index
 from reelrank.domain.ids import MAX_ID_LENGTH, is_id
 
 MAX_ITEMS = 10_000
@@ -31,8 +31,11 @@ def checked_items(items: Mapping[int, Item], check: Callable[[Item], Checked]) -
     """Of some of a list's items, by their index."""
     checked = []
     for index, item in items.items():
-        with at_index(index):
+        try:
             checked.append(check(item))
+        except ReelrankError:
+            with at_index(index):  # only now, since it costs as much as a check
+                raise
     return checked
 
 

@@ -53,7 +53,9 @@ def accept(events: Sequence[Event | Profile], scale: Scale | None = None) -> Res
 def admitted(events: Sequence[Event | Profile]) -> list[Event | Profile]:
     """Charges the rate limit, and leaves out those from before their user was erased or merged away."""
     limit_api_write(event.user_id for event in events)
-    void_ms = backend().master.void_until({event.user_id for event in events if event.time_ms < event.received_ms})
+    if not (backdated := {event.user_id for event in events if event.time_ms < event.received_ms}):
+        return list(events)
+    void_ms = backend().master.void_until(backdated)
     return [event for event in events if event.time_ms > void_ms.get(event.user_id, -1)]
 
 
