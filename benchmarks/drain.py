@@ -8,8 +8,8 @@ import psutil
 from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
-from benchmarks.delaying_proxy import delaying_proxy
-from benchmarks.measuring import Comparison, measure_python
+from benchmarks.measuring import Comparison, measure_python, report_median
+from benchmarks.site import Site, backlog_of
 from benchmarks.traffic import Traffic
 from reelrank.app import load_settings, open_runtime
 from reelrank.domain.events import EventType, checked_event
@@ -21,7 +21,6 @@ from reelrank.speed.sources import read_stream
 
 _EVENTS_A_SEND = 10_000
 _FIELDS = "type STRING, user_id STRING, movie_id STRING, time_ms BIGINT, received_ms BIGINT, rating DOUBLE"
-_ROUND_TRIP_SECONDS = 0.005
 
 
 class Drain(NamedTuple):
@@ -33,21 +32,15 @@ class Drain(NamedTuple):
         return f"{self.rate:,.0f} a second, {self.gigabytes:.1f} GB, CPU {self.busy_percent:.0f}% busy"
 
 
-def compare_drain(settings: Settings, traffic: Traffic, events: int) -> Comparison:
-    send_backlog(settings, traffic, events)
-    baseline, ours = (measure_drain(settings, work, events) for work in ("parse", "apply"))
+def compare_drains(site: Site) -> None:
+    site.stop_stream()
+    report_median("drain against parsing", (_compare_drain(site) for _ in site.runs))
+
+
+def _compare_drain(site: Site) -> Comparison:
+    send_backlog(site.settings, site.traffic, site.options.backlog)
+    baseline, ours = (measure_drain(site.settings, work) for work in ("parse", "apply"))
     return Comparison(ours, baseline, ours.rate / baseline.rate)
-
-
-def compare_shard_tasks(one: Settings, several: Settings, events: int) -> Comparison:
-    """Two sites on HBase that differ in their shards. Spark may run all of a site's tasks at once."""
-    drains = []
-    for settings in one, several:
-        send_backlog(settings, Traffic(settings), events)
-        with delaying_proxy(int(settings.store.rpartition(":")[2]), _ROUND_TRIP_SECONDS) as port:
-            changes = {"store": f"hbase://127.0.0.1:{port}", "spark_master": f"local[{several.shards}]"}
-            drains.append(measure_drain(settings.model_copy(update=changes), "apply", events))
-    return Comparison(drains[1], drains[0], drains[1].rate / drains[0].rate)
 
 
 def send_backlog(settings: Settings, traffic: Traffic, events: int) -> None:
@@ -60,7 +53,9 @@ def send_backlog(settings: Settings, traffic: Traffic, events: int) -> None:
             )
 
 
-def measure_drain(settings: Settings, work: str, events: int) -> Drain:
+def measure_drain(settings: Settings, work: str) -> Drain:
+    with open_runtime(settings) as runtime:
+        events = backlog_of(runtime)
     run = measure_python(["-m", __name__, work], environment_for(settings))
     seconds, busy_percent = map(float, run.output.split())
     return Drain(events / seconds, busy_percent, run.gigabytes)

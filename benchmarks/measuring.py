@@ -4,10 +4,11 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import click
 import psutil
@@ -26,7 +27,7 @@ class Usage(NamedTuple):
         return Usage(self.seconds + other.seconds, max(self.gigabytes, other.gigabytes))
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.gigabytes:.1f} GB"
+        return f"{self.seconds:.{1 if self.seconds >= 10 else 3}f} s, {self.gigabytes:.1f} GB"
 
 
 class Comparison(NamedTuple):
@@ -49,13 +50,12 @@ def resident_gigabytes(pid: int) -> float:
 def measure_python(arguments: Sequence[object], environment: Mapping[str, str] | None = None) -> Usage:
     os.sync()
     command, started, peak = [sys.executable, *map(str, arguments)], time.monotonic(), 0.0
-    with TemporaryFile("w+") as output, TemporaryFile("w+") as messages:
+    with TemporaryFile("w+") as output, TemporaryFile("w+") as messages, ThreadPoolExecutor(1) as pool:
         with subprocess.Popen(command, env=environment, stdout=output, stderr=messages) as process:
-            while process.returncode is None:
+            ending = pool.submit(_end_of, process)  # `wait` with a timeout polls, which blurs a short time
+            while wait([ending], _SAMPLE_SECONDS).not_done:
                 peak = max(peak, resident_gigabytes(process.pid))
-                with suppress(subprocess.TimeoutExpired):
-                    process.wait(_SAMPLE_SECONDS)
-        seconds = time.monotonic() - started
+        seconds = ending.result() - started
         output.seek(0)
         messages.seek(0)
         if process.returncode:
@@ -63,9 +63,24 @@ def measure_python(arguments: Sequence[object], environment: Mapping[str, str] |
         return Usage(seconds, peak, output.read().strip())
 
 
+def _end_of(process: subprocess.Popen[bytes]) -> float:
+    process.wait()
+    return time.monotonic()
+
+
 def measure(settings: Settings, *command: object) -> Usage:
     """Of one reelrank command."""
     return measure_python(["-m", "reelrank", *command], environment_for(settings))
+
+
+def by_time(ours: Usage, baseline: Usage) -> Comparison:
+    return Comparison(ours, baseline, ours.seconds / baseline.seconds)
+
+
+def compare_rates(work: str, ours: Callable[[], Any], baseline: Callable[[], Any], runs: range) -> None:
+    """Rounds in turn, so that a change in the machine's speed hits both alike, after one of each to warm up."""
+    _, *pairs = ((ours(), baseline()) for _ in range(1 + len(runs)))
+    report_median(work, (Comparison(own, other, own.rate / other.rate) for own, other in pairs))
 
 
 def report(work: str, ours: object, baseline: object, ratio: float) -> None:

@@ -3,13 +3,16 @@
 import json
 from base64 import b64encode
 from collections.abc import Iterator
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
 import psycopg
 
 from benchmarks.drain import measure_drain
-from benchmarks.measuring import Comparison, measure
+from benchmarks.measuring import Comparison, by_time, measure, report_median
+from benchmarks.rating_files import write_files
+from benchmarks.site import Site, scratch_server
 from benchmarks.traffic import Traffic
 from reelrank.app import open_runtime
 from reelrank.domain.times import now_ms
@@ -23,7 +26,23 @@ CREATE TABLE ratings (user_id integer, movie_id integer, rating numeric(2, 1), r
 """
 
 
-def fill_table(url: str, ratings: Path, exported: Path) -> None:
+def compare_ingests(site: Site) -> None:
+    with scratch_server("postgres") as url:
+        exported = site.folder / "ratings.csv"
+        _fill_table(url, write_files(site.folder / "rows", site.options.rows) / "ratings.csv", exported)
+        homes = ((site.beside(f"table{run}"), site.beside(f"file{run}")) for run in site.runs)
+        report_median("ingest from PostgreSQL", (_compare_ingest(*pair, url, exported) for pair in homes))
+
+
+def compare_follows(site: Site) -> None:
+    site.stop_stream()
+    settings, records = site.settings, site.options.backlog
+    with nullcontext(settings.log) if site.options.servers else scratch_server("kafka") as kafka:
+        relays = (_compare_follow(settings, kafka, f"shop{run}", site.traffic, records) for run in site.runs)
+        report_median("follow against the drain", relays)
+
+
+def _fill_table(url: str, ratings: Path, exported: Path) -> None:
     """`exported` is the table as PostgreSQL writes it."""
     with psycopg.connect(url, autocommit=True) as connection, connection.cursor() as cursor:
         cursor.execute(_TABLE)
@@ -37,15 +56,15 @@ def fill_table(url: str, ratings: Path, exported: Path) -> None:
             target.writelines(copy)
 
 
-def compare_ingest(of_table: Settings, of_file: Settings, url: str, exported: Path) -> Comparison:
+def _compare_ingest(of_table: Settings, of_file: Settings, url: str, exported: Path) -> Comparison:
     ours = measure(of_table, "ingest", url, "--table", "ratings", "--json")
     baseline = measure(of_file, "ingest", exported, "--json")
     if json.loads(ours.output)["ratings"] != json.loads(baseline.output)["ratings"]:
         raise click.ClickException(f"The table gave {ours.output}, and its file {baseline.output}.")
-    return Comparison(ours, baseline, ours.seconds / baseline.seconds)
+    return by_time(ours, baseline)
 
 
-def compare_follow(settings: Settings, kafka: str, name: str, traffic: Traffic, records: int) -> Comparison:
+def _compare_follow(settings: Settings, kafka: str, name: str, traffic: Traffic, records: int) -> Comparison:
     """The relay's time includes its start. The stream then drains what it relayed."""
     with open_runtime(settings.model_copy(update={"log": kafka})) as runtime:
         for start in range(0, records, _RECORDS_A_SEND):
@@ -53,7 +72,7 @@ def compare_follow(settings: Settings, kafka: str, name: str, traffic: Traffic, 
     relay = measure(settings, "follow", f"{kafka}/{settings.prefix}.{name}", "--once", "--json")
     if json.loads(relay.output) != {"relayed": records, "quarantined": 0}:
         raise click.ClickException(f"Of {records} records, follow reports {relay.output}.")
-    rate, drain = records / relay.seconds, measure_drain(settings, "apply", records)
+    rate, drain = records / relay.seconds, measure_drain(settings, "apply")
     return Comparison(f"{rate:,.0f} a second, {relay.gigabytes:.1f} GB", drain, rate / drain.rate)
 
 

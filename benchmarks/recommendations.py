@@ -1,7 +1,6 @@
 """The default model beside its peers, at one cut of real ratings. Each peer is tuned on an earlier cut."""
 
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 
 import click
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.sparse import csr_array
 
 from benchmarks.measuring import measure as measure_command
 from benchmarks.measuring import report
+from benchmarks.site import Site
 from reelrank.app import open_runtime
 from reelrank.data_prep.sources.download import DownloadFailed, fetch
 from reelrank.features.recommend.fitting.data import TrainingData, cut
@@ -21,7 +21,6 @@ from reelrank.features.recommend.inputs.history import Array, History
 from reelrank.features.recommend.jobs import current_corpus
 from reelrank.features.recommend.models.base import Arrays, Scorer
 from reelrank.features.recommend.models.blend import Blend
-from reelrank.settings import Settings
 
 _MOST_CASES = 10_000
 _BOTH = "EASE plus trending"
@@ -80,8 +79,9 @@ PEERS = {
 }
 
 
-def compare_recommendations(settings: Settings, files: Path | None) -> None:
-    """Generated ratings have no tastes in them, so without `files` it fetches the demo's."""
+def compare_recommendations(site: Site) -> None:
+    """Generated ratings have no tastes in them, so without --files it fetches the demo's."""
+    settings, files = site.beside("tastes"), site.options.files
     try:
         measure_command(settings, "ingest", files or fetch(settings.data_url, settings.home.parent))
     except DownloadFailed as error:

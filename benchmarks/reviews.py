@@ -1,6 +1,6 @@
 """`reviews import` beside the database's own bulk load, then the review routes on what it imported.
 
-python -m benchmarks.reviews [--scale 1] [--postgres] [--seconds 10]
+python -m benchmarks.reviews [--scale 1] [--postgres] [--seconds 2]
 
 At a scale of 1 it needs 10 GB in TMPDIR. With --postgres it starts a server of its own, with default settings.
 """
@@ -22,12 +22,15 @@ import psutil
 from sqlalchemy.dialects import postgresql, sqlite
 from sqlalchemy.schema import CreateIndex
 
-from benchmarks.http_load import Call, compare_loads, serving
+from benchmarks.client import Call, Client
+from benchmarks.http_load import LIVEZ, put_under_load
+from benchmarks.measuring import compare_rates
 from benchmarks.review_files import PRODUCTS, REVIEWS, write_files
 from reelrank.app import load_settings, open_runtime
 from reelrank.features.reviews.importing.subjects import SUBJECTS
 from reelrank.features.reviews.queries import review_metadata
 from reelrank.settings import Settings, environment_for
+from reelrank.system.network import free_port
 from tests.support.postgres import Postgres, find_programs, running_postgres
 
 _KEY = "benchmark"
@@ -98,16 +101,27 @@ def load_test(settings: Settings, scale: float, seconds: int) -> None:
         "helpful": [Call(f"/reviews/{review_id}/helpful", "PUT") for review_id in review_ids],
         "report": [Call(f"/reviews/{review_id}/report", "PUT") for review_id in review_ids],
     }
-    with serving(settings, bare=True) as bare, serving(settings) as ours:
-        compare_loads("list, across origins", ours, bare, lists, seconds, [f"Origin: {_ORIGIN}"])
+    with open_runtime(settings).supervisor() as children:
+        children.start("serve")
+        client = Client(settings)
+
+        def compare(name: str, calls: list[Call], headers: dict[str, str]) -> None:
+            compare_rates(
+                f"{name} against /livez",
+                lambda: put_under_load(client.address, random.sample(calls, len(calls)), seconds, headers),
+                lambda: put_under_load(client.address, [LIVEZ], seconds),
+                range(3),
+            )
+
+        compare("list, across origins", lists, {"Origin": _ORIGIN})
         for name, calls in routes.items():
-            compare_loads(name, ours, bare, calls, seconds, [f"Authorization: Bearer {_KEY}"])
+            compare(name, calls, client.key_header)
 
 
 @click.command()
 @click.option("--scale", default=1.0, help="1 is 5.8 million reviews.")
 @click.option("--postgres", is_flag=True, help="On PostgreSQL, not SQLite.")
-@click.option("--seconds", default=10, help="Of load on each route. 0 leaves the load test out.")
+@click.option("--seconds", default=2, help="Of a round of requests. 0 leaves the load test out.")
 def main(scale: float, postgres: bool, seconds: int) -> None:
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -115,7 +129,8 @@ def main(scale: float, postgres: bool, seconds: int) -> None:
         write_files(files, scale)
         server = stack.enter_context(running_postgres()) if postgres else None
         database = server.new_database() if server else "embedded"
-        settings = load_settings(home=folder / "home", db=database, api_key=_KEY, review_origins=[_ORIGIN])
+        web = {"host": "127.0.0.1", "port": free_port(), "api_key": _KEY, "review_origins": [_ORIGIN]}
+        settings = load_settings(home=folder / "home", db=database, **web)
         if server:
             loader = [find_programs() / "psql", "-qX", "-v", "ON_ERROR_STOP=1", server.new_database("own")]
         else:

@@ -1,11 +1,10 @@
 """A site with two segments, of 50 and of 5 values, beside the same site without segments.
 
-python -m benchmarks.segments [--ratings N] [--runs N] [--servers] [--no-profiles]
+python -m benchmarks.segments [--ratings N] [--runs N] [--servers] [--audit]
 """
 
 import json
 import statistics
-import tempfile
 import time
 from functools import partial
 from itertools import cycle, islice
@@ -17,10 +16,10 @@ import pandas as pd
 import psutil
 from flask.testing import FlaskClient
 
-from benchmarks.__main__ import beside, scratch_site
 from benchmarks.drain import measure_drain, send_backlog
-from benchmarks.measuring import Comparison, measure, measure_python, report, report_median
+from benchmarks.measuring import Comparison, by_time, measure, measure_python, report, report_median
 from benchmarks.rating_files import RATINGS_A_USER, write_files
+from benchmarks.site import beside, scratch_settings
 from benchmarks.traffic import Traffic
 from reelrank.app import create_app, load_settings
 from reelrank.settings import Settings, environment_for
@@ -36,16 +35,20 @@ _ROUNDS = 1100
 @click.option("--backlog", default=1_000_000, show_default=True, help="Events to drain.")
 @click.option("--runs", default=1, type=click.IntRange(1), show_default=True, help="Of each job. The median counts.")
 @click.option("--servers", is_flag=True, help="On Kafka and HBase, which it starts.")
-@click.option("--profiles/--no-profiles", default=True, show_default=True, help="Whether the baseline has them too.")
-def main(ratings: int, backlog: int, runs: int, servers: bool, profiles: bool) -> None:
-    with tempfile.TemporaryDirectory() as name, scratch_site(Path(name, "home"), on_servers=servers) as settings:
-        plain = settings.model_copy(update={"segments": [], "public_reads": True})
-        segmented = beside(plain, "segmented", segments=list(_VALUES))
-        files = write_files(Path(name, "files"), ratings)
-        users = _write_users(Path(name, "users.csv"), 1 + ratings // RATINGS_A_USER)
-        measure(plain, "ingest", files, *[users] * profiles)
-        measure(segmented, "ingest", files, users)
-        report_median("batch", (_compare_batches(segmented, plain) for _ in range(runs)))
+@click.option("--audit", is_flag=True, help="Only load, publish and audit the site with segments.")
+def main(ratings: int, backlog: int, runs: int, servers: bool, audit: bool) -> None:
+    with scratch_settings(on_servers=servers) as settings:
+        plain, segmented = beside(settings, "plain", segments=[]), beside(settings, "segmented", segments=list(_VALUES))
+        files = write_files(settings.home.with_name("files"), ratings)
+        users = _write_users(settings.home.with_name("users.csv"), 1 + ratings // RATINGS_A_USER)
+        click.echo(f"ingest: {measure(segmented, 'ingest', files, users)}")
+        if audit:
+            for job in "batch", "audit":
+                usage = measure(segmented, job)
+                click.echo(f"{job}: {usage}\n{usage.output}")
+            return
+        measure(plain, "ingest", files, users)
+        report_median("batch", (by_time(measure(segmented, "batch"), measure(plain, "batch")) for _ in range(runs)))
         _compare_workers(segmented, plain)
         report_median("drain", (_compare_drains(segmented, plain, backlog) for _ in range(runs)))
 
@@ -60,15 +63,10 @@ def _write_users(path: Path, users: int) -> Path:
     return path
 
 
-def _compare_batches(segmented: Settings, plain: Settings) -> Comparison:
-    baseline, ours = measure(plain, "batch"), measure(segmented, "batch")
-    return Comparison(ours, baseline, ours.seconds / baseline.seconds)
-
-
 def _compare_drains(segmented: Settings, plain: Settings, events: int) -> Comparison:
     for site in plain, segmented:
         send_backlog(site, Traffic(site), events)
-    baseline, ours = (measure_drain(site, "apply", events) for site in (plain, segmented))
+    baseline, ours = (measure_drain(site, "apply") for site in (plain, segmented))
     return Comparison(ours, baseline, ours.rate / baseline.rate)
 
 

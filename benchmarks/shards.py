@@ -12,6 +12,7 @@ import psutil
 from msgspec.structs import replace
 
 from benchmarks.measuring import report
+from benchmarks.site import Site
 from benchmarks.traffic import Traffic
 from reelrank.app import open_runtime
 from reelrank.domain.erasure import ErasedUsers
@@ -26,7 +27,6 @@ from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.schema.movie_rows import RANKING_TABLES
 from reelrank.serving.write.shard import Shard
-from reelrank.settings import Settings
 from tests.support.processes import frozen, running
 from tests.support.site import vote_event
 from tests.support.waiting import wait_until
@@ -37,8 +37,9 @@ _STREAMED_VOTES, _VOTES_A_STEP = 500_000, 500
 _SCANS = 200
 
 
-def compare_scans(settings: Settings, traffic: Traffic) -> None:
+def compare_scans(site: Site) -> None:
     """The first page of each plain ranking, in turn in the fresh generation and in a copy that has taken the votes."""
+    settings, traffic = site.settings, site.traffic
     with open_runtime(settings) as runtime:
         shard, records = Shard(_copy_of_live(runtime), 0), _record_maker(traffic)
         for _ in range(_STREAMED_VOTES // _VOTES_A_STEP):
@@ -58,7 +59,8 @@ def compare_scans(settings: Settings, traffic: Traffic) -> None:
         Directory(runtime.store).abandon_staging()
 
 
-def compare_shard(settings: Settings, traffic: Traffic) -> None:
+def compare_shard(site: Site) -> None:
+    settings, traffic = site.settings, site.traffic
     with open_runtime(settings) as runtime:
         shard, records = Shard(_copy_of_live(runtime), 0), _record_maker(traffic)
         for size in _STEP_SIZES:
@@ -79,8 +81,9 @@ def compare_shard(settings: Settings, traffic: Traffic) -> None:
         Directory(runtime.store).abandon_staging()
 
 
-def time_takeover(settings: Settings, traffic: Traffic) -> None:
+def time_takeover(site: Site) -> None:
     """From the moment when the working stream stops until a vote that is sent then is served."""
+    settings, traffic = site.settings, site.traffic
     with open_runtime(settings) as runtime, ExitStack() as stack:
 
         def start(until: str) -> psutil.Process:
