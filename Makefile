@@ -6,12 +6,15 @@ PYTHON ?= $(shell for python in python3 python3.14 python3.13 python3.12 python3
 WORKERS ?= 3
 IN_PARALLEL := -n $(WORKERS) --dist loadgroup --no-loadscope-reorder
 
-.PHONY: demo test test-pages test-cluster test-long lint bench docs
+# Asked before the first install, which takes minutes.
+JAVA := $(if $(wildcard $(VENV)/.installed),,check-java)
 
-demo: $(VENV)/.installed
+.PHONY: check-java demo test test-pages test-cluster test-long lint bench docs
+
+demo: $(JAVA) $(VENV)/.installed
 	@exec $(BIN)/reelrank demo $(if $(DATA),--data "$(DATA)") $(if $(PORT),--port "$(PORT)") $(if $(VISITORS),--visitors)
 
-test: $(VENV)/.installed-dev
+test: $(JAVA) $(VENV)/.installed-dev
 	@$(BIN)/python -m compileall -q reelrank  # once, and not in each process that the tests start
 	$(BIN)/pytest -m "not cluster and not pages" $(IN_PARALLEL) $(ARGS)
 
@@ -35,6 +38,9 @@ lint: $(VENV)/.installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+check-java:
+	@test -z "$(PYTHON)" || $(PYTHON) -m reelrank.system.java_search
 
 $(BIN)/pip:
 	@test -n "$(PYTHON)" || { echo "reelrank needs Python 3.11 to 3.14. Install it, or set PYTHON=path." >&2; exit 1; }

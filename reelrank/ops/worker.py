@@ -10,7 +10,7 @@ from functools import partial
 
 from reelrank.db.job_kinds import BATCH
 from reelrank.db.job_queue import JobQueue, PendingJob
-from reelrank.domain.errors import Conflict, ReelrankError, Unavailable, is_bug
+from reelrank.domain.errors import Conflict, Unavailable, is_bug
 from reelrank.feature import Feature, Job, Tick
 from reelrank.monitoring.heartbeat import WORKER, Heartbeat
 from reelrank.monitoring.runs import failure_reason
@@ -20,7 +20,7 @@ from reelrank.serving.schema.generation import LAYOUT
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store
 from reelrank.system.files import Busy
-from reelrank.system.java import find_java_home
+from reelrank.system.java import has_java
 from reelrank.system.waiting import repeating
 
 logger = logging.getLogger(__name__)
@@ -167,10 +167,10 @@ class Worker:
 
 def run_worker(runtime: Runtime) -> None:
     """Until a signal ends the process. A home has one at work, and another stands by."""
-    jobs, has_java = all_jobs(runtime.features), _has_java()
+    jobs, can_run_spark = all_jobs(runtime.features), has_java()  # a host without it leaves Spark's jobs to others
     with runtime.home.lock("worker"), ExitStack() as stack:
-        worker = Worker(runtime, {kind: job for kind, job in jobs.items() if has_java or not job.runs_spark})
-        if has_java:
+        worker = Worker(runtime, {kind: job for kind, job in jobs.items() if can_run_spark or not job.runs_spark})
+        if can_run_spark:
             heartbeat = stack.enter_context(closing(Heartbeat(runtime.database, WORKER)))
             worker.repeat("The worker cannot say that it runs", 1, heartbeat.tick)
         stack.callback(worker.close)
@@ -198,14 +198,6 @@ def await_rebuild(runtime: Runtime, *, keep_trying: bool) -> None:
     with closing(Worker(runtime, {REBUILD: Job(_rebuild, runs_spark=True)})):
         while _is_of_earlier_layout(runtime.store) or queue.due(REBUILD):  # a batch goes on after it has published
             time.sleep(_BUSY_SECONDS)
-
-
-def _has_java() -> bool:
-    """A host without it leaves Spark's jobs to the others."""
-    try:
-        return bool(find_java_home())
-    except ReelrankError:
-        return False
 
 
 @contextmanager

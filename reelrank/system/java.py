@@ -1,13 +1,12 @@
-"""Java, and the pinned jars that run on it. Maven itself fetches those, so the user's mirror and proxy apply."""
+"""Java, and the pinned jars that run on it. Conda and Maven fetch them, so the user's mirrors and proxy apply."""
 
 import hashlib
 import logging
 import os
-import re
 import shutil
 import subprocess
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,47 +14,54 @@ from platformdirs import user_cache_path
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.system.files import file_lock
+from reelrank.system.java_search import MINIMUM_VERSION, find_conda, home_of, how_to_install, installed_java
 
 logger = logging.getLogger(__name__)
 
-MINIMUM_VERSION = 17
 DEAD_JVM = "Spark's Java process ended in the middle of the job. It may have been killed for lack of memory."
-
-_USUAL_HOMES = (
-    "usr/lib/jvm/*",
-    "Library/Java/JavaVirtualMachines/*/Contents/Home",
-    "opt/homebrew/opt/openjdk*",
-    "usr/local/opt/openjdk*",
-)
 
 _COPY_GOAL = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies"
 
 
 def find_java_home() -> Path:
-    """The first that is new enough of: JAVA_HOME, the `java` on PATH, and the usual places."""
-    for java in _candidates():
-        try:
-            report = subprocess.run([java, "-XshowSettings:properties", "-version"], capture_output=True, text=True)
-        except OSError:
-            continue
-        version = re.search(r"java\.specification\.version = (\d+)", report.stderr)
-        home = re.search(r"java\.home = (.+)", report.stderr)
-        if version and home and int(version[1]) >= MINIMUM_VERSION:
-            return Path(home[1])
-    raise ReelrankError(
-        f"Java {MINIMUM_VERSION} or later is needed, and none was found. Install it, or set JAVA_HOME.\n"
-        "Debian, Ubuntu: sudo apt install default-jre-headless | Fedora: sudo dnf install java-21-openjdk-headless | "
-        "macOS: brew install openjdk@17"
-    )
+    """The machine's own Java. Without one, conda-forge's is fetched, once for all of the user's homes."""
+    if home := installed_java():
+        return home
+    folder = _java_folder()
+    with file_lock(folder / "lock", waiting="Waiting for another process to fetch Java"):
+        if not (home := _fetched_java()):
+            home = _fetch_java(folder)
+    return home
 
 
-def _candidates() -> Iterator[Path]:
-    if java_home := os.environ.get("JAVA_HOME"):
-        yield Path(java_home, "bin", "java")
-    if on_path := shutil.which("java"):
-        yield Path(on_path)
-    for pattern in _USUAL_HOMES:
-        yield from sorted(Path("/").glob(f"{pattern}/bin/java"))
+def has_java() -> bool:
+    return bool(installed_java() or _fetched_java())
+
+
+def _java_folder() -> Path:
+    return user_cache_path("reelrank") / "java"
+
+
+def _fetched_java() -> Path | None:
+    folder = _java_folder()
+    return home_of(folder / "openjdk/bin/java") if (folder / "complete").exists() else None
+
+
+def _fetch_java(folder: Path) -> Path:
+    if (conda := find_conda()) is None:
+        raise ReelrankError(how_to_install())
+    logger.info("No Java was found. Fetching it from conda-forge into %s; this happens once", folder)
+    prefix, log_file = folder / "openjdk", folder / "conda.log"
+    (folder / "complete").unlink(missing_ok=True)  # a draft will not do, since conda's folders cannot be renamed
+    shutil.rmtree(prefix, ignore_errors=True)
+    source = "--override-channels", "--channel", "conda-forge", f"openjdk={MINIMUM_VERSION}"
+    with log_file.open("w") as log:
+        command = [conda, "create", "--yes", "--prefix", str(prefix), *source]
+        status = subprocess.call(command, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+    if status or not (home := home_of(prefix / "bin/java")):
+        raise ReelrankError(f"{Path(conda).name} could not fetch Java: see {log_file}.\n{how_to_install()}")
+    (folder / "complete").touch()
+    return home
 
 
 class Artifact(NamedTuple):

@@ -4,7 +4,6 @@ import pytest
 
 from reelrank.app import load_settings
 from reelrank.domain.errors import ReelrankError
-from reelrank.system import java
 from reelrank.system.home import FORMAT_VERSION, Home
 
 
@@ -45,22 +44,3 @@ def test_a_held_lock_refuses_and_a_released_one_does_not(tmp_path):
         pass
     with home.lock("job", refusal="busy"):
         pass
-
-
-def fake_java(folder, version):
-    program = folder / "bin" / "java"
-    program.parent.mkdir(parents=True)
-    program.write_text(f"#!/bin/sh\necho 'java.home = {folder}\njava.specification.version = {version}' >&2\n")
-    program.chmod(0o755)
-    return folder
-
-
-def test_java_that_is_too_old_is_passed_over(tmp_path, monkeypatch):
-    monkeypatch.setattr(java, "_USUAL_HOMES", ())
-    monkeypatch.setenv("JAVA_HOME", str(fake_java(tmp_path / "old", "1.8")))
-    monkeypatch.setenv("PATH", str(fake_java(tmp_path / "new", "21") / "bin"))
-    assert java.find_java_home() == tmp_path / "new"
-
-    monkeypatch.setenv("PATH", str(tmp_path))
-    with pytest.raises(ReelrankError, match="apt install"):
-        java.find_java_home()
