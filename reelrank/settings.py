@@ -180,6 +180,9 @@ class Settings(
     log: str = Field(EMBEDDED, description="The event log: `embedded`, or `kafka://HOST:9092,HOST:9092`.")
     db: SecretStr = Field(SecretStr(EMBEDDED), description="The SQL database: `embedded`, or a `postgresql://` URL.")
     log_format: Literal["text", "json"] = Field("text", description="With `json`, each log line is one JSON object.")
+    log_level: Literal["info", "warning"] = Field(
+        "info", description="With `warning`, progress is not logged. That is the default of what `demo` starts."
+    )
     data_url: str = Field(
         "https://files.grouplens.org/datasets/movielens/ml-latest-small.zip", description="The zip that `demo` fetches."
     )

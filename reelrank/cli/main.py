@@ -67,6 +67,7 @@ def cli(context: click.Context, home: Path | None) -> None:
 
         settings = load_settings(home=home, **flags)
         logs.use_format(settings.log_format)
+        logs.use_level(settings.log_level)
         return open_runtime(settings, patient=patient)
 
     context.obj = runtime

@@ -96,4 +96,4 @@ def demo(data: Path | None, port: int | None, visitors: bool, keep_times: bool) 
 
 
 def _announce_demo(address: str) -> None:
-    click.echo(f"\nreelrank is running at {address}\nPress Ctrl-C to stop it.\n")
+    click.echo(f"\nreelrank is running at {address} (Ctrl-C stops it)\n")

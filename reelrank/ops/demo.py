@@ -20,6 +20,7 @@ from reelrank.data_prep.split import prep
 from reelrank.data_prep.validate.row_reader import FileReader
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import now_ms
+from reelrank.domain.wording import counted
 from reelrank.runtime import Runtime
 from reelrank.settings import EMBEDDED
 from reelrank.system.files import write_atomically
@@ -51,20 +52,26 @@ def run_demo(
         runtime = runtime.with_settings(port=free_port(runtime.settings.port))
     listen(runtime.settings).close()
 
+    if "log_level" not in runtime.settings.model_fields_set:  # the demo tells of its own steps, and the rest is noise
+        runtime = runtime.with_settings(log_level="warning")
+        for stage in "split", "validate", "load", *([] if data else ["detect"]):
+            logging.getLogger(f"reelrank.data_prep.{stage}").setLevel(logging.WARNING)
+
     runtime, to_replay = load_demo_data(runtime, data)
     settings = runtime.settings
     with runtime.supervisor() as children, ExitStack() as stack:
+        logger.info("Counting the votes with Spark. The site opens when that is done.")
         children.run("batch")
         children.start("serve")
         children.start("stream")
         while not is_answering(settings):
             children.check()
             time.sleep(_POLL_SECONDS)
+        announce(site_address(settings))
         if to_replay:
             dated = "with their own times" if keep_times else "dated now, so that the charts of recent days fill"
-            logger.info("Replaying the newest ratings, %d a second, %s", REPLAY_RATE, dated)
+            logger.info("Replaying the newest ratings, %d a second, %s.", REPLAY_RATE, dated)
             children.start("replay", str(to_replay), "--rate", str(REPLAY_RATE), *([] if keep_times else ["--as-now"]))
-        announce(site_address(settings))
         ticks = [stack.enter_context(feature.beside_demo(runtime, children, visitors)) for feature in runtime.features]
         while True:
             children.check()
@@ -92,7 +99,11 @@ def load_demo_data(runtime: Runtime, data: Path | None) -> tuple[Runtime, Path |
     if origin == "sample":
         segments, shown = runtime.settings.segments or SEGMENTS, runtime.settings.shown_attributes or ATTRIBUTES
         runtime = runtime.with_settings(segments=segments, shown_attributes=shown)
-    logger.info("Ratings: %s", report.tallies["ratings"])
+    ratings = report.tallies["ratings"]
+    if report.load:
+        logger.info("Loaded %s.", counted(ratings.accepted, "rating"))
+    if ratings.rejected:
+        logger.warning("Rejected %s. See `reelrank quarantine list`.", counted(ratings.rejected, "rating"))
     return runtime, folder / prep.STREAM_FILE if is_split else None
 
 

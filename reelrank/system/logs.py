@@ -15,6 +15,7 @@ from reelrank.system.repeats import Repeats
 LogFormat = Literal["text", "json"]
 
 logger = logging.getLogger(__name__)
+logger.setLevel(logging.INFO)  # a child has already left out what its own level does not want
 request_id: ContextVar[str | None] = ContextVar("request_id", default=None)  # of the request that this thread serves
 
 _handler = logging.StreamHandler()
@@ -45,6 +46,11 @@ def use_format(log_format: LogFormat) -> None:
         threading.excepthook = _log_thread_failure
         logging.captureWarnings(True)
         logging.getLogger("py.warnings").addHandler(_handler)
+
+
+def use_level(level: str) -> None:
+    if _handler in (own := logging.getLogger("reelrank")).handlers:
+        own.setLevel(level.upper())
 
 
 def is_json() -> bool:

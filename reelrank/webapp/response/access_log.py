@@ -16,6 +16,7 @@ from reelrank.system.logs import request_id
 from reelrank.webapp.request.clients import Proxies
 
 logger = logging.getLogger("reelrank.access")
+logger.setLevel(logging.INFO)  # whatever `log_level` is, since it has a setting of its own
 
 HEADER = "X-Request-ID"
 
