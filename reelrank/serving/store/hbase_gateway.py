@@ -6,7 +6,6 @@ from contextlib import AbstractContextManager
 from typing import TypeVar, cast
 
 import happybase
-import tenacity
 from Hbase_thrift import IOError as ServerError  # importing happybase generates this module
 from thriftpy2.thrift import TException
 
@@ -18,15 +17,6 @@ T = TypeVar("T")
 
 _POOL_SIZE = 16
 _FAILURES = TException, OSError, happybase.NoConnectionsAvailable
-
-# The gateway closes idle sockets, and the pool finds out only by failing. It then replaces that socket.
-_again_if_stale = tenacity.Retrying(
-    retry=tenacity.retry_if_exception(
-        lambda error: isinstance(error, TException | ConnectionError) and not isinstance(error, ServerError)
-    ),
-    stop=tenacity.stop_after_attempt(2),
-    reraise=True,
-)
 
 
 class Gateway:
@@ -46,7 +36,13 @@ class Gateway:
             try:
                 # Held over both attempts, or another thread could take the mended socket and leave a stale one.
                 with self._connection():
-                    return cast(T, _again_if_stale(self._attempt, action))
+                    try:
+                        return self._attempt(action)
+                    except ServerError:
+                        raise
+                    except (TException, ConnectionError):
+                        # The gateway closes idle sockets. The pool finds out only by failing, and then replaces one.
+                        return self._attempt(action)
             except _FAILURES as error:
                 raise Unavailable("store", f"HBase at {self._address} is not answering: {_cause(error)}") from error
 

@@ -4,7 +4,7 @@ No query string, cookie or Referer is logged. What is logged of the client's own
 """
 
 import logging
-import os
+import random
 import re
 import time
 from urllib.parse import quote
@@ -44,7 +44,7 @@ def install(app: Flask, settings: WebSettings, proxies: Proxies) -> None:
     def begin() -> None:
         given = request.environ.get("HTTP_X_REQUEST_ID")
         is_harmless = given and _HARMLESS_ID.fullmatch(given) and without_secrets(given) == given
-        request_id.set(given if is_harmless else os.urandom(16).hex())
+        request_id.set(given if is_harmless else random.randbytes(16).hex())
         g.began = time.perf_counter()
 
     @app.after_request
