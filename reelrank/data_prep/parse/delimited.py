@@ -10,6 +10,7 @@ from collections.abc import Iterator
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pyarrow import csv
 
 from reelrank.data_prep.parse.cells import NO_TEXT, are_digits, trimmed, unquoted
 from reelrank.data_prep.parse.headers import Layout
@@ -71,11 +72,13 @@ class _Syntax:
         plain = rf'{padding}(?:[^" \t{separator}][^{separator}]*|"[^"{separator}]+" *[^" {separator}][^{separator}]*)?'
         self.cell = cell = f"(?:{quoted}|{plain})"
         self.closed_row = f"^{cell}(?:{separator}{cell})*$"
-        self.full_row = f"^{cell}(?:{separator}{cell}){{{len(layout.names) - 1}}}$"
         # For Python, one row at a time. Atomic cells keep it from backtracking without end.
         self.is_closed = re.compile(f"(?>{cell}{separator})*+{cell}").fullmatch
+        self.is_full = re.compile(f"(?>{cell}{separator}){{{len(layout.names) - 1}}}{cell}").fullmatch
         strict = rf'(?:{quoted}|[^"{separator}]*)'
         self.strict_row = f"^{strict}(?:{separator}{strict})*$"
+        bare = rf'(?:"(?:[^"]|"")*"|[^"\n{separator}]*)'
+        self.plain_row = f"^{bare}(?:{separator}{bare}){{{len(layout.names) - 1}}}$"
         self.has_escapes = False  # known once a row shows it
         gap = rf'[\s\pZ\x{{feff}}"{separator}]*'
         words = [re.escape(word) for name in layout.names for word in name.split()]
@@ -121,13 +124,11 @@ def _join_lines(lines: pa.Table, layout: Layout, syntax: _Syntax, is_last: bool)
         return lines, None
     if pc.all(is_closed := pc.match_substring_regex(raw, syntax.closed_row)).as_py():
         return lines, None
-    texts = raw.to_pylist()
-    is_full = pc.match_substring_regex(raw, syntax.full_row).to_numpy(zero_copy_only=False)
     odd_lines = np.flatnonzero(pc.count_substring(raw, '"').to_numpy() % 2)
     opening = np.flatnonzero(~is_closed.to_numpy(zero_copy_only=False))
     closing = np.append(odd_lines, len(raw))[np.searchsorted(odd_lines, opening, side="right")]
-    keep = np.ones(len(raw), bool)
-    end = len(raw)
+    keep, is_joined = np.ones(len(raw), bool), np.zeros(len(raw), bool)
+    end, joined = len(raw), []
     for first, last in zip(opening.tolist(), closing.tolist(), strict=True):
         if not keep[first] or last - first >= MAX_ROW_LINES:
             continue
@@ -136,16 +137,48 @@ def _join_lines(lines: pa.Table, layout: Layout, syntax: _Syntax, is_last: bool)
                 continue
             end = first
             break
-        rest = slice(first + 1, last + 1)
-        if texts[first].count(layout.separator) >= len(layout.names) - 1 and is_full[rest].any():
+        start, *rest = raw[first : last + 1].to_pylist()
+        within = rest[:-1] if rest[-1].endswith('"') else rest  # the end of a last cell may have any commas
+        if start.count(layout.separator) >= len(layout.names) - 1 and any(map(syntax.is_full, within)):
             continue  # these are whole rows between two stray quotes
-        if syntax.is_closed(joined := "\n".join([texts[first], *texts[rest]])):
-            texts[first], keep[rest] = joined, False
-    rows = pa.table({"position": lines["position"], "raw": pa.array(texts, pa.string())})
+        if syntax.is_closed(row := "\n".join([start, *rest])):
+            joined.append(row)
+            is_joined[first], keep[first + 1 : last + 1] = True, False
+    raw = pc.replace_with_mask(raw, is_joined, pa.array(joined, pa.string()))
+    rows = pa.table({"position": lines["position"], "raw": raw})
     return rows[:end].filter(keep[:end]), lines[end:]
 
 
 def _with_cells(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:
+    """Where there are quotes, Arrow's reader is many times as fast, so it gets the rows that it cannot misread."""
+    if syntax.has_escapes or not (layout.has_quoting and _holds(rows["raw"].combine_chunks(), b'"')):
+        return _cut_any(rows, layout, syntax)
+    is_plain = pc.match_substring_regex(rows["raw"], syntax.plain_row)
+    if pc.all(is_plain).as_py():
+        return _cut_plain(rows, layout)
+    others = _cut_any(rows.filter(pc.invert(is_plain)), layout, syntax)
+    if len(others) == len(rows):
+        return others
+    return pa.concat_tables([_cut_plain(rows.filter(is_plain), layout), others]).sort_by("position")
+
+
+def _cut_plain(rows: pa.Table, layout: Layout) -> pa.Table:
+    raw = rows["raw"].combine_chunks()
+    text = pc.binary_join(pa.ListArray.from_arrays([0, len(raw)], raw), "\n")[0].as_buffer()
+    wanted = dict.fromkeys(map(str, layout.columns.values()), pa.string())
+    cells = csv.read_csv(
+        text,
+        csv.ReadOptions(
+            column_names=list(map(str, range(len(layout.names)))), use_threads=False, block_size=len(text) + 1
+        ),
+        csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
+        csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), check_utf8=False),
+    )
+    own = {"position": rows["position"], "raw": raw, "fault": pa.nulls(len(raw), pa.string())}
+    return pa.table(own | {field: cells[str(index)] for field, index in layout.columns.items()})
+
+
+def _cut_any(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:
     raw = rows["raw"].combine_chunks()
     faults = pa.nulls(len(raw), pa.string())
     if has_quotes := layout.has_quoting and _holds(raw, b'"'):

@@ -69,6 +69,11 @@ def test_stray_quotes_cost_only_their_own_lines(tmp_path, monkeypatch, block_len
     assert columns(rejected, "position", "reason", "raw") == [(2, "malformed", lines[1]), (8, "malformed", lines[7])]
 
 
+def test_the_last_line_of_a_last_cell_is_no_row_however_many_commas_it_has(tmp_path):
+    [row], rejected = read(write(tmp_path / "movies.csv", 'movieId,title,plot\n1,Up,"A tale\nof love, loss, dogs"\n'))
+    assert (row["overview"], rejected) == ("A tale\nof love, loss, dogs", [])
+
+
 @pytest.mark.parametrize("ending", ["\n", ",\n"])
 def test_an_unquoted_decimal_comma_is_not_misread(tmp_path, ending):
     accepted, [row] = read(write(tmp_path / "r.csv", (CLEAN + "3,30,4,5,1578085200\n").replace("\n", ending)))

@@ -8,13 +8,13 @@ from functools import cache
 
 from reelrank.data_prep.options import DateOrder, ReadOptions
 from reelrank.data_prep.parse.dates import find_date_order
+from reelrank.data_prep.parse.delimited import read_table
 from reelrank.data_prep.parse.headers import Layout, find_layout
 from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import ReelrankError
 from reelrank.features.reviews.importing.cells import Cells
 from reelrank.features.reviews.importing.chunk import Chunk
-from reelrank.features.reviews.importing.rows import read_rows
 from reelrank.features.reviews.importing.subjects import SUBJECTS, Subject
 
 logger = logging.getLogger(__name__)
@@ -29,12 +29,12 @@ class ReviewFile:
 
     def chunks(self, after_line: int) -> Iterator[Chunk]:
         date_order = cache(self._date_order)
-        for rows in read_rows(self.text, self.layout, after_line):
+        for rows in read_table(self.text, self.layout):
             if len(rows := rows.slice(rows["position"].to_numpy().searchsorted(after_line, "right"))):
                 yield self.subject.checked(rows, Cells(rows, date_order))
 
     def _date_order(self) -> DateOrder:
-        dates = (rows["date"].combine_chunks() for rows in read_rows(self.text, self.layout))
+        dates = (rows["date"].combine_chunks() for rows in read_table(self.text, self.layout))
         return self.date_order or find_date_order(self.text.name, dates)
 
 
