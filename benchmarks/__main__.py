@@ -30,7 +30,7 @@ PARTS = {
     "drain": drain.compare_drains,
     "follow": other_systems.compare_follows,
 }
-USUAL_PARTS = "help", "rebuild", "pages", "histories", "json", "votes", "lists", "latency", "drain"
+USUAL_PARTS = "help", "rebuild", "train", "pages", "histories", "json", "votes", "lists", "latency", "drain"
 
 _COUNT = click.IntRange(1)
 
