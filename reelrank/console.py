@@ -60,7 +60,7 @@ def print_result(as_json: bool, value: object, *lines: str) -> None:
 
 
 def describe_removed(counts: Mapping[str, int], if_none: str) -> str:
-    removed = ", ".join(f"{count:,} {name.replace('_', ' ')}" for name, count in counts.items() if count)
+    removed = ", ".join(f"{name.replace('_', ' ')} ({count:,})" for name, count in counts.items() if count)
     return f"Removed {removed}." if removed else if_none
 
 

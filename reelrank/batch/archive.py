@@ -11,6 +11,7 @@ from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import TYPE_CODES, Ban, Event, Profile, decode_event, rejected_subject
 from reelrank.domain.movies import by_path
 from reelrank.domain.scale import Scale
+from reelrank.domain.wording import counted
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
 from reelrank.serving.schema.generation import applied_offsets
 from reelrank.serving.schema.generation_pointer import Directory
@@ -83,12 +84,12 @@ def has_unarchived(manifest: Manifest, extent: Extent) -> bool:
     return bool(distance(archived, extent.end) or distance(extent.end, archived))
 
 
-def first_unarchived(manifest: Manifest, extent: Extent, accept_loss: bool, records: str = "events") -> Offsets:
+def first_unarchived(manifest: Manifest, extent: Extent, accept_loss: bool, noun: str = "event") -> Offsets:
     archived = manifest.archived.get(extent.log_id, {})
     if lost := distance(archived, extent.start):
         if not accept_loss:
-            raise EventsLost(lost, records)
-        logger.warning("Going on without up to %s %s that the log dropped unarchived.", f"{lost:,}", records)
+            raise EventsLost(lost, noun)
+        logger.warning("Going on without up to %s that the log dropped unarchived.", counted(lost, noun))
     start = furthest(archived, extent.start)
     for partition, end in extent.end.items():
         if start[partition] > end:

@@ -21,6 +21,7 @@ from reelrank.batch.archive import add_records
 from reelrank.batch.segments import numbered_segments
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import SECTIONS, Ban, Edit, Profile
+from reelrank.domain.wording import counted
 from reelrank.eventlog.base import EventLog, Offsets, distance, furthest
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.generation import TableName, Tables, read_aliases, read_exclusions
@@ -103,7 +104,7 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
         logger.info("Files ingested since the last batch are not served yet, and were left out.")
     if moved_users or moved.movie_ids:
         counts = len(moved.movie_ids), len(moved_users)
-        logger.info("Left out %d movies and %d users that the stream changed meanwhile.", *counts)
+        logger.info("Left out %s and %s that the stream changed meanwhile.", *map(counted, counts, ("movie", "user")))
     lag = distance(applied_since, log.extent().end)
     return AuditReport(generation.id, rows_compared, lag, len(differences), differences[:MAX_LISTED])
 

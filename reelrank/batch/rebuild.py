@@ -15,6 +15,7 @@ from reelrank.domain.scores import Prior
 from reelrank.domain.standing import Segmenting
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.domain.wording import counted
 from reelrank.eventlog.base import Position
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import close_abandoned, recorded_run
@@ -132,7 +133,7 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
         shards=sharding.shards,
         first_day=first_day,
     )
-    logger.info("Counted %s votes", f"{site.votes:,}")
+    logger.info("Counted %s", counted(site.votes, "vote"))
     staged = Tables(store, generation)
     save_exclusions(staged, exclusions)
     save_aliases(staged, aliases)

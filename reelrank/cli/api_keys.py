@@ -4,6 +4,7 @@ import click
 
 from reelrank.console import current_runtime, json_option, print_result
 from reelrank.domain.times import describe_moment, format_timestamp
+from reelrank.domain.wording import counted
 from reelrank.webapp.auth.api_keys import SCOPES, Scope, create_key, keys_document, revoke_key
 
 
@@ -45,7 +46,7 @@ def list_keys(as_json: bool) -> None:
         listed.append({"name": key.name, "scope": key.scope, "rate": key.requests_per_minute, **times})
         state = f"last used {describe_moment(used)}" if used else "never used"
         state = f"revoked {describe_moment(revoked)}" if revoked else state
-        limit = f", {key.requests_per_minute:,} requests a minute" if key.requests_per_minute else ""
+        limit = f", {counted(key.requests_per_minute, 'request')} a minute" if key.requests_per_minute else ""
         lines.append(f"{key.name:<24} {key.scope:<6} {state}{limit}")
     print_result(as_json, {"keys": listed}, *lines or ["There are no keys. See `reelrank keys create --help`."])
 

@@ -23,6 +23,7 @@ from reelrank.data_prep.split import prep as preparation
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS, Scale
 from reelrank.domain.times import parse_timestamp
+from reelrank.domain.wording import counted
 from reelrank.speed import replay as producer
 
 
@@ -132,7 +133,7 @@ def ingest(
     if report.skipped_lines:
         click.echo(f"Other requests, or titles that were not asked for: {report.skipped_lines:,} skipped")
     if films := {(film["title"], film["year"], film["imdb_id"]) for film in report.unmatched}:
-        click.echo(f"Not matched: {len(films):,} films. See `reelrank quarantine list`.")
+        click.echo(f"Not matched: {counted(len(films), 'film')}. See `reelrank quarantine list`.")
     if report.retitling and dry_run:
         click.echo(report.retitling.description + (" That needs --yes." if report.retitling.is_suspect else ""))
     if report.load:
@@ -171,11 +172,11 @@ def prep(paths: tuple[Path, ...], split_at: int, out: Path, options: ReadOptions
         print_json(report.summary())
         return
     print_tallies(report.tallies)
-    click.echo(f"Wrote {report.batch_rows:,} ratings to {out / preparation.BATCH_FILE}")
-    click.echo(f"Wrote {report.stream_rows:,} ratings to {out / preparation.STREAM_FILE}")
+    click.echo(f"Wrote {counted(report.batch_rows, 'rating')} to {out / preparation.BATCH_FILE}")
+    click.echo(f"Wrote {counted(report.stream_rows, 'rating')} to {out / preparation.STREAM_FILE}")
     click.echo(f"Wrote the movies to {out / preparation.GENRES_FILE}")
     if report.skipped_lines:
-        click.echo(f"Left out {report.skipped_lines:,} lines about other requests")
+        click.echo(f"Left out {counted(report.skipped_lines, 'line')} about other requests")
     if report.scale != HALF_STARS:
         click.echo(f"The ratings are on the scale {report.scale}: ingest and replay them with --scale {report.scale}")
     if any(tally.rejected for tally in report.tallies.values()):
@@ -199,7 +200,8 @@ def replay(file: Path, rate: float | None, as_now: bool, options: ReadOptions, a
     options = replace(options, kinds=runtime.settings.kinds)
     report = producer.replay(runtime.master, runtime.log, file, rate, options, as_now=as_now)
     opening = "Stopped after sending" if report.interrupted else "Sent"
-    print_result(as_json, report._asdict(), f"{opening} {report.sent:,} events; {report.rejected:,} rows rejected.")
+    text = f"{opening} {counted(report.sent, 'event')}; {counted(report.rejected, 'row')} rejected."
+    print_result(as_json, report._asdict(), text)
     if report.interrupted:
         raise SystemExit(128 + signal.SIGINT)
 
@@ -220,4 +222,4 @@ def enrich(refresh: bool, as_json: bool) -> None:
     else:
         for name, result in report.steps.items():
             click.echo(f"{name}: " + ", ".join(f"{result[outcome]:,} {outcome}" for outcome in Outcome))
-        click.echo(f"{report.movies_added:,} movies added to the catalogue, or completed")
+        click.echo(f"{counted(report.movies_added, 'movie')} added to the catalogue, or completed")

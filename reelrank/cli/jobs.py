@@ -15,6 +15,7 @@ from reelrank.batch.query import run_query
 from reelrank.batch.rebuild import run_batch
 from reelrank.console import current_runtime, job_runtime, json_option, print_result, take_over_option
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.wording import counted
 from reelrank.ops.submit import submit_job
 from reelrank.ops.worker import await_rebuild
 from reelrank.speed.job import SpeedJob
@@ -79,9 +80,10 @@ def audit(as_json: bool) -> None:
     runtime = job_runtime()
     with runtime.master.batch_lock(), runtime.spark("audit") as spark:
         report = auditing.audit(spark, runtime.master, runtime.writer, runtime.log)
-    lines = [f"{report.difference_count:,} differences in {report.rows_compared:,} rows of {report.generation}"]
+    differences = counted(report.difference_count, "difference")
+    lines = [f"{differences} in {report.rows_compared:,} rows of {report.generation}"]
     if report.events_not_applied:
-        lines.append(f"{report.events_not_applied:,} events are waiting for `reelrank stream`, and were left out")
+        lines.append(f"Left out {counted(report.events_not_applied, 'event')} waiting for `reelrank stream`")
     print_result(as_json, report._asdict(), *report.differences, *lines)
     if report.difference_count:
         raise ReelrankError("The store disagrees with master data and the log. `reelrank batch` rebuilds it.")

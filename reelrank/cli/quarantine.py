@@ -11,6 +11,7 @@ from reelrank.console import current_runtime, json_option, print_json, print_tal
 from reelrank.data_prep.load.quarantine import COLUMNS, QuarantinedRow, export_rows, quarantined_rows, retry_rows
 from reelrank.data_prep.options import ReadOptions
 from reelrank.domain.errors import Reason, ReelrankError
+from reelrank.domain.wording import counted
 
 load_option = click.option("--load", metavar="ID", help="Only the rows of this load.")
 reason_option = click.option("--reason", type=click.Choice([reason.value for reason in Reason]), help="Only these.")
@@ -49,7 +50,7 @@ def export(file: Path, subject: str, load: str | None, reason: str | None) -> No
     if file.exists():
         raise ReelrankError(f"{file} exists, and may hold your corrections. Name another file.")
     count = export_rows(_rows(load, reason), subject, file)
-    click.echo(f"Wrote {count:,} rows. Correct or delete each, then run `reelrank quarantine retry {file}`.")
+    click.echo(f"Wrote {counted(count, 'row')}. Correct or delete each, then run `reelrank quarantine retry {file}`.")
 
 
 @quarantine.command()

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import click
 
 from reelrank.console import current_runtime, json_option, one_line, print_result
+from reelrank.domain.tally import Tally
 from reelrank.domain.times import format_timestamp
 from reelrank.monitoring.runs import RunRecord, recent_runs
 from reelrank.ops.schedule.scheduled_run import scheduled_run, scheduled_steps
@@ -53,7 +54,7 @@ def _details(record: RunRecord) -> Iterator[str]:
     if "source" in details:
         yield f"from {details['source']}"
     for subject, rows in details.get("rows", {}).items():
-        counts = ", ".join(f"{count:,} {name}" for name, count in rows.items() if name != "reasons")
+        counts = Tally(rows["accepted"], rows["duplicates"], rows["reasons"])
         reasons = ", ".join(f"{count:,} {reason}" for reason, count in sorted(rows["reasons"].items()))
         yield f"{subject}: {counts}" + (f" ({reasons})" if reasons else "")
     for step in details.get("steps", []):

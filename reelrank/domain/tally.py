@@ -4,6 +4,8 @@ from collections import Counter
 
 import msgspec
 
+from reelrank.domain.wording import counted
+
 
 class Tally(msgspec.Struct, frozen=True):
     accepted: int = 0
@@ -27,7 +29,8 @@ class Tally(msgspec.Struct, frozen=True):
         return Tally(self.accepted - earlier.accepted, self.duplicates - earlier.duplicates, dict(reasons))
 
     def __str__(self) -> str:
-        return ", ".join(f"{count:,} {name}" for name, count in self.summary().items())
+        duplicates = counted(self.duplicates, "duplicate")
+        return f"{self.read:,} read, {self.accepted:,} accepted, {duplicates}, {self.rejected:,} rejected"
 
     def summary(self) -> dict[str, int]:
         return {"read": self.read, "accepted": self.accepted, "duplicates": self.duplicates, "rejected": self.rejected}

@@ -13,6 +13,7 @@ from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import Edit, Event, Logged, decode_event, encode_event
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
+from reelrank.domain.wording import counted
 
 # Per partition, the offset of the next record. A partition left out is at 0.
 Offsets = dict[int, int]
@@ -59,9 +60,9 @@ class Record(NamedTuple):
 class EventsLost(ReelrankError):
     """The log no longer holds records that were never archived."""
 
-    def __init__(self, count: int, records: str = "events") -> None:
+    def __init__(self, count: int, noun: str = "event") -> None:
         super().__init__(
-            f"EVENTS LOST: the log has dropped up to {count:,} {records} that were never archived. "
+            f"EVENTS LOST: the log has dropped up to {counted(count, noun)} unarchived. "
             "Stop it expiring records (retention.ms=-1, retention.bytes=-1), run `reelrank batch --accept-loss`, "
             "and send the events again if you have them."
         )

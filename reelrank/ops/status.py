@@ -8,6 +8,7 @@ import msgspec
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp
+from reelrank.domain.wording import counted
 from reelrank.eventlog.base import distance
 from reelrank.feature import StatusLine
 from reelrank.monitoring.health import PARTS
@@ -64,7 +65,7 @@ def home_status(runtime: Runtime) -> Status:
     with health.checking("master"):
         manifest = runtime.master.manifest()
         if missing := runtime.master.storage.missing_files(manifest.loads):
-            message = f"{len(missing):,} files are missing, such as {missing[0]}."
+            message = f"{counted(len(missing), 'file is', 'files are')} missing, such as {missing[0]}."
             health.problems.insert(0, Problem("files_missing", "critical", message, "Restore from a backup."))
             raise ReelrankError(f"{message} Restore from a backup.")
     if health.stream.generation:

@@ -17,6 +17,7 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql.streaming.query import StreamingQuery
 
 from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.wording import counted
 from reelrank.eventlog.base import EventsLost, Extent, Offsets, distance, furthest
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation import Progress
@@ -135,7 +136,7 @@ class SpeedJob:
     def _follow(self, extent: Extent, progress: Progress, *, until_drained: bool) -> None:
         self._failure, self._position = None, furthest(progress.offsets, extent.start)
         with self._query(self._position, lambda batch: self._apply(batch, extent.log_id)) as query:
-            logger.info("Following the log, %s events behind", f"{distance(progress.offsets, extent.end):,}")
+            logger.info("Following the log, %s behind", counted(distance(progress.offsets, extent.end), "event"))
             pause, stalled = _DRAIN_CHECK_SECONDS if until_drained else _CHECK_SECONDS, 0.0
             while not self._stopping.wait(pause) and self._lease.renew():
                 if error := query.exception():

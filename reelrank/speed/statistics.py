@@ -45,7 +45,9 @@ class StreamStatistics(AbstractContextManager["StreamStatistics"]):
 
     def add(self, tally: Tally) -> None:
         if tally.rejected:
-            logger.warning("Quarantined %s malformed events. See `reelrank quarantine list`.", f"{tally.rejected:,}")
+            logger.warning(
+                "Quarantined %s. See `reelrank quarantine list`.", counted(tally.rejected, "malformed event")
+            )
         with self._lock:
             self._total += tally
 

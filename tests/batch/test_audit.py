@@ -91,4 +91,4 @@ def test_what_the_stream_changes_during_the_audit_is_left_out(spark, site, maste
     tables[TableName.COUNTS].put({b"2": b"[1]"})
     [difference] = audit(spark, master, site.writer, site.log).differences
     assert difference.startswith("counts 2:")
-    assert "Left out 1 movies and 1 users" in caplog.text
+    assert "Left out 1 movie and 1 user " in caplog.text

@@ -12,6 +12,7 @@ from reelrank.data_prep.enrichment.found_movies import candidate_ids, links_to_l
 from reelrank.data_prep.enrichment.http_step import HttpStep
 from reelrank.data_prep.enrichment.step import Step, Subject
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.wording import counted
 from reelrank.monitoring.runs import exclusive_run
 from reelrank.runtime import Runtime
 from reelrank.settings import Settings
@@ -61,7 +62,7 @@ def _run_step(
     links = step.links if isinstance(step, HttpStep) else None
     ids = candidates(step.subject) if links is None else [list(links)]
     if chosen := choose(cache, name, step.subject, ids, limit):
-        logger.info("Asking the step %s about %s ids", name, f"{len(chosen):,}")
+        logger.info("Asking the step %s about %s", name, counted(len(chosen), "id"))
     outcomes, warning = ask(cache, name, step, chosen)
     return nothing | dict(outcomes) | {"warning": warning}
 

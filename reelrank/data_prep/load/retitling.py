@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from reelrank.data_prep.stored_catalogue import titled_movies
 from reelrank.domain.titles import normalise
+from reelrank.domain.wording import counted
 from reelrank.warehouse.master.manifest import Load
 from reelrank.warehouse.master.master_data import MasterData
 
@@ -34,6 +35,6 @@ def find_retitling(master: MasterData, earlier: Sequence[Load], load: Load) -> R
     return Retitling(
         len(changed),
         is_suspect,
-        f"This would retitle {len(changed):,} of the home's {len(before):,} movies: "
+        f"This would retitle {len(changed):,} of the home's {counted(len(before), 'movie')}: "
         f"{old['movie_id']} is {old['title']!r}, and would become {new['title']!r}.",
     )

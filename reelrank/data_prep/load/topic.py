@@ -15,6 +15,7 @@ from reelrank.data_prep.load.ingest import IngestReport, open_ingestion
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.validate.row_reader import RowReader
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.wording import counted
 from reelrank.eventlog.base import EventLog, EventsLost, Position
 from reelrank.warehouse.master.master_data import MasterData
 
@@ -67,7 +68,7 @@ def _first_unread(name: str, read_up_to: int | None, start: int, end: int) -> in
     if read_up_to is None:
         return start
     if read_up_to < start:
-        logger.warning("%s dropped up to %s records before they were read", name, f"{start - read_up_to:,}")
+        logger.warning("%s dropped up to %s unread", name, counted(start - read_up_to, "record"))
     elif read_up_to > end:
         logger.warning("%s is shorter than it was, so it is read from its start", name)
     else:

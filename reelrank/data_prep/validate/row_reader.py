@@ -27,6 +27,7 @@ from reelrank.data_prep.validate.scales import ScaleRule
 from reelrank.domain.errors import Reason, ReelrankError
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import format_timestamp, now_ms
+from reelrank.domain.wording import counted
 from reelrank.system.threads import read_ahead
 
 logger = logging.getLogger(__name__)
@@ -116,7 +117,7 @@ class RowReader:
                 logger.info("Read %s", ", ".join(f"{field} as {kind}" for field, kind in kinds.items()))
             for field, (count, first) in of_movies.unread.items():
                 logger.warning(
-                    "Left out the %s of %s rows of %s, such as %r", field, f"{count:,}", self.name, first[:80]
+                    "Left out the %s of %s of %s, such as %r", field, counted(count, "row"), self.name, first[:80]
                 )
 
     @cached_property
@@ -176,9 +177,9 @@ class RowReader:
         for row in faults.first:
             logger.warning("Rejected %s, %s [%s]", self.name, _described(row), row["reason"])
         if faults.count > len(faults.first):
-            logger.warning("Rejected %s more rows of %s", f"{faults.count - len(faults.first):,}", self.name)
+            logger.warning("Rejected %s of %s", counted(faults.count - len(faults.first), "more row"), self.name)
         if self._unrated:
-            logger.info("%s films of %s have no rating", f"{self._unrated:,}", self.name)
+            logger.info("%s has no rating for %s", self.name, counted(self._unrated, "film"))
         for film in self.unmatched:
             logger.warning(
                 "Not matched: %r, line %d of %s [%s]", film_name(film), film["line"], self.name, film["reason"]

@@ -14,6 +14,7 @@ from reelrank.console import current_runtime, job_runtime, json_option, print_re
 from reelrank.data_prep.parse.cells import formulas_escaped
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms, parse_duration
+from reelrank.domain.wording import counted
 from reelrank.features.experiments import HIT_RATES_FOLDER
 from reelrank.features.experiments.decide.report import report
 from reelrank.features.experiments.measure.hit_rates import COLUMNS, HitRate
@@ -220,8 +221,8 @@ def hit_rate(day: datetime | None, delta: int | None, out: Path | None, as_json:
 
 def _line(rate: HitRate) -> str:
     return (
-        f"  {rate.model:<16} {rate.watched:,} of {rate.recommended:,} movies watched "
-        f"({rate.watched / rate.recommended:.2%}), {rate.users_with_hit:,} of {rate.users:,} users with a hit "
+        f"  {rate.model:<16} {rate.watched:,} of {counted(rate.recommended, 'movie')} watched "
+        f"({rate.watched / rate.recommended:.2%}), {rate.users_with_hit:,} of {counted(rate.users, 'user')} with a hit "
         f"({rate.users_with_hit / rate.users:.1%})"
     )
 

@@ -6,6 +6,7 @@ import click
 import msgspec
 
 from reelrank.console import job_runtime, json_option, print_json
+from reelrank.domain.wording import counted
 from reelrank.features.export import jobs
 
 
@@ -26,7 +27,8 @@ def export(out: Path | None, as_json: bool) -> None:
     elif not result:
         click.echo("Nothing to export: master data is empty. See `reelrank ingest`.")
     else:
-        state = f"Wrote {len(result.manifest.files):,} files to" if result.is_new else "Nothing has changed since"
+        files = counted(len(result.manifest.files), "file")
+        state = f"Wrote {files} to" if result.is_new else "Nothing has changed since"
         click.echo(f"{state} {result.folder}")
         if (upload := result.manifest.upload) and upload.status == "started":
             click.echo(f"Its build at {upload.target} was started at {upload.time}")

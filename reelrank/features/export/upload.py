@@ -12,6 +12,7 @@ from msgspec.structs import replace
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import format_timestamp, now_ms
+from reelrank.domain.wording import counted
 from reelrank.features.export.layout import ExportManifest, Upload
 from reelrank.system.http import Answer, call, parse_url, retried
 
@@ -30,7 +31,7 @@ class Recommender:
 
     def upload(self, folder: Path, manifest: ExportManifest) -> Upload:
         parts = [file for file in manifest.files if file.table in ("catalogue", "usage")]
-        logger.info("Uploading %d parts to %s", len(parts), self.target)
+        logger.info("Uploading %s to %s", counted(len(parts), "part"), self.target)
         sent = 0
         try:
             for part in parts:

@@ -12,6 +12,7 @@ from reelrank.data_prep.load.topic import parse_topic
 from reelrank.data_prep.options import ColumnChoices, DateOrder, ReadOptions
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
+from reelrank.domain.wording import counted
 from reelrank.eventlog.base import EventLog
 from reelrank.features.follow.columns import DeletionRule, Recogniser
 from reelrank.features.follow.progress import lock_name
@@ -84,7 +85,9 @@ def follow(
             time.sleep(0 if had_records and relay.progress.lag else _POLL_SECONDS)
     counts = {"relayed": relay.progress.relayed, "quarantined": relay.progress.quarantined}
     print_result(
-        as_json, counts, "So far, {relayed:,} events relayed and {quarantined:,} quarantined.".format(**counts)
+        as_json,
+        counts,
+        f"So far, {counted(counts['relayed'], 'event')} relayed and {counts['quarantined']:,} quarantined.",
     )
 
 

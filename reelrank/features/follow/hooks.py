@@ -9,6 +9,7 @@ from prometheus_client.core import GaugeMetricFamily
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.domain.wording import counted
 from reelrank.eventlog.base import distance, furthest
 from reelrank.feature import DashboardData, StatusLine
 from reelrank.features.follow.progress import Progress, lock_name, progress_document
@@ -47,7 +48,7 @@ def status(runtime: Runtime) -> Iterator[StatusLine]:
     for one in _followed(runtime):
         progress, lag = one.progress, _lag_now(runtime, one.progress)
         state = "running" if one.is_running else "stopped"
-        behind = "unknown" if lag is None else f"{lag:,} records"
+        behind = "unknown" if lag is None else counted(lag, "record")
         text = f"{progress.url}: {state}, lag {behind}, {progress.quarantined:,} quarantined"
         yield StatusLine("follow", text, one.facts(lag))
 

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 from reelrank.db.database import Database
 from reelrank.domain.errors import Superseded
 from reelrank.domain.times import now_ms
+from reelrank.domain.wording import counted
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, distance, furthest
 from reelrank.features.follow.ordering import Dating
 from reelrank.features.follow.progress import Progress, progress_document
@@ -85,7 +86,7 @@ class Relay:
                 logger.warning("%s was made anew or cut short, so it is read from its start", progress.topic)
             self._begin(progress := Progress(self._url, extent.log_id, extent.start))
         if lost := distance(progress.offsets, extent.start):
-            trouble = f"The topic {progress.topic} dropped up to {lost:,} records before they were read."
+            trouble = f"The topic {progress.topic} dropped up to {counted(lost, 'record')} unread."
             logger.warning("%s", trouble)
             progress = replace(progress, trouble=trouble, trouble_ms=now_ms())
         self.progress = replace(progress, offsets=furthest(progress.offsets, extent.start))

@@ -77,4 +77,4 @@ def merge(user_id: str, into: str | None, into_option: str | None, as_json: bool
     """Make all that they have done the user INTO's. Where both rated a movie, the later rating counts."""
     user_id, into = clean_user_id(user_id), clean_user_id(merge_target(into, into_option))
     moved = merge_now(current_runtime(), user_id, into)
-    print_result(as_json, {"moved": moved}, f"Moved {moved:,} ratings, watches and entries of lists.")
+    print_result(as_json, {"moved": moved}, f"Ratings, watches and entries of lists moved: {moved:,}.")

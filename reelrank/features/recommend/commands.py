@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from reelrank.console import current_runtime, job_runtime, json_option, print_json, print_result
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.times import format_timestamp
+from reelrank.domain.wording import counted
 from reelrank.features.recommend.fitting.metrics import MIN_USERS
 from reelrank.features.recommend.lists.as_csv import UserList, as_table, write_csv, write_file
 from reelrank.features.recommend.models import DEFAULT_MODEL, MODELS
@@ -97,7 +98,7 @@ def evaluate(models: tuple[str, ...], as_json: bool) -> None:
             cells = (f"{scores[name]:.4f} ± {scores[f'{name}_error']:.4f}" if name in scores else "" for name in names)
             click.echo(f"{model:<20}" + "".join(f"{cell:>20}" for cell in cells))
         click.echo()
-    click.echo(f"Over {scores['users']:,.0f} users; ± is one standard error.")
+    click.echo(f"Over {counted(int(scores['users']), 'user')}; ± is one standard error.")
     if errors:
         click.echo(_RATING_ERRORS.format_map(errors))
 

@@ -16,6 +16,7 @@ from reelrank.db.database import Database
 from reelrank.db.documents import Document, write_document
 from reelrank.db.tables import alerts, documents, metadata, runs
 from reelrank.domain.errors import ReelrankError
+from reelrank.domain.wording import counted
 from reelrank.feature import Feature
 from reelrank.identity import site_id
 from reelrank.runtime import Runtime
@@ -73,7 +74,7 @@ def _copy_files(folder: Path, own_segments: set[str], storage: Storage) -> None:
     if storage.segments() - own_segments:
         raise ReelrankError(f"The warehouse {storage.uri} holds other data, and nothing was moved. Name an empty one.")
     paths = [path for path in folder.glob("*/segment=*/*") if path.is_file()]
-    logger.info("Copying %s files to %s", f"{len(paths):,}", storage.uri)
+    logger.info("Copying %s to %s", counted(len(paths), "file"), storage.uri)
     for path in paths:
         with path.open("rb") as file:
             storage.upload(file, path.relative_to(folder).as_posix())

@@ -11,6 +11,7 @@ from reelrank.db.database import Database
 from reelrank.db.documents import Document
 from reelrank.domain.errors import ReelrankError, is_bug
 from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.domain.wording import counted
 from reelrank.feature import Feature, Step, command_step
 from reelrank.monitoring.runs import (
     FAILED,
@@ -128,8 +129,9 @@ def audit_if_due(runtime: Runtime, _: Run) -> object:
     audited_ms.update(lambda _: started_ms)
     if count := report["difference_count"]:
         raise PartlyDone(
-            f"The store disagrees with master data and the log: {count:,} differences in {report['generation']}. "
-            "This run's batch replaces it, and `reelrank runs list --json` keeps the first of them.",
+            f"The store disagrees with master data and the log: {counted(count, 'difference')} "
+            f"in {report['generation']}. This run's batch replaces it, "
+            "and `reelrank runs list --json` keeps the first of them.",
             report,
         )
     return report

@@ -37,7 +37,7 @@ def test_details_are_stored_and_what_is_not_used_is_named(master, tmp_path, capl
     other = {"movie_id": "2", "title": "Metropolis", "year": 1927, "release_date": "1927-01-10"}
     assert movies(master) == {"1": HEAT, "2": other}
     assert report.summary()["unused_columns"] == {str(path): ["budget"]}
-    for warning in "runtime of 1 rows", "'long'", "'poster.jpg'":
+    for warning in "runtime of 1 row of", "'long'", "'poster.jpg'":
         assert warning in caplog.text
 
 

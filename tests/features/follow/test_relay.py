@@ -314,7 +314,7 @@ def test_it_goes_on_past_dropped_records_and_starts_again_on_a_new_topic(site):
     follow(site, topic)
     topic.put(row(2, 2), row(3, 0))
     topic.start = {0: 2}
-    assert "dropped up to 1 records" in follow(site, topic).trouble
+    assert "dropped up to 1 record unread" in follow(site, topic).trouble
     (topic := Topic()).put(row(4, 2))
     topic.log_id = "another"
     follow(site, topic)

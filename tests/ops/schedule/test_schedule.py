@@ -250,7 +250,7 @@ def test_runs_are_listed_with_their_rows_and_steps(runtime):
         scheduled_run(runtime, failing("batch"))
     with recorded_run(runtime.database, "ingest", source="a\x1b[2J.csv"):
         pass
-    assert "ratings: 8 read, 5 accepted, 1 duplicates, 2 rejected (2 bad_time)" in listed()
+    assert "ratings: 8 read, 5 accepted, 1 duplicate, 2 rejected (2 bad_time)" in listed()
     assert "step export: skipped" in listed()
     assert "from a [2J.csv" in listed()
     assert [run["kind"] for run in records("--limit", "1")] == ["ingest"]

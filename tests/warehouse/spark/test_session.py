@@ -94,7 +94,7 @@ def test_spark_finds_s3_keys_in_a_profile_as_ingest_does(settings, s3, tmp_path,
     on_s3 = with_exports(settings, exports, warehouse=place, s3_region="us-east-1", spark_conf=quick_spark.CONF)
     (ratings := tmp_path / "ratings.csv").write_text("userId,movieId,rating,timestamp\nann,1,4.5,1600000000\n")
     run(on_s3, "ingest", ratings)
-    assert "Counted 1 votes" in run(on_s3, "batch").stderr
+    assert "Counted 1 vote\n" in run(on_s3, "batch").stderr
 
 
 def test_keys_from_the_environment_travel_to_tasks(settings, monkeypatch):

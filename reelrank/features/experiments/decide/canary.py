@@ -1,6 +1,7 @@
 """What a canary does next, given the evidence so far. It reads and writes nothing."""
 
 from reelrank.domain.times import describe_duration
+from reelrank.domain.wording import counted
 from reelrank.features.experiments.measure.guards import excesses
 from reelrank.features.experiments.measure.statistics import describe_comparison
 from reelrank.features.experiments.plan.state import Canary, Experiment, Requests
@@ -33,7 +34,7 @@ def waiting_for(experiment: Experiment, canary: Canary, time_ms: int) -> str | N
     if (left_ms := experiment.step_started_ms + canary.step_ms - time_ms) > 0:
         return f"this step's last {describe_duration(left_ms)}"
     if (missing := experiment.requests_before_step + canary.step_requests - _requests(experiment)) > 0:
-        return f"{missing:,} more requests"
+        return counted(missing, "more request")
     if excess := next(excesses(experiment, canary, experiment.requests), None):
         return f"a better record: {excess}"
     if experiment.step + 1 == len(canary.steps) and not _keeps_hit_rate(experiment, canary):

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from reelrank.domain.wording import counted
 from reelrank.features.experiments.measure.guards import failing_arms
 from reelrank.features.experiments.measure.statistics import users_needed
 from reelrank.features.experiments.plan.state import Analysis, Comparison, Experiment
@@ -63,10 +64,10 @@ def _undecided(experiment: Experiment, analysis: Analysis) -> Conclusion:
     needs = "needs" if experiment.status == "running" else "would have needed"
     if lacking := users_needed_by("not enough data"):
         needed = max(filter(None, lacking), default=None)
-        figure = f"about {needed:,}" if needed else "millions"
+        figure = f"about {counted(needed, 'more user')}" if needed else "millions more users"
         waiting = sum(users.exposed - users.judged for users in analysis.users.values())
         of_them = f" {waiting:,} have had a list, and will count once their window is over." if waiting else ""
-        return Conclusion(f"There is too little data: it {needs} {figure} more users.{of_them}", None, needed)
+        return Conclusion(f"There is too little data: it {needs} {figure}.{of_them}", None, needed)
     needed = min(filter(None, users_needed_by("no clear difference")), default=None)
-    outlook = f"If the gap seen so far is real, it {needs} about {needed or 0:,} more users to show it."
+    outlook = f"If the gap seen so far is real, it {needs} about {counted(needed or 0, 'more user')} to show it."
     return Conclusion(f"There is no clear winner. {outlook if needed else 'The arms are level.'}", None, needed)

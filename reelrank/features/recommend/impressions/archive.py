@@ -17,6 +17,7 @@ from reelrank.db.documents import Document
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.domain.wording import counted
 from reelrank.eventlog.base import EventLog, Offsets, Record
 from reelrank.features.recommend.impressions.log import Impression, decode_impression
 from reelrank.warehouse.master.compaction import SMALL_ROWS, compact, delete_discarded
@@ -141,7 +142,7 @@ def _add_load(draft: Draft, log: EventLog, accept_loss: bool) -> None:
     extent, erased, faults = log.extent(), draft.master.erased.read(), Counter[str]()
     names: list[str] = []
     accepted, times_ms = 0, []
-    start = first_unarchived(draft.manifest, extent, accept_loss, "served lists")
+    start = first_unarchived(draft.manifest, extent, accept_loss, "served list")
     for rows in _in_files(_decoded(records, faults) for records in log.read(start, extent.end)):
         kept = rows.filter(pc.invert(are_erased_events(rows, erased, 0))) if erased else rows
         faults += Counter({Reason.ERASED_USER.value: len(rows) - len(kept)})
@@ -151,9 +152,7 @@ def _add_load(draft: Draft, log: EventLog, accept_loss: bool) -> None:
             accepted += len(kept)
             times_ms += pc.min_max(kept["time_ms"]).as_py().values()
     if faults:
-        logger.warning(
-            "Skipped %s served lists that could not be read, or were of erased users.", f"{faults.total():,}"
-        )
+        logger.warning("Skipped %s: unreadable, or of erased users.", counted(faults.total(), "served list"))
     span = (min(times_ms), max(times_ms)) if times_ms else None
     load = _load(draft.manifest.last_load + 1, draft.segment, names, Tally(accepted, 0, dict(faults)), span)
     draft.commit(lambda manifest: manifest.with_load(load, extent.end_position))

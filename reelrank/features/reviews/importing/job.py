@@ -20,6 +20,7 @@ from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import now_ms
+from reelrank.domain.wording import counted
 from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.importing.bulk import (
     build_missing_indexes,
@@ -111,7 +112,7 @@ class _FileLoad:
                 logger.info("%s: %s rows so far", name, f"{self.tally.read:,}")
                 told = time.monotonic()
         self._database.execute(update(imports).where(self._is_own).values(is_done=True))
-        logger.info("%s: all %s rows read", name, f"{self.tally.read:,}")
+        logger.info("%s: %s read in all", name, counted(self.tally.read, "row"))
 
     def _commit(self, chunk: Chunk, contested: pa.Array) -> None:
         with self._database.transaction() as connection:

@@ -119,7 +119,7 @@ def test_spark_reads_the_days_that_were_kept(spark, runtime, tmp_path):
 def test_lost_impressions_stop_the_archive_until_a_batch_accepts_that_but_not_an_erasure(runtime, monkeypatch):
     log_impressions(runtime, [impression(user) for user in "abc"])
     runtime.topic(IMPRESSIONS).trim({0: 1}, now_ms() + 1)
-    with pytest.raises(EventsLost, match="1 served lists"):
+    with pytest.raises(EventsLost, match="1 served list unarchived"):
         open_archive(runtime)
     monkeypatch.setattr(EmbeddedLog, "erase", lambda *_: 0)  # as Kafka cannot
     invoke(runtime.settings, "user", "erase", "b", "--yes")
