@@ -19,6 +19,7 @@ FOR_ANY_SITE = {"pydantic", "sqlalchemy"}
     [
         ("--help", FOR_DATA | FOR_NUMBERS | FOR_ANY_SITE),
         ("loads list", FOR_DATA | FOR_NUMBERS),
+        ("backup --help", {"pandas"}),
         ("status", FOR_DATA | {"scipy"}),
     ],
 )

@@ -1,5 +1,6 @@
 """The `reelrank` command."""
 
+import gc
 import logging
 import os
 import signal
@@ -65,6 +66,9 @@ def cli(context: click.Context, home: Path | None) -> None:
     def runtime(patient: bool, **flags: Any) -> "Runtime":
         from reelrank.app import load_settings, open_runtime  # `--help` need not wait for pydantic and SQLAlchemy
 
+        if not gc.isenabled():
+            gc.freeze()
+            gc.enable()
         settings = load_settings(home=home, **flags)
         logs.use_format(settings.log_format)
         logs.use_level(settings.log_level)
@@ -82,6 +86,7 @@ def _keep_interrupts(lost: "sys.UnraisableHookArgs") -> None:
 
 
 def main() -> None:
+    gc.disable()  # until the imports are done: looking through them for garbage took a third of a quick command
     sys.unraisablehook = _keep_interrupts
     # The settings may yet ask for JSON, but a fault in them is to be told in it too.
     logs.start_logging("json" if os.environ.get("REELRANK_LOG_FORMAT") == "json" else "text")

@@ -14,7 +14,6 @@ from reelrank.data_prep.parse.headers import Synonyms
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.languages import language_tag
 
-_NOTHING = pa.array(["", "\\N"])
 # IMDb's own codes: for the countries in which older films came out, and for Mandarin.
 _AS_TODAY = {"XWG": "DE", "SUHH": "RU", "CSHH": "CZ", "cmn": "zh"}
 
@@ -48,7 +47,8 @@ class ImdbAkas(ImdbTable):
             is_displayed = pc.match_substring(use, "imdbDisplay")
             displayed = keys.filter(is_displayed)
             is_outdone = pc.is_in(keys, pa.concat_arrays([displayed_before, displayed]))
-            is_plain = pc.and_(pc.is_in(use, _NOTHING), pc.is_in(remark, _NOTHING))
+            nothing = pa.array(["", "\\N"])
+            is_plain = pc.and_(pc.is_in(use, nothing), pc.is_in(remark, nothing))
             is_wanted = pc.and_(languages.is_valid(), pc.or_(is_displayed, pc.and_not(is_plain, is_outdone)))
             if self._imdb_ids is not None:
                 is_wanted = pc.and_(is_wanted, pc.is_in(pc.ascii_lower(rows["imdb_id"]), self._imdb_ids))

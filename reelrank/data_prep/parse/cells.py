@@ -5,7 +5,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
-NO_TEXT = pa.scalar(None, pa.string())
+NO_TEXT = pa.nulls(1, pa.string())[0]  # `pa.scalar` would import pandas
 
 _WHITESPACE = "".join(filter(str.isspace, map(chr, range(0x3001))))  # what str.strip takes off
 # As databases, pandas, R and JavaScript write no value. In another letter case, some of them are people's names.

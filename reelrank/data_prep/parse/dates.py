@@ -8,7 +8,6 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
@@ -195,6 +194,8 @@ def _midnights(days: pa.Array, date_order: Callable[[], DateOrder]) -> pa.Array:
 
 
 def _by_formats(texts: NDArray[np.object_], formats: list[str]) -> _Milliseconds:
+    import pandas as pd  # many commands import this module and read no date
+
     times = np.full(len(texts), np.nan)
     for format in formats:
         if (is_unread := np.isnan(times)).any():

@@ -17,7 +17,7 @@ from reelrank.warehouse.master.master_data import MasterData
 COPYING_MS = 1000  # such a merge dated its removals, and then received its copies within this time
 
 _COLUMNS = ["user_id", "movie_id", "type", "steps", "time_ms", "received_ms", "load"]
-_IS_REMOVAL = pc.field("type").isin([1, 3, 5, 7])
+_REMOVALS = [1, 3, 5, 7]
 
 
 def recover_merges(master: MasterData, log: EventLog) -> None:
@@ -44,15 +44,15 @@ class _Events:
 
     def merges(self) -> Iterator[tuple[str, str, int]]:
         """A user removed some entries at one moment, and just then one other user got each, with its own time."""
-        is_logged = pc.field("load").isin(self._log_loads)
+        is_logged, is_removal = pc.field("load").isin(self._log_loads), pc.field("type").isin(_REMOVALS)
         removals, copies = defaultdict(set), defaultdict(list)
-        for row in self._where(is_logged & _IS_REMOVAL):
+        for row in self._where(is_logged & is_removal):
             removals[row["user_id"], row["time_ms"]].add((row["movie_id"], row["type"] - 1))
         if not removals:
             return
         moments = list({time_ms // COPYING_MS + later for _, time_ms in removals for later in (0, 1)})
         is_near = (pc.field("received_ms") / COPYING_MS).isin(moments) & (pc.field("time_ms") < pc.field("received_ms"))
-        for row in self._where(is_logged & ~_IS_REMOVAL & is_near):
+        for row in self._where(is_logged & ~is_removal & is_near):
             copies[row["movie_id"], row["type"]].append(row)
         near = {
             (user_id, time_ms): [
