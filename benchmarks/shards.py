@@ -22,7 +22,7 @@ from reelrank.eventlog.base import Record, distance
 from reelrank.runtime import Runtime
 from reelrank.serving.catalogue.follower import Follower
 from reelrank.serving.catalogue.memory_ranking import RankingQuery
-from reelrank.serving.rankings import scan_first
+from reelrank.serving.rankings import scan_leaders
 from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.schema.movie_rows import RANKING_TABLES
@@ -50,7 +50,7 @@ def compare_scans(site: Site) -> None:
         for order, by in product(["best", "worst"], RANKING_TABLES):
             query = RankingQuery(order=order, by=by)
             rounds = [
-                [1000 * _seconds(scan_first, tables, table, query, 20)[0] for tables, table in both]
+                [1000 * _seconds(scan_leaders, tables, table, query, 20, {})[0] for tables, table in both]
                 for _ in range(_SCANS)
             ]
             streamed, fresh = map(statistics.median, zip(*rounds, strict=True))

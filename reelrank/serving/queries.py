@@ -27,7 +27,7 @@ from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import MovieTable, RatedMovie
 from reelrank.serving.catalogue.segment_votes import SegmentTable, without_small
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
-from reelrank.serving.rankings import Ranking, ranking_page, scan_leaders
+from reelrank.serving.rankings import REMEMBERED_SCANS, Ranking, ranking_page, scan_leaders
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.breakdowns import Breakdown, read_breakdowns
 from reelrank.serving.schema.generation import Generation, Head, Progress, TableName, Tables
@@ -48,7 +48,6 @@ Among = Collection[str] | None  # the ids of the only movies to give
 HISTORY_BYTES = 32 << 20  # that a view may remember
 
 _BYTES_OF_A_USER = 1000
-_REMEMBERED_SCANS = 256
 _FOLLOW_SECONDS = 1
 _TOP_PLACES = 250
 
@@ -187,7 +186,7 @@ class LiveView:
         self.follower, self.heads = follower, heads
         self.tables, self.generation = follower.tables, follower.tables.generation
         self._is_settled = all(head.redo is None for head in heads)  # or else rows are changing under these heads
-        self._scanned = lru_cache(_REMEMBERED_SCANS)(partial(_scan_leaders, follower, heads))
+        self._scanned = lru_cache(REMEMBERED_SCANS)(partial(_scan_leaders, follower, heads))
         self._histories: dict[str, Mapping[str, user_rows.Layers]] = {}
         self._history_bytes = 0
 
@@ -204,7 +203,8 @@ class LiveView:
 
     def movies(self, movie_ids: Sequence[str]) -> list[RatedMovie]:
         """In the order asked for. A merged id gives the movie that it went into, and unlisted ones are left out."""
-        table = self.follower.table_if_near(self.heads) if self._is_settled else None
+        is_settled = self._is_settled or not any(head.may_be_changing(movie_ids) for head in self.heads)
+        table = self.follower.table_if_near(self.heads) if is_settled else None
         if table and (found := table.in_full(movie_ids)):
             return found
         movies = read_movies(self.tables, movie_ids)
@@ -392,4 +392,4 @@ class LiveView:
 
 
 def _scan_leaders(follower: Follower, heads: list[Head], query: RankingQuery, count: int) -> list[Entry] | None:
-    return scan_leaders(follower.tables, follower.table(heads), query, count)
+    return scan_leaders(follower.tables, follower.table(heads), query, count, follower.scans)

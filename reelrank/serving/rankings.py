@@ -4,31 +4,40 @@ The first pages of a genre's plain ranking are a scan of its keys. The movies in
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import chain, groupby
+from itertools import groupby, takewhile
 from typing import Annotated, NamedTuple, cast
 
 import msgspec
+import numpy as np
 
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.domain.scores import Scores
-from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, Position, RankingQuery
+from reelrank.serving.catalogue.columns import Array
+from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, Position, RankingQuery, key_in_memory
 from reelrank.serving.catalogue.movie_table import MovieTable
 from reelrank.serving.catalogue.segment_votes import SegmentTable
 from reelrank.serving.cursors import BadCursor, CursorExpired, decode_cursor, encode_cursor
 from reelrank.serving.schema.generation import RankBy, Tables
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.schema.movie_rows import RANKED_MOVIE, RANKING_TABLES, read_counts, read_movies, score_by
-from reelrank.serving.schema.row_keys import HUNDREDTH, key_prefix, leading_parts, row_key, score_part
+from reelrank.serving.schema.row_keys import (
+    HUNDREDTH,
+    key_parts,
+    key_prefix,
+    leading_parts,
+    row_key,
+    score_of_part,
+    score_part,
+)
 from reelrank.serving.store.base import NoSuchTable, Row, Store, Table, prefix_end
 
 SCANNED_PLACES = 1000  # a page that ends beyond them comes from memory
 MOST_KEYS = 3000  # as does one whose last hundredth would take a scan beyond so many keys
+REMEMBERED_SCANS = 256
 
-Hundredth = tuple[bytes, list[str]]  # what its keys begin with, and their movies' ids
-ExactScores = Callable[[Sequence[str]], Iterable[tuple[Movie, Scores]]]  # of the ranked movies among these ids
 Leaders = Callable[[RankingQuery, int], list[Entry] | None]  # so many from the top, if a scan can give them
 
 
@@ -36,6 +45,14 @@ class Ranking(NamedTuple):
     results: list[Entry]
     next: str | None
     total: int
+
+
+class _Scan(NamedTuple):
+    expected: bytes  # the keys that the movies in memory then had
+    found: Array
+
+
+Scans = dict[tuple[RankingQuery, int], _Scan]  # of one generation, by the query and how many places it was for
 
 
 class _Cursor(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
@@ -70,85 +87,91 @@ def ranking_page(
     return _page(table.generation.id, query, entries, in_memory.total, has_more=start + limit < in_memory.total)
 
 
-def scan_leaders(tables: Tables, table: MovieTable, query: RankingQuery, count: int) -> list[Entry] | None:
-    """None if the last hundredth is too crowded, or if a step is moving keys away from the scores in `table`."""
-    entries = scan_first(tables, table, query, count)
-    return entries if [head.step for head in tables.heads()] == table.steps else None
+def scan_leaders(
+    tables: Tables, table: MovieTable, query: RankingQuery, count: int, scans: Scans
+) -> list[Entry] | None:
+    """None if the last hundredth is too crowded, or if a step is moving keys away from the scores in `table`.
 
-
-def scan_first(tables: Tables, table: MovieTable, query: RankingQuery, count: int) -> list[Entry] | None:
-    """The movies in memory tell in which hundredth the scan will end, so that it is one call."""
+    The movies in memory tell in which hundredth the scan will end, so that it is one call. They also tell whether any
+    step has moved one of its keys since the scan that `scans` remembers.
+    """
     in_memory, is_best = MemoryRanking(table, query), query.order == "best"
     if not (count := min(count, in_memory.total)):
         return []
     last = in_memory.entries(count - 1, 1)[0].position[0] // HUNDREDTH * HUNDREDTH
     if (keys := in_memory.count_through((last if is_best else last + HUNDREDTH, b""))) > MOST_KEYS:
         return None
+    placed = in_memory.placed(keys)
+    scan, expected = scans.get((query, count)), np.sort(placed).tobytes()
+    if scan is None or scan.expected != expected:
+        scan = _Scan(expected, _scan_through(tables, table, query, last, keys))
+        if [head.step for head in tables.heads()] != table.steps:
+            return None
+        if len(scans) >= REMEMBERED_SCANS:
+            scans.clear()
+        scans[query, count] = scan
+    entries = in_memory.entries_among(np.isin(placed, scan.found, assume_unique=True), count)
+    if len(entries) < count:  # a key is gone
+        edge = (last - 1, b"\xff") if is_best else (last + HUNDREDTH, b"")
+        entries += scan_after(tables, query, count - len(entries), edge, len(entries))
+    return entries
+
+
+def _scan_through(tables: Tables, table: MovieTable, query: RankingQuery, last: int, keys: int) -> Array:
+    """The keys from the query's end of the ranking through the hundredth `last`, as `key_in_memory` has them."""
     ranking, prefix = _table_of(tables, query), key_prefix(query.genre)
-    if not is_best:
-        return _in_order(_hundredths(ranking.scan(prefix, expected=keys + 1)), query, count, table.exact_scores)
-    # Up from that hundredth: HBase passes delete markers several times faster forwards than in reverse.
-    start = key_prefix(query.genre, score_part(last))
-    top = _hundredths(reversed(list(ranking.scan(prefix, after=start, expected=keys + 1))))
-    below = _hundredths(ranking.scan(prefix, after=start, reverse=True, expected=count))  # read only if a key is gone
-    return _in_order(chain(top, below), query, count, table.exact_scores)
+    if query.order == "best":  # up from there: HBase passes delete markers several times faster forwards
+        rows = ranking.scan(prefix, after=key_prefix(query.genre, score_part(last)), expected=keys + 1)
+    else:
+        end = key_prefix(query.genre, score_part(last + HUNDREDTH))
+        rows = takewhile(lambda row: row[0] < end, ranking.scan(prefix, expected=keys + 1))
+    places = table.fields.places
+    found = [key_in_memory(score, places[one]) for score, own in _hundredths(rows) for one in own if one in places]
+    return np.array(found, np.int64)
 
 
-def scan_after(tables: Tables, query: RankingQuery, count: int, after: Position) -> list[Entry]:
-    """From the store alone. Its ranks count from `after`."""
+def scan_after(tables: Tables, query: RankingQuery, count: int, after: Position, rank: int = 0) -> list[Entry]:
+    """From the store alone. `rank` is that of the movie at `after`.
 
-    def stored_scores(movie_ids: Sequence[str]) -> list[tuple[Movie, Scores]]:
-        movies, counts = read_movies(tables, movie_ids), read_counts(tables, movie_ids)
-        return [(movie, scores) for movie in movies.values() if (scores := counts[movie.movie_id].scores)]
-
+    A key has its score only to a hundredth. So this takes whole hundredths, and orders their movies itself.
+    """
     start, is_best = key_prefix(query.genre, score_part(after[0])), query.order == "best"
     rows = _table_of(tables, query).scan(
         key_prefix(query.genre), after=prefix_end(start) if is_best else start, reverse=is_best, expected=2 * count
     )
-    return _in_order(_hundredths(rows), query, count, stored_scores, after)
+    found: dict[Position, tuple[Movie, Scores]] = {}
+    for hundredth, movie_ids in _hundredths(rows):
+        counts = read_counts(tables, movie_ids)
+        for movie in read_movies(tables, movie_ids).values():
+            if (scores := counts[movie.movie_id].scores) and scores.count >= query.min_votes:
+                position = score_by(scores, cast(RankBy, query.by)), row_key(movie.key_id)
+                is_current = 0 <= position[0] - hundredth < HUNDREDTH  # a moving movie has two keys
+                if is_current and (position < after if is_best else position > after):
+                    found[position] = movie, scores
+        if len(found) >= count:
+            break
+    return [
+        Entry(place, movie, scores.count, scores.average_micro / MICRO, position[0] / MICRO, position)
+        for place, (position, (movie, scores)) in enumerate(sorted(found.items(), reverse=is_best)[:count], rank + 1)
+    ]
 
 
 def _table_of(tables: Tables, query: RankingQuery) -> Table:
     return tables[RANKING_TABLES[cast(RankBy, query.by)]]
 
 
-def _hundredths(rows: Iterable[Row]) -> Iterator[Hundredth]:
+def _hundredths(rows: Iterable[Row]) -> Iterator[tuple[int, list[str]]]:
+    """Each score that the keys have, and their movies' ids."""
     for prefix, own in groupby(rows, lambda row: leading_parts(row[0], 2)):
-        yield prefix, [RANKED_MOVIE.decode(value).movie_id for _, value in own]
-
-
-def _in_order(
-    hundredths: Iterable[Hundredth],
-    query: RankingQuery,
-    count: int,
-    exact_scores: ExactScores,
-    after: Position | None = None,
-) -> list[Entry]:
-    """A key has its score only to a hundredth. So this takes whole hundredths, and orders their movies itself."""
-    by, is_best = cast(RankBy, query.by), query.order == "best"
-    found: dict[Position, tuple[Movie, Scores]] = {}
-    for prefix, movie_ids in hundredths:
-        for movie, scores in exact_scores(movie_ids):
-            position = score_by(scores, by), row_key(movie.key_id)
-            is_current = prefix == key_prefix(query.genre, score_part(position[0]))  # a moving movie has two keys
-            is_beyond = not after or (position < after if is_best else position > after)
-            if is_current and is_beyond and scores.count >= query.min_votes:
-                found[position] = movie, scores
-        if len(found) >= count:
-            break
-    return [
-        Entry(rank, movie, scores.count, scores.average_micro / MICRO, position[0] / MICRO, position)
-        for rank, (position, (movie, scores)) in enumerate(sorted(found.items(), reverse=is_best)[:count], 1)
-    ]
+        yield score_of_part(key_parts(prefix)[1]), [RANKED_MOVIE.decode(value).movie_id for _, value in own]
 
 
 def _retired_page(store: Store, query: RankingQuery, limit: int, last: _Cursor) -> Ranking:
     with suppress(NoSuchTable):
         if generation := Directory(store).find(last.generation_id):
-            found = scan_after(Tables(store, generation), query, limit + 1, (last.score, last.key_id))
-            entries = [entry._replace(rank=last.rank + entry.rank) for entry in found[:limit]]
+            found = scan_after(Tables(store, generation), query, limit + 1, (last.score, last.key_id), last.rank)
             total = max(last.total, last.rank + len(found))
-            return _page(generation.id, query, entries, total, has_more=len(found) > limit)
+            return _page(generation.id, query, found[:limit], total, has_more=len(found) > limit)
     raise CursorExpired
 
 

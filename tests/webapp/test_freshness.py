@@ -83,6 +83,19 @@ def test_a_vote_that_an_unfinished_step_has_shown_is_counted_and_not_recommended
     assert (worker.get("/api/movies/1").json["count"], recommended(worker, "c")) == (3, "2")
 
 
+def test_during_a_step_only_its_own_movies_are_read_from_the_store(site, reads, monkeypatch):
+    site.publish([Movie("1", "Heat"), Movie("2", "Ran")], shards=1)
+    site.queries.load()
+    monkeypatch.setattr(redo, "apply", lambda *_: 1 / 0)
+    site.send(("c", "1", 5.0))
+    with pytest.raises(ZeroDivisionError):
+        site.drain()
+    view = site.queries.live()
+    reads.clear()
+    assert (len(view.movies(["2"])), reads) == (1, [])
+    assert (len(view.movies(["1"])), reads) == (1, ['"movies"', '"counts"'])
+
+
 def test_remembered_histories_stay_within_their_memory(worker, reads, monkeypatch):
     monkeypatch.setattr(queries, "HISTORY_BYTES", 10_000)
     for user in range(20):

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from reelrank.domain.profiles import SEGMENT_MIN_VOTES
 from reelrank.serving.catalogue.mapped_arrays import shared_arrays
@@ -17,6 +18,7 @@ from reelrank.serving.schema.step_changes import read_changes
 from reelrank.serving.schema.timelines import scan_days
 
 SHARED_TITLES = 20_000  # from so many movies on, a host's workers share one index of titles, in files
+_STEP_SECONDS = 0.05  # ample for another thread to read what some steps changed
 
 
 class Follower:
@@ -27,20 +29,28 @@ class Follower:
     ) -> None:
         self.tables, self._index_folder = tables, index_folder
         self.segments = SegmentFollower(tables, segment_min_votes)
+        self.scans: dict[Any, Any] = {}  # of ranking keys, which `rankings.py` keeps here from step to step
         self._table_lock, self._index_lock = threading.Lock(), threading.Lock()
         self._held: MovieTable | None = None
+        self._is_scanning = False
         self._search: TitleSearch | None = None
 
     def table(self, heads: Sequence[Head]) -> MovieTable:
         """With at least the steps that those heads have finished."""
         if (table := self._if_level_with(heads)) is None:
             with self._table_lock:
-                self._held = table = self._if_level_with(heads) or self._by_changes(heads) or self._by_scan(heads)
+                table = self._if_level_with(heads) or self._by_changes(heads)
+                try:
+                    self._is_scanning = table is None
+                    self._held = table = table or self._by_scan(heads)
+                finally:
+                    self._is_scanning = False
         return table
 
     def table_if_near(self, heads: Sequence[Head]) -> MovieTable | None:
-        """Likewise, unless it would have to scan the store, or wait for a thread that may be doing so."""
-        if (table := self._if_level_with(heads)) is None and self._table_lock.acquire(blocking=False):
+        """Likewise, unless it would have to scan the store, or wait for a thread that is doing so."""
+        table = self._if_level_with(heads)
+        if table is None and not self._is_scanning and self._table_lock.acquire(timeout=_STEP_SECONDS):
             try:
                 table = self._if_level_with(heads) or self._by_changes(heads)
                 self._held = table or self._held

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left, bisect_right
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,14 +11,16 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.domain.standing import Segment
 from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.serving.catalogue.columns import Array
 from reelrank.serving.catalogue.filter import NO_FILTER, AllOf, Filter, Term, all_of
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import TRENDING_DAYS, MovieTable, SortBy
 from reelrank.serving.catalogue.segment_votes import SegmentTable
 from reelrank.serving.schema.movie_rows import ALL_GENRES
-from reelrank.serving.schema.row_keys import row_key
+from reelrank.serving.schema.row_keys import HUNDREDTH, row_key
 from reelrank.serving.schema.timelines import RECENT_DAYS
 
+Number = TypeVar("Number", int, Array)
 Order = Literal["best", "worst"]
 Position = tuple[int, bytes]  # in a ranking: the score as a whole number, and then the last part of the key
 
@@ -78,12 +80,26 @@ class MemoryRanking:
 
     def entries(self, start: int, limit: int) -> list[Entry]:
         """`start` is how many to skip."""
+        return self._entries_at(self._leading(start + limit)[start:], start + 1)
+
+    def entries_among(self, is_kept: Array, limit: int) -> list[Entry]:
+        """Of those that a mask of its first places keeps."""
+        return self._entries_at(self._leading(len(is_kept))[is_kept][:limit], 1)
+
+    def placed(self, count: int) -> Array:
+        """The `key_in_memory` of each of the first so many."""
+        found = self._leading(count)
+        return key_in_memory(self._ordering.scores[found], self._ordering.places[found])
+
+    def _leading(self, count: int) -> Array:
+        return self._passing.leading(count, from_top=self._query.order == "best")
+
+    def _entries_at(self, found: Array, first_rank: int) -> list[Entry]:
         ordering, by = self._ordering, self._query.by
-        found = self._passing.leading(start + limit, from_top=self._query.order == "best")[start:]
         figures = ordering.places, ordering.counts, ordering.averages, ordering.scores
         columns = [each.take(found).tolist() for each in figures]
         entries = []
-        for rank, (place, votes, average, key) in enumerate(zip(*columns, strict=True), start + 1):
+        for rank, (place, votes, average, key) in enumerate(zip(*columns, strict=True), first_rank):
             movie = self._fields.movies[place]
             score = key if by == "votes" else _year(movie) if by == "newest" else key / MICRO
             position = key, row_key(movie.key_id)
@@ -106,6 +122,11 @@ class MemoryRanking:
         ranks = self.total - found if self._query.order == "best" else found + 1
         movies = map(self._fields.movies.__getitem__, places[found].tolist())
         return {movie.movie_id: rank for movie, rank in zip(movies, ranks.tolist(), strict=True)}
+
+
+def key_in_memory(score: Number, place: Number) -> Number:
+    """What a ranking key says, as one number: the hundredth of a score, and which movie has it."""
+    return score // HUNDREDTH << 32 | place
 
 
 def earlier_ranking(table: MovieTable, query: RankingQuery, days: int) -> MemoryRanking:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, TypeVar
 
 import numpy as np
 from msgspec.structs import astuple
@@ -19,6 +19,7 @@ from reelrank.serving.schema.generation import Generation, RankBy
 from reelrank.serving.schema.movie_rows import ALL_GENRES, Counts, Histogram
 from reelrank.serving.schema.timelines import RECENT_DAYS, triples
 
+T = TypeVar("T")
 SortBy = RankBy | Literal["votes", "trending", "newest"]
 
 TRENDING_DAYS = 7
@@ -59,7 +60,7 @@ class MovieTable:
         self.histograms = figures[:, 3:]
         self._days = days  # rows of a place, a day, its votes and their steps
         self._orderings: dict[tuple[SortBy, range | None], Ordering] = {}
-        self._selections: dict[Hashable, Selection] = {}
+        self._selections: dict[Hashable, Any] = {}
         self._earlier: dict[int, MovieTable] = {}
 
     @classmethod
@@ -160,24 +161,30 @@ class MovieTable:
         return np.where(self.counts > 0, self._averages / MICRO, np.nan)
 
     def selection(self, by: SortBy, days: range | None, genre: str, wanted: Filter, min_votes: int) -> Selection:
-        voted = self._remembered((by, days, min_votes), lambda: self.with_votes(self.ordering(by, days), min_votes))
-        return self._remembered((by, days, min_votes, genre, wanted), lambda: self.narrowed(voted, genre, wanted))
+        def make() -> Selection:
+            ordering = self.ordering(by, days)
+            votes = self._remembered((by, days), lambda: self.votes_by_place(ordering))
+            return self.narrowed(ordering, votes >= min_votes, genre, wanted)
 
-    def with_votes(self, ordering: Ordering, min_votes: int) -> Selection:
-        (has_enough := np.zeros(len(self.counts), bool))[ordering.places] = ordering.counts >= min_votes
-        return Selection(ordering.places, has_enough)
+        return self._remembered((by, days, min_votes, genre, wanted), make)
 
-    def narrowed(self, selection: Selection, genre: str, wanted: Filter) -> Selection:
-        """To those that are of the genre as it is spelt, and pass the filter."""
+    def votes_by_place(self, ordering: Ordering) -> Array:
+        """-1 for a movie that is not in it."""
+        (votes := np.full(len(self.counts), -1, np.int32))[ordering.places] = ordering.counts
+        return votes
+
+    def narrowed(self, ordering: Ordering, is_chosen: Array, genre: str, wanted: Filter) -> Selection:
+        """Those of the mask that are of the genre as it is spelt, and pass the filter. It changes the mask."""
         if genre != ALL_GENRES:
-            (is_of_genre := np.zeros(len(self.counts), bool))[self.fields.columns["genre"]["list"].holding(genre)] = (
-                True
-            )
-            selection = selection.within(is_of_genre)
-        return selection.within(self.passing(wanted))
+            is_of_genre = np.zeros(len(self.counts), bool)
+            is_of_genre[self.fields.columns["genre"]["list"].holding(genre)] = True
+            is_chosen &= is_of_genre
+        is_chosen &= self.passing(wanted)
+        return Selection(ordering.places, is_chosen)
 
-    def _remembered(self, key: Hashable, make: Callable[[], Selection]) -> Selection:
-        if (found := self._selections.get(key)) is None:
+    def _remembered(self, key: Hashable, make: Callable[[], T]) -> T:
+        found: T | None = self._selections.get(key)
+        if found is None:
             if len(self._selections) >= _MOST_SELECTIONS:
                 self._selections = {}
             self._selections[key] = found = make()

@@ -76,8 +76,8 @@ class SegmentTable:
 
     def selection(self, by: SortBy, days: range | None, genre: str, wanted: Filter, min_votes: int) -> Selection:
         def make() -> Selection:
-            table = self._votes.table
-            return table.narrowed(table.with_votes(self.ordering(by, days), min_votes), genre, wanted)
+            table, ordering = self._votes.table, self.ordering(by, days)
+            return table.narrowed(ordering, table.votes_by_place(ordering) >= min_votes, genre, wanted)
 
         return self._votes.remembered((self._segment, by, genre, wanted, min_votes), make)
 

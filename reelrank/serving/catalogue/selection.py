@@ -15,9 +15,6 @@ class Selection:
         self._places, self._is_chosen = places, is_chosen
         self.total = int(np.count_nonzero(is_chosen))
 
-    def within(self, passes: Array) -> "Selection":
-        return Selection(self._places, self._is_chosen & passes)
-
     @property
     def nbytes(self) -> int:
         """At most."""

@@ -91,10 +91,14 @@ class Head(msgspec.Struct, frozen=True, omit_defaults=True):
     edited_step: int = 0  # the latest that changed a movie's fields
     writer: str = ""  # the host and process that began the step
     redo: bytes | list[bytes] | None = None
+    changing: frozenset[str] | None = None  # the movies of the step under way, unless they are too many
 
     @property
     def finished_step(self) -> int:
         return self.step if self.redo is None else self.step - 1
+
+    def may_be_changing(self, movie_ids: Sequence[str]) -> bool:
+        return self.redo is not None and (self.changing is None or not self.changing.isdisjoint(movie_ids))
 
 
 _HEAD = msgspec.msgpack.Decoder(Head)

@@ -36,5 +36,9 @@ def score_part(score_micro: int) -> str:
     return f"{score_micro // MICRO:03d}.{score_micro % MICRO // HUNDREDTH:02d}"
 
 
+def score_of_part(part: str) -> int:
+    return int(part.replace(".", "")) * HUNDREDTH
+
+
 def number_part(number: int) -> str:
     return f"{number:019d}"

@@ -18,6 +18,7 @@ from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import Offsets, Record, end_of, furthest
 from reelrank.serving.schema.generation import Head, TableName, Tables, decode_head, head_key
 from reelrank.serving.schema.row_keys import row_key
+from reelrank.serving.schema.step_changes import MOST_MOVIES
 from reelrank.serving.store.base import MAX_VALUE_BYTES, Stamp
 from reelrank.serving.write import redo
 from reelrank.serving.write.planning import StepPlanner
@@ -92,6 +93,7 @@ class Shard:
             edited_step=head.step + 1 if record.movies else head.edited_step,
             writer=writer,
             redo=self._save_redo(record),
+            changing=frozenset(record.recounts) if len(record.recounts) <= MOST_MOVIES else None,
         )
         if is_won := state.swap(self._key, stored, encoded := msgspec.msgpack.encode(begun)):
             self._finish(encoded, begun, record)
@@ -103,7 +105,7 @@ class Shard:
     def _finish(self, stored: bytes, head: Head, record: Redo) -> None:
         state = self.tables[TableName.STATE]
         redo.apply(self.tables, record, Stamp(self.number, head.step))
-        state.swap(self._key, stored, msgspec.msgpack.encode(replace(head, redo=None)))  # or another task has
+        state.swap(self._key, stored, msgspec.msgpack.encode(replace(head, redo=None, changing=None)))  # or is done
         if isinstance(head.redo, list):
             state.delete(head.redo)
 

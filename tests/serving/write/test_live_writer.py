@@ -14,7 +14,7 @@ from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import version_time_ms
 from reelrank.eventlog.base import Message
 from reelrank.serving.catalogue.memory_ranking import MemoryRanking, RankingQuery
-from reelrank.serving.rankings import scan_first
+from reelrank.serving.rankings import scan_leaders
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.generation_pointer import Directory
@@ -67,9 +67,9 @@ def test_so_it_does_with_edits_bans_profiles_merges_and_lists(site, seed):
     full = site.stage(movies, events=events, **facts)
     assert site.rows(streamed) == site.rows(full)
     assert site.queries.live().tally().read == len(arriving) - cut
-    for genre in "ALL", "Comedy", "War":
-        table, query = site.queries.live().table(), RankingQuery(genre)
-        assert MemoryRanking(table, query).entries(0, 99) == scan_first(Tables(site.store, full), table, query, 99)
+    table, tables = site.queries.live().table(), Tables(site.store, streamed)
+    for query in map(RankingQuery, ["ALL", "Comedy", "War"]):
+        assert MemoryRanking(table, query).entries(0, 99) == scan_leaders(tables, table, query, 99, {})
 
 
 def test_a_bad_edit_ban_or_profile_is_quarantined_once(site):
