@@ -27,6 +27,7 @@ from reelrank.webapp.request.languages import shown_title
 from reelrank.webapp.request.parameters import ANY_CASE, Limit, Parameters, Text, Year
 
 Days = Annotated[int, Field(ge=1, le=RECENT_DAYS)]
+Names = Annotated[list[Text], Field(default_factory=list, max_length=MAX_NAMES)]
 
 
 class MovieDetails(msgspec.Struct, gc=False):
@@ -193,11 +194,11 @@ def cards(view: LiveView, movie_ids: Sequence[str]) -> list[MovieDetails]:
 
 
 class MovieFilters(Parameters):
-    genre: list[Text] = Field([], max_length=MAX_NAMES, description="Only movies of all these genres.")
+    genre: Names = Field(description="Only movies of all these genres.")
     year_from: Year | None = Field(None, description="Only movies of this year or later.")
     year_to: Year | None = Field(None, description="Only movies of this year or earlier.")
-    tag: list[Text] = Field([], max_length=MAX_NAMES, description="Only movies with all these tags.")
-    person: list[Text] = Field([], max_length=MAX_NAMES, description="Only movies that they all directed or acted in.")
+    tag: Names = Field(description="Only movies with all these tags.")
+    person: Names = Field(description="Only movies that they all directed or acted in.")
     type: Text = Field("", description="Only this type, such as `series`.")
     filter: str = Field("", description="A SQL condition, such as `age <= 12 AND NOT genre = 'Horror'`.")
 

@@ -1,6 +1,7 @@
 """What all query strings have in common."""
 
 from collections.abc import Collection, Iterable
+from functools import cache
 from typing import Annotated, get_origin
 
 from flask import request
@@ -24,20 +25,23 @@ class Parameters(BaseModel):
     @classmethod
     def _without_blanks(cls, given: dict[str, str]) -> dict[str, str | list[str]]:
         """A form sends the fields that were left empty, too. `given` has only the first value of each."""
-        lists = {name: [*filter(str.strip, request.args.getlist(name))] for name in given if cls._is_list(name)}
+        lists = {name: [*filter(str.strip, request.args.getlist(name))] for name in given if _repeatable(cls).get(name)}
         return {name: value for name, value in given.items() if value.strip()} | lists
 
     @classmethod
     def refuse_others(cls, *also_known: str) -> None:
         """A parameter that is passed over gives an answer that looks filtered, and is not."""
-        refuse_unknown(request.args, [*cls.model_fields, *also_known])
-        for name, values in request.args.lists():
-            if len(values) > 1 and name in (*cls.model_fields, *also_known) and not cls._is_list(name):
+        given, repeatable = request.args, _repeatable(cls, *also_known)
+        refuse_unknown(given, repeatable)
+        for name, values in given.lists():
+            if len(values) > 1 and not repeatable.get(name, True):
                 raise InvalidValue(name, "may be given only once")
 
-    @classmethod
-    def _is_list(cls, name: str) -> bool:
-        return name in cls.model_fields and get_origin(cls.model_fields[name].annotation) is list
+
+@cache
+def _repeatable(kind: type[Parameters], *also_known: str) -> dict[str, bool]:
+    own = {name: get_origin(field.annotation) is list for name, field in kind.model_fields.items()}
+    return own | dict.fromkeys(also_known, False)
 
 
 def listed_ids(name: str, values: Iterable[str]) -> list[str]:

@@ -49,7 +49,7 @@ def install(app: Flask, settings: WebSettings, proxies: Proxies) -> None:
 
     @app.after_request
     def end(response: Response) -> Response:
-        response.headers[HEADER] = request_id.get() or ""
+        response.headers.add(HEADER, request_id.get() or "")
         if settings.access_log:
             key = g.get("key")
             fields = {

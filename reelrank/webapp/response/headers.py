@@ -31,16 +31,14 @@ def install(app: Flask, settings: WebSettings) -> None:
     @app.after_request
     def add_headers(response: Response) -> Response:
         headers, path, environ = response.headers, request.path, request.environ
-        headers.setdefault("Content-Security-Policy", POLICY)
         headers.add("X-Content-Type-Options", "nosniff")
-        if path.startswith("/static/"):
-            return response
         if not is_json_path(app, path):
-            # Back shows whatever the browser has kept, without asking, also after a sign-out.
-            headers.setdefault("Cache-Control", "no-store" if signed_in_member() else "private, no-cache")
-            headers.extend(_FOR_PAGES)
-            response.vary.add("Accept-Language")
-        elif response.status_code == 200 and g.get("access") == "public" and environ["REQUEST_METHOD"] in _READS:
+            headers.setdefault("Content-Security-Policy", POLICY)
+            if not path.startswith("/static/"):
+                _protect_page(response)
+            return response
+        headers.add("Content-Security-Policy", POLICY)
+        if response.status_code == 200 and g.get("access") == "public" and environ["REQUEST_METHOD"] in _READS:
             _make_cacheable(response, environ, settings, is_api=path.startswith("/api/"))
         else:
             headers.add("Cache-Control", "no-store")
@@ -53,6 +51,13 @@ def allow_origins(app: Flask, prefix: str, named: Sequence[str]) -> None:
         exposed, paths = ["ETag", "Retry-After", "X-Request-ID"], rf"^{prefix}(/.*)?$"
         # It would add a second Vary, and nginx before 1.23 reads only the last.
         CORS(app, resources=paths, origins=origins, expose_headers=exposed, max_age=3600, vary_header=False)
+
+
+def _protect_page(response: Response) -> None:
+    # Back shows whatever the browser has kept, without asking, also after a sign-out.
+    response.headers.setdefault("Cache-Control", "no-store" if signed_in_member() else "private, no-cache")
+    response.headers.extend(_FOR_PAGES)
+    response.vary.add("Accept-Language")
 
 
 def _make_cacheable(response: Response, environ: WSGIEnvironment, settings: WebSettings, *, is_api: bool) -> None:

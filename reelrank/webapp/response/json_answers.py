@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from functools import cache, wraps
 from typing import Any, Generic, NamedTuple, TypeVar, cast
+from wsgiref.types import WSGIEnvironment
 
 import msgspec
 from apiflask import APIBlueprint, APIFlask
 from flask import Response, request
+from werkzeug.datastructures import Headers
 
 from reelrank.webapp.auth.access import Access, View, needs
 from reelrank.webapp.receipts import WAIT_SECONDS, takes_receipt
@@ -63,8 +65,14 @@ class Receipt(msgspec.Struct):
     dropped: int = 0  # since they are dated before their user was erased or merged into another
 
 
+class _JsonResponse(Response):
+    def get_wsgi_headers(self, environ: WSGIEnvironment) -> Headers:
+        """Werkzeug would copy and check them all again, and find nothing to change."""
+        return self.headers if self.status_code == 200 else super().get_wsgi_headers(environ)
+
+
 def json_response(value: object, status: int = 200) -> Response:
-    return Response(encode_json(value), status, content_type="application/json")
+    return _JsonResponse(encode_json(value), status, content_type="application/json")
 
 
 def install(app: APIFlask) -> None:
