@@ -1,7 +1,7 @@
 """The table of jobs. Any process asks for one here, and a worker on any host does it: see `reelrank.ops.worker`."""
 
 import time
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple
 
@@ -27,6 +27,9 @@ class PendingJob(NamedTuple):
     failures: int
 
 
+_JOBS = select(*(jobs.c[name] for name in PendingJob._fields))
+
+
 class JobQueue:
     """A job stays pending until it has been done, so whatever kills its worker only delays it."""
 
@@ -35,22 +38,19 @@ class JobQueue:
 
     def ask(self, kind: str, *arguments: str) -> int:
         with self._database.transaction() as connection:
-            return _add(connection, kind, arguments)
-
-    def ask_within(self, connection: Connection, kind: str, *arguments: str) -> int:
-        return _add(connection, kind, arguments)
+            return add_job(connection, kind, *arguments)
 
     def ask_instead(self, kind: str, *arguments: str) -> None:
         """In place of those that are pending. If one of them is under way, this one follows it."""
         with self._database.transaction() as connection:
             connection.execute(delete(jobs).where(jobs.c.kind == kind, _IS_PENDING))
-            _add(connection, kind, arguments)
+            add_job(connection, kind, *arguments)
 
     def ask_unless_pending(self, kind: str, *arguments: str) -> None:
         with self._database.transaction() as connection:
             hold_lock(connection, "jobs")
             if list(arguments) not in connection.scalars(select(jobs.c.arguments).where(jobs.c.kind == kind)).all():
-                _add(connection, kind, arguments)
+                add_job(connection, kind, *arguments)
 
     def wait(self, job_id: int, seconds: float = WAIT_SECONDS) -> Any:
         """Its result. It raises `Unavailable` if the job was put off or takes longer, and the job then goes on."""
@@ -69,15 +69,14 @@ class JobQueue:
 
     def pending(self, *kinds: str) -> list[PendingJob]:
         """Oldest first."""
-        columns = (jobs.c[name] for name in PendingJob._fields)
-        query = select(*columns).where(_IS_PENDING, jobs.c.kind.in_(kinds)).order_by(jobs.c.id)
+        query = _JOBS.where(_IS_PENDING, jobs.c.kind.in_(kinds)).order_by(jobs.c.id)
         return [PendingJob(*row) for row in self._database.query(query)]
 
     def is_pending(self, job_id: int) -> bool:
         return bool(self._database.query(select(jobs.c.id).where(jobs.c.id == job_id, _IS_PENDING)))
 
     def get(self, job_id: int) -> PendingJob:
-        [row] = self._database.query(select(*(jobs.c[name] for name in PendingJob._fields)).where(jobs.c.id == job_id))
+        [row] = self._database.query(_JOBS.where(jobs.c.id == job_id))
         return PendingJob(*row)
 
     def done_here(self, lane: str) -> AbstractContextManager[object]:
@@ -106,6 +105,6 @@ class JobQueue:
         self._database.execute(delete(jobs).where(~_IS_PENDING, jobs.c.due_ms < now_ms() - _KEEP_OUTCOME_MS))
 
 
-def _add(connection: Connection, kind: str, arguments: Collection[str]) -> int:
+def add_job(connection: Connection, kind: str, *arguments: str) -> int:
     # Due from the start of time, so that a host whose clock is behind takes it too.
     return insert_numbered(connection, jobs, {"kind": kind, "arguments": list(arguments), "due_ms": 0, "failures": 0})

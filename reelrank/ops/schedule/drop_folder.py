@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 
 DONE, FAILED = "done", "failed"
 _LONGEST_NOTE_STEM = 60  # characters, so that the note's name fits any file system
+_PASSING_FAULTS = Unavailable, OSError, MemoryError  # not the file's
 _CATALOGUE = {"movies", "links"}
 
 # A folder's unreadable files are skipped. A loose one is refused, so that someone hears of it, unless it is known:
@@ -83,7 +84,7 @@ class DropFolder:
                     report.skipped.append(_shown(entry))
                 else:
                     self._take_one(entry, looks[entry], report)
-            except (Unavailable, OSError, MemoryError) as error:
+            except _PASSING_FAULTS as error:
                 report.left[_shown(entry)] = _shown(error)
         return report
 
@@ -103,12 +104,10 @@ class DropFolder:
         """Returns why it was refused, if it was."""
         try:
             tallies = recorded_ingest(self._runtime, [entry]).tallies
-        except Unavailable:
+        except _PASSING_FAULTS:
             raise
         except ReelrankError as error:
             return _shown(error)
-        except (OSError, MemoryError):
-            raise
         except Exception as error:
             logger.exception("A bug in reading %s", _shown(entry))
             raise Unavailable("ingest", f"reelrank could not handle it: {error!r}") from error

@@ -26,7 +26,7 @@ from reelrank.monitoring.runs import (
 )
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation_pointer import Directory
-from reelrank.system.files import Busy
+from reelrank.system.files import is_busy
 from reelrank.system.supervisor import CommandFailed
 from reelrank.warehouse.master.manifest import UndoneLoad
 
@@ -80,11 +80,7 @@ def scheduled_run(runtime: Runtime, steps: Sequence[Step]) -> None:
 
 def is_under_way(database: Database) -> bool:
     """If none is, any that was killed is marked as interrupted."""
-    try:
-        with _alone(database):
-            return False
-    except Busy:
-        return True
+    return is_busy(_alone(database))
 
 
 @contextmanager

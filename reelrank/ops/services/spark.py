@@ -1,11 +1,9 @@
 """A standalone Spark master and its workers."""
 
-import requests
-
 from reelrank.domain.errors import Unavailable
 from reelrank.ops.services.base import LOOPBACK, Service
 from reelrank.ops.submit import spark_home
-from reelrank.system.network import REQUEST_SECONDS
+from reelrank.warehouse.spark.cores import read_cluster
 
 # Each job gets a core of each worker, and they have room for two streams and two other jobs.
 _WORKERS, _CORES_OF_A_WORKER = 2, 4
@@ -41,16 +39,10 @@ class _SparkDaemon(Service):
         return f"http://{LOOPBACK}:{self.ports['spark_master_page']}"
 
     def _live_workers(self) -> set[int]:
-        """Their ports, as the master's page gives them."""
-        with requests.Session() as session:
-            session.trust_env = False  # no proxy
-            try:
-                state = session.get(f"{self._page()}/json/", timeout=REQUEST_SECONDS).json()
-            except requests.RequestException as error:
-                raise Unavailable("spark", str(error)) from error
-        if state["status"] != "ALIVE":
-            raise Unavailable("spark", f"the master is {state['status']}")
-        return {worker["port"] for worker in state["workers"] if worker["state"] == "ALIVE"}
+        """Their ports."""
+        if (cluster := read_cluster(self._page())).status != "ALIVE":
+            raise Unavailable("spark", f"the master is {cluster.status}")
+        return {worker.port for worker in cluster.workers if worker.state == "ALIVE"}
 
 
 class SparkMaster(_SparkDaemon):

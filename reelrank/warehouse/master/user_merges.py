@@ -7,7 +7,7 @@ import msgspec
 from sqlalchemy import ColumnElement, delete, insert, select, update
 
 from reelrank.db.database import Database
-from reelrank.db.job_queue import JobQueue
+from reelrank.db.job_queue import add_job
 from reelrank.db.server import hold_lock, insert_numbered
 from reelrank.db.tables import user_merges
 from reelrank.domain.errors import Conflict
@@ -46,7 +46,7 @@ class UserMerges:
                 raise Conflict(f"The user {into_id} was merged into {user_id}, and a merge cannot be turned round.")
             row = _row(user_id, into_id, now_ms(), position, is_done=False)
             merge_id = insert_numbered(connection, user_merges, row)
-            return JobQueue(self._database).ask_within(connection, kind_of_job, str(merge_id))
+            return add_job(connection, kind_of_job, str(merge_id))
 
     def add_earlier(self, found: Collection[tuple[str, str, int]]) -> None:
         """Each is the two ids and the time, of a merge that was done without a record."""

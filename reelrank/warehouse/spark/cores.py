@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 import msgspec
 import requests
 
+from reelrank.domain.errors import Unavailable
 from reelrank.system.network import REQUEST_SECONDS, Address
 
 logger = logging.getLogger(__name__)
@@ -19,10 +20,28 @@ class _Application(msgspec.Struct):
     cores: int
 
 
-class _Cluster(msgspec.Struct):
+class _Worker(msgspec.Struct):
+    port: int
+    state: str
+
+
+class Cluster(msgspec.Struct):
+    status: str
     cores: int
     coresused: int
     activeapps: list[_Application]
+    workers: list[_Worker]
+
+
+def read_cluster(page: str) -> Cluster:
+    """As the master's page gives it."""
+    try:
+        with requests.Session() as session:
+            session.trust_env = False  # no proxy
+            answer = session.get(f"{page.rstrip('/')}/json/", timeout=REQUEST_SECONDS)
+        return msgspec.json.decode(answer.content, type=Cluster)
+    except (requests.RequestException, msgspec.DecodeError) as error:
+        raise Unavailable("spark", str(error)) from error
 
 
 def usual_page(master: str) -> str:
@@ -33,11 +52,8 @@ def usual_page(master: str) -> str:
 def cores_to_keep(page: str, job_id: str, stream_name: str, stream_cores: int) -> int | None:
     """The limit that the job needs, if it has left too few free. It never raises one that the master has set."""
     try:
-        with requests.Session() as session:
-            session.trust_env = False  # no proxy
-            answer = session.get(f"{page.rstrip('/')}/json/", timeout=REQUEST_SECONDS)
-        cluster = msgspec.json.decode(answer.content, type=_Cluster)
-    except (requests.RequestException, msgspec.DecodeError):
+        cluster = read_cluster(page)
+    except Unavailable:
         logger.warning("The Spark master's page is not at %s, so this job may take the stream's cores.", page)
         return None
     free, taken = cluster.cores - cluster.coresused, sum(app.cores for app in cluster.activeapps if app.id == job_id)

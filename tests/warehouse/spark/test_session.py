@@ -74,7 +74,7 @@ def test_a_job_on_a_standalone_cluster_leaves_the_stream_its_cores(runtime, sett
 )
 def test_the_limit_leaves_just_what_the_stream_lacks(monkeypatch, held, limit):
     apps = [{"id": name, "name": name, "cores": cores} for name, cores in held.items()]
-    state = {"cores": 8, "coresused": sum(held.values()), "activeapps": apps}
+    state = {"status": "ALIVE", "workers": [], "cores": 8, "coresused": sum(held.values()), "activeapps": apps}
     with web_service(monkeypatch, lambda _: (200, state)) as page:
         assert cores_to_keep(page.url, "job", "site stream", 2) == limit
 

@@ -13,28 +13,20 @@ class Arm(NamedTuple):
     model: str
 
 
-class Split:
+def arm_in(experiment: Experiment, user_id: str) -> Arm | None:
     """Users lie on a line from 0 to 1. The control takes its share from the top, and the others from the bottom.
 
     So when a canary's two shares grow, they take in new users and nobody changes sides.
     """
-
-    def __init__(self, experiment: Experiment) -> None:
-        self._salt = experiment.salt.encode()
-        (control, control_share), *others = experiment.shares.items()
-        self._ranges = [(1 - control_share, 1.0, Arm(experiment.name, control))]
-        start = 0.0
-        for model, share in others:
-            self._ranges.append((start, start + share, Arm(experiment.name, model)))
-            start += share
-
-    def arm_for(self, user_id: str) -> Arm | None:
-        digest = blake2b(user_id.encode(errors="surrogatepass"), digest_size=6, key=self._salt).digest()
-        place = int.from_bytes(digest) / (1 << 48)
-        for start, end, arm in self._ranges:
-            if start <= place < end:
-                return arm
-        return None
+    digest = blake2b(user_id.encode(errors="surrogatepass"), digest_size=6, key=experiment.salt.encode()).digest()
+    place, end = int.from_bytes(digest) / (1 << 48), 0.0
+    (control, control_share), *others = experiment.shares.items()
+    if place >= 1 - control_share:
+        return Arm(experiment.name, control)
+    for model, share in others:
+        if place < (end := end + share):
+            return Arm(experiment.name, model)
+    return None
 
 
 class Assignments:
@@ -46,7 +38,7 @@ class Assignments:
 
     def arm_for(self, user_id: str) -> Arm | None:
         """None if the user is in no experiment."""
-        return Split(running).arm_for(user_id) if (running := self._running.get()) else None
+        return arm_in(running, user_id) if (running := self._running.get()) else None
 
     def models_in_use(self) -> list[str]:
         return list(running.shares) if (running := self._experiments.running()) else []

@@ -5,7 +5,7 @@ import pytest
 from reelrank.app import open_runtime
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.features.experiments.parts import open_evaluator, open_experiments
-from reelrank.features.experiments.plan.assignment import Arm, Assignments, Split
+from reelrank.features.experiments.plan.assignment import Arm, Assignments, arm_in
 from tests.features.experiments.helpers import experiment_of
 from tests.support.waiting import wait_until
 
@@ -13,8 +13,8 @@ USERS = [str(number) for number in range(20_000)]
 
 
 def arms(shares, **more):
-    split = Split(experiment_of(shares, **more))
-    return [(arm := split.arm_for(user)) and arm.model for user in USERS]
+    experiment = experiment_of(shares, **more)
+    return [(arm := arm_in(experiment, user)) and arm.model for user in USERS]
 
 
 def test_users_are_split_as_planned():
