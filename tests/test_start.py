@@ -31,6 +31,12 @@ def test_a_quick_command_imports_no_library_that_it_does_not_use(runtime, words,
     assert imported & unused == set()
 
 
+def test_a_web_worker_starts_without_the_libraries_that_read_files(settings):
+    script = "import sys; from reelrank.app import *; create_app(load_settings(home=sys.argv[1])); print(*sys.modules)"
+    imported = subprocess.check_output([sys.executable, "-c", script, settings.home], text=True).split()
+    assert {"flask", "pandas", "pyarrow", "pyspark"}.intersection(imported) == {"flask"}
+
+
 def test_the_list_of_commands_is_what_importing_them_would_give():
     context, read, imported = click.Context(cli), click.HelpFormatter(width=300), click.HelpFormatter(width=300)
     cli.format_commands(context, read)

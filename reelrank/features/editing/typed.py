@@ -4,7 +4,6 @@ import re
 from collections.abc import Collection, Mapping
 from typing import Any
 
-from reelrank.data_prep.parse.attribute_cells import attribute_in, kind_of_column
 from reelrank.domain.attributes import Attribute, Kind
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.movies import LIST_FIELDS, NAME_COMMA, by_field
@@ -65,6 +64,8 @@ def _value(path: str, text: str, kinds: Mapping[str, Collection[Kind]]) -> Any:
 
 def _attribute(path: str, text: str, known: Collection[Kind]) -> Attribute:
     """Of the kind that the catalogue has it in, or else as a file's cell would be read."""
+    from reelrank.data_prep.parse.attribute_cells import attribute_in, kind_of_column  # the web app seldom needs pandas
+
     kind = next(iter(known)) if len(known) == 1 else kind_of_column([text])
     if kind not in _MUST_BE:
         return _names(text) if kind == "list" else text

@@ -18,7 +18,7 @@ FEATURE = Feature(
         ARCHIVE: Job(Lazy(__name__, "export:archive_logs")),
         ERASE: Job(Lazy(__name__, "erase:hide_user")),
         PURGE: Job(Lazy(__name__, "erase:purge_unless_busy")),
-        RECOVER_MERGES: Job(Lazy(__name__, "export:recover_earlier_merges")),
+        RECOVER_MERGES: Job(Lazy(__name__, "merge:recover_earlier_merges")),
         MERGE: Job(Lazy(__name__, "merge:merge_user")),
         MERGE_VISITOR: Job(Lazy(__name__, "merge:merge_visitor")),
     },

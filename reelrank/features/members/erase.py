@@ -23,7 +23,7 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record
 from reelrank.feature import Erasure
-from reelrank.features.members import ERASE
+from reelrank.features.members.asking import added_up, mark_erased
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import EVENTS, Runtime
 from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore
@@ -31,6 +31,7 @@ from reelrank.serving.write.user_erasure import forget_user
 from reelrank.settings import EMBEDDED
 from reelrank.system.files import Busy
 from reelrank.warehouse.master.draft import delete_unused, open_draft
+from reelrank.warehouse.master.earlier_merges import recover_merges
 from reelrank.warehouse.master.master_data import MasterData
 from reelrank.warehouse.master.schemas import USER_TABLES
 from reelrank.warehouse.master.user_data import erase_file_names, erase_rows
@@ -50,19 +51,10 @@ _QUOTING_FIELDS = {
 }
 
 
-def ask_erasure(runtime: Runtime, user_id: str) -> int:
-    """Returns the number of its job. From now on, their earlier events are dropped."""
-    job = JobQueue(runtime.database).ask(ERASE, user_id, str(asked_ms := now_ms()))
-    _mark(runtime.master, user_id, asked_ms)
-    return job
-
-
 def hide_user(runtime: Runtime, user_id: str, asked_ms: str) -> tuple[int, dict[str, int]]:
     """Takes them off the site, whatever else is running. Returns the number of the purge's job, and what went."""
-    from reelrank.warehouse.master.earlier_merges import recover_merges  # the web app seldom needs Arrow
-
     recover_merges(runtime.master, runtime.log)
-    erased, removed = _mark(runtime.master, user_id, int(asked_ms)), Counter[str]()
+    erased, removed = mark_erased(runtime.master, user_id, int(asked_ms)), Counter[str]()
     for one in reversed(erased):  # the way that a merge under way moves things
         for feature in runtime.features:
             removed.update(feature.erase_user(runtime, one).removed)
@@ -76,15 +68,11 @@ def hide_user(runtime: Runtime, user_id: str, asked_ms: str) -> tuple[int, dict[
 def erase_user(runtime: Runtime, user_id: str) -> Erasure:
     """Both parts, here and now. If it is cut short, a worker finishes the purge."""
     queue, asked_ms = JobQueue(runtime.database), now_ms()
-    _mark(runtime.master, user_id, asked_ms)
+    mark_erased(runtime.master, user_id, asked_ms)
     with queue.done_here(PURGE):
         number, hidden = hide_user(runtime, user_id, str(asked_ms))
         removed, waiting = _purge(runtime, queue.get(number).arguments)
     return Erasure(added_up(hidden, removed), waiting)
-
-
-def added_up(first: Mapping[str, int], second: Mapping[str, int]) -> dict[str, int]:
-    return {name: first.get(name, 0) + second.get(name, 0) for name in {**first, **second}}
 
 
 def purge_unless_busy(runtime: Runtime, *user_ids: str) -> Erasure:
@@ -94,12 +82,6 @@ def purge_unless_busy(runtime: Runtime, *user_ids: str) -> Erasure:
     if Directory(runtime.store).needs_rebuild():
         raise Busy("The store is being rebuilt.")
     return _purge(runtime, list(user_ids))
-
-
-def _mark(master: MasterData, user_id: str, asked_ms: int) -> dict[str, int]:
-    """With those who were merged into them. Returns when each counts as erased."""
-    user_ids = [user_id, *master.merges.earlier_ids(user_id, asked_ms)]
-    return master.erased.update(lambda erased: erased.with_users(user_ids, asked_ms)).among(user_ids)
 
 
 def _purge(runtime: Runtime, user_ids: list[str]) -> Erasure:

@@ -12,22 +12,18 @@ from reelrank.db.database import Database
 from reelrank.db.tables import exclusions, lookups
 from reelrank.domain.events import TYPES
 from reelrank.domain.times import format_timestamp
-from reelrank.domain.votes import event_version
 from reelrank.runtime import Runtime
 from reelrank.warehouse.master.earlier_merges import recover_merges
 from reelrank.warehouse.master.manifest import Manifest
+from reelrank.warehouse.master.merged_events import versioned
 from reelrank.warehouse.master.schemas import PROFILE_FIELDS
 from reelrank.warehouse.master.user_data import current_tags, events_of_user, rows_of_user
 
 _Row = dict[str, Any]
 
 
-def recover_earlier_merges(runtime: Runtime) -> None:
-    recover_merges(runtime.master, runtime.log)
-
-
 def archive_logs(runtime: Runtime) -> None:
-    recover_earlier_merges(runtime)
+    recover_merges(runtime.master, runtime.log)
     archive_log(runtime.master, runtime.log)
     for feature in runtime.features:
         feature.archive(runtime, False)
@@ -48,7 +44,7 @@ def _of_core(runtime: Runtime, user_id: str) -> dict[str, Any]:
         stored, tables = events_of_user(master, user_id), ("user_tags", "user_bans", "user_profiles", "quarantine")
         tags, bans, profiles, rejects = (rows_of_user(master, table, user_id) for table in tables)
         manifest = master.manifest()
-    stored.sort(key=lambda row: event_version(row["time_ms"], row["steps"] or 0, row["type"] % 2))
+    stored.sort(key=lambda row: versioned(row)[1])
     events = [_event(row, manifest) for row in stored]
     winners = {(row["type"] // 2, row["movie_id"]): event for row, event in zip(stored, events, strict=True)}
 

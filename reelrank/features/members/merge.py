@@ -4,36 +4,35 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+import pyarrow as pa
 from sqlalchemy import delete
 
+from reelrank.batch.archive import archive_log
 from reelrank.db.job_queue import JobQueue
 from reelrank.db.tables import sessions
-from reelrank.domain.errors import Conflict, InvalidValue
+from reelrank.domain.errors import Conflict
 from reelrank.domain.events import SECTIONS
 from reelrank.domain.times import now_ms
 from reelrank.domain.votes import Excluded, is_present, version_time_ms, vote_version
 from reelrank.features.members import MERGE
+from reelrank.features.members.asking import ask_merge
 from reelrank.features.members.tables import sign_in_links
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView, NothingPublished
 from reelrank.serving.schema.generation_pointer import OutdatedStore
 from reelrank.system.files import Busy
+from reelrank.warehouse.master.earlier_merges import recover_merges
+from reelrank.warehouse.master.loads import open_load
 from reelrank.warehouse.master.master_data import MasterData
 from reelrank.warehouse.master.merged_events import Versions, send_merged, winning
+from reelrank.warehouse.master.user_data import current_tags, events_of_user, rows_of_user
 from reelrank.warehouse.master.user_merges import Merge
 
 _STREAM_SECONDS = 1.5  # that a request waits for the stream, before its merge does without
 _POLL_SECONDS = 0.05
 
 _History = tuple[Versions, bool]  # the user's winning versions, and whether they are banned
-
-
-def ask_merge(runtime: Runtime, kind: str, user_id: str, into: str) -> int:
-    """Records it, at a constant cost. Returns the number of its job. Raises `Conflict`."""
-    if user_id == into:
-        raise InvalidValue("into", "must be another user")
-    return runtime.master.merges.add(user_id, into, runtime.log.extent().end_position, kind)
 
 
 def merge_now(runtime: Runtime, user_id: str, into: str) -> int:
@@ -70,6 +69,10 @@ def merge_user(runtime: Runtime, merge_id: str) -> int:
 
     with master.merge_lock():
         return _finish(runtime, int(merge_id), history, _move_tags)
+
+
+def recover_earlier_merges(runtime: Runtime) -> None:
+    recover_merges(runtime.master, runtime.log)
 
 
 def _finish(
@@ -127,10 +130,6 @@ def _served(view: LiveView, user_id: str) -> _History | None:
 
 
 def _stored(runtime: Runtime, user_id: str) -> _History:
-    # The web app seldom needs Arrow.
-    from reelrank.batch.archive import archive_log
-    from reelrank.warehouse.master.user_data import events_of_user, rows_of_user
-
     archive_log(master := runtime.master, runtime.log)
     excluded = Excluded(current_exclusions(runtime.database))
     with master.reader_lock():
@@ -143,11 +142,6 @@ def _stored(runtime: Runtime, user_id: str) -> _History:
 
 def _move_tags(master: MasterData, merge: Merge) -> None:
     """Only files bring users' tags, and only a batch counts them, so they move as a load."""
-    import pyarrow as pa
-
-    from reelrank.warehouse.master.loads import open_load
-    from reelrank.warehouse.master.user_data import current_tags, rows_of_user
-
     with master.reader_lock():
         tags, erased, rows = current_tags(rows_of_user(master, "user_tags", merge.user_id)), master.erased.read(), []
         for position, row in enumerate(row for row in tags if not erased.covers(merge.user_id, row["time_ms"])):

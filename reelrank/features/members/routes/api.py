@@ -13,10 +13,9 @@ from reelrank.domain.ids import clean_user_id
 from reelrank.domain.profiles import Value
 from reelrank.domain.scores import displayed
 from reelrank.features.members import ARCHIVE, MERGE
+from reelrank.features.members.asking import added_up, ask_erasure, ask_merge
 from reelrank.features.members.bans import set_ban
-from reelrank.features.members.erase import added_up, ask_erasure
 from reelrank.features.members.links import new_token
-from reelrank.features.members.merge import ask_merge
 from reelrank.features.members.routes.sign_in import OWN_PATH
 from reelrank.features.members.summary import UserSummary, summarise
 from reelrank.webapp.api.bodies import Merge, read_merge, read_object

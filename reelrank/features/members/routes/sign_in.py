@@ -9,8 +9,8 @@ from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import Conflict, Unavailable
 from reelrank.features.members import MERGE_VISITOR
+from reelrank.features.members.asking import ask_merge
 from reelrank.features.members.links import token_owner, use_token
-from reelrank.features.members.merge import ask_merge
 from reelrank.webapp.auth.access import admit_page_write, needs
 from reelrank.webapp.auth.visitors import end_session, known_visitor, refuse_unchecked_member, sign_in, signed_in_member
 from reelrank.webapp.backend import backend
