@@ -21,6 +21,10 @@ def current_exclusions(database: Database) -> list[Exclusion]:
     return sorted({Exclusion(*row) for row in database.query(select(*_EXCLUSION))})
 
 
+def exclusions_of(database: Database, user_id: str) -> list[Exclusion]:
+    return [Exclusion(*row) for row in database.query(select(*_EXCLUSION).where(exclusions.c.user_id == user_id))]
+
+
 def exclusions_by_alert(database: Database) -> dict[str, list[Exclusion]]:
     found: dict[str, list[Exclusion]] = {}
     for key, *row in database.query(select(exclusions.c.alert_key, *_EXCLUSION)):

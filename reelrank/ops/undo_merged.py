@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 from reelrank.batch.archive import archive_log
 from reelrank.domain.votes import Excluded, counted_time, not_before, version_time_ms, vote_version
 from reelrank.eventlog.base import EventLog
-from reelrank.monitoring.exclusions import current_exclusions
+from reelrank.monitoring.exclusions import exclusions_of
 from reelrank.warehouse.master.draft import open_draft
 from reelrank.warehouse.master.earlier_merges import COPYING_MS, recover_merges
 from reelrank.warehouse.master.manifest import Load, Origin
@@ -55,7 +55,7 @@ def _replace_events(master: MasterData, log: EventLog, merge: Merge, taken: _Eve
 
     with master.no_readers(), open_draft(master) as draft:
         erase_rows(draft, "events", merge.into_id, is_spared)
-    entries, excluded = {entry for entry, _ in taken}, Excluded(current_exclusions(master.database))
+    entries, excluded = {entry for entry, _ in taken}, Excluded(exclusions_of(master.database, merge.user_id))
     left = winning(
         row
         for row in events_of_user(master, merge.user_id)

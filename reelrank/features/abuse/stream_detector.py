@@ -9,6 +9,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import compress
 
 import numpy as np
 
@@ -22,6 +23,7 @@ from reelrank.features.abuse.settings import DetectionSettings
 from reelrank.serving.schema.generation import TableName, Tables, read_exclusions
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.schema.movie_rows import read_histograms, scan_counts
+from reelrank.serving.schema.standings import read_standings
 from reelrank.serving.schema.user_rows import read_versions
 from reelrank.serving.store.base import NoSuchTable, Store
 from reelrank.warehouse.master.master_data import MasterData
@@ -82,8 +84,8 @@ class StreamDetector:
         excluded = Excluded(read_exclusions(tables))
         for event in self._log.events(start, furthest(start, applied), scale):
             if event.section == "votes" and not excluded.covers(event.user_id, event.time_ms):
-                self._recent.add(event.user_id, event.movie_id, event.version(scale))
-                self._changed.add(event.movie_id)
+                self._changed.add(movie_id := tables.aliases.get(event.movie_id, event.movie_id))
+                self._recent.add(event.user_id, movie_id, event.version(scale))
                 times = [event.time_ms, *self._times]
                 self._times = [min(times), max(times)]
         self._read = applied
@@ -104,11 +106,22 @@ class StreamDetector:
     def _observed_bursts(self, tables: Tables, movie_ids: list[str]) -> Iterator[ObservedBurst]:
         site, fewest = self._site_normal(tables), self._settings.attack_min_accounts
         for movie_id, histogram in read_histograms(tables, movie_ids).items():
+            scan = partial(find_bursts, histogram=np.array(histogram), site=site, min_votes=fewest)
             user_ids, times, steps = self._recent.winners(movie_id)
-            for burst in find_bursts(times, steps, np.array(histogram), site, fewest):
+            if not any(scan(times, steps)):  # as nearly always, and then no account need be read
+                continue
+            counts = self._which_count(tables, user_ids, times)
+            user_ids, times, steps = list(compress(user_ids, counts)), times[counts], steps[counts]
+            for burst in scan(times, steps):
                 voters = ((user_ids[index], int(times[index])) for index in np.flatnonzero(burst.holds(times, steps)))
                 accounts = [account for voter in voters if (account := _account(tables, *voter))]
                 yield ObservedBurst(movie_id, burst, accounts)
+
+    def _which_count(self, tables: Tables, user_ids: list[str], times: Integers) -> list[bool]:
+        """The log has the votes of banned and erased accounts too."""
+        banned = {user_id for user_id, own in read_standings(tables, user_ids, 0).items() if own.is_banned}
+        erased = self._master.erased.read()
+        return [not (one in banned or erased.covers(one, at)) for one, at in zip(user_ids, times.tolist(), strict=True)]
 
     def _site_normal(self, tables: Tables) -> SiteNormal:
         if self._site_histogram is None:

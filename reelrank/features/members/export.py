@@ -9,9 +9,10 @@ from sqlalchemy import select
 
 from reelrank.batch.archive import archive_log
 from reelrank.db.database import Database
-from reelrank.db.tables import exclusions, lookups
+from reelrank.db.tables import lookups
 from reelrank.domain.events import TYPES
 from reelrank.domain.times import format_timestamp
+from reelrank.monitoring.exclusions import exclusions_of
 from reelrank.runtime import Runtime
 from reelrank.warehouse.master.earlier_merges import recover_merges
 from reelrank.warehouse.master.manifest import Manifest
@@ -68,12 +69,11 @@ def _of_core(runtime: Runtime, user_id: str) -> dict[str, Any]:
 
 def _from_database(database: Database, user_id: str) -> dict[str, list[_Row]]:
     looked_up = select(lookups).where(lookups.c.subject == "user", lookups.c.subject_id == user_id)
-    excluded = select(exclusions).where(exclusions.c.user_id == user_id)
     return {
         "lookups": [_only(row._asdict(), "step outcome fields") for row in database.query(looked_up)],
         "exclusions": [
             {"start": format_timestamp(row.start_ms), "end": format_timestamp(row.end_ms)}
-            for row in database.query(excluded)
+            for row in exclusions_of(database, user_id)
         ],
     }
 

@@ -17,7 +17,7 @@ from reelrank.domain.votes import Excluded, is_present, version_time_ms, vote_ve
 from reelrank.features.members import MERGE
 from reelrank.features.members.asking import ask_merge
 from reelrank.features.members.tables import sign_in_links
-from reelrank.monitoring.exclusions import current_exclusions
+from reelrank.monitoring.exclusions import exclusions_of
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView, NothingPublished
 from reelrank.serving.schema.generation_pointer import OutdatedStore
@@ -51,7 +51,7 @@ def merge_visitor(runtime: Runtime, merge_id: str) -> int:
     def history(merge: Merge) -> _History:
         if (view := _view_past(runtime, merge)) is None:
             raise Busy("The stream has yet to apply what the visitor did.")
-        return _served(view, merge.user_id) or _stored(runtime, merge.user_id)
+        return _history(runtime, view, merge.user_id)
 
     return _finish(runtime, int(merge_id), history)
 
@@ -64,7 +64,7 @@ def merge_user(runtime: Runtime, merge_id: str) -> int:
         while not (view := _view_past(runtime, merge)) and now_ms() < merge.asked_ms + 1000 * _STREAM_SECONDS:
             time.sleep(_POLL_SECONDS)
         if view and not master.manifest().unpublished(view.generation.last_load, view.generation.built_ms):
-            return _served(view, merge.user_id) or _stored(runtime, merge.user_id)
+            return _history(runtime, view, merge.user_id)
         return _stored(runtime, merge.user_id)
 
     with master.merge_lock():
@@ -121,17 +121,22 @@ def _view_past(runtime: Runtime, merge: Merge) -> LiveView | None:
     return None
 
 
-def _served(view: LiveView, user_id: str) -> _History | None:
-    """None if a movie in it has taken in another, since the store does not say which an event was cast for."""
+def _history(runtime: Runtime, view: LiveView, user_id: str) -> _History:
+    """From the store, unless it may be wrong there.
+
+    It does not say which of two merged movies an event was cast for, and knows of an exclusion only after a batch.
+    """
     sections = view.sections(user_id)
     versions = {(section, key): version for section in SECTIONS for key, version in sections[section].merged().items()}
-    is_exact = {*view.tables.aliases.values()}.isdisjoint(movie_id for _, movie_id in versions)
-    return (versions, view.standing(user_id).is_banned) if is_exact else None
+    has_merged_movie = not {*view.tables.aliases.values()}.isdisjoint(movie_id for _, movie_id in versions)
+    if has_merged_movie or exclusions_of(runtime.database, user_id):
+        return _stored(runtime, user_id)
+    return versions, view.standing(user_id).is_banned
 
 
 def _stored(runtime: Runtime, user_id: str) -> _History:
     archive_log(master := runtime.master, runtime.log)
-    excluded = Excluded(current_exclusions(runtime.database))
+    excluded = Excluded(exclusions_of(runtime.database, user_id))
     with master.reader_lock():
         events = [row for row in events_of_user(master, user_id) if not excluded.covers(user_id, row["time_ms"])]
         bans = rows_of_user(master, "user_bans", user_id)

@@ -28,9 +28,11 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import distance
 from reelrank.features.members import ERASE, MERGE_VISITOR, merge
-from reelrank.features.members.erase import ask_erasure, hide_user, purge_unless_busy
+from reelrank.features.members.asking import ask_erasure, ask_merge
+from reelrank.features.members.erase import hide_user, purge_unless_busy
 from reelrank.features.members.export import archive_logs, export_user
 from reelrank.features.members.uploads import Upload
+from reelrank.monitoring.exclusions import exclude_alert
 from reelrank.ops.undo import take_back
 from reelrank.serving.schema.movie_rows import read_histograms
 from reelrank.system.files import Busy
@@ -128,7 +130,7 @@ class Members(RuleBasedStateMachine):
         visitor = next(self.visitors)
         for vote in votes:
             self.vote(visitor, *vote, is_applied=False)
-        job = self.queue.get(merge.ask_merge(self.runtime, MERGE_VISITOR, visitor, user))
+        job = self.queue.get(ask_merge(self.runtime, MERGE_VISITOR, visitor, user))
         with pytest.raises(Busy):
             merge.merge_visitor(self.runtime, *job.arguments)
         self.site.drain()
@@ -235,6 +237,17 @@ def test_a_merge_cannot_be_turned_round(members):
     members.merge_users(["two", "one"])
     members.stream()
     assert members.served() == {("two", "A"): 1, ("two", "B"): 2}
+
+
+def test_a_merge_leaves_behind_the_votes_whose_exclusion_waits_for_a_batch(site, master):
+    load(master, votes=(votes := [("one", "A", 1.0, 1000), ("one", "B", 2.0, 3000)]))
+    site.publish(MOVIES, votes, last_load=1)
+    site.runtime.alerts.raise_once("attack", "review_bombing", "", user_ids=["one"], start_ms=0, end_ms=2000)
+    exclude_alert(master.database, "attack")
+    merge.merge_now(site.runtime, "one", "two")
+    site.drain()
+    view = site.queries.live()
+    assert [[vote.movie_id for vote in view.all_votes(user)] for user in ("one", "two")] == [["A"], ["B"]]
 
 
 def test_an_erased_id_takes_what_is_merged_into_it_or_uploaded(members):
