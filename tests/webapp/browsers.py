@@ -2,13 +2,15 @@
 
 import os
 import shutil
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
+from reelrank.app import load_settings
 from reelrank.settings import environment_for
 from reelrank.system.network import free_port
+from tests.support.site import Site
 from tests.webapp.helpers import serving
 
 CHROMIUM = "chromium", "chromium-browser", "google-chrome"
@@ -62,6 +64,15 @@ def open_page(browser, address, allowed=(), **options):
         page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
         yield page
         assert [fault for fault in faults if not any(text in str(fault) for text in allowed)] == []
+
+
+@contextmanager
+def served_site(home, movies, votes, **environment):
+    """Yields the site and the address of its server."""
+    with closing(Site(settings := load_settings(home=home))) as site:
+        site.publish(movies, votes)
+        with serving(settings, "--workers", "1", **environment) as (_, address):
+            yield site, address
 
 
 @contextmanager

@@ -1,20 +1,16 @@
 """What a visitor notices when it is wrong: links that last, Back, lost replies, rounding and narrow screens."""
 
 import re
-from contextlib import closing
 
 import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
-from reelrank.app import load_settings
 from reelrank.domain.movies import Movie
 from reelrank.domain.standing import EXCLUDED
 from reelrank.serving.schema.breakdowns import BreakdownChanges
 from reelrank.serving.schema.generation import TableName, Tables
-from tests.support.site import Site
-from tests.webapp.browsers import open_page
-from tests.webapp.helpers import serving
+from tests.webapp.browsers import open_page, served_site
 
 PHONE = {"viewport": {"width": 320, "height": 640}}
 TITLES = [
@@ -39,11 +35,8 @@ VOTES = [
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    settings = load_settings(home=tmp_path_factory.mktemp("home"))
-    with closing(Site(settings)) as site:
-        site.publish(MOVIES, VOTES)
-        with serving(settings, "--workers", "1") as (_, address):
-            yield site, address
+    with served_site(tmp_path_factory.mktemp("home"), MOVIES, VOTES) as served:
+        yield served
 
 
 @pytest.fixture

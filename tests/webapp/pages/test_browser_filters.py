@@ -1,16 +1,11 @@
 """The rankings page's controls, and what it says when they find nothing or cannot reach the site."""
 
-from contextlib import closing
-
 import pytest
 from playwright.sync_api import expect
 
-from reelrank.app import load_settings
 from reelrank.domain.movies import Movie
 from reelrank.domain.times import DAY_MS, now_ms
-from tests.support.site import Site
-from tests.webapp.browsers import CHROMIUM, QUIET, open_page, program
-from tests.webapp.helpers import serving
+from tests.webapp.browsers import CHROMIUM, QUIET, open_page, program, served_site
 
 PHONE = {"viewport": {"width": 320, "height": 640}}
 MOVIES = [
@@ -37,11 +32,10 @@ VOTES = [
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):
-    settings = load_settings(home=tmp_path_factory.mktemp("home"))
-    with closing(Site(settings)) as site:
-        site.publish(MOVIES, VOTES)
-        with serving(settings, "--workers", "1", REELRANK_SHOWN_ATTRIBUTES="Age,shops,free,absent") as (_, address):
-            yield site, address
+    with served_site(
+        tmp_path_factory.mktemp("home"), MOVIES, VOTES, REELRANK_SHOWN_ATTRIBUTES="Age,shops,free,absent"
+    ) as served:
+        yield served
 
 
 @pytest.fixture
