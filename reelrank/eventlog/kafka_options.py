@@ -1,4 +1,4 @@
-"""One set of settings, spelled for the two Kafka clients: kafka-python's and the Java one inside Spark."""
+"""One set of settings, spelled for the two Kafka clients: librdkafka and the Java one inside Spark."""
 
 from typing import Any
 
@@ -28,16 +28,18 @@ class KafkaOptions:
     def for_python(self) -> dict[str, Any]:
         settings = self._settings
         options = {
-            "bootstrap_servers": self.servers,
-            "client_id": "reelrank",
-            "security_protocol": settings.kafka_security_protocol,
-            "ssl_cafile": settings.kafka_ca_file,
-            "ssl_certfile": settings.kafka_cert_file,
-            "ssl_keyfile": settings.kafka_key_file,
+            "bootstrap.servers": ",".join(self.servers),
+            "client.id": "reelrank",
+            "security.protocol": settings.kafka_security_protocol,
+            "allow.auto.create.topics": False,  # the broker's defaults would expire records after a week
+            "reconnect.backoff.max.ms": 1000,
+            "log_level": 0,  # it would write each attempt to connect to stderr
         }
+        files = {"ca": settings.kafka_ca_file, "certificate": settings.kafka_cert_file, "key": settings.kafka_key_file}
+        options |= {f"ssl.{name}.location": str(path) for name, path in files.items() if path}
         if self._uses_sasl:
-            options["sasl_mechanism"] = settings.kafka_sasl_mechanism
-            options |= {"sasl_plain_username": settings.kafka_username, "sasl_plain_password": self._password}
+            options["sasl.mechanism"] = settings.kafka_sasl_mechanism
+            options |= {"sasl.username": settings.kafka_username, "sasl.password": self._password}
         return options
 
     def for_java(self) -> dict[str, str]:

@@ -3,17 +3,24 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
-from unittest.mock import Mock
+from unittest.mock import MagicMock, Mock
 
 import pytest
-from kafka import KafkaProducer
-from kafka.admin import ConfigResource, ConfigResourceType
+from kafka.admin import (
+    ACL,
+    ACLOperation,
+    ACLPermissionType,
+    ConfigResource,
+    ConfigResourceType,
+    ResourcePattern,
+    ResourceType,
+)
 
 from reelrank.app import open_runtime
 from reelrank.batch.archive import archive_log
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.times import now_ms
-from reelrank.eventlog.base import Message
+from reelrank.eventlog.base import Message, distance, end_of
 from reelrank.eventlog.kafka import KafkaLog
 from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.monitoring.runs import recent_runs, recorded_run
@@ -69,11 +76,12 @@ def test_a_topic_whose_config_may_not_be_read_is_used(remote_site):
 
 
 def test_one_replica_gets_a_warning_only_where_more_are_possible(remote_site, monkeypatch, caplog):
-    with remote_site.runtime.with_settings(kafka_replicas=2) as two, pytest.raises(Unavailable, match="Replication"):
+    with remote_site.runtime.with_settings(kafka_replicas=2) as two, pytest.raises(Unavailable, match="factor of 2"):
         two.log.extent()
     remote_site.log.extent()
     assert "one replica" not in caplog.text
-    monkeypatch.setattr("kafka.KafkaAdminClient.describe_cluster", lambda _: {"brokers": [{}, {}, {}]})
+    three_brokers = Mock(**{"return_value.result.return_value.nodes": [1, 2, 3]})
+    monkeypatch.setattr("confluent_kafka.admin.AdminClient.describe_cluster", three_brokers)
     with open_runtime(remote_site.settings) as runtime:
         runtime.log.extent()
     assert "one replica" in caplog.text
@@ -83,10 +91,46 @@ def test_a_message_that_the_broker_refuses_fails_the_append(remote_site):
     create_topic(remote_site, {"max.message.bytes": "500"})
     with open_runtime(remote_site.settings, patient=False) as runtime:
         log = runtime.log
-        with pytest.raises(Unavailable, match="MessageSizeTooLarge"):
+        with pytest.raises(Unavailable, match="size too large"):
             log.append([Message(b"k", b"x" * 1000)])
         log.append([Message(b"k", b"small")])
         assert [record.payload for record in records_of(log)] == [b"small"]
+
+
+def test_an_append_that_the_broker_refuses_does_not_fail_the_others_of_its_group(remote_site):
+    with kafka_admin(remote_site.settings) as admin:
+        layout = {"num_partitions": 4, "configs": {"max.message.bytes": "500"}}
+        admin.create_topics({remote_site.log.options.topic: layout}, wait_for_metadata=True)
+    refused, stored = remote_site.log._produce([[Message(b"a", b"x" * 1000)], [Message(b"c", b"small")]])
+    assert "size too large" in str(refused)
+    assert stored.offsets == end_of(records_of(remote_site.log)) != {}
+
+
+def test_another_program_finds_the_same_partitions_and_the_id_that_is_stored(remote_site):
+    log, keys = remote_site.log, [b"user %d" % number for number in range(12)]
+    log_id = log.append([Message(key, b"ours") for key in keys]).log_id
+    with other_producer(remote_site.settings) as producer, kafka_admin(remote_site.settings) as admin:
+        theirs = {key: producer.send(log.options.topic, b"theirs", key).get(30).partition for key in keys}
+        [topic] = admin.describe_topics([log.options.topic])
+    assert {record.key: record.partition for record in records_of(log) if record.payload == b"ours"} == theirs
+    assert log_id == f"kafka:{log.options.topic}:{topic['topic_id']}"
+
+
+def test_over_tls_and_sasl_and_with_no_right_to_a_group_only_committed_records_are_read(settings, servers):
+    secure = servers.site_settings(settings, **servers.secure_kafka)
+    with open_runtime(secure) as runtime, other_producer(secure, transactional_id=secure.prefix) as producer:
+        log, topic = runtime.log, runtime.log.options.topic
+        with kafka_admin(secure) as admin:
+            group = ResourcePattern(ResourceType.GROUP, "reelrank")
+            admin.create_acls([ACL("User:*", "*", ACLOperation.ALL, ACLPermissionType.DENY, group)])
+        log.append([Message(b"k", b"ours")])
+        producer.init_transactions()
+        for payload, finish in (b"committed", producer.commit_transaction), (b"aborted", producer.abort_transaction):
+            producer.begin_transaction()
+            producer.send(topic, payload, b"k").get(30)
+            finish()
+        wait_until(lambda: distance({}, log.extent().end) == 5, "the last transaction marker")
+        assert [record.payload for record in records_of(log)] == [b"ours", b"committed"]
 
 
 @pytest.mark.parametrize("compression", ["gzip", "snappy", "lz4", "zstd"])
@@ -151,13 +195,14 @@ def test_without_the_right_to_trim_tidy_does_the_rest_and_then_names_the_right(s
     assert (run.status, run.details["removed"]["runs"]) == ("failed", 1)
 
 
-def test_an_append_that_failed_leaves_no_sender_to_deliver_it_later(remote_site):
+def test_an_append_that_failed_is_not_delivered_later(remote_site):
     with closing(open_runtime(remote_site.settings, patient=False).log) as log:
         log.append([Message(b"k", b"accepted")])
-        producer = log._clients[KafkaProducer]
+        producer = log._producer
         # The record waits in the producer, as it does while the broker is away.
-        log._seconds, producer._accumulator.config["linger_ms"] = 1, 3000
-        with pytest.raises(Unavailable):
+        log._producer = MagicMock(wraps=producer, flush=Mock(), **{"__len__.side_effect": producer.__len__})
+        with pytest.raises(Unavailable, match="not confirmed"):
             log.append([Message(b"k", b"refused")])
-        wait_until(lambda: not producer._sender.is_alive(), "the sender to end", 5)
-    assert [record.payload for record in records_of(remote_site.log)] == [b"accepted"]
+        producer.flush(30)
+        log.append([Message(b"k", b"later")])
+    assert [record.payload for record in records_of(remote_site.log)] == [b"accepted", b"later"]

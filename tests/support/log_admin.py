@@ -1,4 +1,4 @@
-"""What an operator, a retention policy or another program can do to a log."""
+"""What an operator, a retention policy or another program can do to a log. They use another Kafka client than ours."""
 
 import shutil
 import sqlite3
@@ -15,12 +15,25 @@ def kafka_options(settings):
     return open_runtime(settings).log.options
 
 
+def _connection(settings):
+    return {
+        "bootstrap_servers": kafka_options(settings).servers,
+        "security_protocol": settings.kafka_security_protocol,
+        "ssl_cafile": settings.kafka_ca_file,
+        "ssl_certfile": settings.kafka_cert_file,
+        "ssl_keyfile": settings.kafka_key_file,
+        "sasl_mechanism": settings.kafka_sasl_mechanism,
+        "sasl_plain_username": settings.kafka_username,
+        "sasl_plain_password": settings.kafka_password and settings.kafka_password.get_secret_value(),
+    }
+
+
 def kafka_admin(settings):
-    return closing(KafkaAdminClient(**kafka_options(settings).for_python()))
+    return closing(KafkaAdminClient(**_connection(settings)))
 
 
 def other_producer(settings, **options):
-    return closing(KafkaProducer(**kafka_options(settings).for_python(), **options))
+    return closing(KafkaProducer(**_connection(settings), **options))
 
 
 def trim_log(settings, offsets):

@@ -2,10 +2,9 @@
 
 import subprocess
 import uuid
-from contextlib import closing
 
-from kafka import KafkaAdminClient
-from kafka.errors import KafkaError
+from confluent_kafka import KafkaException
+from confluent_kafka.admin import AdminClient
 
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.ops.services.base import LOG4J, LOOPBACK, Service, java_command
@@ -42,12 +41,12 @@ class Kafka(Service):
         return {"log": f"kafka://{self.address}"}
 
     def probe(self) -> None:
+        admin = AdminClient({"bootstrap.servers": self.address, "log_level": 0})
         try:
-            with closing(KafkaAdminClient(bootstrap_servers=self.address, bootstrap_timeout_ms=2000)) as admin:
-                brokers = admin.describe_cluster()["brokers"]
-        except KafkaError as error:
-            raise Unavailable("log", str(error)) from error
-        if all(broker.get("is_fenced") for broker in brokers):
+            brokers = admin.list_topics(timeout=2).brokers
+        except KafkaException as error:
+            raise Unavailable("log", error.args[0].str()) from error
+        if not brokers:
             raise Unavailable("log", "the broker has not joined its controller yet")
 
     def _properties(self) -> dict[str, str]:
