@@ -52,13 +52,17 @@ class Scale:
         """Every rating, lowest first, so `ratings[steps]` is the rating that `steps` stands for."""
         return tuple((self.minimum_micro + steps * self.step_micro) / MICRO for steps in range(self.levels))
 
+    @cached_property
+    def _steps_of(self) -> dict[float, int]:
+        return {rating: steps for steps, rating in enumerate(self.ratings)}
+
     def steps(self, rating: float) -> int:
+        if (steps := self._steps_of.get(rating)) is not None:
+            return steps
         if not math.isfinite(rating):
             raise InvalidEvent(Reason.BAD_RATING, "rating", "must be a number")
-        if abs(rating) <= MAX_RATING:
-            steps, remainder = divmod(round(rating * MICRO) - self.minimum_micro, self.step_micro)
-            if not remainder and 0 <= steps < self.levels:
-                return steps
+        if abs(rating) <= MAX_RATING and (rounded := round(rating * MICRO) / MICRO) in self._steps_of:
+            return self._steps_of[rounded]
         raise InvalidEvent(
             Reason.OFF_SCALE, "rating", f"must be from {self.minimum:g} to {self.maximum:g} in steps of {self.step:g}"
         )

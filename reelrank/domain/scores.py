@@ -4,6 +4,7 @@ Both are in millionths and rounded down, so that every engine gets the same digi
 """
 
 from collections.abc import Sequence
+from operator import mul
 
 import msgspec
 
@@ -28,7 +29,7 @@ def scores_of(histogram: Sequence[int], scale: Scale, prior: Prior) -> Scores | 
     """None without votes."""
     if (count := sum(histogram)) <= 0:
         return None
-    steps = sum(steps * votes for steps, votes in enumerate(histogram))
+    steps = sum(map(mul, range(len(histogram)), histogram))
     return Scores(count, *average_and_weighted(count, steps, scale, prior))
 
 

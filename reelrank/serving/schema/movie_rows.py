@@ -2,7 +2,8 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
+from functools import lru_cache
 from typing import TypeVar
 
 import msgspec
@@ -11,7 +12,7 @@ from msgspec.structs import replace
 from reelrank.domain.movies import Movie, MovieState
 from reelrank.domain.scores import Scores
 from reelrank.serving.schema.generation import RankBy, TableName, Tables
-from reelrank.serving.schema.row_keys import key_parts, row_key, score_part
+from reelrank.serving.schema.row_keys import key_parts, key_prefix, row_key, score_part
 from reelrank.serving.schema.timelines import Timeline
 
 ALL_GENRES = "ALL"
@@ -46,6 +47,7 @@ _KEY_SCORES = msgspec.json.Decoder(KeyScores)
 
 _encode = msgspec.json.Encoder().encode
 _encode_in_order = msgspec.json.Encoder(order="deterministic").encode
+_genre_prefix = lru_cache(1000)(key_prefix)
 
 
 def score_by(scores: Scores, by: RankBy) -> int:
@@ -53,7 +55,7 @@ def score_by(scores: Scores, by: RankBy) -> int:
 
 
 def key_scores(scores: Scores) -> KeyScores:
-    return {by: score_part(score_by(scores, by)) for by in RANKING_TABLES}
+    return {"average": score_part(scores.average_micro), "weighted": score_part(scores.weighted_micro)}
 
 
 def new_rows() -> Rows:
@@ -82,20 +84,20 @@ def add_index_row(rows: Rows, movie_id: str, ranked_as: KeyScores) -> None:
 
 def add_ranking_row(rows: Rows, genre: str, movie: Movie, scores: Scores) -> None:
     """Its `genre:::avg:::imdbid` key in both rankings. Of `movie` it takes the ids, the title and the year."""
-    add_ranking_keys(rows, genre, movie, key_scores(scores))
+    add_ranking_keys(rows, [genre], movie, key_scores(scores))
 
 
-def add_ranking_keys(rows: Rows, genre: str, movie: Movie, ranked_as: KeyScores) -> None:
+def add_ranking_keys(rows: Rows, genres: Sequence[str], movie: Movie, ranked_as: KeyScores) -> None:
+    """In those rankings that `ranked_as` names."""
     value = _encode(RankedMovie(movie.movie_id, movie.title, movie.year))
-    for by, name in RANKING_TABLES.items():
-        rows[name][row_key(genre, ranked_as[by], movie.key_id)] = value
+    for by, score in ranked_as.items():
+        ranking, rest = rows[RANKING_TABLES[by]], row_key(score, movie.key_id)
+        for genre in genres:
+            ranking[_genre_prefix(genre) + rest] = value
 
 
-def add_timeline_rows(rows: Rows, movie_id: str, timeline: Timeline) -> list[bytes]:
-    """Returns the keys of those that are empty, and so left out."""
-    own = timeline.rows(movie_id)
-    rows[TableName.TIMELINES].update({key: row for key, row in own.items() if row})
-    return [key for key, row in own.items() if not row]
+def add_timeline_rows(rows: Rows, movie_id: str, timeline: Timeline) -> None:
+    rows[TableName.TIMELINES].update({key: row for key, row in timeline.rows(movie_id).items() if row})
 
 
 def read_movies(tables: Tables, movie_ids: Collection[str]) -> dict[str, Movie]:

@@ -22,6 +22,7 @@ RECENT_DAYS = 60
 Moves = Mapping[int, tuple[int, int]]  # by day: the change in its votes, and in their steps
 
 _EPOCH = date(1970, 1, 1)
+_MONTHS, _DAYS = key_prefix("months"), key_prefix("days")
 
 
 class Timeline(NamedTuple):
@@ -38,7 +39,8 @@ class Timeline(NamedTuple):
 
     def rows(self, movie_id: str) -> dict[bytes, bytes]:
         """An empty one is a row that should not exist."""
-        return {row_key("months", movie_id): self.months, row_key("days", movie_id): self.days}
+        months, days = _keys(movie_id)
+        return {months: self.months, days: self.days}
 
 
 def timelines_of(
@@ -69,18 +71,22 @@ def month_start(day: int) -> int:
 
 
 def read_timelines(tables: Tables, movie_ids: Collection[str]) -> dict[str, Timeline]:
-    keys = {movie_id: list(Timeline().rows(movie_id)) for movie_id in movie_ids}
+    keys = {movie_id: _keys(movie_id) for movie_id in movie_ids}
     stored = tables[TableName.TIMELINES].get_many([key for own in keys.values() for key in own])
-    return {movie_id: Timeline(*(stored.get(key, b"") for key in own)) for movie_id, own in keys.items()}
+    return {key: Timeline(stored.get(months, b""), stored.get(days, b"")) for key, (months, days) in keys.items()}
 
 
 def scan_days(tables: Tables) -> Iterator[tuple[str, bytes]]:
-    rows = tables[TableName.TIMELINES].scan(key_prefix("days"))
+    rows = tables[TableName.TIMELINES].scan(_DAYS)
     return ((key_parts(key)[1], row) for key, row in rows)
 
 
+def _keys(movie_id: str) -> tuple[bytes, bytes]:
+    return _MONTHS + (key := row_key(movie_id)), _DAYS + key
+
+
 def _add(cells: "array[int]", period: int, votes: int, steps: int) -> None:
-    start = 3 * bisect_left(range(0, len(cells), 3), period, key=cells.__getitem__)
+    start = 3 * bisect_left(cells[::3], period)
     end = start + 3 * (start < len(cells) and cells[start] == period)
     if end > start:
         votes, steps = votes + cells[start + 1], steps + cells[start + 2]

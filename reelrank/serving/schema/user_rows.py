@@ -27,6 +27,7 @@ VERSION_BYTES = 8
 PACK_ENTRIES = 10_000  # with the longest ids, a full pack still fits in a cell
 
 _MOST_SEARCHED = 8
+_PACKS_A_READ = 800  # those of all the users of a large step would fill the memory
 
 # A pack: this header (packs that the user has, entries in this one), the versions, then the ids, one a line.
 _HEADER = struct.Struct("<II")
@@ -157,36 +158,46 @@ def scan_users(history: Table) -> Iterator[tuple[bytes, Iterator[Row]]]:
 
 def current_versions(history: Table, entries: Collection[Entry]) -> dict[Entry, int]:
     """The versions of just these entries, in a few round trips however many users they span."""
-    entry_of_key = {_live_key(entry): entry for entry in entries}
-    found = {entry_of_key[key]: _VERSION.unpack(value)[0] for key, value in history.get_many(entry_of_key).items()}
-
-    wanted: defaultdict[tuple[str, Section], list[Entry]] = defaultdict(list)
+    by_owner: defaultdict[tuple[str, Section], list[Entry]] = defaultdict(list)
     for entry in entries:
-        if entry not in found:
-            wanted[entry[:2]].append(entry)
-    owners = {_pack_key(*owner, 0): owner for owner in wanted}
-    while owners:
-        further = {}
-        for key, pack in history.get_many(owners).items():
-            owner = owners[key]
-            found.update(_look_up(Pack.read(pack), wanted[owner]))
-            if (packs := _HEADER.unpack_from(pack)[0]) > 1 and key == _pack_key(*owner, 0):
-                further.update({_pack_key(*owner, number): owner for number in range(1, packs)})
-        owners = further
+        by_owner[entry[:2]].append(entry)
+    owners, found = sorted(by_owner), dict[Entry, int]()
+    for start in range(0, len(owners), _PACKS_A_READ):
+        found |= _read_entries(history, {owner: by_owner[owner] for owner in owners[start : start + _PACKS_A_READ]})
     return found
 
 
-def _look_up(pack: Pack, entries: list[Entry]) -> dict[Entry, int]:
-    """For a few entries, searching the bytes is much quicker than unpacking them."""
+def _read_entries(history: Table, wanted: Mapping[tuple[str, Section], list[Entry]]) -> dict[Entry, int]:
+    """Live rows and packs in one call, since few entries have a live row."""
+    entry_of_key = {_live_key(entry): entry for own in wanted.values() for entry in own}
+    owners = {_pack_key(*owner, 0): owner for owner in wanted}
+    packed: dict[Entry, int] = {}
+    live: dict[Entry, int] = {}
+    keys = [*entry_of_key, *owners]
+    while keys:
+        stored, keys = history.get_many(keys), []
+        for key, value in stored.items():
+            if (owner := owners.get(key)) is None:
+                [live[entry_of_key[key]]] = _VERSION.unpack(value)
+                continue
+            packed.update(_look_up(value, wanted[owner]))
+            if (packs := _HEADER.unpack_from(value)[0]) > 1 and key == _pack_key(*owner, 0):
+                further = {_pack_key(*owner, number): owner for number in range(1, packs)}
+                owners |= further
+                keys += further
+    return packed | live
+
+
+def _look_up(value: bytes, entries: list[Entry]) -> Iterator[tuple[Entry, int]]:
+    """In a pack. For a few entries, searching its bytes is much quicker than unpacking them."""
     if len(entries) > _MOST_SEARCHED:
-        versions = pack.unpacked()
-        return {entry: versions[entry[2]] for entry in entries if entry[2] in versions}
-    lines = b"\n%b\n" % pack.movie_lines
-    return {
-        entry: pack.versions.item(lines.count(b"\n", 0, place))
-        for entry in entries
-        if (place := lines.find(b"\n%b\n" % entry[2].encode())) >= 0
-    }
+        versions = Pack.read(value).unpacked()
+        yield from ((entry, versions[entry[2]]) for entry in entries if entry[2] in versions)
+        return
+    lines = b"\n%b\n" % value[_HEADER.size + _HEADER.unpack_from(value)[1] * VERSION_BYTES :]
+    for entry in entries:
+        if (place := lines.find(b"\n%b\n" % entry[2].encode())) >= 0:
+            yield entry, _VERSION.unpack_from(value, _HEADER.size + lines.count(b"\n", 0, place) * VERSION_BYTES)[0]
 
 
 def _pack_key(user_id: str, section: Section, number: int) -> bytes:

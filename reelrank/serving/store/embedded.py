@@ -38,8 +38,7 @@ class EmbeddedTable(Table):
     def put(self, rows: Mapping[bytes, bytes], stamp: Stamp | None = None) -> None:
         if rows:
             chunks = [[cell for key in chunk for cell in (key, rows[key])] for chunk in _in_order(rows)]
-            insert = f"INSERT OR REPLACE INTO {self._name} VALUES "
-            self._write(((insert + ",".join(["(?, ?)"] * (len(cells) // 2)), cells) for cells in chunks), stamp)
+            self._write(((_upsert(self._name, len(cells) // 2), cells) for cells in chunks), stamp)
 
     def delete(self, keys: Collection[bytes], stamp: Stamp | None = None) -> None:
         if keys:
@@ -129,6 +128,12 @@ def _in_order(keys: Iterable[bytes]) -> list[list[bytes]]:
     """A statement's worth at a time. Neighbouring keys share their pages."""
     ordered = sorted(keys)
     return [ordered[start : start + _KEYS_A_STATEMENT] for start in range(0, len(ordered), _KEYS_A_STATEMENT)]
+
+
+def _upsert(table: str, rows: int) -> str:
+    """Unlike REPLACE, it leaves a row where it is, and so writes no page of the index."""
+    values = ",".join(["(?, ?)"] * rows)
+    return f"INSERT INTO {table} VALUES {values} ON CONFLICT (key) DO UPDATE SET value = excluded.value"
 
 
 def _definition(table: str, has_large_rows: bool) -> str:

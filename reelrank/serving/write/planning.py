@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import partial
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -33,6 +34,7 @@ Standings = Mapping[str, Standing]  # by user id
 
 _USES = EventType.RATING, EventType.WATCH  # in a home without a catalogue, these make an item
 _ONLY_BANNED = (BANNED,)
+_OF_STANDING = Ban, Profile
 
 
 class StepPlanner:
@@ -82,20 +84,21 @@ class StepPlanner:
         """Each vote that is touched leaves the counts where it was, and enters them where it will be."""
         was_in = {user_id: self._segmenting.segments_of(standing) for user_id, standing in stored.items()}
         is_in = was_in | {user_id: self._segmenting.segments_of(standing) for user_id, standing in changed.items()}
-        touched = {entry: current.get(entry) for entry in changes if entry[1] == "votes"}
+        entering = {entry: version for entry, version in changes.items() if entry[1] == "votes"}
+        leaving = {entry: version for entry, version in current.items() if entry in entering}
         moving = [partial(self.votes_of, user_id) for user_id in changed if is_in[user_id] != was_in.get(user_id, ())]
         for votes_of_user in side_by_side(self._tables.store, moving):
-            touched |= votes_of_user
-        movie_ids = {*(movie_id for _, _, movie_id in touched), *edited}
+            leaving |= votes_of_user
+            entering |= {entry: version for entry, version in votes_of_user.items() if entry not in entering}
+        movie_ids = {movie_id for _, _, movie_id in entering}.union(edited)
         readers = read_histograms, read_index, read_movies, read_timelines
         reads = [partial(read, self._tables, movie_ids) for read in readers]
         histograms, ranked_as, movies, timelines = side_by_side(self._tables.store, reads)
         moves: dict[str, dict[int, tuple[int, int]]] = {movie_id: {} for movie_id in movie_ids}
         breakdowns = _excluded_changes(stored, changed)
-        for entry, old in touched.items():
-            user_id, _, movie_id = entry
-            for version, segments_by_user, change in (old, was_in, -1), (changes.get(entry, old), is_in, +1):
-                if version is None or (steps := version_steps(version)) is None:
+        for versions, segments_by_user, change in (leaving, was_in, -1), (entering, is_in, +1):
+            for (user_id, _, movie_id), version in versions.items():
+                if (steps := version_steps(version)) is None:
                     continue
                 if segments := segments_by_user.get(user_id):
                     breakdowns.add(segments, movie_id, steps, change)
@@ -130,7 +133,7 @@ class StepPlanner:
         return logged, quarantined
 
     def _accounted_for(self, logged: Sequence[Logged]) -> int:
-        return sum(not isinstance(one, Ban | Profile) for one in logged) if self._shard else len(logged)
+        return sum(not isinstance(one, _OF_STANDING) for one in logged) if self._shard else len(logged)
 
     def _apart_from_excluded(self, events: list[Event]) -> tuple[list[Event], Mapping[str, user_rows.Versions]]:
         """The events that are not excluded, and by user the latest ratings that are."""
@@ -152,6 +155,8 @@ class StepPlanner:
         named = {*(event.user_id for event in events), *excluded}
         voters = () if self._are_voters_alike else (user_id for user_id, section, _ in changes if section == "votes")
         stored = self.standings_of({*named, *voters})
+        if not (concerned := named.union(user_id for user_id, standing in stored.items() if standing.excluded)):
+            return stored, {}
         entries: list[user_rows.Entry] = [(user_id, "votes", key) for user_id, own in excluded.items() for key in own]
         winners = user_rows.current_versions(self._tables[TableName.HISTORY], entries) if entries else {}
         counted = defaultdict[str, user_rows.Versions](dict)
@@ -160,7 +165,7 @@ class StepPlanner:
                 counted[user_id][movie_id] = version
         told = {
             user_id: stored.get(user_id, NO_STANDING).with_excluded(excluded.get(user_id, {}), counted[user_id])
-            for user_id in named.union(user_id for user_id, standing in stored.items() if standing.excluded)
+            for user_id in concerned
         }
         for event in events:
             told[event.user_id] = as_kept_by(self._shard, told[event.user_id].after(event), self._segmenting)
@@ -169,13 +174,11 @@ class StepPlanner:
     def _winning_events(self, events: list[Event]) -> tuple[Winners, Winners, int]:
         """The versions that are stored, those that beat them, and how many events only repeat another."""
         scale, counted_as = self._tables.generation.scale, self._sharding.counted_as
-        incoming = {((one.user_id, one.section, counted_as(one.movie_id)), one.version(scale)) for one in events}
-        winners: Winners = {}
-        for entry, version in incoming:
-            winners[entry] = max(version, winners.get(entry, version))
+        incoming = [((one.user_id, one.section, counted_as(one.movie_id)), one.version(scale)) for one in events]
+        winners = dict(sorted(incoming, key=itemgetter(1)))  # of each entry, the highest comes last
         current = user_rows.current_versions(self._tables[TableName.HISTORY], winners)
         changes = {entry: version for entry, version in winners.items() if version > current.get(entry, -1)}
-        return current, changes, len(events) - sum(version != current.get(entry) for entry, version in incoming)
+        return current, changes, len(events) - len(set(incoming).difference(current.items()))
 
     def _changed_movies(
         self, edits: Sequence[Edit], events: Iterable[Event]

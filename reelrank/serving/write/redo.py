@@ -22,9 +22,8 @@ from reelrank.serving.schema.movie_rows import (
     add_catalogue_rows,
     add_index_row,
     add_ranking_keys,
-    add_ranking_row,
-    add_timeline_rows,
     add_vote_rows,
+    key_scores,
     new_rows,
 )
 from reelrank.serving.schema.row_keys import number_part, row_key
@@ -70,20 +69,25 @@ def apply(tables: Tables, redo: Redo, stamp: Stamp) -> None:
     for movie in redo.movies:
         add_catalogue_rows(rows, movie)
     old_keys = defaultdict(set, {name: set(keys) for name, keys in redo.deletions.items()})
+    timelines: dict[bytes, bytes] = {}
     for movie_id, recount in redo.recounts.items():
         add_vote_rows(rows, movie_id, recount.movie, recount.histogram, recount.scores)
         _add_rankings(rows, ranked_before, recount)
-        old_keys[TableName.COUNTS].add(row_key(movie_id))
-        old_keys[TableName.TIMELINES].update(add_timeline_rows(rows, movie_id, recount.timeline))
+        timelines |= recount.timeline.rows(movie_id)
+        if not recount.scores:
+            old_keys[TableName.COUNTS].add(row_key(movie_id))
     for name, before in ranked_before.items():  # a key that stays where it is, is neither written nor deleted
         old_keys[name].update(before.keys() - rows[name].keys())
-        rows[name] = dict(rows[name].items() - before.items())
+        rows[name] = {key: row for key, row in rows[name].items() if row != before.get(key)}
     rows[TableName.QUARANTINE].update(map(quarantine_row, redo.quarantined))
     counts = {movie_id: Counts(recount.histogram, recount.scores) for movie_id, recount in redo.recounts.items()}
     days = {movie_id: recount.timeline.days for movie_id, recount in redo.recounts.items()}
     rows[TableName.STATE].update([change_row(stamp, counts, days, redo.movies)])
-    standings = standing_rows(redo.standings, stamp.shard)
-    for name, own in (TableName.BREAKDOWNS, redo.breakdown_rows), (TableName.STATE, standings):
+    for name, own in (
+        (TableName.TIMELINES, timelines),
+        (TableName.BREAKDOWNS, redo.breakdown_rows),
+        (TableName.STATE, standing_rows(redo.standings, stamp.shard)),
+    ):
         rows[name].update({key: row for key, row in own.items() if row})
         old_keys[name].update(key for key, row in own.items() if not row)
 
@@ -100,13 +104,15 @@ def apply(tables: Tables, redo: Redo, stamp: Stamp) -> None:
 
 
 def _add_rankings(rows: Rows, before: Rows, recount: Recount) -> None:
-    if recount.movie and recount.scores:
-        for genre in ALL_GENRES, *recount.movie.genres:
-            add_ranking_row(rows, genre, recount.movie, recount.scores)
-    if recount.ranked_as and (movie := recount.before_edit or recount.movie):
-        add_index_row(before, movie.movie_id, recount.ranked_as)
-        for genre in ALL_GENRES, *movie.genres:
-            add_ranking_keys(before, genre, movie, recount.ranked_as)
+    """The keys that it will have and those that it has had, apart from the rankings in which it does not move."""
+    was, old_movie = recount.ranked_as or {}, recount.before_edit or recount.movie
+    will_be = key_scores(recount.scores) if recount.scores else {}
+    staying = set() if recount.before_edit else was.items() & will_be.items()
+    if was and old_movie:
+        add_index_row(before, old_movie.movie_id, was)
+    for own, movie, ranked_as in (rows, recount.movie, will_be), (before, old_movie, was):
+        if movie and (moving := dict(ranked_as.items() - staying)):
+            add_ranking_keys(own, (ALL_GENRES, *movie.genres), movie, moving)
 
 
 def quarantine_row(record: Quarantined) -> Row:
