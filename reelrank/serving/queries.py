@@ -2,13 +2,13 @@
 
 import threading
 import time
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from functools import cached_property, lru_cache, partial
 from itertools import groupby
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import msgspec
 
@@ -38,16 +38,17 @@ from reelrank.serving.schema.movie_rows import (
     read_counts,
     read_movies,
 )
-from reelrank.serving.schema.row_keys import key_parts
+from reelrank.serving.schema.row_keys import key_parts, row_key
 from reelrank.serving.schema.standings import read_standings
 from reelrank.serving.schema.timelines import Timeline, read_timelines
 from reelrank.serving.store.base import NoSuchTable, Store
 
+T = TypeVar("T")
 Among = Collection[str] | None  # the ids of the only movies to give
 
-HISTORY_BYTES = 32 << 20  # that a view may remember
+REMEMBERED_BYTES = 32 << 20  # that a view may remember
 
-_BYTES_OF_A_USER = 1000
+_BYTES_OF_AN_ENTRY = 1000
 _FOLLOW_SECONDS = 1
 _TOP_PLACES = 250
 
@@ -187,8 +188,8 @@ class LiveView:
         self.tables, self.generation = follower.tables, follower.tables.generation
         self._is_settled = all(head.redo is None for head in heads)  # or else rows are changing under these heads
         self._scanned = lru_cache(REMEMBERED_SCANS)(partial(_scan_leaders, follower, heads))
-        self._histories: dict[str, Mapping[str, user_rows.Layers]] = {}
-        self._history_bytes = 0
+        self._remembered: dict[Hashable, object] = {}
+        self._remembered_bytes = 0
 
     def table(self) -> MovieTable:
         return self.follower.table(self.heads)
@@ -285,8 +286,10 @@ class LiveView:
     def place(self, movie: Movie, genre: str = ALL_GENRES) -> tuple[int | None, int]:
         """Its rank by weighted score among its own type, if it has votes, and how many are ranked."""
         peers = NO_FILTER if movie.is_ranked else shorthand(type=movie.type)
-        ranking = MemoryRanking(self.table(), RankingQuery(genre, filter=peers))
-        return ranking.ranks_of([movie.movie_id]).get(movie.movie_id), ranking.total
+        ranking = MemoryRanking(table := self.table(), RankingQuery(genre, filter=peers))
+        for own, scores in table.exact_scores([movie.movie_id]):
+            return ranking.count_through((scores.weighted_micro, row_key(own.key_id))), ranking.total
+        return None, ranking.total
 
     def top_places(self, rated: RatedMovie) -> dict[str, int]:
         """Its place among its own type in each of its genres, `ALL` included, where it is in the top 250."""
@@ -299,10 +302,6 @@ class LiveView:
     def vote(self, user_id: str, movie_id: str) -> Vote | None:
         version = self.entry(user_id, "votes", movie_id)
         return None if version is None else next(iter(self.votes_from({movie_id: version})), None)
-
-    def all_votes(self, user_id: str) -> list[Vote]:
-        versions, hidden = self.versions(user_id, "votes"), self.fields().hidden
-        return self.votes_from({key: version for key, version in versions.items() if key not in hidden})
 
     def votes(self, user_id: str, limit: int, cursor: str | None = None, among: Among = None) -> Page[Vote]:
         """Newest first. Raises `BadCursor`."""
@@ -328,15 +327,18 @@ class LiveView:
 
     def remembered_sections(self, user_id: str) -> Mapping[str, user_rows.Layers]:
         """Likewise, but they may lack a step that began after this view was given."""
-        if (sections := self._histories.get(user_id)) is None:
-            sections = self.sections(user_id)
-            size = _BYTES_OF_A_USER + sum(layers.memory_bytes() for layers in sections.values())
-            if self._history_bytes + size > HISTORY_BYTES:
-                self._histories, self._history_bytes = {}, 0
+        return self.remembered(user_id, partial(self.sections, user_id), _bytes_of_sections)
+
+    def remembered(self, key: Hashable, make: Callable[[], T], size_of: Callable[[T], int]) -> T:
+        """What `make` gave from this view. `size_of` tells its bytes, roughly."""
+        if (found := self._remembered.get(key)) is None:
+            size = _BYTES_OF_AN_ENTRY + size_of(found := make())
+            if self._remembered_bytes + size > REMEMBERED_BYTES:
+                self._remembered, self._remembered_bytes = {}, 0
             if self._is_settled:
-                self._histories[user_id] = sections
-                self._history_bytes += size
-        return sections
+                self._remembered[key] = found
+                self._remembered_bytes += size
+        return cast(T, found)
 
     def standing(self, user_id: str) -> Standing:
         """With their ban and their whole profile."""
@@ -389,6 +391,10 @@ class LiveView:
             for movie_id, version in versions.items()
             if (steps := version_steps(version)) is not None
         ]
+
+
+def _bytes_of_sections(sections: Mapping[str, user_rows.Layers]) -> int:
+    return sum(layers.memory_bytes() for layers in sections.values())
 
 
 def _scan_leaders(follower: Follower, heads: list[Head], query: RankingQuery, count: int) -> list[Entry] | None:

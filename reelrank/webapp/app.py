@@ -25,7 +25,7 @@ from reelrank.webapp.auth import access, visitors
 from reelrank.webapp.auth.api_keys import KeyRing
 from reelrank.webapp.auth.sessions import Sessions
 from reelrank.webapp.backend import Backend
-from reelrank.webapp.pages import layout, look, movie_rankings, movie_ratings
+from reelrank.webapp.pages import layout, look, movie_rankings, movie_ratings, rendering
 from reelrank.webapp.request import languages, routing
 from reelrank.webapp.response import access_log, errors, headers, json_answers
 
@@ -34,7 +34,7 @@ MAX_BODY_BYTES = 4 << 20  # unless a route sets its own
 
 def build_app(runtime: Runtime) -> APIFlask:
     app = APIFlask("reelrank.webapp", title="reelrank", version=__version__, docs_path=None)
-    app.jinja_environment = languages.TranslatingEnvironment
+    app.jinja_environment = rendering.PageEnvironment
     # Flask would ask again of each hook, on each request, whether it is a coroutine.
     app.ensure_sync = lru_cache(1000)(app.ensure_sync)  # type: ignore[method-assign]
     app.config.update(MAX_CONTENT_LENGTH=MAX_BODY_BYTES, VALIDATION_ERROR_STATUS_CODE=400)

@@ -115,7 +115,7 @@ def test_a_user_who_is_erased_during_a_batch_stays_erased_and_their_next_vote_st
     monkeypatch.setattr(Publisher, "stage_movies", erase_first)
     rebuild(spark, site.runtime)
     assert_serves(site.queries.live(), MOVIES, votes[2:] + later)
-    assert [vote.movie_id for vote in site.queries.live().all_votes("ann")] == ["2"]
+    assert [vote.movie_id for vote in site.queries.live().votes("ann", 10).results] == ["2"]
 
 
 def test_a_moved_home_without_catalogue_is_rebuilt_with_its_scale_watches_and_kinds(spark, site, master, tmp_path):

@@ -1,5 +1,6 @@
 """A worker asks for the shards' heads on each request, and remembers nothing beyond the steps that they show."""
 
+import re
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -63,6 +64,16 @@ def test_the_next_request_has_a_step_an_erasure_and_a_new_generation(worker, sit
     assert counts(worker) == [4] * 3
 
 
+def test_a_page_of_rankings_is_drawn_again_after_a_step_and_under_another_prefix(worker, site):
+    assert "2 votes</small>" in worker.get("/movie_rankings").text
+    site.send(("c", "1", 5.0))
+    site.drain()
+    assert "3 votes</small>" in worker.get("/movie_rankings").text
+    prefixed = worker.get("/movie_rankings", base_url="http://localhost/films").text
+    assert 'href="/films/movie_ratings?movie_id=1"' in prefixed
+    assert not re.search('(href|src|action)="/(?!films/)', prefixed)
+
+
 def test_a_long_overview_is_given_whole(worker):
     assert worker.get("/api/movies/2").json["overview"] == LONG
 
@@ -97,7 +108,7 @@ def test_during_a_step_only_its_own_movies_are_read_from_the_store(site, reads, 
 
 
 def test_remembered_histories_stay_within_their_memory(worker, reads, monkeypatch):
-    monkeypatch.setattr(queries, "HISTORY_BYTES", 10_000)
+    monkeypatch.setattr(queries, "REMEMBERED_BYTES", 10_000)
     for user in range(20):
         recommended(worker, user)
     reads.clear()

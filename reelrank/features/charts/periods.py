@@ -1,7 +1,6 @@
 """A movie's months as the API gives them, and as the bars and the line of its page's chart."""
 
-from collections.abc import Iterator
-from datetime import date
+import math
 from typing import NamedTuple
 
 import msgspec
@@ -10,6 +9,7 @@ from reelrank.domain.scale import MICRO, Scale
 from reelrank.domain.scores import displayed
 from reelrank.serving.schema.timelines import as_date, triples
 
+_MONTHS = "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"
 _FEWEST_BARS = 12
 _MOST_BARS = 48
 _MOST_TICKS = 5  # labels, which fit side by side on a phone
@@ -25,11 +25,25 @@ class Month(msgspec.Struct):
 
 
 class Bar(NamedTuple):
+    """Of a period with votes. Its place is in hundredths of the chart."""
+
     label: str
-    tick: str  # its label on the axis, if it has one
     votes: int
-    average: float | None
-    average_so_far: float | None
+    average: float
+    x: float
+    height: float
+
+
+class Chart(NamedTuple):
+    """`dots` and `line` are SVG: each period's average, and that of all votes so far."""
+
+    bars: list[Bar]
+    bar_width: float
+    most_votes: int
+    lowest_rating: float
+    dots: str
+    line: str
+    ticks: dict[float, str]  # by x
 
 
 def months(row: bytes, scale: Scale) -> list[Month]:
@@ -39,33 +53,52 @@ def months(row: bytes, scale: Scale) -> list[Month]:
     ]
 
 
-def bars(row: bytes, scale: Scale) -> list[Bar]:
-    """One for each month, or for each year if those would be too many. Periods without votes have theirs too."""
+def chart(row: bytes, scale: Scale) -> Chart | None:
+    """It goes by month, or by year if those would be too many. Periods without votes leave gaps."""
+    if not row:
+        return None
+    length, periods, sums = _periods(row)
+    width, most = 100 / len(periods), max(votes for votes, _ in sums.values())
+    averages = {period: _mean_micro(*own, scale) / MICRO for period, own in sums.items()}
+    low = max(scale.minimum, math.floor(min(*averages.values(), scale.maximum - 1)))
+
+    def x(period: int, share: float = 0.5) -> float:
+        return round((period - periods.start + share) * width, 2)
+
+    def y(average: float) -> str:
+        return f"{100 * (scale.maximum - average) / (scale.maximum - low):.2f}"
+
+    bars, dots, line, all_votes, all_steps = [], [], [], 0, 0
+    for (period, (votes, steps)), following in zip(sums.items(), [*sums, periods.stop][1:], strict=True):
+        all_votes, all_steps = all_votes + votes, all_steps + steps
+        label = f"{_MONTHS[period % 12]} {period // 12}" if length == 1 else str(period)
+        bars.append(Bar(label, votes, averages[period], x(period, 0.1), round(max(100 * votes / most, 2), 2)))
+        dots.append(f"M{x(period)} {y(averages[period])}h0.001")
+        so_far = y(_mean_micro(all_votes, all_steps, scale) / MICRO)
+        line += [f"{x(one)},{so_far}" for one in (period, following - 1)]  # it is level across a gap
+    ticks = {x(period): label for period, label in _ticks(periods, length).items()}
+    return Chart(bars, round(0.8 * width, 2), most, low, "".join(dots), " ".join(line), ticks)
+
+
+def _periods(row: bytes) -> tuple[int, range, dict[int, tuple[int, int]]]:
+    """Their length in months, their numbers since the year 0, and the votes and steps of those that have any."""
     counted = [(as_date(day), votes, steps) for day, votes, steps in triples(row).tolist()]
     numbers = [12 * day.year + day.month - 1 for day, _, _ in counted]
-    if not numbers:
-        return []
     length = 1 if numbers[-1] - numbers[0] < _MOST_BARS else 12
     last = numbers[-1] // length
-    first = min(numbers[0] // length, last - _FEWEST_BARS + 1) if length == 1 else numbers[0] // length
-    sums = dict.fromkeys(range(first, last + 1), (0, 0))
+    first = min(numbers[0], last - _FEWEST_BARS + 1) if length == 1 else numbers[0] // length
+    sums: dict[int, tuple[int, int]] = {}
     for number, (_, votes, steps) in zip(numbers, counted, strict=True):
-        sums[number // length] = sums[number // length][0] + votes, sums[number // length][1] + steps
-    return list(_with_averages(sums, length, scale))
+        earlier_votes, earlier_steps = sums.get(number // length, (0, 0))
+        sums[number // length] = earlier_votes + votes, earlier_steps + steps
+    return length, range(first, last + 1), sums
 
 
-def _with_averages(sums: dict[int, tuple[int, int]], length: int, scale: Scale) -> Iterator[Bar]:
-    all_votes = all_steps = 0
-    every = next(months for months in _TICK_MONTHS if length <= months and len(sums) * length <= _MOST_TICKS * months)
-    for period, (votes, steps) in sums.items():
-        all_votes, all_steps = all_votes + votes, all_steps + steps
-        start = date((month := period * length) // 12, month % 12 + 1, 1)
-        label = f"{start:%b %Y}" if length == 1 else str(period)
-        tick = "" if month % every else f"{start:%b}" if month % 12 else str(start.year)
-        own, so_far = (
-            _mean_micro(*pair, scale) / MICRO if pair[0] else None for pair in ((votes, steps), (all_votes, all_steps))
-        )
-        yield Bar(label, tick, votes, own, so_far)
+def _ticks(periods: range, length: int) -> dict[int, str]:
+    """The labels on the axis, by period."""
+    every = next(one for one in _TICK_MONTHS if length <= one and len(periods) * length <= _MOST_TICKS * one)
+    starts = {period: period * length for period in periods if not period * length % every}
+    return {period: _MONTHS[month % 12] if month % 12 else str(month // 12) for period, month in starts.items()}
 
 
 def _mean_micro(votes: int, steps: int, scale: Scale) -> int:

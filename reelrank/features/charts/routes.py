@@ -3,7 +3,7 @@
 from apiflask import APIBlueprint, APIFlask
 from flask import Response, render_template
 
-from reelrank.features.charts.periods import Bar, Month, bars, months
+from reelrank.features.charts.periods import Chart, Month, chart, months
 from reelrank.serving.catalogue.memory_ranking import Entry, RankingQuery
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import find_movie
@@ -47,5 +47,6 @@ def newest_movies() -> list[Entry]:
 
 
 @pages.app_template_global()
-def timeline_bars(movie_id: str) -> list[Bar]:
-    return bars(page_view().timeline(movie_id).months, page_view().generation.scale)
+def timeline_chart(movie_id: str) -> Chart | None:
+    view = page_view()
+    return chart(view.timeline(movie_id).months, view.generation.scale)

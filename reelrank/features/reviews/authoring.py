@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from msgspec.structs import replace
-from sqlalchemy import ColumnElement, Connection, Select, delete, select
+from sqlalchemy import ColumnElement, Connection, Select, bindparam, delete, select
 
 from reelrank.db.database import Database
 from reelrank.db.server import hold_lock, insert_if_new
@@ -58,8 +58,11 @@ def current_reviews(condition: ColumnElement[bool]) -> Select[Any]:
     return select(reviews).where(condition, reviews.c.is_superseded.is_(None)).order_by(*latest_first)
 
 
+_THEIRS = current_reviews(is_by(bindparam("user_id"), bindparam("products", expanding=True)))
+
+
 def authored_by(database: Database, user_id: str, products: Sequence[str]) -> Authored | None:
-    if not (rows := database.query(current_reviews(is_by(user_id, products)))):
+    if not (rows := database.query(_THEIRS, {"user_id": user_id, "products": products})):
         return None
     row = rows[0]
     with database.reading() as connection:

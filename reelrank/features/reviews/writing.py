@@ -6,7 +6,19 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Executable, Table, bindparam, delete, exists, insert, select, update
+from sqlalchemy import (
+    BindParameter,
+    ColumnElement,
+    Connection,
+    Executable,
+    Table,
+    bindparam,
+    delete,
+    exists,
+    insert,
+    select,
+    update,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 from reelrank.db.database import Database
@@ -76,7 +88,7 @@ def insert_review(
     return review_id
 
 
-def is_by(user_id: str, products: Sequence[str]) -> ColumnElement[bool]:
+def is_by(user_id: str | BindParameter[str], products: Sequence[str] | BindParameter[str]) -> ColumnElement[bool]:
     # Spelled so that no planner takes an index of the product, and reads all of a popular movie's reviews.
     return (reviews.c.user_id == user_id) & (reviews.c.product_id + "").in_(products)
 

@@ -1,5 +1,8 @@
 """The sitemap and robots.txt. A private site has neither."""
 
+from itertools import compress
+from urllib.parse import quote_plus
+
 from apiflask import APIBlueprint, APIFlask
 from flask import Response, render_template, url_for
 from werkzeug.exceptions import NotFound
@@ -40,15 +43,16 @@ def robots() -> Response:
 def sitemap(part: int | None = None) -> Response:
     """Every address if one file can hold them, and otherwise the index of the parts."""
     limit_api_read("sitemaps")
-    movie_ids = sorted(movie.movie_id for movie in live_view().fields().movies if movie.is_listed)
+    fields = live_view().fields()
+    movie_ids = list(compress(fields.places, fields.is_listed.tolist()))
     starts = range(-len(_PAGES), len(movie_ids), MOST_ADDRESSES)  # the pages come before the first movie
     if part is None and len(starts) > 1:
         text = render_template("seo/sitemap_index.xml", parts=range(1, len(starts) + 1))
     elif (part := 1 if part is None else part) in range(1, len(starts) + 1):
         start = starts[part - 1]
         pages = [public_address(url_for(page)) for page in _PAGES if part == 1]
-        shown = movie_ids[max(0, start) : start + MOST_ADDRESSES]
-        text = render_template("seo/sitemap.xml", pages=pages, movie_ids=shown)
+        shown = map(quote_plus, sorted(movie_ids)[max(0, start) : start + MOST_ADDRESSES])
+        text = render_template("seo/sitemap.xml", pages=pages, quoted_ids=shown)
     else:
         raise NotFound("The sitemap has no such part.")
     return Response(text, mimetype="application/xml")

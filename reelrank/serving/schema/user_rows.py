@@ -73,6 +73,14 @@ class Layers(NamedTuple):
             versions.update(layer)
         return versions
 
+    def version(self, movie_id: str) -> int | None:
+        if movie_id in self.live:
+            return self.live[movie_id]
+        for versions, movie_lines in self.packs:
+            if (line := _line_of(movie_id, movie_lines)) is not None:
+                return int(versions[line])
+        return None
+
     def memory_bytes(self) -> int:
         """Roughly."""
         return sum(pack.versions.nbytes + 2 * len(pack.movie_lines) for pack in self.packs) + 150 * len(self.live)
@@ -194,10 +202,15 @@ def _look_up(value: bytes, entries: list[Entry]) -> Iterator[tuple[Entry, int]]:
         versions = Pack.read(value).unpacked()
         yield from ((entry, versions[entry[2]]) for entry in entries if entry[2] in versions)
         return
-    lines = b"\n%b\n" % value[_HEADER.size + _HEADER.unpack_from(value)[1] * VERSION_BYTES :]
+    movie_lines = value[_HEADER.size + _HEADER.unpack_from(value)[1] * VERSION_BYTES :]
     for entry in entries:
-        if (place := lines.find(b"\n%b\n" % entry[2].encode())) >= 0:
-            yield entry, _VERSION.unpack_from(value, _HEADER.size + lines.count(b"\n", 0, place) * VERSION_BYTES)[0]
+        if (line := _line_of(entry[2], movie_lines)) is not None:
+            yield entry, _VERSION.unpack_from(value, _HEADER.size + line * VERSION_BYTES)[0]
+
+
+def _line_of(movie_id: str, movie_lines: bytes) -> int | None:
+    place = (lines := b"\n%b\n" % movie_lines).find(b"\n%b\n" % movie_id.encode())
+    return lines.count(b"\n", 0, place) if place >= 0 else None
 
 
 def _pack_key(user_id: str, section: Section, number: int) -> bytes:

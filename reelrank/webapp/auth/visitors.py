@@ -105,8 +105,13 @@ def refuse_unchecked_member() -> None:
 def current_visitor() -> str:
     if (visitor_id := known_visitor()) is None:
         session["visitor"] = visitor_id = f"visitor-{secrets.token_hex(12)}"
-        session.permanent = True
+        session.permanent = g.is_new_visitor = True
     return visitor_id
+
+
+def is_new_visitor() -> bool:
+    """Whether they get their id with this answer, so that nothing can be stored under it."""
+    return known_visitor() is None or "is_new_visitor" in g
 
 
 def signing_secret(database: Database, home: Home) -> bytes:

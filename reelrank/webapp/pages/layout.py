@@ -18,6 +18,7 @@ from reelrank.settings import LookSettings
 from reelrank.webapp.auth.visitors import signed_in_member
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.pages.forms import page_numbers
+from reelrank.webapp.pages.rendering import address, remembered
 
 _TINTS = 8  # as many as site.css defines
 _LINKS = {"movie_ratings.show": "Ratings", "movie_rankings.show": "Rankings"}
@@ -30,8 +31,8 @@ def install(app: Flask, features: Sequence[Feature], look: LookSettings) -> None
     links = _LINKS | {endpoint: label for feature in features for endpoint, label in feature.links.items()}
     app.jinja_env.trim_blocks = app.jinja_env.lstrip_blocks = True
     app.jinja_env.globals.update(panels=panels, links=links, ALL_GENRES=ALL_GENRES, csrf_token=generate_csrf)
-    app.add_template_global(signed_in_member)
-    app.add_template_global(page_numbers)
+    app.jinja_env.globals.update(url_for=address, remembered=remembered)
+    app.jinja_env.globals.update(signed_in_member=signed_in_member, page_numbers=page_numbers)
     app.jinja_env.globals.update(
         site_name=look.site_name, has_logo=bool(look.site_logo), has_accent=bool(look.accent_colour)
     )

@@ -1,13 +1,16 @@
 """The page of rankings. Its pages go by number, so a link to one outlasts any batch."""
 
 from functools import partial
+from typing import Any, NamedTuple
 
 from apiflask import APIBlueprint
-from flask import Response, render_template, request, url_for
+from flask import Response, current_app, g, render_template, request, url_for
+from markupsafe import Markup
 from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.movies import MOVIE_TYPE
+from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.serving.catalogue.filter import Term, all_of, parse_filter, terms_of
 from reelrank.serving.catalogue.memory_ranking import Entry, RankingQuery
 from reelrank.serving.catalogue.movie_table import MovieTable
@@ -17,8 +20,11 @@ from reelrank.webapp.movies import Days, RankingParameters
 from reelrank.webapp.pages.attribute_controls import read_controls
 from reelrank.webapp.pages.forms import filtered_page, read_filters
 from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.pages.rendering import address
 
 blueprint = APIBlueprint("movie_rankings", __name__, enable_openapi=False)
+
+_PAGE_SIZE: int = RankingParameters.model_fields["limit"].default
 
 
 class PageParameters(RankingParameters):
@@ -26,21 +32,36 @@ class PageParameters(RankingParameters):
     start: int | None = Field(None, ge=1, le=10**9)  # a place to show, as links with a cursor have it
 
 
+class _Drawn(NamedTuple):
+    heading: Markup
+    ranking: Markup
+    faults: list[str]
+
+
 @blueprint.app_template_global()
 def ranking_url(type: str, **others: str | int | None) -> str:
     """Of a ranking of that type."""
-    return url_for("movie_rankings.show", **others, type=None if type == MOVIE_TYPE else type)  # type: ignore[arg-type]
+    return address("movie_rankings.show", **others, type=None if type == MOVIE_TYPE else type)
 
 
 @blueprint.app_template_global()
 def place_url(genre: str, place: int, type: str = MOVIE_TYPE) -> str:
-    page = (place - 1) // RankingParameters.model_fields["limit"].default + 1
-    return ranking_url(type, genre=genre, page=page if page > 1 else None, _anchor=f"place-{place}")
+    page = (place - 1) // _PAGE_SIZE + 1
+    return f"{ranking_url(type, genre=genre, page=page if page > 1 else None)}#place-{place}"
 
 
 @blueprint.get("/movie_rankings")
 def show() -> Response:
-    view, (asked, faults) = page_view(), read_filters(PageParameters)
+    view, today = page_view(), now_ms() // DAY_MS
+    key = "/movie_rankings", request.script_root, request.query_string, tuple(g.get("languages", ())), today
+    heading, ranking, faults = view.remembered(
+        key, partial(_draw, view), lambda drawn: len(request.query_string) + 2 * len(drawn.ranking)
+    )
+    return filtered_page(render_template("rankings.html", heading=heading, ranking=ranking), faults)
+
+
+def _draw(view: LiveView) -> _Drawn:
+    asked, faults = read_filters(PageParameters)
     fields, asked.type = view.fields(), asked.type.strip().lower()
     if asked.by == "trending":
         asked.order = "best"  # its other end is of movies with a vote or two, and not of those that are fading
@@ -53,8 +74,7 @@ def show() -> Response:
     genres = [fields.find_genre(genre) or genre for genre in asked.genres()]
     kept = asked.model_dump(exclude={"cursor", "start", "page"}, exclude_defaults=True)
     kept |= {"genre": genres} | {control.parameter: control.text for control in controls if control.term}
-    html = render_template(
-        "rankings.html",
+    return _rendered(
         asked=asked,
         faults=faults,
         days=query.recent_days,
@@ -76,7 +96,11 @@ def show() -> Response:
         pages=-(-total // asked.limit),
         link=partial(url_for, ".show", **kept),
     )
-    return filtered_page(html, faults)
+
+
+def _rendered(**shown: Any) -> _Drawn:
+    drawn: Any = current_app.jinja_env.get_template("ranking.html").make_module(shown)
+    return _Drawn(drawn.heading, Markup(drawn), shown["faults"])
 
 
 def _drop_refused_segment(view: LiveView, asked: PageParameters) -> list[str]:

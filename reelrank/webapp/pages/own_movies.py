@@ -5,6 +5,7 @@ After that only the store speaks, whatever it holds.
 """
 
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from itertools import starmap
@@ -16,9 +17,10 @@ from reelrank.domain.errors import Unavailable
 from reelrank.domain.events import Event, Section
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.domain.votes import is_present, version_steps
+from reelrank.domain.votes import are_present, is_present, version_steps
 from reelrank.serving.queries import LiveView
-from reelrank.webapp.auth.visitors import current_visitor, signed_in_member
+from reelrank.serving.schema.user_rows import Layers
+from reelrank.webapp.auth.visitors import current_visitor, is_new_visitor, signed_in_member
 from reelrank.webapp.backend import backend
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.receipts import Applied
@@ -96,18 +98,31 @@ def is_on_list(section: Section, movie_id: str) -> bool:
 
 def own_version(section: Section, movie_id: str) -> int | None:
     """The latest for the movie or any that was merged into it, which is what a batch makes of them."""
+    if not any(layers := own_sections()[section]):
+        return None
     view = page_view()
     ids = movie_id, *view.fields().merged_from.get(movie_id, ())
-    return max(filter(None, (view.entry(current_visitor(), section, one) for one in ids)), default=None)
+    return max(filter(None, (layers.version(view.tables.aliases.get(one, one)) for one in ids)), default=None)
+
+
+def own_sections() -> Mapping[str, Layers]:
+    """One read for the whole of a page."""
+    if "own_sections" not in g:
+        visitor_id = current_visitor()
+        g.own_sections = defaultdict(Layers) if is_new_visitor() else page_view().remembered_sections(visitor_id)
+    sections: Mapping[str, Layers] = g.own_sections
+    return sections
 
 
 def as_listed(view: LiveView, versions: Mapping[str, int]) -> dict[str, int]:
     """Likewise for a whole section, newest first. It has no removals, and only the movies that have a page."""
-    fields, latest = view.fields(), dict[str, int]()
-    for movie_id, version in sorted(versions.items(), key=lambda entry: entry[::-1], reverse=True):
-        latest.setdefault(fields.merged_into.get(movie_id, movie_id), version)
-    present = ((fields.get(movie_id), version) for movie_id, version in latest.items() if is_present(version))
-    return {movie.movie_id: version for movie, version in present if movie and movie.is_listed}
+    fields, latest = view.fields(), dict(versions)
+    for movie_id in fields.merged_into.keys() & versions.keys():
+        target = fields.merged_into[movie_id]
+        latest[target] = max(latest.pop(movie_id), latest.get(target, 0))
+    shown = (movie_id for movie_id in latest if (movie := fields.get(movie_id)) and movie.is_listed)
+    newest_first = sorted(((latest[movie_id], movie_id) for movie_id in shown), reverse=True)
+    return {movie_id: version for version, movie_id in newest_first if are_present(version)}
 
 
 def _short(movie_id: str) -> int:

@@ -1,9 +1,6 @@
 """Which of a movie's titles a request gets: by its `lang`, or on a page by the browser's languages."""
 
-from typing import Any
-
 from flask import Flask, g, request
-from flask.templating import Environment
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.languages import LANGUAGE_RULE, language_tag, with_fallbacks
@@ -11,13 +8,6 @@ from reelrank.domain.movies import Movie
 from reelrank.webapp.request.routing import is_json_path
 
 MAX_LANGUAGES = 10  # of a request
-
-
-class TranslatingEnvironment(Environment):
-    """In any template, a site's own too, `movie.title` is in the visitor's language."""
-
-    def getattr(self, obj: Any, attribute: str) -> Any:
-        return shown_title(obj) if attribute == "title" and isinstance(obj, Movie) else super().getattr(obj, attribute)
 
 
 def install(app: Flask, catalogue_language: str) -> None:

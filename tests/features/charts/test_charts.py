@@ -4,7 +4,7 @@ from reelrank.app import create_app
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.times import DAY_MS, now_ms, parse_timestamp
-from reelrank.features.charts.periods import bars
+from reelrank.features.charts.periods import chart
 from reelrank.serving.schema.timelines import Timeline
 from tests.webapp.helpers import words
 
@@ -56,6 +56,6 @@ def test_a_vote_leaves_its_month_when_it_is_changed_or_withdrawn(site, client):
 
 def test_a_long_history_is_drawn_by_year_with_its_gaps():
     months = Timeline().moved({10: (1, 9), 40: (1, 7), 365 * 5: (2, 0)}, first_day=0).months
-    drawn = bars(months, HALF_STARS)
-    assert [(bar.label, bar.votes) for bar in drawn] == [("1970", 2), *((f"197{n}", 0) for n in (1, 2, 3)), ("1974", 2)]
-    assert [bar.average_so_far for bar in drawn] == [4.5, 4.5, 4.5, 4.5, 2.5]
+    drawn = chart(months, HALF_STARS)
+    assert [(bar.label, bar.votes, bar.x) for bar in drawn.bars] == [("1970", 2, 2), ("1974", 2, 82)]
+    assert drawn.line == "10.0,11.11 70.0,11.11 90.0,55.56 90.0,55.56"  # 4.5 until 1973, and then 2.5

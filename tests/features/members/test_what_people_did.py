@@ -193,7 +193,9 @@ class Members(RuleBasedStateMachine):
 
     def served(self):
         view = self.site.queries.live()
-        return {(user, vote.movie_id): vote.rating for user in view.all_users() for vote in view.all_votes(user)}
+        return {
+            (user, vote.movie_id): vote.rating for user in view.all_users() for vote in view.votes(user, 1000).results
+        }
 
     @invariant()
     def shows_what_people_did(self):

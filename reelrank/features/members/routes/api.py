@@ -50,7 +50,10 @@ class ErasureReceipt(msgspec.Struct):
 def get_user(user_id: str) -> Response:
     """A user's ratings in figures, and their profile. Someone unknown has none."""
     view, user_id = live_view(), clean_user_id(user_id)
-    return json_response(summarise(view, user_id, view.all_votes(user_id), displayed))
+    versions = view.versions(user_id, "votes")
+    for movie_id in view.fields().hidden & versions.keys():
+        del versions[movie_id]
+    return json_response(summarise(view, user_id, versions, displayed))
 
 
 @blueprint.patch("")

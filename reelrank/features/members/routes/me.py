@@ -11,20 +11,21 @@ from pydantic import Field
 
 from reelrank.domain.events import SECTIONS, Section, event_type_in
 from reelrank.domain.movies import Movie
-from reelrank.domain.scale import MICRO
 from reelrank.domain.times import format_timestamp
 from reelrank.domain.titles import normalise, without_article
+from reelrank.domain.votes import CODES, version_time_ms
 from reelrank.features.members.summary import summarise
 from reelrank.serving.queries import Vote
 from reelrank.webapp.auth.access import admit_page_write
 from reelrank.webapp.auth.visitors import current_visitor
-from reelrank.webapp.movies import MovieDetails, cards, find_movie
+from reelrank.webapp.movies import MovieDetails, cards, find_movie, unrounded
 from reelrank.webapp.pages.forms import OnePage, one_page, read_filters
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.pages.own_movies import (
     as_listed,
     is_being_merged,
     is_on_list,
+    own_sections,
     record_own,
     uncounted,
     write_under_way,
@@ -75,12 +76,12 @@ class Sorting(Parameters):
     page: int = Field(1, ge=1, le=10**6)
 
 
-# Each in the order that people expect first.
-_SORT_KEYS: dict[str, Callable[[OwnRating], Any]] = {
-    "date": lambda own: -own.vote.time_ms,
-    "rating": lambda own: (-own.vote.rating, -own.vote.time_ms),
-    "title": lambda own: without_article(normalise(shown_title(own.movie))),
-    "year": lambda own: (-(own.movie.year or 0), shown_title(own.movie)),
+# Of a movie and its vote's version. Each is in the order that people expect first.
+_SORT_KEYS: dict[str, Callable[[Movie, int], Any]] = {
+    "date": lambda _, version: -version_time_ms(version),
+    "rating": lambda _, version: (-(version % CODES), -version_time_ms(version)),
+    "title": lambda movie, _: without_article(normalise(shown_title(movie))),
+    "year": lambda movie, _: (-(movie.year or 0), shown_title(movie)),
 }
 
 
@@ -88,15 +89,18 @@ _SORT_KEYS: dict[str, Callable[[OwnRating], Any]] = {
 def show() -> str:
     (asked, _), (listed, notes) = read_filters(Sorting), _read_own(SECTIONS)
     view = page_view()
-    fields, votes = view.fields(), view.votes_from(listed["votes"])
-    ratings = [OwnRating(movie, vote) for vote in votes if (movie := fields.get(vote.movie_id))]
-    ratings.sort(key=_SORT_KEYS[asked.sort], reverse=asked.reverse)
+    fields, versions, key = view.fields(), listed["votes"], _SORT_KEYS[asked.sort]
+    in_order = sorted(
+        versions, key=lambda one: key(fields.movies[fields.places[one]], versions[one]), reverse=asked.reverse
+    )
+    movie_ids, *place = one_page(in_order, asked.page, _PAGE_SIZE)
+    votes = view.votes_from({movie_id: versions[movie_id] for movie_id in movie_ids})
     return render_template(
         "members/me.html",
         asked=asked,
-        summary=summarise(view, current_visitor(), votes, lambda micro: micro / MICRO),
+        summary=summarise(view, current_visitor(), versions, unrounded),
         scale=view.generation.scale,
-        ratings=one_page(ratings, asked.page, _PAGE_SIZE),
+        ratings=OnePage([OwnRating(fields.movies[fields.places[vote.movie_id]], vote) for vote in votes], *place),
         shelves={section: _posters(section, listed[section], 1, _SHELF) for section in _LISTS},
         link=partial(url_for, ".show", _anchor="ratings", **asked.model_dump(exclude={"page"}, exclude_defaults=True)),
         **notes,
@@ -130,8 +134,7 @@ for name in _LISTS:
 def _read_own(wanted: Iterable[Section]) -> tuple[dict[Section, dict[str, int]], dict[str, bool]]:
     """The visitor's versions by movie, and what the page has to say is still on its way."""
     notes = {"is_waiting": bool(uncounted()), "is_merging": is_being_merged()}
-    view = page_view()
-    sections = view.sections(current_visitor())
+    view, sections = page_view(), own_sections()
     listed = {section: as_listed(view, sections[section].merged()) for section in wanted}
     return listed, notes | {"is_recounting": any(view.recounting & own.keys() for own in listed.values())}
 

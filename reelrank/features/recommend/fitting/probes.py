@@ -13,7 +13,7 @@ from reelrank.features.recommend.fitting.metrics import BEST_KNOWN, DEPTH, LIKES
 from reelrank.features.recommend.inputs.descriptions import Descriptions, genre_table
 from reelrank.features.recommend.inputs.history import Array
 from reelrank.features.recommend.models.base import Model
-from reelrank.features.recommend.models.similar import similarities
+from reelrank.features.recommend.models.similar import shortlist
 
 _USERS_PER_GENRE, _MOST_SERIES, _MOST_PAIRS, _MOVIES = 4, 40, 60, 200
 _ONE_STAR = 1 / 9
@@ -109,9 +109,8 @@ class Probes:
     def _closest(self, item: int) -> int:
         by_fans = self._model.likeness(item) if item < self._size else None
         by_fans = None if by_fans is None else np.pad(by_fans, (0, len(self._likes) - len(by_fans)))
-        scores = similarities(item, self._descriptions, self._likes, by_fans)
-        scores[item] = -np.inf
-        return int(scores.argmax())
+        near = shortlist(item, self._descriptions, self._likes[item], by_fans, np.ones(len(self._likes), bool), 1)
+        return next(iter(near.closest(self._likes, 1)), item)
 
     def _favourites(self, is_fit: Array) -> Array:
         return self._random.permutation(self._by_fame[is_fit[self._by_fame]][:BEST_KNOWN])[:LIKES]

@@ -52,12 +52,14 @@ class Descriptions:
         return _together(by_terms, own @ other.T, self._years[places, None] - self._years[others]), is_telling
 
     def likeness_to_all(self, place: int) -> Array:
-        by_terms = self._terms @ self._terms[[place]].toarray()[0]
+        own, cells = np.zeros(self._terms.shape[1], np.float32), slice(*self._terms.indptr[place : place + 2])
+        own[self._terms.indices[cells]] = self._terms.data[cells]
+        by_terms = self._terms @ own
         return _together(by_terms, self._kinds @ self._kinds[place], self._years - self._years[place])
 
 
 def _together(by_terms: Array, by_genres: Array, years_apart: Array) -> Array:
-    by_year = np.nan_to_num(np.exp(-np.abs(years_apart) / _YEARS))
+    by_year = np.fmax(np.exp(np.abs(years_apart) / -_YEARS), 0)  # 0 if either is unknown
     likeness: Array = _TERMS_SHARE * by_terms + by_genres * _GENRES_SHARE + _YEAR_SHARE * by_year
     return likeness
 

@@ -2,8 +2,8 @@
 
 import threading
 from collections.abc import Collection
+from functools import cached_property
 from itertools import islice, repeat
-from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +12,8 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.domain.votes import are_present
 from reelrank.features.recommend.inputs.descriptions import Descriptions
 from reelrank.features.recommend.inputs.history import Array, Entries, strengths_of
+from reelrank.features.recommend.lists.memo import Memo
+from reelrank.features.recommend.models.similar import Shortlist
 from reelrank.serving.catalogue.filter import Filter
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import TRENDING_DAMPING, MovieTable
@@ -20,6 +22,7 @@ from reelrank.serving.schema.user_rows import Layers, Pack
 
 _WATCHERS = 2000
 _LONG_PACK, _REMEMBERED_PACKS = 2000, 200  # looking up so many ids costs more than making the list
+_REMEMBERED_SHORTLISTS = 10_000
 _TRENDING_DAYS = 2  # today and yesterday
 _TRENDING_LIKES, _TRENDING_RISE = 5, 3  # it takes so many, and so many times as many as usual
 
@@ -27,22 +30,34 @@ _TRENDING_LIKES, _TRENDING_RISE = 5, 3  # it takes so many, and so many times as
 NO_ENTRIES = Entries(np.empty(0, np.int64), np.empty(0, np.int64))
 
 
-class Standings(NamedTuple):
-    """It follows the stream."""
+class Standings:
+    """The movies' votes at one step of the stream. Each array is by place."""
 
-    votes: Array
-    levels: Array  # the sum of those votes' places on the scale
-    scores: Array
-    popular: Array  # places, best first
-    trending: Array  # likewise, of just those that are taking off
-    popular_ranked: Array  # of `popular`, those that pass when there is no filter
+    def __init__(self, fields: MovieFields, votes: Array, levels: Array, scores: Array, trending: Array) -> None:
+        self._fields, self.votes, self.scores = fields, votes, scores
+        self.levels = levels  # the sum of those votes' places on the scale
+        self.trending = trending  # the places of those that are taking off, best first
+
+    @cached_property
+    def popular(self) -> Array:
+        """The places of the listed movies, best first."""
+        order = np.argsort(-self.scores, kind="stable")
+        listed: Array = order[self._fields.is_listed[order]]
+        return listed
+
+    @cached_property
+    def popular_ranked(self) -> Array:
+        """Of those, the ones that pass when there is no filter."""
+        ranked: Array = self.popular[self._fields.is_ranked[self.popular]]
+        return ranked
 
 
 class Catalogue:
     def __init__(self, view: LiveView, fields: MovieFields, earlier: "Catalogue | None" = None) -> None:
         self.generation, self.fields = view.generation, fields
         self.movie_ids, self.places = list(fields.places), fields.places
-        self._pack_places: dict[int, Array] = {}
+        self.shortlists = Memo[tuple[str, Shortlist]](_REMEMBERED_SHORTLISTS)
+        self._pack_places = Memo[Array](_REMEMBERED_PACKS)
         self._descriptions: Descriptions | None = earlier._descriptions if earlier else None
         self._is_described, self._describing = False, threading.Lock()
         self._table: MovieTable  # what the standings are of, on the day `_counted`
@@ -102,9 +117,7 @@ class Catalogue:
         if len(pack.versions) < _LONG_PACK:
             return self._places_of(pack.movie_ids())
         if (places := self._pack_places.get(key := hash(pack.movie_lines))) is None:
-            if len(self._pack_places) >= _REMEMBERED_PACKS:
-                self._pack_places = {}
-            self._pack_places[key] = places = self._places_of(pack.movie_ids())
+            places = self._pack_places.keep(key, self._places_of(pack.movie_ids()))
         return places
 
     def _count(self, view: LiveView, table: MovieTable, today: int) -> Standings:
@@ -113,9 +126,8 @@ class Catalogue:
         levels, scores = np.array([steps, strengths_of(steps)]) @ table.histograms[:size].T
         if not table.counts.any():
             scores += self._watches(view)
-        order, trending = np.argsort(-scores, kind="stable"), _taking_off(table, today + 1)
-        listed, ranked = order[self.fields.is_listed[order]], order[self.fields.is_ranked[order]]
-        return Standings(table.counts[:size], levels, scores, listed, trending[trending < size], ranked)
+        trending = _taking_off(table, today + 1)
+        return Standings(self.fields, table.counts[:size], levels, scores, trending[trending < size])
 
     def _watches(self, view: LiveView) -> Array:
         """The store counts none, so some users stand for all. They are read again whenever the events have doubled."""

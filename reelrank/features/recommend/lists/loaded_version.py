@@ -9,6 +9,7 @@ import numpy as np
 from reelrank.domain.errors import Unavailable
 from reelrank.features.recommend.inputs.history import Array, Entries, History
 from reelrank.features.recommend.lists.catalogue import Catalogue
+from reelrank.features.recommend.lists.memo import Memo
 from reelrank.features.recommend.lists.predictor import Predictor
 from reelrank.features.recommend.models.base import unseen
 from reelrank.features.recommend.versions.outside import Outside
@@ -59,7 +60,7 @@ class TrainedSource(Source):
     def __init__(self, catalogue: Catalogue, trained: Trained) -> None:
         super().__init__(catalogue)
         self._trained = trained
-        self._remembered: dict[object, list[Pick] | None] = {}
+        self._remembered = Memo[list[Pick] | None](_REMEMBERED_LISTS)
         self._catalogue_places = np.array([catalogue.places.get(movie_id, -1) for movie_id in trained.movie_ids])
         self._is_in_catalogue = np.append(catalogue.fields.is_listed, False)[self._catalogue_places]
         self._is_ranked: Array = np.append(catalogue.fields.is_ranked, False)[self._catalogue_places]
@@ -82,11 +83,7 @@ class TrainedSource(Source):
             None if request.passes is self.catalogue.fields.is_ranked else hash(np.packbits(request.passes).tobytes())
         )
         key = hash(b"".join(map(np.ndarray.tobytes, request.seen))), passes, request.length, request.with_reasons
-        if (found := self._remembered.get(key)) is None:
-            if len(self._remembered) >= _REMEMBERED_LISTS:
-                self._remembered = {}
-            self._remembered[key] = found = self._picks(request)
-        return found
+        return self._remembered.get(key) or self._remembered.keep(key, self._picks(request))
 
     def _picks(self, request: ListRequest) -> list[Pick] | None:
         model, movie_ids = self._trained.model, self._trained.movie_ids

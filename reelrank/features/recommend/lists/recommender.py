@@ -15,8 +15,7 @@ from reelrank.features.recommend.lists.fresh import with_fresh
 from reelrank.features.recommend.lists.loaded_version import ListRequest, Pick
 from reelrank.features.recommend.lists.model_cache import ModelCache
 from reelrank.features.recommend.lists.predictor import Predictor
-from reelrank.features.recommend.models.base import best
-from reelrank.features.recommend.models.similar import similarities
+from reelrank.features.recommend.models.similar import shortlist
 from reelrank.features.recommend.versions.registry import OUTSIDE, POPULARITY
 from reelrank.serving.catalogue.filter import NO_FILTER, Filter
 from reelrank.serving.queries import LiveView, Queries
@@ -26,6 +25,7 @@ from reelrank.serving.store.base import NoSuchTable
 logger = logging.getLogger(__name__)
 
 _WARNING_SECONDS = 30
+_LONGEST_SHORTLIST = 500  # that is remembered
 _SECTIONS = "votes", "watches", "dismissed"
 
 
@@ -71,17 +71,25 @@ class Recommender:
 
     def similar(self, view: LiveView, movie_id: str, count: int, wanted: Filter = NO_FILTER) -> Recommendations:
         """The label is that of the live version only if it knows who else saw the movie."""
-        label, catalogue, by_fans = self._models.live_label.get(), self._models.catalogue(view), None
-        is_open, place = catalogue.passing(wanted).copy(), catalogue.places.get(movie_id)
+        label, catalogue, source = self._models.live_label.get(), self._models.catalogue(view), None
+        place, likes = catalogue.places.get(movie_id), catalogue.standings.scores
         if place is None:
             return Recommendations(POPULARITY.label, [], catalogue)
         if label != POPULARITY.label:
             with self._warning_on_failure(label):
-                by_fans = self._models.source(label, catalogue).likeness(place)
-        scores = similarities(place, catalogue.descriptions(), catalogue.standings.scores, by_fans)
-        is_open[place] = False
-        picks = [Pick(catalogue.movie_ids[other], float(scores[other])) for other in best(scores, is_open, count)]
-        return Recommendations(POPULARITY.label if by_fans is None else label, picks, catalogue)
+                source = self._models.source(label, catalogue)
+        key = place, float(likes[place]), count, source and label
+        if wanted != NO_FILTER or (found := catalogue.shortlists.get(key)) is None:
+            by_fans = None
+            with self._warning_on_failure(label):
+                by_fans = source.likeness(place) if source else None
+            near = shortlist(place, catalogue.descriptions(), likes[place], by_fans, catalogue.passing(wanted), count)
+            found = POPULARITY.label if by_fans is None else label, near
+            if wanted == NO_FILTER and len(near.places) <= _LONGEST_SHORTLIST:  # a filter may go by votes
+                catalogue.shortlists.keep(key, found)
+        made_by, near = found
+        picks = [Pick(catalogue.movie_ids[other], score) for other, score in near.closest(likes, count).items()]
+        return Recommendations(made_by, picks, catalogue)
 
     def predict(self, view: LiveView, votes: Layers, movie_ids: list[str], min_ratings: int = 0) -> dict[str, float]:
         """The ratings that someone with these votes would give, by the live version if it can tell."""

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol, Self
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg import lapack
 
 from reelrank.features.recommend.inputs.history import MIDDLE, Array, History
 from reelrank.features.recommend.models.base import Arrays
@@ -131,9 +131,10 @@ def expected_levels(history: History, movies: Array, learnt: Learnt, votes: Vote
         shared = np.full(len(movies), _BIAS**0.5), _QUALITY**0.5 * qualities, _FAME**0.5 * votes.fame[movies]
         traits, ages = np.column_stack([learnt.traits, *shared]).astype(np.float32), history.ages.astype(np.float32)
         rated, drift = traits[:size], _DRIFT * np.exp(np.abs(ages - ages[:, None]) / -_DRIFT_RATINGS)
-        covariance = rated @ rated.T + drift + np.eye(size, dtype=np.float32)
+        covariance = rated @ rated.T + drift
+        covariance.flat[:: size + 1] += 1
         surprises = (history.levels - votes.mean - qualities[:size]).astype(np.float32)
-        weights = cho_solve(cho_factor(covariance), surprises)
+        weights = lapack.sposv(covariance, surprises)[1]
         levels += traits[size:] @ (weights @ rated) + drift[0] @ weights
     # A rating can miss only one way at an end of the scale, so the mean nears the ends and never passes them.
     within: Array = _SOFTNESS * (np.logaddexp(0, levels / _SOFTNESS) - np.logaddexp(0, (levels - 1) / _SOFTNESS))

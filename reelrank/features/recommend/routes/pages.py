@@ -6,17 +6,18 @@ from flask.typing import ResponseReturnValue
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.events import event_type_in
+from reelrank.domain.movies import MOVIE_TYPE
 from reelrank.domain.votes import CODES
 from reelrank.features.recommend.inputs.history import MIDDLE
 from reelrank.features.recommend.models.classic import Popularity, Trending
 from reelrank.features.recommend.routes.serving import ListFilters, grounds, lists
-from reelrank.serving.catalogue.filter import shorthand
+from reelrank.serving.catalogue.filter import NO_FILTER, shorthand
 from reelrank.webapp.auth.access import admit_page_write
 from reelrank.webapp.auth.visitors import current_visitor, known_visitor
 from reelrank.webapp.movies import MovieDetails, cards, find_movie
 from reelrank.webapp.pages.forms import filtered_page, read_filters
 from reelrank.webapp.pages.layout import page_view
-from reelrank.webapp.pages.own_movies import is_being_merged, record_own, state_of, uncounted
+from reelrank.webapp.pages.own_movies import is_being_merged, own_sections, record_own, state_of, uncounted
 from reelrank.webapp.request.languages import shown_title
 from reelrank.webapp.voting import fits_stars, home_scale, plain_event, vote_event
 
@@ -30,7 +31,7 @@ def show() -> Response:
     asked, faults = read_filters(ListFilters)
     state = "merging" if is_being_merged() else state_of(uncounted())
     view, visitor_id = page_view(), current_visitor()
-    sections = view.remembered_sections(visitor_id)  # first, and as the list does: what counts is in it too
+    sections = own_sections()  # first, and as the list does: what counts is in it too
     scale = view.generation.scale
     made = lists().serve(visitor_id, wanted=asked.wanted(), with_reasons=True)
     steps = made.catalogue.entries(sections["votes"]).versions % CODES
@@ -83,5 +84,6 @@ def picks_for_home() -> list[MovieDetails]:
 def similar_movies(movie: MovieDetails) -> list[MovieDetails]:
     """Of its own type."""
     view = page_view()
-    made = lists().recommender.similar(view, movie.movie_id, _SHELF, shorthand(type=movie.type))
+    peers = NO_FILTER if movie.type == MOVIE_TYPE else shorthand(type=movie.type)
+    made = lists().recommender.similar(view, movie.movie_id, _SHELF, peers)
     return cards(view, [pick.movie_id for pick in made.picks])

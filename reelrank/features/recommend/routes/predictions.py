@@ -16,10 +16,10 @@ from reelrank.serving.queries import LiveView
 from reelrank.serving.schema.user_rows import Layers
 from reelrank.webapp.api.bodies import MAX_ITEMS, converted, read_object
 from reelrank.webapp.auth.access import limit_api_read
-from reelrank.webapp.auth.visitors import current_visitor
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import MovieDetails
 from reelrank.webapp.pages.layout import page_view
+from reelrank.webapp.pages.own_movies import own_sections
 from reelrank.webapp.request.parameters import MAX_LIMIT, Parameters, listed_ids, refuse_unknown
 from reelrank.webapp.response.json_answers import Results, documented, json_response
 
@@ -69,8 +69,9 @@ def predict_for_session() -> Response:
 @blueprint.app_template_global()
 def predicted_ratings(movies: list[MovieDetails]) -> dict[str, float]:
     """The visitor's, by movie id. There are none until they have rated a few movies."""
-    votes = (view := page_view()).remembered_sections(current_visitor())["votes"]
-    return lists().recommender.predict(view, votes, [movie.movie_id for movie in movies], _RATINGS_FOR_PAGES)
+    if not any(votes := own_sections()["votes"]):
+        return {}
+    return lists().recommender.predict(page_view(), votes, [movie.movie_id for movie in movies], _RATINGS_FOR_PAGES)
 
 
 def _predicted(view: LiveView, votes: Layers, movie_ids: list[str]) -> Response:

@@ -29,7 +29,7 @@ from reelrank.features.reviews.routes.review_form import filled_form, in_plain_w
 from reelrank.features.reviews.rules import MAX_ID, NoSuchReview
 from reelrank.features.reviews.writing import mark_helpful, marked_by
 from reelrank.webapp.auth.access import admit_page_write
-from reelrank.webapp.auth.visitors import current_visitor
+from reelrank.webapp.auth.visitors import current_visitor, is_new_visitor
 from reelrank.webapp.backend import backend
 from reelrank.webapp.movies import find_movie
 from reelrank.webapp.pages.layout import page_view
@@ -84,7 +84,8 @@ def _section(movie_id: str, visitor_id: str, rating: float | None) -> Section:
         after_this_request(_never_from_cache)
     ids = [review.review_id for review in reviews]
     asked_about = [*ids, acted_on] if is_missing else ids
-    own = authored_by(database, visitor_id, products)
+    is_known = not is_new_visitor()
+    own = authored_by(database, visitor_id, products) if is_known else None
     return Section(
         metadata,
         reviews,
@@ -95,8 +96,8 @@ def _section(movie_id: str, visitor_id: str, rating: float | None) -> Section:
         own=own,
         rating=rating,
         form=filled_form(own, _stars(rating)),
-        marked=marked_by(database, visitor_id, ids) if ids else set(),
-        reported=reported_by(database, visitor_id, asked_about) if asked_about else {},
+        marked=marked_by(database, visitor_id, ids) if is_known and ids else set(),
+        reported=reported_by(database, visitor_id, asked_about) if is_known and asked_about else {},
         acted_on=acted_on,
         gone=standing_of(database, acted_on) if is_missing and acted_on not in ids else None,
     )

@@ -3,8 +3,10 @@
 {% for address in pages %}
 <url><loc>{{ address }}</loc></url>
 {% endfor %}
-{% set movie_page = public_address(url_for("movie_ratings.show")) %}
-{% for movie_id in movie_ids %}
-<url><loc>{{ movie_page }}?{{ {"movie_id": movie_id}|urlencode }}</loc></url>
+{% set movie_page = public_address(url_for("movie_ratings.show"))|escape %}
+{% autoescape false %}{# A quoted id has nothing to escape. #}
+{% for movie_id in quoted_ids %}
+<url><loc>{{ movie_page }}?movie_id={{ movie_id }}</loc></url>
 {% endfor %}
+{% endautoescape %}
 </urlset>
