@@ -4,37 +4,50 @@ import os
 import shutil
 import tarfile
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path, PurePosixPath
-from tempfile import TemporaryDirectory
 
 import msgspec
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.ops.backup.back_up import END_FILE, LABEL_FILE, BackupLabel
 from reelrank.settings import SETTINGS_FILE
-from reelrank.system.files import sync_to_disk
+from reelrank.system.files import file_lock, sync_to_disk
 from reelrank.system.home import FORMAT_VERSION, HOME_FILE, RESTORING_FILE
 
 _MAX_LABEL_BYTES = 1 << 16
-_LEFT_BY_ANY_COMMAND = {HOME_FILE, "locks", SETTINGS_FILE}
+_SCRATCH = ".restore"
+_NO_SIGN_OF_USE = {HOME_FILE, "locks", SETTINGS_FILE, _SCRATCH}
 
 
 def restore(backup: Path, root: Path) -> BackupLabel:
     """A settings file that is there already stays. An embedded database gets a new site id, since it is only a copy."""
     is_unfinished = (root / RESTORING_FILE).exists()
-    if root.is_dir() and not is_unfinished and (found := {path.name for path in root.iterdir()} - _LEFT_BY_ANY_COMMAND):
+    if root.is_dir() and not is_unfinished and (found := {path.name for path in root.iterdir()} - _NO_SIGN_OF_USE):
         raise ReelrankError(f"{root} is in use: it holds {min(found)}. Restore into an empty folder, with --home.")
     try:
         with tarfile.open(backup) as tar:
             label = _read_label(tar, backup)
-            root.mkdir(parents=True, exist_ok=True)
-            with TemporaryDirectory(dir=root, prefix=".restore-") as draft:
-                _unpack(tar, Path(draft), backup)
-                _move_in(Path(draft), root)
+            with _draft_in(root) as draft:
+                _unpack(tar, draft, backup)
+                _move_in(draft, root)
     except (tarfile.TarError, EOFError, zlib.error, msgspec.DecodeError) as error:
         cause = str(error).partition("\n")[0].rstrip(":")
         raise ReelrankError(f"{backup} is not a whole reelrank backup ({cause}). Nothing was restored.") from None
     return label
+
+
+@contextmanager
+def _draft_in(root: Path) -> Iterator[Path]:
+    draft = root / _SCRATCH / "draft"
+    with file_lock(draft.with_name("lock"), refusal=f"Another restore into {root} is under way."):
+        shutil.rmtree(draft, ignore_errors=True)  # of one that was killed
+        draft.mkdir(mode=0o700)
+        try:
+            yield draft
+        finally:
+            shutil.rmtree(draft.parent)
 
 
 def _read_label(tar: tarfile.TarFile, backup: Path) -> BackupLabel:
@@ -55,7 +68,7 @@ def _unpack(tar: tarfile.TarFile, draft: Path, backup: Path) -> None:
         if not member.isfile() or name.is_absolute() or ".." in name.parts:
             raise tarfile.ReadError(f"it holds {member.name!r}")
         if member.size > shutil.disk_usage(draft).free:
-            raise ReelrankError(f"{backup} does not fit on the disk of {draft.parent}. Free some space.")
+            raise ReelrankError(f"{backup} does not fit on the disk of {draft.parents[1]}. Free some space.")
         if member.name == END_FILE:
             return
         if member.name != LABEL_FILE:

@@ -1,6 +1,8 @@
 import io
 import itertools
 import json
+import subprocess
+import sys
 import tarfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -111,6 +113,15 @@ def test_a_damaged_or_newer_backup_restores_nothing(backup, elsewhere, damage, c
     backup.write_bytes(damage(backup.read_bytes()))
     assert cause in invoke(elsewhere, "restore", backup, status=1).stderr
     assert [path for path in elsewhere.home.parent.rglob("*") if path.is_file()] == []
+
+
+def test_a_restore_that_was_killed_while_it_unpacked_can_be_run_again(backup, elsewhere):
+    script = "import os; from reelrank.ops.backup import restore as r; r.sync_to_disk = lambda _: os._exit(9)"
+    arguments = f"r.Path({str(backup)!r}), r.Path({str(elsewhere.home)!r})"
+    assert subprocess.run([sys.executable, "-c", f"{script}; r.restore({arguments})"]).returncode == 9
+    assert list(elsewhere.home.glob(".*"))
+    invoke(elsewhere, "restore", backup, "--no-batch")
+    assert (len(invoke_json(elsewhere, "loads", "list")["loads"]), list(elsewhere.home.glob(".*"))) == (1, [])
 
 
 def test_a_restore_that_was_killed_keeps_the_home_shut_until_it_is_run_again(backup, elsewhere):
