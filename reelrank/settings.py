@@ -32,7 +32,6 @@ EMBEDDED = "embedded"
 DEFAULT_HOME = Path(".reelrank")
 SETTINGS_FILE = "reelrank.toml"
 DEFAULT_REGION = "us-east-1"  # what S3 servers other than Amazon's answer to
-REMOTE_SHARDS = 4
 TMDB_DAYS = 170  # its terms allow six months, and a weekly run must keep to that too
 DEFAULT_KINDS = {"V": "Videos", "B": "Books", "M": "Music"}
 
@@ -189,7 +188,7 @@ class Settings(
 
     prefix: str = Field("reelrank", pattern=r"^[a-z][a-z0-9_]{0,39}$", description="Starts table and topic names.")
     shards: int | None = Field(
-        None, ge=1, le=1024, description=f"Shards of movies, from the next batch on: {REMOTE_SHARDS} on HBase, else 1."
+        None, ge=1, le=1024, description="Shards of movies, from the next batch on: `stream_cores` on HBase, else 1."
     )
     prior_votes: int = Field(25, ge=0, le=1_000_000, description="Votes at the mean added in a weighted score.")
     segments: Words = Field(

@@ -24,7 +24,7 @@ from reelrank.serving.schema.generation import Generation, Tables, save_aliases,
 from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.schema.timelines import RECENT_DAYS, as_date
 from reelrank.serving.write.sharding import Sharding
-from reelrank.settings import EMBEDDED, REMOTE_SHARDS
+from reelrank.settings import EMBEDDED
 from reelrank.warehouse.master.compaction import compact, delete_discarded
 from reelrank.warehouse.master.edits import current_aliases
 from reelrank.warehouse.master.master_data import MasterData
@@ -110,7 +110,7 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
     logger.info("Computing the Hive tables, and publishing them as generation %s", generation_id)
     folders = derived_folders(generation_id)
     tables = HiveTables(spark, master.storage, master.hive_database, folders, manifest.buckets, manifest.loads, rules)
-    sharding = Sharding(settings.shards or (REMOTE_SHARDS if store.is_remote else 1), aliases)
+    sharding = Sharding(settings.shards or (settings.stream_cores if store.is_remote else 1), aliases)
     publisher = Publisher(tables, store, generation_id, scale.levels)
     segmenting, refused = _compute_and_publish(tables, publisher, sharding, asked)
     [site] = spark.table("site_average").collect()
