@@ -1,5 +1,6 @@
 """The speed job: a Structured Streaming query that hands each micro-batch to the live writer, or stands by."""
 
+import gc
 import logging
 import os
 import secrets
@@ -39,9 +40,21 @@ _DRAIN_CHECK_SECONDS = 0.2
 _CLEAN_UP_SECONDS = 60
 _IDLE = "Waiting for data to arrive"
 
+_REST_SECONDS_AN_EVENT = 0.00025
+_LONGEST_REST_SECONDS = 0.5
+_BACKLOG_EVENTS = 50_000
+
 _STREAMING_CONF = {
-    "spark.sql.streaming.pollingDelay": "25ms",
-    # The checkpoint is scratch, so it gets the cheapest writes: the default manager forks a shell for each.
+    "spark.sql.streaming.pollingDelay": "100ms",  # only while the log is idle, when each look is a waste
+    # The plans only move rows, so most of a micro-batch's time would go to planning and compiling them.
+    "spark.sql.adaptive.enabled": "false",
+    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
+    "spark.sql.codegen.wholeStage": "false",
+    "spark.sql.constraintPropagation.enabled": "false",
+    "spark.sql.ui.explainMode": "simple",
+    # The checkpoint is scratch, so it gets the cheapest writes: Hadoop forks for each file, and for its checksum too.
+    "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
+    "fs.file.impl.disable.cache": "true",
     "spark.sql.streaming.checkpointFileManagerClass": (
         "org.apache.spark.sql.execution.streaming.checkpointing.FileSystemBasedCheckpointFileManager"
     ),
@@ -52,7 +65,7 @@ class SpeedJob:
     """Every query starts from the store's applied offsets with a new checkpoint, so the two can never disagree."""
 
     def __init__(self, spark: SparkSession, runtime: Runtime) -> None:
-        self._spark = spark
+        self._spark = spark.newSession()  # for settings of its own
         self._settings = runtime.settings
         self._checkpoints = runtime.home.checkpoints
         self._log, self._writer, self._is_remote = runtime.log, runtime.writer, runtime.store.is_remote
@@ -118,6 +131,7 @@ class SpeedJob:
         """Listing tables takes HBase's master, which the stream otherwise does without."""
         if time.monotonic() >= self._clean_up_due:
             self._clean_up_due = time.monotonic() + _CLEAN_UP_SECONDS
+            gc.collect()  # py4j's proxies form cycles, and each keeps a micro-batch's plans alive in the JVM
             self._directory.drop_retired(self._settings.grace_seconds)
 
     def _take_turn(self, extent: Extent, *, until_drained: bool) -> None:
@@ -182,6 +196,7 @@ class SpeedJob:
         self._position = furthest(self._position, written.end)
         self._reported = None
         self._statistics.add(written.tally)
+        self._stopping.wait(_rest_seconds(written.tally.read))
 
     def _check(self, log_id: str) -> tuple[Progress, Offsets]:
         """What an idle log, which fires no micro-batch, would leave unnoticed. Also gives the log's end."""
@@ -203,6 +218,11 @@ class SpeedJob:
         if state != self._reported:
             logger.log(level, "%s", state)
         self._reported = state
+
+
+def _rest_seconds(events: int) -> float:
+    """After a micro-batch. In heavy traffic the web workers need the cores, and larger ones cost less for each vote."""
+    return min(events * _REST_SECONDS_AN_EVENT, _LONGEST_REST_SECONDS) if events < _BACKLOG_EVENTS else 0
 
 
 @contextmanager

@@ -92,6 +92,7 @@ class SparkSetup:
             conf["spark.hadoop.orc.dictionary.key.threshold"] = "0"  # it takes longer than counting, to save little
         if job == "stream":
             conf["spark.cores.max"] = str(self.settings.stream_cores)  # or it would hold a standalone cluster for good
+            conf["spark.cleaner.periodicGC.interval"] = "2min"  # only a full collection frees old jobs' broadcasts
             conf["spark.locality.wait"] = "0"  # a shard's task gains nothing by waiting for one executor
             if not is_local(self.settings.spark_master):
                 conf |= _NOTICE_A_FROZEN_EXECUTOR
