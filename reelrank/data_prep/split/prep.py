@@ -6,7 +6,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -25,7 +25,6 @@ from reelrank.data_prep.parse.cells import by_distinct_value, formulas_escaped
 from reelrank.data_prep.parse.headers import MAX_COLUMNS
 from reelrank.data_prep.parse.movie_details import STATED
 from reelrank.data_prep.sources.paths import Source
-from reelrank.data_prep.split.time_sort import TimeSorter
 from reelrank.data_prep.validate.row_reader import FileReader, readers_on_one_scale
 from reelrank.domain.attributes import kind_of
 from reelrank.domain.errors import ReelrankError
@@ -33,6 +32,9 @@ from reelrank.domain.events import TYPE_CODES, EventType
 from reelrank.domain.movies import by_path
 from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
+
+if TYPE_CHECKING:
+    from duckdb import DuckDBPyConnection
 
 logger = logging.getLogger(__name__)
 
@@ -44,6 +46,7 @@ REJECTED_FILE = "rejected_rows.csv"
 NOT_PREPARED = Tags, KaggleCredits, ImdbAkas, MovieFacts, Users, UserLines
 
 _OUTPUTS = (BATCH_FILE, STREAM_FILE, GENRES_FILE, REJECTED_FILE)
+_SORTING: dict[str, Any] = {"memory_limit": "200MB", "threads": 1}  # beyond that, the rows go to disk
 _EVENT_COLUMNS = ["user_id", "movie_id", "steps", "time_ms"]
 _MOVIE_COLUMNS = {"movie_id": "movieId", "full_title": "title", "imdb_id": "imdbId", "tmdb_id": "tmdbId"} | {
     name: name for name in STATED
@@ -73,6 +76,8 @@ def prep(
     paths: Sequence[Path | Source], split_ms: int, out: Path, options: ReadOptions = DEFAULT_OPTIONS
 ) -> PrepReport:
     """Writes into `out`, where a run that fails changes no file. Rejected rows, if any, go to REJECTED_FILE."""
+    import duckdb  # here, so that `ingest` need not wait for it
+
     with open_data_files(paths, options) as (files, skipped):
         # `out` may lie within the input, and the last run's files are not more ratings.
         outputs = {(out / name).resolve() for name in _OUTPUTS}
@@ -82,8 +87,11 @@ def prep(
         if not scale:
             raise ReelrankError(f"Found no ratings to split in {', '.join(map(str, paths))}.")
         out.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=out, prefix=".prep-") as folder:
-            draft = _Draft(Path(folder), split_ms, scale)
+        with (
+            tempfile.TemporaryDirectory(dir=out, prefix=".prep-") as folder,
+            duckdb.connect(config=_SORTING | {"temp_directory": folder}) as sorter,
+        ):
+            draft = _Draft(Path(folder), sorter, split_ms, scale)
             for reader in readers:
                 logger.info("Reading %s from %s", reader.subject, reader.name)
                 draft.add(reader)
@@ -96,13 +104,14 @@ def prep(
 
 
 class _Draft:
-    def __init__(self, folder: Path, split_ms: int, scale: Scale) -> None:
+    def __init__(self, folder: Path, sorter: "DuckDBPyConnection", split_ms: int, scale: Scale) -> None:
         self.tallies = dict.fromkeys(SUBJECTS, Tally())
         self.written: Counter[str] = Counter()
         self._folder = folder
         self._split_ms = split_ms
         self._ratings = pa.array(map(str, scale.ratings))
-        self._stream = TimeSorter(folder)
+        self._sorter = sorter
+        sorter.execute("CREATE TABLE stream (user_id TEXT, movie_id TEXT, steps TINYINT, time_ms BIGINT)")
         self._catalogue: list[pd.DataFrame] = []
         for name in BATCH_FILE, STREAM_FILE:
             self._append(name, pd.DataFrame(columns=["userId", "movieId", "rating", "timestamp"]))
@@ -122,13 +131,14 @@ class _Draft:
             else:
                 is_early = pc.less(accepted["time_ms"], self._split_ms)
                 self._append_ratings(BATCH_FILE, accepted.filter(is_early))
-                self._stream.add(accepted.select(_EVENT_COLUMNS).filter(pc.invert(is_early)))
+                later = accepted.select(_EVENT_COLUMNS).filter(pc.invert(is_early))
+                self._sorter.from_arrow(later).insert_into("stream")
         if titles := reader.titles.catalogue_rows():
             self._catalogue.insert(0, _as_frame(titles))  # so that any catalogue overrides them
 
     def finish(self) -> None:
-        for events in self._stream.in_order():
-            self._append_ratings(STREAM_FILE, events)
+        for events in self._sorter.sql("FROM stream ORDER BY time_ms, rowid").to_arrow_reader(200_000):
+            self._append_ratings(STREAM_FILE, pa.table(events))
         self._append(GENRES_FILE, _one_hot(self._catalogue))
 
     def _append_ratings(self, name: str, events: pa.Table) -> None:
@@ -206,7 +216,7 @@ def _one_hot(catalogue: list[pd.DataFrame]) -> pd.DataFrame:
         heading: movies[name]
         for name, heading in _MOVIE_COLUMNS.items()
         if name in ("movie_id", "full_title") or movies[name].notna().any()
-    } | dict(_keyed_column(name, movies[name]) for name in movies if "." in name)
+    } | dict(_keyed_column(name, movies[name]) for name in movies.columns if "." in name)
     genres = movies["genres"].explode()
     if genres.nunique() > (most := MAX_COLUMNS - len(columns)):
         raise CannotCarry("The catalogue", f"over {most} genres")

@@ -9,7 +9,6 @@ from reelrank.app import load_settings, open_runtime
 from reelrank.cli.main import cli
 from reelrank.data_prep import text
 from reelrank.data_prep.load.ingest import ingest
-from reelrank.data_prep.split import time_sort
 from reelrank.data_prep.split.prep import BATCH_FILE, GENRES_FILE, REJECTED_FILE, STREAM_FILE, prep
 from reelrank.domain.errors import ReelrankError
 from tests.data_prep.support import HEADER, REAL_DATA, SAMPLES, needs_real_data, read, stored, votes, write
@@ -69,8 +68,6 @@ def test_no_cell_is_a_formula(tmp_path):
 
 def test_the_stream_is_in_time_order_from_the_split_on(tmp_path, monkeypatch):
     monkeypatch.setattr(text, "BLOCK_LENGTH", 500)
-    monkeypatch.setattr(time_sort, "RUN_ROWS", 50)
-    monkeypatch.setattr(time_sort, "MERGE_ROWS", 16)
     seconds = random.Random(1).choices(range(100), k=400)
     path = write(tmp_path / "ratings.csv", HEADER + "".join(f"{n},1,4,{second}\n" for n, second in enumerate(seconds)))
     report = prep([path], 20_000, tmp_path / "out")
