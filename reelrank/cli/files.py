@@ -6,7 +6,7 @@ from dataclasses import replace
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 import click
 
@@ -17,7 +17,7 @@ from reelrank.data_prep.enrichment.cache import Outcome
 from reelrank.data_prep.load.preview import Preview
 from reelrank.data_prep.load.recorded_ingest import recorded_ingest, recorded_postgres_ingest, recorded_topic_ingest
 from reelrank.data_prep.load.topic import TOPIC_SCHEME
-from reelrank.data_prep.options import ColumnChoices, DateOrder, ReadOptions
+from reelrank.data_prep.options import ColumnChoices, DateOrder, ReadOptions, date_order_option
 from reelrank.data_prep.sources import postgres
 from reelrank.data_prep.split import prep as preparation
 from reelrank.domain.errors import ReelrankError
@@ -53,11 +53,7 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
     )
     @click.option("--as-of", type=iso_time_ms, metavar="TIME", help="The time of undated ratings.  [default: now]")
     @click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: the format's]")
-    @click.option(
-        "--date-order",
-        type=click.Choice(get_args(DateOrder), case_sensitive=False),
-        help="Whether 03/04/2019 has its day or its month first.",
-    )
+    @date_order_option
     @wraps(command)
     def with_options(
         format: str | None,

@@ -6,6 +6,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self, get_args
 
+import click
+
 from reelrank.domain.attributes import Kind
 from reelrank.domain.errors import InvalidValue, ReelrankError
 from reelrank.domain.ids import MAX_ID_LENGTH, is_id
@@ -15,6 +17,12 @@ from reelrank.domain.times import now_ms
 from reelrank.settings import DEFAULT_KINDS
 
 DateOrder = Literal["dmy", "mdy"]
+
+date_order_option = click.option(
+    "--date-order",
+    type=click.Choice(get_args(DateOrder), case_sensitive=False),
+    help="Whether 03/04/2019 has its day or its month first.",
+)
 
 IGNORE = "ignore"
 FIELDS = (

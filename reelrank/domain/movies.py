@@ -32,9 +32,9 @@ KEYED_FIELDS = {"attributes": MAX_ATTRIBUTES, "titles": MAX_LANGUAGES}  # each k
 MOVIE_TYPE = "movie"  # unless another is set
 
 NAME_COMMA = re.compile(r",(?! ?[JS]r\b)")  # between two names, and not as in Sammy Davis, Jr.
+WEB_ADDRESS = r"(?i)^https?://[^\x00-\x20\x7f/\\?#][^\x00-\x1f\x7f]*$"
 
 _CONTROLS = re.compile(r"\x1b\[[0-9;]*m|[\x00-\x1f\x7f\ud800-\udfff]")
-_WEB_ADDRESS = re.compile(r"https?://[^\x00-\x20\x7f/\\?#][^\x00-\x1f\x7f]*", re.IGNORECASE)
 _TYPE = re.compile(r"\w[\w -]{0,49}")
 _IMDB_ADDRESS = re.compile(r".*imdb\.com(?:/[a-z-]{2,7})?/title/(tt\d+).*", re.IGNORECASE)  # also under /de or /pt-br
 
@@ -281,7 +281,7 @@ def parse_tmdb_id(text: str) -> str | None:
 
 
 def web_address(text: str) -> str | None:
-    return text if len(text) <= MAX_URL_LENGTH and _WEB_ADDRESS.fullmatch(text) else None
+    return text if len(text) <= MAX_URL_LENGTH and re.fullmatch(WEB_ADDRESS, text) else None
 
 
 def iso_date(text: str) -> str | None:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.parse.records import ID_FIELDS
+from reelrank.data_prep.parse.rows import sound_rows
 
 _BATCH_BYTES = 32_000_000
 _BINARY = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_binary_view, pa.types.is_fixed_size_binary)
@@ -34,12 +35,8 @@ def text_rows(columns: Mapping[str, pa.Array], first_position: int) -> Iterator[
     starts = np.flatnonzero(np.diff(parts, prepend=-1)).tolist()
     for start, end in zip(starts, [*starts[1:], len(parts)], strict=False):
         cells = {field: _spelled_out(text[start:end]) for field, text in texts.items()}
-        rows = {
-            "position": pa.arange(first_position + start, first_position + end),
-            "raw": pc.binary_join_element_wise(*cells.values(), ","),
-            "fault": pa.nulls(end - start, pa.string()),
-        }
-        yield pa.table(rows | cells)
+        positions = pa.arange(first_position + start, first_position + end)
+        yield sound_rows(positions, pc.binary_join_element_wise(*cells.values(), ","), cells)
 
 
 def as_text(values: pa.Array) -> pa.Array:

@@ -43,7 +43,7 @@ class JsonLines(Records):
 
     def rows(self, columns: Mapping[str, int]) -> Iterator[pa.Table]:
         paths = {field: self._paths[index] for field, index in columns.items()}
-        return (cut_objects(lines, paths) for lines in filled_lines(self))
+        return (_cut_objects(lines, paths) for lines in filled_lines(self))
 
     def _first_columns(self) -> tuple[list[str], list[pa.Array]]:
         lines = [line.encode() for line in self.first_lines(SAMPLED_LENGTH)[:HEAD_LINES] if line.strip()]
@@ -56,19 +56,14 @@ class JsonLines(Records):
     def _paths(self) -> list[KeyPath]:
         is_array = bool(self.source.encoding)  # which is of a bounded size, and is searched whole
         whole = (line for lines in filled_lines(self) for line in lines["raw"].to_pylist())
-        return key_paths(whole if is_array else self.first_lines(SAMPLED_LENGTH))[:MAX_KEYS]
+        has_value: dict[KeyPath, bool] = {}
+        for line in whole if is_array else self.first_lines(SAMPLED_LENGTH):
+            _note_keys(line, (), has_value)
+        parents = {path[:depth] for path in has_value for depth in range(len(path))}
+        return [path for path in has_value if has_value[path] or path not in parents][:MAX_KEYS]
 
 
-def key_paths(lines: Iterable[str | bytes]) -> list[KeyPath]:
-    """The columns of these objects, in the order that they come."""
-    has_value: dict[KeyPath, bool] = {}
-    for line in lines:
-        _note_keys(line, (), has_value)
-    parents = {path[:depth] for path in has_value for depth in range(len(path))}
-    return [path for path in has_value if has_value[path] or path not in parents]
-
-
-def cut_objects(lines: pa.Table, paths: Mapping[str, KeyPath]) -> pa.Table:
+def _cut_objects(lines: pa.Table, paths: Mapping[str, KeyPath]) -> pa.Table:
     """Adds `fault` and a column of text for each field to JSON objects, given as `position` and `raw`."""
     values, is_bad = _values(lines["raw"].cast(pa.binary()).to_numpy(), paths.values())
     rows = lines.append_column("fault", pc.if_else(is_bad, "the row must be one JSON object", NO_TEXT))

@@ -11,6 +11,7 @@ from babel.core import get_global
 from reelrank.data_prep.formats.imdb_basics import ImdbTable
 from reelrank.data_prep.parse.cells import by_distinct_value
 from reelrank.data_prep.parse.headers import Synonyms
+from reelrank.data_prep.parse.rows import cells_of, with_columns
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.languages import language_tag
 
@@ -43,7 +44,7 @@ class ImdbAkas(ImdbTable):
             places = pc.binary_join_element_wise(rows["language"], rows["region"], "\t").combine_chunks()
             languages = by_distinct_value(places, lambda some: pa.array(map(_language, some.to_pylist()), pa.string()))
             keys = pc.binary_join_element_wise(rows["imdb_id"].combine_chunks(), languages, " ")
-            use, remark = (_cells(rows, field) for field in self.optional)
+            use, remark = (cells_of(rows, field) for field in self.optional)
             is_displayed = pc.match_substring(use, "imdbDisplay")
             displayed = keys.filter(is_displayed)
             is_outdone = pc.is_in(keys, pa.concat_arrays([displayed_before, displayed]))
@@ -53,12 +54,7 @@ class ImdbAkas(ImdbTable):
             if self._imdb_ids is not None:
                 is_wanted = pc.and_(is_wanted, pc.is_in(pc.ascii_lower(rows["imdb_id"]), self._imdb_ids))
             displayed_before = displayed
-            rows = rows.drop_columns("language").append_column("language", languages)
-            yield rows.append_column("is_skipped", pc.and_not(rows["fault"].is_null(), is_wanted))
-
-
-def _cells(rows: pa.Table, field: str) -> pa.Array:
-    return rows[field].combine_chunks() if field in rows.column_names else pa.repeat("", len(rows))
+            yield with_columns(rows, language=languages, is_skipped=pc.and_not(rows["fault"].is_null(), is_wanted))
 
 
 @cache

@@ -11,6 +11,7 @@ from reelrank.data_prep.formats.base import DETAIL_COLUMNS, GENRES, TITLE, YEAR,
 from reelrank.data_prep.parse.cells import by_distinct_value, unquoted
 from reelrank.data_prep.parse.headers import Layout, Synonyms
 from reelrank.data_prep.parse.movie_details import title_type
+from reelrank.data_prep.parse.rows import with_columns
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.movies import MOVIE_TYPE
@@ -19,6 +20,7 @@ TYPES = (MOVIE_TYPE, "series", "episode", "short", "special", "video", "game")
 
 # A spreadsheet quotes a cell with a comma or a quote in it. Any other quotes are the title's own.
 _QUOTED_AGAIN = r'^"(?:[^"]|"")*(?:,|"")(?:[^"]|"")*"$'
+_TEXTS = {"title", "original_title", "translated_title", "genres"}
 
 
 class ImdbTable(TableFormat):
@@ -34,11 +36,9 @@ class ImdbTable(TableFormat):
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         layout = self.layout(file)
+        fields = _TEXTS.intersection(layout.columns) if layout and not layout.has_quoting else ()
         for rows in super().read(file):
-            if layout and not layout.has_quoting:
-                for field in layout.columns.keys() & {"title", "original_title", "translated_title", "genres"}:
-                    rows = rows.drop_columns(field).append_column(field, unquoted(rows[field], _QUOTED_AGAIN))
-            yield rows
+            yield with_columns(rows, **{field: unquoted(rows[field], _QUOTED_AGAIN) for field in fields})
 
 
 class ImdbBasics(ImdbTable):
@@ -65,8 +65,8 @@ class ImdbBasics(ImdbTable):
         for rows in super().read(file):
             is_wanted = by_distinct_value(rows["type"].combine_chunks(), self._are_wanted)
             ids = pc.ascii_lower(rows["movie_id"])
-            rows = rows.drop_columns("movie_id").append_column("movie_id", ids).append_column("imdb_id", ids)
-            yield rows.append_column("is_skipped", pc.and_not(rows["fault"].is_null(), is_wanted))
+            is_skipped = pc.and_not(rows["fault"].is_null(), is_wanted)
+            yield with_columns(rows, movie_id=ids, imdb_id=ids, is_skipped=is_skipped)
 
     def _are_wanted(self, types: pa.Array) -> pa.Array:
         return pa.array((title_type(cell) in self._types for cell in types.to_pylist()), pa.bool_())

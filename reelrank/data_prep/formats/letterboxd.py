@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import IMDB_ID, TMDB_ID, WATCH_WORD, WATCHLIST_WORD
-from reelrank.data_prep.formats.personal import TIMES, Personal, with_rating
+from reelrank.data_prep.formats.personal import TIMES, Personal
 from reelrank.data_prep.parse.cells import folded, is_unrated
 from reelrank.data_prep.parse.headers import Layout, Synonyms
+from reelrank.data_prep.parse.rows import cells_of, with_columns
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import ReelrankError
 
@@ -52,15 +53,15 @@ class Letterboxd(Personal):
         rated = self._rated_films() if _is_diary(layout) else None
         for rows in super().read(file):
             if "rating" not in layout.columns:
-                rows = with_rating(rows, _word_for(file) or "")
+                rows = with_columns(rows, rating=_word_for(file) or "")
             elif rated is not None:
-                is_watch = pc.or_(is_unrated(rows["rating"]), pc.is_in(_films(rows), rated))
-                rows = with_rating(rows, pc.if_else(is_watch, WATCH_WORD, rows["rating"]))
-            yield rows.append_column("type", pa.repeat("movie", len(rows)))
+                is_watch = pc.or_(is_unrated(cells_of(rows, "rating")), pc.is_in(_films(rows), rated))
+                rows = with_columns(rows, rating=pc.if_else(is_watch, WATCH_WORD, rows["rating"]))
+            yield with_columns(rows, type="movie")
 
     def _rated_films(self) -> pa.Array:
         batches = super().read(self._current_ratings) if self._current_ratings else ()
-        films = [_films(rows.filter(pc.invert(is_unrated(rows["rating"])))) for rows in batches]
+        films = [_films(rows.filter(pc.invert(is_unrated(cells_of(rows, "rating"))))) for rows in batches]
         return pa.chunked_array(films, pa.string()).combine_chunks()
 
 

@@ -22,9 +22,10 @@ from reelrank.data_prep.formats.base import (
 )
 from reelrank.data_prep.formats.kaggle import goes_by_tmdb_id
 from reelrank.data_prep.options import keyed_field, name_key
-from reelrank.data_prep.parse.cells import NO_TEXT, formulas_unescaped, trimmed
+from reelrank.data_prep.parse.cells import formulas_unescaped, trimmed
 from reelrank.data_prep.parse.headers import Layout, Synonyms
 from reelrank.data_prep.parse.movie_details import STATED
+from reelrank.data_prep.parse.rows import with_columns, with_fault
 from reelrank.data_prep.text import TextFile
 
 GENRE = "genre:"  # begins the name of a 0/1 column
@@ -115,14 +116,14 @@ def _adds_facts(file: TextFile, layout: Layout) -> bool:
 
 def with_genres(rows: pa.Table) -> pa.Table:
     """Adds `genres`, from the 0/1 columns."""
-    genres, faults = pa.repeat("", len(rows)), rows["fault"]
+    genres = pa.repeat("", len(rows))
     for column in (name for name in rows.column_names if name.startswith(GENRE)):
         genre, flags = column.removeprefix(GENRE), pc.utf8_lower(trimmed(rows[column]))
         is_flag = pc.is_in(flags, pa.array([*_YES, *_NO, ""]))
-        faults = pc.coalesce(faults, pc.if_else(is_flag, NO_TEXT, f"the {genre} column must hold 0 or 1"))
+        rows = with_fault(rows, pc.invert(is_flag), f"the {genre} column must hold 0 or 1")
         named = pc.if_else(pc.is_in(flags, pa.array(_YES)), f"{genre}|", "")
         genres = pc.binary_join_element_wise(genres, named, "")
-    return rows.drop_columns("fault").append_column("fault", faults).append_column("genres", genres)
+    return with_columns(rows, genres=genres)
 
 
 def _are_flags(cells: list[str]) -> bool:

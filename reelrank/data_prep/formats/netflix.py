@@ -14,6 +14,7 @@ from reelrank.data_prep.parse.cells import unquoted
 from reelrank.data_prep.parse.column_mapping import ColumnUse
 from reelrank.data_prep.parse.delimited import filled_lines, read_table
 from reelrank.data_prep.parse.headers import Layout
+from reelrank.data_prep.parse.rows import with_columns
 from reelrank.data_prep.text import LATIN_1, TextFile
 
 _HEADING = re.compile(r"\d+:")
@@ -49,7 +50,7 @@ class NetflixTitles(Format):
             return
         for lines in filled_lines(file):
             rows = split_lines(lines, ",", ("movie_id", "year", "title"), open_ended=True)
-            yield rows.drop_columns("title").append_column("title", _as_published(rows["title"]))
+            yield with_columns(rows, title=_as_published(rows["title"]))
 
 
 class NetflixRatings(Format):

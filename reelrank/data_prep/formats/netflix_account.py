@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import WATCH_WORD
-from reelrank.data_prep.formats.personal import Personal, with_rating
+from reelrank.data_prep.formats.personal import Personal
 from reelrank.data_prep.parse.cells import is_null, numbers, trimmed
 from reelrank.data_prep.parse.headers import Synonyms
+from reelrank.data_prep.parse.rows import cells_of, with_columns
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.titles import normalise
@@ -46,10 +47,10 @@ class NetflixOwnRatings(OfOneProfile):
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         for rows in super().read(file):
-            stars = trimmed(rows["rating"]) if "rating" in rows.column_names else pa.repeat("", len(rows))
+            stars = trimmed(cells_of(rows, "rating"))
             has_thumb = pc.greater(numbers(trimmed(rows["thumbs"])), 0).fill_null(False)
             has_no_stars = pc.match_substring_regex(stars, r"^(?:|0(?:[.,]0+)?|-\d.*)$")  # below 0 is "not interested"
-            yield with_rating(rows, pc.if_else(has_no_stars, pc.if_else(has_thumb, WATCH_WORD, ""), stars))
+            yield with_columns(rows, rating=pc.if_else(has_no_stars, pc.if_else(has_thumb, WATCH_WORD, ""), stars))
 
 
 class NetflixViewing(OfOneProfile):
@@ -70,4 +71,4 @@ class NetflixViewing(OfOneProfile):
         for rows in super().read(file):
             is_brief = pc.match_substring_regex(rows["duration"], _UNDER_FIVE_MINUTES)
             is_skipped = pc.and_(pc.or_(is_brief, pc.not_equal(trimmed(rows["extra"]), "")), rows["fault"].is_null())
-            yield with_rating(rows, WATCH_WORD).append_column("is_skipped", is_skipped)
+            yield with_columns(rows, rating=WATCH_WORD, is_skipped=is_skipped)

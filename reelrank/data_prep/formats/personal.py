@@ -15,6 +15,7 @@ from reelrank.data_prep.formats.times import ADDED, RATED, UPDATED, WATCHED, Dat
 from reelrank.data_prep.options import name_key
 from reelrank.data_prep.parse.cells import by_distinct_value, folded, numbers, trimmed
 from reelrank.data_prep.parse.headers import Layout, Synonyms, find_layout
+from reelrank.data_prep.parse.rows import with_columns
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS, Scale
@@ -50,12 +51,7 @@ class Personal(DatedTable):
     is_personal = True
 
     def _named_layout(self, file: TextFile) -> Layout | None:
-        layout = self._any_layout(file)
-        # With no date beside it, "time" may well be the film's length.
-        return layout.without("time") if layout and "date" not in layout.columns else layout
-
-    def _any_layout(self, file: TextFile) -> Layout | None:
-        return super()._named_layout(file)
+        return _without_length(super()._named_layout(file))
 
 
 class AnyPersonal(Personal):
@@ -63,10 +59,10 @@ class AnyPersonal(Personal):
 
     optional: ClassVar[Synonyms] = {**FILM, **TIMES}
 
-    def _any_layout(self, file: TextFile) -> Layout | None:
+    def _named_layout(self, file: TextFile) -> Layout | None:
         names = "imdb_id", "title", "tmdb_id"
         layouts = (find_layout(file, {**self.required, field: FILM[field]}, self.optional) for field in names)
-        layout = next(filter(None, layouts), None)
+        layout = _without_length(next(filter(None, layouts), None))
         return None if layout is None or is_of_many(file, layout) else replace(layout, shortest_row=1)
 
 
@@ -76,8 +72,8 @@ class PersonalTable(AnyPersonal):
     has_any_scale = True
     required: ClassVar[Synonyms] = {"rating": _OWN_RATING}
 
-    def _any_layout(self, file: TextFile) -> Layout | None:
-        layout = super()._any_layout(file)
+    def _named_layout(self, file: TextFile) -> Layout | None:
+        layout = super()._named_layout(file)
         ratings = layout.first_cells(file, layout.columns["rating"]) if layout else []
         is_of_words = ratings and not any(re.match(r"[\d★½]|[.,]\d", cell) for cell in ratings)  # such as PG-13
         return None if is_of_words else layout
@@ -93,7 +89,8 @@ class PersonalTable(AnyPersonal):
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         top = self._stated_top(file)
         for rows in super().read(file):
-            yield with_rating(rows, by_distinct_value(rows["rating"].combine_chunks(), lambda cells: _bare(cells, top)))
+            ratings = by_distinct_value(rows["rating"].combine_chunks(), lambda cells: _bare(cells, top))
+            yield with_columns(rows, rating=ratings)
 
     def _stated_top(self, file: TextFile) -> str | None:
         """From `Rating10`, `Score (out of 10)`, `8/10`, a row of stars or a tracker's id."""
@@ -116,9 +113,9 @@ class WatchHistory(AnyPersonal):
     required: ClassVar[Synonyms] = {"date": [*WATCHED.split(), "date"]}
     optional: ClassVar[Synonyms] = {**FILM, "fallback_date": TIMES["fallback_date"], "time": TIMES["time"]}
 
-    def _any_layout(self, file: TextFile) -> Layout | None:
+    def _named_layout(self, file: TextFile) -> Layout | None:
         """A bare `Date` is a watch's if the file's name says so, or no other column could say what happened then."""
-        layout = super()._any_layout(file)
+        layout = super()._named_layout(file)
         if layout is None or PersonalTable().recognises(file) or "watchlist" in file.source.file_name:
             return None
         is_said = "date" in file.choices.headers or "history" in file.source.file_name
@@ -127,13 +124,7 @@ class WatchHistory(AnyPersonal):
         return None if is_bare and len(known) < len(list(filter(None, layout.names))) else layout
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
-        return (with_rating(rows, WATCH_WORD) for rows in super().read(file))
-
-
-def with_rating(rows: pa.Table, ratings: pa.Array | str) -> pa.Table:
-    """One text stands for every row's."""
-    ratings = pa.repeat(ratings, len(rows)) if isinstance(ratings, str) else ratings
-    return rows.select([name for name in rows.column_names if name != "rating"]).append_column("rating", ratings)
+        return (with_columns(rows, rating=WATCH_WORD) for rows in super().read(file))
 
 
 def is_of_many(file: TextFile, layout: Layout) -> bool:
@@ -141,6 +132,11 @@ def is_of_many(file: TextFile, layout: Layout) -> bool:
     users = [index for index, name in enumerate(layout.names) if name_key(name) in USER_ID or index == chosen]
     has_ids = not layout.keys.isdisjoint(MOVIE_ID) or "movie_id" in file.choices.headers
     return any(has_ids or len({*layout.first_cells(file, index)}) > 1 for index in users)
+
+
+def _without_length(layout: Layout | None) -> Layout | None:
+    """With no date beside it, "time" may well be the film's length."""
+    return layout.without("time") if layout and "date" not in layout.columns else layout
 
 
 def _top_shown(name: str, ratings: np.ndarray) -> str | None:

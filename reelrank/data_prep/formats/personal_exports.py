@@ -7,9 +7,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import IMDB_ID, TITLE, TMDB_ID, USER_ID, WATCHLIST_WORD
-from reelrank.data_prep.formats.personal import FILM, TIMES, Personal, with_rating
+from reelrank.data_prep.formats.personal import FILM, TIMES, Personal
 from reelrank.data_prep.parse.cells import is_unrated
 from reelrank.data_prep.parse.headers import Layout, Synonyms
+from reelrank.data_prep.parse.rows import cells_of, with_columns
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.scale import Scale
 
@@ -39,8 +40,8 @@ class ImdbExport(Personal):
         "directors",
     )
 
-    def _any_layout(self, file: TextFile) -> Layout | None:
-        layout = super()._any_layout(file)
+    def _named_layout(self, file: TextFile) -> Layout | None:
+        layout = super()._named_layout(file)
         return layout if layout and ("rating" in layout.columns or "position" in layout.keys) else None
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
@@ -48,9 +49,9 @@ class ImdbExport(Personal):
         for rows in super().read(file):
             if "rating" in rows.column_names:
                 yield rows
-                rows = rows.filter(pc.and_(is_unrated(rows["rating"]), rows["fault"].is_null()))
+                rows = rows.filter(pc.and_(is_unrated(cells_of(rows, "rating")), rows["fault"].is_null()))
             if layout and "position" in layout.keys and len(rows):
-                yield with_rating(rows, WATCHLIST_WORD)
+                yield with_columns(rows, rating=WATCHLIST_WORD)
 
 
 class TmdbExport(Personal):
@@ -71,7 +72,8 @@ class TmdbExport(Personal):
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         for rows in super().read(file):
             if "watchlist" in file.source.file_name:
-                rows = with_rating(rows.select([name for name in rows.column_names if name != "date"]), WATCHLIST_WORD)
+                undated = rows.select([name for name in rows.column_names if name != "date"])
+                rows = with_columns(undated, rating=WATCHLIST_WORD)
             yield rows
 
 
@@ -84,12 +86,12 @@ class MovieLensExport(Personal):
     optional: ClassVar[Synonyms] = {"rating": ("rating",), **TIMES}
     known_columns = ("movieid", "averagerating")
 
-    def _any_layout(self, file: TextFile) -> Layout | None:
-        layout = super()._any_layout(file)
+    def _named_layout(self, file: TextFile) -> Layout | None:
+        layout = super()._named_layout(file)
         if layout is None or not layout.keys.issuperset(self.known_columns) or layout.keys.intersection(USER_ID):
             return None
         return layout if "rating" in layout.columns or "wishlist" in file.source.file_name else None
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         for rows in super().read(file):
-            yield rows if "rating" in rows.column_names else with_rating(rows, WATCHLIST_WORD)
+            yield rows if "rating" in rows.column_names else with_columns(rows, rating=WATCHLIST_WORD)

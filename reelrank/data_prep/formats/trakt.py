@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.base import WATCH_WORD, WATCHLIST_WORD
-from reelrank.data_prep.formats.personal import FILM, TIMES, Personal, is_of_many, with_rating
+from reelrank.data_prep.formats.personal import FILM, TIMES, Personal, is_of_many
 from reelrank.data_prep.parse.cells import folded, is_unrated
 from reelrank.data_prep.parse.headers import Layout, Synonyms
+from reelrank.data_prep.parse.rows import cells_of, with_columns
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import Scale
@@ -36,8 +37,8 @@ class Trakt(Personal):
     }
     known_columns = ("traktrating", "movierating", "showrating", "seasonrating", "episoderating", "episodetitle")
 
-    def _any_layout(self, file: TextFile) -> Layout | None:
-        layout = super()._any_layout(file)
+    def _named_layout(self, file: TextFile) -> Layout | None:
+        layout = super()._named_layout(file)
         if layout is None or is_of_many(file, layout):
             return None
         is_of_ratings = "ratedat" in layout.keys and "rating" in layout.columns  # a catalogue may have ids and ratings
@@ -52,8 +53,8 @@ class Trakt(Personal):
         if (word := self._word_for(file)) is None:
             raise ReelrankError(f"{file.name} is a list from Trakt. If it is the watchlist, have that in its name.")
         for rows in map(_with_own_ids, super().read(file)):
-            is_rated = "rating" in rows.column_names
-            yield with_rating(rows, pc.if_else(is_unrated(rows["rating"]), word, rows["rating"]) if is_rated else word)
+            ratings = cells_of(rows, "rating")
+            yield with_columns(rows, rating=pc.if_else(is_unrated(ratings), word, ratings))
 
     def _word_for(self, file: TextFile) -> str | None:
         """What a row with no rating stands for. None in a collection, or in a list of the user's own."""

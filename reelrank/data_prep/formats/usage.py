@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from reelrank.data_prep.formats.base import RATING, TITLE, USER_ID, TableFormat
 from reelrank.data_prep.parse.cells import trimmed
 from reelrank.data_prep.parse.headers import SEPARATORS, Layout, Synonyms, split_line
+from reelrank.data_prep.parse.rows import with_fault
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.scale import Scale
 
@@ -44,8 +45,7 @@ class Usage(TableFormat):
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         for rows in super().read(file):
-            missing = pc.if_else(pc.equal(trimmed(rows["kind"]), ""), "the kind is missing", None)
-            yield rows.drop_columns("fault").append_column("fault", pc.coalesce(rows["fault"], missing))
+            yield with_fault(rows, pc.equal(trimmed(rows["kind"]), ""), "the kind is missing")
 
     def _headerless(self, head: list[str]) -> Layout | None:
         columns = {field: index for index, field in enumerate(self.required)}

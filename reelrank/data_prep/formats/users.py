@@ -13,6 +13,7 @@ from reelrank.data_prep.formats.lines import mostly_match, split_lines
 from reelrank.data_prep.options import name_key
 from reelrank.data_prep.parse.delimited import filled_lines
 from reelrank.data_prep.parse.headers import MAX_TITLE_LINES, Layout, Synonyms, find_layout
+from reelrank.data_prep.parse.rows import with_columns
 from reelrank.data_prep.text import TextFile
 
 _OF_MOVIES = {*MOVIE_ID, *IMDB_ID, *RATING, *TITLE, "tag"}
@@ -75,8 +76,7 @@ class UserLines(Format):
             tidied = _tidied(lines["raw"].combine_chunks())
             is_row = pc.and_(pc.greater(lines["position"], titles), pc.not_equal(tidied, ""))
             if len(rows := pa.table({"position": lines["position"], "raw": tidied}).filter(is_row)):
-                rows = split_lines(rows, "::", self.fields)
-                yield rows.drop_columns("raw").append_column("raw", lines["raw"].filter(is_row))
+                yield with_columns(split_lines(rows, "::", self.fields), raw=lines["raw"].filter(is_row))
 
     def _titles(self, file: TextFile) -> int:
         lines = _tidied(pa.array(file.head[: MAX_TITLE_LINES + 1], pa.string())).to_pylist()

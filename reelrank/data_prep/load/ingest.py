@@ -17,6 +17,7 @@ from reelrank.data_prep.load.loaded_before import CATALOGUE_SUBJECTS, digests_of
 from reelrank.data_prep.load.preview import Preview, preview
 from reelrank.data_prep.load.retitling import Retitling, find_retitling
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
+from reelrank.data_prep.parse.rows import with_columns
 from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.stored_catalogue import Stated, is_in_force, latest_movies, titled_movies
 from reelrank.data_prep.validate.check_limits import refuse_too_many_keys
@@ -181,8 +182,7 @@ class Ingestion:
             self._writer.add_rejects(rejected)
         if reader.titles and (rows := reader.titles.catalogue_rows(titled_movies(self._master.storage, self._loads()))):
             # Like looked-up movies they make no catalogue, or every other rated movie would leave the site.
-            rows = rows.drop_columns(["full_title", "looked_up"]).append_column("looked_up", pa.repeat(True, len(rows)))
-            self._writer.add_catalogue("movies", rows)
+            self._writer.add_catalogue("movies", with_columns(rows.drop_columns("full_title"), looked_up=True))
         self._writer.count_skipped_lines(reader.skipped_lines)
         self._unmatched += reader.unmatched
 
@@ -246,9 +246,8 @@ def _how_to_keep(header: str) -> str:
 
 def _as_details(movies: pa.Table, known_imdb_ids: pa.Array) -> pa.Table:
     is_known = pc.is_in(movies["imdb_id"], known_imdb_ids)
-    for name in "movie_id", "title", "other_titles", "year", "genres":
-        movies = movies.drop_columns(name).append_column(name, pc.if_else(is_known, None, movies[name]))
-    return movies
+    names = "movie_id", "title", "other_titles", "year", "genres"
+    return with_columns(movies, **{name: pc.if_else(is_known, None, movies[name]) for name in names})
 
 
 @contextmanager

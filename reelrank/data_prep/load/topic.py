@@ -13,6 +13,7 @@ import pyarrow.compute as pc
 from reelrank.data_prep.formats.request_log import RequestLog, parse_requests
 from reelrank.data_prep.load.ingest import IngestReport, open_ingestion
 from reelrank.data_prep.options import ReadOptions
+from reelrank.data_prep.parse.rows import with_columns
 from reelrank.data_prep.validate.row_reader import RowReader
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.wording import counted
@@ -86,6 +87,6 @@ def _requests(log: EventLog, partition: int, start: int, end: int, encoding: str
             rows = parse_requests(pa.table({"position": offsets, "raw": pc.ascii_rtrim(lines.values, "\r")}))
             is_garbled = pc.and_not(pc.match_substring(rows["raw"], "\ufffd"), rows["is_skipped"])
             fault = pc.if_else(is_garbled, f"the line is not {encoding} text: see --encoding", rows["fault"])
-            yield rows.drop_columns("fault").append_column("fault", fault)
+            yield with_columns(rows, fault=fault)
     except EventsLost:
         raise ReelrankError("The topic dropped its oldest records while they were being read. Try again.") from None

@@ -23,6 +23,10 @@ def folded(cells: pa.Array) -> pa.Array:
     return pc.utf8_lower(trimmed(pc.utf8_normalize(cells, "NFKC")))
 
 
+def cleaned(cells: pa.ChunkedArray) -> pa.Array:
+    return formulas_unescaped(trimmed(cells.combine_chunks()))
+
+
 def are_digits(cells: pa.Array, longest: int) -> bool:
     """Whether every cell is bare digits, as in most large files. Such a column needs no cleaning."""
     return bool(pc.all(pc.ascii_is_decimal(cells)).as_py() and pc.max(pc.binary_length(cells)).as_py() <= longest)
@@ -38,8 +42,8 @@ def is_null(cells: pa.Array) -> pa.Array:
     return pc.is_in(trimmed(cells), pa.array(_NULLS))
 
 
-def is_unrated(ratings: pa.ChunkedArray) -> pa.Array:
-    return pc.is_in(folded(ratings.combine_chunks()), pa.array(_NOT_RATED))
+def is_unrated(ratings: pa.Array) -> pa.Array:
+    return pc.is_in(folded(ratings), pa.array(_NOT_RATED))
 
 
 def by_distinct_value(cells: pa.Array, convert: Callable[[pa.Array], pa.Array]) -> pa.Array:

@@ -15,6 +15,7 @@ from pyarrow import csv
 from reelrank.data_prep.parse.cells import NO_TEXT, are_digits, trimmed, unquoted
 from reelrank.data_prep.parse.headers import Layout
 from reelrank.data_prep.parse.records import Records
+from reelrank.data_prep.parse.rows import sound_rows, with_columns
 from reelrank.data_prep.text import MAX_LINE_LENGTH, TextFile
 
 MAX_ROW_LINES = 100
@@ -30,10 +31,7 @@ def read_table(file: TextFile, layout: Layout) -> Iterator[pa.Table]:
     own = layout.within_file()
     values = dict(enumerate(layout.partition.values(), len(own.names)))
     for rows in file.rows(own.columns) if isinstance(file, Records) else _read_lines(file, own):
-        for field, index in layout.columns.items():
-            if index in values:
-                rows = rows.append_column(field, pa.repeat(values[index], len(rows)))
-        yield rows
+        yield with_columns(rows, **{field: values[index] for field, index in layout.columns.items() if index in values})
 
 
 def filled_lines(file: TextFile) -> Iterator[pa.Table]:
@@ -174,8 +172,7 @@ def _cut_plain(rows: pa.Table, layout: Layout) -> pa.Table:
         csv.ParseOptions(delimiter=layout.separator, newlines_in_values=True),
         csv.ConvertOptions(column_types=wanted, include_columns=list(wanted), check_utf8=False),
     )
-    own = {"position": rows["position"], "raw": raw, "fault": pa.nulls(len(raw), pa.string())}
-    return pa.table(own | {field: cells[str(index)] for field, index in layout.columns.items()})
+    return sound_rows(rows["position"], raw, {field: cells[str(index)] for field, index in layout.columns.items()})
 
 
 def _cut_any(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:
@@ -208,7 +205,7 @@ def _cut_any(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:
             if field == "user_id":  # export and erasure must find a row that could not be cut, too
                 column = pc.coalesce(_cell_of_broken(pc.if_else(is_closed, NO_TEXT, raw), index, syntax), column)
         rows = rows.append_column(field, _unmasked(column, "") if syntax.has_escapes else column)
-    return rows.set_column(1, "raw", _unmasked(raw, "\\")) if syntax.has_escapes else rows
+    return with_columns(rows, raw=_unmasked(raw, "\\")) if syntax.has_escapes else rows
 
 
 def _cell_of_broken(raw: pa.Array, index: int, syntax: _Syntax) -> pa.Array:

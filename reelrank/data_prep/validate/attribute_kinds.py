@@ -6,8 +6,8 @@ from collections.abc import Iterable, Mapping
 import pyarrow as pa
 
 from reelrank.data_prep.parse.attribute_cells import attribute_in, has_value, kind_of_column
+from reelrank.data_prep.parse.cells import cleaned
 from reelrank.data_prep.stored_catalogue import Stated
-from reelrank.data_prep.validate.check_catalogue import cleaned
 from reelrank.domain.attributes import Kind, kind_of
 
 

@@ -1,7 +1,7 @@
 """The rules for any format's rows about movies: titles, genres, links and details."""
 
 import re
-from collections.abc import Callable, Container, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import msgspec
@@ -10,9 +10,9 @@ import pyarrow.compute as pc
 
 from reelrank.data_prep.options import DateOrder
 from reelrank.data_prep.parse.attribute_cells import attribute_in, has_value
-from reelrank.data_prep.parse.cells import formulas_unescaped, trimmed
+from reelrank.data_prep.parse.cells import cleaned
 from reelrank.data_prep.parse.movie_details import PARSERS, STATED, is_blank, names_in, other_title, release_dates
-from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, is_news, sift
+from reelrank.data_prep.validate.checks import Check, Checked, check_ids, is_news, sift
 from reelrank.domain.attributes import Kind
 from reelrank.domain.errors import Reason
 from reelrank.domain.ids import MAX_ID_LENGTH
@@ -26,8 +26,6 @@ _IMDB_RULE = "the IMDb id must be like 114709 or tt0114709"
 _CHECKED = pa.schema(
     [*(field for field in CATALOGUE if field.name not in ("load", "source")), ("full_title", "string")]
 )
-
-_RATED_FIELDS = ("title", "year", "genres")
 
 
 class CatalogueChecker:
@@ -93,7 +91,7 @@ class CatalogueChecker:
             self.unread[field] = count + len(cells), first
 
     def _by_movie_id(self, rows: pa.Table) -> tuple[dict[str, pa.Array], list[Check]]:
-        movies = clean_ids(rows["movie_id"].combine_chunks())
+        ids, checks = check_ids(rows, "movie_id")
         titles, years, genres, imdb, tmdb = (
             _texts(rows, field) for field in ("title", "year", "genres", "imdb_id", "tmdb_id")
         )
@@ -101,8 +99,7 @@ class CatalogueChecker:
         is_titled = pc.not_equal(titles, "").fill_null(False)
         is_titled_or_linked = pc.or_(is_titled, pc.or_(imdb_ids.is_valid(), tmdb_ids.is_valid()))
         genre_lists = _convert(pc.if_else(is_titled, genres, None), _genres, pa.list_(pa.string()))
-        checks = [
-            Check(movies.is_null(), Reason.BAD_MOVIE_ID, f"the movie id {ID_RULE}"),
+        checks += [
             Check(_is_unreadable(imdb, imdb_ids), Reason.MALFORMED, _IMDB_RULE),
             Check(_is_unreadable(tmdb, tmdb_ids), Reason.MALFORMED, "the TMDB id must be a whole number"),
             Check(
@@ -121,8 +118,8 @@ class CatalogueChecker:
                 f"there may be {MAX_NAMES} genres, of up to {MAX_ID_LENGTH} characters each",
             ),
         ]
-        values = {"movie_id": movies, "imdb_id": imdb_ids, "tmdb_id": tmdb_ids, "genres": genre_lists}
-        return values | {"title": titles, "year": years}, checks
+        links = {"imdb_id": imdb_ids, "tmdb_id": tmdb_ids}
+        return ids | links | {"title": titles, "year": years, "genres": genre_lists}, checks
 
     def _is_news(self, row: dict[str, Any]) -> bool:
         return is_news(self._latest, row.get("movie_id") or row["imdb_id"] or row["tmdb_id"], row)
@@ -150,10 +147,6 @@ def _texts(rows: pa.Table, field: str) -> pa.Array:
     if field not in rows.column_names:
         return pa.nulls(len(rows), pa.string())
     return _convert(cleaned(rows[field]), tidied)
-
-
-def cleaned(cells: pa.ChunkedArray) -> pa.Array:
-    return formulas_unescaped(trimmed(cells.combine_chunks()))
 
 
 def _convert(cells: pa.Array, convert: Callable[[Any], object], to: pa.DataType | None = None) -> pa.Array:
@@ -190,34 +183,3 @@ def _with_title_parsed(row: dict[str, Any]) -> dict[str, Any]:
         if dated.year:
             title, full_title = dated, f"{full_title} ({year})"
     return row | title._asdict() | {"full_title": full_title}
-
-
-class RatedTitles:
-    """The titles that a table of ratings has beside its movie ids. They name the movies that no catalogue has."""
-
-    def __init__(self) -> None:
-        self._movies: dict[str, dict[str, Any]] = {}
-
-    def __bool__(self) -> bool:
-        return bool(self._movies)
-
-    def add(self, rows: pa.Table) -> None:
-        """What differs between a movie's rows is about the vote, like a review's title, and is left out."""
-        fields = [field for field in _RATED_FIELDS if field in rows.column_names]
-        rows = rows.filter(rows["fault"].is_null())
-        cells = {field: trimmed(rows[field].combine_chunks()) for field in fields}
-        said = pa.table(
-            cells | {"movie_id": clean_ids(rows["movie_id"].combine_chunks()), "position": rows["position"]}
-        )
-        for row in said.group_by(["movie_id", *fields], use_threads=False).aggregate([("position", "min")]).to_pylist():
-            if row["movie_id"] and row["title"]:
-                first = self._movies.setdefault(row["movie_id"], row | {"position": row["position_min"]})
-                first.update({field: "" for field in fields if first[field] != row[field]})
-
-    def catalogue_rows(self, known: Container[str] = ()) -> pa.Table | None:
-        """As `CatalogueChecker` gives them, for the movies that are not `known`."""
-        if not (new := [row for movie_id, row in self._movies.items() if row["title"] and movie_id not in known]):
-            return None
-        rows = pa.Table.from_pylist(new).drop_columns("position_min")
-        rows = rows.append_column("raw", rows["title"]).append_column("fault", pa.nulls(len(rows), pa.string()))
-        return CatalogueChecker("movies", lambda: "dmy")(rows).accepted

@@ -11,7 +11,8 @@ from reelrank.data_prep.formats.base import WATCH_WORD, WATCHLIST_WORD, WITHDRAW
 from reelrank.data_prep.options import DateOrder
 from reelrank.data_prep.parse.cells import NO_TEXT, by_distinct_value, folded, is_null, numbers, trimmed
 from reelrank.data_prep.parse.dates import parse_times
-from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, sift
+from reelrank.data_prep.parse.rows import with_columns
+from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, check_ids, clean_ids, sift
 from reelrank.data_prep.validate.scales import rescaled_steps
 from reelrank.domain.errors import Reason
 from reelrank.domain.events import TYPE_CODES, EventType
@@ -19,8 +20,6 @@ from reelrank.domain.scale import MAX_RATING, MICRO, Scale
 from reelrank.domain.times import DAY_MS
 from reelrank.settings import DEFAULT_KINDS
 from reelrank.warehouse.master.event_order import IS_MINUTE
-
-TIME_FIELDS = ("timestamp", "date")  # they differ in what a small number means
 
 _WITHDRAWN, _WATCHED, _NO_NUMBER, _OFF_SCALE, _LISTED = -1, -2, -3, -4, -5
 
@@ -35,8 +34,8 @@ def check_ratings(
     kinds: Mapping[str, str] = DEFAULT_KINDS,
     first_checks: Sequence[Check] = (),
 ) -> Checked:
-    """From text in `user_id`, `movie_id`, `rating` and perhaps `kind`, `show` and one of `TIME_FIELDS`, to events."""
-    users, movies = (clean_ids(rows[field].combine_chunks()) for field in ("user_id", "movie_id"))
+    """From text in `user_id`, `movie_id`, `rating` and perhaps `kind`, `show` and a `time_field`, to events."""
+    ids, id_checks = check_ids(rows, "user_id", "movie_id")
     ratings = pc.dictionary_encode(rows["rating"].combine_chunks())
     steps = _steps(ratings.dictionary, scale)[ratings.indices.to_numpy()]
     if stored_on and stored_on != scale:
@@ -44,8 +43,7 @@ def check_ratings(
     number_rule = f"the rating must be a number, {WITHDRAWAL_WORD}, {WATCH_WORD} or {WATCHLIST_WORD}"
     checks = [
         *first_checks,
-        Check(users.is_null(), Reason.BAD_USER_ID, f"the user id {ID_RULE}"),
-        Check(movies.is_null(), Reason.BAD_MOVIE_ID, f"the movie id {ID_RULE}"),
+        *id_checks,
         Check(pa.array(steps == _NO_NUMBER), Reason.BAD_RATING, number_rule),
         Check(
             pa.array(steps == _OFF_SCALE),
@@ -59,13 +57,7 @@ def check_ratings(
     types[steps == _WITHDRAWN] = TYPE_CODES[EventType.WITHDRAWAL]
     types[is_watch := steps == _WATCHED] = TYPE_CODES[EventType.WATCH]
     types[is_listed := steps == _LISTED] = TYPE_CODES[EventType.WATCHLIST]
-    events = {
-        "user_id": users,
-        "movie_id": movies,
-        "type": types,
-        "steps": pa.array(steps, mask=steps < 0),
-        "time_ms": times,
-    }
+    events = ids | {"type": types, "steps": pa.array(steps, mask=steps < 0), "time_ms": times}
     if "kind" in rows.column_names:
         events["kind"] = by_distinct_value(rows["kind"].combine_chunks(), lambda cells: _kind_codes(cells, kinds))
         rule = f"the kind must be one of {', '.join(kinds)}, as the setting `kinds` has them"
@@ -93,7 +85,8 @@ def check_times(rows: pa.Table, received_ms: int, date_order: Callable[[], DateO
 
 
 def time_field(rows: pa.Table) -> str | None:
-    return next((field for field in TIME_FIELDS if field in rows.column_names), None)
+    """The two differ in what a small number means."""
+    return next((field for field in ("timestamp", "date") if field in rows.column_names), None)
 
 
 def count_ratings(rows: pa.Table) -> Counter[float]:
@@ -131,7 +124,7 @@ def _converted(rows: pa.Table, steps: np.ndarray, source: Scale, target: Scale) 
     # A value that is off the file's scale might be on the home's, and must not slip in uncorrected.
     marked = pc.binary_join_element_wise(rows["rating"], f"(not on {source})", " ")
     cells = pc.coalesce(texts, pc.if_else(steps == _OFF_SCALE, marked, rows["rating"]))
-    return rows.set_column(rows.column_names.index("rating"), "rating", cells), steps
+    return with_columns(rows, rating=cells), steps
 
 
 def _kind_codes(cells: pa.Array, kinds: Mapping[str, str]) -> pa.Array:

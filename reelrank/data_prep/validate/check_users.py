@@ -11,7 +11,7 @@ from reelrank.data_prep.formats.base import OTHER
 from reelrank.data_prep.options import DateOrder
 from reelrank.data_prep.parse.cells import by_distinct_value, folded, formulas_unescaped, numbers
 from reelrank.data_prep.validate.check_ratings import check_times
-from reelrank.data_prep.validate.checks import ID_RULE, Check, Checked, clean_ids, is_news, sift
+from reelrank.data_prep.validate.checks import Check, Checked, check_ids, is_news, sift
 from reelrank.domain.errors import Reason
 from reelrank.domain.movies import tidied
 from reelrank.domain.profiles import MAX_AGE, MAX_VALUE_LENGTH, field_name
@@ -33,15 +33,14 @@ class UserChecker:
 
     def __call__(self, rows: pa.Table) -> Checked:
         """From text in `user_id`, any of `PROFILE_FIELDS` and other columns, to rows of `user_profiles`."""
-        users = clean_ids(rows["user_id"].combine_chunks())
+        ids, checks = check_ids(rows, "user_id")
         names = [name for name in rows.column_names if name in PROFILE_FIELDS or name.startswith(OTHER)]
-        values = pa.table({"user_id": users} | {name: formulas_unescaped(rows[name]) for name in names})
+        values = pa.table(ids | {name: formulas_unescaped(rows[name]) for name in names})
         for name in names:
             if cut := pc.sum(pc.greater(pc.utf8_length(values[name]), MAX_VALUE_LENGTH)).as_py():
                 logger.warning("Cut %d values of %r to %d characters", cut, name.removeprefix(OTHER), MAX_VALUE_LENGTH)
         if "age" in names:
             values = values.append_column("years", numbers(folded(rows["age"].combine_chunks())))
-        checks = [Check(users.is_null(), Reason.BAD_USER_ID, f"the user id {ID_RULE}")]
         accepted, rejected, _ = sift("users", rows, values, checks)
         fresh = [row for row in map(_profile, accepted.to_pylist()) if is_news(self._latest, row["user_id"], row)]
         return Checked(pa.Table.from_pylist(fresh, _CHECKED), rejected, len(accepted) - len(fresh))
@@ -67,23 +66,12 @@ def _profile(row: dict[str, Any]) -> dict[str, Any]:
 
 def check_tags(rows: pa.Table, received_ms: int, date_order: Callable[[], DateOrder]) -> Checked:
     """From text in `user_id`, `movie_id`, `tag` and perhaps a time, to rows of `user_tags`."""
-    users, movies = (clean_ids(rows[field].combine_chunks()) for field in ("user_id", "movie_id"))
+    ids, checks = check_ids(rows, "user_id", "movie_id")
     tags = by_distinct_value(rows["tag"].combine_chunks(), _tidied)
     times, time_checks = check_times(rows, received_ms, date_order)
     is_unfit = pc.or_(pc.equal(tags, ""), pc.greater(pc.utf8_length(tags), MAX_TAG_LENGTH))
-    checks = [
-        Check(users.is_null(), Reason.BAD_USER_ID, f"the user id {ID_RULE}"),
-        Check(movies.is_null(), Reason.BAD_MOVIE_ID, f"the movie id {ID_RULE}"),
-        Check(is_unfit, Reason.MALFORMED, f"the tag must be 1 to {MAX_TAG_LENGTH} characters"),
-        *time_checks,
-    ]
-    values = {
-        "user_id": users,
-        "movie_id": movies,
-        "tag": tags,
-        "removed": pa.repeat(False, len(rows)),
-        "time_ms": times,
-    }
+    checks += Check(is_unfit, Reason.MALFORMED, f"the tag must be 1 to {MAX_TAG_LENGTH} characters"), *time_checks
+    values = ids | {"tag": tags, "removed": pa.repeat(False, len(rows)), "time_ms": times}
     return sift("tags", rows, pa.table(values), checks)
 
 

@@ -13,6 +13,10 @@ from reelrank.domain.ids import MAX_ID_LENGTH
 
 MAX_RAW_LENGTH = 2000
 ID_RULE = f"must be 1 to {MAX_ID_LENGTH} characters, with no control character, and not NULL or an error such as #N/A"
+BAD_ID = {
+    "user_id": (Reason.BAD_USER_ID, f"the user id {ID_RULE}"),
+    "movie_id": (Reason.BAD_MOVIE_ID, f"the movie id {ID_RULE}"),
+}
 
 _FORBIDDEN_IN_ID = r"[\x00-\x1f\x7f]|^#(?:N/A|REF!|VALUE!|DIV/0!|NAME\?|NUM!|NULL!)$"
 
@@ -38,6 +42,11 @@ def is_news(latest: dict[str, int], key: str, row: dict[str, Any]) -> bool:
 def clean_ids(cells: pa.Array) -> pa.Array:
     """Null where a cell is no id. A spreadsheet's `1.0` is `1`."""
     return cells if are_digits(cells, MAX_ID_LENGTH) else by_distinct_value(cells, _clean_ids)
+
+
+def check_ids(rows: pa.Table, *fields: str) -> tuple[dict[str, pa.Array], list[Check]]:
+    ids = {field: clean_ids(rows[field].combine_chunks()) for field in fields}
+    return ids, [Check(ids[field].is_null(), *BAD_ID[field]) for field in fields]
 
 
 def sift(subject: str | pa.Array, rows: pa.Table, values: pa.Table, checks: list[Check]) -> Checked:

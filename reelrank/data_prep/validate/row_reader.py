@@ -16,13 +16,15 @@ from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.options import DateOrder, ReadOptions
 from reelrank.data_prep.parse.cells import is_null, is_unrated
 from reelrank.data_prep.parse.dates import find_date_order
+from reelrank.data_prep.parse.rows import cells_of, with_columns
 from reelrank.data_prep.stored_catalogue import Stated
 from reelrank.data_prep.validate.attribute_kinds import attribute_kinds
-from reelrank.data_prep.validate.check_catalogue import CatalogueChecker, RatedTitles
+from reelrank.data_prep.validate.check_catalogue import CatalogueChecker
 from reelrank.data_prep.validate.check_ratings import check_ratings, count_ratings, time_field
 from reelrank.data_prep.validate.check_users import UserChecker, check_tags
 from reelrank.data_prep.validate.checks import Check, Checked
 from reelrank.data_prep.validate.matching import UNMATCHED_REASONS, Matcher, year_in
+from reelrank.data_prep.validate.rated_titles import RatedTitles
 from reelrank.data_prep.validate.scales import ScaleRule
 from reelrank.domain.errors import Reason, ReelrankError
 from reelrank.domain.scale import Scale
@@ -128,8 +130,8 @@ class RowReader:
         matching: list[Check] = []
         if self._catalogue:
             rows, matching = self._catalogue.identify(rows)
-            matching.insert(0, Check(is_unrated(rows["rating"]), Reason.NO_RATING, "it has no rating"))
-            rows = self._with_gaps_dated(rows.append_column("user_id", pa.repeat(self._options.user, len(rows))))
+            matching.insert(0, Check(is_unrated(cells_of(rows, "rating")), Reason.NO_RATING, "it has no rating"))
+            rows = self._with_gaps_dated(with_columns(rows, user_id=self._options.user))
         return check_ratings(
             rows,
             self._scales.source,
@@ -145,7 +147,7 @@ class RowReader:
         if self._options.as_of_ms is None or not (field := time_field(rows)):
             return rows
         times = pc.if_else(is_null(rows[field]), format_timestamp(self._options.as_of_ms), rows[field])
-        return rows.drop_columns(field).append_column(field, times)
+        return with_columns(rows, **{field: times})
 
     def _without_skipped(self, rows: pa.Table) -> pa.Table:
         if "is_skipped" not in rows.column_names:

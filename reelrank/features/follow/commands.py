@@ -3,13 +3,12 @@
 import logging
 import time
 from itertools import count
-from typing import get_args
 
 import click
 
 from reelrank.console import current_runtime, json_option, print_result
 from reelrank.data_prep.load.topic import parse_topic
-from reelrank.data_prep.options import ColumnChoices, DateOrder, ReadOptions
+from reelrank.data_prep.options import ColumnChoices, DateOrder, ReadOptions, date_order_option
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.domain.scale import Scale
 from reelrank.domain.wording import counted
@@ -44,11 +43,7 @@ _POLL_SECONDS = 0.2
     "--scale", type=Scale.parse, metavar="MIN:MAX:STEP", help="The topic's rating scale.  [default: the home's]"
 )
 @click.option("--rescale", is_flag=True, help="Convert the ratings from the topic's scale to the home's.")
-@click.option(
-    "--date-order",
-    type=click.Choice(get_args(DateOrder), case_sensitive=False),
-    help="Whether 03/04/2019 has its day or its month first.",
-)
+@date_order_option
 @click.option("--from-start", is_flag=True, help="Read the whole topic again, as after mending a --column.")
 @click.option("--once", is_flag=True, help="Stop on reaching the topic's end.")
 @json_option

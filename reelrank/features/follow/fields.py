@@ -9,7 +9,7 @@ from reelrank.data_prep.formats.base import OTHER
 from reelrank.data_prep.options import DateOrder
 from reelrank.data_prep.parse.attribute_cells import attribute_in
 from reelrank.data_prep.validate.check_catalogue import CatalogueChecker
-from reelrank.data_prep.validate.checks import ID_RULE, clean_ids
+from reelrank.data_prep.validate.checks import BAD_ID, clean_ids
 from reelrank.domain.attributes import Kind, kind_of
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.events import MAX_EDIT_BYTES, Edit, Profile, checked_profile, encode_event
@@ -49,7 +49,7 @@ def check_users(entries: Sequence[Entry]) -> Iterator[tuple[int, UserFields | Re
     for place, (entry, user_id) in enumerate(zip(entries, _ids(entries, "user_id"), strict=True)):
         cells = {field.removeprefix(OTHER): text for field, text in entry.cells().items() if field != "user_id"}
         if user_id is None:
-            yield place, Rejection(entry.change.record, Reason.BAD_USER_ID, f"the user id {ID_RULE}", entry)
+            yield place, Rejection(entry.change.record, *BAD_ID["user_id"], entry)
             continue
         fields = {name: None if entry.is_deletion else tidied(text) for name, text in cells.items()}
         for name in [name for name, text in fields.items() if len(text or "") > MAX_VALUE_LENGTH]:
@@ -64,8 +64,8 @@ def check_movies(
     entries: Sequence[Entry], kinds: Mapping[str, Kind], order: DateOrder | None
 ) -> Iterator[tuple[int, MovieFields | Rejection]]:
     """A deletion hides the movie, and an insertion shows it again."""
-    cells = {field: [one.cell(field, column) for one in entries] for field, column in entries[0].reading.columns}
-    accepted, rejected, _ = CatalogueChecker("movies", lambda: order or "dmy")(as_table(cells, order))
+    given = as_table(entries, entries[0].reading.columns, order)
+    accepted, rejected, _ = CatalogueChecker("movies", lambda: order or "dmy")(given)
     rows, faults = ({row["position"]: row for row in table.to_pylist()} for table in (accepted, rejected))
     latest: dict[str | None, dict[str, Any]] = {}  # the checker leaves out a row that repeats the last
     for place, (entry, movie_id) in enumerate(zip(entries, _ids(entries, "movie_id"), strict=True)):

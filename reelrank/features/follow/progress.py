@@ -26,15 +26,11 @@ class Progress(msgspec.Struct, frozen=True):
 
     @property
     def topic(self) -> str:
-        return topic_of(self.url)
+        return self.url.rpartition("/")[2]
 
     @property
     def lag(self) -> int:
         return distance(self.offsets, self.end)
-
-
-def topic_of(url: str) -> str:
-    return url.rpartition("/")[2]
 
 
 def progress_document(database: Database) -> Document[dict[str, Progress]]:

@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import msgspec
 
-from reelrank.domain.errors import InvalidEvent, Reason
+from reelrank.domain.errors import Reason
 from reelrank.domain.events import REJECTED
 from reelrank.domain.owners import owner_of
 from reelrank.eventlog.base import MAX_QUARANTINED_BYTES, Message, Record
@@ -57,7 +57,3 @@ class Rejection(NamedTuple):
         stated = cells.get("timestamp") or cells.get("date") if entry.change.kind in ("own", "snapshot") else None
         kept["time_ms"] = stated[:50] if stated else entry.change.time_ms
         return kept | ({"rating": "delete"} if entry.is_deletion and entry.reading.subject == "ratings" else {})
-
-
-def rejection_for(record: Record, fault: InvalidEvent, entry: Entry | None = None, row: Row | None = None) -> Rejection:
-    return Rejection(record, fault.reason, str(fault), entry, row)

@@ -1,18 +1,18 @@
 """The rows that a record sets or deletes, with their cells as the text that the checks for files take."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
 import msgspec
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from reelrank.data_prep.formats.times import with_one_time
 from reelrank.data_prep.options import DateOrder
 from reelrank.data_prep.parse.dates import are_ambiguous
 from reelrank.data_prep.parse.headers import TIME_FIELDS
 from reelrank.data_prep.parse.records import ID_FIELDS
+from reelrank.data_prep.parse.rows import sound_rows, with_fault
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.features.follow.columns import Reading, Recogniser, flattened
 from reelrank.features.follow.connect_types import UNREADABLE, time_by_size, variable_decimal
@@ -91,15 +91,13 @@ def _unnamed(topic: str) -> InvalidEvent:
     return InvalidEvent(Reason.BAD_USER_ID, "the deletion", f"does not name its user and movie: {remedy}")
 
 
-def as_table(cells: dict[str, list[str]], order: DateOrder | None, faults: Sequence[str | None] = ()) -> pa.Table:
+def as_table(entries: Sequence[Entry], columns: Iterable[tuple[str, str]], order: DateOrder | None) -> pa.Table:
     """A row's position is its place among them.
 
     A file's other dates can settle 03/04/2019. A topic has no end, so without an `order` such a row is at fault.
     """
-    rows = with_one_time(pa.table({field: pa.array(column, pa.string()) for field, column in cells.items()}))
-    count = len(rows)
-    fault = pa.array(faults, pa.string()) if faults else pa.nulls(count, pa.string())
+    cells = {field: pa.array([one.cell(field, column) for one in entries], pa.string()) for field, column in columns}
+    rows = with_one_time(sound_rows(pa.arange(0, len(entries)), pa.repeat("", len(entries)), cells))
     for field in () if order else _TIME_FIELDS.intersection(rows.column_names):
-        fault = pc.if_else(are_ambiguous(rows[field].combine_chunks()), _AMBIGUOUS, fault)
-    own = {"position": pa.arange(0, count), "raw": pa.repeat("", count), "fault": fault}
-    return pa.table(own | dict(zip(rows.column_names, rows.columns, strict=True)))
+        rows = with_fault(rows, are_ambiguous(rows[field].combine_chunks()), _AMBIGUOUS)
+    return rows

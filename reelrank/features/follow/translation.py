@@ -13,7 +13,7 @@ from reelrank.features.follow.columns import Reading, Recogniser
 from reelrank.features.follow.envelope import logged_ms, read_change
 from reelrank.features.follow.fields import MovieFields, UserFields, check_movies, check_users
 from reelrank.features.follow.ordering import Dating, Moment
-from reelrank.features.follow.rejections import Rejection, rejection_for
+from reelrank.features.follow.rejections import Rejection
 from reelrank.features.follow.rows import Entry, check_named, entries_of
 from reelrank.features.follow.snapshots import Rivals
 from reelrank.features.follow.votes import Vote, VoteChecker
@@ -57,7 +57,7 @@ class Translator:
             try:
                 events += () if dated_ms is None else [draft.event(dated_ms, max(dated_ms, received_ms))]
             except InvalidEvent as fault:
-                rejections.append(rejection_for(record, fault, entry))
+                rejections.append(Rejection(record, fault.reason, str(fault), entry))
         return events, [one for one in rejections if not (erased and erased.covers_reject(one.user_id()))]
 
     def _entries(self, records: Sequence[Record], rejections: list[Rejection]) -> Iterator[Entry]:
@@ -68,7 +68,7 @@ class Translator:
                     check_named(entry, self._recogniser.topic)
                     yield entry
             except InvalidEvent as fault:
-                rejections.append(rejection_for(record, fault, row=change.row if change else None))
+                rejections.append(Rejection(record, fault.reason, str(fault), row=change.row if change else None))
 
     def _drafts(self, entries: Sequence[Entry], rejections: list[Rejection]) -> list[tuple[Entry, _Draft]]:
         """In their order. Those with the same columns are checked together."""

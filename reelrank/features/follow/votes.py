@@ -10,6 +10,7 @@ from reelrank.data_prep.formats.base import WITHDRAWAL_WORD
 from reelrank.data_prep.formats.ratings import Ratings
 from reelrank.data_prep.options import ReadOptions
 from reelrank.data_prep.parse.headers import TIME_FIELDS
+from reelrank.data_prep.parse.rows import cells_of, with_columns, with_fault
 from reelrank.data_prep.validate.check_ratings import check_ratings, count_ratings
 from reelrank.data_prep.validate.scales import ScaleRule
 from reelrank.domain.errors import Reason
@@ -71,16 +72,15 @@ class VoteChecker:
 
     def _table(self, entries: Sequence[Entry], scales: ScaleRule, is_dated: bool) -> pa.Table:
         columns = [one for one in entries[0].reading.columns if is_dated or one[0] not in TIME_FIELDS]
-        cells = {field: [entry.cell(field, column) for entry in entries] for field, column in columns}
-        stated = cells.get("rating") or [""] * len(entries)
+        rows = as_table(entries, columns, self._options.date_order)
+        stated = cells_of(rows, "rating").to_pylist()
         ratings = [WITHDRAWAL_WORD if entry.is_deletion else text for entry, text in zip(entries, stated, strict=True)]
-        faults: list[str | None] = []
         if encoded := set(filter(is_decimal, set(ratings))):
             if self.decimal_places is None:
                 self.decimal_places = decimal_places(filter(encoded.__contains__, ratings), scales.source)
             if (places := self.decimal_places) is None:
-                faults = [_NO_POINT if text in encoded else None for text in ratings]
+                rows = with_fault(rows, pa.array(text in encoded for text in ratings), _NO_POINT)
             else:
                 decoded = {text: decimal(places, text) for text in encoded}
                 ratings = [decoded.get(text, text) for text in ratings]
-        return as_table(cells | {"rating": ratings}, self._options.date_order, faults)
+        return with_columns(rows, rating=pa.array(ratings))

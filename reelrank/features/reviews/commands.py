@@ -1,12 +1,11 @@
 """`reelrank reviews`."""
 
 from pathlib import Path
-from typing import get_args
 
 import click
 
 from reelrank.console import current_runtime, json_option, print_json, print_result, print_tallies
-from reelrank.data_prep.options import DateOrder, ReadOptions
+from reelrank.data_prep.options import DateOrder, ReadOptions, date_order_option
 from reelrank.features.reviews.authors import Authors
 from reelrank.features.reviews.importing.job import import_reviews
 from reelrank.features.reviews.outbox import deliver_votes, queue_imported_votes
@@ -22,11 +21,7 @@ def reviews() -> None:
 @click.argument("folder", metavar="DIR", type=click.Path(path_type=Path))
 @click.option("--votes", is_flag=True, help="Also make each imported review of a catalogued movie a rating.")
 @click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: utf-8]")
-@click.option(
-    "--date-order",
-    type=click.Choice(get_args(DateOrder), case_sensitive=False),
-    help="Whether 03/04/2019 has its day or its month first.",
-)
+@date_order_option
 @json_option
 def import_files(folder: Path, votes: bool, encoding: str | None, date_order: DateOrder | None, as_json: bool) -> None:
     """Load reviews.csv, reviews_photos.csv, characteristics.csv and characteristic_reviews.csv.

@@ -43,7 +43,7 @@ _decode_sender = msgspec.json.Decoder(_Sender).decode
 
 def stars_for(scale: Scale, rating: float) -> int:
     """The nearest, with halves going up."""
-    return max(1, math.floor(rating * MAX_STARS / scale.maximum + 0.5)) if scale.maximum > 0 else 1
+    return max(1, math.floor(rating * MAX_STARS / scale.maximum + 0.5))
 
 
 def follow_ratings(database: Database, queries: Queries, log: EventLog) -> None:

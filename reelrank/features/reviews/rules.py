@@ -1,30 +1,27 @@
 """What holds for every review, posted or imported, and checking a new one against it."""
 
 import re
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
+import numpy as np
 from msgspec import Meta
 
 from reelrank.domain.errors import Conflict, InvalidValue, Unknown
 from reelrank.domain.ids import MAX_ID_LENGTH, is_id
+from reelrank.domain.movies import MAX_URL_LENGTH, web_address
 from reelrank.domain.times import DAY_MS
 
 MAX_ID = 10**15 - 1  # JavaScript reads it exactly
 MAX_STARS = 5
-MAX_URL_LENGTH = 2000
-PHOTO_URL = r"(?i)^https?://[^\x00-\x20\x7f/\\?#][^\x00-\x1f\x7f]*$"
 PHOTO_RULE = f"must be an http or https address of up to {MAX_URL_LENGTH:,} characters"
-
-# relevance = time_ms + DOUBLING_MS * log2(1 + helpfulness). Age is in it only as the review's own time, so the
-# order never shifts as days pass, and an index can hold it.
-DOUBLING_MS = 180 * DAY_MS
 
 # Writers that change totals share this lock. An import's chunk and an erasure hold it alone.
 TOTALS_LOCK = "review totals"
 MAX_LENGTHS = {"summary": 200, "body": 5000, "name": 100, "email": 254, "response": 5000}
 MAX_PHOTOS = 10
 
+_DOUBLING_MS = 180 * DAY_MS
 _UNPRINTABLE = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff]")
 EMAIL = re.compile(r"[^@\s]+@[^@\s]+")
 
@@ -67,7 +64,7 @@ def checked(review: NewReview) -> NewReview:
         raise InvalidValue("email", "must be an address such as ann@example.com")
     photos = [url.strip() for url in review.photos or ()]
     for index, url in enumerate(photos):
-        if len(url) > MAX_URL_LENGTH or not re.match(PHOTO_URL, url) or _UNPRINTABLE.search(url):
+        if not web_address(url) or _UNPRINTABLE.search(url):
             raise InvalidValue(f"photos[{index}]", PHOTO_RULE)
     if any(not 1 <= value <= MAX_STARS for value in (review.characteristics or {}).values()):
         raise InvalidValue("characteristics", f"must have values from 1 to {MAX_STARS}")
@@ -80,6 +77,14 @@ def checked(review: NewReview) -> NewReview:
         email=email or None,
         photos=photos,
     )
+
+
+def boost_ms(helpfulness: Any) -> Any:
+    """Of one review, or of a column. Its relevance is this plus its time.
+
+    Age is in that only as the review's own time, so the order never shifts as days pass, and an index can hold it.
+    """
+    return np.round(_DOUBLING_MS * np.log2(1 + helpfulness)).astype(np.int64)
 
 
 def version_of(review_id: int, edited_ms: int | None) -> str:

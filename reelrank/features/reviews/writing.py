@@ -1,6 +1,5 @@
 """Adding a review or a helpful mark, and keeping its product's totals in step."""
 
-import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
@@ -25,7 +24,7 @@ from reelrank.db.database import Database
 from reelrank.db.server import hold_lock, insert_if_new, insert_numbered
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.ids import is_id
-from reelrank.features.reviews.rules import DOUBLING_MS, TOTALS_LOCK, NewReview, NoSuchReview, OwnReview, Reader
+from reelrank.features.reviews.rules import TOTALS_LOCK, NewReview, NoSuchReview, OwnReview, Reader, boost_ms
 from reelrank.features.reviews.tables import (
     STAR_COLUMNS,
     bans,
@@ -177,8 +176,7 @@ def add_helpfulness(connection: Connection, review_id: int, change: int) -> None
     if not connection.execute(_ADD_HELPFULNESS, {"review_id": review_id, "change": change}).rowcount:
         raise NoSuchReview
     row = connection.execute(_HELPFULNESS, {"review_id": review_id}).one()
-    relevance = row.time_ms + round(DOUBLING_MS * math.log2(1 + row.helpfulness))
-    set_columns(connection, review_id, relevance=relevance)
+    set_columns(connection, review_id, relevance=row.time_ms + int(boost_ms(row.helpfulness)))
 
 
 def marked_by(database: Database, user_id: str, review_ids: Collection[int]) -> set[int]:

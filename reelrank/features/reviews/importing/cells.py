@@ -9,13 +9,13 @@ import pyarrow.compute as pc
 from reelrank.data_prep.options import DateOrder
 from reelrank.data_prep.parse.cells import NO_TEXT, are_digits, by_distinct_value, numbers, trimmed
 from reelrank.data_prep.parse.dates import parse_times
+from reelrank.data_prep.parse.rows import cells_of
 from reelrank.data_prep.validate.checks import clean_ids
 from reelrank.features.reviews.rules import MAX_ID
 
 _NULLS = pa.array(["null", "NULL", r"\N"])
 _NOTHING = pa.array(["", *_NULLS.to_pylist()])
 _TRUE, _FALSE = ("true", "t", "yes", "y", "1", "1.0"), ("false", "f", "no", "n", "0", "0.0")
-_EPOCH_MILLISECONDS = r"^\d{12,13}$"
 
 
 class Cells:
@@ -42,14 +42,7 @@ class Cells:
         return by_distinct_value(self._column(field, default), read)
 
     def time_ms(self, field: str) -> pa.Array:
-        cells = self._column(field)
-        is_count = pc.match_substring_regex(cells, _EPOCH_MILLISECONDS)
-        counts = pc.if_else(is_count, cells, NO_TEXT).cast(pa.int64())
-        if not counts.null_count:
-            return counts
-        is_date = pc.invert(is_count)
-        dates = parse_times(cells.filter(is_date), self._date_order, numbers_are_days=True)
-        return pc.replace_with_mask(counts, is_date, dates)
+        return parse_times(self._column(field), self._date_order, numbers_are_days=True)
 
     def product_id(self) -> pa.Array:
         return clean_ids(self._column("product_id", ""))
@@ -67,9 +60,7 @@ class Cells:
         return storable(pc.if_else(pc.is_in(cells, _NOTHING), NO_TEXT, cells))
 
     def _column(self, field: str, default: str | None = None) -> pa.Array:
-        if field not in self._rows.column_names:
-            return pa.repeat(default or "", len(self._rows))
-        cells = self._rows[field].combine_chunks()
+        cells = cells_of(self._rows, field)
         return cells if default is None else pc.if_else(pc.is_in(trimmed(cells), _NOTHING), default, cells)
 
 

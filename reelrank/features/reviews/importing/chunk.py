@@ -6,6 +6,7 @@ from collections.abc import Callable
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reelrank.data_prep.parse.rows import with_columns
 from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.tally import Tally
 from reelrank.features.reviews.authors import Authors
@@ -87,4 +88,4 @@ def _withhold(chunk: Chunk, are_theirs: Callable[[pa.Table], pa.Array]) -> None:
     for index, rows in enumerate(chunk.rejected):
         theirs = are_theirs(rows)
         withheld = {name: pc.if_else(theirs, value, rows[name]) for name, value in _WITHHELD.items()}
-        chunk.rejected[index] = pa.table({name: withheld.get(name, rows[name]) for name in rows.column_names})
+        chunk.rejected[index] = with_columns(rows, **withheld)

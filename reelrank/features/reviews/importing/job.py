@@ -12,10 +12,11 @@ import pyarrow as pa
 from sqlalchemy import and_, select, update
 
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
+from reelrank.data_prep.parse.rows import with_columns
 from reelrank.data_prep.sources.paths import open_sources
 from reelrank.db.database import Database
 from reelrank.db.documents import Document
-from reelrank.db.server import hold_lock, upsert
+from reelrank.db.server import hold_lock, insert_if_new
 from reelrank.domain.erasure import ErasedUsers
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.tally import Tally
@@ -92,7 +93,7 @@ class _FileLoad:
         self._is_own = and_(*(imports.c[name] == value for name, value in self._key.items()))
         with database.transaction() as connection:
             start = self._key | {"line": 0, "is_done": False, "tally": {}, "started_ms": now_ms()}
-            connection.execute(upsert(connection, imports).values(start).on_conflict_do_nothing())
+            insert_if_new(connection, imports, start)
             saved = connection.execute(select(imports).where(self._is_own)).one()
         self._line, self.is_done, self.tally = saved.line, saved.is_done, msgspec.convert(saved.tally, Tally)
 
@@ -122,9 +123,7 @@ class _FileLoad:
             bulk = bulk_path(connection)
             store_chunk(bulk, self._file.subject, chunk, contested)
             for rejected in chunk.rejected:
-                for name, value in self._key.items():
-                    rejected = rejected.append_column(name, pa.repeat(value, len(rejected)))
-                bulk.insert(quarantine, rejected)
+                bulk.insert(quarantine, with_columns(rejected, **self._key))
             tally = self.tally + chunk.tally()
             progress = {"line": chunk.last_line, "tally": msgspec.to_builtins(tally)}
             connection.execute(update(imports).where(self._is_own).values(progress))

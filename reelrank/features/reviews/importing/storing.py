@@ -4,6 +4,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from reelrank.data_prep.parse.rows import with_columns
 from reelrank.features.reviews import tables
 from reelrank.features.reviews.importing.bulk import Bulk
 from reelrank.features.reviews.importing.chunk import Chunk
@@ -41,8 +42,7 @@ def _link_to_reviews(bulk: Bulk, chunk: Chunk, contested: pa.Array) -> None:
         chunk.reject(pc.is_in(chunk["review_id"], contested), Reason.ORPHAN, "two reviews have this review_id")
     found = bulk.fetch(tables.reviews, ["id", "product_id", "reported"], chunk["review_id"])
     places = pc.index_in(chunk["review_id"], found["id"])
-    for name in "product_id", "reported":
-        chunk.rows = chunk.rows.append_column(name, found[name].take(places))
+    chunk.rows = with_columns(chunk.rows, **{name: found[name].take(places) for name in ("product_id", "reported")})
     chunk.require("product_id", Reason.ORPHAN, "no review has this review_id")
 
 

@@ -3,19 +3,19 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from sqlalchemy import Table
 
 from reelrank.data_prep.parse.headers import Synonyms
 from reelrank.data_prep.validate.checks import ID_RULE
+from reelrank.domain.movies import MAX_URL_LENGTH, WEB_ADDRESS
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.features.reviews import tables
 from reelrank.features.reviews.importing.cells import Cells
 from reelrank.features.reviews.importing.chunk import Chunk
 from reelrank.features.reviews.quarantine import Reason
-from reelrank.features.reviews.rules import DOUBLING_MS, MAX_STARS, MAX_URL_LENGTH, PHOTO_RULE, PHOTO_URL
+from reelrank.features.reviews.rules import MAX_STARS, PHOTO_RULE, boost_ms
 
 _PRODUCT, _REVIEW = ("productid", "product", "movieid"), ("reviewid", "review")
 _NUMBER_RULE = "must be a whole number of up to 15 digits"
@@ -60,7 +60,6 @@ class Subject:
 def _reviews(cells: Cells) -> dict[str, pa.Array]:
     times, helpfulness = cells.time_ms("date"), cells.whole("helpfulness", default="0")
     reported = cells.truth("reported", default="0")
-    boost = np.round(DOUBLING_MS * np.log2(1 + helpfulness.fill_null(0).to_numpy())).astype(np.int64)
     return {
         "id": cells.whole("id"),
         "product_id": cells.product_id(),
@@ -70,7 +69,7 @@ def _reviews(cells: Cells) -> dict[str, pa.Array]:
         "reported": reported,
         "kept_hidden": _only(pc.invert(reported), reported),
         "helpfulness": helpfulness,
-        "relevance": pc.add(times, boost),
+        "relevance": pc.add(times, boost_ms(helpfulness.fill_null(0).to_numpy())),
         **{name: cells.text(name) for name in ("reviewer_name", "summary", "body")},
         **{name: cells.text_or_null(name) for name in ("reviewer_email", "response")},
     }
@@ -78,7 +77,7 @@ def _reviews(cells: Cells) -> dict[str, pa.Array]:
 
 def _photos(cells: Cells) -> dict[str, pa.Array]:
     urls = cells.text("url")
-    is_fit = pc.and_(pc.match_substring_regex(urls, PHOTO_URL), pc.less_equal(pc.utf8_length(urls), MAX_URL_LENGTH))
+    is_fit = pc.and_(pc.match_substring_regex(urls, WEB_ADDRESS), pc.less_equal(pc.utf8_length(urls), MAX_URL_LENGTH))
     return {"id": cells.whole("id"), "review_id": cells.whole("review_id"), "url": _only(urls, is_fit)}
 
 

@@ -3,8 +3,9 @@
 from collections.abc import Mapping
 
 from reelrank.domain.errors import InvalidValue
+from reelrank.domain.movies import MAX_URL_LENGTH
 from reelrank.features.reviews.authoring import Authored, Submission
-from reelrank.features.reviews.rules import MAX_PHOTOS, MAX_STARS, MAX_URL_LENGTH, NewReview, checked
+from reelrank.features.reviews.rules import MAX_PHOTOS, MAX_STARS, NewReview, checked
 from reelrank.webapp.api.bodies import converted
 
 _TRAIT = "characteristic-"
