@@ -126,7 +126,8 @@ class MemoryRanking:
 
 def key_in_memory(score: Number, place: Number) -> Number:
     """What a ranking key says, as one number: the hundredth of a score, and which movie has it."""
-    return score // HUNDREDTH << 32 | place
+    key: Number = score // HUNDREDTH << 32 | place
+    return key
 
 
 def earlier_ranking(table: MovieTable, query: RankingQuery, days: int) -> MemoryRanking:
