@@ -103,7 +103,7 @@ def test_when_the_log_is_replaced_only_receipts_of_the_new_one_wait(client, publ
 
 
 def test_more_requests_wait_than_a_worker_has_threads_and_others_are_answered(settings, published):
-    with serving(settings, "--workers", "1") as (_, address), ThreadPoolExecutor(30) as clients:
+    with serving(settings, "--workers", "1") as (process, address), ThreadPoolExecutor(30) as clients:
         receipt = requests.post(f"{address}/api/ratings", json=rating(), timeout=30).json()["receipt"]
         sent = threading.Semaphore(0)
 
@@ -120,3 +120,10 @@ def test_more_requests_wait_than_a_worker_has_threads_and_others_are_answered(se
         assert not any(each.done() for each in waiting)
         published.drain()
         assert {each.result() for each in waiting} == {200}
+
+        receipt = requests.post(f"{address}/api/ratings", json=rating(), timeout=30).json()["receipt"]
+        last = clients.submit(read)
+        assert sent.acquire(timeout=30)
+        assert requests.get(f"{address}/livez", timeout=30).ok
+        process.terminate()
+        assert last.result() == 503  # a worker that ends still answers what it has begun
