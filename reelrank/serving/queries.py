@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
 from typing import NamedTuple, TypeVar, cast
@@ -27,7 +27,7 @@ from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import MovieTable, RatedMovie
 from reelrank.serving.catalogue.segment_votes import SegmentTable, without_small
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
-from reelrank.serving.rankings import REMEMBERED_SCANS, Ranking, ranking_page, scan_leaders
+from reelrank.serving.rankings import Ranking, ranking_page, scan_leaders
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.breakdowns import Breakdown, read_breakdowns
 from reelrank.serving.schema.generation import Generation, Head, Progress, TableName, Tables
@@ -187,7 +187,6 @@ class LiveView:
         self.follower, self.heads = follower, heads
         self.tables, self.generation = follower.tables, follower.tables.generation
         self._is_settled = all(head.redo is None for head in heads)  # or else rows are changing under these heads
-        self._scanned = lru_cache(REMEMBERED_SCANS)(partial(_scan_leaders, follower, heads))
         self._remembered: dict[Hashable, object] = {}
         self._remembered_bytes = 0
 
@@ -252,8 +251,11 @@ class LiveView:
 
     def rankings(self, query: RankingQuery, limit: int, cursor: str | None = None, page: int = 1) -> Ranking:
         """Raises `BadCursor` or `CursorExpired`."""
-        leaders = self._scanned if self._is_settled else None
+        leaders = self._scan if self._is_settled else None
         return ranking_page(self.tables.store, self.table_of(query.segment), leaders, query, limit, cursor, page)
+
+    def _scan(self, query: RankingQuery, count: int) -> list[Entry] | None:
+        return scan_leaders(self.tables, self.table(), query, count, self.follower.scans)
 
     def earlier_ranking(self, query: RankingQuery, days: int) -> MemoryRanking:
         return earlier_ranking(self.table(), query, days)
@@ -395,7 +397,3 @@ class LiveView:
 
 def _bytes_of_sections(sections: Mapping[str, user_rows.Layers]) -> int:
     return sum(layers.memory_bytes() for layers in sections.values())
-
-
-def _scan_leaders(follower: Follower, heads: list[Head], query: RankingQuery, count: int) -> list[Entry] | None:
-    return scan_leaders(follower.tables, follower.table(heads), query, count, follower.scans)

@@ -36,7 +36,7 @@ from reelrank.serving.store.base import NoSuchTable, Row, Store, Table, prefix_e
 
 SCANNED_PLACES = 1000  # a page that ends beyond them comes from memory
 MOST_KEYS = 3000  # as does one whose last hundredth would take a scan beyond so many keys
-REMEMBERED_SCANS = 256
+_REMEMBERED_SCANS = 256
 
 Leaders = Callable[[RankingQuery, int], list[Entry] | None]  # so many from the top, if a scan can give them
 
@@ -107,7 +107,7 @@ def scan_leaders(
         scan = _Scan(expected, _scan_through(tables, table, query, last, keys))
         if [head.step for head in tables.heads()] != table.steps:
             return None
-        if len(scans) >= REMEMBERED_SCANS:
+        if len(scans) >= _REMEMBERED_SCANS:
             scans.clear()
         scans[query, count] = scan
     entries = in_memory.entries_among(np.isin(placed, scan.found, assume_unique=True), count)

@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import msgspec
+from flask import g, request
 from msgspec.structs import replace
 from pydantic import Field
 from werkzeug.exceptions import NotFound
@@ -16,6 +17,7 @@ from reelrank.domain.profiles import field_name
 from reelrank.domain.scale import MICRO, Scale
 from reelrank.domain.scores import displayed, scores_of
 from reelrank.domain.standing import Segment
+from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.serving.catalogue.filter import Filter, all_of, parse_filter, shorthand
 from reelrank.serving.catalogue.memory_ranking import Entry, Order, RankingQuery
 from reelrank.serving.catalogue.movie_fields import MovieFields
@@ -26,6 +28,7 @@ from reelrank.serving.schema.timelines import RECENT_DAYS
 from reelrank.webapp.request.languages import shown_title
 from reelrank.webapp.request.parameters import ANY_CASE, Limit, Parameters, Text, Year
 
+T = TypeVar("T")
 Days = Annotated[int, Field(ge=1, le=RECENT_DAYS)]
 Names = Annotated[list[Text], Field(default_factory=list, max_length=MAX_NAMES)]
 
@@ -110,6 +113,15 @@ def ranked(entry: Entry, previous_ranks: Mapping[str, int] | None = None) -> Ran
         score=displayed(round(score * MICRO)),
         poster_url=movie.poster_url,
         previous_rank=msgspec.UNSET if previous_ranks is None else previous_ranks.get(movie.movie_id),
+    )
+
+
+def remembered_ranking(view: LiveView, make: Callable[[], T], size_of: Callable[[T], int]) -> T:
+    """What `make` gives is the same for everyone who asks at this address, in these languages, today."""
+    environ, today = request.environ, now_ms() // DAY_MS
+    address = environ["SCRIPT_NAME"], environ["PATH_INFO"], environ["QUERY_STRING"]
+    return view.remembered(
+        (address, *g.get("languages", ()), today), make, lambda made: len(address[2]) + size_of(made)
     )
 
 

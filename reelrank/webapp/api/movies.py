@@ -1,10 +1,14 @@
 """Movies by id and by title, genres, and their rankings."""
 
+from functools import partial
+
 from apiflask import APIBlueprint
 from flask import Response, request
+from msgspec import Raw
 from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
+from reelrank.serving.queries import LiveView
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import (
     MovieDetails,
@@ -15,10 +19,11 @@ from reelrank.webapp.movies import (
     details,
     find_movie,
     ranked,
+    remembered_ranking,
     score_figures,
 )
 from reelrank.webapp.request.parameters import Limit, Text, listed_ids
-from reelrank.webapp.response.json_answers import PagedResults, Results, documented, json_response
+from reelrank.webapp.response.json_answers import PagedResults, Results, documented, encode_json, json_response
 
 movies_api = APIBlueprint("movies", __name__, url_prefix="/api")
 rankings_api = APIBlueprint("rankings", __name__, url_prefix="/api")
@@ -76,10 +81,14 @@ def get_genres() -> Response:
 @documented(rankings_api, RankingPage, errors=[410])
 def get_rankings(asked: RankingParameters) -> Response:
     """Movies in order of their score, their votes, their rise or their release."""
-    view = live_view()
+    make = partial(_ranking_page, view := live_view(), asked)
+    return json_response(make() if asked.cursor else remembered_ranking(view, make, len))  # a cursor can expire
+
+
+def _ranking_page(view: LiveView, asked: RankingParameters) -> Raw:
     query, previous_ranks = asked.query(view.fields()), None
     entries, following, total = view.rankings(query, asked.limit, asked.cursor, asked.page)
     if asked.compare_days:
         movie_ids = [entry.movie.movie_id for entry in entries]
         previous_ranks = view.earlier_ranking(query, asked.compare_days).ranks_of(movie_ids)
-    return json_response(RankingPage([ranked(entry, previous_ranks) for entry in entries], following, total))
+    return Raw(encode_json(RankingPage([ranked(entry, previous_ranks) for entry in entries], following, total)))

@@ -4,19 +4,18 @@ from functools import partial
 from typing import Any, NamedTuple
 
 from apiflask import APIBlueprint
-from flask import Response, current_app, g, render_template, request, url_for
+from flask import Response, current_app, render_template, request, url_for
 from markupsafe import Markup
 from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.movies import MOVIE_TYPE
-from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.serving.catalogue.filter import Term, all_of, parse_filter, terms_of
 from reelrank.serving.catalogue.memory_ranking import Entry, RankingQuery
 from reelrank.serving.catalogue.movie_table import MovieTable
 from reelrank.serving.queries import LiveView
 from reelrank.webapp.backend import backend
-from reelrank.webapp.movies import Days, RankingParameters
+from reelrank.webapp.movies import Days, RankingParameters, remembered_ranking
 from reelrank.webapp.pages.attribute_controls import read_controls
 from reelrank.webapp.pages.forms import filtered_page, read_filters
 from reelrank.webapp.pages.layout import page_view
@@ -52,11 +51,8 @@ def place_url(genre: str, place: int, type: str = MOVIE_TYPE) -> str:
 
 @blueprint.get("/movie_rankings")
 def show() -> Response:
-    view, today = page_view(), now_ms() // DAY_MS
-    key = "/movie_rankings", request.script_root, request.query_string, tuple(g.get("languages", ())), today
-    heading, ranking, faults = view.remembered(
-        key, partial(_draw, view), lambda drawn: len(request.query_string) + 2 * len(drawn.ranking)
-    )
+    view = page_view()
+    heading, ranking, faults = remembered_ranking(view, partial(_draw, view), lambda drawn: 2 * len(drawn.ranking))
     return filtered_page(render_template("rankings.html", heading=heading, ranking=ranking), faults)
 
 
