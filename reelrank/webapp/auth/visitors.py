@@ -7,6 +7,7 @@ import hashlib
 import logging
 import secrets
 from datetime import timedelta
+from functools import cache
 from typing import cast
 
 from flask import Flask, Request, Response, current_app, g, request, session
@@ -27,6 +28,8 @@ logger = logging.getLogger(__name__)
 class _PageSessions(SecureCookieSessionInterface):
     def __init__(self, sessions: Sessions) -> None:
         self.sessions = sessions
+        # Flask would make another for each cookie that it reads or writes.
+        self.get_signing_serializer = cache(super().get_signing_serializer)  # type: ignore[method-assign]
 
     def open_session(self, app: Flask, request: Request) -> SecureCookieSession | None:
         # Where reads are closed, the search field's suggestions need to know the member too.

@@ -33,7 +33,7 @@ def read_filters(kind: type[Asked]) -> tuple[Asked, list[str]]:
 def filtered_page(html: str, faults: Sequence[str]) -> Response:
     """It is never kept: Back would show its filters as they were left, above the list from before they applied."""
     response = Response(html, 400 if faults else 200)
-    response.cache_control.no_store = True
+    response.headers["Cache-Control"] = "no-store"
     if "" in request.args.values():  # only the form without its script sends blanks
         # Chromium keeps even such a page, until a cookie changes.
         response.set_cookie("filtered", "1", max_age=1, path=request.script_root or "/", httponly=True, samesite="Lax")
