@@ -4,7 +4,7 @@ from collections.abc import Collection
 from typing import Any, NamedTuple
 
 import msgspec
-from sqlalchemy import ColumnElement, delete, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from reelrank.db.database import Database
 from reelrank.db.job_queue import add_job
@@ -15,6 +15,11 @@ from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Position, distance
 
 _COLUMNS = user_merges.c
+_MERGED_AWAY = (  # built once, since every dated vote asks
+    select(_COLUMNS.id, _COLUMNS.user_id, _COLUMNS.until_ms)
+    .where(_COLUMNS.user_id.in_(bindparam("user_ids")))
+    .order_by(_COLUMNS.asked_ms, _COLUMNS.id)
+)
 
 
 class Merge(NamedTuple):
@@ -86,10 +91,8 @@ class UserMerges:
 
     def merged_until(self, user_ids: Collection[str], *, before_id: int | None = None) -> dict[str, int]:
         """For those that were merged away, the time up to which they were."""
-        if not user_ids:
-            return {}
-        earlier = [] if before_id is None else [_COLUMNS.id < before_id]
-        return {one.user_id: one.until_ms for one in self.where(_COLUMNS.user_id.in_(user_ids), *earlier)}
+        rows = self._database.query(_MERGED_AWAY, {"user_ids": list(user_ids)}) if user_ids else []
+        return {user_id: until_ms for merge_id, user_id, until_ms in rows if before_id is None or merge_id < before_id}
 
     def save(self, merge: Merge) -> None:
         """Once it is done, the unfinished merges of either user wait for the stream to apply it."""
