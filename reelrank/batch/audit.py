@@ -36,6 +36,7 @@ from reelrank.serving.write.writer import LiveWriter
 from reelrank.warehouse.master.loads import open_load
 from reelrank.warehouse.master.manifest import UndoneLoad
 from reelrank.warehouse.master.master_data import MasterData
+from reelrank.warehouse.spark.session import in_background
 from reelrank.warehouse.spark.tables import HiveTables, Rules
 
 logger = logging.getLogger(__name__)
@@ -45,6 +46,7 @@ MAX_LISTED = 100
 _BINARY = TableName.TIMELINES, TableName.BREAKDOWNS, TableName.STATE  # their rows are not for reading
 
 _Snapshot = dict[TableName, dict[bytes, bytes]]
+_Digests = dict[bytes, bytes]  # of each section of each user's history
 
 
 class AuditReport(NamedTuple):
@@ -90,11 +92,15 @@ def audit(spark: SparkSession, master: MasterData, writer: LiveWriter, log: Even
         given = {"site_average": pa.table({"mean_micro": [generation.prior.mean_micro]})}  # fixed for its life
         if master.erased.read().latest_ms() > generation.erased_ms:
             given["tag_counts"] = _tags_as_served(stored_movies)
-        tables.compute_segments()
-        tables.compute(*hql.MOVIES, *hql.COUNTS, *hql.RANKINGS, given=given)
-        expected = _expected_rows(tables, served, tail.segment)
-        still = ((name, row) for name, row in expected if not moved.covers(name, *row))
-        differences = [*_row_differences(still, snapshot), *_history_differences(spark, stored_histories, moved_users)]
+        with in_background(spark, "movies", lambda: tables.compute(*hql.MOVIES, given=given)):
+            tables.compute_segments()
+            tables.compute(*hql.COUNTS)
+        with in_background(spark, "histories", lambda: _expected_histories(spark)) as histories:
+            tables.compute(*hql.RANKINGS, given=given)
+            expected = _expected_rows(tables, served, tail.segment)
+            still = ((name, row) for name, row in expected if not moved.covers(name, *row))
+            differences = list(_row_differences(still, snapshot))
+        differences += _history_differences(histories.result(), stored_histories, moved_users)
 
     if differences and master.unpurged_users():
         raise ReelrankError(
@@ -197,9 +203,12 @@ def _row_differences(expected: Iterable[tuple[TableName, Row]], snapshot: _Snaps
         yield from (f"{name} {_shown(key)}: should not be there" for key in left_over)
 
 
-def _history_differences(spark: SparkSession, stored: dict[bytes, bytes], moved_on: set[str]) -> Iterator[str]:
+def _expected_histories(spark: SparkSession) -> _Digests:
     digests = serving_rows.histories(spark).mapInArrow(_digest_partition, "owner binary, digest binary").toArrow()
-    expected = dict(zip(digests["owner"].to_pylist(), digests["digest"].to_pylist(), strict=True))
+    return dict(zip(digests["owner"].to_pylist(), digests["digest"].to_pylist(), strict=True))
+
+
+def _history_differences(expected: _Digests, stored: _Digests, moved_on: set[str]) -> Iterator[str]:
     excused = {user_rows.owner_prefix(user_id, section) for user_id in moved_on for section in SECTIONS}
     for owner in sorted({owner for owner, _ in expected.items() ^ stored.items()} - excused):
         problem = "is missing" if owner not in stored else "differs" if owner in expected else "should not be there"

@@ -24,10 +24,12 @@ class Publisher(NamedTuple):
     generation_id: str
     levels: int  # how many ratings the scale has
 
-    def stage_votes(self) -> None:
-        """The users' histories, and the movies' votes by month, by day and by segment."""
+    def stage_histories(self) -> None:
+        self._stage(serving_rows.histories(self.tables.spark), lambda batch: [serving_rows.history_rows(batch)])
+
+    def stage_counts(self) -> None:
+        """The movies' votes by month, by day and by segment."""
         spark, storage, levels = self.tables.spark, self.tables.storage, self.levels
-        self._stage(serving_rows.histories(spark), lambda batch: [serving_rows.history_rows(batch)])
         parts = serving_rows.vote_count_parts(storage, self.tables.folders["vote_counts"])
         numbers = spark.range(len(parts), numPartitions=min(len(parts), 4 * spark.sparkContext.defaultParallelism))
         encode = partial(serving_rows.count_rows, storage, segments=numbered_segments(self.tables), levels=levels)

@@ -151,13 +151,14 @@ def _compute_and_publish(
 
     The movies and the rankings are many small queries. Each runs beside large work, which fills the idle cores.
     """
-    with in_background(tables.spark, "movies", lambda: tables.compute(*hql.MOVIES)):
-        tables.compute_segments()
-        refused = refuse_naming_fields(tables, asked.fields)
-        tables.compute(*hql.COUNTS)
-    segmenting = Segmenting(tuple(field for field in asked.fields if field not in refused), asked.year)
-    with in_background(tables.spark, "votes", publisher.stage_votes):
-        tables.compute(*hql.RANKINGS)
-        publisher.stage_movies()
-        publisher.stage_standings(sharding, segmenting)
+    with in_background(tables.spark, "histories", publisher.stage_histories):
+        with in_background(tables.spark, "movies", lambda: tables.compute(*hql.MOVIES)):
+            tables.compute_segments()
+            refused = refuse_naming_fields(tables, asked.fields)
+            tables.compute(*hql.COUNTS)
+        segmenting = Segmenting(tuple(field for field in asked.fields if field not in refused), asked.year)
+        with in_background(tables.spark, "counts", publisher.stage_counts):
+            tables.compute(*hql.RANKINGS)
+            publisher.stage_movies()
+            publisher.stage_standings(sharding, segmenting)
     return segmenting, refused

@@ -12,6 +12,7 @@ from reelrank.system.network import is_loopback
 from reelrank.warehouse.master.manifest import rows_read
 from reelrank.warehouse.master.master_data import MasterData
 from reelrank.warehouse.master.storage import s3_keys
+from reelrank.warehouse.spark import python_daemon
 
 # The ones that Spark ships.
 DERBY_VERSION = "10.16.1.1"
@@ -79,6 +80,8 @@ class SparkSetup:
         }
         if is_local(self.settings.spark_master):
             conf["spark.sql.shuffle.partitions"] = str(2 * (os.cpu_count() or 1))
+            if not is_submitted():
+                conf["spark.python.daemon.module"] = python_daemon.__name__
         if job in ("sql", "metastore"):
             conf |= self._metastore_conf()
         if job in ("sql", "batch") and self.settings.metastore.startswith("jdbc:derby://"):
@@ -86,7 +89,7 @@ class SparkSetup:
             conf["spark.driver.extraClassPath"] = os.pathsep.join(map(str, client))
         if self._is_on_s3 and job != "stream":
             conf |= self._s3_conf()
-        if job == "batch":
+        if job in ("batch", "audit"):
             conf["spark.scheduler.mode"] = "FAIR"  # votes are counted beside the queries of the catalogue
             conf["spark.sql.execution.arrow.maxRecordsPerBatch"] = "50000"  # each one touches all the rankings
             conf["spark.hadoop.orc.dictionary.key.threshold"] = "0"  # it takes longer than counting, to save little

@@ -5,10 +5,11 @@ import os
 import sys
 import zipfile
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TypeVar
 
 import psutil
 from py4j.protocol import Py4JError
@@ -24,6 +25,8 @@ from reelrank.warehouse.spark.conf import SparkSetup, is_local, is_submitted
 from reelrank.warehouse.spark.cores import cores_to_keep, usual_page
 
 logger = logging.getLogger(__name__)
+
+_Result = TypeVar("_Result")
 
 _CANCEL_SECONDS = 0.2
 _MAX_LOG_BYTES = 10 << 20
@@ -84,21 +87,21 @@ def _needed_limit(spark: SparkSession, setup: SparkSetup) -> int | None:
 
 
 @contextmanager
-def in_background(spark: SparkSession, name: str, work: Callable[[], object]) -> Iterator[None]:
+def in_background(spark: SparkSession, name: str, work: Callable[[], _Result]) -> Iterator[Future[_Result]]:
     """Runs `work` in a thread, since planning a query keeps only one core busy.
 
     The block ends once `work` has. If the block fails, `work` is cancelled.
     """
 
-    def run() -> None:
+    def run() -> _Result:
         spark.sparkContext.setLocalProperty("spark.scheduler.pool", name)
         spark.sparkContext.addJobTag(name)
-        work()
+        return work()
 
     with ThreadPoolExecutor(1) as pool:
         running = pool.submit(run)
         try:
-            yield
+            yield running
             running.result()
         finally:
             while not running.done():  # it may be between two jobs
