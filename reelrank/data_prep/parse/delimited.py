@@ -136,15 +136,20 @@ def _join_lines(lines: pa.Table, layout: Layout, syntax: _Syntax, is_last: bool)
             end = first
             break
         start, *rest = raw[first : last + 1].to_pylist()
-        within = rest[:-1] if rest[-1].endswith('"') else rest  # the end of a last cell may have any commas
-        if start.count(layout.separator) >= len(layout.names) - 1 and any(map(syntax.is_full, within)):
-            continue  # these are whole rows between two stray quotes
+        if start.count(layout.separator) >= len(layout.names) - 1 and _are_rows(rest, syntax):
+            continue  # between two stray quotes
         if syntax.is_closed(row := "\n".join([start, *rest])):
             joined.append(row)
             is_joined[first], keep[first + 1 : last + 1] = True, False
     raw = pc.replace_with_mask(raw, is_joined, pa.array(joined, pa.string()))
     rows = pa.table({"position": lines["position"], "raw": raw})
     return rows[:end].filter(keep[:end]), lines[end:]
+
+
+def _are_rows(lines: list[str], syntax: _Syntax) -> bool:
+    """A line of prose may have as many commas as a row, but hardly most of them. A cell's end proves nothing."""
+    are_full = [bool(syntax.is_full(line)) for line in lines if line.strip()]
+    return any(are_full[:-1] if lines[-1].endswith('"') else are_full) and 2 * sum(are_full) > len(are_full)
 
 
 def _with_cells(rows: pa.Table, layout: Layout, syntax: _Syntax) -> pa.Table:

@@ -69,9 +69,10 @@ def test_stray_quotes_cost_only_their_own_lines(tmp_path, monkeypatch, block_len
     assert columns(rejected, "position", "reason", "raw") == [(2, "malformed", lines[1]), (8, "malformed", lines[7])]
 
 
-def test_the_last_line_of_a_last_cell_is_no_row_however_many_commas_it_has(tmp_path):
-    [row], rejected = read(write(tmp_path / "movies.csv", 'movieId,title,plot\n1,Up,"A tale\nof love, loss, dogs"\n'))
-    assert (row["overview"], rejected) == ("A tale\nof love, loss, dogs", [])
+@pytest.mark.parametrize("plot", ["A tale\nof love, loss, dogs", "A tale.\n\nLove, loss, dogs.\n\nSee it."])
+def test_a_line_of_a_last_cell_is_no_row_though_it_has_as_many_commas(tmp_path, plot):
+    [row], rejected = read(write(tmp_path / "movies.csv", f'movieId,title,plot\n1,Up,"{plot}"\n'))
+    assert (row["overview"], rejected) == (plot, [])
 
 
 @pytest.mark.parametrize("ending", ["\n", ",\n"])
