@@ -84,5 +84,5 @@ def _copy_votes(site: Site, connection: psycopg.Connection) -> None:
     for start in range(0, len(users), 10 * _AT_ONCE):
         with connection.cursor().copy("COPY ratings FROM STDIN") as copy:
             for user_id in users[start : start + 10 * _AT_ONCE]:
-                for vote in view.all_votes(user_id):
+                for vote in view.votes_from(view.versions(user_id, "votes")):
                     copy.write_row([user_id, vote.movie_id, round(2 * vote.rating), vote.time_ms])

@@ -249,7 +249,7 @@ def test_a_merge_leaves_behind_the_votes_whose_exclusion_waits_for_a_batch(site,
     merge.merge_now(site.runtime, "one", "two")
     site.drain()
     view = site.queries.live()
-    assert [[vote.movie_id for vote in view.all_votes(user)] for user in ("one", "two")] == [["A"], ["B"]]
+    assert [[vote.movie_id for vote in view.votes(user, 10)[0]] for user in ("one", "two")] == [["A"], ["B"]]
 
 
 def test_an_erased_id_takes_what_is_merged_into_it_or_uploaded(members):
