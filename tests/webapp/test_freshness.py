@@ -19,7 +19,7 @@ from reelrank.serving.write.user_erasure import forget_user
 from tests.support.waiting import wait_until
 
 PATHS = "/api/movies/1", "/api/rankings", "/api/rankings?min_votes=2&by=average"
-LONG = "Words and more words. " * 30 + "The end."
+LONG = "Words and more words. " * 50 + "The end."
 
 
 @pytest.fixture

@@ -17,7 +17,7 @@ from reelrank.serving.catalogue.columns import EMPTY_LIST, NO_COLUMNS, Array, Co
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.serving.schema.row_keys import row_key
 
-OVERVIEW_START = 400  # characters are kept, which is enough to tell what a movie is about
+OVERVIEW_START = 1024  # characters are kept. Few have more, and are then read from the store at each request
 
 _EMPTY: list[Any] = []
 

@@ -15,6 +15,7 @@ from reelrank.features.recommend.inputs.history import Array
 from reelrank.features.recommend.inputs.series import series
 
 _TERMS = 1 << 20  # terms are hashed, so there is no vocabulary to keep
+_OVERVIEW_START = 400  # characters are enough to tell what a movie is about
 _WORD = re.compile(r"[^\W_]{3,}")
 _LEADING_CAST = 8
 _TERMS_SHARE, _GENRES_SHARE, _YEAR_SHARE = 0.5, 0.4, 0.1
@@ -82,7 +83,7 @@ def _counts(movies: list[Movie]) -> csr_array:
 
 def _terms(movie: Movie) -> dict[int, float]:
     """A title's words are left out: "Green Room" is not like "Boiler Room"."""
-    words = _WORD.findall((movie.overview or "").casefold())
+    words = _WORD.findall((movie.overview or "")[:_OVERVIEW_START].casefold())
     terms = dict.fromkeys(map(_hashed, words), 1.0)
     if movie.tags or movie.user_tags or movie.cast or movie.directors:
         named = ([one.tag for one in movie.all_tags()], 1.5), (movie.cast[:_LEADING_CAST], 1.5), (movie.directors, 3.0)
