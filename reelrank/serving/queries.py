@@ -4,7 +4,6 @@ import threading
 import time
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import suppress
-from contextvars import ContextVar
 from functools import cached_property, partial
 from itertools import groupby
 from pathlib import Path
@@ -52,9 +51,6 @@ _BYTES_OF_AN_ENTRY = 1000
 _FOLLOW_SECONDS = 1
 _TOP_PLACES = 250
 
-# When the server had received the request that this thread is working on, by `time.monotonic`.
-arrival: ContextVar[float | None] = ContextVar("arrival", default=None)
-
 
 class NothingPublished(Unavailable):
     def __init__(self) -> None:
@@ -86,11 +82,6 @@ class _HistoryPlace(msgspec.Struct, array_like=True, forbid_unknown_fields=True)
     movie_id: str
 
 
-class _Look(NamedTuple):
-    began: float
-    view: "LiveView"
-
-
 class Queries:
     """One for each process. It gives the same view for as long as the generation and its heads stay the same."""
 
@@ -102,23 +93,24 @@ class Queries:
         self._directory = Directory(store)
         self._followers_lock, self._looking = threading.Lock(), threading.Lock()
         self._followers: dict[str, Follower] = {}  # by generation
-        self._latest: _Look | None = None
+        self._view: LiveView | None = None
+        self._looks = 0  # begun so far
         self._is_store_away = False
         self._fields = MovieFields(())
 
     def live(self) -> "LiveView":
-        """With all that the store held when the request arrived. From its second call on, or without one, that is now.
+        """With all that the store held when this was called. Call it once a request.
 
-        Requests that wait together share one read. During an outage each goes by itself, so that none queues.
+        Threads that ask at once share one read. During an outage each goes by itself, so that none queues.
         """
-        since = arrival.get() or time.monotonic()
-        arrival.set(None)
-        if view := self._seen_after(since):
-            return view
+        looks = self._looks
         if not self._is_store_away:
             with self._looking:
+                if self._view and self._looks > looks:
+                    return self._view
                 if not self._is_store_away:
-                    return self._seen_after(since) or self._look()
+                    self._looks += 1
+                    return self._look()
         return self._look()
 
     def known_fields(self) -> MovieFields:
@@ -144,18 +136,15 @@ class Queries:
             self._followers = {name: kept for name, kept in self._followers.items() if name not in pointer.retired_ms}
         self._fields = self.live().fields()
 
-    def _seen_after(self, moment: float) -> "LiveView | None":
-        return latest.view if (latest := self._latest) and latest.began > moment else None
-
     def _look(self) -> "LiveView":
-        began, last = time.monotonic(), self._latest.view if self._latest else None
+        last, self._view = self._view, None
         try:
             follower, heads = self._live_heads(last)
         except Unavailable as error:
-            self._latest, self._is_store_away = None, not isinstance(error, NothingPublished | OutdatedStore)
+            self._is_store_away = not isinstance(error, NothingPublished | OutdatedStore)
             raise
         view = last if last and (last.follower, last.heads) == (follower, heads) else LiveView(follower, heads)
-        self._latest, self._is_store_away = _Look(began, view), False
+        self._view, self._is_store_away = view, False
         return view
 
     def _live_heads(self, last: "LiveView | None") -> tuple[Follower, list[Head]]:

@@ -2,7 +2,6 @@
 
 import re
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -139,16 +138,6 @@ def test_requests_share_a_read_of_the_heads_but_none_that_began_before_them(site
         may_return.set()
     assert [each.result().tally().accepted for each in (first, *later)] == [0] + [1] * 8
     assert len(looks) < 9
-
-
-def test_a_read_of_the_heads_serves_each_request_that_had_arrived_by_then_once(site):
-    site.publish([Movie("1", "Heat")])
-    arrived = time.monotonic()
-    site.queries.live()
-    site.send(("c", "1", 5.0))
-    site.drain()
-    queries.arrival.set(arrived)
-    assert [site.queries.live().tally().accepted for _ in range(2)] == [0, 1]
 
 
 def test_what_can_do_without_the_store_does_not_wait_for_it_again(site, monkeypatch):

@@ -14,7 +14,7 @@ import requests
 
 from reelrank.app import load_settings
 from reelrank.webapp.app import MAX_BODY_BYTES
-from reelrank.webapp.http_server import MAX_RECEIVED_BYTES
+from reelrank.webapp.workers import MAX_RECEIVED_BYTES
 from tests.support.waiting import wait_until
 from tests.webapp.helpers import rating, serving
 
