@@ -46,12 +46,6 @@ _BACKLOG_EVENTS = 50_000
 
 _STREAMING_CONF = {
     "spark.sql.streaming.pollingDelay": "100ms",  # only while the log is idle, when each look is a waste
-    # The plans only move rows, so most of a micro-batch's time would go to planning and compiling them.
-    "spark.sql.adaptive.enabled": "false",
-    "spark.sql.codegen.factoryMode": "NO_CODEGEN",
-    "spark.sql.codegen.wholeStage": "false",
-    "spark.sql.constraintPropagation.enabled": "false",
-    "spark.sql.ui.explainMode": "simple",
     # The checkpoint is scratch, so it gets the cheapest writes: Hadoop forks for each file, and for its checksum too.
     "fs.file.impl": "org.apache.hadoop.fs.RawLocalFileSystem",
     "fs.file.impl.disable.cache": "true",
