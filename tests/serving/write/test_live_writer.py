@@ -110,11 +110,11 @@ def test_a_watch_reaches_history_and_is_no_vote(site):
     assert {movie: version_time_ms(version) for movie, version in watches.items()} == {"1": 9}
 
 
-def test_a_history_of_several_packs_is_found_whole(site, monkeypatch):
+def test_histories_of_several_packs_are_found_whole_over_several_reads(site, monkeypatch):
     monkeypatch.setattr(user_rows, "PACK_ENTRIES", 2)
     monkeypatch.setattr(user_rows, "_PACKS_A_READ", 2)
-    before = [("u", movie.movie_id, 1.0, 5) for movie in MOVIES[:5]]
-    after = [("u", movie.movie_id, 5.0, 6) for movie in MOVIES[::2]]
+    before = [(user, movie.movie_id, 1.0, 5) for user in "uvw" for movie in MOVIES[:5]]
+    after = [(user, movie.movie_id, 5.0, 6) for user in "uvw" for movie in MOVIES[::2]]
     site.publish(MOVIES, before)
     site.send(*after)
     site.drain()
