@@ -201,7 +201,7 @@ def recommend(
     wanted = all_of(parse_filter(condition), shorthand(genre=genres, year_from=year_from, year_to=year_to))
     chosen = [clean_user_id(user_id) for user_id in users]
     if label:
-        open_registry(runtime).find(label)
+        label = open_registry(runtime).find(label.strip().lower()).label
     with threadpool_limits(1, "blas"):
         view = runtime.queries.live()
         recommender, split = open_recommender(runtime), open_traffic_split(runtime)

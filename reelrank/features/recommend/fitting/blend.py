@@ -28,13 +28,14 @@ _CUTS = np.arange(95, 35, -5) / 100  # as shares of the entries
 _ENTRIES_FOR_ALL_CUTS = 800_000  # with more, each cut is slower and tells more, so fewer are taken
 _CASES = 12_000  # over all cuts
 _MIN_EXAMPLES = 200
+_UNWANTED_SHARE = 1 / 3  # of the candidates that nobody wanted; all would triple the time and tell no more
 _TREES = 100
 _BOOSTING = {
     "objective": "lambdarank",
     "lambdarank_truncation_level": 12,
     "learning_rate": 0.07,
     "num_leaves": 31,
-    "min_data_in_leaf": 1000,
+    "min_data_in_leaf": 400,
     "lambda_l2": 10,
     "feature_fraction": 0.4,
     "max_bin": 31,
@@ -101,8 +102,10 @@ def fit_trees(examples: Sequence[Example]) -> Arrays:
 def _examples(model: Blend, at: Cut) -> list[Example]:
     """Each user counts as one, however many visits they made."""
     everything, visits, examples = np.ones(len(at.past.items), bool), Counter(case.user for case in at.cases), []
+    random = np.random.default_rng(0)
     for user, past, wanted, end_ms in at.cases:
         (items, features, _, _), _ = model.candidates(past, unseen(past.items, everything))
         if (is_wanted := np.isin(items, wanted)).any():
-            examples.append(Example(np.ascontiguousarray(features), is_wanted, 1 / visits[user], end_ms))
+            is_kept = is_wanted | (random.random(len(items)) < _UNWANTED_SHARE)
+            examples.append(Example(features[is_kept], is_wanted[is_kept], 1 / visits[user], end_ms))
     return examples

@@ -30,9 +30,8 @@ def rating_errors(data: TrainingData, past: TrainingData, scale: Scale) -> dict[
         for predict in (model.predict, by_biases)
     )
     rmse, peer = np.sqrt(squares.sum() / sizes.sum()), np.sqrt(peer_squares.sum() / sizes.sum())
-    error = (
-        np.linalg.norm(squares - sizes * rmse**2) / sizes.sum() / (2 * rmse or 1)
-    )  # users are independent, ratings not
+    # Users are independent, and their ratings are not.
+    error = np.linalg.norm(squares - sizes * rmse**2) / sizes.sum() / (2 * rmse or 1)
     found = {"users": len(cases), "rmse": rmse, "rmse_error": error, "biases_rmse": peer}
     return {name: round(float(value), 5) for name, value in found.items()}
 

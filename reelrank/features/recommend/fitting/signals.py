@@ -1,7 +1,7 @@
 """Fits the first stage of the blend, from the sample of users."""
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import lapack, solve_triangular
 from scipy.sparse import csr_array
 
 from reelrank.domain.times import DAY_MS
@@ -49,7 +49,9 @@ def ease(by_user: csr_array, ridge: float) -> Array:
     users, items = by_user.shape
     if users < items / 2:  # the Woodbury identity then has a much smaller matrix to invert
         dense = by_user.toarray()
-        weights: Array = dense.T @ np.linalg.solve(dense @ dense.T + ridge * np.eye(users, dtype=np.float32), dense)
+        root = np.linalg.cholesky(dense @ dense.T + ridge * np.eye(users, dtype=np.float32))
+        half = solve_triangular(root, dense, lower=True)
+        weights: Array = half.T @ half
         scale = 1 / (1 - weights.diagonal())
     else:
         add_pairs(pairs := np.zeros((items, items), np.float32), by_user)
@@ -69,12 +71,13 @@ def _neighbours(data: TrainingData, size: int, is_paired: Array, ridge: float) -
     by_user = csr_array(((weights * np.sqrt(fresh)).astype(np.float32), (users, items)), shape=(len(names), size))
     by_ease = Neighbours.pruned(ease(by_user, ridge), NEIGHBOURS).named("ease")
 
-    followed, cells = np.zeros((size, size), np.float32), items * size
+    followed = np.zeros((size, size), np.float32)
     for gap in range(1, _SEQUEL_REACH + 1):
-        strengths = (users[gap:] == users[:-gap]) * weights[gap:] * weights[:-gap] * fresh[:-gap]
         fade = np.float32(np.exp((1 - gap) / _SEQUEL_FADE))
-        np.add.at(followed.reshape(-1), cells[gap:] + items[:-gap], strengths * fade)
-    followed += followed.T / 2  # what came just before says something too
+        strengths = (users[gap:] == users[:-gap]) * weights[gap:] * weights[:-gap] * fresh[:-gap] * fade
+        earlier, later = items[gap:], items[:-gap]
+        np.add.at(followed.reshape(-1), earlier * size + later, strengths)
+        np.add.at(followed.reshape(-1), later * size + earlier, strengths / 2)  # what came before says something too
     damping = (np.bincount(items, fresh, size) + _PRIOR_USERS).astype(np.float32)
     followed /= np.sqrt(damping)[:, None]
     followed /= damping**0.25

@@ -40,11 +40,8 @@ class Blend(Model):
         super().__init__(arrays, ratings)
         self._signals, self._kinship = Signals(arrays), Kinship(arrays)
         self._trees = load_trees(arrays["trees"]) if "trees" in arrays else None
-        self._points, self._fame, self._rarities = (
-            arrays["points"],
-            np.log1p(arrays["users"]),
-            rarities(arrays["kinds"]),
-        )
+        self._points, self._fame = arrays["points"], np.log1p(arrays["users"])
+        self._rarities = rarities(arrays["kinds"])
         self._crowds = [crowd_of(self._points, likes) for likes in arrays["next_likes"]]
 
     def can_use(self, history: History) -> bool:

@@ -24,9 +24,8 @@ class Taste:
         history = history.part(slice(_ENTRIES))
         self._own = points[history.items]
         self._weights, evidence = _density(history, self._own, crowd)
-        _, by_fame = _density(
-            history, self._own[:, -1:], crowd[:, -1:]
-        )  # little-known movies may be alike in that alone
+        # Little-known movies may be alike in their fame alone.
+        _, by_fame = _density(history, self._own[:, -1:], crowd[:, -1:])
         self.narrowness = float(np.interp(max(evidence, by_fame), (_BROAD, _NARROW), (0, 1)))
 
     def log_lifts(self, points: Array) -> Array:
