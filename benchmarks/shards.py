@@ -50,7 +50,7 @@ def compare_scans(site: Site) -> None:
         for order, by in product(["best", "worst"], RANKING_TABLES):
             query = RankingQuery(order=order, by=by)
             rounds = [
-                [1000 * _seconds(scan_leaders, tables, table, query, 20, {})[0] for tables, table in both]
+                [1000 * _seconds(scan_leaders, tables, table, query, 20)[0] for tables, table in both]
                 for _ in range(_SCANS)
             ]
             streamed, fresh = map(statistics.median, zip(*rounds, strict=True))

@@ -251,7 +251,7 @@ class LiveView:
         return ranking_page(self.tables.store, self.table_of(query.segment), leaders, query, limit, cursor, page)
 
     def _scan(self, query: RankingQuery, count: int) -> list[Entry] | None:
-        return scan_leaders(self.tables, self.table(), query, count, self.follower.scans)
+        return scan_leaders(self.tables, self.table(), query, count)
 
     def earlier_ranking(self, query: RankingQuery, days: int) -> MemoryRanking:
         return earlier_ranking(self.table(), query, days)

@@ -36,7 +36,6 @@ from reelrank.serving.store.base import NoSuchTable, Row, Store, Table, prefix_e
 
 SCANNED_PLACES = 1000  # a page that ends beyond them comes from memory
 MOST_KEYS = 3000  # as does one whose last hundredth would take a scan beyond so many keys
-_REMEMBERED_SCANS = 256
 
 Leaders = Callable[[RankingQuery, int], list[Entry] | None]  # so many from the top, if a scan can give them
 
@@ -45,14 +44,6 @@ class Ranking(NamedTuple):
     results: list[Entry]
     next: str | None
     total: int
-
-
-class _Scan(NamedTuple):
-    expected: bytes  # the keys that the movies in memory then had
-    found: Array
-
-
-Scans = dict[tuple[RankingQuery, int], _Scan]  # of one generation, by the query and how many places it was for
 
 
 class _Cursor(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
@@ -87,13 +78,10 @@ def ranking_page(
     return _page(table.generation.id, query, entries, in_memory.total, has_more=start + limit < in_memory.total)
 
 
-def scan_leaders(
-    tables: Tables, table: MovieTable, query: RankingQuery, count: int, scans: Scans
-) -> list[Entry] | None:
+def scan_leaders(tables: Tables, table: MovieTable, query: RankingQuery, count: int) -> list[Entry] | None:
     """None if the last hundredth is too crowded, or if a step is moving keys away from the scores in `table`.
 
-    The movies in memory tell in which hundredth the scan will end, so that it is one call. They also tell whether any
-    step has moved one of its keys since the scan that `scans` remembers.
+    The movies in memory tell in which hundredth the scan will end, so that it is one call.
     """
     in_memory, is_best = MemoryRanking(table, query), query.order == "best"
     if not (count := min(count, in_memory.total)):
@@ -101,16 +89,10 @@ def scan_leaders(
     last = in_memory.entries(count - 1, 1)[0].position[0] // HUNDREDTH * HUNDREDTH
     if (keys := in_memory.count_through((last if is_best else last + HUNDREDTH, b""))) > MOST_KEYS:
         return None
-    placed = in_memory.placed(keys)
-    scan, expected = scans.get((query, count)), np.sort(placed).tobytes()
-    if scan is None or scan.expected != expected:
-        scan = _Scan(expected, _scan_through(tables, table, query, last, keys))
-        if [head.step for head in tables.heads()] != table.steps:
-            return None
-        if len(scans) >= _REMEMBERED_SCANS:
-            scans.clear()
-        scans[query, count] = scan
-    entries = in_memory.entries_among(np.isin(placed, scan.found, assume_unique=True), count)
+    found = _scan_through(tables, table, query, last, keys)
+    if [head.step for head in tables.heads()] != table.steps:
+        return None
+    entries = in_memory.entries_among(np.isin(in_memory.placed(keys), found, assume_unique=True), count)
     if len(entries) < count:  # a key is gone
         edge = (last - 1, b"\xff") if is_best else (last + HUNDREDTH, b"")
         entries += scan_after(tables, query, count - len(entries), edge, len(entries))

@@ -26,7 +26,7 @@ def test_a_scan_gives_the_order_of_the_movies_in_memory(site):
     rng = random.Random(0)
     movies = [*MOVIES, *(Movie(f"m{number}", "Film", genres=["Comedy"]) for number in range(30))]
     crowd = [(f"u{n}", movie.movie_id, rng.choice([3.5, 4.0]), 1) for movie in movies for n in range(rng.randrange(9))]
-    tables, scans = Tables(site.store, site.publish(movies, crowd)), {}
+    tables = Tables(site.store, site.publish(movies, crowd))
     for _ in range(3):
         site.send(*random_votes(rng, 8), *((f"u{rng.randrange(9)}", f"m{n}", 3.5) for n in rng.sample(range(30), 9)))
         site.drain()
@@ -38,7 +38,7 @@ def test_a_scan_gives_the_order_of_the_movies_in_memory(site):
                 scanned = rankings.scan_after(tables, query, 3, entry.position)
                 assert [one[1:] for one in scanned] == [one[1:] for one in in_memory.entries(start, 3)]
                 assert in_memory.count_through(entry.position) == start
-                assert rankings.scan_leaders(tables, table, query, start, scans) == in_memory.entries(0, start)
+                assert rankings.scan_leaders(tables, table, query, start) == in_memory.entries(0, start)
 
 
 @pytest.mark.parametrize(("by", "order"), list(itertools.product(RANKING_TABLES, ["best", "worst"])))
@@ -80,22 +80,14 @@ def test_a_vote_writes_no_ranking_row_unless_a_key_moves(site, monkeypatch):
     assert (entry.votes, entry.average) == (501, 4.000998)
 
 
-def test_keys_are_scanned_again_only_after_a_step_has_moved_one_of_them(site, monkeypatch):
-    site.publish(MOVIES, [(str(user), movie, 4.0, 1) for user in range(500) for movie in "12"] + [("u", "3", 1.0, 1)])
-    site.queries.live().rankings(BY_AVERAGE, 2)
-    scans, page = [], EmbeddedTable.page
-    monkeypatch.setattr(EmbeddedTable, "page", lambda table, *rest: scans.append(table._name) or page(table, *rest))
-
-    def after(vote):
-        site.send(vote)
-        site.drain()
-        scans.clear()
-        return ids(site.queries.live().rankings(BY_AVERAGE, 2).results), scans
-
-    assert after(("new", "2", 4.5)) == (["2", "1"], [])
-    assert after(("new", "1", 5.0)) == (["1", "2"], [])
-    assert after(("u", "3", 2.0)) == (["1", "2"], [])
-    assert after(("u", "3", 5.0)) == (["3", "1"], ['"rankings"'])
+def test_a_deleted_key_is_missed_after_any_step(site):
+    generation = site.publish(MOVIES, [("u", "1", 5.0, 1), ("u", "2", 4.0, 1), ("u", "3", 1.0, 1)])
+    assert ids(site.queries.live().rankings(BY_AVERAGE, 1).results) == ["1"]
+    keys = Tables(site.store, generation)[RANKING_TABLES["average"]]
+    keys.delete([next(keys.scan(b"ALL:::", reverse=True))[0]])
+    site.send(("new", "3", 1.0))
+    site.drain()
+    assert ids(site.queries.live().rankings(BY_AVERAGE, 1).results) == ["2"]
 
 
 def test_the_stored_scores_are_served_and_none_is_worked_out_again(site, monkeypatch):

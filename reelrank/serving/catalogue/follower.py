@@ -3,7 +3,6 @@
 import threading
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 from reelrank.domain.profiles import SEGMENT_MIN_VOTES
 from reelrank.serving.catalogue.mapped_arrays import shared_arrays
@@ -29,7 +28,6 @@ class Follower:
     ) -> None:
         self.tables, self._index_folder = tables, index_folder
         self.segments = SegmentFollower(tables, segment_min_votes)
-        self.scans: dict[Any, Any] = {}  # of ranking keys, which `rankings.py` keeps here from step to step
         self._table_lock, self._index_lock = threading.Lock(), threading.Lock()
         self._held: MovieTable | None = None
         self._is_scanning = False

@@ -69,7 +69,7 @@ def test_so_it_does_with_edits_bans_profiles_merges_and_lists(site, seed):
     assert site.queries.live().tally().read == len(arriving) - cut
     table, tables = site.queries.live().table(), Tables(site.store, streamed)
     for query in map(RankingQuery, ["ALL", "Comedy", "War"]):
-        assert MemoryRanking(table, query).entries(0, 99) == scan_leaders(tables, table, query, 99, {})
+        assert MemoryRanking(table, query).entries(0, 99) == scan_leaders(tables, table, query, 99)
 
 
 def test_a_bad_edit_ban_or_profile_is_quarantined_once(site):
