@@ -95,7 +95,6 @@ class Queries:
         self._followers: dict[str, Follower] = {}  # by generation
         self._view: LiveView | None = None
         self._looks = 0  # begun so far
-        self._unchanging: tuple[LiveView, float] | None = None  # a view, and until when no row of it can change
         self._is_store_away = False
         self._fields = MovieFields(())
 
@@ -104,10 +103,6 @@ class Queries:
 
         Threads that ask at once share one read. During an outage each goes by itself, so that none queues.
         """
-        if unchanging := self._unchanging:
-            view, left = unchanging[0], unchanging[1] - time.monotonic()
-            if left > (0 if self._looking.locked() else self.store.notice_seconds / 3):  # one thread reads ahead
-                return view
         looks = self._looks
         if not self._is_store_away:
             with self._looking:
@@ -142,28 +137,26 @@ class Queries:
         self._fields = self.live().fields()
 
     def _look(self) -> "LiveView":
-        last, self._view, began = self._view, None, time.monotonic()
+        last, self._view = self._view, None
         try:
-            follower, heads, is_staying = self._live_heads(last)
+            follower, heads = self._live_heads(last)
         except Unavailable as error:
             self._is_store_away = not isinstance(error, NothingPublished | OutdatedStore)
             raise
         view = last if last and (last.follower, last.heads) == (follower, heads) else LiveView(follower, heads)
         self._view, self._is_store_away = view, False
-        self._unchanging = (view, began + self.store.notice_seconds) if is_staying and view.is_settled else None
         return view
 
-    def _live_heads(self, last: "LiveView | None") -> tuple[Follower, list[Head], bool]:
-        """And whether that generation is known not to be retiring."""
+    def _live_heads(self, last: "LiveView | None") -> tuple[Follower, list[Head]]:
         if last:
             with suppress(NoSuchTable):
                 heads, is_retiring = last.tables.news()
                 if not is_retiring:
-                    return last.follower, heads, True
+                    return last.follower, heads
         if (generation := self._directory.live()) is None:
             raise NothingPublished
         try:
-            return (follower := self._follower(generation)), follower.tables.heads(), False
+            return (follower := self._follower(generation)), follower.tables.heads()
         except NoSuchTable:
             raise Unavailable("store", "Its tables are gone.") from None
 
@@ -182,7 +175,7 @@ class LiveView:
     def __init__(self, follower: Follower, heads: list[Head]) -> None:
         self.follower, self.heads = follower, heads
         self.tables, self.generation = follower.tables, follower.tables.generation
-        self.is_settled = all(head.redo is None for head in heads)  # or else rows are changing under these heads
+        self._is_settled = all(head.redo is None for head in heads)  # or else rows are changing under these heads
         self._remembered: dict[Hashable, object] = {}
         self._remembered_bytes = 0
 
@@ -199,7 +192,7 @@ class LiveView:
 
     def movies(self, movie_ids: Sequence[str]) -> list[RatedMovie]:
         """In the order asked for. A merged id gives the movie that it went into, and unlisted ones are left out."""
-        is_settled = self.is_settled or not any(head.may_be_changing(movie_ids) for head in self.heads)
+        is_settled = self._is_settled or not any(head.may_be_changing(movie_ids) for head in self.heads)
         table = self.follower.table_if_near(self.heads) if is_settled else None
         if table and (found := table.in_full(movie_ids)):
             return found
@@ -247,7 +240,7 @@ class LiveView:
 
     def rankings(self, query: RankingQuery, limit: int, cursor: str | None = None, page: int = 1) -> Ranking:
         """Raises `BadCursor` or `CursorExpired`."""
-        leaders = self._scan if self.is_settled else None
+        leaders = self._scan if self._is_settled else None
         return ranking_page(self.tables.store, self.table_of(query.segment), leaders, query, limit, cursor, page)
 
     def _scan(self, query: RankingQuery, count: int) -> list[Entry] | None:
@@ -333,7 +326,7 @@ class LiveView:
             size = _BYTES_OF_AN_ENTRY + size_of(found := make())
             if self._remembered_bytes + size > REMEMBERED_BYTES:
                 self._remembered, self._remembered_bytes = {}, 0
-            if self.is_settled:
+            if self._is_settled:
                 self._remembered[key] = found
                 self._remembered_bytes += size
         return cast(T, found)

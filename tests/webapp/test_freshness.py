@@ -1,4 +1,4 @@
-"""A worker goes by the shards' heads, and remembers nothing beyond the steps that they show."""
+"""A worker asks for the shards' heads on each request, and remembers nothing beyond the steps that they show."""
 
 import re
 import threading
@@ -12,7 +12,7 @@ from reelrank.domain.movies import Movie
 from reelrank.domain.times import now_ms
 from reelrank.serving import queries
 from reelrank.serving.schema.generation import Tables
-from reelrank.serving.store.embedded import EmbeddedStore, EmbeddedTable
+from reelrank.serving.store.embedded import EmbeddedTable
 from reelrank.serving.write import redo
 from reelrank.serving.write.user_erasure import forget_user
 from tests.support.waiting import wait_until
@@ -53,24 +53,14 @@ def test_the_busiest_requests_read_the_heads_and_nothing_else(worker, reads):
     assert reads == ['"state"'] * 4
 
 
-@pytest.mark.parametrize("notice_seconds", [0, 0.1])
-def test_the_next_request_has_a_step_an_erasure_and_a_new_generation(worker, site, monkeypatch, notice_seconds):
-    monkeypatch.setattr(EmbeddedStore, "notice_seconds", notice_seconds)
-    assert counts(worker) == [2] * 3
+def test_the_next_request_has_a_step_an_erasure_and_a_new_generation(worker, site):
     site.send(("c", "1", 5.0))
     site.drain()
     assert (counts(worker), recommended(worker, "c")) == ([3] * 3, "2")
     forget_user(site.store, "a", now_ms())
     assert (counts(worker), recommended(worker, "a")) == ([2] * 3, "1,2")
-    generation = site.stage([Movie("1", "Heat")], [(user, "1", 4.0, 1) for user in "bcde"])
-    assert counts(worker) == [2] * 3
-    site.directory.point_to(generation)
+    site.publish([Movie("1", "Heat")], [(user, "1", 4.0, 1) for user in "bcde"])
     assert counts(worker) == [4] * 3
-
-
-def test_the_heads_are_not_read_again_within_the_notice_that_writers_give(worker, reads, monkeypatch):
-    monkeypatch.setattr(EmbeddedStore, "notice_seconds", 600)
-    assert (counts(worker), reads) == ([2] * 3, ['"state"'])
 
 
 def test_a_page_of_rankings_is_drawn_again_after_a_step_and_under_another_prefix(worker, site):

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from reelrank.domain.errors import Superseded, Unavailable
 from reelrank.domain.times import now_ms
 from reelrank.serving.schema.generation import DESCRIPTION_KEY, LAYOUT, RETIRING_KEY, Generation, Outline, TableName
-from reelrank.serving.store.base import NoSuchTable, Store, give_notice
+from reelrank.serving.store.base import NoSuchTable, Store
 
 CONTROL_NAMESPACE = "control"
 _POINTER_KEY = b"live"
@@ -121,7 +121,6 @@ class Directory:
             if earlier and not pointer.is_outdated:
                 with suppress(NoSuchTable):
                     self._store.table(earlier["id"], TableName.STATE).put({RETIRING_KEY: generation.id.encode()})
-                give_notice(self._store)
             retired_ms = {known: since for known, since in pointer.retired_ms.items() if known in present}
             retired_ms |= {earlier["id"]: now_ms()} if earlier else {}
             # No cursor can walk those of another layout, so they get no grace.

@@ -4,7 +4,6 @@ It promises only what HBase can keep: byte keys in order, scans both ways, and w
 atomic for one row. A call that writes several rows may fail with any of them written.
 """
 
-import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -86,8 +85,6 @@ class Store(ABC):
     """
 
     is_remote: bool  # whether other hosts and other homes can reach it
-    # Writers give so much notice of a step or a new generation, so readers need not ask for the heads more often.
-    notice_seconds = 0.0
 
     @abstractmethod
     def create(self, namespace: str, tables: Sequence[str], with_large_rows: Collection[str] = ()) -> None:
@@ -113,12 +110,6 @@ def side_by_side(store: Store, calls: Sequence[Callable[[], Any]]) -> list[Any]:
         return [call() for call in calls]
     with ThreadPoolExecutor(_MOST_THREADS) as pool:
         return list(pool.map(lambda call: call(), calls))
-
-
-def give_notice(store: Store) -> None:
-    """Between the write that announces a change and the change. No reader then goes by a read from before the first."""
-    if store.notice_seconds:
-        time.sleep(store.notice_seconds)
 
 
 def prefix_end(prefix: bytes) -> bytes:

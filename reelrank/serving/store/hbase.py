@@ -26,7 +26,6 @@ _PARALLEL_TABLE_CHANGES = 12  # each takes most of a second, nearly all of it wa
 
 class HBaseStore(Store):
     is_remote = True
-    notice_seconds = 0.01
 
     def __init__(self, address: Address, prefix: str, patient: bool = True, has_answered: bool = False) -> None:
         self._arguments = address, prefix, patient

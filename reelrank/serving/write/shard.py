@@ -19,7 +19,7 @@ from reelrank.eventlog.base import Offsets, Record, end_of, furthest
 from reelrank.serving.schema.generation import Head, TableName, Tables, decode_head, head_key
 from reelrank.serving.schema.row_keys import row_key
 from reelrank.serving.schema.step_changes import MOST_MOVIES
-from reelrank.serving.store.base import MAX_VALUE_BYTES, Stamp, give_notice
+from reelrank.serving.store.base import MAX_VALUE_BYTES, Stamp
 from reelrank.serving.write import redo
 from reelrank.serving.write.planning import StepPlanner
 from reelrank.serving.write.redo import Redo
@@ -104,7 +104,6 @@ class Shard:
 
     def _finish(self, stored: bytes, head: Head, record: Redo) -> None:
         state = self.tables[TableName.STATE]
-        give_notice(self.tables.store)
         redo.apply(self.tables, record, Stamp(self.number, head.step))
         state.swap(self._key, stored, msgspec.msgpack.encode(replace(head, redo=None, changing=None)))  # or is done
         if isinstance(head.redo, list):
