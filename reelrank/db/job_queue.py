@@ -41,10 +41,8 @@ class JobQueue:
             return add_job(connection, kind, *arguments)
 
     def ask_instead(self, kind: str, *arguments: str) -> None:
-        """In place of those that are pending. If one of them is under way, this one follows it."""
         with self._database.transaction() as connection:
-            connection.execute(delete(jobs).where(jobs.c.kind == kind, _IS_PENDING))
-            add_job(connection, kind, *arguments)
+            add_job_instead(connection, kind, *arguments)
 
     def ask_unless_pending(self, kind: str, *arguments: str) -> None:
         with self._database.transaction() as connection:
@@ -108,3 +106,9 @@ class JobQueue:
 def add_job(connection: Connection, kind: str, *arguments: str) -> int:
     # Due from the start of time, so that a host whose clock is behind takes it too.
     return insert_numbered(connection, jobs, {"kind": kind, "arguments": list(arguments), "due_ms": 0, "failures": 0})
+
+
+def add_job_instead(connection: Connection, kind: str, *arguments: str) -> None:
+    """In place of those that are pending. If one of them is under way, this one follows it."""
+    connection.execute(delete(jobs).where(jobs.c.kind == kind, _IS_PENDING))
+    add_job(connection, kind, *arguments)

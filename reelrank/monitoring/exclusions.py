@@ -6,7 +6,7 @@ from sqlalchemy import Connection, delete, insert, select, update
 
 from reelrank.db.database import Database
 from reelrank.db.job_kinds import BATCH
-from reelrank.db.job_queue import JobQueue
+from reelrank.db.job_queue import add_job_instead
 from reelrank.db.tables import alerts, exclusions
 from reelrank.domain.errors import InvalidValue
 from reelrank.domain.times import describe_moment, now_ms
@@ -53,11 +53,10 @@ def exclude_alert(
         decided = {*details.get("spared", ()), *_excluded_accounts(connection, key)}
         if made := [Exclusion(user_id, start, end) for user_id in named[:shown] if user_id not in decided]:
             connection.execute(insert(exclusions), [{"alert_key": key, **exclusion._asdict()} for exclusion in made])
+            add_job_instead(connection, BATCH, f"{counted(len(made), 'account was', 'accounts were')} excluded")
         if decided.union(named[:shown]).issuperset(named):
             still_open = update(alerts).where(alerts.c.key == key, alerts.c.closed_ms.is_(None))
             connection.execute(still_open.values(closed_ms=now_ms()))
-    if made:
-        JobQueue(database).ask_instead(BATCH, f"{counted(len(made), 'account was', 'accounts were')} excluded")
     return made
 
 
@@ -66,7 +65,7 @@ def undo_exclusion(database: Database, key: str) -> int:
     with database.transaction() as connection:
         alert_details(connection, key, to_change=True)
         accounts = connection.execute(delete(exclusions).where(exclusions.c.alert_key == key)).rowcount
-    _ask_to_count_again(database, accounts)
+        _ask_to_count_again(connection, accounts)
     return accounts
 
 
@@ -81,13 +80,13 @@ def spare_accounts(database: Database, key: str, user_ids: Collection[str], *, i
         connection.execute(update(alerts).where(alerts.c.key == key).values(details=details))
         theirs = delete(exclusions).where(exclusions.c.alert_key == key, exclusions.c.user_id.in_(details["spared"]))
         accounts = connection.execute(theirs).rowcount
-    _ask_to_count_again(database, accounts)
+        _ask_to_count_again(connection, accounts)
 
 
 def _excluded_accounts(connection: Connection, key: str) -> list[str]:
     return list(connection.scalars(select(exclusions.c.user_id).where(exclusions.c.alert_key == key)))
 
 
-def _ask_to_count_again(database: Database, accounts: int) -> None:
+def _ask_to_count_again(connection: Connection, accounts: int) -> None:
     if accounts:
-        JobQueue(database).ask_instead(BATCH, f"the exclusion of {counted(accounts, 'account')} was undone")
+        add_job_instead(connection, BATCH, f"the exclusion of {counted(accounts, 'account')} was undone")

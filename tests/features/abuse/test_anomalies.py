@@ -1,9 +1,11 @@
 import json
+from unittest.mock import patch
 
 import pytest
 from sqlalchemy import insert
 
 from reelrank.app import load_settings, open_runtime
+from reelrank.db import job_queue
 from reelrank.db.tables import alerts, exclusions
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import Exclusion
@@ -11,7 +13,7 @@ from reelrank.features.abuse import hooks
 from reelrank.features.abuse.anomalies import Anomaly, raise_anomaly
 from reelrank.features.abuse.tables import anomalies
 from reelrank.monitoring.alerts import dismiss_alert, list_alerts
-from reelrank.monitoring.exclusions import current_exclusions, exclude_alert, spare_accounts
+from reelrank.monitoring.exclusions import current_exclusions, exclude_alert, spare_accounts, undo_exclusion
 from tests.support.commands import invoke, invoke_json
 from tests.support.web_service import web_service
 
@@ -61,6 +63,20 @@ def test_votes_that_are_excluded_already_are_no_news_until_that_is_undone(settin
     assert invoke_json(settings, "alerts", "exclude", other, "--spare", "a")["accounts"] == 1
     exclude_alert(database, key)
     assert f"{other} still excludes 1 of them" in invoke(settings, "alerts", "undo", key).output
+
+
+def test_an_exclusion_or_its_undoing_is_never_stored_without_the_batch_that_applies_it(runtime, database):
+    def fails_whole(change, *arguments):
+        before = current_exclusions(database)
+        with patch.object(job_queue, "add_job", side_effect=KeyboardInterrupt), pytest.raises(KeyboardInterrupt):
+            change(database, key, *arguments)
+        return current_exclusions(database) == before
+
+    key = raised(runtime, BOMBING)
+    assert fails_whole(exclude_alert)
+    [first, *_] = exclude_alert(database, key)
+    assert fails_whole(spare_accounts, [first.user_id])
+    assert fails_whole(undo_exclusion)
 
 
 def test_an_attack_that_had_outgrown_its_exclusion_before_the_upgrade_is_open_after_it(either_db, request, monkeypatch):
