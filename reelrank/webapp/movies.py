@@ -17,9 +17,8 @@ from reelrank.domain.profiles import field_name
 from reelrank.domain.scale import MICRO, Scale
 from reelrank.domain.scores import displayed, scores_of
 from reelrank.domain.standing import Segment
-from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.serving.catalogue.filter import Filter, all_of, parse_filter, shorthand
-from reelrank.serving.catalogue.memory_ranking import Entry, Order, RankingQuery
+from reelrank.serving.catalogue.memory_ranking import Entry, Order, RankingQuery, tomorrow
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import RatedMovie
 from reelrank.serving.queries import LeftOut, LiveView
@@ -118,10 +117,10 @@ def ranked(entry: Entry, previous_ranks: Mapping[str, int] | None = None) -> Ran
 
 def remembered_ranking(view: LiveView, make: Callable[[], T], size_of: Callable[[T], int]) -> T:
     """What `make` gives is the same for everyone who asks at this address, in these languages, today."""
-    environ, today = request.environ, now_ms() // DAY_MS
+    environ = request.environ
     address = environ["SCRIPT_NAME"], environ["PATH_INFO"], environ["QUERY_STRING"]
     return view.remembered(
-        (address, *g.get("languages", ()), today), make, lambda made: len(address[2]) + size_of(made)
+        (address, *g.get("languages", ()), tomorrow()), make, lambda made: len(address[2]) + size_of(made)
     )
 
 

@@ -70,7 +70,7 @@ class MemoryRanking:
     def __init__(self, table: MovieTable | SegmentTable, query: RankingQuery, end: int | None = None) -> None:
         """The query's recent days are those before the day `end`, which is tomorrow unless given."""
         self._fields, self._query = table.fields, query
-        end, days = end or _tomorrow(), query.recent_days
+        end, days = end or tomorrow(), query.recent_days
         period = range(end - days, end) if days else None
         # A movie that nobody has rated can be new, but has no other score.
         min_votes = query.min_votes if query.by == "newest" else max(1, query.min_votes)
@@ -137,11 +137,11 @@ def earlier_ranking(table: MovieTable, query: RankingQuery, days: int) -> Memory
     if query.by == "trending" or days + (query.days or 0) > RECENT_DAYS:
         beyond = "trending needs them all" if query.by == "trending" else "with `days` it reaches further"
         raise InvalidValue("compare_days", f"must stay within the last {RECENT_DAYS} days, and {beyond}")
-    end = _tomorrow() - days
+    end = tomorrow() - days
     return MemoryRanking(table.before(end), query, end)
 
 
-def _tomorrow() -> int:
+def tomorrow() -> int:
     return now_ms() // DAY_MS + 1
 
 

@@ -53,13 +53,13 @@ def test_no_list_holds_what_fails_its_filter(client, settings, monkeypatch):
     def posted(asked):
         return client.post("/api/recommendations", json={"ratings": [{"movie_id": "W2", "rating": 5}], **asked})
 
-    def similar(asked):
-        return client.get("/api/movies/W2/similar", query_string=asked)
+    def similar(asked, movie_id="W2"):
+        return client.get(f"/api/movies/{movie_id}/similar", query_string=asked)
 
     assert models_of(own, posted, similar) == {"blend-1"}
     for method in "picks", "likeness":
         monkeypatch.setattr(TrainedSource, method, lambda *_: 1 / 0)
-    assert models_of(own, posted, similar) == {"popularity"}
+    assert models_of(own, posted, lambda asked: similar(asked, "W3")) == {"popularity"}  # W2's are remembered
 
     with web_service(monkeypatch, lambda _: (200, [movie.movie_id for movie in CATALOGUE])) as service:
         invoke(settings, "models", "add-outside", service.url)
