@@ -83,14 +83,21 @@ def test_connections_idle_past_the_gateways_timeout_are_replaced_while_others_us
         sockets = psutil.Process().net_connections()
         return {each.laddr: each.status for each in sockets if each.raddr and each.raddr.port == gateway_port(site)}
 
-    def borrow_a_connection(*_):
+    def borrow_a_connection():
         """Another thread holds it until this one next waits at `meeting`."""
         pool.submit(store.gateway.call, lambda _: (meeting.wait(), meeting.wait()))
         meeting.wait()
 
+    def attempt_then_borrow(action):
+        try:
+            return attempt(action)
+        except Exception:
+            borrow_a_connection()
+            raise
+
     others, meeting = statuses(), threading.Barrier(2, timeout=30)
     with closing(open_runtime(site.settings, patient=patient).store) as store, ThreadPoolExecutor() as pool:
-        table = store.table("control", "state")
+        table, attempt = store.table("control", "state"), store.gateway._attempt
         borrow_a_connection()
         table.put({b"idle": b"before"})
         meeting.wait()
@@ -98,7 +105,7 @@ def test_connections_idle_past_the_gateways_timeout_are_replaced_while_others_us
         assert len(own) == 2
         wait_until(lambda: {statuses()[one] for one in own} == {psutil.CONN_CLOSE_WAIT}, "the gateway to hang up")
         with monkeypatch.context() as between_attempts:
-            between_attempts.setattr(hbase_gateway._again_if_stale, "before_sleep", borrow_a_connection)
+            between_attempts.setattr(store.gateway, "_attempt", attempt_then_borrow)
             table.put({b"idle": b"after"})
         meeting.wait()
         assert table.get(b"idle") == b"after"
