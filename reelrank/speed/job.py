@@ -40,9 +40,8 @@ _DRAIN_CHECK_SECONDS = 0.2
 _CLEAN_UP_SECONDS = 60
 _IDLE = "Waiting for data to arrive"
 
-_REST_SECONDS_AN_EVENT = 0.00025
+_BUSY_PERCENT = 80  # of all the host's cores
 _LONGEST_REST_SECONDS = 0.5
-_BACKLOG_EVENTS = 50_000
 
 _STREAMING_CONF = {
     "spark.sql.streaming.pollingDelay": "100ms",  # only while the log is idle, when each look is a waste
@@ -190,7 +189,8 @@ class SpeedJob:
         self._position = furthest(self._position, written.end)
         self._reported = None
         self._statistics.add(written.tally)
-        self._stopping.wait(_rest_seconds(written.tally.read))
+        # On a busy host the web workers need the cores, and a larger micro-batch costs less for each vote.
+        wait_for(lambda: psutil.cpu_percent() < _BUSY_PERCENT, _LONGEST_REST_SECONDS)
 
     def _check(self, log_id: str) -> tuple[Progress, Offsets]:
         """What an idle log, which fires no micro-batch, would leave unnoticed. Also gives the log's end."""
@@ -212,11 +212,6 @@ class SpeedJob:
         if state != self._reported:
             logger.log(level, "%s", state)
         self._reported = state
-
-
-def _rest_seconds(events: int) -> float:
-    """After a micro-batch. In heavy traffic the web workers need the cores, and larger ones cost less for each vote."""
-    return min(events * _REST_SECONDS_AN_EVENT, _LONGEST_REST_SECONDS) if events < _BACKLOG_EVENTS else 0
 
 
 @contextmanager
