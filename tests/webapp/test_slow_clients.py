@@ -139,7 +139,7 @@ def test_a_form_with_a_file_may_be_larger(address):
 def test_malformed_and_abandoned_requests_harm_nobody(address, send):
     for request, status in [
         (b"nonsense\r\n\r\n", 400),
-        (b"GET /" + b"a" * 50_000 + b" HTTP/1.1\r\n\r\n", 414),
+        (GET.replace(b"livez", b"a" * 50_000) + b"\r\n", 414),
         (GET + b"Cookie: " + b"a" * (64 << 10), 431),
         (POST + b"Content-Length: -1\r\n\r\n", 400),
         (CHUNKED + b"zz\r\n", 400),
