@@ -21,12 +21,12 @@ from reelrank.domain.votes import version_steps, version_time_ms
 from reelrank.serving.catalogue.columns import Array
 from reelrank.serving.catalogue.filter import NO_FILTER, Filter, shorthand
 from reelrank.serving.catalogue.follower import Follower
-from reelrank.serving.catalogue.memory_ranking import Entry, MemoryRanking, RankingQuery, earlier_ranking
+from reelrank.serving.catalogue.memory_ranking import MemoryRanking, RankingQuery, earlier_ranking
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import MovieTable, RatedMovie
 from reelrank.serving.catalogue.segment_votes import SegmentTable, without_small
 from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
-from reelrank.serving.rankings import Ranking, ranking_page, scan_leaders
+from reelrank.serving.rankings import Ranking, ranking_page
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.breakdowns import Breakdown, read_breakdowns
 from reelrank.serving.schema.generation import Generation, Head, Progress, TableName, Tables
@@ -240,19 +240,13 @@ class LiveView:
 
     def rankings(self, query: RankingQuery, limit: int, cursor: str | None = None, page: int = 1) -> Ranking:
         """Raises `BadCursor` or `CursorExpired`."""
-        leaders = self._scan if self._is_settled else None
-        return ranking_page(self.tables.store, self.table_of(query.segment), leaders, query, limit, cursor, page)
-
-    def _scan(self, query: RankingQuery, count: int) -> list[Entry] | None:
-        return scan_leaders(self.tables, self.table(), query, count)
+        table = self._segment_table(query.segment) if query.segment else self.table()
+        return ranking_page(self.tables, table, query, limit, cursor, page, may_scan=self._is_settled)
 
     def earlier_ranking(self, query: RankingQuery, days: int) -> MemoryRanking:
         return earlier_ranking(self.table(), query, days)
 
-    def table_of(self, segment: Segment | None) -> MovieTable | SegmentTable:
-        """What a ranking by those users' votes is made from."""
-        if segment is None:
-            return self.table()
+    def _segment_table(self, segment: Segment) -> SegmentTable:
         self._check_counted_by("segment", segment[0])
         return SegmentTable(self.follower.segments.votes(self.table()), segment)
 
@@ -278,8 +272,8 @@ class LiveView:
         """Its rank by weighted score among its own type, if it has votes, and how many are ranked."""
         peers = NO_FILTER if movie.is_ranked else shorthand(type=movie.type)
         ranking = MemoryRanking(table := self.table(), RankingQuery(genre, filter=peers))
-        for own, scores in table.exact_scores([movie.movie_id]):
-            return ranking.count_through((scores.weighted_micro, row_key(own.key_id))), ranking.total
+        if (own := table.rated(movie.movie_id)) and own.scores:
+            return ranking.count_through((own.scores.weighted_micro, row_key(own.movie.key_id))), ranking.total
         return None, ranking.total
 
     def top_places(self, rated: RatedMovie) -> dict[str, int]:
@@ -291,8 +285,7 @@ class LiveView:
         return read_timelines(self.tables, [movie_id])[movie_id]
 
     def vote(self, user_id: str, movie_id: str) -> Vote | None:
-        version = self.entry(user_id, "votes", movie_id)
-        return None if version is None else next(iter(self.votes_from({movie_id: version})), None)
+        return next(iter(self.votes_from(self._entries(user_id, "votes", [movie_id]))), None)
 
     def votes(self, user_id: str, limit: int, cursor: str | None = None, among: Among = None) -> Page[Vote]:
         """Newest first. Raises `BadCursor`."""
@@ -305,10 +298,6 @@ class LiveView:
         """The latest of each movie, newest first. Raises `BadCursor`."""
         versions, following = self._newest(user_id, section, limit, cursor, among)
         return Page([Dated(key, version_time_ms(version)) for key, version in versions.items()], following)
-
-    def entry(self, user_id: str, section: Section, movie_id: str) -> int | None:
-        """The version of their winning event, if they have any."""
-        return self._entries(user_id, section, [movie_id]).get(movie_id)
 
     def versions(self, user_id: str, section: Section) -> user_rows.Versions:
         return user_rows.read_versions(self.tables[TableName.HISTORY], user_id, section)

@@ -4,7 +4,7 @@ The first pages of a genre's plain ranking are a scan of its keys. The movies in
 """
 
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby, takewhile
 from typing import Annotated, NamedTuple, cast
@@ -37,8 +37,6 @@ from reelrank.serving.store.base import NoSuchTable, Row, Store, Table, prefix_e
 SCANNED_PLACES = 1000  # a page that ends beyond them comes from memory
 MOST_KEYS = 3000  # as does one whose last hundredth would take a scan beyond so many keys
 
-Leaders = Callable[[RankingQuery, int], list[Entry] | None]  # so many from the top, if a scan can give them
-
 
 class Ranking(NamedTuple):
     results: list[Entry]
@@ -56,24 +54,26 @@ class _Cursor(msgspec.Struct, array_like=True, forbid_unknown_fields=True):
 
 
 def ranking_page(
-    store: Store,
+    tables: Tables,
     table: MovieTable | SegmentTable,
-    leaders: Leaders | None,
     query: RankingQuery,
     limit: int,
     cursor: str | None,
     page: int,
+    *,
+    may_scan: bool,
 ) -> Ranking:
     """A walk through a stored ranking stays in the generation where it began, for as long as that is kept."""
     last = decode_cursor(cursor, _Cursor) if cursor else None
     if last and last.ranking != _checksum(query):
         raise BadCursor
     if last and last.generation_id != table.generation.id and query.is_stored:
-        return _retired_page(store, query, limit, last)
+        return _retired_page(tables.store, query, limit, last)
     in_memory = MemoryRanking(table, query)
     start = in_memory.count_through((last.score, last.key_id)) if last else (page - 1) * limit
-    is_scanned = query.is_stored and query.min_votes <= 1 and start + limit <= SCANNED_PLACES
-    scanned = leaders(query, start + limit) if leaders and is_scanned else None
+    is_scanned = may_scan and query.is_stored and query.min_votes <= 1 and start + limit <= SCANNED_PLACES
+    # A stored ranking is of no segment.
+    scanned = scan_leaders(tables, cast(MovieTable, table), query, start + limit) if is_scanned else None
     entries = in_memory.entries(start, limit) if scanned is None else scanned[start:]
     return _page(table.generation.id, query, entries, in_memory.total, has_more=start + limit < in_memory.total)
 

@@ -95,27 +95,21 @@ class MovieTable:
             self._earlier = dict([*self._earlier.items(), (day, found)][-_MOST_EARLIER:])
         return found
 
-    def _counts_of(self, place: int) -> Counts:
+    def rated(self, movie_id: str) -> RatedMovie | None:
+        """Its overview may be cut short."""
+        if (place := self.fields.places.get(movie_id)) is None:
+            return None
         count, average, weighted, *histogram = self._figures[place].tolist()
-        return Counts(histogram, Scores(count, average, weighted) if count else None)
+        return RatedMovie(self.fields.movies[place], histogram, Scores(count, average, weighted) if count else None)
 
     def in_full(self, movie_ids: Sequence[str]) -> list[RatedMovie] | None:
         """None unless it has all there is to know of each of them, and they are listed."""
         found = []
-        for place in map(self.fields.places.get, dict.fromkeys(movie_ids)):
-            if (
-                place is None
-                or not (movie := self.fields.movies[place]).is_listed
-                or len(movie.overview or "") >= OVERVIEW_START
-            ):
+        for rated in map(self.rated, dict.fromkeys(movie_ids)):
+            if rated is None or not rated.movie.is_listed or len(rated.movie.overview or "") >= OVERVIEW_START:
                 return None
-            found.append(RatedMovie(movie, *astuple(self._counts_of(place))))
+            found.append(rated)
         return found
-
-    def exact_scores(self, movie_ids: Sequence[str]) -> list[tuple[Movie, Scores]]:
-        """Of those that have votes."""
-        places = (self.fields.places[movie_id] for movie_id in movie_ids if movie_id in self.fields.places)
-        return [(self.fields.movies[place], scores) for place in places if (scores := self._counts_of(place).scores)]
 
     def ordering(self, by: SortBy, days: range | None) -> Ordering:
         """Of the votes of those days since 1970, or of all. Trending needs days."""

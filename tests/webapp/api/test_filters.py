@@ -2,7 +2,7 @@ import pytest
 
 from reelrank.domain.events import Edit
 from reelrank.domain.movies import Movie
-from reelrank.serving import queries
+from reelrank.serving import rankings
 from reelrank.serving.schema.generation import TableName
 
 MOVIES = [
@@ -49,7 +49,7 @@ def test_a_change_of_type_takes_the_keys_away_and_brings_them(client, published)
 
 
 def test_a_filter_of_one_genre_is_a_scan_of_its_keys(client, monkeypatch):
-    monkeypatch.setattr(queries, "scan_leaders", lambda *_: [])
+    monkeypatch.setattr(rankings, "scan_leaders", lambda *_: [])
     assert ids(client, "rankings", filter="genre = 'war'") == ids(client, "rankings", genre="War") == []
     assert ids(client, "rankings", filter="genre = 'war' AND year > 0") == ["film", "grim"]
 

@@ -10,7 +10,7 @@ from reelrank.domain.events import Ban
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import HALF_STARS, MICRO
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.serving import queries
+from reelrank.serving import rankings
 from reelrank.serving.catalogue import memory_ranking
 from tests.support.site import winning_votes
 
@@ -88,8 +88,8 @@ def test_previous_ranks_are_those_of_a_recount(site, votes, new_client):
 
 
 def test_a_compared_first_page_is_still_a_scan_of_the_keys(client, monkeypatch):
-    scans, scan = [], queries.scan_leaders
-    monkeypatch.setattr(queries, "scan_leaders", lambda *given: scans.append(scan(*given)) or scans[-1])
+    scans, scan = [], rankings.scan_leaders
+    monkeypatch.setattr(rankings, "scan_leaders", lambda *given: scans.append(scan(*given)) or scans[-1])
     assert list(previous_ranks(client, "compare_days=7")) == [entry.movie.movie_id for entry in scans[0]]
     assert "previous_rank" not in client.get("/api/rankings").json["results"][0]
 
