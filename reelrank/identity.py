@@ -6,7 +6,7 @@ Only one manifest says which files count, so a command with another would take t
 import logging
 import uuid
 from collections.abc import Callable, Sequence
-from typing import Protocol
+from typing import NamedTuple
 
 from reelrank.db.database import Database
 from reelrank.db.documents import Document
@@ -29,13 +29,10 @@ class OtherSite(ReelrankError):
         super().__init__(f"{why}. Nothing was changed.\n{remedy}")
 
 
-class Part(Protocol):
+class Part(NamedTuple):
     name: str
-
-    def owner(self, site_id: str) -> str | None:
-        """Raises if it could not be that site's, whatever it has recorded."""
-
-    def mark(self, site_id: str) -> None: ...
+    owner: Callable[[str], str | None]  # raises if it could not be that site's, whatever it has recorded
+    mark: Callable[[str], object]
 
 
 def site_id(database: Database) -> str:
@@ -69,54 +66,37 @@ def check_parts(
         part.mark(ours)
 
 
-class WarehousePart:
-    def __init__(self, master: MasterData) -> None:
-        self.name = f"The warehouse {master.location}"
-        self._master = master
+def warehouse_part(master: MasterData) -> Part:
+    name = f"The warehouse {master.location}"
 
-    def owner(self, site_id: str) -> str | None:
-        storage, database = self._master.storage, self._master.database
-        if (owner := storage.read_text(_OWNER_FILE)) != site_id:
-            stored, manifest = storage.segments(), self._master.manifest()
+    def owner(site_id: str) -> str | None:
+        storage, database = master.storage, master.database
+        if (recorded := storage.read_text(_OWNER_FILE)) != site_id:
+            stored, manifest = storage.segments(), master.manifest()
             if stored and stored.isdisjoint(manifest.segments()):
                 remedy = "Set REELRANK_DB to the database that it was filled with. To change that, see `reelrank move`."
-                raise OtherSite(self.name, database, remedy)
+                raise OtherSite(name, database, remedy)
             if not stored and any(load.files for load in manifest.loads):
                 raise ReelrankError(
-                    f"{self.name} has none of the files that {database.name} lists. Nothing was changed.\n"
+                    f"{name} has none of the files that {database.name} lists. Nothing was changed.\n"
                     "Set REELRANK_WAREHOUSE to where they are, the same on every host. `reelrank move` copies a home's."
                 )
-        return owner
+        return recorded
 
-    def mark(self, site_id: str) -> None:
-        self._master.storage.write_text(_OWNER_FILE, site_id)
-
-
-class StorePart:
-    name = "The store"
-
-    def __init__(self, store: Store) -> None:
-        self._directory = Directory(store)
-
-    def owner(self, site_id: str) -> str | None:
-        return self._directory.site_id()
-
-    def mark(self, site_id: str) -> None:
-        self._directory.set_site_id(site_id)
+    return Part(name, owner, lambda site_id: master.storage.write_text(_OWNER_FILE, site_id))
 
 
-class LogPart:
+def store_part(store: Store) -> Part:
+    directory = Directory(store)
+    return Part("The store", lambda _: directory.site_id(), directory.set_site_id)
+
+
+def log_part(topic: EventLog) -> Part:
     """A Kafka topic has no place for a note, so the last record of another topic is the id."""
 
-    name = "The log"
-
-    def __init__(self, topic: EventLog) -> None:
-        self._topic = topic
-
-    def owner(self, site_id: str) -> str | None:
-        _, start, end = self._topic.extent()
-        records = [record for chunk in self._topic.read(start, end) for record in chunk]
+    def owner(_: str) -> str | None:
+        extent = topic.extent()
+        records = [record for chunk in topic.read(extent.start, extent.end) for record in chunk]
         return records[-1].excerpt() if records else None
 
-    def mark(self, site_id: str) -> None:
-        self._topic.append([Message(b"site", site_id.encode())])
+    return Part("The log", owner, lambda site_id: topic.append([Message(b"site", site_id.encode())]))

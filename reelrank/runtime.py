@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from reelrank.db.database import Database
 from reelrank.db.embedded import EmbeddedServer
@@ -14,7 +14,7 @@ from reelrank.eventlog.base import EventLog
 from reelrank.eventlog.embedded import EmbeddedLog
 from reelrank.eventlog.kafka_options import KafkaOptions
 from reelrank.feature import Feature
-from reelrank.identity import LogPart, Part, StorePart, WarehousePart, check_parts
+from reelrank.identity import check_parts, log_part, store_part, warehouse_part
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.health import HealthCheck
 from reelrank.serving.store.base import Store
@@ -38,7 +38,7 @@ EVENTS = "events"
 SITE = "site"  # the topic that says whose the others are
 
 
-class Runtime:
+class Runtime(AbstractContextManager["Runtime"]):
     """One for each process. It opens each part once, on first use.
 
     A patient one, as a job wants, waits a minute for a server that went away. Any other gives up within seconds.
@@ -53,9 +53,6 @@ class Runtime:
         self._topics: dict[str, EventLog] = {}
         self._embedded_topics: dict[str, EmbeddedLog] = {}
         self._opened = ExitStack()
-
-    def __enter__(self) -> Self:
-        return self
 
     def __exit__(self, *_: object) -> None:
         self.close()
@@ -165,11 +162,11 @@ class Runtime:
     ) -> None:
         """Call before writing. It raises unless the parts all belong to one site: see `check_parts`."""
         self.home.reserve.keep(self.settings.reserve_mb)
-        parts: list[Part] = [WarehousePart(self.master)] if with_warehouse else []
+        parts = [warehouse_part(self.master)] if with_warehouse else []
         if self.settings.store != EMBEDDED:
-            parts.append(StorePart(self.store))
+            parts.append(store_part(self.store))
         if self.settings.log != EMBEDDED:
-            parts.append(LogPart(self.topic(SITE)))
+            parts.append(log_part(self.topic(SITE)))
         check_parts(self.database, parts, may_take, needs_store=needs_store)
         for name in (name for feature in self.features for name in feature.shared_folders if with_warehouse):
             self.master.shared_folder(name).synchronise()
