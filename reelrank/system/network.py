@@ -5,7 +5,7 @@ import socket
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
-from ipaddress import ip_address
+from ipaddress import IPv4Address, IPv6Address, ip_address
 from typing import NamedTuple, TypeVar
 from urllib.parse import unquote, urlsplit
 
@@ -17,6 +17,7 @@ REQUEST_SECONDS = 4  # for a web request, which would rather fail than wait for 
 JOB_SECONDS = 60  # for a job, which should ride out a restart
 
 T = TypeVar("T")
+IpAddress = IPv4Address | IPv6Address
 
 _until_restarted = tenacity.Retrying(
     retry=tenacity.retry_if_exception_type(Unavailable),
@@ -47,12 +48,16 @@ def parse_address(setting: str, url: str, scheme: str, default_port: int) -> Add
     raise ReelrankError(f"REELRANK_{setting.upper()} is not understood. Write it as {scheme}://HOST:{default_port}.")
 
 
-def is_loopback(host: str) -> bool:
+def parse_ip(text: str) -> IpAddress | None:
     try:
-        address = ip_address(host)
+        address = ip_address(text)
     except ValueError:
-        return host == "localhost"
-    return (getattr(address, "ipv4_mapped", None) or address).is_loopback
+        return None
+    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
+
+
+def is_loopback(host: str) -> bool:
+    return address.is_loopback if (address := parse_ip(host)) else host == "localhost"
 
 
 def take_proxies_from_environment_alone() -> None:

@@ -65,24 +65,18 @@ def takes_receipt() -> bool:
 def _wait(waiters: Waiters, receipt: str) -> None:
     if not _JOB.fullmatch(receipt):
         _parse(receipt)  # a mistake is told even while the store is down
-    awaited: str | None = receipt
 
     def is_counted() -> bool:
-        nonlocal awaited
-        awaited = awaited and _still_awaited(awaited)
-        return not awaited
+        """Once a job is done, what it wrote is awaited in its place."""
+        nonlocal receipt
+        if job := _JOB.fullmatch(receipt):
+            if backend().jobs.is_pending(int(job[1])):
+                return False
+            receipt = receipt_for_all()
+        return Applied().covers(receipt)
 
     if not waiters.wait(is_counted, WAIT_SECONDS):
         raise ServiceUnavailable("That write is saved, but not counted yet. Try again shortly.", retry_after=1)
-
-
-def _still_awaited(receipt: str) -> str | None:
-    """Once a job is done, what it wrote is awaited in its place."""
-    if job := _JOB.fullmatch(receipt):
-        if backend().jobs.is_pending(int(job[1])):
-            return receipt
-        receipt = receipt_for_all()
-    return None if Applied().covers(receipt) else receipt
 
 
 def _parse(receipt: str) -> tuple[str, Offsets]:

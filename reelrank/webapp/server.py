@@ -15,7 +15,7 @@ from flask import Flask
 from reelrank.domain.errors import ReelrankError
 from reelrank.runtime import Runtime
 from reelrank.settings import Settings, WebSettings
-from reelrank.system.network import is_loopback
+from reelrank.system.network import Address, is_loopback
 from reelrank.webapp.auth.api_keys import KeyRing
 from reelrank.webapp.backend import backend, keep_preloading
 from reelrank.webapp.workers import Workers
@@ -31,11 +31,11 @@ def run_server(create_app: AppFactory, settings: Settings, *, has_keys: bool) ->
     # A bad setting is told once, here, and not in a traceback from every worker. No connection is left to inherit.
     with ProcessPoolExecutor(1, get_context("fork")) as trial:
         trial.submit(_try_app, create_app, settings).result()
-    host, port = listener.getsockname()[:2]
+    address = Address(*listener.getsockname()[:2])
     workers = Workers(
         listener, settings.workers, settings.keep_alive_seconds, lambda: _with_threads(create_app(settings))
     )
-    logger.info("Serving on %s", _url(host, port))
+    logger.info("Serving on http://%s", address)
     workers.run()
 
 
@@ -80,11 +80,8 @@ def listen(settings: WebSettings, *, has_keys: bool = False) -> socket.socket:
 
 def site_address(settings: WebSettings) -> str:
     host = settings.host.strip("[]")
-    return _url({"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host), settings.port)
-
-
-def _url(host: str, port: int) -> str:
-    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+    reachable = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://{Address(reachable, settings.port)}"
 
 
 def is_answering(settings: WebSettings) -> bool:

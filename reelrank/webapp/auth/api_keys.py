@@ -3,7 +3,6 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, get_args
@@ -62,11 +61,12 @@ def create_key(database: Database, name: str, scope: Scope, requests_per_minute:
 
 
 def revoke_key(database: Database, name: str) -> None:
-    document = keys_document(database)
-    if not (found := [hashed for hashed, key in document.read().items() if key.name == name]):
-        raise Unknown(f"There is no key named {name[:100]!r}. See `reelrank keys list`.")
-    for hashed in found:
-        document.update(_changing(hashed, lambda key: replace(key, revoked_ms=key.revoked_ms or now_ms())))
+    def with_revoked(keys: Keys) -> Keys:
+        if not (found := {hashed: key for hashed, key in keys.items() if key.name == name}):
+            raise Unknown(f"There is no key named {name[:100]!r}. See `reelrank keys list`.")
+        return keys | {hashed: replace(key, revoked_ms=key.revoked_ms or now_ms()) for hashed, key in found.items()}
+
+    keys_document(database).update(with_revoked)
 
 
 class KeyRing:
@@ -93,12 +93,8 @@ class KeyRing:
         if now - max(key.used_ms or 0, self._noted_ms.get(hashed, 0)) >= _USE_MS:
             self._noted_ms[hashed] = now
             with suppress(Unavailable):
-                self._document.update(_changing(hashed, lambda key: replace(key, used_ms=now)))
+                self._document.update(lambda keys: keys | {hashed: replace(keys[hashed], used_ms=now)})
         return key
-
-
-def _changing(hashed: str, change: Callable[[Key], Key]) -> Callable[[Keys], Keys]:
-    return lambda keys: keys | {hashed: change(keys[hashed])}
 
 
 def _hashed(secret: bytes) -> str:

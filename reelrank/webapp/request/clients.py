@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
+from ipaddress import IPv6Address, ip_network
 from pathlib import Path
 from typing import Literal
 from urllib.parse import urlsplit
@@ -15,9 +15,8 @@ from werkzeug.exceptions import TooManyRequests
 from reelrank.db.sqlite import SqliteFile
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import DAY_MS, now_ms
-from reelrank.system.network import is_loopback
+from reelrank.system.network import IpAddress, is_loopback, parse_ip
 
-Address = IPv4Address | IPv6Address
 _FORWARDED = {
     "HTTP_X_FORWARDED_PROTO": ("wsgi.url_scheme", "https?"),
     "HTTP_X_FORWARDED_HOST": ("HTTP_HOST", r"[\w.:\[\]-]+"),
@@ -40,22 +39,22 @@ class Proxies:
         except ValueError as error:
             raise ReelrankError(f"Bad setting trusted_proxies: {error}. Give addresses or CIDR ranges.") from None
 
-    def client(self, request: Request) -> Address | None:
+    def client(self, request: Request) -> IpAddress | None:
         """The nearest address that is not a trusted proxy. Whatever lies beyond it, the client could have written."""
-        address = _parse(request.remote_addr or "")
+        address = parse_ip(request.remote_addr or "")
         hops = request.headers.get("X-Forwarded-For", "").split(",")
         while self._trusts(address) and hops and (hop := hops.pop().strip()):
-            address = _parse(hop) or _parse(hop.rpartition(":")[0].strip("[]"))  # some proxies add the port
+            address = parse_ip(hop) or parse_ip(hop.rpartition(":")[0].strip("[]"))  # some proxies add the port
         return address
 
     def apply(self, environ: WSGIEnvironment) -> None:
         """Give the request the scheme, host and path prefix that the client used, if a trusted proxy tells them."""
-        if self._networks and self._trusts(_parse(environ.get("REMOTE_ADDR", ""))):
+        if self._networks and self._trusts(parse_ip(environ.get("REMOTE_ADDR", ""))):
             for header, (key, pattern) in _FORWARDED.items():
                 if re.fullmatch(pattern, value := environ.get(header, "").rpartition(",")[2].strip().rstrip("/")):
                     environ[key] = value
 
-    def _trusts(self, address: Address | None) -> bool:
+    def _trusts(self, address: IpAddress | None) -> bool:
         return address is not None and any(address in network for network in self._networks)
 
 
@@ -74,17 +73,9 @@ def is_direct(request: Request) -> bool:
     )
 
 
-def subscriber(address: Address | None) -> str:
+def subscriber(address: IpAddress | None) -> str:
     """One name for all the addresses of a connection: an IPv6 subscriber has a whole /64 to choose from."""
     return str(ip_network((address, 64), strict=False) if isinstance(address, IPv6Address) else address)
-
-
-def _parse(text: str) -> Address | None:
-    try:
-        address = ip_address(text)
-    except ValueError:
-        return None
-    return (address.ipv4_mapped or address) if isinstance(address, IPv6Address) else address
 
 
 class RateLimit:
