@@ -7,6 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from reelrank.domain.errors import ReelrankError
 from reelrank.runtime import Runtime
 from reelrank.system.files import write_atomically
 from reelrank.system.java import Artifact, find_java_home
@@ -25,12 +26,14 @@ class Service(ABC):
     name: str
     port_names: tuple[str, ...]  # clients use the first
     needs: tuple[str, ...] = ()  # the services that must be ready before it starts
+    not_ready: type[Exception] = ReelrankError  # what its client raises until it is ready
     stop_signal = signal.SIGTERM
     user: str | None = None  # to run as
 
     def __init__(self, runtime: Runtime, ports: Mapping[str, int], overrides: Mapping[str, str]) -> None:
         self.runtime = runtime
         self.folder = runtime.home.root / "services" / self.name
+        self.folder.mkdir(parents=True, exist_ok=True)
         self.ports = ports
         self.address = f"{LOOPBACK}:{ports[self.port_names[0]]}"
         self.overrides = dict(overrides)  # of the server's own properties
@@ -41,7 +44,7 @@ class Service(ABC):
 
     @abstractmethod
     def probe(self) -> None:
-        """Use it as a client would. Raises `ReelrankError` unless it is ready."""
+        """Use it as a client would. Raises `not_ready` or `ReelrankError` unless it is ready."""
 
     def exports(self) -> dict[str, str]:
         """The settings that point reelrank at it."""

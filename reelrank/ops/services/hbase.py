@@ -2,7 +2,6 @@
 
 from xml.etree import ElementTree
 
-from reelrank.domain.errors import Unavailable
 from reelrank.ops.services.base import LOG4J, LOOPBACK, Service, java_command
 from reelrank.serving.store.base import NoSuchTable
 from reelrank.system.java import Artifact, resolve_jars
@@ -36,6 +35,7 @@ _JAVA_OPTIONS = (
 class HBase(Service):
     name = "hbase"
     port_names = ("hbase_thrift", "zookeeper", "hbase_master", "hbase_region_server")
+    not_ready = NoSuchTable
 
     def prepare(self) -> dict[str, list[str]]:
         configuration = ElementTree.Element("configuration")
@@ -59,11 +59,8 @@ class HBase(Service):
     def probe(self) -> None:
         """The gateway opens its port long before the master can create a table or a region take a write."""
         with self.runtime.with_settings(**self.exports(), prefix="probe") as probe:
-            try:
-                probe.store.create("probe", ["state"])
-                probe.store.table("probe", "state").put({b"ready": b"yes"})
-            except NoSuchTable as error:
-                raise Unavailable("store", str(error)) from error
+            probe.store.create("probe", ["state"])
+            probe.store.table("probe", "state").put({b"ready": b"yes"})
 
     def _properties(self) -> dict[str, str]:
         properties = {

@@ -76,6 +76,7 @@ class ThriftMetastore(_OnSpark):
     name = "thrift-metastore"
     port_names = ("thrift_metastore",)
     needs = (Metastore.name, S3.name)
+    not_ready = OSError
 
     def prepare(self) -> dict[str, list[str]]:
         conf = self._conf() | {
@@ -94,10 +95,7 @@ class ThriftMetastore(_OnSpark):
 
     def probe(self) -> None:
         """It opens its port last."""
-        try:
-            socket.create_connection((LOOPBACK, self.ports["thrift_metastore"]), REQUEST_SECONDS).close()
-        except OSError as error:
-            raise Unavailable("metastore", str(error)) from error
+        socket.create_connection((LOOPBACK, self.ports["thrift_metastore"]), REQUEST_SECONDS).close()
 
 
 class HiveServer(_OnSpark):

@@ -80,7 +80,7 @@ class LocalServices:
             state.ports |= free_ports(wanted, avoid=set(state.ports.values()))
             services = {kind: self._service(kind, state) for kind in kinds}
             try:
-                commands = {kind: self._prepared(services[kind]) for kind in starting}
+                commands = {kind: services[kind].prepare() for kind in starting}
                 for kind in starting:
                     for needed in (service for service in services.values() if service.name in kind.needs):
                         self._wait_until_ready(state, needed)
@@ -109,17 +109,13 @@ class LocalServices:
         if not (pids := {name: process.pid for name, process in self._processes(state, kind.name).items()}):
             return Status("down", None, {})
         service = self._service(kind, state)
-        with suppress(ReelrankError):
+        with suppress(ReelrankError, service.not_ready):
             service.probe()
             return Status("up", service.address, pids)
         return Status("not answering", service.address, pids)
 
     def _service(self, kind: type[Service], state: _State) -> Service:
         return kind(self._runtime, state.ports, self._overrides.get(kind.name, {}))
-
-    def _prepared(self, service: Service) -> dict[str, list[str]]:
-        service.folder.mkdir(parents=True, exist_ok=True)
-        return service.prepare()
 
     def _start(self, state: _State, service: Service, commands: dict[str, list[str]]) -> None:
         logger.info("Starting %s on %s", service.name, service.address)
@@ -145,7 +141,7 @@ class LocalServices:
         while True:
             try:
                 return service.probe()
-            except ReelrankError as error:
+            except (ReelrankError, service.not_ready) as error:
                 logs = " and ".join(str(self._log_file(name)) for name in state.pids[service.name])
                 if not self._is_whole(state, service.name):
                     raise ReelrankError(f"{service.name} exited while starting. See {logs}.") from None

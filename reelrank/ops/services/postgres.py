@@ -10,7 +10,7 @@ from pathlib import Path
 
 import psycopg
 
-from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.errors import ReelrankError
 from reelrank.ops.services.base import LOOPBACK, Service
 from reelrank.system.network import REQUEST_SECONDS
 
@@ -29,6 +29,7 @@ def find_programs() -> Path | None:
 class Postgres(Service):
     name = "postgres"
     port_names = ("postgres",)
+    not_ready = psycopg.Error
     stop_signal = signal.SIGINT  # after SIGTERM it would wait for its clients to leave
     user = "nobody" if os.geteuid() == 0 else None  # it refuses to run as root
 
@@ -48,10 +49,7 @@ class Postgres(Service):
         return {"db": f"postgresql://reelrank:{self.password()}@{self.address}/postgres"}
 
     def probe(self) -> None:
-        try:
-            psycopg.connect(self.exports()["db"], connect_timeout=REQUEST_SECONDS).close()
-        except psycopg.Error as error:
-            raise Unavailable("database", str(error)) from error
+        psycopg.connect(self.exports()["db"], connect_timeout=REQUEST_SECONDS).close()
 
     def _parent(self) -> Path:
         """Another user could not reach into root's home, so root's data lies elsewhere, behind a link."""

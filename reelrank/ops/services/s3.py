@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from reelrank.domain.errors import ReelrankError, Unavailable
+from reelrank.domain.errors import ReelrankError
 from reelrank.ops.services.base import LOOPBACK, Service
 from reelrank.settings import WarehouseSettings
 from reelrank.system.files import write_atomically
@@ -16,6 +16,7 @@ _PARTS = ("s3", "master", "volume", "filer")
 class S3(Service):
     name = "s3"
     port_names = ("s3", *(f"seaweed_{part}" for part in _PARTS[1:]), *(f"seaweed_{part}_grpc" for part in _PARTS))
+    not_ready = OSError
 
     def prepare(self) -> dict[str, list[str]]:
         if (weed := shutil.which("weed")) is None:
@@ -49,13 +50,10 @@ class S3(Service):
 
     def probe(self) -> None:
         """It lists buckets before it can store a file."""
-        try:
-            files = s3_files(self.settings(), _BUCKET, allow_bucket_creation=True)
-            files.create_dir(_BUCKET)
-            with files.open_output_stream(f"{_BUCKET}/probe") as file:
-                file.write(b"ready" * 1000)
-        except OSError as error:
-            raise Unavailable("warehouse", str(error)) from error
+        files = s3_files(self.settings(), _BUCKET, allow_bucket_creation=True)
+        files.create_dir(_BUCKET)
+        with files.open_output_stream(f"{_BUCKET}/probe") as file:
+            file.write(b"ready" * 1000)
 
     def settings(self) -> WarehouseSettings:
         return WarehouseSettings.model_validate(self.exports())
