@@ -36,28 +36,27 @@ def surviving(tick: Callable[[], object]) -> Callable[[], None]:
 class KeptRunning:
     """Starts the command, and at each `tick` starts it again if it has ended: after 1 s, then 2 s, 4 s and so on."""
 
-    def __init__(self, children: Supervisor, command: str, alerts: Alerts, clock: Callable[[], int] = now_ms) -> None:
+    def __init__(self, children: Supervisor, command: str, alerts: Alerts) -> None:
         self._children = children
         self._command = command
         self._alerts = alerts
-        self._clock = clock
         self._deaths = 0
         self._restart_ms: int | None = None
         self._start()
 
     def tick(self) -> None:
         if self._restart_ms is not None:
-            if self._clock() >= self._restart_ms:
+            if now_ms() >= self._restart_ms:
                 self._start()
         elif (status := self._children.reap(self._command)) is not None:
             self._plan_restart(status)
 
     def _start(self) -> None:
         self._children.start(self._command)
-        self._started_ms, self._restart_ms = self._clock(), None
+        self._started_ms, self._restart_ms = now_ms(), None
 
     def _plan_restart(self, status: int) -> None:
-        now = self._clock()
+        now = now_ms()
         self._deaths = 1 if now - self._started_ms >= HEALTHY_MS else self._deaths + 1
         pause = min(2 ** (self._deaths - 1), LONGEST_PAUSE_SECONDS)
         self._restart_ms = now + pause * 1000

@@ -3,7 +3,6 @@
 import logging
 import threading
 import time
-from collections.abc import Callable
 
 from reelrank.system.disk import is_from_full_disk
 
@@ -13,9 +12,8 @@ QUIET_SECONDS = 300
 class Repeats(logging.Filter):
     """Passes each warning once in `QUIET_SECONDS`. A full disk is no bug, so it loses its traceback."""
 
-    def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self) -> None:
         super().__init__()
-        self._clock = clock
         self._lock = threading.Lock()
         self._quiet_until: dict[str, float] = {}
 
@@ -24,7 +22,7 @@ class Repeats(logging.Filter):
             record.msg, record.args, record.exc_info = f"{record.getMessage()} (the disk seems to be full)", None, None
         if record.levelno < logging.WARNING or record.exc_info:
             return True
-        now, message = self._clock(), record.getMessage()
+        now, message = time.monotonic(), record.getMessage()
         with self._lock:
             if now < self._quiet_until.get(message, now):
                 return False

@@ -2,6 +2,7 @@
 
 import logging
 import shutil
+from types import SimpleNamespace
 
 import pytest
 
@@ -109,9 +110,10 @@ def test_counting_requests_needs_no_further_room(disk, runtime):
     assert RequestTotals(runtime.home).requests.total() == 501
 
 
-def test_a_lasting_warning_is_logged_rarely_and_without_a_traceback(caplog):
+def test_a_lasting_warning_is_logged_rarely_and_without_a_traceback(caplog, monkeypatch):
     now, logger = [0], logging.getLogger("test of repeats")
-    logger.addFilter(Repeats(lambda: now[0]))
+    monkeypatch.setattr("reelrank.system.repeats.time", SimpleNamespace(monotonic=lambda: now[0]))
+    logger.addFilter(Repeats())
     for now[0] in range(QUIET_SECONDS + 14):
         logger.warning("A chore failed", exc_info=RuntimeError(SPARK_FAILURE))
     logger.warning("Something else")

@@ -5,9 +5,8 @@ either filed or still waiting, and taking it again loads nothing twice.
 """
 
 import logging
-import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -62,11 +61,11 @@ class DropFolder:
         except OSError as error:
             raise ReelrankError(f"Cannot use {self.root} as drop_folder: {error.strerror}.") from None
 
-    def take(self, pause: Callable[[float], None] = time.sleep) -> DropReport:
+    def take(self) -> DropReport:
         entries = sorted(
             path for path in self.root.iterdir() if path.name not in (DONE, FAILED) and not is_hidden(path)
         )
-        looks = settled(entries, self._runtime.settings.drop_settle_seconds, pause)
+        looks = settled(entries, self._runtime.settings.drop_settle_seconds)
         report = DropReport(waiting=[_shown(entry) for entry in entries if entry not in looks])
         if not looks:
             return report

@@ -2,7 +2,7 @@
 
 import stat
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -36,9 +36,7 @@ def is_hidden(entry: Path) -> bool:
     return entry.name.startswith(_HIDDEN_STARTS) or entry.name.endswith("~")
 
 
-def settled(
-    entries: Iterable[Path], settle_seconds: float, pause: Callable[[float], None] = time.sleep
-) -> dict[Path, Look]:
+def settled(entries: Iterable[Path], settle_seconds: float) -> dict[Path, Look]:
     """Those that seem finished, each as it was last seen."""
     looks = {entry: look_at(entry) for entry in entries}
     # A browser keeps an empty NAME beside NAME.part until the download ends.
@@ -49,7 +47,7 @@ def settled(
         if look and entry not in unfinished and _is_quiet(entry, look, settle_seconds)
     }
     if quiet:
-        pause(SECONDS_BETWEEN_LOOKS)  # a copy that keeps the original's time looks old from the start
+        time.sleep(SECONDS_BETWEEN_LOOKS)  # a copy that keeps the original's time looks old from the start
     return {entry: look for entry, look in quiet.items() if look_at(entry) == look}
 
 

@@ -59,13 +59,7 @@ class Scheduler:
     """
 
     def __init__(
-        self,
-        database: Database,
-        alerts: Alerts,
-        children: Supervisor,
-        cron: Cron,
-        built_ms: Callable[[], int | None],
-        clock: Callable[[], int] = now_ms,
+        self, database: Database, alerts: Alerts, children: Supervisor, cron: Cron, built_ms: Callable[[], int | None]
     ) -> None:
         """`built_ms` tells when the live generation was built. None asks for a run at once."""
         self._database = database
@@ -73,7 +67,6 @@ class Scheduler:
         self._children = children
         self._cron = cron
         self._built_ms = built_ms
-        self._clock = clock
         self._claimed_ms = Document[int](database, "schedule", int, 0)  # the times up to this one have had their run
         self._due_ms: int | None = None
         self._launched_ms: int | None = None
@@ -83,7 +76,7 @@ class Scheduler:
             if (status := self._children.reap("runs")) is not None:
                 self._after_run(self._launched_ms, status)
             return
-        now = self._clock()
+        now = now_ms()
         if (self._due_ms is not None and now < self._due_ms) or is_under_way(self._database):
             return
         is_starting = self._due_ms is None
@@ -130,5 +123,5 @@ class Scheduler:
         return next(iter(recent_runs(self._database, SCHEDULED, 1)), None)
 
     def _tell_next(self) -> None:
-        if self._due_ms and self._due_ms > self._clock():
+        if self._due_ms and self._due_ms > now_ms():
             logger.info("The next run is at %s", local_time(self._due_ms))

@@ -4,13 +4,14 @@ import shutil
 import time
 import zipfile
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import delete, insert
 
 from reelrank.db.tables import documents
 from reelrank.domain.errors import ReelrankError, Unavailable
-from reelrank.ops.schedule import drop_folder
+from reelrank.ops.schedule import drop_folder, drop_watch
 from reelrank.ops.schedule.drop_folder import DropFolder
 from reelrank.warehouse.master.draft import Draft
 from reelrank.warehouse.master.master_data import MasterData
@@ -24,7 +25,8 @@ def ratings(user):
 
 
 @pytest.fixture
-def drop(runtime):
+def drop(runtime, monkeypatch):
+    monkeypatch.setattr(drop_watch, "SECONDS_BETWEEN_LOOKS", 0)
     return DropFolder(runtime)
 
 
@@ -34,10 +36,6 @@ def put(drop, name, text, age=3600):
     path.write_text(text)
     os.utime(path, (time.time() - age,) * 2)
     return path
-
-
-def take(drop):
-    return drop.take(pause=lambda seconds: None)
 
 
 def files(drop):
@@ -59,7 +57,7 @@ def test_files_folders_and_zips_load_catalogue_first_and_a_bad_one_blocks_none(d
         archive.writestr("zipped.csv", ratings(3))
     os.utime(drop.root / "d.zip", (time.time() - 100,) * 2)
 
-    report = take(drop)
+    report = drop.take()
 
     assert loaded(master) == ["movies.csv", "ratings.csv", "b.csv", "zipped.csv"]
     assert (report.skipped, list(report.refused)) == (["README.txt"], ["a-bad.csv"])
@@ -70,7 +68,7 @@ def test_files_folders_and_zips_load_catalogue_first_and_a_bad_one_blocks_none(d
         "failed/a-bad.csv.reason.txt",
     ]
     assert "nothing,useful" in (drop.root / "failed/a-bad.csv.reason.txt").read_text()
-    assert take(drop) == drop_folder.DropReport()
+    assert drop.take() == drop_folder.DropReport()
 
 
 @pytest.mark.parametrize(
@@ -82,12 +80,12 @@ def test_a_data_set_may_be_dropped_loose(drop, master, sample, in_order):
     names = files(drop)
     for name in names:
         os.utime(drop.root / name, (0, 0))
-    assert take(drop).skipped == [name for name in names if name not in in_order]
+    assert drop.take().skipped == [name for name in names if name not in in_order]
     assert loaded(master) == in_order
     assert files(drop) == [f"done/{name}" for name in names]
 
 
-def test_what_is_still_being_written_waits(drop, master):
+def test_what_is_still_being_written_waits(drop, master, monkeypatch):
     put(drop, "fresh.csv", ratings(1), age=5)
     put(drop, "folder/old.csv", ratings(2))
     put(drop, "folder/more.csv.PART", ratings(3))
@@ -98,7 +96,11 @@ def test_what_is_still_being_written_waits(drop, master):
     put(drop, "from-a-fast-clock.csv", ratings(6), age=-7200)
     before = files(drop)
 
-    report = drop.take(pause=lambda seconds: put(drop, "growing.csv", ratings(5) + "7,1,3.0,1000000000\n"))
+    def grow(_):
+        put(drop, "growing.csv", ratings(5) + "7,1,3.0,1000000000\n")
+
+    monkeypatch.setattr(drop_watch, "time", SimpleNamespace(time=time.time, sleep=grow))
+    report = drop.take()
 
     assert loaded(master) == report.done == ["from-a-fast-clock.csv"]
     assert set(before) - set(files(drop)) == {"from-a-fast-clock.csv"}
@@ -112,8 +114,8 @@ def test_a_file_replaced_while_it_is_read_stays_for_the_next_run(drop, master, m
         patch.setattr(
             drop_folder, "recorded_ingest", lambda *given: (real(*given), put(drop, "ratings.csv", ratings(22)))[0]
         )
-        assert take(drop).waiting == ["ratings.csv"]
-    assert take(drop).tallies["ratings"].accepted == 1
+        assert drop.take().waiting == ["ratings.csv"]
+    assert drop.take().tallies["ratings"].accepted == 1
     assert len(loaded(master)) == 2
 
 
@@ -122,7 +124,7 @@ def test_a_name_that_comes_again_overwrites_nothing(drop, master):
     for good_text, bad_text in zip(good, bad, strict=True):
         put(drop, "ratings.csv", good_text)
         put(drop, "bad.csv", bad_text)
-        take(drop)
+        drop.take()
     assert sorted(path.read_text() for path in drop.root.glob("done/**/ratings.csv")) == good
     assert sorted(path.read_text() for path in drop.root.glob("failed/**/bad.csv")) == bad
     for path in drop.root.glob("failed/**/bad.csv"):
@@ -138,16 +140,16 @@ def test_a_passing_fault_leaves_the_file_for_the_next_run(drop, master, monkeypa
     put(drop, "ratings.csv", ratings(1))
     with monkeypatch.context() as patch:
         patch.setattr(MasterData, "update", fail)
-        assert take(drop).left == {"ratings.csv": str(fault)}
+        assert drop.take().left == {"ratings.csv": str(fault)}
     assert (files(drop), loaded(master)) == (["ratings.csv"], [])
-    assert take(drop).done == loaded(master) == ["ratings.csv"]
+    assert drop.take().done == loaded(master) == ["ratings.csv"]
 
 
 def test_a_damaged_home_is_not_blamed_on_a_file(drop, master):
     master.database.execute(insert(documents).values(name="manifest", version="1", content="{"))
     put(drop, "ratings.csv", ratings(1))
     with pytest.raises(ReelrankError, match="damaged"):
-        take(drop)
+        drop.take()
     assert files(drop) == ["ratings.csv"]
 
 
@@ -187,10 +189,10 @@ def test_a_crash_at_any_step_neither_loses_a_file_nor_loads_it_twice(drop, maste
             put(drop, name, text)
         steps_left[0] = step
         try:
-            take(drop)
+            drop.take()
             break
         except Crash:
-            take(drop)
+            drop.take()
         finally:
             assert loaded(master) == ["movies.csv", "r.csv"]
             assert files(drop) == [

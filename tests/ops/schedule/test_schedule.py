@@ -33,15 +33,20 @@ class Children:
     def __init__(self, now="2026-03-10T12:00"):
         self.now, self.started, self.status = at(now), [], None
 
-    def clock(self):
-        return self.now
-
     def start(self, *command):
         self.started.append(self.now)
 
     def reap(self, command):
         status, self.status = self.status, None
         return status
+
+
+@pytest.fixture
+def children(monkeypatch):
+    children = Children()
+    for module in "schedule.scheduler", "supervision":
+        monkeypatch.setattr(f"reelrank.ops.{module}.now_ms", lambda: children.now)
+    return children
 
 
 def alerts_raised(runtime):
@@ -60,7 +65,7 @@ def record(runtime, started, status):
 
 def scheduler(runtime, children, built="2026-03-10T08:00"):
     cron, built_ms = Cron("0 22 * * *", ZoneInfo("UTC")), built and at(built)
-    return Scheduler(runtime.database, runtime.alerts, children, cron, lambda: built_ms, children.clock)
+    return Scheduler(runtime.database, runtime.alerts, children, cron, lambda: built_ms)
 
 
 @pytest.mark.parametrize(
@@ -88,8 +93,7 @@ def test_a_bad_schedule_is_refused(expression):
         Cron(expression)
 
 
-def test_a_run_starts_when_due_and_times_that_pass_during_it_make_one_more(runtime):
-    children = Children()
+def test_a_run_starts_when_due_and_times_that_pass_during_it_make_one_more(runtime, children):
     tick = scheduler(runtime, children).tick
     for now in "10T12:00", "10T21:59:59", "10T22:00", "10T22:00:01", "11T22:00", "12T23:00":
         children.now = at(f"2026-03-{now}")
@@ -115,10 +119,9 @@ def test_a_run_starts_when_due_and_times_that_pass_during_it_make_one_more(runti
         ("2026-03-09T22:01", ("2026-03-09T22:00", "interrupted"), 1),
     ],
 )
-def test_at_start_a_missed_or_interrupted_run_is_made_up_once(runtime, built, last, runs):
+def test_at_start_a_missed_or_interrupted_run_is_made_up_once(runtime, children, built, last, runs):
     if last:
         record(runtime, *last)
-    children = Children()
     tick = scheduler(runtime, children, built).tick
     for _ in range(5):
         children.status = 0
@@ -126,19 +129,19 @@ def test_at_start_a_missed_or_interrupted_run_is_made_up_once(runtime, built, la
     assert len(children.started) == runs
 
 
-def test_two_hosts_start_each_run_once(either_db):
-    hosts = [Children(), Children()]
+def test_two_hosts_start_each_run_once(either_db, children):
+    hosts = [children, Children()]
     ticks = [scheduler(open_runtime(either_db), host).tick for host in hosts]
     # One host's run has ended before the other finds that it is due.
     for now, order in ("10T12:00", (0, 1)), ("10T22:00", (0, 0, 1, 1)), ("11T22:00", (1, 1, 0, 0)):
         for number in order:
-            hosts[number].now, hosts[number].status = at(f"2026-03-{now}"), 0
+            hosts[number].now = children.now = at(f"2026-03-{now}")
+            hosts[number].status = 0
             ticks[number]()
     assert [host.started for host in hosts] == [[at("2026-03-10T22:00")], [at("2026-03-11T22:00")]]
 
 
-def test_runs_never_overlap(runtime):
-    children = Children()
+def test_runs_never_overlap(runtime, children):
     tick = scheduler(runtime, children, built=None).tick
     with runtime.database.lock("run"):
         tick()
@@ -150,8 +153,7 @@ def test_runs_never_overlap(runtime):
 
 
 @pytest.mark.parametrize(("left_as", "status", "alerts"), [("running", -9, ["run_died"]), ("failed", 1, [])])
-def test_a_run_that_could_not_tell_of_its_own_end_raises_an_alert(runtime, left_as, status, alerts):
-    children = Children()
+def test_a_run_that_could_not_tell_of_its_own_end_raises_an_alert(runtime, children, left_as, status, alerts):
     tick = scheduler(runtime, children, built=None).tick
     tick()
     record(runtime, "2026-03-10T12:00:01", left_as)
@@ -258,9 +260,8 @@ def test_runs_are_listed_with_their_rows_and_steps(runtime):
     assert (run["status"], run["rows"]["ratings"]["reasons"]) == ("failed", {"bad_time": 2})
 
 
-def test_a_dying_child_is_restarted_ever_more_slowly_with_one_alert(runtime):
-    children = Children()
-    kept = KeptRunning(children, "stream", runtime.alerts, children.clock)
+def test_a_dying_child_is_restarted_ever_more_slowly_with_one_alert(runtime, children):
+    kept = KeptRunning(children, "stream", runtime.alerts)
 
     def seconds_to_restart():
         children.status, died, starts = 1, children.now, len(children.started)
