@@ -1,10 +1,10 @@
 """Every version of every model, and which one is live. A version's record never changes once it is registered."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, delete, insert, select, update
 
 from reelrank.db.database import Database
 from reelrank.db.server import allow_long_pauses, insert_numbered
@@ -36,14 +36,9 @@ class Promotion(NamedTuple):
 # It is worked out from the serving store, so it needs no training, no files and no database.
 POPULARITY = Version("popularity", "popularity", 0, {}, {}, {})
 
-
-_LIVE_LABEL = select(model_promotions.c.label).where(
-    model_promotions.c.id
-    == select(func.max(model_promotions.c.id))
-    .where(~model_promotions.c.is_rolled_back)
-    .correlate(None)
-    .scalar_subquery()
-)
+_NOT_ROLLED_BACK = ~model_promotions.c.is_rolled_back
+_IN_FORCE = select(model_promotions.c.label).where(_NOT_ROLLED_BACK).order_by(model_promotions.c.id.desc())
+_LIVE_LABEL = _IN_FORCE.suffix_with("LIMIT 1")  # `limit` would add parameters, which `query_often` does not fill in
 
 
 class Registry:
@@ -65,7 +60,7 @@ class Registry:
 
     def live(self) -> Version | None:
         with self._database.reading() as connection:
-            return next((_find(connection, label) for _, label in _in_force(connection, 1)), None)
+            return next((_find(connection, label) for label in connection.scalars(_LIVE_LABEL)), None)
 
     def live_label(self) -> str:
         return next((label for (label,) in self._database.query_often(_LIVE_LABEL, {})), POPULARITY.label)
@@ -106,18 +101,18 @@ class Registry:
         """Does nothing if it is live already."""
         with self._database.transaction() as connection:
             _find(connection, label)
-            if label not in dict(_in_force(connection, 1)).values():
+            if label != connection.scalar(_LIVE_LABEL):
                 row = {"label": label, "reason": reason, "promoted_ms": now_ms(), "is_rolled_back": False}
                 connection.execute(insert(model_promotions).values(row))
 
     def roll_back(self) -> Version:
         """Undoes the latest promotion. Returns what serves now."""
         with self._database.transaction() as connection:
-            if not (in_force := _in_force(connection, 2)):
+            if (latest := connection.scalar(_IN_FORCE.with_only_columns(model_promotions.c.id).limit(1))) is None:
                 raise ReelrankError("No model is live, so there is nothing to roll back. See `reelrank models list`.")
-            undone = model_promotions.c.id == in_force[0][0]
+            undone = model_promotions.c.id == latest
             connection.execute(update(model_promotions).where(undone).values(is_rolled_back=True))
-            return _find(connection, in_force[1][1]) if in_force[1:] else POPULARITY
+            return _find(connection, connection.scalar(_LIVE_LABEL) or POPULARITY.label)
 
     def prune(self, keep: int, spare: Collection[str] = ()) -> list[str]:
         """Deletes all but the newest `keep` trained versions, and returns their labels.
@@ -125,7 +120,7 @@ class Registry:
         The live version, the one that a rollback would bring back, and those in `spare` stay.
         """
         with self._database.transaction() as connection:
-            needed = {*spare, *dict(_in_force(connection, 2)).values()}
+            needed = {*spare, *connection.scalars(_IN_FORCE.limit(2))}
             trained = [version.label for version in _versions(connection) if version.model != OUTSIDE]
             labels = [label for label in trained[: max(len(trained) - keep, 0)] if label not in needed]
             numbers = [int(label.rpartition("-")[2]) for label in labels]
@@ -136,13 +131,9 @@ class Registry:
         return labels
 
 
-def _version(row: Sequence[Any]) -> Version:
-    number, model, *details = row
-    return Version(f"{model}-{number}", model, *details)
-
-
 def _versions(connection: Connection) -> list[Version]:
-    return [_version(row) for row in connection.execute(select(model_versions).order_by(model_versions.c.number))]
+    rows = connection.execute(select(model_versions).order_by(model_versions.c.number))
+    return [Version(f"{model}-{number}", model, *details) for number, model, *details in rows]
 
 
 def _find(connection: Connection, label: str) -> Version:
@@ -150,10 +141,3 @@ def _find(connection: Connection, label: str) -> Version:
         if version.label == label:
             return version
     raise ReelrankError(f"No model version is labelled {label[:100]!r}. See `reelrank models list`.")
-
-
-def _in_force(connection: Connection, limit: int) -> list[tuple[int, str]]:
-    """The ids and labels of the promotions that are not rolled back, newest first."""
-    columns = model_promotions.c
-    query = select(columns.id, columns.label).where(~columns.is_rolled_back).order_by(columns.id.desc()).limit(limit)
-    return [(row.id, row.label) for row in connection.execute(query)]
