@@ -13,6 +13,7 @@ from reelrank.domain.votes import are_present
 from reelrank.features.recommend.inputs.descriptions import Descriptions
 from reelrank.features.recommend.inputs.history import Array, Entries, strengths_of
 from reelrank.features.recommend.lists.memo import Memo
+from reelrank.features.recommend.models.ratings import Votes
 from reelrank.features.recommend.models.similar import Shortlist
 from reelrank.serving.catalogue.filter import Filter
 from reelrank.serving.catalogue.movie_fields import MovieFields
@@ -35,8 +36,12 @@ class Standings:
 
     def __init__(self, fields: MovieFields, votes: Array, levels: Array, scores: Array, trending: Array) -> None:
         self._fields, self.votes, self.scores = fields, votes, scores
-        self.levels = levels  # the sum of those votes' places on the scale
+        self._levels = levels  # the sum of those votes' places on the scale
         self.trending = trending  # the places of those that are taking off, best first
+
+    @cached_property
+    def for_predictions(self) -> Votes:
+        return Votes(self.votes, self._levels)
 
     @cached_property
     def popular(self) -> Array:

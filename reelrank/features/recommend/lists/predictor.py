@@ -6,8 +6,8 @@ import numpy as np
 
 from reelrank.domain.votes import CODES
 from reelrank.features.recommend.inputs.history import WATCHED, Array, Entries, History
-from reelrank.features.recommend.lists.catalogue import Catalogue, Standings
-from reelrank.features.recommend.models.ratings import MOST_RATINGS, Learnt, RatingModel, Votes, expected_levels
+from reelrank.features.recommend.lists.catalogue import Catalogue
+from reelrank.features.recommend.models.ratings import MOST_RATINGS, Learnt, RatingModel, expected_levels
 
 _DECIMALS = 3
 _SAMPLE = 2000  # movies, which tell what is usual in the catalogue
@@ -17,7 +17,6 @@ class Predictor:
     def __init__(self, catalogue: Catalogue, model: RatingModel, item_at: Array) -> None:
         """`item_at` has the model's item for each place in the catalogue, or -1."""
         self.catalogue, self._model, self._item_at = catalogue, model, item_at
-        self._counted: tuple[Standings, Votes] | None = None
 
     @classmethod
     def untrained(cls, catalogue: Catalogue) -> Self:
@@ -29,7 +28,7 @@ class Predictor:
         rated = seen.part(seen.versions % CODES != WATCHED)
         history = History.from_arrays(*rated, self.catalogue.generation.scale, MOST_RATINGS)
         both = np.concatenate([history.items, places])
-        return expected_levels(history, both, self._learnt(both), self._votes())
+        return expected_levels(history, both, self._learnt(both), self.catalogue.standings.for_predictions)
 
     def ratings(self, votes: Entries, movie_ids: list[str]) -> dict[str, float]:
         """On the site's scale, for those that are listed or were merged. One that the user has rated keeps that."""
@@ -56,9 +55,3 @@ class Predictor:
         order = np.argsort(np.argsort(is_new, kind="stable"))
         parts = zip(self._model.learnt(items[~is_new]), guessed, strict=True)
         return Learnt(*(np.concatenate(both)[order] for both in parts))
-
-    def _votes(self) -> Votes:
-        standings, counted = self.catalogue.standings, self._counted
-        if counted is None or counted[0] is not standings:
-            self._counted = counted = standings, Votes(standings.votes, standings.levels)
-        return counted[1]
