@@ -45,17 +45,15 @@ class Scorer(Model):
     """A model that gives each item a score of its own."""
 
     @abstractmethod
-    def scores(self, history: History, is_open: Array) -> Array:
-        """Only those of the items in the mask `is_open` are used."""
+    def scores(self, history: History) -> Array: ...
 
     def recommend(self, history: History, is_allowed: Array, count: int) -> tuple[Array, Array]:
-        is_open = unseen(history.items, is_allowed)
-        scores = self.scores(history, is_open)
-        items = best(scores, is_open, count)
+        scores = self.scores(history)
+        items = best(scores, unseen(history.items, is_allowed), count)
         return items, scores[items]
 
 
-def unseen(seen: Array, is_allowed: Array) -> Array:
+def unseen(seen: Array | int, is_allowed: Array) -> Array:
     is_open = is_allowed.copy()
     is_open[seen] = False
     return is_open

@@ -16,7 +16,7 @@ class Popularity(Scorer):
     def can_use(self, history: History) -> bool:
         return True
 
-    def scores(self, history: History, is_open: Array) -> Array:
+    def scores(self, history: History) -> Array:
         return self.arrays["popularity"]
 
 
@@ -35,7 +35,7 @@ class Cooccurrence(Scorer):
         super().__init__(arrays, ratings)
         self._together = Neighbours.stored(arrays, "together")
 
-    def scores(self, history: History, is_open: Array) -> Array:
+    def scores(self, history: History) -> Array:
         return self._together.spread(history.items, self._votes(history))[0]
 
     def influence(self, history: History, entries: Array, items: Array) -> Array:
@@ -76,7 +76,7 @@ class Als(Scorer):
         self._alpha, self._regularisation = float(arrays["alpha"]), float(arrays["regularisation"])
         self._gram = (self._factors.T @ self._factors).astype(np.float64)
 
-    def scores(self, history: History, is_open: Array) -> Array:
+    def scores(self, history: History) -> Array:
         system, pulls = self._fold_in(history)
         scores: Array = self._factors @ np.linalg.solve(system, pulls.sum(axis=0)).astype(np.float32)
         return scores

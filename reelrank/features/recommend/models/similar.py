@@ -6,7 +6,7 @@ import numpy as np
 
 from reelrank.features.recommend.inputs.descriptions import Descriptions
 from reelrank.features.recommend.inputs.history import Array
-from reelrank.features.recommend.models.base import best
+from reelrank.features.recommend.models.base import best, unseen
 
 _SERIES, _FANS, _FAME = 1.0, 0.5, 0.015  # beside a description, whose likeness is from 0 to 1
 _HALF_TRUSTED = 25  # likes; who else saw a movie says little while few have
@@ -37,8 +37,7 @@ def shortlist(
         trust = own_likes / (own_likes + _HALF_TRUSTED)
         scores += _FANS * trust * np.maximum(by_fans, 0) / closest
     scores += _SERIES * (descriptions.series == descriptions.series[place])
-    is_open = is_allowed.copy()
-    is_open[place] = False
+    is_open = unseen(place, is_allowed)
     least = scores[best(scores, is_open, count)].min(initial=np.inf) - _fame(np.inf, own_likes) - _ROUNDING
     places = np.flatnonzero(is_open & (scores >= least)).astype(np.int32)
     return Shortlist(places, scores[places], own_likes)

@@ -55,7 +55,7 @@ class TestAls(DiscerningSuite):
         weights = np.sqrt(1 + choice["alpha"] * np.abs(given))
         rows = np.vstack([factors * weights[:, None], np.sqrt(2 * choice["regularisation"]) * np.eye(choice["rank"])])
         user = np.linalg.lstsq(rows, np.r_[weights * (given > 0), np.zeros(choice["rank"])])[0]
-        assert model.scores(history, given == 0) == pytest.approx(factors @ user, abs=1e-4)
+        assert model.scores(history) == pytest.approx(factors @ user, abs=1e-4)
 
 
 def test_spark_sums_the_winning_votes_from_before_the_cut(corpus):
