@@ -94,13 +94,15 @@ class StreamMonitor(Protocol):
     def look_if_due(self) -> None: ...
 
 
-class TrafficSplit(Protocol):
-    """Gives some users another model than the live one."""
+class TrafficSplit:
+    """A subclass gives some users another model than the live one."""
 
     def arm_for(self, user_id: str) -> tuple[str, str] | None:
         """The experiment that they are in, and their model."""
+        return None
 
-    def models_in_use(self) -> Sequence[str]: ...
+    def models_in_use(self) -> Sequence[str]:
+        return []
 
 
 @dataclass(frozen=True)

@@ -44,12 +44,4 @@ def open_archive(runtime: Runtime, accept_loss: bool = False) -> "ImpressionArch
 
 def open_traffic_split(runtime: Runtime) -> TrafficSplit:
     splits = (feature.traffic_split(runtime) for feature in runtime.features if feature.traffic_split)
-    return next(splits, _NoSplit())
-
-
-class _NoSplit:
-    def arm_for(self, user_id: str) -> None:
-        return None
-
-    def models_in_use(self) -> list[str]:
-        return []
+    return next(splits, TrafficSplit())

@@ -3,6 +3,7 @@
 from hashlib import blake2b
 from typing import NamedTuple
 
+from reelrank.feature import TrafficSplit
 from reelrank.features.experiments.plan.records import Experiments
 from reelrank.features.experiments.plan.state import Experiment
 from reelrank.features.recommend.lists.last_known import LastKnown
@@ -29,7 +30,7 @@ def arm_in(experiment: Experiment, user_id: str) -> Arm | None:
     return None
 
 
-class Assignments:
+class Assignments(TrafficSplit):
     """By the experiment that is running as each request comes."""
 
     def __init__(self, experiments: Experiments) -> None:
