@@ -3,10 +3,9 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from reelrank.domain.errors import InvalidEvent
-from reelrank.eventlog.base import EventLog, furthest
+from reelrank.eventlog.base import EventLog
 from reelrank.features.experiments.plan.state import Canary, Experiment, Requests
-from reelrank.features.recommend.impressions.log import Impression, decode_impression
+from reelrank.features.recommend.impressions.log import Impression, read_impressions
 
 MAX_SLOW_RATE = 0.05  # which makes the limit on latency one on its 95th percentile
 MAX_ERROR_RATE = 0.1  # of an arm that is compared with another
@@ -41,12 +40,8 @@ def count_requests(experiment: Experiment, log: EventLog) -> None:
         experiment.recent_requests = {}
     extent = log.extent()
     counted = experiment.counted.offsets if experiment.counted.log_id == extent.log_id else {}
-    for records in log.read(furthest(counted, extent.start), extent.end):
-        for record in records:
-            try:
-                _count(experiment, decode_impression(record.payload))
-            except InvalidEvent:
-                continue  # the archive reports these
+    for impression in read_impressions(log, counted, extent):
+        _count(experiment, impression)
     experiment.counted = extent.end_position
 
 

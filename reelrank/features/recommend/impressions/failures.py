@@ -1,15 +1,13 @@
 """Whether the live model fails. Visitors still get lists, from popularity, so only the impression log shows it."""
 
 from collections.abc import Iterator
-from contextlib import suppress
 
 import msgspec
 
 from reelrank.db.database import Database
 from reelrank.db.documents import Document
-from reelrank.domain.errors import InvalidEvent
-from reelrank.eventlog.base import EventLog, Extent, furthest
-from reelrank.features.recommend.impressions.log import Impression, decode_impression
+from reelrank.eventlog.base import EventLog, Extent
+from reelrank.features.recommend.impressions.log import read_impressions
 from reelrank.features.recommend.versions.registry import Registry
 from reelrank.monitoring.problems import Problem
 
@@ -36,18 +34,13 @@ class FailureWatch:
         label, extent = seen = self._registry.live_label(), self._impressions.extent()
         if seen == self._seen:
             return
-        own = sorted((one for one in self._latest(extent) if one.asked == label), key=lambda one: one.time_ms)
+        start = {part: max(0, end - _READ_A_PARTITION) for part, end in extent.end.items()}
+        latest = read_impressions(self._impressions, start, extent)
+        own = sorted((one for one in latest if one.asked == label), key=lambda one: one.time_ms)
         outcomes = [one.failed for one in own[-_JUDGED_LISTS:]]
         found = Failures(label, sum(outcomes), len(outcomes)) if sum(outcomes) >= _TOO_MANY_FAILURES else None
         self._found.update(lambda _: found)
         self._seen = seen
-
-    def _latest(self, extent: Extent) -> Iterator[Impression]:
-        start = furthest(extent.start, {part: max(0, end - _READ_A_PARTITION) for part, end in extent.end.items()})
-        for records in self._impressions.read(start, extent.end):
-            for record in records:
-                with suppress(InvalidEvent):  # the archive reports these
-                    yield decode_impression(record.payload)
 
 
 def failing_model(database: Database, registry: Registry) -> Iterator[Problem]:

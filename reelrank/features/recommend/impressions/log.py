@@ -4,15 +4,16 @@ import logging
 import threading
 import time
 from collections import deque
+from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 from typing import Annotated
 
 import msgspec
 
-from reelrank.domain.errors import ReelrankError
+from reelrank.domain.errors import InvalidEvent, ReelrankError
 from reelrank.domain.events import decode_versioned
-from reelrank.eventlog.base import EventLog, Message
+from reelrank.eventlog.base import EventLog, Extent, Message, Offsets, furthest
 
 logger = logging.getLogger(__name__)
 
@@ -46,6 +47,13 @@ encode_impression = msgspec.json.Encoder().encode
 def decode_impression(payload: bytes) -> Impression:
     """Raises `InvalidEvent`."""
     return decode_versioned(_decode, payload, "served list", IMPRESSION_VERSION)
+
+
+def read_impressions(log: EventLog, start: Offsets, extent: Extent) -> Iterator[Impression]:
+    """Those from `start` on that the log still has, without the malformed ones, which the archive reports."""
+    for record in chain.from_iterable(log.read(furthest(start, extent.start), extent.end)):
+        with suppress(InvalidEvent):
+            yield decode_impression(record.payload)
 
 
 class ImpressionLog:
