@@ -1,7 +1,6 @@
 """The Spark jobs that join impressions with watches: a day's hit rate, and an experiment's analysis."""
 
 import logging
-from collections.abc import Callable
 from datetime import date
 
 from msgspec.structs import replace
@@ -78,10 +77,10 @@ def _by_day_and_model(impressions: DataFrame, watches: DataFrame, delta: int) ->
     )
 
 
-def update_experiment(runtime: Runtime, name: str, clock: Callable[[], int] = now_ms) -> Experiment:
+def update_experiment(runtime: Runtime, name: str) -> Experiment:
     """Checks its guards, analyses it if anything has changed, and acts on the result."""
-    evaluator = open_evaluator(runtime, clock)
-    time_ms = clock()  # before the check, so that an analysis that is dated after a stop has seen it
+    evaluator = open_evaluator(runtime)
+    time_ms = now_ms()  # before the check, so that an analysis that is dated after a stop has seen it
     experiment = evaluator.check(name)  # first, so that a broken canary does not wait for Spark
     if experiment.is_settled or not (requests := sum(arm.count for arm in experiment.requests.values())):
         return experiment

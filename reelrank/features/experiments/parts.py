@@ -1,8 +1,5 @@
 """This feature's parts, built on the runtime's."""
 
-from collections.abc import Callable
-
-from reelrank.domain.times import now_ms
 from reelrank.features.experiments.decide.evaluator import Evaluator
 from reelrank.features.experiments.plan.records import Experiments
 from reelrank.features.experiments.plan.starting import Launcher
@@ -21,6 +18,5 @@ def open_launcher(runtime: Runtime) -> Launcher:
     return Launcher(open_experiments(runtime), open_registry(runtime), runtime.topic(IMPRESSIONS), settings)
 
 
-def open_evaluator(runtime: Runtime, clock: Callable[[], int] = now_ms) -> Evaluator:
-    log = runtime.topic(IMPRESSIONS)
-    return Evaluator(open_experiments(runtime), open_registry(runtime), log, runtime.alerts, clock)
+def open_evaluator(runtime: Runtime) -> Evaluator:
+    return Evaluator(open_experiments(runtime), open_registry(runtime), runtime.topic(IMPRESSIONS), runtime.alerts)

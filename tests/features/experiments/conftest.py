@@ -2,6 +2,8 @@ from contextlib import nullcontext
 
 import pytest
 
+from reelrank.features.experiments import jobs
+from reelrank.features.experiments.decide import evaluator
 from reelrank.runtime import Runtime
 
 
@@ -11,6 +13,17 @@ def _no_spark_unless_lent(monkeypatch):
         raise AssertionError("Spark was started with nothing to do")
 
     monkeypatch.setattr(Runtime, "spark", refuse)
+
+
+@pytest.fixture
+def set_clock(monkeypatch):
+    """Of the evaluator and the jobs."""
+
+    def use(clock):
+        for module in evaluator, jobs:
+            monkeypatch.setattr(module, "now_ms", clock)
+
+    return use
 
 
 @pytest.fixture

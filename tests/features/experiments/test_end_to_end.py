@@ -78,13 +78,15 @@ def test_a_broken_canary_is_rolled_back_while_everyone_gets_twenty_movies(runtim
     assert open_registry(runtime).live() is None
 
 
-def test_a_better_canary_is_promoted(runtime, start, with_spark, monkeypatch):
+def test_a_better_canary_is_promoted(runtime, start, with_spark, set_clock, monkeypatch):
     with web_service(monkeypatch, lambda _: (200, LOVED)) as service:
         label, audience = start(service)
         assert audience.come(100) == {"popularity", label}
         assert open_evaluator(runtime).check("trial").shares[label] == 0.5
         audience.come(60)
-        found = with_spark(update_experiment, runtime, "trial", lambda: now_ms() + DAY_MS)
+        set_clock(lambda: now_ms() + DAY_MS)
+        found = with_spark(update_experiment, runtime, "trial")
+        set_clock(now_ms)
         assert (found.status, "better" in found.decisions[-1].reason) == ("promoted", True)
         assert open_registry(runtime).live().label == label
         assert update_experiment(runtime, "trial") == found

@@ -1,7 +1,6 @@
 """Bringing an experiment up to date and acting on what it shows. None of this needs Spark."""
 
 import logging
-from collections.abc import Callable
 
 import msgspec
 
@@ -28,16 +27,8 @@ _LOOKED_AFTER = 2  # the next may start before the last has had its final analys
 
 
 class Evaluator:
-    def __init__(
-        self,
-        experiments: Experiments,
-        registry: Registry,
-        impressions: EventLog,
-        alerts: Alerts,
-        clock: Callable[[], int] = now_ms,
-    ) -> None:
+    def __init__(self, experiments: Experiments, registry: Registry, impressions: EventLog, alerts: Alerts) -> None:
         self.experiments = experiments
-        self.clock = clock
         self._registry = registry
         self._impressions = impressions
         self._alerts = alerts
@@ -57,7 +48,7 @@ class Evaluator:
         """
         with self.experiments.changing(name) as experiment:
             if again_within_ms:
-                experiment.checked_until_ms = self.clock() + again_within_ms
+                experiment.checked_until_ms = now_ms() + again_within_ms
                 experiment.analysis_due_ms = analysis_due_ms
             known = len(experiment.decisions)
             if analysis and not experiment.is_settled and analysis.time_ms >= (experiment.analysis or analysis).time_ms:
@@ -80,7 +71,7 @@ class Evaluator:
             except ReelrankError as error:
                 logger.warning("Its last requests are not counted. %s", error)
             experiment.is_settled = conclude(experiment).winner is not None
-            experiment.end(self.clock(), "stopped", reason)
+            experiment.end(now_ms(), "stopped", reason)
             experiment.checked_until_ms = 0
         return experiment
 
@@ -95,7 +86,7 @@ class Evaluator:
 
     def _judge(self, experiment: Experiment) -> None:
         if experiment.canary:
-            advance(experiment, experiment.canary, self._registry.live_label(), self.clock())
+            advance(experiment, experiment.canary, self._registry.live_label(), now_ms())
             # Before the experiment is saved: after a crash in between, the next check finds the candidate live.
             if experiment.status == "promoted":
                 reason = f"canary {experiment.name}: {experiment.decisions[-1].reason}"
@@ -137,7 +128,7 @@ class ExperimentMonitor:
         self._is_analysing = False
 
     def tick(self) -> None:
-        now = self._evaluator.clock()
+        now = now_ms()
         if self._is_analysing and self._children.reap("experiment") is not None:
             self._is_analysing, self._analysed_ms = False, now
         if now < self._due_ms:

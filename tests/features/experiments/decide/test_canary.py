@@ -34,7 +34,7 @@ class Trial:
         log_impressions(self.runtime, [Impression("ann", 0, arm, ["1"], "trial", arm, **outcome)] * count)
 
     def evaluator(self):
-        return open_evaluator(self.runtime, lambda: self.time_ms)
+        return open_evaluator(self.runtime)
 
     def check(self, hours=0, old=None, new=None):
         self.time_ms += hours * HOUR_MS
@@ -51,8 +51,10 @@ class Trial:
 
 
 @pytest.fixture
-def trial(runtime):
-    return Trial(runtime)
+def trial(runtime, set_clock):
+    trial = Trial(runtime)
+    set_clock(lambda: trial.time_ms)
+    return trial
 
 
 def test_a_step_needs_its_time_and_its_own_requests_and_promotion_needs_the_hit_rate(trial):

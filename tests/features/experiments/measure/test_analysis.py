@@ -14,7 +14,7 @@ from tests.features.recommend.helpers import log_impressions
 from tests.support.commands import invoke, invoke_json
 
 
-def test_each_user_has_one_outcome_in_the_arm_that_they_were_assigned(site, runtime, with_spark):
+def test_each_user_has_one_outcome_in_the_arm_that_they_were_assigned(site, runtime, with_spark, set_clock):
     open_experiments(runtime).add(experiment_of({"a": 0.5, "b": 0.5}))  # its window is 1,000 ms
     log_impressions(
         runtime,
@@ -32,12 +32,15 @@ def test_each_user_has_one_outcome_in_the_arm_that_they_were_assigned(site, runt
     )
     watch(site, ("eager", "1", 200), ("eager", "2", 200), ("late", "1", 1100), ("late", "2", 1100))
     watch(site, ("fell back", "1", 1099), ("early", "1", 99), ("still open", "1", 4600), ("outside", "1", 200))
-    found = with_spark(update_experiment, runtime, "test", lambda: 5000)
+    set_clock(lambda: 5000)
+    found = with_spark(update_experiment, runtime, "test")
     assert found.analysis.users == {"a": Users(3, 3, 1), "b": Users(3, 2, 1)}
     assert (found.requests["a"].count, found.requests["b"].fallbacks) == (53, 1)
-    assert update_experiment(runtime, "test", lambda: 5499) == found
+    set_clock(lambda: 5499)
+    assert update_experiment(runtime, "test") == found
+    set_clock(lambda: 5500)
     with pytest.raises(AssertionError, match="Spark"):  # the open window has closed
-        update_experiment(runtime, "test", lambda: 5500)
+        update_experiment(runtime, "test")
 
 
 def test_an_experiment_is_started_shown_and_stopped(settings, runtime):
