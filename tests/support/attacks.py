@@ -133,9 +133,9 @@ def score(history, style, attacks, seed):
     for _ in range(attacks):
         movie, votes = history.random_attack(rng, style)
         attackers, found = {vote[0] for vote in votes}, history.anomalies(votes)
-        on_target = [anomaly for anomaly in found if anomaly.movie_id == movie and attackers & {*anomaly.user_ids}]
+        on_target = [anomaly for anomaly in found if anomaly.movie_id == movie and attackers & {*anomaly.votes}]
         strays += sum(anomaly.movie_id not in {movie, *already} for anomaly in found)
-        if accounts := {user for anomaly in on_target for user in anomaly.user_ids}:
+        if accounts := {user for anomaly in on_target for user in anomaly.votes}:
             flagged, named, guilty = flagged + 1, named + len(accounts), guilty + len(attackers)
             right += len(accounts & attackers)
     return flagged / attacks, right / max(named, 1), right / max(guilty, 1), strays / attacks

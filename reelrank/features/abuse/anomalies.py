@@ -37,10 +37,6 @@ class Anomaly(NamedTuple):
     message: str  # what it is, a colon, and what was seen
     evidence: dict[str, Any]
 
-    @property
-    def user_ids(self) -> list[str]:
-        return sorted(self.votes)
-
 
 class _Known(NamedTuple):
     """An earlier alert of the same episode."""

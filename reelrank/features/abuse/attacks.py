@@ -38,7 +38,7 @@ def attack_anomalies(observed_bursts: Iterable[ObservedBurst], scale: Scale, nam
         is_padding = _is_mild(burst, scale) and 2 * known >= len(accounts)
         if accounts and not is_padding and not _may_be_first_fans(burst, accounts, scale):
             found.append(_anomaly(movie_id, name(movie_id), burst, _suspects(burst, accounts), scale))
-            attackers.update(found[-1].user_ids)
+            attackers.update(found[-1].votes)
     return found
 
 

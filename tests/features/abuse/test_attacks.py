@@ -28,7 +28,7 @@ def test_attacks_are_flagged_with_their_accounts(style):
 def test_an_anomaly_gives_its_evidence_and_its_window_takes_in_the_padding_of_new_accounts():
     votes = attack(style="random padding, after")
     [anomaly] = HISTORY.anomalies(votes)
-    assert (anomaly.kind, anomaly.movie_id, anomaly.user_ids) == ("review_bombing", "7", accounts_of(votes))
+    assert (anomaly.kind, anomaly.movie_id, sorted(anomaly.votes)) == ("review_bombing", "7", accounts_of(votes))
     assert all(anomaly.start_ms <= time_ms <= anomaly.end_ms for *_, time_ms in votes)
     assert (anomaly.evidence["mean_rating"], anomaly.evidence["new_accounts"]) == (0.5, 30)
     assert "30 accounts" in anomaly.message
@@ -37,13 +37,13 @@ def test_an_anomaly_gives_its_evidence_and_its_window_takes_in_the_padding_of_ne
 def test_an_old_account_that_happens_to_agree_is_not_named():
     votes = attack()
     [anomaly] = HISTORY.anomalies([*votes, ("regular", "7", 0, MIDWAY_MS + 12 * HOUR_MS), ("regular", "8", 5, 0)])
-    assert anomaly.user_ids == accounts_of(votes)
+    assert sorted(anomaly.votes) == accounts_of(votes)
 
 
 def test_a_large_attack_hides_neither_a_small_one_nor_a_second_target():
     large, small = attack(accounts=200), attack(accounts=20, start_ms=MIDWAY_MS + 50 * DAY_MS, seed=1)
     rival = [(user, "8", 9, time_ms) for user, _, _, time_ms in large]
-    found = {(found.kind, found.movie_id, len(found.user_ids)) for found in HISTORY.anomalies(large + small + rival)}
+    found = {(found.kind, found.movie_id, len(found.votes)) for found in HISTORY.anomalies(large + small + rival)}
     assert found == {("review_bombing", "7", 200), ("review_bombing", "7", 20), ("boosting", "8", 200)}
 
 
@@ -77,7 +77,7 @@ def test_any_scale_and_votes_all_at_one_instant(scale):
     rng = random.Random(4)
     honest = [(f"u{n}", "1", rng.randrange(scale.levels), n * DAY_MS) for n in range(100)]
     [anomaly] = History(honest, scale).anomalies([(f"bot{n}", "1", 0, 50 * DAY_MS + 12 * HOUR_MS) for n in range(40)])
-    assert len(anomaly.user_ids) == 40
+    assert len(anomaly.votes) == 40
 
 
 @needs_real_data
