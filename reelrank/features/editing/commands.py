@@ -95,7 +95,7 @@ def merge(movie_id: str, into: str | None, into_option: str | None, as_json: boo
 @json_option
 def unmerge(movie_id: str, as_json: bool) -> None:
     """Undo a merge. The movie gets back the votes that were cast under its id."""
-    _editor().unmerge(movie_id)
+    _editor().merge(movie_id, None)
     _done(movie_id, {"merged_into": None}, as_json, f"No longer merged. {_COUNTS}")
 
 

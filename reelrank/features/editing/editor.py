@@ -88,11 +88,18 @@ class Editor:
         has_attributes = any(path.startswith("attributes.") for path in texts)
         return from_texts(texts, self._view.fields().columns if has_attributes else {})
 
-    def merge(self, movie_id: str, into: str) -> None:
-        self._set_target(movie_id, clean_movie_id(into))
-
-    def unmerge(self, movie_id: str) -> None:
-        self._set_target(movie_id, None)
+    def merge(self, movie_id: str, into: str | None) -> None:
+        """None undoes the movie's merge."""
+        into = None if into is None else clean_movie_id(into)
+        with self._turn() as connection:
+            movie = self._find(connection, movie_id)
+            _check_merge(partial(self._find, connection), movie, into)
+            if into != movie.merged_into:
+                self._send(connection, movie, {"merged_into": into})
+            elif into == self._view.tables.aliases.get(movie.movie_id):
+                return
+        reason = f"a merge of the movie {movie.movie_id} was {'made' if into else 'undone'}"
+        JobQueue(self._database).ask_instead(BATCH, reason)
 
     def check_all(self, changes: Mapping[int, Change]) -> None:
         """Each is checked as if those before it were made. A fault names its index."""
@@ -193,17 +200,6 @@ class Editor:
         if "genres" in fields:
             fields["genres"] = [self._view.fields().find_genre(genre) or genre for genre in fields["genres"]]
         return checked_fields(fields)
-
-    def _set_target(self, movie_id: str, into: str | None) -> None:
-        with self._turn() as connection:
-            movie = self._find(connection, movie_id)
-            _check_merge(partial(self._find, connection), movie, into)
-            if into != movie.merged_into:
-                self._send(connection, movie, {"merged_into": into})
-            elif into == self._view.tables.aliases.get(movie.movie_id):
-                return
-        reason = f"a merge of the movie {movie.movie_id} was {'made' if into else 'undone'}"
-        JobQueue(self._database).ask_instead(BATCH, reason)
 
     def _send(self, connection: Connection, movie: MovieState, fields: dict[str, Any]) -> None:
         edit, history_row = self._entry(movie, fields)

@@ -1,6 +1,5 @@
 """The limits on attributes and titles that one change alone cannot be judged by."""
 
-from collections.abc import Iterable
 from functools import cached_property
 
 from sqlalchemy import select
@@ -28,12 +27,9 @@ class KeyLimits:
                 raise too_many(name)
         added = after.attributes.keys() - before.attributes.keys()
         if added and (new := added.difference(self._view.fields().columns)):
-            self._admit(new)
-
-    def _admit(self, names: Iterable[str]) -> None:
-        if len(self._names.union(names)) > max(MAX_SITE_ATTRIBUTES, len(self._names)):
-            raise InvalidValue("attributes", f"may have up to {MAX_SITE_ATTRIBUTES} names in the whole catalogue")
-        self._names.update(names)
+            if len(self._names | new) > max(MAX_SITE_ATTRIBUTES, len(self._names)):
+                raise InvalidValue("attributes", f"may have up to {MAX_SITE_ATTRIBUTES} names in the whole catalogue")
+            self._names.update(new)
 
     @cached_property
     def _names(self) -> set[str]:

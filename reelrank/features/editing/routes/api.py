@@ -45,7 +45,7 @@ def merge_movie(movie_id: str) -> Response:
 @documented(blueprint, Receipt, status=202, access="editor")
 def unmerge_movie(movie_id: str) -> Response:
     """Undo a merge. The counts part at the next batch."""
-    current_editor().unmerge(movie_id)
+    current_editor().merge(movie_id, None)
     return json_response(Receipt(1, receipt_for_all()), 202)
 
 

@@ -112,12 +112,9 @@ def _undo(editor: Editor, edit_id: str) -> str:
 
 def _act(editor: Editor, action: str, movie_id: str, fields: dict[str, Any]) -> str:
     """Returns what to tell the editor."""
-    if action == "merge":
+    if action in ("merge", "unmerge"):
         editor.merge(movie_id, fields["merged_into"])
-        return "Merged."
-    if action == "unmerge":
-        editor.unmerge(movie_id)
-        return "The merge is undone."
+        return "Merged." if action == "merge" else "The merge is undone."
     if action == "add":
         editor.add(movie_id, fields)
         return "Added."
