@@ -80,14 +80,9 @@ def _from_database(database: Database, user_id: str) -> dict[str, list[_Row]]:
 
 def _event(row: _Row, manifest: Manifest) -> _Row:
     rating = None if row["steps"] is None else manifest.rating_scale.ratings[row["steps"]]
-    what = {
-        "type": TYPES[row["type"]].value,
-        "movie_id": row["movie_id"],
-        "rating": rating,
-        "timestamp": format_timestamp(row["time_ms"]),
-    }
+    what = {"type": TYPES[row["type"]].value, "movie_id": row["movie_id"], "rating": rating}
     origin = {"received": format_timestamp(row["received_ms"]), "source": _source(row, manifest)}
-    return what | _only(row, "kind show") | origin
+    return what | _dated(row) | _only(row, "kind show") | origin
 
 
 def _not_deleted(events: list[_Row]) -> list[_Row]:

@@ -2,13 +2,12 @@
 
 import json
 import re
-import shutil
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 from weakref import WeakKeyDictionary
 
 import msgspec
@@ -63,11 +62,12 @@ class Upload:
         ]
 
 
-def read_upload(content: IO[bytes], name: str, user_id: str, scale: Scale, movies: MovieFields) -> Upload:
+def read_upload(content: bytes, name: str, user_id: str, scale: Scale, movies: MovieFields) -> Upload:
     """Stores nothing. Raises `UploadRefused`."""
     options, upload = ReadOptions(user=user_id), Upload()
     with tempfile.TemporaryDirectory(prefix="reelrank-") as folder:
-        path = _saved(content, Path(folder))
+        path = Path(folder, "upload.zip" if content.startswith(b"PK") else "upload")
+        path.write_bytes(content)
         try:
             with open_sources([path]) as sources, ExitStack() as held:
                 named = [replace(source, name=source.name.replace(str(path), name, 1)) for source in sources]
@@ -77,14 +77,6 @@ def read_upload(content: IO[bytes], name: str, user_id: str, scale: Scale, movie
             plain = _OR_A_FLAG.sub("", str(error).replace(str(path), name))
             raise UploadRefused(_ADVICE_ON_FLAGS.sub(" Upload the file just as it was exported.", plain)) from None
     return upload
-
-
-def _saved(content: IO[bytes], folder: Path) -> Path:
-    path = folder / ("upload.zip" if content.read(2) == b"PK" else "upload")
-    content.seek(0)
-    with path.open("wb") as file:
-        shutil.copyfileobj(content, file)
-    return path
 
 
 def _exports_among(sources: list[Source], options: ReadOptions, held: ExitStack) -> list[DataFile]:

@@ -68,7 +68,7 @@ def receive() -> ResponseReturnValue:
     name, scale = secure_filename(file.filename or "")[-_LONGEST_NAME:] or "upload", home_scale()
     try:
         backend().rate_limit.charge([f"uploads from {address}"], UPLOADS_PER_MINUTE, "uploads")
-        upload = read_upload(file.stream, name, visitor_id, scale, page_view().fields())
+        upload = read_upload(file.read(), name, visitor_id, scale, page_view().fields())
         row_limit.charge([f"the address {address}"], ROWS_PER_DAY, "imported rows", len(upload.events))
         row_limit.charge([f"the address {address}, in all"], ROWS_PER_DAY, "unmatched films", len(upload.unmatched))
     except UploadRefused as error:
