@@ -4,7 +4,7 @@ from typing import Any
 
 from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Index, Integer, SmallInteger, Table, Text, text
 
-from reelrank.db.tables import metadata, required
+from reelrank.db.tables import key, metadata, required
 
 FIRST_POSTED_ID = 1_000_000_001  # so that what is posted before or during an import takes none of its ids
 
@@ -96,8 +96,7 @@ characteristic_totals = Table(
 marks = Table(
     "review_marks",
     metadata,
-    Column("user_id", _KEY, primary_key=True),
-    Column("review_id", BigInteger, primary_key=True),
+    *key(user_id=_KEY, review_id=BigInteger),
     Column("source", _KEY),
     Index("review_marks_by_review", "review_id"),
 )
@@ -106,8 +105,7 @@ marks = Table(
 reports = Table(
     "review_reports",
     metadata,
-    Column("review_id", BigInteger, primary_key=True, autoincrement=False),
-    Column("user_id", _KEY, primary_key=True),
+    *key(review_id=BigInteger, user_id=_KEY),
     *required(source=_KEY, time_ms=BigInteger, is_open=Boolean, dismissals=Integer),
     Index("review_reports_by_user", "user_id"),
     Index("review_reports_open", "is_open", "review_id"),
@@ -116,9 +114,7 @@ reports = Table(
 bans = Table("review_bans", metadata, Column("user_id", Text, primary_key=True))
 
 # Its author deleted a review that was hidden, so their next of that product waits for an operator.
-holds = Table(
-    "review_holds", metadata, Column("user_id", _KEY, primary_key=True), Column("product_id", _KEY, primary_key=True)
-)
+holds = Table("review_holds", metadata, *key(user_id=_KEY, product_id=_KEY))
 
 # Votes that have yet to reach the event log.
 outbox = Table(
@@ -131,25 +127,20 @@ outbox = Table(
 )
 
 # Its one row keys the hash that turns an e-mail address into a user id.
-author_secret = Table(
-    "review_author_secret", metadata, Column("secret", Text, primary_key=True), info={"is_seeded": True}
-)
+author_secret = Table("review_author_secret", metadata, *key(secret=Text), info={"is_seeded": True})
 
 # How far each file of an import has got.
 imports = Table(
     "review_imports",
     metadata,
-    Column("import_id", _KEY, primary_key=True),
-    Column("subject", _KEY, primary_key=True),
+    *key(import_id=_KEY, subject=_KEY),
     *required(line=BigInteger, is_done=Boolean, tally=JSON, started_ms=BigInteger),
 )
 
 quarantine = Table(
     "review_quarantine",
     metadata,
-    Column("import_id", _KEY, primary_key=True),
-    Column("subject", _KEY, primary_key=True),
-    Column("line", BigInteger, primary_key=True),
+    *key(import_id=_KEY, subject=_KEY, line=BigInteger),
     *required(reason=Text, detail=Text, raw=Text),
     Column("review_id", BigInteger),
     Column("reviewer_email", Text),  # null unless the row is a review that could be cut into cells

@@ -42,8 +42,7 @@ from reelrank.features.reviews.tables import (
 RESUBMITTED = {"reported": True, "kept_hidden": False, "is_resubmitted": True}  # hidden, and in the queue
 
 _THIS = reviews.c.id == bindparam("review_id")
-_ADD_HELPFULNESS = update(reviews).where(_THIS).values(helpfulness=reviews.c.helpfulness + bindparam("change"))
-_HELPFULNESS = select(reviews.c.time_ms, reviews.c.helpfulness).where(_THIS)
+_HELPFULNESS = select(reviews.c.time_ms, reviews.c.helpfulness).where(_THIS).with_for_update()
 _SET_COLUMNS = update(reviews).where(_THIS)
 _CHARACTERISTICS = select(characteristics.c.id).where(characteristics.c.product_id == bindparam("product_id"))
 
@@ -172,11 +171,11 @@ def _is_marked(connection: Connection, review_id: int, source: str) -> bool:
 
 
 def add_helpfulness(connection: Connection, review_id: int, change: int) -> None:
-    # The first update locks the row, so no other vote can come between the two.
-    if not connection.execute(_ADD_HELPFULNESS, {"review_id": review_id, "change": change}).rowcount:
+    # The read locks the row, so no other vote can come before the write.
+    if (row := connection.execute(_HELPFULNESS, {"review_id": review_id}).first()) is None:
         raise NoSuchReview
-    row = connection.execute(_HELPFULNESS, {"review_id": review_id}).one()
-    set_columns(connection, review_id, relevance=row.time_ms + int(boost_ms(row.helpfulness)))
+    helpfulness = row.helpfulness + change
+    set_columns(connection, review_id, helpfulness=helpfulness, relevance=row.time_ms + int(boost_ms(helpfulness)))
 
 
 def marked_by(database: Database, user_id: str, review_ids: Collection[int]) -> set[int]:
