@@ -50,7 +50,8 @@ def exclude_alert(
             raise InvalidValue("window", f"starts at {describe_moment(start)}, after its end. Give an earlier start.")
         if (start_ms, end_ms) != (None, None):
             connection.execute(delete(exclusions).where(exclusions.c.alert_key == key))
-        decided = {*details.get("spared", ()), *_excluded_accounts(connection, key)}
+        excluded = connection.scalars(select(exclusions.c.user_id).where(exclusions.c.alert_key == key))
+        decided = {*details.get("spared", ()), *excluded}
         if made := [Exclusion(user_id, start, end) for user_id in named[:shown] if user_id not in decided]:
             connection.execute(insert(exclusions), [{"alert_key": key, **exclusion._asdict()} for exclusion in made])
             add_job_instead(connection, BATCH, f"{counted(len(made), 'account was', 'accounts were')} excluded")
@@ -81,10 +82,6 @@ def spare_accounts(database: Database, key: str, user_ids: Collection[str], *, i
         theirs = delete(exclusions).where(exclusions.c.alert_key == key, exclusions.c.user_id.in_(details["spared"]))
         accounts = connection.execute(theirs).rowcount
         _ask_to_count_again(connection, accounts)
-
-
-def _excluded_accounts(connection: Connection, key: str) -> list[str]:
-    return list(connection.scalars(select(exclusions.c.user_id).where(exclusions.c.alert_key == key)))
 
 
 def _ask_to_count_again(connection: Connection, accounts: int) -> None:

@@ -21,7 +21,7 @@ from reelrank.domain.votes import version_steps, version_time_ms
 from reelrank.serving.catalogue.columns import Array
 from reelrank.serving.catalogue.filter import NO_FILTER, Filter, shorthand
 from reelrank.serving.catalogue.follower import Follower
-from reelrank.serving.catalogue.memory_ranking import MemoryRanking, RankingQuery, earlier_ranking
+from reelrank.serving.catalogue.memory_ranking import MemoryRanking, RankingQuery, tomorrow
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import MovieTable, RatedMovie
 from reelrank.serving.catalogue.segment_votes import SegmentTable, without_small
@@ -39,7 +39,7 @@ from reelrank.serving.schema.movie_rows import (
 )
 from reelrank.serving.schema.row_keys import key_parts, row_key
 from reelrank.serving.schema.standings import read_standings
-from reelrank.serving.schema.timelines import Timeline, read_timelines
+from reelrank.serving.schema.timelines import RECENT_DAYS, Timeline, read_timelines
 from reelrank.serving.store.base import NoSuchTable, Store
 
 T = TypeVar("T")
@@ -244,7 +244,16 @@ class LiveView:
         return ranking_page(self.tables, table, query, limit, cursor, page, may_scan=self._is_settled)
 
     def earlier_ranking(self, query: RankingQuery, days: int) -> MemoryRanking:
-        return earlier_ranking(self.table(), query, days)
+        """The same ranking, by the votes from before the last so many days. Today is one of them."""
+        if query.segment:
+            raise InvalidValue(
+                "compare_days", "does not go with a segment: two such rankings would give single votes away"
+            )
+        if query.by == "trending" or days + (query.days or 0) > RECENT_DAYS:
+            beyond = "trending needs them all" if query.by == "trending" else "with `days` it reaches further"
+            raise InvalidValue("compare_days", f"must stay within the last {RECENT_DAYS} days, and {beyond}")
+        end = tomorrow() - days
+        return MemoryRanking(self.table().before(end), query, end)
 
     def _segment_table(self, segment: Segment) -> SegmentTable:
         self._check_counted_by("segment", segment[0])

@@ -29,9 +29,7 @@ def find_java_home() -> Path:
         return home
     folder = _java_folder()
     with file_lock(folder / "lock", waiting="Waiting for another process to fetch Java"):
-        if not (home := _fetched_java()):
-            home = _fetch_java(folder)
-    return home
+        return _fetched_java() or _fetch_java(folder)
 
 
 def has_java() -> bool:

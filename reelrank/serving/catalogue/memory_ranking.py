@@ -6,7 +6,6 @@ from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 
-from reelrank.domain.errors import InvalidValue
 from reelrank.domain.movies import Movie
 from reelrank.domain.scale import MICRO
 from reelrank.domain.standing import Segment
@@ -18,7 +17,6 @@ from reelrank.serving.catalogue.movie_table import TRENDING_DAYS, MovieTable, So
 from reelrank.serving.catalogue.segment_votes import SegmentTable
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.serving.schema.row_keys import HUNDREDTH, row_key
-from reelrank.serving.schema.timelines import RECENT_DAYS
 
 Number = TypeVar("Number", int, Array)
 Order = Literal["best", "worst"]
@@ -128,17 +126,6 @@ def key_in_memory(score: Number, place: Number) -> Number:
     """What a ranking key says, as one number: the hundredth of a score, and which movie has it."""
     key: Number = score // HUNDREDTH << 32 | place
     return key
-
-
-def earlier_ranking(table: MovieTable, query: RankingQuery, days: int) -> MemoryRanking:
-    """The same ranking, by the votes from before the last so many days. Today is one of them."""
-    if query.segment:
-        raise InvalidValue("compare_days", "does not go with a segment: two such rankings would give single votes away")
-    if query.by == "trending" or days + (query.days or 0) > RECENT_DAYS:
-        beyond = "trending needs them all" if query.by == "trending" else "with `days` it reaches further"
-        raise InvalidValue("compare_days", f"must stay within the last {RECENT_DAYS} days, and {beyond}")
-    end = tomorrow() - days
-    return MemoryRanking(table.before(end), query, end)
 
 
 def tomorrow() -> int:
