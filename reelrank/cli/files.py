@@ -2,7 +2,7 @@
 
 import signal
 from collections.abc import Callable, Iterator
-from dataclasses import replace
+from dataclasses import fields, replace
 from datetime import datetime
 from functools import wraps
 from pathlib import Path
@@ -17,7 +17,7 @@ from reelrank.data_prep.enrichment.cache import Outcome
 from reelrank.data_prep.load.preview import Preview
 from reelrank.data_prep.load.recorded_ingest import recorded_ingest, recorded_postgres_ingest, recorded_topic_ingest
 from reelrank.data_prep.load.topic import TOPIC_SCHEME
-from reelrank.data_prep.options import ColumnChoices, DateOrder, ReadOptions, date_order_option
+from reelrank.data_prep.options import ColumnChoices, ReadOptions, date_order_option
 from reelrank.data_prep.sources import postgres
 from reelrank.data_prep.split import prep as preparation
 from reelrank.domain.errors import ReelrankError
@@ -35,7 +35,7 @@ def iso_time_ms(text: str) -> int:
 
 
 def read_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Adds the flags of `ReadOptions`, and passes them on as `options`, whose `kinds` are still the default."""
+    """Adds flags. All that are named for a field of `ReadOptions` come as `options`, whose `kinds` are the default."""
 
     @click.option(
         "--format", type=click.Choice(FORMAT_CHOICES, case_sensitive=False), help="Read only files of this format."
@@ -51,24 +51,17 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
         help="Which column holds a field, as in rating=Verdict, attributes.age=Age or titles.de=Titel. "
         "ignore=HEADER leaves one out. Repeatable.",
     )
-    @click.option("--as-of", type=iso_time_ms, metavar="TIME", help="The time of undated ratings.  [default: now]")
+    @click.option(
+        "--as-of", "as_of_ms", type=iso_time_ms, metavar="TIME", help="The time of undated ratings.  [default: now]"
+    )
     @click.option("--encoding", metavar="NAME", help="Such as cp1252 or utf-16.  [default: the format's]")
     @date_order_option
     @wraps(command)
-    def with_options(
-        format: str | None,
-        scale: str | None,
-        encoding: str | None,
-        date_order: DateOrder | None,
-        rescale: bool,
-        user: str | None,
-        as_of: int | None,
-        columns: tuple[str, ...],
-        **others: Any,
-    ) -> None:
-        stated = Scale.parse(scale) if scale else None
-        options = ReadOptions(format, stated, encoding, date_order, rescale, user, as_of)
-        command(options=replace(options, columns=ColumnChoices.parse(columns)), **others)
+    def with_options(scale: str | None, columns: tuple[str, ...], types: str | None = None, **flags: Any) -> None:
+        given = {field.name: flags.pop(field.name) for field in fields(ReadOptions) if field.name in flags}
+        options = ReadOptions(scale=Scale.parse(scale) if scale else None, **given)
+        options = replace(options, columns=ColumnChoices.parse(columns), types=types.split(",") if types else ())
+        command(options=options, **flags)
 
     return with_options
 
@@ -85,19 +78,9 @@ def read_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.option("--table", metavar="[SCHEMA.]NAME", help="The table or view to read from PostgreSQL.")
 @click.option("--query", metavar="SQL", help="A SELECT to read from PostgreSQL instead.")
 @click.option("--dry-run", is_flag=True, help="Show how the columns and the first rows are read, and store nothing.")
-@click.option("--yes", is_flag=True, help="Load a catalogue although it retitles most movies.")
+@click.option("--yes", "may_retitle", is_flag=True, help="Load a catalogue although it retitles most movies.")
 @json_option
-def ingest(
-    paths: tuple[str, ...],
-    options: ReadOptions,
-    types: str | None,
-    home_scale: Scale | None,
-    table: str | None,
-    query: str | None,
-    dry_run: bool,
-    yes: bool,
-    as_json: bool,
-) -> None:
+def ingest(paths: tuple[str, ...], options: ReadOptions, table: str | None, query: str | None, as_json: bool) -> None:
     """Load files, workbooks, folders or zips into master data.
 
     One run is one load: it is stored whole or not at all. A file that was loaded before changes nothing, unless
@@ -112,8 +95,7 @@ def ingest(
     if (table or query) and not is_database:
         raise ReelrankError("--table and --query go with a database, such as postgresql://USER@HOST/NAME.")
     runtime = current_runtime(patient=is_topic)
-    options = replace(options, kinds=runtime.settings.kinds, dry_run=dry_run, may_retitle=yes)
-    options = replace(options, types=types.split(",") if types else (), home_scale=home_scale)
+    options = replace(options, kinds=runtime.settings.kinds)
     if is_topic:
         report = recorded_topic_ingest(runtime, paths[0], options)
     elif is_database:
@@ -123,14 +105,14 @@ def ingest(
     if as_json:
         print_json(report.summary())
         return
-    for preview in report.previews if dry_run else ():
+    for preview in report.previews if options.dry_run else ():
         click.echo("\n".join(map(one_line, _preview_lines(preview))))
     print_tallies(report.tallies)
     if report.skipped_lines:
         click.echo(f"Other requests, or titles that were not asked for: {report.skipped_lines:,} skipped")
     if films := {(film["title"], film["year"], film["imdb_id"]) for film in report.unmatched}:
         click.echo(f"Not matched: {counted(len(films), 'film')}. See `reelrank quarantine list`.")
-    if report.retitling and dry_run:
+    if report.retitling and options.dry_run:
         click.echo(report.retitling.description + (" That needs --yes." if report.retitling.is_suspect else ""))
     if report.load:
         click.echo(f"Stored as load {report.load}. Publish it with `reelrank batch`.")
