@@ -6,8 +6,6 @@ import os
 import signal
 import sys
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, TYPE_CHECKING, Any
 
@@ -28,8 +26,16 @@ _FULL_DISK_REMEDY = "The disk seems to be full. Nothing stored is damaged: free 
 
 class _Commands(LazyCommands):
     def invoke(self, ctx: click.Context) -> Any:
-        with _as_messages():
+        try:
             return super().invoke(ctx)
+        except (BrokenPipeError, click.ClickException):
+            raise  # click deals with these, and ends quietly at a closed pipe, as `| head` expects
+        except Exception as error:
+            if is_from_full_disk(error):  # whichever library met it
+                raise _Failure(f"{short_reason(error)}\n{_FULL_DISK_REMEDY}") from None
+            if not is_bug(error):
+                raise _Failure(str(error)) from None
+            raise
 
 
 class _Failure(click.ClickException):
@@ -38,22 +44,6 @@ class _Failure(click.ClickException):
             logging.getLogger(__name__).error("Error: %s", self.message)
         else:
             super().show(file)
-
-
-@contextmanager
-def _as_messages() -> Iterator[None]:
-    try:
-        yield
-    except BrokenPipeError:
-        raise  # click ends quietly, as `| head` expects
-    except click.ClickException:
-        raise
-    except Exception as error:
-        if is_from_full_disk(error):  # whichever library met it
-            raise _Failure(f"{short_reason(error)}\n{_FULL_DISK_REMEDY}") from None
-        if not is_bug(error):
-            raise _Failure(str(error)) from None
-        raise
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
