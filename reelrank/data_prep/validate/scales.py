@@ -1,14 +1,13 @@
 """A file's rating scale against the home's: what fits, what is converted, and what is refused."""
 
 from collections import Counter
-from collections.abc import Callable
 
 import numpy as np
 from numpy.typing import NDArray
 
 from reelrank.data_prep.formats.base import Format
 from reelrank.data_prep.options import ReadOptions
-from reelrank.domain.errors import InvalidEvent, ReelrankError
+from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scale import HALF_STARS, Scale
 
 # What a file's values may turn out to be on, the narrower first.
@@ -49,7 +48,7 @@ class ScaleRule:
     def judge(self, values: Counter[float]) -> None:
         """Refuses a file whose ratings, counted in `values`, would be misread or only partly stored."""
         if not self._converts:
-            misfits = [value for value in values if _is_on(self.source, value) and not _is_on(self.target, value)]
+            misfits = [value for value in self.source.ratings if value in values and value not in self.target.ratings]
             if misfits:
                 raise self._mismatch(f", which has no {min(misfits):g}")
         if not self._is_stated and (shown := self._scale_shown(values)):
@@ -73,13 +72,14 @@ class ScaleRule:
     def _scale_shown(self, values: Counter[float]) -> Scale | None:
         total = values.total()
         for scale in _USUAL_SCALES:
-            held = _where(values, lambda value, scale=scale: _is_on(scale, value))
+            held = Counter({value: values[value] for value in scale.ratings if value in values})
             if held.total() < _NEARLY_ALL * total:
                 continue
             is_far_lower = (
                 self._is_assumed and 2 * scale.maximum <= self.source.maximum and total >= self._fewest_to_tell
             )
-            if is_far_lower or _are_more_than_strays(_where(held, lambda value: not _is_on(self.source, value)), total):
+            off_scale = Counter({value: count for value, count in held.items() if value not in self.source.ratings})
+            if is_far_lower or _are_more_than_strays(off_scale, total):
                 return scale
         return None
 
@@ -98,15 +98,3 @@ def _are_more_than_strays(off_scale: Counter[float], total: int) -> bool:
     if len(off_scale) == 1:
         return 0 in off_scale and count >= max(_FEWEST_TO_TELL, total / 10)
     return count > 0 and count >= total / (5 if len(off_scale) == 2 else 20)
-
-
-def _where(values: Counter[float], keep: Callable[..., bool]) -> Counter[float]:
-    return Counter({value: count for value, count in values.items() if keep(value)})
-
-
-def _is_on(scale: Scale, value: float) -> bool:
-    try:
-        scale.steps(value)
-    except InvalidEvent:
-        return False
-    return True
