@@ -8,7 +8,7 @@ import tarfile
 import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -36,6 +36,27 @@ class Member(NamedTuple):
     opener: Opener
 
 
+class BlockStream(io.RawIOBase):
+    """Blocks of bytes, none of them empty, as a file."""
+
+    def __init__(self, blocks: Generator[bytes, None, None]) -> None:
+        self._blocks = blocks
+        self._left = memoryview(b"")
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        self._left = self._left or memoryview(next(self._blocks, b""))
+        count = min(len(buffer), len(self._left))
+        buffer[:count], self._left = self._left[:count], self._left[count:]
+        return count
+
+    def close(self) -> None:
+        self._blocks.close()
+        super().close()
+
+
 def unpacked_limit(packed_bytes: int) -> int:
     return max(SMALL_BYTES, MAX_RATIO * packed_bytes)
 
@@ -45,7 +66,7 @@ def open_unpacked(name: str, opener: Opener, limit: int) -> Iterator[IO[bytes]]:
     """The file's content. Gzip is known by its signature, as browsers unpack a download and keep its name."""
     with _explained(name), opener() as file:
         is_gzipped = cast(io.BufferedReader, file).peek(len(_GZIP_MAGIC)).startswith(_GZIP_MAGIC)
-        yield io.BufferedReader(_Gunzipped(name, file, limit)) if is_gzipped else file
+        yield io.BufferedReader(BlockStream(_gunzipped(name, file, limit))) if is_gzipped else file
 
 
 def archive_members(name: str, path: Path, held: ExitStack) -> list[Member]:
@@ -66,23 +87,13 @@ def _refusal(name: str, problem: str) -> ReelrankError:
     return ReelrankError(f"{name} {problem}. If you trust it, unpack it and name what comes out.")
 
 
-class _Gunzipped(io.RawIOBase):
+def _gunzipped(name: str, packed: IO[bytes], limit: int) -> Generator[bytes, None, None]:
     """Gzip states no size that can be trusted, so this counts what comes out."""
-
-    def __init__(self, name: str, packed: IO[bytes], limit: int) -> None:
-        self._name = name
-        self._file = gzip.GzipFile(fileobj=packed, mode="rb")
-        self._left = limit
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        count = self._file.readinto(buffer)
-        self._left -= count
-        if self._left < 0:
-            raise _refusal(self._name, _BOMB)
-        return count
+    with gzip.GzipFile(fileobj=packed, mode="rb") as file:
+        while block := file.read1(1 << 16):
+            if (limit := limit - len(block)) < 0:
+                raise _refusal(name, _BOMB)
+            yield block
 
 
 @contextmanager

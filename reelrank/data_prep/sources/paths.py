@@ -10,12 +10,13 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path, PurePath
-from typing import IO, Any, cast
+from typing import IO, cast
 from urllib.parse import unquote
 
 from reelrank.data_prep.sources.archives import (
     ARCHIVE_SUFFIXES,
     SMALL_BYTES,
+    BlockStream,
     Opener,
     archive_members,
     open_unpacked,
@@ -104,26 +105,7 @@ def joined(parts: Sequence[Source]) -> Source:
     Each file of a load has a fixed cost of some milliseconds, which adds up over thousands of small ones.
     """
     shared = os.path.commonprefix([part.name for part in parts])  # noqa: RUF071 - letters, not folders, are wanted
-    return Source(f"{shared}*", lambda: io.BufferedReader(_Joined(parts)))
-
-
-class _Joined(io.RawIOBase):
-    def __init__(self, parts: Sequence[Source]) -> None:
-        self._blocks = _blocks(parts)
-        self._left = memoryview(b"")
-
-    def readable(self) -> bool:
-        return True
-
-    def readinto(self, buffer: Any) -> int:
-        self._left = self._left or memoryview(next(self._blocks, b""))
-        count = min(len(buffer), len(self._left))
-        buffer[:count], self._left = self._left[:count], self._left[count:]
-        return count
-
-    def close(self) -> None:
-        self._blocks.close()
-        super().close()
+    return Source(f"{shared}*", lambda: io.BufferedReader(BlockStream(_blocks(parts))))
 
 
 def _blocks(parts: Sequence[Source]) -> Generator[bytes, None, None]:
