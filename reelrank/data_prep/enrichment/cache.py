@@ -77,10 +77,7 @@ class LookupCache:
         query = select(lookups).where(lookups.c.subject == subject, lookups.c.outcome == Outcome.FOUND)
         query = query.order_by(*lookups.primary_key).limit(_PAGE_ROWS)
         last: tuple[str, ...] = "", "", ""
-        while True:
-            page = [Lookup(*row) for row in self._database.query(query.where(key > last))]
-            if not page:
-                return
+        while page := [Lookup(*row) for row in self._database.query(query.where(key > last))]:
             yield page
             last = page[-1][:3]
 

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from reelrank.data_prep.enrichment.cache import LookupCache
 from reelrank.data_prep.enrichment.step import Subject
 from reelrank.data_prep.parse.movie_details import DETAILS
-from reelrank.data_prep.stored_catalogue import Stated, latest_movies
+from reelrank.data_prep.stored_catalogue import Stated, latest_movies, titled_movies
 from reelrank.domain.errors import Unavailable
 from reelrank.eventlog.base import EventLog
 from reelrank.warehouse.master.edits import latest_edits
@@ -37,8 +37,7 @@ def links_to_look_up(master: MasterData, link: str) -> dict[str, str]:
 def candidate_ids(master: MasterData, log: EventLog, subject: Subject) -> Iterator[list[str]]:
     """Every user, or every movie without a title: a chunk of the log or a file at a time, the newest first."""
     manifest, column = master.manifest(), f"{subject}_id"
-    movies = latest_movies(master.storage, manifest.loads, ["title"]) if subject == "movie" else {}
-    titled = {movie_id for movie_id, movie in movies.items() if "title" in movie}
+    titled = set(titled_movies(master.storage, manifest.loads) if subject == "movie" else ())
     try:
         logged = (event for event in manifest.unarchived_events(log) if not event.is_removal)
         while ids := {getattr(event, column) for event in islice(logged, _CHUNK_EVENTS)}:

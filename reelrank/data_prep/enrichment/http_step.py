@@ -21,11 +21,7 @@ class HttpStep:
     """If its URL names a link in place of `{id}`, it knows only the movies that `links_of` gives for that link."""
 
     def __init__(
-        self,
-        subject: Subject,
-        template: str,
-        token: str | None = None,
-        links_of: Callable[[str], Mapping[str, str]] = lambda _: {},
+        self, subject: Subject, template: str, token: str | None, links_of: Callable[[str], Mapping[str, str]]
     ) -> None:
         setting = f"enrich_{subject}_url"
         parts, names = parse_url(setting, template), ("id", *(LINKS if subject == "movie" else ()))
