@@ -24,7 +24,7 @@ from reelrank.features.export.layout import (
     user_columns,
 )
 from reelrank.features.export.settings import ExportSettings
-from reelrank.features.export.writers import write_csv, write_parquet, write_parts
+from reelrank.features.export.writers import write_parts, write_table
 from reelrank.warehouse.master.manifest import Manifest
 from reelrank.warehouse.master.master_data import MasterData
 from reelrank.warehouse.master.storage import Storage
@@ -59,7 +59,6 @@ def write_contents(spark: SparkSession, inputs: Inputs, draft: Path) -> list[Exp
         "usage": ("usage", list(_USAGE_COLUMNS)),
         "ratings": ("usage", list(_RATING_COLUMNS)),
     }
-    write_table = write_csv if settings.export_format == "csv" else write_parquet
     files = []
     with storage.scratch("export") as staging:
         kinds = {folder: kind for kind, folder in _stage(spark, inputs, staging, aliases).items()}
@@ -72,7 +71,7 @@ def write_contents(spark: SparkSession, inputs: Inputs, draft: Path) -> list[Exp
                     counts = write_table(stem.with_suffix(f".{settings.export_format}"), schema, batches)
                 elif table == "ratings":
                     rated = (batch.filter(batch["rating"].is_valid()) for batch in batches)
-                    counts = write_parquet(stem.with_suffix(".parquet"), schema, rated)
+                    counts = write_table(stem.with_suffix(".parquet"), schema, rated)
                 else:
                     counts = write_parts(stem, schema, batches, settings.export_part_bytes)
                 files += [describe(path, table, kinds.get(folder), count) for path, count in counts.items()]

@@ -15,28 +15,23 @@ from reelrank.domain.errors import ReelrankError
 RowCounts = dict[Path, int]
 
 
-def write_parquet(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> RowCounts:
-    rows = 0
-    with path.open("wb") as file, parquet.ParquetWriter(file, schema) as writer:
+def write_table(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> RowCounts:
+    """As Parquet or CSV, by its suffix."""
+    rows, open_writer = 0, parquet.ParquetWriter
+    if path.suffix == ".csv":
+        schema = _as_cells(pa.RecordBatch.from_pylist([], schema)).schema
+        batches, open_writer = map(_as_cells, batches), csv.CSVWriter
+    with path.open("wb") as file, open_writer(file, schema) as writer:
         for batch in batches:
             writer.write_batch(batch)
             rows += len(batch)
     return {path: rows}
 
 
-def write_csv(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch]) -> RowCounts:
-    rows = 0
-    with path.open("wb") as file:
-        file.write(_header(schema))
-        for batch in batches:
-            file.write(_lines(_as_cells(batch)))
-            rows += len(batch)
-    return {path: rows}
-
-
 def write_parts(stem: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], max_bytes: int) -> RowCounts:
     """STEM-00001.csv and so on, each with the header and whole rows, in `max_bytes` at most."""
-    header, counts = _header(schema), RowCounts()
+    header = _lines(pa.record_batch([[name] for name in schema.names], names=schema.names))
+    counts = RowCounts()
     for number, pieces in groupby(_pieces(batches, max_bytes - len(header)), itemgetter(0)):
         path = stem.with_name(f"{stem.name}-{number:05d}.csv")
         counts[path] = 0
@@ -65,10 +60,6 @@ def _pieces(batches: Iterable[pa.RecordBatch], capacity: int) -> Iterator[tuple[
                 number, room = number + 1, capacity
             room -= len(lines)
             yield number, lines, len(rows)
-
-
-def _header(schema: pa.Schema) -> bytes:
-    return bytes(_lines(pa.record_batch([[name] for name in schema.names], names=schema.names)))
 
 
 def _lines(cells: pa.RecordBatch) -> pa.Buffer:
