@@ -36,9 +36,6 @@ class Reading(NamedTuple):
     subject: str  # ratings, movies or users
     columns: tuple[tuple[str, str], ...]  # each field, and its column
 
-    def column(self, field: str) -> str | None:
-        return next((column for own, column in self.columns if own == field), None)
-
     def id_columns(self) -> list[str]:
         return [column for field, column in self.columns if field in _IDS[self.subject]]
 

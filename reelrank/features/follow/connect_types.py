@@ -52,11 +52,6 @@ def decimal(places: int | str, value: Any) -> str:
     return f"{Decimal(f'{digits}e{-int(places)}'):f}"
 
 
-def variable_decimal(value: dict[str, Any]) -> str:
-    """A NUMERIC without a precision."""
-    return decimal(value["scale"], value["value"])
-
-
 def time_by_size(count: int) -> str:
     """Without a schema, only its size tells days from seconds, milliseconds, microseconds and nanoseconds."""
     limits = {10**5: _DAY_NS, 10**11: 1000 * _MS_NS, 10**14: _MS_NS, 10**17: 1000}

@@ -15,7 +15,7 @@ from reelrank.data_prep.parse.records import ID_FIELDS
 from reelrank.data_prep.parse.rows import sound_rows, with_fault
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.features.follow.columns import Reading, Recogniser, flattened
-from reelrank.features.follow.connect_types import UNREADABLE, time_by_size, variable_decimal
+from reelrank.features.follow.connect_types import UNREADABLE, decimal, time_by_size
 from reelrank.features.follow.envelope import Change, Row
 
 _TIME_FIELDS = frozenset({*TIME_FIELDS, "release_date"})
@@ -48,8 +48,8 @@ class Entry(msgspec.Struct, gc=False):
 
     def _as_text(self, field: str, value: Any) -> str:
         with suppress(*UNREADABLE):
-            if isinstance(value, dict):
-                return variable_decimal(value)
+            if isinstance(value, dict):  # a NUMERIC without a precision
+                return decimal(value["scale"], value["value"])
             if type(value) is int and (self.change.kind != "own" or value >= 10**14):
                 return time_by_size(value)
         if field in ID_FIELDS and isinstance(value, bool | list | dict):
@@ -70,7 +70,7 @@ def entries_of(change: Change, recogniser: Recogniser) -> Iterator[Entry]:
     before = change.before if change.kind == "update" else None
     if has_moved := bool(before and any(before.get(name) != row[name] for name in reading.id_columns())):
         yield Entry(change, reading, before or {}, is_deletion=True)
-    is_cleared = not is_own and (column := reading.column("rating")) is not None and row[column] is None
+    is_cleared = not is_own and (column := dict(reading.columns).get("rating")) is not None and row[column] is None
     has_rule = bool(recogniser.deletions.tests)
     is_deletion = change.kind == "delete" or is_cleared or (has_rule and recogniser.deletions.matches(row))
     yield Entry(change, reading, row, is_deletion, change.kind == "insert" or has_moved or has_rule)
