@@ -27,18 +27,14 @@ IN_USE_ROWS = 10_000
 
 
 class Bulk(ABC):
+    room_to_sort: str  # SQL that gives `CREATE INDEX` more memory
     _listed: str  # SQL for a column's values as a JSON array
 
     def __init__(self, connection: Connection) -> None:
-        self.connection = connection
         self._driver: Any = connection.connection.driver_connection
 
     @abstractmethod
     def insert(self, table: Table, rows: pa.Table) -> None: ...
-
-    @abstractmethod
-    def make_room_to_sort(self) -> None:
-        """For `CREATE INDEX`."""
 
     @abstractmethod
     def _among(self, keys: pa.Array) -> str:
@@ -76,6 +72,7 @@ class Bulk(ABC):
 
 
 class _SqliteBulk(Bulk):
+    room_to_sort = "PRAGMA cache_size = -131072"
     _listed = "json_group_array({})"
     _PARAMETERS = 999  # the fewest that any build allows in a statement
 
@@ -93,14 +90,12 @@ class _SqliteBulk(Bulk):
         if rest := cells[whole:]:
             self._driver.execute(head + ",".join([row] * (len(rest) // width)), rest)
 
-    def make_room_to_sort(self) -> None:
-        self._driver.execute("PRAGMA cache_size = -131072")
-
     def _among(self, keys: pa.Array) -> str:
         return "(SELECT value FROM json_each(?))"
 
 
 class _PostgresBulk(Bulk):
+    room_to_sort = "SET LOCAL maintenance_work_mem = '128MB'"
     _listed = "array_to_json(array_agg({}))::text"
 
     def insert(self, table: Table, rows: pa.Table) -> None:
@@ -112,9 +107,6 @@ class _PostgresBulk(Bulk):
         if "id" in table.c and table.c.id.identity and (highest := pc.max(rows["id"]).as_py() or 0) >= FIRST_POSTED_ID:
             counter = f"pg_get_serial_sequence('{table.name}', 'id')"
             self._driver.execute(f"SELECT setval({counter}, greatest({highest}, nextval({counter})))")
-
-    def make_room_to_sort(self) -> None:
-        self._driver.execute("SET LOCAL maintenance_work_mem = '128MB'")
 
     def _among(self, keys: pa.Array) -> str:
         key_type = "text" if pa.types.is_string(keys.type) else "bigint"
@@ -159,7 +151,7 @@ def build_missing_indexes(database: Database, table: Table) -> None:
         logger.info("Building the index %s", index.name)
         with database.transaction() as connection:
             hold_lock(connection, "review indexes")
-            bulk_path(connection).make_room_to_sort()
+            connection.exec_driver_sql(bulk_path(connection).room_to_sort)
             connection.execute(CreateIndex(index, if_not_exists=True))
 
 

@@ -64,10 +64,10 @@ def _reviews(cells: Cells) -> dict[str, pa.Array]:
         "id": cells.whole("id"),
         "product_id": cells.product_id(),
         "rating": cells.whole("rating", 1, MAX_STARS),
-        "time_ms": _only(times, pc.and_(pc.greater_equal(times, 0), pc.less(times, now_ms() + DAY_MS))),
+        "time_ms": pc.if_else(pc.and_(pc.greater_equal(times, 0), pc.less(times, now_ms() + DAY_MS)), times, None),
         "recommend": cells.truth("recommend"),
         "reported": reported,
-        "kept_hidden": _only(pc.invert(reported), reported),
+        "kept_hidden": pc.if_else(reported, False, None),
         "helpfulness": helpfulness,
         "relevance": pc.add(times, boost_ms(helpfulness.fill_null(0).to_numpy())),
         **{name: cells.text(name) for name in ("reviewer_name", "summary", "body")},
@@ -78,7 +78,7 @@ def _reviews(cells: Cells) -> dict[str, pa.Array]:
 def _photos(cells: Cells) -> dict[str, pa.Array]:
     urls = cells.text("url")
     is_fit = pc.and_(pc.match_substring_regex(urls, WEB_ADDRESS), pc.less_equal(pc.utf8_length(urls), MAX_URL_LENGTH))
-    return {"id": cells.whole("id"), "review_id": cells.whole("review_id"), "url": _only(urls, is_fit)}
+    return {"id": cells.whole("id"), "review_id": cells.whole("review_id"), "url": pc.if_else(is_fit, urls, None)}
 
 
 def _characteristics(cells: Cells) -> dict[str, pa.Array]:
@@ -88,10 +88,6 @@ def _characteristics(cells: Cells) -> dict[str, pa.Array]:
 def _values(cells: Cells) -> dict[str, pa.Array]:
     ids = {name: cells.whole(name) for name in ("id", "characteristic_id", "review_id")}
     return ids | {"value": cells.whole("value", 1, MAX_STARS)}
-
-
-def _only(cells: pa.Array, is_kept: pa.Array) -> pa.Array:
-    return pc.if_else(is_kept, cells, pa.scalar(None, cells.type))
 
 
 REVIEWS = Subject(
