@@ -16,7 +16,7 @@ from jinja2 import FileSystemBytecodeCache
 from reelrank.app import load_settings, open_runtime
 from reelrank.db import database
 from reelrank.ops.services.manager import LocalServices
-from reelrank.system.memory import collect_garbage_rarely
+from reelrank.system.processes import collect_garbage_rarely
 from reelrank.warehouse.spark.conf import kafka_connector_jars
 from tests.support import quick_database, quick_spark
 from tests.support.postgres import either_db, postgres, postgres_settings  # noqa: F401

@@ -14,7 +14,7 @@ from reelrank.domain.standing import Segmenting
 from reelrank.serving.schema.movie_rows import Rows
 from reelrank.serving.store.base import Store
 from reelrank.serving.write.sharding import Sharding
-from reelrank.system.memory import collect_garbage_rarely
+from reelrank.system.processes import collect_garbage_rarely
 from reelrank.warehouse.spark.tables import HiveTables
 
 

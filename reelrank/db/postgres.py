@@ -18,7 +18,7 @@ from reelrank.db.server import Server, lock_key, strict_json
 from reelrank.domain.errors import ReelrankError
 from reelrank.system.files import Busy
 from reelrank.system.network import REQUEST_SECONDS, Patience
-from reelrank.system.waiting import repeating
+from reelrank.system.threads import repeating
 
 logger = logging.getLogger(__name__)
 

@@ -17,7 +17,7 @@ from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
 from reelrank.system.supervisor import STOP_SECONDS
-from reelrank.system.waiting import wait_for
+from reelrank.system.threads import wait_for
 from reelrank.webapp.server import has_named_keys, is_answering, listen, site_address
 
 logger = logging.getLogger(__name__)

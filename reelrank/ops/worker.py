@@ -21,7 +21,7 @@ from reelrank.serving.schema.generation_pointer import Directory
 from reelrank.serving.store.base import Store
 from reelrank.system.files import Busy
 from reelrank.system.java import has_java
-from reelrank.system.waiting import repeating
+from reelrank.system.threads import repeating
 
 logger = logging.getLogger(__name__)
 

@@ -29,8 +29,8 @@ from reelrank.speed import micro_batch
 from reelrank.speed.lease import LEASE_SECONDS, Lease
 from reelrank.speed.sources import read_stream
 from reelrank.speed.statistics import StreamStatistics
-from reelrank.system.memory import collect_garbage_rarely
-from reelrank.system.waiting import repeating, wait_for
+from reelrank.system.processes import collect_garbage_rarely
+from reelrank.system.threads import repeating, wait_for
 from reelrank.warehouse.spark.session import summary
 
 logger = logging.getLogger(__name__)

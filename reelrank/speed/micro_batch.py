@@ -17,7 +17,7 @@ from reelrank.serving.write.shard import Shard
 from reelrank.serving.write.sharding import Sharding
 from reelrank.serving.write.writer import Write, Written, write_here
 from reelrank.speed.sources import RECORD_COLUMNS
-from reelrank.system.memory import collect_garbage_rarely
+from reelrank.system.processes import collect_garbage_rarely
 
 STEP_RECORDS = 150_000
 _STEP_BYTES = 32 << 20

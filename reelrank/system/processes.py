@@ -1,5 +1,6 @@
-"""Whether the process that left a record is still there."""
+"""This process, and whether one that left a record is still there."""
 
+import gc
 import socket
 from contextlib import suppress
 from functools import cache
@@ -22,3 +23,8 @@ def has_ended(host: str, pid: int) -> bool:
         return host == this_host() and psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
     except psutil.Error as error:
         return isinstance(error, psutil.NoSuchProcess)
+
+
+def collect_garbage_rarely() -> None:
+    """Rows form no cycles, and at the usual threshold the search for some takes a fifth of the time."""
+    gc.set_threshold(200_000)

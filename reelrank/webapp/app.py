@@ -17,15 +17,14 @@ from reelrank.webapp import receipts
 from reelrank.webapp.api import health
 from reelrank.webapp.api.changes import changes_api
 from reelrank.webapp.api.events import events_api
-from reelrank.webapp.api.movies import movies_api, rankings_api
+from reelrank.webapp.api.movies import movies_api, rankings_api, segments_api
 from reelrank.webapp.api.ratings import ratings_api
-from reelrank.webapp.api.segments import segments_api
 from reelrank.webapp.api.watches import watches_api
 from reelrank.webapp.auth import access, visitors
 from reelrank.webapp.auth.api_keys import KeyRing
 from reelrank.webapp.auth.sessions import Sessions
 from reelrank.webapp.backend import Backend
-from reelrank.webapp.pages import layout, look, movie_rankings, movie_ratings, rendering
+from reelrank.webapp.pages import layout, movie_rankings, movie_ratings, rendering
 from reelrank.webapp.request import languages, routing
 from reelrank.webapp.response import access_log, errors, headers, json_answers
 
@@ -51,7 +50,7 @@ def build_app(runtime: Runtime) -> APIFlask:
     errors.install(app)
     json_answers.install(app)
 
-    pages = movie_ratings.blueprint, movie_rankings.blueprint, look.blueprint
+    pages = movie_ratings.blueprint, movie_rankings.blueprint, layout.blueprint
     for blueprint in (
         movies_api,
         rankings_api,

@@ -20,7 +20,7 @@ from waitress.task import ThreadedTaskDispatcher
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.system.supervisor import ending
-from reelrank.system.waiting import wait_for
+from reelrank.system.threads import wait_for
 from reelrank.webapp.request.waiting import SPARE_THREAD, stopping
 
 logger = logging.getLogger(__name__)

@@ -13,7 +13,7 @@ from reelrank.features.dashboard.request_counts import RequestCounter, RequestTo
 from reelrank.monitoring.alerts import list_alerts
 from reelrank.monitoring.runs import recent_runs, recorded_run
 from reelrank.ops.schedule.scheduled_run import scheduled_run
-from reelrank.system.repeats import QUIET_SECONDS, Repeats
+from reelrank.system.logs import QUIET_SECONDS, Repeats
 from tests.support.commands import invoke_json
 from tests.support.disks import fill_disk, small_disk
 from tests.webapp.catalogue import MOVIES, VOTES
@@ -112,7 +112,7 @@ def test_counting_requests_needs_no_further_room(disk, runtime):
 
 def test_a_lasting_warning_is_logged_rarely_and_without_a_traceback(caplog, monkeypatch):
     now, logger = [0], logging.getLogger("test of repeats")
-    monkeypatch.setattr("reelrank.system.repeats.time", SimpleNamespace(monotonic=lambda: now[0]))
+    monkeypatch.setattr("reelrank.system.logs.time", SimpleNamespace(monotonic=lambda: now[0]))
     logger.addFilter(Repeats())
     for now[0] in range(QUIET_SECONDS + 14):
         logger.warning("A chore failed", exc_info=RuntimeError(SPARK_FAILURE))

@@ -8,8 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.parse.records import ID_FIELDS
-from reelrank.data_prep.parse.rows import sound_rows
+from reelrank.data_prep.parse.rows import ID_FIELDS, sound_rows
 
 _BATCH_BYTES = 32_000_000
 _BINARY = (pa.types.is_binary, pa.types.is_large_binary, pa.types.is_binary_view, pa.types.is_fixed_size_binary)

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from reelrank.data_prep.parse.cells import NO_TEXT, by_distinct_value
 from reelrank.data_prep.parse.delimited import filled_lines
-from reelrank.data_prep.parse.records import ID_FIELDS, Records
+from reelrank.data_prep.parse.rows import ID_FIELDS, Records
 from reelrank.data_prep.text import HEAD_LINES, TextFile
 from reelrank.domain.owners import named_user
 

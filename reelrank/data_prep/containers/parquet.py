@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from reelrank.data_prep.containers.arrow import as_text, flat_columns, text_rows
-from reelrank.data_prep.parse.records import Records
+from reelrank.data_prep.parse.rows import Records
 from reelrank.data_prep.sources.archives import MAX_RATIO
 from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.text import HEAD_LINES

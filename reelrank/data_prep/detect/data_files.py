@@ -16,7 +16,7 @@ from reelrank.data_prep.formats.letterboxd import Letterboxd
 from reelrank.data_prep.formats.personal import AnyPersonal
 from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.options import IGNORE, ReadOptions
-from reelrank.data_prep.parse.records import Records
+from reelrank.data_prep.parse.rows import Records
 from reelrank.data_prep.sources.archives import ARCHIVE_SUFFIXES
 from reelrank.data_prep.sources.paths import Source, joined, open_sources
 from reelrank.data_prep.sources.workbooks import SUFFIXES

@@ -20,7 +20,7 @@ from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
 from reelrank.data_prep.parse.rows import with_columns
 from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.stored_catalogue import Stated, is_in_force, latest_movies, titled_movies
-from reelrank.data_prep.validate.check_limits import refuse_too_many_keys
+from reelrank.data_prep.validate.check_attributes import refuse_too_many_keys
 from reelrank.data_prep.validate.matching import CatalogueIndex
 from reelrank.data_prep.validate.row_reader import FileReader, RowReader
 from reelrank.domain.attributes import attribute_name

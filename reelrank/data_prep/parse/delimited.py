@@ -14,8 +14,7 @@ from pyarrow import csv
 
 from reelrank.data_prep.parse.cells import NO_TEXT, are_digits, trimmed, unquoted
 from reelrank.data_prep.parse.headers import Layout
-from reelrank.data_prep.parse.records import Records
-from reelrank.data_prep.parse.rows import sound_rows, with_columns
+from reelrank.data_prep.parse.rows import Records, sound_rows, with_columns
 from reelrank.data_prep.text import MAX_LINE_LENGTH, TextFile
 
 MAX_ROW_LINES = 100

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from weakref import WeakKeyDictionary
 
 from reelrank.data_prep.options import name_key
-from reelrank.data_prep.parse.records import Records
+from reelrank.data_prep.parse.rows import Records
 from reelrank.data_prep.text import TextFile
 from reelrank.domain.errors import ReelrankError
 

@@ -18,7 +18,7 @@ from reelrank.data_prep.parse.cells import is_null, is_unrated
 from reelrank.data_prep.parse.dates import find_date_order
 from reelrank.data_prep.parse.rows import cells_of, with_columns
 from reelrank.data_prep.stored_catalogue import Stated
-from reelrank.data_prep.validate.attribute_kinds import attribute_kinds
+from reelrank.data_prep.validate.check_attributes import attribute_kinds
 from reelrank.data_prep.validate.check_catalogue import CatalogueChecker
 from reelrank.data_prep.validate.check_ratings import check_ratings, count_ratings, time_field
 from reelrank.data_prep.validate.check_users import UserChecker, check_tags

@@ -16,7 +16,7 @@ from reelrank.data_prep.formats.ratings import Ratings
 from reelrank.data_prep.formats.users import Users
 from reelrank.data_prep.options import ColumnChoices
 from reelrank.data_prep.parse.headers import MAX_COLUMNS, TIME_FIELDS, find_layout
-from reelrank.data_prep.parse.records import Records
+from reelrank.data_prep.parse.rows import Records
 from reelrank.data_prep.sources.paths import Source
 from reelrank.domain.errors import InvalidEvent, InvalidValue, Reason, ReelrankError
 from reelrank.features.follow.envelope import Row

@@ -17,7 +17,7 @@ from reelrank.features.follow.columns import DeletionRule, Recogniser
 from reelrank.features.follow.progress import lock_name
 from reelrank.features.follow.relay import Relay
 from reelrank.features.follow.translation import Translator
-from reelrank.system.memory import collect_garbage_rarely
+from reelrank.system.processes import collect_garbage_rarely
 
 logger = logging.getLogger(__name__)
 

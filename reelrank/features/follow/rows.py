@@ -11,8 +11,7 @@ from reelrank.data_prep.formats.times import with_one_time
 from reelrank.data_prep.options import DateOrder
 from reelrank.data_prep.parse.dates import are_ambiguous
 from reelrank.data_prep.parse.headers import TIME_FIELDS
-from reelrank.data_prep.parse.records import ID_FIELDS
-from reelrank.data_prep.parse.rows import sound_rows, with_fault
+from reelrank.data_prep.parse.rows import ID_FIELDS, sound_rows, with_fault
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.features.follow.columns import Reading, Recogniser, flattened
 from reelrank.features.follow.connect_types import UNREADABLE, decimal, time_by_size

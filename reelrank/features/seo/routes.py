@@ -1,21 +1,26 @@
-"""The sitemap and robots.txt. A private site has neither."""
+"""What search engines read: the sitemap, robots.txt, and a movie in the terms of schema.org."""
 
 from itertools import compress
+from typing import Any
 from urllib.parse import quote_plus
 
 from apiflask import APIBlueprint, APIFlask
 from flask import Response, render_template, url_for
 from werkzeug.exceptions import NotFound
 
-from reelrank.features.seo.structured_data import structured_data
+from reelrank.domain.scale import Scale
 from reelrank.webapp.auth.access import limit_api_read, needs
 from reelrank.webapp.backend import backend, live_view, public_address
+from reelrank.webapp.movies import MovieDetails
 
 blueprint = APIBlueprint("seo", __name__, enable_openapi=False)
 
 MOST_ADDRESSES = 50_000  # in one file, by sitemaps.org
 
 _PAGES = "movie_ratings.show", "movie_rankings.show"
+
+_SCHEMA_TYPES = {"movie": "Movie", "series": "TVSeries", "episode": "TVEpisode"}
+_CAST = 10  # as many as the page names
 
 
 def install(app: APIFlask) -> None:
@@ -56,3 +61,34 @@ def sitemap(part: int | None = None) -> Response:
     else:
         raise NotFound("The sitemap has no such part.")
     return Response(text, mimetype="application/xml")
+
+
+def structured_data(movie: MovieDetails, scale: Scale, address: str, shown_average: str | None) -> dict[str, Any]:
+    """It holds only what the page shows too, as search engines require."""
+    rating = shown_average and {
+        "@type": "AggregateRating",
+        "ratingValue": float(shown_average),
+        "ratingCount": movie.count,
+        "worstRating": scale.minimum,
+        "bestRating": scale.maximum,
+    }
+    properties = {
+        "@context": "https://schema.org",
+        "@type": _SCHEMA_TYPES.get(movie.type, "CreativeWork"),
+        "url": address,
+        "name": movie.title,
+        "description": movie.overview,
+        "image": movie.poster_url,
+        "genre": movie.genres,
+        "datePublished": movie.release_date or (movie.year and f"{movie.year:04d}"),
+        "duration": movie.runtime and f"PT{movie.runtime}M",
+        "director": _people(movie.directors),
+        "actor": _people(movie.cast[:_CAST]),
+        "sameAs": movie.imdb_id and f"https://www.imdb.com/title/{movie.imdb_id}/",
+        "aggregateRating": rating,
+    }
+    return {name: value for name, value in properties.items() if value}
+
+
+def _people(names: list[str]) -> list[dict[str, str]]:
+    return [{"@type": "Person", "name": name} for name in names]

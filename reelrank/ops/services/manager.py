@@ -24,7 +24,7 @@ from reelrank.ops.services.spark import FirstWorker, SecondWorker, SparkMaster
 from reelrank.runtime import Runtime
 from reelrank.system.files import JsonFile
 from reelrank.system.network import free_ports
-from reelrank.system.waiting import wait_for
+from reelrank.system.threads import wait_for
 from reelrank.warehouse.spark.session import spark_environment
 
 logger = logging.getLogger(__name__)

@@ -22,7 +22,7 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.tally import Tally
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
-from reelrank.warehouse.master.buckets import bucket_file_name, bucket_of_file
+from reelrank.warehouse.master.buckets import BucketSpill, bucket_file_name, bucket_of_file
 from reelrank.warehouse.master.draft import Draft, open_draft
 from reelrank.warehouse.master.event_order import (
     IDENTITY,
@@ -37,7 +37,6 @@ from reelrank.warehouse.master.event_order import (
 from reelrank.warehouse.master.manifest import Load, Manifest, Origin, SourceFile
 from reelrank.warehouse.master.master_data import MasterData, with_scale
 from reelrank.warehouse.master.schemas import EVENTS, SCHEMAS, conform
-from reelrank.warehouse.master.spill import BucketSpill
 from reelrank.warehouse.master.user_data import are_erased_events, are_erased_rejects, as_merged
 
 _BUFFERED_BYTES = 64 << 20

@@ -8,6 +8,7 @@ from msgspec import Raw
 from pydantic import Field
 
 from reelrank.domain.errors import InvalidValue
+from reelrank.domain.profiles import field_name
 from reelrank.serving.queries import LiveView
 from reelrank.webapp.backend import live_view
 from reelrank.webapp.movies import (
@@ -16,17 +17,21 @@ from reelrank.webapp.movies import (
     Ranked,
     RankingParameters,
     ScoreFigures,
+    SegmentFigures,
+    breakdown,
     details,
     find_movie,
     ranked,
     remembered_ranking,
     score_figures,
 )
-from reelrank.webapp.request.parameters import Limit, Text, listed_ids
+from reelrank.webapp.request.parameters import Limit, Parameters, Text, listed_ids
 from reelrank.webapp.response.json_answers import PagedResults, Results, documented, encode_json, json_response
 
 movies_api = APIBlueprint("movies", __name__, url_prefix="/api")
 rankings_api = APIBlueprint("rankings", __name__, url_prefix="/api")
+
+segments_api = APIBlueprint("segments", __name__, url_prefix="/api")
 
 
 class MovieSearch(MovieFilters):
@@ -92,3 +97,16 @@ def _ranking_page(view: LiveView, asked: RankingParameters) -> Raw:
         movie_ids = [entry.movie.movie_id for entry in entries]
         previous_ranks = view.earlier_ranking(query, asked.compare_days).ranks_of(movie_ids)
     return Raw(encode_json(RankingPage([ranked(entry, previous_ranks) for entry in entries], following, total)))
+
+
+class By(Parameters):
+    by: Text = Field("", description="Required. A field of the setting `segments`, such as `country`.")
+
+
+@segments_api.get("/movies/<id:movie_id>/breakdown")
+@segments_api.input(By, location="query", arg_name="asked")
+@documented(segments_api, Results[SegmentFigures])
+def get_breakdown(movie_id: str, asked: By) -> Response:
+    """A movie's votes in each segment that has enough of them."""
+    view = live_view()
+    return json_response(Results(breakdown(view, find_movie(view, movie_id).movie.movie_id, field_name(asked.by))))

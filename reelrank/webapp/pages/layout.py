@@ -1,11 +1,13 @@
-"""What every template can use."""
+"""What every template can use, with the site's own logo and accent colour."""
 
 import re
 import zlib
 from collections.abc import Sequence
 from datetime import date
 
-from flask import Flask, g
+from apiflask import APIBlueprint
+from flask import Flask, Response, current_app, g, send_file
+from flask.typing import ResponseReturnValue
 from flask_wtf.csrf import generate_csrf  # type: ignore[import-untyped]
 
 from reelrank.domain.errors import Unavailable
@@ -15,13 +17,24 @@ from reelrank.feature import Feature
 from reelrank.serving.queries import LiveView
 from reelrank.serving.schema.movie_rows import ALL_GENRES
 from reelrank.settings import LookSettings
+from reelrank.webapp.auth.access import needs
 from reelrank.webapp.auth.visitors import signed_in_member
-from reelrank.webapp.backend import live_view
+from reelrank.webapp.backend import backend, live_view
 from reelrank.webapp.pages.forms import page_numbers
 from reelrank.webapp.pages.rendering import address, remembered
 
 _TINTS = 8  # as many as site.css defines
 _LINKS = {"movie_ratings.show": "Ratings", "movie_rankings.show": "Rankings"}
+
+blueprint = APIBlueprint("look", __name__, url_prefix="/static/site", enable_openapi=False)
+
+# Its lightness is bounded, so that links can be read on both the light and the dark page.
+_ACCENT = """
+:root {{ --gold: {0}; --accent: oklch(from {0} min(l, 0.48) c h); }}
+@media (prefers-color-scheme: dark) {{
+  :root {{ --gold: oklch(from {0} max(l, 0.7) c h); --accent: oklch(from {0} max(l, 0.8) c h); }}
+}}
+"""
 
 
 def install(app: Flask, features: Sequence[Feature], look: LookSettings) -> None:
@@ -87,3 +100,17 @@ def _compact(count: int) -> str:
     if count < 1000:
         return str(count)
     return f"{count / 1000:.3g}k" if count < 999_500 else f"{count / 1e6:.3g}M"
+
+
+@blueprint.get("/logo")
+@needs("open")
+def logo() -> ResponseReturnValue:
+    own = backend().settings.site_logo
+    return send_file(own.resolve()) if own else current_app.send_static_file("logo.svg")
+
+
+@blueprint.get("/accent.css")
+@needs("open")
+def accent() -> Response:
+    colour = backend().settings.accent_colour
+    return Response(_ACCENT.format(colour) if colour else "", mimetype="text/css")

@@ -1,6 +1,6 @@
 import pytest
 
-from reelrank.features.reviews.folding import folded
+from reelrank.features.reviews.routes.movie_page import folded
 
 
 @pytest.mark.parametrize("text", ["Short.", "One.\n\nTwo.", "word " * 200 + "end"])

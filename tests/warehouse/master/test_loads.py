@@ -5,7 +5,6 @@ import pytest
 
 from reelrank.domain.scale import HALF_STARS
 from reelrank.eventlog.base import Position
-from reelrank.warehouse.master import spill
 from reelrank.warehouse.master.buckets import bucket_of_file, user_hashes
 from reelrank.warehouse.master.event_order import IDENTITY
 from reelrank.warehouse.master.loads import open_load
@@ -28,7 +27,7 @@ def random_events(choices, count):
 
 @pytest.mark.parametrize(("seed", "piece_rows"), [(1, 10), (2, 10), (3, 1000)])
 def test_loads_store_distinct_events_in_order_and_count_the_rest(master, monkeypatch, seed, piece_rows):
-    monkeypatch.setattr(spill, "PIECE_ROWS", piece_rows)
+    monkeypatch.setattr("reelrank.warehouse.master.buckets.PIECE_ROWS", piece_rows)
     choices, seen = random.Random(seed), set()
     for _ in range(3):
         batches = [random_events(choices, count) for count in (40, 1, 25)]

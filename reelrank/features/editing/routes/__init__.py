@@ -3,7 +3,7 @@
 from apiflask import APIFlask
 
 from reelrank.features.editing.routes import api, pages
-from reelrank.features.editing.routes.edit_records import EDITS
+from reelrank.features.editing.routes.api import EDITS
 from reelrank.webapp.api.events import take_records
 
 

@@ -1,13 +1,17 @@
-"""The routes that change a movie."""
+"""The routes that change a movie, and edits in the body of `POST /api/events`."""
+
+from typing import Any
 
 from apiflask import APIBlueprint
 from flask import Response
 
 from reelrank.domain.ids import clean_movie_id
 from reelrank.domain.movies import MovieChanges
-from reelrank.features.editing.editor import Editor
+from reelrank.domain.times import now_ms
+from reelrank.features.editing.editor import Change, Editor
 from reelrank.features.editing.past_edits import PastEdit, past_edits
-from reelrank.webapp.api.bodies import Merge, read_merge, read_object
+from reelrank.webapp.api.bodies import Merge, checked_items, converted, read_merge, read_object
+from reelrank.webapp.api.events import AnyRecord, RecordKind, Records, Sending
 from reelrank.webapp.auth.access import caller_name
 from reelrank.webapp.backend import backend, live_view
 from reelrank.webapp.receipts import receipt_for_all
@@ -55,3 +59,24 @@ def unmerge_movie(movie_id: str) -> Response:
 def get_movie_history(movie_id: str, asked: Latest) -> Response:
     """Who changed what, newest first."""
     return json_response(Results(past_edits(backend().database, clean_movie_id(movie_id), asked.limit)))
+
+
+class _Edit(AnyRecord):
+    """Its `editor` is not read: the history names the caller's key."""
+
+    movie_id: str | int
+    fields: dict[str, Any]
+
+
+def _prepare_edits(records: Records) -> Sending:
+    editor, changes = current_editor(), dict(zip(records, checked_items(records, _checked_edit), strict=True))
+    editor.check_all(changes)
+    return editor.making_all(changes)
+
+
+def _checked_edit(record: dict[str, Any]) -> Change:
+    new, now = converted(record, _Edit), now_ms()
+    return Change(clean_movie_id(new.movie_id), new.fields, new.time_ms if new.time(now) < now else None)
+
+
+EDITS = RecordKind("editor", _prepare_edits, holds_transaction=True)

@@ -3,7 +3,7 @@
 from apiflask import APIFlask
 
 from reelrank.features.members.routes import api, lists, me, sign_in, upload
-from reelrank.features.members.routes.ban_records import BANS
+from reelrank.features.members.routes.api import BANS
 from reelrank.webapp.api.events import take_records
 from reelrank.webapp.backend import backend
 from reelrank.webapp.request.clients import RateLimit

@@ -1,5 +1,7 @@
-"""The routes about a user as a whole."""
+"""The routes about a user as a whole, and bans in the body of `POST /api/events`."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import msgspec
@@ -8,17 +10,18 @@ from flask import Response, url_for
 from pydantic import Field
 
 from reelrank.domain.errors import Unavailable
-from reelrank.domain.events import checked_profile
+from reelrank.domain.events import Ban, checked_profile
 from reelrank.domain.ids import clean_user_id
 from reelrank.domain.profiles import Value
 from reelrank.domain.scores import displayed
 from reelrank.features.members import ARCHIVE, MERGE
 from reelrank.features.members.asking import added_up, ask_erasure, ask_merge
-from reelrank.features.members.bans import set_ban
+from reelrank.features.members.bans import latest_bans, set_ban, tell_features
 from reelrank.features.members.links import new_token
 from reelrank.features.members.routes.sign_in import OWN_PATH
 from reelrank.features.members.summary import UserSummary, summarise
-from reelrank.webapp.api.bodies import Merge, read_merge, read_object
+from reelrank.webapp.api.bodies import Merge, checked_items, converted, read_merge, read_object
+from reelrank.webapp.api.events import AnyRecord, RecordKind, Records, Sending
 from reelrank.webapp.api.users import accept
 from reelrank.webapp.backend import backend, live_view, public_address
 from reelrank.webapp.receipts import receipt_for_all, receipt_for_job
@@ -124,3 +127,32 @@ def erase_user(user_id: str) -> Response:
 def _set_ban(user_id: str, *, banned: bool) -> Response:
     set_ban(backend().runtime, user_id, backend().clock.received_ms(user_id, ""), banned=banned)
     return json_response(Receipt(1, receipt_for_all()), 202)
+
+
+class _Ban(AnyRecord):
+    user_id: str | int
+    banned: bool
+
+
+def _prepare_bans(records: Records) -> Sending:
+    bans = checked_items(records, _checked_ban)
+    # A ban of an earlier time may lose to one that is logged already, and its user's reviews must follow the winner.
+    dated = {
+        ban.user_id for ban, record in zip(bans, records.values(), strict=True) if record.get("time_ms") is not None
+    }
+    return _sending_bans(bans, latest_bans(backend().runtime, dated) if dated else [])
+
+
+def _checked_ban(record: dict[str, Any]) -> Ban:
+    new = converted(record, _Ban)
+    return Ban(clean_user_id(new.user_id), new.banned, new.time(backend().clock.received_ms(new.user_id, "")))
+
+
+@contextmanager
+def _sending_bans(bans: Sequence[Ban], known: Sequence[Ban]) -> Iterator[Sequence[Ban]]:
+    for winner in {ban.user_id: ban for ban in sorted([*known, *bans], key=lambda ban: ban.version)}.values():
+        tell_features(backend().runtime, winner)
+    yield bans
+
+
+BANS = RecordKind("admin", _prepare_bans)

@@ -1,9 +1,10 @@
 """The movies in memory, as a recommender asks of them: what may be listed, and what is popular or taking off."""
 
 import threading
-from collections.abc import Collection
+from collections.abc import Collection, Hashable
 from functools import cached_property
 from itertools import islice, repeat
+from typing import TypeVar
 
 import numpy as np
 
@@ -12,7 +13,6 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.domain.votes import are_present
 from reelrank.features.recommend.inputs.descriptions import Descriptions
 from reelrank.features.recommend.inputs.history import Array, Entries, strengths_of
-from reelrank.features.recommend.lists.memo import Memo
 from reelrank.features.recommend.models.ratings import Votes
 from reelrank.features.recommend.models.similar import Shortlist
 from reelrank.serving.catalogue.filter import Filter
@@ -29,6 +29,21 @@ _TRENDING_LIKES, _TRENDING_RISE = 5, 3  # it takes so many, and so many times as
 
 
 NO_ENTRIES = Entries(np.empty(0, np.int64), np.empty(0, np.int64))
+
+T = TypeVar("T")
+
+
+class Memo(dict[Hashable, T]):
+    """When it is full, it starts again."""
+
+    def __init__(self, most: int) -> None:
+        self._most = most
+
+    def keep(self, key: Hashable, value: T) -> T:
+        if len(self) >= self._most:
+            self.clear()
+        self[key] = value
+        return value
 
 
 class Standings:

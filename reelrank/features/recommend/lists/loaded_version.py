@@ -8,8 +8,7 @@ import numpy as np
 
 from reelrank.domain.errors import Unavailable
 from reelrank.features.recommend.inputs.history import Array, Entries, History
-from reelrank.features.recommend.lists.catalogue import Catalogue
-from reelrank.features.recommend.lists.memo import Memo
+from reelrank.features.recommend.lists.catalogue import Catalogue, Memo
 from reelrank.features.recommend.lists.predictor import Predictor
 from reelrank.features.recommend.models.base import unseen
 from reelrank.features.recommend.versions.outside import Outside

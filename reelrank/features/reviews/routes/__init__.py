@@ -3,9 +3,9 @@
 from apiflask import APIFlask
 
 from reelrank.features.reviews.authors import Authors
-from reelrank.features.reviews.folding import folded
 from reelrank.features.reviews.routes import api, moderation, movie_page
 from reelrank.features.reviews.routes.callers import review_settings
+from reelrank.features.reviews.routes.movie_page import folded
 from reelrank.features.reviews.rules import MAX_LENGTHS
 from reelrank.webapp.backend import backend
 from reelrank.webapp.request.routing import add_json_paths

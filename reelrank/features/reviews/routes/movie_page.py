@@ -1,6 +1,7 @@
 """The reviews on a movie's page, and the forms among them."""
 
 import logging
+import re
 from contextlib import suppress
 from typing import Any, NamedTuple, get_args
 
@@ -40,6 +41,10 @@ logger = logging.getLogger(__name__)
 blueprint = APIBlueprint("movie_reviews", __name__, url_prefix="/movie_reviews", enable_openapi=False)
 
 _PAGE_SIZE = 10
+
+_LINES, _CHARACTERS = 8, 700  # above the fold
+_SLACK = 1.5  # a text is folded only if that hides a fair part of it
+_BLANK_LINES = re.compile(r"\n\s*\n")
 
 
 class Section(NamedTuple):
@@ -182,3 +187,17 @@ def _back_to(review_id: int, **more: Any) -> ResponseReturnValue:
     place: dict[str, Any] = {name: request.form.get(name) for name in ("movie_id", "reviews", "reviews_page")}
     address = url_for("movie_ratings.show", **place | more, review=review_id, _anchor=f"review-{review_id}")
     return redirect(address, 303)
+
+
+def folded(text: str) -> tuple[str, str]:
+    """The rest is empty if there is no need of a fold. In both parts, a run of blank lines is one."""
+    lines = text.splitlines()
+    text = "\n".join(lines)
+    end = len(text)
+    if len(lines) > _SLACK * _LINES or end > _SLACK * _CHARACTERS:
+        end = len("\n".join(lines[:_LINES]))
+        if end > _CHARACTERS:
+            space = text.rfind(" ", _CHARACTERS // 2, _CHARACTERS)
+            end = space if space > 0 else _CHARACTERS
+    beginning, rest = (_BLANK_LINES.sub("\n\n", part).strip() for part in (text[:end], text[end:]))
+    return beginning, rest

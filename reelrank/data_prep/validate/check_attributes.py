@@ -1,14 +1,18 @@
-"""Which kind each of a file's columns of attributes is read as."""
+"""What only all of a catalogue's rows together can tell: each attribute's kind, and whether there are too many."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 
 import pyarrow as pa
 
 from reelrank.data_prep.parse.attribute_cells import attribute_in, has_value, kind_of_column
 from reelrank.data_prep.parse.cells import cleaned
-from reelrank.data_prep.stored_catalogue import Stated
-from reelrank.domain.attributes import Kind, kind_of
+from reelrank.data_prep.stored_catalogue import Stated, latest_movies
+from reelrank.domain.attributes import MAX_SITE_ATTRIBUTES, Kind, kind_of
+from reelrank.domain.errors import ReelrankError
+from reelrank.domain.movies import KEYED_FIELDS
+from reelrank.warehouse.master.manifest import Load
+from reelrank.warehouse.master.storage import Storage
 
 
 def attribute_kinds(batches: Iterable[pa.Table], chosen: Mapping[str, Kind], held: Iterable[Stated]) -> dict[str, Kind]:
@@ -32,3 +36,17 @@ def _kind(cells: Counter[str], held: Counter[Kind]) -> Kind:
         if count > cells.total() and all(attribute_in(one, kind) is not None for one in cells if has_value(one, kind)):
             return kind
     return kind_of_column(cells)
+
+
+def refuse_too_many_keys(storage: Storage, earlier: Sequence[Load], load: Load) -> None:
+    parts = storage.read_loads("catalogue", [load], list(KEYED_FIELDS))
+    if all(column.null_count == len(column) for part in parts for column in part.columns):
+        return
+    movies = latest_movies(storage, [*earlier, load], KEYED_FIELDS)
+    remedy = "Name fewer with --column, or take an earlier load back with `reelrank loads undo`."
+    for movie_id, movie in movies.items():
+        for name, most in KEYED_FIELDS.items():
+            if len(movie.get(name, ())) > most:
+                raise ReelrankError(f"This would give the movie {movie_id} over {most} {name}. {remedy}")
+    if len({name for movie in movies.values() for name in movie.get("attributes", ())}) > MAX_SITE_ATTRIBUTES:
+        raise ReelrankError(f"This would give the catalogue over {MAX_SITE_ATTRIBUTES} attributes. {remedy}")
