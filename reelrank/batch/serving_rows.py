@@ -24,9 +24,9 @@ from reelrank.serving.schema.generation import TableName
 from reelrank.serving.schema.movie_rows import (
     Rows,
     add_catalogue_rows,
-    add_ranking_row,
-    add_timeline_rows,
+    add_ranking_keys,
     add_vote_rows,
+    key_scores,
     new_rows,
 )
 from reelrank.serving.schema.standings import as_kept_by, standing_rows
@@ -108,7 +108,7 @@ def movie_rows(batch: pa.RecordBatch, levels: int) -> Rows:
         if movie.state:
             add_catalogue_rows(rows, movie.state)
             for ranking in movie.rankings:
-                add_ranking_row(rows, ranking.genre, movie.state, ranking.scores)
+                add_ranking_keys(rows, [ranking.genre], movie.state, key_scores(ranking.scores))
     return rows
 
 
@@ -153,7 +153,7 @@ def _timeline_rows(counts: pa.Table) -> Rows:
         figures = (counts[name].to_numpy()[order] for name in ("votes", "total_steps"))
         timelines = timelines_of(movies[order], months[order], days[order], *figures)
         for movie_id, timeline in zip(movie_ids.to_pylist(), timelines, strict=True):
-            add_timeline_rows(rows, movie_id, timeline)
+            rows[TableName.TIMELINES].update({key: row for key, row in timeline.rows(movie_id).items() if row})
     return rows
 
 

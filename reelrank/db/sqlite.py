@@ -16,13 +16,14 @@ _BUSY_SECONDS = 120  # executors queue for the one write lock while they stage a
 class SqliteFile:
     """Connects on first use, so make it before a fork and use it after. Notices when the file is replaced.
 
-    Using a file that does not exist raises `FileNotFoundError`.
+    One with a `schema` is made whenever it is missing. Using any other that is missing raises `FileNotFoundError`.
     """
 
-    def __init__(self, path: Path, *, part: str, synchronous: Literal["NORMAL", "FULL"]) -> None:
+    def __init__(self, path: Path, *, part: str, synchronous: Literal["NORMAL", "FULL"], schema: str = "") -> None:
         self.path = path
         self._part = part
         self._synchronous = synchronous
+        self._schema = schema
         self._lock = threading.RLock()
         self._connection: sqlite3.Connection | None = None
         self._inode = 0
@@ -81,6 +82,8 @@ class SqliteFile:
             Path(f"{self.path}{suffix}").unlink(missing_ok=True)
 
     def _connect(self) -> sqlite3.Connection:
+        if self._schema:
+            self.create(self._schema)
         inode = self.path.stat().st_ino
         if self._connection is None or inode != self._inode:
             self.close()

@@ -30,8 +30,8 @@ _INSERT = "INSERT INTO records (logged_ms, payload) SELECT ?, substr(?, key, val
 class EmbeddedLog(EventLog):
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._sqlite = SqliteFile(path, part="log", synchronous="FULL")
-        self._for_appends = SqliteFile(path, part="log", synchronous="FULL")  # so that no read waits for a commit
+        self._file = SqliteFile(path, part="log", synchronous="FULL", schema=_SCHEMA)
+        self._for_appends = SqliteFile(path, part="log", synchronous="FULL", schema=_SCHEMA)  # no read waits for it
         self._commits = GroupCommit(self._insert, _STALLED_SECONDS)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -41,7 +41,7 @@ class EmbeddedLog(EventLog):
         return self._commits.submit(messages)
 
     def extent(self) -> Extent:
-        [(log_id, start, end)] = self._file().query(
+        [(log_id, start, end)] = self._file.query(
             """SELECT log_id, (SELECT min(id) - 1 FROM records), coalesce((SELECT seq FROM sqlite_sequence), 0)
             FROM identity"""
         )
@@ -50,7 +50,7 @@ class EmbeddedLog(EventLog):
     def read(self, start: Offsets, end: Offsets) -> Iterator[list[Record]]:
         for first in range(start.get(0, 0), end.get(0, 0), _CHUNK_RECORDS):
             until = min(first + _CHUNK_RECORDS, end[0])
-            rows = self._file().query(
+            rows = self._file.query(
                 "SELECT 0, id - 1, logged_ms, CAST(payload AS BLOB) FROM records WHERE id > ? AND id <= ? ORDER BY id",
                 (first, until),
             )
@@ -60,10 +60,10 @@ class EmbeddedLog(EventLog):
 
     def trim(self, before: Offsets, older_than_ms: int) -> int:
         """The file keeps its size, and new records fill the room."""
-        [(first_recent,)] = self._file().query("SELECT min(id) FROM records WHERE logged_ms >= ?", (older_than_ms,))
+        [(first_recent,)] = self._file.query("SELECT min(id) FROM records WHERE logged_ms >= ?", (older_than_ms,))
         start, end = self.extent().start[0], min(before.get(0, 0), (first_recent or sys.maxsize) - 1)
         for first in range(start, end, _CHUNK_RECORDS):  # in short transactions, since writers wait meanwhile
-            with self._file().transaction() as connection:
+            with self._file.transaction() as connection:
                 connection.execute("DELETE FROM records WHERE id <= ?", (min(first + _CHUNK_RECORDS, end),))
         return max(0, end - start)
 
@@ -73,13 +73,13 @@ class EmbeddedLog(EventLog):
             return 0
         _, start, end = self.extent()
         ids = [(record.offset + 1,) for records in self.read(start, end) for record in records if is_unwanted(record)]
-        with self._file().transaction() as connection:
+        with self._file.transaction() as connection:
             connection.executemany("UPDATE records SET payload = NULL WHERE id = ?", ids)
-        self._file().scrub()
+        self._file.scrub()
         return len(ids)
 
     def close(self) -> None:
-        self._sqlite.close()
+        self._file.close()
         self._for_appends.close()
 
     def _insert(self, group: list[Sequence[Message]]) -> list[Position]:
@@ -87,13 +87,8 @@ class EmbeddedLog(EventLog):
         lengths = [len(payload) for payload in payloads]
         starts = accumulate((length + 1 for length in lengths), initial=1)
         spans = msgspec.json.encode(dict(zip(starts, lengths, strict=False))).decode()
-        self._for_appends.create(_SCHEMA)
         with self._for_appends.connection() as connection:
             connection.execute(_INSERT, (now_ms(), b"\n".join([*payloads, b""]), spans))
             [(log_id, last_id)] = connection.execute("SELECT log_id, last_insert_rowid() FROM identity")
         ends = (last_id - len(payloads) + count for count in accumulate(map(len, group)))
         return [Position(log_id, {0: end} if messages else {}) for messages, end in zip(group, ends, strict=True)]
-
-    def _file(self) -> SqliteFile:
-        self._sqlite.create(_SCHEMA)
-        return self._sqlite

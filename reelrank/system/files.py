@@ -31,16 +31,22 @@ def sync_to_disk(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """Readers see the old content or the new, even after a power cut. Only the owner can read the file."""
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Yields a draft to write. Readers see the old content or the new, even after a power cut."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-        draft = Path(folder, path.name)
-        draft.touch(mode=0o600)
-        draft.write_bytes(content)
+        yield (draft := Path(folder, path.name))
         sync_to_disk(draft)
         draft.replace(path)
     sync_to_disk(path.parent)
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Only the owner can read the file."""
+    with replacing(path) as draft:
+        draft.touch(mode=0o600)
+        draft.write_bytes(content)
 
 
 class JsonFile(Generic[T]):

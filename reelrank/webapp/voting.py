@@ -31,14 +31,22 @@ def vote_event(
 ) -> Event:
     """Without a rating it is a withdrawal. Raises `InvalidEvent`."""
     event_type = EventType.WITHDRAWAL if rating is None else EventType.RATING
-    return _event(event_type, scale, user_id, movie_id, rating, timestamp)
+    return new_event(event_type, user_id, movie_id, timestamp, rating, scale)
 
 
-def plain_event(
-    event_type: EventType, user_id: str | int, movie_id: str | int, timestamp: str | float | None = None
+def new_event(
+    event_type: EventType,
+    user_id: str | int,
+    movie_id: str | int,
+    timestamp: str | float | None = None,
+    rating: float | None = None,
+    scale: Scale = HALF_STARS,  # only a rating has a use for it
 ) -> Event:
-    """One that is no vote."""
-    return _event(event_type, HALF_STARS, user_id, movie_id, None, timestamp)  # it has no use for the scale
+    received_ms = backend().clock.received_ms(user_id, movie_id)
+    time_ms = None if timestamp is None else parse_timestamp(timestamp)
+    return checked_event(
+        event_type, user_id, movie_id, scale=scale, received_ms=received_ms, rating=rating, time_ms=time_ms
+    )
 
 
 def record(events: Sequence[Event | Profile], scale: Scale | None = None) -> str:
@@ -58,25 +66,6 @@ def settle_scale(scale: Scale) -> None:
         # This worker never saw the manifest. A generation that has votes was built on the settled scale.
         if not live_view().table().counts.any():
             raise
-
-
-def _event(
-    event_type: EventType,
-    scale: Scale,
-    user_id: str | int,
-    movie_id: str | int,
-    rating: float | None,
-    timestamp: str | float | None,
-) -> Event:
-    return checked_event(
-        event_type,
-        user_id,
-        movie_id,
-        scale=scale,
-        received_ms=backend().clock.received_ms(user_id, movie_id),
-        rating=rating,
-        time_ms=None if timestamp is None else parse_timestamp(timestamp),
-    )
 
 
 def fits_stars(scale: Scale) -> bool:

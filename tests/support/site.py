@@ -14,7 +14,14 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
 from reelrank.serving.schema.generation import Generation, TableName, Tables, save_aliases
 from reelrank.serving.schema.generation_pointer import Directory
-from reelrank.serving.schema.movie_rows import ALL_GENRES, add_catalogue_rows, add_ranking_row, add_vote_rows, new_rows
+from reelrank.serving.schema.movie_rows import (
+    ALL_GENRES,
+    add_catalogue_rows,
+    add_ranking_keys,
+    add_vote_rows,
+    key_scores,
+    new_rows,
+)
 from reelrank.serving.schema.standings import STANDINGS_PREFIX, standing_rows
 from reelrank.serving.schema.timelines import RECENT_DAYS
 from reelrank.serving.schema.user_rows import merge_rows, packed_rows, scan_users
@@ -88,7 +95,7 @@ class Site:
             movie, scores = states.get(movie_id), scores_of(histogram, scale, generation.prior)
             add_vote_rows(rows, movie_id, movie, histogram, scores)
             for genre in (ALL_GENRES, *movie.genres) if movie and movie.is_listed and movie.type == "movie" else ():
-                add_ranking_row(rows, genre, movie, scores)
+                add_ranking_keys(rows, [genre], movie, key_scores(scores))
         rows[TableName.TIMELINES].update(reference.timeline_rows(histories, bans, generation.first_day))
         for (user, section), own in histories.items():
             packed = struct.pack(f"<{len(own)}q", *own.values())

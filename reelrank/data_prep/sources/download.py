@@ -2,14 +2,13 @@
 
 import hashlib
 import logging
-import tempfile
 import zipfile
 from pathlib import Path
 
 import requests
 
 from reelrank.domain.errors import ReelrankError
-from reelrank.system.files import sync_to_disk
+from reelrank.system.files import replacing
 
 logger = logging.getLogger(__name__)
 
@@ -32,9 +31,7 @@ def fetch(url: str, folder: Path) -> Path:
     if not url.lower().startswith(("http://", "https://")):
         raise DownloadFailed(url, "the address must begin with https:// or http://")
     logger.info("Downloading %s", url)
-    folder.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder, prefix=".") as scratch:
-        draft = Path(scratch, path.name)
+    with replacing(path) as draft:
         try:
             _save(url, draft)
         except requests.exceptions.ChunkedEncodingError:  # any answer that breaks off
@@ -43,8 +40,6 @@ def fetch(url: str, folder: Path) -> Path:
             raise DownloadFailed(url, _root_cause(error)) from None
         if not zipfile.is_zipfile(draft):
             raise DownloadFailed(url, _NOT_WHOLE)
-        sync_to_disk(draft)
-        draft.replace(path)
     return path
 
 

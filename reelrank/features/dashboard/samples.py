@@ -60,10 +60,10 @@ class Point(NamedTuple):
 
 class History:
     def __init__(self, home: Home) -> None:
-        self._sqlite = SqliteFile(home.root / "web" / "history.sqlite", part="history", synchronous="NORMAL")
+        self._file = SqliteFile(home.root / "web/history.sqlite", part="history", synchronous="NORMAL", schema=_SCHEMA)
 
     def add(self, sample: Sample) -> None:
-        with self._file().transaction() as connection:
+        with self._file.transaction() as connection:
             for span, (step_ms, points) in SPANS.items():
                 slot = sample.time_ms // step_ms
                 connection.execute(_UPSERT, (span, slot, *sample[:-1], json.dumps(sample.buckets)))
@@ -90,16 +90,12 @@ class History:
         return _between(samples[0], samples[-1]) if len(samples) > 1 else Point(time_ms)
 
     def _samples(self, span: str, since_ms: int) -> list[Sample]:
-        rows = self._file().query(
+        rows = self._file.query(
             """SELECT time_ms, events, lag, staleness, errors, buckets FROM samples
             WHERE span = ? AND time_ms >= ? ORDER BY slot""",
             (span, since_ms),
         )
         return [Sample._make([*row[:-1], json.loads(row[-1])]) for row in rows]
-
-    def _file(self) -> SqliteFile:
-        self._sqlite.create(_SCHEMA)
-        return self._sqlite
 
 
 def _between(earlier: Sample, later: Sample) -> Point:

@@ -13,7 +13,6 @@ from reelrank.domain.movies import Movie, MovieState
 from reelrank.domain.scores import Scores
 from reelrank.serving.schema.generation import RankBy, TableName, Tables
 from reelrank.serving.schema.row_keys import key_parts, key_prefix, row_key, score_part
-from reelrank.serving.schema.timelines import Timeline
 
 ALL_GENRES = "ALL"
 RANKING_TABLES: dict[RankBy, TableName] = {"average": TableName.RANKINGS, "weighted": TableName.WEIGHTED}
@@ -82,22 +81,13 @@ def add_index_row(rows: Rows, movie_id: str, ranked_as: KeyScores) -> None:
     rows[TableName.INDEX][row_key(movie_id)] = _encode(ranked_as)
 
 
-def add_ranking_row(rows: Rows, genre: str, movie: Movie, scores: Scores) -> None:
-    """Its `genre:::avg:::imdbid` key in both rankings. Of `movie` it takes the ids, the title and the year."""
-    add_ranking_keys(rows, [genre], movie, key_scores(scores))
-
-
 def add_ranking_keys(rows: Rows, genres: Sequence[str], movie: Movie, ranked_as: KeyScores) -> None:
-    """In those rankings that `ranked_as` names."""
+    """Its `genre:::avg:::imdbid` keys, in those rankings that `ranked_as` names."""
     value = _encode(RankedMovie(movie.movie_id, movie.title, movie.year))
     for by, score in ranked_as.items():
         ranking, rest = rows[RANKING_TABLES[by]], row_key(score, movie.key_id)
         for genre in genres:
             ranking[_genre_prefix(genre) + rest] = value
-
-
-def add_timeline_rows(rows: Rows, movie_id: str, timeline: Timeline) -> None:
-    rows[TableName.TIMELINES].update({key: row for key, row in timeline.rows(movie_id).items() if row})
 
 
 def read_movies(tables: Tables, movie_ids: Collection[str]) -> dict[str, Movie]:

@@ -8,7 +8,7 @@ from reelrank.domain.events import EventType
 from reelrank.webapp.api.bodies import read_items
 from reelrank.webapp.api.users import DatedMovie, Paging, When, accept, list_section
 from reelrank.webapp.response.json_answers import PagedResults, Receipt, documented
-from reelrank.webapp.voting import plain_event
+from reelrank.webapp.voting import new_event
 
 watches_api = APIBlueprint("watches", __name__, url_prefix="/api")
 
@@ -26,7 +26,7 @@ class NewWatch(msgspec.Struct):
 def post_watches() -> Response:
     """Send one watch, or a list that is taken whole or not at all."""
     return accept(
-        read_items(NewWatch, lambda new: plain_event(EventType.WATCH, new.user_id, new.movie_id, new.timestamp))
+        read_items(NewWatch, lambda new: new_event(EventType.WATCH, new.user_id, new.movie_id, new.timestamp))
     )
 
 
@@ -35,7 +35,7 @@ def post_watches() -> Response:
 @documented(watches_api, Receipt, status=202, access="write")
 def delete_watch(user_id: str, movie_id: str, asked: When) -> Response:
     """Take back all of a user's watches of a movie so far."""
-    return accept([plain_event(EventType.UNWATCH, user_id, movie_id, asked.timestamp)])
+    return accept([new_event(EventType.UNWATCH, user_id, movie_id, asked.timestamp)])
 
 
 @watches_api.get("/users/<id:user_id>/watches")

@@ -26,7 +26,7 @@ class Sessions:
 
     def __init__(self, database: Database, copy: Path) -> None:
         self._database = database
-        self._copy = SqliteFile(copy, part="list of sessions", synchronous="NORMAL")
+        self._copy = SqliteFile(copy, part="list of sessions", synchronous="NORMAL", schema=_COPY_SCHEMA)
         self._ask_at = 0.0
 
     def begin(self, user_id: str) -> str:
@@ -61,7 +61,6 @@ class Sessions:
         return True
 
     def _is_noted(self, digest: str) -> bool:
-        self._copy.create(_COPY_SCHEMA)
         return bool(self._copy.query("SELECT 1 FROM seen WHERE digest = ?", [digest]))
 
     def _note(self, digest: str, expires_ms: int | None) -> None:

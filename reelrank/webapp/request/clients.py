@@ -82,12 +82,11 @@ class RateLimit:
     """A writer's period begins with their first write."""
 
     def __init__(self, path: Path, period: Literal["minute", "day"] = "minute") -> None:
-        self._file = SqliteFile(path, part="rate limiter", synchronous="NORMAL")
+        self._file = SqliteFile(path, part="rate limiter", synchronous="NORMAL", schema=_SCHEMA)
         self._period, self._period_ms = period, {"minute": 60_000, "day": DAY_MS}[period]
 
     def charge(self, writers: Collection[str], limit: int, what: str = "writes", amount: int = 1) -> None:
         """Count it against each. If any has too little left, count nothing and raise a 429."""
-        self._file.create(_SCHEMA)
         with self._file.transaction() as connection:
             now = now_ms()
             # A period that begins in the future means that the clock was set back.

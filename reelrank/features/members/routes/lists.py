@@ -6,7 +6,7 @@ from flask import Response
 from reelrank.domain.events import EventType
 from reelrank.webapp.api.users import DatedMovie, Paging, When, accept, list_section
 from reelrank.webapp.response.json_answers import PagedResults, Receipt, documented
-from reelrank.webapp.voting import plain_event
+from reelrank.webapp.voting import new_event
 
 blueprint = APIBlueprint("lists", __name__, url_prefix="/api/users/<segment:user_id>")
 
@@ -24,7 +24,7 @@ def get_watchlist(user_id: str, asked: Paging) -> Response:
 @documented(blueprint, Receipt, status=202, access="write")
 def add_to_watchlist(user_id: str, movie_id: str, asked: When) -> Response:
     """Put a movie on a user's watchlist."""
-    return accept([plain_event(EventType.WATCHLIST, user_id, movie_id, asked.timestamp)])
+    return accept([new_event(EventType.WATCHLIST, user_id, movie_id, asked.timestamp)])
 
 
 @blueprint.delete("/watchlist/<segment:movie_id>")
@@ -32,7 +32,7 @@ def add_to_watchlist(user_id: str, movie_id: str, asked: When) -> Response:
 @documented(blueprint, Receipt, status=202, access="write")
 def remove_from_watchlist(user_id: str, movie_id: str, asked: When) -> Response:
     """Take a movie off a user's watchlist."""
-    return accept([plain_event(EventType.UNWATCHLIST, user_id, movie_id, asked.timestamp)])
+    return accept([new_event(EventType.UNWATCHLIST, user_id, movie_id, asked.timestamp)])
 
 
 @blueprint.get("/dismissed")
@@ -48,7 +48,7 @@ def get_dismissed(user_id: str, asked: Paging) -> Response:
 @documented(blueprint, Receipt, status=202, access="write")
 def dismiss(user_id: str, movie_id: str, asked: When) -> Response:
     """Never recommend a movie to a user."""
-    return accept([plain_event(EventType.DISMISS, user_id, movie_id, asked.timestamp)])
+    return accept([new_event(EventType.DISMISS, user_id, movie_id, asked.timestamp)])
 
 
 @blueprint.delete("/dismissed/<segment:movie_id>")
@@ -56,4 +56,4 @@ def dismiss(user_id: str, movie_id: str, asked: When) -> Response:
 @documented(blueprint, Receipt, status=202, access="write")
 def undismiss(user_id: str, movie_id: str, asked: When) -> Response:
     """Let a dismissed movie be recommended again."""
-    return accept([plain_event(EventType.UNDISMISS, user_id, movie_id, asked.timestamp)])
+    return accept([new_event(EventType.UNDISMISS, user_id, movie_id, asked.timestamp)])

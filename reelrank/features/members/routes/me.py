@@ -32,7 +32,7 @@ from reelrank.webapp.pages.own_movies import (
 )
 from reelrank.webapp.request.languages import shown_title
 from reelrank.webapp.request.parameters import Parameters
-from reelrank.webapp.voting import plain_event
+from reelrank.webapp.voting import new_event
 
 blueprint = APIBlueprint("me", __name__, url_prefix="/me", enable_openapi=False)
 
@@ -118,7 +118,7 @@ def change_list(section: Section) -> ResponseReturnValue:
     """`back` is `me`, or a page of the list. Without it they go back to the movie."""
     visitor_id, form = admit_page_write(), request.form
     movie_id = find_movie(page_view(), form.get("movie_id", "")).movie.movie_id
-    record_own(plain_event(event_type_in(section, is_removal="remove" in form), visitor_id, movie_id))
+    record_own(new_event(event_type_in(section, is_removal="remove" in form), visitor_id, movie_id))
     if page := form.get("back", type=int):
         return redirect(url_for(".show_list", section=section, page=page), 303)
     if "back" in form:

@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from datetime import date, timedelta
+from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,6 +20,7 @@ from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.domain.wording import counted
 from reelrank.eventlog.base import EventLog, Offsets, Record
 from reelrank.features.recommend.impressions.log import Impression, decode_impression
+from reelrank.serving.schema.timelines import as_date
 from reelrank.warehouse.master.compaction import SMALL_ROWS, compact, delete_discarded
 from reelrank.warehouse.master.draft import Draft, delete_unused, open_draft
 from reelrank.warehouse.master.manifest import Load, Manifest
@@ -34,7 +35,6 @@ logger = logging.getLogger(__name__)
 
 _TABLE = "served"
 _GRACE_SECONDS = 300
-_EPOCH = date(1970, 1, 1)
 _SCHEMA = pa.schema(
     [
         ("user_id", pa.string()),
@@ -75,7 +75,7 @@ class ImpressionArchive:
             for rows in self._storage.read_loads(_TABLE, self.manifest().loads, ["time_ms"]):
                 found = pc.value_counts(pc.divide(rows["time_ms"], DAY_MS)).to_pylist()
                 counts.update({each["values"]: each["counts"] for each in found})
-        return {day_of(day * DAY_MS): counts[day] for day in sorted(counts)}
+        return {as_date(day): counts[day] for day in sorted(counts)}
 
     def read(self, spark: "SparkSession", first: date = date.min, last: date = date.max) -> "DataFrame":
         """The days from `first` through `last`, with the columns of `_SCHEMA`."""
@@ -131,11 +131,11 @@ class ImpressionArchive:
 
 
 def day_of(time_ms: int) -> date:
-    return _EPOCH + timedelta(days=time_ms // DAY_MS)
+    return as_date(time_ms // DAY_MS)
 
 
 def start_of(day: date) -> int:
-    return (day - _EPOCH).days * DAY_MS
+    return (day - as_date(0)).days * DAY_MS
 
 
 def _add_load(draft: Draft, log: EventLog, accept_loss: bool) -> None:

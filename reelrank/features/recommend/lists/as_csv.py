@@ -2,15 +2,16 @@
 
 import csv
 from collections.abc import Iterable, Iterator
+from contextlib import nullcontext
 from itertools import islice
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TextIO
 
 import pyarrow as pa
 
 from reelrank.data_prep.parse.cells import formulas_escaped
 from reelrank.features.recommend.lists.recommender import Recommendations
+from reelrank.system.files import replacing
 
 _COLUMNS = "user_id", "rank", "movie_id", "title", "score"
 _USERS_PER_WRITE = 1000
@@ -20,15 +21,9 @@ UserList = tuple[str, Recommendations]
 
 def write_file(path: Path, lists: Iterator[UserList]) -> None:
     """It appears whole or not at all, unless it is a pipe, a device or a link."""
-    if path.is_symlink() or (path.exists() and not path.is_file()):
-        with path.open("w", encoding="utf-8", newline="") as file:
-            write_csv(file, lists)
-        return
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".") as folder:
-        with (draft := Path(folder, "lists.csv")).open("w", encoding="utf-8", newline="") as file:
-            write_csv(file, lists)
-        draft.replace(path)
+    writing = nullcontext if path.is_symlink() or (path.exists() and not path.is_file()) else replacing
+    with writing(path) as target, target.open("w", encoding="utf-8", newline="") as file:
+        write_csv(file, lists)
 
 
 def write_csv(file: TextIO, lists: Iterator[UserList]) -> None:

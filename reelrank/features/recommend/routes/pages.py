@@ -19,7 +19,7 @@ from reelrank.webapp.pages.forms import filtered_page, read_filters
 from reelrank.webapp.pages.layout import page_view
 from reelrank.webapp.pages.own_movies import is_being_merged, own_sections, record_own, state_of, uncounted
 from reelrank.webapp.request.languages import shown_title
-from reelrank.webapp.voting import fits_stars, home_scale, plain_event, vote_event
+from reelrank.webapp.voting import fits_stars, home_scale, new_event, vote_event
 
 blueprint = APIBlueprint("for_you", __name__, enable_openapi=False)
 
@@ -63,7 +63,7 @@ def answer() -> ResponseReturnValue:
     visitor_id, form, scale = admit_page_write(), request.form, None
     movie_id = find_movie(page_view(), form.get("movie_id", "")).movie.movie_id
     if "dismiss" in form or form.get("undo") == "dismiss":
-        event = plain_event(event_type_in("dismissed", is_removal="undo" in form), visitor_id, movie_id)
+        event = new_event(event_type_in("dismissed", is_removal="undo" in form), visitor_id, movie_id)
     elif (rating := form.get("rating", type=float)) is None and "undo" not in form:
         raise InvalidValue("rating", "must be a number")
     else:
