@@ -24,7 +24,7 @@ from reelrank.serving.catalogue.follower import Follower
 from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.serving.rankings import scan_leaders
 from reelrank.serving.schema.generation import TableName, Tables
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.schema.movie_rows import RANKING_TABLES
 from reelrank.serving.write.shard import Shard
 from tests.support.processes import frozen, running
@@ -56,7 +56,7 @@ def compare_scans(site: Site) -> None:
             streamed, fresh = map(statistics.median, zip(*rounds, strict=True))
             work = f"scanning the {order} 20 by {by} after {_STREAMED_VOTES:,} votes"
             report(work, f"{streamed:.2f} ms", f"{fresh:.2f} ms", streamed / fresh)
-        Directory(runtime.store).abandon_staging()
+        Generations(runtime.store).abandon_staging()
 
 
 def compare_shard(site: Site) -> None:
@@ -78,7 +78,7 @@ def compare_shard(site: Site) -> None:
         shard.take(step, {}, ErasedUsers())
         click.echo(f"the largest step holds {tracemalloc.get_traced_memory()[1] / 1e6:.0f} MB")
         tracemalloc.stop()
-        Directory(runtime.store).abandon_staging()
+        Generations(runtime.store).abandon_staging()
 
 
 def time_takeover(site: Site) -> None:
@@ -119,9 +119,9 @@ def _record_maker(traffic: Traffic) -> Callable[[int], list[Record]]:
 
 def _copy_of_live(runtime: Runtime) -> Tables:
     """It has one shard, and is never served."""
-    directory = Directory(runtime.store)
-    live = Tables(runtime.store, directory.live())
-    copy = Tables(runtime.store, replace(live.generation, id=directory.create_generation(), shards=1))
+    generations = Generations(runtime.store)
+    live = Tables(runtime.store, generations.live())
+    copy = Tables(runtime.store, replace(live.generation, id=generations.create_generation(), shards=1))
     for name in set(TableName) - {TableName.STATE}:
         copy[name].put(dict(live[name].scan()))
     return copy

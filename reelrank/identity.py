@@ -12,7 +12,7 @@ from reelrank.db.database import Database
 from reelrank.db.documents import Document
 from reelrank.domain.errors import ReelrankError, Unavailable
 from reelrank.eventlog.base import EventLog, Message
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.store.base import Store
 from reelrank.warehouse.master.master_data import MasterData
 
@@ -87,8 +87,8 @@ def warehouse_part(master: MasterData) -> Part:
 
 
 def store_part(store: Store) -> Part:
-    directory = Directory(store)
-    return Part("The store", lambda _: directory.site_id(), directory.set_site_id)
+    generations = Generations(store)
+    return Part("The store", lambda _: generations.site_id(), generations.set_site_id)
 
 
 def log_part(topic: EventLog) -> Part:

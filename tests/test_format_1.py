@@ -123,7 +123,7 @@ def test_on_kafka_and_hbase_a_batch_replaces_its_store(old, servers, spark):
     move_to_servers(old, settings := servers.site_settings(old, kafka_partitions=1))
     with closing(Site(settings)) as site:
         site.runtime.join_site()
-        assert site.directory.needs_rebuild()
+        assert site.generations.needs_rebuild()
         generation = rebuild(spark, site.runtime)
         assert site.store.namespaces() == {"control", generation.id}
         site.send(("new", "1", 0.5))

@@ -14,7 +14,7 @@ from reelrank.domain.scale import Scale
 from reelrank.domain.wording import counted
 from reelrank.eventlog.base import EventLog, EventsLost, Extent, Offsets, Position, Record, distance, furthest
 from reelrank.serving.schema.generation import applied_offsets
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.store.base import Store
 from reelrank.warehouse.master.loads import LoadWriter, open_load
 from reelrank.warehouse.master.manifest import Manifest
@@ -38,7 +38,7 @@ def archive_all(master: MasterData, store: Store, logs: Sequence[EventLog], *, a
     log_id = log.extent().log_id
     for earlier_log in earlier_logs:
         archive_log(master, earlier_log, accept_loss=accept_loss)
-    if (live := Directory(store).outline()) and (earlier := live.archived.log_id) != log_id:
+    if (live := Generations(store).outline()) and (earlier := live.archived.log_id) != log_id:
         logger.warning("The log has changed from %s to %s, which is read from its start.", earlier, log_id)
         left_behind = distance(master.manifest().archived.get(earlier, {}), applied_offsets(store, live))
         if left_behind and not accept_loss:

@@ -21,7 +21,7 @@ from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation import Generation, Tables, save_aliases, save_exclusions
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.schema.timelines import RECENT_DAYS, as_date
 from reelrank.serving.write.sharding import Sharding
 from reelrank.settings import EMBEDDED
@@ -46,8 +46,8 @@ def run_batch(runtime: Runtime, *, accept_loss: bool = False) -> Generation:
     """The embedded metastore is left to `sql`, which spares every batch the start of Derby."""
     master = runtime.master
     with master.batch_lock():
-        directory = Directory(runtime.store)
-        earlier = None if directory.needs_rebuild() else directory.live()
+        generations = Generations(runtime.store)
+        earlier = None if generations.needs_rebuild() else generations.live()
         with runtime.spark("batch") as spark:
             generation = rebuild(spark, runtime, accept_loss=accept_loss)
         logger.info("Generation %s is live", generation.id)
@@ -66,7 +66,7 @@ def run_batch(runtime: Runtime, *, accept_loss: bool = False) -> Generation:
 
 def rebuild(spark: SparkSession, runtime: Runtime, *, accept_loss: bool = False) -> Generation:
     """Call under the batch lock. Returns once the new generation is live; if it raises, the old one still is."""
-    master, database, directory = runtime.master, runtime.database, Directory(runtime.store)
+    master, database, generations = runtime.master, runtime.database, Generations(runtime.store)
     close_abandoned(database, "batch")
     with recorded_run(database, "batch") as run:
         earlier, wanted = master.manifest().last_load, JobQueue(database).pending(BATCH)
@@ -75,14 +75,14 @@ def rebuild(spark: SparkSession, runtime: Runtime, *, accept_loss: bool = False)
         tallies = {"events": sum((tally for load in archives for tally in load.tallies.values()), Tally())}
         run.note_rows(tallies)
         runtime.alerts.check_quality(f"run {run.id}", "The log since the last batch", tallies)
-        live = directory.outline()
+        live = generations.outline()
         compact(master, live.last_load if live else master.manifest().last_load)
         generation, computed = _stage(spark, runtime, archived)
         runtime.writer.promote(generation)
         record_computed(master, computed)
         JobQueue(database).withdraw(wanted)
-        directory.drop_retired(runtime.settings.grace_seconds)
-        directory.drop_unaware_of_erasure(generation.erased_ms)
+        generations.drop_retired(runtime.settings.grace_seconds)
+        generations.drop_unaware_of_erasure(generation.erased_ms)
         run.note(generation=generation.id)
     return generation
 
@@ -94,9 +94,9 @@ def delete_replaced_files(master: MasterData, grace_seconds: float) -> None:
 
 
 def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[Generation, ComputedTables]:
-    settings, master, store, directory = runtime.settings, runtime.master, runtime.store, Directory(runtime.store)
-    generation_id = directory.create_generation()  # first, so that a purge after the reads below abandons it
-    directory.drop_abandoned()
+    settings, master, store, generations = runtime.settings, runtime.master, runtime.store, Generations(runtime.store)
+    generation_id = generations.create_generation()  # first, so that a purge after the reads below abandons it
+    generations.drop_abandoned()
     erased_ms = min([master.erased.read().latest_ms(), *(time_ms - 1 for time_ms in master.unpurged_users().values())])
     manifest, exclusions = master.manifest(), current_exclusions(runtime.database)
     if not manifest.loads:
@@ -137,7 +137,7 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
     staged = Tables(store, generation)
     save_exclusions(staged, exclusions)
     save_aliases(staged, aliases)
-    directory.mark_ready(generation)
+    generations.mark_ready(generation)
     computed = ComputedTables(
         manifest.buckets, manifest.loads, tables.parameters, generation_id, tables.folders, LAYOUT
     )

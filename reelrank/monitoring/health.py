@@ -17,7 +17,7 @@ from reelrank.monitoring.problems import Problem, Severity
 from reelrank.monitoring.runs import RUNNING, last_runs
 from reelrank.monitoring.stream_state import StreamState, oldest_wait_seconds, stream_at_work
 from reelrank.serving.schema.generation import Tables
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.store.base import NoSuchTable, Store
 from reelrank.system.disk import Disk
 
@@ -89,11 +89,11 @@ class HealthCheck:
 
     def _read_store(self, stream: StreamState) -> Position | None:
         """Returns how far the log has been applied."""
-        directory = Directory(self._store)
-        at_work = stream_at_work(directory)
+        generations = Generations(self._store)
+        at_work = stream_at_work(generations)
         stream.is_at_work, stream.has_ever_run = bool(at_work), at_work is not None
-        stream.store_is_outdated = directory.needs_rebuild()
-        if stream.store_is_outdated or (live := directory.live()) is None:
+        stream.store_is_outdated = generations.needs_rebuild()
+        if stream.store_is_outdated or (live := generations.live()) is None:
             return None
         applied = Tables(self._store, live).applied()
         stream.generation, stream.built_ms = live.id, live.built_ms

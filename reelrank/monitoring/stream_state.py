@@ -4,7 +4,7 @@ import msgspec
 
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import EventLog, Offsets
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.system.processes import has_ended
 
 LEASE_KEY = b"stream"
@@ -44,9 +44,9 @@ def lease_holder(stored: bytes | None) -> LeaseHolder | None:
     return holder
 
 
-def stream_at_work(directory: Directory) -> bool | None:
+def stream_at_work(generations: Generations) -> bool | None:
     """From one read of the store. None if no stream has ever worked on it."""
-    if (stored := directory.read_control(LEASE_KEY)) is None:
+    if (stored := generations.read_control(LEASE_KEY)) is None:
         return None
     holder = lease_holder(stored)
     return holder is not None and now_ms() - holder.renewed_ms < SILENT_MS and not holder.has_ended()

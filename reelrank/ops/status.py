@@ -16,7 +16,7 @@ from reelrank.monitoring.problems import Problem
 from reelrank.monitoring.runs import last_runs
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation import Tables
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.store.base import Store
 from reelrank.system.disk import DiskState
 from reelrank.system.home import FORMAT_VERSION
@@ -90,7 +90,7 @@ def home_status(runtime: Runtime) -> Status:
 
 
 def _live_generation(store: Store, manifest: Manifest | None) -> LiveGeneration | None:
-    if (live := Directory(store).live()) is None:
+    if (live := Generations(store).live()) is None:
         return None
     applied_ms = Tables(store, live).progress().applied_ms
     waiting = len(manifest.unpublished(live.last_load, live.built_ms)) if manifest else 0

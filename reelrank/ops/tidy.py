@@ -15,7 +15,7 @@ from reelrank.monitoring.runs import RUNNING, recorded_run
 from reelrank.ops.schedule.drop_folder import DONE, DropFolder
 from reelrank.ops.undo import undo_load
 from reelrank.runtime import Runtime
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.store.base import Store
 from reelrank.system.disk import measure_disk
 from reelrank.system.files import remove_older
@@ -48,7 +48,7 @@ def tidy(runtime: Runtime) -> dict[str, int]:
 
 def _rules(runtime: Runtime, grace_seconds: float) -> list[Callable[[], Mapping[str, int]]]:
     """Those that only delete files come first, to make room for those that write."""
-    settings, master, directory = runtime.settings, runtime.master, Directory(runtime.store)
+    settings, master, generations = runtime.settings, runtime.master, Generations(runtime.store)
     is_old_run = (runs.c.updated_ms < days_ago_ms(settings.keep_runs_days)) & (runs.c.status != RUNNING)
     return [
         lambda: {"generations": _drop_generations(runtime.store, grace_seconds)},
@@ -56,7 +56,7 @@ def _rules(runtime: Runtime, grace_seconds: float) -> list[Callable[[], Mapping[
         lambda: {
             "dropped_files": remove_older(DropFolder(runtime).root / DONE, days_ago_ms(settings.keep_dropped_days))
         },
-        lambda: {"log_records": _trim_log(runtime.log, directory, master.manifest(), settings.keep_log_days)},
+        lambda: {"log_records": _trim_log(runtime.log, generations, master.manifest(), settings.keep_log_days)},
         lambda: {"quarantined_rows": prune_quarantine(master, days_ago_ms(settings.keep_quarantine_days))},
         lambda: {"lookups": _expire_lookups(master, days_ago_ms(settings.days_to_keep_lookups))},
         lambda: {"runs": runtime.database.execute(delete(runs).where(is_old_run))},
@@ -66,16 +66,16 @@ def _rules(runtime: Runtime, grace_seconds: float) -> list[Callable[[], Mapping[
 
 def _drop_generations(store: Store, grace_seconds: float) -> int:
     """Under the batch lock, so one that is being staged was left by a batch that died."""
-    directory, before = Directory(store), store.namespaces()
-    directory.drop_retired(grace_seconds)
-    directory.abandon_staging()
-    directory.drop_abandoned()
+    generations, before = Generations(store), store.namespaces()
+    generations.drop_retired(grace_seconds)
+    generations.abandon_staging()
+    generations.drop_abandoned()
     return len(before - store.namespaces())
 
 
-def _trim_log(log: EventLog, directory: Directory, manifest: Manifest, keep_days: float) -> int:
+def _trim_log(log: EventLog, generations: Generations, manifest: Manifest, keep_days: float) -> int:
     """Only below the live generation's batch: the stream and an audit read on from there."""
-    if (live := directory.outline()) is None or live.archived.log_id != log.extent().log_id:
+    if (live := generations.outline()) is None or live.archived.log_id != log.extent().log_id:
         return 0
     archived = manifest.archived.get(live.archived.log_id, {})
     safe = {partition: min(end, archived.get(partition, 0)) for partition, end in live.archived.offsets.items()}

@@ -13,7 +13,7 @@ from reelrank.ops.schedule.drop_folder import DropFolder
 from reelrank.ops.schedule.scheduler import Cron, Scheduler
 from reelrank.ops.supervision import KeptRunning, surviving
 from reelrank.runtime import Runtime
-from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore
+from reelrank.serving.schema.generation_pointer import Generations, OutdatedStore
 from reelrank.system.home import Home
 from reelrank.system.java import find_java_home
 from reelrank.system.supervisor import STOP_SECONDS
@@ -38,7 +38,7 @@ def run_up(runtime: Runtime, *, now: bool, announce: Callable[[str], None], is_s
             runtime = runtime.with_settings(port=listener.getsockname()[1])
         settings, alerts = runtime.settings, runtime.alerts
         drop_folder = DropFolder(runtime)
-        built_ms = (lambda: None) if now else partial(_built_ms, Directory(runtime.store))
+        built_ms = (lambda: None) if now else partial(_built_ms, Generations(runtime.store))
         with runtime.supervisor(inherited=[lock]) as children, closing(Heartbeat(runtime.database)) as heartbeat:
             web = KeptRunning(children, "serve", alerts)
             while not is_answering(settings):
@@ -72,10 +72,10 @@ def _childrens_lock(home: Home) -> AbstractContextManager[int]:
     return home.lock("children", refusal=f"Processes of the last `reelrank up` still hold {path}. End them first.")
 
 
-def _built_ms(directory: Directory) -> int | None:
+def _built_ms(generations: Generations) -> int | None:
     """When the live generation was built, if one is known. A server that is down now may yet come up."""
     try:
-        live = directory.live()
+        live = generations.live()
     except OutdatedStore:
         return now_ms()  # the worker rebuilds it, and a whole run is not needed for that
     except Unavailable as error:

@@ -17,7 +17,7 @@ from reelrank.monitoring.runs import failure_reason
 from reelrank.ops.supervision import KeptRunning, surviving
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation import LAYOUT
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.store.base import Store
 from reelrank.system.files import Busy
 from reelrank.system.java import has_java
@@ -54,13 +54,13 @@ def _rebuild(runtime: Runtime) -> list[str] | None:
 
 def _is_of_earlier_layout(store: Store) -> bool:
     """A later one is left alone: while hosts are upgraded one by one, each release would undo the other's batch."""
-    live = Directory(store).outline()
+    live = Generations(store).outline()
     return live is not None and live.layout < LAYOUT
 
 
 def _has_other_segments(store: Store, segments: Sequence[str]) -> bool:
-    directory = Directory(store)
-    live = None if directory.needs_rebuild() else directory.live()
+    generations = Generations(store)
+    live = None if generations.needs_rebuild() else generations.live()
     return live is not None and live.asked_segments != set(segments)
 
 

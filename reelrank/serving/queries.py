@@ -30,7 +30,7 @@ from reelrank.serving.rankings import Ranking, ranking_page
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.breakdowns import Breakdown, read_breakdowns
 from reelrank.serving.schema.generation import Generation, Head, Progress, TableName, Tables
-from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore
+from reelrank.serving.schema.generation_pointer import Generations, OutdatedStore
 from reelrank.serving.schema.movie_rows import (
     ALL_GENRES,
     movies_with_imdb_id,
@@ -90,7 +90,7 @@ class Queries:
     ) -> None:
         self.store = store
         self._index_folder, self._segment_min_votes = index_folder, segment_min_votes
-        self._directory = Directory(store)
+        self._generations = Generations(store)
         self._followers_lock, self._looking = threading.Lock(), threading.Lock()
         self._followers: dict[str, Follower] = {}  # by generation
         self._view: LiveView | None = None
@@ -128,7 +128,7 @@ class Queries:
             time.sleep(_FOLLOW_SECONDS)
 
     def load(self) -> None:
-        pointer = self._directory.pointer()
+        pointer = self._generations.pointer()
         for follower in [self._follower(one) for one in reversed(pointer.generations)]:
             follower.title_search(table := follower.table(follower.tables.heads()))
             follower.segments.votes(table)
@@ -153,7 +153,7 @@ class Queries:
                 heads, is_retiring = last.tables.news()
                 if not is_retiring:
                     return last.follower, heads
-        if (generation := self._directory.live()) is None:
+        if (generation := self._generations.live()) is None:
             raise NothingPublished
         try:
             return (follower := self._follower(generation)), follower.tables.heads()

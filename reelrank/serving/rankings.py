@@ -21,7 +21,7 @@ from reelrank.serving.catalogue.movie_table import MovieTable
 from reelrank.serving.catalogue.segment_votes import SegmentTable
 from reelrank.serving.cursors import BadCursor, CursorExpired, decode_cursor, encode_cursor
 from reelrank.serving.schema.generation import RankBy, Tables
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.schema.movie_rows import RANKED_MOVIE, RANKING_TABLES, read_counts, read_movies, score_by
 from reelrank.serving.schema.row_keys import (
     HUNDREDTH,
@@ -150,7 +150,7 @@ def _hundredths(rows: Iterable[Row]) -> Iterator[tuple[int, list[str]]]:
 
 def _retired_page(store: Store, query: RankingQuery, limit: int, last: _Cursor) -> Ranking:
     with suppress(NoSuchTable):
-        if generation := Directory(store).find(last.generation_id):
+        if generation := Generations(store).find(last.generation_id):
             found = scan_after(Tables(store, generation), query, limit + 1, (last.score, last.key_id), last.rank)
             total = max(last.total, last.rank + len(found))
             return _page(generation.id, query, found[:limit], total, has_more=len(found) > limit)

@@ -22,7 +22,7 @@ from reelrank.domain.wording import counted
 from reelrank.eventlog.base import EventsLost, Extent, Offsets, distance, furthest
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation import Progress
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.store.base import NoSuchTable
 from reelrank.serving.write.shard import NeedsBatch
 from reelrank.speed import micro_batch
@@ -63,8 +63,8 @@ class SpeedJob:
         self._checkpoints = runtime.home.checkpoints
         self._log, self._writer, self._is_remote = runtime.log, runtime.writer, runtime.store.is_remote
         self._writer.erased_users()  # now, since a standby may have to take over while the database is away
-        self._directory = Directory(runtime.store)
-        self._lease = Lease(self._directory)
+        self._generations = Generations(runtime.store)
+        self._lease = Lease(self._generations)
         self._statistics = StreamStatistics(runtime.database, runtime.alerts)
         self._monitors = [feature.beside_stream(runtime) for feature in runtime.features if feature.beside_stream]
         self._clean_up_due = 0.0
@@ -125,7 +125,7 @@ class SpeedJob:
         if time.monotonic() >= self._clean_up_due:
             self._clean_up_due = time.monotonic() + _CLEAN_UP_SECONDS
             gc.collect()  # py4j's proxies form cycles, and each keeps a micro-batch's plans alive in the JVM
-            self._directory.drop_retired(self._settings.grace_seconds)
+            self._generations.drop_retired(self._settings.grace_seconds)
 
     def _take_turn(self, extent: Extent, *, until_drained: bool) -> None:
         """The lease comes after the check, so a stream that cannot work leaves it to one that can."""

@@ -12,7 +12,7 @@ import msgspec
 
 from reelrank.domain.times import now_ms
 from reelrank.monitoring.stream_state import FREE_LEASE, LEASE_KEY, LeaseHolder, lease_holder
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.system.processes import this_host
 
 LEASE_SECONDS = 12
@@ -22,9 +22,9 @@ _RENEW_SECONDS = 2
 class Lease:
     """It has lapsed once this process has seen it unchanged for `LEASE_SECONDS`, so no two clocks are compared."""
 
-    def __init__(self, directory: Directory, clock: Callable[[], float] = time.monotonic) -> None:
+    def __init__(self, generations: Generations, clock: Callable[[], float] = time.monotonic) -> None:
         self.is_held = False
-        self._directory = directory
+        self._generations = generations
         self._clock = clock
         self._token = secrets.token_hex(8)
         self._seen: bytes | None = None
@@ -33,13 +33,13 @@ class Lease:
     def renew(self) -> bool:
         """Take it if it is free or has lapsed. Returns whether it is ours."""
         if not self.is_held or self._clock() - self._seen_at >= _RENEW_SECONDS:
-            self._directory.update_control(LEASE_KEY, self._renewed)
+            self._generations.update_control(LEASE_KEY, self._renewed)
         return self.is_held
 
     def release(self) -> None:
         if self.is_held:
             self.is_held = False
-            self._directory.update_control(
+            self._generations.update_control(
                 LEASE_KEY, lambda stored: stored if stored and stored != self._seen else FREE_LEASE
             )
 

@@ -89,7 +89,7 @@ def test_a_rebuild_is_invisible_and_a_failed_one_changes_nothing(spark, site, ma
                 patch.setattr(Publisher, "stage_movies", lambda *_: 1 / 0)
                 with pytest.raises(ZeroDivisionError):
                     rebuild(spark, site.runtime)
-            assert site.directory.live() == old
+            assert site.generations.live() == old
             new = rebuild(spark, site.runtime)
         finally:
             finished.set()

@@ -86,7 +86,7 @@ def test_both_workers_write_a_backlog_and_the_driver_does_not_hold_it(cluster):
                 return cluster.applied() == cluster.site.log.extent().end
 
             wait_until(is_applied, "the backlog", PATIENCE_SECONDS, pause=0.2)
-            for head in Tables(cluster.site.store, cluster.site.directory.live()).heads():
+            for head in Tables(cluster.site.store, cluster.site.generations.live()).heads():
                 writers |= {parent.pid for parent in psutil.Process(int(head.writer.rpartition(":")[2])).parents()}
         cluster.assert_exact()
     assert writers >= {cluster.process(worker).pid for worker in WORKERS}
@@ -118,12 +118,12 @@ class Faults:
 
     @contextmanager
     def during_a_batch(self):
-        generation = self.cluster.site.directory.live().id
+        generation = self.cluster.site.generations.live().id
         batch = self.stack.enter_context(self.cluster.running("submit", "batch"))
         batch.wait_for_output("the Hive tables")
         yield
         assert batch.process.wait(2 * PATIENCE_SECONDS) == 0
-        assert self.cluster.site.directory.live().id != generation
+        assert self.cluster.site.generations.live().id != generation
         self.votes_go_on("in the new generation")
 
     def kill_an_executor(self):

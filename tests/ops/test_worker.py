@@ -130,7 +130,7 @@ def test_serve_restarts_a_worker_that_is_killed_in_a_job_and_takes_it_along_at_t
 
 def with_layout(site, layout):
     """As another release would have described the live generation."""
-    site.directory.update_control(b"live", lambda stored: re.sub(rb'"layout":\d+', b'"layout":%d' % layout, stored))
+    site.generations.update_control(b"live", lambda stored: re.sub(rb'"layout":\d+', b'"layout":%d' % layout, stored))
 
 
 @pytest.mark.parametrize("keep_trying", [True, False])
@@ -147,7 +147,7 @@ def test_streams_share_one_rebuild_of_an_earlier_store_and_leave_a_later_one_alo
     def stream(_):
         with open_runtime(site.settings) as runtime:
             workers.await_rebuild(runtime, keep_trying=keep_trying)
-        return site.directory.needs_rebuild()
+        return site.generations.needs_rebuild()
 
     monkeypatch.setattr(Supervisor, "run", run)
     monkeypatch.setattr(workers, "FIRST_PAUSE_SECONDS", 0)

@@ -71,9 +71,9 @@ def test_a_walk_meets_each_unchanged_movie_once_across_votes_and_a_rebuild(site)
     assert ids(first.results + second.results + third.results) == list("987654321")
     assert third.next is None
 
-    site.directory.drop_retired(60)
+    site.generations.drop_retired(60)
     assert site.queries.live().rankings(BY_AVERAGE, 10, second.next) == third
-    site.directory.drop_retired(0)
+    site.generations.drop_retired(0)
     with pytest.raises(CursorExpired):
         site.queries.live().rankings(BY_AVERAGE, 10, second.next)
 

@@ -100,7 +100,7 @@ def test_a_running_job_outlives_its_checkpoint_its_store_and_its_log(site, job):
 def test_a_second_stream_stands_by_until_the_first_falls_silent(site, job, monkeypatch, caplog):
     caplog.set_level("INFO")
     site.publish(MOVIES)
-    assert Lease(site.directory).renew()  # and never again, as if frozen
+    assert Lease(site.generations).renew()  # and never again, as if frozen
     monkeypatch.setattr(lease, "LEASE_SECONDS", 1000)
     site.send(*(votes := random_votes(random.Random(6), 10)))
     with running(job):

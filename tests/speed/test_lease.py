@@ -19,7 +19,7 @@ def clock():
 
 
 def test_a_lease_stays_while_it_is_renewed_and_passes_on_when_it_is_not(either_site, clock):
-    first, second = (Lease(either_site.directory, clock) for _ in range(2))
+    first, second = (Lease(either_site.generations, clock) for _ in range(2))
     for clock.now in range(0, 3 * LEASE_SECONDS, 3):
         assert (first.renew(), second.renew()) == (True, False)
     clock.now += LEASE_SECONDS - 1
@@ -36,5 +36,5 @@ def test_a_lease_stays_while_it_is_renewed_and_passes_on_when_it_is_not(either_s
 def test_the_lease_of_a_process_that_has_ended_on_this_host_is_free_at_once(site, clock, monkeypatch):
     with subprocess.Popen([sys.executable, "-c", ""]) as ended, monkeypatch.context() as patch:
         patch.setattr("os.getpid", lambda: ended.pid)
-        assert Lease(site.directory, clock).renew()
-    assert Lease(site.directory, clock).renew()
+        assert Lease(site.generations, clock).renew()
+    assert Lease(site.generations, clock).renew()

@@ -13,7 +13,7 @@ from reelrank.domain.standing import Segmenting
 from reelrank.domain.times import DAY_MS, now_ms
 from reelrank.eventlog.base import Position
 from reelrank.serving.schema.generation import Generation, TableName, Tables, save_aliases
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.schema.movie_rows import (
     ALL_GENRES,
     add_catalogue_rows,
@@ -59,7 +59,7 @@ class Site:
         self.runtime = runtime = open_runtime(settings)
         runtime.store, runtime.log = store or runtime.store, log or runtime.log
         self.store, self.log, self.writer, self.queries = runtime.store, runtime.log, runtime.writer, runtime.queries
-        self.directory = Directory(self.store)
+        self.generations = Generations(self.store)
 
     def close(self):
         self.runtime.close()
@@ -75,7 +75,7 @@ class Site:
         events = [*(vote_event(*vote, scale=scale) for vote in votes), *events]
         bans, histories = reference.ban_versions(events), reference.histories(events, aliases, scale)
         generation = Generation(
-            id=self.directory.create_generation(),
+            id=self.generations.create_generation(),
             built_ms=now_ms(),
             archived=Position(extent.log_id, extent.start if offsets is None else offsets),
             has_aliases=bool(aliases),
@@ -108,7 +108,7 @@ class Site:
         save_aliases(Tables(self.store, generation), aliases)
         for name, values in rows.items():
             Tables(self.store, generation)[name].put(values)
-        self.directory.mark_ready(generation)
+        self.generations.mark_ready(generation)
         return generation
 
     def publish(self, movies, votes=(), **options):

@@ -49,7 +49,7 @@ def test_pages_are_served_while_the_log_is_down(client, master):
 
 
 def test_tables_that_vanish_under_a_request(client, published):
-    published.store.drop(published.directory.live().id)
+    published.store.drop(published.generations.live().id)
     for path in "/api/movies/1", "/api/movies?q=matrix", "/movie_ratings?title=matrix", "/healthz":
         assert client.get(path).status_code == 503
 

@@ -26,7 +26,7 @@ from reelrank.domain.events import REJECTED, rejected_subject
 from reelrank.domain.times import format_timestamp
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation import TableName, Tables
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.store.base import Store
 from reelrank.serving.write.redo import Quarantined
 from reelrank.warehouse.master.manifest import Load, Manifest
@@ -105,8 +105,8 @@ def _of_load(load: Load, row: dict[str, Any]) -> QuarantinedRow:
 
 
 def _streamed(store: Store, manifest: Manifest) -> Iterator[QuarantinedRow]:
-    directory = Directory(store)
-    if not directory.needs_rebuild() and (live := directory.live()):
+    generations = Generations(store)
+    if not generations.needs_rebuild() and (live := generations.live()):
         archived = manifest.archived.get(live.archived.log_id, {})
         for _, value in Tables(store, live)[TableName.QUARANTINE].scan():
             record = msgspec.json.decode(value, type=Quarantined)

@@ -20,7 +20,7 @@ from reelrank.features.abuse.tables import anomalies
 from reelrank.monitoring.alerts import Alerts
 from reelrank.monitoring.exclusions import current_exclusions
 from reelrank.serving.schema.generation import Tables
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.schema.movie_rows import read_movies
 from reelrank.serving.store.base import Store
 
@@ -130,6 +130,6 @@ def _place(connection: Connection, key: str, kind: str, details: Mapping[str, An
 
 def movie_name(store: Store, movie_id: str) -> str:
     """With its title, once a batch has published one."""
-    generation = Directory(store).live()
+    generation = Generations(store).live()
     movie = read_movies(Tables(store, generation), [movie_id]).get(movie_id) if generation else None
     return f"{movie.title} (movie {movie_id})" if movie and movie.title != movie_id else f"movie {movie_id}"

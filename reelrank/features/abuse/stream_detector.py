@@ -21,7 +21,7 @@ from reelrank.features.abuse.attacks import Account, ObservedBurst, attack_anoma
 from reelrank.features.abuse.bursts import Integers, SiteNormal, find_bursts
 from reelrank.features.abuse.settings import DetectionSettings
 from reelrank.serving.schema.generation import TableName, Tables, read_exclusions
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.schema.movie_rows import read_histograms, scan_counts
 from reelrank.serving.schema.standings import read_standings
 from reelrank.serving.schema.user_rows import read_versions
@@ -57,7 +57,7 @@ class StreamDetector:
     def look(self) -> None:
         """At the movies that have had votes since the last time. A part that is down only puts that off."""
         try:
-            if self._settings.attack_watch_events and (generation := Directory(self._store).live()):
+            if self._settings.attack_watch_events and (generation := Generations(self._store).live()):
                 tables = Tables(self._store, generation)
                 self._take_in(tables)
                 self._judge(tables)

@@ -8,7 +8,7 @@ from reelrank.features.follow.rows import Entry
 from reelrank.features.follow.votes import Vote
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.generation import TableName, Tables
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.store.base import Store
 from reelrank.warehouse.master.master_data import MasterData
 
@@ -21,7 +21,7 @@ class Rivals:
         self._served: dict[user_rows.Entry, int] = {}
         if not votes:
             return
-        manifest, live = master.manifest(), Directory(store).live()
+        manifest, live = master.manifest(), Generations(store).live()
         self._ratings = manifest.rating_scale.ratings
         waiting = (load for load in manifest.loads if load.number > (live.last_load if live else 0))
         self._has_unserved = any(load.origin != "log" and "ratings" in load.tallies for load in waiting)

@@ -26,7 +26,7 @@ from reelrank.feature import Erasure
 from reelrank.features.members.asking import added_up, mark_erased
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import EVENTS, Runtime
-from reelrank.serving.schema.generation_pointer import Directory, OutdatedStore
+from reelrank.serving.schema.generation_pointer import Generations, OutdatedStore
 from reelrank.serving.write.user_erasure import forget_user
 from reelrank.settings import EMBEDDED
 from reelrank.system.files import Busy
@@ -79,7 +79,7 @@ def purge_unless_busy(runtime: Runtime, *user_ids: str) -> Erasure:
     """Waiting its turn, a purge would keep the request open, and hold up a batch for as long as training runs."""
     if any(map(runtime.database.is_locked, ("batch", "readers", "load"))):
         raise Busy("Another job is using master data.")
-    if Directory(runtime.store).needs_rebuild():
+    if Generations(runtime.store).needs_rebuild():
         raise Busy("The store is being rebuilt.")
     return _purge(runtime, list(user_ids))
 
@@ -93,7 +93,7 @@ def _purge(runtime: Runtime, user_ids: list[str]) -> Erasure:
         own_jobs = [job for job in queue.pending(PURGE) if set(job.arguments) <= set(user_ids)]
         erased = (all_erased := master.erased.read()).among(user_ids)
         removed.update(_erase_from_files(master, erased))
-        Directory(runtime.store).abandon_staging()  # a batch that lost its lock may have read their rows
+        Generations(runtime.store).abandon_staging()  # a batch that lost its lock may have read their rows
         for user_id, erased_ms in erased.items():
             forget_user(runtime.store, user_id, erased_ms)
             for feature in runtime.features:

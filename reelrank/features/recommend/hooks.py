@@ -29,7 +29,7 @@ from reelrank.features.recommend.versions.registry import POPULARITY
 from reelrank.monitoring.problems import Problem
 from reelrank.monitoring.runs import Run
 from reelrank.runtime import Runtime
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.system.supervisor import Supervisor
 
 logger = logging.getLogger(__name__)
@@ -71,7 +71,7 @@ def outdated_models(runtime: Runtime) -> Tick:
             for label in {registry.live_label(), *split.models_in_use()} - current:
                 if not storage.is_outdated(registry.folder(registry.find(label))):
                     current.add(label)
-                elif not Directory(runtime.store).needs_rebuild():  # which comes first, since pages wait for it
+                elif not Generations(runtime.store).needs_rebuild():  # which comes first, since pages wait for it
                     queue.ask_unless_pending(RETRAIN, label)
 
     return look

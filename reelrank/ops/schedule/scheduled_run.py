@@ -25,7 +25,7 @@ from reelrank.monitoring.runs import (
     recorded_run,
 )
 from reelrank.runtime import Runtime
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.system.files import is_busy
 from reelrank.system.supervisor import CommandFailed
 from reelrank.warehouse.master.manifest import UndoneLoad
@@ -134,8 +134,8 @@ def audit_if_due(runtime: Runtime, _: Run) -> object:
 
 
 def _can_be_audited(runtime: Runtime) -> bool:
-    directory = Directory(runtime.store)
-    if directory.needs_rebuild() or (live := directory.live()) is None:
+    generations = Generations(runtime.store)
+    if generations.needs_rebuild() or (live := generations.live()) is None:
         return False
     unpublished = runtime.master.manifest().unpublished(live.last_load, live.built_ms)
     return not any(isinstance(load, UndoneLoad) for load in unpublished)

@@ -65,7 +65,7 @@ def _decode_pointer(stored: bytes | None) -> Pointer:
     return msgspec.json.decode(stored, type=Pointer) if stored else Pointer()
 
 
-class Directory:
+class Generations:
     def __init__(self, store: Store) -> None:
         self._store = store
 

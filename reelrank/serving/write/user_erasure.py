@@ -10,7 +10,7 @@ from reelrank.domain.owners import owner_of
 from reelrank.domain.votes import is_present, version_time_ms, vote_version
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.generation import Head, TableName, Tables
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.schema.row_keys import key_parts, key_prefix
 from reelrank.serving.store.base import Row, Store
 from reelrank.serving.write.planning import StepPlanner
@@ -21,7 +21,7 @@ from reelrank.serving.write.sharding import Sharding
 
 def forget_user(store: Store, user_id: str, erased_ms: int) -> None:
     """In the live generation, and in one that is about to be. A batch sees to any other: see `LiveWriter.promote`."""
-    for generation in Directory(store).pointer().generations:
+    for generation in Generations(store).pointer().generations:
         forget_in(Tables(store, generation), user_id, erased_ms)
 
 

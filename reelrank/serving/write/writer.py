@@ -9,7 +9,7 @@ from reelrank.domain.tally import Tally
 from reelrank.eventlog.base import EventLog, Offsets, Record, distance, end_of, furthest
 from reelrank.serving.schema.former_movies import record_former_movies
 from reelrank.serving.schema.generation import LAYOUT, Generation, Tables
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.store.base import Store, side_by_side
 from reelrank.serving.write.shard import ErasuresUnknown, NeedsBatch, Shard
 from reelrank.serving.write.sharding import Sharding
@@ -43,7 +43,7 @@ class LiveWriter:
         """It asks for the erased users again only when the store tells of a new one, so it outlasts the database."""
         self._store = store
         self._log = log
-        self._directory = Directory(store)
+        self._generations = Generations(store)
         self._read_erased, self._read_unpurged = read_erased, read_unpurged
         self._erased: ErasedUsers | None = None
         self._tables: list[Tables] = []  # kept from one micro-batch to the next, with the aliases that they have read
@@ -69,13 +69,13 @@ class LiveWriter:
         """
         staged = Tables(self._store, generation)
         self._catch_up(staged, self._end_of_log(generation))  # most of the way, which the stream then need not go
-        self._directory.announce(generation)
+        self._generations.announce(generation)
         for user_id, erased_ms in self._read_unpurged().items():
             forget_in(staged, user_id, erased_ms)
         self._catch_up(staged, self._end_of_log(generation))
-        if (live := self._directory.outline()) and live.layout == LAYOUT:
+        if (live := self._generations.outline()) and live.layout == LAYOUT:
             record_former_movies(self._store, live.id, generation.id)
-        self._directory.point_to(generation)
+        self._generations.point_to(generation)
 
     def erased_users(self, known_ms: int = 0) -> ErasedUsers:
         """With at least the erasures up to that one."""
@@ -87,7 +87,7 @@ class LiveWriter:
 
     def _targets(self, log_id: str) -> list[Tables]:
         """The generation that is about to go live, if there is one, and then the live one."""
-        if (pointer := self._directory.pointer()).is_outdated:
+        if (pointer := self._generations.pointer()).is_outdated:
             raise NeedsBatch("The store is of another release's layout, and waits for `reelrank batch` to rebuild it.")
         if not pointer.generations:
             raise NeedsBatch("The store has no generation yet. Run `reelrank batch`.")

@@ -10,7 +10,7 @@ from reelrank.monitoring.stream_state import stream_at_work
 from reelrank.serving.catalogue.memory_ranking import RankingQuery
 from reelrank.serving.catalogue.movie_table import RatedMovie
 from reelrank.serving.queries import LiveView
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.webapp.auth.access import admit_page_write
 from reelrank.webapp.auth.visitors import known_visitor
 from reelrank.webapp.backend import backend
@@ -104,7 +104,7 @@ def _movie_page(view: LiveView, rated: RatedMovie, others: list[RatedMovie]) -> 
         left_out=score.left_out.excluded,
         breakdowns={field: breakdown(view, movie_id, field, unrounded) for field in view.generation.segmenting.fields},
         segment_min_votes=backend().settings.segment_min_votes,
-        is_counting=stream_at_work(Directory(view.tables.store)),
+        is_counting=stream_at_work(Generations(view.tables.store)),
         scale=scale,
         has_stars=fits_stars(scale),
         own_vote=own_vote(movie_id),

@@ -27,6 +27,6 @@ def dashboard(browser, settings):
 @pytest.fixture
 def lease(site):
     """As a stream at work holds it."""
-    held = Lease(site.directory)
+    held = Lease(site.generations)
     assert held.renew()
     return held

@@ -24,12 +24,12 @@ from tests.support.web_service import web_service
 STREAM = """
 from reelrank.app import load_settings, open_runtime
 from reelrank.monitoring.runs import start_run
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.speed.lease import Lease
 
 runtime = open_runtime(load_settings())
 start_run(runtime.database, "stream")
-print(Lease(Directory(runtime.store)).renew(), flush=True)
+print(Lease(Generations(runtime.store)).renew(), flush=True)
 input()
 """
 
@@ -90,7 +90,7 @@ def test_a_killed_stream_on_a_quiet_site_is_told_everywhere(dashboard, published
             page.goto("/movie_ratings?movie_id=1")
             expect(note := page.get_by_text("Counting is paused")).to_be_visible()
             screenshot(page, "movie-paused")
-            assert Lease(published.directory).renew()
+            assert Lease(published.generations).renew()
             page.clock.fast_forward(5000)
             expect(note).to_be_hidden()
     watch.look_for(0)
@@ -98,7 +98,7 @@ def test_a_killed_stream_on_a_quiet_site_is_told_everywhere(dashboard, published
 
 
 def test_each_time_that_the_stream_ends_raises_one_alert_however_many_hosts_see_it(published, watch, hook):
-    other, lease = Watch(watch.runtime), Lease(published.directory)
+    other, lease = Watch(watch.runtime), Lease(published.generations)
     watch.look_for(60)
     assert hook.kinds() == []  # none has ever run, and nothing waits for one
     for times in 1, 2:

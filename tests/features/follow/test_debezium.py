@@ -114,7 +114,7 @@ def test_what_is_served_equals_the_tables_after_the_relays_and_the_stream_are_ki
             return all(now > then for now, then in zip(relayed(), before, strict=True))
 
         def served():
-            return Tables(site.store, site.directory.live())
+            return Tables(site.store, site.generations.live())
 
         def have_applied_since(before):
             change_rows(database, rng, 5)

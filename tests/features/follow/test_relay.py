@@ -241,7 +241,7 @@ def test_what_cannot_be_read_is_quarantined_and_can_be_exported(site, tmp_path):
 
 def test_movies_are_added_changed_hidden_and_shown_again(site):
     def movie():
-        return read_states(Tables(site.store, site.directory.live()), ["9"])["9"]
+        return read_states(Tables(site.store, site.generations.live()), ["9"])["9"]
 
     site.publish(MOVIES)
     topic, columns = Topic("shop.public.movies"), ["attributes.age=fsk", "titles.de=german"]
@@ -289,7 +289,7 @@ def test_a_date_that_can_be_read_two_ways_is_quarantined_until_the_order_is_give
     assert ["--date-order" in one.detail for one in quarantined(site)] == [True, True]
     follow(site, topic, from_start=True, date_order="mdy")
     assert votes(site)["1", "1"] == (4, 1_551_657_600_000)
-    assert read_states(Tables(site.store, site.directory.live()), ["9"])["9"].release_date == "2019-03-04"
+    assert read_states(Tables(site.store, site.generations.live()), ["9"])["9"].release_date == "2019-03-04"
 
 
 def test_a_snapshot_does_not_bring_back_an_erased_user(site):

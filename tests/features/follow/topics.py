@@ -48,7 +48,7 @@ def follow(site, topic, *arguments, **options):
     relay = open_relay(site, topic, *arguments, **options)
     while relay.step():
         pass
-    if site.directory.live():
+    if site.generations.live():
         site.drain()
     return relay.progress
 

@@ -283,7 +283,7 @@ def test_export_and_erasure_take_in_what_a_member_did_as_a_visitor(members):
     assert ([other["user_id"] for other in held["merged_users"]], len(held["served_lists"])) == (["one", visitor], 1)
     members.erase("two")
     members.batch()
-    members.site.directory.drop_retired(0)
+    members.site.generations.drop_retired(0)
     assert (members.served(), traces(members.runtime.home.root, visitor)) == ({}, [])
 
 

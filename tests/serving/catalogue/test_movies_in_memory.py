@@ -41,9 +41,9 @@ def test_they_catch_up_after_many_steps_a_large_one_and_new_items(site, monkeypa
 def test_the_next_generation_is_loaded_before_it_goes_live(site, monkeypatch):
     site.publish(MOVIES[:1])
     staged = site.stage(MOVIES)
-    site.directory.announce(staged)
+    site.generations.announce(staged)
     site.queries.load()
-    site.directory.point_to(staged)
+    site.generations.point_to(staged)
     monkeypatch.delattr(follower, "scan_movies")
     assert [rated.movie.title for rated in site.queries.live().search("matrix", 5)] == ["The Matrix"]
 

@@ -71,7 +71,7 @@ def test_reverse_paging_ends_with_the_genre(site, page_size):
 
 def test_a_plain_client_sees_readable_keys_in_a_tuned_family(site):
     with closing(happybase.Connection("127.0.0.1", gateway_port(site))) as connection:
-        rankings = connection.table(f"{site.settings.prefix}_{site.directory.live().id}_rankings")
+        rankings = connection.table(f"{site.settings.prefix}_{site.generations.live().id}_rankings")
         assert [key for key, _ in rankings.scan(row_prefix=b"Animation:::")] == [b"Animation:::004.00:::tt0114709"]
         family = rankings.families()[b"d"]
     assert (family["max_versions"], family["block_cache_enabled"], family["bloom_filter_type"]) == (1, True, b"ROW")

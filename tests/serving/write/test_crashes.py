@@ -82,7 +82,7 @@ def test_a_crash_at_each_write_and_again_during_recovery(runtime, monkeypatch, c
     site = Site(runtime.settings, CrashingStore(runtime.store, random.Random(0)))
     for writes in itertools.count():
         site.publish(MOVIES, before, offsets=site.log.extent().end)
-        site.directory.drop_retired(0)
+        site.generations.drop_retired(0)
         site.send(*after)
         if not crashes(site, writes, site.drain):
             break
@@ -90,7 +90,7 @@ def test_a_crash_at_each_write_and_again_during_recovery(runtime, monkeypatch, c
         site.drain()
         assert_serves(site.queries.live(), MOVIES, before + after)
         assert site.queries.live().tally().read == len(after)
-        assert [head.redo for head in Tables(site.store, site.directory.live()).heads()] == [None, None]
+        assert [head.redo for head in Tables(site.store, site.generations.live()).heads()] == [None, None]
     assert writes > 30
 
 
@@ -110,7 +110,7 @@ def test_a_random_schedule_of_crashes_rebuilds_and_replays(runtime, seed):
         site.micro_batch({0: start}, {0: end})
 
     def stage():
-        site.directory.drop_abandoned()
+        site.generations.drop_abandoned()
         return site.stage(MOVIES, in_files + sent, offsets={0: len(sent)})
 
     def rebuild():
@@ -120,7 +120,7 @@ def test_a_random_schedule_of_crashes_rebuilds_and_replays(runtime, seed):
         site.store.writes_left = budget
         site.drain()
         site.writer.promote(staged)
-        site.directory.drop_retired(0)
+        site.generations.drop_retired(0)
 
     def lose_the_store():
         site.store.writes_left = math.inf
@@ -135,4 +135,4 @@ def test_a_random_schedule_of_crashes_rebuilds_and_replays(runtime, seed):
 
     site.drain()
     assert_serves(site.queries.live(), MOVIES, in_files + sent)
-    assert site.rows(site.directory.live()) == site.rows(stage())
+    assert site.rows(site.generations.live()) == site.rows(stage())

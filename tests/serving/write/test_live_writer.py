@@ -17,7 +17,7 @@ from reelrank.serving.catalogue.memory_ranking import MemoryRanking, RankingQuer
 from reelrank.serving.rankings import scan_leaders
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.generation import TableName, Tables
-from reelrank.serving.schema.generation_pointer import Directory
+from reelrank.serving.schema.generation_pointer import Generations
 from reelrank.serving.write import shard
 from reelrank.serving.write.shard import NeedsBatch
 from reelrank.serving.write.sharding import Sharding
@@ -171,18 +171,18 @@ def test_a_batch_that_another_has_overtaken_cannot_go_live(site):
     live = site.publish(MOVIES)
     with pytest.raises(Superseded):
         site.writer.promote(overtaken)
-    assert site.directory.live() == live
+    assert site.generations.live() == live
 
 
 def test_no_count_goes_back_when_votes_land_just_before_the_pointer_moves(site, monkeypatch):
     site.publish(MOVIES)
-    point_to = Directory.point_to
+    point_to = Generations.point_to
 
-    def vote_first(directory, generation):
+    def vote_first(generations, generation):
         site.send(("u", "1", 4.0, 5))
         site.drain()
-        point_to(directory, generation)
+        point_to(generations, generation)
 
-    monkeypatch.setattr(Directory, "point_to", vote_first)
+    monkeypatch.setattr(Generations, "point_to", vote_first)
     site.publish(MOVIES)
     assert_serves(site.queries.live(), MOVIES, [("u", "1", 4.0, 5)])

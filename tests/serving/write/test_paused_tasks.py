@@ -119,7 +119,7 @@ def play(site, seed, without=None):
     votes, erased = random_votes(rng, 8), [ErasedUsers()]
     log_id, _, first = site.log.extent()
     generation = site.publish(MOVIES, votes, offsets=first, shards=rng.randint(1, 3))
-    site.directory.drop_retired(0)
+    site.generations.drop_retired(0)
     in_memory, awake, asleep, sent = Queries(site.store), [], [], 0
 
     def micro_batch(start, records):

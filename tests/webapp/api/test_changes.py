@@ -69,7 +69,7 @@ def batch(site, movies):
     rebuild(
         site, movies, VOTES, aliases=final_targets({one.movie_id: one.merged_into for one in states if one.merged_into})
     )
-    site.directory.drop_retired(0)
+    site.generations.drop_retired(0)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -140,7 +140,7 @@ def test_a_movie_that_a_batch_no_longer_has_is_unlisted_however_late_the_reader_
         assert "undone" in reader.catch_up(client)
     for expected in ["undone"], []:
         rebuild(published, MOVIES, VOTES)
-        published.directory.drop_retired(0)
+        published.generations.drop_retired(0)
         assert sorted(early.catch_up(client)) == sorted(ALL_IDS + expected)
     late.catch_up(client)
     assert early.held == late.held == served(client, ALL_IDS)
@@ -167,7 +167,7 @@ def test_a_bad_parameter_is_named(client, query):
 
 
 def test_a_cursor_with_steps_that_were_never_taken_starts_again(client, published):
-    number = int(published.directory.live().id[1:])
+    number = int(published.generations.live().id[1:])
     for steps, stretch in ([9, 9], None), ([0], None), ([-5, 0], None), ([0, 0], [[2**63, 0], ""]):
         reader = Reader()
         reader.cursor = encode_cursor([number, steps, None, None, stretch])

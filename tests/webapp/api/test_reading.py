@@ -100,7 +100,7 @@ def test_a_cursor_outlives_a_rebuild_until_its_generation_is_dropped(client, pub
         "next": None,
         "total": 4,
     }
-    published.directory.drop_retired(0)
+    published.generations.drop_retired(0)
     assert client.get("/api/rankings", query_string={"cursor": first["next"]}).status_code == 410
 
 

@@ -67,7 +67,7 @@ def test_paging_keeps_the_filters_and_the_numbering_across_a_batch(client, publi
     following = html.unescape(re.search(r'rel="next" href="([^"]+)"', first)[1])
     assert re.search("3 H Hamlet .* 4 M The Matrix", words(client.get(following)))
     published.publish(MOVIES, VOTES)
-    published.directory.drop_retired(0)
+    published.generations.drop_retired(0)
     assert re.search("3 H Hamlet .* 4 M The Matrix", words(client.get(following)))
 
 
