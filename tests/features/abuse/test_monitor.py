@@ -33,9 +33,9 @@ def test_spark_finds_what_the_plain_detectors_do_in_files_and_both_logs(spark, s
     exclude_alert(database, *raise_anomaly(database, runtime.alerts, attacks[0]))
 
     found = [listed.as_json() for listed in monitor(runtime)]
-    essentials = "kind", "movie_id", "user_ids", "start_ms", "end_ms"
-    assert sorted(str([alert[name] for name in essentials]) for alert in found) == sorted(
-        str([getattr(anomaly, name) for name in essentials]) for anomaly in attacks + loops
+    essentials = "kind", "movie_id", "start_ms", "end_ms"
+    assert sorted(str([*(alert[name] for name in essentials), alert["user_ids"]]) for alert in found) == sorted(
+        str([*(getattr(anomaly, name) for name in essentials), sorted(anomaly.votes)]) for anomaly in attacks + loops
     )
     assert all(loop.evidence in [alert["evidence"] for alert in found] for loop in loops)
     assert [alert["movie_id"] for alert in found if alert["excluded"]] == [attacks[0].movie_id]
