@@ -1,24 +1,17 @@
 """One-time links that sign a member in. Only a hash of each is stored."""
 
-import secrets
-
-from sqlalchemy import ColumnElement, delete, insert
+from sqlalchemy import ColumnElement, delete
 
 from reelrank.db.database import Database
 from reelrank.domain.times import now_ms
 from reelrank.features.members.tables import sign_in_links
-from reelrank.webapp.auth.sessions import token_digest
+from reelrank.webapp.auth.sessions import issue_token, token_digest
 
 LIFETIME_MS = 600_000
 
 
 def new_token(database: Database, user_id: str) -> str:
-    token, now = secrets.token_urlsafe(32), now_ms()
-    with database.transaction() as connection:
-        connection.execute(delete(sign_in_links).where(sign_in_links.c.expires_ms < now))
-        link = {"digest": token_digest(token), "user_id": user_id, "expires_ms": now + LIFETIME_MS}
-        connection.execute(insert(sign_in_links), link)
-    return token
+    return issue_token(database, sign_in_links, user_id, now_ms() + LIFETIME_MS)
 
 
 def token_owner(database: Database, token: str) -> str | None:

@@ -6,7 +6,7 @@ import time
 from contextlib import suppress
 from pathlib import Path
 
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import Table, bindparam, delete, insert, select
 
 from reelrank.db.database import Database
 from reelrank.db.sqlite import SqliteFile
@@ -31,13 +31,8 @@ class Sessions:
 
     def begin(self, user_id: str) -> str:
         """Returns its token."""
-        token, now = secrets.token_urlsafe(24), now_ms()
-        expires_ms = now + LIFETIME_DAYS * DAY_MS
-        with self._database.transaction() as connection:
-            connection.execute(delete(sessions).where(sessions.c.expires_ms < now))
-            connection.execute(
-                insert(sessions).values(digest=token_digest(token), user_id=user_id, expires_ms=expires_ms)
-            )
+        expires_ms = now_ms() + LIFETIME_DAYS * DAY_MS
+        token = issue_token(self._database, sessions, user_id, expires_ms)
         self._note(token_digest(token), expires_ms)
         return token
 
@@ -70,6 +65,14 @@ class Sessions:
                     connection.execute("DELETE FROM seen WHERE digest = ? OR expires_ms < ?", [digest, now_ms()])
                     if expires_ms:
                         connection.execute("INSERT INTO seen VALUES (?, ?)", [digest, expires_ms])
+
+
+def issue_token(database: Database, table: Table, user_id: str, expires_ms: int) -> str:
+    token = secrets.token_urlsafe(32)
+    with database.transaction() as connection:
+        connection.execute(delete(table).where(table.c.expires_ms < now_ms()))
+        connection.execute(insert(table).values(digest=token_digest(token), user_id=user_id, expires_ms=expires_ms))
+    return token
 
 
 def token_digest(token: str) -> str:
