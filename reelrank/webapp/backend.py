@@ -1,16 +1,11 @@
 """The parts behind the web app. Each worker has one of each."""
 
-import time
-from contextlib import suppress
-
 from flask import current_app, request
 
 from reelrank.db.job_queue import JobQueue
-from reelrank.domain.errors import ReelrankError
 from reelrank.eventlog.base import ReceiptClock
 from reelrank.runtime import Runtime
 from reelrank.serving.queries import LiveView
-from reelrank.serving.store.base import NoSuchTable
 from reelrank.webapp.request.clients import Proxies, RateLimit
 
 
@@ -39,12 +34,3 @@ def live_view() -> LiveView:
 def public_address(path: str) -> str:
     """What `url_for` gave, as a whole address that visitors can open."""
     return (backend().settings.public_url or request.url_root).rstrip("/") + path.removeprefix(request.script_root)
-
-
-def keep_preloading(runtime: Runtime) -> None:
-    """For a thread of a web worker, so that no request waits for what the features keep in memory."""
-    while True:
-        for feature in runtime.features:
-            with suppress(ReelrankError, NoSuchTable):  # the requests report it
-                feature.preload(runtime)
-        time.sleep(1)

@@ -4,6 +4,7 @@ import logging
 import os
 import socket
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -14,10 +15,11 @@ from flask import Flask
 
 from reelrank.domain.errors import ReelrankError
 from reelrank.runtime import Runtime
+from reelrank.serving.store.base import NoSuchTable
 from reelrank.settings import Settings, WebSettings
 from reelrank.system.network import Address, is_loopback
 from reelrank.webapp.auth.api_keys import KeyRing
-from reelrank.webapp.backend import backend, keep_preloading
+from reelrank.webapp.backend import backend
 from reelrank.webapp.workers import Workers
 
 logger = logging.getLogger(__name__)
@@ -54,8 +56,17 @@ def _with_threads(app: Flask) -> Flask:
         runtime.master.known_scale()
         runtime.master.erased.read_or_recall()
     threading.Thread(target=runtime.queries.keep_loading, name="movies", daemon=True).start()
-    threading.Thread(target=keep_preloading, args=[runtime], name="features", daemon=True).start()
+    threading.Thread(target=_keep_preloading, args=[runtime], name="features", daemon=True).start()
     return app
+
+
+def _keep_preloading(runtime: Runtime) -> None:
+    """So that no request waits for what the features keep in memory."""
+    while True:
+        for feature in runtime.features:
+            with suppress(ReelrankError, NoSuchTable):  # the requests report it
+                feature.preload(runtime)
+        time.sleep(1)
 
 
 def listen(settings: WebSettings, *, has_keys: bool = False) -> socket.socket:
