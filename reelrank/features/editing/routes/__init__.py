@@ -3,11 +3,10 @@
 from apiflask import APIFlask
 
 from reelrank.features.editing.routes import api, pages
-from reelrank.features.editing.routes.api import EDITS
 from reelrank.webapp.api.events import take_records
 
 
 def install(app: APIFlask) -> None:
-    take_records(app, "edit", EDITS)
+    take_records(app, "edit", api.EDITS)
     for routes in api, pages:
         app.register_blueprint(routes.blueprint)

@@ -11,7 +11,6 @@ from flask.typing import ResponseReturnValue
 from pydantic import Field
 
 from reelrank.db.job_kinds import BATCH
-from reelrank.db.job_queue import JobQueue
 from reelrank.domain.errors import Conflict, InvalidValue, ReelrankError, Unavailable, Unknown
 from reelrank.domain.movies import KEYED_FIELDS, Movie, MovieState, by_field, by_path, checked_key
 from reelrank.features.editing.editor import Editor
@@ -125,7 +124,7 @@ def _act(editor: Editor, action: str, movie_id: str, fields: dict[str, Any]) -> 
 
 
 def _form_page(movie: MovieState | None, typed: Mapping[str, str], asked: Choice | None = None, **more: object) -> str:
-    view, database = page_view(), backend().database
+    view = page_view()
     shown = by_path({name: getattr(movie or Movie(""), name) for name in (*LABELS, *KEYED_FIELDS)})
     stored = {path: as_text(value) for path, value in sorted(shown.items())}
     about = {}
@@ -133,7 +132,7 @@ def _form_page(movie: MovieState | None, typed: Mapping[str, str], asked: Choice
         fields = view.fields()
         about = {
             "is_waiting": read_states(view.tables, [movie.movie_id]).get(movie.movie_id) != movie,
-            "needs_batch": JobQueue(database).pending(BATCH)
+            "needs_batch": backend().jobs.pending(BATCH)
             and movie.merged_into != view.tables.aliases.get(movie.movie_id),
             "fields": fields,
             "candidates": [one for one in _matches(asked.q) if one.movie_id != movie.movie_id] if asked else [],

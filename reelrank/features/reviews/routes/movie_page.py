@@ -189,6 +189,7 @@ def _back_to(review_id: int, **more: Any) -> ResponseReturnValue:
     return redirect(address, 303)
 
 
+@blueprint.app_template_filter()
 def folded(text: str) -> tuple[str, str]:
     """The rest is empty if there is no need of a fold. In both parts, a run of blank lines is one."""
     lines = text.splitlines()
