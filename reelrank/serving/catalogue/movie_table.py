@@ -1,8 +1,8 @@
 """A generation's movies in memory with their votes, as arrays, for what no order of keys can answer quickly."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from msgspec.structs import astuple
@@ -13,13 +13,12 @@ from reelrank.domain.scores import Scores, average_and_weighted
 from reelrank.serving.catalogue.columns import Array
 from reelrank.serving.catalogue.filter import NO_FILTER, Filter, terms_of
 from reelrank.serving.catalogue.filter_mask import mask_of
+from reelrank.serving.catalogue.memo import Memo
 from reelrank.serving.catalogue.movie_fields import OVERVIEW_START, MovieFields
-from reelrank.serving.catalogue.selection import Selection
 from reelrank.serving.schema.generation import Generation, RankBy
 from reelrank.serving.schema.movie_rows import ALL_GENRES, Counts, Histogram
 from reelrank.serving.schema.timelines import RECENT_DAYS, triples
 
-T = TypeVar("T")
 SortBy = RankBy | Literal["votes", "trending", "newest"]
 
 TRENDING_DAYS = 7
@@ -27,6 +26,7 @@ TRENDING_DAMPING = 10  # votes
 
 _MOST_TIE_VOTES = 999  # movies of one release date are in order of their votes, up to so many
 _MOST_ORDERS, _MOST_SELECTIONS, _MOST_EARLIER = 16, 64, 2
+_MARGIN = 3  # a look at one end takes in so many times as many entries as should be enough
 _NO_VOTES = Scores(0, 0, 0)
 _END_OF_DAYS = 1 << 31
 
@@ -47,6 +47,34 @@ class Ordering(NamedTuple):
     scores: Array
 
 
+class Selection:
+    """Some of an ordering's entries. Their number and their first page need no pass over the whole ordering."""
+
+    def __init__(self, places: Array, is_chosen: Array) -> None:
+        """`places` are the ordering's. The mask has no other."""
+        self._places, self._is_chosen = places, is_chosen
+        self.total = int(np.count_nonzero(is_chosen))
+
+    @property
+    def nbytes(self) -> int:
+        """At most."""
+        return self._is_chosen.nbytes + 4 * self.total
+
+    @cached_property
+    def entries(self) -> Array:
+        """From the lowest score up."""
+        return np.flatnonzero(self._is_chosen.take(self._places)).astype(np.int32)
+
+    def leading(self, count: int, *, from_top: bool) -> Array:
+        """The first so many from that end."""
+        size = len(self._places)
+        if 2 * (reach := _MARGIN * count * size // max(self.total, 1)) < size and "entries" not in vars(self):
+            start = size - reach if from_top else 0
+            if len(found := start + np.flatnonzero(self._is_chosen.take(self._places[start : start + reach]))) >= count:
+                return (found[::-1] if from_top else found)[:count]
+        return (self.entries[::-1] if from_top else self.entries)[:count]
+
+
 class MovieTable:
     """The fields and the counts at one moment. It never changes, so threads share it."""
 
@@ -60,7 +88,7 @@ class MovieTable:
         self.histograms = figures[:, 3:]
         self._days = days  # rows of a place, a day, its votes and their steps
         self._orderings: dict[tuple[SortBy, range | None], Ordering] = {}
-        self._selections: dict[Hashable, Any] = {}
+        self._remembered: Memo[Any] = Memo(_MOST_SELECTIONS)
         self._earlier: dict[int, MovieTable] = {}
 
     @classmethod
@@ -155,12 +183,14 @@ class MovieTable:
         return np.where(self.counts > 0, self._averages / MICRO, np.nan)
 
     def selection(self, by: SortBy, days: range | None, genre: str, wanted: Filter, min_votes: int) -> Selection:
-        def make() -> Selection:
+        found: Selection | None = self._remembered.get(key := (by, days, min_votes, genre, wanted))
+        if found is None:
             ordering = self.ordering(by, days)
-            votes = self._remembered((by, days), lambda: self.votes_by_place(ordering))
-            return self.narrowed(ordering, votes >= min_votes, genre, wanted)
-
-        return self._remembered((by, days, min_votes, genre, wanted), make)
+            if (votes := self._remembered.get((by, days))) is None:
+                votes = self._remembered.keep((by, days), self.votes_by_place(ordering))
+            found = self.narrowed(ordering, votes >= min_votes, genre, wanted)
+            self._remembered.keep(key, found)
+        return found
 
     def votes_by_place(self, ordering: Ordering) -> Array:
         """-1 for a movie that is not in it."""
@@ -175,14 +205,6 @@ class MovieTable:
             is_chosen &= is_of_genre
         is_chosen &= self.passing(wanted)
         return Selection(ordering.places, is_chosen)
-
-    def _remembered(self, key: Hashable, make: Callable[[], T]) -> T:
-        found: T | None = self._selections.get(key)
-        if found is None:
-            if len(self._selections) >= _MOST_SELECTIONS:
-                self._selections = {}
-            self._selections[key] = found = make()
-        return found
 
     def of_days(self, days: range) -> tuple[Array, Array]:
         """Each movie's votes, and the sum of their steps."""

@@ -3,9 +3,9 @@
 import threading
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from operator import mul
-from typing import Any, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -14,13 +14,12 @@ from reelrank.domain.scores import average_and_weighted
 from reelrank.domain.standing import Segment
 from reelrank.serving.catalogue.columns import Array
 from reelrank.serving.catalogue.filter import Filter
-from reelrank.serving.catalogue.movie_table import MovieTable, Ordering, SortBy
-from reelrank.serving.catalogue.selection import Selection
+from reelrank.serving.catalogue.memo import Memo
+from reelrank.serving.catalogue.movie_table import MovieTable, Ordering, Selection, SortBy
 from reelrank.serving.schema.breakdowns import Breakdown, read_breakdowns, scan_breakdowns
 from reelrank.serving.schema.generation import Tables
 from reelrank.serving.schema.step_changes import read_changes
 
-T = TypeVar("T", Selection, Ordering)
 Cells = Mapping[Segment, Array]  # each has rows of a movie's place, its votes, and the sum of their steps
 
 _REMEMBERED_BYTES = 40 << 20  # of orderings and selections
@@ -33,24 +32,12 @@ def without_small(breakdown: Breakdown, min_votes: int) -> Breakdown:
     return {segment: histogram for segment, histogram in breakdown.items() if sum(histogram) >= min_votes}
 
 
-class SegmentVotes:
+class SegmentVotes(NamedTuple):
     """As of one `MovieTable`. It never changes, so threads share it."""
 
-    def __init__(self, table: MovieTable, cells: Cells) -> None:
-        self.table, self.cells = table, cells
-        self._remembered: dict[Hashable, Any] = {}
-        self._bytes = 0
-
-    def remembered(self, key: Hashable, make: Callable[[], T]) -> T:
-        found: T | None = self._remembered.get(key)
-        if found is None:
-            found = make()
-            size = _BYTES_OF_AN_ENTRY + sum(part.nbytes for part in (found if isinstance(found, tuple) else [found]))
-            if self._bytes + size > _REMEMBERED_BYTES:
-                self._remembered, self._bytes = {}, 0
-            self._remembered[key] = found
-            self._bytes += size
-        return found
+    table: MovieTable
+    cells: Cells
+    remembered: Memo[Any]
 
 
 class SegmentTable:
@@ -65,21 +52,22 @@ class SegmentTable:
             raise InvalidValue(
                 "segment", "does not go with recent days: two such rankings would give single votes away"
             )
-
-        def make() -> Ordering:
+        found: Ordering | None = self._votes.remembered.get(key := (self._segment, by))
+        if found is None:
             places, counts, steps = self._votes.cells.get(self._segment, _NO_CELLS).T.astype(np.int64)
             averages, weighted = average_and_weighted(counts, steps, self.generation.scale, self.generation.prior)
             places, keys, *figures = self._votes.table.in_order(by, places, counts, averages, weighted)
-            return Ordering(places.astype(np.int32), keys, *(column.astype(np.int32) for column in figures))
-
-        return self._votes.remembered((self._segment, by), make)
+            found = Ordering(places.astype(np.int32), keys, *(column.astype(np.int32) for column in figures))
+            self._votes.remembered.keep(key, found, _BYTES_OF_AN_ENTRY + sum(column.nbytes for column in found))
+        return found
 
     def selection(self, by: SortBy, days: range | None, genre: str, wanted: Filter, min_votes: int) -> Selection:
-        def make() -> Selection:
+        found: Selection | None = self._votes.remembered.get(key := (self._segment, by, genre, wanted, min_votes))
+        if found is None:
             table, ordering = self._votes.table, self.ordering(by, days)
-            return table.narrowed(ordering, table.votes_by_place(ordering) >= min_votes, genre, wanted)
-
-        return self._votes.remembered((self._segment, by, genre, wanted, min_votes), make)
+            found = table.narrowed(ordering, table.votes_by_place(ordering) >= min_votes, genre, wanted)
+            self._votes.remembered.keep(key, found, _BYTES_OF_AN_ENTRY + found.nbytes)
+        return found
 
 
 class SegmentFollower:
@@ -95,7 +83,7 @@ class SegmentFollower:
         if (held := self._held) is None or held.table.steps < table.steps:
             with self._lock:
                 if (held := self._held) is None or held.table.steps < table.steps:
-                    self._held = held = SegmentVotes(table, self._cells(held, table))
+                    self._held = held = SegmentVotes(table, self._cells(held, table), Memo(_REMEMBERED_BYTES))
         return held
 
     def _cells(self, held: SegmentVotes | None, table: MovieTable) -> Cells:

@@ -13,8 +13,7 @@ from reelrank.domain.scale import HALF_STARS
 from reelrank.domain.scores import Scores
 from reelrank.serving.catalogue.filter import BadFilter, parse_filter
 from reelrank.serving.catalogue.movie_fields import MovieFields
-from reelrank.serving.catalogue.movie_table import MovieTable
-from reelrank.serving.catalogue.selection import Selection
+from reelrank.serving.catalogue.movie_table import MovieTable, Selection
 from reelrank.serving.schema.movie_rows import Counts
 from tests.support.films import MOVIES
 

@@ -1,10 +1,9 @@
 """The movies in memory, as a recommender asks of them: what may be listed, and what is popular or taking off."""
 
 import threading
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 from functools import cached_property
 from itertools import islice, repeat
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from reelrank.features.recommend.inputs.history import Array, Entries, strengths
 from reelrank.features.recommend.models.ratings import Votes
 from reelrank.features.recommend.models.similar import Shortlist
 from reelrank.serving.catalogue.filter import Filter
+from reelrank.serving.catalogue.memo import Memo
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import TRENDING_DAMPING, MovieTable
 from reelrank.serving.queries import LiveView
@@ -29,21 +29,6 @@ _TRENDING_LIKES, _TRENDING_RISE = 5, 3  # it takes so many, and so many times as
 
 
 NO_ENTRIES = Entries(np.empty(0, np.int64), np.empty(0, np.int64))
-
-T = TypeVar("T")
-
-
-class Memo(dict[Hashable, T]):
-    """When it is full, it starts again."""
-
-    def __init__(self, most: int) -> None:
-        self._most = most
-
-    def keep(self, key: Hashable, value: T) -> T:
-        if len(self) >= self._most:
-            self.clear()
-        self[key] = value
-        return value
 
 
 class Standings:

@@ -8,11 +8,12 @@ import numpy as np
 
 from reelrank.domain.errors import Unavailable
 from reelrank.features.recommend.inputs.history import Array, Entries, History
-from reelrank.features.recommend.lists.catalogue import Catalogue, Memo
+from reelrank.features.recommend.lists.catalogue import Catalogue
 from reelrank.features.recommend.lists.predictor import Predictor
 from reelrank.features.recommend.models.base import unseen
 from reelrank.features.recommend.versions.outside import Outside
 from reelrank.features.recommend.versions.storage import Trained
+from reelrank.serving.catalogue.memo import Memo
 
 _MOST_NEW = 500
 _REMEMBERED_LISTS, _MOST_REMEMBERED_PICKS = 5000, 50
