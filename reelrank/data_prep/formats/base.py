@@ -98,8 +98,7 @@ def find_layout_of_movies(file: TextFile, required: Synonyms, optional: Synonyms
     """With the columns of attributes and translated titles."""
     if not (layout := find_layout(file, required, {**optional, **dict.fromkeys(file.choices.keyed, ())})):
         return None
-    taken = {*layout.columns.values(), *file.choices.ignored_among(layout.names)}
-    named = {field: at for at, name in enumerate(layout.names) if at not in taken and (field := keyed_field(name))}
+    named = {field: at for at, name in layout.spare(file).items() if (field := keyed_field(name))}
     return replace(layout, columns=named | layout.columns)
 
 

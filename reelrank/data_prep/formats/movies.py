@@ -61,8 +61,7 @@ class Movies(TableFormat):
         if layout.columns == {"movie_id": 0, "year": 1, "title": 2} and not any(layout.names[3:]):
             return replace(layout, names=layout.names[:3], is_open_ended=True)  # as Netflix has it, without quotes
         # Without genres, a table with ratings or a bare "name" may be of people, and must not rename the movies.
-        settled = {*file.choices.ignored_among(layout.names), *layout.columns.values()}
-        has_ratings = any(name_key(name) in RATING and index not in settled for index, name in enumerate(layout.names))
+        has_ratings = any(name_key(name) in RATING for name in layout.spare(file).values())
         is_bare = name_key(layout.names[layout.columns["title"]]) == "name" and not (
             "title" in file.choices.headers or _adds_facts(file, layout)
         )

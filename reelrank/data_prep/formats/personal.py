@@ -120,8 +120,7 @@ class WatchHistory(AnyPersonal):
             return None
         is_said = "date" in file.choices.headers or "history" in file.source.file_name
         is_bare = name_key(layout.names[layout.columns["date"]]) == "date" and not is_said
-        known = {*layout.columns.values(), *file.choices.ignored_among(layout.names)}
-        return None if is_bare and len(known) < len(list(filter(None, layout.names))) else layout
+        return None if is_bare and layout.spare(file) else layout
 
     def read(self, file: TextFile) -> Iterator[pa.Table]:
         return (with_columns(rows, rating=WATCH_WORD) for rows in super().read(file))

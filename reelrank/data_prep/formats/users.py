@@ -8,8 +8,8 @@ from typing import ClassVar
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from reelrank.data_prep.formats.base import IMDB_ID, MOVIE_ID, OTHER, RATING, TITLE, USER_ID, Format, TableFormat
-from reelrank.data_prep.formats.lines import mostly_match, split_lines
+from reelrank.data_prep.formats.base import IMDB_ID, MOVIE_ID, OTHER, RATING, TITLE, USER_ID, TableFormat
+from reelrank.data_prep.formats.lines import LineFormat, mostly_match, split_lines
 from reelrank.data_prep.options import name_key
 from reelrank.data_prep.parse.delimited import filled_lines
 from reelrank.data_prep.parse.headers import MAX_TITLE_LINES, Layout, Synonyms, find_layout
@@ -47,24 +47,19 @@ class Users(TableFormat):
         layout = find_layout(file, required, self.optional)
         if layout is None or layout.keys & _OF_MOVIES or not (is_named or len(layout.columns) > 1):
             return None
-        taken = {*layout.columns.values(), *file.choices.ignored_among(layout.names)}
         others = {
             OTHER + name: index
-            for index, name in enumerate(layout.names)
-            if index not in taken
-            and (key := name_key(name))
-            and key not in _OF_THE_QUARANTINE
-            and not _PRIVATE.search(key)
+            for index, name in layout.spare(file).items()
+            if (key := name_key(name)) and key not in _OF_THE_QUARANTINE and not _PRIVATE.search(key)
         }
         return replace(layout, columns=layout.columns | others)
 
 
-class UserLines(Format):
+class UserLines(LineFormat):
     """Five cells and no header. A spreadsheet may have changed the separator, or added a title."""
 
     subject = "users"
-    shape: ClassVar[str]  # of a usual line, with `::` for its separators
-    fields: ClassVar[tuple[str, ...]]
+    separator = "::"  # once a line is tidied, as `shape` expects it
 
     def recognises(self, file: TextFile) -> bool:
         lines = _tidied(pa.array(file.head[self._titles(file) :], pa.string())).to_pylist()
@@ -76,7 +71,7 @@ class UserLines(Format):
             tidied = _tidied(lines["raw"].combine_chunks())
             is_row = pc.and_(pc.greater(lines["position"], titles), pc.not_equal(tidied, ""))
             if len(rows := pa.table({"position": lines["position"], "raw": tidied}).filter(is_row)):
-                yield with_columns(split_lines(rows, "::", self.fields), raw=lines["raw"].filter(is_row))
+                yield with_columns(split_lines(rows, self.separator, self.fields), raw=lines["raw"].filter(is_row))
 
     def _titles(self, file: TextFile) -> int:
         lines = _tidied(pa.array(file.head[: MAX_TITLE_LINES + 1], pa.string())).to_pylist()

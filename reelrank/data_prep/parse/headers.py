@@ -49,6 +49,11 @@ class Layout:
         shortest_row = min(self.shortest_row, width)
         return replace(self, names=self.names[:width], columns=columns, shortest_row=shortest_row, partition={})
 
+    def spare(self, file: TextFile) -> dict[int, str]:
+        """The named columns that hold no field, and that the user has not left out."""
+        taken = {*self.columns.values(), *file.choices.ignored_among(self.names)}
+        return {index: name for index, name in enumerate(self.names) if name and index not in taken}
+
     def first_rows(self, file: TextFile) -> list[list[str]]:
         lines = filter(None, file.head[self.header_line :])
         rows = file.sample[1] if isinstance(file, Records) else [split_line(line, self.separator) for line in lines]
