@@ -6,7 +6,7 @@ import signal
 import threading
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
@@ -17,7 +17,7 @@ import pyarrow.compute as pc
 
 from reelrank.data_prep.detect.data_files import open_data_files
 from reelrank.data_prep.options import DEFAULT_OPTIONS, ReadOptions
-from reelrank.data_prep.validate.matching import CatalogueIndex
+from reelrank.data_prep.validate.matching import stored_matcher
 from reelrank.data_prep.validate.row_reader import FileReader, readers_on_one_scale
 from reelrank.domain.errors import InvalidValue, ReelrankError
 from reelrank.domain.events import EVENT_VERSION, TYPES, Event
@@ -52,8 +52,6 @@ def replay(
     options: ReadOptions = DEFAULT_OPTIONS,
     *,
     as_now: bool = False,
-    clock: Callable[[], float] = time.monotonic,
-    sleep: Callable[[float], object] = time.sleep,
 ) -> ReplayReport:
     """Send the file's valid rows in order, `rate` a second or else at full speed. Ctrl-C ends it with a report."""
     if rate is not None and not MIN_RATE <= rate < math.inf:
@@ -67,14 +65,14 @@ def replay(
             manifest = master.manifest()
             wanted = [file for file in files if file.format.subject == "ratings"]
             needs_catalogue = any(file.format.is_personal for file in wanted)
-            catalogue = CatalogueIndex(master, manifest.loads) if needs_catalogue else None
+            catalogue = stored_matcher(master, manifest.loads) if needs_catalogue else None
             readers, scale = readers_on_one_scale(wanted, options, manifest.scale, catalogue)
             if not readers or not scale:
                 raise ReelrankError(f"{path} holds no ratings. Load movies and links with `reelrank ingest`.")
             # Nothing can be taken back from the log, so a file that is going to be refused is refused first.
             rejected = sum(len(checked.rejected) for reader in readers for checked in reader.batches())
             make_events = _EventMaker(scale, options.as_of_ms)
-            started = reported = clock()
+            started = reported = time.monotonic()
             erased, merges = master.erased, [] if as_now else master.merges.done()
             for chunk in _chunks(readers, size):
                 rows = as_merged(chunk, merges, erased_users := erased.read())
@@ -84,14 +82,14 @@ def replay(
                 if rows["steps"].null_count < len(rows):
                     master.settle_scale(scale)
                 # Timed from the start, not from the last send, so that delays do not add up.
-                if rate and (wait := started + sent / rate - clock()) > 0:
-                    sleep(wait)
+                if rate and (wait := started + sent / rate - time.monotonic()) > 0:
+                    time.sleep(wait)
                 events = make_events(rows.drop_columns("time_ms") if as_now else rows)
                 with _interrupt_held():
                     log.send(events)
                     sent += len(events)
-                if clock() - reported >= _PROGRESS_SECONDS:
-                    reported = clock()
+                if time.monotonic() - reported >= _PROGRESS_SECONDS:
+                    reported = time.monotonic()
                     logger.info("Sent %s events so far", f"{sent:,}")
     except KeyboardInterrupt:
         return ReplayReport(sent, rejected, interrupted=True)

@@ -18,7 +18,7 @@ from reelrank.data_prep.formats.registry import FORMATS
 from reelrank.data_prep.load.ingest import ingest
 from reelrank.data_prep.load.preview import preview
 from reelrank.data_prep.options import ReadOptions
-from reelrank.data_prep.validate.matching import CatalogueIndex
+from reelrank.data_prep.validate.matching import stored_matcher
 from reelrank.data_prep.validate.row_reader import FileReader
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.times import now_ms
@@ -125,7 +125,7 @@ def damaged(content, edits):
 @pytest.fixture
 def catalogue(master):
     ingest(master, [MOVIELENS / "movies.csv", MOVIELENS / "links.csv"])
-    return CatalogueIndex(master, master.manifest().loads)
+    return stored_matcher(master, master.manifest().loads)
 
 
 def assert_accounted_for(path, catalogue, **choices):

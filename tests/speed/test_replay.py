@@ -1,5 +1,6 @@
 import json
 import signal
+from types import SimpleNamespace
 
 import pytest
 from click.testing import CliRunner
@@ -80,7 +81,8 @@ def test_slow_sends_and_long_sleeps_cause_no_drift(master, log, tmp_path, monkey
         now[0] += 0.02
 
     monkeypatch.setattr(log, "send", send)
-    replay(master, log, many_ratings(tmp_path, count), rate, clock=lambda: now[0], sleep=sleep)
+    monkeypatch.setattr("reelrank.speed.replay.time", SimpleNamespace(monotonic=lambda: now[0], sleep=sleep))
+    replay(master, log, many_ratings(tmp_path, count), rate)
     assert len(sent) == count
     assert lags == pytest.approx([0] + [0.004] * (len(lags) - 1))
     assert len(lags) >= min(count, 40)

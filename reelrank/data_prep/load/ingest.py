@@ -21,7 +21,7 @@ from reelrank.data_prep.parse.rows import with_columns
 from reelrank.data_prep.sources.paths import Source
 from reelrank.data_prep.stored_catalogue import Stated, is_in_force, latest_movies, titled_movies
 from reelrank.data_prep.validate.check_attributes import refuse_too_many_keys
-from reelrank.data_prep.validate.matching import CatalogueIndex
+from reelrank.data_prep.validate.matching import Matcher, stored_matcher
 from reelrank.data_prep.validate.row_reader import FileReader, RowReader
 from reelrank.domain.attributes import attribute_name
 from reelrank.domain.errors import ReelrankError, Unavailable
@@ -133,13 +133,13 @@ class Ingestion:
         self._unmatched: list[dict[str, Any]] = []
         self._unused_columns: dict[str, list[str]] = {}
         self._previews: list[Preview] = []
-        self._catalogue: CatalogueIndex | None = None
+        self._catalogue: Matcher | None = None
 
     def add_file(self, file: DataFile, *, is_news: bool = False) -> None:
         """People's exports must come after every catalogue. One that `is_news` is read even if it was loaded before."""
         (content, digest), reader = digests_of(file, self._options.user, self._loads()), None
         if file.format.is_personal:
-            self._catalogue = self._catalogue or CatalogueIndex(self._master, self._loads())
+            self._catalogue = self._catalogue or stored_matcher(self._master, self._loads())
         catalogue = self._catalogue if file.format.is_personal else None
         if not is_news and digest in self._digests and self._is_in_force(file.format.subject, digest):
             logger.info("Already have %s", file.text.name)

@@ -25,25 +25,22 @@ _NOT_KNOWN = {"", "n/a", "#n/a", "nan", "null", "\\n"}  # NA is Namibia, and `no
 _CHECKED = pa.schema(field for field in USER_PROFILES if field.name not in ("load", "source"))
 
 
-class UserChecker:
-    """Checks the batches of one file, and leaves out a row that says again what the last row on its user said."""
+def check_users(rows: pa.Table, latest: dict[str, int]) -> Checked:
+    """From text in `user_id`, any of `PROFILE_FIELDS` and other columns, to rows of `user_profiles`.
 
-    def __init__(self) -> None:
-        self._latest: dict[str, int] = {}
-
-    def __call__(self, rows: pa.Table) -> Checked:
-        """From text in `user_id`, any of `PROFILE_FIELDS` and other columns, to rows of `user_profiles`."""
-        ids, checks = check_ids(rows, "user_id")
-        names = [name for name in rows.column_names if name in PROFILE_FIELDS or name.startswith(OTHER)]
-        values = pa.table(ids | {name: formulas_unescaped(rows[name]) for name in names})
-        for name in names:
-            if cut := pc.sum(pc.greater(pc.utf8_length(values[name]), MAX_VALUE_LENGTH)).as_py():
-                logger.warning("Cut %d values of %r to %d characters", cut, name.removeprefix(OTHER), MAX_VALUE_LENGTH)
-        if "age" in names:
-            values = values.append_column("years", numbers(folded(rows["age"].combine_chunks())))
-        accepted, rejected, _ = sift("users", rows, values, checks)
-        fresh = [row for row in map(_profile, accepted.to_pylist()) if is_news(self._latest, row["user_id"], row)]
-        return Checked(pa.Table.from_pylist(fresh, _CHECKED), rejected, len(accepted) - len(fresh))
+    A row that says again what the last row on its user said is left out. The batches of one file share `latest`.
+    """
+    ids, checks = check_ids(rows, "user_id")
+    names = [name for name in rows.column_names if name in PROFILE_FIELDS or name.startswith(OTHER)]
+    values = pa.table(ids | {name: formulas_unescaped(rows[name]) for name in names})
+    for name in names:
+        if cut := pc.sum(pc.greater(pc.utf8_length(values[name]), MAX_VALUE_LENGTH)).as_py():
+            logger.warning("Cut %d values of %r to %d characters", cut, name.removeprefix(OTHER), MAX_VALUE_LENGTH)
+    if "age" in names:
+        values = values.append_column("years", numbers(folded(rows["age"].combine_chunks())))
+    accepted, rejected, _ = sift("users", rows, values, checks)
+    fresh = [row for row in map(_profile, accepted.to_pylist()) if is_news(latest, row["user_id"], row)]
+    return Checked(pa.Table.from_pylist(fresh, _CHECKED), rejected, len(accepted) - len(fresh))
 
 
 def _profile(row: dict[str, Any]) -> dict[str, Any]:

@@ -142,11 +142,9 @@ class Matcher:
         return [movie for spelling in spellings for movie in self._by_spelling.get(spelling, ())]
 
 
-class CatalogueIndex(Matcher):
+def stored_matcher(master: MasterData, loads: Sequence[Load]) -> Matcher:
     """Over the catalogue files of `loads`."""
-
-    def __init__(self, master: MasterData, loads: Sequence[Load]) -> None:
-        super().__init__(Movie(**stated) for stated in titled_movies(master.storage, loads, _NAMES).values())
+    return Matcher(Movie(**stated) for stated in titled_movies(master.storage, loads, _NAMES).values())
 
 
 def year_in(text: str) -> int | None:

@@ -21,7 +21,7 @@ from reelrank.data_prep.stored_catalogue import Stated
 from reelrank.data_prep.validate.check_attributes import attribute_kinds
 from reelrank.data_prep.validate.check_catalogue import CatalogueChecker
 from reelrank.data_prep.validate.check_ratings import check_ratings, count_ratings, time_field
-from reelrank.data_prep.validate.check_users import UserChecker, check_tags
+from reelrank.data_prep.validate.check_users import check_tags, check_users
 from reelrank.data_prep.validate.checks import Check, Checked
 from reelrank.data_prep.validate.matching import UNMATCHED_REASONS, Matcher, year_in
 from reelrank.data_prep.validate.rated_titles import RatedTitles
@@ -89,7 +89,7 @@ class RowReader:
         checks: dict[str, Callable[[pa.Table], Checked]] = {
             "ratings": self._check_ratings,
             "tags": of_tags,
-            "users": UserChecker(),
+            "users": partial(check_users, latest={}),
         }
         check = checks.get(self.subject, of_movies)
         self.skipped_lines, self.unmatched, self.first_rows, self._unrated = 0, [], [], 0

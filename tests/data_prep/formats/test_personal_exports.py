@@ -6,7 +6,7 @@ import pytest
 from reelrank.data_prep.detect.data_files import open_data_files
 from reelrank.data_prep.load.ingest import ingest
 from reelrank.data_prep.options import ReadOptions
-from reelrank.data_prep.validate.matching import CatalogueIndex
+from reelrank.data_prep.validate.matching import stored_matcher
 from reelrank.data_prep.validate.row_reader import FileReader
 from reelrank.domain.errors import ReelrankError
 from reelrank.domain.events import TYPES
@@ -37,7 +37,7 @@ class PersonalSuite(SavedAgainSuite):
 
     def read(self, path, **options):
         ingest(self.master, [MOVIELENS / "movies.csv", MOVIELENS / "links.csv"])
-        catalogue = CatalogueIndex(self.master, self.master.manifest().loads)
+        catalogue = stored_matcher(self.master, self.master.manifest().loads)
         options = ReadOptions(**self.options, **options)
         with open_data_files([path], options) as ([file], _):
             batches = list(FileReader(file, options, None, now_ms(), catalogue).batches())
