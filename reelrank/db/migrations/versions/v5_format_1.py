@@ -1,13 +1,13 @@
-"""The tables of reviews."""
+"""The database of format 1. No release left one at an earlier revision."""
 
 import secrets
 from typing import Any
 
 from alembic import op
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Integer, SmallInteger, Text, text
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Identity, Integer, SmallInteger, Text, UniqueConstraint, text
 
-revision = "3"
-down_revision = "2"
+revision = "5"
+down_revision = None
 
 _LAST_UNUSED_ID = 1_000_000_000
 _ID = BigInteger().with_variant(Integer, "sqlite")
@@ -15,12 +15,78 @@ _KEY = Text().with_variant(Text(collation="C"), "postgresql")
 
 
 def upgrade() -> None:
-    _create_content()
-    _create_totals()
-    _create_bookkeeping()
+    _create_operations()
+    _create_models_and_experiments()
+    _create_reviews()
+    _create_review_totals()
+    _create_review_bookkeeping()
 
 
-def _create_content() -> None:
+def _create_operations() -> None:
+    op.create_table(
+        "runs",
+        Column("id", Integer, primary_key=True),
+        *_columns(kind=Text, status=Text, started_ms=BigInteger, updated_ms=BigInteger, details=JSON),
+    )
+    op.create_index("runs_by_kind", "runs", ["kind", "id"])
+    op.create_table(
+        "alerts",
+        Column("key", Text, primary_key=True),
+        *_columns(kind=Text, message=Text, details=JSON, raised_ms=BigInteger, unsent=JSON),
+    )
+    op.create_table("mended_rows", Column("row_id", Text, primary_key=True), *_columns(load_id=Text))
+    op.create_table(
+        "lookups",
+        *(Column(name, Text, primary_key=True) for name in ("step", "subject", "subject_id")),
+        *_columns(outcome=Text, fields=JSON, attempts=Integer, updated_ms=BigInteger),
+    )
+    op.create_table(
+        "findings",
+        Column("alert_key", Text, primary_key=True),
+        *_columns(kind=Text, subject=Text, start_ms=BigInteger, end_ms=BigInteger),
+    )
+    op.create_index("findings_by_subject", "findings", ["subject", "kind"])
+    op.create_table(
+        "exclusions", *_key(alert_key=Text, user_id=Text), *_columns(start_ms=BigInteger, end_ms=BigInteger)
+    )
+
+
+def _create_models_and_experiments() -> None:
+    op.create_table(
+        "model_versions",
+        Column("number", Integer, primary_key=True),
+        Column("model", Text, nullable=False),
+        Column("created_ms", BigInteger, nullable=False),
+        *(Column(name, JSON, nullable=False) for name in ("settings", "data", "scores")),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "model_promotions",
+        Column("id", Integer, primary_key=True),
+        *(Column(name, Text, nullable=False) for name in ("label", "reason")),
+        Column("promoted_ms", BigInteger, nullable=False),
+        Column("is_rolled_back", Boolean, nullable=False),
+    )
+    op.create_table(
+        "experiments",
+        Column("name", Text, primary_key=True),
+        Column("started_ms", BigInteger, nullable=False),
+        Column("running", Boolean),
+        Column("state", JSON, nullable=False),
+        UniqueConstraint("running", name="one_running_experiment"),
+    )
+    op.create_table(
+        "hit_rates",
+        Column("day", Text, primary_key=True),
+        Column("delta", Integer, primary_key=True),
+        Column("model", Text, primary_key=True),
+        *(Column(name, BigInteger, nullable=False) for name in ("users", "users_with_hit", "recommended", "watched")),
+        Column("complete", Boolean, nullable=False),
+        Column("inputs", Text, nullable=False),
+    )
+
+
+def _create_reviews() -> None:
     _create_counted(
         "reviews",
         *_columns(product_id=_KEY, rating=SmallInteger, recommend=Boolean, reported=Boolean),
@@ -45,7 +111,7 @@ def _create_content() -> None:
         op.create_index(f"{table}_by_review", table, ["review_id"])
 
 
-def _create_totals() -> None:
+def _create_review_totals() -> None:
     counts = [*(f"stars_{stars}" for stars in range(1, 6)), "recommended"]
     columns = [Column(name, Integer, nullable=False) for name in counts]
     op.create_table("review_totals", *_key(product_id=_KEY), *columns, sqlite_with_rowid=False)
@@ -54,7 +120,7 @@ def _create_totals() -> None:
     )
 
 
-def _create_bookkeeping() -> None:
+def _create_review_bookkeeping() -> None:
     _create_counted("review_outbox", *_columns(user_id=_KEY, product_id=_KEY, stars=SmallInteger, time_ms=BigInteger))
     op.bulk_insert(op.create_table("review_author_secret", *_key(secret=Text)), [{"secret": secrets.token_hex(32)}])
     op.create_table(
