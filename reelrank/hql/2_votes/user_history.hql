@@ -3,32 +3,24 @@ CREATE VIEW user_history AS
 WITH by_user AS (
     SELECT
         user_id,
-        array(
-            named_struct(
-                'section', 'votes',
-                'movie_ids', collect_list(movie_id) FILTER (WHERE vote IS NOT NULL),
-                'marks', collect_list(vote)
-            ),
-            named_struct(
-                'section', 'watches',
-                'movie_ids', collect_list(movie_id) FILTER (WHERE watch IS NOT NULL),
-                'marks', collect_list(watch)
-            ),
-            named_struct(
-                'section', 'watchlist',
-                'movie_ids', collect_list(movie_id) FILTER (WHERE watchlist IS NOT NULL),
-                'marks', collect_list(watchlist)
-            ),
-            named_struct(
-                'section', 'dismissed',
-                'movie_ids', collect_list(movie_id) FILTER (WHERE dismissed IS NOT NULL),
-                'marks', collect_list(dismissed)
-            )
-        ) AS sections
+        collect_list(movie_id) FILTER (WHERE vote IS NOT NULL) AS vote_ids,
+        collect_list(vote) AS vote_marks,
+        collect_list(movie_id) FILTER (WHERE watch IS NOT NULL) AS watch_ids,
+        collect_list(watch) AS watch_marks,
+        collect_list(movie_id) FILTER (WHERE watchlist IS NOT NULL) AS watchlist_ids,
+        collect_list(watchlist) AS watchlist_marks,
+        collect_list(movie_id) FILTER (WHERE dismissed IS NOT NULL) AS dismissed_ids,
+        collect_list(dismissed) AS dismissed_marks
     FROM latest_marks
     GROUP BY user_id
 )
 
-SELECT user_id, one.section, one.movie_ids, one.marks
-FROM (SELECT user_id, explode(sections) AS one FROM by_user) by_section
-WHERE size(one.marks) > 0
+SELECT user_id, section, movie_ids, marks
+FROM by_user
+UNPIVOT ((movie_ids, marks) FOR section IN (
+    (vote_ids, vote_marks) AS votes,
+    (watch_ids, watch_marks) AS watches,
+    (watchlist_ids, watchlist_marks) AS watchlist,
+    (dismissed_ids, dismissed_marks) AS dismissed
+))
+WHERE size(marks) > 0
