@@ -46,8 +46,7 @@ def run_batch(runtime: Runtime, *, accept_loss: bool = False) -> Generation:
     """The embedded metastore is left to `sql`, which spares every batch the start of Derby."""
     master = runtime.master
     with master.batch_lock():
-        generations = Generations(runtime.store)
-        earlier = None if generations.needs_rebuild() else generations.live()
+        earlier = Generations(runtime.store).readable()
         with runtime.spark("batch") as spark:
             generation = rebuild(spark, runtime, accept_loss=accept_loss)
         logger.info("Generation %s is live", generation.id)

@@ -4,36 +4,36 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from reelrank.domain.errors import Unavailable
+from reelrank.eventlog.base import Message, Position
 
-Write = TypeVar("Write")
-Result = TypeVar("Result")
+Write = Sequence[Message]
+Outcome = Position | Exception
 
 
 @dataclass(eq=False)
-class _Entry(Generic[Write, Result]):
+class _Entry:
     write: Write
-    outcome: Result | Exception | None = None
+    outcome: Outcome | None = None
 
 
-class GroupCommit(Generic[Write, Result]):
+class GroupCommit:
     """A thread that finds no commit under way makes one, of all that waits. So a lone write waits for nothing.
 
-    `commit` gives each write its result or its error. Once one has taken `seconds`, it holds only its own thread: the
+    `commit` gives each write its position or its error. Once one has taken `seconds`, it holds only its own thread: the
     others are refused until it ends.
     """
 
-    def __init__(self, commit: Callable[[list[Write]], Sequence[Result | Exception]], seconds: float) -> None:
+    def __init__(self, commit: Callable[[list[Write]], Sequence[Outcome]], seconds: float) -> None:
         self._commit = commit
         self._seconds = seconds
         self._ended = threading.Condition(threading.Lock())
-        self._waiting: list[_Entry[Write, Result]] = []
+        self._waiting: list[_Entry] = []
         self._deadline: float | None = None  # of the commit under way
 
-    def submit(self, write: Write) -> Result:
-        entry: _Entry[Write, Result] = _Entry(write)
+    def submit(self, write: Write) -> Position:
+        entry = _Entry(write)
         if group := self._wait_for_turn(entry):
             self._lead(group)
         if isinstance(entry.outcome, Exception):
@@ -42,7 +42,7 @@ class GroupCommit(Generic[Write, Result]):
             raise Unavailable("log", "The log is not answering: a write to it has not finished.")
         return entry.outcome
 
-    def _wait_for_turn(self, entry: _Entry[Write, Result]) -> list[_Entry[Write, Result]]:
+    def _wait_for_turn(self, entry: _Entry) -> list[_Entry]:
         """The group to commit, unless another thread took the entry or has stalled."""
         with self._ended:
             self._waiting.append(entry)
@@ -57,8 +57,8 @@ class GroupCommit(Generic[Write, Result]):
                 self._ended.wait(left)
         return []
 
-    def _lead(self, group: list[_Entry[Write, Result]]) -> None:
-        outcomes: Sequence[Result | Exception] = [Unavailable("log", "A write to the log was cut short.")] * len(group)
+    def _lead(self, group: list[_Entry]) -> None:
+        outcomes: Sequence[Outcome] = [Unavailable("log", "A write to the log was cut short.")] * len(group)
         try:
             outcomes = self._commit([entry.write for entry in group])
         except Exception as error:

@@ -59,8 +59,7 @@ def _is_of_earlier_layout(store: Store) -> bool:
 
 
 def _has_other_segments(store: Store, segments: Sequence[str]) -> bool:
-    generations = Generations(store)
-    live = None if generations.needs_rebuild() else generations.live()
+    live = Generations(store).readable()
     return live is not None and live.asked_segments != set(segments)
 
 

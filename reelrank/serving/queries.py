@@ -21,6 +21,7 @@ from reelrank.domain.votes import version_steps, version_time_ms
 from reelrank.serving.catalogue.columns import Array
 from reelrank.serving.catalogue.filter import NO_FILTER, Filter, shorthand
 from reelrank.serving.catalogue.follower import Follower
+from reelrank.serving.catalogue.memo import Memo
 from reelrank.serving.catalogue.memory_ranking import MemoryRanking, RankingQuery, tomorrow
 from reelrank.serving.catalogue.movie_fields import MovieFields
 from reelrank.serving.catalogue.movie_table import MovieTable, RatedMovie
@@ -176,8 +177,7 @@ class LiveView:
         self.follower, self.heads = follower, heads
         self.tables, self.generation = follower.tables, follower.tables.generation
         self._is_settled = all(head.redo is None for head in heads)  # or else rows are changing under these heads
-        self._remembered: dict[Hashable, object] = {}
-        self._remembered_bytes = 0
+        self._remembered = Memo[object](REMEMBERED_BYTES)
 
     def table(self) -> MovieTable:
         return self.follower.table(self.heads)
@@ -320,14 +320,12 @@ class LiveView:
 
     def remembered(self, key: Hashable, make: Callable[[], T], size_of: Callable[[T], int]) -> T:
         """What `make` gave from this view. `size_of` tells its bytes, roughly."""
-        if (found := self._remembered.get(key)) is None:
-            size = _BYTES_OF_AN_ENTRY + size_of(found := make())
-            if self._remembered_bytes + size > REMEMBERED_BYTES:
-                self._remembered, self._remembered_bytes = {}, 0
-            if self._is_settled:
-                self._remembered[key] = found
-                self._remembered_bytes += size
-        return cast(T, found)
+        if (found := self._remembered.get(key)) is not None:
+            return cast(T, found)
+        made = make()
+        if self._is_settled:
+            self._remembered.keep(key, made, _BYTES_OF_AN_ENTRY + size_of(made))
+        return made
 
     def standing(self, user_id: str) -> Standing:
         """With their ban and their whole profile."""

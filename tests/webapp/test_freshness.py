@@ -106,8 +106,10 @@ def test_during_a_step_only_its_own_movies_are_read_from_the_store(site, reads, 
     assert (len(view.movies(["1"])), reads) == (1, ['"movies"', '"counts"'])
 
 
-def test_remembered_histories_stay_within_their_memory(worker, reads, monkeypatch):
+def test_remembered_histories_stay_within_their_memory(site, worker, reads, monkeypatch):
     monkeypatch.setattr(queries, "REMEMBERED_BYTES", 10_000)
+    site.send(("c", "1", 5.0))  # the next view has the new limit
+    site.drain()
     for user in range(20):
         recommended(worker, user)
     reads.clear()

@@ -105,8 +105,7 @@ def _of_load(load: Load, row: dict[str, Any]) -> QuarantinedRow:
 
 
 def _streamed(store: Store, manifest: Manifest) -> Iterator[QuarantinedRow]:
-    generations = Generations(store)
-    if not generations.needs_rebuild() and (live := generations.live()):
+    if live := Generations(store).readable():
         archived = manifest.archived.get(live.archived.log_id, {})
         for _, value in Tables(store, live)[TableName.QUARANTINE].scan():
             record = msgspec.json.decode(value, type=Quarantined)

@@ -134,8 +134,7 @@ def audit_if_due(runtime: Runtime, _: Run) -> object:
 
 
 def _can_be_audited(runtime: Runtime) -> bool:
-    generations = Generations(runtime.store)
-    if generations.needs_rebuild() or (live := generations.live()) is None:
+    if (live := Generations(runtime.store).readable()) is None:
         return False
     unpublished = runtime.master.manifest().unpublished(live.last_load, live.built_ms)
     return not any(isinstance(load, UndoneLoad) for load in unpublished)

@@ -78,6 +78,10 @@ class Generations:
         generations = self.pointer().generations
         return generations[-1] if generations else None
 
+    def readable(self) -> Generation | None:
+        """The live one, unless it is of another release's layout."""
+        return _readable(self.pointer().live)
+
     def needs_rebuild(self) -> bool:
         """Whether the live generation is of another release's layout. It is then neither read nor written."""
         return self.pointer().is_outdated
