@@ -14,7 +14,7 @@ from reelrank.domain.errors import ReelrankError
 from reelrank.domain.scores import Prior
 from reelrank.domain.standing import Segmenting
 from reelrank.domain.tally import Tally
-from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.domain.times import DAY_MS, day_of, now_ms
 from reelrank.domain.wording import counted
 from reelrank.eventlog.base import Position
 from reelrank.monitoring.exclusions import current_exclusions
@@ -22,7 +22,7 @@ from reelrank.monitoring.runs import close_abandoned, recorded_run
 from reelrank.runtime import Runtime
 from reelrank.serving.schema.generation import Generation, Tables, save_aliases, save_exclusions
 from reelrank.serving.schema.generation_pointer import Generations
-from reelrank.serving.schema.timelines import RECENT_DAYS, as_date
+from reelrank.serving.schema.timelines import RECENT_DAYS
 from reelrank.serving.write.sharding import Sharding
 from reelrank.settings import EMBEDDED
 from reelrank.warehouse.master.compaction import compact, delete_discarded
@@ -102,7 +102,7 @@ def _stage(spark: SparkSession, runtime: Runtime, archived: Position) -> tuple[G
         logger.warning("%s holds no data yet, so this generation is empty. See `reelrank ingest`.", settings.home)
     scale, aliases = manifest.rating_scale, current_aliases(master.storage, manifest.loads)
     first_day = now_ms() // DAY_MS - RECENT_DAYS  # a day early, for a host whose clock is behind
-    asked = Segmenting(tuple(settings.segments), as_date(now_ms() // DAY_MS).year)
+    asked = Segmenting(tuple(settings.segments), day_of(now_ms()).year)
     rules = Rules(
         scale, manifest.last_load, settings.kinds, exclusions, aliases, settings.prior_votes, first_day, asked
     )

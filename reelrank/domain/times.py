@@ -3,7 +3,7 @@
 import math
 import re
 import time
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, date, datetime, timedelta
 
 from reelrank.domain.errors import InvalidEvent, Reason, ReelrankError
 
@@ -22,6 +22,10 @@ def now_ms() -> int:
 
 def days_ago_ms(days: float) -> int:
     return max(0, now_ms() + 1 - round(days * DAY_MS))
+
+
+def day_of(time_ms: int) -> date:
+    return _EPOCH.date() + timedelta(time_ms // DAY_MS)
 
 
 def parse_timestamp(value: str | float) -> int:

@@ -34,15 +34,11 @@ _Offset = dict[str, int]
 def read_stream(spark: SparkSession, log: EventLog, start: Offsets, *, is_collected: bool = True) -> DataFrame:
     """`start` names every partition."""
     if isinstance(log, EmbeddedLog):
-        return _embedded(spark, log, start)
+        spark.dataSource.register(EmbeddedLogSource)
+        options = {"path": str(log.path), "start": str(start[0]), "limit": str(MAX_BATCH_RECORDS)}
+        return spark.readStream.format(EmbeddedLogSource.name()).options(**options).load()
     limit = min(MAX_BATCH_RECORDS, _MAX_COLLECTED_FROM_KAFKA) if is_collected else MAX_BATCH_RECORDS
     return _kafka(spark, cast("KafkaLog", log).options, start, limit)
-
-
-def _embedded(spark: SparkSession, log: EmbeddedLog, start: Offsets) -> DataFrame:
-    spark.dataSource.register(EmbeddedLogSource)
-    options = {"path": str(log.path), "start": str(start[0]), "limit": str(MAX_BATCH_RECORDS)}
-    return spark.readStream.format(EmbeddedLogSource.name()).options(**options).load()
 
 
 def _kafka(spark: SparkSession, kafka: KafkaOptions, start: Offsets, limit: int) -> DataFrame:

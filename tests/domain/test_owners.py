@@ -1,6 +1,6 @@
 import pytest
 
-from reelrank.domain.owners import owner_of
+from reelrank.domain.erasure import owner_of
 
 UNCUT = {"user_id": "", "movie_id": "", "rating": ""}  # what earlier releases stored of a line that they could not cut
 

@@ -17,7 +17,7 @@ from reelrank.data_prep.parse.cells import NO_TEXT, by_distinct_value
 from reelrank.data_prep.parse.delimited import filled_lines
 from reelrank.data_prep.parse.rows import ID_FIELDS, Records
 from reelrank.data_prep.text import HEAD_LINES, TextFile
-from reelrank.domain.owners import named_user
+from reelrank.domain.erasure import named_user
 
 MAX_DEPTH = 4  # of objects within objects
 MAX_KEYS = 250  # an object may be a map, with ids for keys

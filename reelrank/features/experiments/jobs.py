@@ -7,13 +7,13 @@ from msgspec.structs import replace
 from pyspark.sql import DataFrame, Window
 from pyspark.sql import functions as sql
 
-from reelrank.domain.times import DAY_MS, now_ms
+from reelrank.domain.times import DAY_MS, day_of, now_ms
 from reelrank.features.experiments.measure import hits
 from reelrank.features.experiments.measure.hit_rates import HitRate, store_hit_rates, stored_hit_rates
 from reelrank.features.experiments.measure.statistics import analyse
 from reelrank.features.experiments.parts import open_evaluator
 from reelrank.features.experiments.plan.state import Experiment, Users
-from reelrank.features.recommend.impressions.archive import day_of, start_of
+from reelrank.features.recommend.impressions.archive import start_of
 from reelrank.features.recommend.parts import open_archive
 from reelrank.runtime import Runtime
 

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import msgspec
 
+from reelrank.domain.erasure import owner_of
 from reelrank.domain.errors import Reason
 from reelrank.domain.events import REJECTED
-from reelrank.domain.owners import owner_of
 from reelrank.eventlog.base import MAX_QUARANTINED_BYTES, Message, Record
 from reelrank.features.follow.envelope import Row
 from reelrank.features.follow.rows import Entry

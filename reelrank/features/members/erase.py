@@ -15,10 +15,9 @@ from reelrank.db.database import Database
 from reelrank.db.job_kinds import PURGE
 from reelrank.db.job_queue import JobQueue
 from reelrank.db.tables import alerts, exclusions, lookups, runs
-from reelrank.domain.erasure import ErasedUsers, without_mentions
+from reelrank.domain.erasure import ErasedUsers, owner_of, without_mentions
 from reelrank.domain.errors import InvalidEvent
 from reelrank.domain.events import Edit, decode_event
-from reelrank.domain.owners import owner_of
 from reelrank.domain.scale import Scale
 from reelrank.domain.times import now_ms
 from reelrank.eventlog.base import Record

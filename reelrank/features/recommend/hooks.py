@@ -3,15 +3,14 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
 from reelrank.db.documents import Document
 from reelrank.db.job_queue import JobQueue
+from reelrank.domain.erasure import owner_of
 from reelrank.domain.errors import InvalidEvent, ReelrankError, Unavailable
-from reelrank.domain.owners import owner_of
-from reelrank.domain.times import days_ago_ms, format_timestamp
+from reelrank.domain.times import day_of, days_ago_ms, format_timestamp
 from reelrank.eventlog.base import EventsLost, Record
 from reelrank.feature import DashboardData, Erasure, Tick
 from reelrank.features.recommend import IMPRESSIONS, RETRAIN
@@ -126,7 +125,7 @@ def tidy(runtime: Runtime) -> dict[str, int]:
     settings, archive = runtime.settings.section(RecommendationSettings), open_archive(runtime)
     log, kept_ms = runtime.topic(IMPRESSIONS), days_ago_ms(settings.keep_served_days)
     removed = {
-        "served_lists": archive.delete_before(datetime.fromtimestamp(kept_ms / 1000, UTC).date()),
+        "served_lists": archive.delete_before(day_of(kept_ms)),
         "models": len(open_registry(runtime).prune(settings.keep_models, open_traffic_split(runtime).models_in_use())),
     }
     archived = archive.manifest().archived.get(log.extent().log_id, {})

@@ -6,7 +6,6 @@ Each is one row of 32-bit triples in order: the period's first day since 1970, i
 from array import array
 from bisect import bisect_left
 from collections.abc import Collection, Iterator, Mapping
-from datetime import date, timedelta
 from functools import lru_cache
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -14,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from reelrank.domain.times import DAY_MS, day_of
 from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.row_keys import key_parts, key_prefix, row_key
 
@@ -21,7 +21,6 @@ RECENT_DAYS = 60
 
 Moves = Mapping[int, tuple[int, int]]  # by day: the change in its votes, and in their steps
 
-_EPOCH = date(1970, 1, 1)
 _MONTHS, _DAYS = key_prefix("months"), key_prefix("days")
 
 
@@ -61,13 +60,9 @@ def triples(row: bytes) -> NDArray[np.uint32]:
     return np.frombuffer(row, np.uint32).reshape(-1, 3)
 
 
-def as_date(day: int) -> date:
-    return _EPOCH + timedelta(day)
-
-
 @lru_cache(maxsize=1 << 15)
 def month_start(day: int) -> int:
-    return day - as_date(day).day + 1
+    return day - day_of(day * DAY_MS).day + 1
 
 
 def read_timelines(tables: Tables, movie_ids: Collection[str]) -> dict[str, Timeline]:

@@ -7,11 +7,10 @@ from operator import itemgetter
 
 from msgspec.structs import replace
 
-from reelrank.domain.erasure import ErasedUsers
+from reelrank.domain.erasure import ErasedUsers, owner_of
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.events import Ban, Edit, Event, EventType, Logged, Profile, decode_event, subject_of
 from reelrank.domain.movies import Movie, MovieState
-from reelrank.domain.owners import owner_of
 from reelrank.domain.scores import scores_of
 from reelrank.domain.standing import BANNED, EXCLUDED, NO_STANDING, Standing
 from reelrank.domain.tally import Tally

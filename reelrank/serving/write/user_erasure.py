@@ -5,8 +5,8 @@ from functools import partial
 import msgspec
 from msgspec.structs import replace
 
+from reelrank.domain.erasure import owner_of
 from reelrank.domain.events import SECTIONS
-from reelrank.domain.owners import owner_of
 from reelrank.domain.votes import is_present, version_time_ms, vote_version
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.generation import Head, TableName, Tables

@@ -9,8 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from msgspec.structs import replace
 
-from reelrank.domain.erasure import ErasedUsers, without_mentions
-from reelrank.domain.owners import owner_of
+from reelrank.domain.erasure import ErasedUsers, owner_of, without_mentions
 from reelrank.domain.times import DAY_MS
 from reelrank.domain.votes import counted_time
 from reelrank.warehouse.master.buckets import bucket_of_file, spark_hash
