@@ -77,7 +77,7 @@ def main(work: str) -> None:
         if work == "apply":
             SpeedJob(spark, runtime).drain()
         else:
-            _parse(spark, runtime.log, runtime.log.extent().start | runtime.queries.live().progress().offsets)
+            _parse(spark, runtime.log, runtime.log.extent().start | runtime.queries.live().tables.progress().offsets)
         click.echo(f"{time.monotonic() - started} {psutil.cpu_percent()}")
 
 

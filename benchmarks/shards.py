@@ -94,7 +94,7 @@ def time_takeover(site: Site) -> None:
         def until_served() -> None:
             runtime.log.send([vote_event(*traffic.ratings(1)[0], scale=traffic.generation.scale)])
             end = runtime.log.extent().end
-            wait_until(lambda: not distance(runtime.queries.live().progress().offsets, end), "the vote", 120)
+            wait_until(lambda: not distance(runtime.queries.live().tables.progress().offsets, end), "the vote", 120)
 
         first = start("Following the log")
         until_served()

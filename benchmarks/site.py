@@ -119,7 +119,7 @@ class Site(ExitStack):
 
 
 def backlog_of(runtime: Runtime) -> int:
-    return distance(runtime.queries.live().progress().offsets, runtime.log.extent().end)
+    return distance(runtime.queries.live().tables.progress().offsets, runtime.log.extent().end)
 
 
 @contextmanager

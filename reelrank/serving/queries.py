@@ -30,7 +30,7 @@ from reelrank.serving.cursors import Page, decode_cursor, encode_cursor
 from reelrank.serving.rankings import Ranking, ranking_page
 from reelrank.serving.schema import user_rows
 from reelrank.serving.schema.breakdowns import Breakdown, read_breakdowns
-from reelrank.serving.schema.generation import Generation, Head, Progress, TableName, Tables
+from reelrank.serving.schema.generation import Generation, Head, TableName, Tables
 from reelrank.serving.schema.generation_pointer import Generations, OutdatedStore
 from reelrank.serving.schema.movie_rows import (
     ALL_GENRES,
@@ -335,9 +335,6 @@ class LiveView:
         """It reads the whole of the users' history, so a request may take only the first few."""
         owners = (key_parts(owner)[0] for owner, _ in user_rows.scan_users(self.tables[TableName.HISTORY]))
         return (user_id for user_id, _ in groupby(owners))
-
-    def progress(self) -> Progress:
-        return self.tables.progress()
 
     def tally(self) -> Tally:
         """Of the records that the stream has taken since the batch."""

@@ -22,7 +22,7 @@ from reelrank.serving.catalogue.segment_votes import SegmentTable
 from reelrank.serving.cursors import BadCursor, CursorExpired, decode_cursor, encode_cursor
 from reelrank.serving.schema.generation import RankBy, Tables
 from reelrank.serving.schema.generation_pointer import Generations
-from reelrank.serving.schema.movie_rows import RANKED_MOVIE, RANKING_TABLES, read_counts, read_movies, score_by
+from reelrank.serving.schema.movie_rows import RANKED_MOVIE, RANKING_TABLES, read_counts, read_movies
 from reelrank.serving.schema.row_keys import (
     HUNDREDTH,
     key_parts,
@@ -126,8 +126,9 @@ def scan_after(tables: Tables, query: RankingQuery, count: int, after: Position,
         counts = read_counts(tables, movie_ids)
         for movie in read_movies(tables, movie_ids).values():
             if (scores := counts[movie.movie_id].scores) and scores.count >= query.min_votes:
-                position = score_by(scores, cast(RankBy, query.by)), row_key(movie.key_id)
-                is_current = 0 <= position[0] - hundredth < HUNDREDTH  # a moving movie has two keys
+                score = scores.average_micro if query.by == "average" else scores.weighted_micro
+                position = score, row_key(movie.key_id)
+                is_current = 0 <= score - hundredth < HUNDREDTH  # a moving movie has two keys
                 if is_current and (position < after if is_best else position > after):
                     found[position] = movie, scores
         if len(found) >= count:

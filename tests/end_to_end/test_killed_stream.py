@@ -29,7 +29,7 @@ def test_a_stream_killed_in_mid_flight_is_finished_by_the_next(site, spark):
         stream.process.kill()
         send_more()
     assert [problem.kind for problem in site.runtime.health.full().problems] == ["stream_stopped"]
-    assert distance(site.queries.live().progress().offsets, site.log.extent().end)
+    assert distance(site.queries.live().tables.progress().offsets, site.log.extent().end)
 
     SpeedJob(spark, site.runtime).drain()
     assert_serves(site.queries.live(), MOVIES, votes)

@@ -30,7 +30,7 @@ def job(spark, site):
 
 
 def is_caught_up(site):
-    return not distance(site.queries.live().progress().offsets, site.log.extent().end)
+    return not distance(site.queries.live().tables.progress().offsets, site.log.extent().end)
 
 
 @contextmanager
@@ -143,7 +143,7 @@ def test_over_tls_and_sasl_from_several_partitions_and_another_programs_transact
 
         SpeedJob(spark, site.runtime).drain()
         assert_serves(site.queries.live(), MOVIES, [*votes, ("committed", "2", 1.0, 5)])
-        progress = site.queries.live().progress()
+        progress = site.queries.live().tables.progress()
         assert (progress.offsets, site.queries.live().tally().rejected) == (site.log.extent().end, 1)
 
 

@@ -106,7 +106,7 @@ class Cluster:
             self.votes += votes[: json.loads(replay.output().splitlines()[-1])["sent"]]
 
     def applied(self):
-        return self.site.queries.live().progress().offsets
+        return self.site.queries.live().tables.progress().offsets
 
     def wait_for_stream(self, why):
         """Until it has applied all that the log holds now."""

@@ -31,7 +31,7 @@ def latest_bans(runtime: Runtime, user_ids: Set[str]) -> list[Ban]:
     with suppress(NothingPublished):
         view = runtime.queries.live()
         if view.generation.archived.log_id == extent.log_id:
-            start = furthest(start, view.progress().offsets)
+            start = furthest(start, view.tables.progress().offsets)
         served = read_standings(view.tables, user_ids, 0)
     waiting = runtime.log.decoded(start, furthest(start, extent.end), HALF_STARS)  # a ban has no use for the scale
     return [

@@ -116,7 +116,6 @@ def _purge(runtime: Runtime, user_ids: list[str]) -> Erasure:
 
 
 def _erase_from_files(master: MasterData, erased: Mapping[str, int]) -> Counter[str]:
-
     def is_later(erased_ms: int, row: dict[str, Any]) -> bool:
         """One that was only dated ahead is not."""
         return bool(min(row["time_ms"], row.get("received_ms") or loaded_ms[row["load"]]) > erased_ms)

@@ -49,10 +49,6 @@ _encode_in_order = msgspec.json.Encoder(order="deterministic").encode
 _genre_prefix = lru_cache(1000)(key_prefix)
 
 
-def score_by(scores: Scores, by: RankBy) -> int:
-    return scores.average_micro if by == "average" else scores.weighted_micro
-
-
 def key_scores(scores: Scores) -> KeyScores:
     return {"average": score_part(scores.average_micro), "weighted": score_part(scores.weighted_micro)}
 

@@ -200,7 +200,7 @@ class Members(RuleBasedStateMachine):
     @invariant()
     def shows_what_people_did(self):
         view = self.site.queries.live()
-        if self.needs_batch or distance(view.progress().offsets, self.site.log.extent().end):
+        if self.needs_batch or distance(view.tables.progress().offsets, self.site.log.extent().end):
             return
         served = self.served()
         for user, movie in {*served, *itertools.product(list(self.people.acts), "AB")}:

@@ -130,7 +130,7 @@ def test_a_random_schedule_of_crashes_rebuilds_and_replays(runtime, seed):
     applied = 0
     for action in rng.choices([send, micro_batch, site.drain, rebuild, lose_the_store], [6, 5, 2, 3, 0.3], k=30):
         crashes(site, rng.choice([math.inf, rng.randint(0, 80)]), action)
-        previous, applied = applied, site.queries.live().progress().offsets[0]
+        previous, applied = applied, site.queries.live().tables.progress().offsets[0]
         assert applied >= previous, "a reader lost sight of streamed events"
 
     site.drain()
