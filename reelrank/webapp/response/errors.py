@@ -35,7 +35,7 @@ def install(app: APIFlask) -> None:
     app.register_error_handler(Unknown, lambda error: failure(404, str(error)))
     app.register_error_handler(Conflict, lambda error: failure(409, str(error)))
     app.register_error_handler(CursorExpired, lambda error: failure(410, str(error)))
-    app.register_error_handler(NothingPublished, _nothing_published)
+    app.register_error_handler(NothingPublished, lambda error: failure(503, str(error), _RETRY_SOON, "No movies yet"))
     app.register_error_handler(OutdatedStore, lambda _: failure(503, _REBUILDING, _RETRY_SOON))
     app.register_error_handler(NoSuchTable, lambda _: _unavailable(Unavailable("store", "Its tables are gone.")))
     app.register_error_handler(ReelrankError, _unavailable)
@@ -53,10 +53,6 @@ def _http_error(error: HTTPException) -> Response:
 
 def _too_large(_: RequestEntityTooLarge) -> Response:
     return failure(413, f"body is too large: the limit is {request.max_content_length:,} bytes")
-
-
-def _nothing_published(error: NothingPublished) -> Response:
-    return failure(503, str(error), _RETRY_SOON, heading="No movies yet")
 
 
 def _unavailable(error: ReelrankError) -> Response:
