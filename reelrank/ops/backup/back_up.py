@@ -23,7 +23,7 @@ from reelrank.identity import cookie_secret
 from reelrank.monitoring.runs import recorded_run
 from reelrank.runtime import Runtime
 from reelrank.settings import SETTINGS_FILE
-from reelrank.system.files import replacing
+from reelrank.system.files import sync_to_disk
 from reelrank.system.home import DOCUMENTS_FOLDER, FORMAT_VERSION, Home
 from reelrank.warehouse.master.master_data import MasterData
 from reelrank.warehouse.master.storage import file_paths
@@ -55,10 +55,11 @@ def back_up(runtime: Runtime, target: Path) -> BackupLabel:
     on_postgres = database.is_shared
     label = BackupLabel(FORMAT_VERSION, format_timestamp(now_ms()), list(_left_out(on_postgres, settings.warehouse)))
     with master.reader_lock(), TemporaryDirectory(dir=target.parent, prefix=".backup-") as scratch:
+        draft = Path(scratch, "draft")
+        draft.touch(mode=0o600)
         # The database goes first: a review that has left its outbox by then is in the log.
         database_copy = None if on_postgres or not home.database.exists() else _copy_database(home, Path(scratch))
-        with recorded_run(database, "backup"), replacing(target) as draft:
-            draft.touch(mode=0o600)
+        with recorded_run(database, "backup"):
             archive_all(master, runtime.store, runtime.logs())
             with _opened(draft, is_gzipped=target.suffix in (".gz", ".tgz")) as tar:
                 _add_bytes(tar, LABEL_FILE, msgspec.json.encode(label))
@@ -74,6 +75,9 @@ def back_up(runtime: Runtime, target: Path) -> BackupLabel:
                     else:
                         _add_document(tar, kept.name, kept.read())
                 _add_bytes(tar, END_FILE, b"")
+            sync_to_disk(draft)
+            draft.rename(target)
+            sync_to_disk(target.parent)
     return label
 
 
