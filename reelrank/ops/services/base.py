@@ -33,7 +33,6 @@ class Service(ABC):
     def __init__(self, runtime: Runtime, ports: Mapping[str, int], overrides: Mapping[str, str]) -> None:
         self.runtime = runtime
         self.folder = runtime.home.root / "services" / self.name
-        self.folder.mkdir(parents=True, exist_ok=True)
         self.ports = ports
         self.address = f"{LOOPBACK}:{ports[self.port_names[0]]}"
         self.overrides = dict(overrides)  # of the server's own properties

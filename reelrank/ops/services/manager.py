@@ -80,6 +80,8 @@ class LocalServices:
             state.ports |= free_ports(wanted, avoid=set(state.ports.values()))
             services = {kind: self._service(kind, state) for kind in kinds}
             try:
+                for kind in starting:
+                    services[kind].folder.mkdir(parents=True, exist_ok=True)
                 commands = {kind: services[kind].prepare() for kind in starting}
                 for kind in starting:
                     for needed in (service for service in services.values() if service.name in kind.needs):
