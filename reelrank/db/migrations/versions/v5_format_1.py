@@ -37,7 +37,7 @@ def _create_operations() -> None:
     op.create_table("mended_rows", Column("row_id", Text, primary_key=True), *_columns(load_id=Text))
     op.create_table(
         "lookups",
-        *(Column(name, Text, primary_key=True) for name in ("step", "subject", "subject_id")),
+        *_key(step=Text, subject=Text, subject_id=Text),
         *_columns(outcome=Text, fields=JSON, attempts=Integer, updated_ms=BigInteger),
     )
     op.create_table(
@@ -55,17 +55,13 @@ def _create_models_and_experiments() -> None:
     op.create_table(
         "model_versions",
         Column("number", Integer, primary_key=True),
-        Column("model", Text, nullable=False),
-        Column("created_ms", BigInteger, nullable=False),
-        *(Column(name, JSON, nullable=False) for name in ("settings", "data", "scores")),
+        *_columns(model=Text, created_ms=BigInteger, settings=JSON, data=JSON, scores=JSON),
         sqlite_autoincrement=True,
     )
     op.create_table(
         "model_promotions",
         Column("id", Integer, primary_key=True),
-        *(Column(name, Text, nullable=False) for name in ("label", "reason")),
-        Column("promoted_ms", BigInteger, nullable=False),
-        Column("is_rolled_back", Boolean, nullable=False),
+        *_columns(label=Text, reason=Text, promoted_ms=BigInteger, is_rolled_back=Boolean),
     )
     op.create_table(
         "experiments",
@@ -77,12 +73,9 @@ def _create_models_and_experiments() -> None:
     )
     op.create_table(
         "hit_rates",
-        Column("day", Text, primary_key=True),
-        Column("delta", Integer, primary_key=True),
-        Column("model", Text, primary_key=True),
-        *(Column(name, BigInteger, nullable=False) for name in ("users", "users_with_hit", "recommended", "watched")),
-        Column("complete", Boolean, nullable=False),
-        Column("inputs", Text, nullable=False),
+        *_key(day=Text, delta=Integer, model=Text),
+        *_columns(users=BigInteger, users_with_hit=BigInteger, recommended=BigInteger, watched=BigInteger),
+        *_columns(complete=Boolean, inputs=Text),
     )
 
 
