@@ -2,6 +2,7 @@
 
 import logging
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from reelrank.domain.standing import Segment, refusal
@@ -14,7 +15,7 @@ def refuse_naming_fields(tables: HiveTables, fields: tuple[str, ...]) -> dict[st
     """Takes the fields whose values name people out of the table `segments`. Returns the reason for each."""
     if not fields:
         return {}
-    segments, refused = tables.storage.computed_table(tables.folders["segments"]).to_table(), {}
+    segments, refused = _read(tables), {}
     for field in fields:
         users = segments.filter(pc.field("field") == field)["users"]
         if not len(users):
@@ -29,5 +30,9 @@ def refuse_naming_fields(tables: HiveTables, fields: tuple[str, ...]) -> dict[st
 
 def numbered_segments(tables: HiveTables) -> dict[int, Segment]:
     """By `segment_id`, in order."""
-    rows = tables.storage.computed_table(tables.folders["segments"]).to_table().sort_by("segment_id").to_pylist()
+    rows = _read(tables).sort_by("segment_id").to_pylist()
     return {row["segment_id"]: (row["field"], row["segment"]) for row in rows}
+
+
+def _read(tables: HiveTables) -> pa.Table:
+    return pa.concat_tables(map(tables.storage.read_orc, tables.storage.orc_files(tables.folders["segments"])))

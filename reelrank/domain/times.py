@@ -24,8 +24,13 @@ def days_ago_ms(days: float) -> int:
     return max(0, now_ms() + 1 - round(days * DAY_MS))
 
 
+def as_date(day: int) -> date:
+    """Of a number of days since 1970."""
+    return _EPOCH.date() + timedelta(day)
+
+
 def day_of(time_ms: int) -> date:
-    return _EPOCH.date() + timedelta(time_ms // DAY_MS)
+    return as_date(time_ms // DAY_MS)
 
 
 def parse_timestamp(value: str | float) -> int:

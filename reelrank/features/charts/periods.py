@@ -7,7 +7,7 @@ import msgspec
 
 from reelrank.domain.scale import MICRO, Scale
 from reelrank.domain.scores import displayed
-from reelrank.domain.times import DAY_MS, day_of
+from reelrank.domain.times import as_date
 from reelrank.serving.schema.timelines import triples
 
 _MONTHS = "Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec"
@@ -49,7 +49,7 @@ class Chart(NamedTuple):
 
 def months(row: bytes, scale: Scale) -> list[Month]:
     return [
-        Month(f"{day_of(day * DAY_MS):%Y-%m}", votes, displayed(_mean_micro(votes, steps, scale)))
+        Month(f"{as_date(day):%Y-%m}", votes, displayed(_mean_micro(votes, steps, scale)))
         for day, votes, steps in triples(row).tolist()
     ]
 
@@ -83,7 +83,7 @@ def chart(row: bytes, scale: Scale) -> Chart | None:
 
 def _periods(row: bytes) -> tuple[int, range, dict[int, tuple[int, int]]]:
     """Their length in months, their numbers since the year 0, and the votes and steps of those that have any."""
-    counted = [(day_of(day * DAY_MS), votes, steps) for day, votes, steps in triples(row).tolist()]
+    counted = [(as_date(day), votes, steps) for day, votes, steps in triples(row).tolist()]
     numbers = [12 * day.year + day.month - 1 for day, _, _ in counted]
     length = 1 if numbers[-1] - numbers[0] < _MOST_BARS else 12
     last = numbers[-1] // length

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from reelrank.domain.times import DAY_MS, day_of
+from reelrank.domain.times import as_date
 from reelrank.serving.schema.generation import TableName, Tables
 from reelrank.serving.schema.row_keys import key_parts, key_prefix, row_key
 
@@ -62,7 +62,7 @@ def triples(row: bytes) -> NDArray[np.uint32]:
 
 @lru_cache(maxsize=1 << 15)
 def month_start(day: int) -> int:
-    return day - day_of(day * DAY_MS).day + 1
+    return day - as_date(day).day + 1
 
 
 def read_timelines(tables: Tables, movie_ids: Collection[str]) -> dict[str, Timeline]:

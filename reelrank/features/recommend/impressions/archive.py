@@ -16,7 +16,7 @@ from reelrank.batch.archive import first_unarchived, has_unarchived
 from reelrank.db.documents import Document
 from reelrank.domain.errors import InvalidEvent, Reason
 from reelrank.domain.tally import Tally
-from reelrank.domain.times import DAY_MS, day_of, now_ms
+from reelrank.domain.times import DAY_MS, as_date, now_ms
 from reelrank.domain.wording import counted
 from reelrank.eventlog.base import EventLog, Offsets, Record
 from reelrank.features.recommend.impressions.log import Impression, decode_impression
@@ -74,7 +74,7 @@ class ImpressionArchive:
             for rows in self._storage.read_loads(_TABLE, self.manifest().loads, ["time_ms"]):
                 found = pc.value_counts(pc.divide(rows["time_ms"], DAY_MS)).to_pylist()
                 counts.update({each["values"]: each["counts"] for each in found})
-        return {day_of(day * DAY_MS): counts[day] for day in sorted(counts)}
+        return {as_date(day): counts[day] for day in sorted(counts)}
 
     def read(self, spark: "SparkSession", first: date = date.min, last: date = date.max) -> "DataFrame":
         """The days from `first` through `last`, with the columns of `_SCHEMA`."""
@@ -130,7 +130,7 @@ class ImpressionArchive:
 
 
 def start_of(day: date) -> int:
-    return (day - day_of(0)).days * DAY_MS
+    return (day - as_date(0)).days * DAY_MS
 
 
 def _add_load(draft: Draft, log: EventLog, accept_loss: bool) -> None:
